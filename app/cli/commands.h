@@ -1,0 +1,43 @@
+#pragma once
+
+#include "sessions/settings.h"
+
+/// The subcommands of `runnel`. Each returns the exit status or throws.
+namespace runnel::cli {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitBadInput = 2;
+constexpr int kExitInterrupted = 130;
+
+/// The flags of all commands; each command sets and reads its own.
+struct Options {
+  bool json = false;
+  std::string workload;
+  std::vector<std::string> dimensions;
+  TargetRequest target;
+  std::string session;
+  TuneSettings tune;
+
+  std::string task;
+  bool loops = false;
+  bool features = false;
+  bool source = false;
+
+  bool strict = false;
+  bool profile = false;
+  std::vector<std::string> inputs;
+  int runs = 0;
+  std::string output;
+  std::string format = "jsonl";
+
+  Workload chosen_workload() const { return {workload, parse_dimensions(dimensions)}; }
+};
+
+int devices_command(const Options& options);
+int tasks_command(const Options& options);
+int tune_command(const Options& options);
+int show_command(const Options& options);
+int run_command(const Options& options);
+int export_command(const Options& options);
+
+}  // namespace runnel::cli

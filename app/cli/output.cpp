@@ -1,0 +1,77 @@
+#include "app/cli/output.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "sessions/wording.h"
+
+namespace runnel::cli {
+namespace {
+
+Json optional_json(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+}  // namespace
+
+void print_json(const Json& json) {
+  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
+  }
+  for (const auto& row : rows) {
+    fmt::print("{:<{}}", row.front(), widths.front());
+    for (size_t c = 1; c < row.size(); ++c) fmt::print("  {:>{}}", row[c], widths[c]);
+    fmt::print("\n");
+  }
+}
+
+Json task_json(const Task& task) {
+  return {{"name", task.name}, {"key", task.key}, {"count", task.count}, {"flops", task.flops}};
+}
+
+Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
+  const SessionHeader& header = state.header();
+  Json json{{"workload", header.workload.text},      {"target", header.target.kind_name()},
+            {"device", header.target.description()}, {"trials", state.trials().size()},
+            {"elapsed_s", state.elapsed_s()},        {"tasks", Json::array()}};
+  for (const size_t task : tasks) {
+    const TaskProgress& progress = state.progress(task);
+    const Trial* best = state.best_trial(task);
+    Json entry = task_json(state.tasks()[task]);
+    entry.update({{"trials", progress.trials.size()},
+                  {"default_ms", optional_json(progress.default_ms)},
+                  {"best_ms", optional_json(progress.best_ms)},
+                  {"sketch", best != nullptr ? Json(best->sketch) : Json()},
+                  {"knobs", best != nullptr ? Json(best->knobs) : Json::object()}});
+    json["tasks"].push_back(entry);
+  }
+  return json;
+}
+
+void print_summary(const SessionState& state, const std::vector<size_t>& tasks) {
+  fmt::print("{} on {}\n\n", state.header().workload.text, state.header().target.description());
+  std::vector<std::vector<std::string>> rows{
+      {"task", "count", "trials", "default ms", "best ms", "speed-up", "GFLOP/s"}};
+  for (const size_t index : tasks) {
+    const Task& task = state.tasks()[index];
+    const TaskProgress& progress = state.progress(index);
+    rows.push_back({task.name, std::to_string(task.count), std::to_string(progress.trials.size()),
+                    figure_text(progress.default_ms), figure_text(progress.best_ms),
+                    speed_up_text(progress.default_ms, progress.best_ms),
+                    figure_text(gflops(task, progress.best_ms))});
+  }
+  print_table(rows);
+  fmt::print("\n{}\n", summary_text(state));
+}
+
+std::vector<size_t> all_tasks(const SessionState& state) {
+  std::vector<size_t> tasks(state.tasks().size());
+  std::iota(tasks.begin(), tasks.end(), 0);
+  return tasks;
+}
+
+}  // namespace runnel::cli

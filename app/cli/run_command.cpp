@@ -1,0 +1,124 @@
+#include <fmt/core.h>
+
+#include "app/cli/commands.h"
+#include "app/cli/output.h"
+#include "engine/support/error.h"
+#include "engine/support/statistics.h"
+#include "engine/support/stopwatch.h"
+#include "sessions/compiled_model.h"
+#include "sessions/log.h"
+#include "sessions/model_inputs.h"
+#include "sessions/npy.h"
+#include "sessions/wording.h"
+
+namespace runnel::cli {
+namespace {
+
+/// Long enough for the caches to fill and the threads to settle on their cores.
+constexpr double kWarmUpSeconds = 0.1;
+constexpr size_t kFewestRuns = 3;
+constexpr size_t kMostRuns = 1000;
+
+std::vector<double> time_runs(CompiledModel& model, int runs) {
+  const Stopwatch warm_up;
+  do {
+    model.run();
+  } while (warm_up.seconds() < kWarmUpSeconds);
+  std::vector<double> samples;
+  const Stopwatch total;
+  while (runs > 0 ? std::ssize(samples) < runs
+                  : samples.size() < kFewestRuns || (total.seconds() < 1 && samples.size() < kMostRuns)) {
+    const Stopwatch watch;
+    model.run();
+    samples.push_back(watch.milliseconds());
+  }
+  return samples;
+}
+
+/// For each task, the median time of its kernels inside the model.
+std::vector<double> profile_tasks(CompiledModel& model, const Partition& partition, size_t runs) {
+  std::vector<std::vector<double>> samples(partition.tasks.size());
+  for (size_t run = 0; run < runs; ++run) {
+    const std::vector<double> times = model.time_nodes();
+    for (size_t node = 0; node < times.size(); ++node)
+      samples[partition.task_of_node[node]].push_back(times[node]);
+  }
+  std::vector<double> medians(samples.size());
+  std::ranges::transform(samples, medians.begin(), median);
+  return medians;
+}
+
+Json report(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
+            const std::vector<double>& profile) {
+  Json json{{"tuned_kernels", 0}, {"default_kernels", 0}, {"tasks", Json::array()}};
+  for (size_t t = 0; t < schedules.size(); ++t) {
+    const bool tuned = schedules[t].why_default.empty();
+    Json& count = json[tuned ? "tuned_kernels" : "default_kernels"];
+    count = count.get<int>() + partition.tasks[t].count;
+    Json task = task_json(partition.tasks[t]);
+    task["tuned"] = tuned;
+    if (!tuned) task["why_default"] = schedules[t].why_default;
+    if (!profile.empty()) task["latency_ms"] = profile[t];
+    json["tasks"].push_back(task);
+  }
+  return json;
+}
+
+void print_profile(const Partition& partition, const std::vector<double>& profile) {
+  std::vector<std::vector<std::string>> rows{{"task", "count", "ms each", "ms in all", "GFLOP/s"}};
+  for (size_t t = 0; t < profile.size(); ++t) {
+    const Task& task = partition.tasks[t];
+    rows.push_back({task.name, std::to_string(task.count), figure_text(profile[t]),
+                    figure_text(profile[t] * task.count), figure_text(gflops(task, profile[t]))});
+  }
+  print_table(rows);
+}
+
+}  // namespace
+
+int run_command(const Options& options) {
+  std::optional<SessionState> session;
+  if (!options.session.empty()) session = read_session(options.session);
+  const Target target =
+      choose_target(options.target, session ? std::optional(session->header().target) : std::nullopt);
+  Partition partition = load_workload(options.chosen_workload(), target);
+  const std::vector<std::vector<float>> inputs = gather_inputs(partition.graph, options.inputs);
+  const std::vector<AppliedSchedule> schedules =
+      apply_schedules(partition.tasks, target, session ? &*session : nullptr);
+  for (size_t t = 0; t < schedules.size(); ++t) {
+    if (schedules[t].why_default.empty()) continue;
+    const std::string note =
+        fmt::format("{} is not tuned: {}", partition.tasks[t].name, schedules[t].why_default);
+    if (options.strict) throw InputError(note);
+    if (session) fmt::print(stderr, "{}\n", note);
+  }
+
+  CompiledModel model(partition, schedules, target);
+  for (size_t i = 0; i < inputs.size(); ++i) std::ranges::copy(inputs[i], model.input(i).begin());
+  const std::vector<double> samples = time_runs(model, options.runs);
+  for (size_t o = 0; !options.output.empty() && o < partition.graph.outputs.size(); ++o) {
+    const Shape& shape = partition.graph.values[partition.graph.outputs[o]].shape;
+    write_npy(std::filesystem::path(options.output) / fmt::format("output_{}.npy", o),
+              {shape, {model.output(o).begin(), model.output(o).end()}});
+  }
+  const std::vector<double> profile =
+      options.profile ? profile_tasks(model, partition, samples.size()) : std::vector<double>{};
+
+  Json json{{"target", target.kind_name()},
+            {"device", target.description()},
+            {"latency_ms", median(samples)},
+            {"runs", samples.size()}};
+  json.update(report(partition, schedules, profile));
+  if (options.json) {
+    print_json(json);
+    return 0;
+  }
+  if (options.profile) print_profile(partition, profile);
+  fmt::print(
+      "{} ms, the median of {} runs on the {} target: {}\nkernels: {} tuned, {} with the default schedule\n",
+      figure_text(median(samples)), samples.size(), target.kind_name(), target.description(),
+      json["tuned_kernels"].get<int>(), json["default_kernels"].get<int>());
+  return 0;
+}
+
+}  // namespace runnel::cli

@@ -1,0 +1,94 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "app/cli/commands.h"
+#include "app/cli/output.h"
+#include "sessions/session.h"
+#include "sessions/wording.h"
+
+namespace runnel::cli {
+namespace {
+
+Control control;
+
+/// The first signal ends the run in good order; a second has its usual effect.
+void stop_on_signals() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { control.stop(); };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
+
+/// One line on standard error: rewritten in place on a terminal, and otherwise added now and then.
+class ProgressLine {
+ public:
+  ProgressLine(const SessionState& state, const TuneSettings& settings)
+      : state_(state),
+        settings_(settings),
+        earlier_trials_(state.trials().size()),
+        earlier_s_(state.elapsed_s()) {}
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (terminal_) std::fputs(kClearLine, stderr);
+  }
+
+  void update() {
+    const double seconds = state_.elapsed_s() - earlier_s_;
+    if (seconds < next_s_) return;
+    next_s_ = seconds + (terminal_ ? 0.2 : 5);
+    const std::string left = time_left_text(settings_, state_.trials().size() - earlier_trials_, seconds);
+    fmt::print(stderr, "{}{}; {}{}", terminal_ ? kClearLine : "", summary_text(state_), left,
+               terminal_ ? "" : "\n");
+  }
+
+ private:
+  static constexpr const char* kClearLine = "\r\x1b[K";
+  const SessionState& state_;
+  const TuneSettings& settings_;
+  size_t earlier_trials_;
+  double earlier_s_;
+  bool terminal_ = isatty(STDERR_FILENO) != 0;
+  double next_s_ = 0;
+};
+
+Ending tune_with_progress(Session& session, const TuneSettings& settings) {
+  ProgressLine progress(session.state(), settings);
+  return session.tune(settings, control, [&](const Record&) { progress.update(); });
+}
+
+}  // namespace
+
+int tune_command(const Options& options) {
+  stop_on_signals();
+  Session session({options.session, options.chosen_workload(), options.target});
+  const SessionState& state = session.state();
+  const Target& target = state.header().target;
+  fmt::print(stderr, "{} {} task{} on the {} target: {}\n", state.trials().empty() ? "Tuning" : "Resuming",
+             state.tasks().size(), state.tasks().size() == 1 ? "" : "s", target.kind_name(),
+             target.description());
+  const Ending ending = tune_with_progress(session, options.tune);
+  if (ending == Ending::Stopped)
+    fmt::print(stderr, "Interrupted. Every trial is saved, and the same command resumes.\n");
+  if (ending == Ending::NothingLeft)
+    fmt::print(stderr, "Finished early: no task has anything left to try.\n");
+  if (options.json) {
+    print_json(summary_json(state, all_tasks(state)));
+  } else {
+    print_summary(state, all_tasks(state));
+  }
+  if (ending == Ending::Stopped) return kExitInterrupted;
+  for (const size_t task : all_tasks(state)) {
+    const TaskProgress& progress = state.progress(task);
+    if (progress.best || progress.trials.empty()) continue;
+    const Measurement& last = state.trials()[progress.trials.back()].result;
+    fmt::print(stderr, "Every trial of {} failed; the last with {}: {}\n", state.tasks()[task].name,
+               status_name(last.status), last.message);
+  }
+  return 0;
+}
+
+}  // namespace runnel::cli

@@ -1,0 +1,46 @@
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED)
+
+# Adds a static library of every source file in the given folders.
+function(runnel_library name)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  # These are added by hand, where they apply.
+  list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|nvrtc[a-z_]*|torch_network)\\.cpp$")
+  add_library(${name} STATIC ${sources})
+endfunction()
+
+# All that the worker needs: no Qt, LLVM or LibTorch.
+runnel_library(runnel_runtime support target runtime)
+target_sources(runnel_runtime PRIVATE measure/channel.cpp measure/measurement.cpp measure/protocol.cpp
+                                      measure/test_case.cpp measure/test_stand.cpp measure/worker.cpp)
+target_link_libraries(runnel_runtime PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+
+runnel_library(runnel_engine formula tensor graph graph/onnx schedule loops features cost search codegen codegen/llvm
+               codegen/cuda)
+target_sources(runnel_engine PRIVATE measure/builder.cpp measure/make_test_case.cpp measure/runner.cpp)
+target_include_directories(runnel_engine SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(runnel_engine PUBLIC runnel_runtime PRIVATE LLVM onnx_proto protobuf::libprotobuf)
+
+if(CUDAToolkit_FOUND)
+  target_sources(runnel_runtime PRIVATE runtime/cuda_device.cpp runtime/cuda_driver.cpp)
+  target_include_directories(runnel_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_sources(runnel_engine PRIVATE codegen/cuda/nvrtc.cpp)
+  target_include_directories(runnel_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  # CMake's own CUDA::nvrtc also links libcuda, which must stay a run-time choice.
+  target_link_libraries(runnel_engine PRIVATE ${CUDA_nvrtc_LIBRARY})
+else()
+  message(STATUS "No CUDA Toolkit: building the CPU target only")
+  target_sources(runnel_runtime PRIVATE runtime/cuda_absent.cpp)
+  target_sources(runnel_engine PRIVATE codegen/cuda/nvrtc_absent.cpp)
+endif()
+
+# LibTorch's own CMake package demands a CUDA compiler from GPU builds, and only the CPU part is needed.
+find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
+find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
+find_library(TORCH_C10_LIBRARY c10 REQUIRED)
+add_library(runnel-torch MODULE cost/torch_network.cpp)
+target_include_directories(runnel-torch SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
+target_link_libraries(runnel-torch PRIVATE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
+set_target_properties(runnel-torch PROPERTIES CXX_VISIBILITY_PRESET hidden)

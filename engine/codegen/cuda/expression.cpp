@@ -1,0 +1,110 @@
+#include "engine/codegen/cuda/expression.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "engine/support/error.h"
+
+namespace runnel::cuda_codegen {
+namespace {
+
+constexpr int kSum = 1;
+constexpr int kProduct = 2;
+constexpr int kAtom = 3;
+
+std::string float_literal(float value) {
+  if (!std::isfinite(value)) return fmt::format("__uint_as_float({:#x}u)", std::bit_cast<uint32_t>(value));
+  const std::string digits = fmt::format("{}", value);
+  return digits + (digits.find_first_of(".e") == std::string::npos ? ".0f" : "f");
+}
+
+}  // namespace
+
+std::string_view prelude() {
+  return R"(static __device__ inline int floor_div(int a, int b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
+static __device__ inline int ceil_div(int a, int b) { return -floor_div(-a, b); }
+static __device__ inline int floor_mod(int a, int b) { return a - b * floor_div(a, b); }
+static __device__ inline bool inside(int index, unsigned size) { return (unsigned)index < size; }
+static __device__ inline float larger(float a, float b) { return a < b ? b : a; }
+static __device__ inline float smaller(float a, float b) { return b < a ? b : a; }
+)";
+}
+
+std::string variable_name(const std::string& symbol) {
+  std::string name = "i_" + symbol;
+  std::ranges::replace(name, '.', '_');
+  return name;
+}
+
+std::string buffer_name(const std::string& buffer) { return "t_" + buffer; }
+
+std::string ExpressionPrinter::index(const Formula& formula, int needed_precedence) const {
+  const auto infix = [&](const char* sign, int precedence) {
+    const std::string text =
+        fmt::format("{} {} {}", index(formula[0], precedence), sign, index(formula[1], precedence + 1));
+    return precedence < needed_precedence ? "(" + text + ")" : text;
+  };
+  const auto call = [&](const char* name) {
+    return fmt::format("{}({}, {})", name, index(formula[0]), index(formula[1]));
+  };
+  const auto test = [&](const char* sign) {
+    return fmt::format("({} {} {})", index(formula[0]), sign, index(formula[1]));
+  };
+  const auto never_negative = [&] {
+    return bounds(formula[0], ranges_).low >= 0 && bounds(formula[1], ranges_).low > 0;
+  };
+  switch (formula.op()) {
+    case Op::Constant: return std::to_string(formula.integer());
+    case Op::Symbol: return variable_name(formula.name());
+    case Op::Add: return infix("+", kSum);
+    case Op::Sub: return infix("-", kSum);
+    case Op::Mul: return infix("*", kProduct);
+    case Op::FloorDiv: return never_negative() ? infix("/", kProduct) : call("floor_div");
+    case Op::Mod: return never_negative() ? infix("%", kProduct) : call("floor_mod");
+    case Op::CeilDiv: return call("ceil_div");
+    case Op::Min: return call("min");
+    case Op::Max: return call("max");
+    case Op::Less: return test("<");
+    case Op::Equal: return test("==");
+    case Op::And: return test("&&");
+    case Op::Select:
+      return fmt::format("({} ? {} : {})", index(formula[0], kAtom), index(formula[1]), index(formula[2]));
+    default: internal_error("an index must be an integer formula");
+  }
+}
+
+std::string ExpressionPrinter::element(const Access& access) const {
+  return fmt::format("{}[{}]", buffer_name(access.tensor), index(nest_.offset_of(access)));
+}
+
+std::string ExpressionPrinter::load(const Access& access) const {
+  std::vector<std::string> checks;
+  for (size_t d = 0; d < access.indices.size(); ++d) {
+    if (!access.is_checked(d)) continue;
+    checks.push_back(
+        fmt::format("inside({}, {})", index(access.indices[d]), index(nest_.buffer(access.tensor).shape[d])));
+  }
+  if (checks.empty()) return element(access);
+  return fmt::format("({} ? {} : {})", fmt::join(checks, " && "), element(access),
+                     float_literal(access.fill));
+}
+
+std::string ExpressionPrinter::value(const Value& value) const {
+  switch (value.op()) {
+    case ValueOp::Constant: return float_literal(value.constant());
+    case ValueOp::Index: return fmt::format("float({})", index(value.formula()));
+    case ValueOp::Load: return load(value.access());
+    case ValueOp::Exp: return fmt::format("expf({})", this->value(value[0]));
+    case ValueOp::Sqrt: return fmt::format("sqrtf({})", this->value(value[0]));
+    case ValueOp::Max: return fmt::format("larger({}, {})", this->value(value[0]), this->value(value[1]));
+    case ValueOp::Min: return fmt::format("smaller({}, {})", this->value(value[0]), this->value(value[1]));
+    case ValueOp::Reduced: internal_error("a reduction was not lowered");
+    default:
+      return fmt::format("({} {} {})", this->value(value[0]), op_name(value.op()), this->value(value[1]));
+  }
+}
+
+}  // namespace runnel::cuda_codegen

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/loops/nest.h"
+
+namespace runnel {
+
+/// CUDA C++ for a concrete nest: one kernel for each region, with one-dimensional grids and blocks.
+/// It includes no header.
+std::string cuda_source(const LoopNest& nest);
+
+}  // namespace runnel

@@ -1,0 +1,46 @@
+#include "engine/codegen/layout.h"
+
+namespace runnel {
+namespace {
+
+Launch launch_of(const std::string& symbol, const Region& region) {
+  const Formula tasks = extent_of(region.body, LoopKind::Parallel) * extent_of(region.body, LoopKind::Block);
+  return {symbol, tasks.integer(), static_cast<int>(extent_of(region.body, LoopKind::Thread).integer())};
+}
+
+}  // namespace
+
+std::string prepare_symbol(const Region& region) { return "prepare_" + region.name; }
+std::string run_symbol(const Region& region) { return "compute_" + region.name; }
+
+std::vector<Buffer> parameters_of(const LoopNest& nest) {
+  std::vector<Buffer> parameters = nest.buffers;
+  std::erase_if(parameters, [](const Buffer& buffer) { return !buffer.is_parameter(); });
+  return parameters;
+}
+
+ScratchLayout scratch_layout(const LoopNest& nest) {
+  constexpr int64_t kFloatsInLine = 16;
+  ScratchLayout layout;
+  for (const Buffer& buffer : nest.buffers) {
+    if (buffer.scope != Scope::Local) continue;
+    layout.offsets[buffer.name] = layout.elements;
+    layout.elements += ceil_div(buffer.size(), kFloatsInLine).integer() * kFloatsInLine;
+  }
+  return layout;
+}
+
+KernelImage describe_kernel(const LoopNest& nest) {
+  KernelImage image;
+  for (const Region& region : nest.prepare)
+    image.prepare.push_back(launch_of(prepare_symbol(region), region));
+  for (const Region& region : nest.run) image.run.push_back(launch_of(run_symbol(region), region));
+  for (const Buffer& buffer : parameters_of(nest)) {
+    if (buffer.scope > Scope::Output)
+      image.extras.push_back({buffer.size().integer(), buffer.scope == Scope::Packed});
+  }
+  image.scratch_elements = scratch_layout(nest).elements;
+  return image;
+}
+
+}  // namespace runnel

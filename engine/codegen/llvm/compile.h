@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/loops/nest.h"
+#include "engine/target/target.h"
+
+namespace runnel {
+
+/// The optimised LLVM IR of a concrete nest.
+std::string cpu_ir(const LoopNest& nest, const InstructionSet& isa);
+std::string cpu_assembly(const LoopNest& nest, const InstructionSet& isa);
+/// A relocatable ELF object that refers to nothing outside itself.
+std::string cpu_object(const LoopNest& nest, const InstructionSet& isa);
+
+/// Runs the system's `ld`. Throws `SystemError` if that is missing or fails.
+std::string link_shared_object(const std::string& object);
+
+}  // namespace runnel

@@ -1,0 +1,156 @@
+#include "engine/codegen/llvm/memory.h"
+
+#include <llvm/IR/Module.h>
+
+#include "engine/codegen/layout.h"
+#include "engine/support/error.h"
+
+namespace runnel::llvm_codegen {
+namespace {
+
+llvm::Align float_alignment() { return llvm::Align(sizeof(float)); }
+
+}  // namespace
+
+MemoryEmitter::MemoryEmitter(llvm::IRBuilder<>& builder, IndexEmitter& indices, const LoopNest& nest,
+                             const Region& region)
+    : builder_(builder), indices_(indices), nest_(nest) {
+  const llvm::Function* function = builder.GetInsertBlock()->getParent();
+  const std::set<std::string> used = buffers_used(region.body);
+  const std::vector<Buffer> parameters = parameters_of(nest);
+  for (size_t p = 0; p < parameters.size(); ++p) {
+    if (!used.contains(parameters[p].name)) continue;
+    llvm::Value* entry = builder.CreateConstGEP1_64(builder.getPtrTy(), function->getArg(0), p);
+    bases_[parameters[p].name] = builder.CreateLoad(builder.getPtrTy(), entry, parameters[p].name);
+  }
+  for (const auto& [name, offset] : scratch_layout(nest).offsets) {
+    bases_[name] = builder.CreateConstGEP1_64(builder.getFloatTy(), function->getArg(2),
+                                              static_cast<uint64_t>(offset), name);
+  }
+}
+
+// An unrolled tile asks for the same few accesses many times over.
+Index MemoryEmitter::offset_of(const Access& access) {
+  auto known = std::ranges::find(offsets_, access, &std::pair<Access, Formula>::first);
+  if (known == offsets_.end()) known = offsets_.emplace(known, access, nest_.offset_of(access));
+  return indices_.evaluate(known->second);
+}
+
+bool MemoryEmitter::is_uniform(const Access& access) { return offset_of(access).is_uniform(); }
+
+llvm::Value* MemoryEmitter::both(llvm::Value* a, llvm::Value* b) {
+  if (a == nullptr || b == nullptr) return a == nullptr ? b : a;
+  return builder_.CreateAnd(a, b);
+}
+
+// Compared without sign, a negative index is a huge one.
+MemoryEmitter::Inside MemoryEmitter::check_bounds(const Access& access) {
+  Inside inside;
+  for (size_t d = 0; d < access.indices.size(); ++d) {
+    if (!access.is_checked(d)) continue;
+    const Index index = indices_.evaluate(access.indices[d]);
+    const Index size{.constant = nest_.buffer(access.tensor).shape[d].integer()};
+    if (index.is_uniform()) {
+      inside.uniform =
+          both(inside.uniform, builder_.CreateICmpULT(indices_.scalar(index), indices_.scalar(size)));
+    } else {
+      inside.by_lane =
+          both(inside.by_lane, builder_.CreateICmpULT(indices_.vector(index), indices_.vector(size)));
+    }
+  }
+  return inside;
+}
+
+llvm::Type* MemoryEmitter::type_for(const Index& offset) {
+  return offset.is_uniform() ? builder_.getFloatTy()
+                             : llvm::FixedVectorType::get(builder_.getFloatTy(), indices_.lanes());
+}
+
+llvm::Value* MemoryEmitter::register_slot(const std::string& buffer, const Index& offset) {
+  ensure(offset.terms.empty() && offset.irregular == nullptr, "a register is indexed at run time");
+  llvm::Value*& slot = registers_[{buffer, offset.constant}];
+  if (slot == nullptr) {
+    llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
+    slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type_for(offset), nullptr, buffer);
+  }
+  return slot;
+}
+
+llvm::Value* MemoryEmitter::fill_address(llvm::Type* type, float fill) {
+  llvm::Constant* value = llvm::ConstantFP::get(type, fill);
+  llvm::Value*& address = fills_[value];
+  if (address == nullptr) {
+    address = new llvm::GlobalVariable(*builder_.GetInsertBlock()->getModule(), type, true,
+                                       llvm::GlobalValue::PrivateLinkage, value, "padding");
+  }
+  return address;
+}
+
+// The last odd element may lie past the buffer, so even a full vector is loaded under a mask.
+llvm::Value* MemoryEmitter::load_every_other(llvm::Value* address, llvm::Value* mask, float fill) {
+  const auto lanes = static_cast<int>(indices_.lanes());
+  std::vector<int> spread;
+  std::vector<int> evens;
+  for (int lane = 0; lane < lanes; ++lane) {
+    spread.insert(spread.end(), {lane, mask == nullptr && lane + 1 < lanes ? lane : lanes});
+    evens.push_back(2 * lane);
+  }
+  if (mask == nullptr) mask = builder_.CreateVectorSplat(indices_.lanes(), builder_.getTrue());
+  llvm::Value* wide_mask =
+      builder_.CreateShuffleVector(mask, llvm::Constant::getNullValue(mask->getType()), spread);
+  llvm::Type* wide = llvm::FixedVectorType::get(builder_.getFloatTy(), 2 * indices_.lanes());
+  return builder_.CreateShuffleVector(builder_.CreateMaskedLoad(wide, address, float_alignment(), wide_mask,
+                                                                llvm::ConstantFP::get(wide, fill)),
+                                      evens);
+}
+
+llvm::Value* MemoryEmitter::load(const Access& access) {
+  const Index offset = offset_of(access);
+  llvm::Type* type = type_for(offset);
+  if (nest_.buffer(access.tensor).scope == Scope::Register)
+    return builder_.CreateLoad(type, register_slot(access.tensor, offset));
+
+  const Inside inside = check_bounds(access);
+  ensure(!offset.is_uniform() || inside.by_lane == nullptr,
+         "lanes that differ in an index must differ in the element");
+  llvm::Value* base = bases_.at(access.tensor);
+  llvm::Value* mask = offset.is_uniform() ? nullptr : both(mask_, inside.by_lane);
+  const int64_t step = offset.irregular == nullptr ? offset.lane_step : -1;
+  if (mask == nullptr && (step == 0 || step == 1)) {
+    llvm::Value* address = indices_.address(base, offset);
+    if (inside.uniform != nullptr)
+      address = builder_.CreateSelect(inside.uniform, address, fill_address(type, access.fill));
+    return builder_.CreateAlignedLoad(type, address, float_alignment());
+  }
+  if (inside.uniform != nullptr)
+    mask = both(mask, builder_.CreateVectorSplat(indices_.lanes(), inside.uniform));
+  llvm::Value* fill = llvm::ConstantFP::get(type, access.fill);
+  if (step == 1)
+    return builder_.CreateMaskedLoad(type, indices_.address(base, offset), float_alignment(), mask, fill);
+  if (step == 2) return load_every_other(indices_.address(base, offset), mask, access.fill);
+  return builder_.CreateMaskedGather(type,
+                                     builder_.CreateGEP(builder_.getFloatTy(), base, indices_.vector(offset)),
+                                     float_alignment(), mask, fill);
+}
+
+void MemoryEmitter::store(const Access& access, llvm::Value* value) {
+  const Index offset = offset_of(access);
+  ensure(value->getType() == type_for(offset), "a store's value has the wrong width");
+  if (nest_.buffer(access.tensor).scope == Scope::Register) {
+    builder_.CreateStore(value, register_slot(access.tensor, offset));
+    return;
+  }
+  llvm::Value* base = bases_.at(access.tensor);
+  const bool contiguous = offset.irregular == nullptr && offset.lane_step == 1;
+  if (offset.is_uniform() || (contiguous && mask_ == nullptr)) {
+    builder_.CreateAlignedStore(value, indices_.address(base, offset), float_alignment());
+  } else if (contiguous) {
+    builder_.CreateMaskedStore(value, indices_.address(base, offset), float_alignment(), mask_);
+  } else {
+    builder_.CreateMaskedScatter(value,
+                                 builder_.CreateGEP(builder_.getFloatTy(), base, indices_.vector(offset)),
+                                 float_alignment(), mask_);
+  }
+}
+
+}  // namespace runnel::llvm_codegen

@@ -1,0 +1,116 @@
+#include "engine/features/footprint.h"
+
+#include <algorithm>
+
+#include "engine/formula/rewrite.h"
+
+namespace runnel {
+namespace {
+
+/// Knobs are positive, so a coefficient's sign is that of its constant factor.
+Formula magnitude(const Formula& coefficient) {
+  const Formula& factor = coefficient.op() == Op::Mul ? coefficient[1] : coefficient;
+  return factor.is_constant() && factor.value() < 0 ? coefficient * -1 : coefficient;
+}
+
+}  // namespace
+
+Footprint::Footprint(const Site& site, const Access& access, const Buffer& buffer)
+    : site_(&site), buffer_(&buffer) {
+  std::set<std::string> variables;
+  for (const SiteLoop& loop : site.loops) variables.insert(loop.counter.var);
+  for (size_t d = 0; d < access.indices.size(); ++d) {
+    const std::optional<LinearForm> form = linear_form(access.indices[d], variables);
+    const std::set<std::string> symbols = symbols_of(access.indices[d]);
+    Dimension dimension{buffer.shape[d], form.has_value(), {}};
+    for (size_t loop = 0; loop < site.loops.size(); ++loop) {
+      const std::string& var = site.loops[loop].counter.var;
+      if (form ? form->coefficients.contains(var) : symbols.contains(var)) {
+        dimension.steps[loop] = form ? magnitude(form->coefficients.at(var)) : 1;
+      }
+    }
+    dimensions_.push_back(std::move(dimension));
+  }
+}
+
+Formula Footprint::positions(const std::vector<size_t>& loops) const {
+  const Counter& first = site_->loops[loops.front()].counter;
+  Formula whole_tile = 1;
+  bool clipped = false;
+  for (const size_t loop : loops) {
+    const Counter& counter = site_->loops[loop].counter;
+    whole_tile *= counter.extent;
+    clipped |= counter.trips != counter.extent;
+  }
+  if (!clipped || whole_tile.is(1)) return whole_tile;
+  const auto levels =
+      std::ranges::count(site_->loops, first.axis, [](const SiteLoop& loop) { return loop.counter.axis; });
+  const bool whole_axis =
+      static_cast<size_t>(levels) == loops.size() && site_->loops[loops.back()].counter.stride.is(1);
+  return whole_axis ? first.length : min(whole_tile, first.length);
+}
+
+std::map<std::string, std::vector<size_t>> Footprint::moving_axes(const Dimension& dimension,
+                                                                  size_t depth) const {
+  std::map<std::string, std::vector<size_t>> axes;
+  for (const auto& [loop, step] : dimension.steps) {
+    if (loop >= depth) axes[site_->loops[loop].counter.axis].push_back(loop);
+  }
+  return axes;
+}
+
+Formula Footprint::distinct(const Dimension& dimension, size_t depth) const {
+  const auto axes = moving_axes(dimension, depth);
+  Formula combinations = 1;
+  Formula span = 1;
+  for (const auto& [axis, loops] : axes) {
+    combinations *= positions(loops);
+    span += dimension.steps.at(loops.back()) * (positions(loops) - 1);
+  }
+  if (axes.empty() || (dimension.linear && axes.size() == 1)) return combinations;
+  return min(dimension.linear ? min(combinations, span) : combinations, dimension.size);
+}
+
+// The levels of one axis may index separate dimensions, as in a packed buffer. They count together.
+Formula Footprint::elements(size_t depth) const {
+  Formula total = 1;
+  std::map<std::string, std::set<size_t>> lone_axes;
+  for (const Dimension& dimension : dimensions_) {
+    const auto axes = moving_axes(dimension, depth);
+    if (dimension.linear && axes.size() == 1) {
+      lone_axes[axes.begin()->first].insert(axes.begin()->second.begin(), axes.begin()->second.end());
+    } else {
+      total *= distinct(dimension, depth);
+    }
+  }
+  for (const auto& [axis, loops] : lone_axes) total *= positions({loops.begin(), loops.end()});
+  return total;
+}
+
+Formula Footprint::line_bytes(size_t depth, int line_bytes) const {
+  const Formula bytes = elements(depth) * kFloatBytes;
+  if (dimensions_.empty()) return bytes;
+  const Dimension& last = dimensions_.back();
+  const auto axes = moving_axes(last, depth);
+  const Formula in_line = min(last.size, line_bytes / kFloatBytes);
+  const Formula gaps = axes.size() == 1 ? min(last.steps.at(axes.begin()->second.back()), in_line) : 1;
+  return bytes * max(gaps, in_line / distinct(last, depth));
+}
+
+bool Footprint::depends_on(size_t loop) const {
+  return std::ranges::any_of(dimensions_,
+                             [&](const Dimension& dimension) { return dimension.steps.contains(loop); });
+}
+
+Formula Footprint::stride(size_t loop) const {
+  Formula total = 0;
+  for (size_t d = 0; d < dimensions_.size(); ++d) {
+    const auto step = dimensions_[d].steps.find(loop);
+    if (step == dimensions_[d].steps.end()) continue;
+    if (!dimensions_[d].linear) return buffer_->size();
+    total += step->second * product(std::span(buffer_->shape).subspan(d + 1));
+  }
+  return total;
+}
+
+}  // namespace runnel

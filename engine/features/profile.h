@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+
+#include "engine/loops/nest.h"
+#include "engine/target/target.h"
+
+/// What a generic analysis learns from a symbolic loop nest. Every field is a formula of the knobs,
+/// and totals are for one run. features.cpp says what each means.
+namespace runnel {
+
+constexpr size_t kCacheLevels = 3;
+
+struct AccessProfile {
+  std::string buffer;
+  Scope scope = Scope::Register;
+  bool checked = false;
+  Formula bytes, distinct_bytes, lines, stride;
+  Formula instructions, pieces;
+  Formula tile_elements, task_bytes;
+  Formula reuse_distance, reuse_count;
+  std::array<Formula, kCacheLevels> traffic;
+};
+
+struct OperationCounts {
+  double adds = 0, multiplies = 0, multiply_adds = 0, divides = 0, compares = 0, functions = 0;
+
+  /// Issue slots, where a plain arithmetic instruction takes one.
+  double slots() const { return adds + multiplies + multiply_adds + compares + 8 * divides + 14 * functions; }
+};
+
+struct StatementProfile {
+  std::string label;
+  OperationCounts operations;  ///< In one execution.
+  bool reduces = false;
+  Formula executions, instructions, steps, loop_entries, depth;
+  Formula vector_extent, lane_use, unrolled_extent, inner_extent, reduce_extent, tile_use;
+  Formula parallel_extent, parallel_balance, accumulators, registers;
+  Formula grid_size, block_size, warp_use, occupancy, waves, wave_use;
+  Formula shared_bytes, local_bytes;
+  std::array<Formula, kCacheLevels> traffic;
+  std::array<Formula, kCacheLevels> cache_share;
+  std::vector<AccessProfile> accesses;  ///< The target, then the loads.
+};
+
+struct NestProfile {
+  std::vector<StatementProfile> statements;
+  size_t regions = 0;
+  Formula workspace_bytes, packed_bytes;
+};
+
+/// `cold_constants` says that constants come from main memory in every run, as in a large model.
+NestProfile analyze(const LoopNest& nest, const Target& target, bool cold_constants);
+
+}  // namespace runnel

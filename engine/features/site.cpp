@@ -1,0 +1,80 @@
+#include "engine/features/site.h"
+
+#include "engine/support/overloaded.h"
+
+namespace runnel {
+namespace {
+
+void collect(const Block& block, const Site& around, std::vector<Site>& sites) {
+  for (const Statement& statement : block) {
+    Site site = around;
+    std::visit(Overloaded{[&](const Loop& loop) {
+                            for (const Counter& counter : loop.counters) {
+                              if (!counter.extent.is(1) || !counter.mean_trips.is(1))
+                                site.loops.push_back({counter, loop.kind});
+                            }
+                            collect(loop.body, site, sites);
+                          },
+                          [&](const Store& store) {
+                            site.store = &store;
+                            sites.push_back(site);
+                          },
+                          [&](const Peel& peel) { collect(peel.body, site, sites); },
+                          [&](const Branch& branch) {
+                            site.share = around.share * branch.share;
+                            collect(branch.then, site, sites);
+                            site.share = around.share * (1 - branch.share);
+                            collect(branch.otherwise, site, sites);
+                          },
+                          [](const Barrier&) {}},
+               statement.node);
+  }
+}
+
+}  // namespace
+
+Formula Site::extent(const Filter& counts) const {
+  Formula total = 1;
+  for (const SiteLoop& loop : loops) total *= counts(loop) ? loop.counter.extent : 1;
+  return total;
+}
+
+// Taken axis by axis, the mean trips telescope into one rounded division for each axis.
+Formula Site::trips(const Filter& counts) const {
+  std::map<std::string, Formula> by_axis;
+  for (const SiteLoop& loop : loops) {
+    if (counts(loop)) by_axis.try_emplace(loop.counter.axis, 1).first->second *= loop.counter.mean_trips;
+  }
+  Formula total = 1;
+  for (const auto& [axis, visits] : by_axis) total *= visits;
+  return total;
+}
+
+Formula Site::arrivals(size_t depth) const {
+  return share *
+         trips([&](const SiteLoop& loop) { return static_cast<size_t>(&loop - loops.data()) < depth; });
+}
+
+size_t Site::depth_after(const Filter& counts) const {
+  size_t depth = loops.size();
+  while (depth > 0 && !counts(loops[depth - 1])) --depth;
+  return depth;
+}
+
+std::vector<Access> Site::accesses() const {
+  std::vector<Access> all = loads_of(store->value);
+  all.insert(all.begin(), store->target);
+  return all;
+}
+
+Site::Filter of_kind(LoopKind kind) {
+  return [kind](const SiteLoop& loop) { return loop.kind == kind; };
+}
+
+std::vector<Site> sites_of(const LoopNest& nest) {
+  std::vector<Site> sites;
+  for (const Region& region : nest.run) collect(region.body, {nullptr, &region, {}, 1}, sites);
+  return sites;
+}
+
+}  // namespace runnel

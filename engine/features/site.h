@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engine/loops/nest.h"
+
+namespace runnel {
+
+struct SiteLoop {
+  Counter counter;
+  LoopKind kind;
+
+  /// Unrolled and vector loops leave no loop in the machine code.
+  bool in_registers() const { return kind == LoopKind::Unrolled || kind == LoopKind::Vector; }
+};
+
+/// A store with everything around it. It points into the nest that it came from.
+struct Site {
+  const Store* store;
+  const Region* region;
+  std::vector<SiteLoop> loops;  ///< Outermost first, fused loops taken apart.
+  Formula share;                ///< Of the iterations, those in which the branches let the store run.
+
+  using Filter = std::function<bool(const SiteLoop&)>;
+  /// The product of the whole-tile extents of some loops.
+  Formula extent(const Filter& counts) const;
+  /// The product of their mean trips.
+  Formula trips(const Filter& counts) const;
+  /// How often, in one run, control arrives at loop `depth`, or at the store if that is `loops.size()`.
+  Formula arrivals(size_t depth) const;
+  /// The depth just inside the last loop that `counts` accepts, or 0.
+  size_t depth_after(const Filter& counts) const;
+  /// The target, then the loads.
+  std::vector<Access> accesses() const;
+};
+
+Site::Filter of_kind(LoopKind kind);
+
+/// The stores of the regions that run every time, in program order.
+std::vector<Site> sites_of(const LoopNest& nest);
+
+}  // namespace runnel

@@ -1,0 +1,43 @@
+#include "engine/graph/memory_plan.h"
+
+#include <algorithm>
+
+namespace runnel {
+
+int64_t aligned_size(int64_t elements) {
+  constexpr int64_t kAlignment = 64;
+  return (elements + kAlignment - 1) / kAlignment * kAlignment;
+}
+
+// The lowest gap that fits is taken, which keeps the live data together and so in cache.
+MemoryPlan plan_memory(const Graph& graph) {
+  std::map<ValueId, size_t> last_reader;
+  for (size_t n = 0; n < graph.nodes.size(); ++n) {
+    for (const ValueId input : graph.nodes[n].inputs) last_reader[graph.storage_of(input)] = n;
+  }
+  for (const auto* kept : {&graph.inputs, &graph.outputs}) {
+    for (const ValueId value : *kept) last_reader[graph.storage_of(value)] = graph.nodes.size();
+  }
+
+  MemoryPlan plan;
+  std::map<int64_t, ValueId> live;
+  const auto size_of = [&](ValueId value) { return aligned_size(element_count(graph.values[value].shape)); };
+  const auto place = [&](ValueId value) {
+    int64_t offset = 0;
+    for (const auto& [start, other] : live) {
+      if (start - offset >= size_of(value)) break;
+      offset = start + size_of(other);
+    }
+    live[offset] = value;
+    plan.offsets[value] = offset;
+    plan.elements = std::max(plan.elements, offset + size_of(value));
+  };
+  for (const ValueId input : graph.inputs) place(input);
+  for (size_t n = 0; n < graph.nodes.size(); ++n) {
+    place(graph.nodes[n].output);
+    std::erase_if(live, [&](const auto& entry) { return last_reader[entry.second] <= n; });
+  }
+  return plan;
+}
+
+}  // namespace runnel

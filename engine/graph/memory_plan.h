@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/graph/graph.h"
+
+namespace runnel {
+
+/// Where the inputs and the nodes' outputs lie in one arena. Positions are in floats.
+struct MemoryPlan {
+  std::map<ValueId, int64_t> offsets;
+  int64_t elements = 0;
+};
+
+/// Rounds a size up so that whatever follows it starts on a cache line, on any device.
+int64_t aligned_size(int64_t elements);
+
+/// Reuses a value's memory once its last reader has run. Inputs and outputs keep theirs.
+MemoryPlan plan_memory(const Graph& graph);
+
+}  // namespace runnel

@@ -1,0 +1,172 @@
+#include "engine/graph/operator_string.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <sstream>
+
+#include "engine/support/error.h"
+#include "engine/support/hash.h"
+#include "engine/tensor/operators.h"
+
+namespace runnel {
+namespace {
+
+/// The "name=value" list. It remembers which names were asked for, so that the rest can be refused.
+class Fields {
+ public:
+  explicit Fields(const std::string& list) {
+    std::istringstream stream(list);
+    for (std::string item; std::getline(stream, item, ',');) {
+      if (!item.empty()) add(item);
+    }
+  }
+
+  int64_t get(const std::string& name, std::optional<int64_t> fallback = {}, int64_t smallest = 1) {
+    known_.push_back(name);
+    const auto found = values_.find(name);
+    if (found == values_.end()) {
+      if (!fallback) throw InputError(fmt::format("'{}' is missing", name));
+      return *fallback;
+    }
+    if (found->second < smallest)
+      throw InputError(fmt::format("{} = {}, but it must be at least {}", name, found->second, smallest));
+    return found->second;
+  }
+
+  void refuse_unknown() const {
+    for (const auto& [name, value] : values_) {
+      if (std::ranges::find(known_, name) != known_.end()) continue;
+      throw InputError(
+          fmt::format("'{}' is not one of its sizes, which are {}", name, fmt::join(known_, ", ")));
+    }
+  }
+
+ private:
+  void add(const std::string& item) {
+    const size_t equals = item.find('=');
+    if (equals == std::string::npos) throw InputError(fmt::format("'{}' should read name=value", item));
+    const std::string name = item.substr(0, equals);
+    int64_t value = 0;
+    const auto [end, error] = std::from_chars(item.data() + equals + 1, item.data() + item.size(), value);
+    if (error == std::errc::result_out_of_range || value > kMaxElements) {
+      throw InputError(fmt::format("{} is too large; the limit is {}", item, kMaxElements));
+    }
+    if (error != std::errc() || end != item.data() + item.size())
+      throw InputError(fmt::format("{} is not a whole number", item));
+    if (!values_.emplace(name, value).second) throw InputError(fmt::format("'{}' is given twice", name));
+  }
+
+  std::map<std::string, int64_t> values_;
+  std::vector<std::string> known_;
+};
+
+struct Image {
+  Shape shape;
+  std::vector<operators::Window> windows;
+};
+
+Image read_image(Fields& f, size_t dimensions) {
+  Image image{{f.get("n", 1), f.get("c")}, {}};
+  if (dimensions == 3) image.shape.push_back(f.get("d"));
+  image.shape.insert(image.shape.end(), {f.get("h"), f.get("w")});
+  const int64_t pad = f.get("pad", 0, 0);
+  const int64_t r = f.get("r");
+  image.windows.assign(dimensions, {r, f.get("stride", 1), f.get("dilation", 1), pad, pad});
+  image.windows.back().size = f.get("s", r);
+  if (dimensions == 3) image.windows.front().size = f.get("t", r);
+  return image;
+}
+
+Computation filter(Fields& f, size_t dimensions, decltype(operators::convolution)* make) {
+  const Image image = read_image(f, dimensions);
+  const int64_t k = f.get("k");
+  return make(image.shape, k, image.windows, f.get("groups", 1));
+}
+
+Computation pool(Fields& f, operators::Pooling pooling) {
+  const Image image = read_image(f, 2);
+  return operators::pool(image.shape, image.windows, pooling);
+}
+
+Computation product(Fields& f, bool batched) {
+  const Shape s{batched ? f.get("b", 1) : 1, f.get("m"), f.get("n"), f.get("k")};
+  return batched ? operators::matmul({s[0], s[1], s[3]}, {s[0], s[3], s[2]})
+                 : operators::dense(s[1], s[2], s[3]);
+}
+
+const std::map<std::string, Computation (*)(Fields&)>& kinds() {
+  static const std::map<std::string, Computation (*)(Fields&)> table{
+      {"dense", [](Fields& f) { return product(f, false); }},
+      {"matmul", [](Fields& f) { return product(f, true); }},
+      {"conv2d", [](Fields& f) { return filter(f, 2, operators::convolution); }},
+      {"conv3d", [](Fields& f) { return filter(f, 3, operators::convolution); }},
+      {"conv2d_transpose", [](Fields& f) { return filter(f, 2, operators::transposed_convolution); }},
+      {"softmax", [](Fields& f) { return operators::softmax({f.get("m"), f.get("n")}, {1}); }},
+      {"layer_norm", [](Fields& f) { return operators::layer_norm({f.get("m"), f.get("n")}, 1, 1e-5F); }},
+      {"max_pool", [](Fields& f) { return pool(f, operators::Pooling::Max); }},
+      {"avg_pool", [](Fields& f) { return pool(f, operators::Pooling::Average); }},
+  };
+  return table;
+}
+
+std::string normalized(const std::string& text) {
+  std::string result;
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    if (std::isspace(code) == 0) result += static_cast<char>(std::tolower(code));
+  }
+  return result;
+}
+
+Graph graph_of(const std::string& kind, const Computation& computation) {
+  Graph graph;
+  std::vector<ValueId> arguments;
+  for (const Tensor& tensor : computation.arguments()) {
+    ConstantData data;
+    if (tensor.name == "w" && kind != "matmul")
+      data = [count = element_count(tensor.shape)] { return seeded_values(count, stable_hash("w")); };
+    arguments.push_back(graph.add_value({tensor.name, tensor.shape, data}));
+    if (!data) graph.inputs.push_back(arguments.back());
+  }
+  graph.outputs = {graph.add_node(kind, computation, arguments)};
+  return graph;
+}
+
+}  // namespace
+
+bool looks_like_operator(const std::string& text) {
+  const std::string plain = normalized(text);
+  const std::string kind = plain.substr(0, plain.find(':'));
+  return kinds().contains(kind) || (kind != plain && kind.find_first_of("/.") == std::string::npos);
+}
+
+Graph parse_operator(const std::string& text) {
+  const std::string plain = normalized(text);
+  const std::string kind = plain.substr(0, plain.find(':'));
+  const auto make = kinds().find(kind);
+  if (make == kinds().end()) {
+    std::vector<std::string> names;
+    for (const auto& entry : kinds()) names.push_back(entry.first);
+    throw InputError(fmt::format("unknown operator '{}'; choose from {}", kind, fmt::join(names, ", ")));
+  }
+  try {
+    Fields fields(plain.substr(std::min(kind.size() + 1, plain.size())));
+    const Computation computation = make->second(fields);
+    fields.refuse_unknown();
+    return graph_of(kind, computation);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", kind, error.what()));
+  }
+}
+
+std::vector<float> seeded_values(int64_t count, uint64_t seed, float scale) {
+  std::vector<float> values(static_cast<size_t>(count));
+  for (size_t at = 0; at < values.size(); ++at)
+    values[at] = (static_cast<float>(hash_combine(seed, at) >> 40U) * 0x1p-23F - 1) * scale;
+  return values;
+}
+
+}  // namespace runnel

@@ -1,0 +1,60 @@
+#include "engine/graph/partition.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/graph/passes.h"
+#include "engine/tensor/canonical.h"
+#include "engine/tensor/serialize.h"
+
+namespace runnel {
+namespace {
+
+int64_t constant_bytes(const Graph& graph) {
+  std::set<ValueId> constants;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId input : node.inputs) {
+      if (graph.is_constant(input)) constants.insert(graph.storage_of(input));
+    }
+  }
+  int64_t bytes = 0;
+  for (const ValueId constant : constants)
+    bytes += element_count(graph.values[constant].shape) * int64_t{sizeof(float)};
+  return bytes;
+}
+
+std::string unique_name(const Node& node, const std::vector<Task>& tasks) {
+  constexpr size_t kLongestLabel = 40;
+  const std::string wanted = node.label.substr(0, kLongestLabel) + "_" + node.detail;
+  std::string name = wanted;
+  for (int number = 2; std::ranges::find(tasks, name, &Task::name) != tasks.end(); ++number)
+    name = fmt::format("{}_v{}", wanted, number);
+  return name;
+}
+
+}  // namespace
+
+Partition partition(Graph graph, const Target& target) {
+  remove_dead_nodes(graph);
+  fuse_epilogues(graph);
+  choose_layouts(graph);
+  const bool cold = constant_bytes(graph) > target.last_cache_bytes();
+  Partition result;
+  for (Node& node : graph.nodes) {
+    node.computation = canonicalize(node.computation);
+    const std::string key = computation_key(node.computation);
+    const auto index =
+        static_cast<size_t>(std::ranges::find(result.tasks, key, &Task::key) - result.tasks.begin());
+    if (index == result.tasks.size()) {
+      result.tasks.push_back(
+          {unique_name(node, result.tasks), key, node.computation, 0, flop_count(node.computation), cold});
+    }
+    ++result.tasks[index].count;
+    result.task_of_node.push_back(index);
+  }
+  result.graph = std::move(graph);
+  return result;
+}
+
+}  // namespace runnel

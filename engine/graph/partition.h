@@ -1,0 +1,27 @@
+#pragma once
+
+#include "engine/graph/graph.h"
+#include "engine/target/target.h"
+
+namespace runnel {
+
+/// A computation that is tuned once, however many nodes run it.
+struct Task {
+  std::string name;
+  std::string key;  ///< See `computation_key`.
+  Computation computation;
+  int count = 0;
+  double flops = 0;
+  bool cold_constants = false;  ///< The model's weights overflow the caches, so every run fetches them anew.
+};
+
+/// A graph whose nodes are kernels. Tuning and running share it.
+struct Partition {
+  Graph graph;
+  std::vector<Task> tasks;  ///< In order of first use.
+  std::vector<size_t> task_of_node;
+};
+
+Partition partition(Graph graph, const Target& target);
+
+}  // namespace runnel

@@ -1,0 +1,255 @@
+#include "engine/loops/lower.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "engine/loops/placement.h"
+#include "engine/support/error.h"
+
+namespace runnel {
+namespace {
+
+using CounterFilter = std::function<bool(const Counter&, LoopKind)>;
+
+bool in_registers(LoopKind kind) { return kind == LoopKind::Unrolled || kind == LoopKind::Vector; }
+
+/// The loops cut down to the counters that `keep` accepts.
+std::vector<Loop> only(std::span<const Loop> loops, const CounterFilter& keep) {
+  std::vector<Loop> kept;
+  for (Loop loop : loops) {
+    std::erase_if(loop.counters, [&](const Counter& counter) { return !keep(counter, loop.kind); });
+    if (!loop.counters.empty()) kept.push_back(std::move(loop));
+  }
+  return kept;
+}
+
+Block nested(std::span<const Loop> loops, Block body) {
+  for (const Loop& loop : std::views::reverse(loops))
+    body = {{Loop{loop.kind, loop.counters, std::move(body)}}};
+  return body;
+}
+
+Block joined(Block first, const Block& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// Lowers one stage, and through `enter` the stages that are computed at its loops.
+class StageLowering {
+ public:
+  StageLowering(LoopNest& nest, const Placement& placement, const PlacedStage& placed)
+      : nest_(nest),
+        placement_(placement),
+        placed_(placed),
+        plan_(*placed.plan),
+        stage_(plan_.stage),
+        loops_(placed.loops),
+        store_loops_(placed.loops) {}
+
+  Block run() {
+    const Access target = placement_.resolve(placed_, stage_.target);
+    const Value result = placement_.resolve(placed_, stage_.result);
+    find_accumulation();
+    if (plan_.tails == TailPolicy::Peel) peel_tails();
+    if (plan_.tails == TailPolicy::Overrun) {
+      set_trips(loops_, [](const Counter& counter) { return counter.reduces; });
+      set_trips(store_loops_, [](const Counter& counter) { return counter.reduces || counter.stride.is(1); });
+    }
+    const Block core =
+        stage_.reduces() ? accumulate(target, result) : Block{{Store{label("write"), target, result}}};
+    return enter(0, accumulate_from_, with_peels(accumulate_from_, core));
+  }
+
+ private:
+  std::string label(const std::string& role) const { return plan_.name() + "." + role; }
+
+  void find_accumulation() {
+    const auto reduces = [](const Loop& loop) { return loop.counters.front().reduces; };
+    first_reduction_ = static_cast<size_t>(std::ranges::find_if(loops_, reduces) - loops_.begin());
+    accumulate_from_ =
+        plan_.accumulate_at.empty() ? first_reduction_ : plan_.position_of(plan_.accumulate_at);
+  }
+
+  /// Spatial tails are decided once for the whole register tile, outside the reduction.
+  void peel_tails() {
+    struct Progress {
+      Formula position = 0;
+      std::optional<Formula> left;
+    };
+    std::map<std::string, Progress> axes;
+    size_t tile_from = accumulate_from_;
+    for (size_t position = 0; position < loops_.size(); ++position) {
+      const bool unrolled = in_registers(loops_[position].kind);
+      if (unrolled) tile_from = std::min(tile_from, position);
+      for (Counter& counter : loops_[position].counters) {
+        Progress& axis = axes[counter.axis];
+        if (unrolled && !axis.left) {
+          const Formula whole = counter.extent * counter.stride;
+          const Peel peel{counter.axis + "_left",
+                          min(whole, counter.length - axis.position),
+                          whole,
+                          mod(counter.length, whole),
+                          {}};
+          peels_[counter.reduces ? position : tile_from].push_back(peel);
+          axis = {0, Formula::symbol(peel.symbol)};
+        }
+        if (axis.left)
+          counter.trips = min(counter.extent, ceil_div(*axis.left - axis.position, counter.stride));
+        axis.position += counter.symbol() * counter.stride;
+      }
+    }
+    store_loops_ = loops_;
+  }
+
+  /// Wraps `body` in the peels that belong just outside loop `position`, once.
+  Block with_peels(size_t position, Block body) {
+    for (Peel peel : std::views::reverse(peels_[position])) {
+      peel.body = std::move(body);
+      body = {{std::move(peel)}};
+    }
+    peels_.erase(position);
+    return body;
+  }
+
+  /// Loops [from, to) around `body`, each starting with the copies and stages that are computed at it.
+  Block enter(size_t from, size_t to, Block body) {
+    for (size_t position = to; position-- > from;) {
+      Block start = packs_at_[position];
+      bool shared = false;
+      for (const PlacedStage& other : placement_.stages()) {
+        const std::optional<ComputeAt>& site = other.plan->site;
+        if (!site || site->consumer != plan_.name() || plan_.position_of(site->loop) != position) continue;
+        start = joined(start, StageLowering(nest_, placement_, other).run());
+        shared |= other.plan->shared;
+      }
+      if (shared) {
+        start.push_back({Barrier{}});
+        body.push_back({Barrier{}});
+      }
+      body = nested({&loops_[position], 1}, joined(start, body));
+      if (position != accumulate_from_) body = with_peels(position, body);
+    }
+    return body;
+  }
+
+  /// Declares a buffer with one dimension for each counter, and returns its current element.
+  Access declare(std::string name, Scope scope, const std::vector<Loop>& loops) {
+    while (std::ranges::find(nest_.buffers, name, &Buffer::name) != nest_.buffers.end()) name += "_";
+    Buffer buffer{name, {}, scope};
+    Access element{name, {}};
+    for (const Loop& loop : loops) {
+      for (const Counter& counter : loop.counters) {
+        if (counter.extent.is(1)) continue;
+        buffer.shape.push_back(counter.extent);
+        element.indices.push_back(counter.symbol());
+      }
+    }
+    nest_.buffers.push_back(std::move(buffer));
+    return element;
+  }
+
+  Value packed(const Access& source, const Pack& pack) {
+    const bool ahead = pack.loop.empty();
+    const size_t from = ahead ? 0 : plan_.position_of(pack.loop) + 1;
+    std::vector<Loop> loops =
+        only(std::span(placed_.loops).subspan(from),
+             [&](const Counter& counter, LoopKind) { return source.mentions(counter.var); });
+    for (Loop& loop : loops) {
+      if (loop.kind == LoopKind::Unrolled) loop.kind = LoopKind::Serial;
+    }
+    const Access element = declare(source.tensor + "_packed", ahead ? Scope::Packed : Scope::Local, loops);
+    const Block copy = nested(loops, {{Store{element.tensor + ".write", element, Value::load(source)}}});
+    if (ahead) {
+      nest_.prepare.push_back({element.tensor, copy});
+    } else {
+      packs_at_[from - 1] = joined(packs_at_[from - 1], copy);
+    }
+    return Value::load(element);
+  }
+
+  Value term() {
+    return map_loads(placement_.resolve(placed_, stage_.term), [&](const Access& access) {
+      const auto pack = std::ranges::find(plan_.packs, access.tensor, &Pack::tensor);
+      return pack == plan_.packs.end() ? Value::load(access) : packed(access, *pack);
+    });
+  }
+
+  /// The loops from `from` on that tell accumulators apart: the spatial ones, and all lanes of a reduction.
+  static std::vector<Loop> tile_loops(const std::vector<Loop>& loops, size_t from) {
+    std::vector<Loop> tile = only(std::span(loops).subspan(from), [](const Counter& counter, LoopKind kind) {
+      return !counter.reduces || kind == LoopKind::Vector;
+    });
+    if (!tile.empty() && tile.back().counters.front().reduces) {
+      Counter& lanes = tile.back().counters.front();
+      lanes.trips = lanes.mean_trips = lanes.extent;
+    }
+    return tile;
+  }
+
+  Block write_back(const Access& sum, const Access& target, const Value& result) {
+    std::vector<Loop> tile = tile_loops(store_loops_, accumulate_from_);
+    Access total = sum;
+    Block body;
+    if (!tile.empty() && tile.back().counters.front().reduces) {
+      total = declare(plan_.name() + "_total", Scope::Register, {});
+      body = joined(
+          {{Store{label("clear"), total, identity_of(stage_.reducer)}}},
+          nested({&tile.back(), 1}, {{Store{label("fold"), total, Value::load(sum), stage_.reducer}}}));
+      tile.pop_back();
+    }
+    const Value value = map_leaves(
+        result, [&](const Value& leaf) { return leaf.op() == ValueOp::Reduced ? Value::load(total) : leaf; });
+    body.push_back({Store{label("write"), target, value}});
+    return nested(tile, body);
+  }
+
+  Block accumulate(const Access& target, const Value& result) {
+    const std::vector<Loop> tile = tile_loops(loops_, accumulate_from_);
+    const Access sum = declare(plan_.name() + "_acc", Scope::Register, tile);
+    const Block update =
+        enter(accumulate_from_, loops_.size(), {{Store{label("update"), sum, term(), stage_.reducer}}});
+    Block start = nested(tile, {{Store{label("start"), sum, identity_of(stage_.reducer)}}});
+    Block finish = write_back(sum, target, result);
+    if (first_reduction_ < accumulate_from_) {
+      const Counter& panel = loops_[first_reduction_].counters.front();
+      const auto outside = std::span(loops_).first(accumulate_from_);
+      ensure(only(outside, [](const Counter& counter, LoopKind) { return counter.reduces; }).size() == 1,
+             "only one reduction loop may lie outside the accumulators");
+      const Access partial =
+          declare(plan_.name() + "_partial", Scope::Local, tile_loops(loops_, first_reduction_));
+      const Block resume = nested(tile, {{Store{label("resume"), sum, Value::load(partial)}}});
+      const Block suspend = nested(tile, {{Store{label("suspend"), partial, Value::load(sum)}}});
+      start = {{Branch{equal(panel.symbol(), 0), 1 / panel.mean_trips, start, resume}}};
+      finish = {{Branch{equal(panel.symbol(), panel.trips - 1), 1 / panel.mean_trips, finish, suspend}}};
+    }
+    return joined(joined(start, update), finish);
+  }
+
+  LoopNest& nest_;
+  const Placement& placement_;
+  const PlacedStage& placed_;
+  const StagePlan& plan_;
+  const Stage& stage_;
+  std::vector<Loop> loops_;
+  std::vector<Loop> store_loops_;  ///< The same loops, with the trips that the write-back uses.
+  size_t first_reduction_ = 0;
+  size_t accumulate_from_ = 0;
+  std::map<size_t, std::vector<Peel>> peels_;
+  std::map<size_t, Block> packs_at_;
+};
+
+}  // namespace
+
+LoopNest lower(const Computation& computation, const std::vector<Step>& steps) {
+  const Plan plan = apply_steps(computation, steps);
+  const Placement placement(plan);
+  LoopNest nest{placement.buffers(), {}, {}};
+  for (const PlacedStage& stage : placement.stages()) {
+    if (stage.plan->site) continue;
+    Block body = StageLowering(nest, placement, stage).run();
+    nest.run.push_back({stage.plan->name(), std::move(body)});
+  }
+  return nest;
+}
+
+}  // namespace runnel

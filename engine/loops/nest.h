@@ -1,0 +1,115 @@
+#pragma once
+
+#include "engine/schedule/steps.h"
+#include "engine/tensor/computation.h"
+
+/// The loop nest: the only description of a scheduled kernel. While knobs are symbols it yields the
+/// features; once they are numbers (see `specialize`) it yields the code.
+namespace runnel {
+
+enum class Scope : uint8_t {
+  Input,
+  Constant,
+  Output,
+  Workspace,  ///< Carries a temporary from one region to a later one.
+  Packed,     ///< A constant in the order that the loops read it, filled by a `prepare` region.
+  Local,      ///< Private to a CPU thread.
+  Shared,     ///< Private to a GPU block.
+  Register,   ///< Indexed by unrolled and vector loops only.
+};
+
+/// A dense row-major array of floats.
+struct Buffer {
+  std::string name;
+  std::vector<Formula> shape;
+  Scope scope;
+
+  Formula size() const { return product(shape); }
+  /// Whether the caller of a kernel passes it.
+  bool is_parameter() const { return scope <= Scope::Packed; }
+};
+
+/// A loop variable, which counts from 0 to `trips` - 1.
+struct Counter {
+  std::string var;
+  std::string axis;    ///< Counters with the same axis are levels of one split.
+  Formula stride;      ///< Positions of the axis in one step.
+  Formula length;      ///< Of the axis.
+  Formula extent;      ///< The trips in a whole tile. Mentions knobs only.
+  Formula trips;       ///< At most `extent`. May mention outer variables and peeled sizes.
+  Formula mean_trips;  ///< `trips` averaged over a run. Mentions knobs only.
+  bool reduces = false;
+  bool may_be_empty = false;  ///< Otherwise `trips` is at least 1.
+
+  Formula symbol() const { return Formula::symbol(var); }
+};
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+/// With several counters the loop is fused: the last one runs fastest, and a combination in which
+/// some counter has reached its `trips` is skipped.
+struct Loop {
+  LoopKind kind;
+  std::vector<Counter> counters;
+  Block body;
+
+  Formula extent() const;
+};
+
+/// `target = value`, or with a reducer `target = reducer(target, value)`. Under a vector loop that the
+/// target ignores, the reducer folds all lanes into it.
+struct Store {
+  std::string label;  ///< Unique in the nest, such as "y.update".
+  Access target;
+  Value value;
+  std::optional<Reducer> reducer{};
+};
+
+/// Binds `symbol` to `size`, which is always `whole` or `tail`, so that code can be made for each.
+struct Peel {
+  std::string symbol;
+  Formula size;
+  Formula whole;
+  Formula tail;
+  Block body;
+};
+
+struct Branch {
+  Formula condition;
+  Formula share;  ///< The fraction of visits in which the condition holds. Mentions knobs only.
+  Block then;
+  Block otherwise;
+};
+
+/// Waits for all threads of a GPU block.
+struct Barrier {};
+
+struct Statement {
+  std::variant<Loop, Store, Peel, Branch, Barrier> node;
+};
+
+/// One launch. It ends before the next begins.
+struct Region {
+  std::string name;
+  Block body;
+};
+
+struct LoopNest {
+  std::vector<Buffer> buffers;  ///< The computation's arguments in order, its output, then the rest.
+  std::vector<Region> prepare;  ///< Runs once, when the constants are known.
+  std::vector<Region> run;
+
+  const Buffer& buffer(const std::string& name) const;
+  /// The row-major position of the element that `access` names.
+  Formula offset_of(const Access& access) const;
+};
+
+/// Calls `visit` on every statement, outer ones first.
+void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit);
+/// The names of the buffers that `block` reads or writes.
+std::set<std::string> buffers_used(const Block& block);
+/// The extent of the first loop of that kind in `block`, or 1 if there is none.
+Formula extent_of(const Block& block, LoopKind kind);
+
+}  // namespace runnel

@@ -1,0 +1,207 @@
+#include "engine/loops/placement.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "engine/formula/rewrite.h"
+#include "engine/support/error.h"
+
+namespace runnel {
+namespace {
+
+/// A position seen from a loop: `origin` is fixed while the loop's body runs, and `local` ranges
+/// over [0, span).
+struct Box {
+  Formula origin = 0;
+  Formula local = 0;
+  Formula span = 1;
+};
+
+/// An axis of `reader` as seen from where `producer` is computed.
+Box axis_box(const PlacedStage& reader, const std::string& axis, const StagePlan& producer) {
+  const ComputeAt& site = producer.site.value();
+  const bool is_host = reader.plan->name() == site.consumer;
+  const size_t inside_from = is_host ? reader.plan->position_of(site.loop) + 1 : 0;
+  const AxisWindow& window = reader.windows.at(axis);
+  Box box{window.origin};
+  bool has_outer = false;
+  bool overruns = reader.plan->tails == TailPolicy::Overrun;
+  for (size_t position = 0; position < reader.loops.size(); ++position) {
+    const Loop& loop = reader.loops[position];
+    const bool inside = position >= inside_from || (producer.shared && loop.kind == LoopKind::Thread);
+    for (const Counter& counter : loop.counters) {
+      if (counter.axis != reader.qualified(axis)) continue;
+      (inside ? box.local : box.origin) += counter.symbol() * counter.stride;
+      if (inside) box.span *= counter.extent;
+      has_outer |= !inside;
+      overruns &= !counter.reduces;
+    }
+  }
+  if (!overruns)
+    box.span = has_outer && !box.span.is(1) ? min(box.span, window.span) : has_outer ? box.span : window.span;
+  return box;
+}
+
+std::optional<Box> index_box(const PlacedStage& reader, const Formula& index, const StagePlan& producer) {
+  const std::optional<LinearForm> form = linear_form(index, reader.plan->stage.axis_names());
+  if (!form) return {};
+  Box box{form->offset};
+  for (const auto& [axis, coefficient] : form->coefficients) {
+    const Box part = axis_box(reader, axis, producer);
+    const Formula reach = (part.span - 1) * std::abs(coefficient.value());
+    const Formula backward = coefficient.value() < 0 ? reach : 0;
+    box.origin += part.origin * coefficient - backward;
+    box.local += part.local * coefficient + backward;
+    box.span += reach;
+  }
+  return box;
+}
+
+Formula local_position(const PlacedStage& stage, const std::string& axis) {
+  Formula position = 0;
+  for (const Loop& loop : stage.loops) {
+    for (const Counter& counter : loop.counters) {
+      if (counter.axis == stage.qualified(axis)) position += counter.symbol() * counter.stride;
+    }
+  }
+  return position;
+}
+
+Bindings axis_positions(const PlacedStage& stage) {
+  Bindings positions;
+  for (const auto& [axis, window] : stage.windows)
+    positions[axis] = window.origin + local_position(stage, axis);
+  return positions;
+}
+
+void make_loops(PlacedStage& placed) {
+  const std::vector<Axis>& reduce_axes = placed.plan->stage.reduce_axes;
+  for (const PlannedLoop& planned : placed.plan->loops) {
+    Loop loop{planned.kind, {}, {}};
+    for (const Level& level : planned.levels) {
+      const Formula length = placed.windows.at(level.axis).span;
+      const Formula extent = level.factor.value_or(ceil_div(length, level.stride));
+      const bool reduces = std::ranges::find(reduce_axes, level.axis, &Axis::name) != reduce_axes.end();
+      loop.counters.push_back({placed.qualified(level.name), placed.qualified(level.axis), level.stride,
+                               length, extent, extent, extent, reduces});
+    }
+    placed.loops.push_back(std::move(loop));
+  }
+  set_trips(placed.loops, [](const Counter&) { return true; });
+}
+
+Buffer buffer_for(const Tensor& tensor, const PlacedStage* producer) {
+  if (producer != nullptr && producer->plan->site) {
+    Buffer buffer{tensor.name, {}, producer->plan->shared ? Scope::Shared : Scope::Local};
+    for (const Formula& index : producer->plan->stage.target.indices)
+      buffer.shape.push_back(producer->windows.at(index.name()).span);
+    return buffer;
+  }
+  static const std::map<Role, Scope> scopes{{Role::Input, Scope::Input},
+                                            {Role::Constant, Scope::Constant},
+                                            {Role::Temporary, Scope::Workspace},
+                                            {Role::Output, Scope::Output}};
+  return {tensor.name, {tensor.shape.begin(), tensor.shape.end()}, scopes.at(tensor.role)};
+}
+
+}  // namespace
+
+Placement::Placement(const Plan& plan) {
+  for (const StagePlan& stage : plan.stages) stages_.push_back({&stage});
+  for (PlacedStage& stage : std::views::reverse(stages_)) {
+    for (const Axis& axis : stage.plan->stage.all_axes()) stage.windows[axis.name] = {0, axis.extent};
+    if (stage.plan->site) infer_box(stage);
+    make_loops(stage);
+  }
+  for (const Tensor& tensor : plan.tensors) buffers_.push_back(buffer_for(tensor, producer_of(tensor.name)));
+  std::ranges::stable_sort(buffers_, {},
+                           [](const Buffer& buffer) { return std::max(buffer.scope, Scope::Constant); });
+}
+
+// Where readers disagree on a dimension, or index it non-linearly, all of it is computed.
+void Placement::infer_box(PlacedStage& producer) const {
+  const StagePlan& plan = *producer.plan;
+  const ComputeAt& site = plan.site.value();
+  const bool host_overruns = producer_of(site.consumer)->plan->tails == TailPolicy::Overrun;
+  for (size_t d = 0; d < plan.stage.target.indices.size(); ++d) {
+    const Formula& axis = plan.stage.target.indices[d];
+    ensure(axis.op() == Op::Symbol, "a stage computed at a loop must store plainly");
+    std::optional<Box> needed;
+    bool whole = false;
+    for (const PlacedStage& reader : stages_) {
+      for (const Access& access : reader.plan->stage.loads()) {
+        if (access.tensor != plan.name()) continue;
+        const std::optional<ComputeAt>& other = reader.plan->site;
+        const bool same_site = other && other->consumer == site.consumer && other->loop == site.loop;
+        ensure(same_site || reader.plan->name() == site.consumer, "a box is read outside its loop");
+        const std::optional<Box> box = index_box(reader, access.indices[d], plan);
+        whole |= !box || (needed && (needed->origin != box->origin || needed->span != box->span));
+        needed = box;
+      }
+    }
+    producer.whole.push_back(whole || !needed);
+    if (!whole && needed)
+      producer.windows[axis.name()] = {needed->origin, needed->span, host_overruns || !needed->span.is(1)};
+  }
+}
+
+const PlacedStage* Placement::producer_of(const std::string& tensor) const {
+  const auto found =
+      std::ranges::find_if(stages_, [&](const PlacedStage& stage) { return stage.plan->name() == tensor; });
+  return found == stages_.end() ? nullptr : &*found;
+}
+
+Access Placement::resolve(const PlacedStage& stage, const Access& access) const {
+  const PlacedStage* producer = producer_of(access.tensor);
+  const bool boxed = producer != nullptr && producer->plan->site;
+  Rewriter absolute = substitution(axis_positions(stage));
+  Access resolved = access;
+  for (size_t d = 0; d < access.indices.size(); ++d) {
+    const Formula& index = access.indices[d];
+    if (boxed && producer == &stage) {
+      resolved.indices[d] = local_position(stage, index.name());
+    } else if (boxed && !producer->whole[d]) {
+      resolved.indices[d] = index_box(stage, index, *producer->plan).value().local;
+    } else {
+      resolved.indices[d] = absolute(index);
+      for (const std::string& axis : symbols_of(index))
+        resolved.checked |= stage.windows.at(axis).may_overrun ? 1U << d : 0;
+    }
+  }
+  return resolved;
+}
+
+Value Placement::resolve(const PlacedStage& stage, const Value& value) const {
+  return map_leaves(value, [&](const Value& leaf) {
+    if (leaf.op() == ValueOp::Index) return Value::index(substitute(leaf.formula(), axis_positions(stage)));
+    return leaf.op() == ValueOp::Load ? Value::load(resolve(stage, leaf.access())) : leaf;
+  });
+}
+
+void set_trips(std::vector<Loop>& loops, const std::function<bool(const Counter&)>& clipped) {
+  struct Progress {
+    Formula position = 0;
+    Formula visits = 1;  ///< Iterations of the axis's counters so far, in one pass over the axis.
+    bool overran = false;
+  };
+  std::map<std::string, Progress> axes;
+  for (Loop& loop : loops) {
+    for (Counter& counter : loop.counters) {
+      const bool outermost = !axes.contains(counter.axis);
+      Progress& axis = axes[counter.axis];
+      counter.trips = counter.mean_trips = counter.extent;
+      counter.may_be_empty = false;
+      Formula visits = axis.visits * counter.extent;
+      if (!outermost && clipped(counter)) {
+        counter.trips = min(counter.extent, ceil_div(counter.length - axis.position, counter.stride));
+        counter.may_be_empty = axis.overran;
+        visits = ceil_div(counter.length, counter.stride);
+        counter.mean_trips = visits / axis.visits;
+      }
+      axis = {axis.position + counter.symbol() * counter.stride, visits,
+              axis.overran || (!outermost && !clipped(counter))};
+    }
+  }
+}
+
+}  // namespace runnel

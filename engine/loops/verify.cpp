@@ -1,0 +1,97 @@
+#include "engine/loops/verify.h"
+
+#include <algorithm>
+
+#include "engine/formula/rewrite.h"
+#include "engine/support/error.h"
+
+namespace runnel {
+namespace {
+
+/// What is known at one point of the nest. Each statement works on its own copy.
+struct Verifier {
+  const LoopNest& nest;
+  std::set<std::string> bound;
+  std::set<std::string> static_symbols;  ///< Those that are numbers once loops are unrolled.
+  bool outermost = true;
+  bool in_vector = false;
+  bool divergent = false;  ///< Some threads of a GPU block may not get here.
+
+  void check(const Block& block) const {
+    for (const Statement& statement : block) {
+      Verifier inner = *this;
+      inner.outermost = outermost && block.size() == 1;
+      std::visit([&](const auto& node) { inner.check(node); }, statement.node);
+    }
+  }
+
+  void check(const Formula& formula) const {
+    ensure(std::ranges::includes(bound, symbols_of(formula)), "a symbol is unbound");
+  }
+
+  void check(const Access& access) const {
+    const Buffer& buffer = nest.buffer(access.tensor);
+    ensure(buffer.shape.size() == access.indices.size(), "an access has the wrong rank");
+    for (const Formula& index : access.indices) {
+      check(index);
+      ensure(buffer.scope != Scope::Register || std::ranges::includes(static_symbols, symbols_of(index)),
+             "a register is indexed at run time");
+    }
+  }
+
+  void check(const Loop& loop) {
+    ensure(!in_vector, "a vector loop must be innermost");
+    ensure(outermost || (loop.kind != LoopKind::Parallel && loop.kind != LoopKind::Block),
+           "a parallel loop must be outermost");
+    const bool is_static = loop.kind == LoopKind::Unrolled || loop.kind == LoopKind::Vector;
+    ensure(!is_static || loop.counters.size() == 1, "unrolled and vector loops cannot be fused");
+    for (const Counter& counter : loop.counters) {
+      check(counter.trips);
+      ensure(bound.insert(counter.var).second, "a loop variable is bound twice");
+      if (is_static) static_symbols.insert(counter.var);
+      divergent |= loop.kind == LoopKind::Cooperative ||
+                   (loop.kind == LoopKind::Thread && counter.trips != counter.extent);
+    }
+    in_vector = loop.kind == LoopKind::Vector;
+    outermost = false;
+    check(loop.body);
+  }
+
+  void check(const Store& store) const {
+    check(store.target);
+    const Scope scope = nest.buffer(store.target.tensor).scope;
+    ensure(scope != Scope::Input && scope != Scope::Constant && store.target.checked == 0,
+           "a store is not allowed there");
+    for_each_node(store.value, [&](const Value& node) {
+      ensure(node.op() != ValueOp::Reduced, "a reduction was not lowered");
+      if (node.op() == ValueOp::Index) check(node.formula());
+      if (node.op() == ValueOp::Load) check(node.access());
+    });
+  }
+
+  void check(const Peel& peel) {
+    check(peel.size);
+    ensure(bound.insert(peel.symbol).second, "a peeled size is bound twice");
+    outermost = false;
+    check(peel.body);
+  }
+
+  void check(const Branch& branch) {
+    check(branch.condition);
+    outermost = false;
+    check(branch.then);
+    check(branch.otherwise);
+  }
+
+  void check(const Barrier&) const { ensure(!divergent, "a barrier must be reached by every thread"); }
+};
+
+}  // namespace
+
+void verify(const LoopNest& nest, const std::set<std::string>& knobs) {
+  for (const auto* regions : {&nest.prepare, &nest.run}) {
+    for (const Region& region : *regions) Verifier{nest, knobs, {}}.check(region.body);
+  }
+}
+
+}  // namespace runnel

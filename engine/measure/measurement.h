@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace runnel {
+
+enum class TrialStatus : uint8_t { Ok, CompileError, RuntimeError, Crash, Timeout, WrongResult };
+
+/// The word that logs use, such as "wrong_result".
+std::string status_name(TrialStatus status);
+std::optional<TrialStatus> status_named(const std::string& name);
+
+/// What became of one candidate. It has samples exactly if its status is `Ok`.
+struct Measurement {
+  TrialStatus status = TrialStatus::Ok;
+  std::string message{};
+  std::vector<double> samples_ms{};
+
+  /// The median sample.
+  std::optional<double> latency_ms() const;
+};
+
+/// How long to sample. A zero leaves that choice to the worker.
+struct TimingSettings {
+  int number = 0;  ///< Runs in one sample.
+  int repeat = 0;  ///< Samples.
+  /// With `repeat` open, a kernel is sampled for about this long, and at least `fewest_samples` times.
+  double budget_ms = 12;
+  int fewest_samples = 3;
+  /// With `repeat` open, sampling ends once a kernel is clearly slower than this.
+  double hopeless_ms = 0;
+};
+
+}  // namespace runnel

@@ -1,0 +1,59 @@
+#include "engine/measure/worker.h"
+
+#include "engine/measure/protocol.h"
+#include "engine/measure/test_stand.h"
+#include "engine/support/error.h"
+
+namespace runnel {
+namespace {
+
+class Worker {
+ public:
+  protocol::Reply operator()(const protocol::OpenDevice& request) {
+    stand_.reset();
+    device_ = open_device(request.target);
+    return {};
+  }
+
+  protocol::Reply operator()(const protocol::StartTask& request) {
+    if (!device_) throw SystemError("no device is open");
+    stand_.reset();
+    stand_ = std::make_unique<TestStand>(*device_, request.test);
+    return {};
+  }
+
+  protocol::Reply operator()(const protocol::Mount& request) {
+    const std::optional<std::string> problem = stand().mount(request.slot, request.image);
+    return problem ? protocol::Reply{TrialStatus::WrongResult, *problem} : protocol::Reply{};
+  }
+
+  protocol::Reply operator()(const protocol::Time& request) {
+    return {.samples_ms = stand().time(request.slots, request.settings)};
+  }
+
+ private:
+  TestStand& stand() {
+    if (!stand_) throw SystemError("no task is started");
+    return *stand_;
+  }
+
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<TestStand> stand_;
+};
+
+}  // namespace
+
+void serve_requests(const Channel& channel) {
+  Worker worker;
+  while (const std::optional<Frame> frame = channel.receive()) {
+    protocol::Reply reply;
+    try {
+      reply = std::visit(worker, protocol::decode_request(*frame));
+    } catch (const std::exception& error) {
+      reply = {TrialStatus::RuntimeError, error.what()};
+    }
+    if (!channel.send(protocol::encode(reply))) return;
+  }
+}
+
+}  // namespace runnel

@@ -1,0 +1,162 @@
+#include "engine/runtime/cpu_device.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "engine/runtime/thread_pool.h"
+#include "engine/support/error.h"
+#include "engine/support/files.h"
+#include "engine/support/stopwatch.h"
+
+namespace runnel {
+namespace {
+
+constexpr size_t kLineBytes = 64;
+constexpr int64_t kFloatsInLine = kLineBytes / sizeof(float);
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+
+void flush_lines(const float* begin, const float* end) {
+#if defined(__x86_64__)
+  static const bool has_fast_flush = [] {
+    unsigned a = 0, b = 0, c = 0, d = 0;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (b & bit_CLFLUSHOPT) != 0;
+  }();
+  for (const float* line = begin; line < end; line += kFloatsInLine) {
+    if (has_fast_flush) {
+      asm volatile("clflushopt %0" : : "m"(*line));
+    } else {
+      __builtin_ia32_clflush(line);
+    }
+  }
+  __builtin_ia32_mfence();
+#else
+  for (const float* line = begin; line < end; line += kFloatsInLine)
+    asm volatile("dc civac, %0" : : "r"(line));
+  asm volatile("dsb sy" ::: "memory");
+#endif
+}
+
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(int threads) : pool_(threads), scratch_(pool_.size()) {}
+
+  // Huge pages spare TLB misses, and map a tile to cache sets the same way in a trial and in the model.
+  DeviceMemory allocate(int64_t elements) override {
+    const size_t wanted = static_cast<size_t>(std::max<int64_t>(elements, 1)) * sizeof(float);
+    const size_t alignment = wanted >= kHugePageBytes / 8 ? kHugePageBytes : kLineBytes;
+    const size_t bytes = (wanted + alignment - 1) / alignment * alignment;
+    void* memory = std::aligned_alloc(alignment, bytes);
+    if (memory == nullptr) throw SystemError(fmt::format("out of memory: cannot allocate {} bytes", bytes));
+    if (alignment == kHugePageBytes) madvise(memory, bytes, MADV_HUGEPAGE);
+    return {static_cast<float*>(memory), std::free};
+  }
+
+  void upload(float* to, std::span<const float> from) override { std::ranges::copy(from, to); }
+  void download(std::span<float> to, const float* from) override { std::copy_n(from, to.size(), to.begin()); }
+
+  void fill(float* to, int64_t elements, uint32_t bits) override {
+    in_slices(elements, [&](int64_t begin, int64_t end) {
+      std::fill(to + begin, to + end, std::bit_cast<float>(bits));
+    });
+  }
+
+  void evict(const float* buffer, int64_t elements) override {
+    in_slices(elements, [&](int64_t begin, int64_t end) { flush_lines(buffer + begin, buffer + end); });
+  }
+
+  std::unique_ptr<Kernel> load(const KernelImage& image) override;
+
+  double time_ms(const std::function<void()>& work) override {
+    in_slices(0, [](int64_t, int64_t) {});  // Inside a model the threads are awake.
+    const Stopwatch watch;
+    work();
+    return watch.milliseconds();
+  }
+
+  using Function = void(float* const* parameters, int64_t task, float* scratch);
+
+  void launch(Function* function, int64_t tasks, float* const* parameters) {
+    const struct {
+      Function* function;
+      float* const* parameters;
+    } call{function, parameters};
+    pool_.run(tasks, [this, &call](int64_t task, size_t thread) {
+      call.function(call.parameters, task, scratch_[thread].get());
+    });
+  }
+
+ private:
+  template <class Work>
+  void in_slices(int64_t elements, Work work) {
+    const auto slices = static_cast<int64_t>(pool_.size());
+    pool_.run(slices, [&](int64_t slice, size_t) {
+      work(elements * slice / slices, elements * (slice + 1) / slices);
+    });
+  }
+
+  ThreadPool pool_;
+  std::vector<DeviceMemory> scratch_;
+  int64_t scratch_elements_ = 0;
+};
+
+class CpuKernel final : public Kernel {
+ public:
+  CpuKernel(CpuDevice& device, const KernelImage& image)
+      : device_(device),
+        file_(image.binary),
+        library_(dlopen(file_.path().c_str(), RTLD_NOW | RTLD_LOCAL), dlclose) {
+    if (!library_) throw SystemError(fmt::format("cannot load a kernel: {}", dlerror()));
+    prepare_ = resolve(image.prepare);
+    run_ = resolve(image.run);
+  }
+
+  void prepare(std::span<float* const> parameters) override { start(prepare_, parameters); }
+  void run(std::span<float* const> parameters) override { start(run_, parameters); }
+
+ private:
+  using Calls = std::vector<std::pair<CpuDevice::Function*, int64_t>>;
+
+  Calls resolve(const std::vector<Launch>& launches) {
+    Calls calls;
+    for (const Launch& launch : launches) {
+      void* function = dlsym(library_.get(), launch.symbol.c_str());
+      if (function == nullptr)
+        throw SystemError(fmt::format("a kernel lacks the function '{}'", launch.symbol));
+      calls.emplace_back(reinterpret_cast<CpuDevice::Function*>(function), launch.tasks);
+    }
+    return calls;
+  }
+
+  void start(const Calls& calls, std::span<float* const> parameters) {
+    for (const auto& [function, tasks] : calls) device_.launch(function, tasks, parameters.data());
+  }
+
+  CpuDevice& device_;
+  MemoryFile file_;  ///< Stays open: the loader knows libraries by path, and this keeps the path unique.
+  std::unique_ptr<void, int (*)(void*)> library_;
+  Calls prepare_;
+  Calls run_;
+};
+
+std::unique_ptr<Kernel> CpuDevice::load(const KernelImage& image) {
+  if (image.scratch_elements > scratch_elements_) {
+    for (DeviceMemory& scratch : scratch_) scratch = allocate(image.scratch_elements);
+    scratch_elements_ = image.scratch_elements;
+  }
+  return std::make_unique<CpuKernel>(*this, image);
+}
+
+}  // namespace
+
+std::unique_ptr<Device> open_cpu_device(int threads) { return std::make_unique<CpuDevice>(threads); }
+
+}  // namespace runnel

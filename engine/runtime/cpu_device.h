@@ -1,0 +1,9 @@
+#pragma once
+
+#include "engine/runtime/device.h"
+
+namespace runnel {
+
+std::unique_ptr<Device> open_cpu_device(int threads);
+
+}  // namespace runnel

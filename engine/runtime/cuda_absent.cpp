@@ -1,0 +1,14 @@
+// Takes the place of cuda_device.cpp in a build without the CUDA Toolkit.
+
+#include "engine/runtime/cuda_device.h"
+#include "engine/support/error.h"
+
+namespace runnel {
+
+constexpr const char* kNoToolkit = "this build has no CUDA support, because the CUDA Toolkit was not found";
+
+Target probe_cuda_gpu() { throw InputError(kNoToolkit); }
+
+std::unique_ptr<Device> open_cuda_device() { throw InputError(kNoToolkit); }
+
+}  // namespace runnel

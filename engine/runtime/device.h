@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "engine/runtime/kernel_image.h"
+#include "engine/target/target.h"
+
+namespace runnel {
+
+/// Floats in a device's memory. The address means something to that device only.
+using DeviceMemory = std::shared_ptr<float>;
+
+/// A kernel that is loaded and ready to start. It must not outlive its device.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual void prepare(std::span<float* const> parameters) = 0;
+  virtual void run(std::span<float* const> parameters) = 0;
+};
+
+/// Where kernels run. Work takes effect in the order of the calls. Failures throw `SystemError`.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// Aligned to a cache line at least. Must not outlive the device.
+  virtual DeviceMemory allocate(int64_t elements) = 0;
+  virtual void upload(float* to, std::span<const float> from) = 0;
+  virtual void download(std::span<float> to, const float* from) = 0;
+  virtual void fill(float* to, int64_t elements, uint32_t bits) = 0;
+  /// Pushes a buffer out of the caches, so that its next reader waits for main memory.
+  virtual void evict(const float* buffer, int64_t elements) = 0;
+
+  virtual std::unique_ptr<Kernel> load(const KernelImage& image) = 0;
+  /// The milliseconds that the device spends on what `work` starts.
+  virtual double time_ms(const std::function<void()>& work) = 0;
+};
+
+std::unique_ptr<Device> open_device(const Target& target);
+
+}  // namespace runnel

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace runnel {
+
+/// One generated function, and how many times to start it.
+struct Launch {
+  std::string symbol;
+  int64_t tasks = 1;  ///< CPU tasks, or GPU blocks.
+  int threads = 1;    ///< In a GPU block.
+};
+
+/// A compiled kernel, as plain data that can travel to a worker.
+///
+/// Its parameters are the computation's arguments, its output, and then the `extras`. A CPU function is
+/// `void(float* const* parameters, int64_t task, float* scratch)`; a CUDA one takes them one by one.
+struct KernelImage {
+  /// A buffer that only this kernel uses.
+  struct Extra {
+    int64_t elements;
+    bool packed;  ///< Written by `prepare` and kept. Otherwise it is workspace, dead between runs.
+  };
+
+  std::string binary;  ///< A shared object, or a cubin.
+  std::vector<Launch> prepare;
+  std::vector<Launch> run;
+  std::vector<Extra> extras;
+  int64_t scratch_elements = 0;  ///< For each CPU thread.
+};
+
+}  // namespace runnel

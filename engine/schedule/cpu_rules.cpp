@@ -1,0 +1,184 @@
+#include <algorithm>
+#include <bit>
+
+#include "engine/schedule/cpu_choices.h"
+#include "engine/schedule/rules.h"
+#include "engine/schedule/structure.h"
+#include "engine/schedule/tiling.h"
+
+namespace runnel {
+namespace {
+
+/// SSRSRS, outermost first. The last R is a serial and an unrolled band; the last S is the register tile.
+enum Band : uint8_t { kParallel, kTask, kPanel, kCache, kReduce, kUnroll, kRows, kVectors, kLanes };
+
+const std::map<int, LoopKind>& band_kinds() {
+  static const std::map<int, LoopKind> kinds{{kParallel, LoopKind::Parallel},
+                                             {kUnroll, LoopKind::Unrolled},
+                                             {kRows, LoopKind::Unrolled},
+                                             {kVectors, LoopKind::Unrolled},
+                                             {kLanes, LoopKind::Vector}};
+  return kinds;
+}
+
+/// A shorter reduction axis is not worth cutting into panels.
+constexpr int64_t kShortestPanelledAxis = 32;
+/// A default task of a stage without reuse covers about this many output elements.
+constexpr int64_t kElementsInTask = 8192;
+
+Tile lane_tile(const Axis& axis, const InstructionSet& isa) {
+  const auto covering = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(axis.extent)));
+  return {kLanes, "", "", std::clamp<int64_t>(covering, 2, isa.lanes)};
+}
+
+/// Plain loops, with lanes along one axis, for a stage that runs inside another's tile.
+void attach(Sketch& sketch, const ComputeAt& site, const std::vector<Axis>& axes,
+            const std::vector<Axis>& reduce_axes, const std::string& vector_axis, const InstructionSet& isa) {
+  Tiling tiling(sketch, site.stage, "");
+  for (const auto& [band, list] : {std::pair{kTask, &axes}, std::pair{kReduce, &reduce_axes}}) {
+    for (const Axis& axis : *list) {
+      tiling.place(axis, band,
+                   axis.name == vector_axis ? std::vector{lane_tile(axis, isa)} : std::vector<Tile>{});
+    }
+  }
+  tiling.finish(band_kinds());
+  sketch.steps.emplace_back(site);
+}
+
+/// The multi-level tiling of one stage, which runs as a parallel region of its own.
+class StageTiler {
+ public:
+  StageTiler(Sketch& sketch, const Computation& computation, const Stage& stage, CpuChoice choice,
+             const InstructionSet& isa)
+      : sketch_(sketch),
+        computation_(computation),
+        stage_(stage),
+        name_(stage.target.tensor),
+        choice_(std::move(choice)),
+        isa_(isa),
+        reuse_(has_reuse(stage)),
+        tiling_(sketch, name_, knob_prefix(computation, stage)) {}
+
+  void run() {
+    for (size_t a = 0; a < stage_.axes.size(); ++a) place_spatial(a);
+    for (const Axis& axis : stage_.reduce_axes) place_reduction(axis);
+    tiling_.finish(band_kinds());
+    sketch_.steps.emplace_back(HandleTails{name_, TailPolicy::Peel});
+    if (stage_.reduces()) sketch_.steps.emplace_back(CacheWrite{name_, tiling_.first_loop_from(kReduce)});
+    for (const Access& operand : operands_of(stage_)) stage_operand(operand);
+  }
+
+ private:
+  void place_spatial(size_t position) {
+    const Axis& axis = stage_.axes[position];
+    const bool is_vector = axis.name == choice_.vector_axis;
+    std::vector<Tile> tiles{{kTask, "task", "tiles in one parallel task", 1}};
+    if (reuses_along(stage_, axis))
+      tiles.push_back({kCache, "cache", "register tiles that share a panel", is_vector ? 1 : 8});
+    if (is_vector) {
+      tiles.push_back(
+          {kVectors, "reg", "vectors in the register tile", isa_.registers / 8, isa_.registers / 4});
+      tiles.push_back(lane_tile(axis, isa_));
+    } else if (axis.name == row_axis(stage_, choice_.vector_axis)) {
+      tiles.push_back(
+          {kRows, "reg", "rows in the register tile", reuse_ ? 6 : 1, reuse_ ? isa_.registers - 2 : 8});
+    }
+    if (!reuse_) {
+      int64_t covered = 1;
+      for (const Tile& tile : tiles) covered *= tile.preferred;
+      for (const Axis& inner : std::span(stage_.axes).subspan(position + 1)) covered *= inner.extent;
+      for (const Axis& reduced : stage_.reduce_axes) covered *= std::min<int64_t>(reduced.extent, 8);
+      tiles.front().preferred = std::max<int64_t>(kElementsInTask / covered, 1);
+    }
+    tiling_.place(axis, kParallel, tiles);
+  }
+
+  void place_reduction(const Axis& axis) {
+    const Axis& longest = *std::ranges::max_element(stage_.reduce_axes, {}, &Axis::extent);
+    const bool panelled = reuse_ && &axis == &longest && axis.extent >= kShortestPanelledAxis;
+    std::vector<Tile> tiles;
+    if (panelled) tiles.push_back({kReduce, "panel", "reduction steps between spills of the tile", 256});
+    if (axis.name == choice_.vector_axis) {
+      tiles.push_back(lane_tile(axis, isa_));
+    } else if (&axis == &stage_.reduce_axes.back()) {
+      tiles.push_back({kUnroll, "unroll", "unrolled reduction steps", 1, 8, true});
+    }
+    tiling_.place(axis, panelled ? kPanel : kReduce, tiles);
+  }
+
+  void stage_operand(const Access& operand) {
+    switch (staging_of(computation_, stage_, operand, choice_)) {
+      case Staging::InPlace: return;
+      case Staging::PackedAhead: sketch_.steps.emplace_back(Pack{name_, operand.tensor, ""}); return;
+      case Staging::PackedInTile:
+        sketch_.steps.emplace_back(Pack{name_, operand.tensor, tiling_.last_loop_through(kPanel)});
+        return;
+      case Staging::PaddedInTile: break;
+    }
+    const std::string copy =
+        computation_.fresh_name(knob_prefix(computation_, stage_) + operand.tensor + "_pad");
+    std::vector<Axis> axes;
+    for (const int64_t size : computation_.tensor(operand.tensor).shape)
+      axes.push_back({copy_axis(axes.size()), size});
+    sketch_.steps.emplace_back(CacheRead{name_, operand.tensor, copy});
+    attach(sketch_, {copy, name_, tiling_.last_loop_through(kParallel)}, axes, {}, axes.back().name, isa_);
+  }
+
+  Sketch& sketch_;
+  const Computation& computation_;
+  const Stage& stage_;
+  std::string name_;
+  CpuChoice choice_;
+  const InstructionSet& isa_;
+  bool reuse_;
+  Tiling tiling_;
+};
+
+/// Runs every stage for one row before the next row, so that temporaries stay in the nearest cache.
+Sketch row_by_row(const Computation& computation, const std::vector<Axis>& rows, const InstructionSet& isa) {
+  const auto is_row = [&](const Axis& axis) {
+    return std::ranges::find(rows, axis.name, &Axis::name) != rows.end();
+  };
+  Sketch sketch{"rows"};
+  const Stage& output = computation.stages.back();
+  Tiling tiling(sketch, output.target.tensor, "");
+  for (const Axis& axis : output.axes) {
+    if (is_row(axis)) {
+      tiling.place(axis, kParallel,
+                   {{kTask, "task", "rows in one parallel task", axis.name == rows.back().name ? 16 : 1}});
+    } else {
+      tiling.place(axis, kCache,
+                   &axis == &output.axes.back() ? std::vector{lane_tile(axis, isa)} : std::vector<Tile>{});
+    }
+  }
+  for (const Axis& axis : output.reduce_axes) tiling.place(axis, kReduce);
+  tiling.finish(band_kinds());
+  for (const Stage& stage : std::span(computation.stages).first(computation.stages.size() - 1)) {
+    std::string vector_axis = stage.reduces() ? stage.reduce_axes.back().name : "";
+    if (!is_row(stage.axes.back())) vector_axis = stage.axes.back().name;
+    const ComputeAt site{stage.target.tensor, output.target.tensor, tiling.last_loop_through(kTask)};
+    attach(sketch, site, stage.axes, stage.reduce_axes, vector_axis, isa);
+  }
+  return sketch;
+}
+
+}  // namespace
+
+std::vector<Sketch> cpu_sketches(const Computation& computation, const InstructionSet& isa) {
+  const Stage& heaviest = heaviest_stage(computation);
+  if (const std::vector<Axis> rows = shared_rows(computation); !rows.empty() && !has_reuse(heaviest)) {
+    return {row_by_row(computation, rows, isa)};
+  }
+  std::vector<Sketch> sketches;
+  for (const CpuChoice& choice : cpu_choices(computation, heaviest, isa.lanes)) {
+    Sketch sketch{choice.vector_axis.empty() ? "scalar" : choice.name()};
+    for (const Stage& stage : computation.stages) {
+      const CpuChoice own = &stage == &heaviest ? choice : cpu_choices(computation, stage, isa.lanes).front();
+      StageTiler(sketch, computation, stage, own, isa).run();
+    }
+    sketches.push_back(std::move(sketch));
+  }
+  return sketches;
+}
+
+}  // namespace runnel

@@ -1,0 +1,83 @@
+#include "engine/schedule/knob.h"
+
+#include <algorithm>
+
+namespace runnel {
+namespace {
+
+int64_t tiles_needed(int64_t length, int64_t tile) { return (length + tile - 1) / tile; }
+
+/// Sizes pair up with tile counts, so the even splits are the numbers up to the square root and their
+/// partners.
+std::vector<int64_t> even_splits(int64_t room) {
+  std::vector<int64_t> sizes;
+  for (int64_t size = 1; size <= room;) {
+    sizes.push_back(size);
+    const int64_t tiles = tiles_needed(room, size);
+    if (tiles == 1) break;
+    size = tiles_needed(room, tiles - 1);
+  }
+  return sizes;
+}
+
+int64_t nearest(const std::vector<int64_t>& choices, double wanted) {
+  const auto above =
+      std::ranges::find_if(choices, [&](int64_t choice) { return static_cast<double>(choice) >= wanted; });
+  if (above == choices.begin()) return choices.front();
+  if (above == choices.end()) return choices.back();
+  const int64_t below = *(above - 1);
+  return wanted * wanted < static_cast<double>(below) * static_cast<double>(*above) ? below : *above;
+}
+
+}  // namespace
+
+int64_t room_for(std::span<const Knob> knobs, size_t index, const KnobValues& values) {
+  const std::optional<size_t> inner = knobs[index].inner;
+  return inner ? tiles_needed(room_for(knobs, *inner, values), values[*inner]) : knobs[index].units;
+}
+
+std::vector<int64_t> choices_for(std::span<const Knob> knobs, size_t index, const KnobValues& values,
+                                 Snap snap) {
+  const Knob& knob = knobs[index];
+  const int64_t room = room_for(knobs, index, values);
+  const bool divisors_only = knob.must_divide || snap == Snap::Divisors;
+  std::vector<int64_t> choices = even_splits(room);
+  std::erase_if(choices,
+                [&](int64_t size) { return size > knob.largest || (divisors_only && room % size != 0); });
+  return choices;
+}
+
+KnobValues round_knobs(std::span<const Knob> knobs, std::span<const double> wanted, Snap snap) {
+  KnobValues values;
+  for (size_t k = 0; k < knobs.size(); ++k)
+    values.push_back(nearest(choices_for(knobs, k, values, snap), wanted[k]));
+  return values;
+}
+
+KnobValues preferred_knobs(std::span<const Knob> knobs) {
+  std::vector<double> wanted(knobs.size());
+  std::ranges::transform(knobs, wanted.begin(),
+                         [](const Knob& knob) { return static_cast<double>(knob.preferred); });
+  return round_knobs(knobs, wanted, Snap::EvenSplits);
+}
+
+KnobValues random_knobs(std::span<const Knob> knobs, std::mt19937_64& random) {
+  KnobValues values;
+  for (size_t k = 0; k < knobs.size(); ++k) {
+    const std::vector<int64_t> choices = choices_for(knobs, k, values, Snap::EvenSplits);
+    values.push_back(choices[random() % choices.size()]);
+  }
+  return values;
+}
+
+bool knobs_in_range(std::span<const Knob> knobs, const KnobValues& values) {
+  if (values.size() != knobs.size()) return false;
+  for (size_t k = 0; k < knobs.size(); ++k) {
+    const int64_t room = room_for(knobs, k, values);
+    if (values[k] < 1 || values[k] > std::min(room, knobs[k].largest)) return false;
+    if (knobs[k].must_divide && room % values[k] != 0) return false;
+  }
+  return true;
+}
+
+}  // namespace runnel

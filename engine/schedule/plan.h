@@ -1,0 +1,43 @@
+#pragma once
+
+#include "engine/schedule/steps.h"
+#include "engine/tensor/computation.h"
+
+namespace runnel {
+
+/// One level of a split axis.
+struct Level {
+  std::string name;
+  std::string axis;
+  Formula stride;
+  std::optional<Formula> factor;  ///< Absent at the outermost level, which takes what is left.
+};
+
+struct PlannedLoop {
+  std::vector<Level> levels;  ///< Several if the loop is fused.
+  LoopKind kind = LoopKind::Serial;
+};
+
+struct StagePlan {
+  Stage stage;
+  std::vector<PlannedLoop> loops{};
+  std::optional<ComputeAt> site{};
+  std::string accumulate_at{};
+  std::vector<Pack> packs{};
+  TailPolicy tails = TailPolicy::Guard;
+  bool shared = false;
+
+  const std::string& name() const { return stage.target.tensor; }
+  size_t position_of(const std::string& loop) const;
+};
+
+/// What a list of steps leaves: the input of the lowering.
+struct Plan {
+  std::vector<Tensor> tensors;
+  std::vector<StagePlan> stages;
+};
+
+/// Steps come from sketch rules, so one that does not apply is an `InternalError`.
+Plan apply_steps(const Computation& computation, const std::vector<Step>& steps);
+
+}  // namespace runnel

@@ -1,0 +1,27 @@
+#include "engine/schedule/sketch.h"
+
+#include <algorithm>
+
+#include "engine/schedule/rules.h"
+#include "engine/support/error.h"
+
+namespace runnel {
+
+std::vector<std::string> Sketch::knob_names() const {
+  std::vector<std::string> names(knobs.size());
+  std::ranges::transform(knobs, names.begin(), &Knob::name);
+  return names;
+}
+
+Bindings Sketch::bind(const KnobValues& values) const {
+  ensure(knobs_in_range(knobs, values), "a knob is out of range");
+  Bindings bindings;
+  for (size_t k = 0; k < knobs.size(); ++k) bindings[knobs[k].name] = values[k];
+  return bindings;
+}
+
+std::vector<Sketch> generate_sketches(const Computation& computation, const Target& target) {
+  return target.is_gpu() ? gpu_sketches(computation) : cpu_sketches(computation, target.isa());
+}
+
+}  // namespace runnel

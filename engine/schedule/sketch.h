@@ -1,0 +1,31 @@
+#pragma once
+
+#include "engine/schedule/knob.h"
+#include "engine/schedule/steps.h"
+#include "engine/target/target.h"
+#include "engine/tensor/computation.h"
+
+namespace runnel {
+
+/// A limit that a legal schedule keeps: `used <= allowed`. Both are positive formulas of the knobs.
+struct Constraint {
+  std::string name;
+  Formula used;
+  Formula allowed;
+};
+
+/// A loop structure whose tile sizes are still symbols. Logs store its name and its knobs' names.
+struct Sketch {
+  std::string name;
+  std::vector<Step> steps{};
+  std::vector<Knob> knobs{};
+  std::vector<Constraint> constraints{};  ///< Those of the rule; the loop nest implies more.
+
+  std::vector<std::string> knob_names() const;
+  Bindings bind(const KnobValues& values) const;
+};
+
+/// The sketches for a canonical computation, from its structure alone. The first is the default.
+std::vector<Sketch> generate_sketches(const Computation& computation, const Target& target);
+
+}  // namespace runnel

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <variant>
+
+#include "engine/formula/formula.h"
+
+namespace runnel {
+
+enum class LoopKind : uint8_t {
+  Serial,
+  Unrolled,
+  Vector,       ///< One iteration for each lane. Always innermost.
+  Parallel,     ///< Over CPU threads. Always outermost.
+  Block,        ///< Over the GPU's grid. Always outermost.
+  Thread,       ///< Over the threads of a block.
+  Cooperative,  ///< Its iterations are dealt out among the threads of a block.
+};
+
+/// What a stage does where a tile overhangs its axis.
+enum class TailPolicy : uint8_t {
+  Guard,    ///< Loops stop early.
+  Peel,     ///< Loops stop early, and a register tile has a second version for the short tail.
+  Overrun,  ///< Whole tiles are computed from cached inputs, and only the store is guarded.
+};
+
+// A stage is named by the tensor that it writes. It starts with one serial loop for each axis.
+
+/// Replaces the loop over `axis` by loops `axis`0 to `axis`N. `factors` are the extents of all but
+/// the outermost, and need not divide the axis.
+struct Split {
+  std::string stage;
+  std::string axis;
+  std::vector<Formula> factors;
+};
+
+/// Lists every loop of the stage, outermost first.
+struct Reorder {
+  std::string stage;
+  std::vector<std::string> loops;
+};
+
+/// Joins adjacent loops into one, which then answers to each of their names.
+struct Fuse {
+  std::string stage;
+  std::vector<std::string> loops;
+};
+
+/// Vectorises, unrolls, parallelises or binds a loop.
+struct Annotate {
+  std::string stage;
+  std::string loop;
+  LoopKind kind;
+};
+
+/// Adds a stage `copy` that holds what the reduction of `stage` reads of `tensor`, padding included.
+/// Its axes are named by `copy_axis`.
+struct CacheRead {
+  std::string stage;
+  std::string tensor;
+  std::string copy;
+  bool shared = false;  ///< In a GPU block's shared memory.
+};
+
+/// Accumulates in registers from `loop` inward. If reduction loops remain outside it, partial
+/// results wait in a local buffer. The default is the outermost reduction loop.
+struct CacheWrite {
+  std::string stage;
+  std::string loop;
+};
+
+/// Copies an operand of the reduction into the order in which the loops read it: in each iteration
+/// of `loop`, or, if that is empty, once ahead of all runs.
+struct Pack {
+  std::string stage;
+  std::string tensor;
+  std::string loop;
+};
+
+/// Computes, in each iteration of the consumer's `loop`, just the box of `stage` that it needs.
+struct ComputeAt {
+  std::string stage;
+  std::string consumer;
+  std::string loop;
+};
+
+struct HandleTails {
+  std::string stage;
+  TailPolicy policy;
+};
+
+using Step =
+    std::variant<Split, Reorder, Fuse, Annotate, CacheRead, CacheWrite, Pack, ComputeAt, HandleTails>;
+
+inline std::string level_name(const std::string& axis, size_t level) { return axis + std::to_string(level); }
+inline std::string copy_axis(size_t dimension) { return {static_cast<char>('a' + dimension)}; }
+
+}  // namespace runnel

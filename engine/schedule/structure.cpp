@@ -1,0 +1,89 @@
+#include "engine/schedule/structure.h"
+
+#include <algorithm>
+
+namespace runnel {
+namespace {
+
+constexpr double kLargestPackGrowth = 4;
+
+double iterations(const Stage& stage, const std::function<bool(const Axis&)>& counts) {
+  double total = 1;
+  for (const Axis& axis : stage.all_axes()) total *= counts(axis) ? static_cast<double>(axis.extent) : 1;
+  return total;
+}
+
+bool is_row_axis(const Computation& computation, const Axis& axis) {
+  std::map<std::string, size_t> row_dimension;
+  for (const Stage& stage : computation.stages) {
+    const auto own = std::ranges::find(stage.axes, axis.name, &Axis::name);
+    const auto index = std::ranges::find(stage.target.indices, axis.symbol());
+    if (own == stage.axes.end() || own->extent != axis.extent || index == stage.target.indices.end())
+      return false;
+    for (const Access& access : stage.loads()) {
+      const auto produced = row_dimension.find(access.tensor);
+      if (produced != row_dimension.end() && access.indices[produced->second] != axis.symbol()) return false;
+    }
+    row_dimension[stage.target.tensor] = static_cast<size_t>(index - stage.target.indices.begin());
+  }
+  return true;
+}
+
+/// A stage can be computed box by box only if it stores plainly and is read without padding.
+bool has_plain_temporaries(const Computation& computation) {
+  for (const Stage& stage : computation.stages) {
+    const bool plain = std::ranges::all_of(stage.target.indices,
+                                           [](const Formula& index) { return index.op() == Op::Symbol; });
+    if (!plain && &stage != &computation.stages.back()) return false;
+    for (const Access& access : stage.loads()) {
+      if (access.checked != 0 && computation.tensor(access.tensor).role == Role::Temporary) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+bool reuses_along(const Stage& stage, const Axis& axis) {
+  return std::ranges::any_of(loads_of(stage.term),
+                             [&](const Access& access) { return !access.mentions(axis.name); });
+}
+
+bool has_reuse(const Stage& stage) {
+  return std::ranges::any_of(stage.axes, [&](const Axis& axis) { return reuses_along(stage, axis); });
+}
+
+bool packs_compactly(const Computation& computation, const Stage& stage, const Access& access) {
+  const double packed = iterations(stage, [&](const Axis& axis) { return access.mentions(axis.name); });
+  return packed <=
+         kLargestPackGrowth * static_cast<double>(element_count(computation.tensor(access.tensor).shape));
+}
+
+std::vector<Access> operands_of(const Stage& stage) {
+  std::vector<Access> operands;
+  for (const Access& access : loads_of(stage.term)) {
+    const auto known = std::ranges::find(operands, access.tensor, &Access::tensor);
+    if (known == operands.end()) {
+      operands.push_back(access);
+    } else {
+      known->checked |= access.checked;
+    }
+  }
+  return operands;
+}
+
+const Stage& heaviest_stage(const Computation& computation) {
+  return *std::ranges::max_element(computation.stages, {}, [](const Stage& stage) {
+    return iterations(stage, [](const Axis&) { return true; });
+  });
+}
+
+std::vector<Axis> shared_rows(const Computation& computation) {
+  std::vector<Axis> rows = computation.stages.back().axes;
+  if (computation.stages.size() == 1 || rows.empty() || !has_plain_temporaries(computation)) return {};
+  rows.pop_back();
+  std::erase_if(rows, [&](const Axis& axis) { return !is_row_axis(computation, axis); });
+  return rows;
+}
+
+}  // namespace runnel

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "engine/tensor/computation.h"
+
+/// The questions that sketch rules ask of a tensor expression.
+namespace runnel {
+
+/// Whether some operand of the reduction stays the same along `axis`, so that tiling the axis reuses it.
+bool reuses_along(const Stage& stage, const Axis& axis);
+bool has_reuse(const Stage& stage);
+
+/// Whether a copy of `access` with one dimension for each axis is about the size of its tensor.
+/// Sliding windows fail this, since they would store each element once for every tap.
+bool packs_compactly(const Computation& computation, const Stage& stage, const Access& access);
+
+/// The first read of each tensor in the reduction, with the bounds checks of all its reads.
+std::vector<Access> operands_of(const Stage& stage);
+
+/// The stage with the most iterations.
+const Stage& heaviest_stage(const Computation& computation);
+
+/// The output's axes, but for its innermost, along which no stage reads another's result from a
+/// different position. All stages can then run row by row. Empty for a single stage.
+std::vector<Axis> shared_rows(const Computation& computation);
+
+}  // namespace runnel

@@ -1,0 +1,119 @@
+#include "engine/search/descent.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace runnel {
+namespace {
+
+/// Short memories: a run has few steps, and the penalty switches on and off.
+constexpr double kMeanMemory = 0.7;
+constexpr double kVarianceMemory = 0.9;
+/// Keeps a penalty effective where the model is flat.
+constexpr double kSmallestModelNorm = 0.02;
+
+double norm(std::span<const double> values) {
+  return std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
+}
+
+class Descent {
+ public:
+  Descent(const SketchSpace& space, CostModel& model, const Matrix& seeds, const DescentSettings& settings)
+      : space_(space),
+        model_(model),
+        settings_(settings),
+        seeds_(seeds.rows()),
+        knobs_(seeds.columns()),
+        position_(seeds_, knobs_ + 1),
+        mean_(seeds_, knobs_),
+        variance_(seeds_, knobs_) {
+    for (size_t s = 0; s < seeds_; ++s) {
+      for (size_t k = 0; k < knobs_; ++k) position_(s, k) = std::log(seeds(s, k));
+    }
+  }
+
+  DescentStep step(int number) {
+    const double progress = static_cast<double>(number) / settings_.steps;
+    const double sharpness =
+        settings_.first_sharpness * std::pow(settings_.last_sharpness / settings_.first_sharpness, progress);
+    DescentStep state{Matrix(seeds_, knobs_), {}, std::vector<double>(seeds_)};
+    for (size_t s = 0; s < seeds_; ++s) {
+      position_(s, knobs_) = sharpness;
+      for (size_t k = 0; k < knobs_; ++k) state.knobs(s, k) = std::exp(position_(s, k));
+    }
+    move(gradient(state), number + 1, progress < 0.5 ? settings_.early_rate : settings_.late_rate);
+    return state;
+  }
+
+ private:
+  /// The chain rule joins the two halves: the model's slopes by the features weight the tape's outputs.
+  Matrix gradient(DescentStep& state) {
+    const Tape& tape = space_.smooth_tape();
+    const size_t width = space_.model_width();
+    const Matrix outputs = tape.forward(position_, trace_);
+    Matrix rows(seeds_, width);
+    for (size_t s = 0; s < seeds_; ++s) std::ranges::copy(outputs.row(s).first(width), rows.row(s).begin());
+    Matrix slopes;
+    state.cost = model_.predict(rows, &slopes);
+
+    Matrix cost_weights(seeds_, outputs.columns());
+    Matrix penalty_weights(seeds_, outputs.columns());
+    for (size_t s = 0; s < seeds_; ++s) {
+      std::ranges::copy(slopes.row(s), cost_weights.row(s).begin());
+      for (size_t c = width; c < outputs.columns(); ++c) {
+        const double excess = std::max(outputs(s, c), 0.0);
+        state.penalty[s] += excess * excess;
+        penalty_weights(s, c) = 2 * excess;
+      }
+    }
+    Matrix total = tape.backward(trace_, cost_weights);
+    const Matrix penalty = tape.backward(trace_, penalty_weights);
+    for (size_t s = 0; s < seeds_; ++s) {
+      const double penalty_norm = norm(penalty.row(s).first(knobs_));
+      if (penalty_norm == 0) continue;
+      const double scale = settings_.penalty_ratio *
+                           std::max(norm(total.row(s).first(knobs_)), kSmallestModelNorm) / penalty_norm;
+      for (size_t k = 0; k < knobs_; ++k) total(s, k) += scale * penalty(s, k);
+    }
+    return total;
+  }
+
+  void move(const Matrix& gradient, int count, double rate) {
+    const double size =
+        rate * std::sqrt(1 - std::pow(kVarianceMemory, count)) / (1 - std::pow(kMeanMemory, count));
+    for (size_t k = 0; k < knobs_; ++k) {
+      const Knob& knob = space_.sketch().knobs[k];
+      const double highest = std::log(static_cast<double>(std::min(knob.units, knob.largest)));
+      for (size_t s = 0; s < seeds_; ++s) {
+        const double slope = std::isfinite(gradient(s, k)) ? gradient(s, k) : 0;
+        mean_(s, k) = std::lerp(slope, mean_(s, k), kMeanMemory);
+        variance_(s, k) = std::lerp(slope * slope, variance_(s, k), kVarianceMemory);
+        const double moved = position_(s, k) - size * mean_(s, k) / (std::sqrt(variance_(s, k)) + 1e-8);
+        position_(s, k) = std::clamp(moved, 0.0, highest);
+      }
+    }
+  }
+
+  const SketchSpace& space_;
+  CostModel& model_;
+  const DescentSettings& settings_;
+  size_t seeds_;
+  size_t knobs_;
+  Matrix position_;  ///< ln(knob) for each knob, then the sharpness.
+  Matrix mean_;
+  Matrix variance_;
+  Tape::Trace trace_;
+};
+
+}  // namespace
+
+std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, const Matrix& seeds,
+                                 const DescentSettings& settings) {
+  Descent descent(space, model, seeds, settings);
+  std::vector<DescentStep> path;
+  for (int number = 0; number <= settings.steps; ++number) path.push_back(descent.step(number));
+  return path;
+}
+
+}  // namespace runnel

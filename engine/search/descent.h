@@ -1,0 +1,30 @@
+#pragma once
+
+#include "engine/cost/cost_model.h"
+#include "engine/search/space.h"
+
+namespace runnel {
+
+struct DescentSettings {
+  int steps = 64;
+  double early_rate = 0.5;
+  double late_rate = 0.1;  ///< For the second half of the steps.
+  double first_sharpness = 1;
+  double last_sharpness = 4;
+  /// The penalty's gradient is scaled to this multiple of the model's.
+  double penalty_ratio = 5;
+};
+
+/// The state of every seed at one step.
+struct DescentStep {
+  Matrix knobs;                 ///< Real-valued, one row for each seed.
+  std::vector<double> cost;     ///< Predicted ln(ms), from the smoothed features.
+  std::vector<double> penalty;  ///< The sum of max(ln(used / allowed), 0)^2.
+};
+
+/// Runs Adam on the logarithms of the knobs, from all `seeds` as one batch, through the smoothed
+/// features and the cost model. Returns every step, the seeds themselves first.
+std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, const Matrix& seeds,
+                                 const DescentSettings& settings = {});
+
+}  // namespace runnel

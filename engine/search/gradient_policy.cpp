@@ -1,0 +1,89 @@
+#include "engine/search/gradient_policy.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/search/descent.h"
+#include "engine/search/random_policy.h"
+
+namespace runnel {
+namespace {
+
+constexpr size_t kSeeds = 16;
+/// Seeds that start at the fastest measured schedules.
+constexpr size_t kMeasuredSeeds = 4;
+/// Added to a candidate's ln(latency) for each pick of this round that it resembles. Near twins cost
+/// a trial each and teach the model little.
+constexpr double kCrowding = 0.03;
+constexpr size_t kShortlist = 400;
+
+/// 1 for equal schedules, falling as their knobs differ by ratio.
+double resemblance(const Schedule& a, const Schedule& b) {
+  if (a.sketch != b.sketch) return 0;
+  double distance = 0;
+  for (size_t k = 0; k < a.knobs.size(); ++k) {
+    distance += std::abs(std::log(static_cast<double>(a.knobs[k]) / static_cast<double>(b.knobs[k])));
+  }
+  return std::exp(-distance / 2);
+}
+
+}  // namespace
+
+std::vector<Schedule> GradientPolicy::propose(size_t count) {
+  std::vector<Ranked> ranked;
+  for (size_t sketch = 0; sketch < space_.sketch_count(); ++sketch) rank(sketch, visit(sketch), ranked);
+  std::vector<Schedule> picks = pick(std::move(ranked), count);
+  add_random_schedules(space_, history(), random_, count, picks);
+  return picks;
+}
+
+Matrix GradientPolicy::seeds_for(size_t sketch) {
+  const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
+  std::vector<KnobValues> seeds;
+  for (const auto& [latency, schedule] : history().measured()) {
+    if (seeds.size() == kMeasuredSeeds) break;
+    if (schedule.sketch == sketch) seeds.push_back(schedule.knobs);
+  }
+  if (seeds.empty()) seeds.push_back(preferred_knobs(knobs));
+  while (seeds.size() < kSeeds) seeds.push_back(random_knobs(knobs, random_));
+  return as_matrix(seeds, knobs.size());
+}
+
+std::vector<KnobValues> GradientPolicy::visit(size_t sketch) {
+  const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
+  std::set<KnobValues> rounded;
+  for (const DescentStep& step : descend(space_[sketch], model_, seeds_for(sketch))) {
+    for (size_t seed = 0; seed < step.knobs.rows(); ++seed) {
+      for (const Snap snap : {Snap::EvenSplits, Snap::Divisors})
+        rounded.insert(round_knobs(knobs, step.knobs.row(seed), snap));
+    }
+  }
+  return {rounded.begin(), rounded.end()};
+}
+
+void GradientPolicy::rank(size_t sketch, const std::vector<KnobValues>& points, std::vector<Ranked>& ranked) {
+  const std::vector<double> excess = space_[sketch].excess(points);
+  std::vector<KnobValues> fresh;
+  for (size_t p = 0; p < points.size(); ++p) {
+    if (excess[p] == 0 && !history().contains({sketch, points[p]})) fresh.push_back(points[p]);
+  }
+  const std::vector<double> costs = model_.predict(space_[sketch].model_inputs(fresh));
+  for (size_t p = 0; p < fresh.size(); ++p) {
+    if (std::isfinite(costs[p])) ranked.push_back({costs[p], {sketch, std::move(fresh[p])}});
+  }
+}
+
+std::vector<Schedule> GradientPolicy::pick(std::vector<Ranked> ranked, size_t count) {
+  std::ranges::stable_sort(ranked, {}, &Ranked::cost);
+  ranked.resize(std::min(ranked.size(), kShortlist));
+  std::vector<Schedule> picks;
+  while (picks.size() < count && !ranked.empty()) {
+    const auto best = std::ranges::min_element(ranked, {}, &Ranked::cost);
+    picks.push_back(best->schedule);
+    ranked.erase(best);
+    for (Ranked& other : ranked) other.cost += kCrowding * resemblance(other.schedule, picks.back());
+  }
+  return picks;
+}
+
+}  // namespace runnel

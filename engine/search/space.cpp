@@ -1,0 +1,175 @@
+#include "engine/search/space.h"
+
+#include <algorithm>
+
+#include "engine/cost/prior.h"
+#include "engine/features/features.h"
+#include "engine/features/limits.h"
+#include "engine/formula/smooth.h"
+#include "engine/loops/lower.h"
+#include "engine/loops/specialize.h"
+
+namespace runnel {
+namespace {
+
+/// No knob has this name, since a knob's has an underscore.
+constexpr const char* kSharpness = "sharpness";
+
+std::vector<Constraint> all_constraints(const Sketch& sketch, const NestProfile& profile,
+                                        const Target& target) {
+  std::vector<Constraint> constraints = device_limits(profile, target);
+  constraints.insert(constraints.end(), sketch.constraints.begin(), sketch.constraints.end());
+  return constraints;
+}
+
+Tape make_excess_tape(const Sketch& sketch, const std::vector<Constraint>& constraints) {
+  Formula excess = 0;
+  for (const Constraint& constraint : constraints)
+    excess += max(log(constraint.used / constraint.allowed), 0);
+  return {sketch.knob_names(), {&excess, 1}};
+}
+
+/// The tiles of an axis, multiplied up to each knob, must fit the axis.
+std::vector<Formula> range_excesses(const std::vector<Knob>& knobs) {
+  std::vector<Formula> covered;
+  std::vector<Formula> excesses;
+  for (const Knob& knob : knobs) {
+    covered.push_back(Formula::symbol(knob.name) * (knob.inner ? covered[*knob.inner] : 1));
+    excesses.push_back(log(covered.back() / knob.units));
+  }
+  return excesses;
+}
+
+}  // namespace
+
+Matrix as_matrix(const std::vector<KnobValues>& points, size_t knobs) {
+  Matrix matrix(points.size(), knobs);
+  for (size_t p = 0; p < points.size(); ++p) std::ranges::copy(points[p], matrix.row(p).begin());
+  return matrix;
+}
+
+SketchSpace::SketchSpace(const Computation& computation, Sketch sketch, const Target& target,
+                         bool cold_constants)
+    : sketch_(std::move(sketch)),
+      nest_(lower(computation, sketch_.steps)),
+      profile_(analyze(nest_, target, cold_constants)),
+      constraints_(all_constraints(sketch_, profile_, target)),
+      prior_ms_(prior_latency_ms(profile_, target)),
+      excess_tape_(make_excess_tape(sketch_, constraints_)) {}
+
+LoopNest SketchSpace::concrete_nest(const KnobValues& values) const {
+  return specialize(nest_, sketch_.bind(values));
+}
+
+std::vector<double> SketchSpace::excess(const std::vector<KnobValues>& points) const {
+  const Matrix results = excess_tape_.forward(as_matrix(points, sketch_.knobs.size()));
+  std::vector<double> excesses(points.size());
+  for (size_t p = 0; p < points.size(); ++p) excesses[p] = results(p, 0);
+  return excesses;
+}
+
+bool SketchSpace::is_legal(const KnobValues& values) const {
+  return knobs_in_range(sketch_.knobs, values) && excess({values}).front() == 0;
+}
+
+KnobValues SketchSpace::repair(KnobValues values) const {
+  while (excess({values}).front() > 0) {
+    std::vector<KnobValues> smaller;
+    for (size_t k = 0; k < values.size(); ++k) {
+      const std::vector<int64_t> choices = choices_for(sketch_.knobs, k, values, Snap::EvenSplits);
+      const auto current = std::ranges::lower_bound(choices, values[k]);
+      if (current == choices.begin()) continue;
+      std::vector<double> wanted(values.begin(), values.end());
+      wanted[k] = std::min(static_cast<double>(*(current - 1)), wanted[k] * 0.8);
+      smaller.push_back(round_knobs(sketch_.knobs, wanted, Snap::EvenSplits));
+    }
+    if (smaller.empty()) break;
+    const std::vector<double> excesses = excess(smaller);
+    values = smaller[static_cast<size_t>(std::ranges::min_element(excesses) - excesses.begin())];
+  }
+  return values;
+}
+
+size_t SketchSpace::model_width() const { return 1 + profile_.statements.size() * feature_list().size(); }
+
+std::vector<Formula> SketchSpace::model_row() const {
+  std::vector<Formula> row{log(prior_ms_)};
+  for (const Formula& feature : feature_formulas(profile_)) row.push_back(log(feature + 1));
+  return row;
+}
+
+Matrix SketchSpace::model_inputs(const std::vector<KnobValues>& points) const {
+  std::call_once(exact_built_,
+                 [&] { exact_tape_ = std::make_unique<Tape>(sketch_.knob_names(), model_row()); });
+  return exact_tape_->forward(as_matrix(points, sketch_.knobs.size()));
+}
+
+const Tape& SketchSpace::smooth_tape() const {
+  std::call_once(smooth_built_, [&] {
+    std::vector<Formula> outputs = model_row();
+    for (const Constraint& constraint : constraints_)
+      outputs.push_back(log(constraint.used / constraint.allowed));
+    for (const Formula& excess : range_excesses(sketch_.knobs)) outputs.push_back(excess);
+    Bindings exponentials;
+    for (const Knob& knob : sketch_.knobs) exponentials[knob.name] = exp(Formula::symbol(knob.name));
+    Rewriter smoothed = smoothing(Formula::symbol(kSharpness));
+    Rewriter rescaled = substitution(exponentials);
+    for (Formula& output : outputs) output = rescaled(smoothed(output));
+    std::vector<std::string> inputs = sketch_.knob_names();
+    inputs.emplace_back(kSharpness);
+    smooth_tape_ = std::make_unique<Tape>(inputs, outputs);
+  });
+  return *smooth_tape_;
+}
+
+SearchSpace::SearchSpace(const Computation& computation, const Target& target, bool cold_constants) {
+  for (Sketch& sketch : generate_sketches(computation, target)) {
+    sketches_.push_back(
+        std::make_unique<SketchSpace>(computation, std::move(sketch), target, cold_constants));
+  }
+}
+
+Schedule SearchSpace::default_schedule() const {
+  Schedule schedule;
+  for (size_t s = 0; s < sketch_count(); ++s) {
+    schedule = {s, (*this)[s].repair(preferred_knobs((*this)[s].sketch().knobs))};
+    if ((*this)[s].is_legal(schedule.knobs)) break;
+  }
+  return schedule;
+}
+
+// Rejection keeps the draw even over legal schedules; repair is for spaces where those are rare.
+std::optional<Schedule> SearchSpace::random_schedule(size_t sketch, std::mt19937_64& random) const {
+  constexpr int kDraws = 200;
+  const SketchSpace& space = (*this)[sketch];
+  KnobValues values;
+  for (int draw = 0; draw < kDraws; ++draw) {
+    values = random_knobs(space.sketch().knobs, random);
+    if (space.is_legal(values)) return Schedule{sketch, values};
+  }
+  values = space.repair(values);
+  if (!space.is_legal(values)) return {};
+  return Schedule{sketch, values};
+}
+
+std::optional<Schedule> SearchSpace::find(const std::string& sketch,
+                                          const std::map<std::string, int64_t>& knobs) const {
+  for (size_t s = 0; s < sketch_count(); ++s) {
+    const Sketch& known = (*this)[s].sketch();
+    if (known.name != sketch || known.knobs.size() != knobs.size()) continue;
+    Schedule schedule{s, {}};
+    for (const Knob& knob : known.knobs)
+      schedule.knobs.push_back(knobs.contains(knob.name) ? knobs.at(knob.name) : 0);
+    if (knobs_in_range(known.knobs, schedule.knobs)) return schedule;
+  }
+  return {};
+}
+
+std::map<std::string, int64_t> SearchSpace::named_knobs(const Schedule& schedule) const {
+  std::map<std::string, int64_t> named;
+  const std::vector<Knob>& knobs = (*this)[schedule.sketch].sketch().knobs;
+  for (size_t k = 0; k < knobs.size(); ++k) named[knobs[k].name] = schedule.knobs[k];
+  return named;
+}
+
+}  // namespace runnel

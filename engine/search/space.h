@@ -1,0 +1,88 @@
+#pragma once
+
+#include <mutex>
+
+#include "engine/features/profile.h"
+#include "engine/formula/tape.h"
+#include "engine/schedule/sketch.h"
+
+namespace runnel {
+
+/// One sketch with all that follows from it as formulas. Immutable, and safe to share between threads.
+class SketchSpace {
+ public:
+  SketchSpace(const Computation& computation, Sketch sketch, const Target& target, bool cold_constants);
+
+  const Sketch& sketch() const { return sketch_; }
+  const LoopNest& nest() const { return nest_; }
+  const NestProfile& profile() const { return profile_; }
+  const std::vector<Constraint>& constraints() const { return constraints_; }
+  const Formula& prior_ms() const { return prior_ms_; }
+
+  LoopNest concrete_nest(const KnobValues& values) const;
+
+  /// For each point, the sum over broken constraints of ln(used / allowed): 0 if it is legal.
+  std::vector<double> excess(const std::vector<KnobValues>& points) const;
+  bool is_legal(const KnobValues& values) const;
+  /// Shrinks knobs, the most helpful first, until the point is legal or nothing helps.
+  KnobValues repair(KnobValues values) const;
+
+  /// The cost model's rows for `points`, from the exact formulas.
+  Matrix model_inputs(const std::vector<KnobValues>& points) const;
+
+  /// Takes the logarithm of each knob, then the sharpness. Gives the cost model's row from smoothed
+  /// formulas, then ln(used / allowed) for each constraint and for each knob's range.
+  const Tape& smooth_tape() const;
+  /// The number of columns in a row of the cost model.
+  size_t model_width() const;
+
+ private:
+  std::vector<Formula> model_row() const;
+
+  Sketch sketch_;
+  LoopNest nest_;
+  NestProfile profile_;
+  std::vector<Constraint> constraints_;
+  Formula prior_ms_;
+  Tape excess_tape_;
+  // The large tapes are built on first use: running a model needs neither.
+  mutable std::once_flag exact_built_, smooth_built_;
+  mutable std::unique_ptr<Tape> exact_tape_, smooth_tape_;
+};
+
+/// A point of a task's space: plain data that replays to the same loop nest.
+struct Schedule {
+  size_t sketch = 0;
+  KnobValues knobs;
+
+  auto operator<=>(const Schedule&) const = default;
+};
+
+/// Every schedule of one task on one device.
+class SearchSpace {
+ public:
+  SearchSpace(const Computation& computation, const Target& target, bool cold_constants);
+
+  size_t sketch_count() const { return sketches_.size(); }
+  const SketchSpace& operator[](size_t sketch) const { return *sketches_[sketch]; }
+
+  /// What runs when nothing was tuned: the first sketch's preferred sizes, made legal.
+  Schedule default_schedule() const;
+  /// A legal schedule of a sketch, if drawing and repairing finds one.
+  std::optional<Schedule> random_schedule(size_t sketch, std::mt19937_64& random) const;
+  LoopNest concrete_nest(const Schedule& schedule) const {
+    return (*this)[schedule.sketch].concrete_nest(schedule.knobs);
+  }
+
+  /// Logs store schedules by name. Gives nothing if this space has no such schedule.
+  std::optional<Schedule> find(const std::string& sketch, const std::map<std::string, int64_t>& knobs) const;
+  std::map<std::string, int64_t> named_knobs(const Schedule& schedule) const;
+
+ private:
+  std::vector<std::unique_ptr<SketchSpace>> sketches_;
+};
+
+/// One row for each point.
+Matrix as_matrix(const std::vector<KnobValues>& points, size_t knobs);
+
+}  // namespace runnel

@@ -1,0 +1,104 @@
+#include "engine/target/host_cpu.h"
+
+#include <fmt/format.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "engine/support/error.h"
+
+namespace runnel {
+namespace {
+
+/// Operating systems report an idle or a base clock. The learned model absorbs the difference.
+constexpr double kNominalClockGhz = 3.0;
+
+std::string cpuinfo_field(std::string_view key) {
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    const size_t colon = line.find(": ");
+    if (colon != std::string::npos && line.starts_with(std::string(key) + "\t"))
+      return line.substr(colon + 2);
+  }
+  return {};
+}
+
+/// The data or unified cache at `level`, or `fallback` where the kernel does not say.
+int64_t cache_bytes(int level, int64_t fallback) {
+  for (int index = 0;; ++index) {
+    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", index);
+    int found_level = 0;
+    std::string type;
+    int64_t kibibytes = 0;
+    std::ifstream(folder + "level") >> found_level;
+    std::ifstream(folder + "type") >> type;
+    std::ifstream(folder + "size") >> kibibytes;
+    if (found_level == 0) return fallback;
+    if (found_level == level && type != "Instruction" && kibibytes > 0) return kibibytes * 1024;
+  }
+}
+
+/// Cloud machines share one model name between generations, so the numbers are part of it.
+std::string cpu_name() {
+  const std::string name = cpuinfo_field("model name");
+  if (name.empty())
+    return fmt::format("Arm CPU {}/{}", cpuinfo_field("CPU implementer"), cpuinfo_field("CPU part"));
+  return fmt::format("{} (family {}, model {})", name, cpuinfo_field("cpu family"), cpuinfo_field("model"));
+}
+
+}  // namespace
+
+std::vector<int> allowed_cores() {
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {0};
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &mask)) cores.push_back(core);
+  }
+  return cores;
+}
+
+std::vector<std::string> host_instruction_sets() {
+#if defined(__x86_64__)
+  std::vector<std::string> names;
+  const bool avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq");
+  if (avx2 && avx512) names.emplace_back("avx512");
+  if (avx2) names.emplace_back("avx2");
+  names.emplace_back("sse2");
+  return names;
+#elif defined(__aarch64__)
+  return {"neon"};
+#else
+#error "Runnel runs on x86-64 and AArch64."
+#endif
+}
+
+Target probe_host_cpu(int threads) { return probe_host_cpu(threads, host_instruction_sets().front()); }
+
+Target probe_host_cpu(int threads, const std::string& isa) {
+  const std::vector<std::string> available = host_instruction_sets();
+  if (std::ranges::find(available, isa) == available.end()) {
+    throw InputError(
+        fmt::format("this CPU has no instruction set '{}'; it has {}", isa, fmt::join(available, ", ")));
+  }
+  Target target{DeviceKind::Cpu, cpu_name(), kNominalClockGhz};
+  target.cpu.isa = isa;
+  target.cpu.threads = threads > 0 ? threads : static_cast<int>(allowed_cores().size());
+  target.cpu.l1_bytes = cache_bytes(1, int64_t{32} << 10);
+  target.cpu.l2_bytes = cache_bytes(2, int64_t{512} << 10);
+  target.cpu.l3_bytes = cache_bytes(3, 4 * target.cpu.l2_bytes);
+  // Zen 4, family 25, runs a 512-bit operation as two halves.
+  const bool halves =
+      isa == "avx512" && cpuinfo_field("vendor_id") == "AuthenticAMD" && cpuinfo_field("cpu family") == "25";
+  target.cpu.vector_pipes = halves ? 1 : 2;
+  return target;
+}
+
+int64_t host_memory_bytes() { return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
+
+}  // namespace runnel

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+namespace runnel {
+
+enum class DeviceKind : uint8_t { Cpu, Cuda };
+
+struct CpuFacts {
+  std::string isa;  ///< A name from `instruction_sets()`.
+  int threads = 1;
+  int64_t l1_bytes = 0;  ///< Data cache of one core.
+  int64_t l2_bytes = 0;  ///< Of one core.
+  int64_t l3_bytes = 0;  ///< Shared by all.
+  int vector_pipes = 2;  ///< Full-width multiply-adds, and loads, that a core starts in a cycle.
+};
+
+struct GpuFacts {
+  int architecture = 0;  ///< The compute capability times ten: 80 for sm_80.
+  int multiprocessors = 0;
+  int threads_per_multiprocessor = 0;
+  int registers_per_multiprocessor = 0;
+  int64_t shared_bytes_per_multiprocessor = 0;
+  int64_t l2_bytes = 0;
+  double bandwidth_gb_s = 0;
+
+  int cores_per_multiprocessor() const {
+    return architecture == 60 || (architecture >= 70 && architecture <= 80) ? 64 : 128;
+  }
+};
+
+/// Limits that every CUDA device shares.
+constexpr int kWarpSize = 32;
+constexpr int kMaxBlockThreads = 1024;
+constexpr int kMaxThreadRegisters = 255;
+constexpr int kMaxStaticSharedBytes = 48 * 1024;
+
+/// What the code generator and the sketch rules need to know of a vector instruction set.
+struct InstructionSet {
+  std::string name;
+  int lanes;  ///< Floats in a vector.
+  int registers;
+  std::string triple;
+  std::string llvm_cpu;
+};
+
+const std::vector<InstructionSet>& instruction_sets();
+
+/// The facts of one device, as plain data.
+struct Target {
+  DeviceKind kind = DeviceKind::Cpu;
+  std::string name;
+  double clock_ghz = 0;
+  CpuFacts cpu{};
+  GpuFacts gpu{};
+
+  bool is_gpu() const { return kind == DeviceKind::Cuda; }
+  std::string kind_name() const { return is_gpu() ? "cuda" : "cpu"; }
+  const InstructionSet& isa() const;
+  /// For people, and the device's identity: timings carry over only between equal descriptions.
+  std::string description() const;
+  int64_t last_cache_bytes() const;
+  /// From the clock and the number of arithmetic units, not from a measurement.
+  double nominal_gflops() const;
+};
+
+void to_json(nlohmann::json& stored, const Target& target);
+void from_json(const nlohmann::json& stored, Target& target);
+
+}  // namespace runnel

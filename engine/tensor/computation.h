@@ -1,0 +1,84 @@
+#pragma once
+
+#include <set>
+
+#include "engine/formula/interval.h"
+#include "engine/tensor/shape.h"
+#include "engine/tensor/value.h"
+
+namespace runnel {
+
+enum class Role : uint8_t { Input, Constant, Temporary, Output };
+
+/// A dense row-major float32 array.
+struct Tensor {
+  std::string name;
+  Shape shape;
+  Role role;
+};
+
+struct Axis {
+  std::string name;
+  int64_t extent;
+
+  Formula symbol() const { return Formula::symbol(name); }
+};
+
+enum class Reducer : uint8_t { Sum, Max };
+
+/// The value that `reducer` starts from.
+float identity_of(Reducer reducer);
+
+/// For every point of `axes`: `target = result`, where `Value::reduced()` in `result` stands for
+/// `term` reduced over `reduce_axes`. The target's indices reach each element exactly once.
+struct Stage {
+  Access target;
+  std::vector<Axis> axes;
+  std::vector<Axis> reduce_axes{};
+  Reducer reducer = Reducer::Sum;
+  Value term{};
+  Value result = Value::reduced();
+
+  bool reduces() const { return !reduce_axes.empty(); }
+  /// The spatial axes, then the reduction axes.
+  std::vector<Axis> all_axes() const;
+  std::set<std::string> axis_names() const;
+  Ranges ranges() const;
+  /// The distinct loads of `term`, then those of `result`.
+  std::vector<Access> loads() const;
+};
+
+/// A tensor expression: stages in dependency order, of which the last writes the only output.
+struct Computation {
+  std::vector<Tensor> tensors;
+  std::vector<Stage> stages;
+
+  const Tensor& tensor(const std::string& name) const;
+  Tensor& tensor(const std::string& name);
+  bool has_tensor(const std::string& name) const;
+  const Tensor& output() const { return tensor(stages.back().target.tensor); }
+  /// The inputs and constants, in the order that a kernel takes them.
+  std::vector<Tensor> arguments() const;
+  /// `wanted`, or that with a number added if a tensor has the name already.
+  std::string fresh_name(const std::string& wanted) const;
+};
+
+/// Throws `InputError` if a size is zero or absurd, a name is unknown, an unchecked index can leave
+/// its tensor, or a stage does not write each element of its target once.
+void validate(const Computation& computation);
+
+/// Arithmetic operations in one evaluation; a multiply-add counts as two.
+double flop_count(const Computation& computation);
+
+/// How many elements the access moves for one step along `axis`, if that is the same everywhere.
+std::optional<int64_t> stride_along(const Access& access, const Shape& shape, const std::string& axis);
+
+/// Rewrites every access of a stage, its target included.
+void map_accesses(Stage& stage, const std::function<Access(Access)>& rewrite);
+/// Rewrites every formula of a stage.
+void map_formulas(Stage& stage, const std::function<Formula(const Formula&)>& rewrite);
+
+/// Index notation, one line for each stage.
+std::string to_string(const Computation& computation);
+
+}  // namespace runnel

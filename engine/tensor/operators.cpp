@@ -1,0 +1,161 @@
+#include "engine/tensor/operators.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/support/error.h"
+
+namespace runnel::operators {
+namespace {
+
+/// A stage that reduces `dimensions` of a tensor away, leaving them with size 1 in `name`.
+Stage add_row_stage(Computation& computation, const std::string& name, Role role,
+                    const std::set<size_t>& dimensions) {
+  Shape shape = computation.tensors.front().shape;
+  if (dimensions.empty() || *dimensions.rbegin() >= shape.size()) {
+    throw InputError(fmt::format("shape {} lacks an axis to reduce over", shape_text(shape)));
+  }
+  const std::vector<Axis> axes = axes_for(shape);
+  Stage stage{{name, symbols(axes)}, {}};
+  for (size_t d = 0; d < shape.size(); ++d) {
+    (dimensions.contains(d) ? stage.reduce_axes : stage.axes).push_back(axes[d]);
+    if (!dimensions.contains(d)) continue;
+    stage.target.indices[d] = 0;
+    shape[d] = 1;
+  }
+  computation.tensors.push_back({name, shape, role});
+  return stage;
+}
+
+Value mean_of(const Stage& stage) {
+  float count = 1;
+  for (const Axis& axis : stage.reduce_axes) count *= static_cast<float>(axis.extent);
+  return Value::reduced() * (1 / count);
+}
+
+Stage add_pointwise_stage(Computation& computation, const std::string& name, Role role, const Shape& shape,
+                          const Value& result) {
+  computation.tensors.push_back({name, shape, role});
+  return {.target = {name, symbols(axes_for(shape))}, .axes = axes_for(shape), .result = result};
+}
+
+Computation finish(Computation computation, std::vector<Stage> stages) {
+  computation.stages = std::move(stages);
+  validate(computation);
+  return computation;
+}
+
+}  // namespace
+
+std::vector<Axis> axes_for(const Shape& shape) {
+  constexpr std::string_view kLetters = "ijklpquv";
+  if (shape.size() > kLetters.size()) {
+    throw InputError(fmt::format("shape {} has more than {} dimensions", shape_text(shape), kLetters.size()));
+  }
+  std::vector<Axis> axes(shape.size());
+  for (size_t d = 0; d < shape.size(); ++d) axes[d] = {std::string(1, kLetters[d]), shape[d]};
+  return axes;
+}
+
+std::vector<Formula> symbols(const std::vector<Axis>& axes) {
+  std::vector<Formula> result(axes.size());
+  std::ranges::transform(axes, result.begin(), &Axis::symbol);
+  return result;
+}
+
+std::vector<Formula> broadcast_indices(const Shape& shape, const std::vector<Axis>& axes) {
+  std::vector<Formula> indices;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    const Axis& axis = axes[axes.size() - shape.size() + d];
+    indices.push_back(shape[d] == axis.extent ? axis.symbol() : 0);
+  }
+  return indices;
+}
+
+Computation elementwise(const std::vector<Operand>& operands,
+                        const std::function<Value(const std::vector<Value>&)>& function) {
+  Shape shape;
+  for (const Operand& operand : operands) shape = broadcast_shapes(shape, operand.shape);
+  Computation computation;
+  std::vector<Value> elements;
+  for (const Operand& operand : operands) {
+    computation.tensors.push_back({operand.name, operand.shape, Role::Input});
+    elements.push_back(load(operand.name, broadcast_indices(operand.shape, axes_for(shape))));
+  }
+  const Stage stage = add_pointwise_stage(computation, "y", Role::Output, shape, function(elements));
+  return finish(computation, {stage});
+}
+
+Computation matmul(const Shape& x, const Shape& w, bool transpose_x, bool transpose_w) {
+  if (x.size() < 2 || w.size() < 2) throw InputError("a matrix product needs two matrices");
+  const Shape x_batch(x.begin(), x.end() - 2);
+  const Shape w_batch(w.begin(), w.end() - 2);
+  const Axis m{"m", x[x.size() - (transpose_x ? 1 : 2)]};
+  const Axis k{"k", x[x.size() - (transpose_x ? 2 : 1)]};
+  const Axis n{"n", w[w.size() - (transpose_w ? 2 : 1)]};
+  if (k.extent != w[w.size() - (transpose_w ? 1 : 2)]) {
+    throw InputError(fmt::format("cannot multiply shapes {} and {}: the inner sizes differ", shape_text(x),
+                                 shape_text(w)));
+  }
+  Shape y = broadcast_shapes(x_batch, w_batch);
+  std::vector<Axis> axes = axes_for(y);
+  for (size_t d = 0; d < axes.size(); ++d) axes[d].name = std::string(1, static_cast<char>('b' + d));
+  const auto matrix = [&](const char* name, const Shape& batch, const Axis& row, const Axis& column,
+                          bool transposed) {
+    std::vector<Formula> indices = broadcast_indices(batch, axes);
+    indices.push_back((transposed ? column : row).symbol());
+    indices.push_back((transposed ? row : column).symbol());
+    return load(name, indices);
+  };
+  const Value term = matrix("x", x_batch, m, k, transpose_x) * matrix("w", w_batch, k, n, transpose_w);
+  axes.insert(axes.end(), {m, n});
+  y.insert(y.end(), {m.extent, n.extent});
+  return finish({{{"x", x, Role::Input}, {"w", w, Role::Input}, {"y", y, Role::Output}}, {}},
+                {{{"y", symbols(axes)}, axes, {k}, Reducer::Sum, term}});
+}
+
+Computation dense(int64_t m, int64_t n, int64_t k) { return matmul({m, k}, {n, k}, false, true); }
+
+Computation reduce(const Shape& x, const std::set<size_t>& dimensions, Reduction reduction) {
+  Computation computation{{{"x", x, Role::Input}}, {}};
+  Stage stage = add_row_stage(computation, "y", Role::Output, dimensions);
+  stage.term = load("x", symbols(axes_for(x)));
+  if (reduction == Reduction::Max) stage.reducer = Reducer::Max;
+  if (reduction == Reduction::Mean) stage.result = mean_of(stage);
+  return finish(computation, {stage});
+}
+
+Computation softmax(const Shape& x, const std::set<size_t>& dimensions) {
+  Computation computation{{{"x", x, Role::Input}}, {}};
+  const Value element = load("x", symbols(axes_for(x)));
+  Stage peak = add_row_stage(computation, "peak", Role::Temporary, dimensions);
+  peak.reducer = Reducer::Max;
+  peak.term = element;
+  const Stage power =
+      add_pointwise_stage(computation, "power", Role::Temporary, x, exp(element - Value::load(peak.target)));
+  Stage scale = add_row_stage(computation, "scale", Role::Temporary, dimensions);
+  scale.term = Value::load(power.target);
+  scale.result = Value(1) / Value::reduced();
+  const Stage output = add_pointwise_stage(computation, "y", Role::Output, x,
+                                           Value::load(power.target) * Value::load(scale.target));
+  return finish(computation, {peak, power, scale, output});
+}
+
+Computation layer_norm(const Shape& x, size_t first, float epsilon) {
+  std::set<size_t> dimensions;
+  for (size_t d = first; d < x.size(); ++d) dimensions.insert(d);
+  Computation computation{{{"x", x, Role::Input}}, {}};
+  Stage mean = add_row_stage(computation, "mean", Role::Temporary, dimensions);
+  mean.term = load("x", symbols(axes_for(x)));
+  mean.result = mean_of(mean);
+  const Value centred = mean.term - Value::load(mean.target);
+  Stage scale = add_row_stage(computation, "scale", Role::Temporary, dimensions);
+  scale.term = centred * centred;
+  scale.result = Value(1) / sqrt(mean_of(scale) + epsilon);
+  const Stage output =
+      add_pointwise_stage(computation, "y", Role::Output, x, centred * Value::load(scale.target));
+  return finish(computation, {mean, scale, output});
+}
+
+}  // namespace runnel::operators

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "engine/tensor/computation.h"
+
+namespace runnel {
+
+/// Evaluates a computation from its definition, in double precision. It shares no code with the
+/// lowering, and works element by element, so a few elements of a huge output are cheap.
+class Reference {
+ public:
+  /// Gives one element of an argument, by its position in `Computation::arguments()`.
+  using Reader = std::function<double(size_t argument, int64_t offset)>;
+
+  Reference(const Computation& computation, Reader reader);
+  ~Reference();
+
+  double at(int64_t output_offset);
+  std::vector<double> all();
+
+ private:
+  class Evaluator;
+  std::unique_ptr<Evaluator> evaluator_;
+  int64_t output_size_;
+};
+
+/// The whole output for arguments held in memory.
+std::vector<double> evaluate(const Computation& computation,
+                             const std::vector<std::vector<float>>& arguments);
+
+}  // namespace runnel

@@ -1,0 +1,162 @@
+#include "engine/tensor/serialize.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "engine/formula/print.h"
+#include "engine/support/error.h"
+#include "engine/support/hash.h"
+
+namespace runnel {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::array<std::string_view, 4> kRoles{"input", "constant", "temporary", "output"};
+
+/// Names end up in generated source, so a stored one must be a plain identifier.
+std::string identifier(const Json& stored) {
+  const std::string name = stored;
+  const auto allowed = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  if (name.empty() || !std::ranges::all_of(name, allowed))
+    throw InputError(fmt::format("'{}' is not a valid name", name));
+  return name;
+}
+
+template <class Enum>
+Enum op_named(const std::string& name, Enum first, Enum last) {
+  for (auto code = static_cast<int>(first); code <= static_cast<int>(last); ++code) {
+    if (op_name(static_cast<Enum>(code)) == name) return static_cast<Enum>(code);
+  }
+  throw InputError(fmt::format("unknown operation '{}'", name));
+}
+
+// Floats are stored as text, since JSON has no infinity.
+Json store_float(float value) { return fmt::format("{}", value); }
+
+float read_float(const std::string& text) {
+  float value = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) {
+    throw InputError(fmt::format("'{}' is not a number", text));
+  }
+  return value;
+}
+
+Json store_formula(const Formula& formula) {
+  if (formula.is_constant()) return formula.integer();
+  if (formula.op() == Op::Symbol) return formula.name();
+  Json list = Json::array({op_name(formula.op())});
+  for (const Formula& operand : formula.operands()) list.push_back(store_formula(operand));
+  return list;
+}
+
+Formula read_formula(const Json& stored) {
+  if (stored.is_number()) return stored.get<int64_t>();
+  if (stored.is_string()) return Formula::symbol(identifier(stored));
+  const Op op = op_named(stored.at(0), Op::Add, Op::Select);
+  std::vector<Formula> operands{read_formula(stored.at(1)), read_formula(stored.at(2))};
+  if (op == Op::Select) operands.push_back(read_formula(stored.at(3)));
+  return Formula::make(op, std::move(operands));
+}
+
+Json store_access(const Access& access) {
+  Json stored{{"tensor", access.tensor}, {"at", Json::array()}};
+  for (const Formula& index : access.indices) stored["at"].push_back(store_formula(index));
+  if (access.checked != 0) stored.update({{"checked", access.checked}, {"fill", store_float(access.fill)}});
+  return stored;
+}
+
+Access read_access(const Json& stored) {
+  Access access{identifier(stored.at("tensor")),
+                {},
+                stored.value("checked", 0U),
+                read_float(stored.value("fill", "0"))};
+  for (const Json& index : stored.at("at")) access.indices.push_back(read_formula(index));
+  return access;
+}
+
+Json store_value(const Value& value) {
+  if (value.op() == ValueOp::Constant) return store_float(value.constant());
+  if (value.op() == ValueOp::Load) return store_access(value.access());
+  Json list = Json::array({op_name(value.op())});
+  if (value.op() == ValueOp::Index) list.push_back(store_formula(value.formula()));
+  for (const Value& operand : value.operands()) list.push_back(store_value(operand));
+  return list;
+}
+
+Value read_value(const Json& stored) {
+  if (stored.is_string()) return read_float(stored);
+  if (stored.is_object()) return Value::load(read_access(stored));
+  if (stored.at(0) == op_name(ValueOp::Reduced)) return Value::reduced();
+  if (stored.at(0) == op_name(ValueOp::Index)) return Value::index(read_formula(stored.at(1)));
+  const ValueOp op = op_named(stored.at(0), ValueOp::Add, ValueOp::Sqrt);
+  std::vector<Value> operands{read_value(stored.at(1))};
+  if (op < ValueOp::Exp) operands.push_back(read_value(stored.at(2)));
+  return Value::make(op, std::move(operands));
+}
+
+Json store_axes(const std::vector<Axis>& axes) {
+  Json list = Json::array();
+  for (const Axis& axis : axes) list.push_back(Json::array({axis.name, axis.extent}));
+  return list;
+}
+
+std::vector<Axis> read_axes(const Json& stored) {
+  std::vector<Axis> axes;
+  for (const Json& axis : stored) axes.push_back({identifier(axis.at(0)), axis.at(1)});
+  return axes;
+}
+
+}  // namespace
+
+Json computation_to_json(const Computation& computation) {
+  Json stored;
+  for (const Tensor& tensor : computation.tensors) {
+    stored["tensors"].push_back(
+        {{"name", tensor.name}, {"shape", tensor.shape}, {"role", kRoles[static_cast<size_t>(tensor.role)]}});
+  }
+  for (const Stage& stage : computation.stages) {
+    Json entry{{"target", store_access(stage.target)},
+               {"axes", store_axes(stage.axes)},
+               {"result", store_value(stage.result)}};
+    if (stage.reduces()) {
+      entry["reduce_axes"] = store_axes(stage.reduce_axes);
+      entry["reducer"] = stage.reducer == Reducer::Sum ? "sum" : "max";
+      entry["term"] = store_value(stage.term);
+    }
+    stored["stages"].push_back(std::move(entry));
+  }
+  return stored;
+}
+
+Computation computation_from_json(const Json& stored) {
+  Computation computation;
+  for (const Json& tensor : stored.at("tensors")) {
+    const auto* role = std::ranges::find(kRoles, tensor.at("role").get<std::string>());
+    if (role == kRoles.end()) throw InputError("unknown tensor role " + tensor.at("role").dump());
+    computation.tensors.push_back(
+        {identifier(tensor.at("name")), tensor.at("shape"), static_cast<Role>(role - kRoles.begin())});
+  }
+  for (const Json& entry : stored.at("stages")) {
+    Stage stage{read_access(entry.at("target")), read_axes(entry.at("axes"))};
+    stage.result = read_value(entry.at("result"));
+    if (entry.contains("reduce_axes")) {
+      stage.reduce_axes = read_axes(entry.at("reduce_axes"));
+      stage.reducer = entry.at("reducer") == "sum" ? Reducer::Sum : Reducer::Max;
+      stage.term = read_value(entry.at("term"));
+    }
+    computation.stages.push_back(std::move(stage));
+  }
+  validate(computation);
+  return computation;
+}
+
+std::string computation_key(const Computation& computation) {
+  return fmt::format("{:016x}", stable_hash(computation_to_json(computation).dump()));
+}
+
+}  // namespace runnel

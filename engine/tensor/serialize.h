@@ -1,0 +1,17 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "engine/tensor/computation.h"
+
+namespace runnel {
+
+/// The stored form of a computation; docs/formats.md describes it.
+nlohmann::json computation_to_json(const Computation& computation);
+/// Throws `InputError`, or one of the JSON library's exceptions, if `stored` is not a valid computation.
+Computation computation_from_json(const nlohmann::json& stored);
+
+/// Sixteen hex digits that two computations share exactly if their stored forms are equal.
+std::string computation_key(const Computation& computation);
+
+}  // namespace runnel

@@ -1,0 +1,53 @@
+#include "engine/tensor/shape.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "engine/support/error.h"
+
+namespace runnel {
+
+void check_shape(const Shape& shape, const std::string& what) {
+  double total = 1;
+  for (const int64_t size : shape) {
+    if (size < 1) {
+      throw InputError(
+          fmt::format("{} has shape {}, but every size must be at least 1", what, shape_text(shape)));
+    }
+    total *= static_cast<double>(size);
+  }
+  if (total > static_cast<double>(kMaxElements)) {
+    throw InputError(fmt::format("{} is too large: shape {} has {:.3g} elements, and the limit is {}", what,
+                                 shape_text(shape), total, kMaxElements));
+  }
+}
+
+int64_t element_count(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
+}
+
+Shape strides_of(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (size_t d = shape.size(); d-- > 1;) strides[d - 1] = strides[d] * shape[d];
+  return strides;
+}
+
+std::string shape_text(const Shape& shape) {
+  return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
+}
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  const Shape& shorter = a.size() >= b.size() ? b : a;
+  for (size_t d = 0; d < shorter.size(); ++d) {
+    int64_t& size = result[result.size() - shorter.size() + d];
+    if (size == 1) size = shorter[d];
+    if (shorter[d] != 1 && shorter[d] != size) {
+      throw InputError(fmt::format("shapes {} and {} do not broadcast", shape_text(a), shape_text(b)));
+    }
+  }
+  return result;
+}
+
+}  // namespace runnel

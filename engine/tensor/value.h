@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/formula/formula.h"
+
+namespace runnel {
+
+/// One element of a tensor or buffer.
+struct Access {
+  std::string tensor;
+  std::vector<Formula> indices;
+  /// Bit d is set if index d may fall outside its dimension. The element then reads as `fill`.
+  uint32_t checked = 0;
+  float fill = 0;
+
+  bool is_checked(size_t dimension) const { return ((checked >> dimension) & 1U) != 0; }
+  bool mentions(const std::string& symbol) const;
+  bool operator==(const Access&) const = default;
+};
+
+/// The most dimensions in an access; `Access::checked` has a bit for each.
+constexpr size_t kMaxRank = 32;
+
+/// `Max` and `Min` return their first operand if either is NaN.
+enum class ValueOp : uint8_t { Constant, Index, Load, Reduced, Add, Sub, Mul, Div, Max, Min, Exp, Sqrt };
+
+/// An immutable float32 expression over tensor elements.
+class Value {
+ public:
+  Value(float constant = 0);
+  /// An integer formula over the axes, converted to float.
+  static Value index(const Formula& formula);
+  static Value load(Access access);
+  /// In a stage's result: the value that its reduction gave.
+  static Value reduced();
+  static Value make(ValueOp op, std::vector<Value> operands);
+
+  ValueOp op() const;
+  float constant() const;
+  const Formula& formula() const;
+  const Access& access() const;
+  std::span<const Value> operands() const;
+  const Value& operator[](size_t operand) const { return operands()[operand]; }
+
+ private:
+  struct Node;
+  explicit Value(Node node);
+  std::shared_ptr<const Node> node_;
+};
+
+inline Value operator+(const Value& a, const Value& b) { return Value::make(ValueOp::Add, {a, b}); }
+inline Value operator-(const Value& a, const Value& b) { return Value::make(ValueOp::Sub, {a, b}); }
+inline Value operator*(const Value& a, const Value& b) { return Value::make(ValueOp::Mul, {a, b}); }
+inline Value operator/(const Value& a, const Value& b) { return Value::make(ValueOp::Div, {a, b}); }
+inline Value max(const Value& a, const Value& b) { return Value::make(ValueOp::Max, {a, b}); }
+inline Value min(const Value& a, const Value& b) { return Value::make(ValueOp::Min, {a, b}); }
+inline Value exp(const Value& a) { return Value::make(ValueOp::Exp, {a}); }
+inline Value sqrt(const Value& a) { return Value::make(ValueOp::Sqrt, {a}); }
+
+Value load(std::string tensor, std::vector<Formula> indices);
+/// Reads `fill` wherever an index falls outside the tensor.
+Value load_or(float fill, std::string tensor, std::vector<Formula> indices);
+
+/// Rebuilds `value` with each leaf replaced by what `replace` returns for it.
+Value map_leaves(const Value& value, const std::function<Value(const Value&)>& replace);
+Value map_loads(const Value& value, const std::function<Value(const Access&)>& replace);
+/// Rewrites every formula in `value`: the indices of its loads, and its index values.
+Value map_formulas(const Value& value, const std::function<Formula(const Formula&)>& rewrite);
+
+/// Calls `visit` on each node, operands first.
+void for_each_node(const Value& value, const std::function<void(const Value&)>& visit);
+/// The distinct loads, from left to right.
+std::vector<Access> loads_of(const Value& value);
+
+/// The name of an operator, as printed and as stored.
+std::string_view op_name(ValueOp op);
+std::string to_string(const Access& access);
+std::string to_string(const Value& value);
+
+}  // namespace runnel

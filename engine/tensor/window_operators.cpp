@@ -1,0 +1,205 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/support/error.h"
+#include "engine/tensor/operators.h"
+
+namespace runnel::operators {
+namespace {
+
+/// Position axes end in ..., d, h, w and tap axes in ..., t, r, s.
+std::string spatial_name(std::string_view letters, size_t dimension, size_t count) {
+  return {letters[letters.size() - count + dimension]};
+}
+constexpr std::string_view kPositions = "abedhw";
+constexpr std::string_view kTaps = "opqtrs";
+
+void check_windows(const Shape& x, const std::vector<Window>& windows) {
+  check_shape(x, "the input");
+  if (windows.empty() || windows.size() > kPositions.size() || x.size() != windows.size() + 2) {
+    throw InputError(fmt::format("an input of shape {} does not fit a {}-dimensional window", shape_text(x),
+                                 windows.size()));
+  }
+  for (const Window& window : windows) {
+    if (std::min({window.size, window.stride, window.dilation}) < 1) {
+      throw InputError("a window's size, stride and dilation must be at least 1");
+    }
+    if (window.pad_before < 0) throw InputError("padding must not be negative");
+    if (std::max({window.size, window.stride, window.dilation, window.pad_before,
+                  std::abs(window.pad_after)}) > kMaxElements) {
+      throw InputError("a window's size, stride, dilation or padding is too large");
+    }
+  }
+}
+
+void check_groups(int64_t c, int64_t k, int64_t groups) {
+  check_shape({k}, "the list of filters");
+  if (groups < 1 || c % groups != 0 || k % groups != 0) {
+    throw InputError(fmt::format("groups = {} must divide both channel counts, {} and {}", groups, c, k));
+  }
+}
+
+int64_t window_count(int64_t size, const Window& window, bool round_up) {
+  const int64_t slack = size + window.pad_before + window.pad_after - window.reach();
+  if (window.pad_after < 0) throw InputError("padding must not be negative");
+  if (slack < 0) {
+    throw InputError(fmt::format("a window that spans {} does not fit a padded size of {}", window.reach(),
+                                 slack + window.reach()));
+  }
+  const int64_t count = slack / window.stride + 1;
+  const bool overhang = slack % window.stride != 0 && count * window.stride < size + window.pad_before;
+  return round_up && overhang ? count + 1 : count;
+}
+
+/// What convolution and pooling share: for each spatial dimension, where a tap reads the input.
+struct Sliding {
+  std::vector<Axis> positions;
+  std::vector<Axis> taps;
+  std::vector<Formula> inputs;
+};
+
+Sliding slide(const Shape& x, const std::vector<Window>& windows, bool round_up) {
+  check_windows(x, windows);
+  Sliding sliding;
+  for (size_t d = 0; d < windows.size(); ++d) {
+    const Window& window = windows[d];
+    const Axis position{spatial_name(kPositions, d, windows.size()),
+                        window_count(x[d + 2], window, round_up)};
+    const Axis tap{spatial_name(kTaps, d, windows.size()), window.size};
+    sliding.positions.push_back(position);
+    sliding.taps.push_back(tap);
+    sliding.inputs.push_back(position.symbol() * window.stride + tap.symbol() * window.dilation -
+                             window.pad_before);
+  }
+  return sliding;
+}
+
+template <class T>
+std::vector<T> joined(std::vector<T> head, const std::vector<T>& tail) {
+  head.insert(head.end(), tail.begin(), tail.end());
+  return head;
+}
+
+Shape extents(const std::vector<Axis>& axes) {
+  Shape shape(axes.size());
+  std::ranges::transform(axes, shape.begin(), &Axis::extent);
+  return shape;
+}
+
+/// The number of taps at `position` that land in [low, high).
+Formula taps_inside(const Formula& position, const Window& window, int64_t low, int64_t high) {
+  const Formula start = position * window.stride - window.pad_before;
+  const Formula first = max(ceil_div(low - start, window.dilation), 0);
+  return min(ceil_div(high - start, window.dilation), window.size) - first;
+}
+
+/// The channel axes of a grouped convolution: group g maps its c channels to its k channels.
+struct Channels {
+  Channels(const Shape& x, int64_t filters, int64_t groups)
+      : n{"n", x[0]}, g{"g", groups}, c{"c", x[1] / groups}, k{"k", filters / groups} {}
+  Formula input() const { return g.symbol() * c.extent + c.symbol(); }
+  Formula output() const { return g.symbol() * k.extent + k.symbol(); }
+  Axis n, g, c, k;
+};
+
+}  // namespace
+
+Computation convolution(const Shape& x, int64_t k, const std::vector<Window>& windows, int64_t groups) {
+  const Sliding sliding = slide(x, windows, false);
+  check_groups(x[1], k, groups);
+  const Channels ch(x, k, groups);
+  const Value term = load_or(0, "x", joined({ch.n.symbol(), ch.input()}, sliding.inputs)) *
+                     load("w", joined({ch.output(), ch.c.symbol()}, symbols(sliding.taps)));
+  Computation computation{{{"x", x, Role::Input},
+                           {"w", joined({k, ch.c.extent}, extents(sliding.taps)), Role::Input},
+                           {"y", joined({x[0], k}, extents(sliding.positions)), Role::Output}},
+                          {{{"y", joined({ch.n.symbol(), ch.output()}, symbols(sliding.positions))},
+                            joined({ch.n, ch.g, ch.k}, sliding.positions),
+                            joined({ch.c}, sliding.taps),
+                            Reducer::Sum,
+                            term}}};
+  validate(computation);
+  return computation;
+}
+
+// Output position o = stride * q + phase meets only the filter taps phase, phase + stride, and so on.
+// One stage convolves each phase with its own taps; a second interleaves the phases and cuts the pads.
+Computation transposed_convolution(const Shape& x, int64_t k, const std::vector<Window>& windows,
+                                   int64_t groups) {
+  check_windows(x, windows);
+  check_groups(x[1], k, groups);
+  const Channels ch(x, k, groups);
+  std::vector<Axis> cells;
+  std::vector<Axis> taps;
+  std::vector<Axis> positions;
+  std::vector<Formula> inputs{ch.n.symbol(), ch.input()};
+  std::vector<Formula> weights{ch.input(), ch.k.symbol()};
+  std::vector<Formula> interleaved{ch.n.symbol()};
+  Shape w{x[1], ch.k.extent};
+  for (size_t d = 0; d < windows.size(); ++d) {
+    const Window& window = windows[d];
+    const int64_t size =
+        (x[d + 2] - 1) * window.stride + window.reach() - window.pad_before - window.pad_after;
+    check_shape({size}, "the output");
+    const Axis position{spatial_name(kPositions, d, windows.size()), size};
+    const Axis cell{position.name, (size - 1 + window.pad_before) / window.stride + 1};
+    const Axis phase{"p" + position.name, window.stride};
+    const Axis tap{spatial_name(kTaps, d, windows.size()), (window.reach() - 1) / window.stride + 1};
+    const Formula distance = tap.symbol() * window.stride + phase.symbol();
+    inputs.push_back(cell.symbol() - tap.symbol());
+    weights.push_back(
+        select(equal(mod(distance, window.dilation), 0), floor_div(distance, window.dilation), -1));
+    interleaved.push_back(mod(position.symbol() + window.pad_before, window.stride));
+    interleaved.push_back(floor_div(position.symbol() + window.pad_before, window.stride));
+    cells.insert(cells.end(), {phase, cell});
+    taps.push_back(tap);
+    positions.push_back(position);
+    w.push_back(window.size);
+  }
+  const Axis channel{"k", k};
+  const Stage by_phase{{"phases", joined(joined({ch.n.symbol()}, symbols(cells)), {ch.output()})},
+                       joined(joined({ch.n}, cells), {ch.g, ch.k}),
+                       joined({ch.c}, taps),
+                       Reducer::Sum,
+                       load_or(0, "x", inputs) * load_or(0, "w", weights)};
+  const std::vector<Axis> axes = joined({ch.n, channel}, positions);
+  const Stage output{.target = {"y", symbols(axes)},
+                     .axes = axes,
+                     .result = load("phases", joined(interleaved, {channel.symbol()}))};
+  Computation computation{{{"x", x, Role::Input},
+                           {"w", w, Role::Input},
+                           {"phases", joined(joined({x[0]}, extents(cells)), {k}), Role::Temporary},
+                           {"y", extents(axes), Role::Output}},
+                          {by_phase, output}};
+  validate(computation);
+  return computation;
+}
+
+Computation pool(const Shape& x, const std::vector<Window>& windows, Pooling pooling, bool round_up) {
+  const Sliding sliding = slide(x, windows, round_up);
+  const std::vector<Axis> planes{{"n", x[0]}, {"c", x[1]}};
+  const std::vector<Axis> axes = joined(planes, sliding.positions);
+  const Reducer reducer = pooling == Pooling::Max ? Reducer::Max : Reducer::Sum;
+  Stage stage{{"y", symbols(axes)},
+              axes,
+              sliding.taps,
+              reducer,
+              load_or(identity_of(reducer), "x", joined(symbols(planes), sliding.inputs))};
+  Formula count = 1;
+  for (size_t d = 0; d < windows.size(); ++d) {
+    const Window& window = windows[d];
+    if (std::max(window.pad_before, window.pad_after) >= window.reach()) {
+      throw InputError("a pool's padding must be smaller than its window");
+    }
+    const bool pads_count = pooling == Pooling::AverageCountingPads;
+    count *= taps_inside(sliding.positions[d].symbol(), window, pads_count ? -window.pad_before : 0,
+                         x[d + 2] + (pads_count ? window.pad_after : 0));
+  }
+  if (pooling != Pooling::Max) stage.result = Value::reduced() / Value::index(prune(count, stage.ranges()));
+  Computation computation{{{"x", x, Role::Input}, {"y", extents(axes), Role::Output}}, {stage}};
+  validate(computation);
+  return computation;
+}
+
+}  // namespace runnel::operators

@@ -1,0 +1,38 @@
+#include "sessions/apply.h"
+
+#include <algorithm>
+
+#include "engine/search/space.h"
+
+namespace runnel {
+namespace {
+
+AppliedSchedule apply_schedule(const Task& task, const Target& target, const SessionState* session) {
+  const SearchSpace space(task.computation, target, task.cold_constants);
+  const auto fall_back = [&](std::string reason) {
+    return AppliedSchedule{space.concrete_nest(space.default_schedule()), std::move(reason)};
+  };
+  if (session == nullptr) return fall_back("no session is given");
+  const std::string tuned_on = session->header().target.description();
+  if (tuned_on != target.description())
+    return fall_back("the session was tuned on another device, " + tuned_on);
+  const auto known = std::ranges::find(session->tasks(), task.key, &Task::key);
+  if (known == session->tasks().end()) return fall_back("the session has no such task");
+  const Trial* best = session->best_trial(static_cast<size_t>(known - session->tasks().begin()));
+  if (best == nullptr) return fall_back("the session has no measured trial of it");
+  const std::optional<Schedule> schedule = space.find(best->sketch, best->knobs);
+  if (!schedule) return fall_back("its best trial names a sketch or knobs that the task does not have");
+  return {space.concrete_nest(*schedule), {}};
+}
+
+}  // namespace
+
+std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, const Target& target,
+                                             const SessionState* session) {
+  std::vector<AppliedSchedule> applied;
+  applied.reserve(tasks.size());
+  for (const Task& task : tasks) applied.push_back(apply_schedule(task, target, session));
+  return applied;
+}
+
+}  // namespace runnel

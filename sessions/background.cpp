@@ -1,0 +1,36 @@
+#include "sessions/background.h"
+
+#include <utility>
+
+namespace runnel {
+
+BackgroundSession::BackgroundSession(SessionRequest request, std::optional<TuneSettings> settings)
+    : thread_([this, request = std::move(request), settings = std::move(settings)] {
+        try {
+          post(Finished{run(request, settings)});
+        } catch (const std::exception& error) {
+          post(Finished{.error = error.what()});
+        }
+      }) {}
+
+Ending BackgroundSession::run(const SessionRequest& request, const std::optional<TuneSettings>& settings) {
+  if (!settings) {
+    post(Opened{read_session(request.folder)});
+    return Ending::Stopped;
+  }
+  Session session(request);
+  post(Opened{session.state()});
+  return session.tune(*settings, control_, [this](const Record& record) { post(record); });
+}
+
+void BackgroundSession::post(Event event) {
+  const std::scoped_lock lock(mutex_);
+  events_.push_back(std::move(event));
+}
+
+std::vector<BackgroundSession::Event> BackgroundSession::take_events() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(events_, {});
+}
+
+}  // namespace runnel

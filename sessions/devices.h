@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/target/target.h"
+
+namespace runnel {
+
+/// The user's `--target` and `--threads`.
+struct TargetRequest {
+  std::string name = "auto";  ///< auto, cpu, cpu:ISA or cuda.
+  int threads = 0;            ///< 0 leaves it open.
+};
+
+/// What the request leaves open follows `earlier`, a session's device, if this machine has such a one.
+/// Otherwise `auto` is the GPU if there is one. Throws `InputError` that says why a target is unusable.
+Target choose_target(const TargetRequest& request, const std::optional<Target>& earlier = {});
+
+struct DeviceList {
+  std::vector<Target> usable;  ///< What `auto` picks comes first.
+  std::string why_no_gpu;
+};
+
+DeviceList list_devices();
+
+}  // namespace runnel

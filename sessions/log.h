@@ -1,0 +1,36 @@
+#pragma once
+
+#include "engine/support/files.h"
+#include "sessions/state.h"
+
+namespace runnel {
+
+std::filesystem::path log_path(const std::filesystem::path& session);
+bool is_session(const std::filesystem::path& folder);
+
+/// Reads a session, even while another process tunes it. A last line that was cut short is left out.
+/// Throws `InputError` that names the line and the fault for any other damage.
+SessionState read_session(const std::filesystem::path& session);
+
+/// Copies the log's complete lines to `destination`.
+void export_log(const std::filesystem::path& session, const std::filesystem::path& destination);
+
+/// The one writer of a session. A record is in the file before `append` returns.
+class LogWriter {
+ public:
+  /// Opens the session, or starts it with `header` if the folder has none.
+  /// Throws `InputError` if another writer has it.
+  LogWriter(const std::filesystem::path& session, const SessionHeader& header);
+
+  const SessionState& state() const { return state_; }
+  void append(const Record& record);
+
+ private:
+  void write(const std::string& text);
+
+  std::filesystem::path path_;
+  Descriptor file_;
+  SessionState state_;
+};
+
+}  // namespace runnel

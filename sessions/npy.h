@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/graph/onnx/import.h"
+
+namespace runnel {
+
+/// Reads a NumPy `.npy` file of float32 or float64, in either byte order and either memory order, or
+/// else an ONNX `.pb` tensor. Throws `InputError` that names the fault.
+HostTensor read_tensor(const std::filesystem::path& path);
+
+void write_npy(const std::filesystem::path& path, const HostTensor& tensor);
+
+}  // namespace runnel

@@ -1,0 +1,121 @@
+#include "sessions/records.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "engine/support/error.h"
+#include "engine/tensor/serialize.h"
+
+namespace runnel {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Race::Entry, trial, latency_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Race, task, elapsed_s, entries)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Round, task, elapsed_s, refit_s, propose_s, build_s, measure_s)
+
+namespace {
+
+using Json = nlohmann::json;
+
+/// A path or a compiler's message need not be valid UTF-8.
+std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json stored_form(const Trial& trial) {
+  Json json{{"kind", "trial"},
+            {"id", trial.id},
+            {"task", trial.task},
+            {"sketch", trial.sketch},
+            {"knobs", trial.knobs},
+            {"origin", trial.origin},
+            {"status", status_name(trial.result.status)},
+            {"elapsed_s", trial.elapsed_s},
+            {"predicted_ms", trial.predicted_ms}};
+  if (const std::optional<double> latency = trial.result.latency_ms())
+    json.update({{"latency_ms", *latency}, {"samples_ms", trial.result.samples_ms}});
+  if (!trial.result.message.empty()) json["message"] = trial.result.message;
+  return json;
+}
+
+Json with_kind(Json json, const char* kind) {
+  json["kind"] = kind;
+  return json;
+}
+
+Json stored_form(const Race& race) { return with_kind(race, "race"); }
+Json stored_form(const Round& round) { return with_kind(round, "round"); }
+
+Trial read_trial(const Json& json) {
+  const std::optional<TrialStatus> status = status_named(json.at("status"));
+  if (!status) throw InputError("unknown status " + json.at("status").dump());
+  Measurement result{*status, json.value("message", "")};
+  if (status == TrialStatus::Ok) {
+    json.at("samples_ms").get_to(result.samples_ms);
+    if (!(result.latency_ms().value_or(0) > 0)) throw InputError("a measured trial has no positive latency");
+  }
+  return {json.at("id"),     json.at("task"),      json.at("sketch"),       json.at("knobs"),
+          json.at("origin"), json.at("elapsed_s"), json.at("predicted_ms"), result};
+}
+
+SessionHeader read_header(const Json& json) {
+  if (json.at("kind") != "session") throw InputError("it does not start with a session line");
+  if (json.at("format") != kLogFormat) {
+    throw InputError(fmt::format("it has format {}, and this release reads format {}",
+                                 json.at("format").dump(), kLogFormat));
+  }
+  SessionHeader header{{json.at("workload"), json.at("dimensions")}, json.at("target"), {}};
+  for (const Json& task : json.at("tasks")) {
+    header.tasks.push_back({task.at("name"), task.at("key"), computation_from_json(task.at("computation")),
+                            task.at("count"), task.at("flops"), task.at("cold_constants")});
+  }
+  return header;
+}
+
+template <class Read>
+auto parse_with(std::string_view line, Read read) {
+  try {
+    return read(Json::parse(line));
+  } catch (const Json::parse_error& error) {
+    throw InputError(fmt::format("it is not JSON, from byte {} on", error.byte));
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    throw InputError(std::string(message.substr(message.find("] ") + 2)));
+  }
+}
+
+}  // namespace
+
+std::string to_line(const SessionHeader& header) {
+  Json tasks = Json::array();
+  for (const Task& task : header.tasks) {
+    tasks.push_back({{"name", task.name},
+                     {"key", task.key},
+                     {"count", task.count},
+                     {"flops", task.flops},
+                     {"cold_constants", task.cold_constants},
+                     {"computation", computation_to_json(task.computation)}});
+  }
+  return dump({{"kind", "session"},
+               {"format", kLogFormat},
+               {"workload", header.workload.text},
+               {"dimensions", header.workload.dimensions},
+               {"device", header.target.description()},
+               {"target", header.target},
+               {"tasks", tasks}});
+}
+
+std::string to_line(const Record& record) {
+  return dump(std::visit([](const auto& content) { return stored_form(content); }, record));
+}
+
+SessionHeader parse_header(std::string_view line) { return parse_with(line, read_header); }
+
+std::optional<Record> parse_record(std::string_view line) {
+  return parse_with(line, [](const Json& json) -> std::optional<Record> {
+    if (json.at("kind") == "trial") return read_trial(json);
+    if (json.at("kind") == "race") return json.get<Race>();
+    if (json.at("kind") == "round") return json.get<Round>();
+    return {};
+  });
+}
+
+}  // namespace runnel

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <variant>
+
+#include "engine/measure/measurement.h"
+#include "sessions/workload.h"
+
+/// What a session's log holds; docs/formats.md gives the stored form. `elapsed_s` always counts the
+/// seconds of tuning in the whole session, over all its runs and without pauses.
+namespace runnel {
+
+constexpr int kLogFormat = 1;
+
+/// The first line. It holds the tasks themselves, so a session opens without its model.
+struct SessionHeader {
+  Workload workload;
+  Target target;
+  std::vector<Task> tasks;
+};
+
+struct Trial {
+  int id = 0;  ///< Counts from 1.
+  std::string task;
+  std::string sketch;
+  std::map<std::string, int64_t> knobs;
+  std::string origin;
+  double elapsed_s = 0;
+  double predicted_ms = 0;
+  Measurement result;
+};
+
+/// Finalists timed again, in turn. The fastest becomes the task's best, with this fresh figure.
+struct Race {
+  struct Entry {
+    int trial;
+    double latency_ms;
+  };
+  std::string task;
+  double elapsed_s = 0;
+  std::vector<Entry> entries;
+};
+
+/// The end of one batch of trials, and the seconds that its parts took.
+struct Round {
+  std::string task;
+  double elapsed_s = 0;
+  double refit_s = 0;
+  double propose_s = 0;
+  double build_s = 0;
+  double measure_s = 0;
+};
+
+using Record = std::variant<Trial, Race, Round>;
+
+/// One line of JSON, without its newline.
+std::string to_line(const SessionHeader& header);
+std::string to_line(const Record& record);
+
+// Both throw `InputError`. A record of a kind that this release does not know gives nothing.
+SessionHeader parse_header(std::string_view line);
+std::optional<Record> parse_record(std::string_view line);
+
+}  // namespace runnel

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "engine/measure/runner.h"
+#include "engine/support/stopwatch.h"
+#include "sessions/control.h"
+#include "sessions/log.h"
+#include "sessions/settings.h"
+
+namespace runnel {
+
+/// Called on the session's thread with each record, once it is in the log.
+using RecordObserver = std::function<void(const Record&)>;
+
+/// What all tasks share during one run of tuning: the log, the clock and budget, the model, the worker.
+class RunContext {
+ public:
+  RunContext(LogWriter& log, const TuneSettings& settings, Control& control, RecordObserver observer,
+             const Stopwatch& started);
+
+  const SessionState& state() const { return log_.state(); }
+  const TuneSettings& settings() const { return settings_; }
+  CostModel& model() { return model_; }
+  Runner& runner() { return runner_; }
+
+  void record(const Record& record);
+  /// The session's tuning time so far, earlier runs included.
+  double elapsed_s() const { return earlier_s_ + run_s(); }
+  size_t trials_left() const;
+  /// Waits out a pause. False once the user stopped the run or a budget is spent.
+  bool may_go_on();
+  bool stopped() const { return control_.stopped(); }
+
+ private:
+  double run_s() const { return started_.seconds() - paused_s_; }
+
+  LogWriter& log_;
+  const TuneSettings& settings_;
+  Control& control_;
+  RecordObserver observer_;
+  Stopwatch started_;
+  double paused_s_ = 0;
+  double earlier_s_;
+  size_t earlier_trials_;
+  CostModel model_;
+  Runner runner_;
+};
+
+}  // namespace runnel

@@ -1,0 +1,71 @@
+#include "sessions/workload.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "engine/graph/operator_string.h"
+#include "engine/support/error.h"
+#include "engine/target/host_cpu.h"
+
+namespace runnel {
+namespace {
+
+/// A trial holds each tensor about three times: with its packed copies, or the outputs that it compares.
+void check_fits_memory(const Task& task) {
+  constexpr double kCopies = 3;
+  double bytes = 0;
+  for (const Tensor& tensor : task.computation.tensors)
+    bytes += static_cast<double>(element_count(tensor.shape)) * sizeof(float) * kCopies;
+  if (const auto available = static_cast<double>(host_memory_bytes()); bytes > available) {
+    throw InputError(
+        fmt::format("{} is too large: it needs about {:.0f} GB of memory, and this machine has {:.0f} GB",
+                    task.name, bytes / 1e9, available / 1e9));
+  }
+}
+
+}  // namespace
+
+Partition load_workload(const Workload& workload, const Target& target) {
+  if (workload.text.find_first_not_of(" \t") == std::string::npos)
+    throw InputError("no workload is given: name an ONNX file or an operator");
+  std::error_code error;
+  const bool is_operator =
+      !std::filesystem::is_regular_file(workload.text, error) && looks_like_operator(workload.text);
+  if (is_operator && !workload.dimensions.empty())
+    throw InputError("an operator has no symbolic dimensions to bind");
+  Partition result = partition(
+      is_operator ? parse_operator(workload.text) : import_onnx(workload.text, workload.dimensions), target);
+  for (const Task& task : result.tasks) check_fits_memory(task);
+  return result;
+}
+
+DimensionBindings parse_dimensions(const std::vector<std::string>& items) {
+  DimensionBindings dimensions;
+  for (const std::string& item : items) {
+    const size_t equals = item.rfind('=');
+    const char* end = item.data() + item.size();
+    int64_t size = 0;
+    if (equals == std::string::npos || equals == 0 ||
+        std::from_chars(item.data() + equals + 1, end, size).ptr != end || size < 1) {
+      throw InputError(fmt::format("the dimension '{}' should read NAME=N, with N at least 1", item));
+    }
+    dimensions[item.substr(0, equals)] = size;
+  }
+  return dimensions;
+}
+
+const std::vector<Example>& examples() {
+  static const std::vector<Example> list{
+      {"Dense layer of BERT", "dense:m=128,n=768,k=768"},
+      {"Dense layer of ViT, with a prime size", "dense:m=197,n=768,k=3072"},
+      {"3x3 convolution of ResNet-50", "conv2d:n=1,c=64,h=56,w=56,k=64,r=3,stride=1,pad=1"},
+      {"Depthwise convolution of MobileNet",
+       "conv2d:n=1,c=144,h=56,w=56,k=144,r=3,stride=1,pad=1,groups=144"},
+      {"Attention scores", "matmul:b=12,m=128,n=128,k=64"},
+      {"Softmax", "softmax:m=1536,n=128"},
+  };
+  return list;
+}
+
+}  // namespace runnel

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "engine/graph/onnx/import.h"
+#include "engine/graph/partition.h"
+
+namespace runnel {
+
+/// What the user asked to tune or run: the path of an ONNX model, or an operator.
+struct Workload {
+  std::string text;
+  DimensionBindings dimensions{};
+};
+
+/// Throws `InputError` if the workload cannot be read, is unsupported, or cannot fit this machine's memory.
+Partition load_workload(const Workload& workload, const Target& target);
+
+/// Reads "NAME=N" items.
+DimensionBindings parse_dimensions(const std::vector<std::string>& items);
+
+struct Example {
+  std::string title;
+  std::string workload;
+};
+
+/// Operators that show a session converge within seconds.
+const std::vector<Example>& examples();
+
+}  // namespace runnel
