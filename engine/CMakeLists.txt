@@ -1,6 +1,4 @@
 find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
-find_package(Protobuf REQUIRED)
-find_package(ONNX REQUIRED)
 
 # Adds a static library of every source file in the given folders.
 function(runnel_library name)

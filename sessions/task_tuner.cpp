@@ -17,7 +17,7 @@ constexpr size_t kBatch = 16;
 constexpr double kHopelessRatio = 3;
 /// The round's fastest challenge the best if they are within this ratio of it, since the machine drifts.
 constexpr size_t kChallengers = 3;
-constexpr double kChallengeRatio = 1.15;
+constexpr double kChallengeRatio = 1.5;
 constexpr TimingSettings kRaceTiming{.budget_ms = 25, .fewest_samples = 5};
 
 /// Allows for a kernel that runs at a hundredth of the device's nominal rate.

@@ -26,7 +26,7 @@ Formula statement_cycles(const StatementProfile& s, const CpuFacts& facts) {
     const double weight = (&access == &s.accesses.front() ? 2 : 1) + (access.checked ? 1 : 0);
     memory_slots += access.instructions * access.pieces * weight;
   }
-  Formula core = s.instructions * (s.operations.slots() / facts.vector_pipes);
+  Formula core = s.instructions * (s.operations.issue_slots() / facts.vector_pipes);
   if (s.reduces) core = max(core, s.instructions / s.accumulators * kArithmeticLatency);
   core =
       overlapped(core, memory_slots / facts.vector_pipes) + s.steps * kLoopStep + s.loop_entries * kLoopEntry;
@@ -50,7 +50,7 @@ Formula statement_cycles(const StatementProfile& s, const Target& target) {
   for (const AccessProfile& access : s.accesses)
     memory_cycles += access.instructions / kWarpSize * access.pieces * kSectorCycles;
   const Formula arithmetic =
-      (s.instructions * s.operations.slots() + s.steps * 2) / facts.cores_per_multiprocessor();
+      (s.instructions * s.operations.issue_slots() + s.steps * 2) / facts.cores_per_multiprocessor();
   const Formula hiding = s.occupancy * sqrt(s.accumulators);
   const Formula efficiency = s.warp_use * s.wave_use * hiding / (hiding + kHalfHidingOccupancy);
   const Formula core = overlapped(arithmetic, memory_cycles) / (efficiency * facts.multiprocessors);

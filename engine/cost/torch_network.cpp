@@ -37,6 +37,7 @@ class TorchNetwork final : public Network {
     embed_ = {layer(features, kWidth, 1), layer(kWidth, kWidth, 1)};
     residual_ = {layer(kWidth, kWidth, 0.5), layer(kWidth, kWidth, 0.5)};
     head_ = layer(kWidth, 1, 0);
+    centre_ = at::zeros({features});
   }
 
   void evaluate(const NetworkInput& input, std::span<float> outputs, std::span<float> gradient) override {
@@ -54,6 +55,7 @@ class TorchNetwork final : public Network {
 
   void train(std::span<const NetworkExample> examples, int steps) override {
     use_one_thread();
+    recentre(examples);
     for (int step = 0; step < steps; ++step) {
       // The rate falls within each refit, so that it ends on settled weights.
       const double rate = kRate * (1 - 0.9 * step / steps);
@@ -79,8 +81,23 @@ class TorchNetwork final : public Network {
     return {parameter(weight), parameter(at::zeros({outputs}))};
   }
 
+  /// Uncentred inputs share one huge direction, which makes training crawl. Once there is something to
+  /// forget, the first bias takes up the shift, so that the network computes the same as before.
+  void recentre(std::span<const NetworkExample> examples) {
+    std::vector<float> sums(static_cast<size_t>(features_));
+    size_t values = 0;
+    for (const NetworkExample& example : examples) {
+      for (const float feature : example.features) sums[values++ % sums.size()] += feature;
+    }
+    const at::NoGradGuard not_recording;
+    const at::Tensor centre =
+        at::tensor(sums) * (static_cast<double>(features_) / static_cast<double>(values));
+    if (updates_ > 0) embed_[0].bias.add_(at::mv(embed_[0].weight, (centre - centre_) * kInputScale));
+    centre_ = centre;
+  }
+
   at::Tensor embed(const at::Tensor& x) const {
-    return at::silu(embed_[1](at::silu(embed_[0](x * kInputScale))));
+    return at::silu(embed_[1](at::silu(embed_[0]((x - centre_) * kInputScale))));
   }
 
   at::Tensor finish(at::Tensor sum) const {
@@ -133,6 +150,7 @@ class TorchNetwork final : public Network {
   std::vector<at::Tensor> parameters_, means_, variances_;
   std::vector<Layer> embed_, residual_;
   Layer head_;
+  at::Tensor centre_;
   int updates_ = 0;
 };
 

@@ -88,7 +88,7 @@ class MemoryAnalysis {
   }
 
   /// On a CPU the cost of one vector access, in loads; on a GPU the transactions of one warp's access.
-  Formula pieces(const Site& site, const Footprint& footprint, Scope scope) const {
+  Formula pieces(const Site& site, const Footprint& footprint, Scope scope, bool stores) const {
     const size_t after = site.depth_after([&](const SiteLoop& loop) {
       return loop.kind == LoopKind::Vector || loop.kind == LoopKind::Thread ||
              loop.kind == LoopKind::Cooperative;
@@ -96,7 +96,7 @@ class MemoryAnalysis {
     if (after == 0 || !footprint.depends_on(after - 1)) return 1;
     const Formula stride = footprint.stride(after - 1);
     const Formula& run = site.loops[after - 1].counter.extent;
-    if (!gpu_) return select(less(stride, 2.5), stride, run * 1.5);
+    if (!gpu_) return select(less(stride, 2.5), stride, run * (stores ? 0.5 : 1.5));
     const Formula adjacent = min(run, kWarpSize);
     if (scope == Scope::Shared) return min(max(adjacent * stride / kWarpSize, 1), adjacent);
     constexpr int kInSector = kGpuSectorBytes / kFloatBytes;
@@ -133,7 +133,7 @@ class MemoryAnalysis {
     profile.instructions = site.share * site.trips([&](const SiteLoop& loop) {
       return !loop.in_registers() || (loop.kind == LoopKind::Unrolled && moves(loop));
     });
-    profile.pieces = pieces(site, footprint, buffer.scope);
+    profile.pieces = pieces(site, footprint, buffer.scope, access == site.store->target);
     profile.tile_elements =
         footprint.elements(site.depth_after([](const SiteLoop& loop) { return !loop.in_registers(); }));
     profile.task_bytes =

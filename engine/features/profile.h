@@ -26,7 +26,9 @@ struct OperationCounts {
   double adds = 0, multiplies = 0, multiply_adds = 0, divides = 0, compares = 0, functions = 0;
 
   /// Issue slots, where a plain arithmetic instruction takes one.
-  double slots() const { return adds + multiplies + multiply_adds + compares + 8 * divides + 14 * functions; }
+  double issue_slots() const {
+    return adds + multiplies + multiply_adds + compares + 8 * divides + 14 * functions;
+  }
 };
 
 struct StatementProfile {

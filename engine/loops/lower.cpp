@@ -51,10 +51,7 @@ class StageLowering {
     const Value result = placement_.resolve(placed_, stage_.result);
     find_accumulation();
     if (plan_.tails == TailPolicy::Peel) peel_tails();
-    if (plan_.tails == TailPolicy::Overrun) {
-      set_trips(loops_, [](const Counter& counter) { return counter.reduces; });
-      set_trips(store_loops_, [](const Counter& counter) { return counter.reduces || counter.stride.is(1); });
-    }
+    if (plan_.tails == TailPolicy::Overrun) overrun_tails();
     const Block core =
         stage_.reduces() ? accumulate(target, result) : Block{{Store{label("write"), target, result}}};
     return enter(0, accumulate_from_, with_peels(accumulate_from_, core));
@@ -68,6 +65,20 @@ class StageLowering {
     first_reduction_ = static_cast<size_t>(std::ranges::find_if(loops_, reduces) - loops_.begin());
     accumulate_from_ =
         plan_.accumulate_at.empty() ? first_reduction_ : plan_.position_of(plan_.accumulate_at);
+  }
+
+  /// Only the write-back's innermost level of each spatial axis looks where the axis ends.
+  void overrun_tails() {
+    std::map<std::string, std::string> innermost;
+    for (const Loop& loop : std::span(loops_).subspan(accumulate_from_)) {
+      for (const Counter& counter : loop.counters) innermost[counter.axis] = counter.var;
+    }
+    ensure(innermost.size() == stage_.all_axes().size(),
+           "an overrunning axis needs a level inside the accumulators");
+    set_trips(loops_, [](const Counter& counter) { return counter.reduces; });
+    set_trips(store_loops_, [&](const Counter& counter) {
+      return counter.reduces || innermost.at(counter.axis) == counter.var;
+    });
   }
 
   /// Spatial tails are decided once for the whole register tile, outside the reduction.

@@ -52,7 +52,7 @@ Frame encode(const Request& request) {
                             mount.image.binary);
           },
           [](const Time& time) {
-            return frame_of({{"request", "time"}, {"slots", time.slots}, {"settings", time.settings}});
+            return frame_of({{"request", "time"}, {"slots", time.slot_count}, {"settings", time.settings}});
           }},
       request);
 }

@@ -25,7 +25,7 @@ struct Mount {
 };
 
 struct Time {
-  size_t slots;
+  size_t slot_count;
   TimingSettings settings;
 };
 

@@ -28,7 +28,7 @@ class Worker {
   }
 
   protocol::Reply operator()(const protocol::Time& request) {
-    return {.samples_ms = stand().time(request.slots, request.settings)};
+    return {.samples_ms = stand().time(request.slot_count, request.settings)};
   }
 
  private:

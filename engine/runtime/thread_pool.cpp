@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+
 #include "engine/support/stopwatch.h"
 #include "engine/target/host_cpu.h"
 
@@ -39,13 +41,21 @@ void pin(std::jthread& thread, int core) {
 }  // namespace
 
 ThreadPool::ThreadPool(int threads) : shares_(static_cast<size_t>(threads)) {
-  // Left alone, the scheduler often wakes a helper on the caller's core. Pinning is safe only when the
-  // pool has the whole machine, since two small pools would otherwise choose the same cores.
-  const std::vector<int> cores = allowed_cores();
+  // Pinning is safe only when the pool has the whole machine: two small pools would choose the same cores.
+  if (std::vector<int> cores = allowed_cores(); cores.size() == size()) cores_ = std::move(cores);
   for (size_t thread = 1; thread < size(); ++thread) {
     helpers_.emplace_back([this, thread] { serve(thread); });
-    if (cores.size() == size()) pin(helpers_.back(), cores[thread]);
+    if (!cores_.empty()) pin(helpers_.back(), cores_[thread]);
   }
+}
+
+// The scheduler often wakes two threads on one core and takes milliseconds to part them. The caller's
+// affinity is not ours to change, so the helper on its core moves to the one that it left.
+void ThreadPool::make_room_for_caller() {
+  const auto core = std::ranges::find(cores_, sched_getcpu());
+  if (core == cores_.begin() || core == cores_.end()) return;
+  std::swap(*core, cores_.front());
+  pin(helpers_[static_cast<size_t>(core - cores_.begin()) - 1], *core);
 }
 
 ThreadPool::~ThreadPool() {
@@ -61,6 +71,7 @@ void ThreadPool::run(int64_t tasks, const Job& job) {
     share.next.store((tasks * thread + threads - 1) / threads, std::memory_order_relaxed);
     share.end = (tasks * (thread + 1) + threads - 1) / threads;
   }
+  make_room_for_caller();
   job_ = &job;
   busy_helpers_.store(helpers_.size(), std::memory_order_relaxed);
   announce();

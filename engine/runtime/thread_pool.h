@@ -36,8 +36,10 @@ class ThreadPool {
   void serve(size_t thread);
   void work(size_t thread);
   void announce();
+  void make_room_for_caller();
 
   std::vector<Share> shares_;
+  std::vector<int> cores_;  ///< Of each thread, if they are pinned.
   alignas(kLineBytes) std::atomic<uint32_t> generation_ = 0;
   const Job* job_ = nullptr;  ///< Null tells the helpers to end.
   alignas(kLineBytes) std::atomic<size_t> busy_helpers_ = 0;

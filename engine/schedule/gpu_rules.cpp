@@ -56,7 +56,8 @@ void tile_through_shared_memory(Sketch& sketch, const Computation& computation, 
     const bool leading =
         &axis == &stage.axes.back() || axis.name == std::ranges::max(stage.axes, {}, &Axis::extent).name;
     if (!reuses_along(stage, axis)) {
-      tiling.place(axis, kBlock, {thread_tile(&axis == &stage.axes.back() ? kWarpSize : 1)});
+      tiling.place(axis, kBlock,
+                   {thread_tile(&axis == &stage.axes.back() ? kWarpSize : 1), {kRegister, "", "", 1}});
       continue;
     }
     virtual_threads *= tiling

@@ -16,6 +16,9 @@ constexpr size_t kMeasuredSeeds = 4;
 /// a trial each and teach the model little.
 constexpr double kCrowding = 0.03;
 constexpr size_t kShortlist = 400;
+/// Seeds tend to meet at one real-valued optimum, whose nearest integers may be ragged or illegal. So each
+/// point is also rounded after a random nudge of about this size in ln(knob), which reaches its neighbours.
+constexpr double kDither = 0.35;
 
 /// 1 for equal schedules, falling as their knobs differ by ratio.
 double resemblance(const Schedule& a, const Schedule& b) {
@@ -52,10 +55,14 @@ Matrix GradientPolicy::seeds_for(size_t sketch) {
 std::vector<KnobValues> GradientPolicy::visit(size_t sketch) {
   const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
   std::set<KnobValues> rounded;
+  std::normal_distribution<double> dither(0, kDither);
   for (const DescentStep& step : descend(space_[sketch], model_, seeds_for(sketch))) {
     for (size_t seed = 0; seed < step.knobs.rows(); ++seed) {
+      std::vector<double> point(step.knobs.row(seed).begin(), step.knobs.row(seed).end());
       for (const Snap snap : {Snap::EvenSplits, Snap::Divisors})
-        rounded.insert(round_knobs(knobs, step.knobs.row(seed), snap));
+        rounded.insert(round_knobs(knobs, point, snap));
+      for (double& value : point) value *= std::exp(dither(random_));
+      rounded.insert(round_knobs(knobs, point, seed % 2 == 0 ? Snap::EvenSplits : Snap::Divisors));
     }
   }
   return {rounded.begin(), rounded.end()};

@@ -1,6 +1,7 @@
 #include "engine/codegen/llvm/emit.h"
 
 #include <ranges>
+#include <utility>
 
 #include "engine/codegen/layout.h"
 #include "engine/codegen/llvm/arithmetic.h"
@@ -49,14 +50,24 @@ class RegionEmitter {
   llvm::Value* integer(int64_t value) { return indices_.scalar({.constant = value}); }
 
   void emit(const Block& block) {
-    for (const Statement& statement : block)
+    for (const Statement& statement : block) {
       std::visit([&](const auto& node) { emit(node); }, statement.node);
+      if (unrolled_depth_ == 0) memory_.finish_stores();
+    }
+  }
+
+  /// Code inside a real loop or a branch is no part of the unrolled tile around it.
+  void emit_apart(const std::function<void()>& emit_inside) {
+    memory_.finish_stores();
+    const int depth = std::exchange(unrolled_depth_, 0);
+    emit_inside();
+    unrolled_depth_ = depth;
   }
 
   void emit(const Loop& loop) {
     for (const Counter& counter : loop.counters) ensure(!counter.may_be_empty, "CPU loops run at least once");
     switch (loop.kind) {
-      case LoopKind::Serial: return emit_serial(loop.counters, loop.body);
+      case LoopKind::Serial: return emit_apart([&] { emit_serial(loop.counters, loop.body); });
       case LoopKind::Unrolled: return emit_unrolled(loop.counters.front(), loop.body);
       case LoopKind::Vector: return emit_vector(loop.counters.front(), loop.body);
       case LoopKind::Parallel: return emit_parallel(loop);
@@ -86,10 +97,12 @@ class RegionEmitter {
   void emit_unrolled(const Counter& counter, const Block& body) {
     const Index trips = indices_.evaluate(counter.trips);
     ensure(trips.is_constant(), "an unrolled loop needs its tail peeled");
+    ++unrolled_depth_;
     for (int64_t iteration = 0; iteration < trips.constant; ++iteration) {
       indices_.bind(counter.var, {.constant = iteration});
       emit(body);
     }
+    --unrolled_depth_;
   }
 
   void emit_vector(const Counter& counter, const Block& body) {
@@ -118,13 +131,14 @@ class RegionEmitter {
   }
 
   void emit_either(llvm::Value* condition, const std::string& name, const std::function<void(bool)>& side) {
+    memory_.finish_stores();
     llvm::BasicBlock* yes = new_block(name + ".yes");
     llvm::BasicBlock* no = new_block(name + ".no");
     llvm::BasicBlock* after = new_block(name + ".done");
     builder_.CreateCondBr(condition, yes, no);
     for (llvm::BasicBlock* block : {yes, no}) {
       builder_.SetInsertPoint(block);
-      side(block == yes);
+      emit_apart([&] { side(block == yes); });
       builder_.CreateBr(after);
     }
     builder_.SetInsertPoint(after);
@@ -191,6 +205,7 @@ class RegionEmitter {
   IndexEmitter indices_;
   MemoryEmitter memory_;
   bool lanes_reduce_ = false;
+  int unrolled_depth_ = 0;
 };
 
 }  // namespace

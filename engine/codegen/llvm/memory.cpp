@@ -14,7 +14,7 @@ llvm::Align float_alignment() { return llvm::Align(sizeof(float)); }
 
 MemoryEmitter::MemoryEmitter(llvm::IRBuilder<>& builder, IndexEmitter& indices, const LoopNest& nest,
                              const Region& region)
-    : builder_(builder), indices_(indices), nest_(nest) {
+    : builder_(builder), indices_(indices), nest_(nest), strided_(builder, indices) {
   const llvm::Function* function = builder.GetInsertBlock()->getParent();
   const std::set<std::string> used = buffers_used(region.body);
   const std::vector<Buffer> parameters = parameters_of(nest);
@@ -146,6 +146,8 @@ void MemoryEmitter::store(const Access& access, llvm::Value* value) {
     builder_.CreateAlignedStore(value, indices_.address(base, offset), float_alignment());
   } else if (contiguous) {
     builder_.CreateMaskedStore(value, indices_.address(base, offset), float_alignment(), mask_);
+  } else if (offset.irregular == nullptr && mask_ == nullptr && indices_.lanes() % 4 == 0) {
+    strided_.add(base, offset, value);
   } else {
     builder_.CreateMaskedScatter(value,
                                  builder_.CreateGEP(builder_.getFloatTy(), base, indices_.vector(offset)),

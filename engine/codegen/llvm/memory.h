@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/codegen/llvm/index.h"
+#include "engine/codegen/llvm/strided_stores.h"
 #include "engine/loops/nest.h"
 
 namespace runnel::llvm_codegen {
@@ -22,6 +22,8 @@ class MemoryEmitter {
   /// A float if the access is uniform, else a vector.
   llvm::Value* load(const Access& access);
   void store(const Access& access, llvm::Value* value);
+  /// Strided stores wait for their neighbours in the tile. This must follow the tile.
+  void finish_stores() { strided_.flush(); }
 
  private:
   /// Whether the indices are inside the buffer: one part that all lanes share, and one for each lane.
@@ -41,6 +43,7 @@ class MemoryEmitter {
   llvm::IRBuilder<>& builder_;
   IndexEmitter& indices_;
   const LoopNest& nest_;
+  StridedStores strided_;
   std::map<std::string, llvm::Value*> bases_;
   std::map<std::pair<std::string, int64_t>, llvm::Value*> registers_;
   std::map<llvm::Constant*, llvm::Value*> fills_;

@@ -1,0 +1,30 @@
+#include <QApplication>
+#include <QCommandLineParser>
+
+#include "ui/views/main_window.h"
+#include "ui/views/theme.h"
+
+int main(int argc, char** argv) {
+  const QApplication app(argc, argv);
+  QApplication::setOrganizationName("Runnel");
+  QApplication::setApplicationName("runnel-gui");
+  QApplication::setApplicationDisplayName("Runnel");
+  QApplication::setApplicationVersion(RUNNEL_VERSION);
+  // Fusion follows the palette in every control, which the dark theme relies on.
+  QApplication::setStyle("Fusion");
+
+  QCommandLineParser parser;
+  parser.setApplicationDescription("Tunes neural networks, and shows the search.");
+  parser.addHelpOption();
+  parser.addVersionOption();
+  parser.addPositionalArgument("workload", "An ONNX file, an operator, or a session's folder.",
+                               "[WORKLOAD | SESSION_DIR]");
+  parser.process(app);
+  if (parser.positionalArguments().size() > 1) parser.showHelp(2);
+
+  runnel::ui::apply_theme(runnel::ui::saved_theme());
+  runnel::ui::MainWindow window;
+  window.show();
+  if (!parser.positionalArguments().isEmpty()) window.open_argument(parser.positionalArguments().front());
+  return QApplication::exec();
+}

@@ -1,0 +1,148 @@
+#include <QJsonArray>
+#include <QJsonDocument>
+#include <QJsonObject>
+#include <QProcess>
+#include <csignal>
+
+#include "sessions/devices.h"
+#include "sessions/log.h"
+#include "sessions/npy.h"
+#include "tests/support/testing.h"
+#include "tests/support/workloads.h"
+
+using namespace runnel;
+using namespace runnel::testing;
+
+namespace {
+
+constexpr int kPatienceMs = 300000;
+
+struct Outcome {
+  int status;
+  QString output;
+  QString errors;
+
+  QJsonObject json() const { return QJsonDocument::fromJson(output.toUtf8()).object(); }
+};
+
+QString program() { return QString::fromStdString(beside_executable("runnel")); }
+
+Outcome finish(QProcess& process) {
+  ensure(process.waitForFinished(kPatienceMs) && process.exitStatus() == QProcess::NormalExit,
+         "runnel hung or crashed");
+  return {process.exitCode(), process.readAllStandardOutput(), process.readAllStandardError()};
+}
+
+Outcome runnel_with(const QStringList& arguments) {
+  QProcess process;
+  process.start(program(), arguments);
+  return finish(process);
+}
+
+bool has_all(const QJsonObject& object, const QStringList& fields) {
+  return std::ranges::all_of(fields, [&](const QString& field) { return object.contains(field); });
+}
+
+}  // namespace
+
+class CliTest : public QObject {
+  Q_OBJECT
+
+  QTemporaryDir scratch_;
+  const std::filesystem::path resnet_ = model_folder("resnet50_dynamo");
+  const QString model_ = QString::fromStdString(resnet_ / "model.onnx");
+
+ private slots:
+  void devices_and_tasks_are_listed() {
+    VERIFY_CONTAINS(runnel_with({"devices"}).output, "(auto)");
+    QCOMPARE(runnel_with({"tasks", model_, "--json"}).json()["tasks"].toArray().size(), 9);
+  }
+
+  void a_model_is_tuned_shown_run_and_exported() {
+    const QString session = scratch_.filePath("resnet");
+    const Outcome tuned = runnel_with({"tune", model_, "--session", session, "--trials", "60", "--json"});
+    QVERIFY2(tuned.status == 0, qPrintable(tuned.errors));
+    VERIFY_CONTAINS(tuned.errors, "left");
+    QVERIFY(has_all(tuned.json(), {"target", "trials", "elapsed_s", "tasks"}));
+    QCOMPARE(tuned.json()["trials"].toInt(), 60);
+    const QJsonObject task = tuned.json()["tasks"].toArray().first().toObject();
+    QVERIFY(has_all(task, {"name", "count", "flops", "trials", "default_ms", "best_ms", "knobs"}));
+    QCOMPARE(runnel_with({"show", session, "--json"}).json(), tuned.json());
+
+    const QString details =
+        runnel_with({"show", session, "--task", task["name"].toString(), "--loops", "--features", "--source"})
+            .output;
+    for (const char* part : {"unrolled", "float_multiply_adds", "compute_y("}) VERIFY_CONTAINS(details, part);
+
+    const Outcome ran = runnel_with({"run", model_, "--session", session, "--strict", "--input",
+                                     "input=" + QString::fromStdString(resnet_ / "input.npy"), "--output",
+                                     scratch_.filePath("out"), "--repeat", "3", "--json"});
+    QVERIFY2(ran.json()["latency_ms"].toDouble() > 0, qPrintable(ran.errors));
+    QCOMPARE(ran.json()["tuned_kernels"].toInt(), 11);
+    QCOMPARE(ran.json()["default_kernels"].toInt(-1), 0);
+    const HostTensor expected = read_tensor(resnet_ / "expected.npy");
+    const HostTensor actual = read_tensor(path_in(scratch_, "out/output_0.npy"));
+    QCOMPARE(actual.shape, expected.shape);
+    QVERIFY(relative_error(actual.values,
+                           std::vector<double>(expected.values.begin(), expected.values.end())) < 1e-4);
+
+    QCOMPARE(
+        runnel_with({"export", session, "--format", "jsonl", "--output", scratch_.filePath("copy.jsonl")})
+            .status,
+        0);
+    int trials = 0;
+    for (const QByteArray& line :
+         QByteArray::fromStdString(read_file(path_in(scratch_, "copy.jsonl"))).split('\n')) {
+      const QJsonObject record = QJsonDocument::fromJson(line).object();
+      if (!record.contains("knobs")) continue;
+      QVERIFY(has_all(record, {"task", "sketch", "origin", "status", "elapsed_s", "predicted_ms",
+                               "latency_ms", "samples_ms"}));
+      ++trials;
+    }
+    QCOMPARE(trials, 60);
+  }
+
+  void an_interrupt_saves_the_session() {
+    const std::filesystem::path session = path_in(scratch_, "interrupted");
+    QProcess process;
+    process.start(program(), {"tune", "dense:m=64,n=96,k=128", "--session", session.c_str(), "--time", "3000",
+                              "--search", "random", "--json"});
+    QTRY_VERIFY_WITH_TIMEOUT(is_session(session) && read_session(session).trials().size() >= 3, kPatienceMs);
+    kill(static_cast<pid_t>(process.processId()), SIGINT);
+    const Outcome outcome = finish(process);
+    QCOMPARE(outcome.status, 130);
+    QCOMPARE(outcome.json()["trials"].toInteger(), std::ssize(read_session(session).trials()));
+    QCOMPARE(read_session(session).trials().back().origin, "random");
+  }
+
+  void bad_input_gives_status_2_and_the_cause() {
+    const QString session = scratch_.filePath("refused");
+    const QString dense = "dense:m=4,n=4,k=4";
+    const QString wrong_tensor = QString::fromStdString(resnet_ / "expected.npy");
+    std::vector<std::pair<QStringList, QString>> cases{
+        {{"tune", scratch_.filePath("absent.onnx"), "--session", session}, "No such file"},
+        {{"tune", wrong_tensor, "--session", session}, "not an ONNX model"},
+        {{"tune", "dense:m=0,n=4,k=4", "--session", session}, "m = 0"},
+        {{"tune", "dense:m=2000000,n=2000000,k=4", "--session", session}, "too large"},
+        {{"tune", dense, "--session", session, "--time", "0"}, "--time"},
+        {{"tune", dense, "--session", session, "--search", "magic"}, "magic"},
+        {{"tune", dense, "--session", session, "--target", "tpu"}, "unknown target"},
+        {{"tune", dense}, "--session"},
+        {{"show", session}, "not a session"},
+        {{"run", dense, "--strict"}, "not tuned"},
+        {{"run", model_, "--input", wrong_tensor}, "needs 1x3x32x32"},
+        {{"run", model_, "--input", "image=" + wrong_tensor}, "no input 'image'"}};
+    if (!list_devices().why_no_gpu.empty())
+      cases.push_back(
+          {{"tune", dense, "--session", session, "--target", "cuda"}, "cannot use the target cuda"});
+    for (const auto& [arguments, cause] : cases) {
+      const Outcome outcome = runnel_with(arguments);
+      VERIFY_CONTAINS(outcome.errors, cause);
+      QCOMPARE(outcome.status, 2);
+      QVERIFY(outcome.output.isEmpty() && !QFileInfo::exists(session));
+    }
+  }
+};
+
+QTEST_GUILESS_MAIN(CliTest)
+#include "cli_test.moc"

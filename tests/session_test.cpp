@@ -1,0 +1,180 @@
+#include "sessions/session.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "sessions/apply.h"
+#include "sessions/inspection.h"
+#include "sessions/task_scheduler.h"
+#include "tests/support/testing.h"
+#include "tests/support/workloads.h"
+
+using namespace runnel;
+using namespace runnel::testing;
+
+namespace {
+
+constexpr const char* kDense = "dense:m=37,n=48,k=67";
+
+/// The worker that this thread started.
+pid_t worker_id() {
+  pid_t id = 0;
+  std::ifstream("/proc/thread-self/children") >> id;
+  ensure(id > 0, "no worker is running");
+  return id;
+}
+
+Trial measured(int id, const std::string& task, double latency_ms) {
+  return {id, task, "sketch", {}, "gradient", 0, 1, {.samples_ms = {latency_ms}}};
+}
+
+SessionState two_tasks(int first_count) {
+  const Computation dense = operator_task(kDense);
+  return SessionState({{}, example_cpu(), {{"a", "1", dense, first_count, 1e6}, {"b", "2", dense, 1, 1e6}}});
+}
+
+}  // namespace
+
+class SessionTest : public QObject {
+  Q_OBJECT
+
+  std::unique_ptr<QTemporaryDir> scratch_;
+  std::filesystem::path folder_;
+
+  SessionRequest request(const std::string& workload = kDense, int threads = 2) const {
+    return {folder_, Workload{workload}, {"cpu", threads}};
+  }
+
+  Ending tune(TuneSettings settings, const RecordObserver& observer = {},
+              const std::string& workload = kDense) {
+    Control control;
+    settings.cost_model = CostModelKind::Analytic;
+    return Session(request(workload)).tune(settings, control, observer);
+  }
+
+ private slots:
+  void init() {
+    scratch_ = std::make_unique<QTemporaryDir>();
+    folder_ = path_in(*scratch_, "séance one");
+  }
+
+  void each_trial_is_in_the_log_at_once() {
+    size_t seen = 0;
+    const Ending ending = tune({.trials = 20}, [&](const Record& record) {
+      if (std::holds_alternative<Trial>(record)) QCOMPARE(read_session(folder_).trials().size(), ++seen);
+    });
+    QCOMPARE(ending, Ending::BudgetSpent);
+    QCOMPARE(seen, 20);
+    QCOMPARE(read_session(folder_).trials().front().origin, "default");
+  }
+
+  void a_resumed_session_keeps_its_log_and_repeats_nothing() {
+    tune({.trials = 12});
+    const std::string before = read_file(log_path(folder_));
+    tune({.trials = 12});
+    QVERIFY(read_file(log_path(folder_)).starts_with(before));
+    const SessionState state = read_session(folder_);
+    std::set<std::map<std::string, int64_t>> distinct;
+    for (const Trial& trial : state.trials()) distinct.insert(trial.knobs);
+    QCOMPARE(distinct.size(), 24);
+    QVERIFY(std::ranges::is_sorted(state.trials(), {}, &Trial::elapsed_s));
+  }
+
+  void tuning_goes_on_after_a_crash_and_a_hang() {
+    tune({.trials = 10, .timeout_s = 2}, [](const Record& record) {
+      const auto* trial = std::get_if<Trial>(&record);
+      if (trial != nullptr && trial->id == 3) kill(worker_id(), SIGKILL);
+      if (trial != nullptr && trial->id == 6) kill(worker_id(), SIGSTOP);
+    });
+    const SessionState state = read_session(folder_);
+    std::string statuses;
+    for (const Trial& trial : state.trials()) statuses += status_name(trial.result.status) + " ";
+    QCOMPARE(statuses, "ok ok ok crash ok ok timeout ok ok ok ");
+    QCOMPARE(state.best_trial(0)->result.status, TrialStatus::Ok);
+  }
+
+  void a_used_up_space_and_an_early_stop_end_the_run() {
+    QCOMPARE(tune({.trials = 1000}, {}, "dense:m=2,n=3,k=2"), Ending::NothingLeft);
+    init();
+    QCOMPARE(tune({.trials = 100000, .early_stop = 5}), Ending::NothingLeft);
+    const SessionState state = read_session(folder_);
+    QCOMPARE(state.trials().size() - state.progress(0).trials_at_last_gain, 5);
+  }
+
+  void a_torn_last_line_costs_only_itself() {
+    tune({.trials = 1});
+    std::ofstream(log_path(folder_), std::ios::app) << R"({"kind":"trial","id":2,)";
+    QCOMPARE(read_session(folder_).trials().size(), 1);
+    tune({.trials = 2});
+    QCOMPARE(read_session(folder_).trials().size(), 3);
+  }
+
+  void what_does_not_fit_a_session_leaves_it_untouched() {
+    tune({.trials = 1});
+    const std::string log = read_file(log_path(folder_));
+    VERIFY_CONTAINS(refusal_of([&] { Session{request("dense:m=2,n=2,k=2")}; }), "another workload");
+    VERIFY_CONTAINS(refusal_of([&] { Session{request(kDense, 1)}; }), "was tuned on");
+    VERIFY_CONTAINS(refusal_of([&] { export_log(folder_, log_path(folder_)); }), "own log");
+    {
+      const Session writer(request());
+      VERIFY_CONTAINS(refusal_of([&] { Session{request()}; }), "another process");
+    }
+    QCOMPARE(read_file(log_path(folder_)), log);
+    write_file(log_path(folder_), log + "garbage\n");
+    VERIFY_CONTAINS(refusal_of([&] { Session{request()}; }), "line 3");
+    write_file(log_path(folder_),
+               QString::fromStdString(log).replace("\"format\":1", "\"format\":99").toStdString());
+    VERIFY_CONTAINS(refusal_of([&] { read_session(folder_); }), "format 99");
+  }
+
+  void schedules_apply_only_on_their_own_device() {
+    tune({.trials = 3});
+    const SessionState state = read_session(folder_);
+    QCOMPARE(apply_schedules(state.tasks(), state.header().target, &state).front().why_default, "");
+    VERIFY_CONTAINS(apply_schedules(state.tasks(), example_cpu(), &state).front().why_default.c_str(),
+                    "another device");
+  }
+
+  void a_race_overrules_a_lucky_trial() {
+    SessionState state = two_tasks(1);
+    state.apply(measured(1, "a", 2.0));
+    state.apply(measured(2, "a", 1.0));
+    QCOMPARE(state.best_trial(0)->id, 2);
+    state.apply(Race{"a", 0, {{1, 1.9}, {2, 2.1}}});
+    QCOMPARE(state.best_trial(0)->id, 1);
+    QCOMPARE(state.progress(0).best_ms, 1.9);
+  }
+
+  void the_scheduler_gives_each_task_a_round_and_then_follows_the_gain() {
+    SessionState state = two_tasks(5);
+    state.apply(measured(1, "a", 1));
+    state.apply(measured(2, "b", 1));
+    std::string order;
+    for (int round = 0; round < 12; ++round) {
+      const std::string name = state.tasks()[pick_task(state, {0, 1})].name;
+      order += name;
+      state.apply(Round{name});
+    }
+    QVERIFY(order.starts_with("ab"));
+    QCOMPARE(std::ranges::count(order, 'a'), 10);
+  }
+
+  void a_stored_session_of_format_1_opens_whole() {
+    const SessionState state = read_session(std::filesystem::path(RUNNEL_TEST_DIR) / "sessions" / "format_1");
+    const Partition model =
+        load_workload({model_folder("resnet50_dynamo") / "model.onnx"}, state.header().target);
+    QCOMPARE(state.trials().size(), 40);
+    for (const AppliedSchedule& schedule : apply_schedules(model.tasks, state.header().target, &state))
+      QCOMPARE(schedule.why_default, "");
+    for (const Trial& trial : state.trials()) {
+      const Inspection inspection =
+          inspect(state.tasks()[state.task_named(trial.task)], state.header().target, trial);
+      QCOMPARE(inspection.knobs.size(), trial.knobs.size());
+    }
+  }
+};
+
+QTEST_APPLESS_MAIN(SessionTest)
+#include "session_test.moc"

@@ -1,0 +1,136 @@
+#include "tests/support/cuda_on_host.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <ucontext.h>
+
+#include <algorithm>
+
+#include "engine/support/error.h"
+#include "engine/support/process.h"
+
+namespace runnel::testing {
+namespace {
+
+/// What the compiled source sees of the running thread. `kShim` declares the same layout.
+struct ThreadState {
+  unsigned thread;
+  unsigned block;
+  void (*barrier)();
+};
+
+constexpr std::string_view kShim = R"(
+struct Coordinate { unsigned x; };
+struct ThreadState { Coordinate thread, block; void (*barrier)(); };
+extern "C" { ThreadState thread_state; }
+#define threadIdx thread_state.thread
+#define blockIdx thread_state.block
+#define __syncthreads thread_state.barrier
+#define __global__
+#define __device__
+#define __shared__ static
+#define __launch_bounds__(threads)
+#define expf __builtin_expf
+#define sqrtf __builtin_sqrtf
+static int min(int a, int b) { return a < b ? a : b; }
+static int max(int a, int b) { return a < b ? b : a; }
+static float __uint_as_float(unsigned bits) { float value; __builtin_memcpy(&value, &bits, 4); return value; }
+)";
+
+using Entry = void(float* const* parameters);
+
+std::string entry_name(size_t program, const Launch& launch) {
+  return fmt::format("enter_{}_{}", program, launch.symbol);
+}
+
+/// Kernels have C linkage, so a macro gives each program's a name of its own.
+std::string wrapped(size_t number, const CudaOnHost::Program& program) {
+  std::vector<std::string> arguments(program.parameters);
+  for (size_t p = 0; p < arguments.size(); ++p) arguments[p] = fmt::format("p[{}]", p);
+  std::string before;
+  std::string after;
+  for (const Launch& launch : program.image.run) {
+    before += fmt::format("#define {0} {0}_{1}\n", launch.symbol, number);
+    after += fmt::format("extern \"C\" void {0}(float* const* p) {{ {1}({2}); }}\n#undef {1}\n",
+                         entry_name(number, launch), launch.symbol, fmt::join(arguments, ", "));
+  }
+  return fmt::format("namespace program{} {{\n{}{}{}}}\n", number, before, program.source, after);
+}
+
+class FiberBlock {
+ public:
+  FiberBlock(ThreadState& state, Entry* entry, float* const* parameters, int threads)
+      : state_(state), entry_(entry), parameters_(parameters), fibers_(static_cast<size_t>(threads)) {
+    state.barrier = [] {
+      swapcontext(&running->fibers_[running->state_.thread].context, &running->scheduler_);
+    };
+    for (Fiber& fiber : fibers_) capture(fiber.context);
+  }
+
+  void run(unsigned block, ThreadOrder order) {
+    running = this;
+    state_.block = block;
+    finished_ = 0;
+    for (Fiber& fiber : fibers_) {
+      fiber.context.uc_stack = {fiber.stack->data(), 0, fiber.stack->size()};
+      fiber.context.uc_link = &scheduler_;
+      makecontext(&fiber.context, start, 0);
+    }
+    while (finished_ == 0) {
+      for (size_t turn = 0; turn < fibers_.size(); ++turn) {
+        state_.thread =
+            static_cast<unsigned>(order == ThreadOrder::Forward ? turn : fibers_.size() - 1 - turn);
+        swapcontext(&scheduler_, &fibers_[state_.thread].context);
+      }
+    }
+    ensure(finished_ == fibers_.size(), "some threads ended while others wait at a barrier");
+  }
+
+ private:
+  using Stack = std::array<char, size_t{32} * 1024>;
+  struct Fiber {
+    ucontext_t context{};
+    std::unique_ptr<Stack> stack = std::make_unique_for_overwrite<Stack>();
+  };
+
+  /// Out of line, since compilers take getcontext for a function that returns twice.
+  [[gnu::noinline]] static void capture(ucontext_t& context) { getcontext(&context); }
+
+  static void start() {
+    running->entry_(running->parameters_);
+    ++running->finished_;
+  }
+
+  static inline FiberBlock* running = nullptr;
+  ThreadState& state_;
+  Entry* entry_;
+  float* const* parameters_;
+  std::vector<Fiber> fibers_;
+  ucontext_t scheduler_{};
+  size_t finished_ = 0;
+};
+
+}  // namespace
+
+CudaOnHost::CudaOnHost(std::vector<Program> programs) : programs_(std::move(programs)) {
+  std::string text(kShim);
+  for (size_t number = 0; number < programs_.size(); ++number) text += wrapped(number, programs_[number]);
+  const MemoryFile source(text);
+  run_tool({RUNNEL_HOST_COMPILER, "-x", "c++", "-O1", "-shared", "-fPIC", "-o", file_.path(), source.path()});
+  void* library = dlopen(file_.path().c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) throw SystemError(dlerror());
+  library_.reset(library, dlclose);
+}
+
+void CudaOnHost::run(size_t program, std::span<float* const> parameters, ThreadOrder order) const {
+  auto* state = static_cast<ThreadState*>(dlsym(library_.get(), "thread_state"));
+  for (const Launch& launch : programs_[program].image.run) {
+    auto* entry = reinterpret_cast<Entry*>(dlsym(library_.get(), entry_name(program, launch).c_str()));
+    FiberBlock block(*state, entry, parameters.data(), launch.threads);
+    for (int64_t turn = 0; turn < launch.tasks; ++turn) {
+      block.run(static_cast<unsigned>(order == ThreadOrder::Forward ? turn : launch.tasks - 1 - turn), order);
+    }
+  }
+}
+
+}  // namespace runnel::testing

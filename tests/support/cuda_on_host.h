@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "engine/runtime/kernel_image.h"
+#include "engine/support/files.h"
+
+namespace runnel::testing {
+
+enum class ThreadOrder : uint8_t { Forward, Backward };
+
+/// Emitted CUDA source, compiled unchanged by the host's compiler. A block runs as one fiber for each
+/// thread, and a fiber runs until its next barrier. This checks results, and says nothing of speed.
+class CudaOnHost {
+ public:
+  struct Program {
+    std::string source;
+    KernelImage image;  ///< Only its launches are used.
+    size_t parameters;
+  };
+
+  /// All programs go through one run of the compiler.
+  explicit CudaOnHost(std::vector<Program> programs);
+
+  /// Throws if some threads of a block end while others wait at a barrier.
+  void run(size_t program, std::span<float* const> parameters, ThreadOrder order) const;
+
+ private:
+  std::vector<Program> programs_;
+  MemoryFile file_;
+  std::shared_ptr<void> library_;
+};
+
+}  // namespace runnel::testing

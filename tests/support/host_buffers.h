@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+
+#include "engine/runtime/kernel_image.h"
+
+namespace runnel::testing {
+
+/// A kernel's parameters in host memory. Everything but the arguments starts as NaN, and each buffer
+/// lies between zones of NaN, so that a stray read spoils the result and a stray write is seen.
+class HostBuffers {
+ public:
+  HostBuffers(const std::vector<std::vector<float>>& arguments, int64_t output_elements,
+              const KernelImage& image);
+
+  std::span<float* const> parameters() const { return parameters_; }
+  /// Throws if a guard zone was written.
+  std::vector<float> output() const;
+
+ private:
+  void add(size_t elements);
+
+  std::vector<std::vector<float>> storage_;
+  std::vector<float*> parameters_;
+  size_t output_position_;
+};
+
+}  // namespace runnel::testing

@@ -1,0 +1,155 @@
+#include "tests/support/workloads.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/graph/operator_string.h"
+#include "engine/graph/partition.h"
+#include "engine/support/error.h"
+#include "engine/tensor/canonical.h"
+#include "engine/tensor/epilogue.h"
+#include "engine/tensor/operators.h"
+
+namespace runnel::testing {
+namespace {
+
+class Maker {
+ public:
+  explicit Maker(std::mt19937_64& random) : random_(random) {}
+
+  Computation make(const std::string& kind) {
+    Computation computation = base(kind);
+    if (computation.has_tensor("w") && kind != "matmul" && pick({0, 1, 1, 1}) == 1)
+      computation.tensor("w").role = Role::Constant;
+    if (coin()) computation = with_epilogue(computation);
+    for (const char* name : {"x", "y"}) {
+      std::vector<size_t> order(computation.tensor(name).shape.size());
+      std::iota(order.begin(), order.end(), 0);
+      if (order.size() > 2 && coin()) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+      permute_tensor(computation, name, order);
+    }
+    return canonicalize(computation);
+  }
+
+ private:
+  int64_t pick(const Shape& choices) { return choices[random_() % choices.size()]; }
+  bool coin() { return random_() % 2 == 0; }
+  int64_t small() { return pick({1, 2, 3, 5, 7}); }
+  int64_t large() { return pick({1, 3, 8, 13, 17, 32, 37, 48, 67}); }
+
+  std::vector<operators::Window> windows(size_t count) {
+    std::vector<operators::Window> made(count);
+    for (operators::Window& window : made) {
+      window = {pick({1, 2, 3, 3}), pick({1, 1, 2, 3}), pick({1, 1, 2})};
+      if (window.size > 1) window.pad_before = pick({0, 1});
+      if (window.size > 1) window.pad_after = pick({0, 1});
+    }
+    return made;
+  }
+
+  Shape image(int64_t channels, size_t dimensions) {
+    Shape shape{pick({1, 1, 2}), channels};
+    for (size_t d = 0; d < dimensions; ++d)
+      shape.push_back(d + 1 == dimensions ? pick({5, 7, 11, 19}) : pick({5, 6, 7}));
+    return shape;
+  }
+
+  Computation filter(size_t dimensions, Shape groups_inputs_filters,
+                     decltype(operators::convolution)* make_filter) {
+    const int64_t groups = groups_inputs_filters[0];
+    const Shape x = image(groups * groups_inputs_filters[1], dimensions);
+    return make_filter(x, groups * groups_inputs_filters[2], windows(dimensions), groups);
+  }
+
+  Computation base(const std::string& kind) {
+    using namespace operators;
+    const Shape s{large(), large(), large(), small(), small()};
+    if (kind == "dense") return dense(s[0], s[1], s[2]);
+    if (kind == "matmul")
+      return coin() ? matmul({s[3], s[0], s[2]}, {s[3], s[2], s[1]})
+                    : matmul({s[3], s[2], s[0]}, {s[1], s[2]}, true, true);
+    if (kind == "conv1d") return filter(1, {1, large(), large()}, convolution);
+    if (kind == "conv2d") return filter(2, {1, pick({1, 3, 5, 33}), pick({1, 7, 19, 24})}, convolution);
+    if (kind == "conv3d") return filter(3, {1, pick({1, 3}), pick({2, 9})}, convolution);
+    if (kind == "grouped") return filter(2, {pick({2, 3}), small(), pick({1, 3, 9})}, convolution);
+    if (kind == "depthwise") return filter(2, {pick({3, 13, 19}), 1, 1}, convolution);
+    if (kind == "transposed")
+      return filter(2, {pick({1, 1, 2}), pick({1, 3}), pick({1, 5, 9})}, transposed_convolution);
+    if (kind == "softmax") return softmax({s[3], s[0], s[1]}, {random_() % 3});
+    if (kind == "layer_norm") return layer_norm({s[3], s[4], s[0]}, random_() % 3, 0.5F);
+    if (kind == "elementwise") {
+      return elementwise({{"x", {s[3], s[0], s[1]}}, {"z", {s[0], 1}}},
+                         [](const std::vector<Value>& v) { return min(v[0] * v[1], exp(v[0])); });
+    }
+    if (kind == "reduce") {
+      const std::set<size_t> dimensions{random_() % 3, random_() % 3, random_() % 3};
+      return reduce({s[3], s[0], s[1]}, dimensions, static_cast<Reduction>(random_() % 3));
+    }
+    ensure(kind == "pool", "unknown kind of computation");
+    const Shape x = image(pick({1, 5, 17}), 2);
+    std::vector<Window> plain = windows(2);
+    for (Window& window : plain) window.dilation = 1;
+    const auto pooling = static_cast<Pooling>(random_() % 3);
+    return pool(x, plain, pooling, coin());
+  }
+
+  static Computation with_epilogue(const Computation& producer) {
+    const Shape& shape = producer.output().shape;
+    Computation epilogue =
+        operators::elementwise({{"x", shape}, {"bias", {shape.back()}}, {"skip", shape}},
+                               [](const std::vector<Value>& v) { return max(v[0] + v[1], -2) + v[2]; });
+    epilogue.tensor("bias").role = Role::Constant;
+    return append_epilogue(producer, epilogue, "x");
+  }
+
+  std::mt19937_64& random_;
+};
+
+}  // namespace
+
+const std::vector<std::string>& computation_kinds() {
+  static const std::vector<std::string> kinds{"dense",   "matmul",     "conv1d",     "conv2d", "conv3d",
+                                              "grouped", "depthwise",  "transposed", "pool",   "reduce",
+                                              "softmax", "layer_norm", "elementwise"};
+  return kinds;
+}
+
+Computation awkward_computation(const std::string& kind, std::mt19937_64& random) {
+  return Maker(random).make(kind);
+}
+
+Computation operator_task(const std::string& text) {
+  return partition(parse_operator(text), example_cpu()).tasks.at(0).computation;
+}
+
+std::vector<std::vector<float>> random_arguments(const Computation& computation, std::mt19937_64& random,
+                                                 bool integers) {
+  std::vector<std::vector<float>> arguments;
+  for (const Tensor& tensor : computation.arguments()) {
+    std::vector<float>& values = arguments.emplace_back(seeded_values(element_count(tensor.shape), random()));
+    for (float& value : values) value = integers ? std::round(4 * value) : value;
+  }
+  return arguments;
+}
+
+double relative_error(std::span<const float> actual, std::span<const double> expected) {
+  ensure(actual.size() == expected.size(), "the outputs differ in size");
+  double largest = 1e-3;
+  double error = 0;
+  for (size_t at = 0; at < actual.size(); ++at) {
+    if (!std::isfinite(actual[at] - expected[at])) return std::numeric_limits<double>::infinity();
+    largest = std::max(largest, std::abs(expected[at]));
+    error = std::max(error, std::abs(actual[at] - expected[at]));
+  }
+  return error / largest;
+}
+
+Target example_cpu() {
+  return {DeviceKind::Cpu, "example", 3, {"avx512", 4, 32 << 10, 1 << 20, 32 << 20, 2}};
+}
+
+Target example_gpu() {
+  return {DeviceKind::Cuda, "example", 1.4, {}, {80, 108, 2048, 65536, 164 << 10, 40 << 20, 1555}};
+}
+
+}  // namespace runnel::testing

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <random>
+
+#include "engine/target/target.h"
+#include "engine/tensor/computation.h"
+
+namespace runnel::testing {
+
+/// The kinds of computation that `awkward_computation` makes.
+const std::vector<std::string>& computation_kinds();
+
+/// A small canonical computation whose sizes are primes, ones and other misfits, with a random
+/// layout, epilogue and choice of constants.
+Computation awkward_computation(const std::string& kind, std::mt19937_64& random);
+
+/// The one task of an operator string.
+Computation operator_task(const std::string& text);
+
+/// Small signed integers, for which every order of summation is exact, or else reals in [-1, 1].
+std::vector<std::vector<float>> random_arguments(const Computation& computation, std::mt19937_64& random,
+                                                 bool integers);
+
+/// The largest difference over the largest expected magnitude; infinite if anything is NaN.
+double relative_error(std::span<const float> actual, std::span<const double> expected);
+
+/// Device facts that do not depend on the machine that runs the tests.
+Target example_cpu();
+Target example_gpu();
+
+}  // namespace runnel::testing
