@@ -49,7 +49,9 @@ def main() -> None:
         print_row(results[-1])
 
     summary = {"geometric_mean": statistics.geometric_mean(result.ratio for result in results)}
-    core = [result.ratio for op, result in zip(chosen, results, strict=True) if op.kind in ("dense", "conv2d")]
+    core = [
+        result.ratio for op, result in zip(chosen, results, strict=True) if op.kind in ("dense", "conv2d")
+    ]
     if core:
         summary["geometric_mean_dense_and_conv2d"] = statistics.geometric_mean(core)
     print("\n" + "\n".join(f"{name.replace('_', ' ')}: {value:.2f}" for name, value in summary.items()))

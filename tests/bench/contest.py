@@ -75,7 +75,9 @@ def contest(
         session = folder / "session"
         workload = [model, "--target", "cpu", "--threads", flags.threads]
         start = time.perf_counter()
-        tuned = runnel("tune", *workload, "--session", session, "--time", flags.time, "--search", flags.search)
+        tuned = runnel(
+            "tune", *workload, "--session", session, "--time", flags.time, "--search", flags.search
+        )
         tuning_s = time.perf_counter() - start
         log = [json.loads(line) for line in (session / "log.jsonl").read_text().splitlines()]
 

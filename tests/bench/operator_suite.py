@@ -40,7 +40,9 @@ def window_attributes(rank: int, r: int, stride: int, pad: int) -> dict[str, Any
 
 
 def describe(image: Shape, r: int, stride: int, k: int | None = None) -> str:
-    text = "x".join(map(str, image)) + (f" to {k}" if k else "") + ", " + "x".join([str(r)] * (len(image) - 1))
+    text = (
+        "x".join(map(str, image)) + (f" to {k}" if k else "") + ", " + "x".join([str(r)] * (len(image) - 1))
+    )
     return text + (f", stride {stride}" if stride > 1 else "")
 
 
@@ -71,7 +73,9 @@ def depthwise(image: Shape, r: int) -> Operator:
 
     attributes = window_attributes(2, r, 1, r // 2) | {"group": image[0]}
     weights = (image[0], 1, r, r)
-    return Operator("depthwise", describe(image, r, 1), "Conv", [(1, *image)], [weights], reference, attributes)
+    return Operator(
+        "depthwise", describe(image, r, 1), "Conv", [(1, *image)], [weights], reference, attributes
+    )
 
 
 def transposed(image: Shape, k: int, r: int, stride: int, pad: int) -> Operator:
@@ -86,7 +90,9 @@ def transposed(image: Shape, k: int, r: int, stride: int, pad: int) -> Operator:
 
     attributes = window_attributes(2, r, stride, pad)
     sizes = describe(image, r, stride, k)
-    return Operator("transposed", sizes, "ConvTranspose", [(1, *image)], [(c, k, r, r)], reference, attributes)
+    return Operator(
+        "transposed", sizes, "ConvTranspose", [(1, *image)], [(c, k, r, r)], reference, attributes
+    )
 
 
 def softmax(rows: int, columns: int) -> Operator:
@@ -101,7 +107,9 @@ def max_pool(image: Shape, r: int, stride: int) -> Operator:
         return np.asarray(windows(x, r, stride, r // 2, -np.inf).max(axis=(-2, -1)))
 
     attributes = window_attributes(2, r, stride, r // 2)
-    return Operator("max pool", describe(image, r, stride), "MaxPool", [(1, *image)], [], reference, attributes)
+    return Operator(
+        "max pool", describe(image, r, stride), "MaxPool", [(1, *image)], [], reference, attributes
+    )
 
 
 SUITE = [

@@ -27,7 +27,8 @@ QVariant TableModel::headerData(int section, Qt::Orientation orientation, int ro
   if (orientation != Qt::Horizontal || section < 0 || section >= columnCount()) return {};
   const Column& column = columns_[static_cast<size_t>(section)];
   if (role == Qt::TextAlignmentRole) return alignment_of(column);
-  return role == Qt::DisplayRole ? column.title : QVariant();
+  if (role != Qt::DisplayRole) return {};
+  return section > 0 && !column.numeric ? kIndent + column.title : column.title;
 }
 
 TableModel::Cell TableModel::text(const std::string& content, const std::string& tip) {

@@ -9,6 +9,7 @@ namespace runnel::ui {
 class TableModel : public QAbstractTableModel {
  public:
   static constexpr int kSortRole = Qt::UserRole;
+  static constexpr const char* kIndent = "   ";
 
   struct Column {
     QString title;

@@ -99,7 +99,8 @@ void ConvergencePlot::restyle() {
   plot_->legend->setBorderPen(Qt::NoPen);
   plot_->legend->setTextColor(text);
   default_line_->setPen(QPen(accents.faint, 1, Qt::DashLine));
-  dots_->setScatterStyle({QCPScatterStyle::ssCircle, QPen(Qt::NoPen), translucent(accents.blue, 170), 6});
+  dots_->setScatterStyle(
+      {QCPScatterStyle::ssCircle, QPen(translucent(accents.blue, 0)), translucent(accents.blue, 170), 6});
   off_scale_->setScatterStyle({QCPScatterStyle::ssTriangle, accents.blue, 7});
   failures_->setScatterStyle({QCPScatterStyle::ssCross, accents.red, 7});
   best_line_->setPen(QPen(accents.orange, 2));

@@ -74,7 +74,7 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
   auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
   QPushButton* start = buttons->addButton(tr("&Start"), QDialogButtonBox::AcceptRole);
   start->setObjectName("start");
-  start->setDefault(true);
+
   auto* form = new QFormLayout(this);
   form->addRow(tr("&Example"), examples_);
   form->addRow(tr("&Workload"), with_button(workload_, tr("Open model…"), [this] { browse_for_model(); }));
@@ -85,6 +85,7 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
   form->addRow(tr("T&ime"), seconds_);
   form->addRow(tr("Session &folder"), with_button(folder_, tr("Choose…"), [this] { browse_for_folder(); }));
   form->addRow(buttons);
+  start->setDefault(true);
 
   connect(buttons, &QDialogButtonBox::accepted, this, &QDialog::accept);
   connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);

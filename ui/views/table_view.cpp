@@ -1,8 +1,25 @@
 #include "ui/views/table_view.h"
 
 #include <QHeaderView>
+#include <QStyledItemDelegate>
 
 namespace runnel::ui {
+namespace {
+
+/// Keeps a text clear of the right-aligned number before it.
+class SpacedCells : public QStyledItemDelegate {
+ public:
+  using QStyledItemDelegate::QStyledItemDelegate;
+
+ protected:
+  void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
+    QStyledItemDelegate::initStyleOption(option, index);
+    if (index.column() > 0 && !option->displayAlignment.testFlag(Qt::AlignRight))
+      option->text.prepend(TableModel::kIndent);
+  }
+};
+
+}  // namespace
 
 TableView::TableView(const QString& name, TableModel* model, int wide_column, QWidget* parent)
     : QTableView(parent) {
@@ -12,6 +29,7 @@ TableView::TableView(const QString& name, TableModel* model, int wide_column, QW
   proxy_.setFilterKeyColumn(-1);
   proxy_.setFilterCaseSensitivity(Qt::CaseInsensitive);
   setModel(&proxy_);
+  setItemDelegate(new SpacedCells(this));
 
   setSelectionBehavior(SelectRows);
   setSelectionMode(SingleSelection);
