@@ -14,8 +14,9 @@ AppliedSchedule apply_schedule(const Task& task, const Target& target, const Ses
   };
   if (session == nullptr) return fall_back("no session is given");
   const std::string tuned_on = session->header().target.description();
-  if (tuned_on != target.description())
+  if (tuned_on != target.description()) {
     return fall_back("the session was tuned on another device, " + tuned_on);
+  }
   const auto known = std::ranges::find(session->tasks(), task.key, &Task::key);
   if (known == session->tasks().end()) return fall_back("the session has no such task");
   const Trial* best = session->best_trial(static_cast<size_t>(known - session->tasks().begin()));

@@ -15,8 +15,9 @@ std::vector<KernelImage> compile_tasks(const Partition& partition,
   std::ranges::transform(schedules, nests.begin(), &AppliedSchedule::nest);
   std::vector<KernelImage> images;
   for (Build& build : build_all(nests, target)) {
-    if (!build.image)
+    if (!build.image) {
       throw SystemError("cannot compile " + partition.tasks[images.size()].name + ": " + build.error);
+    }
     images.push_back(std::move(*build.image));
   }
   return images;
@@ -24,8 +25,9 @@ std::vector<KernelImage> compile_tasks(const Partition& partition,
 
 int64_t extra_elements(const KernelImage& image, bool packed) {
   int64_t total = 0;
-  for (const KernelImage::Extra& extra : image.extras)
+  for (const KernelImage::Extra& extra : image.extras) {
     total += extra.packed == packed ? aligned_size(extra.elements) : 0;
+  }
   return total;
 }
 
@@ -110,8 +112,9 @@ void CompiledModel::run() {
 std::vector<double> CompiledModel::time_nodes() {
   std::vector<double> times;
   times.reserve(calls_.size());
-  for (const Call& call : calls_)
+  for (const Call& call : calls_) {
     times.push_back(device_->time_ms([&] { call.kernel->run(call.parameters); }));
+  }
   return times;
 }
 

@@ -41,8 +41,9 @@ std::string Inspection::definitions(std::span<const Quantity> wanted) const {
   std::string text;
   for (const Quantity& quantity : wanted) {
     for (const Formula& part : named_parts(quantity.formula, part_names)) {
-      if (listed.insert(part).second)
+      if (listed.insert(part).second) {
         text += fmt::format("{} = {}\n", part_names.at(part), to_string(part, part_names));
+      }
     }
   }
   return text;
@@ -51,9 +52,10 @@ std::string Inspection::definitions(std::span<const Quantity> wanted) const {
 Inspection inspect(const Task& task, const Target& target, const Trial& trial) {
   const SearchSpace spaces(task.computation, target, task.cold_constants);
   const std::optional<Schedule> schedule = spaces.find(trial.sketch, trial.knobs);
-  if (!schedule)
+  if (!schedule) {
     throw InputError(
         fmt::format("trial {} names a sketch or knobs that task '{}' does not have", trial.id, task.name));
+  }
   const SketchSpace& space = spaces[schedule->sketch];
   const LoopNest nest = spaces.concrete_nest(*schedule);
   Inspection result{
@@ -61,8 +63,9 @@ Inspection inspect(const Task& task, const Target& target, const Trial& trial) {
       source_of(nest, target)};
 
   const std::vector<Knob>& knobs = space.sketch().knobs;
-  for (size_t k = 0; k < knobs.size(); ++k)
+  for (size_t k = 0; k < knobs.size(); ++k) {
     result.knobs.push_back({knobs[k].name, schedule->knobs[k], knobs[k].meaning});
+  }
   std::vector<Formula> formulas(result.quantities.size());
   std::ranges::transform(result.quantities, formulas.begin(), &Inspection::Quantity::formula);
   const Matrix values =

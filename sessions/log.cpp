@@ -42,9 +42,10 @@ SessionState parse_log(std::string_view content, const fs::path& path) {
 }
 
 std::string read_log(const fs::path& session) {
-  if (!is_session(session))
+  if (!is_session(session)) {
     throw InputError(
         fmt::format("'{}' is not a session: it has no log.jsonl with content", session.string()));
+  }
   return std::string(intact_part(read_file(log_path(session))));
 }
 
@@ -72,13 +73,15 @@ void export_log(const fs::path& session, const fs::path& destination) {
 LogWriter::LogWriter(const fs::path& session, const SessionHeader& header) : path_(log_path(session)) {
   std::error_code error;
   fs::create_directories(session, error);
-  if (error)
+  if (error) {
     throw InputError(
         fmt::format("cannot create the session folder '{}': {}", session.string(), error.message()));
+  }
   file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  if (!file_.valid())
+  if (!file_.valid()) {
     throw InputError(
         fmt::format("cannot write '{}': {}", path_.string(), std::generic_category().message(errno)));
+  }
   if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw InputError(fmt::format("another process is tuning the session '{}'", session.string()));
   }
@@ -90,8 +93,9 @@ LogWriter::LogWriter(const fs::path& session, const SessionHeader& header) : pat
   }
   const std::string_view intact = intact_part(content);
   state_ = parse_log(intact, path_);
-  if (ftruncate(file_.get(), std::ssize(intact)) != 0)
+  if (ftruncate(file_.get(), std::ssize(intact)) != 0) {
     throw_errno(fmt::format("cannot repair '{}'", path_.string()));
+  }
   if (!intact.ends_with('\n')) write("\n");
 }
 

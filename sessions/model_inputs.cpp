@@ -37,8 +37,9 @@ void bind_named(Graph& graph, const std::string& name, const std::string& file,
   }
   const auto constant = std::ranges::find_if(
       graph.values, [&](const GraphValue& value) { return value.data && value.name == name; });
-  if (constant == graph.values.end())
+  if (constant == graph.values.end()) {
     throw InputError(fmt::format("the model has no input '{}'; it has {}", name, input_names(graph)));
+  }
   constant->data = [values = read_for(*constant, file)] { return values; };
 }
 
@@ -61,13 +62,15 @@ std::vector<std::vector<float>> gather_inputs(Graph& graph, const std::vector<st
   for (size_t i = 0; i < inputs.size(); ++i) {
     const GraphValue& value = graph.values[graph.inputs[i]];
     if (!inputs[i].empty()) continue;
-    if (!none_given && next == unnamed.end())
+    if (!none_given && next == unnamed.end()) {
       throw InputError(
           fmt::format("input '{}' is missing; the model has {}", value.name, input_names(graph)));
+    }
     inputs[i] = none_given ? seeded_values(element_count(value.shape), i) : read_for(value, *next++);
   }
-  if (next != unnamed.end())
+  if (next != unnamed.end()) {
     throw InputError(fmt::format("'{}' is one input too many; the model has {}", *next, input_names(graph)));
+  }
   return inputs;
 }
 

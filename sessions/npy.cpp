@@ -24,8 +24,9 @@ std::string_view field(std::string_view header, std::string_view key) {
 }
 
 Shape parse_shape(std::string_view text) {
-  if (!text.starts_with('(') || text.find(')') == std::string_view::npos)
+  if (!text.starts_with('(') || text.find(')') == std::string_view::npos) {
     throw InputError("its shape is unreadable");
+  }
   text = text.substr(1, text.find(')') - 1);
   Shape shape;
   for (size_t at = 0; (at = text.find_first_not_of(", L", at)) != std::string_view::npos;) {
@@ -78,14 +79,16 @@ HostTensor parse_npy(std::string_view file) {
 
   std::string_view type = field(header, "descr");
   type = type.substr(0, type.find_first_of("'\""));
-  if (type.size() != 3 || (!type.ends_with("f4") && !type.ends_with("f8")))
+  if (type.size() != 3 || (!type.ends_with("f4") && !type.ends_with("f8"))) {
     throw InputError(fmt::format("its type is '{}', and float32 is needed", type));
+  }
   HostTensor tensor{parse_shape(field(header, "shape")), {}};
   const bool single = type.ends_with("f4");
   const size_t needed =
       static_cast<size_t>(element_count(tensor.shape)) * (single ? sizeof(float) : sizeof(double));
-  if (data.size() != needed)
+  if (data.size() != needed) {
     throw InputError(fmt::format("it has {} bytes of data, and its shape needs {}", data.size(), needed));
+  }
   tensor.values = single ? decode<float>(data, type[0] == '>') : decode<double>(data, type[0] == '>');
   if (field(header, "fortran_order").starts_with("True")) tensor.values = to_row_major(tensor);
   return tensor;

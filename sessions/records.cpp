@@ -30,8 +30,9 @@ Json stored_form(const Trial& trial) {
             {"status", status_name(trial.result.status)},
             {"elapsed_s", trial.elapsed_s},
             {"predicted_ms", trial.predicted_ms}};
-  if (const std::optional<double> latency = trial.result.latency_ms())
+  if (const std::optional<double> latency = trial.result.latency_ms()) {
     json.update({{"latency_ms", *latency}, {"samples_ms", trial.result.samples_ms}});
+  }
   if (!trial.result.message.empty()) json["message"] = trial.result.message;
   return json;
 }

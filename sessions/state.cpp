@@ -22,15 +22,17 @@ void SessionState::apply(const Record& record) {
 
 void SessionState::add(const Trial& trial) {
   TaskProgress& progress = progress_[task_named(trial.task)];
-  if (!positions_.emplace(trial.id, trials_.size()).second)
+  if (!positions_.emplace(trial.id, trials_.size()).second) {
     throw InputError(fmt::format("trial {} appears twice", trial.id));
+  }
   progress.trials.push_back(trials_.size());
   trials_.push_back(trial);
   const std::optional<double> latency = trial.result.latency_ms();
   if (!latency) return;
   if (trial.origin == "default") progress.default_ms = latency;
-  if (!progress.best_ms || *latency < kGain * *progress.best_ms)
+  if (!progress.best_ms || *latency < kGain * *progress.best_ms) {
     progress.trials_at_last_gain = progress.trials.size();
+  }
   if (!progress.best_ms || *latency < *progress.best_ms) {
     progress.best_ms = latency;
     progress.best = progress.trials.back();

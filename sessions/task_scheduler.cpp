@@ -35,8 +35,9 @@ double expected_change(const SessionState& state, size_t task) {
   // Races report fresh figures, so the best can rise by noise. That says nothing against the task.
   const double past = std::min(best - earlier, 0.0) / kHistoryRounds;
   double hoped = best - best / static_cast<double>(history.size());
-  if (const double rate = best_similar_rate(state, task); rate > 0)
+  if (const double rate = best_similar_rate(state, task); rate > 0) {
     hoped = std::min(hoped, kSimilarRateSlack * state.tasks()[task].flops / rate);
+  }
   return state.tasks()[task].count * (kHistoryWeight * past + (1 - kHistoryWeight) * (hoped - best));
 }
 

@@ -44,16 +44,18 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index)
     if (!schedule) continue;
     learn(*schedule, trial.result.latency_ms());
     has_default_ |= trial.origin == "default";
-    if (trial.origin == "default" && trial.result.latency_ms())
+    if (trial.origin == "default" && trial.result.latency_ms()) {
       runner_task_.baseline = compile(space_.concrete_nest(*schedule), target);
+    }
   }
 }
 
 void TaskTuner::learn(const Schedule& schedule, std::optional<double> latency_ms) {
   policy_->observe(schedule, latency_ms);
-  if (latency_ms)
+  if (latency_ms) {
     context_.model().observe(task().key, space_[schedule.sketch].model_inputs({schedule.knobs}).row(0),
                              *latency_ms);
+  }
 }
 
 bool TaskTuner::retired() const {

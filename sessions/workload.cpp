@@ -15,8 +15,9 @@ namespace {
 void check_fits_memory(const Task& task) {
   constexpr double kCopies = 3;
   double bytes = 0;
-  for (const Tensor& tensor : task.computation.tensors)
+  for (const Tensor& tensor : task.computation.tensors) {
     bytes += static_cast<double>(element_count(tensor.shape)) * sizeof(float) * kCopies;
+  }
   if (const auto available = static_cast<double>(host_memory_bytes()); bytes > available) {
     throw InputError(
         fmt::format("{} is too large: it needs about {:.0f} GB of memory, and this machine has {:.0f} GB",
@@ -27,13 +28,15 @@ void check_fits_memory(const Task& task) {
 }  // namespace
 
 Partition load_workload(const Workload& workload, const Target& target) {
-  if (workload.text.find_first_not_of(" \t") == std::string::npos)
+  if (workload.text.find_first_not_of(" \t") == std::string::npos) {
     throw InputError("no workload is given: name an ONNX file or an operator");
+  }
   std::error_code error;
   const bool is_operator =
       !std::filesystem::is_regular_file(workload.text, error) && looks_like_operator(workload.text);
-  if (is_operator && !workload.dimensions.empty())
+  if (is_operator && !workload.dimensions.empty()) {
     throw InputError("an operator has no symbolic dimensions to bind");
+  }
   Partition result = partition(
       is_operator ? parse_operator(workload.text) : import_onnx(workload.text, workload.dimensions), target);
   for (const Task& task : result.tasks) check_fits_memory(task);

@@ -132,9 +132,10 @@ class CliTest : public QObject {
         {{"run", dense, "--strict"}, "not tuned"},
         {{"run", model_, "--input", wrong_tensor}, "needs 1x3x32x32"},
         {{"run", model_, "--input", "image=" + wrong_tensor}, "no input 'image'"}};
-    if (!list_devices().why_no_gpu.empty())
+    if (!list_devices().why_no_gpu.empty()) {
       cases.push_back(
           {{"tune", dense, "--session", session, "--target", "cuda"}, "cannot use the target cuda"});
+    }
     for (const auto& [arguments, cause] : cases) {
       const Outcome outcome = runnel_with(arguments);
       VERIFY_CONTAINS(outcome.errors, cause);

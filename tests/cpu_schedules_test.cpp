@@ -91,8 +91,9 @@ class CpuSchedulesTest : public QObject {
       const SearchSpace space(computation, cpu_with(isa), false);
       const std::vector<float> y = execute(space.concrete_nest(space.default_schedule()), isa, {x});
       QVERIFY(std::isnan(y[0]) && std::isinf(y[1]) && y[2] == 0 && std::isinf(y[3]) && y[4] == 0);
-      for (size_t at = 5; at < x.size(); ++at)
+      for (size_t at = 5; at < x.size(); ++at) {
         QVERIFY(std::abs(y[at] / std::exp(double{x[at]}) - 1) < 0x1p-22);
+      }
     }
   }
 

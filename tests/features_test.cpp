@@ -40,8 +40,9 @@ std::string first_difference(const SketchSpace& space, const KnobValues& knobs, 
       const bool global = access.scope != Scope::Local && access.scope != Scope::Shared;
       expect(access.buffer + " distinct bytes", access.distinct_bytes,
              store.elements[access.buffer].size() * sizeof(float), windowless && global);
-      if (windowless && statement.reduces)
+      if (windowless && statement.reduces) {
         expect(access.buffer + " loads", access.instructions, store.shared_accesses[access.buffer].size());
+      }
     }
   }
   return difference;

@@ -28,10 +28,12 @@ Sample random_integer_formula(std::mt19937_64& random, int depth, double x, doub
                             Op::Mod, Op::Min, Op::Max, Op::Less, Op::Equal, Op::And,      Op::Select};
   const Op op = kOps[random() % kOps.size()];
   std::array<Sample, 3> parts;
-  for (Sample& part : parts)
+  for (Sample& part : parts) {
     part = random_integer_formula(random, static_cast<int>(random() % static_cast<unsigned>(depth)), x, y);
-  if (op == Op::FloorDiv || op == Op::CeilDiv || op == Op::Mod)
+  }
+  if (op == Op::FloorDiv || op == Op::CeilDiv || op == Op::Mod) {
     parts[1] = {max(parts[1].formula, 1), std::max(parts[1].value, 1.0)};
+  }
   std::vector<Formula> operands{parts[0].formula, parts[1].formula};
   if (op == Op::Select) operands.push_back(parts[2].formula);
   return {Formula::make(op, operands), apply(op, parts[0].value, parts[1].value, parts[2].value)};
@@ -97,8 +99,9 @@ class FormulaTest : public QObject {
     for (size_t p = 0; p < points.rows(); ++p) {
       const auto total = [&](double dx, double dy) {
         double sum = 0;
-        for (size_t o = 0; o < outputs.size(); ++o)
+        for (size_t o = 0; o < outputs.size(); ++o) {
           sum += weights(p, o) * value_at(outputs[o], points(p, 0) + dx, points(p, 1) + dy);
+        }
         return sum;
       };
       constexpr double kStep = 1e-6;

@@ -18,8 +18,9 @@ namespace {
 /// Protobuf text for a float input. A size of 0 stands for the symbol "batch".
 std::string input(const std::string& name, const Shape& shape) {
   std::string dimensions;
-  for (const int64_t size : shape)
+  for (const int64_t size : shape) {
     dimensions += size == 0 ? "dim { dim_param: 'batch' }" : fmt::format("dim {{ dim_value: {} }}", size);
+  }
   return fmt::format("input {{ name: '{}' type {{ tensor_type {{ elem_type: 1 shape {{ {} }} }} }} }}", name,
                      dimensions);
 }
@@ -60,8 +61,9 @@ class ImportTest : public QObject {
   void exported_networks_match_onnx_runtime_data() {
     QTest::addColumn<QString>("name");
     for (const char* name : {"resnet50_dynamo", "resnet50_torchscript", "mobilenet_v2_dynamo", "dcgan_dynamo",
-                             "r3d_18_torchscript"})
+                             "r3d_18_torchscript"}) {
       QTest::newRow(name) << name;
+    }
   }
 
   void exported_networks_match_onnx_runtime() {
@@ -81,8 +83,9 @@ class ImportTest : public QObject {
     QVERIFY(residual != model.tasks.end());
     QCOMPARE(residual->count, 2);
     int64_t without_reuse = 0;
-    for (const Node& node : model.graph.nodes)
+    for (const Node& node : model.graph.nodes) {
       without_reuse += element_count(model.graph.values[node.output].shape);
+    }
     QVERIFY(plan_memory(model.graph).elements < without_reuse);
   }
 

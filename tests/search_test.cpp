@@ -29,8 +29,9 @@ double invented_latency(const SearchSpace& space, const KnobValues& knobs) {
 }
 
 void train(CostModel& model, const SearchSpace& space) {
-  for (const KnobValues& point : random_points(space, 400, 1))
+  for (const KnobValues& point : random_points(space, 400, 1)) {
     model.observe("task", space[0].model_inputs({point}).row(0), invented_latency(space, point));
+  }
   model.refit();
 }
 
@@ -134,8 +135,9 @@ class SearchTest : public QObject {
     Matrix slopes;
     const std::vector<double> predicted = model.predict(rows, &slopes);
     std::vector<double> errors(unseen.size());
-    for (size_t p = 0; p < unseen.size(); ++p)
+    for (size_t p = 0; p < unseen.size(); ++p) {
       errors[p] = std::abs(predicted[p] - std::log(invented_latency(space, unseen[p])));
+    }
     QVERIFY2(median(errors) < 0.12, qPrintable(QString::number(median(errors))));
 
     // A step along the model's own gradient raises its prediction by the expected amount.
@@ -155,8 +157,9 @@ class SearchTest : public QObject {
       CostModel model(CostModelKind::Neural, 0);
       if (trained) train(model, space);
       std::vector<double> latencies;
-      for (const Schedule& schedule : make_policy(search, space, model, 0)->propose(16))
+      for (const Schedule& schedule : make_policy(search, space, model, 0)->propose(16)) {
         latencies.push_back(invented_latency(space, schedule.knobs));
+      }
       return median(latencies);
     };
     QVERIFY(typical_latency("gradient", true) < 0.9 * typical_latency("gradient", false));

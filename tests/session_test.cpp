@@ -166,8 +166,9 @@ class SessionTest : public QObject {
     const Partition model =
         load_workload({model_folder("resnet50_dynamo") / "model.onnx"}, state.header().target);
     QCOMPARE(state.trials().size(), 40);
-    for (const AppliedSchedule& schedule : apply_schedules(model.tasks, state.header().target, &state))
+    for (const AppliedSchedule& schedule : apply_schedules(model.tasks, state.header().target, &state)) {
       QCOMPARE(schedule.why_default, "");
+    }
     for (const Trial& trial : state.trials()) {
       const Inspection inspection =
           inspect(state.tasks()[state.task_named(trial.task)], state.header().target, trial);

@@ -130,8 +130,9 @@ class TensorTest : public QObject {
         {"conv2d:c=4,h=2,w=2,k=4,r=5", "does not fit"},
         {"conv2d:c=4,h=8,w=8,k=6,r=1,groups=4", "must divide"},
         {"fft:n=8", "unknown operator 'fft'"}};
-    for (const auto& entry : cases)
+    for (const auto& entry : cases) {
       VERIFY_CONTAINS(refusal_of([&] { parse_operator(entry.first); }), entry.second);
+    }
   }
 };
 

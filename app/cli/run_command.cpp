@@ -40,8 +40,9 @@ std::vector<double> profile_tasks(CompiledModel& model, const Partition& partiti
   std::vector<std::vector<double>> samples(partition.tasks.size());
   for (size_t run = 0; run < runs; ++run) {
     const std::vector<double> times = model.time_nodes();
-    for (size_t node = 0; node < times.size(); ++node)
+    for (size_t node = 0; node < times.size(); ++node) {
       samples[partition.task_of_node[node]].push_back(times[node]);
+    }
   }
   std::vector<double> medians(samples.size());
   std::ranges::transform(samples, medians.begin(), median);

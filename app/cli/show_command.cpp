@@ -11,8 +11,9 @@ namespace runnel::cli {
 namespace {
 
 void add_details(const Options& options, const Inspection& inspection, Json& task) {
-  if (options.loops)
+  if (options.loops) {
     task.update({{"loops", inspection.loops}, {"symbolic_loops", inspection.symbolic_loops}});
+  }
   if (options.source) task["source"] = inspection.source;
   if (!options.features) return;
   for (const Inspection::Quantity& quantity : inspection.quantities) {
@@ -35,8 +36,9 @@ void print_features(const Inspection& inspection) {
 
 void print_details(const Options& options, const Trial& best, const Inspection& inspection) {
   fmt::print("\n== {}: trial {}, sketch {}\n{}\n", best.task, best.id, best.sketch, inspection.expression);
-  for (const Inspection::KnobValue& knob : inspection.knobs)
+  for (const Inspection::KnobValue& knob : inspection.knobs) {
     fmt::print("  {:<12} {:>6}  {}\n", knob.name, knob.value, knob.meaning);
+  }
   if (options.loops) fmt::print("\n{}", inspection.loops);
   if (options.features) print_features(inspection);
   if (options.source) fmt::print("\n{}", inspection.source);

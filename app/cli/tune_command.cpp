@@ -71,10 +71,12 @@ int tune_command(const Options& options) {
              state.tasks().size(), state.tasks().size() == 1 ? "" : "s", target.kind_name(),
              target.description());
   const Ending ending = tune_with_progress(session, options.tune);
-  if (ending == Ending::Stopped)
+  if (ending == Ending::Stopped) {
     fmt::print(stderr, "Interrupted. Every trial is saved, and the same command resumes.\n");
-  if (ending == Ending::NothingLeft)
+  }
+  if (ending == Ending::NothingLeft) {
     fmt::print(stderr, "Finished early: no task has anything left to try.\n");
+  }
   if (options.json) {
     print_json(summary_json(state, all_tasks(state)));
   } else {

@@ -32,12 +32,14 @@ ScratchLayout scratch_layout(const LoopNest& nest) {
 
 KernelImage describe_kernel(const LoopNest& nest) {
   KernelImage image;
-  for (const Region& region : nest.prepare)
+  for (const Region& region : nest.prepare) {
     image.prepare.push_back(launch_of(prepare_symbol(region), region));
+  }
   for (const Region& region : nest.run) image.run.push_back(launch_of(run_symbol(region), region));
   for (const Buffer& buffer : parameters_of(nest)) {
-    if (buffer.scope > Scope::Output)
+    if (buffer.scope > Scope::Output) {
       image.extras.push_back({buffer.size().integer(), buffer.scope == Scope::Packed});
+    }
   }
   image.scratch_elements = scratch_layout(nest).elements;
   return image;

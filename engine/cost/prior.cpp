@@ -47,8 +47,9 @@ constexpr double kHalfHidingOccupancy = 0.25;
 Formula statement_cycles(const StatementProfile& s, const Target& target) {
   const GpuFacts& facts = target.gpu;
   Formula memory_cycles = 0;
-  for (const AccessProfile& access : s.accesses)
+  for (const AccessProfile& access : s.accesses) {
     memory_cycles += access.instructions / kWarpSize * access.pieces * kSectorCycles;
+  }
   const Formula arithmetic =
       (s.instructions * s.operations.issue_slots() + s.steps * 2) / facts.cores_per_multiprocessor();
   const Formula hiding = s.occupancy * sqrt(s.accumulators);

@@ -16,8 +16,9 @@ class FeatureTable {
     std::erase_if(loads, [](const AccessProfile& load) { return load.scope == Scope::Register; });
     loads.resize(3);
     add_access("store", s.accesses.empty() ? AccessProfile{} : s.accesses.front());
-    for (size_t slot = 0; slot < loads.size(); ++slot)
+    for (size_t slot = 0; slot < loads.size(); ++slot) {
       add_access("load" + std::to_string(slot + 1), loads[slot]);
+    }
   }
 
   const std::vector<FeatureInfo>& infos() const { return infos_; }

@@ -102,8 +102,9 @@ void profile_launch(const Site& site, const GpuFacts& gpu, const Formula& regist
   Formula resident =
       min(floor_div(gpu.threads_per_multiprocessor, padded_threads), kMaxBlocksOnMultiprocessor);
   resident = min(resident, floor_div(gpu.registers_per_multiprocessor, padded_threads * registers));
-  if (!profile.shared_bytes.is(0))
+  if (!profile.shared_bytes.is(0)) {
     resident = min(resident, floor_div(gpu.shared_bytes_per_multiprocessor, profile.shared_bytes));
+  }
   resident = max(resident, 1);
   const Formula blocks_each = ceil_div(profile.grid_size, gpu.multiprocessors);
   profile.warp_use = profile.block_size / padded_threads;
@@ -140,8 +141,9 @@ NestProfile analyze(const LoopNest& nest, const Target& target, bool cold_consta
   std::map<const Region*, Formula> region_registers;
   for (const Site& site : sites) {
     const StatementProfile& statement = profile.statements.emplace_back(profile_site(nest, site, target));
-    if (statement.reduces || !region_registers.contains(site.region))
+    if (statement.reduces || !region_registers.contains(site.region)) {
       region_registers[site.region] = statement.registers;
+    }
   }
   for (size_t s = 0; target.is_gpu() && s < sites.size(); ++s) {
     profile_launch(sites[s], target.gpu, region_registers.at(sites[s].region), profile.statements[s]);

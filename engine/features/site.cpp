@@ -10,12 +10,14 @@ void collect(const Block& block, const Site& around, std::vector<Site>& sites) {
     Site site = around;
     std::visit(Overloaded{[&](const Loop& loop) {
                             // The threads of a block share one pass over a cooperative loop.
-                            if (loop.kind == LoopKind::Cooperative)
+                            if (loop.kind == LoopKind::Cooperative) {
                               std::erase_if(site.loops, of_kind(LoopKind::Thread));
+                            }
 
                             for (const Counter& counter : loop.counters) {
-                              if (!counter.extent.is(1) || !counter.mean_trips.is(1))
+                              if (!counter.extent.is(1) || !counter.mean_trips.is(1)) {
                                 site.loops.push_back({counter, loop.kind});
+                              }
                             }
                             collect(loop.body, site, sites);
                           },

@@ -60,8 +60,9 @@ bool mentions(const Formula& formula, const std::string& symbol) {
 }
 
 std::optional<LinearForm> linear_form(const Formula& formula, const std::set<std::string>& variables) {
-  if (formula.op() == Op::Symbol && variables.contains(formula.name()))
+  if (formula.op() == Op::Symbol && variables.contains(formula.name())) {
     return LinearForm{{{formula.name(), 1}}, 0};
+  }
   std::vector<LinearForm> parts;
   for (const Formula& operand : formula.operands()) {
     std::optional<LinearForm> part = linear_form(operand, variables);

@@ -64,8 +64,9 @@ Tape::Tape(const std::vector<std::string>& inputs, std::span<const Formula> outp
 Matrix Tape::forward(const Matrix& points) const {
   Matrix results(points.rows(), outputs_.size());
   Trace values(size() * kLanes);
-  for (size_t first = 0; first < points.rows(); first += kLanes)
+  for (size_t first = 0; first < points.rows(); first += kLanes) {
     forward_group(points, first, values.data(), results);
+  }
   return results;
 }
 
@@ -114,8 +115,9 @@ Matrix Tape::backward(const Trace& trace, const Matrix& weights) const {
     const size_t live = std::min(kLanes, weights.rows() - first);
     std::ranges::fill(adjoints, 0.0);
     for (size_t i = 0; i < live; ++i) {
-      for (size_t k = 0; k < outputs_.size(); ++k)
+      for (size_t k = 0; k < outputs_.size(); ++k) {
         adjoints[outputs_[k] * kLanes + i] += weights(first + i, k);
+      }
     }
     backward_group(trace.data() + first * size(), adjoints.data());
     for (size_t i = 0; i < live; ++i) {

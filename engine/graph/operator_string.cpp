@@ -31,8 +31,9 @@ class Fields {
       if (!fallback) throw InputError(fmt::format("'{}' is missing", name));
       return *fallback;
     }
-    if (found->second < smallest)
+    if (found->second < smallest) {
       throw InputError(fmt::format("{} = {}, but it must be at least {}", name, found->second, smallest));
+    }
     return found->second;
   }
 
@@ -54,8 +55,9 @@ class Fields {
     if (error == std::errc::result_out_of_range || value > kMaxElements) {
       throw InputError(fmt::format("{} is too large; the limit is {}", item, kMaxElements));
     }
-    if (error != std::errc() || end != item.data() + item.size())
+    if (error != std::errc() || end != item.data() + item.size()) {
       throw InputError(fmt::format("{} is not a whole number", item));
+    }
     if (!values_.emplace(name, value).second) throw InputError(fmt::format("'{}' is given twice", name));
   }
 
@@ -126,8 +128,9 @@ Graph graph_of(const std::string& kind, const Computation& computation) {
   std::vector<ValueId> arguments;
   for (const Tensor& tensor : computation.arguments()) {
     ConstantData data;
-    if (tensor.name == "w" && kind != "matmul")
+    if (tensor.name == "w" && kind != "matmul") {
       data = [count = element_count(tensor.shape)] { return seeded_values(count, stable_hash("w")); };
+    }
     arguments.push_back(graph.add_value({tensor.name, tensor.shape, data}));
     if (!data) graph.inputs.push_back(arguments.back());
   }
@@ -164,8 +167,9 @@ Graph parse_operator(const std::string& text) {
 
 std::vector<float> seeded_values(int64_t count, uint64_t seed, float scale) {
   std::vector<float> values(static_cast<size_t>(count));
-  for (size_t at = 0; at < values.size(); ++at)
+  for (size_t at = 0; at < values.size(); ++at) {
     values[at] = (static_cast<float>(hash_combine(seed, at) >> 40U) * 0x1p-23F - 1) * scale;
+  }
   return values;
 }
 

@@ -19,8 +19,9 @@ int64_t constant_bytes(const Graph& graph) {
     }
   }
   int64_t bytes = 0;
-  for (const ValueId constant : constants)
+  for (const ValueId constant : constants) {
     bytes += element_count(graph.values[constant].shape) * int64_t{sizeof(float)};
+  }
   return bytes;
 }
 
@@ -28,8 +29,9 @@ std::string unique_name(const Node& node, const std::vector<Task>& tasks) {
   constexpr size_t kLongestLabel = 40;
   const std::string wanted = node.label.substr(0, kLongestLabel) + "_" + node.detail;
   std::string name = wanted;
-  for (int number = 2; std::ranges::find(tasks, name, &Task::name) != tasks.end(); ++number)
+  for (int number = 2; std::ranges::find(tasks, name, &Task::name) != tasks.end(); ++number) {
     name = fmt::format("{}_v{}", wanted, number);
+  }
   return name;
 }
 

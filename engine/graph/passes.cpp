@@ -71,8 +71,9 @@ void fuse_epilogues(Graph& graph) {
     for (size_t a = 0; a < node.inputs.size(); ++a) {
       const auto producer = producers.find(node.inputs[a]);
       if (producer != producers.end() && readers[node.inputs[a]] == 1 &&
-          absorb(node, a, graph.nodes[producer->second]))
+          absorb(node, a, graph.nodes[producer->second])) {
         break;
+      }
     }
     producers[node.output] = n;
   }

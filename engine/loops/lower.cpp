@@ -24,8 +24,9 @@ std::vector<Loop> only(std::span<const Loop> loops, const CounterFilter& keep) {
 }
 
 Block nested(std::span<const Loop> loops, Block body) {
-  for (const Loop& loop : std::views::reverse(loops))
+  for (const Loop& loop : std::views::reverse(loops)) {
     body = {{Loop{loop.kind, loop.counters, std::move(body)}}};
+  }
   return body;
 }
 
@@ -104,8 +105,9 @@ class StageLowering {
           peels_[counter.reduces ? position : tile_from].push_back(peel);
           axis = {0, Formula::symbol(peel.symbol)};
         }
-        if (axis.left)
+        if (axis.left) {
           counter.trips = min(counter.extent, ceil_div(*axis.left - axis.position, counter.stride));
+        }
         axis.position += counter.symbol() * counter.stride;
       }
     }

@@ -37,8 +37,9 @@ Box axis_box(const PlacedStage& reader, const std::string& axis, const StagePlan
       overruns &= !counter.reduces;
     }
   }
-  if (!overruns)
+  if (!overruns) {
     box.span = has_outer && !box.span.is(1) ? min(box.span, window.span) : has_outer ? box.span : window.span;
+  }
   return box;
 }
 
@@ -69,8 +70,9 @@ Formula local_position(const PlacedStage& stage, const std::string& axis) {
 
 Bindings axis_positions(const PlacedStage& stage) {
   Bindings positions;
-  for (const auto& [axis, window] : stage.windows)
+  for (const auto& [axis, window] : stage.windows) {
     positions[axis] = window.origin + local_position(stage, axis);
+  }
   return positions;
 }
 
@@ -93,8 +95,9 @@ void make_loops(PlacedStage& placed) {
 Buffer buffer_for(const Tensor& tensor, const PlacedStage* producer) {
   if (producer != nullptr && producer->plan->site) {
     Buffer buffer{tensor.name, {}, producer->plan->shared ? Scope::Shared : Scope::Local};
-    for (const Formula& index : producer->plan->stage.target.indices)
+    for (const Formula& index : producer->plan->stage.target.indices) {
       buffer.shape.push_back(producer->windows.at(index.name()).span);
+    }
     return buffer;
   }
   static const std::map<Role, Scope> scopes{{Role::Input, Scope::Input},
@@ -140,8 +143,9 @@ void Placement::infer_box(PlacedStage& producer) const {
       }
     }
     producer.whole.push_back(whole || !needed);
-    if (!whole && needed)
+    if (!whole && needed) {
       producer.windows[axis.name()] = {needed->origin, needed->span, host_overruns || !needed->span.is(1)};
+    }
   }
 }
 
@@ -164,8 +168,9 @@ Access Placement::resolve(const PlacedStage& stage, const Access& access) const 
       resolved.indices[d] = index_box(stage, index, *producer->plan).value().local;
     } else {
       resolved.indices[d] = absolute(index);
-      for (const std::string& axis : symbols_of(index))
+      for (const std::string& axis : symbols_of(index)) {
         resolved.checked |= stage.windows.at(axis).may_overrun ? 1U << d : 0;
+      }
     }
   }
   return resolved;

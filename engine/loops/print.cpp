@@ -27,8 +27,9 @@ class Printer {
   void operator()(const Loop& loop) {
     std::vector<std::string> ranges;
     ranges.reserve(loop.counters.size());
-    for (const Counter& counter : loop.counters)
+    for (const Counter& counter : loop.counters) {
       ranges.push_back(counter.var + " < " + to_string(counter.trips));
+    }
     section(fmt::format("{} {}", kLoopWords[static_cast<size_t>(loop.kind)], fmt::join(ranges, ", ")),
             loop.body);
   }

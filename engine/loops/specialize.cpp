@@ -66,8 +66,9 @@ class Specializer {
 
   void rewrite(const Branch& branch, Block& out) {
     Branch made{simplified(branch.condition), simplified(branch.share), {}, {}};
-    if (made.condition.is_constant())
+    if (made.condition.is_constant()) {
       return rewrite(made.condition.is(0) ? branch.otherwise : branch.then, out);
+    }
     rewrite(branch.then, made.then);
     rewrite(branch.otherwise, made.otherwise);
     out.push_back({std::move(made)});

@@ -30,8 +30,9 @@ TestCase make_test_case(const Computation& computation, bool cold_constants) {
   test.key = computation_key(computation);
   test.cold_constants = cold_constants;
   test.output_elements = element_count(computation.output().shape);
-  for (const Tensor& tensor : computation.arguments())
+  for (const Tensor& tensor : computation.arguments()) {
     test.arguments.push_back({element_count(tensor.shape), tensor.role == Role::Constant});
+  }
 
   const double flops_each =
       std::max(flop_count(computation) / static_cast<double>(test.output_elements), 1.0);

@@ -34,8 +34,9 @@ Frame encode_task(const StartTask& task) {
 StartTask decode_task(const Json& header, const std::string& payload) {
   StartTask task{header.at("test")};
   task.test.sample_values.resize(task.test.sample_offsets.size());
-  if (payload.size() != task.test.sample_values.size() * sizeof(float))
+  if (payload.size() != task.test.sample_values.size() * sizeof(float)) {
     throw SystemError("a task's samples are incomplete");
+  }
   std::memcpy(task.test.sample_values.data(), payload.data(), payload.size());
   return task;
 }

@@ -67,8 +67,9 @@ std::vector<Measurement> Runner::measure(RunnerTask& task, const std::vector<con
     reply = ask(protocol::Time{kernels.size(), settings}, task.timeout_s * runs + 1);
   }
   std::vector<Measurement> results(kernels.size(), {reply.status, reply.message});
-  for (size_t slot = 0; slot < kernels.size() && reply.status == TrialStatus::Ok; ++slot)
+  for (size_t slot = 0; slot < kernels.size() && reply.status == TrialStatus::Ok; ++slot) {
     results[slot].samples_ms = reply.samples_ms.at(slot);
+  }
   return results;
 }
 

@@ -33,8 +33,9 @@ TestStand::TestStand(Device& device, TestCase test)
     poison(arguments_.emplace_back(), argument.elements);
     for (int64_t first = 0; first < argument.elements; first += kChunk) {
       values.resize(static_cast<size_t>(std::min(kChunk, argument.elements - first)));
-      for (size_t at = 0; at < values.size(); ++at)
+      for (size_t at = 0; at < values.size(); ++at) {
         values[at] = test_value(arguments_.size() - 1, first + static_cast<int64_t>(at));
+      }
       device_.upload(arguments_.back().data() + first, values);
     }
   }
@@ -116,8 +117,9 @@ double TestStand::sample(Mounted& mounted, int runs) {
   }
   double total = 0;
   for (int run = 0; run < runs; ++run) {
-    for (const std::span<const float> constant : mounted.constants)
+    for (const std::span<const float> constant : mounted.constants) {
       device_.evict(constant.data(), std::ssize(constant));
+    }
     total += device_.time_ms(run_once);
   }
   return total / runs;

@@ -39,8 +39,9 @@ void flush_lines(const float* begin, const float* end) {
   }
   __builtin_ia32_mfence();
 #else
-  for (const float* line = begin; line < end; line += kFloatsInLine)
+  for (const float* line = begin; line < end; line += kFloatsInLine) {
     asm volatile("dc civac, %0" : : "r"(line));
+  }
   asm volatile("dsb sy" ::: "memory");
 #endif
 }
@@ -129,8 +130,9 @@ class CpuKernel final : public Kernel {
     Calls calls;
     for (const Launch& launch : launches) {
       void* function = dlsym(library_.get(), launch.symbol.c_str());
-      if (function == nullptr)
+      if (function == nullptr) {
         throw SystemError(fmt::format("a kernel lacks the function '{}'", launch.symbol));
+      }
       calls.emplace_back(reinterpret_cast<CpuDevice::Function*>(function), launch.tasks);
     }
     return calls;

@@ -76,8 +76,9 @@ class CudaDevice final : public Device {
     CUcontext context = nullptr;
     cuda_.check(cuda_.cuDevicePrimaryCtxRetain(&context, device_), "open the GPU");
     cuda_.check(cuda_.cuCtxSetCurrent(context), "open the GPU");
-    for (CUevent& event : events_)
+    for (CUevent& event : events_) {
       cuda_.check(cuda_.cuEventCreate(&event, CU_EVENT_DEFAULT), "create a timer");
+    }
   }
 
   ~CudaDevice() override {

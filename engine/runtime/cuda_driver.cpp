@@ -46,8 +46,9 @@ const CudaDriver& CudaDriver::get() {
 }
 
 void CudaDriver::check(CUresult result, std::string_view action) const {
-  if (result != CUDA_SUCCESS)
+  if (result != CUDA_SUCCESS) {
     throw SystemError(fmt::format("cannot {}: {}", action, error_name(*this, result)));
+  }
 }
 
 }  // namespace runnel

@@ -8,21 +8,14 @@ namespace runnel {
 
 // cuda.h maps plain names to versioned ones, such as cuMemAlloc to cuMemAlloc_v2, with macros. Both
 // the members below and the names looked up in the library go through them, so the two always agree.
-#define RUNNEL_CUDA_FUNCTIONS(X)                                                                \
-  X(cuInit)                                                                                     \
-  X(cuGetErrorName)                                                                             \
-  X(cuDeviceGet)                                                                                \
-  X(cuDeviceGetName)                                                                            \
-  X(cuDeviceGetAttribute)                                                                       \
-  X(cuDevicePrimaryCtxRetain)                                                                   \
-  X(cuDevicePrimaryCtxRelease)                                                                  \
-  X(cuCtxSetCurrent)                                                                            \
-  X(cuMemAlloc)                                                                                 \
-  X(cuMemFree)                                                                                  \
-  X(cuMemcpyHtoD)                                                                               \
-  X(cuMemcpyDtoH)                                                                               \
-  X(cuMemsetD32) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) \
-      X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize) X(cuEventElapsedTime)
+// clang-format off
+#define RUNNEL_CUDA_FUNCTIONS(X)                                                                         \
+  X(cuInit) X(cuGetErrorName) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)                  \
+  X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) X(cuMemAlloc) X(cuMemFree) \
+  X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuMemsetD32) X(cuModuleLoadData) X(cuModuleUnload)                   \
+  X(cuModuleGetFunction) X(cuLaunchKernel) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)           \
+  X(cuEventSynchronize) X(cuEventElapsedTime)
+// clang-format on
 
 /// The driver API, found in `libcuda.so.1` at run time, so that Runnel starts on machines without it.
 struct CudaDriver {

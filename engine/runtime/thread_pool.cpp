@@ -86,8 +86,9 @@ void ThreadPool::announce() {
 
 void ThreadPool::serve(size_t thread) {
   for (uint32_t seen = 0;; ++seen) {
-    if (!spin_until([&] { return generation_.load(std::memory_order_acquire) != seen; }))
+    if (!spin_until([&] { return generation_.load(std::memory_order_acquire) != seen; })) {
       generation_.wait(seen);
+    }
     if (job_ == nullptr) return;
     work(thread);
     busy_helpers_.fetch_sub(1, std::memory_order_release);
@@ -97,8 +98,9 @@ void ThreadPool::serve(size_t thread) {
 void ThreadPool::work(size_t thread) {
   for (size_t offset = 0; offset < size(); ++offset) {
     Share& share = shares_[(thread + offset) % size()];
-    for (int64_t task = 0; (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;)
+    for (int64_t task = 0; (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
       (*job_)(task, thread);
+    }
   }
 }
 

@@ -73,8 +73,9 @@ class StageTiler {
     const Axis& axis = stage_.axes[position];
     const bool is_vector = axis.name == choice_.vector_axis;
     std::vector<Tile> tiles{{kTask, "task", "tiles in one parallel task", 1}};
-    if (reuses_along(stage_, axis))
+    if (reuses_along(stage_, axis)) {
       tiles.push_back({kCache, "cache", "register tiles that share a panel", is_vector ? 1 : 8});
+    }
     if (is_vector) {
       tiles.push_back(
           {kVectors, "reg", "vectors in the register tile", isa_.registers / 8, isa_.registers / 4});
@@ -118,8 +119,9 @@ class StageTiler {
     const std::string copy =
         computation_.fresh_name(knob_prefix(computation_, stage_) + operand.tensor + "_pad");
     std::vector<Axis> axes;
-    for (const int64_t size : computation_.tensor(operand.tensor).shape)
+    for (const int64_t size : computation_.tensor(operand.tensor).shape) {
       axes.push_back({copy_axis(axes.size()), size});
+    }
     sketch_.steps.emplace_back(CacheRead{name_, operand.tensor, copy});
     attach(sketch_, {copy, name_, tiling_.last_loop_through(kParallel)}, axes, {}, axes.back().name, isa_);
   }

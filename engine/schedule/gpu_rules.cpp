@@ -69,8 +69,9 @@ void tile_through_shared_memory(Sketch& sketch, const Computation& computation, 
   }
   for (const Axis& axis : stage.reduce_axes) {
     std::vector<Tile> tiles{{kReduce, "panel", "reduction steps staged at once", 8}};
-    if (&axis == &stage.reduce_axes.back())
+    if (&axis == &stage.reduce_axes.back()) {
       tiles.push_back({kUnroll, "unroll", "unrolled reduction steps", 2, 16, true});
+    }
     tiling.place(axis, kPanel, tiles);
   }
   tiling.finish(band_kinds());

@@ -49,8 +49,9 @@ std::vector<int64_t> choices_for(std::span<const Knob> knobs, size_t index, cons
 
 KnobValues round_knobs(std::span<const Knob> knobs, std::span<const double> wanted, Snap snap) {
   KnobValues values;
-  for (size_t k = 0; k < knobs.size(); ++k)
+  for (size_t k = 0; k < knobs.size(); ++k) {
     values.push_back(nearest(choices_for(knobs, k, values, snap), wanted[k]));
+  }
   return values;
 }
 

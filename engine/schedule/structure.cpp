@@ -18,8 +18,9 @@ bool is_row_axis(const Computation& computation, const Axis& axis) {
   for (const Stage& stage : computation.stages) {
     const auto own = std::ranges::find(stage.axes, axis.name, &Axis::name);
     const auto index = std::ranges::find(stage.target.indices, axis.symbol());
-    if (own == stage.axes.end() || own->extent != axis.extent || index == stage.target.indices.end())
+    if (own == stage.axes.end() || own->extent != axis.extent || index == stage.target.indices.end()) {
       return false;
+    }
     for (const Access& access : stage.loads()) {
       const auto produced = row_dimension.find(access.tensor);
       if (produced != row_dimension.end() && access.indices[produced->second] != axis.symbol()) return false;

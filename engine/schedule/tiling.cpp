@@ -39,8 +39,9 @@ void Tiling::finish(const std::map<int, LoopKind>& kinds) {
   for (const auto& [band, kind] : kinds) {
     const auto loops = bands_.find(band);
     if (loops == bands_.end()) continue;
-    if (kind != LoopKind::Unrolled && kind != LoopKind::Vector)
+    if (kind != LoopKind::Unrolled && kind != LoopKind::Vector) {
       sketch_.steps.emplace_back(Fuse{stage_, loops->second});
+    }
     for (const std::string& loop : loops->second) sketch_.steps.emplace_back(Annotate{stage_, loop, kind});
   }
 }

@@ -59,8 +59,9 @@ std::vector<KnobValues> GradientPolicy::visit(size_t sketch) {
   for (const DescentStep& step : descend(space_[sketch], model_, seeds_for(sketch))) {
     for (size_t seed = 0; seed < step.knobs.rows(); ++seed) {
       std::vector<double> point(step.knobs.row(seed).begin(), step.knobs.row(seed).end());
-      for (const Snap snap : {Snap::EvenSplits, Snap::Divisors})
+      for (const Snap snap : {Snap::EvenSplits, Snap::Divisors}) {
         rounded.insert(round_knobs(knobs, point, snap));
+      }
       for (double& value : point) value *= std::exp(dither(random_));
       rounded.insert(round_knobs(knobs, point, seed % 2 == 0 ? Snap::EvenSplits : Snap::Divisors));
     }

@@ -24,8 +24,9 @@ std::vector<Constraint> all_constraints(const Sketch& sketch, const NestProfile&
 
 Tape make_excess_tape(const Sketch& sketch, const std::vector<Constraint>& constraints) {
   Formula excess = 0;
-  for (const Constraint& constraint : constraints)
+  for (const Constraint& constraint : constraints) {
     excess += max(log(constraint.used / constraint.allowed), 0);
+  }
   return {sketch.knob_names(), {&excess, 1}};
 }
 
@@ -107,8 +108,9 @@ Matrix SketchSpace::model_inputs(const std::vector<KnobValues>& points) const {
 const Tape& SketchSpace::smooth_tape() const {
   std::call_once(smooth_built_, [&] {
     std::vector<Formula> outputs = model_row();
-    for (const Constraint& constraint : constraints_)
+    for (const Constraint& constraint : constraints_) {
       outputs.push_back(log(constraint.used / constraint.allowed));
+    }
     for (const Formula& excess : range_excesses(sketch_.knobs)) outputs.push_back(excess);
     Bindings exponentials;
     for (const Knob& knob : sketch_.knobs) exponentials[knob.name] = exp(Formula::symbol(knob.name));
@@ -158,8 +160,9 @@ std::optional<Schedule> SearchSpace::find(const std::string& sketch,
     const Sketch& known = (*this)[s].sketch();
     if (known.name != sketch || known.knobs.size() != knobs.size()) continue;
     Schedule schedule{s, {}};
-    for (const Knob& knob : known.knobs)
+    for (const Knob& knob : known.knobs) {
       schedule.knobs.push_back(knobs.contains(knob.name) ? knobs.at(knob.name) : 0);
+    }
     if (knobs_in_range(known.knobs, schedule.knobs)) return schedule;
   }
   return {};

@@ -33,8 +33,9 @@ std::string read_file(const fs::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat facts{};
   if (!file.valid() || fstat(file.get(), &facts) != 0) refuse("read", path, errno);
-  if (!S_ISREG(facts.st_mode))
+  if (!S_ISREG(facts.st_mode)) {
     throw InputError(fmt::format("cannot read '{}': not a regular file", path.string()));
+  }
   std::string content(static_cast<size_t>(facts.st_size), '\0');
   size_t done = 0;
   while (done < content.size()) {
@@ -93,8 +94,9 @@ Descriptor::~Descriptor() {
 }
 
 MemoryFile::MemoryFile(std::string_view content) : descriptor_(memfd_create("runnel", MFD_CLOEXEC)) {
-  if (!descriptor_.valid() || !write_fully(descriptor_.get(), content))
+  if (!descriptor_.valid() || !write_fully(descriptor_.get(), content)) {
     throw_errno("cannot create a memory file");
+  }
 }
 
 std::string MemoryFile::path() const { return fmt::format("/proc/{}/fd/{}", getpid(), descriptor_.get()); }

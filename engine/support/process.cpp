@@ -16,8 +16,9 @@ namespace runnel {
 
 ChildProcess::ChildProcess(const std::vector<std::string>& command, Errors errors) {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw_errno("cannot open a channel");
+  }
   channel_ = Descriptor(ends[0]);
   const Descriptor far_end(ends[1]);
 
@@ -51,8 +52,9 @@ std::string ChildProcess::wait() {
   int status = 0;
   while (waitpid(id_, &status, 0) < 0 && errno == EINTR) continue;
   id_ = -1;
-  if (WIFSIGNALED(status))
+  if (WIFSIGNALED(status)) {
     return fmt::format("signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+  }
   return WEXITSTATUS(status) == 0 ? "" : fmt::format("status {}", WEXITSTATUS(status));
 }
 

@@ -19,8 +19,9 @@ std::string cpuinfo_field(std::string_view key) {
   std::ifstream file("/proc/cpuinfo");
   for (std::string line; std::getline(file, line);) {
     const size_t colon = line.find(": ");
-    if (colon != std::string::npos && line.starts_with(std::string(key) + "\t"))
+    if (colon != std::string::npos && line.starts_with(std::string(key) + "\t")) {
       return line.substr(colon + 2);
+    }
   }
   return {};
 }
@@ -43,8 +44,9 @@ int64_t cache_bytes(int level, int64_t fallback) {
 /// Cloud machines share one model name between generations, so the numbers are part of it.
 std::string cpu_name() {
   const std::string name = cpuinfo_field("model name");
-  if (name.empty())
+  if (name.empty()) {
     return fmt::format("Arm CPU {}/{}", cpuinfo_field("CPU implementer"), cpuinfo_field("CPU part"));
+  }
   return fmt::format("{} (family {}, model {})", name, cpuinfo_field("cpu family"), cpuinfo_field("model"));
 }
 

@@ -26,8 +26,9 @@ const std::vector<InstructionSet>& instruction_sets() {
 
 const InstructionSet& Target::isa() const {
   const auto found = std::ranges::find(instruction_sets(), cpu.isa, &InstructionSet::name);
-  if (found == instruction_sets().end())
+  if (found == instruction_sets().end()) {
     throw InputError(fmt::format("unknown instruction set '{}'", cpu.isa));
+  }
   return *found;
 }
 

@@ -45,8 +45,9 @@ void drop_needless_checks(const Computation& computation, Stage& stage) {
   map_accesses(stage, [&](Access access) {
     const Shape& shape = computation.tensor(access.tensor).shape;
     for (size_t d = 0; d < shape.size(); ++d) {
-      if (bounds(access.indices[d], ranges).within(static_cast<double>(shape[d])))
+      if (bounds(access.indices[d], ranges).within(static_cast<double>(shape[d]))) {
         access.checked &= ~(1U << d);
+      }
     }
     return access;
   });

@@ -16,8 +16,9 @@ namespace {
 constexpr double kMaxFlops = 1e13;
 
 void validate_access(const Computation& computation, const Stage& stage, const Access& access) {
-  if (!computation.has_tensor(access.tensor))
+  if (!computation.has_tensor(access.tensor)) {
     throw InputError(fmt::format("unknown tensor '{}'", access.tensor));
+  }
   const Shape& shape = computation.tensor(access.tensor).shape;
   if (shape.size() != access.indices.size()) {
     throw InputError(fmt::format("{} needs {} indices", to_string(access), shape.size()));
@@ -38,8 +39,9 @@ void validate_access(const Computation& computation, const Stage& stage, const A
 void validate_target(const Stage& stage, const Shape& shape) {
   std::vector<std::pair<int64_t, int64_t>> digits;
   for (const Axis& axis : stage.axes) {
-    if (axis.extent > 1)
+    if (axis.extent > 1) {
       digits.emplace_back(stride_along(stage.target, shape, axis.name).value_or(0), axis.extent);
+    }
   }
   std::ranges::sort(digits);
   int64_t covered = 1;
@@ -63,8 +65,9 @@ double operation_count(const Value& value) {
 
 std::string axes_text(const std::vector<Axis>& axes) {
   std::string text;
-  for (const Axis& axis : axes)
+  for (const Axis& axis : axes) {
     text += fmt::format("{}{}<{}", text.empty() ? "" : ", ", axis.name, axis.extent);
+  }
   return text;
 }
 
@@ -124,12 +127,14 @@ std::string Computation::fresh_name(const std::string& wanted) const {
 
 void validate(const Computation& computation) {
   if (computation.stages.empty()) throw InputError("the expression has no stage");
-  for (const Tensor& tensor : computation.tensors)
+  for (const Tensor& tensor : computation.tensors) {
     check_shape(tensor.shape, fmt::format("tensor '{}'", tensor.name));
+  }
   for (const Stage& stage : computation.stages) {
     for (const Axis& axis : stage.all_axes()) check_shape({axis.extent}, fmt::format("axis '{}'", axis.name));
-    if (stage.axis_names().size() != stage.all_axes().size())
+    if (stage.axis_names().size() != stage.all_axes().size()) {
       throw InputError("two axes of a stage share a name");
+    }
     validate_access(computation, stage, stage.target);
     validate_target(stage, computation.tensor(stage.target.tensor).shape);
     for (const Access& access : stage.loads()) validate_access(computation, stage, access);

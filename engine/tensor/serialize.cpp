@@ -22,8 +22,9 @@ constexpr std::array<std::string_view, 4> kRoles{"input", "constant", "temporary
 std::string identifier(const Json& stored) {
   const std::string name = stored;
   const auto allowed = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  if (name.empty() || !std::ranges::all_of(name, allowed))
+  if (name.empty() || !std::ranges::all_of(name, allowed)) {
     throw InputError(fmt::format("'{}' is not a valid name", name));
+  }
   return name;
 }
 

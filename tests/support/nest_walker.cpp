@@ -27,8 +27,9 @@ class Walker {
   }
 
   void visit(const Block& block) {
-    for (const Statement& statement : block)
+    for (const Statement& statement : block) {
       std::visit([&](const auto& node) { visit(node); }, statement.node);
+    }
   }
 
   // The threads of a block share one pass over a cooperative loop, so only the first walks it.

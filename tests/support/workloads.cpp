@@ -19,8 +19,9 @@ class Maker {
 
   Computation make(const std::string& kind) {
     Computation computation = base(kind);
-    if (computation.has_tensor("w") && kind != "matmul" && pick({0, 1, 1, 1}) == 1)
+    if (computation.has_tensor("w") && kind != "matmul" && pick({0, 1, 1, 1}) == 1) {
       computation.tensor("w").role = Role::Constant;
+    }
     if (coin()) computation = with_epilogue(computation);
     for (const char* name : {"x", "y"}) {
       std::vector<size_t> order(computation.tensor(name).shape.size());
@@ -49,8 +50,9 @@ class Maker {
 
   Shape image(int64_t channels, size_t dimensions) {
     Shape shape{pick({1, 1, 2}), channels};
-    for (size_t d = 0; d < dimensions; ++d)
+    for (size_t d = 0; d < dimensions; ++d) {
       shape.push_back(d + 1 == dimensions ? pick({5, 7, 11, 19}) : pick({5, 6, 7}));
+    }
     return shape;
   }
 
@@ -65,16 +67,18 @@ class Maker {
     using namespace operators;
     const Shape s{large(), large(), large(), small(), small()};
     if (kind == "dense") return dense(s[0], s[1], s[2]);
-    if (kind == "matmul")
+    if (kind == "matmul") {
       return coin() ? matmul({s[3], s[0], s[2]}, {s[3], s[2], s[1]})
                     : matmul({s[3], s[2], s[0]}, {s[1], s[2]}, true, true);
+    }
     if (kind == "conv1d") return filter(1, {1, large(), large()}, convolution);
     if (kind == "conv2d") return filter(2, {1, pick({1, 3, 5, 33}), pick({1, 7, 19, 24})}, convolution);
     if (kind == "conv3d") return filter(3, {1, pick({1, 3}), pick({2, 9})}, convolution);
     if (kind == "grouped") return filter(2, {pick({2, 3}), small(), pick({1, 3, 9})}, convolution);
     if (kind == "depthwise") return filter(2, {pick({3, 13, 19}), 1, 1}, convolution);
-    if (kind == "transposed")
+    if (kind == "transposed") {
       return filter(2, {pick({1, 1, 2}), pick({1, 3}), pick({1, 5, 9})}, transposed_convolution);
+    }
     if (kind == "softmax") return softmax({s[3], s[0], s[1]}, {random_() % 3});
     if (kind == "layer_norm") return layer_norm({s[3], s[4], s[0]}, random_() % 3, 0.5F);
     if (kind == "elementwise") {

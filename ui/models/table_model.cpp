@@ -18,8 +18,9 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
   if (role == Qt::TextAlignmentRole) return alignment_of(columns_[static_cast<size_t>(index.column())]);
   if (role != Qt::DisplayRole && role != Qt::ToolTipRole && role != kSortRole) return {};
   const Cell content = cell(static_cast<size_t>(index.row()), index.column());
-  if (role == Qt::ToolTipRole)
+  if (role == Qt::ToolTipRole) {
     return content.tip.isEmpty() ? QVariant() : "<pre>" + content.tip.toHtmlEscaped() + "</pre>";
+  }
   return role == kSortRole && !content.order.isNull() ? content.order : content.text;
 }
 

@@ -139,8 +139,9 @@ void ConvergencePlot::redraw() {
 
 std::vector<QPointF> ConvergencePlot::dot_positions() const {
   std::vector<QPointF> positions(heights_.size());
-  for (size_t row = 0; row < heights_.size(); ++row)
+  for (size_t row = 0; row < heights_.size(); ++row) {
     positions[row] = dots_->coordsToPixels(static_cast<double>(row + 1), heights_[row]);
+  }
   return positions;
 }
 
@@ -148,8 +149,9 @@ void ConvergencePlot::pick(const QPointF& position) {
   const std::vector<QPointF> dots = dot_positions();
   const auto distance = [&](const QPointF& dot) { return QLineF(dot, position).length(); };
   const auto nearest = std::ranges::min_element(dots, {}, distance);
-  if (nearest != dots.end() && distance(*nearest) <= kPickPixels)
+  if (nearest != dots.end() && distance(*nearest) <= kPickPixels) {
     emit trial_clicked(static_cast<size_t>(nearest - dots.begin()));
+  }
 }
 
 }  // namespace runnel::ui

@@ -56,8 +56,9 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
       folder_(named<QLineEdit>("folder")) {
   setWindowTitle(tr("New session"));
   setMinimumWidth(620);
-  for (const Example& example : examples())
+  for (const Example& example : examples()) {
     examples_->addItem(QString::fromStdString(example.title), QString::fromStdString(example.workload));
+  }
   examples_->setPlaceholderText(tr("Your own workload"));
   workload_->setPlaceholderText(tr("An ONNX file, or an operator"));
   dimensions_->setPlaceholderText(tr("For symbolic sizes, such as batch=1, length=128"));
@@ -128,8 +129,9 @@ void NewSessionDialog::browse_for_folder() {
 SessionRequest NewSessionDialog::request() const {
   std::vector<std::string> items;
   const QString dimensions = dimensions_->text().replace(QRegularExpression(R"(\s*=\s*)"), "=");
-  for (const QString& item : dimensions.split(QRegularExpression(R"([,\s]+)"), Qt::SkipEmptyParts))
+  for (const QString& item : dimensions.split(QRegularExpression(R"([,\s]+)"), Qt::SkipEmptyParts)) {
     items.push_back(item.toStdString());
+  }
   return {typed_text(folder_),
           Workload{typed_text(workload_), parse_dimensions(items)},
           {target_->currentData().toString().toStdString(), threads_->value()}};

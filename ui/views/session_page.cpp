@@ -49,8 +49,9 @@ SessionPage::SessionPage(const SessionController& session, QWidget* parent)
 void SessionPage::select_first_task() {
   const std::vector<Task>& tasks = session_.state().tasks();
   auto chosen = std::ranges::find(tasks, selected_key_, &Task::key);
-  if (chosen == tasks.end())
+  if (chosen == tasks.end()) {
     chosen = std::ranges::max_element(tasks, {}, [](const Task& task) { return task.flops * task.count; });
+  }
   if (chosen != tasks.end()) task_table_->select(static_cast<size_t>(chosen - tasks.begin()));
 }
 

@@ -14,8 +14,9 @@ class SpacedCells : public QStyledItemDelegate {
  protected:
   void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
     QStyledItemDelegate::initStyleOption(option, index);
-    if (index.column() > 0 && !option->displayAlignment.testFlag(Qt::AlignRight))
+    if (index.column() > 0 && !option->displayAlignment.testFlag(Qt::AlignRight)) {
       option->text.prepend(TableModel::kIndent);
+    }
   }
 };
 

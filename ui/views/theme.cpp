@@ -39,8 +39,9 @@ Theme saved_theme() {
 void save_theme(Theme theme) { QSettings().setValue("theme", static_cast<int>(theme)); }
 
 Accents accents_for(const QPalette& palette) {
-  if (palette.base().color().lightness() < 128)
+  if (palette.base().color().lightness() < 128) {
     return {0x6aa9ff, 0xffa94d, 0x6fcf97, 0xff7b72, 0xc79bff, 0x8b929c};
+  }
   return {0x1f63c6, 0xc75b00, 0x1a7f45, 0xc62828, 0x7b3fc4, 0x6f7680};
 }
 

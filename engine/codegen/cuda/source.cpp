@@ -56,16 +56,18 @@ class KernelPrinter {
   }
 
   void print(const Block& block) {
-    for (const Statement& statement : block)
+    for (const Statement& statement : block) {
       std::visit([&](const auto& node) { print(node); }, statement.node);
+    }
   }
 
   /// The loop's body, skipped where a counter has reached its trips.
   void print_guarded(const Loop& loop) {
     std::vector<std::string> guards;
     for (const Counter& counter : loop.counters) {
-      if (counter.trips != counter.extent)
+      if (counter.trips != counter.extent) {
         guards.push_back(variable_name(counter.var) + " < " + expressions_.index(counter.trips));
+      }
     }
     if (guards.empty()) return print(loop.body);
     open(fmt::format("if ({})", fmt::join(guards, " && ")));

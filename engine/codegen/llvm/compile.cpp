@@ -65,8 +65,9 @@ class Compilation {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
     llvm::legacy::PassManager passes;
-    if (machine_->addPassesToEmitFile(passes, stream, nullptr, type))
+    if (machine_->addPassesToEmitFile(passes, stream, nullptr, type)) {
       throw CompileError("LLVM cannot write this kind of file");
+    }
     passes.run(module_);
     return std::string(bytes);
   }

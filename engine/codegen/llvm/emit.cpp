@@ -169,8 +169,9 @@ class RegionEmitter {
         value = builder_.CreateSelect(memory_.mask(), value,
                                       llvm::ConstantFP::get(value->getType(), identity_of(*store.reducer)));
       }
-      if (indices_.lanes() > 1 && memory_.is_uniform(store.target))
+      if (indices_.lanes() > 1 && memory_.is_uniform(store.target)) {
         value = emit_lane_fold(builder_, op, value);
+      }
       value = emit_arithmetic(builder_, op, memory_.load(store.target), value);
     }
     memory_.store(store.target, value);
@@ -211,10 +212,12 @@ class RegionEmitter {
 }  // namespace
 
 void emit_nest(const LoopNest& nest, llvm::Module& module) {
-  for (const Region& region : nest.run)
+  for (const Region& region : nest.run) {
     RegionEmitter(module, run_symbol(region), nest, region).emit_function(region.body);
-  for (const Region& region : nest.prepare)
+  }
+  for (const Region& region : nest.prepare) {
     RegionEmitter(module, prepare_symbol(region), nest, region).emit_function(region.body);
+  }
 }
 
 }  // namespace runnel::llvm_codegen

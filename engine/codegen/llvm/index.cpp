@@ -107,8 +107,9 @@ llvm::Value* IndexEmitter::address(llvm::Value* base, const Index& offset) {
   llvm::Value*& shared = addresses_[{builder_.GetInsertBlock(), base, offset.terms}];
   if (shared == nullptr) {
     shared = base;
-    for (const auto& [age, factor] : offset.terms)
+    for (const auto& [age, factor] : offset.terms) {
       shared = builder_.CreateGEP(builder_.getFloatTy(), shared, term(age, factor));
+    }
   }
   return offset.constant == 0 ? shared
                               : builder_.CreateConstGEP1_64(builder_.getFloatTy(), shared,

@@ -107,8 +107,9 @@ llvm::Value* MemoryEmitter::load_every_other(llvm::Value* address, llvm::Value* 
 llvm::Value* MemoryEmitter::load(const Access& access) {
   const Index offset = offset_of(access);
   llvm::Type* type = type_for(offset);
-  if (nest_.buffer(access.tensor).scope == Scope::Register)
+  if (nest_.buffer(access.tensor).scope == Scope::Register) {
     return builder_.CreateLoad(type, register_slot(access.tensor, offset));
+  }
 
   const Inside inside = check_bounds(access);
   ensure(!offset.is_uniform() || inside.by_lane == nullptr,
@@ -118,15 +119,18 @@ llvm::Value* MemoryEmitter::load(const Access& access) {
   const int64_t step = offset.irregular == nullptr ? offset.lane_step : -1;
   if (mask == nullptr && (step == 0 || step == 1)) {
     llvm::Value* address = indices_.address(base, offset);
-    if (inside.uniform != nullptr)
+    if (inside.uniform != nullptr) {
       address = builder_.CreateSelect(inside.uniform, address, fill_address(type, access.fill));
+    }
     return builder_.CreateAlignedLoad(type, address, float_alignment());
   }
-  if (inside.uniform != nullptr)
+  if (inside.uniform != nullptr) {
     mask = both(mask, builder_.CreateVectorSplat(indices_.lanes(), inside.uniform));
+  }
   llvm::Value* fill = llvm::ConstantFP::get(type, access.fill);
-  if (step == 1)
+  if (step == 1) {
     return builder_.CreateMaskedLoad(type, indices_.address(base, offset), float_alignment(), mask, fill);
+  }
   if (step == 2) return load_every_other(indices_.address(base, offset), mask, access.fill);
   return builder_.CreateMaskedGather(type,
                                      builder_.CreateGEP(builder_.getFloatTy(), base, indices_.vector(offset)),

@@ -50,8 +50,9 @@ ValueId clip(NodeReader& node) {
 }
 
 ValueId batch_norm(NodeReader& node) {
-  if (node.integer("training_mode", 0) != 0 || node.integer("spatial", 1) != 1)
+  if (node.integer("training_mode", 0) != 0 || node.integer("spatial", 1) != 1) {
     throw InputError("only inference by channel is supported");
+  }
   node.has("momentum");
   const auto channel = [&](int position) {
     return per_channel(node.graph(), node.input(position), node.input(0));
@@ -111,8 +112,9 @@ Converter reduction(const std::string& label, operators::Reduction kind) {
     const bool keep = node.integer("keepdims", 1) != 0;
     const bool empty_means_none = node.integer("noop_with_empty_axes", 0) != 0;
     std::set<size_t> dimensions;
-    for (const int64_t axis : node.has_input(1) ? node.constant_integers(1) : node.integers("axes", {}))
+    for (const int64_t axis : node.has_input(1) ? node.constant_integers(1) : node.integers("axes", {})) {
       dimensions.insert(resolve_axis(axis, x.size()));
+    }
     if (dimensions.empty() && (empty_means_none || x.empty())) return node.input(0);
     if (dimensions.empty()) dimensions = dimensions_from(0, x.size());
     const ValueId y = node.graph().add_node(label, operators::reduce(x, dimensions, kind), {node.input(0)});

@@ -20,9 +20,10 @@ bool is_standard(const std::string& domain) { return domain.empty() || domain ==
 int64_t opset_of(const onnx::ModelProto& model) {
   for (const onnx::OperatorSetIdProto& entry : model.opset_import()) {
     if (!is_standard(entry.domain())) continue;
-    if (entry.version() < kOldestOpset)
+    if (entry.version() < kOldestOpset) {
       throw InputError(
           fmt::format("opset {} is too old; the oldest supported is {}", entry.version(), kOldestOpset));
+    }
     return entry.version();
   }
   throw InputError("the model names no ONNX opset");
@@ -37,9 +38,10 @@ void refuse_unsupported(const onnx::GraphProto& graph) {
       missing.insert(node.op_type());
     }
   }
-  if (!missing.empty())
+  if (!missing.empty()) {
     throw InputError(
         fmt::format("unsupported operator{}: {}", missing.size() > 1 ? "s" : "", fmt::join(missing, ", ")));
+  }
 }
 
 Shape input_shape(const onnx::ValueInfoProto& input, const DimensionBindings& dimensions,
@@ -97,10 +99,12 @@ void convert(const onnx::NodeProto& proto, Scope& scope) {
     const ValueId output = onnx_import::converters().at(proto.op_type())(node);
     node.refuse_unread_attributes();
     scope.values[proto.output(0)] = output;
-    if (!scope.graph.nodes.empty() && scope.graph.nodes.back().output == output)
+    if (!scope.graph.nodes.empty() && scope.graph.nodes.back().output == output) {
       scope.graph.values[output].name = proto.output(0);
-    for (int extra = 1; extra < proto.output_size(); ++extra)
+    }
+    for (int extra = 1; extra < proto.output_size(); ++extra) {
       scope.unsupported_outputs[proto.output(extra)] = proto.op_type();
+    }
   } catch (const InputError& error) {
     const std::string& name =
         proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name();
@@ -113,12 +117,14 @@ Graph convert(const std::shared_ptr<const onnx::ModelProto>& model, const std::f
   const onnx::GraphProto& graph = model->graph();
   refuse_unsupported(graph);
   Scope scope{folder, opset_of(*model)};
-  for (const onnx::TensorProto& tensor : graph.initializer())
+  for (const onnx::TensorProto& tensor : graph.initializer()) {
     scope.constants[tensor.name()] = {model, &tensor};
+  }
   add_inputs(graph, dimensions, scope);
   for (const onnx::NodeProto& node : graph.node()) convert(node, scope);
-  for (const onnx::ValueInfoProto& output : graph.output())
+  for (const onnx::ValueInfoProto& output : graph.output()) {
     scope.graph.outputs.push_back(scope.value(output.name()));
+  }
   if (scope.graph.outputs.empty()) throw InputError("the model has no output");
   return std::move(scope.graph);
 }

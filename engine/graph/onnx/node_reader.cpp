@@ -60,22 +60,25 @@ std::string NodeReader::text(const std::string& attribute, const std::string& fa
 }
 
 std::vector<int64_t> NodeReader::integers(const std::string& attribute, std::vector<int64_t> fallback) {
-  if (const onnx::AttributeProto* found = find(attribute))
+  if (const onnx::AttributeProto* found = find(attribute)) {
     fallback.assign(found->ints().begin(), found->ints().end());
+  }
   return fallback;
 }
 
 void NodeReader::refuse_unread_attributes() const {
   for (const onnx::AttributeProto& attribute : proto_.attribute()) {
-    if (!read_.contains(attribute.name()))
+    if (!read_.contains(attribute.name())) {
       throw InputError(fmt::format("the attribute '{}' is not supported", attribute.name()));
+    }
   }
 }
 
 size_t resolve_axis(int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
-  if (axis < -count || axis >= count)
+  if (axis < -count || axis >= count) {
     throw InputError(fmt::format("axis {} is out of range for {} dimensions", axis, rank));
+  }
   return static_cast<size_t>(axis < 0 ? axis + count : axis);
 }
 

@@ -46,10 +46,12 @@ ExternalData locate(const onnx::TensorProto& tensor, const fs::path& folder, siz
   std::error_code error;
   const uint64_t size = fs::file_size(place.file, error);
   if (error) refuse(tensor, fmt::format("keeps its data in '{}': {}", place.file.string(), error.message()));
-  if (length != bytes)
+  if (length != bytes) {
     refuse(tensor, fmt::format("has {} bytes of data, but its shape needs {}", length, bytes));
-  if (place.offset > size || bytes > size - place.offset)
+  }
+  if (place.offset > size || bytes > size - place.offset) {
     refuse(tensor, fmt::format("reaches past the end of '{}'", place.file.string()));
+  }
   return place;
 }
 
@@ -62,8 +64,9 @@ void check_size(const onnx::TensorProto& tensor, const Field& field, const fs::p
   }
   const size_t present =
       tensor.has_raw_data() ? tensor.raw_data().size() : static_cast<size_t>(field.size()) * sizeof(T);
-  if (present != bytes)
+  if (present != bytes) {
     refuse(tensor, fmt::format("has {} bytes of data, but its shape needs {}", present, bytes));
+  }
 }
 
 template <class T, class Field>
@@ -103,8 +106,9 @@ ConstantData float_data(const TensorPointer& tensor, const fs::path& folder) {
 }
 
 std::vector<int64_t> integer_data(const onnx::TensorProto& tensor, const fs::path& folder) {
-  if (tensor.data_type() != onnx::TensorProto::INT64)
+  if (tensor.data_type() != onnx::TensorProto::INT64) {
     refuse(tensor, fmt::format("is {}, where INT64 is needed", type_name(tensor.data_type())));
+  }
   return read_values<int64_t>(tensor, tensor.int64_data(), folder);
 }
 
@@ -115,8 +119,9 @@ TensorPointer tensor_of_constant(const onnx::NodeProto& node) {
   tensor->set_name(node.output(0));
   if (value.name() == "value") return tensor;
   const bool integers = value.name().starts_with("value_int");
-  if (!integers && !value.name().starts_with("value_float"))
+  if (!integers && !value.name().starts_with("value_float")) {
     throw InputError(fmt::format("'{}' is not supported", value.name()));
+  }
   tensor->set_data_type(integers ? onnx::TensorProto::INT64 : onnx::TensorProto::FLOAT);
   *tensor->mutable_int64_data() = value.ints();
   *tensor->mutable_float_data() = value.floats();

@@ -14,11 +14,13 @@ using operators::Window;
 std::vector<int64_t> sized_list(NodeReader& node, const std::string& attribute,
                                 const std::vector<int64_t>& fallback, int64_t smallest) {
   std::vector<int64_t> list = node.integers(attribute, fallback);
-  if (list.size() != fallback.size())
+  if (list.size() != fallback.size()) {
     throw InputError(fmt::format("'{}' needs {} values", attribute, fallback.size()));
+  }
   for (const int64_t value : list) {
-    if (value < smallest || value > kMaxElements)
+    if (value < smallest || value > kMaxElements) {
       throw InputError(fmt::format("'{}' has the impossible value {}", attribute, value));
+    }
   }
   return list;
 }
@@ -26,10 +28,12 @@ std::vector<int64_t> sized_list(NodeReader& node, const std::string& attribute,
 /// The windows with their explicit pads. `weights` is empty for a pool.
 std::vector<Window> read_windows(NodeReader& node, const Shape& weights) {
   const Shape x = node.shape(0);
-  if (x.size() < 3)
+  if (x.size() < 3) {
     throw InputError(fmt::format("an input of shape {} has no spatial dimension", shape_text(x)));
-  if (!weights.empty() && weights.size() != x.size())
+  }
+  if (!weights.empty() && weights.size() != x.size()) {
     throw InputError("the weights and the input differ in rank");
+  }
   const size_t count = x.size() - 2;
   const Shape sizes = sized_list(
       node, "kernel_shape", weights.empty() ? Shape(count, 0) : Shape(weights.begin() + 2, weights.end()), 1);
@@ -37,15 +41,17 @@ std::vector<Window> read_windows(NodeReader& node, const Shape& weights) {
   const Shape dilations = sized_list(node, "dilations", Shape(count, 1), 1);
   const Shape pads = sized_list(node, "pads", Shape(2 * count, 0), 0);
   std::vector<Window> windows(count);
-  for (size_t d = 0; d < count; ++d)
+  for (size_t d = 0; d < count; ++d) {
     windows[d] = {sizes[d], strides[d], dilations[d], pads[d], pads[count + d]};
+  }
   return windows;
 }
 
 std::string padding_mode(NodeReader& node) {
   std::string mode = node.text("auto_pad", "NOTSET");
-  if (mode != "NOTSET" && mode != "VALID" && mode != "SAME_UPPER" && mode != "SAME_LOWER")
+  if (mode != "NOTSET" && mode != "VALID" && mode != "SAME_UPPER" && mode != "SAME_LOWER") {
     throw InputError(fmt::format("unknown auto_pad '{}'", mode));
+  }
   return mode;
 }
 
