@@ -42,3 +42,7 @@ add_library(runnel-torch MODULE cost/torch_network.cpp)
 target_include_directories(runnel-torch SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
 target_link_libraries(runnel-torch PRIVATE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
 set_target_properties(runnel-torch PROPERTIES CXX_VISIBILITY_PRESET hidden)
+# To Clang, the headers of LibTorch 1 are not valid C++20.
+if(NOT EXISTS ${TORCH_INCLUDE_DIR}/c10/core/SymBool.h)
+  set_target_properties(runnel-torch PROPERTIES CXX_STANDARD 17)
+endif()

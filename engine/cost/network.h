@@ -1,15 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+
 #include <vector>
 
-/// The whole interface of the LibTorch module. No LibTorch type crosses it.
+/// The whole interface of the LibTorch module. No LibTorch type crosses it, and it is C++17.
 namespace runnel {
 
 /// Candidates of one shape: `count` of them, each `statements` rows of features, flattened.
 struct NetworkInput {
-  std::span<const float> features;
+  const std::vector<float>& features;
   int64_t count;
   int64_t statements;
 };
@@ -26,9 +26,10 @@ class Network {
   virtual ~Network() = default;
 
   /// Writes one output for each candidate, and, unless `gradient` is empty, its gradient by each feature.
-  virtual void evaluate(const NetworkInput& input, std::span<float> outputs, std::span<float> gradient) = 0;
+  virtual void evaluate(const NetworkInput& input, std::vector<float>& outputs,
+                        std::vector<float>& gradient) = 0;
   /// Continues training by weighted, outlier-resistant squared error on random batches.
-  virtual void train(std::span<const NetworkExample> examples, int steps) = 0;
+  virtual void train(const std::vector<NetworkExample>& examples, int steps) = 0;
 };
 
 /// The module's one exported symbol, `runnel_make_network`. The caller owns the result.

@@ -40,11 +40,12 @@ class TorchNetwork final : public Network {
     centre_ = at::zeros({features});
   }
 
-  void evaluate(const NetworkInput& input, std::span<float> outputs, std::span<float> gradient) override {
+  void evaluate(const NetworkInput& input, std::vector<float>& outputs,
+                std::vector<float>& gradient) override {
     use_one_thread();
     const at::AutoGradMode recording(!gradient.empty());
     at::Tensor x = at::empty({input.count, input.statements, features_});
-    std::ranges::copy(input.features, x.data_ptr<float>());
+    std::copy(input.features.begin(), input.features.end(), x.data_ptr<float>());
     x.requires_grad_(!gradient.empty());
     const at::Tensor y = finish(embed(x).sum(1));
     std::copy_n(y.contiguous().data_ptr<float>(), outputs.size(), outputs.begin());
@@ -53,7 +54,7 @@ class TorchNetwork final : public Network {
     std::copy_n(slope.data_ptr<float>(), gradient.size(), gradient.begin());
   }
 
-  void train(std::span<const NetworkExample> examples, int steps) override {
+  void train(const std::vector<NetworkExample>& examples, int steps) override {
     use_one_thread();
     recentre(examples);
     for (int step = 0; step < steps; ++step) {
@@ -69,7 +70,7 @@ class TorchNetwork final : public Network {
     if (at::get_num_threads() != 1) at::set_num_threads(1);
   }
 
-  at::Tensor parameter(at::Tensor value) {
+  at::Tensor parameter(const at::Tensor& value) {
     means_.push_back(at::zeros_like(value));
     variances_.push_back(at::zeros_like(value));
     return parameters_.emplace_back(value.requires_grad_(true));
@@ -83,7 +84,7 @@ class TorchNetwork final : public Network {
 
   /// Uncentred inputs share one huge direction, which makes training crawl. Once there is something to
   /// forget, the first bias takes up the shift, so that the network computes the same as before.
-  void recentre(std::span<const NetworkExample> examples) {
+  void recentre(const std::vector<NetworkExample>& examples) {
     std::vector<float> sums(static_cast<size_t>(features_));
     size_t values = 0;
     for (const NetworkExample& example : examples) {
@@ -105,7 +106,7 @@ class TorchNetwork final : public Network {
     return head_(sum).squeeze(1);
   }
 
-  at::Tensor batch_loss(std::span<const NetworkExample> examples) {
+  at::Tensor batch_loss(const std::vector<NetworkExample>& examples) {
     std::vector<float> rows;
     std::vector<int64_t> owners;
     std::vector<float> targets;

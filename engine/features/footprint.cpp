@@ -88,7 +88,7 @@ Formula Footprint::elements(size_t depth) const {
 }
 
 Formula Footprint::line_bytes(size_t depth, int line_bytes) const {
-  const Formula bytes = elements(depth) * kFloatBytes;
+  Formula bytes = elements(depth) * kFloatBytes;
   if (dimensions_.empty()) return bytes;
   const Dimension& last = dimensions_.back();
   const auto axes = moving_axes(last, depth);

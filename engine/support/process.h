@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace runnel {
 /// It has its own process group, so Ctrl-C reaches Runnel alone.
 class ChildProcess {
  public:
-  enum class Errors { Inherit, Capture };
+  enum class Errors : uint8_t { Inherit, Capture };
 
   /// Looks `command[0]` up in PATH. Throws `SystemError` if it cannot be started.
   ChildProcess(const std::vector<std::string>& command, Errors errors);

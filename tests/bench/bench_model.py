@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+
 from contest import add_flags, contest, print_heading, print_row, save
 
 

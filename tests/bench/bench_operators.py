@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from contest import Result, add_flags, contest, print_heading, print_row, save
 from onnx import helper, numpy_helper
+
+from contest import Result, add_flags, contest, print_heading, print_row, save
 from operator_suite import SUITE, Operator
 
 

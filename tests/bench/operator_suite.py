@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from contest import Array
 from numpy.lib.stride_tricks import sliding_window_view
+
+from contest import Array
 
 Shape = tuple[int, ...]
 

@@ -12,7 +12,8 @@ Index add_scaled(Index sum, const Index& part, int64_t factor) {
   sum.constant += part.constant * factor;
   sum.lane_step += part.lane_step * factor;
   for (const auto& [age, own_factor] : part.terms) {
-    if ((sum.terms[age] += own_factor * factor) == 0) sum.terms.erase(age);
+    sum.terms[age] += own_factor * factor;
+    if (sum.terms[age] == 0) sum.terms.erase(age);
   }
   return sum;
 }

@@ -40,7 +40,7 @@ class IndexEmitter {
   llvm::Value* address(llvm::Value* base, const Index& offset);
 
  private:
-  Index combine(Op op, const std::vector<Index>& operands);
+  Index combine(Op op, const std::vector<Index>& x);
   llvm::Value* calculate(Op op, const std::vector<llvm::Value*>& x);
   llvm::Value* term(size_t age, int64_t factor);
 
