@@ -1,11 +1,9 @@
-find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
-
 # Adds a static library of every source file in the given folders.
 function(runnel_library name)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   # These are added by hand, where they apply.
-  list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|nvrtc[a-z_]*|torch_network)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|nvrtc[a-z_]*|llvm_absent|torch_network)\\.cpp$")
   add_library(${name} STATIC ${sources})
 endfunction()
 
@@ -15,14 +13,23 @@ target_sources(runnel_runtime PRIVATE measure/channel.cpp measure/measurement.cp
                                       measure/test_case.cpp measure/test_stand.cpp measure/worker.cpp)
 target_link_libraries(runnel_runtime PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
-runnel_library(runnel_engine formula tensor graph graph/onnx schedule loops features cost search codegen codegen/llvm
-               codegen/cuda)
+runnel_library(runnel_engine formula tensor graph graph/onnx schedule loops features cost search codegen codegen/cuda)
 target_sources(runnel_engine PRIVATE measure/builder.cpp measure/make_test_case.cpp measure/runner.cpp)
-target_include_directories(runnel_engine SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(runnel_engine PUBLIC runnel_runtime PRIVATE LLVM onnx_proto protobuf::libprotobuf)
+target_link_libraries(runnel_engine PUBLIC runnel_runtime PRIVATE onnx_proto protobuf::libprotobuf)
+configure_file(${PROJECT_SOURCE_DIR}/resources/gpu.weights ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel-gpu.weights COPYONLY)
+
+if(RUNNEL_HEADLESS)
+  target_sources(runnel_engine PRIVATE codegen/llvm_absent.cpp)
+else()
+  find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+  file(GLOB llvm_sources CONFIGURE_DEPENDS codegen/llvm/*.cpp)
+  target_sources(runnel_engine PRIVATE ${llvm_sources})
+  target_include_directories(runnel_engine SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+  target_link_libraries(runnel_engine PRIVATE LLVM)
+endif()
 
 if(CUDAToolkit_FOUND)
-  target_sources(runnel_runtime PRIVATE runtime/cuda_device.cpp runtime/cuda_driver.cpp)
+  target_sources(runnel_runtime PRIVATE runtime/cuda_device.cpp runtime/cuda_driver.cpp runtime/cuda_probe.cpp)
   target_include_directories(runnel_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_sources(runnel_engine PRIVATE codegen/cuda/nvrtc.cpp)
   target_include_directories(runnel_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
@@ -41,6 +48,8 @@ find_library(TORCH_C10_LIBRARY c10 REQUIRED)
 add_library(runnel-torch MODULE cost/torch_network.cpp)
 target_include_directories(runnel-torch SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
 target_link_libraries(runnel-torch PRIVATE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
+set(TORCH_CXX11_ABI 1 CACHE STRING "0 for pip builds of LibTorch before 2.7")
+target_compile_definitions(runnel-torch PRIVATE _GLIBCXX_USE_CXX11_ABI=${TORCH_CXX11_ABI})
 set_target_properties(runnel-torch PROPERTIES CXX_VISIBILITY_PRESET hidden)
 # To Clang, the headers of LibTorch 1 are not valid C++20.
 if(NOT EXISTS ${TORCH_INCLUDE_DIR}/c10/core/SymBool.h)

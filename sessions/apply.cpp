@@ -13,6 +13,9 @@ AppliedSchedule apply_schedule(const Task& task, const Target& target, const Ses
     return AppliedSchedule{space.concrete_nest(space.default_schedule()), std::move(reason)};
   };
   if (session == nullptr) return fall_back("no session is given");
+  if (session->header().predict_only) {
+    return fall_back("the session holds predictions, which were never checked or timed");
+  }
   const std::string tuned_on = session->header().target.description();
   if (tuned_on != target.description()) {
     return fall_back("the session was tuned on another device, " + tuned_on);

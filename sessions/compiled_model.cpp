@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/codegen/codegen.h"
 #include "engine/measure/builder.h"
 #include "engine/support/error.h"
 
@@ -45,6 +46,7 @@ CompiledModel::CompiledModel(const Partition& partition, const std::vector<Appli
       on_host_(!target.is_gpu()),
       plan_(plan_memory(graph_)),
       device_(open_device(target)) {
+  check_compilable(target);
   const std::vector<KernelImage> images = compile_tasks(partition, schedules, target);
   int64_t workspace = 0;
   int64_t packed = 0;
@@ -77,6 +79,9 @@ CompiledModel::CompiledModel(const Partition& partition, const std::vector<Appli
     call.kernel->prepare(call.parameters);
     calls_.push_back(std::move(call));
   }
+  run_calls_ = device_->record([this] {
+    for (const Call& call : calls_) call.kernel->run(call.parameters);
+  });
 }
 
 DeviceMemory CompiledModel::upload_constant(ValueId value) {
@@ -103,7 +108,7 @@ void CompiledModel::run() {
   for (const ValueId value : graph_.inputs) {
     if (!on_host_) device_->upload(address_of(value), host_view(value));
   }
-  for (const Call& call : calls_) call.kernel->run(call.parameters);
+  run_calls_();
   for (const ValueId value : graph_.outputs) {
     if (!on_host_) device_->download(host_view(value), address_of(value));
   }

@@ -43,6 +43,7 @@ class CompiledModel {
   std::map<ValueId, DeviceMemory> constants_;  ///< Those that some kernel reads in place.
   std::vector<std::unique_ptr<Kernel>> kernels_;
   std::vector<Call> calls_;
+  std::function<void()> run_calls_;
 };
 
 }  // namespace runnel

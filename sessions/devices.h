@@ -8,8 +8,9 @@ namespace runnel {
 
 /// The user's `--target` and `--threads`.
 struct TargetRequest {
-  std::string name = "auto";  ///< auto, cpu, cpu:ISA or cuda.
-  int threads = 0;            ///< 0 leaves it open.
+  std::string name = "auto";    ///< auto, cpu, cpu:ISA, cuda or cuda:PRESET.
+  int threads = 0;              ///< 0 leaves it open.
+  std::optional<int> device{};  ///< Which GPU. Naming one makes `auto` insist on it.
 };
 
 /// What the request leaves open follows `earlier`, a session's device, if this machine has such a one.

@@ -63,7 +63,8 @@ SessionHeader read_header(const Json& json) {
     throw InputError(fmt::format("it has format {}, and this release reads format {}",
                                  json.at("format").dump(), kLogFormat));
   }
-  SessionHeader header{{json.at("workload"), json.at("dimensions")}, json.at("target"), {}};
+  SessionHeader header{
+      {json.at("workload"), json.at("dimensions")}, json.at("target"), {}, json.value("predict_only", false)};
   for (const Json& task : json.at("tasks")) {
     header.tasks.push_back({task.at("name"), task.at("key"), computation_from_json(task.at("computation")),
                             task.at("count"), task.at("flops"), task.at("cold_constants")});
@@ -101,6 +102,7 @@ std::string to_line(const SessionHeader& header) {
                {"dimensions", header.workload.dimensions},
                {"device", header.target.description()},
                {"target", header.target},
+               {"predict_only", header.predict_only},
                {"tasks", tasks}});
 }
 

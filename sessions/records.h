@@ -16,6 +16,7 @@ struct SessionHeader {
   Workload workload;
   Target target;
   std::vector<Task> tasks;
+  bool predict_only = false;  ///< Nothing is run, and every figure is a prediction.
 };
 
 struct Trial {
@@ -27,6 +28,11 @@ struct Trial {
   double elapsed_s = 0;
   double predicted_ms = 0;
   Measurement result;
+
+  /// The measured latency, or for a trial that was only predicted, that.
+  std::optional<double> figure_ms() const {
+    return result.status == TrialStatus::Predicted ? predicted_ms : result.latency_ms();
+  }
 };
 
 /// Finalists timed again, in turn. The fastest becomes the task's best, with this fresh figure.

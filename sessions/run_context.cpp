@@ -4,7 +4,7 @@
 
 namespace runnel {
 
-RunContext::RunContext(LogWriter& log, const TuneSettings& settings, Control& control,
+RunContext::RunContext(LogWriter& log, const Target& device, const TuneSettings& settings, Control& control,
                        RecordObserver observer, const Stopwatch& started)
     : log_(log),
       settings_(settings),
@@ -14,7 +14,7 @@ RunContext::RunContext(LogWriter& log, const TuneSettings& settings, Control& co
       earlier_s_(log.state().elapsed_s()),
       earlier_trials_(log.state().trials().size()),
       model_(settings.cost_model, settings.seed),
-      runner_(log.state().header().target, [&control] { return control.stopped(); }) {}
+      runner_(device, [&control] { return control.stopped(); }) {}
 
 void RunContext::record(const Record& record) {
   log_.append(record);

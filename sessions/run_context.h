@@ -14,8 +14,8 @@ using RecordObserver = std::function<void(const Record&)>;
 /// What all tasks share during one run of tuning: the log, the clock and budget, the model, the worker.
 class RunContext {
  public:
-  RunContext(LogWriter& log, const TuneSettings& settings, Control& control, RecordObserver observer,
-             const Stopwatch& started);
+  RunContext(LogWriter& log, const Target& device, const TuneSettings& settings, Control& control,
+             RecordObserver observer, const Stopwatch& started);
 
   const SessionState& state() const { return log_.state(); }
   const TuneSettings& settings() const { return settings_; }

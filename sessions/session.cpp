@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/codegen/codegen.h"
 #include "engine/support/error.h"
 #include "sessions/task_scheduler.h"
 #include "sessions/task_tuner.h"
@@ -23,9 +24,20 @@ SessionHeader header_for(const SessionRequest& request) {
     throw InputError(fmt::format("the session '{}' was tuned on {}, not on {}; use another folder", folder,
                                  earlier->target.description(), target.description()));
   }
-  if (!request.workload) return earlier.value();
+  check_compilable(target);
+  if (!request.workload) return {earlier->workload, target, earlier->tasks, earlier->predict_only};
+  if (target.gpu.preset && !request.predict_only) {
+    throw InputError(fmt::format("{} is no device, so nothing can be timed on it; add --predict-only",
+                                 target.description()));
+  }
+  if (earlier && earlier->predict_only != request.predict_only) {
+    throw InputError(fmt::format(
+        "the session '{}' holds {}, and the two never mix; use another folder", folder,
+        earlier->predict_only ? "predictions, not measurements" : "measurements, not predictions"));
+  }
 
-  SessionHeader header{*request.workload, target, load_workload(*request.workload, target).tasks};
+  SessionHeader header{*request.workload, target, load_workload(*request.workload, target).tasks,
+                       request.predict_only};
   if (header.tasks.empty()) throw InputError("the model computes nothing, so there is nothing to tune");
   if (earlier && !std::ranges::equal(earlier->tasks, header.tasks, {}, &Task::key, &Task::key)) {
     throw InputError(
@@ -57,11 +69,12 @@ Ending tune_tasks(RunContext& context) {
 
 }  // namespace
 
-Session::Session(const SessionRequest& request) : log_(request.folder, header_for(request)) {}
+Session::Session(const SessionRequest& request)
+    : wanted_(header_for(request)), log_(request.folder, wanted_) {}
 
 Ending Session::tune(const TuneSettings& settings, Control& control, const RecordObserver& observer) {
   if (settings.trials.value_or(1) < 1) throw InputError("the number of trials must be at least 1");
-  RunContext context(log_, settings, control, observer,
+  RunContext context(log_, wanted_.target, settings, control, observer,
                      std::exchange(opened_, std::nullopt).value_or(Stopwatch()));
   try {
     return tune_tasks(context);

@@ -20,6 +20,7 @@ class Session {
 
  private:
   std::optional<Stopwatch> opened_{Stopwatch()};
+  SessionHeader wanted_;  ///< As the log's header, but with the GPU that this run uses.
   LogWriter log_;
 };
 

@@ -30,6 +30,7 @@ struct SessionRequest {
   std::filesystem::path folder;
   std::optional<Workload> workload{};  ///< May be left out for a session that exists.
   TargetRequest target{};
+  bool predict_only = false;  ///< Ignored without a workload: the session then goes on as it began.
 };
 
 }  // namespace runnel

@@ -27,7 +27,7 @@ void SessionState::add(const Trial& trial) {
   }
   progress.trials.push_back(trials_.size());
   trials_.push_back(trial);
-  const std::optional<double> latency = trial.result.latency_ms();
+  const std::optional<double> latency = trial.figure_ms();
   if (!latency) return;
   if (trial.origin == "default") progress.default_ms = latency;
   if (!progress.best_ms || *latency < kGain * *progress.best_ms) {

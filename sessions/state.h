@@ -4,6 +4,7 @@
 
 namespace runnel {
 
+/// In a session that only predicts, the figures are predictions.
 struct TaskProgress {
   std::vector<size_t> trials;  ///< Positions in `SessionState::trials`.
   std::optional<double> default_ms;

@@ -1,12 +1,14 @@
 #include "sessions/task_tuner.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "engine/codegen/codegen.h"
 #include "engine/loops/print.h"
-#include "engine/measure/builder.h"
+
 #include "engine/measure/make_test_case.h"
 
 namespace runnel {
@@ -18,6 +20,8 @@ constexpr double kHopelessRatio = 3;
 /// The round's fastest challenge the best if they are within this ratio of it, since the machine drifts.
 constexpr size_t kChallengers = 3;
 constexpr double kChallengeRatio = 1.5;
+/// A GPU thread that spills more has lost its register tile.
+constexpr int64_t kMostSpillBytes = 256;
 constexpr TimingSettings kRaceTiming{.budget_ms = 25, .fewest_samples = 5};
 
 /// Allows for a kernel that runs at a hundredth of the device's nominal rate.
@@ -42,7 +46,7 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index)
     const Trial& trial = context.state().trials()[position];
     const std::optional<Schedule> schedule = space_.find(trial.sketch, trial.knobs);
     if (!schedule) continue;
-    learn(*schedule, trial.result.latency_ms());
+    learn(*schedule, trial);
     has_default_ |= trial.origin == "default";
     if (trial.origin == "default" && trial.result.latency_ms()) {
       runner_task_.baseline = compile(space_.concrete_nest(*schedule), target);
@@ -50,12 +54,29 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index)
   }
 }
 
-void TaskTuner::learn(const Schedule& schedule, std::optional<double> latency_ms) {
-  policy_->observe(schedule, latency_ms);
-  if (latency_ms) {
+// A prediction may guide the policy's seeds, but only a measurement trains the model.
+void TaskTuner::learn(const Schedule& schedule, const Trial& trial) {
+  policy_->observe(schedule, trial.figure_ms());
+  if (const std::optional<double> latency_ms = trial.result.latency_ms()) {
     context_.model().observe(task().key, space_[schedule.sketch].model_inputs({schedule.knobs}).row(0),
                              *latency_ms);
   }
+}
+
+Measurement TaskTuner::judge(const Build& build, bool is_default) {
+  if (!build.image) return {TrialStatus::CompileError, build.error};
+  const GpuResources& used = build.image->resources;
+  const std::string report =
+      used.registers == 0 ? ""
+                          : fmt::format("{} registers, {} bytes spilled", used.registers, used.spill_bytes);
+  if (used.spill_bytes > kMostSpillBytes && !is_default) return {TrialStatus::Rejected, report};
+  if (context_.state().header().predict_only) return {TrialStatus::Predicted, report};
+  const TimingSettings timing{.number = context_.settings().number,
+                              .repeat = context_.settings().repeat,
+                              .hopeless_ms = kHopelessRatio * progress().best_ms.value_or(0)};
+  Measurement result = context_.runner().measure(runner_task_, {&*build.image}, timing).front();
+  if (result.status == TrialStatus::Ok) result.message = report;
+  return result;
 }
 
 bool TaskTuner::retired() const {
@@ -107,17 +128,13 @@ std::vector<TaskTuner::Finalist> TaskTuner::try_schedules(std::vector<Schedule> 
     const SketchSpace& sketch = space_[schedules[s].sketch];
     const double predicted_ms =
         std::exp(context_.model().predict(sketch.model_inputs({schedules[s].knobs})).front());
-    const TimingSettings timing{.number = context_.settings().number,
-                                .repeat = context_.settings().repeat,
-                                .hopeless_ms = kHopelessRatio * progress().best_ms.value_or(0)};
     const std::optional<KernelImage>& image = builds[s].image;
-    const Measurement result = image ? context_.runner().measure(runner_task_, {&*image}, timing).front()
-                                     : Measurement{TrialStatus::CompileError, builds[s].error};
+    const Measurement result = judge(builds[s], origin == "default");
     const int id = context_.state().next_trial_id();
     context_.record(Trial{id, task().name, sketch.sketch().name, space_.named_knobs(schedules[s]), origin,
                           context_.elapsed_s(), predicted_ms, result});
     const std::optional<double> latency = result.latency_ms();
-    learn(schedules[s], latency);
+    learn(schedules[s], context_.state().trials().back());
     if (latency && image) measured.push_back({id, *latency, *image});
   }
   return measured;
@@ -125,7 +142,7 @@ std::vector<TaskTuner::Finalist> TaskTuner::try_schedules(std::vector<Schedule> 
 
 std::optional<TaskTuner::Finalist> TaskTuner::incumbent() {
   const Trial* best = context_.state().best_trial(index_);
-  if (best == nullptr) return {};
+  if (best == nullptr || !best->result.latency_ms()) return {};
   if (!best_image_.contains(best->id)) {
     const std::optional<Schedule> schedule = space_.find(best->sketch, best->knobs);
     if (!schedule) return {};

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "engine/measure/builder.h"
 #include "engine/search/policy.h"
 #include "sessions/run_context.h"
 
@@ -28,7 +29,8 @@ class TaskTuner {
 
   const Task& task() const { return context_.state().tasks()[index_]; }
   const TaskProgress& progress() const { return context_.state().progress(index_); }
-  void learn(const Schedule& schedule, std::optional<double> latency_ms);
+  void learn(const Schedule& schedule, const Trial& trial);
+  Measurement judge(const Build& build, bool is_default);
   std::vector<Finalist> try_schedules(std::vector<Schedule> schedules, const std::string& origin,
                                       Round& round);
   std::optional<Finalist> incumbent();

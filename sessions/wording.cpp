@@ -32,15 +32,17 @@ std::string summary_text(const SessionState& state) {
   const size_t count = state.trials().size();
   std::string text =
       fmt::format("{} trial{} in {}", count, count == 1 ? "" : "s", clock_text(state.elapsed_s()));
-  const auto failed = std::ranges::count_if(
-      state.trials(), [](const Trial& trial) { return trial.result.status != TrialStatus::Ok; });
+  const auto failed =
+      std::ranges::count_if(state.trials(), [](const Trial& trial) { return !trial.figure_ms(); });
   if (failed > 0) text += fmt::format(", {} failed", failed);
   const std::optional<double> before = state.total_ms(&TaskProgress::default_ms);
   const std::optional<double> after = state.total_ms(&TaskProgress::best_ms);
   if (!before || !after) return text;
   const bool one_kernel = state.tasks().size() == 1 && state.tasks().front().count == 1;
-  return text + fmt::format("; {} {} ms, {} the default", one_kernel ? "best" : "kernels sum to",
-                            figure_text(after), speed_up_text(before, after));
+  return text + fmt::format("; {}{} {} ms, {} the default",
+                            state.header().predict_only ? "predicted, not measured: " : "",
+                            one_kernel ? "best" : "kernels sum to", figure_text(after),
+                            speed_up_text(before, after));
 }
 
 double budget_spent(const TuneSettings& settings, size_t trials, double seconds) {

@@ -4,40 +4,17 @@
 #include <QProcess>
 #include <csignal>
 
+#include "engine/codegen/cuda/nvrtc.h"
 #include "sessions/devices.h"
 #include "sessions/log.h"
 #include "sessions/npy.h"
-#include "tests/support/testing.h"
+#include "tests/support/programs.h"
 #include "tests/support/workloads.h"
 
 using namespace runnel;
 using namespace runnel::testing;
 
 namespace {
-
-constexpr int kPatienceMs = 300000;
-
-struct Outcome {
-  int status;
-  QString output;
-  QString errors;
-
-  QJsonObject json() const { return QJsonDocument::fromJson(output.toUtf8()).object(); }
-};
-
-QString program() { return QString::fromStdString(beside_executable("runnel")); }
-
-Outcome finish(QProcess& process) {
-  ensure(process.waitForFinished(kPatienceMs) && process.exitStatus() == QProcess::NormalExit,
-         "runnel hung or crashed");
-  return {process.exitCode(), process.readAllStandardOutput(), process.readAllStandardError()};
-}
-
-Outcome runnel_with(const QStringList& arguments) {
-  QProcess process;
-  process.start(program(), arguments);
-  return finish(process);
-}
 
 bool has_all(const QJsonObject& object, const QStringList& fields) {
   return std::ranges::all_of(fields, [&](const QString& field) { return object.contains(field); });
@@ -102,11 +79,30 @@ class CliTest : public QObject {
     QCOMPARE(trials, 60);
   }
 
+  void a_preset_gives_predictions_that_are_labelled_and_never_applied() {
+    if (const std::string reason = why_cuda_cannot_compile(80); !reason.empty()) QSKIP(reason.c_str());
+    const QString session = scratch_.filePath("predicted");
+    const QString dense = "dense:m=64,n=64,k=64";
+    const QStringList tune{"tune", dense, "--session", session, "--target", "cuda:A100", "--trials", "4"};
+    VERIFY_CONTAINS(runnel_with(tune).errors, "add --predict-only");
+    const Outcome tuned = runnel_with(tune + QStringList{"--predict-only", "--json"});
+    QVERIFY2(tuned.json()["predicted"].toBool(), qPrintable(tuned.errors));
+    const QJsonObject task = tuned.json()["tasks"].toArray().first().toObject();
+    QVERIFY(task["best_ms"].isNull() && task["default_ms"].isNull() &&
+            task["predicted_best_ms"].toDouble() > 0);
+    QVERIFY(read_file(path_in(scratch_, "predicted/log.jsonl")).find("latency_ms") == std::string::npos);
+    const QString shown = runnel_with({"show", session, "--source"}).output;
+    for (const char* part : {"predicted best ms", "not measured", "__global__"}) VERIFY_CONTAINS(shown, part);
+    VERIFY_CONTAINS(runnel_with({"run", dense, "--session", session, "--strict"}).errors,
+                    "holds predictions");
+    VERIFY_CONTAINS(runnel_with({"run", dense, "--target", "cuda:a100"}).errors, "is no device");
+  }
+
   void an_interrupt_saves_the_session() {
     const std::filesystem::path session = path_in(scratch_, "interrupted");
     QProcess process;
-    process.start(program(), {"tune", "dense:m=64,n=96,k=128", "--session", session.c_str(), "--time", "3000",
-                              "--search", "random", "--json"});
+    process.start(program("runnel"), {"tune", "dense:m=64,n=96,k=128", "--session", session.c_str(), "--time",
+                                      "3000", "--search", "random", "--json"});
     QTRY_VERIFY_WITH_TIMEOUT(is_session(session) && read_session(session).trials().size() >= 3, kPatienceMs);
     kill(static_cast<pid_t>(process.processId()), SIGINT);
     const Outcome outcome = finish(process);

@@ -7,6 +7,7 @@
 #include "engine/search/space.h"
 #include "engine/tensor/reference.h"
 #include "tests/support/cuda_on_host.h"
+#include "tests/support/gpu_figures.h"
 #include "tests/support/host_buffers.h"
 #include "tests/support/testing.h"
 #include "tests/support/workloads.h"
@@ -16,7 +17,8 @@ using namespace runnel::testing;
 
 namespace {
 
-constexpr uint64_t kSeedsForEachKind = 12;
+/// `./dev test-cuda` loads the sanitizer, and so gets the long run.
+uint64_t seeds_for_each_kind() { return under_address_sanitizer() ? 160 : 24; }
 
 /// A kernel with its inputs and the reference's output.
 struct Case {
@@ -30,6 +32,21 @@ Case make_case(const Computation& computation, const LoopNest& nest, std::mt1993
   return {{cuda_source(nest), describe_kernel(nest), parameters_of(nest).size()},
           arguments,
           evaluate(computation, arguments)};
+}
+
+/// A sketch's preferred schedule, with some knobs set otherwise.
+Case preferred_case(const std::string& workload, const std::string& sketch,
+                    const std::map<std::string, int64_t>& changes = {}) {
+  const Computation computation = operator_task(workload);
+  const SearchSpace space(computation, example_gpu(), false);
+  size_t index = 0;
+  while (index < space.sketch_count() && space[index].sketch().name != sketch) ++index;
+  ensure(index < space.sketch_count(), "no such sketch");
+  std::map<std::string, int64_t> knobs =
+      space.named_knobs({index, preferred_knobs(space[index].sketch().knobs)});
+  for (const auto& [name, value] : changes) knobs.at(name) = value;
+  std::mt19937_64 random(0);
+  return make_case(computation, space.concrete_nest(space.find(sketch, knobs).value()), random, true);
 }
 
 /// For each case, its largest error in either order of the threads.
@@ -54,6 +71,8 @@ class CudaSchedulesTest : public QObject {
   Q_OBJECT
 
  private slots:
+  void initTestCase() { qunsetenv("LD_PRELOAD"); }  // The host compiler must not inherit the sanitizer.
+
   void random_schedules_match_the_reference_on_the_host_data() {
     QTest::addColumn<QString>("kind");
     for (const std::string& kind : computation_kinds()) QTest::newRow(kind.c_str()) << kind.c_str();
@@ -62,11 +81,11 @@ class CudaSchedulesTest : public QObject {
   void random_schedules_match_the_reference_on_the_host() {
     QFETCH(const QString, kind);
     std::vector<Case> cases;
-    for (uint64_t seed = 0; seed < kSeedsForEachKind; ++seed) {
+    for (uint64_t seed = 0; seed < seeds_for_each_kind(); ++seed) {
       std::mt19937_64 random(seed);
       const Computation computation = awkward_computation(kind.toStdString(), random);
       const SearchSpace space(computation, example_gpu(), false);
-      const size_t sketch = seed % 4 == 3 ? space.sketch_count() - 1 : 0;
+      const size_t sketch = seed % 3 == 2 ? random() % space.sketch_count() : seed % 3 % space.sketch_count();
       const Schedule schedule =
           seed == 0 ? space.default_schedule() : space.random_schedule(sketch, random).value();
       cases.push_back(make_case(computation, space.concrete_nest(schedule), random, seed % 5 != 0));
@@ -78,31 +97,59 @@ class CudaSchedulesTest : public QObject {
     }
   }
 
-  void removing_either_barrier_is_noticed() {
-    std::mt19937_64 random(0);
-    const Computation computation = operator_task("dense:m=37,n=41,k=67");
-    const SearchSpace space(computation, example_gpu(), false);
-    std::vector<Case> cases(
-        3, make_case(computation, space.concrete_nest(space.default_schedule()), random, true));
-    const std::string barrier = "__syncthreads();";
-    const std::string& source = cases[0].program.source;
-    QVERIFY(source.find("__shared__") != std::string::npos);
-    cases[1].program.source.erase(source.find(barrier), barrier.size());
-    cases[2].program.source.erase(source.rfind(barrier), barrier.size());
-    const std::vector<double> errors = errors_on_host(cases);
-    QCOMPARE(errors[0], 0.0);
-    QVERIFY(errors[1] > 0.01 && errors[2] > 0.01);
+  void removing_any_wait_is_noticed() {
+    const std::vector<std::pair<const char*, const char*>> kernels{
+        {"dense:m=37,n=41,k=67", "shared_tiles"}, {"dense:m=37,n=41,k=67", "shared_tiles_pipelined"}};
+    for (const auto& [workload, sketch] : kernels) {
+      std::vector<Case> cases{preferred_case(workload, sketch)};
+      const std::string source = cases[0].program.source;
+      for (const std::string wait : {"__syncthreads();", "finish_copies();"}) {
+        for (size_t at = 0; (at = source.find(wait, at + 1)) != std::string::npos;) {
+          cases.push_back(cases[0]);
+          cases.back().program.source.erase(at, wait.size());
+        }
+      }
+      const std::vector<double> errors = errors_on_host(cases);
+      QCOMPARE(errors.size(), 3);
+      QCOMPARE(errors[0], 0.0);
+      QVERIFY2(errors[1] > 0.01 && errors[2] > 0.01, sketch);
+    }
   }
 
-  void nvrtc_compiles_every_kind() {
-    if (!can_compile_cuda()) QSKIP("this build has no CUDA Toolkit");
+  void wide_fetches_teams_and_large_shared_memory_work() {
+    const std::map<std::string, int64_t> wide{{"x_fetch", 4}, {"w_fetch", 2}, {"x_pad", 5}, {"w_pad", 2}};
+    const std::vector<std::pair<Case, QString>> samples{
+        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles", wide), "*(Floats<4>*)&t_x_shared"},
+        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles", wide), "Floats<2> loaded"},
+        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles_pipelined", wide), "start_copy<4>"},
+        {preferred_case("dense:m=32,n=32,k=512", "shared_tiles_pipelined", {{"k_panel", 64}}),
+         "extern __shared__"},
+        {preferred_case("dense:m=1,n=5,k=1000", "teams", {{"team_size", 128}}), "fold_block<4, false>"},
+        {preferred_case("softmax:m=3,n=300", "rows", {{"team_size", 64}}), "fold_block<2, true>"}};
+    for (const auto& [sample, expected] : samples) {
+      VERIFY_CONTAINS(sample.program.source.c_str(), expected);
+      QVERIFY2(errors_on_host({sample}).front() < 1e-5, qPrintable(expected));
+      for (const int architecture : {75, 90}) {
+        if (why_cuda_cannot_compile(architecture).empty()) {
+          QCOMPARE(compile_cuda(sample.program.source, architecture).resources.spill_bytes, 0);
+        }
+      }
+    }
+  }
+
+  void nvrtc_compiles_every_kind_with_the_predicted_shared_memory() {
+    if (const std::string reason = why_cuda_cannot_compile(80); !reason.empty()) QSKIP(reason.c_str());
     std::mt19937_64 random(0);
     for (const std::string& kind : computation_kinds()) {
       const SearchSpace space(awkward_computation(kind, random), example_gpu(), false);
-      QVERIFY(compile(space.concrete_nest(space.random_schedule(0, random).value()), example_gpu())
-                  .binary.starts_with("\177ELF"));
+      const Schedule schedule = space.random_schedule(random() % space.sketch_count(), random).value();
+      const KernelImage image = compile(space.concrete_nest(schedule), example_gpu());
+      QVERIFY(image.binary.starts_with("\177ELF") && image.resources.registers > 0);
+      QCOMPARE(compiled_shared_bytes(image),
+               largest_figure(space, schedule, &StatementProfile::shared_bytes));
     }
     QVERIFY_THROWS_EXCEPTION(CompileError, compile_cuda("not a kernel", 80));
+    VERIFY_CONTAINS(why_cuda_cannot_compile(30).c_str(), "has dropped sm_30");
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/cost/cost_model.h"
 #include "engine/features/features.h"
 #include "engine/loops/print.h"
 #include "engine/loops/verify.h"
@@ -108,7 +109,7 @@ class FeaturesTest : public QObject {
       const auto position =
           std::ranges::find(feature_list(), name, &FeatureInfo::name) - feature_list().begin();
       return std::expm1(spaces[0].model_inputs({schedule.knobs})(
-          0, static_cast<size_t>(1 + update * std::ssize(feature_list()) + position)));
+          0, static_cast<size_t>(kFirstFeatureColumn + update * std::ssize(feature_list()) + position)));
     };
     QCOMPARE(feature("float_multiply_adds", 64), 197.0 * 128 * 4096);
     QCOMPARE(feature("registers", 64), 24.0 + 4 + 1);

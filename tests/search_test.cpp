@@ -143,7 +143,7 @@ class SearchTest : public QObject {
     // A step along the model's own gradient raises its prediction by the expected amount.
     Matrix moved = rows;
     double expected = 0;
-    for (size_t c = 1; c < rows.columns(); ++c) {
+    for (size_t c = kFirstFeatureColumn; c < rows.columns(); ++c) {
       moved(0, c) += 0.01 * slopes(0, c);
       expected += 0.01 * slopes(0, c) * slopes(0, c);
     }

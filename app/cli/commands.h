@@ -17,6 +17,7 @@ struct Options {
   TargetRequest target;
   std::string session;
   TuneSettings tune;
+  bool predict_only = false;
 
   std::string task;
   bool loops = false;

@@ -2,6 +2,8 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
+#include "engine/codegen/cuda/nvrtc.h"
+#include "engine/target/gpu_presets.h"
 #include "sessions/wording.h"
 
 namespace runnel::cli {
@@ -16,14 +18,25 @@ int devices_command(const Options& options) {
                                  {"facts", nlohmann::json(target).at("facts")}});
     }
     if (!list.why_no_gpu.empty()) json["why_no_gpu"] = list.why_no_gpu;
+    for (const auto& [name, target] : gpu_presets()) {
+      json["presets"].push_back({{"target", "cuda:" + name},
+                                 {"device", target.description()},
+                                 {"problem", why_cuda_cannot_compile(target.gpu.architecture)}});
+    }
     print_json(json);
     return 0;
   }
   for (const Target& target : list.usable) {
-    fmt::print("{:<5} {}{}\n", target.kind_name(), target.description(),
+    fmt::print("{:<5} {}{}{}\n", target.kind_name(),
+               target.is_gpu() ? fmt::format("device {}: ", target.gpu.ordinal) : "", target.description(),
                &target == &list.usable.front() ? " (auto)" : "");
   }
   if (!list.why_no_gpu.empty()) fmt::print("cuda  unavailable: {}\n", list.why_no_gpu);
+  fmt::print("\nPresets, for --predict-only:\n");
+  for (const auto& [name, target] : gpu_presets()) {
+    const std::string problem = why_cuda_cannot_compile(target.gpu.architecture);
+    fmt::print("cuda:{:<10} {}{}\n", name, target.description(), problem.empty() ? "" : " (" + problem + ")");
+  }
   return 0;
 }
 

@@ -24,7 +24,9 @@ void add_workload_flags(CLI::App& command, Options& o) {
   command.add_option("--dim", o.dimensions, "Binds a symbolic dimension")
       ->type_name("NAME=N")
       ->allow_extra_args(false);
-  command.add_option("--target", o.target.name, "auto, cpu, cpu:ISA or cuda")->capture_default_str();
+  command.add_option("--target", o.target.name, "auto, cpu, cpu:ISA, cuda or cuda:PRESET")
+      ->capture_default_str();
+  command.add_option("--device", o.target.device, "Which GPU, as `runnel devices` numbers them");
   command.add_option("--threads", o.target.threads, "CPU threads; all cores by default")->check(above_zero());
 }
 
@@ -38,6 +40,7 @@ void add_tune_flags(CLI::App& command, Options& o) {
   command.add_option("--trials", tune.trials, "Trials for this call")->check(above_zero());
   command.add_option("--early-stop", tune.early_stop, "Retires a task after this many trials without a gain")
       ->check(above_zero());
+  command.add_flag("--predict-only", o.predict_only, "Searches and compiles without running anything");
   command.add_option("--seed", tune.seed, "Seeds the search");
   command.add_option("--search", tune.search, "The search policy")
       ->check(CLI::IsMember(policy_names()))

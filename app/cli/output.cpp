@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numeric>
+#include <utility>
 
 #include "sessions/wording.h"
 
@@ -35,9 +36,13 @@ Json task_json(const Task& task) {
 
 Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
   const SessionHeader& header = state.header();
-  Json json{{"workload", header.workload.text},      {"target", header.target.kind_name()},
-            {"device", header.target.description()}, {"trials", state.trials().size()},
-            {"elapsed_s", state.elapsed_s()},        {"tasks", Json::array()}};
+  Json json{{"workload", header.workload.text},
+            {"target", header.target.kind_name()},
+            {"device", header.target.description()},
+            {"predicted", header.predict_only},
+            {"trials", state.trials().size()},
+            {"elapsed_s", state.elapsed_s()},
+            {"tasks", Json::array()}};
   for (const size_t task : tasks) {
     const TaskProgress& progress = state.progress(task);
     const Trial* best = state.best_trial(task);
@@ -47,6 +52,11 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
                   {"best_ms", optional_json(progress.best_ms)},
                   {"sketch", best != nullptr ? Json(best->sketch) : Json()},
                   {"knobs", best != nullptr ? Json(best->knobs) : Json::object()}});
+    for (const std::string field : {"default_ms", "best_ms"}) {
+      if (!header.predict_only) break;
+      const Json figure = std::exchange(entry[field], Json());
+      entry["predicted_" + field] = figure;
+    }
     json["tasks"].push_back(entry);
   }
   return json;
@@ -56,6 +66,9 @@ void print_summary(const SessionState& state, const std::vector<size_t>& tasks) 
   fmt::print("{} on {}\n\n", state.header().workload.text, state.header().target.description());
   std::vector<std::vector<std::string>> rows{
       {"task", "count", "trials", "default ms", "best ms", "speed-up", "GFLOP/s"}};
+  for (std::string& title : std::span(rows.front()).subspan(3)) {
+    if (state.header().predict_only) title.insert(0, "predicted ");
+  }
   for (const size_t index : tasks) {
     const Task& task = state.tasks()[index];
     const TaskProgress& progress = state.progress(index);

@@ -80,8 +80,10 @@ void print_profile(const Partition& partition, const std::vector<double>& profil
 int run_command(const Options& options) {
   std::optional<SessionState> session;
   if (!options.session.empty()) session = read_session(options.session);
-  const Target target =
-      choose_target(options.target, session ? std::optional(session->header().target) : std::nullopt);
+  const Target target = choose_target(options.target, session && !session->header().predict_only
+                                                          ? std::optional(session->header().target)
+                                                          : std::nullopt);
+  if (target.gpu.preset) throw InputError(target.description() + " is no device, so nothing can run on it");
   Partition partition = load_workload(options.chosen_workload(), target);
   const std::vector<std::vector<float>> inputs = gather_inputs(partition.graph, options.inputs);
   const std::vector<AppliedSchedule> schedules =

@@ -64,7 +64,7 @@ Ending tune_with_progress(Session& session, const TuneSettings& settings) {
 
 int tune_command(const Options& options) {
   stop_on_signals();
-  Session session({options.session, options.chosen_workload(), options.target});
+  Session session({options.session, options.chosen_workload(), options.target, options.predict_only});
   const SessionState& state = session.state();
   const Target& target = state.header().target;
   fmt::print(stderr, "{} {} task{} on the {} target: {}\n", state.trials().empty() ? "Tuning" : "Resuming",

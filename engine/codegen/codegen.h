@@ -14,6 +14,9 @@ class CompileError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Throws `InputError` that says why, if this build cannot compile for `target`.
+void check_compilable(const Target& target);
+
 /// Compiles a concrete nest. Several threads may do so at once.
 KernelImage compile(const LoopNest& nest, const Target& target);
 

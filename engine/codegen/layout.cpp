@@ -1,11 +1,15 @@
 #include "engine/codegen/layout.h"
 
+#include "engine/target/target.h"
+
 namespace runnel {
 namespace {
 
-Launch launch_of(const std::string& symbol, const Region& region) {
+Launch launch_of(const std::string& symbol, const LoopNest& nest, const Region& region) {
+  const int64_t shared_bytes = shared_layout(nest, region).elements * int64_t{sizeof(float)};
   const Formula tasks = extent_of(region.body, LoopKind::Parallel) * extent_of(region.body, LoopKind::Block);
-  return {symbol, tasks.integer(), static_cast<int>(extent_of(region.body, LoopKind::Thread).integer())};
+  return {symbol, tasks.integer(), static_cast<int>(extent_of(region.body, LoopKind::Thread).integer()),
+          shared_bytes > kMaxStaticSharedBytes ? shared_bytes : 0};
 }
 
 }  // namespace
@@ -30,12 +34,23 @@ ScratchLayout scratch_layout(const LoopNest& nest) {
   return layout;
 }
 
+ScratchLayout shared_layout(const LoopNest& nest, const Region& region) {
+  ScratchLayout layout;
+  for (const std::string& name : buffers_used(region.body)) {
+    const Buffer& buffer = nest.buffer(name);
+    if (buffer.scope != Scope::Shared) continue;
+    layout.offsets[name] = layout.elements;
+    layout.elements += buffer.aligned_size().integer() * buffer.copies;
+  }
+  return layout;
+}
+
 KernelImage describe_kernel(const LoopNest& nest) {
   KernelImage image;
   for (const Region& region : nest.prepare) {
-    image.prepare.push_back(launch_of(prepare_symbol(region), region));
+    image.prepare.push_back(launch_of(prepare_symbol(region), nest, region));
   }
-  for (const Region& region : nest.run) image.run.push_back(launch_of(run_symbol(region), region));
+  for (const Region& region : nest.run) image.run.push_back(launch_of(run_symbol(region), nest, region));
   for (const Buffer& buffer : parameters_of(nest)) {
     if (buffer.scope > Scope::Output) {
       image.extras.push_back({buffer.size().integer(), buffer.scope == Scope::Packed});

@@ -19,6 +19,9 @@ struct ScratchLayout {
 };
 ScratchLayout scratch_layout(const LoopNest& nest);
 
+/// Where each shared buffer of a region starts in a GPU block's shared memory.
+ScratchLayout shared_layout(const LoopNest& nest, const Region& region);
+
 /// The image of a concrete nest, all but its binary.
 KernelImage describe_kernel(const LoopNest& nest);
 

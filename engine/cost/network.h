@@ -30,6 +30,10 @@ class Network {
                         std::vector<float>& gradient) = 0;
   /// Continues training by weighted, outlier-resistant squared error on random batches.
   virtual void train(const std::vector<NetworkExample>& examples, int steps) = 0;
+
+  /// All that `evaluate` depends on. `set_weights` takes as many values as `weights` gives.
+  virtual std::vector<float> weights() const = 0;
+  virtual void set_weights(const std::vector<float>& values) = 0;
 };
 
 /// The module's one exported symbol, `runnel_make_network`. The caller owns the result.

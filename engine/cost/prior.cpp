@@ -39,22 +39,48 @@ Formula statement_cycles(const StatementProfile& s, const CpuFacts& facts) {
 
 namespace gpu {
 
+// In cycles. They are rounded figures that rank A100 timings well; see docs/gpu.md.
 constexpr double kLaunchCycles = 4000;
-constexpr double kSectorCycles = 1;
-/// The occupancy at which half of the latency is hidden, for a thread with one independent chain.
-constexpr double kHalfHidingOccupancy = 0.25;
+constexpr double kGlobalLatency = 100;
+/// The loads of a cooperative loop overlap, so most of their latency is paid once for each pass.
+constexpr double kFetchLatency = 16;
+constexpr double kPassLatency = 150;
+constexpr double kSharedLatency = 8;
+constexpr double kIssueLatency = 2;
 
+/// Index arithmetic for one element of a cooperative loop, and for one step of a serial loop.
+constexpr double kUnpackInstructions = 2;
+constexpr double kLoopInstructions = 3;
+constexpr double kSectorCycles = 1.25;
+/// The share of a pass's latency that double buffering leaves in view.
+constexpr double kPipelinedShare = 0.4;
+
+// A multiprocessor is bound by the work of all its warps, or by the wait of any one of them.
 Formula statement_cycles(const StatementProfile& s, const Target& target) {
   const GpuFacts& facts = target.gpu;
-  Formula memory_cycles = 0;
+  const Formula overhead = s.cooperative_passes.is(0)
+                               ? kLoopInstructions / (s.unrolled_extent * s.compiler_unroll)
+                               : Formula(kUnpackInstructions);
+  Formula issued = overhead + s.operations.issue_slots();
+  Formula memory = 0;
+  Formula waited = 0;
+  const double global_latency = s.cooperative_passes.is(0) ? kGlobalLatency : kFetchLatency;
   for (const AccessProfile& access : s.accesses) {
-    memory_cycles += access.instructions / kWarpSize * access.pieces * kSectorCycles;
+    const Formula share = access.instructions / s.instructions;
+    issued += share;
+    memory += share * access.pieces * (access.is_global() ? kSectorCycles : 1);
+    if (&access == &s.accesses.front()) continue;
+    waited += share * (access.is_global() ? global_latency : kSharedLatency) / sqrt(s.compiler_unroll);
   }
-  const Formula arithmetic =
-      (s.instructions * s.operations.issue_slots() + s.steps * 2) / facts.cores_per_multiprocessor();
-  const Formula hiding = s.occupancy * sqrt(s.accumulators);
-  const Formula efficiency = s.warp_use * s.wave_use * hiding / (hiding + kHalfHidingOccupancy);
-  const Formula core = overlapped(arithmetic, memory_cycles) / (efficiency * facts.multiprocessors);
+  const Formula warps =
+      s.grid_size * s.block_size / (s.warp_use * s.wave_use * (kWarpSize * facts.multiprocessors));
+  const Formula throughput =
+      warps *
+      overlapped(issued * (static_cast<double>(kWarpSize) / facts.cores_per_multiprocessor()), memory);
+  const Formula latency = (issued * kIssueLatency + waited) * max(s.waves, 1);
+  const Formula core =
+      s.thread_instructions * overlapped(throughput, latency) +
+      s.cooperative_passes * max(s.waves, 1) * (kPassLatency * (s.pipelined ? kPipelinedShare : 1));
   return overlapped(core, s.traffic[1] / (facts.bandwidth_gb_s / target.clock_ghz));
 }
 

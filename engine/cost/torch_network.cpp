@@ -64,7 +64,29 @@ class TorchNetwork final : public Network {
     }
   }
 
+  std::vector<float> weights() const override {
+    std::vector<float> values;
+    for (const at::Tensor& part : state()) {
+      values.insert(values.end(), part.data_ptr<float>(), part.data_ptr<float>() + part.numel());
+    }
+    return values;
+  }
+
+  void set_weights(const std::vector<float>& values) override {
+    auto next = values.begin();
+    for (const at::Tensor& part : state()) {
+      std::copy_n(next, part.numel(), part.data_ptr<float>());
+      next += part.numel();
+    }
+  }
+
  private:
+  std::vector<at::Tensor> state() const {
+    std::vector<at::Tensor> parts = parameters_;
+    parts.push_back(centre_);
+    return parts;
+  }
+
   /// Spinning helper threads would disturb the timings that follow.
   static void use_one_thread() {
     if (at::get_num_threads() != 1) at::set_num_threads(1);

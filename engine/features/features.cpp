@@ -61,6 +61,10 @@ class FeatureTable {
     add("parallel_balance", s.parallel_balance, "mean work of a thread over that of the busiest");
     add("grid_size", s.grid_size, "GPU blocks");
     add("block_size", s.block_size, "threads in a block");
+    add("thread_instructions", s.thread_instructions, "times that one GPU thread runs the statement");
+    add("cooperative_passes", s.cooperative_passes,
+        "times that a block starts the statement's cooperative loop");
+    add("compiler_unroll", s.compiler_unroll, "serial iterations that the compiler lays out together");
     add("warp_use", s.warp_use, "share of the warps' threads that exist");
     add("occupancy", s.occupancy, "share of a multiprocessor's threads that are resident");
     add("waves", s.waves, "blocks over those that the GPU holds at once");

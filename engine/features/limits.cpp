@@ -23,7 +23,7 @@ std::vector<Constraint> device_limits(const NestProfile& profile, const Target& 
         target.is_gpu() ? kMaxGpuUnrolled : kMaxCpuUnrolled);
     if (target.is_gpu()) {
       add("threads in a block", statement.block_size, kMaxBlockThreads);
-      add("shared bytes", statement.shared_bytes, kMaxStaticSharedBytes);
+      add("shared bytes", max(statement.shared_bytes, 1), target.gpu.shared_bytes_per_block);
       add("registers of a thread", statement.registers, kMaxThreadRegisters);
       add("registers of a block", statement.registers * statement.block_size,
           target.gpu.registers_per_multiprocessor);

@@ -14,6 +14,41 @@ Formula miss_share(const Formula& working_set, int64_t capacity) {
   return steep / (steep + 1);
 }
 
+/// The cost of one CPU vector access, in contiguous ones.
+Formula vector_pieces(const Site& site, const Footprint& footprint, bool stores) {
+  const size_t after = site.depth_after(of_kind(LoopKind::Vector));
+  if (after == 0 || !footprint.depends_on(after - 1)) return 1;
+  const Formula stride = footprint.stride(after - 1);
+  return select(less(stride, 2.5), stride, site.loops[after - 1].counter.extent * (stores ? 0.5 : 1.5));
+}
+
+/// The greatest common divisor of a stride and the 32 banks.
+Formula shared_factor(const Formula& stride) {
+  Formula factor = 1;
+  for (int power = 2; power <= kWarpSize; power *= 2) factor *= equal(mod(stride, power), 0) + 1;
+  return factor;
+}
+
+/// For one warp's access: the passes through the banks of shared memory, or the sectors of global memory.
+/// The warp covers the innermost 32 iterations of the loops that are spread over threads.
+Formula warp_pieces(const Site& site, const Footprint& footprint, Scope scope) {
+  constexpr int kInSector = kGpuSectorBytes / kFloatBytes;
+  Formula pieces = 1;
+  Formula inside = 1;
+  for (size_t loop = site.loops.size(); loop-- > 0;) {
+    if (site.loops[loop].kind != LoopKind::Thread && site.loops[loop].kind != LoopKind::Cooperative) continue;
+    const Formula& extent = site.loops[loop].counter.extent;
+    const Formula in_warp = min(extent, max(kWarpSize / inside, 1));
+    inside *= extent;
+    if (!footprint.depends_on(loop)) continue;
+    const Formula stride = footprint.stride(loop);
+    pieces *= max(scope == Scope::Shared ? in_warp * shared_factor(stride) / kWarpSize
+                                         : in_warp * min(stride, kInSector) / kInSector,
+                  1);
+  }
+  return pieces;
+}
+
 class MemoryAnalysis {
  public:
   MemoryAnalysis(const LoopNest& nest, const std::vector<Site>& sites, const Target& target,
@@ -87,22 +122,6 @@ class MemoryAnalysis {
     return total + reached * fetched_from(depth);
   }
 
-  /// On a CPU the cost of one vector access, in loads; on a GPU the transactions of one warp's access.
-  Formula pieces(const Site& site, const Footprint& footprint, Scope scope, bool stores) const {
-    const size_t after = site.depth_after([&](const SiteLoop& loop) {
-      return loop.kind == LoopKind::Vector || loop.kind == LoopKind::Thread ||
-             loop.kind == LoopKind::Cooperative;
-    });
-    if (after == 0 || !footprint.depends_on(after - 1)) return 1;
-    const Formula stride = footprint.stride(after - 1);
-    const Formula& run = site.loops[after - 1].counter.extent;
-    if (!gpu_) return select(less(stride, 2.5), stride, run * (stores ? 0.5 : 1.5));
-    const Formula adjacent = min(run, kWarpSize);
-    if (scope == Scope::Shared) return min(max(adjacent * stride / kWarpSize, 1), adjacent);
-    constexpr int kInSector = kGpuSectorBytes / kFloatBytes;
-    return max(min(stride, kInSector) * adjacent / kInSector, 1) * kWarpSize / adjacent;
-  }
-
   /// Executions between two uses of an element: those inside the innermost real loop that leaves it alone.
   static Formula reuse_distance(const Site& site, const Footprint& footprint) {
     Formula distance = 0;
@@ -133,7 +152,8 @@ class MemoryAnalysis {
     profile.instructions = site.share * site.trips([&](const SiteLoop& loop) {
       return !loop.in_registers() || (loop.kind == LoopKind::Unrolled && moves(loop));
     });
-    profile.pieces = pieces(site, footprint, buffer.scope, access == site.store->target);
+    profile.pieces = gpu_ ? warp_pieces(site, footprint, buffer.scope)
+                          : vector_pieces(site, footprint, access == site.store->target);
     profile.tile_elements =
         footprint.elements(site.depth_after([](const SiteLoop& loop) { return !loop.in_registers(); }));
     profile.task_bytes =

@@ -7,7 +7,8 @@ namespace {
 
 /// Registers of a GPU thread that hold addresses and counters.
 constexpr int kGpuFixedRegisters = 24;
-constexpr int kMaxBlocksOnMultiprocessor = 16;
+/// What the driver adds to the shared memory of each block.
+constexpr int kReservedSharedBytes = 1024;
 
 void count_operations(const Value& value, OperationCounts& counts) {
   for (const Value& operand : value.operands()) count_operations(operand, counts);
@@ -34,7 +35,11 @@ void count_operations(const Value& value, OperationCounts& counts) {
 Formula bytes_in(const LoopNest& nest, const std::set<std::string>& names, Scope scope) {
   Formula total = 0;
   for (const std::string& name : names) {
-    if (nest.buffer(name).scope == scope) total += nest.buffer(name).size() * kFloatBytes;
+    const Buffer& buffer = nest.buffer(name);
+    if (buffer.scope == scope) {
+      total +=
+          (scope == Scope::Shared ? buffer.aligned_size() : buffer.size()) * (buffer.copies * kFloatBytes);
+    }
   }
   return total;
 }
@@ -100,13 +105,27 @@ void profile_launch(const Site& site, const GpuFacts& gpu, const Formula& regist
   profile.block_size = extent_of(site.region->body, LoopKind::Thread);
   const Formula padded_threads = ceil_div(profile.block_size, kWarpSize) * kWarpSize;
   Formula resident =
-      min(floor_div(gpu.threads_per_multiprocessor, padded_threads), kMaxBlocksOnMultiprocessor);
+      min(floor_div(gpu.threads_per_multiprocessor, padded_threads), gpu.blocks_per_multiprocessor);
   resident = min(resident, floor_div(gpu.registers_per_multiprocessor, padded_threads * registers));
   if (!profile.shared_bytes.is(0)) {
-    resident = min(resident, floor_div(gpu.shared_bytes_per_multiprocessor, profile.shared_bytes));
+    resident = min(resident, floor_div(gpu.shared_bytes_per_multiprocessor,
+                                       profile.shared_bytes + kReservedSharedBytes));
   }
   resident = max(resident, 1);
   const Formula blocks_each = ceil_div(profile.grid_size, gpu.multiprocessors);
+  profile.compiler_unroll = 1;
+  for (const SiteLoop& loop : site.loops) {
+    profile.compiler_unroll *= loop.counter.unroll;
+    profile.pipelined |= loop.kind == LoopKind::Pipelined;
+  }
+  // A thread makes a whole trip of a cooperative loop even if few others join it.
+  const size_t outside = site.depth_after(
+      [](const SiteLoop& loop) { return !loop.in_registers() && loop.kind != LoopKind::Cooperative; });
+  const Formula dealt = site.extent(of_kind(LoopKind::Cooperative));
+  if (site.cooperative) profile.cooperative_passes = site.arrivals(outside) / profile.grid_size;
+  profile.thread_instructions = site.cooperative
+                                    ? profile.cooperative_passes * ceil_div(dealt, profile.block_size)
+                                    : profile.instructions / (profile.grid_size * profile.block_size);
   profile.warp_use = profile.block_size / padded_threads;
   profile.occupancy = min(resident, blocks_each) * padded_threads / gpu.threads_per_multiprocessor;
   profile.waves = profile.grid_size / (resident * gpu.multiprocessors);

@@ -17,6 +17,7 @@ struct AccessProfile {
   bool checked = false;
   Formula bytes, distinct_bytes, lines, stride;
   Formula instructions, pieces;
+  bool is_global() const { return scope <= Scope::Packed; }
   Formula tile_elements, task_bytes;
   Formula reuse_distance, reuse_count;
   std::array<Formula, kCacheLevels> traffic;
@@ -39,6 +40,8 @@ struct StatementProfile {
   Formula vector_extent, lane_use, unrolled_extent, inner_extent, reduce_extent, tile_use;
   Formula parallel_extent, parallel_balance, accumulators, registers;
   Formula grid_size, block_size, warp_use, occupancy, waves, wave_use;
+  Formula compiler_unroll, cooperative_passes, thread_instructions;
+  bool pipelined = false;
   Formula shared_bytes, local_bytes;
   std::array<Formula, kCacheLevels> traffic;
   std::array<Formula, kCacheLevels> cache_share;

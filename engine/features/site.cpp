@@ -9,11 +9,8 @@ void collect(const Block& block, const Site& around, std::vector<Site>& sites) {
   for (const Statement& statement : block) {
     Site site = around;
     std::visit(Overloaded{[&](const Loop& loop) {
-                            // The threads of a block share one pass over a cooperative loop.
-                            if (loop.kind == LoopKind::Cooperative) {
-                              std::erase_if(site.loops, of_kind(LoopKind::Thread));
-                            }
-
+                            site.cooperative |= loop.kind == LoopKind::Cooperative;
+                            if (site.cooperative) std::erase_if(site.loops, of_kind(LoopKind::Thread));
                             for (const Counter& counter : loop.counters) {
                               if (!counter.extent.is(1) || !counter.mean_trips.is(1)) {
                                 site.loops.push_back({counter, loop.kind});
@@ -32,7 +29,7 @@ void collect(const Block& block, const Site& around, std::vector<Site>& sites) {
                             site.share = around.share * (1 - branch.share);
                             collect(branch.otherwise, site, sites);
                           },
-                          [](const Barrier&) {}},
+                          [](const Barrier&) {}, [](const Fold&) {}},
                statement.node);
   }
 }

@@ -4,14 +4,14 @@
 #include <ranges>
 
 #include "engine/loops/placement.h"
+#include "engine/loops/tails.h"
 #include "engine/support/error.h"
+#include "engine/target/target.h"
 
 namespace runnel {
 namespace {
 
 using CounterFilter = std::function<bool(const Counter&, LoopKind)>;
-
-bool in_registers(LoopKind kind) { return kind == LoopKind::Unrolled || kind == LoopKind::Vector; }
 
 /// The loops cut down to the counters that `keep` accepts.
 std::vector<Loop> only(std::span<const Loop> loops, const CounterFilter& keep) {
@@ -44,15 +44,15 @@ class StageLowering {
         placed_(placed),
         plan_(*placed.plan),
         stage_(plan_.stage),
-        loops_(placed.loops),
-        store_loops_(placed.loops) {}
+        loops_(placed.loops) {}
 
   Block run() {
     const Access target = placement_.resolve(placed_, stage_.target);
     const Value result = placement_.resolve(placed_, stage_.result);
     find_accumulation();
-    if (plan_.tails == TailPolicy::Peel) peel_tails();
-    if (plan_.tails == TailPolicy::Overrun) overrun_tails();
+    if (plan_.tails == TailPolicy::Peel) peels_ = peel_tails(loops_, accumulate_from_);
+    if (plan_.unroll_limit) limit_unrolling(*plan_.unroll_limit);
+    store_loops_ = plan_.tails == TailPolicy::Overrun ? overrun_tails(loops_, accumulate_from_) : loops_;
     const Block core =
         stage_.reduces() ? accumulate(target, result) : Block{{Store{label("write"), target, result}}};
     return enter(0, accumulate_from_, with_peels(accumulate_from_, core));
@@ -68,50 +68,24 @@ class StageLowering {
         plan_.accumulate_at.empty() ? first_reduction_ : plan_.position_of(plan_.accumulate_at);
   }
 
-  /// Only the write-back's innermost level of each spatial axis looks where the axis ends.
-  void overrun_tails() {
-    std::map<std::string, std::string> innermost;
-    for (const Loop& loop : std::span(loops_).subspan(accumulate_from_)) {
-      for (const Counter& counter : loop.counters) innermost[counter.axis] = counter.var;
-    }
-    ensure(innermost.size() == stage_.all_axes().size(),
-           "an overrunning axis needs a level inside the accumulators");
-    set_trips(loops_, [](const Counter& counter) { return counter.reduces; });
-    set_trips(store_loops_, [&](const Counter& counter) {
-      return counter.reduces || innermost.at(counter.axis) == counter.var;
-    });
+  bool is_attached_at(const PlacedStage& other, size_t position) const {
+    const std::optional<ComputeAt>& site = other.plan->site;
+    return site && site->consumer == plan_.name() && plan_.position_of(site->loop) == position;
   }
 
-  /// Spatial tails are decided once for the whole register tile, outside the reduction.
-  void peel_tails() {
-    struct Progress {
-      Formula position = 0;
-      std::optional<Formula> left;
-    };
-    std::map<std::string, Progress> axes;
-    size_t tile_from = accumulate_from_;
-    for (size_t position = 0; position < loops_.size(); ++position) {
-      const bool unrolled = in_registers(loops_[position].kind);
-      if (unrolled) tile_from = std::min(tile_from, position);
-      for (Counter& counter : loops_[position].counters) {
-        Progress& axis = axes[counter.axis];
-        if (unrolled && !axis.left) {
-          const Formula whole = counter.extent * counter.stride;
-          const Peel peel{counter.axis + "_left",
-                          min(whole, counter.length - axis.position),
-                          whole,
-                          mod(counter.length, whole),
-                          {}};
-          peels_[counter.reduces ? position : tile_from].push_back(peel);
-          axis = {0, Formula::symbol(peel.symbol)};
-        }
-        if (axis.left) {
-          counter.trips = min(counter.extent, ceil_div(*axis.left - axis.position, counter.stride));
-        }
-        axis.position += counter.symbol() * counter.stride;
+  void limit_unrolling(const Formula& limit) {
+    Formula statements = 1;
+    for (size_t position = loops_.size(); position-- > accumulate_from_;) {
+      if (std::ranges::any_of(placement_.stages(),
+                              [&](const PlacedStage& other) { return is_attached_at(other, position); })) {
+        return;
       }
+      Counter& counter = loops_[position].counters.front();
+      if (loops_[position].kind == LoopKind::Serial) {
+        counter.unroll = min(counter.extent, max(floor_div(limit, statements), 1));
+      }
+      statements *= counter.extent;
     }
-    store_loops_ = loops_;
   }
 
   /// Wraps `body` in the peels that belong just outside loop `position`, once.
@@ -128,16 +102,21 @@ class StageLowering {
   Block enter(size_t from, size_t to, Block body) {
     for (size_t position = to; position-- > from;) {
       Block start = packs_at_[position];
-      bool shared = false;
+      std::set<std::string> unpublished;  // Shared stages that no barrier has followed yet.
       for (const PlacedStage& other : placement_.stages()) {
-        const std::optional<ComputeAt>& site = other.plan->site;
-        if (!site || site->consumer != plan_.name() || plan_.position_of(site->loop) != position) continue;
+        if (!is_attached_at(other, position)) continue;
+        if (std::ranges::any_of(other.plan->stage.loads(),
+                                [&](const Access& access) { return unpublished.contains(access.tensor); })) {
+          start.push_back({Barrier{}});
+          unpublished.clear();
+        }
         start = joined(start, StageLowering(nest_, placement_, other).run());
-        shared |= other.plan->shared;
+        if (other.plan->is_shared()) unpublished.insert(other.plan->name());
       }
-      if (shared) {
+      if (!unpublished.empty()) {
         start.push_back({Barrier{}});
-        body.push_back({Barrier{}});
+        // The next iteration must not overwrite what a slower thread still reads.
+        if (loops_[position].kind != LoopKind::Thread) body.push_back({Barrier{}});
       }
       body = nested({&loops_[position], 1}, joined(start, body));
       if (position != accumulate_from_) body = with_peels(position, body);
@@ -216,6 +195,15 @@ class StageLowering {
     return nested(tile, body);
   }
 
+  /// Each thread of a team holds a part of the reduction. They fold the parts, and the first one stores.
+  Block fold_then(const Access& sum, const Block& store) {
+    const Formula threads = placement_.host_of(plan_).team.value();
+    const std::string exchange = declare(plan_.name() + "_warps", Scope::Shared, {}).tensor;
+    nest_.buffers.back().shape = {select(less(kWarpSize, threads), threads / kWarpSize, 0)};
+    return {{Fold{sum, stage_.reducer, exchange}},
+            {Branch{equal(Formula::symbol(kTeamLoop), 0), 1 / threads, store, {}}}};
+  }
+
   Block accumulate(const Access& target, const Value& result) {
     const std::vector<Loop> tile = tile_loops(loops_, accumulate_from_);
     const Access sum = declare(plan_.name() + "_acc", Scope::Register, tile);
@@ -223,6 +211,7 @@ class StageLowering {
         enter(accumulate_from_, loops_.size(), {{Store{label("update"), sum, term(), stage_.reducer}}});
     Block start = nested(tile, {{Store{label("start"), sum, identity_of(stage_.reducer)}}});
     Block finish = write_back(sum, target, result);
+    if (loops_[accumulate_from_].kind == LoopKind::Cooperative) finish = fold_then(sum, finish);
     if (first_reduction_ < accumulate_from_) {
       const Counter& panel = loops_[first_reduction_].counters.front();
       const auto outside = std::span(loops_).first(accumulate_from_);

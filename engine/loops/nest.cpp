@@ -40,6 +40,7 @@ void for_each_statement(const Block& block, const std::function<void(const State
 std::set<std::string> buffers_used(const Block& block) {
   std::set<std::string> names;
   for_each_statement(block, [&](const Statement& statement) {
+    if (const auto* fold = std::get_if<Fold>(&statement.node)) names.insert(fold->exchange);
     const auto* store = std::get_if<Store>(&statement.node);
     if (store == nullptr) return;
     names.insert(store->target.tensor);

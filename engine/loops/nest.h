@@ -24,7 +24,12 @@ struct Buffer {
   std::vector<Formula> shape;
   Scope scope;
 
+  int copies = 1;  ///< Two if a pipelined loop fills it.
+
+  /// Of one copy.
   Formula size() const { return product(shape); }
+  /// The floats that one copy takes in shared memory, where each starts on 16 bytes.
+  Formula aligned_size() const { return ceil_div(size(), 4) * 4; }
   /// Whether the caller of a kernel passes it.
   bool is_parameter() const { return scope <= Scope::Packed; }
 };
@@ -40,6 +45,8 @@ struct Counter {
   Formula mean_trips;  ///< `trips` averaged over a run. Mentions knobs only.
   bool reduces = false;
   bool may_be_empty = false;  ///< Otherwise `trips` is at least 1.
+
+  Formula unroll = 1;  ///< In a serial GPU loop: the iterations that the compiler lays out together.
 
   Formula symbol() const { return Formula::symbol(var); }
 };
@@ -85,8 +92,15 @@ struct Branch {
 /// Waits for all threads of a GPU block.
 struct Barrier {};
 
+/// Reduces a register over all threads of a GPU block, and leaves the result with each.
+struct Fold {
+  Access value;
+  Reducer reducer;
+  std::string exchange;  ///< A shared buffer with a float for each warp; empty for a single warp.
+};
+
 struct Statement {
-  std::variant<Loop, Store, Peel, Branch, Barrier> node;
+  std::variant<Loop, Store, Peel, Branch, Barrier, Fold> node;
 };
 
 /// One launch. It ends before the next begins.

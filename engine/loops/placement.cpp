@@ -28,7 +28,7 @@ Box axis_box(const PlacedStage& reader, const std::string& axis, const StagePlan
   bool overruns = reader.plan->tails == TailPolicy::Overrun;
   for (size_t position = 0; position < reader.loops.size(); ++position) {
     const Loop& loop = reader.loops[position];
-    const bool inside = position >= inside_from || (producer.shared && loop.kind == LoopKind::Thread);
+    const bool inside = position >= inside_from || (producer.is_shared() && loop.kind == LoopKind::Thread);
     for (const Counter& counter : loop.counters) {
       if (counter.axis != reader.qualified(axis)) continue;
       (inside ? box.local : box.origin) += counter.symbol() * counter.stride;
@@ -94,10 +94,11 @@ void make_loops(PlacedStage& placed) {
 
 Buffer buffer_for(const Tensor& tensor, const PlacedStage* producer) {
   if (producer != nullptr && producer->plan->site) {
-    Buffer buffer{tensor.name, {}, producer->plan->shared ? Scope::Shared : Scope::Local};
+    Buffer buffer{tensor.name, {}, producer->plan->is_shared() ? Scope::Shared : Scope::Local};
     for (const Formula& index : producer->plan->stage.target.indices) {
       buffer.shape.push_back(producer->windows.at(index.name()).span);
     }
+    if (!buffer.shape.empty()) buffer.shape.back() += producer->plan->row_padding;
     return buffer;
   }
   static const std::map<Role, Scope> scopes{{Role::Input, Scope::Input},
@@ -113,10 +114,19 @@ Placement::Placement(const Plan& plan) {
   for (const StagePlan& stage : plan.stages) stages_.push_back({&stage});
   for (PlacedStage& stage : std::views::reverse(stages_)) {
     for (const Axis& axis : stage.plan->stage.all_axes()) stage.windows[axis.name] = {0, axis.extent};
+    if (stage.plan->team) stage.windows[kTeamLoop] = {0, *stage.plan->team};
     if (stage.plan->site) infer_box(stage);
     make_loops(stage);
   }
-  for (const Tensor& tensor : plan.tensors) buffers_.push_back(buffer_for(tensor, producer_of(tensor.name)));
+  for (const Tensor& tensor : plan.tensors) {
+    const PlacedStage* producer = producer_of(tensor.name);
+    buffers_.push_back(buffer_for(tensor, producer));
+    if (producer == nullptr || !producer->plan->site) continue;
+    const StagePlan& host = host_of(*producer->plan);
+    if (host.loops[host.position_of(producer->plan->site->loop)].kind == LoopKind::Pipelined) {
+      buffers_.back().copies = 2;
+    }
+  }
   std::ranges::stable_sort(buffers_, {},
                            [](const Buffer& buffer) { return std::max(buffer.scope, Scope::Constant); });
 }
@@ -125,7 +135,7 @@ Placement::Placement(const Plan& plan) {
 void Placement::infer_box(PlacedStage& producer) const {
   const StagePlan& plan = *producer.plan;
   const ComputeAt& site = plan.site.value();
-  const bool host_overruns = producer_of(site.consumer)->plan->tails == TailPolicy::Overrun;
+  const bool host_overruns = host_of(plan).tails == TailPolicy::Overrun;
   for (size_t d = 0; d < plan.stage.target.indices.size(); ++d) {
     const Formula& axis = plan.stage.target.indices[d];
     ensure(axis.op() == Op::Symbol, "a stage computed at a loop must store plainly");
@@ -147,6 +157,10 @@ void Placement::infer_box(PlacedStage& producer) const {
       producer.windows[axis.name()] = {needed->origin, needed->span, host_overruns || !needed->span.is(1)};
     }
   }
+}
+
+const StagePlan& Placement::host_of(const StagePlan& stage) const {
+  return stage.site ? *producer_of(stage.site->consumer)->plan : stage;
 }
 
 const PlacedStage* Placement::producer_of(const std::string& tensor) const {

@@ -36,6 +36,9 @@ class Placement {
   /// A buffer for each tensor. That of a stage computed at a loop holds one box.
   const std::vector<Buffer>& buffers() const { return buffers_; }
 
+  /// The stage in whose loops `stage` runs: itself, unless it is computed at a loop.
+  const StagePlan& host_of(const StagePlan& stage) const;
+
   /// Restates a stage's access or value, written in axes and tensors, in loop variables and buffers.
   Access resolve(const PlacedStage& stage, const Access& access) const;
   Value resolve(const PlacedStage& stage, const Value& value) const;

@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::array kScopeNames{"input",  "constant", "output", "workspace",
                                  "packed", "local",    "shared", "register"};
-constexpr std::array kLoopWords{"for", "unrolled", "vector", "parallel", "blocks", "threads", "cooperative"};
+constexpr std::array kLoopWords{"for",    "unrolled", "vector",      "parallel",
+                                "blocks", "threads",  "cooperative", "pipelined"};
 
 class Printer {
  public:
@@ -29,6 +30,7 @@ class Printer {
     ranges.reserve(loop.counters.size());
     for (const Counter& counter : loop.counters) {
       ranges.push_back(counter.var + " < " + to_string(counter.trips));
+      if (!counter.unroll.is(1)) ranges.back() += " unroll " + to_string(counter.unroll);
     }
     section(fmt::format("{} {}", kLoopWords[static_cast<size_t>(loop.kind)], fmt::join(ranges, ", ")),
             loop.body);
@@ -45,7 +47,12 @@ class Printer {
 
   void operator()(const Branch& branch) {
     section("if " + to_string(branch.condition), branch.then);
-    section("else", branch.otherwise);
+    if (!branch.otherwise.empty()) section("else", branch.otherwise);
+  }
+
+  void operator()(const Fold& fold) {
+    line(fmt::format("fold {} over the block by {}", to_string(fold.value),
+                     fold.reducer == Reducer::Sum ? "sum" : "max"));
   }
 
   void operator()(const Barrier&) { line("barrier"); }
@@ -65,8 +72,8 @@ std::string to_string(const LoopNest& nest) {
     std::vector<std::string> sizes;
     sizes.reserve(buffer.shape.size());
     for (const Formula& size : buffer.shape) sizes.push_back(to_string(size));
-    text += fmt::format("{} {}[{}]\n", kScopeNames[static_cast<size_t>(buffer.scope)], buffer.name,
-                        fmt::join(sizes, ", "));
+    text += fmt::format("{} {}[{}]{}\n", kScopeNames[static_cast<size_t>(buffer.scope)], buffer.name,
+                        fmt::join(sizes, ", "), buffer.copies > 1 ? " twice" : "");
   }
   Printer printer(text);
   for (const Region& region : nest.run) printer.section("\ncompute " + region.name, region.body);

@@ -35,13 +35,20 @@ class Specializer {
   void rewrite(const Loop& loop, Block& out) {
     Loop made{loop.kind, {}, {}};
     for (Counter counter : loop.counters) {
-      for (Formula* part :
-           {&counter.stride, &counter.length, &counter.extent, &counter.trips, &counter.mean_trips}) {
+      for (Formula* part : {&counter.stride, &counter.length, &counter.extent, &counter.trips,
+                            &counter.mean_trips, &counter.unroll}) {
         *part = simplified(*part);
+      }
+      // A level whose tile divides the axis is never cut short, even if a level outside it is.
+      if (!counter.may_be_empty && mod(counter.length, counter.extent * counter.stride).is(0)) {
+        counter.trips = counter.extent;
       }
       const Interval trips = bounds(counter.trips, ranges_);
       counter.may_be_empty &= trips.low < 1;
-      if (counter.extent.is(1) && !counter.may_be_empty) {
+      // Even a single iteration must go to one thread alone.
+      const bool deals_out = loop.kind == LoopKind::Cooperative && made.counters.empty() &&
+                             counter.var == loop.counters.back().var;
+      if (counter.extent.is(1) && !counter.may_be_empty && !deals_out) {
         known_[counter.var] = 0;
         continue;
       }
@@ -80,6 +87,10 @@ class Specializer {
       return leaf.op() == ValueOp::Load ? Value::load(simplified(leaf.access())) : leaf;
     });
     out.push_back({Store{store.label, simplified(store.target), value, store.reducer}});
+  }
+
+  void rewrite(const Fold& fold, Block& out) const {
+    out.push_back({Fold{simplified(fold.value), fold.reducer, fold.exchange}});
   }
 
   static void rewrite(const Barrier& barrier, Block& out) { out.push_back({barrier}); }

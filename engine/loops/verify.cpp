@@ -78,9 +78,15 @@ struct Verifier {
 
   void check(const Branch& branch) {
     check(branch.condition);
+    divergent |= mentions(branch.condition, kTeamLoop);
     outermost = false;
     check(branch.then);
     check(branch.otherwise);
+  }
+
+  void check(const Fold& fold) const {
+    check(fold.value);
+    check(Barrier{});
   }
 
   void check(const Barrier&) const { ensure(!divergent, "a barrier must be reached by every thread"); }

@@ -7,8 +7,8 @@
 
 namespace runnel {
 
-constexpr std::array<std::string_view, 6> kStatusNames{"ok",    "compile_error", "runtime_error",
-                                                       "crash", "timeout",       "wrong_result"};
+constexpr std::array<std::string_view, 8> kStatusNames{
+    "ok", "compile_error", "runtime_error", "crash", "timeout", "wrong_result", "rejected", "predicted"};
 
 std::string status_name(TrialStatus status) { return std::string(kStatusNames[static_cast<size_t>(status)]); }
 

@@ -7,7 +7,17 @@
 
 namespace runnel {
 
-enum class TrialStatus : uint8_t { Ok, CompileError, RuntimeError, Crash, Timeout, WrongResult };
+/// A `Rejected` kernel compiled but was not worth a launch. A `Predicted` one compiled and had no device.
+enum class TrialStatus : uint8_t {
+  Ok,
+  CompileError,
+  RuntimeError,
+  Crash,
+  Timeout,
+  WrongResult,
+  Rejected,
+  Predicted
+};
 
 /// The word that logs use, such as "wrong_result".
 std::string status_name(TrialStatus status);

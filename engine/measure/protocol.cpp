@@ -8,7 +8,7 @@
 
 namespace runnel {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, tasks, threads)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, tasks, threads, dynamic_shared_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage::Extra, elements, packed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage, prepare, run, extras, scratch_elements)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase::Argument, elements, constant)

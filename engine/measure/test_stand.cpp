@@ -62,6 +62,7 @@ bool TestStand::guards_hold(const Guarded& buffer) {
 std::optional<std::string> TestStand::mount(size_t slot, const KernelImage& image) {
   slots_.resize(std::max(slots_.size(), slot + 1));
   Mounted& mounted = slots_[slot];
+  mounted.batches.clear();
   mounted.kernel = device_.load(image);
   mounted.extras.resize(image.extras.size());
   mounted.parameters.clear();
@@ -109,18 +110,23 @@ std::optional<std::string> TestStand::check(const Mounted& mounted) {
 }
 
 double TestStand::sample(Mounted& mounted, int runs) {
-  const auto run_once = [&] { mounted.kernel->run(mounted.parameters); };
-  if (!test_.cold_constants || mounted.constants.empty()) {
-    return device_.time_ms([&] {
-      for (int run = 0; run < runs; ++run) run_once();
-    }) / runs;
+  const bool cold = test_.cold_constants && !mounted.constants.empty();
+  // Started one by one, short GPU kernels would wait for the host.
+  const int together = cold ? 1 : runs;
+  std::function<void()>& batch = mounted.batches[together];
+  if (!batch) {
+    batch = device_.record([kernel = mounted.kernel.get(), parameters = mounted.parameters, together] {
+      for (int run = 0; run < together; ++run) kernel->run(parameters);
+    });
+    if (together > 1) batch();  // A graph's first launch also uploads it.
   }
+  if (!cold) return device_.time_ms(batch) / runs;
   double total = 0;
   for (int run = 0; run < runs; ++run) {
     for (const std::span<const float> constant : mounted.constants) {
       device_.evict(constant.data(), std::ssize(constant));
     }
-    total += device_.time_ms(run_once);
+    total += device_.time_ms(batch);
   }
   return total / runs;
 }

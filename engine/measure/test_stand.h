@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "engine/measure/measurement.h"
 #include "engine/measure/test_case.h"
 #include "engine/runtime/device.h"
@@ -32,6 +34,7 @@ class TestStand {
     std::vector<Guarded> extras;
     std::vector<float*> parameters;
     std::vector<std::span<const float>> constants;  ///< What a run reads of them, in device memory.
+    std::map<int, std::function<void()>> batches;   ///< Recorded runs, by how many.
     double first_run_ms = 0;
   };
 

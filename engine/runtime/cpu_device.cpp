@@ -76,6 +76,8 @@ class CpuDevice final : public Device {
 
   std::unique_ptr<Kernel> load(const KernelImage& image) override;
 
+  std::function<void()> record(const std::function<void()>& work) override { return work; }
+
   double time_ms(const std::function<void()>& work) override {
     in_slices(0, [](int64_t, int64_t) {});  // Inside a model the threads are awake.
     const Stopwatch watch;

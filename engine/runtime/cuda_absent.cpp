@@ -7,8 +7,8 @@ namespace runnel {
 
 constexpr const char* kNoToolkit = "this build has no CUDA support, because the CUDA Toolkit was not found";
 
-Target probe_cuda_gpu() { throw InputError(kNoToolkit); }
+std::vector<Target> probe_cuda_gpus() { throw InputError(kNoToolkit); }
 
-std::unique_ptr<Device> open_cuda_device() { throw InputError(kNoToolkit); }
+std::unique_ptr<Device> open_cuda_device(int /*ordinal*/) { throw InputError(kNoToolkit); }
 
 }  // namespace runnel

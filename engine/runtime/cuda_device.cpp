@@ -1,31 +1,22 @@
 #include "engine/runtime/cuda_device.h"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <bit>
 
 #include "engine/runtime/cuda_driver.h"
+#include "engine/support/error.h"
 
 namespace runnel {
 namespace {
 
 CUdeviceptr address_of(const float* pointer) { return std::bit_cast<CUdeviceptr>(pointer); }
 
-CUdevice first_gpu(const CudaDriver& cuda) {
-  CUdevice device = 0;
-  cuda.check(cuda.cuDeviceGet(&device, 0), "open the GPU");
-  return device;
-}
-
-int attribute(const CudaDriver& cuda, CUdevice device, CUdevice_attribute which) {
-  int value = 0;
-  cuda.check(cuda.cuDeviceGetAttribute(&value, which, device), "query the GPU");
-  return value;
-}
-
 class CudaKernel final : public Kernel {
  public:
-  CudaKernel(const CudaDriver& cuda, const KernelImage& image)
-      : cuda_(cuda), module_(nullptr, cuda.cuModuleUnload) {
+  CudaKernel(const CudaDriver& cuda, CUstream stream, const KernelImage& image)
+      : cuda_(cuda), stream_(stream), module_(nullptr, cuda.cuModuleUnload) {
     CUmodule module = nullptr;
     cuda_.check(cuda_.cuModuleLoadData(&module, image.binary.data()), "load a kernel");
     module_.reset(module);
@@ -39,12 +30,31 @@ class CudaKernel final : public Kernel {
  private:
   using Calls = std::vector<std::pair<CUfunction, Launch>>;
 
+  /// The registers that a function really uses may allow fewer threads than the schedule's estimate did.
+  void check_limits(CUfunction function, const Launch& launch) {
+    int most_threads = 0;
+    cuda_.check(cuda_.cuFuncGetAttribute(&most_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function),
+                "query a kernel");
+    if (launch.threads > most_threads) {
+      throw SystemError(fmt::format("the kernel needs {} threads in a block, and the GPU allows it {}",
+                                    launch.threads, most_threads));
+    }
+    if (launch.tasks > std::numeric_limits<int32_t>::max()) {
+      throw SystemError(fmt::format("a grid of {} blocks is too large", launch.tasks));
+    }
+    if (launch.dynamic_shared_bytes == 0) return;
+    cuda_.check(cuda_.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                         static_cast<int>(launch.dynamic_shared_bytes)),
+                "reserve shared memory");
+  }
+
   Calls resolve(const std::vector<Launch>& launches) {
     Calls calls;
     for (const Launch& launch : launches) {
       CUfunction function = nullptr;
       cuda_.check(cuda_.cuModuleGetFunction(&function, module_.get(), launch.symbol.c_str()),
                   "find a kernel");
+      check_limits(function, launch);
       calls.emplace_back(function, launch);
     }
     return calls;
@@ -57,25 +67,29 @@ class CudaKernel final : public Kernel {
     for (const auto& [function, launch] : calls) {
       const auto blocks = static_cast<unsigned>(launch.tasks);
       const auto threads = static_cast<unsigned>(launch.threads);
-      cuda_.check(
-          cuda_.cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, nullptr, arguments.data(), nullptr),
-          "launch a kernel");
+      cuda_.check(cuda_.cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1,
+                                       static_cast<unsigned>(launch.dynamic_shared_bytes), stream_,
+                                       arguments.data(), nullptr),
+                  "launch a kernel");
     }
   }
 
   const CudaDriver& cuda_;
+  CUstream stream_;
   std::unique_ptr<CUmod_st, CUresult (*)(CUmodule)> module_;
   Calls prepare_;
   Calls run_;
 };
 
-/// Everything goes to the default stream, which keeps the calls in order.
+/// Kernels go to a stream of their own, since the default one cannot be captured. It is a blocking
+/// stream, so it stays in order with the copies and fills, which use the default one.
 class CudaDevice final : public Device {
  public:
-  CudaDevice() : cuda_(CudaDriver::get()), device_(first_gpu(cuda_)) {
+  explicit CudaDevice(int ordinal) : cuda_(CudaDriver::get()), device_(cuda_.device(ordinal)) {
     CUcontext context = nullptr;
     cuda_.check(cuda_.cuDevicePrimaryCtxRetain(&context, device_), "open the GPU");
     cuda_.check(cuda_.cuCtxSetCurrent(context), "open the GPU");
+    cuda_.check(cuda_.cuStreamCreate(&stream_, CU_STREAM_DEFAULT), "create a stream");
     for (CUevent& event : events_) {
       cuda_.check(cuda_.cuEventCreate(&event, CU_EVENT_DEFAULT), "create a timer");
     }
@@ -84,6 +98,7 @@ class CudaDevice final : public Device {
   ~CudaDevice() override {
     flush_buffer_.reset();
     for (CUevent event : events_) cuda_.cuEventDestroy(event);
+    cuda_.cuStreamDestroy(stream_);
     cuda_.cuDevicePrimaryCtxRelease(device_);
   }
 
@@ -111,19 +126,39 @@ class CudaDevice final : public Device {
   // A GPU cannot drop single lines, so the whole L2 cache is overwritten.
   void evict(const float* /*buffer*/, int64_t /*elements*/) override {
     const int64_t elements =
-        attribute(cuda_, device_, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) / int64_t{sizeof(float)};
+        cuda_.attribute(device_, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) / int64_t{sizeof(float)};
     if (!flush_buffer_) flush_buffer_ = allocate(elements);
     fill(flush_buffer_.get(), elements, 0);
   }
 
   std::unique_ptr<Kernel> load(const KernelImage& image) override {
-    return std::make_unique<CudaKernel>(cuda_, image);
+    return std::make_unique<CudaKernel>(cuda_, stream_, image);
+  }
+
+  std::function<void()> record(const std::function<void()>& work) override {
+    cuda_.check(cuda_.cuStreamBeginCapture(stream_, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "record kernels");
+    std::exception_ptr failure;
+    try {
+      work();
+    } catch (...) {
+      failure = std::current_exception();  // The stream must leave its capture either way.
+    }
+    CUgraph graph = nullptr;
+    const CUresult ended = cuda_.cuStreamEndCapture(stream_, &graph);
+    const std::unique_ptr<CUgraph_st, CUresult (*)(CUgraph)> owner(graph, cuda_.cuGraphDestroy);
+    if (failure) std::rethrow_exception(failure);
+    cuda_.check(ended, "record kernels");
+    CUgraphExec made = nullptr;
+    cuda_.check(cuda_.cuGraphInstantiate(&made, graph, 0), "build a graph");
+    return [this, ready = std::shared_ptr<CUgraphExec_st>(made, cuda_.cuGraphExecDestroy)] {
+      cuda_.check(cuda_.cuGraphLaunch(ready.get(), stream_), "launch a graph");
+    };
   }
 
   double time_ms(const std::function<void()>& work) override {
-    cuda_.check(cuda_.cuEventRecord(events_[0], nullptr), "start a timer");
+    cuda_.check(cuda_.cuEventRecord(events_[0], stream_), "start a timer");
     work();
-    cuda_.check(cuda_.cuEventRecord(events_[1], nullptr), "stop a timer");
+    cuda_.check(cuda_.cuEventRecord(events_[1], stream_), "stop a timer");
     cuda_.check(cuda_.cuEventSynchronize(events_[1]), "run a kernel");
     float milliseconds = 0;
     cuda_.check(cuda_.cuEventElapsedTime(&milliseconds, events_[0], events_[1]), "read a timer");
@@ -133,33 +168,13 @@ class CudaDevice final : public Device {
  private:
   const CudaDriver& cuda_;
   CUdevice device_;
+  CUstream stream_ = nullptr;
   std::array<CUevent, 2> events_{};
   DeviceMemory flush_buffer_;
 };
 
 }  // namespace
 
-Target probe_cuda_gpu() {
-  const CudaDriver& cuda = CudaDriver::get();
-  const CUdevice device = first_gpu(cuda);
-  const auto fact = [&](CUdevice_attribute which) { return attribute(cuda, device, which); };
-  std::array<char, 256> name{};
-  cuda.check(cuda.cuDeviceGetName(name.data(), name.size() - 1, device), "query the GPU");
-  Target target{DeviceKind::Cuda, name.data(), fact(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) * 1e-6};
-  GpuFacts& gpu = target.gpu;
-  gpu.architecture = 10 * fact(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                     fact(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-  gpu.multiprocessors = fact(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  gpu.threads_per_multiprocessor = fact(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
-  gpu.registers_per_multiprocessor = fact(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR);
-  gpu.shared_bytes_per_multiprocessor = fact(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
-  gpu.l2_bytes = fact(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
-  // The clock is in kHz and the width in bits, and memory moves data on both edges of its clock.
-  gpu.bandwidth_gb_s = 2e-6 * fact(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
-                       fact(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
-  return target;
-}
-
-std::unique_ptr<Device> open_cuda_device() { return std::make_unique<CudaDevice>(); }
+std::unique_ptr<Device> open_cuda_device(int ordinal) { return std::make_unique<CudaDevice>(ordinal); }
 
 }  // namespace runnel

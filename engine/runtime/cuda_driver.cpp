@@ -8,13 +8,15 @@
 namespace runnel {
 namespace {
 
+std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
+
 template <class Function>
 void find_function(void* library, const char* name, Function& function) {
   function = reinterpret_cast<Function>(dlsym(library, name));
   if (function == nullptr) {
     throw InputError(
         fmt::format("the NVIDIA driver lacks {}: it is older than CUDA {}, which this build uses", name,
-                    CUDA_VERSION / 1000));
+                    version_text(CUDA_VERSION)));
   }
 }
 
@@ -28,6 +30,15 @@ std::string error_name(const CudaDriver& driver, CUresult result) {
 CudaDriver open_driver() {
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) throw InputError(fmt::format("no NVIDIA driver is installed ({})", dlerror()));
+  // A driver loads the cubins of any toolkit of its own major version, or of an earlier one.
+  decltype(&cuDriverGetVersion) get_version = nullptr;
+  find_function(library, "cuDriverGetVersion", get_version);
+  if (int version = 0; get_version(&version) == CUDA_SUCCESS && version / 1000 < CUDA_VERSION / 1000) {
+    throw InputError(
+        fmt::format("the NVIDIA driver supports CUDA {}, but this build uses CUDA {}; update the driver, or "
+                    "build with an older toolkit",
+                    version_text(version), version_text(CUDA_VERSION)));
+  }
   CudaDriver driver;
 #define RUNNEL_QUOTE(text) #text
 #define RUNNEL_CUDA_FIND(name) find_function(library, RUNNEL_QUOTE(name), driver.name);
@@ -43,6 +54,18 @@ CudaDriver open_driver() {
 const CudaDriver& CudaDriver::get() {
   static const CudaDriver driver = open_driver();
   return driver;
+}
+
+CUdevice CudaDriver::device(int ordinal) const {
+  CUdevice handle = 0;
+  check(cuDeviceGet(&handle, ordinal), "open the GPU");
+  return handle;
+}
+
+int CudaDriver::attribute(CUdevice device, CUdevice_attribute which) const {
+  int value = 0;
+  check(cuDeviceGetAttribute(&value, which, device), "query the GPU");
+  return value;
 }
 
 void CudaDriver::check(CUresult result, std::string_view action) const {

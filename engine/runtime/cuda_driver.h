@@ -14,7 +14,9 @@ namespace runnel {
   X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) X(cuMemAlloc) X(cuMemFree) \
   X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuMemsetD32) X(cuModuleLoadData) X(cuModuleUnload)                   \
   X(cuModuleGetFunction) X(cuLaunchKernel) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)           \
-  X(cuEventSynchronize) X(cuEventElapsedTime)
+  X(cuEventSynchronize) X(cuEventElapsedTime) X(cuDeviceGetCount) X(cuFuncGetAttribute)                  \
+  X(cuFuncSetAttribute) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamBeginCapture)                     \
+  X(cuStreamEndCapture) X(cuGraphInstantiate) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy)
 // clang-format on
 
 /// The driver API, found in `libcuda.so.1` at run time, so that Runnel starts on machines without it.
@@ -28,6 +30,9 @@ struct CudaDriver {
 
   /// Throws `SystemError` with the driver's name for `result`, unless that is success.
   void check(CUresult result, std::string_view action) const;
+
+  CUdevice device(int ordinal) const;
+  int attribute(CUdevice device, CUdevice_attribute which) const;
 };
 
 }  // namespace runnel

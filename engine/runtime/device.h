@@ -34,6 +34,9 @@ class Device {
   virtual void evict(const float* buffer, int64_t elements) = 0;
 
   virtual std::unique_ptr<Kernel> load(const KernelImage& image) = 0;
+  /// Returns a function that starts the kernels which `work` starts, at the lowest cost: on a GPU, as one
+  /// CUDA graph. `work` may only run kernels, and they and their buffers must outlive the result.
+  virtual std::function<void()> record(const std::function<void()>& work) = 0;
   /// The milliseconds that the device spends on what `work` starts.
   virtual double time_ms(const std::function<void()>& work) = 0;
 };

@@ -11,6 +11,14 @@ struct Launch {
   std::string symbol;
   int64_t tasks = 1;  ///< CPU tasks, or GPU blocks.
   int threads = 1;    ///< In a GPU block.
+  int64_t dynamic_shared_bytes = 0;
+};
+
+/// What the CUDA compiler reports: the largest figure among a kernel's functions.
+struct GpuResources {
+  int64_t registers = 0;
+  int64_t spill_bytes = 0;
+  int64_t static_shared_bytes = 0;
 };
 
 /// A compiled kernel, as plain data that can travel to a worker.
@@ -29,6 +37,7 @@ struct KernelImage {
   std::vector<Launch> run;
   std::vector<Extra> extras;
   int64_t scratch_elements = 0;  ///< For each CPU thread.
+  GpuResources resources;
 };
 
 }  // namespace runnel

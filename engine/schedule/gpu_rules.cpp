@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "engine/schedule/rules.h"
 #include "engine/schedule/structure.h"
@@ -7,79 +8,162 @@
 namespace runnel {
 namespace {
 
-/// Outermost first. A virtual thread is an unrolled loop whose stride spans all the real threads.
-enum Band : uint8_t { kBlock, kThread, kPanel, kReduce, kUnroll, kVirtual, kRegister };
+/// Outermost first. With the virtual threads, which are unrolled loops whose stride spans all the real
+/// threads, these are the levels SSSRRSRS.
+enum Band : uint8_t {
+  kBlock,
+  kRepeat,
+  kThread,
+  kTeam,
+  kPanel,
+  kReduce,
+  kVirtual,
+  kInner,
+  kUnroll,
+  kRegister
+};
 
 constexpr int64_t kMaxVirtualThreads = 8;
-constexpr int64_t kMaxRegisterRun = 16;
+constexpr int64_t kMaxRegisterRun = 8;
 constexpr int64_t kPreferredBlockThreads = 128;
+/// A shorter reduction leaves most of a warp idle.
+constexpr int64_t kShortestTeamReduction = 16;
 
-const std::map<int, LoopKind>& band_kinds() {
-  static const std::map<int, LoopKind> kinds{{kBlock, LoopKind::Block},
-                                             {kThread, LoopKind::Thread},
-                                             {kUnroll, LoopKind::Unrolled},
-                                             {kVirtual, LoopKind::Unrolled},
-                                             {kRegister, LoopKind::Unrolled}};
-  return kinds;
+std::map<int, LoopKind> band_kinds() {
+  return {{kBlock, LoopKind::Block},      {kRepeat, LoopKind::Unrolled},  {kThread, LoopKind::Thread},
+          {kTeam, LoopKind::Cooperative}, {kVirtual, LoopKind::Unrolled}, {kInner, LoopKind::Unrolled},
+          {kUnroll, LoopKind::Unrolled},  {kRegister, LoopKind::Unrolled}};
 }
 
 Tile thread_tile(int64_t preferred) {
   return {kThread, "thread", "threads of a block", preferred, kMaxBlockThreads};
 }
 
-/// One thread for each output element, reading global memory.
+int64_t points_of(std::span<const Axis> axes) {
+  int64_t points = 1;
+  for (const Axis& axis : axes) points *= axis.extent;
+  return points;
+}
+
+void limit_unrolling(Sketch& sketch, const std::string& stage, const std::string& prefix) {
+  const Formula limit =
+      sketch.add_choice(prefix + "unroll_limit", "statements that the compiler may unroll to; 1 for none",
+                        {1, 16, 64, 512, 1024}, 64);
+  sketch.steps.emplace_back(UnrollUpTo{stage, limit});
+}
+
+/// No team is larger than it takes to cover `work`, the length of its reduction, in one turn.
+void form_team(Sketch& sketch, const std::string& stage, const std::string& prefix, int64_t work) {
+  std::vector<int64_t> sizes{kWarpSize};
+  while (sizes.back() < std::min<int64_t>(work, kMaxBlockThreads)) sizes.push_back(2 * sizes.back());
+  const int64_t preferred = std::clamp<int64_t>(work / 4, kWarpSize, 256);
+  sketch.steps.emplace_back(
+      FormTeam{stage, sketch.add_choice(prefix + "team_size", "threads that share a row", sizes, preferred)});
+}
+
+/// Each thread computes a few output elements from global memory.
 void bind_directly(Sketch& sketch, const Computation& computation, const Stage& stage) {
-  Tiling tiling(sketch, stage.target.tensor, knob_prefix(computation, stage));
+  const std::string prefix = knob_prefix(computation, stage);
+  Tiling tiling(sketch, stage.target.tensor, prefix);
   for (size_t a = 0; a < stage.axes.size(); ++a) {
-    int64_t inside = 1;
-    for (const Axis& inner : std::span(stage.axes).subspan(a + 1)) inside *= inner.extent;
-    tiling.place(stage.axes[a], kBlock, {thread_tile(std::max<int64_t>(kPreferredBlockThreads / inside, 1))});
+    std::vector<Tile> tiles{thread_tile(
+        std::max<int64_t>(kPreferredBlockThreads / points_of(std::span(stage.axes).subspan(a + 1)), 1))};
+    if (a == 0 && !stage.reduces()) {
+      tiles.insert(tiles.begin(), {kRepeat, "repeat", "results of a thread", 1, kMaxRegisterRun});
+    }
+    tiling.place(stage.axes[a], kBlock, tiles);
   }
   for (const Axis& axis : stage.reduce_axes) tiling.place(axis, kReduce);
   tiling.finish(band_kinds());
+  if (stage.reduces()) limit_unrolling(sketch, stage.target.tensor, prefix);
+}
+
+bool suits_a_team(const Stage& stage) { return points_of(stage.reduce_axes) >= kShortestTeamReduction; }
+
+/// A block for each output element: its threads split the reduction, and fold their parts.
+void reduce_in_teams(Sketch& sketch, const Computation& computation, const Stage& stage) {
+  if (!suits_a_team(stage)) return bind_directly(sketch, computation, stage);
+  Tiling tiling(sketch, stage.target.tensor, "");
+  for (const Axis& axis : stage.axes) tiling.place(axis, kBlock);
+  for (const Axis& axis : stage.reduce_axes) tiling.place(axis, kTeam);
+  tiling.finish(band_kinds());
+  form_team(sketch, stage.target.tensor, knob_prefix(computation, stage), points_of(stage.reduce_axes));
+}
+
+/// A block for each row runs all the stages, with the temporaries in shared memory.
+Sketch row_by_row(const Computation& computation, const std::vector<Axis>& rows) {
+  Sketch sketch{"rows"};
+  const Stage& output = computation.stages.back();
+  int64_t longest_reduction = 1;
+  for (const Stage& stage : computation.stages) {
+    Tiling tiling(sketch, stage.target.tensor, "");
+    for (const Axis& axis : stage.axes) {
+      const bool is_row = std::ranges::find(rows, axis.name, &Axis::name) != rows.end();
+      tiling.place(axis, is_row || stage.reduces() ? kBlock : kTeam);
+    }
+    for (const Axis& axis : stage.reduce_axes) tiling.place(axis, kTeam);
+    tiling.finish(&stage == &output ? band_kinds() : std::map<int, LoopKind>{{kTeam, LoopKind::Cooperative}});
+    longest_reduction = std::max(longest_reduction, points_of(stage.reduce_axes));
+    if (&stage != &output) {
+      sketch.steps.emplace_back(ComputeAt{stage.target.tensor, output.target.tensor, kTeamLoop, true});
+    }
+  }
+  form_team(sketch, output.target.tensor, "", longest_reduction);
+  return sketch;
 }
 
 void fetch_cooperatively(Sketch& sketch, const ComputeAt& site, const Access& operand) {
-  sketch.steps.emplace_back(CacheRead{site.consumer, operand.tensor, site.stage, true});
-  Tiling tiling(sketch, site.stage, "");
-  for (size_t d = 0; d < operand.indices.size(); ++d) tiling.place({copy_axis(d), 1}, 0);
-  tiling.finish({{0, LoopKind::Cooperative}});
+  const Formula pad = sketch.add_choice(operand.tensor + "_pad",
+                                        "1 + the floats that pad a row in shared memory", {1, 2, 5}, 2);
+  sketch.steps.emplace_back(CacheRead{site.consumer, operand.tensor, site.stage, pad - 1});
   sketch.steps.emplace_back(site);
+  if (operand.indices.empty()) return;
+  const Formula width =
+      sketch.add_choice(operand.tensor + "_fetch", "floats that a thread fetches at once", {1, 2, 4}, 1);
+  Fuse dealt{site.stage, {}};
+  for (size_t d = 0; d < operand.indices.size(); ++d) dealt.loops.push_back(copy_axis(d));
+  const std::string last = std::exchange(dealt.loops.back(), level_name(dealt.loops.back(), 0));
+  sketch.steps.insert(sketch.steps.end(), {Split{site.stage, last, {width}}, dealt,
+                                           Annotate{site.stage, dealt.loops.front(), LoopKind::Cooperative},
+                                           Annotate{site.stage, level_name(last, 1), LoopKind::Vector}});
 }
 
 /// Each block stages panels of its operands in shared memory; each thread accumulates a tile in registers.
-void tile_through_shared_memory(Sketch& sketch, const Computation& computation, const Stage& stage) {
+void tile_through_shared_memory(Sketch& sketch, const Computation& computation, const Stage& stage,
+                                bool pipelined) {
   const std::string& name = stage.target.tensor;
-  Tiling tiling(sketch, name, knob_prefix(computation, stage));
+  Tiling tiling(sketch, name, "");
   Formula virtual_threads = 1;
   for (const Axis& axis : stage.axes) {
-    const bool leading =
-        &axis == &stage.axes.back() || axis.name == std::ranges::max(stage.axes, {}, &Axis::extent).name;
+    const bool innermost = &axis == &stage.axes.back();
     if (!reuses_along(stage, axis)) {
-      tiling.place(axis, kBlock,
-                   {thread_tile(&axis == &stage.axes.back() ? kWarpSize : 1), {kRegister, "", "", 1}});
+      tiling.place(axis, kBlock, {thread_tile(innermost ? kWarpSize : 1), {kRegister, "", "", 1}});
       continue;
     }
-    virtual_threads *= tiling
-                           .place(axis, kBlock,
-                                  {{kVirtual, "virtual", "virtual threads", 1, kMaxVirtualThreads},
-                                   thread_tile(leading ? 16 : 4),
-                                   {kRegister, "reg", "adjacent results of a thread", 2, kMaxRegisterRun}})
-                           .front();
+    const bool leading = innermost || axis.name == std::ranges::max(stage.axes, {}, &Axis::extent).name;
+    const std::vector<Tile> tiles{
+        {kVirtual, "virtual", "virtual threads", 1, kMaxVirtualThreads},
+        thread_tile(leading ? 16 : 2),
+        {kInner, "inner", "runs of adjacent results of a thread", 1, kMaxRegisterRun},
+        {kRegister, "reg", "results in such a run", 2, kMaxRegisterRun}};
+    virtual_threads *= tiling.place(axis, kBlock, tiles).front();
   }
   for (const Axis& axis : stage.reduce_axes) {
-    std::vector<Tile> tiles{{kReduce, "panel", "reduction steps staged at once", 8}};
-    if (&axis == &stage.reduce_axes.back()) {
-      tiles.push_back({kUnroll, "unroll", "unrolled reduction steps", 2, 16, true});
-    }
-    tiling.place(axis, kPanel, tiles);
+    tiling.place(axis, kPanel,
+                 {{kReduce, "panel", "groups of reduction steps staged at once", 8},
+                  {kUnroll, "unroll", "reduction steps in a group", 2, 16, true}});
   }
-  tiling.finish(band_kinds());
+  std::map<int, LoopKind> kinds = band_kinds();
+  if (pipelined) kinds[kPanel] = LoopKind::Pipelined;
+  tiling.finish(kinds);
   sketch.constraints.push_back({"virtual threads", virtual_threads, kMaxVirtualThreads});
   sketch.steps.emplace_back(HandleTails{name, TailPolicy::Overrun});
+  limit_unrolling(sketch, name, "");
   for (const Access& operand : operands_of(stage)) {
-    const std::string copy = computation.fresh_name(operand.tensor + "_shared");
-    fetch_cooperatively(sketch, {copy, name, tiling.last_loop_through(kPanel)}, operand);
+    fetch_cooperatively(
+        sketch,
+        {computation.fresh_name(operand.tensor + "_shared"), name, tiling.last_loop_through(kPanel), true},
+        operand);
   }
 }
 
@@ -93,18 +177,45 @@ bool can_stage(const Computation& computation, const Stage& stage) {
   return has_reuse(stage) && operands_of(stage).size() == loads_of(stage.term).size();
 }
 
+Sketch staged(const Computation& computation, bool pipelined) {
+  Sketch sketch{.name = pipelined ? "shared_tiles_pipelined" : "shared_tiles", .pretrained = true};
+  for (const Stage& stage : computation.stages) {
+    if (&stage == &heaviest_stage(computation)) {
+      tile_through_shared_memory(sketch, computation, stage, pipelined);
+    } else {
+      bind_directly(sketch, computation, stage);
+    }
+  }
+  return sketch;
+}
+
+Sketch stage_by_stage(const char* name, const Computation& computation,
+                      void (*rule)(Sketch&, const Computation&, const Stage&)) {
+  Sketch sketch{name};
+  for (const Stage& stage : computation.stages) rule(sketch, computation, stage);
+  return sketch;
+}
+
 }  // namespace
 
 std::vector<Sketch> gpu_sketches(const Computation& computation) {
   const Stage& heaviest = heaviest_stage(computation);
-  Sketch staged{"shared_tiles"};
-  Sketch direct{"direct"};
-  for (const Stage& stage : computation.stages) bind_directly(direct, computation, stage);
-  if (!can_stage(computation, heaviest)) return {direct};
-  for (const Stage& stage : computation.stages) {
-    (&stage == &heaviest ? tile_through_shared_memory : bind_directly)(staged, computation, stage);
+  std::vector<Sketch> sketches;
+  if (can_stage(computation, heaviest)) sketches = {staged(computation, false), staged(computation, true)};
+  const std::vector<Axis> rows = shared_rows(computation);
+  if (!rows.empty() && !has_reuse(heaviest) && !computation.stages.back().reduces()) {
+    sketches.push_back(row_by_row(computation, rows));
   }
-  return {staged, direct};
+  // A team gives up all reuse between outputs, so it is for stages that have little or none.
+  const bool few_outputs =
+      heaviest.axes.size() <= 1 || points_of(heaviest.axes) <= points_of(heaviest.reduce_axes);
+  if (std::ranges::any_of(computation.stages, suits_a_team) && (few_outputs || !has_reuse(heaviest))) {
+    const bool promising = heaviest.axes.size() <= 1 && rows.empty();
+    sketches.insert(promising ? sketches.begin() : sketches.end(),
+                    stage_by_stage("teams", computation, reduce_in_teams));
+  }
+  sketches.push_back(stage_by_stage("direct", computation, bind_directly));
+  return sketches;
 }
 
 }  // namespace runnel

@@ -39,6 +39,7 @@ int64_t room_for(std::span<const Knob> knobs, size_t index, const KnobValues& va
 std::vector<int64_t> choices_for(std::span<const Knob> knobs, size_t index, const KnobValues& values,
                                  Snap snap) {
   const Knob& knob = knobs[index];
+  if (!knob.only.empty()) return knob.only;
   const int64_t room = room_for(knobs, index, values);
   const bool divisors_only = knob.must_divide || snap == Snap::Divisors;
   std::vector<int64_t> choices = even_splits(room);
@@ -76,6 +77,7 @@ bool knobs_in_range(std::span<const Knob> knobs, const KnobValues& values) {
   for (size_t k = 0; k < knobs.size(); ++k) {
     const int64_t room = room_for(knobs, k, values);
     if (values[k] < 1 || values[k] > std::min(room, knobs[k].largest)) return false;
+    if (!knobs[k].only.empty() && !std::ranges::binary_search(knobs[k].only, values[k])) return false;
     if (knobs[k].must_divide && room % values[k] != 0) return false;
   }
   return true;

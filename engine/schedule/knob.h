@@ -19,6 +19,7 @@ struct Knob {
   int64_t largest;              ///< A cap, whatever room the axis leaves.
   int64_t preferred;            ///< Snapped to give the default schedule.
   bool must_divide = false;
+  std::vector<int64_t> only{};  ///< If not empty, its ascending values: the knob then tiles no axis.
 };
 
 /// One value for each knob of a sketch, in order.

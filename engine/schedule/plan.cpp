@@ -91,9 +91,18 @@ class Applier {
     });
     copy.result = Value::load(source);
     plan_.tensors.push_back({step.copy, shape, Role::Temporary});
-    plan_.stages.insert(consumer, unscheduled(copy))->shared = step.shared;
+    plan_.stages.insert(consumer, unscheduled(copy))->row_padding = step.row_padding;
   }
 
+  void operator()(const FormTeam& step) {
+    StagePlan& stage = *find(step.stage);
+    stage.team = step.threads;
+    const bool has_blocks = !stage.loops.empty() && stage.loops.front().kind == LoopKind::Block;
+    stage.loops.insert(stage.loops.begin() + (has_blocks ? 1 : 0),
+                       {{{kTeamLoop, kTeamLoop, 1, step.threads}}, LoopKind::Thread});
+  }
+
+  void operator()(const UnrollUpTo& step) { find(step.stage)->unroll_limit = step.limit; }
   void operator()(const Annotate& step) { loop_named(*find(step.stage), step.loop)->kind = step.kind; }
   void operator()(const CacheWrite& step) { find(step.stage)->accumulate_at = step.loop; }
   void operator()(const Pack& step) { find(step.stage)->packs.push_back(step); }

@@ -25,7 +25,11 @@ struct StagePlan {
   std::string accumulate_at{};
   std::vector<Pack> packs{};
   TailPolicy tails = TailPolicy::Guard;
-  bool shared = false;
+  Formula row_padding = 0;
+  std::optional<Formula> unroll_limit{};
+  std::optional<Formula> team{};
+
+  bool is_shared() const { return site && site->shared; }
 
   const std::string& name() const { return stage.target.tensor; }
   size_t position_of(const std::string& loop) const;

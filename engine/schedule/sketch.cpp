@@ -7,6 +7,12 @@
 
 namespace runnel {
 
+Formula Sketch::add_choice(const std::string& knob, const std::string& meaning,
+                           const std::vector<int64_t>& values, int64_t preferred) {
+  knobs.push_back({knob, meaning, values.back(), {}, values.back(), preferred, false, values});
+  return Formula::symbol(knob);
+}
+
 std::vector<std::string> Sketch::knob_names() const {
   std::vector<std::string> names(knobs.size());
   std::ranges::transform(knobs, names.begin(), &Knob::name);

@@ -21,6 +21,12 @@ struct Sketch {
   std::vector<Knob> knobs{};
   std::vector<Constraint> constraints{};  ///< Those of the rule; the loop nest implies more.
 
+  /// Whether the shipped GPU model was trained on this structure.
+  bool pretrained = false;
+
+  /// Adds a knob that takes one of `values`, and returns its symbol.
+  Formula add_choice(const std::string& knob, const std::string& meaning, const std::vector<int64_t>& values,
+                     int64_t preferred);
   std::vector<std::string> knob_names() const;
   Bindings bind(const KnobValues& values) const;
 };

@@ -14,6 +14,8 @@ enum class LoopKind : uint8_t {
   Block,        ///< Over the GPU's grid. Always outermost.
   Thread,       ///< Over the threads of a block.
   Cooperative,  ///< Its iterations are dealt out among the threads of a block.
+  /// Serial, and double-buffered: the shared copies that start its body are fetched one iteration ahead.
+  Pipelined,
 };
 
 /// What a stage does where a tile overhangs its axis.
@@ -58,7 +60,7 @@ struct CacheRead {
   std::string stage;
   std::string tensor;
   std::string copy;
-  bool shared = false;  ///< In a GPU block's shared memory.
+  Formula row_padding = 0;  ///< Unused floats after each row, against bank conflicts.
 };
 
 /// Accumulates in registers from `loop` inward. If reduction loops remain outside it, partial
@@ -81,6 +83,7 @@ struct ComputeAt {
   std::string stage;
   std::string consumer;
   std::string loop;
+  bool shared = false;  ///< The box is that of all threads of a GPU block, in shared memory.
 };
 
 struct HandleTails {
@@ -88,8 +91,22 @@ struct HandleTails {
   TailPolicy policy;
 };
 
-using Step =
-    std::variant<Split, Reorder, Fuse, Annotate, CacheRead, CacheWrite, Pack, ComputeAt, HandleTails>;
+/// Lets the compiler unroll the stage's inner serial loops until their body has `limit` statements.
+struct UnrollUpTo {
+  std::string stage;
+  Formula limit;
+};
+
+/// Adds the loop `kTeamLoop` inside the block loop: `threads` GPU threads, a multiple of the warp, that
+/// all work on the same results through cooperative loops.
+struct FormTeam {
+  std::string stage;
+  Formula threads;
+};
+constexpr const char* kTeamLoop = "team_thread";
+
+using Step = std::variant<Split, Reorder, Fuse, Annotate, CacheRead, CacheWrite, Pack, ComputeAt, HandleTails,
+                          UnrollUpTo, FormTeam>;
 
 inline std::string level_name(const std::string& axis, size_t level) { return axis + std::to_string(level); }
 inline std::string copy_axis(size_t dimension) { return {static_cast<char>('a' + dimension)}; }

@@ -84,13 +84,14 @@ class Descent {
         rate * std::sqrt(1 - std::pow(kVarianceMemory, count)) / (1 - std::pow(kMeanMemory, count));
     for (size_t k = 0; k < knobs_; ++k) {
       const Knob& knob = space_.sketch().knobs[k];
+      const double lowest = knob.only.empty() ? 0 : std::log(static_cast<double>(knob.only.front()));
       const double highest = std::log(static_cast<double>(std::min(knob.units, knob.largest)));
       for (size_t s = 0; s < seeds_; ++s) {
         const double slope = std::isfinite(gradient(s, k)) ? gradient(s, k) : 0;
         mean_(s, k) = std::lerp(slope, mean_(s, k), kMeanMemory);
         variance_(s, k) = std::lerp(slope * slope, variance_(s, k), kVarianceMemory);
         const double moved = position_(s, k) - size * mean_(s, k) / (std::sqrt(variance_(s, k)) + 1e-8);
-        position_(s, k) = std::clamp(moved, 0.0, highest);
+        position_(s, k) = std::clamp(moved, lowest, highest);
       }
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/cost/cost_model.h"
 #include "engine/cost/prior.h"
 #include "engine/features/features.h"
 #include "engine/features/limits.h"
@@ -91,10 +92,12 @@ KnobValues SketchSpace::repair(KnobValues values) const {
   return values;
 }
 
-size_t SketchSpace::model_width() const { return 1 + profile_.statements.size() * feature_list().size(); }
+size_t SketchSpace::model_width() const {
+  return kFirstFeatureColumn + profile_.statements.size() * feature_list().size();
+}
 
 std::vector<Formula> SketchSpace::model_row() const {
-  std::vector<Formula> row{log(prior_ms_)};
+  std::vector<Formula> row{log(prior_ms_), sketch_.pretrained ? 1 : 0};
   for (const Formula& feature : feature_formulas(profile_)) row.push_back(log(feature + 1));
   return row;
 }

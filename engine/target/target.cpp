@@ -11,8 +11,9 @@ namespace runnel {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CpuFacts, isa, threads, l1_bytes, l2_bytes, l3_bytes, vector_pipes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuFacts, architecture, multiprocessors, threads_per_multiprocessor,
-                                   registers_per_multiprocessor, shared_bytes_per_multiprocessor, l2_bytes,
-                                   bandwidth_gb_s)
+                                   blocks_per_multiprocessor, registers_per_multiprocessor,
+                                   shared_bytes_per_multiprocessor, shared_bytes_per_block, l2_bytes,
+                                   bandwidth_gb_s, ordinal, preset)
 
 const std::vector<InstructionSet>& instruction_sets() {
   static const std::vector<InstructionSet> table{
@@ -33,7 +34,10 @@ const InstructionSet& Target::isa() const {
 }
 
 std::string Target::description() const {
-  if (is_gpu()) return fmt::format("{}, sm_{}, {} SMs", name, gpu.architecture, gpu.multiprocessors);
+  if (is_gpu()) {
+    return fmt::format("{}{}, sm_{}, {} SMs", name, gpu.preset ? " preset" : "", gpu.architecture,
+                       gpu.multiprocessors);
+  }
   return fmt::format("{}, {}, {} thread{}", name, cpu.isa, cpu.threads, cpu.threads == 1 ? "" : "s");
 }
 

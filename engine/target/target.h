@@ -22,10 +22,14 @@ struct GpuFacts {
   int architecture = 0;  ///< The compute capability times ten: 80 for sm_80.
   int multiprocessors = 0;
   int threads_per_multiprocessor = 0;
+  int blocks_per_multiprocessor = 0;
   int registers_per_multiprocessor = 0;
   int64_t shared_bytes_per_multiprocessor = 0;
+  int64_t shared_bytes_per_block = 0;  ///< For a kernel that asks for more than 48 KiB.
   int64_t l2_bytes = 0;
   double bandwidth_gb_s = 0;
+  int ordinal = 0;      ///< Which of the machine's GPUs. No part of the identity.
+  bool preset = false;  ///< Facts from a table, with no device behind them.
 
   int cores_per_multiprocessor() const {
     return architecture == 60 || (architecture >= 70 && architecture <= 80) ? 64 : 128;

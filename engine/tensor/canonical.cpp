@@ -137,14 +137,14 @@ void merge_axes(Computation& computation, std::vector<Axis>& axes) {
 
 }  // namespace
 
-Computation canonicalize(Computation computation) {
+Computation canonicalize(Computation computation, bool merge_neighbours) {
   for (Stage& stage : computation.stages) {
     drop_unit_axes(stage);
     drop_needless_checks(computation, stage);
   }
   for (const Tensor& tensor : computation.tensors) drop_unit_dimensions(computation, tensor);
   for (Stage& stage : computation.stages) order_axes(computation, stage);
-  if (computation.stages.size() == 1) {
+  if (merge_neighbours && computation.stages.size() == 1) {
     merge_axes(computation, computation.stages.front().axes);
     merge_axes(computation, computation.stages.front().reduce_axes);
   }

@@ -8,7 +8,7 @@ namespace runnel {
 /// no axis or dimension of size 1; bounds checks only where an index can leave its tensor; axes in
 /// memory order; and, in a single stage, neighbouring axes that always move together merged into one.
 /// A 1x1 convolution thereby becomes a matrix product.
-Computation canonicalize(Computation computation);
+Computation canonicalize(Computation computation, bool merge_neighbours = true);
 
 /// Stores `tensor` with its dimensions in another order: new dimension d is old dimension `order[d]`.
 void permute_tensor(Computation& computation, const std::string& tensor, const std::vector<size_t>& order);

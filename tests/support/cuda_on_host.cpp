@@ -19,6 +19,9 @@ struct ThreadState {
   void (*barrier)();
 };
 
+// An asynchronous copy first spoils its destination and lands only when its thread waits, which are the
+// two extremes that a GPU allows. A shuffle is an exchange across a barrier; the last
+// of a fold, at distance 1, waits once more before the exchange is used again.
 constexpr std::string_view kShim = R"(
 struct Coordinate { unsigned x; };
 struct ThreadState { Coordinate thread, block; void (*barrier)(); };
@@ -29,12 +32,40 @@ extern "C" { ThreadState thread_state; }
 #define __global__
 #define __device__
 #define __shared__ static
+#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(threads)
 #define expf __builtin_expf
 #define sqrtf __builtin_sqrtf
 static int min(int a, int b) { return a < b ? a : b; }
 static int max(int a, int b) { return a < b ? b : a; }
 static float __uint_as_float(unsigned bits) { float value; __builtin_memcpy(&value, &bits, 4); return value; }
+
+static float __shfl_xor_sync(unsigned, float value, int distance) {
+  static float lanes[2][1024];
+  static int turns[1024];
+  const int side = turns[threadIdx.x]++ % 2;
+  lanes[side][threadIdx.x] = value;
+  __syncthreads();
+  const float other = lanes[side][threadIdx.x ^ distance];
+  if (distance == 1) turns[threadIdx.x] = 0, __syncthreads();
+  return other;
+}
+
+struct Copy { float* to; float value; int earlier; };
+static Copy copies[1 << 17];
+static int copy_count, last_copy[1024];
+template <int N> static void start_copy(float* to, const float* from, bool real) {
+  if (((unsigned long)to | (unsigned long)from) % (4 * N) != 0) __builtin_trap();
+  for (int i = 0; i < N; ++i) {
+    copy_count = copy_count % ((1 << 17) - 1) + 1;
+    copies[copy_count] = {to + i, real ? from[i] : 0.0f, last_copy[threadIdx.x]};
+    last_copy[threadIdx.x] = copy_count;
+    to[i] = __builtin_nanf("");
+  }
+}
+static void finish_copies() {
+  for (int& at = last_copy[threadIdx.x]; at != 0; at = copies[at].earlier) *copies[at].to = copies[at].value;
+}
 )";
 
 using Entry = void(float* const* parameters);
@@ -47,6 +78,14 @@ std::string entry_name(size_t program, const Launch& launch) {
 std::string wrapped(size_t number, const CudaOnHost::Program& program) {
   std::vector<std::string> arguments(program.parameters);
   for (size_t p = 0; p < arguments.size(); ++p) arguments[p] = fmt::format("p[{}]", p);
+  // Dynamic shared memory is declared extern, and then needs a definition. One kernel at most has it.
+  const int64_t dynamic_bytes =
+      std::ranges::max(program.image.run, {}, &Launch::dynamic_shared_bytes).dynamic_shared_bytes;
+  std::string source = program.source;
+  if (const size_t at = source.find("extern __shared__"); at != std::string::npos) {
+    source.replace(at, source.find(';', at) - at,
+                   fmt::format("__shared__ __align__(16) float shared[{}]", dynamic_bytes / 4));
+  }
   std::string before;
   std::string after;
   for (const Launch& launch : program.image.run) {
@@ -54,7 +93,7 @@ std::string wrapped(size_t number, const CudaOnHost::Program& program) {
     after += fmt::format("extern \"C\" void {0}(float* const* p) {{ {1}({2}); }}\n#undef {1}\n",
                          entry_name(number, launch), launch.symbol, fmt::join(arguments, ", "));
   }
-  return fmt::format("namespace program{} {{\n{}{}{}}}\n", number, before, program.source, after);
+  return fmt::format("namespace program{} {{\n{}{}{}}}\n", number, before, source, after);
 }
 
 class FiberBlock {
@@ -112,11 +151,15 @@ class FiberBlock {
 
 }  // namespace
 
+bool under_address_sanitizer() { return dlsym(RTLD_DEFAULT, "__asan_init") != nullptr; }
+
 CudaOnHost::CudaOnHost(std::vector<Program> programs) : programs_(std::move(programs)) {
   std::string text(kShim);
   for (size_t number = 0; number < programs_.size(); ++number) text += wrapped(number, programs_[number]);
   const MemoryFile source(text);
-  run_tool({RUNNEL_HOST_COMPILER, "-x", "c++", "-O1", "-shared", "-fPIC", "-o", file_.path(), source.path()});
+  run_tool({RUNNEL_HOST_COMPILER, "-x", "c++", "-O0", "-fsanitize=alignment",
+            "-fsanitize-undefined-trap-on-error", under_address_sanitizer() ? "-fsanitize=address" : "-pipe",
+            "-shared", "-fPIC", "-o", file_.path(), source.path()});
   void* library = dlopen(file_.path().c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) throw SystemError(dlerror());
   library_.reset(library, dlclose);

@@ -10,7 +10,10 @@ namespace runnel::testing {
 
 enum class ThreadOrder : uint8_t { Forward, Backward };
 
-/// Emitted CUDA source, compiled unchanged by the host's compiler. A block runs as one fiber for each
+/// If so, the emitted source is compiled with the sanitizer too.
+bool under_address_sanitizer();
+
+/// Emitted CUDA source, compiled by the host's compiler. A block runs as one fiber for each
 /// thread, and a fiber runs until its next barrier. This checks results, and says nothing of speed.
 class CudaOnHost {
  public:

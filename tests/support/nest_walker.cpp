@@ -57,6 +57,7 @@ class Walker {
 
   void visit(const Branch& branch) { visit(number(branch.condition) != 0 ? branch.then : branch.otherwise); }
   static void visit(const Barrier&) {}
+  static void visit(const Fold&) {}
 
   void visit(const Store& store) {
     WalkedStore& walked = stores_[store.label];

@@ -6,6 +6,7 @@
 #include "engine/graph/operator_string.h"
 #include "engine/graph/partition.h"
 #include "engine/support/error.h"
+#include "engine/target/gpu_presets.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/epilogue.h"
 #include "engine/tensor/operators.h"
@@ -152,8 +153,6 @@ Target example_cpu() {
   return {DeviceKind::Cpu, "example", 3, {"avx512", 4, 32 << 10, 1 << 20, 32 << 20, 2}};
 }
 
-Target example_gpu() {
-  return {DeviceKind::Cuda, "example", 1.4, {}, {80, 108, 2048, 65536, 164 << 10, 40 << 20, 1555}};
-}
+Target example_gpu() { return gpu_preset("a100"); }
 
 }  // namespace runnel::testing

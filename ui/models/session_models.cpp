@@ -22,6 +22,13 @@ TaskModel::TaskModel(const SessionController& session, QObject* parent)
   connect(&session, &SessionController::updated, this, [this] { announce_new_values(); });
 }
 
+QVariant TaskModel::headerData(int section, Qt::Orientation orientation, int role) const {
+  const QVariant plain = TableModel::headerData(section, orientation, role);
+  const bool predicted =
+      state_.header().predict_only && section >= kDefault && role == Qt::DisplayRole && plain.isValid();
+  return predicted ? tr("%1\n(predicted)").arg(plain.toString()) : plain;
+}
+
 TableModel::Cell TaskModel::cell(size_t row, int column) const {
   const Task& task = state_.tasks()[row];
   const TaskProgress& progress = state_.progress(row);

@@ -11,6 +11,7 @@ class TaskModel : public TableModel {
   enum ColumnId : uint8_t { kName, kCount, kTrials, kDefault, kBest, kSpeedUp, kGflops };
 
   explicit TaskModel(const SessionController& session, QObject* parent = nullptr);
+  QVariant headerData(int section, Qt::Orientation orientation, int role = Qt::DisplayRole) const override;
 
  private:
   int rows() const override { return static_cast<int>(state_.tasks().size()); }
@@ -31,6 +32,7 @@ class TrialModel : public TableModel {
   std::optional<size_t> task() const { return task_; }
   const Trial& trial(size_t row) const;
   std::optional<size_t> best_row() const;
+  bool predicted() const { return state_.header().predict_only; }
 
  private:
   int rows() const override { return task_ ? static_cast<int>(state_.progress(*task_).trials.size()) : 0; }

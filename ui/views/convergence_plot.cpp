@@ -26,7 +26,7 @@ QCPRange latency_range(const TrialModel& trials) {
   double slowest = 0;
   double default_ms = 0;
   for (size_t row = 0; row < static_cast<size_t>(trials.rowCount()); ++row) {
-    const std::optional<double> latency = trials.trial(row).result.latency_ms();
+    const std::optional<double> latency = trials.trial(row).figure_ms();
     if (!latency) continue;
     fastest = std::min(fastest, *latency);
     slowest = std::max(slowest, *latency);
@@ -53,7 +53,7 @@ ConvergencePlot::ConvergencePlot(const TrialModel& trials, QWidget* parent)
   layout->addWidget(plot_);
   setMinimumSize(320, 200);
   plot_->xAxis->setLabel(tr("trial"));
-  plot_->yAxis->setLabel(tr("measured latency, ms"));
+
   const auto whole_numbers = QSharedPointer<QCPAxisTickerFixed>::create();
   whole_numbers->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
   plot_->xAxis->setTicker(whole_numbers);
@@ -120,7 +120,7 @@ void ConvergencePlot::redraw() {
   heights_.assign(static_cast<size_t>(trials_.rowCount()), range.upper);
   std::optional<double> best;
   for (size_t row = 0; row < heights_.size(); ++row) {
-    const std::optional<double> latency = trials_.trial(row).result.latency_ms();
+    const std::optional<double> latency = trials_.trial(row).figure_ms();
     const auto number = static_cast<double>(row + 1);
     if (latency) {
       heights_[row] = std::min(*latency, range.upper);
@@ -131,6 +131,7 @@ void ConvergencePlot::redraw() {
     if (best) best_line_->addData(number, *best);
     if (marked_ == row) marker_->addData(number, heights_[row]);
   }
+  plot_->yAxis->setLabel(trials_.predicted() ? tr("predicted latency, ms") : tr("measured latency, ms"));
   const double margin = 0.05 * range.size();
   plot_->xAxis->setRange(0, last);
   plot_->yAxis->setRange(range.lower - margin, range.upper + margin);

@@ -24,6 +24,9 @@ QWidget* stacked(QWidget* top, QWidget* rest) {
 }
 
 std::string outcome_text(const Trial& trial) {
+  if (trial.result.status == TrialStatus::Predicted) {
+    return figure_text(trial.predicted_ms) + " ms predicted, never run. " + trial.result.message;
+  }
   if (!trial.result.latency_ms()) return status_name(trial.result.status) + ": " + trial.result.message;
   return figure_text(trial.result.latency_ms()) + " ms measured, " + figure_text(trial.predicted_ms) +
          " ms predicted";

@@ -12,6 +12,7 @@
 #include <QSpinBox>
 
 #include "engine/search/policy.h"
+#include "engine/target/gpu_presets.h"
 
 namespace runnel::ui {
 namespace {
@@ -65,6 +66,10 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
   target_->addItem(tr("Automatic: the GPU if there is one"), "auto");
   target_->addItem(tr("CPU"), "cpu");
   target_->addItem(tr("NVIDIA GPU"), "cuda");
+  for (const auto& [name, preset] : gpu_presets()) {
+    target_->addItem(tr("%1: predict only, without the device").arg(QString::fromStdString(preset.name)),
+                     QString::fromStdString("cuda:" + name));
+  }
   threads_->setRange(0, 1024);
   threads_->setSpecialValueText(tr("All cores"));
   for (const std::string& name : policy_names()) search_->addItem(QString::fromStdString(name));
@@ -134,7 +139,8 @@ SessionRequest NewSessionDialog::request() const {
   }
   return {typed_text(folder_),
           Workload{typed_text(workload_), parse_dimensions(items)},
-          {target_->currentData().toString().toStdString(), threads_->value()}};
+          {target_->currentData().toString().toStdString(), threads_->value()},
+          target_->currentData().toString().startsWith("cuda:")};
 }
 
 TuneSettings NewSessionDialog::settings() const {

@@ -23,16 +23,6 @@ std::string float_literal(float value) {
 
 }  // namespace
 
-std::string_view prelude() {
-  return R"(static __device__ inline int floor_div(int a, int b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); }
-static __device__ inline int ceil_div(int a, int b) { return -floor_div(-a, b); }
-static __device__ inline int floor_mod(int a, int b) { return a - b * floor_div(a, b); }
-static __device__ inline bool inside(int index, unsigned size) { return (unsigned)index < size; }
-static __device__ inline float larger(float a, float b) { return a < b ? b : a; }
-static __device__ inline float smaller(float a, float b) { return b < a ? b : a; }
-)";
-}
-
 std::string variable_name(const std::string& symbol) {
   std::string name = "i_" + symbol;
   std::ranges::replace(name, '.', '_');
@@ -80,16 +70,19 @@ std::string ExpressionPrinter::element(const Access& access) const {
   return fmt::format("{}[{}]", buffer_name(access.tensor), index(nest_.offset_of(access)));
 }
 
-std::string ExpressionPrinter::load(const Access& access) const {
+std::string ExpressionPrinter::condition(const Access& access) const {
   std::vector<std::string> checks;
   for (size_t d = 0; d < access.indices.size(); ++d) {
     if (!access.is_checked(d)) continue;
     checks.push_back(
         fmt::format("inside({}, {})", index(access.indices[d]), index(nest_.buffer(access.tensor).shape[d])));
   }
-  if (checks.empty()) return element(access);
-  return fmt::format("({} ? {} : {})", fmt::join(checks, " && "), element(access),
-                     float_literal(access.fill));
+  return fmt::format("{}", fmt::join(checks, " && "));
+}
+
+std::string ExpressionPrinter::load(const Access& access) const {
+  if (access.checked == 0) return element(access);
+  return fmt::format("({} ? {} : {})", condition(access), element(access), float_literal(access.fill));
 }
 
 std::string ExpressionPrinter::value(const Value& value) const {

@@ -4,9 +4,6 @@
 
 namespace runnel::cuda_codegen {
 
-/// The device functions that printed expressions call.
-std::string_view prelude();
-
 // Prefixes keep variables and buffers apart from each other and from C++'s keywords.
 std::string variable_name(const std::string& symbol);
 std::string buffer_name(const std::string& buffer);
@@ -23,6 +20,8 @@ class ExpressionPrinter {
   /// The element as something to assign to, without bounds checks.
   std::string element(const Access& access) const;
   std::string value(const Value& value) const;
+  /// The bounds checks of an access as one condition; empty if it has none.
+  std::string condition(const Access& access) const;
 
  private:
   std::string index(const Formula& formula, int needed_precedence) const;

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <nvrtc.h>
 
-#include <array>
+#include <algorithm>
+
+#include <charconv>
 
 #include "engine/codegen/codegen.h"
 
@@ -12,6 +14,23 @@ namespace {
 
 void check(nvrtcResult result, const std::string& report = {}) {
   if (result != NVRTC_SUCCESS) throw CompileError(fmt::format("{}: {}", nvrtcGetErrorString(result), report));
+}
+
+/// The largest number that `unit` follows in the assembler's report, or 0.
+int64_t largest_before(const std::string& report, std::string_view unit) {
+  int64_t largest = 0;
+  for (size_t end = 0; (end = report.find(unit, end + 1)) != std::string::npos;) {
+    int64_t number = 0;
+    std::from_chars(&report[report.find_last_not_of("0123456789", end - 1) + 1], &report[end], number);
+    largest = std::max(largest, number);
+  }
+  return largest;
+}
+
+std::pair<int, int> version() {
+  std::pair<int, int> major_minor;
+  check(nvrtcVersion(&major_minor.first, &major_minor.second));
+  return major_minor;
 }
 
 class Program {
@@ -23,14 +42,18 @@ class Program {
   Program& operator=(const Program&) = delete;
   ~Program() { nvrtcDestroyProgram(&handle_); }
 
-  std::string compile(int architecture) {
+  Cubin compile(int architecture) {
     // The defaults keep true float32: exact division and roots, and denormals.
     const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
-    const std::array options{target.c_str(), "--std=c++17"};
-    const nvrtcResult result = nvrtcCompileProgram(handle_, options.size(), options.data());
+    std::vector options{target.c_str(), "--std=c++17", "--ptxas-options=-v"};
+    // From 12.9 on, NVRTC would put every candidate in the driver's cache on disk.
+    if (version() >= std::pair(12, 9)) options.push_back("--no-cache");
+    const nvrtcResult result = nvrtcCompileProgram(handle_, static_cast<int>(options.size()), options.data());
     const std::string report = fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog);
     check(result, report.substr(0, report.find('\0')));
-    return fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN);
+    return {fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN),
+            {largest_before(report, " registers"), largest_before(report, " bytes spill stores"),
+             largest_before(report, " bytes smem")}};
   }
 
  private:
@@ -47,9 +70,20 @@ class Program {
 
 }  // namespace
 
-bool can_compile_cuda() { return true; }
+std::string why_cuda_cannot_compile(int architecture) {
+  int count = 0;
+  check(nvrtcGetNumSupportedArchs(&count));
+  std::vector<int> supported(static_cast<size_t>(count));
+  check(nvrtcGetSupportedArchs(supported.data()));
+  if (std::ranges::find(supported, architecture) != supported.end()) return {};
+  const auto [major, minor] = version();
+  const bool dropped = architecture < supported.front();
+  return fmt::format("NVRTC {}.{} {} sm_{}; build Runnel with {} CUDA Toolkit", major, minor,
+                     dropped ? "has dropped" : "does not know", architecture,
+                     dropped ? "an older" : "a newer");
+}
 
-std::string compile_cuda(const std::string& source, int architecture) {
+Cubin compile_cuda(const std::string& source, int architecture) {
   return Program(source).compile(architecture);
 }
 

@@ -1,13 +1,18 @@
 #pragma once
 
-#include <string>
+#include "engine/runtime/kernel_image.h"
 
 namespace runnel {
 
-/// Whether this build has NVRTC.
-bool can_compile_cuda();
+/// Empty if this build's NVRTC compiles for sm_`architecture`.
+std::string why_cuda_cannot_compile(int architecture);
 
-/// The cubin for sm_`architecture`. Throws `CompileError` with NVRTC's own report.
-std::string compile_cuda(const std::string& source, int architecture);
+struct Cubin {
+  std::string bytes;
+  GpuResources resources;
+};
+
+/// Throws `CompileError` with NVRTC's own report.
+Cubin compile_cuda(const std::string& source, int architecture);
 
 }  // namespace runnel

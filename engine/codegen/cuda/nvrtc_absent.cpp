@@ -5,10 +5,12 @@
 
 namespace runnel {
 
-bool can_compile_cuda() { return false; }
+std::string why_cuda_cannot_compile(int /*architecture*/) {
+  return "this build has no CUDA support, because the CUDA Toolkit was not found";
+}
 
-std::string compile_cuda(const std::string& /*source*/, int /*architecture*/) {
-  throw InputError("this build has no CUDA support, because the CUDA Toolkit was not found");
+Cubin compile_cuda(const std::string& /*source*/, int architecture) {
+  throw InputError(why_cuda_cannot_compile(architecture));
 }
 
 }  // namespace runnel

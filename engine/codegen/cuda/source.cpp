@@ -2,15 +2,21 @@
 
 #include <fmt/format.h>
 
-#include "engine/codegen/cuda/expression.h"
+#include <algorithm>
+
+#include "engine/codegen/cuda/fetch.h"
+#include "engine/codegen/cuda/prelude.h"
 #include "engine/codegen/layout.h"
 #include "engine/support/error.h"
+#include "engine/target/target.h"
 
 namespace runnel {
 namespace {
 
 using cuda_codegen::buffer_name;
 using cuda_codegen::variable_name;
+
+constexpr int64_t kMostUnrolledTurns = 8;
 
 class KernelPrinter {
  public:
@@ -32,12 +38,7 @@ class KernelPrinter {
                      threads_));
     line(fmt::format("extern \"C\" __global__ void __launch_bounds__({})", threads_));
     open(fmt::format("{}({})", run_symbol(region_), fmt::join(parameters, ", ")));
-    for (const std::string& name : buffers_used(region_.body)) {
-      const Buffer& buffer = nest_.buffer(name);
-      if (buffer.is_parameter()) continue;
-      line(fmt::format("{}float {}[{}];", buffer.scope == Scope::Shared ? "__shared__ " : "",
-                       buffer_name(name), buffer.size().integer()));
-    }
+    declare_buffers();
     print(region_.body);
     close();
   }
@@ -53,6 +54,59 @@ class KernelPrinter {
   void close() {
     --depth_;
     line("}");
+  }
+
+  void declare_buffers() {
+    const ScratchLayout shared = shared_layout(nest_, region_);
+    if (shared.elements * int64_t{sizeof(float)} > kMaxStaticSharedBytes) {
+      line(fmt::format("extern __shared__ __align__(16) float shared[];  // {} floats", shared.elements));
+    } else if (shared.elements > 0) {
+      line(fmt::format("__shared__ __align__(16) float shared[{}];", shared.elements));
+    }
+    for (const std::string& name : buffers_used(region_.body)) {
+      const Buffer& buffer = nest_.buffer(name);
+      if (buffer.scope == Scope::Register) {
+        line(fmt::format("float {}[{}];", buffer_name(name), buffer.size().integer()));
+      }
+      if (buffer.scope != Scope::Shared) continue;
+      line(
+          fmt::format("float* {} = {};", buffer_name(name),
+                      buffer.size().is(0) ? "nullptr" : fmt::format("shared + {}", shared.offsets.at(name))));
+    }
+  }
+
+  /// Step `number` of a pipelined loop, on the copies that belong to it.
+  void print_phase(const Loop& loop, const Block& body, const std::string& condition,
+                   const std::string& number) {
+    open(fmt::format("if ({})", condition));
+    line(fmt::format("const unsigned phase = {};", number));
+    for (const auto& [name, offset] : shared_layout(nest_, region_).offsets) {
+      const Buffer& buffer = nest_.buffer(name);
+      if (buffer.copies > 1) {
+        line(fmt::format("{} = shared + {} + phase % 2 * {};", buffer_name(name), offset,
+                         buffer.aligned_size().integer()));
+      }
+    }
+    print_unpacked({loop.kind, loop.counters, body}, "phase");
+    close();
+  }
+
+  // One barrier is enough: a step fills the copies that the step before it read.
+  void print_pipelined(const Loop& loop) {
+    const auto barrier = std::ranges::find_if(loop.body, [](const Statement& statement) {
+      return std::holds_alternative<Barrier>(statement.node);
+    });
+    ensure(loop.body.end() - barrier >= 2, "a pipelined loop fetches, waits, computes and waits");
+    const int64_t steps = loop.extent().integer();
+    line("#pragma unroll 1");
+    open(fmt::format("for (int step = -1; step < {}; ++step)", steps));
+    fetching_ahead_ = true;
+    print_phase(loop, {loop.body.begin(), barrier}, fmt::format("step + 1 < {}", steps), "step + 1");
+    fetching_ahead_ = false;
+    print_phase(loop, {barrier + 1, loop.body.end() - 1}, "step >= 0", "step");
+    line("finish_copies();");
+    print(Barrier{});
+    close();
   }
 
   void print(const Block& block) {
@@ -91,15 +145,29 @@ class KernelPrinter {
     for (const Counter& counter : loop.counters) expressions_.declare(counter);
     if (loop.kind == LoopKind::Block) return print_unpacked(loop, "blockIdx.x");
     if (loop.kind == LoopKind::Thread) return print_unpacked(loop, "threadIdx.x");
+    if (loop.kind == LoopKind::Pipelined) return print_pipelined(loop);
+    if (loop.kind == LoopKind::Vector) {
+      if (const auto whole = cuda_codegen::vector_fetch(nest_, expressions_, loop, fetching_ahead_)) {
+        return line(*whole);
+      }
+    }
     const std::string var = variable_name(loop.counters.front().var);
     ensure(loop.kind == LoopKind::Cooperative || loop.counters.size() == 1,
            "only bound loops are fused on a GPU");
     switch (loop.kind) {
-      case LoopKind::Cooperative:
-        open(fmt::format("for (unsigned slot = threadIdx.x; slot < {}; slot += {})", loop.extent().integer(),
-                         threads_));
+      case LoopKind::Cooperative: {
+        // With a fixed count of turns the compiler starts several loads before it waits for the first.
+        const int64_t turns = ceil_div(loop.extent(), threads_).integer();
+        line(fmt::format("#pragma unroll {}", std::min(turns, kMostUnrolledTurns)));
+        open(fmt::format("for (unsigned turn = 0; turn < {}; ++turn)", turns));
+        line(fmt::format("const unsigned slot = turn * {} + threadIdx.x;", threads_));
+        if (!mod(loop.extent(), threads_).is(0)) {
+          line(fmt::format("if (slot >= {}) continue;", loop.extent().integer()));
+        }
         print_unpacked(loop, "slot");
         break;
+      }
+      case LoopKind::Vector:
       case LoopKind::Unrolled:
         // A fixed bound keeps the accumulators in registers; a tail is a guard inside it.
         line("#pragma unroll");
@@ -107,6 +175,7 @@ class KernelPrinter {
         print_guarded(loop);
         break;
       case LoopKind::Serial:
+        line(fmt::format("#pragma unroll {}", loop.counters.front().unroll.integer()));
         open(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", var,
                          expressions_.index(loop.counters.front().trips)));
         print(loop.body);
@@ -117,6 +186,10 @@ class KernelPrinter {
   }
 
   void print(const Store& store) {
+    if (const auto copy =
+            fetching_ahead_ ? cuda_codegen::asynchronous_fetch(expressions_, store) : std::nullopt) {
+      return line(*copy);
+    }
     const Value value =
         store.reducer == Reducer::Max ? max(Value::load(store.target), store.value) : store.value;
     line(fmt::format("{} {} {};", expressions_.element(store.target),
@@ -126,10 +199,17 @@ class KernelPrinter {
   void print(const Branch& branch) {
     open(fmt::format("if ({})", expressions_.index(branch.condition)));
     print(branch.then);
-    --depth_;
-    open("} else");
-    print(branch.otherwise);
+    if (!branch.otherwise.empty()) {
+      --depth_;
+      open("} else");
+      print(branch.otherwise);
+    }
     close();
+  }
+
+  void print(const Fold& fold) {
+    line(fmt::format("{0} = fold_block<{1}, {2}>({0}, {3});", expressions_.element(fold.value),
+                     threads_ / kWarpSize, fold.reducer == Reducer::Max, buffer_name(fold.exchange)));
   }
 
   static void print(const Peel&) { internal_error("GPU tails are guarded, not peeled"); }
@@ -141,15 +221,16 @@ class KernelPrinter {
   cuda_codegen::ExpressionPrinter expressions_;
   int64_t threads_;
   size_t depth_ = 0;
+  bool fetching_ahead_ = false;
 };
 
 }  // namespace
 
 std::string cuda_source(const LoopNest& nest) {
   ensure(nest.prepare.empty(), "GPU kernels read their constants in place");
-  std::string text(cuda_codegen::prelude());
+  std::string text;
   for (const Region& region : nest.run) KernelPrinter(nest, region, text).print_kernel();
-  return text;
+  return cuda_codegen::prelude_for(text) + text;
 }
 
 }  // namespace runnel

@@ -80,6 +80,8 @@ class Compilation {
 
 }  // namespace
 
+std::string why_cpu_cannot_compile() { return {}; }
+
 std::string cpu_ir(const LoopNest& nest, const InstructionSet& isa) { return Compilation(nest, isa).ir(); }
 
 std::string cpu_assembly(const LoopNest& nest, const InstructionSet& isa) {

@@ -5,6 +5,9 @@
 
 namespace runnel {
 
+/// Empty if this build has LLVM.
+std::string why_cpu_cannot_compile();
+
 /// The optimised LLVM IR of a concrete nest.
 std::string cpu_ir(const LoopNest& nest, const InstructionSet& isa);
 std::string cpu_assembly(const LoopNest& nest, const InstructionSet& isa);

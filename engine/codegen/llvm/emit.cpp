@@ -160,6 +160,8 @@ class RegionEmitter {
 
   static void emit(const Barrier&) { internal_error("a barrier in a CPU kernel"); }
 
+  static void emit(const Fold&) { internal_error("a block-wide fold in a CPU kernel"); }
+
   void emit(const Store& store) {
     llvm::Value* value = emit(store.value);
     if (store.reducer) {

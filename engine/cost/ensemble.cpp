@@ -1,0 +1,62 @@
+#include "engine/cost/ensemble.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "engine/features/features.h"
+#include "engine/support/error.h"
+#include "engine/support/files.h"
+
+namespace runnel {
+namespace {
+
+std::string first_line() {
+  return fmt::format("runnel weights 1, features {} x {}\n", kFeatureVersion, feature_list().size());
+}
+
+}  // namespace
+
+std::unique_ptr<Network> open_network(uint64_t seed) {
+  // Local symbols keep LibTorch's own dependencies apart from ours. The module is never closed.
+  const std::string path = beside_executable("librunnel-torch.so");
+  void* module = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* maker = module == nullptr ? nullptr : dlsym(module, "runnel_make_network");
+  if (maker == nullptr) {
+    throw SystemError(fmt::format(
+        "cannot load the neural cost model ({}); --cost-model analytic works without it", dlerror()));
+  }
+  return std::unique_ptr<Network>(
+      reinterpret_cast<MakeNetwork*>(maker)(static_cast<int64_t>(feature_list().size()), seed));
+}
+
+void save_ensemble(const Ensemble& networks, const std::filesystem::path& path) {
+  std::string file = first_line();
+  for (const std::unique_ptr<Network>& network : networks) {
+    const std::vector<float> weights = network->weights();
+    file.append(reinterpret_cast<const char*>(weights.data()), weights.size() * sizeof(float));
+  }
+  write_file(path, file);
+}
+
+Ensemble load_ensemble(const std::filesystem::path& path) {
+  const std::string file = read_file(path);
+  if (!file.starts_with(first_line())) {
+    throw InputError(fmt::format("'{}' holds no weights for this release's features", path.string()));
+  }
+  std::string_view rest = std::string_view(file).substr(first_line().size());
+  Ensemble networks;
+  do {
+    Network& network = *networks.emplace_back(open_network(0));
+    std::vector<float> weights = network.weights();
+    const size_t bytes = weights.size() * sizeof(float);
+    if (rest.size() < bytes) throw InputError(fmt::format("'{}' is cut short", path.string()));
+    std::memcpy(weights.data(), rest.data(), bytes);
+    network.set_weights(weights);
+    rest.remove_prefix(bytes);
+  } while (!rest.empty());
+  return networks;
+}
+
+}  // namespace runnel

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "engine/cost/network.h"
+
+namespace runnel {
+
+/// An untrained network for the current features. The first call opens the LibTorch module, and throws
+/// `SystemError` if that is missing.
+std::unique_ptr<Network> open_network(uint64_t seed);
+
+/// Networks whose outputs are averaged.
+using Ensemble = std::vector<std::unique_ptr<Network>>;
+
+/// docs/formats.md describes the file.
+void save_ensemble(const Ensemble& networks, const std::filesystem::path& path);
+/// Throws `InputError` if the file is damaged, or was trained on another version of the features.
+Ensemble load_ensemble(const std::filesystem::path& path);
+
+}  // namespace runnel

@@ -1,0 +1,12 @@
+# The small dependencies, from the folder that `./dev gpu-kit` makes, under their usual target names.
+if(NOT EXISTS ${RUNNEL_KIT}/include/onnx)
+  message(FATAL_ERROR "${RUNNEL_KIT} is no kit. Run ./dev gpu-kit on Debian 12, and copy the folder here.")
+endif()
+foreach(name fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 protobuf::libprotobuf onnx_proto)
+  add_library(${name} INTERFACE IMPORTED)
+  target_include_directories(${name} INTERFACE ${RUNNEL_KIT}/include)
+endforeach()
+target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+target_compile_definitions(onnx_proto INTERFACE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+file(GLOB kit_libraries ${RUNNEL_KIT}/lib/*.so.*)
+target_link_libraries(onnx_proto INTERFACE ${kit_libraries})

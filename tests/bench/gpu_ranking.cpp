@@ -1,0 +1,135 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+#include "engine/cost/cost_model.h"
+#include "engine/support/error.h"
+#include "engine/target/gpu_presets.h"
+#include "tests/bench/gpu_commands.h"
+#include "tests/bench/timing_table.h"
+
+namespace runnel::bench {
+namespace {
+
+constexpr size_t kNetworks = 3;
+constexpr int kSteps = 5000;
+
+void need_timings(const std::vector<TimedShape>& shapes) {
+  if (shapes.front().latency_ms.empty()) throw InputError("the table has no column 'us'");
+}
+
+/// Trains on the shapes that `use` accepts. Fast schedules weigh more, since their order matters most.
+Ensemble train(const std::vector<TimedShape>& shapes, const std::function<bool(size_t)>& use) {
+  std::vector<NetworkExample> examples;
+  for (size_t s = 0; s < shapes.size(); ++s) {
+    const TimedShape& shape = shapes[s];
+    const double fastest = std::ranges::min(shape.latency_ms);
+    for (size_t r = 0; use(s) && r < shape.rows.size(); ++r) {
+      const std::span<const double> row = shape.candidates.row(r);
+      examples.push_back({{row.begin() + kFirstFeatureColumn, row.end()},
+                          static_cast<float>(std::log(shape.latency_ms[r]) - row[kLogPriorColumn]),
+                          static_cast<float>(std::sqrt(fastest / shape.latency_ms[r]))});
+    }
+  }
+  Ensemble networks;
+  while (networks.size() < kNetworks) {
+    networks.emplace_back(open_network(networks.size()))->train(examples, kSteps);
+  }
+  return networks;
+}
+
+/// Ties share the mean of their ranks. The ranks are centred on zero.
+std::vector<double> centred_ranks(const std::vector<double>& values) {
+  std::vector<double> sorted = values;
+  std::ranges::sort(sorted);
+  std::vector<double> ranks;
+  for (const double value : values) {
+    const auto ties = std::ranges::equal_range(sorted, value);
+    ranks.push_back(static_cast<double>((ties.begin() - sorted.begin()) - (sorted.end() - ties.end())));
+  }
+  return ranks;
+}
+
+/// 0 if either side is constant.
+double spearman(const std::vector<double>& a, const std::vector<double>& b) {
+  const std::vector<double> x = centred_ranks(a);
+  const std::vector<double> y = centred_ranks(b);
+  const auto dot = [](const auto& p, const auto& q) {
+    return std::inner_product(p.begin(), p.end(), q.begin(), 0.0);
+  };
+  return dot(x, y) / std::max(std::sqrt(dot(x, x) * dot(y, y)), 1.0);
+}
+
+/// For each shape, the predicted ln(ms) of its rows.
+std::vector<std::vector<double>> predict(const std::vector<TimedShape>& shapes, const Options& options) {
+  if (options.folds == 1 || options.folds > shapes.size()) {
+    throw InputError(fmt::format("--held-out must be from 2 to the number of shapes, {}", shapes.size()));
+  }
+  if (options.folds > 0) need_timings(shapes);
+  const size_t folds = std::max<size_t>(options.folds, 1);
+  std::vector<std::vector<double>> predictions(shapes.size());
+  for (size_t fold = 0; fold < folds; ++fold) {
+    CostModel model(options.analytic ? CostModelKind::Analytic : CostModelKind::Neural, 0);
+    if (options.folds > 0) {
+      model.set_pretrained(train(shapes, [&](size_t shape) { return shape % folds != fold; }));
+    }
+    for (size_t s = fold; s < shapes.size(); s += folds) predictions[s] = model.predict(shapes[s].candidates);
+  }
+  return predictions;
+}
+
+void print_predictions(const std::vector<TimedShape>& shapes,
+                       const std::vector<std::vector<double>>& predictions) {
+  std::map<size_t, double> by_row;
+  for (size_t s = 0; s < shapes.size(); ++s) {
+    for (size_t r = 0; r < shapes[s].rows.size(); ++r) {
+      by_row[shapes[s].rows[r]] = 1e3 * std::exp(predictions[s][r]);
+    }
+  }
+  for (const auto& [row, microseconds] : by_row) fmt::print("{:.4f}\n", microseconds);
+}
+
+}  // namespace
+
+int gpu_ranking(const Options& options) {
+  const std::vector<TimedShape> shapes = read_timing_table(options.table, gpu_preset(options.preset));
+  const std::vector<std::vector<double>> predictions = predict(shapes, options);
+  if (options.predictions) {
+    print_predictions(shapes, predictions);
+    return 0;
+  }
+  need_timings(shapes);
+  fmt::print("{}\n\n{:<50} {:>5} {:>9} {:>6}\n",
+             options.analytic ? "The analytic prior alone."
+             : options.folds > 0
+                 ? "Each shape is ranked by networks that were trained without it."
+                 : "The shipped networks. On the table that trained them, use --held-out for a fair figure.",
+             "shape", "rows", "Spearman", "top-1");
+  double correlations = 0;
+  double firsts = 0;
+  for (size_t s = 0; s < shapes.size(); ++s) {
+    const std::vector<double>& truth = shapes[s].latency_ms;
+    const double correlation = spearman(predictions[s], truth);
+    const double first =
+        std::ranges::min(truth) /
+        truth[static_cast<size_t>(std::ranges::min_element(predictions[s]) - predictions[s].begin())];
+    fmt::print("{:<50} {:>5} {:>9.3f} {:>6.3f}\n", shapes[s].name, truth.size(), correlation, first);
+    correlations += correlation;
+    firsts += first;
+  }
+  const auto count = static_cast<double>(shapes.size());
+  fmt::print("{:<50} {:>5} {:>9.3f} {:>6.3f}\n", "average", "", correlations / count, firsts / count);
+  return 0;
+}
+
+int gpu_train(const Options& options) {
+  const std::vector<TimedShape> shapes = read_timing_table(options.table, gpu_preset(options.preset));
+  need_timings(shapes);
+  save_ensemble(train(shapes, [](size_t) { return true; }), options.output);
+  return 0;
+}
+
+}  // namespace runnel::bench

@@ -1,0 +1,52 @@
+#include <CLI/CLI.hpp>
+
+#include "engine/support/error.h"
+#include "tests/bench/gpu_commands.h"
+
+namespace runnel::bench {
+namespace {
+
+int dispatch(int argc, char** argv) {
+  Options options;
+  CLI::App app("Checks of Runnel's GPU model that need no GPU.", "runnel-bench");
+  app.require_subcommand(1);
+  CLI::App* ranking = app.add_subcommand("gpu-ranking", "Ranks a table of timings with the cost model");
+  ranking->add_flag("--predictions", options.predictions,
+                    "Prints only a predicted time in microseconds for each row");
+  CLI::Option* analytic = ranking->add_flag("--analytic", options.analytic, "Uses the prior alone");
+  ranking
+      ->add_option("--held-out", options.folds,
+                   "Trains anew for each of this many groups of shapes, without it")
+      ->excludes(analytic);
+  CLI::App* train = app.add_subcommand("gpu-train", "Trains the shipped networks on a table of timings");
+  train->add_option("--output", options.output, "The weights file")->required();
+  CLI::App* resources =
+      app.add_subcommand("gpu-resources", "Compares the resource formulas with NVRTC's report");
+  resources->add_option("--schedules", options.schedules)
+      ->check(CLI::Range(1, 100000))
+      ->capture_default_str();
+  for (CLI::App* command : {ranking, train}) {
+    command->add_option("table", options.table, "A CSV file")->required();
+  }
+  for (CLI::App* command : {ranking, train, resources}) {
+    command->add_option("--preset", options.preset, "The GPU")->capture_default_str();
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  return (ranking->parsed() ? gpu_ranking : train->parsed() ? gpu_train : gpu_resources)(options);
+}
+
+}  // namespace
+}  // namespace runnel::bench
+
+int main(int argc, char** argv) {
+  try {
+    return runnel::bench::dispatch(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "runnel-bench: %s\n", error.what());
+    return dynamic_cast<const runnel::InputError*>(&error) != nullptr ? 2 : 1;
+  }
+}

@@ -1,0 +1,50 @@
+#include "tests/support/programs.h"
+
+using namespace runnel;
+using namespace runnel::testing;
+
+class RankingTest : public QObject {
+  Q_OBJECT
+
+  QTemporaryDir scratch_;
+
+  /// Three invented schedules of one layer: well spread, on few threads, and on a single thread.
+  Outcome rank(const QStringList& times, const QStringList& flags = {}) {
+    const QStringList tiles{"8x1x8x2x1,14x1x2x1x1,2x1x14x1x1", "2x1x4x2x8,7x1x1x2x2,2x1x7x1x2",
+                            "1x8x1x2x8,1x1x1x4x7,1x1x1x4x7"};
+    QString table =
+        "c,h,w,k,r,s,stride,pad,relu,tile_k,tile_y,tile_x,tile_c,tile_r,tile_s,fetch_input,fetch_weight,"
+        "unroll,us\n";
+    for (int row = 0; row < tiles.size(); ++row) {
+      table += "96,28,28,128,3,3,1,1,1," + tiles[row] + ",12x4x2,1x3x1,1x1x3,1,1,64," + times[row] + "\n";
+    }
+    write_file(path_in(scratch_, "table.csv"), table.toStdString());
+    return run_program("runnel-bench", QStringList{"gpu-ranking", scratch_.filePath("table.csv")} + flags);
+  }
+
+ private slots:
+  void the_shipped_model_prefers_a_busy_gpu_and_ignores_the_given_times() {
+    const QString predicted = rank({"1", "2", "3"}, {"--predictions"}).output;
+    const QStringList lines = predicted.split('\n', Qt::SkipEmptyParts);
+    QCOMPARE(lines.size(), 3);
+    QVERIFY(0 < lines[0].toDouble() && lines[0].toDouble() < lines[1].toDouble() &&
+            lines[1].toDouble() < lines[2].toDouble());
+    QCOMPARE(rank({"9", "5", "1"}, {"--predictions"}).output, predicted);
+    QVERIFY(rank({"1", "2", "3"}, {"--predictions", "--analytic"}).output != predicted);
+  }
+
+  void the_scores_follow_their_definitions() {
+    VERIFY_CONTAINS(rank({"1", "2", "3"}).output.simplified(), "average 1.000 1.000");
+    VERIFY_CONTAINS(rank({"4", "2", "1"}).output.simplified(), "average -1.000 0.250");
+    VERIFY_CONTAINS(rank({"2", "1", "3"}).output.simplified(), "average 0.500 0.500");
+  }
+
+  void a_bad_cell_is_named() {
+    const Outcome outcome = rank({"1", "fast", "3"});
+    QCOMPARE(outcome.status, 2);
+    VERIFY_CONTAINS(outcome.errors, "line 3");
+  }
+};
+
+QTEST_GUILESS_MAIN(RankingTest)
+#include "ranking_test.moc"

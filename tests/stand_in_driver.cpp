@@ -1,0 +1,254 @@
+// A libcuda.so.1 for tests. It keeps "GPU" memory on the host, holds callers to the driver API's rules,
+// and fails on request. STAND_IN_FAULT names a fault of the machine: no_device, old_driver or no_memory.
+// A module is a word that says what its kernel does: double, bad_launch, sticky, hang or few_threads.
+// A real cubin loads too, and its kernels do nothing. Its times are invented.
+
+#include <cuda.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+struct CUmod_st {
+  std::string behaviour;
+  int shared_allowed = 48 * 1024;
+};
+
+struct CUgraph_st {
+  std::vector<std::function<void()>> launches;
+};
+
+namespace {
+
+constexpr int kGpus = 2;
+/// What the kernel "double" works on.
+constexpr int kElements = 4096;
+
+bool has_fault(const char* fault) {
+  const char* chosen = std::getenv("STAND_IN_FAULT");
+  return chosen != nullptr && std::strcmp(chosen, fault) == 0;
+}
+
+struct State {
+  bool initialised = false;
+  bool has_context = false;
+  int device = -1;
+  CUresult sticky = CUDA_SUCCESS;
+  CUgraph capture = nullptr;
+  int launches = 0;
+  int graph_launches = 0;
+  int allocations = 0;
+
+  ~State() {
+    if (has_fault("report")) {
+      std::fprintf(stderr, "device %d, %d lone launches, %d graph launches, %d leaks\n", device, launches,
+                   graph_launches, allocations);
+    }
+  }
+} state;
+
+/// Runs a call that needs a healthy context, and that a capture forbids.
+template <class Action>
+CUresult in_context(Action action) {
+  if (!state.has_context) return CUDA_ERROR_INVALID_CONTEXT;
+  if (state.capture != nullptr) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  if (state.sticky == CUDA_SUCCESS) action();
+  return state.sticky;
+}
+
+void execute(const std::string& behaviour, const float* x, float* y) {
+  if (behaviour == "double") std::transform(x, x + kElements, y, [](float value) { return 2 * value; });
+  if (behaviour == "sticky") state.sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
+  while (behaviour == "hang") pause();
+}
+
+CUmod_st& module_of(CUfunction function) { return *reinterpret_cast<CUmodule>(function); }
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): cuda.h has its own style of names.
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = has_fault("old_driver") ? 11040 : CUDA_VERSION;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuInit(unsigned) {
+  state.initialised = !has_fault("no_device");
+  return state.initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  static const std::map<CUresult, const char*> names{
+      {CUDA_ERROR_NO_DEVICE, "CUDA_ERROR_NO_DEVICE"},
+      {CUDA_ERROR_OUT_OF_MEMORY, "CUDA_ERROR_OUT_OF_MEMORY"},
+      {CUDA_ERROR_ILLEGAL_ADDRESS, "CUDA_ERROR_ILLEGAL_ADDRESS"},
+      {CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"}};
+  *name = names.contains(error) ? names.at(error) : nullptr;
+  return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  *count = kGpus;
+  return state.initialised ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  *device = ordinal;
+  return !state.initialised ? CUDA_ERROR_NOT_INITIALIZED
+         : ordinal < kGpus  ? CUDA_SUCCESS
+                            : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDeviceGetName(char* name, int length, CUdevice) {
+  std::snprintf(name, static_cast<size_t>(length), "Stand-in");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
+  static const std::map<CUdevice_attribute, int> facts{
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 8},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 6},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 10},
+      {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 1536},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 16},
+      {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 65536},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 102400},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 101376},
+      {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 1 << 20},
+      {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1500000},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 7000000},
+      {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 128}};
+  *value = facts.contains(which) ? facts.at(which) : 0;
+  return facts.contains(which) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  state.device = device;
+  *context = reinterpret_cast<CUcontext>(&state);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  state.has_context = context != nullptr;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return cuCtxSetCurrent(nullptr); }
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  if (has_fault("no_memory") || bytes > size_t{1} << 32U) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
+  return in_context([&] {
+    *address = std::bit_cast<CUdeviceptr>(std::calloc(bytes, 1));
+    ++state.allocations;
+  });
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  return in_context([&] {
+    std::free(std::bit_cast<void*>(address));
+    --state.allocations;
+  });
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
+  return in_context([&] { std::memcpy(std::bit_cast<void*>(to), from, bytes); });
+}
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
+  return in_context([&] { std::memcpy(to, std::bit_cast<void*>(from), bytes); });
+}
+CUresult cuMemsetD32(CUdeviceptr to, unsigned bits, size_t count) {
+  return in_context([&] { std::fill_n(std::bit_cast<unsigned*>(to), count, bits); });
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return in_context([&] { *module = new CUmod_st{static_cast<const char*>(image)}; });
+}
+CUresult cuModuleUnload(CUmodule module) {
+  return in_context([&] { delete module; });
+}
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char*) {
+  return in_context([&] { *function = reinterpret_cast<CUfunction>(module); });
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute, CUfunction function) {
+  return in_context([&] { *value = module_of(function).behaviour == "few_threads" ? 64 : 1024; });
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute, int value) {
+  return in_context([&] { module_of(function).shared_allowed = value; });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                        unsigned shared_bytes, CUstream stream, void** arguments, void**) {
+  const CUmod_st& module = module_of(function);
+  if (module.behaviour == "bad_launch") return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+  if (static_cast<int>(shared_bytes) > module.shared_allowed) return CUDA_ERROR_INVALID_VALUE;
+  const auto launch = [behaviour = module.behaviour, x = *static_cast<float**>(arguments[0]),
+                       y = *static_cast<float**>(arguments[1])] { execute(behaviour, x, y); };
+  if (state.capture == nullptr || stream == nullptr) {
+    ++state.launches;
+    return in_context(launch);
+  }
+  state.capture->launches.emplace_back(launch);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned) {
+  return in_context([&] { *stream = reinterpret_cast<CUstream>(&state); });
+}
+CUresult cuStreamDestroy(CUstream) {
+  return in_context([] {});
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  return stream == nullptr ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
+                           : in_context([] { state.capture = new CUgraph_st; });
+}
+
+CUresult cuStreamEndCapture(CUstream, CUgraph* graph) {
+  *graph = state.capture;
+  state.capture = nullptr;
+  return *graph != nullptr ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+}
+
+CUresult cuGraphInstantiate(CUgraphExec* ready, CUgraph graph, unsigned long long) {
+  return in_context([&] { *ready = reinterpret_cast<CUgraphExec>(new CUgraph_st(*graph)); });
+}
+CUresult cuGraphDestroy(CUgraph graph) {
+  return in_context([&] { delete graph; });
+}
+CUresult cuGraphExecDestroy(CUgraphExec ready) { return cuGraphDestroy(reinterpret_cast<CUgraph>(ready)); }
+
+// As on a GPU, a kernel's fault shows only in later calls.
+CUresult cuGraphLaunch(CUgraphExec ready, CUstream) {
+  const CUresult before = in_context([] { ++state.graph_launches; });
+  for (const auto& launch : reinterpret_cast<CUgraph>(ready)->launches) in_context(launch);
+  return before;
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  return in_context([&] { *event = reinterpret_cast<CUevent>(&state); });
+}
+CUresult cuEventDestroy(CUevent) {
+  return in_context([] {});
+}
+CUresult cuEventRecord(CUevent, CUstream) {
+  return in_context([] {});
+}
+CUresult cuEventSynchronize(CUevent) {
+  return in_context([] {});
+}
+CUresult cuEventElapsedTime(float* milliseconds, CUevent, CUevent) {
+  return in_context([&] { *milliseconds = 0.05F; });
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
