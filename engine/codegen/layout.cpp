@@ -36,11 +36,13 @@ ScratchLayout scratch_layout(const LoopNest& nest) {
 
 ScratchLayout shared_layout(const LoopNest& nest, const Region& region) {
   ScratchLayout layout;
-  for (const std::string& name : buffers_used(region.body)) {
-    const Buffer& buffer = nest.buffer(name);
-    if (buffer.scope != Scope::Shared) continue;
-    layout.offsets[name] = layout.elements;
-    layout.elements += buffer.aligned_size().integer() * buffer.copies;
+  for (const bool takes_vectors : {true, false}) {
+    for (const std::string& name : buffers_used(region.body)) {
+      const Buffer& buffer = nest.buffer(name);
+      if (buffer.scope != Scope::Shared || buffer.takes_vectors != takes_vectors) continue;
+      layout.offsets[name] = layout.elements;
+      layout.elements += buffer.aligned_size().integer() * buffer.copies;
+    }
   }
   return layout;
 }

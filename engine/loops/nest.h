@@ -24,12 +24,13 @@ struct Buffer {
   std::vector<Formula> shape;
   Scope scope;
 
-  int copies = 1;  ///< Two if a pipelined loop fills it.
+  int copies = 1;              ///< Two if a pipelined loop fills it.
+  bool takes_vectors = false;  ///< In shared memory, each copy then starts on 16 bytes.
 
   /// Of one copy.
   Formula size() const { return product(shape); }
-  /// The floats that one copy takes in shared memory, where each starts on 16 bytes.
-  Formula aligned_size() const { return ceil_div(size(), 4) * 4; }
+  /// The floats that one copy takes in shared memory.
+  Formula aligned_size() const { return takes_vectors ? ceil_div(size(), 4) * 4 : size(); }
   /// Whether the caller of a kernel passes it.
   bool is_parameter() const { return scope <= Scope::Packed; }
 };

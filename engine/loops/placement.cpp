@@ -98,6 +98,7 @@ Buffer buffer_for(const Tensor& tensor, const PlacedStage* producer) {
     for (const Formula& index : producer->plan->stage.target.indices) {
       buffer.shape.push_back(producer->windows.at(index.name()).span);
     }
+    buffer.takes_vectors = !producer->loops.empty() && producer->loops.back().kind == LoopKind::Vector;
     if (!buffer.shape.empty()) buffer.shape.back() += producer->plan->row_padding;
     return buffer;
   }

@@ -38,8 +38,12 @@ class Report:
             print(f"\n== {title}", file=log, flush=True)
             try:
                 words = [str(word) for word in command]
-                status = subprocess.run(words, stdout=log, stderr=log, timeout=limit_s, check=False).returncode
-                outcome = {0: "passed", NEEDS_GPU: "skipped, for want of a GPU"}.get(status, "FAILED, see steps.log")
+                status = subprocess.run(
+                    words, stdout=log, stderr=log, timeout=limit_s, check=False
+                ).returncode
+                outcome = {0: "passed", NEEDS_GPU: "skipped, for want of a GPU"}.get(
+                    status, "FAILED, see steps.log"
+                )
             except (subprocess.TimeoutExpired, FileNotFoundError) as error:
                 status, outcome = 1, f"FAILED: {error}"
         self.failed |= status not in (0, NEEDS_GPU)
@@ -55,11 +59,29 @@ def build(report: Report) -> bool:
     if not (ROOT / "gpu-kit").is_dir():
         sys.exit("There is no gpu-kit/. Run ./dev gpu-kit on Debian 12, and copy the folder here.")
     report.say(f"- PyTorch {torch.__version__}")
-    # pip keeps LibTorch inside the package, and conda in the environment.
-    prefixes = f"{Path(torch.__file__).parent};{sys.prefix}"
-    configure: list[object] = ["cmake", "-S", ROOT, "-B", BUILD, "-DRUNNEL_HEADLESS=ON", f"-DRUNNEL_KIT={ROOT}/gpu-kit"]
-    configure += ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O2", f"-DCMAKE_PREFIX_PATH={prefixes}"]
-    configure += [f"-DTORCH_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
+    # pip keeps LibTorch inside the package. conda keeps it in the environment, with the newer C++
+    # library that it needs, which the programs must then load too.
+    conda = (Path(sys.prefix) / "lib" / "libtorch_cpu.so").exists()
+    prefix = Path(sys.prefix) if conda else Path(torch.__file__).parent
+    configure: list[object] = [
+        "cmake",
+        "-S",
+        ROOT,
+        "-B",
+        BUILD,
+        "-DRUNNEL_HEADLESS=ON",
+        f"-DRUNNEL_KIT={ROOT}/gpu-kit",
+    ]
+    configure += [
+        "-DCMAKE_BUILD_TYPE=Release",
+        "-DCMAKE_CXX_FLAGS_RELEASE=-O2",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+    ]
+    configure += [
+        "-UTORCH_*",
+        f"-DCMAKE_BUILD_RPATH={prefix}/lib",
+        f"-DTORCH_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+    ]
     compile_all: list[object] = ["cmake", "--build", BUILD, "--parallel", len(os.sched_getaffinity(0))]
     return report.step("configure", configure, 120) == 0 and report.step("build", compile_all, 3600) == 0
 
@@ -79,7 +101,15 @@ def main() -> None:
     sessions = BUILD / "sessions"
     shutil.rmtree(sessions, ignore_errors=True)
     report.step("list the devices", [runnel, "devices"], 60)
-    predict: list[object] = ["--target", "cuda:a100", "--predict-only", "--trials", 3, "--session", sessions / "predicted"]
+    predict: list[object] = [
+        "--target",
+        "cuda:a100",
+        "--predict-only",
+        "--trials",
+        3,
+        "--session",
+        sessions / "predicted",
+    ]
     report.step("search and compile for a preset", [runnel, "tune", "dense:m=64,n=64,k=64", *predict], 60)
     if report.step("GPU tests", [tests], 90) == NEEDS_GPU:
         report.say("\nThe rest needs a GPU. steps.log says why there is none.")
@@ -88,7 +118,9 @@ def main() -> None:
     sanitizer = shutil.which("compute-sanitizer") or shutil.which("/usr/local/cuda/bin/compute-sanitizer")
     for tool in ("memcheck", "racecheck"):
         if sanitizer:
-            report.step(f"GPU tests under {tool}", [sanitizer, "--tool", tool, "--error-exitcode", 1, tests, 3], 60)
+            report.step(
+                f"GPU tests under {tool}", [sanitizer, "--tool", tool, "--error-exitcode", 1, tests, 3], 60
+            )
         else:
             report.say(f"- GPU tests under {tool}: skipped, for want of compute-sanitizer")
 

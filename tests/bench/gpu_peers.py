@@ -97,7 +97,9 @@ def race(runnel: Path, folder: Path, seconds: float, entry: Entry) -> tuple[floa
     return task["best_ms"], graph_ms(call, int(np.ceil(SAMPLE_MS / graph_ms(call, 1)))), task["trials"]
 
 
-def race_all(runnel: Path, sessions: Path, seconds: float, everything: bool, say: Callable[[str], None]) -> bool:
+def race_all(
+    runnel: Path, sessions: Path, seconds: float, everything: bool, say: Callable[[str], None]
+) -> bool:
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
