@@ -19,7 +19,7 @@ namespace {
 
 std::vector<std::string> split(const std::string& text, char separator) {
   std::vector<std::string> parts;
-  std::istringstream stream(text);
+  std::istringstream stream(text + separator);
   for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
   return parts;
 }
@@ -150,15 +150,17 @@ std::vector<TimedShape> read_timing_table(const std::filesystem::path& path, con
   std::vector<Group> groups;
   size_t number = 0;
   size_t position = 0;
-  for (std::string line : split(read_file(path), '\n')) {
+  std::string text = read_file(path);
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  for (std::string line : split(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
     ++number;
-    // No cell holds text, so spaces, quotes and a byte-order mark carry no meaning.
-    std::erase_if(line, [](unsigned char letter) {
-      return std::isspace(letter) != 0 || letter == '"' || letter > 127;
-    });
+    // No cell holds text, so spaces, quotes and letter case carry no meaning.
+    std::erase_if(line, [](char letter) { return letter == ' ' || letter == '\r' || letter == '"'; });
     std::ranges::transform(line, line.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    if (line.find_first_not_of(",;") == std::string::npos) continue;
-    const std::vector<std::string> cells = split(line, line.find(';') != std::string::npos ? ';' : ',');
+    if (line.find_first_not_of(",;\t") == std::string::npos) continue;
+    const size_t separator = line.find_first_of(";\t");
+    const std::vector<std::string> cells =
+        split(line, separator == std::string::npos ? ',' : line[separator]);
     try {
       if (columns.empty()) {
         columns = cells;

@@ -61,7 +61,11 @@ class KernelPrinter {
     if (shared.elements * int64_t{sizeof(float)} > kMaxStaticSharedBytes) {
       line(fmt::format("extern __shared__ __align__(16) float shared[];  // {} floats", shared.elements));
     } else if (shared.elements > 0) {
-      line(fmt::format("__shared__ __align__(16) float shared[{}];", shared.elements));
+      // The compiler may split an array of scalars, and would then align each of them.
+      const bool takes_vectors = std::ranges::any_of(
+          shared.offsets, [&](const auto& entry) { return nest_.buffer(entry.first).takes_vectors; });
+      line(fmt::format("__shared__ {}float shared[{}];", takes_vectors ? "__align__(16) " : "",
+                       shared.elements));
     }
     for (const std::string& name : buffers_used(region_.body)) {
       const Buffer& buffer = nest_.buffer(name);
