@@ -56,7 +56,7 @@ struct State {
 
 /// Runs a call that needs a healthy context, and that a capture forbids.
 template <class Action>
-CUresult in_context(Action action) {
+CUresult in_context(const Action& action) {
   if (!state.has_context) return CUDA_ERROR_INVALID_CONTEXT;
   if (state.capture != nullptr) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   if (state.sticky == CUDA_SUCCESS) action();
