@@ -9,11 +9,11 @@ endfunction()
 
 # All that the worker needs: no Qt, LLVM or LibTorch.
 runnel_library(runnel_runtime support target runtime)
-target_sources(runnel_runtime PRIVATE measure/channel.cpp measure/measurement.cpp measure/protocol.cpp
+target_sources(runnel_runtime PRIVATE runtime/pool.c measure/channel.cpp measure/measurement.cpp measure/protocol.cpp
                                       measure/test_case.cpp measure/test_stand.cpp measure/worker.cpp)
 target_link_libraries(runnel_runtime PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
-runnel_library(runnel_engine formula tensor graph graph/onnx schedule loops features cost search codegen codegen/cuda)
+runnel_library(runnel_engine formula tensor graph graph/onnx graph/text schedule loops features cost search codegen codegen/cuda)
 target_sources(runnel_engine PRIVATE measure/builder.cpp measure/make_test_case.cpp measure/runner.cpp)
 target_link_libraries(runnel_engine PUBLIC runnel_runtime PRIVATE onnx_proto protobuf::libprotobuf)
 configure_file(${PROJECT_SOURCE_DIR}/resources/gpu.weights ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel-gpu.weights COPYONLY)

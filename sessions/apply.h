@@ -16,4 +16,8 @@ struct AppliedSchedule {
 std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, const Target& target,
                                              const SessionState* session);
 
+/// The counts of tuned and default kernels, and for each task which it is and why.
+nlohmann::ordered_json schedules_json(const std::vector<Task>& tasks,
+                                      const std::vector<AppliedSchedule>& schedules);
+
 }  // namespace runnel

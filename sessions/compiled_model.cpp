@@ -1,17 +1,16 @@
 #include "sessions/compiled_model.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "engine/codegen/codegen.h"
 #include "engine/measure/builder.h"
-#include "engine/support/error.h"
 
 namespace runnel {
 namespace {
 
 std::vector<KernelImage> compile_tasks(const Partition& partition,
                                        const std::vector<AppliedSchedule>& schedules, const Target& target) {
+  check_compilable(target);
   std::vector<LoopNest> nests(schedules.size());
   std::ranges::transform(schedules, nests.begin(), &AppliedSchedule::nest);
   std::vector<KernelImage> images;
@@ -24,94 +23,62 @@ std::vector<KernelImage> compile_tasks(const Partition& partition,
   return images;
 }
 
-int64_t extra_elements(const KernelImage& image, bool packed) {
-  int64_t total = 0;
-  for (const KernelImage::Extra& extra : image.extras) {
-    total += extra.packed == packed ? aligned_size(extra.elements) : 0;
-  }
-  return total;
-}
-
-bool is_read_in_runs(const LoopNest& nest, size_t argument) {
-  return std::ranges::any_of(nest.run, [&](const Region& region) {
-    return buffers_used(region.body).contains(nest.buffers[argument].name);
-  });
-}
-
 }  // namespace
 
 CompiledModel::CompiledModel(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                              const Target& target)
-    : graph_(partition.graph),
-      on_host_(!target.is_gpu()),
-      plan_(plan_memory(graph_)),
-      device_(open_device(target)) {
-  check_compilable(target);
-  const std::vector<KernelImage> images = compile_tasks(partition, schedules, target);
-  int64_t workspace = 0;
-  int64_t packed = 0;
-  for (size_t task = 0; task < images.size(); ++task) {
-    kernels_.push_back(device_->load(images[task]));
-    workspace = std::max(workspace, extra_elements(images[task], false));
-    packed += extra_elements(images[task], true) * partition.tasks[task].count;
-  }
-  arena_ = device_->allocate(plan_.elements + workspace);
-  packed_ = device_->allocate(packed);
+    : CompiledModel(partition, plan_model(partition, schedules), open_device(target),
+                    compile_tasks(partition, schedules, target)) {}
 
-  float* next_packed = packed_.get();
-  for (size_t n = 0; n < graph_.nodes.size(); ++n) {
-    const Node& node = graph_.nodes[n];
-    const size_t task = partition.task_of_node[n];
-    Call call{kernels_[task].get(), {}};
-    std::vector<DeviceMemory> until_packed;
-    for (size_t a = 0; a < node.inputs.size(); ++a) {
-      const bool only_packed =
-          graph_.is_constant(node.inputs[a]) && !is_read_in_runs(schedules[task].nest, a);
-      call.parameters.push_back(only_packed ? until_packed.emplace_back(upload_constant(node.inputs[a])).get()
-                                            : address_of(node.inputs[a]));
-    }
-    call.parameters.push_back(address_of(node.output));
-    float* next_workspace = arena_.get() + plan_.elements;
-    for (const KernelImage::Extra& extra : images[task].extras) {
-      float*& next = extra.packed ? next_packed : next_workspace;
-      call.parameters.push_back(std::exchange(next, next + aligned_size(extra.elements)));
-    }
-    call.kernel->prepare(call.parameters);
-    calls_.push_back(std::move(call));
+CompiledModel::CompiledModel(const Partition& partition, ModelPlan plan, std::unique_ptr<Device> device,
+                             const std::vector<KernelImage>& images)
+    : graph_(partition.graph), plan_(std::move(plan)), device_(std::move(device)) {
+  for (const KernelImage& image : images) kernels_.push_back(device_->load(image));
+  for (size_t space = 0; space < spaces_.size(); ++space) {
+    spaces_[space] = device_->allocate(plan_.elements[space]);
   }
+  for (const ModelPlan::Call& planned : plan_.calls) {
+    Call& call = calls_.emplace_back(Call{kernels_[planned.task].get(), {}});
+    for (const ModelPlan::Region& region : planned.parameters) call.parameters.push_back(address_of(region));
+    for (const ModelPlan::Upload& constant : planned.uploads) upload(constant);
+    call.kernel->prepare(call.parameters);
+  }
+  for (const ModelPlan::Upload& constant : plan_.result_uploads) upload(constant);
+  spaces_[ModelPlan::kStaging].reset();
   run_calls_ = device_->record([this] {
     for (const Call& call : calls_) call.kernel->run(call.parameters);
   });
 }
 
-DeviceMemory CompiledModel::upload_constant(ValueId value) {
-  const std::vector<float> data = graph_.values[graph_.storage_of(value)].data();
-  DeviceMemory memory = device_->allocate(std::ssize(data));
-  device_->upload(memory.get(), data);
-  return memory;
+void CompiledModel::upload(const ModelPlan::Upload& upload) {
+  if (upload.region.elements == 0) return;
+  if (device_->shares_host_memory()) return upload.constant.read(host_view(upload.region));
+  device_->upload(address_of(upload.region), upload.constant.floats());
 }
 
-float* CompiledModel::address_of(ValueId value) {
-  const ValueId storage = graph_.storage_of(value);
-  if (!graph_.is_constant(storage)) return arena_.get() + plan_.offsets.at(storage);
-  if (!constants_.contains(storage)) constants_[storage] = upload_constant(storage);
-  return constants_.at(storage).get();
+std::span<float> CompiledModel::host_view(const ModelPlan::Region& region) {
+  const auto size = static_cast<size_t>(region.elements);
+  if (device_->shares_host_memory()) return {address_of(region), size};
+  return host_copies_.try_emplace(&region, size).first->second;
 }
 
-std::span<float> CompiledModel::host_view(ValueId value) {
-  const auto size = static_cast<size_t>(element_count(graph_.values[value].shape));
-  if (on_host_) return {address_of(value), size};
-  return staging_.try_emplace(value, size).first->second;
+HostTensor CompiledModel::output(size_t position) {
+  const GraphValue& value = graph_.values[graph_.outputs.at(position)];
+  return HostTensor::from_floats(value.shape, host_view(plan_.outputs[position]), value.type);
 }
 
 void CompiledModel::run() {
-  for (const ValueId value : graph_.inputs) {
-    if (!on_host_) device_->upload(address_of(value), host_view(value));
+  const bool copies = !device_->shares_host_memory();
+  for (const ModelPlan::Region& region : plan_.inputs) {
+    if (copies) device_->upload(address_of(region), host_view(region));
   }
   run_calls_();
-  for (const ValueId value : graph_.outputs) {
-    if (!on_host_) device_->download(host_view(value), address_of(value));
+  for (const auto* regions : {&plan_.checks, &plan_.outputs}) {
+    for (const ModelPlan::Region& region : *regions) {
+      if (copies && region.elements > 0) device_->download(host_view(region), address_of(region));
+    }
   }
+  for (size_t c = 0; c < plan_.checks.size(); ++c) graph_.checks[c].verify(host_view(plan_.checks[c]));
 }
 
 std::vector<double> CompiledModel::time_nodes() {

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "engine/graph/memory_plan.h"
 #include "engine/runtime/device.h"
-#include "sessions/apply.h"
+#include "sessions/model_plan.h"
 
 namespace runnel {
 
@@ -12,12 +11,16 @@ class CompiledModel {
   /// `schedules` has one entry for each task. `partition` must outlive the object.
   CompiledModel(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                 const Target& target);
+  /// The same, on a device of the caller's with kernels that it has loaded.
+  CompiledModel(const Partition& partition, ModelPlan plan, std::unique_ptr<Device> device,
+                const std::vector<KernelImage>& images);
 
-  /// Host memory for the graph's inputs and outputs, by position. On a CPU the kernels use it directly.
-  std::span<float> input(size_t position) { return host_view(graph_.inputs.at(position)); }
-  std::span<const float> output(size_t position) { return host_view(graph_.outputs.at(position)); }
+  /// Host memory for one of the graph's inputs. On a CPU the kernels use it directly.
+  std::span<float> input(size_t position) { return host_view(plan_.inputs.at(position)); }
+  HostTensor output(size_t position);
 
-  /// From the inputs to the outputs, with the copies to and from a GPU.
+  /// From the inputs to the outputs, with the copies to and from a GPU. Throws `InputError` if a value
+  /// fails one of the graph's checks.
   void run();
 
   /// Runs the model once more on the last inputs, and gives each node's milliseconds.
@@ -29,18 +32,17 @@ class CompiledModel {
     std::vector<float*> parameters;
   };
 
-  float* address_of(ValueId value);
-  std::span<float> host_view(ValueId value);
-  DeviceMemory upload_constant(ValueId value);
+  float* address_of(const ModelPlan::Region& region) const {
+    return spaces_[region.space].get() + region.offset;
+  }
+  std::span<float> host_view(const ModelPlan::Region& region);
+  void upload(const ModelPlan::Upload& upload);
 
   const Graph& graph_;
-  bool on_host_;
-  std::map<ValueId, std::vector<float>> staging_;  ///< Host copies of what is on a GPU.
-  MemoryPlan plan_;
+  ModelPlan plan_;
   std::unique_ptr<Device> device_;
-  DeviceMemory arena_;   ///< The planned values, then one workspace that all kernels share.
-  DeviceMemory packed_;  ///< Every kernel's packed constants, in the order of use.
-  std::map<ValueId, DeviceMemory> constants_;  ///< Those that some kernel reads in place.
+  std::map<const ModelPlan::Region*, std::vector<float>> host_copies_;  ///< Of what is on a GPU.
+  std::array<DeviceMemory, ModelPlan::kSpaces> spaces_;
   std::vector<std::unique_ptr<Kernel>> kernels_;
   std::vector<Call> calls_;
   std::function<void()> run_calls_;

@@ -60,14 +60,10 @@ bool is_session(const fs::path& folder) {
 
 SessionState read_session(const fs::path& session) { return parse_log(read_log(session), log_path(session)); }
 
-void export_log(const fs::path& session, const fs::path& destination) {
-  const std::string content = read_log(session);
+std::string read_whole_lines(const fs::path& session) {
+  std::string content = read_log(session);
   parse_log(content, log_path(session));
-  std::error_code error;
-  if (fs::equivalent(destination, log_path(session), error)) {
-    throw InputError(fmt::format("'{}' is the session's own log; choose another file", destination.string()));
-  }
-  write_file(destination, content);
+  return content;
 }
 
 LogWriter::LogWriter(const fs::path& session, const SessionHeader& header) : path_(log_path(session)) {

@@ -12,8 +12,8 @@ bool is_session(const std::filesystem::path& folder);
 /// Throws `InputError` that names the line and the fault for any other damage.
 SessionState read_session(const std::filesystem::path& session);
 
-/// Copies the log's complete lines to `destination`.
-void export_log(const std::filesystem::path& session, const std::filesystem::path& destination);
+/// The text of a log that `read_session` accepts, without a last line that was cut short.
+std::string read_whole_lines(const std::filesystem::path& session);
 
 /// The one writer of a session. A record is in the file before `append` returns.
 class LogWriter {

@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
+
 #include <charconv>
 
 #include "engine/support/error.h"
@@ -35,35 +34,24 @@ Shape parse_shape(std::string_view text) {
     if (error != std::errc()) throw InputError("its shape is unreadable");
     at = static_cast<size_t>(end - text.data());
   }
-  check_shape(shape, "the array");
+  check_shape_or_empty(shape, "the array");
   return shape;
 }
 
-template <class Float>
-std::vector<float> decode(std::string_view data, bool big_endian) {
-  std::vector<float> values(data.size() / sizeof(Float));
-  std::array<char, sizeof(Float)> bytes{};
-  for (size_t at = 0; at < values.size(); ++at) {
-    std::copy_n(data.data() + at * sizeof(Float), sizeof(Float), bytes.begin());
-    if (big_endian) std::ranges::reverse(bytes);
-    values[at] = static_cast<float>(std::bit_cast<Float>(bytes));
-  }
-  return values;
-}
-
-std::vector<float> to_row_major(const HostTensor& column_major) {
+std::string to_row_major(const HostTensor& column_major) {
   const Shape strides = strides_of(column_major.shape);
-  std::vector<float> values(column_major.values.size());
-  for (size_t at = 0; at < values.size(); ++at) {
+  const size_t width = facts_of(column_major.type).bytes;
+  std::string bytes = column_major.bytes;
+  for (size_t at = 0; at < bytes.size() / width; ++at) {
     auto rest = static_cast<int64_t>(at);
     int64_t offset = 0;
     for (size_t d = 0; d < strides.size(); ++d) {
       offset += rest % column_major.shape[d] * strides[d];
       rest /= column_major.shape[d];
     }
-    values[static_cast<size_t>(offset)] = column_major.values[at];
+    column_major.bytes.copy(&bytes[static_cast<size_t>(offset) * width], width, at * width);
   }
-  return values;
+  return bytes;
 }
 
 HostTensor parse_npy(std::string_view file) {
@@ -79,18 +67,20 @@ HostTensor parse_npy(std::string_view file) {
 
   std::string_view type = field(header, "descr");
   type = type.substr(0, type.find_first_of("'\""));
-  if (type.size() != 3 || (!type.ends_with("f4") && !type.ends_with("f8"))) {
-    throw InputError(fmt::format("its type is '{}', and float32 is needed", type));
+  const auto facts =
+      std::ranges::find(data_types(), type.substr(type.empty() ? 0 : 1), &TypeFacts::numpy_code);
+  if (type.size() != 3 || facts == data_types().end()) {
+    throw InputError(fmt::format("its type '{}' is not supported", type));
   }
-  HostTensor tensor{parse_shape(field(header, "shape")), {}};
-  const bool single = type.ends_with("f4");
-  const size_t needed =
-      static_cast<size_t>(element_count(tensor.shape)) * (single ? sizeof(float) : sizeof(double));
+  HostTensor tensor{parse_shape(field(header, "shape")), facts->type, std::string(data)};
+  const size_t needed = static_cast<size_t>(element_count(tensor.shape)) * facts->bytes;
   if (data.size() != needed) {
     throw InputError(fmt::format("it has {} bytes of data, and its shape needs {}", data.size(), needed));
   }
-  tensor.values = single ? decode<float>(data, type[0] == '>') : decode<double>(data, type[0] == '>');
-  if (field(header, "fortran_order").starts_with("True")) tensor.values = to_row_major(tensor);
+  for (size_t at = 0; type[0] == '>' && at < needed; at += facts->bytes) {
+    std::reverse(&tensor.bytes[at], &tensor.bytes[at + facts->bytes]);
+  }
+  if (field(header, "fortran_order").starts_with("True")) tensor.bytes = to_row_major(tensor);
   return tensor;
 }
 
@@ -109,15 +99,31 @@ HostTensor read_tensor(const std::filesystem::path& path) {
 void write_npy(const std::filesystem::path& path, const HostTensor& tensor) {
   constexpr size_t kPrefixBytes = kMagic.size() + 4;
   constexpr size_t kAlignment = 64;
-  std::string header = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   fmt::join(tensor.shape, ", "), tensor.shape.size() == 1 ? "," : "");
+  std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                   facts_of(tensor.type).numpy_code, fmt::join(tensor.shape, ", "),
+                                   tensor.shape.size() == 1 ? "," : "");
   header.append(kAlignment - 1 - (kPrefixBytes + header.size()) % kAlignment, ' ');
   header += '\n';
   std::string file(kMagic);
   file += {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
   file += header;
-  file.append(reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size() * sizeof(float));
-  write_file(path, file);
+  write_file(path, file + tensor.bytes);
+}
+
+GivenInputs read_given_inputs(const std::vector<std::string>& items) {
+  GivenInputs given;
+  for (const std::string& item : items) {
+    // A name may hold the sign too, so the file is the longest ending that exists.
+    std::error_code error;
+    size_t start = 0;
+    while (!std::filesystem::exists(item.substr(start), error) &&
+           item.find('=', start) != std::string::npos) {
+      start = item.find('=', start) + 1;
+    }
+    given.add(item.substr(0, start == 0 ? 0 : start - 1), item.substr(start),
+              [file = item.substr(start)] { return read_tensor(file); });
+  }
+  return given;
 }
 
 }  // namespace runnel

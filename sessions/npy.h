@@ -4,10 +4,13 @@
 
 namespace runnel {
 
-/// Reads a NumPy `.npy` file of float32 or float64, in either byte order and either memory order, or
-/// else an ONNX `.pb` tensor. Throws `InputError` that names the fault.
+/// Reads a NumPy `.npy` file, in either byte order and either memory order, or else an ONNX `.pb` tensor.
+/// Throws `InputError` that names the fault.
 HostTensor read_tensor(const std::filesystem::path& path);
 
 void write_npy(const std::filesystem::path& path, const HostTensor& tensor);
+
+/// Reads "[NAME=]FILE" items.
+GivenInputs read_given_inputs(const std::vector<std::string>& items);
 
 }  // namespace runnel

@@ -33,6 +33,7 @@ Json stored_form(const Trial& trial) {
   if (const std::optional<double> latency = trial.result.latency_ms()) {
     json.update({{"latency_ms", *latency}, {"samples_ms", trial.result.samples_ms}});
   }
+  if (trial.build_ms) json["build_ms"] = *trial.build_ms;
   if (!trial.result.message.empty()) json["message"] = trial.result.message;
   return json;
 }
@@ -53,8 +54,15 @@ Trial read_trial(const Json& json) {
     json.at("samples_ms").get_to(result.samples_ms);
     if (!(result.latency_ms().value_or(0) > 0)) throw InputError("a measured trial has no positive latency");
   }
-  return {json.at("id"),     json.at("task"),      json.at("sketch"),       json.at("knobs"),
-          json.at("origin"), json.at("elapsed_s"), json.at("predicted_ms"), result};
+  return {json.at("id"),
+          json.at("task"),
+          json.at("sketch"),
+          json.at("knobs"),
+          json.at("origin"),
+          json.at("elapsed_s"),
+          json.at("predicted_ms"),
+          result,
+          json.contains("build_ms") ? std::optional<double>(json.at("build_ms")) : std::nullopt};
 }
 
 SessionHeader read_header(const Json& json) {
@@ -63,11 +71,15 @@ SessionHeader read_header(const Json& json) {
     throw InputError(fmt::format("it has format {}, and this release reads format {}",
                                  json.at("format").dump(), kLogFormat));
   }
-  SessionHeader header{
-      {json.at("workload"), json.at("dimensions")}, json.at("target"), {}, json.value("predict_only", false)};
+  SessionHeader header{{json.at("workload"), json.at("dimensions")},
+                       json.at("target"),
+                       {},
+                       json.value("predict_only", false),
+                       json.value("workload_path", "")};
   for (const Json& task : json.at("tasks")) {
-    header.tasks.push_back({task.at("name"), task.at("key"), computation_from_json(task.at("computation")),
-                            task.at("count"), task.at("flops"), task.at("cold_constants")});
+    const Computation computation = computation_from_json(task.at("computation"));
+    header.tasks.push_back({task.at("name"), computation_key(computation), computation, task.at("count"),
+                            task.at("flops"), task.at("cold_constants")});
   }
   return header;
 }
@@ -99,6 +111,7 @@ std::string to_line(const SessionHeader& header) {
   return dump({{"kind", "session"},
                {"format", kLogFormat},
                {"workload", header.workload.text},
+               {"workload_path", header.workload_path},
                {"dimensions", header.workload.dimensions},
                {"device", header.target.description()},
                {"target", header.target},

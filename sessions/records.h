@@ -16,7 +16,8 @@ struct SessionHeader {
   Workload workload;
   Target target;
   std::vector<Task> tasks;
-  bool predict_only = false;  ///< Nothing is run, and every figure is a prediction.
+  bool predict_only = false;    ///< Nothing is run, and every figure is a prediction.
+  std::string workload_path{};  ///< Absolute; empty for an operator.
 };
 
 struct Trial {
@@ -28,6 +29,7 @@ struct Trial {
   double elapsed_s = 0;
   double predicted_ms = 0;
   Measurement result;
+  std::optional<double> build_ms{};
 
   /// The measured latency, or for a trial that was only predicted, that.
   std::optional<double> figure_ms() const {

@@ -37,7 +37,7 @@ SessionHeader header_for(const SessionRequest& request) {
   }
 
   SessionHeader header{*request.workload, target, load_workload(*request.workload, target).tasks,
-                       request.predict_only};
+                       request.predict_only, file_of(*request.workload)};
   if (header.tasks.empty()) throw InputError("the model computes nothing, so there is nothing to tune");
   if (earlier && !std::ranges::equal(earlier->tasks, header.tasks, {}, &Task::key, &Task::key)) {
     throw InputError(

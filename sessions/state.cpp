@@ -29,7 +29,10 @@ void SessionState::add(const Trial& trial) {
   trials_.push_back(trial);
   const std::optional<double> latency = trial.figure_ms();
   if (!latency) return;
-  if (trial.origin == "default") progress.default_ms = latency;
+  if (trial.origin == "default") {
+    progress.default_ms = latency;
+    progress.default_trial = progress.trials.back();
+  }
   if (!progress.best_ms || *latency < kGain * *progress.best_ms) {
     progress.trials_at_last_gain = progress.trials.size();
   }
@@ -53,6 +56,10 @@ void SessionState::add(const Race& race) {
   const Race::Entry winner = std::ranges::min(race.entries, {}, &Race::Entry::latency_ms);
   progress.best = positions_.at(winner.trial);
   progress.best_ms = winner.latency_ms;
+  if (progress.default_ms && *progress.default_ms < winner.latency_ms) {
+    progress.best = progress.default_trial;
+    progress.best_ms = progress.default_ms;
+  }
 }
 
 void SessionState::add(const Round& round) {

@@ -8,7 +8,9 @@ namespace runnel {
 struct TaskProgress {
   std::vector<size_t> trials;  ///< Positions in `SessionState::trials`.
   std::optional<double> default_ms;
-  std::optional<double> best_ms;  ///< From the last race, or from a later trial that beat it.
+  std::optional<size_t> default_trial;
+  /// From the last race, or from a later trial that beat it. Never above `default_ms`.
+  std::optional<double> best_ms;
   std::optional<size_t> best;
   std::vector<double> best_ms_by_round;
   /// How many of `trials` there were when the best last improved by more than noise.

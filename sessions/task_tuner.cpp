@@ -57,6 +57,7 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index)
 // A prediction may guide the policy's seeds, but only a measurement trains the model.
 void TaskTuner::learn(const Schedule& schedule, const Trial& trial) {
   policy_->observe(schedule, trial.figure_ms());
+
   if (const std::optional<double> latency_ms = trial.result.latency_ms()) {
     context_.model().observe(task().key, space_[schedule.sketch].model_inputs({schedule.knobs}).row(0),
                              *latency_ms);
@@ -132,7 +133,7 @@ std::vector<TaskTuner::Finalist> TaskTuner::try_schedules(std::vector<Schedule> 
     const Measurement result = judge(builds[s], origin == "default");
     const int id = context_.state().next_trial_id();
     context_.record(Trial{id, task().name, sketch.sketch().name, space_.named_knobs(schedules[s]), origin,
-                          context_.elapsed_s(), predicted_ms, result});
+                          context_.elapsed_s(), predicted_ms, result, builds[s].milliseconds});
     const std::optional<double> latency = result.latency_ms();
     learn(schedules[s], context_.state().trials().back());
     if (latency && image) measured.push_back({id, *latency, *image});
@@ -160,6 +161,15 @@ void TaskTuner::race(std::optional<Finalist> champion, std::vector<Finalist> cha
   });
   if (challengers.empty() || context_.stopped()) return;
   if (champion) challengers.insert(challengers.begin(), std::move(*champion));
+  // While the default is near, it runs too, so that no winner owes its place to a slow moment of the
+  // default's.
+  if (progress().default_trial && runner_task_.baseline &&
+      progress().default_ms <= kChallengeRatio * challengers.front().latency_ms) {
+    const int id = context_.state().trials()[*progress().default_trial].id;
+    if (std::ranges::find(challengers, id, &Finalist::trial) == challengers.end()) {
+      challengers.push_back({id, 0, *runner_task_.baseline});
+    }
+  }
 
   std::vector<const KernelImage*> images(challengers.size());
   std::ranges::transform(challengers, images.begin(),
@@ -172,9 +182,9 @@ void TaskTuner::race(std::optional<Finalist> champion, std::vector<Finalist> cha
     record.entries.push_back({challengers[f].trial, *latency});
   }
   context_.record(record);
-  const Finalist& winner =
-      *std::ranges::find(challengers, context_.state().best_trial(index_)->id, &Finalist::trial);
-  best_image_ = {{winner.trial, winner.image}};
+  const auto winner =
+      std::ranges::find(challengers, context_.state().best_trial(index_)->id, &Finalist::trial);
+  if (winner != challengers.end()) best_image_ = {{winner->trial, winner->image}};
 }
 
 }  // namespace runnel

@@ -43,6 +43,7 @@ class TaskTuner {
   RunnerTask runner_task_;
   std::unordered_set<uint64_t> built_;     ///< Hashes of concrete nests.
   std::map<int, KernelImage> best_image_;  ///< Of the best trial, by its id.
+
   bool has_default_ = false;
   bool exhausted_ = false;
 };

@@ -1,11 +1,15 @@
 #include "sessions/workload.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "engine/graph/operator_string.h"
-#include "engine/support/error.h"
+#include "engine/graph/text/expression_file.h"
+#include "engine/support/files.h"
 #include "engine/target/host_cpu.h"
 
 namespace runnel {
@@ -25,20 +29,53 @@ void check_fits_memory(const Task& task) {
   }
 }
 
+bool is_operator(const Workload& workload) {
+  std::error_code error;
+  return !std::filesystem::is_regular_file(workload.text, error) && looks_like_operator(workload.text);
+}
+
+/// An ONNX file has control characters among its first bytes, and text has none.
+bool is_text(const std::filesystem::path& path) {
+  std::array<char, 64> start{};
+  const ssize_t count = read(open_to_read(path).get(), start.data(), start.size());
+  const std::string_view bytes(start.data(), static_cast<size_t>(std::max<ssize_t>(count, 0)));
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    throw InputError(fmt::format("'{}' is UTF-16; save it as UTF-8", path.string()));
+  }
+  return path.extension() != ".onnx" && std::ranges::none_of(bytes, [](unsigned char byte) {
+           return byte < ' ' && std::isspace(byte) == 0;
+         });
+}
+
+Graph load_graph(const Workload& workload, GivenInputs& given) {
+  if (workload.text.find_first_not_of(" \t") == std::string::npos) {
+    throw InputError("no workload is given: name an ONNX model, an expression file or an operator");
+  }
+  if (is_operator(workload)) {
+    if (!workload.dimensions.empty()) throw InputError("an operator has no symbolic dimensions to bind");
+    return parse_operator(workload.text, given);
+  }
+  if (!is_text(workload.text)) return import_onnx(workload.text, workload.dimensions, given);
+  try {
+    return parse_expressions(read_file(workload.text), workload.dimensions, given);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", workload.text, error.what()));
+  }
+}
+
 }  // namespace
 
+std::string file_of(const Workload& workload) {
+  return is_operator(workload) ? "" : std::filesystem::absolute(workload.text).string();
+}
+
 Partition load_workload(const Workload& workload, const Target& target) {
-  if (workload.text.find_first_not_of(" \t") == std::string::npos) {
-    throw InputError("no workload is given: name an ONNX file or an operator");
-  }
-  std::error_code error;
-  const bool is_operator =
-      !std::filesystem::is_regular_file(workload.text, error) && looks_like_operator(workload.text);
-  if (is_operator && !workload.dimensions.empty()) {
-    throw InputError("an operator has no symbolic dimensions to bind");
-  }
-  Partition result = partition(
-      is_operator ? parse_operator(workload.text) : import_onnx(workload.text, workload.dimensions), target);
+  GivenInputs none;
+  return load_workload(workload, target, none);
+}
+
+Partition load_workload(const Workload& workload, const Target& target, GivenInputs& given) {
+  Partition result = partition(load_graph(workload, given), target);
   for (const Task& task : result.tasks) check_fits_memory(task);
   return result;
 }

@@ -5,7 +5,7 @@
 
 namespace runnel {
 
-/// What the user asked to tune or run: the path of an ONNX model, or an operator.
+/// What the user asked to tune or run: the path of an ONNX model or an expression file, or an operator.
 struct Workload {
   std::string text;
   DimensionBindings dimensions{};
@@ -13,6 +13,11 @@ struct Workload {
 
 /// Throws `InputError` if the workload cannot be read, is unsupported, or cannot fit this machine's memory.
 Partition load_workload(const Workload& workload, const Target& target);
+/// The same for a run, which afterwards takes its inputs from `given`.
+Partition load_workload(const Workload& workload, const Target& target, GivenInputs& given);
+
+/// The absolute path of the workload's file; empty for an operator.
+std::string file_of(const Workload& workload);
 
 /// Reads "NAME=N" items.
 DimensionBindings parse_dimensions(const std::vector<std::string>& items);

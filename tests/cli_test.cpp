@@ -60,8 +60,7 @@ class CliTest : public QObject {
     const HostTensor expected = read_tensor(resnet_ / "expected.npy");
     const HostTensor actual = read_tensor(path_in(scratch_, "out/output_0.npy"));
     QCOMPARE(actual.shape, expected.shape);
-    QVERIFY(relative_error(actual.values,
-                           std::vector<double>(expected.values.begin(), expected.values.end())) < 1e-4);
+    QVERIFY(relative_error(actual.floats(), expected.doubles()) < 1e-4);
 
     QCOMPARE(
         runnel_with({"export", session, "--format", "jsonl", "--output", scratch_.filePath("copy.jsonl")})

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <bit>
 #include <cmath>
 
 #include "engine/codegen/codegen.h"
@@ -82,17 +83,55 @@ class CpuSchedulesTest : public QObject {
     QVERIFY(std::isinf(relative_error(std::vector<float>{1, NAN}, std::vector<double>{1, 4})));
   }
 
-  void exp_is_accurate_over_its_whole_range() {
-    std::vector<float> x{NAN, INFINITY, -INFINITY, 100, -200};
-    for (int step = -87000; step < 88700; step += 7) x.push_back(static_cast<float>(step) / 1000);
-    const Computation computation = canonicalize(operators::elementwise(
-        {{"x", {std::ssize(x)}}}, [](const std::vector<Value>& v) { return exp(v[0]); }));
+  void functions_have_their_stated_accuracy_data() {
+    QTest::addColumn<int>("op");
+    QTest::addColumn<double>("relative");
+    QTest::addColumn<double>("absolute");
+    const std::vector<std::tuple<ValueOp, double, double>> rows{
+        {ValueOp::Exp, 2.4e-7, 3e-45}, {ValueOp::Log, 1.2e-7, 0},     {ValueOp::Tanh, 4e-7, 3e-45},
+        {ValueOp::Erf, 4e-7, 3e-45},   {ValueOp::Sin, 1.2e-7, 1e-11}, {ValueOp::Cos, 1.2e-7, 1e-11},
+        {ValueOp::Pow, 1.2e-7, 3e-45}, {ValueOp::Mod, 0, 0},          {ValueOp::Floor, 0, 0}};
+    for (const auto& [op, relative, absolute] : rows) {
+      QTest::newRow(op_name(op).data()) << static_cast<int>(op) << relative << absolute;
+    }
+  }
+
+  void functions_have_their_stated_accuracy() {
+    QFETCH(const int, op);
+    QFETCH(const double, relative);
+    QFETCH(const double, absolute);
+    const std::vector<float> special{NAN, INFINITY, -INFINITY, 0,   -0.0F, 1,      -1,   2,
+                                     -2,  3,        -3,        0.5, -0.5,  1e-42F, 3e38F};
+    std::vector<std::vector<float>> x(2);
+    std::mt19937_64 random(0);
+    for (size_t at = 0; at < 60000; ++at) {
+      for (size_t side = 0; side < 2; ++side) {
+        const auto bits = static_cast<uint32_t>(random());
+        const float ordinary = static_cast<float>(static_cast<int32_t>(bits)) * (at % 2 == 0 ? 5e-8F : 3e-9F);
+        x[side].push_back(at < 225      ? special[side == 0 ? at % 15 : at / 15]
+                          : at % 3 == 0 ? std::bit_cast<float>(bits)
+                                        : ordinary);
+      }
+    }
+    const Shape shape{std::ssize(x[0])};
+    const Computation computation =
+        operators::elementwise({{"x", shape}, {"z", shape}}, [&](std::vector<Value> v) {
+          v.resize(arity_of(static_cast<ValueOp>(op)));
+          return Value::make(static_cast<ValueOp>(op), v);
+        });
+    const std::vector<double> expected = evaluate(computation, x);
     for (const std::string& isa : host_instruction_sets()) {
       const SearchSpace space(computation, cpu_with(isa), false);
-      const std::vector<float> y = execute(space.concrete_nest(space.default_schedule()), isa, {x});
-      QVERIFY(std::isnan(y[0]) && std::isinf(y[1]) && y[2] == 0 && std::isinf(y[3]) && y[4] == 0);
-      for (size_t at = 5; at < x.size(); ++at) {
-        QVERIFY(std::abs(y[at] / std::exp(double{x[at]}) - 1) < 0x1p-22);
+      const std::vector<float> y = execute(space.concrete_nest(space.default_schedule()), isa, x);
+      for (size_t at = 0; at < y.size(); ++at) {
+        const bool close = std::isfinite(expected[at]) &&
+                           std::abs(y[at] - expected[at]) <= relative * std::abs(expected[at]) + absolute;
+        if (close || y[at] == static_cast<float>(expected[at]) ||
+            (std::isnan(y[at]) && std::isnan(expected[at]))) {
+          continue;
+        }
+        QFAIL(fmt::format("{}: {} and {} give {}, not {}", isa, x[0][at], x[1][at], y[at], expected[at])
+                  .c_str());
       }
     }
   }
@@ -106,7 +145,7 @@ class CpuSchedulesTest : public QObject {
       const SearchSpace space(operator_task("dense:m=96,n=256,k=128"), target, false);
       LoopNest nest = space.concrete_nest(space.default_schedule());
       nest.prepare.clear();
-      const QString assembly = QString::fromStdString(cpu_assembly(nest, target.isa()));
+      const QString assembly = QString::fromStdString(cpu_assembly({&nest, 1}, target.isa()));
       QCOMPARE(assembly.count(QRegularExpression(pattern)), 6 * target.isa().registers / 8);
       QVERIFY2(!assembly.contains(QRegularExpression(R"(mm\d+, -?\d*\(%rsp\)|st[rp]\s+q\d+.*\[sp)")),
                isa.c_str());

@@ -1,155 +1,198 @@
-#include <fmt/core.h>
-#include <google/protobuf/text_format.h>
-#include <onnx/onnx_pb.h>
+#include <cmath>
 
 #include "engine/support/files.h"
-#include "engine/target/host_cpu.h"
-#include "sessions/compiled_model.h"
 #include "sessions/npy.h"
-#include "tests/support/testing.h"
-#include "tests/support/workloads.h"
+#include "tests/support/onnx_fixture.h"
 
 using namespace runnel;
 using namespace runnel::testing;
+using namespace runnel::testing::onnx_text;
 using Floats = std::vector<float>;
 
-namespace {
-
-/// Protobuf text for a float input. A size of 0 stands for the symbol "batch".
-std::string input(const std::string& name, const Shape& shape) {
-  std::string dimensions;
-  for (const int64_t size : shape) {
-    dimensions += size == 0 ? "dim { dim_param: 'batch' }" : fmt::format("dim {{ dim_value: {} }}", size);
-  }
-  return fmt::format("input {{ name: '{}' type {{ tensor_type {{ elem_type: 1 shape {{ {} }} }} }} }}", name,
-                     dimensions);
-}
-
-Floats run_untuned(const Workload& workload, const Floats& values) {
-  const Target target = probe_host_cpu(2);
-  const Partition partition = load_workload(workload, target);
-  CompiledModel model(partition, apply_schedules(partition.tasks, target, nullptr), target);
-  ensure(values.size() == model.input(0).size(), "the input has the wrong size");
-  std::ranges::copy(values, model.input(0).begin());
-  model.run();
-  model.run();  // A second run finds its input, and its packed weights, unharmed.
-  return {model.output(0).begin(), model.output(0).end()};
-}
-
-}  // namespace
-
+/// What ONNX's own cases in conformance_test.cpp leave out: newer operators, and bad input.
 class ImportTest : public QObject {
   Q_OBJECT
 
-  QTemporaryDir folder_;
+  OnnxFixture onnx_;
+  const std::string x_ = input("x", {2});
 
-  /// Saves a graph whose output is 'y'.
-  Workload model_of(const std::string& graph) {
-    onnx::ModelProto model;
-    ensure(google::protobuf::TextFormat::ParseFromString(
-               "opset_import { version: 17 } graph { output { name: 'y' } " + graph + "}", &model),
-           "bad test model");
-    write_file(path_in(folder_, "model.onnx"), model.SerializeAsString());
-    return {path_in(folder_, "model.onnx")};
+  void expect(const std::string& graph, const std::vector<HostTensor>& inputs,
+              const std::vector<double>& expected, int opset = 23) {
+    const Floats actual = onnx_.output_of(graph, inputs, opset).floats();
+    QVERIFY2(relative_error(actual, expected) < 1e-5, qPrintable(QDebug::toString(actual)));
   }
 
-  QString refusal_of_graph(const std::string& graph) {
-    return refusal_of([&] { load_workload(model_of(graph), example_cpu()); });
+  static std::string external(const std::string& location) {
+    return "initializer { name: 'w' data_type: 1 dims: 2 data_location: EXTERNAL external_data { key: "
+           "'location' value: '" +
+           location + "' } }";
   }
 
  private slots:
-  void exported_networks_match_onnx_runtime_data() {
-    QTest::addColumn<QString>("name");
-    for (const char* name : {"resnet50_dynamo", "resnet50_torchscript", "mobilenet_v2_dynamo", "dcgan_dynamo",
-                             "r3d_18_torchscript"}) {
-      QTest::newRow(name) << name;
-    }
+  void attention_shares_heads_and_sees_only_the_past() {
+    // Two query heads, one key head, two positions, one feature.
+    const std::string graph =
+        input("q", {1, 2, 2}) + floats("k", {1, 2, 1}, {0, 1}) + floats("v", {1, 2, 1}, {10, 20});
+    const Attributes heads{{"q_num_heads", "i: 2"}, {"kv_num_heads", "i: 1"}, {"is_causal", "i: 1"}};
+    const HostTensor q = tensor_of({1, 2, 2}, {5, 5, 0, std::log(3.0F)});
+    expect(graph + node("Attention", {"q", "k", "v"}, "y", heads), {q}, {10, 10, 15, 17.5});
+    const std::string mask = "initializer { name: 'm' data_type: 9 dims: [2, 2] int32_data: [0, 0, 0, 1] }";
+    expect(graph + mask + node("Attention", {"q", "k", "v", "m"}, "y", {heads[0], heads[1]}), {q},
+           {0, 0, 20, 20});
   }
 
-  void exported_networks_match_onnx_runtime() {
-    QFETCH(const QString, name);
-    const std::filesystem::path folder = model_folder(name.toStdString());
-    const Floats expected = read_tensor(folder / "expected.npy").values;
-    const Floats actual = run_untuned({folder / "model.onnx"}, read_tensor(folder / "input.npy").values);
-    QVERIFY(relative_error(actual, std::vector<double>(expected.begin(), expected.end())) < 1e-4);
+  void rotary_embedding_turns_pairs() {
+    const std::string graph = input("x", {1, 1, 1, 6}) + floats("c", {2, 2}, {9, 9, 0, 1}) +
+                              floats("s", {2, 2}, {9, 9, 1, 0}) + integers("p", {1, 1}, {1});
+    const HostTensor x = tensor_of({1, 1, 1, 6}, {1, 2, 3, 4, 5, 6});
+    const Attributes part{{"rotary_embedding_dim", "i: 4"}};
+    expect(graph + node("RotaryEmbedding", {"x", "c", "s", "p"}, "y", part), {x}, {-3, 2, 1, 4, 5, 6});
+    expect(graph + node("RotaryEmbedding", {"x", "c", "s", "p"}, "y", {part[0], {"interleaved", "i: 1"}}),
+           {x}, {-2, 1, 3, 4, 5, 6});
   }
 
-  void equal_layers_share_a_task_and_epilogues_fuse() {
-    const Partition model = load_workload({model_folder("resnet50_dynamo") / "model.onnx"}, example_cpu());
-    QCOMPARE(model.graph.nodes.size(), 11);  // Eight convolutions, two pools and a dense layer.
-    QCOMPARE(model.tasks.size(), 9);
-    const auto residual = std::ranges::find_if(
-        model.tasks, [](const Task& task) { return task.name.starts_with("conv2d_add_relu"); });
-    QVERIFY(residual != model.tasks.end());
-    QCOMPARE(residual->count, 2);
-    int64_t without_reuse = 0;
-    for (const Node& node : model.graph.nodes) {
-      without_reuse += element_count(model.graph.values[node.output].shape);
-    }
-    QVERIFY(plan_memory(model.graph).elements < without_reuse);
+  void newer_norms_and_activations() {
+    const Attributes exactly{{"epsilon", "f: 0"}};
+    expect(x_ + floats("g", {2}, {5, 10}) + node("RMSNormalization", {"x", "g"}, "y", exactly),
+           {tensor_of({2}, {1, -7})}, {1, -14});
+    const std::string grouped =
+        input("x", {1, 4, 1}) + floats("g", {4}, {1, 2, 3, 4}) + floats("b", {4}, {0, 0, 0, 1});
+    expect(grouped + node("GroupNormalization", {"x", "g", "b"}, "y", {exactly[0], {"num_groups", "i: 2"}}),
+           {tensor_of({1, 4, 1}, {1, 3, 9, 1})}, {-1, 2, 3, -3});
+    expect(x_ + node("Gelu", {"x"}, "y"), {tensor_of({2}, {1, -1000})}, {0.8413447, 0});
+    expect(x_ + node("Gelu", {"x"}, "y", {{"approximate", "s: 'tanh'"}}), {tensor_of({2}, {1, 3})},
+           {0.841192, 2.9963627});
   }
 
-  void a_value_with_two_readers_is_not_fused_away() {
-    const std::string graph = input("x", {3}) + R"(node { op_type: 'Relu' input: 'x' output: 'r' }
-        node { op_type: 'Mul' input: ['r', 'x'] output: 's' } node { op_type: 'Sub' input: ['s', 'r'] output: 'y' })";
-    QCOMPARE(run_untuned(model_of(graph), {-1, 2, 3}), (Floats{0, 2, 6}));
+  void newer_attributes() {
+    const std::string x = input("x", {4});
+    const HostTensor ramp = tensor_of({4}, {0, 8, 16, 24});
+    expect(x + integers("p", {2}, {2, -1}) + node("Pad", {"x", "p"}, "y", {{"mode", "s: 'wrap'"}}), {ramp},
+           {8, 16, 0, 8, 16});
+    expect(x + integers("n", {1}, {2}) +
+               node("Resize", {"x", "", "", "n"}, "y", {{"mode", "s: 'linear'"}, {"antialias", "i: 1"}}),
+           {ramp}, {5, 19});
+    expect(x + node("Einsum", {"x", "x", "x"}, "y", {{"equation", "s: 'i,i,j->j'"}}), {ramp},
+           {0, 7168, 14336, 21504});
   }
 
-  void attributes_are_honoured() {
-    const std::string gemm =
-        input("x", {2, 1}) + R"(initializer { name: 'w' data_type: 1 dims: [2, 2] float_data: [1, 2, 3, 4] }
-        initializer { name: 'c' data_type: 1 float_data: 1 }
-        node { op_type: 'Gemm' input: ['x', 'w', 'c'] output: 'y' attribute { name: 'transA' i: 1 }
-               attribute { name: 'alpha' f: 2 } attribute { name: 'beta' f: 5 } })";
-    QCOMPARE(run_untuned(model_of(gemm), {1, 10}), (Floats{67, 89}));
-    const std::string same =
-        input("x", {1, 1, 3}) + R"(initializer { name: 'w' data_type: 1 dims: [1, 1, 2] float_data: [1, 10] }
-        node { op_type: 'Conv' input: ['x', 'w'] output: 'y' attribute { name: 'auto_pad' s: 'SAME_LOWER' } })";
-    QCOMPARE(run_untuned(model_of(same), {1, 2, 3}), (Floats{10, 21, 32}));
+  void a_long_cumulative_sum_takes_several_passes() {
+    std::vector<double> expected(300);
+    for (size_t at = 0; at < expected.size(); ++at) expected[at] = static_cast<double>(299 - at);
+    const std::string graph = input("x", {300}) + integers("a", {}, {0}) +
+                              node("CumSum", {"x", "a"}, "y", {{"exclusive", "i: 1"}, {"reverse", "i: 1"}});
+    expect(graph, {tensor_of({300}, Floats(300, 1))}, expected);
+  }
+
+  void shape_arithmetic_disappears_in_any_order_of_nodes() {
+    const std::string graph = input("x", {2, 3}) + integers("two", {}, {2}) + node("Relu", {"r"}, "y") +
+                              node("Reshape", {"x", "n"}, "r") + node("Sub", {"m", "two"}, "k") +
+                              node("Unsqueeze", {"k", "zero"}, "n") + integers("zero", {1}, {0}) +
+                              node("Add", {"s", "two"}, "m") + node("Size", {"x"}, "s");
+    QCOMPARE(onnx_.partition_of(graph).graph.nodes.size(), 1);
+    QCOMPARE(onnx_.output_of(graph, {}).shape, Shape{6});
+  }
+
+  void half_precision_weights_fold() {
+    const std::string half = "initializer { name: 'h' data_type: 10 dims: 2 int32_data: [15360, 49408] }";
+    expect(x_ + half + node("Cast", {"h"}, "w", {{"to", "i: 1"}}) + node("Mul", {"x", "w"}, "y"),
+           {tensor_of({2}, {3, 2})}, {3, -5});
   }
 
   void symbolic_dimensions_need_a_size() {
-    const std::string graph = input("x", {0, 2}) + "node { op_type: 'Relu' input: 'x' output: 'y' }";
-    VERIFY_CONTAINS(refusal_of_graph(graph), "--dim batch=1");
-    QCOMPARE(run_untuned({model_of(graph).text, {{"batch", 2}}}, {1, -2, 3, -4}), (Floats{1, 0, 3, 0}));
+    const std::string graph = input("x", {0, 2}) + node("Relu", {"x"}, "y");
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(graph), "--dim batch=1");
+    QCOMPARE(run_untuned({onnx_.model_of(graph).text, {{"batch", 3}}}, {}).front().shape, (Shape{3, 2}));
+    expect(graph, {tensor_of({2, 2}, {1, -2, 3, -4})}, {1, 0, 3, 0});
+  }
+
+  void an_input_that_decides_a_shape_must_be_given() {
+    const std::string graph = x_ + input("n", {2}, DataType::Int64) + node("Expand", {"x", "n"}, "y");
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(graph), "--input for n");
+    expect(graph, {tensor_of({2}, {1, 2}), tensor_of({2}, {2, 1}, DataType::Int64)}, {1, 2, 1, 2});
+  }
+
+  void what_float32_cannot_hold_is_never_returned() {
+    const std::string n = input("n", {1}, DataType::Int64);
+    const auto number = [](float value) { return std::vector{tensor_of({1}, {value}, DataType::Int64)}; };
+    const std::string square = n + node("Mul", {"n", "n"}, "s") + node("Less", {"s", "n"}, "y");
+    expect(square, number(4095), {0});
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(square, number(4097)), "an integer of Mul node");
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(n + node("Neg", {"n"}, "y"), number(1e9)),
+                    "input 'n' is 1000000000");
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(n + node("Div", {"n", "n"}, "y"), number(0)), "Div node");
+    VERIFY_CONTAINS(
+        onnx_.refusal_of_graph(n + integers("big", {}, {16777217}) + node("Equal", {"n", "big"}, "y")),
+        "'big'");
+    const std::string lookup = n + floats("w", {3}, {7, 8, 9}) + node("Gather", {"w", "n"}, "y");
+    expect(lookup, number(-3), {7});
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(lookup, number(3)), "is 3, but must be from -3 to 2");
+  }
+
+  void every_unsupported_node_is_listed() {
+    const QString message =
+        onnx_.refusal_of_graph(input("x", {0}) +
+                                   "node { op_type: 'LSTM' name: 'memory' } node { op_type: 'Det' output: "
+                                   "'y' } node { op_type: 'Relu' domain: 'my.ops' }",
+                               {}, 17);
+    for (const char* part : {"LSTM node 'memory' (opset 17)", "Det node 'y' (opset 17)", "my.ops"}) {
+      VERIFY_CONTAINS(message, part);
+    }
+    const QString both =
+        onnx_.refusal_of_graph(x_ + node("Relu", {"x"}, "r", {{"slope", "f: 1"}}) + node("Det", {"r"}, "y"));
+    VERIFY_CONTAINS(both, QRegularExpression("'slope'.*\n.*Det"));
   }
 
   void bad_models_name_the_fault() {
-    const std::string x = input("x", {2});
-    const std::string add = "node { op_type: 'Add' name: 'sum' input: ['x', 'w'] output: 'y' }";
-    const auto external = [](const std::string& location) {
-      return "initializer { name: 'w' data_type: 1 dims: 2 data_location: EXTERNAL external_data { key: "
-             "'location' value: '" +
-             location + "' } }";
-    };
-    VERIFY_CONTAINS(refusal_of_graph(x + "node { op_type: 'LSTM' } node { op_type: 'Det' }"),
-                    "unsupported operators: Det, LSTM");
-    VERIFY_CONTAINS(refusal_of_graph(x + add), "Add node 'sum': nothing before it defines 'w'");
+    const std::string add = x_ + node("Add", {"x", "w"}, "y");
+    const std::vector<std::pair<std::string, const char*>> cases{
+        {add, "nothing defines its input 'w'"},
+        {add + node("Relu", {"y"}, "w"), "cycle"},
+        {add + node("Relu", {"x"}, "y"), "'y' is defined twice"},
+        {add + floats("w", {2}, {1}), "its shape needs 8"},
+        {add + floats("w", {3}, {1, 2, 3}), "shapes 2 and 3 do not broadcast"},
+        {add + integers("w", {2}, {1, 2}), "differ in type"},
+        {add + floats("w", {1LL << 40, 1LL << 40}, {}), "too large"},
+        {add + "initializer { name: 'w' data_type: 8 }", "STRING"},
+        {add + external("gone.data"), "gone.data"},
+        {add + external("../weights"), "not inside the model's folder"},
+        {add + external("link"), "not inside the model's folder"},
+        {x_ + integers("n", {3}, {1LL << 30, 1LL << 30, 2}) + node("Expand", {"x", "n"}, "y"), "too large"},
+        {x_ + node("Relu", {"x", "x"}, "y"), "its input 1"},
+        {x_ + node("Softmax", {"x"}, "y", {{"axis", "type: FLOAT f: 1"}}), "'axis' is FLOAT"},
+        {input("x", {2}, DataType::Float64) + node("Relu", {"x"}, "y"), "float64"},
+        {input("x", {-3}), "at least"}};
+    const QTemporaryDir elsewhere;
+    write_file(path_in(elsewhere, "weights"), "12345678");
+    std::filesystem::create_symlink(path_in(elsewhere, "weights"), path_in(onnx_.folder, "link"));
+    for (const auto& [graph, cause] : cases) VERIFY_CONTAINS(onnx_.refusal_of_graph(graph), cause);
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(add, {}, 99), "opset 99 is too new");
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(x_ + node("Reshape", {"x"}, "y"), {}, 4), "from opset 5 on");
     VERIFY_CONTAINS(
-        refusal_of_graph(x + add + "initializer { name: 'w' data_type: 1 dims: 2 float_data: 1 }"),
-        "its shape needs 8");
-    VERIFY_CONTAINS(refusal_of_graph(x + add + "initializer { name: 'w' data_type: 10 dims: 2 }"), "FLOAT16");
-    VERIFY_CONTAINS(refusal_of_graph(x + add + external("gone.data")), "gone.data");
-    VERIFY_CONTAINS(refusal_of_graph(x + add + external("../weights")), "not inside the model's folder");
-    VERIFY_CONTAINS(
-        refusal_of_graph(x +
-                         "node { op_type: 'Relu' input: 'x' output: 'y' attribute { name: 'slope' f: 1 } }"),
-        "'slope'");
-    VERIFY_CONTAINS(refusal_of_graph(input("x", {-3})), "at least 1");
-    const std::string whole = read_file(model_folder("resnet50_torchscript") / "model.onnx");
-    write_file(path_in(folder_, "half.onnx"), whole.substr(0, whole.size() / 2));
-    VERIFY_CONTAINS(refusal_of([&] { import_onnx(path_in(folder_, "half.onnx")); }), "cut short");
+        onnx_.refusal_of_graph(x_ + node("Relu", {"x"}, "y"), {tensor_of({2}, {1, 2}, DataType::Int32)}),
+        "has type int32");
+  }
+
+  void a_model_that_is_cut_short_anywhere_is_refused() {
+    const std::string whole = read_file(model_folder("dcgan_torchscript") / "model.onnx");
+    for (size_t size = 0; size<whole.size(); size += size + 40> whole.size()
+                              ? 1
+                              : std::min<size_t>(997, whole.size() - size - 39)) {
+      write_file(path_in(onnx_.folder, "cut.onnx"), whole.substr(0, size));
+      VERIFY_CONTAINS(refusal_of([&] { load_workload({path_in(onnx_.folder, "cut.onnx")}, example_cpu()); }),
+                      "cut short");
+    }
   }
 
   void npy_files_are_read_in_any_order() {
-    const std::filesystem::path path = path_in(folder_, "tensor.npy");
-    write_npy(path, {{2, 3}, {1, 2, 3, 4, 5, 6}});
-    QCOMPARE(read_tensor(path).values, (Floats{1, 2, 3, 4, 5, 6}));
+    const std::filesystem::path path = path_in(onnx_.folder, "tensor.npy");
+    write_npy(path, tensor_of({2, 3}, {1, 2, 3, 4, 5, -6}, DataType::Int32));
+    QCOMPARE(read_tensor(path).floats(), (Floats{1, 2, 3, 4, 5, -6}));
     std::string file = read_file(path);
     file.replace(file.find("False"), 5, "True ").replace(file.find('<'), 1, ">");
     for (auto word = file.end() - 24; word != file.end(); word += 4) std::reverse(word, word + 4);
     write_file(path, file);
-    QCOMPARE(read_tensor(path).values, (Floats{1, 3, 5, 2, 4, 6}));
+    QCOMPARE(read_tensor(path).floats(), (Floats{1, 3, 5, 2, 4, -6}));
     write_file(path, file.substr(0, file.size() - 1));
     VERIFY_CONTAINS(refusal_of([&] { read_tensor(path); }), "its shape needs 24");
   }

@@ -4,7 +4,7 @@
 #include "engine/codegen/codegen.h"
 #include "engine/measure/make_test_case.h"
 #include "engine/measure/runner.h"
-#include "engine/runtime/thread_pool.h"
+#include "engine/runtime/pool.h"
 #include "engine/support/stopwatch.h"
 #include "engine/target/host_cpu.h"
 #include "engine/tensor/canonical.h"
@@ -128,12 +128,16 @@ class MeasureTest : public QObject {
 
   void the_pool_runs_each_task_once() {
     for (const int threads : {1, 2, 5}) {
-      ThreadPool pool(threads);
+      const std::unique_ptr<pool, void (*)(pool*)> threads_of(pool_create(threads), pool_destroy);
       for (int64_t tasks = 0; tasks < 200; ++tasks) {
         std::vector<std::atomic<int>> runs(static_cast<size_t>(tasks));
-        pool.run(tasks, [&](int64_t task, size_t thread) {
-          runs[static_cast<size_t>(task)] += thread < pool.size() ? 1 : 9;
-        });
+        const std::function job = [&](int64_t task, int thread) {
+          runs[static_cast<size_t>(task)] += thread < threads ? 1 : 9;
+        };
+        const auto call = [](const void* context, int64_t task, int thread) {
+          (*static_cast<decltype(&job)>(context))(task, thread);
+        };
+        pool_run(threads_of.get(), tasks, call, &job);
         QVERIFY(std::ranges::all_of(runs, [](const std::atomic<int>& count) { return count == 1; }));
         if (tasks % 50 == 0) QTest::qSleep(10);  // Long enough for the helpers to fall asleep.
       }

@@ -69,10 +69,10 @@ int failed_schedules(const Target& target, const std::string& kind, size_t seeds
 bool model_matches(const Target& target, const std::filesystem::path& folder) {
   const Partition partition = load_workload({folder / "model.onnx"}, target);
   CompiledModel model(partition, apply_schedules(partition.tasks, target, nullptr), target);
-  std::ranges::copy(read_tensor(folder / "input.npy").values, model.input(0).begin());
+  std::ranges::copy(read_tensor(folder / "input.npy").floats(), model.input(0).begin());
   model.run();
-  const std::vector<float> expected = read_tensor(folder / "expected.npy").values;
-  const double error = relative_error(model.output(0), std::vector<double>(expected.begin(), expected.end()));
+  const double error =
+      relative_error(model.output(0).floats(), read_tensor(folder / "expected.npy").doubles());
   fmt::print("{}: error {:.1e}\n", folder.filename().string(), error);
   return error < 1e-4;
 }

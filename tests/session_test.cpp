@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "sessions/apply.h"
+#include "sessions/exports/tables.h"
 #include "sessions/inspection.h"
 #include "sessions/task_scheduler.h"
 #include "tests/support/testing.h"
@@ -116,7 +117,7 @@ class SessionTest : public QObject {
     const std::string log = read_file(log_path(folder_));
     VERIFY_CONTAINS(refusal_of([&] { Session{request("dense:m=2,n=2,k=2")}; }), "another workload");
     VERIFY_CONTAINS(refusal_of([&] { Session{request(kDense, 1)}; }), "was tuned on");
-    VERIFY_CONTAINS(refusal_of([&] { export_log(folder_, log_path(folder_)); }), "own log");
+    VERIFY_CONTAINS(refusal_of([&] { export_jsonl(folder_, log_path(folder_)); }), "own log");
     {
       const Session writer(request());
       VERIFY_CONTAINS(refusal_of([&] { Session{request()}; }), "another process");
@@ -147,6 +148,14 @@ class SessionTest : public QObject {
     QCOMPARE(state.progress(0).best_ms, 1.9);
   }
 
+  void nothing_slower_than_the_default_is_the_best() {
+    SessionState state = two_tasks(1);
+    state.apply(Trial{1, "a", "sketch", {}, "default", 0, 1, {.samples_ms = {2.0}}});
+    state.apply(measured(2, "a", 1.0));
+    state.apply(Race{"a", 0, {{2, 2.5}}});
+    QCOMPARE(state.best_trial(0)->id, 1);
+  }
+
   void the_scheduler_gives_each_task_a_round_and_then_follows_the_gain() {
     SessionState state = two_tasks(5);
     state.apply(measured(1, "a", 1));
@@ -163,10 +172,8 @@ class SessionTest : public QObject {
 
   void a_stored_session_of_format_1_opens_whole() {
     const SessionState state = read_session(std::filesystem::path(RUNNEL_TEST_DIR) / "sessions" / "format_1");
-    const Partition model =
-        load_workload({model_folder("resnet50_dynamo") / "model.onnx"}, state.header().target);
     QCOMPARE(state.trials().size(), 40);
-    for (const AppliedSchedule& schedule : apply_schedules(model.tasks, state.header().target, &state)) {
+    for (const AppliedSchedule& schedule : apply_schedules(state.tasks(), state.header().target, &state)) {
       QCOMPARE(schedule.why_default, "");
     }
     for (const Trial& trial : state.trials()) {

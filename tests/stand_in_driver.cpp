@@ -141,6 +141,8 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxPushCurrent(CUcontext context) { return cuCtxSetCurrent(context); }
+CUresult cuCtxPopCurrent(CUcontext*) { return cuCtxSetCurrent(nullptr); }
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return cuCtxSetCurrent(nullptr); }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
@@ -164,6 +166,12 @@ CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
 }
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
   return in_context([&] { std::memcpy(to, std::bit_cast<void*>(from), bytes); });
+}
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream) {
+  return cuMemcpyHtoD(to, from, bytes);
+}
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream) {
+  return cuMemcpyDtoH(to, from, bytes);
 }
 CUresult cuMemsetD32(CUdeviceptr to, unsigned bits, size_t count) {
   return in_context([&] { std::fill_n(std::bit_cast<unsigned*>(to), count, bits); });
@@ -204,6 +212,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned, unsigned, unsigned, unsig
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
   return in_context([&] { *stream = reinterpret_cast<CUstream>(&state); });
+}
+CUresult cuStreamSynchronize(CUstream) {
+  return in_context([] {});
 }
 CUresult cuStreamDestroy(CUstream) {
   return in_context([] {});

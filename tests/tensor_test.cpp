@@ -131,7 +131,7 @@ class TensorTest : public QObject {
         {"conv2d:c=4,h=8,w=8,k=6,r=1,groups=4", "must divide"},
         {"fft:n=8", "unknown operator 'fft'"}};
     for (const auto& entry : cases) {
-      VERIFY_CONTAINS(refusal_of([&] { parse_operator(entry.first); }), entry.second);
+      VERIFY_CONTAINS(refusal_of([&] { operator_task(entry.first); }), entry.second);
     }
   }
 };

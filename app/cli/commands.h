@@ -30,6 +30,7 @@ struct Options {
   int runs = 0;
   std::string output;
   std::string format = "jsonl";
+  std::string name = "model";
 
   Workload chosen_workload() const { return {workload, parse_dimensions(dimensions)}; }
 };

@@ -19,7 +19,9 @@ CLI::Validator above_zero() {
 }
 
 void add_workload_flags(CLI::App& command, Options& o) {
-  command.add_option("workload", o.workload, "An ONNX file, or an operator such as dense:m=128,n=768,k=768")
+  command
+      .add_option("workload", o.workload,
+                  "An ONNX model, an expression file, or an operator such as dense:m=128,n=768,k=768")
       ->required();
   command.add_option("--dim", o.dimensions, "Binds a symbolic dimension")
       ->type_name("NAME=N")
@@ -81,9 +83,19 @@ void add_run_flags(CLI::App& command, Options& o) {
 void add_export_flags(CLI::App& command, Options& o) {
   command.add_option("session", o.session, "The session's folder")->required();
   command.add_option("--format", o.format, "What to write")
-      ->check(CLI::IsMember({"jsonl"}))
+      ->check(CLI::IsMember({"jsonl", "csv", "t4", "library"}))
       ->capture_default_str();
-  command.add_option("--output", o.output, "The file to write")->required();
+  command.add_option("--output", o.output, "The file or folder to write")->required();
+  command.add_option("--task", o.task, "csv and t4: only this task");
+  command.add_option("--name", o.name, "library: names its files and functions")->capture_default_str();
+  command.add_option("--workload", o.workload, "library: this model instead of the session's own");
+  command.add_option("--dim", o.dimensions, "library: binds a symbolic dimension")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
+  command.add_option("--input", o.inputs, "library: replaces a constant, such as an operator's w")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false);
+  command.add_flag("--strict", o.strict, "library: fails if any kernel is not tuned");
 }
 
 int dispatch(int argc, char** argv) {
@@ -105,7 +117,8 @@ int dispatch(int argc, char** argv) {
   add_tune_flags(command("tune", "Tunes a workload", tune_command), options);
   add_show_flags(command("show", "Shows a session's results", show_command), options);
   add_run_flags(command("run", "Runs and times a workload", run_command), options);
-  add_export_flags(command("export", "Exports a session's log", export_command), options);
+  add_export_flags(command("export", "Exports a session's trials, or its model as a library", export_command),
+                   options);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

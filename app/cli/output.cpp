@@ -87,4 +87,22 @@ std::vector<size_t> all_tasks(const SessionState& state) {
   return tasks;
 }
 
+void report_defaults(const std::vector<Task>& tasks, const std::vector<AppliedSchedule>& schedules,
+                     bool strict) {
+  std::string notes;
+  for (size_t t = 0; t < tasks.size(); ++t) {
+    if (!schedules[t].why_default.empty()) {
+      notes += fmt::format("\n{} is not tuned: {}", tasks[t].name, schedules[t].why_default);
+    }
+  }
+  if (notes.empty()) return;
+  if (strict) throw InputError("--strict allows no default schedule" + notes);
+  fmt::print(stderr, "{}\n", notes.substr(1));
+}
+
+std::string kernel_counts_text(const Json& report) {
+  return fmt::format("kernels: {} tuned, {} with the default schedule", report.at("tuned_kernels").get<int>(),
+                     report.at("default_kernels").get<int>());
+}
+
 }  // namespace runnel::cli

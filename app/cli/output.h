@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "sessions/state.h"
+#include "sessions/apply.h"
 
 namespace runnel::cli {
 
@@ -18,5 +18,11 @@ Json task_json(const Task& task);
 Json summary_json(const SessionState& state, const std::vector<size_t>& tasks);
 void print_summary(const SessionState& state, const std::vector<size_t>& tasks);
 std::vector<size_t> all_tasks(const SessionState& state);
+
+/// Says on standard error which tasks take the default, and why. With `strict`, any is an `InputError`.
+void report_defaults(const std::vector<Task>& tasks, const std::vector<AppliedSchedule>& schedules,
+                     bool strict);
+/// Takes what `schedules_json` gives.
+std::string kernel_counts_text(const Json& report);
 
 }  // namespace runnel::cli

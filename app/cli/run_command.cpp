@@ -7,7 +7,7 @@
 #include "engine/support/stopwatch.h"
 #include "sessions/compiled_model.h"
 #include "sessions/log.h"
-#include "sessions/model_inputs.h"
+
 #include "sessions/npy.h"
 #include "sessions/wording.h"
 
@@ -49,22 +49,6 @@ std::vector<double> profile_tasks(CompiledModel& model, const Partition& partiti
   return medians;
 }
 
-Json report(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
-            const std::vector<double>& profile) {
-  Json json{{"tuned_kernels", 0}, {"default_kernels", 0}, {"tasks", Json::array()}};
-  for (size_t t = 0; t < schedules.size(); ++t) {
-    const bool tuned = schedules[t].why_default.empty();
-    Json& count = json[tuned ? "tuned_kernels" : "default_kernels"];
-    count = count.get<int>() + partition.tasks[t].count;
-    Json task = task_json(partition.tasks[t]);
-    task["tuned"] = tuned;
-    if (!tuned) task["why_default"] = schedules[t].why_default;
-    if (!profile.empty()) task["latency_ms"] = profile[t];
-    json["tasks"].push_back(task);
-  }
-  return json;
-}
-
 void print_profile(const Partition& partition, const std::vector<double>& profile) {
   std::vector<std::vector<std::string>> rows{{"task", "count", "ms each", "ms in all", "GFLOP/s"}};
   for (size_t t = 0; t < profile.size(); ++t) {
@@ -84,25 +68,18 @@ int run_command(const Options& options) {
                                                           ? std::optional(session->header().target)
                                                           : std::nullopt);
   if (target.gpu.preset) throw InputError(target.description() + " is no device, so nothing can run on it");
-  Partition partition = load_workload(options.chosen_workload(), target);
-  const std::vector<std::vector<float>> inputs = gather_inputs(partition.graph, options.inputs);
+  GivenInputs given = read_given_inputs(options.inputs);
+  const Partition partition = load_workload(options.chosen_workload(), target, given);
+  const std::vector<Constant> inputs = given.for_inputs(partition.graph);
   const std::vector<AppliedSchedule> schedules =
       apply_schedules(partition.tasks, target, session ? &*session : nullptr);
-  for (size_t t = 0; t < schedules.size(); ++t) {
-    if (schedules[t].why_default.empty()) continue;
-    const std::string note =
-        fmt::format("{} is not tuned: {}", partition.tasks[t].name, schedules[t].why_default);
-    if (options.strict) throw InputError(note);
-    if (session) fmt::print(stderr, "{}\n", note);
-  }
+  if (session || options.strict) report_defaults(partition.tasks, schedules, options.strict);
 
   CompiledModel model(partition, schedules, target);
-  for (size_t i = 0; i < inputs.size(); ++i) std::ranges::copy(inputs[i], model.input(i).begin());
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].read(model.input(i));
   const std::vector<double> samples = time_runs(model, options.runs);
   for (size_t o = 0; !options.output.empty() && o < partition.graph.outputs.size(); ++o) {
-    const Shape& shape = partition.graph.values[partition.graph.outputs[o]].shape;
-    write_npy(std::filesystem::path(options.output) / fmt::format("output_{}.npy", o),
-              {shape, {model.output(o).begin(), model.output(o).end()}});
+    write_npy(std::filesystem::path(options.output) / fmt::format("output_{}.npy", o), model.output(o));
   }
   const std::vector<double> profile =
       options.profile ? profile_tasks(model, partition, samples.size()) : std::vector<double>{};
@@ -111,16 +88,16 @@ int run_command(const Options& options) {
             {"device", target.description()},
             {"latency_ms", median(samples)},
             {"runs", samples.size()}};
-  json.update(report(partition, schedules, profile));
+  json.update(schedules_json(partition.tasks, schedules));
+  for (size_t t = 0; t < profile.size(); ++t) json["tasks"][t]["latency_ms"] = profile[t];
   if (options.json) {
     print_json(json);
     return 0;
   }
   if (options.profile) print_profile(partition, profile);
-  fmt::print(
-      "{} ms, the median of {} runs on the {} target: {}\nkernels: {} tuned, {} with the default schedule\n",
-      figure_text(median(samples)), samples.size(), target.kind_name(), target.description(),
-      json["tuned_kernels"].get<int>(), json["default_kernels"].get<int>());
+  fmt::print("{} ms, the median of {} runs on the {} target: {}\n{}{}\n", figure_text(median(samples)),
+             samples.size(), target.kind_name(), target.description(), kernel_counts_text(json),
+             session ? "" : ", since no session is given");
   return 0;
 }
 

@@ -67,10 +67,4 @@ int show_command(const Options& options) {
   return 0;
 }
 
-int export_command(const Options& options) {
-  export_log(options.session, options.output);
-  if (options.json) print_json({{"format", options.format}, {"output", options.output}});
-  return 0;
-}
-
 }  // namespace runnel::cli

@@ -85,6 +85,10 @@ int tune_command(const Options& options) {
   if (ending == Ending::Stopped) return kExitInterrupted;
   for (const size_t task : all_tasks(state)) {
     const TaskProgress& progress = state.progress(task);
+    if (progress.trials.empty()) {
+      fmt::print(stderr, "{} is not tuned: the budget ended before its first trial\n",
+                 state.tasks()[task].name);
+    }
     if (progress.best || progress.trials.empty()) continue;
     const Measurement& last = state.trials()[progress.trials.back()].result;
     fmt::print(stderr, "Every trial of {} failed; the last with {}: {}\n", state.tasks()[task].name,

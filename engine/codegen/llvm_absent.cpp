@@ -10,7 +10,7 @@ std::string why_cpu_cannot_compile() {
 }
 
 std::string cpu_ir(const LoopNest&, const InstructionSet&) { throw InputError(why_cpu_cannot_compile()); }
-std::string cpu_assembly(const LoopNest&, const InstructionSet&) {
+std::string cpu_assembly(std::span<const LoopNest>, const InstructionSet&) {
   throw InputError(why_cpu_cannot_compile());
 }
 std::string cpu_object(const LoopNest&, const InstructionSet&) { throw InputError(why_cpu_cannot_compile()); }

@@ -37,8 +37,8 @@ class FeatureTable {
     add("float_multiplies", s.executions * s.operations.multiplies, "multiplications");
     add("float_multiply_adds", s.executions * s.operations.multiply_adds, "fused multiply-adds");
     add("float_divides", s.executions * s.operations.divides, "divisions");
-    add("float_compares", s.executions * s.operations.compares, "minima and maxima");
-    add("float_functions", s.executions * s.operations.functions, "exponentials and roots");
+    add("float_compares", s.executions * s.operations.compares, "minima, maxima, comparisons and selections");
+    add("float_functions", s.executions * s.operations.functions, "exponentials, roots and other functions");
     add("is_reduction", s.reduces ? 1 : 0, "whether the statement accumulates");
   }
 

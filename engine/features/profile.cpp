@@ -25,10 +25,13 @@ void count_operations(const Value& value, OperationCounts& counts) {
     case ValueOp::Mul: ++counts.multiplies; break;
     case ValueOp::Div: ++counts.divides; break;
     case ValueOp::Max:
-    case ValueOp::Min: ++counts.compares; break;
-    case ValueOp::Exp:
-    case ValueOp::Sqrt: ++counts.functions; break;
-    default: break;
+    case ValueOp::Min:
+    case ValueOp::Less:
+    case ValueOp::Equal:
+    case ValueOp::Select:
+    case ValueOp::Abs:
+    case ValueOp::Floor: ++counts.compares; break;
+    default: counts.functions += value.operands().empty() ? 0 : 1;
   }
 }
 

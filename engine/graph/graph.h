@@ -1,29 +1,47 @@
 #pragma once
 
-#include "engine/tensor/computation.h"
+#include "engine/graph/constant.h"
+#include "engine/support/error.h"
 
 namespace runnel {
 
 using ValueId = size_t;
 
-/// Gives a constant's elements. Tuning never asks, so weights are read only when a model runs.
-using ConstantData = std::function<std::vector<float>()>;
-
-/// A float32 tensor that flows through the graph.
+/// A tensor that flows through the graph. One without elements is always a constant.
 struct GraphValue {
   std::string name;
   Shape shape;
-  ConstantData data{};                ///< Set for constants.
-  std::optional<ValueId> alias_of{};  ///< Set if this is another value's memory under a new shape.
+  DataType type = DataType::Float32;
+  std::optional<Constant> constant{};
+  std::optional<ValueId> alias_of{};  ///< Set if this is another value's memory under a new shape or type.
 };
 
+/// A kernel. Its computation may see each value's memory under any shape with as many elements.
 struct Node {
   std::string label;  ///< What it does, such as "conv2d"; fused nodes join theirs.
   Computation computation;
-  std::vector<ValueId> inputs;  ///< One for each of the computation's arguments.
+  std::vector<ValueId> inputs;  ///< One for each of the computation's arguments. None is an alias.
   ValueId output;
   std::string detail{};  ///< Its sizes, for the task's name.
   bool prefers_channels_last = false;
+};
+
+/// A run's results hold only if every element of `value` lies in the range: an index inside its tensor,
+/// or an integer that float32 represents.
+struct RangeCheck {
+  ValueId value;
+  double low;
+  double high;
+  std::string what;
+
+  std::string failure(double element) const;
+  /// Throws `InputError` for the first element outside the range.
+  template <class Elements>
+  void verify(const Elements& elements) const {
+    for (const double element : elements) {
+      if (!(element >= low && element <= high)) throw InputError(failure(element));
+    }
+  }
 };
 
 /// Nodes are in an order in which they can run.
@@ -32,17 +50,21 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+  std::vector<RangeCheck> checks;
 
-  /// Throws `InputError` for a zero or absurd size.
+  /// Throws `InputError` for a negative or absurd size.
   ValueId add_value(GraphValue value);
-  /// Marks the arguments that are constants, and returns the node's new output.
-  ValueId add_node(std::string label, Computation computation, std::vector<ValueId> arguments);
-  /// `value` under another shape with as many elements. Nothing is copied.
-  ValueId reshape(ValueId value, const Shape& shape);
 
   /// The value that owns the memory.
   ValueId storage_of(ValueId value) const { return values[value].alias_of.value_or(value); }
-  bool is_constant(ValueId value) const { return static_cast<bool>(values[storage_of(value)].data); }
+  const std::optional<Constant>& constant_of(ValueId value) const {
+    return values[storage_of(value)].constant;
+  }
+  bool is_constant(ValueId value) const { return constant_of(value).has_value(); }
+  /// The owners of the memory that is read after a run: the outputs and the checked values.
+  std::vector<ValueId> results() const;
+  /// The inputs that `value` depends on.
+  std::vector<ValueId> inputs_behind(ValueId value) const;
 };
 
 }  // namespace runnel

@@ -13,10 +13,10 @@ int64_t aligned_size(int64_t elements) {
 MemoryPlan plan_memory(const Graph& graph) {
   std::map<ValueId, size_t> last_reader;
   for (size_t n = 0; n < graph.nodes.size(); ++n) {
-    for (const ValueId input : graph.nodes[n].inputs) last_reader[graph.storage_of(input)] = n;
+    for (const ValueId input : graph.nodes[n].inputs) last_reader[input] = n;
   }
-  for (const auto* kept : {&graph.inputs, &graph.outputs}) {
-    for (const ValueId value : *kept) last_reader[graph.storage_of(value)] = graph.nodes.size();
+  for (const std::vector<ValueId>& kept : {graph.inputs, graph.results()}) {
+    for (const ValueId value : kept) last_reader[value] = graph.nodes.size();
   }
 
   MemoryPlan plan;

@@ -13,7 +13,7 @@ struct MemoryPlan {
 /// Rounds a size up so that whatever follows it starts on a cache line, on any device.
 int64_t aligned_size(int64_t elements);
 
-/// Reuses a value's memory once its last reader has run. Inputs and outputs keep theirs.
+/// Reuses a value's memory once its last reader has run. Inputs and results keep theirs.
 MemoryPlan plan_memory(const Graph& graph);
 
 }  // namespace runnel

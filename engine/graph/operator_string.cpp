@@ -123,18 +123,22 @@ std::string normalized(const std::string& text) {
   return result;
 }
 
-Graph graph_of(const std::string& kind, const Computation& computation) {
+Graph graph_of(const std::string& kind, const Computation& computation, GivenInputs& given) {
+  const bool has_weights = computation.has_tensor("w") && kind != "matmul";
+  given.assign(kind == "matmul" ? std::vector<std::string>{"x", "w"} : std::vector<std::string>{"x"},
+               [&](const std::string& name) { return has_weights && name == "w"; });
   Graph graph;
-  std::vector<ValueId> arguments;
+  Edges arguments;
   for (const Tensor& tensor : computation.arguments()) {
-    ConstantData data;
-    if (tensor.name == "w" && kind != "matmul") {
-      data = [count = element_count(tensor.shape)] { return seeded_values(count, stable_hash("w")); };
+    GraphValue value{tensor.name, tensor.shape};
+    if (has_weights && tensor.name == "w") {
+      value.constant =
+          given.elements_for(value).value_or(Constant::seeded(element_count(tensor.shape), stable_hash("w")));
     }
-    arguments.push_back(graph.add_value({tensor.name, tensor.shape, data}));
-    if (!data) graph.inputs.push_back(arguments.back());
+    arguments.push_back({&graph, graph.add_value(value)});
+    if (!value.constant) graph.inputs.push_back(arguments.back().id);
   }
-  graph.outputs = {graph.add_node(kind, computation, arguments)};
+  graph.outputs = {add_node(kind, computation, arguments).id};
   return graph;
 }
 
@@ -146,7 +150,7 @@ bool looks_like_operator(const std::string& text) {
   return kinds().contains(kind) || (kind != plain && kind.find_first_of("/.") == std::string::npos);
 }
 
-Graph parse_operator(const std::string& text) {
+Graph parse_operator(const std::string& text, GivenInputs& given) {
   const std::string plain = normalized(text);
   const std::string kind = plain.substr(0, plain.find(':'));
   const auto make = kinds().find(kind);
@@ -159,18 +163,10 @@ Graph parse_operator(const std::string& text) {
     Fields fields(plain.substr(std::min(kind.size() + 1, plain.size())));
     const Computation computation = make->second(fields);
     fields.refuse_unknown();
-    return graph_of(kind, computation);
+    return graph_of(kind, computation, given);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", kind, error.what()));
   }
-}
-
-std::vector<float> seeded_values(int64_t count, uint64_t seed, float scale) {
-  std::vector<float> values(static_cast<size_t>(count));
-  for (size_t at = 0; at < values.size(); ++at) {
-    values[at] = (static_cast<float>(hash_combine(seed, at) >> 40U) * 0x1p-23F - 1) * scale;
-  }
-  return values;
 }
 
 }  // namespace runnel

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/graph/graph.h"
+#include "engine/graph/given_inputs.h"
 
 namespace runnel {
 
@@ -8,10 +8,8 @@ namespace runnel {
 bool looks_like_operator(const std::string& text);
 
 /// The graph of one operator, such as "dense:m=197,n=768,k=3072". Letter case and spaces do not matter.
-/// Its input is "x"; its weights, "w", are seeded constants. Throws `InputError` that names the fault.
-Graph parse_operator(const std::string& text);
-
-/// Repeatable values in [-scale, scale], for weights and inputs that the user did not give.
-std::vector<float> seeded_values(int64_t count, uint64_t seed, float scale = 1);
+/// Its input is "x"; its weights, "w", are constants, seeded unless `given`. Throws `InputError` that names
+/// the fault.
+Graph parse_operator(const std::string& text, GivenInputs& given);
 
 }  // namespace runnel

@@ -15,7 +15,7 @@ int64_t constant_bytes(const Graph& graph) {
   std::set<ValueId> constants;
   for (const Node& node : graph.nodes) {
     for (const ValueId input : node.inputs) {
-      if (graph.is_constant(input)) constants.insert(graph.storage_of(input));
+      if (graph.is_constant(input)) constants.insert(input);
     }
   }
   int64_t bytes = 0;
@@ -26,8 +26,7 @@ int64_t constant_bytes(const Graph& graph) {
 }
 
 std::string unique_name(const Node& node, const std::vector<Task>& tasks) {
-  constexpr size_t kLongestLabel = 40;
-  const std::string wanted = node.label.substr(0, kLongestLabel) + "_" + node.detail;
+  const std::string wanted = node.label + "_" + node.detail;
   std::string name = wanted;
   for (int number = 2; std::ranges::find(tasks, name, &Task::name) != tasks.end(); ++number) {
     name = fmt::format("{}_v{}", wanted, number);
@@ -39,7 +38,7 @@ std::string unique_name(const Node& node, const std::vector<Task>& tasks) {
 
 Partition partition(Graph graph, const Target& target) {
   remove_dead_nodes(graph);
-  fuse_epilogues(graph);
+  fuse(graph);
   choose_layouts(graph);
   const bool cold = constant_bytes(graph) > target.last_cache_bytes();
   Partition result;

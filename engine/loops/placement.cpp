@@ -184,7 +184,7 @@ Access Placement::resolve(const PlacedStage& stage, const Access& access) const 
     } else {
       resolved.indices[d] = absolute(index);
       for (const std::string& axis : symbols_of(index)) {
-        resolved.checked |= stage.windows.at(axis).may_overrun ? 1U << d : 0;
+        resolved.checked |= axis != kGathered && stage.windows.at(axis).may_overrun ? 1U << d : 0;
       }
     }
   }

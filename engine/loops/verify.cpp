@@ -95,8 +95,10 @@ struct Verifier {
 }  // namespace
 
 void verify(const LoopNest& nest, const std::set<std::string>& knobs) {
+  std::set<std::string> bound = knobs;
+  bound.insert(kGathered);
   for (const auto* regions : {&nest.prepare, &nest.run}) {
-    for (const Region& region : *regions) Verifier{nest, knobs, {}}.check(region.body);
+    for (const Region& region : *regions) Verifier{nest, bound, {}}.check(region.body);
   }
 }
 

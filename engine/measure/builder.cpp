@@ -5,6 +5,7 @@
 #include <future>
 
 #include "engine/codegen/codegen.h"
+#include "engine/support/stopwatch.h"
 #include "engine/target/host_cpu.h"
 
 namespace runnel {
@@ -14,11 +15,13 @@ std::vector<Build> build_all(const std::vector<LoopNest>& nests, const Target& t
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     for (size_t index = next++; index < nests.size(); index = next++) {
+      const Stopwatch watch;
       try {
         builds[index].image = compile(nests[index], target);
       } catch (const CompileError& error) {
         builds[index].error = error.what();
       }
+      builds[index].milliseconds = watch.milliseconds();
     }
   };
   std::vector<std::future<void>> threads(std::min(allowed_cores().size(), nests.size()));

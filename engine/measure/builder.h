@@ -9,6 +9,7 @@ namespace runnel {
 struct Build {
   std::optional<KernelImage> image;
   std::string error;  ///< The compiler's complaint, if there is no image.
+  double milliseconds = 0;
 };
 
 /// Compiles concrete nests on all cores, and returns only when all are done: a running compiler

@@ -12,7 +12,7 @@
 #include <bit>
 #include <cstdlib>
 
-#include "engine/runtime/thread_pool.h"
+#include "engine/runtime/pool.h"
 #include "engine/support/error.h"
 #include "engine/support/files.h"
 #include "engine/support/stopwatch.h"
@@ -48,7 +48,12 @@ void flush_lines(const float* begin, const float* end) {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int threads) : pool_(threads), scratch_(pool_.size()) {}
+  explicit CpuDevice(int threads)
+      : pool_(pool_create(threads), pool_destroy), scratch_(static_cast<size_t>(threads)) {
+    if (!pool_) throw SystemError(fmt::format("cannot start {} threads", threads));
+  }
+
+  bool shares_host_memory() const override { return true; }
 
   // Huge pages spare TLB misses, and map a tile to cache sets the same way in a trial and in the model.
   DeviceMemory allocate(int64_t elements) override {
@@ -88,25 +93,27 @@ class CpuDevice final : public Device {
   using Function = void(float* const* parameters, int64_t task, float* scratch);
 
   void launch(Function* function, int64_t tasks, float* const* parameters) {
-    const struct {
-      Function* function;
-      float* const* parameters;
-    } call{function, parameters};
-    pool_.run(tasks, [this, &call](int64_t task, size_t thread) {
-      call.function(call.parameters, task, scratch_[thread].get());
-    });
+    in_parallel(tasks, [&](int64_t task, int thread) { function(parameters, task, scratch_[thread].get()); });
   }
 
  private:
+  template <class Job>
+  void in_parallel(int64_t tasks, const Job& job) {
+    const auto call = [](const void* context, int64_t task, int thread) {
+      (*static_cast<const Job*>(context))(task, thread);
+    };
+    pool_run(pool_.get(), tasks, call, &job);
+  }
+
   template <class Work>
   void in_slices(int64_t elements, Work work) {
-    const auto slices = static_cast<int64_t>(pool_.size());
-    pool_.run(slices, [&](int64_t slice, size_t) {
+    const int64_t slices = std::ssize(scratch_);
+    in_parallel(slices, [&](int64_t slice, int) {
       work(elements * slice / slices, elements * (slice + 1) / slices);
     });
   }
 
-  ThreadPool pool_;
+  std::unique_ptr<pool, void (*)(pool*)> pool_;
   std::vector<DeviceMemory> scratch_;
   int64_t scratch_elements_ = 0;
 };

@@ -25,6 +25,8 @@ class Device {
  public:
   virtual ~Device() = default;
 
+  /// Whether the host can use its addresses.
+  virtual bool shares_host_memory() const { return false; }
   /// Aligned to a cache line at least. Must not outlive the device.
   virtual DeviceMemory allocate(int64_t elements) = 0;
   virtual void upload(float* to, std::span<const float> from) = 0;

@@ -52,6 +52,7 @@ std::vector<std::string> vector_axes(const Computation& computation, const Stage
 
 Staging staging_of(const Computation& computation, const Stage& stage, const Access& operand,
                    const CpuChoice& choice) {
+  if (!can_copy(stage, operand.tensor)) return Staging::InPlace;
   const bool compact = packs_compactly(computation, stage, operand);
   if (computation.tensor(operand.tensor).role == Role::Constant && compact) return Staging::PackedAhead;
   if (stage.axes.empty()) return Staging::InPlace;

@@ -170,6 +170,7 @@ void tile_through_shared_memory(Sketch& sketch, const Computation& computation, 
 /// An overrunning tile stays inside its staged box only if the box follows from linear indices.
 bool can_stage(const Computation& computation, const Stage& stage) {
   for (const Access& access : loads_of(stage.term)) {
+    if (!can_copy(stage, access.tensor)) return false;
     for (const Axis& axis : stage.all_axes()) {
       if (!stride_along(access, computation.tensor(access.tensor).shape, axis.name)) return false;
     }

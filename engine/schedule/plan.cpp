@@ -81,7 +81,6 @@ class Applier {
     consumer->stage.term = map_loads(consumer->stage.term, [&](const Access& access) {
       if (access.tensor != step.tensor) return Value::load(access);
       if (access.checked != 0) {
-        ensure(source.checked == 0 || source.fill == access.fill, "one copy cannot hold two paddings");
         source.checked |= access.checked;
         source.fill = access.fill;
       }

@@ -1,6 +1,7 @@
 #include "engine/schedule/structure.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace runnel {
 namespace {
@@ -58,6 +59,16 @@ bool packs_compactly(const Computation& computation, const Stage& stage, const A
   const double packed = iterations(stage, [&](const Axis& axis) { return access.mentions(axis.name); });
   return packed <=
          kLargestPackGrowth * static_cast<double>(element_count(computation.tensor(access.tensor).shape));
+}
+
+bool can_copy(const Stage& stage, const std::string& tensor) {
+  std::set<uint32_t> fills;
+  for (const Access& access : loads_of(stage.term)) {
+    if (access.tensor != tensor) continue;
+    if (access.mentions(kGathered)) return false;
+    if (access.checked != 0) fills.insert(std::bit_cast<uint32_t>(access.fill));
+  }
+  return fills.size() <= 1;
 }
 
 std::vector<Access> operands_of(const Stage& stage) {

@@ -13,6 +13,9 @@ bool has_reuse(const Stage& stage);
 /// Sliding windows fail this, since they would store each element once for every tap.
 bool packs_compactly(const Computation& computation, const Stage& stage, const Access& access);
 
+/// Whether one copy can serve all the reduction's reads of `tensor`: none is a gather, and they pad alike.
+bool can_copy(const Stage& stage, const std::string& tensor);
+
 /// The first read of each tensor in the reduction, with the bounds checks of all its reads.
 std::vector<Access> operands_of(const Stage& stage);
 

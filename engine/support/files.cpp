@@ -29,13 +29,20 @@ void write_in_place(const fs::path& path, std::string_view content) {
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+Descriptor open_to_read(const fs::path& path) {
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat facts{};
   if (!file.valid() || fstat(file.get(), &facts) != 0) refuse("read", path, errno);
   if (!S_ISREG(facts.st_mode)) {
     throw InputError(fmt::format("cannot read '{}': not a regular file", path.string()));
   }
+  return file;
+}
+
+std::string read_file(const fs::path& path) {
+  const Descriptor file = open_to_read(path);
+  struct stat facts{};
+  if (fstat(file.get(), &facts) != 0) refuse("read", path, errno);
   std::string content(static_cast<size_t>(facts.st_size), '\0');
   size_t done = 0;
   while (done < content.size()) {

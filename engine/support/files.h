@@ -34,6 +34,9 @@ class Descriptor {
   int number_;
 };
 
+/// Throws `InputError` with the reason unless `path` is a regular file that can be read.
+Descriptor open_to_read(const std::filesystem::path& path);
+
 /// A file that lives in memory only, so nothing is left behind however the process ends.
 class MemoryFile {
  public:

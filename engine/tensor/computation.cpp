@@ -23,7 +23,8 @@ void validate_access(const Computation& computation, const Stage& stage, const A
   if (shape.size() != access.indices.size()) {
     throw InputError(fmt::format("{} needs {} indices", to_string(access), shape.size()));
   }
-  const std::set<std::string> axes = stage.axis_names();
+  std::set<std::string> axes = stage.axis_names();
+  axes.insert(kGathered);
   for (size_t d = 0; d < shape.size(); ++d) {
     if (!std::ranges::includes(axes, symbols_of(access.indices[d]))) {
       throw InputError(fmt::format("{} uses an unknown axis", to_string(access)));
@@ -51,12 +52,6 @@ void validate_target(const Stage& stage, const Shape& shape) {
   }
 }
 
-double point_count(const std::vector<Axis>& axes) {
-  double count = 1;
-  for (const Axis& axis : axes) count *= static_cast<double>(axis.extent);
-  return count;
-}
-
 double operation_count(const Value& value) {
   double count = 0;
   for_each_node(value, [&](const Value& node) { count += node.operands().empty() ? 0 : 1; });
@@ -72,6 +67,12 @@ std::string axes_text(const std::vector<Axis>& axes) {
 }
 
 }  // namespace
+
+double point_count(std::span<const Axis> axes) {
+  double count = 1;
+  for (const Axis& axis : axes) count *= static_cast<double>(axis.extent);
+  return count;
+}
 
 float identity_of(Reducer reducer) {
   return reducer == Reducer::Sum ? 0 : -std::numeric_limits<float>::infinity();
@@ -93,6 +94,10 @@ Ranges Stage::ranges() const {
   Ranges ranges;
   for (const Axis& axis : all_axes()) ranges[axis.name] = {0, static_cast<double>(axis.extent - 1)};
   return ranges;
+}
+
+bool Stage::gathers() const {
+  return std::ranges::any_of(loads(), [](const Access& access) { return access.mentions(kGathered); });
 }
 
 std::vector<Access> Stage::loads() const { return loads_of(term + result); }

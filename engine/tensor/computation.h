@@ -24,6 +24,8 @@ struct Axis {
   Formula symbol() const { return Formula::symbol(name); }
 };
 
+double point_count(std::span<const Axis> axes);
+
 enum class Reducer : uint8_t { Sum, Max };
 
 /// The value that `reducer` starts from.
@@ -40,6 +42,7 @@ struct Stage {
   Value result = Value::reduced();
 
   bool reduces() const { return !reduce_axes.empty(); }
+  bool gathers() const;
   /// The spatial axes, then the reduction axes.
   std::vector<Axis> all_axes() const;
   std::set<std::string> axis_names() const;

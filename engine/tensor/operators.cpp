@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/support/error.h"
 
@@ -29,9 +30,15 @@ Stage add_row_stage(Computation& computation, const std::string& name, Role role
 }
 
 Value mean_of(const Stage& stage) {
-  float count = 1;
-  for (const Axis& axis : stage.reduce_axes) count *= static_cast<float>(axis.extent);
-  return Value::reduced() * (1 / count);
+  return Value::reduced() * static_cast<float>(1 / point_count(stage.reduce_axes));
+}
+
+/// The stage that finds the largest element of each row of "x".
+Stage add_peak_stage(Computation& computation, const std::set<size_t>& dimensions) {
+  Stage peak = add_row_stage(computation, "peak", Role::Temporary, dimensions);
+  peak.reducer = Reducer::Max;
+  peak.term = load("x", symbols(axes_for(computation.tensors.front().shape)));
+  return peak;
 }
 
 Stage add_pointwise_stage(Computation& computation, const std::string& name, Role role, const Shape& shape,
@@ -46,10 +53,23 @@ Computation finish(Computation computation, std::vector<Stage> stages) {
   return computation;
 }
 
+/// Adds the stages that divide `element` by its root mean square over the dimensions from `first` on.
+Computation scaled_to_unit_power(Computation computation, const Value& element, size_t first, float epsilon) {
+  const Shape x = computation.tensors.front().shape;
+  Stage scale = add_row_stage(computation, "scale", Role::Temporary, dimensions_from(first, x.size()));
+  scale.term = element * element;
+  scale.result = Value(1) / sqrt(mean_of(scale) + epsilon);
+  const Stage output =
+      add_pointwise_stage(computation, "y", Role::Output, x, element * Value::load(scale.target));
+  std::vector<Stage> stages = computation.stages;
+  stages.insert(stages.end(), {scale, output});
+  return finish(computation, stages);
+}
+
 }  // namespace
 
 std::vector<Axis> axes_for(const Shape& shape) {
-  constexpr std::string_view kLetters = "ijklpquv";
+  constexpr std::string_view kLetters = "ijklpquvabcd";
   if (shape.size() > kLetters.size()) {
     throw InputError(fmt::format("shape {} has more than {} dimensions", shape_text(shape), kLetters.size()));
   }
@@ -77,13 +97,24 @@ Computation elementwise(const std::vector<Operand>& operands,
                         const std::function<Value(const std::vector<Value>&)>& function) {
   Shape shape;
   for (const Operand& operand : operands) shape = broadcast_shapes(shape, operand.shape);
-  Computation computation;
   std::vector<Value> elements;
+  elements.reserve(operands.size());
   for (const Operand& operand : operands) {
-    computation.tensors.push_back({operand.name, operand.shape, Role::Input});
     elements.push_back(load(operand.name, broadcast_indices(operand.shape, axes_for(shape))));
   }
-  const Stage stage = add_pointwise_stage(computation, "y", Role::Output, shape, function(elements));
+  return tabulate(shape, operands, [&](const std::vector<Formula>&) { return function(elements); });
+}
+
+Computation tabulate(const Shape& shape, const std::vector<Operand>& operands,
+                     const std::function<Value(const std::vector<Formula>&)>& element,
+                     const std::vector<Axis>& summed) {
+  Computation computation;
+  for (const Operand& operand : operands) {
+    computation.tensors.push_back({operand.name, operand.shape, Role::Input});
+  }
+  Stage stage = add_pointwise_stage(computation, "y", Role::Output, shape, element(symbols(axes_for(shape))));
+  stage.reduce_axes = summed;
+  if (stage.reduces()) stage.term = std::exchange(stage.result, Value::reduced());
   return finish(computation, {stage});
 }
 
@@ -121,19 +152,20 @@ Computation reduce(const Shape& x, const std::set<size_t>& dimensions, Reduction
   Computation computation{{{"x", x, Role::Input}}, {}};
   Stage stage = add_row_stage(computation, "y", Role::Output, dimensions);
   stage.term = load("x", symbols(axes_for(x)));
-  if (reduction == Reduction::Max) stage.reducer = Reducer::Max;
+  if (reduction == Reduction::Max || reduction == Reduction::Min) stage.reducer = Reducer::Max;
+  if (reduction == Reduction::Min) {
+    stage.term = stage.term * -1;
+    stage.result = stage.result * -1;
+  }
   if (reduction == Reduction::Mean) stage.result = mean_of(stage);
   return finish(computation, {stage});
 }
 
 Computation softmax(const Shape& x, const std::set<size_t>& dimensions) {
   Computation computation{{{"x", x, Role::Input}}, {}};
-  const Value element = load("x", symbols(axes_for(x)));
-  Stage peak = add_row_stage(computation, "peak", Role::Temporary, dimensions);
-  peak.reducer = Reducer::Max;
-  peak.term = element;
-  const Stage power =
-      add_pointwise_stage(computation, "power", Role::Temporary, x, exp(element - Value::load(peak.target)));
+  const Stage peak = add_peak_stage(computation, dimensions);
+  const Stage power = add_pointwise_stage(computation, "power", Role::Temporary, x,
+                                          exp(peak.term - Value::load(peak.target)));
   Stage scale = add_row_stage(computation, "scale", Role::Temporary, dimensions);
   scale.term = Value::load(power.target);
   scale.result = Value(1) / Value::reduced();
@@ -142,20 +174,29 @@ Computation softmax(const Shape& x, const std::set<size_t>& dimensions) {
   return finish(computation, {peak, power, scale, output});
 }
 
-Computation layer_norm(const Shape& x, size_t first, float epsilon) {
-  std::set<size_t> dimensions;
-  for (size_t d = first; d < x.size(); ++d) dimensions.insert(d);
+Computation log_softmax(const Shape& x, const std::set<size_t>& dimensions) {
   Computation computation{{{"x", x, Role::Input}}, {}};
-  Stage mean = add_row_stage(computation, "mean", Role::Temporary, dimensions);
+  const Stage peak = add_peak_stage(computation, dimensions);
+  const Value lowered = peak.term - Value::load(peak.target);
+  Stage total = add_row_stage(computation, "total", Role::Temporary, dimensions);
+  total.term = exp(lowered);
+  total.result = log(Value::reduced());
+  const Stage output =
+      add_pointwise_stage(computation, "y", Role::Output, x, lowered - Value::load(total.target));
+  return finish(computation, {peak, total, output});
+}
+
+Computation layer_norm(const Shape& x, size_t first, float epsilon) {
+  Computation computation{{{"x", x, Role::Input}}, {}};
+  Stage mean = add_row_stage(computation, "mean", Role::Temporary, dimensions_from(first, x.size()));
   mean.term = load("x", symbols(axes_for(x)));
   mean.result = mean_of(mean);
-  const Value centred = mean.term - Value::load(mean.target);
-  Stage scale = add_row_stage(computation, "scale", Role::Temporary, dimensions);
-  scale.term = centred * centred;
-  scale.result = Value(1) / sqrt(mean_of(scale) + epsilon);
-  const Stage output =
-      add_pointwise_stage(computation, "y", Role::Output, x, centred * Value::load(scale.target));
-  return finish(computation, {mean, scale, output});
+  computation.stages = {mean};
+  return scaled_to_unit_power(computation, mean.term - Value::load(mean.target), first, epsilon);
+}
+
+Computation rms_norm(const Shape& x, size_t first, float epsilon) {
+  return scaled_to_unit_power({{{"x", x, Role::Input}}, {}}, load("x", symbols(axes_for(x))), first, epsilon);
 }
 
 }  // namespace runnel::operators

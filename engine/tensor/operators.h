@@ -21,18 +21,25 @@ struct Operand {
 Computation elementwise(const std::vector<Operand>& operands,
                         const std::function<Value(const std::vector<Value>&)>& function);
 
+/// The tensor whose element at each index is `element`, or the sum of that over `summed`.
+Computation tabulate(const Shape& shape, const std::vector<Operand>& operands,
+                     const std::function<Value(const std::vector<Formula>&)>& element,
+                     const std::vector<Axis>& summed = {});
+
 /// y[..., m, n] = sum over k of x[..., m, k] w[..., k, n]. Leading dimensions broadcast.
 Computation matmul(const Shape& x, const Shape& w, bool transpose_x = false, bool transpose_w = false);
 /// A matmul whose weights are stored as [n, k].
 Computation dense(int64_t m, int64_t n, int64_t k);
 
-enum class Reduction : uint8_t { Sum, Mean, Max };
+enum class Reduction : uint8_t { Sum, Mean, Max, Min };
 
 /// Reduces over `dimensions`, which keep size 1 in the output.
 Computation reduce(const Shape& x, const std::set<size_t>& dimensions, Reduction reduction);
 Computation softmax(const Shape& x, const std::set<size_t>& dimensions);
+Computation log_softmax(const Shape& x, const std::set<size_t>& dimensions);
 /// Normalises over the dimensions from `first` on. The scale and shift are elementwise epilogues.
 Computation layer_norm(const Shape& x, size_t first, float epsilon);
+Computation rms_norm(const Shape& x, size_t first, float epsilon);
 
 /// How a filter slides along one spatial dimension.
 struct Window {
@@ -56,5 +63,8 @@ enum class Pooling : uint8_t { Max, Average, AverageCountingPads };
 
 /// With `round_up`, a last window that starts inside the input but overhangs the padding is kept.
 Computation pool(const Shape& x, const std::vector<Window>& windows, Pooling pooling, bool round_up = false);
+/// For each element "peak" of a max pool's output: the row-major position in x where its window first holds
+/// it.
+Computation pool_positions(const Shape& x, const std::vector<Window>& windows, bool round_up);
 
 }  // namespace runnel::operators

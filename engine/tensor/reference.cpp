@@ -9,26 +9,27 @@
 namespace runnel {
 namespace {
 
-/// The current value of each axis of a stage, in the order of `Stage::all_axes`.
+/// The current value of each axis of a stage, in the order of `Stage::all_axes`; then the index of the
+/// gather under way; then the reduced value.
 using Point = std::vector<double>;
-using Function = std::function<double(const Point&)>;
+using Function = std::function<double(Point&)>;
 
 Function compile_index(const Formula& formula, const std::vector<Axis>& axes) {
   if (formula.is_constant()) return [value = formula.value()](const Point&) { return value; };
   if (formula.op() == Op::Symbol) {
     const auto slot =
         static_cast<size_t>(std::ranges::find(axes, formula.name(), &Axis::name) - axes.begin());
-    ensure(slot < axes.size(), "an index uses an unknown axis");
+    ensure(slot < axes.size() || formula.name() == kGathered, "an index uses an unknown axis");
     return [slot](const Point& point) { return point[slot]; };
   }
   std::vector<Function> x;
   for (const Formula& operand : formula.operands()) x.push_back(compile_index(operand, axes));
-  return [op = formula.op(), x](const Point& point) {
+  return [op = formula.op(), x](Point& point) {
     return apply(op, x[0](point), x.size() > 1 ? x[1](point) : 0, x.size() > 2 ? x[2](point) : 0);
   };
 }
 
-double calculate(ValueOp op, double a, double b) {
+double calculate(ValueOp op, double a, double b, double c = 0) {
   switch (op) {
     case ValueOp::Add: return a + b;
     case ValueOp::Sub: return a - b;
@@ -36,6 +37,18 @@ double calculate(ValueOp op, double a, double b) {
     case ValueOp::Div: return a / b;
     case ValueOp::Max: return a < b ? b : a;
     case ValueOp::Min: return b < a ? b : a;
+    case ValueOp::Less: return a < b ? 1 : 0;
+    case ValueOp::Equal: return a == b ? 1 : 0;
+    case ValueOp::Mod: return std::fmod(a, b);
+    case ValueOp::Pow: return std::pow(a, b);
+    case ValueOp::Select: return a != 0 ? b : c;
+    case ValueOp::Abs: return std::abs(a);
+    case ValueOp::Floor: return std::floor(a);
+    case ValueOp::Log: return std::log(a);
+    case ValueOp::Sin: return std::sin(a);
+    case ValueOp::Cos: return std::cos(a);
+    case ValueOp::Tanh: return std::tanh(a);
+    case ValueOp::Erf: return std::erf(a);
     case ValueOp::Exp: return std::exp(a);
     case ValueOp::Sqrt: return std::sqrt(a);
     default: internal_error("a leaf has no operands");
@@ -59,7 +72,11 @@ class Reference::Evaluator {
   Evaluator(Computation computation, Reader reader)
       : computation_(std::move(computation)), reader_(std::move(reader)) {
     for (const Stage& stage : computation_.stages) {
-      Compiled compiled{compile(stage.term, stage), compile(stage.result, stage), {}, {}};
+      Compiled compiled{compile(stage.term, stage),
+                        compile(stage.result, stage),
+                        Point(stage.all_axes().size() + 2),
+                        {},
+                        {}};
       const Shape& shape = computation_.tensor(stage.target.tensor).shape;
       for (const Axis& axis : stage.axes) {
         compiled.strides.push_back(
@@ -75,19 +92,20 @@ class Reference::Evaluator {
   struct Compiled {
     Function term;
     Function result;
+    Point point;
     Shape strides;  ///< Of the target, along each spatial axis.
     std::unordered_map<int64_t, double> known;
   };
 
   double compute(size_t index, int64_t offset) {
     const Stage& stage = computation_.stages[index];
-    const Compiled& compiled = stages_[index];
-    // The slot after the axes holds the reduced value.
-    Point point(stage.axes.size() + stage.reduce_axes.size() + 1);
+    Compiled& compiled = stages_[index];
+    Point& point = compiled.point;
     for (size_t a = 0; a < stage.axes.size(); ++a) {
       const int64_t digit = offset / compiled.strides[a] % stage.axes[a].extent;
       point[a] = static_cast<double>(digit);
     }
+    if (!stage.reduces()) return compiled.result(point);
     const ValueOp combine = stage.reducer == Reducer::Sum ? ValueOp::Add : ValueOp::Max;
     point.back() = identity_of(stage.reducer);
     do {
@@ -117,7 +135,7 @@ class Reference::Evaluator {
     indices.reserve(access.indices.size());
     for (const Formula& index : access.indices) indices.push_back(compile_index(index, stage.all_axes()));
     return [indices, shape = computation_.tensor(access.tensor).shape, fill = double{access.fill},
-            source = source_of(access.tensor)](const Point& point) {
+            source = source_of(access.tensor)](Point& point) {
       int64_t offset = 0;
       for (size_t d = 0; d < shape.size(); ++d) {
         const auto index = static_cast<int64_t>(indices[d](point));
@@ -138,8 +156,15 @@ class Reference::Evaluator {
     }
     std::vector<Function> x;
     for (const Value& operand : value.operands()) x.push_back(compile(operand, stage));
-    return [op = value.op(), x](const Point& point) {
-      return calculate(op, x[0](point), x.size() > 1 ? x[1](point) : 0);
+    if (value.op() == ValueOp::Gather) {
+      return [x](Point& point) {
+        const double position = std::floor(x[1](point));
+        point[point.size() - 2] = position >= 0 && position <= kMaxElements ? position : -1;
+        return x[0](point);
+      };
+    }
+    return [op = value.op(), x](Point& point) {
+      return calculate(op, x[0](point), x.size() > 1 ? x[1](point) : 0, x.size() > 2 ? x[2](point) : 0);
     };
   }
 

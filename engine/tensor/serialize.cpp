@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/formula/print.h"
+#include "engine/formula/rewrite.h"
 #include "engine/support/error.h"
 #include "engine/support/hash.h"
 
@@ -94,9 +95,10 @@ Value read_value(const Json& stored) {
   if (stored.is_object()) return Value::load(read_access(stored));
   if (stored.at(0) == op_name(ValueOp::Reduced)) return Value::reduced();
   if (stored.at(0) == op_name(ValueOp::Index)) return Value::index(read_formula(stored.at(1)));
-  const ValueOp op = op_named(stored.at(0), ValueOp::Add, ValueOp::Sqrt);
-  std::vector<Value> operands{read_value(stored.at(1))};
-  if (op < ValueOp::Exp) operands.push_back(read_value(stored.at(2)));
+  const ValueOp op = op_named(stored.at(0), ValueOp::Add, ValueOp::Erf);
+  std::vector<Value> operands(arity_of(op));
+  for (size_t at = 0; at < operands.size(); ++at) operands[at] = read_value(stored.at(at + 1));
+  if (op == ValueOp::Gather && operands[0].op() != ValueOp::Load) throw InputError("a gather lacks its load");
   return Value::make(op, std::move(operands));
 }
 
@@ -110,6 +112,29 @@ std::vector<Axis> read_axes(const Json& stored) {
   std::vector<Axis> axes;
   for (const Json& axis : stored) axes.push_back({identifier(axis.at(0)), axis.at(1)});
   return axes;
+}
+
+/// Tensors and axes are named by their positions.
+Computation without_names(Computation computation) {
+  std::map<std::string, std::string> tensors;
+  for (Tensor& tensor : computation.tensors) {
+    tensor.name = tensors.emplace(tensor.name, fmt::format("t{}", tensors.size())).first->second;
+  }
+  for (Stage& stage : computation.stages) {
+    Bindings axes;
+    for (auto* list : {&stage.axes, &stage.reduce_axes}) {
+      for (Axis& axis : *list) {
+        axis.name =
+            axes.emplace(axis.name, Formula::symbol(fmt::format("a{}", axes.size()))).first->second.name();
+      }
+    }
+    map_formulas(stage, substitution(axes));
+    map_accesses(stage, [&](Access access) {
+      access.tensor = tensors.at(access.tensor);
+      return access;
+    });
+  }
+  return computation;
 }
 
 }  // namespace
@@ -157,7 +182,7 @@ Computation computation_from_json(const Json& stored) {
 }
 
 std::string computation_key(const Computation& computation) {
-  return fmt::format("{:016x}", stable_hash(computation_to_json(computation).dump()));
+  return fmt::format("{:016x}", stable_hash(computation_to_json(without_names(computation)).dump()));
 }
 
 }  // namespace runnel

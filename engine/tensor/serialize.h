@@ -11,7 +11,7 @@ nlohmann::json computation_to_json(const Computation& computation);
 /// Throws `InputError`, or one of the JSON library's exceptions, if `stored` is not a valid computation.
 Computation computation_from_json(const nlohmann::json& stored);
 
-/// Sixteen hex digits that two computations share exactly if their stored forms are equal.
+/// Sixteen hex digits that two computations share if their stored forms differ in names alone.
 std::string computation_key(const Computation& computation);
 
 }  // namespace runnel

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "engine/support/error.h"
@@ -23,8 +24,20 @@ void check_shape(const Shape& shape, const std::string& what) {
   }
 }
 
+void check_shape_or_empty(const Shape& shape, const std::string& what) {
+  Shape filled = shape;
+  std::ranges::replace(filled, 0, 1);
+  check_shape(filled, what);
+}
+
 int64_t element_count(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
+}
+
+std::set<size_t> dimensions_from(size_t first, size_t rank) {
+  std::set<size_t> dimensions;
+  for (size_t d = first; d < rank; ++d) dimensions.insert(d);
+  return dimensions;
 }
 
 Shape strides_of(const Shape& shape) {

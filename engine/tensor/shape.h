@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,11 @@ constexpr int64_t kMaxElements = (int64_t{1} << 31) - 1;
 /// Throws `InputError`, naming `what`, unless each size is positive and the total is within the limit.
 void check_shape(const Shape& shape, const std::string& what);
 
+/// The same, but sizes may be 0.
+void check_shape_or_empty(const Shape& shape, const std::string& what);
+
 int64_t element_count(const Shape& shape);
+std::set<size_t> dimensions_from(size_t first, size_t rank);
 /// Row-major strides, in elements.
 Shape strides_of(const Shape& shape);
 /// "1x3x224x224", or "scalar".

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 
 #include "engine/formula/print.h"
 #include "engine/formula/rewrite.h"
@@ -20,6 +23,12 @@ struct Value::Node {
 
 namespace {
 
+constexpr std::array<std::string_view, 25> kOpNames{
+    "constant", "index", "load",  "reduced", "+",   "-",      "*",     "/",   "max",
+    "min",      "less",  "equal", "mod",     "pow", "gather", "where", "abs", "floor",
+    "sqrt",     "exp",   "log",   "sin",     "cos", "tanh",   "erf"};
+static_assert(kOpNames.size() == static_cast<size_t>(ValueOp::Erf) + 1);
+
 int precedence(ValueOp op) {
   if (op == ValueOp::Add || op == ValueOp::Sub) return 1;
   return op == ValueOp::Mul || op == ValueOp::Div ? 2 : 3;
@@ -30,6 +39,17 @@ std::string operand_text(const Value& operand, int needed) {
 }
 
 }  // namespace
+
+size_t arity_of(ValueOp op) {
+  if (op < ValueOp::Add) return 0;
+  return op < ValueOp::Select ? 2 : op == ValueOp::Select ? 3 : 1;
+}
+
+// By its bits, a fill of NaN equals itself.
+bool Access::operator==(const Access& other) const {
+  return tensor == other.tensor && indices == other.indices && checked == other.checked &&
+         std::bit_cast<uint32_t>(fill) == std::bit_cast<uint32_t>(other.fill);
+}
 
 bool Access::mentions(const std::string& symbol) const {
   return std::ranges::any_of(indices, [&](const Formula& index) { return runnel::mentions(index, symbol); });
@@ -52,8 +72,8 @@ Value Value::load(Access access) {
 Value Value::reduced() { return Value(Node{.op = ValueOp::Reduced}); }
 
 Value Value::make(ValueOp op, std::vector<Value> operands) {
-  const size_t arity = op == ValueOp::Exp || op == ValueOp::Sqrt ? 1 : 2;
-  ensure(op >= ValueOp::Add && operands.size() == arity, "wrong number of operands");
+  ensure(!operands.empty() && operands.size() == arity_of(op), "wrong number of operands");
+  ensure(op != ValueOp::Gather || operands[0].op() == ValueOp::Load, "only a load is gathered");
   return Value(Node{.op = op, .operands = std::move(operands)});
 }
 
@@ -70,6 +90,12 @@ Value load(std::string tensor, std::vector<Formula> indices) {
 Value load_or(float fill, std::string tensor, std::vector<Formula> indices) {
   const auto every_dimension = static_cast<uint32_t>((uint64_t{1} << std::min(indices.size(), kMaxRank)) - 1);
   return Value::load({std::move(tensor), std::move(indices), every_dimension, fill});
+}
+
+Value gather(std::string tensor, std::vector<Formula> indices, size_t dimension, const Value& position) {
+  indices.at(dimension) = Formula::symbol(kGathered);
+  return Value::make(ValueOp::Gather,
+                     {Value::load({std::move(tensor), std::move(indices), 1U << dimension, NAN}), position});
 }
 
 Value map_leaves(const Value& value, const std::function<Value(const Value&)>& replace) {
@@ -99,6 +125,12 @@ void for_each_node(const Value& value, const std::function<void(const Value&)>& 
   visit(value);
 }
 
+size_t node_count(const Value& value) {
+  size_t count = 1;
+  for (const Value& operand : value.operands()) count += node_count(operand);
+  return count;
+}
+
 std::vector<Access> loads_of(const Value& value) {
   std::vector<Access> loads;
   for_each_node(value, [&](const Value& node) {
@@ -109,23 +141,7 @@ std::vector<Access> loads_of(const Value& value) {
   return loads;
 }
 
-std::string_view op_name(ValueOp op) {
-  switch (op) {
-    case ValueOp::Constant: return "constant";
-    case ValueOp::Index: return "index";
-    case ValueOp::Load: return "load";
-    case ValueOp::Reduced: return "reduced";
-    case ValueOp::Add: return "+";
-    case ValueOp::Sub: return "-";
-    case ValueOp::Mul: return "*";
-    case ValueOp::Div: return "/";
-    case ValueOp::Max: return "max";
-    case ValueOp::Min: return "min";
-    case ValueOp::Exp: return "exp";
-    case ValueOp::Sqrt: return "sqrt";
-  }
-  return {};
-}
+std::string_view op_name(ValueOp op) { return kOpNames[static_cast<size_t>(op)]; }
 
 std::string to_string(const Access& access) {
   std::vector<std::string> indices(access.indices.size());
@@ -141,17 +157,22 @@ std::string to_string(const Value& value) {
     case ValueOp::Index: return fmt::format("float({})", to_string(value.formula()));
     case ValueOp::Load: return to_string(value.access());
     case ValueOp::Reduced: return "reduced";
-    case ValueOp::Exp:
-    case ValueOp::Sqrt: return fmt::format("{}({})", op_name(value.op()), to_string(value[0]));
-    case ValueOp::Max:
-    case ValueOp::Min:
-      return fmt::format("{}({}, {})", op_name(value.op()), to_string(value[0]), to_string(value[1]));
-    default: {
-      const int level = precedence(value.op());
-      return fmt::format("{} {} {}", operand_text(value[0], level), op_name(value.op()),
-                         operand_text(value[1], level + 1));
+    case ValueOp::Gather: {
+      std::string text = to_string(value[0]);
+      const size_t at = text.find(kGathered);
+      return at == std::string::npos
+                 ? text
+                 : text.replace(at, std::string_view(kGathered).size(), to_string(value[1]));
     }
+    default: break;
   }
+  if (const int level = precedence(value.op()); level < 3) {
+    return fmt::format("{} {} {}", operand_text(value[0], level), op_name(value.op()),
+                       operand_text(value[1], level + 1));
+  }
+  std::vector<std::string> operands;
+  for (const Value& operand : value.operands()) operands.push_back(to_string(operand));
+  return fmt::format("{}({})", op_name(value.op()), fmt::join(operands, ", "));
 }
 
 }  // namespace runnel

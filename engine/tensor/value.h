@@ -16,14 +16,43 @@ struct Access {
 
   bool is_checked(size_t dimension) const { return ((checked >> dimension) & 1U) != 0; }
   bool mentions(const std::string& symbol) const;
-  bool operator==(const Access&) const = default;
+  bool operator==(const Access& other) const;
 };
 
 /// The most dimensions in an access; `Access::checked` has a bit for each.
 constexpr size_t kMaxRank = 32;
 
-/// `Max` and `Min` return their first operand if either is NaN.
-enum class ValueOp : uint8_t { Constant, Index, Load, Reduced, Add, Sub, Mul, Div, Max, Min, Exp, Sqrt };
+/// `Max` and `Min` return their first operand if either is NaN. `Less` and `Equal` give 0 or 1, and
+/// `Select` is (condition, if not 0, if 0). `Mod` and `Pow` are C's fmod and pow. See `gather` for `Gather`.
+enum class ValueOp : uint8_t {
+  Constant,
+  Index,
+  Load,
+  Reduced,
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Max,
+  Min,
+  Less,
+  Equal,
+  Mod,
+  Pow,
+  Gather,
+  Select,
+  Abs,
+  Floor,
+  Sqrt,
+  Exp,
+  Log,
+  Sin,
+  Cos,
+  Tanh,
+  Erf
+};
+
+size_t arity_of(ValueOp op);
 
 /// An immutable float32 expression over tensor elements.
 class Value {
@@ -55,12 +84,28 @@ inline Value operator*(const Value& a, const Value& b) { return Value::make(Valu
 inline Value operator/(const Value& a, const Value& b) { return Value::make(ValueOp::Div, {a, b}); }
 inline Value max(const Value& a, const Value& b) { return Value::make(ValueOp::Max, {a, b}); }
 inline Value min(const Value& a, const Value& b) { return Value::make(ValueOp::Min, {a, b}); }
+inline Value less(const Value& a, const Value& b) { return Value::make(ValueOp::Less, {a, b}); }
+inline Value equal(const Value& a, const Value& b) { return Value::make(ValueOp::Equal, {a, b}); }
+inline Value select(const Value& condition, const Value& yes, const Value& no) {
+  return Value::make(ValueOp::Select, {condition, yes, no});
+}
+inline Value abs(const Value& a) { return Value::make(ValueOp::Abs, {a}); }
+inline Value floor(const Value& a) { return Value::make(ValueOp::Floor, {a}); }
+inline Value log(const Value& a) { return Value::make(ValueOp::Log, {a}); }
+inline Value tanh(const Value& a) { return Value::make(ValueOp::Tanh, {a}); }
+inline Value erf(const Value& a) { return Value::make(ValueOp::Erf, {a}); }
 inline Value exp(const Value& a) { return Value::make(ValueOp::Exp, {a}); }
 inline Value sqrt(const Value& a) { return Value::make(ValueOp::Sqrt, {a}); }
 
 Value load(std::string tensor, std::vector<Formula> indices);
 /// Reads `fill` wherever an index falls outside the tensor.
 Value load_or(float fill, std::string tensor, std::vector<Formula> indices);
+
+/// The index that a gather fills in at run time.
+constexpr const char* kGathered = "gathered_at";
+/// The element whose index in `dimension` is `position`, rounded down; NaN if there is none. It is a
+/// `Gather` of a load, which has `kGathered` in that place, and of `position`.
+Value gather(std::string tensor, std::vector<Formula> indices, size_t dimension, const Value& position);
 
 /// Rebuilds `value` with each leaf replaced by what `replace` returns for it.
 Value map_leaves(const Value& value, const std::function<Value(const Value&)>& replace);
@@ -70,6 +115,7 @@ Value map_formulas(const Value& value, const std::function<Formula(const Formula
 
 /// Calls `visit` on each node, operands first.
 void for_each_node(const Value& value, const std::function<void(const Value&)>& visit);
+size_t node_count(const Value& value);
 /// The distinct loads, from left to right.
 std::vector<Access> loads_of(const Value& value);
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/support/error.h"
 #include "engine/tensor/operators.h"
@@ -199,6 +200,21 @@ Computation pool(const Shape& x, const std::vector<Window>& windows, Pooling poo
   if (pooling != Pooling::Max) stage.result = Value::reduced() / Value::index(prune(count, stage.ranges()));
   Computation computation{{{"x", x, Role::Input}, {"y", extents(axes), Role::Output}}, {stage}};
   validate(computation);
+  return computation;
+}
+
+// The first position is the one whose negative is largest. Padding is NaN here, which equals nothing.
+Computation pool_positions(const Shape& x, const std::vector<Window>& windows, bool round_up) {
+  Computation computation = pool(x, windows, Pooling::Max, round_up);
+  Stage& stage = computation.stages.front();
+  const std::vector<Formula> at = stage.term.access().indices;
+  const Shape strides = strides_of(x);
+  Formula position = 0;
+  for (size_t d = 0; d < x.size(); ++d) position += at[d] * strides[d];
+  computation.tensors.push_back({"peak", computation.output().shape, Role::Input});
+  stage.term = select(equal(load_or(NAN, "x", at), load("peak", stage.target.indices)),
+                      Value::index(position * -1), -INFINITY);
+  stage.result = Value::reduced() * -1;
   return computation;
 }
 

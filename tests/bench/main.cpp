@@ -1,14 +1,25 @@
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 
 #include "engine/support/error.h"
 #include "tests/bench/gpu_commands.h"
+#include "tests/support/conformance.h"
 
 namespace runnel::bench {
 namespace {
 
+int report_conformance(const std::string& folder) {
+  const testing::Conformance result = testing::run_conformance(folder);
+  for (const auto& [name, reason] : result.refused) fmt::print("refused {}: {}\n", name, reason);
+  for (const auto& [name, fault] : result.wrong) fmt::print("WRONG {}: {}\n", name, fault);
+  fmt::print("{} passed, {} refused, {} wrong\n", result.passed, result.refused.size(), result.wrong.size());
+  return result.wrong.empty() ? 0 : 1;
+}
+
 int dispatch(int argc, char** argv) {
   Options options;
-  CLI::App app("Checks of Runnel's GPU model that need no GPU.", "runnel-bench");
+  CLI::App app("Checks of Runnel's GPU model that need no GPU, and of its ONNX import.", "runnel-bench");
   app.require_subcommand(1);
   CLI::App* ranking = app.add_subcommand("gpu-ranking", "Ranks a table of timings with the cost model");
   ranking->add_flag("--predictions", options.predictions,
@@ -31,11 +42,15 @@ int dispatch(int argc, char** argv) {
   for (CLI::App* command : {ranking, train, resources}) {
     command->add_option("--preset", options.preset, "The GPU")->capture_default_str();
   }
+  std::string cases = testing::kConformanceFolder;
+  CLI::App* conformance = app.add_subcommand("conformance", "Runs a folder of ONNX test cases");
+  conformance->add_option("folder", cases)->check(CLI::ExistingDirectory)->capture_default_str();
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
+  if (conformance->parsed()) return report_conformance(cases);
   return (ranking->parsed() ? gpu_ranking : train->parsed() ? gpu_train : gpu_resources)(options);
 }
 

@@ -11,7 +11,7 @@
 #include "engine/support/error.h"
 #include "engine/support/files.h"
 #include "engine/tensor/canonical.h"
-#include "engine/tensor/epilogue.h"
+#include "engine/tensor/compose.h"
 #include "engine/tensor/operators.h"
 
 namespace runnel::bench {
@@ -84,7 +84,7 @@ Computation computation_of(const Row& row) {
                              [&](const std::vector<Value>& v) {
                                return row.whole("relu", 0) != 0 ? max(v[0] + v[1], 0) : v[0] + v[1];
                              });
-  return append_epilogue(convolution, epilogue, "x");
+  return append_epilogue(convolution, epilogue, "x").value();
 }
 
 KnobValues knobs_of(const Row& row, const Shape& output, const Sketch& sketch) {

@@ -34,8 +34,8 @@ extern "C" { ThreadState thread_state; }
 #define __shared__ static
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(threads)
-#define expf __builtin_expf
-#define sqrtf __builtin_sqrtf
+extern "C" float expf(float), sqrtf(float), fabsf(float), floorf(float), logf(float), sinf(float), cosf(float);
+extern "C" float tanhf(float), erff(float), powf(float, float), fmodf(float, float);
 static int min(int a, int b) { return a < b ? a : b; }
 static int max(int a, int b) { return a < b ? b : a; }
 static float __uint_as_float(unsigned bits) { float value; __builtin_memcpy(&value, &bits, 4); return value; }

@@ -82,7 +82,7 @@ class Walker {
   }
 
   const LoopNest& nest_;
-  std::map<std::string, int64_t> values_;
+  std::map<std::string, int64_t> values_{{kGathered, 0}};  // The features count a gather as one place.
   std::map<std::string, WalkedStore> stores_;
   std::map<std::string, int64_t> last_step_;
   int64_t step_ = 1;

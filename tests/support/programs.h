@@ -28,10 +28,15 @@ inline Outcome finish(QProcess& process) {
   return {process.exitCode(), process.readAllStandardOutput(), process.readAllStandardError()};
 }
 
-inline Outcome run_program(const char* name, const QStringList& arguments) {
+inline Outcome run_in(const QString& folder, const QString& command, const QStringList& arguments) {
   QProcess process;
-  process.start(program(name), arguments);
+  process.setWorkingDirectory(folder);
+  process.start(command, arguments);
   return finish(process);
+}
+
+inline Outcome run_program(const char* name, const QStringList& arguments) {
+  return run_in({}, program(name), arguments);
 }
 
 inline Outcome runnel_with(const QStringList& arguments) { return run_program("runnel", arguments); }

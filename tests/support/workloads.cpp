@@ -8,7 +8,7 @@
 #include "engine/support/error.h"
 #include "engine/target/gpu_presets.h"
 #include "engine/tensor/canonical.h"
-#include "engine/tensor/epilogue.h"
+#include "engine/tensor/compose.h"
 #include "engine/tensor/operators.h"
 
 namespace runnel::testing {
@@ -86,6 +86,7 @@ class Maker {
       return elementwise({{"x", {s[3], s[0], s[1]}}, {"z", {s[0], 1}}},
                          [](const std::vector<Value>& v) { return min(v[0] * v[1], exp(v[0])); });
     }
+    if (kind == "gather") return lookup({s[3], s[0], s[1]});
     if (kind == "reduce") {
       const std::set<size_t> dimensions{random_() % 3, random_() % 3, random_() % 3};
       return reduce({s[3], s[0], s[1]}, dimensions, static_cast<Reduction>(random_() % 3));
@@ -98,13 +99,30 @@ class Maker {
     return pool(x, plain, pooling, coin());
   }
 
+  /// Each position is 0 or 1, from the sign of an element, along one axis or along all.
+  Computation lookup(const Shape& shape) {
+    const size_t dimension = random_() % 3;
+    const Axis tap{"t", small()};
+    const bool sums = coin();
+    const Formula along = operators::axes_for(shape)[random_() % 3].symbol();
+    Shape table = shape;
+    table[dimension] = 2;
+    const auto element = [&](const std::vector<Formula>& at) {
+      const Value position = less(load("z", {along + (sums ? tap.symbol() : 0)}), 0);
+      return gather("x", at, dimension, position) *
+             select(Value::index(less(at[1], 2)), tanh(position), abs(load("u", {at[2]})));
+    };
+    return operators::tabulate(shape, {{"x", table}, {"z", {80}}, {"u", {shape[2]}}}, element,
+                               sums ? std::vector{tap} : std::vector<Axis>{});
+  }
+
   static Computation with_epilogue(const Computation& producer) {
     const Shape& shape = producer.output().shape;
     Computation epilogue =
         operators::elementwise({{"x", shape}, {"bias", {shape.back()}}, {"skip", shape}},
                                [](const std::vector<Value>& v) { return max(v[0] + v[1], -2) + v[2]; });
     epilogue.tensor("bias").role = Role::Constant;
-    return append_epilogue(producer, epilogue, "x");
+    return append_epilogue(producer, epilogue, "x").value();
   }
 
   std::mt19937_64& random_;
@@ -113,9 +131,9 @@ class Maker {
 }  // namespace
 
 const std::vector<std::string>& computation_kinds() {
-  static const std::vector<std::string> kinds{"dense",   "matmul",     "conv1d",     "conv2d", "conv3d",
-                                              "grouped", "depthwise",  "transposed", "pool",   "reduce",
-                                              "softmax", "layer_norm", "elementwise"};
+  static const std::vector<std::string> kinds{"dense",   "matmul",     "conv1d",      "conv2d", "conv3d",
+                                              "grouped", "depthwise",  "transposed",  "pool",   "reduce",
+                                              "softmax", "layer_norm", "elementwise", "gather"};
   return kinds;
 }
 
@@ -124,14 +142,16 @@ Computation awkward_computation(const std::string& kind, std::mt19937_64& random
 }
 
 Computation operator_task(const std::string& text) {
-  return partition(parse_operator(text), example_cpu()).tasks.at(0).computation;
+  GivenInputs none;
+  return partition(parse_operator(text, none), example_cpu()).tasks.at(0).computation;
 }
 
 std::vector<std::vector<float>> random_arguments(const Computation& computation, std::mt19937_64& random,
                                                  bool integers) {
   std::vector<std::vector<float>> arguments;
   for (const Tensor& tensor : computation.arguments()) {
-    std::vector<float>& values = arguments.emplace_back(seeded_values(element_count(tensor.shape), random()));
+    std::vector<float>& values =
+        arguments.emplace_back(Constant::seeded(element_count(tensor.shape), random()).floats());
     for (float& value : values) value = integers ? std::round(4 * value) : value;
   }
   return arguments;

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "engine/support/error.h"
+#include "sessions/exports/tables.h"
 #include "sessions/wording.h"
 #include "ui/views/new_session_dialog.h"
 #include "ui/views/session_page.h"
@@ -156,7 +157,7 @@ void MainWindow::ask_for_export() {
   dialog->selectFile(QFileInfo(session_.folder()).fileName() + ".jsonl");
   connect(dialog, &QFileDialog::fileSelected, this, [this](const QString& path) {
     try {
-      export_log(session_.folder(), path.toStdString());
+      export_jsonl(session_.folder(), path.toStdString());
       statusBar()->showMessage(tr("The log is exported to %1").arg(path), 5000);
     } catch (const std::runtime_error& error) {
       show_error(tr("Cannot export the log"), error.what());

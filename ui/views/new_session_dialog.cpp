@@ -61,7 +61,7 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
     examples_->addItem(QString::fromStdString(example.title), QString::fromStdString(example.workload));
   }
   examples_->setPlaceholderText(tr("Your own workload"));
-  workload_->setPlaceholderText(tr("An ONNX file, or an operator"));
+  workload_->setPlaceholderText(tr("An ONNX model, an expression file, or an operator"));
   dimensions_->setPlaceholderText(tr("For symbolic sizes, such as batch=1, length=128"));
   target_->addItem(tr("Automatic: the GPU if there is one"), "auto");
   target_->addItem(tr("CPU"), "cpu");
@@ -119,8 +119,8 @@ void NewSessionDialog::suggest_folder() {
 }
 
 void NewSessionDialog::browse_for_model() {
-  const QString path =
-      QFileDialog::getOpenFileName(this, tr("Open a model"), {}, tr("ONNX models (*.onnx);;All files (*)"));
+  const QString path = QFileDialog::getOpenFileName(
+      this, tr("Open a model"), {}, tr("Models and expression files (*.onnx *.rnl);;All files (*)"));
   if (!path.isEmpty()) set_workload(path);
 }
 

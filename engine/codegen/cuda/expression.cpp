@@ -86,17 +86,27 @@ std::string ExpressionPrinter::load(const Access& access) const {
 }
 
 std::string ExpressionPrinter::value(const Value& value) const {
+  std::vector<std::string> x;
+  for (const Value& operand : value.operands()) x.push_back(this->value(operand));
   switch (value.op()) {
     case ValueOp::Constant: return float_literal(value.constant());
     case ValueOp::Index: return fmt::format("float({})", index(value.formula()));
     case ValueOp::Load: return load(value.access());
-    case ValueOp::Exp: return fmt::format("expf({})", this->value(value[0]));
-    case ValueOp::Sqrt: return fmt::format("sqrtf({})", this->value(value[0]));
-    case ValueOp::Max: return fmt::format("larger({}, {})", this->value(value[0]), this->value(value[1]));
-    case ValueOp::Min: return fmt::format("smaller({}, {})", this->value(value[0]), this->value(value[1]));
     case ValueOp::Reduced: internal_error("a reduction was not lowered");
-    default:
-      return fmt::format("({} {} {})", this->value(value[0]), op_name(value.op()), this->value(value[1]));
+    case ValueOp::Add:
+    case ValueOp::Sub:
+    case ValueOp::Mul:
+    case ValueOp::Div: return fmt::format("({} {} {})", x[0], op_name(value.op()), x[1]);
+    case ValueOp::Max: return fmt::format("larger({}, {})", x[0], x[1]);
+    case ValueOp::Min: return fmt::format("smaller({}, {})", x[0], x[1]);
+    case ValueOp::Less: return fmt::format("float({} < {})", x[0], x[1]);
+    case ValueOp::Equal: return fmt::format("float({} == {})", x[0], x[1]);
+    case ValueOp::Select: return fmt::format("({} != 0.0f ? {} : {})", x[0], x[1], x[2]);
+    case ValueOp::Gather:
+      return fmt::format("[&](int {}) {{ return {}; }}(to_index({}))", variable_name(kGathered), x[0], x[1]);
+    case ValueOp::Mod:
+    case ValueOp::Abs: return fmt::format("f{}f({})", op_name(value.op()), fmt::join(x, ", "));
+    default: return fmt::format("{}f({})", op_name(value.op()), fmt::join(x, ", "));
   }
 }
 

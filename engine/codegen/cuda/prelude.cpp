@@ -21,6 +21,8 @@ static __device__ inline int ceil_div(int a, int b) { return -floor_div(-a, b); 
 static __device__ inline int floor_mod(int a, int b) { return a - b * floor_div(a, b); })"},
     Helper{"inside(", R"(
 static __device__ inline bool inside(int index, unsigned size) { return (unsigned)index < size; })"},
+    Helper{"to_index(", R"(
+static __device__ inline int to_index(float position) { return position >= 0.0f && position < 0x1p31f ? int(position) : -1; })"},
     Helper{"larger(", R"(
 static __device__ inline float larger(float a, float b) { return a < b ? b : a; })"},
     Helper{"smaller(", R"(

@@ -230,10 +230,14 @@ class KernelPrinter {
 
 }  // namespace
 
-std::string cuda_source(const LoopNest& nest) {
-  ensure(nest.prepare.empty(), "GPU kernels read their constants in place");
+std::string cuda_source(const LoopNest& nest) { return cuda_source({&nest, 1}); }
+
+std::string cuda_source(std::span<const LoopNest> nests) {
   std::string text;
-  for (const Region& region : nest.run) KernelPrinter(nest, region, text).print_kernel();
+  for (const LoopNest& nest : nests) {
+    ensure(nest.prepare.empty(), "GPU kernels read their constants in place");
+    for (const Region& region : nest.run) KernelPrinter(nest, region, text).print_kernel();
+  }
   return cuda_codegen::prelude_for(text) + text;
 }
 

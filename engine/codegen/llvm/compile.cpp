@@ -34,15 +34,15 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const InstructionSet& isa) {
       target->createTargetMachine(isa.triple, isa.llvm_cpu, "", {}, llvm::Reloc::PIC_));
 }
 
-/// The module of one nest. The schedule has already tiled, unrolled and vectorised it, so LLVM only
+/// The module of some nests. Their schedules have already tiled, unrolled and vectorised them, so LLVM only
 /// tidies up: its usual pipeline would take most of a trial's time and could undo the schedule.
 class Compilation {
  public:
-  Compilation(const LoopNest& nest, const InstructionSet& isa)
+  Compilation(std::span<const LoopNest> nests, const InstructionSet& isa)
       : machine_(make_machine(isa)), module_("kernel", context_) {
     module_.setTargetTriple(isa.triple);
     module_.setDataLayout(machine_->createDataLayout());
-    llvm_codegen::emit_nest(nest, module_);
+    for (const LoopNest& nest : nests) llvm_codegen::emit_nest(nest, module_);
     std::string problems;
     llvm::raw_string_ostream stream(problems);
     if (llvm::verifyModule(module_, &stream)) internal_error("invalid LLVM IR: " + problems);
@@ -82,14 +82,16 @@ class Compilation {
 
 std::string why_cpu_cannot_compile() { return {}; }
 
-std::string cpu_ir(const LoopNest& nest, const InstructionSet& isa) { return Compilation(nest, isa).ir(); }
+std::string cpu_ir(const LoopNest& nest, const InstructionSet& isa) {
+  return Compilation({&nest, 1}, isa).ir();
+}
 
-std::string cpu_assembly(const LoopNest& nest, const InstructionSet& isa) {
-  return Compilation(nest, isa).machine_code(llvm::CodeGenFileType::AssemblyFile);
+std::string cpu_assembly(std::span<const LoopNest> nests, const InstructionSet& isa) {
+  return Compilation(nests, isa).machine_code(llvm::CodeGenFileType::AssemblyFile);
 }
 
 std::string cpu_object(const LoopNest& nest, const InstructionSet& isa) {
-  return Compilation(nest, isa).machine_code(llvm::CodeGenFileType::ObjectFile);
+  return Compilation({&nest, 1}, isa).machine_code(llvm::CodeGenFileType::ObjectFile);
 }
 
 std::string link_shared_object(const std::string& object) {

@@ -10,7 +10,8 @@ std::string why_cpu_cannot_compile();
 
 /// The optimised LLVM IR of a concrete nest.
 std::string cpu_ir(const LoopNest& nest, const InstructionSet& isa);
-std::string cpu_assembly(const LoopNest& nest, const InstructionSet& isa);
+/// One file for several nests, whose regions have distinct names.
+std::string cpu_assembly(std::span<const LoopNest> nests, const InstructionSet& isa);
 /// A relocatable ELF object that refers to nothing outside itself.
 std::string cpu_object(const LoopNest& nest, const InstructionSet& isa);
 

@@ -163,7 +163,7 @@ class RegionEmitter {
   static void emit(const Fold&) { internal_error("a block-wide fold in a CPU kernel"); }
 
   void emit(const Store& store) {
-    llvm::Value* value = emit(store.value);
+    llvm::Value* value = in_all_lanes(emit(store.value));
     if (store.reducer) {
       const ValueOp op = *store.reducer == Reducer::Sum ? ValueOp::Add : ValueOp::Max;
       // Lanes past the end of a reduction must leave their accumulators alone.
@@ -174,7 +174,7 @@ class RegionEmitter {
       if (indices_.lanes() > 1 && memory_.is_uniform(store.target)) {
         value = emit_lane_fold(builder_, op, value);
       }
-      value = emit_arithmetic(builder_, op, memory_.load(store.target), value);
+      value = emit_arithmetic(builder_, op, {memory_.load(store.target), value});
     }
     memory_.store(store.target, value);
   }
@@ -185,23 +185,38 @@ class RegionEmitter {
                : builder_.CreateVectorSplat(indices_.lanes(), value);
   }
 
+  llvm::Value* emit_gather(const Value& value) {
+    llvm::Value* position = emit(value[1]);
+    llvm::Type* type = position->getType();
+    llvm::Value* usable =
+        builder_.CreateAnd(builder_.CreateFCmpOGE(position, llvm::ConstantFP::get(type, 0)),
+                           builder_.CreateFCmpOLT(position, llvm::ConstantFP::get(type, 0x1p31)));
+    llvm::Value* index =
+        builder_.CreateFPToSI(builder_.CreateSelect(usable, position, llvm::ConstantFP::get(type, -1)),
+                              type->getWithNewType(builder_.getIntNTy(type->isVectorTy() ? 32 : 64)));
+    indices_.bind(kGathered, type->isVectorTy() ? Index{.irregular = index} : indices_.variable(index));
+    return emit(value[0]);
+  }
+
+  /// A float if all lanes have the same value, else a vector.
   llvm::Value* emit(const Value& value) {
     switch (value.op()) {
-      case ValueOp::Constant:
-        return in_all_lanes(llvm::ConstantFP::get(builder_.getFloatTy(), value.constant()));
-      case ValueOp::Load: return in_all_lanes(memory_.load(value.access()));
+      case ValueOp::Constant: return llvm::ConstantFP::get(builder_.getFloatTy(), value.constant());
+      case ValueOp::Load: return memory_.load(value.access());
+      case ValueOp::Gather: return emit_gather(value);
       case ValueOp::Index: {
         const Index index = indices_.evaluate(value.formula());
         llvm::Value* number = index.is_uniform() ? indices_.scalar(index) : indices_.vector(index);
-        return in_all_lanes(
-            builder_.CreateSIToFP(number, number->getType()->getWithNewType(builder_.getFloatTy())));
+        return builder_.CreateSIToFP(number, number->getType()->getWithNewType(builder_.getFloatTy()));
       }
-      default: {
-        llvm::Value* first = emit(value[0]);
-        return emit_arithmetic(builder_, value.op(), first,
-                               value.operands().size() > 1 ? emit(value[1]) : nullptr);
-      }
+      default: break;
     }
+    std::vector<llvm::Value*> operands;
+    for (const Value& operand : value.operands()) operands.push_back(emit(operand));
+    if (std::ranges::any_of(operands, [](const llvm::Value* x) { return x->getType()->isVectorTy(); })) {
+      for (llvm::Value*& operand : operands) operand = in_all_lanes(operand);
+    }
+    return emit_arithmetic(builder_, value.op(), operands);
   }
 
   llvm::IRBuilder<> builder_;

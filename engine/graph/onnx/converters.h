@@ -4,19 +4,34 @@
 
 namespace runnel::onnx_import {
 
-/// Adds one ONNX node to the graph as tensor expressions, and returns its first output.
-using Converter = std::function<ValueId(NodeReader&)>;
+constexpr int64_t kNewestOpset = 25;
+
+/// Adds one ONNX node to the graph as tensor expressions, and returns its outputs.
+using Converter = std::function<Edges(NodeReader&)>;
 using ConverterTable = std::map<std::string, Converter>;
 
 /// By ONNX operator name.
 const ConverterTable& converters();
+/// Before this opset, the operator had other inputs or another meaning.
+int64_t oldest_opset(const std::string& op_type);
 
-/// The part of the table for convolutions and pools.
+// The parts of the table.
+ConverterTable arithmetic_converters();
+ConverterTable shape_converters();
+ConverterTable index_converters();
+ConverterTable reduction_converters();
+ConverterTable norm_converters();
 ConverterTable window_converters();
+Edges convert_attention(NodeReader& node);
+Edges convert_einsum(NodeReader& node);
+Edges convert_resize(NodeReader& node);
+Edges convert_rotary_embedding(NodeReader& node);
 
-/// A vector with one value for each channel, shaped to broadcast against `image`.
-ValueId per_channel(Graph& graph, ValueId vector, ValueId image);
-/// `x + bias`, under a label that task names leave out.
-ValueId add_bias(Graph& graph, ValueId x, ValueId bias);
+/// `x`. If it has an integer type, it is checked to fit that, and the precision in which it was computed.
+Edge exact(const NodeReader& node, Edge x);
+/// `sum` of the operands. For integers, every partial sum is checked as by `exact`.
+Edge exact_sum(const NodeReader& node, const Edges& operands, const std::function<Edge(const Edges&)>& sum);
+/// Rounded toward zero.
+Value truncated(const Value& x);
 
 }  // namespace runnel::onnx_import

@@ -2,22 +2,15 @@
 
 #include <filesystem>
 
-#include "engine/graph/graph.h"
+#include "engine/graph/given_inputs.h"
 
 namespace runnel {
 
-/// Sizes for a model's symbolic dimensions, by name.
-using DimensionBindings = std::map<std::string, int64_t>;
+/// Reads an ONNX model. A `given` input fixes the symbolic dimensions that `dimensions` leaves open, and
+/// becomes a constant if it decides a shape. Throws `InputError` that names the file and the nodes at fault.
+Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& dimensions, GivenInputs& given);
 
-/// Reads a float32 ONNX model. Throws `InputError` that names the file, the node or the operator at fault.
-Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& dimensions = {});
-
-struct HostTensor {
-  Shape shape;
-  std::vector<float> values;
-};
-
-/// Reads a file that holds one ONNX `TensorProto` of floats.
+/// Reads a file that holds one ONNX `TensorProto`.
 HostTensor read_onnx_tensor(const std::filesystem::path& path);
 
 }  // namespace runnel

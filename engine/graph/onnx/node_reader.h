@@ -2,28 +2,35 @@
 
 #include <filesystem>
 
-#include "engine/graph/graph.h"
+#include "engine/graph/edge_operators.h"
 
 namespace onnx {
 class AttributeProto;
+class ModelProto;
 class NodeProto;
-class TensorProto;
 }  // namespace onnx
 
 namespace runnel::onnx_import {
 
+/// Builds a layer again, with each output channel multiplied by a gain and then shifted.
+using Rescale = std::function<Edge(Edge gain, Edge shift)>;
+
 /// The graph under construction, and what each of the model's names stands for.
 struct Scope {
-  std::filesystem::path folder;
+  std::shared_ptr<const onnx::ModelProto> model;
+  std::filesystem::path path;
   int64_t opset;
   Graph graph{};
   std::map<std::string, ValueId> values{};
-  /// A constant joins the graph when a node first needs it as floats.
-  std::map<std::string, std::shared_ptr<const onnx::TensorProto>> constants{};
-  std::map<std::string, std::string> unsupported_outputs{};  ///< With the operator that has them.
+  std::map<std::string, int> uses{};
+  std::map<std::string, Rescale> rescalable{};  ///< The layers into which a batch norm can fold.
+};
 
-  bool defines(const std::string& name) const { return values.contains(name) || constants.contains(name); }
-  ValueId value(const std::string& name);
+/// Thrown when a value decides a shape but is computed at run time.
+struct NotConstant : InputError {
+  NotConstant(const std::string& message, std::vector<std::string> behind)
+      : InputError(message), inputs(std::move(behind)) {}
+  std::vector<std::string> inputs;  ///< Were these graph inputs constants, it would be one too.
 };
 
 /// One node's inputs and attributes, for its converter. Everything wrong is an `InputError`.
@@ -33,31 +40,62 @@ class NodeReader {
 
   Graph& graph() { return scope_.graph; }
   int64_t opset() const { return scope_.opset; }
+  /// Such as "Gather node 'embed'".
+  std::string title() const;
 
-  bool has_input(int position) const;
-  ValueId input(int position);
-  Shape shape(int position) { return scope_.graph.values[input(position)].shape; }
-  /// An input that must be a constant.
-  std::vector<int64_t> constant_integers(int position);
+  /// An optional input without elements counts as absent.
+  bool has_input(int position);
+  Edge input(int position);
+  /// An input that must have a floating type.
+  Edge floats(int position);
+  /// An input that must have the type of `other`.
+  Edge input_like(int position, Edge other);
+  /// All inputs, which must have one type.
+  Edges inputs();
+  /// An input that must be a constant. Integers beyond 2^40, which stand for "to the end", are clamped.
+  std::vector<double> known(int position);
+  std::vector<int64_t> known_integers(int position);
+  double known_scalar(int position);
+  /// A list that older opsets keep in an attribute, and newer ones in a constant input.
+  std::optional<std::vector<int64_t>> list(const std::string& attribute, int position);
 
-  bool has(const std::string& attribute) { return find(attribute) != nullptr; }
+  int output_count() const;
+  bool wants_output(int position) const;
+
+  bool has(const std::string& attribute);
   int64_t integer(const std::string& attribute, int64_t fallback);
+  bool flag(const std::string& attribute, bool fallback = false) {
+    return integer(attribute, fallback ? 1 : 0) != 0;
+  }
   float real(const std::string& attribute, float fallback);
   std::string text(const std::string& attribute, const std::string& fallback);
+  /// One of `choices`, of which the first is the default.
+  std::string choice(const std::string& attribute, const std::vector<std::string>& choices);
   std::vector<int64_t> integers(const std::string& attribute, std::vector<int64_t> fallback);
+  std::vector<double> reals(const std::string& attribute);
+  /// A dense or a sparse tensor.
+  Edge tensor(const std::string& attribute);
 
-  /// An attribute that no converter looked at might change the result, so it is refused.
-  void refuse_unread_attributes() const;
+  void offer_rescale(Rescale rescale);
+  /// What the layer that makes the first input offered, if only this node reads it.
+  const Rescale* rescale_of_input() const;
+
+  /// An attribute or input that no converter looked at might change the result, so it is refused.
+  void refuse_unread() const;
 
  private:
-  const onnx::AttributeProto* find(const std::string& attribute);
+  /// `type` is one of `AttributeProto`'s, or 0 for any.
+  const onnx::AttributeProto* find(const std::string& attribute, int type);
 
   const onnx::NodeProto& proto_;
   Scope& scope_;
   std::set<std::string> read_;
+  int inputs_read_ = 0;
 };
 
 /// An ONNX axis, which may count from the end, as a position in a shape of `rank` dimensions.
 size_t resolve_axis(int64_t axis, size_t rank);
+/// The same for a list, in which no axis may come twice.
+std::vector<size_t> resolve_axes(const std::vector<int64_t>& axes, size_t rank);
 
 }  // namespace runnel::onnx_import

@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <fstream>
-
-#include "engine/support/error.h"
 
 namespace runnel::onnx_import {
 namespace fs = std::filesystem;
@@ -16,119 +15,169 @@ namespace {
   throw InputError(fmt::format("tensor '{}' {}", tensor.name(), reason));
 }
 
-size_t count_of(const onnx::TensorProto& tensor) {
-  const Shape shape = shape_of(tensor);
-  if (shape != Shape{0}) check_shape(shape, fmt::format("tensor '{}'", tensor.name()));
-  return static_cast<size_t>(element_count(shape));
+GraphValue describe(const onnx::TensorProto& tensor) {
+  const std::string what = fmt::format("tensor '{}'", tensor.name());
+  GraphValue value{
+      tensor.name(), {tensor.dims().begin(), tensor.dims().end()}, type_of(tensor.data_type(), what)};
+  check_shape_or_empty(value.shape, what);
+  return value;
 }
 
-struct ExternalData {
+/// Calls `use` with the list in which a tensor without raw data keeps its type.
+template <class Use>
+auto with_field(const onnx::TensorProto& tensor, DataType type, const Use& use) {
+  switch (type) {
+    case DataType::Float32: return use(tensor.float_data());
+    case DataType::Float64: return use(tensor.double_data());
+    case DataType::Int64: return use(tensor.int64_data());
+    case DataType::Uint32:
+    case DataType::Uint64: return use(tensor.uint64_data());
+    default: return use(tensor.int32_data());
+  }
+}
+
+bool is_inside(const fs::path& file, const fs::path& folder) {
+  const fs::path relative = file.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+/// A link may lead to where the model's own link leads, as in the caches of model hubs, and nowhere else.
+fs::path external_file(const onnx::TensorProto& tensor, const fs::path& location, const fs::path& model) {
+  const auto refuse_outside = [&] {
+    refuse(tensor,
+           fmt::format("keeps its data in '{}', which is not inside the model's folder", location.string()));
+  };
+  const fs::path folder = fs::canonical(fs::absolute(model).parent_path());
+  const fs::path named = (folder / location).lexically_normal();
+  if (location.empty() || location.is_absolute() || !is_inside(named, folder)) refuse_outside();
+  std::error_code error;
+  fs::path file = fs::canonical(named, error);
+  if (error) refuse(tensor, fmt::format("keeps its data in '{}': {}", named.string(), error.message()));
+  if (!is_inside(file, folder) && !is_inside(file, fs::canonical(model).parent_path())) refuse_outside();
+  return file;
+}
+
+/// Where a tensor's bytes are. An empty `file` means in the message itself.
+struct Place {
   fs::path file;
   uint64_t offset = 0;
+  uint64_t length = 0;
 };
 
-ExternalData locate(const onnx::TensorProto& tensor, const fs::path& folder, size_t bytes) {
-  ExternalData place;
-  uint64_t length = bytes;
+Place locate_external(const onnx::TensorProto& tensor, const fs::path& model, uint64_t bytes) {
+  Place place{{}, 0, bytes};
   for (const onnx::StringStringEntryProto& entry : tensor.external_data()) {
     const std::string& text = entry.value();
-    if (entry.key() == "location") place.file = fs::path(text).lexically_normal();
+    if (entry.key() == "location") place.file = text;
     if (entry.key() != "offset" && entry.key() != "length") continue;
     const auto parsed = std::from_chars(text.data(), text.data() + text.size(),
-                                        entry.key() == "offset" ? place.offset : length);
+                                        entry.key() == "offset" ? place.offset : place.length);
     if (parsed.ec != std::errc()) refuse(tensor, fmt::format("has the {} '{}'", entry.key(), text));
   }
-  if (place.file.empty() || place.file.is_absolute() || *place.file.begin() == "..") {
-    refuse(tensor, fmt::format("keeps its data in '{}', which is not inside the model's folder",
-                               place.file.string()));
-  }
-  place.file = folder / place.file;
+  place.file = external_file(tensor, place.file, model);
   std::error_code error;
   const uint64_t size = fs::file_size(place.file, error);
   if (error) refuse(tensor, fmt::format("keeps its data in '{}': {}", place.file.string(), error.message()));
-  if (length != bytes) {
-    refuse(tensor, fmt::format("has {} bytes of data, but its shape needs {}", length, bytes));
-  }
   if (place.offset > size || bytes > size - place.offset) {
-    refuse(tensor, fmt::format("reaches past the end of '{}'", place.file.string()));
+    refuse(tensor, fmt::format("reaches past the end of '{}', which may be cut short", place.file.string()));
   }
   return place;
 }
 
-template <class T, class Field>
-void check_size(const onnx::TensorProto& tensor, const Field& field, const fs::path& folder) {
-  const size_t bytes = count_of(tensor) * sizeof(T);
+Place locate(const onnx::TensorProto& tensor, const GraphValue& value, const fs::path& model) {
+  const size_t width = facts_of(value.type).bytes;
+  const size_t bytes = static_cast<size_t>(element_count(value.shape)) * width;
+  Place place{{}, 0, tensor.raw_data().size()};
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
-    locate(tensor, folder, bytes);
-    return;
+    place = locate_external(tensor, model, bytes);
+  } else if (!tensor.has_raw_data()) {
+    place.length = width * with_field(tensor, value.type,
+                                      [](const auto& field) { return static_cast<size_t>(field.size()); });
   }
-  const size_t present =
-      tensor.has_raw_data() ? tensor.raw_data().size() : static_cast<size_t>(field.size()) * sizeof(T);
-  if (present != bytes) {
-    refuse(tensor, fmt::format("has {} bytes of data, but its shape needs {}", present, bytes));
+  if (place.length != bytes) {
+    refuse(tensor, fmt::format("has {} bytes of data, but its shape needs {}", place.length, bytes));
   }
+  return place;
 }
 
-template <class T, class Field>
-std::vector<T> read_values(const onnx::TensorProto& tensor, const Field& field, const fs::path& folder) {
-  check_size<T>(tensor, field, folder);
-  std::vector<T> values(count_of(tensor));
-  const size_t bytes = values.size() * sizeof(T);
-  if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
-    const ExternalData place = locate(tensor, folder, bytes);
+void read_bytes(const onnx::TensorProto& tensor, DataType type, const Place& place, char* to) {
+  if (!place.file.empty()) {
     std::ifstream file(place.file, std::ios::binary);
     file.seekg(static_cast<std::streamoff>(place.offset));
-    file.read(reinterpret_cast<char*>(values.data()), static_cast<std::streamsize>(bytes));
+    file.read(to, static_cast<std::streamsize>(place.length));
     if (!file) refuse(tensor, fmt::format("cannot be read from '{}'", place.file.string()));
-  } else if (tensor.has_raw_data() && bytes > 0) {
-    std::memcpy(values.data(), tensor.raw_data().data(), bytes);
+  } else if (tensor.has_raw_data()) {
+    tensor.raw_data().copy(to, place.length);
   } else {
-    std::copy(field.begin(), field.end(), values.begin());
+    const size_t width = facts_of(type).bytes;
+    with_field(tensor, type, [&](const auto& field) {
+      for (int at = 0; at < field.size(); ++at) {
+        std::memcpy(to + static_cast<size_t>(at) * width, &field[at], width);
+      }
+    });
   }
-  return values;
 }
 
 }  // namespace
 
-std::string type_name(int data_type) {
-  return onnx::TensorProto::DataType_IsValid(data_type) ? onnx::TensorProto::DataType_Name(data_type)
-                                                        : fmt::format("type {}", data_type);
+DataType type_of(int64_t code, const std::string& what) {
+  if (const std::optional<DataType> type = type_with_onnx_code(code)) return *type;
+  const auto number = static_cast<int>(code);
+  throw InputError(fmt::format("{} has the unsupported type {}", what,
+                               onnx::TensorProto::DataType_IsValid(number)
+                                   ? onnx::TensorProto::DataType_Name(number)
+                                   : std::to_string(code)));
 }
 
-Shape shape_of(const onnx::TensorProto& tensor) { return {tensor.dims().begin(), tensor.dims().end()}; }
-
-ConstantData float_data(const TensorPointer& tensor, const fs::path& folder) {
-  if (tensor->data_type() != onnx::TensorProto::FLOAT) {
-    refuse(*tensor, fmt::format("is {}, and only float32 is supported", type_name(tensor->data_type())));
-  }
-  check_size<float>(*tensor, tensor->float_data(), folder);
-  return [tensor, folder] { return read_values<float>(*tensor, tensor->float_data(), folder); };
+HostTensor read_proto(const onnx::TensorProto& tensor, const fs::path& model) {
+  const GraphValue value = describe(tensor);
+  const Place place = locate(tensor, value, model);
+  HostTensor result{value.shape, value.type, std::string(place.length, '\0')};
+  read_bytes(tensor, value.type, place, result.bytes.data());
+  return result;
 }
 
-std::vector<int64_t> integer_data(const onnx::TensorProto& tensor, const fs::path& folder) {
-  if (tensor.data_type() != onnx::TensorProto::INT64) {
-    refuse(tensor, fmt::format("is {}, where INT64 is needed", type_name(tensor.data_type())));
+GraphValue constant_value(const TensorPointer& tensor, const fs::path& model) {
+  GraphValue value = describe(*tensor);
+  const Place place = locate(*tensor, value, model);
+  if (value.type == DataType::Float64 || !is_floating(value.type)) {
+    value.constant = Constant::held(read_proto(*tensor, model).doubles());
+    return value;
   }
-  return read_values<int64_t>(tensor, tensor.int64_data(), folder);
+  value.constant = Constant::stored(element_count(value.shape), [=, type = value.type](std::span<float> to) {
+    if (type == DataType::Float32) {
+      return read_bytes(*tensor, type, place, reinterpret_cast<char*>(to.data()));
+    }
+    std::ranges::copy(read_proto(*tensor, model).floats(), to.begin());
+  });
+  return value;
 }
 
-TensorPointer tensor_of_constant(const onnx::NodeProto& node) {
-  if (node.attribute_size() != 1) throw InputError("it needs exactly one attribute");
-  const onnx::AttributeProto& value = node.attribute(0);
-  const auto tensor = std::make_shared<onnx::TensorProto>(value.t());
-  tensor->set_name(node.output(0));
-  if (value.name() == "value") return tensor;
-  const bool integers = value.name().starts_with("value_int");
-  if (!integers && !value.name().starts_with("value_float")) {
-    throw InputError(fmt::format("'{}' is not supported", value.name()));
+// The indices are either row-major positions, or one row of coordinates for each value.
+GraphValue constant_value(const onnx::SparseTensorProto& tensor, const fs::path& model) {
+  GraphValue value = describe(tensor.values());
+  value.shape.assign(tensor.dims().begin(), tensor.dims().end());
+  check_shape(value.shape, fmt::format("tensor '{}'", value.name));
+  const std::vector<double> listed = read_proto(tensor.values(), model).doubles();
+  const std::vector<double> indices = read_proto(tensor.indices(), model).doubles();
+  const Shape sizes = tensor.indices().dims_size() == 1 ? Shape{element_count(value.shape)} : value.shape;
+  if (indices.size() != listed.size() * sizes.size()) {
+    refuse(tensor.values(), "lacks an index for each value");
   }
-  tensor->set_data_type(integers ? onnx::TensorProto::INT64 : onnx::TensorProto::FLOAT);
-  *tensor->mutable_int64_data() = value.ints();
-  *tensor->mutable_float_data() = value.floats();
-  if (value.name() == "value_int") tensor->add_int64_data(value.i());
-  if (value.name() == "value_float") tensor->add_float_data(value.f());
-  if (value.name().ends_with('s')) tensor->add_dims(value.ints_size() + value.floats_size());
-  return tensor;
+  std::vector<double> dense(static_cast<size_t>(element_count(value.shape)));
+  auto index = indices.begin();
+  for (const double element : listed) {
+    int64_t offset = 0;
+    for (const int64_t size : sizes) {
+      if (!(*index >= 0 && *index < static_cast<double>(size))) {
+        refuse(tensor.values(), "has an index outside its shape");
+      }
+      offset = offset * size + static_cast<int64_t>(*index++);
+    }
+    dense[static_cast<size_t>(offset)] = element;
+  }
+  value.constant = Constant::held(std::move(dense));
+  return value;
 }
 
 }  // namespace runnel::onnx_import

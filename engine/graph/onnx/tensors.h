@@ -6,19 +6,18 @@
 
 #include "engine/graph/graph.h"
 
-/// Reading `TensorProto`s, whether their data is inline, raw, or in a file under `folder`.
+/// Reading `TensorProto`s, whether their data is inline, raw, or in a file beside `model`.
 namespace runnel::onnx_import {
 
 using TensorPointer = std::shared_ptr<const onnx::TensorProto>;
 
-std::string type_name(int data_type);
-Shape shape_of(const onnx::TensorProto& tensor);
+/// Throws `InputError` that names `what`, if Runnel lacks the type.
+DataType type_of(int64_t code, const std::string& what);
 
-/// Checks at once that the data exists and has the right size, and reads it when asked.
-ConstantData float_data(const TensorPointer& tensor, const std::filesystem::path& folder);
-std::vector<int64_t> integer_data(const onnx::TensorProto& tensor, const std::filesystem::path& folder);
+HostTensor read_proto(const onnx::TensorProto& tensor, const std::filesystem::path& model);
 
-/// The tensor that a Constant node holds, in whichever attribute.
-TensorPointer tensor_of_constant(const onnx::NodeProto& node);
+/// Checks at once that the data exists and has the right size. Floating types are read when asked for.
+GraphValue constant_value(const TensorPointer& tensor, const std::filesystem::path& model);
+GraphValue constant_value(const onnx::SparseTensorProto& tensor, const std::filesystem::path& model);
 
 }  // namespace runnel::onnx_import

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "engine/graph/onnx/converters.h"
-#include "engine/support/error.h"
-#include "engine/tensor/operators.h"
 
 namespace runnel::onnx_import {
 namespace {
@@ -27,7 +25,7 @@ std::vector<int64_t> sized_list(NodeReader& node, const std::string& attribute,
 
 /// The windows with their explicit pads. `weights` is empty for a pool.
 std::vector<Window> read_windows(NodeReader& node, const Shape& weights) {
-  const Shape x = node.shape(0);
+  const Shape x = node.input(0).shape();
   if (x.size() < 3) {
     throw InputError(fmt::format("an input of shape {} has no spatial dimension", shape_text(x)));
   }
@@ -48,11 +46,7 @@ std::vector<Window> read_windows(NodeReader& node, const Shape& weights) {
 }
 
 std::string padding_mode(NodeReader& node) {
-  std::string mode = node.text("auto_pad", "NOTSET");
-  if (mode != "NOTSET" && mode != "VALID" && mode != "SAME_UPPER" && mode != "SAME_LOWER") {
-    throw InputError(fmt::format("unknown auto_pad '{}'", mode));
-  }
-  return mode;
+  return node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
 
 /// An odd total leaves its extra element at the end under SAME_UPPER, and otherwise at the start.
@@ -65,7 +59,7 @@ std::vector<Window> sliding_windows(NodeReader& node, const Shape& weights) {
   std::vector<Window> windows = read_windows(node, weights);
   const std::string mode = padding_mode(node);
   for (size_t d = 0; mode != "NOTSET" && d < windows.size(); ++d) {
-    const int64_t size = node.shape(0)[d + 2];
+    const int64_t size = node.input(0).shape()[d + 2];
     const int64_t last_start = (size - 1) / windows[d].stride * windows[d].stride;
     spread_padding(windows[d],
                    mode == "VALID" ? 0 : std::max<int64_t>(last_start + windows[d].reach() - size, 0), mode);
@@ -74,13 +68,13 @@ std::vector<Window> sliding_windows(NodeReader& node, const Shape& weights) {
 }
 
 std::vector<Window> transposed_windows(NodeReader& node) {
-  std::vector<Window> windows = read_windows(node, node.shape(1));
+  std::vector<Window> windows = read_windows(node, node.input(1).shape());
   const std::string mode = padding_mode(node);
   const Shape extra = sized_list(node, "output_padding", Shape(windows.size(), 0), 0);
   const Shape wanted = sized_list(node, "output_shape", Shape(windows.size(), 0), 0);
   for (size_t d = 0; d < windows.size(); ++d) {
     Window& window = windows[d];
-    const int64_t size = node.shape(0)[d + 2];
+    const int64_t size = node.input(0).shape()[d + 2];
     const int64_t full = (size - 1) * window.stride + window.reach() + extra[d];
     if (wanted[d] > 0 || mode.starts_with("SAME")) {
       const int64_t total = full - (wanted[d] > 0 ? wanted[d] : size * window.stride);
@@ -92,47 +86,96 @@ std::vector<Window> transposed_windows(NodeReader& node) {
   return windows;
 }
 
-ValueId add_window_node(NodeReader& node, const std::string& label, const Computation& computation,
-                        const Window& window) {
-  std::vector<ValueId> arguments{node.input(0)};
-  if (computation.arguments().size() > 1) arguments.push_back(node.input(1));
-  const ValueId y = node.graph().add_node(label, computation, arguments);
-  node.graph().nodes.back().prefers_channels_last = true;
-  node.graph().nodes.back().detail += fmt::format("_r{}", window.size);
-  return node.has_input(2) ? add_bias(node.graph(), y, per_channel(node.graph(), node.input(2), y)) : y;
+Edge add_window_node(const std::string& label, const Computation& computation, const Edges& operands,
+                     const Window& window) {
+  const Edge y = add_node(label, computation, operands);
+  if (y.is_constant()) return y;
+  y.graph->nodes.back().prefers_channels_last = true;
+  y.graph->nodes.back().detail += fmt::format("_r{}", window.size);
+  return y;
 }
 
-ValueId convolution(NodeReader& node) {
-  const std::vector<Window> windows = sliding_windows(node, node.shape(1));
+/// A convolution of either kind. Seen under `weights_view`, its weights meet their channels under
+/// `channel_view`.
+Edges filter(NodeReader& node, const std::string& label, const Computation& computation, const Window& window,
+             const Shape& weights_view, const Shape& channel_view) {
+  const Edge x = node.floats(0);
+  const Edge w = node.input_like(1, x);
+  std::optional<Edge> bias;
+  if (node.has_input(2)) bias = node.input_like(2, x);
+  const auto layer = [=](Edge weights, std::optional<Edge> shift) {
+    const Edge y = add_window_node(label, computation, {x, weights}, window);
+    return shift ? add_bias(y, per_channel(*shift, y)) : y;
+  };
+  if (w.is_constant() && (!bias || bias->is_constant())) {
+    node.offer_rescale([=](Edge gain, Edge shift) {
+      const Edge scaled = apply_gain(reshape(w, weights_view), reshape(gain, channel_view));
+      return layer(reshape(scaled, w.shape()),
+                   bias ? add_bias(apply_gain(reshape(*bias, gain.shape()), gain), shift) : shift);
+    });
+  }
+  return {layer(w, bias)};
+}
+
+Edges convolution(NodeReader& node) {
+  const Edge w = node.input(1);
+  check_shape(w.shape(), "the filter");
+  if (w.rank() < 3) throw InputError("the filter has no spatial dimension");
+  const std::vector<Window> windows = sliding_windows(node, w.shape());
   const Computation computation =
-      operators::convolution(node.shape(0), node.shape(1).at(0), windows, node.integer("group", 1));
-  return add_window_node(node, fmt::format("conv{}d", windows.size()), computation, windows.back());
+      operators::convolution(node.input(0).shape(), w.size(0), windows, node.integer("group", 1));
+  return filter(node, fmt::format("conv{}d", windows.size()), computation, windows.back(),
+                {w.size(0), w.elements() / w.size(0)}, {w.size(0), 1});
 }
 
-ValueId transposed_convolution(NodeReader& node) {
+Edges transposed_convolution(NodeReader& node) {
+  const Edge w = node.input(1);
+  check_shape(w.shape(), "the filter");
+  if (w.rank() < 3) throw InputError("the filter has no spatial dimension");
   const std::vector<Window> windows = transposed_windows(node);
   const int64_t groups = std::min(node.integer("group", 1), kMaxElements);
   const Computation computation = operators::transposed_convolution(
-      node.shape(0), node.shape(1).at(1) * std::max<int64_t>(groups, 1), windows, groups);
-  return add_window_node(node, fmt::format("conv{}d_transpose", windows.size()), computation, windows.back());
+      node.input(0).shape(), w.size(1) * std::max<int64_t>(groups, 1), windows, groups);
+  return filter(node, fmt::format("conv{}d_transpose", windows.size()), computation, windows.back(),
+                {groups, w.size(0) / groups, w.size(1), w.elements() / w.size(0) / w.size(1)},
+                {groups, 1, w.size(1), 1});
 }
 
-ValueId pool(NodeReader& node, const std::string& label, operators::Pooling pooling) {
+bool rounds_up(NodeReader& node) { return node.flag("ceil_mode") && padding_mode(node) == "NOTSET"; }
+
+Edge pool(NodeReader& node, const std::string& label, Edge x, operators::Pooling pooling) {
   const std::vector<Window> windows = sliding_windows(node, {});
-  const bool round_up = node.integer("ceil_mode", 0) != 0 && padding_mode(node) == "NOTSET";
-  return add_window_node(node, label, operators::pool(node.shape(0), windows, pooling, round_up),
+  return add_window_node(label, operators::pool(x.shape(), windows, pooling, rounds_up(node)), {x},
                          windows.back());
 }
 
-ValueId max_pool(NodeReader& node) {
-  node.has("storage_order");  // It affects only the indices output.
-  return pool(node, "max_pool", operators::Pooling::Max);
+/// A row-major position, with the order of the spatial dimensions reversed.
+Value column_major(Value position, const Shape& x) {
+  Value spatial = 0;
+  for (size_t d = x.size(); d-- > 2;) {
+    const auto size = static_cast<float>(x[d]);
+    spatial = spatial * size + Value::make(ValueOp::Mod, {position, size});
+    position = floor(position / size);
+  }
+  return position * static_cast<float>(element_count({x.begin() + 2, x.end()})) + spatial;
 }
 
-ValueId average_pool(NodeReader& node) {
-  const bool pads_count = node.integer("count_include_pad", 0) != 0;
-  return pool(node, "avg_pool",
-              pads_count ? operators::Pooling::AverageCountingPads : operators::Pooling::Average);
+Edges max_pool(NodeReader& node) {
+  const Edge x = node.input(0);
+  const Edge y = pool(node, "max_pool", x, operators::Pooling::Max);
+  const bool by_column = node.flag("storage_order");
+  if (!node.wants_output(1)) return {y};
+  const Computation search = operators::pool_positions(x.shape(), sliding_windows(node, {}), rounds_up(node));
+  const Edge positions = exact(node, add_node("pool_positions", search, {x, y}, DataType::Int64));
+  if (!by_column) return {y, positions};
+  return {y, exact(node, map("reorder", {positions},
+                             [&](const Values& v) { return column_major(v[0], x.shape()); }))};
+}
+
+Edges average_pool(NodeReader& node) {
+  const bool pads_count = node.flag("count_include_pad");
+  return {pool(node, "avg_pool", node.floats(0),
+               pads_count ? operators::Pooling::AverageCountingPads : operators::Pooling::Average)};
 }
 
 }  // namespace

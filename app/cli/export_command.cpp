@@ -1,0 +1,56 @@
+#include <fmt/core.h>
+
+#include "app/cli/commands.h"
+#include "app/cli/output.h"
+#include "sessions/exports/library.h"
+#include "sessions/exports/tables.h"
+#include "sessions/log.h"
+#include "sessions/npy.h"
+
+namespace runnel::cli {
+namespace {
+
+Json export_model(const Options& options) {
+  const SessionState session = read_session(options.session);
+  const SessionHeader& header = session.header();
+  Workload workload = options.workload.empty() ? header.workload : Workload{options.workload};
+  for (const auto& [name, size] : parse_dimensions(options.dimensions)) workload.dimensions[name] = size;
+  if (options.workload.empty() && !header.workload_path.empty()) {
+    // A session that moved together with its model finds it where it was named.
+    std::error_code error;
+    if (std::filesystem::exists(header.workload_path, error)) workload.text = header.workload_path;
+    if (!std::filesystem::exists(workload.text, error)) {
+      throw InputError(fmt::format("the session's model, '{}', is gone; name its new place with --workload",
+                                   header.workload_path));
+    }
+  }
+  GivenInputs given = read_given_inputs(options.inputs);
+  const Partition partition = load_workload(workload, header.target, given);
+  const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, header.target, &session);
+  report_defaults(partition.tasks, schedules, options.strict);
+  export_library(partition, schedules, header.target, options.name, options.output);
+  Json json = schedules_json(partition.tasks, schedules);
+  if (!options.json) {
+    fmt::print("Wrote {} for {}\n{}\n", options.output, header.target.description(),
+               kernel_counts_text(json));
+  }
+  return json;
+}
+
+}  // namespace
+
+int export_command(const Options& options) {
+  const bool is_library = options.format == "library";
+  if (!options.task.empty() && (is_library || options.format == "jsonl")) {
+    throw InputError("--task goes with the formats csv and t4");
+  }
+  Json json{{"format", options.format}, {"output", options.output}};
+  if (is_library) json.update(export_model(options));
+  if (options.format == "jsonl") export_jsonl(options.session, options.output);
+  if (options.format == "csv") export_csv(options.session, options.output, options.task);
+  if (options.format == "t4") json["files"] = export_t4(options.session, options.output, options.task);
+  if (options.json) print_json(json);
+  return 0;
+}
+
+}  // namespace runnel::cli

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "engine/graph/graph.h"
+
+/// Building a graph. A node whose operands are all constant is folded into a constant, and one whose result
+/// has no elements is left out. Everything that does not fit is an `InputError`.
+namespace runnel {
+
+/// A value of a graph that is under construction.
+struct Edge {
+  Graph* graph;
+  ValueId id;
+
+  Shape shape() const { return graph->values[id].shape; }
+  size_t rank() const { return graph->values[id].shape.size(); }
+  int64_t size(size_t dimension) const { return graph->values[id].shape.at(dimension); }
+  int64_t elements() const { return element_count(graph->values[id].shape); }
+  DataType type() const { return graph->values[id].type; }
+  bool is_constant() const { return graph->is_constant(id); }
+  /// The elements of a constant.
+  std::vector<double> values() const { return graph->constant_of(id).value().doubles(); }
+};
+
+using Edges = std::vector<Edge>;
+using Indices = std::vector<Formula>;
+using Values = std::vector<Value>;
+
+Edge add_constant(Graph& graph, const Shape& shape, std::vector<double> values,
+                  DataType type = DataType::Float32);
+
+/// One operand for each of the computation's arguments. Constants of rank 0 become part of the expression.
+/// The result has the first operand's type, unless another is given.
+Edge add_node(const std::string& label, Computation computation, const Edges& operands,
+              std::optional<DataType> type = {});
+
+/// `function` of the operands' elements, with NumPy broadcasting.
+Edge map(const std::string& label, const Edges& operands, const std::function<Value(const Values&)>& function,
+         std::optional<DataType> type = {});
+
+/// What expressions call the operand at `position`: x, z, z2, z3 and so on.
+std::string operand_name(size_t position);
+/// The tensor whose element at each index is `element`, in terms of the operands' names.
+Edge tabulate(const std::string& label, const Shape& shape, const Edges& operands,
+              const std::function<Value(const Indices&)>& element);
+
+/// The same memory under another shape with as many elements, or another type that holds its values.
+Edge reshape(Edge x, const Shape& shape, std::optional<DataType> type = {});
+
+/// Checks a constant at once, and any other value after each run.
+void require_range(Edge x, double low, double high, const std::string& what);
+
+/// Has an integer tensor checked against what float32 holds exactly.
+void require_exact(Edge x, const std::string& what);
+
+}  // namespace runnel

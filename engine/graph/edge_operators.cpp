@@ -1,0 +1,175 @@
+#include "engine/graph/edge_operators.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace runnel {
+namespace {
+
+/// Each element of a concatenation looks at every part, so more parts than this are joined in groups.
+constexpr ptrdiff_t kMostJoinedParts = 4;
+
+Edge concat_directly(const Edges& parts, size_t dimension) {
+  if (parts.size() == 1) return parts.front();
+  Shape shape = parts.front().shape();
+  shape[dimension] = 0;
+  for (const Edge& part : parts) shape[dimension] += part.size(dimension);
+  return tabulate("concat", shape, parts, [&](const Indices& at) {
+    Value element;
+    int64_t start = 0;
+    for (size_t p = 0; p < parts.size(); start += parts[p++].size(dimension)) {
+      Access read{operand_name(p), at, 1U << dimension};
+      read.indices[dimension] = at[dimension] - start;
+      element = p == 0 ? Value::load(read)
+                       : select(Value::index(less(at[dimension], start)), element, Value::load(read));
+    }
+    return element;
+  });
+}
+
+/// The step, if constant indices are evenly spaced.
+std::optional<int64_t> even_step(const std::vector<double>& indices) {
+  const double step = indices.size() > 1 ? indices[1] - indices[0] : 1;
+  for (size_t at = 1; at < indices.size(); ++at) {
+    if (indices[at] - indices[at - 1] != step) return {};
+  }
+  return static_cast<int64_t>(step);
+}
+
+Edge one_way(Edge x, Edge other, ValueOp op) {
+  if (broadcast_shapes(x.shape(), other.shape()) != x.shape()) {
+    throw InputError(
+        fmt::format("shape {} does not broadcast to {}", shape_text(other.shape()), shape_text(x.shape())));
+  }
+  return map("bias", {x, other}, [&](const Values& v) { return Value::make(op, v); });
+}
+
+}  // namespace
+
+Edge transpose(Edge x, const std::vector<size_t>& order) {
+  Shape shape;
+  std::vector<size_t> moved;
+  for (const size_t d : order) {
+    shape.push_back(x.size(d));
+    if (x.size(d) > 1) moved.push_back(d);
+  }
+  if (std::ranges::is_sorted(moved)) return reshape(x, shape);
+  return tabulate("transpose", shape, {x}, [&](const Indices& at) {
+    Indices from(at.size());
+    for (size_t d = 0; d < at.size(); ++d) from[order[d]] = at[d];
+    return load("x", from);
+  });
+}
+
+Edge slice(Edge x, size_t dimension, int64_t start, int64_t count, int64_t step) {
+  if (count == x.size(dimension) && step == 1) return x;
+  Shape shape = x.shape();
+  shape[dimension] = count;
+  return tabulate("slice", shape, {x}, [&](Indices at) {
+    at[dimension] = at[dimension] * (count > 1 ? step : 0) + start;
+    return load("x", at);
+  });
+}
+
+Edge expand(Edge x, const Shape& shape) {
+  const Shape whole = broadcast_shapes(x.shape(), shape);
+  check_shape_or_empty(whole, "the result");
+  if (element_count(whole) == x.elements()) return reshape(x, whole);
+  return tabulate("expand", whole, {x}, [&](const Indices&) {
+    return load("x", operators::broadcast_indices(x.shape(), operators::axes_for(whole)));
+  });
+}
+
+Edge concat(Edges parts, size_t dimension) {
+  const Edge first = parts.front();
+  for (const Edge& part : parts) {
+    Shape shape = part.shape();
+    if (part.rank() == first.rank() && dimension < shape.size()) shape[dimension] = first.size(dimension);
+    if (shape != first.shape()) {
+      throw InputError(fmt::format("cannot join shapes {} and {} along axis {}", shape_text(first.shape()),
+                                   shape_text(part.shape()), dimension));
+    }
+  }
+  std::erase_if(parts, [&](const Edge& part) { return part.size(dimension) == 0; });
+  while (parts.size() > 1) {
+    Edges groups;
+    for (auto from = parts.begin(); from != parts.end();) {
+      const auto to = from + std::min(kMostJoinedParts, parts.end() - from);
+      groups.push_back(concat_directly({from, to}, dimension));
+      from = to;
+    }
+    parts = std::move(groups);
+  }
+  return parts.empty() ? first : parts.front();
+}
+
+Value wrapped_index(const Value& index, int64_t size) {
+  return select(less(index, 0), floor(index) + static_cast<float>(size), index);
+}
+
+void require_indices(Edge indices, int64_t size, const std::string& what) {
+  if (indices.type() != DataType::Int64 && indices.type() != DataType::Int32) {
+    throw InputError(fmt::format("indices must be int32 or int64, not {}", facts_of(indices.type()).name));
+  }
+  const auto count = static_cast<double>(size);
+  if (count > kLargestExactInteger) {
+    throw InputError(
+        fmt::format("it picks among {} positions, and the limit is {}", size, kLargestExactInteger));
+  }
+  require_range(indices, -count, count - 1, what);
+}
+
+Edge take(Edge x, Edge indices, size_t dimension, const std::string& what) {
+  const Shape from = x.shape();
+  const int64_t size = from[dimension];
+  require_indices(indices, size, what);
+  const auto position = from.begin() + static_cast<ptrdiff_t>(dimension);
+  Shape shape = indices.shape();
+  shape.insert(shape.begin(), from.begin(), position);
+  shape.insert(shape.end(), position + 1, from.end());
+  if (indices.is_constant() && indices.elements() > 0) {
+    std::vector<double> picks = indices.values();
+    for (double& pick : picks) pick += pick < 0 ? static_cast<double>(size) : 0;
+    if (const std::optional<int64_t> step = even_step(picks)) {
+      return reshape(slice(x, dimension, static_cast<int64_t>(picks.front()), std::ssize(picks), *step),
+                     shape);
+    }
+  }
+  Shape flat = from;
+  flat[dimension] = indices.elements();
+  const auto element = [&](const Indices& at) {
+    return gather("x", at, dimension, wrapped_index(load("z", {at[dimension]}), size));
+  };
+  return reshape(tabulate("gather", flat, {x, reshape(indices, {indices.elements()})}, element), shape);
+}
+
+Edge matmul(Edge x, Edge w, bool transpose_x, bool transpose_w) {
+  return add_node(w.is_constant() ? "dense" : "matmul",
+                  operators::matmul(x.shape(), w.shape(), transpose_x, transpose_w), {x, w});
+}
+
+Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kind) {
+  constexpr std::array kLabels{"sum", "mean", "max", "min"};
+  if (x.elements() == 0 && is_floating(x.type())) {
+    constexpr std::array<double, 4> kOfNothing{0, NAN, -INFINITY, INFINITY};
+    Shape shape = x.shape();
+    for (const size_t d : dimensions) shape[d] = 1;
+    return expand(add_constant(*x.graph, {}, {kOfNothing.at(static_cast<size_t>(kind))}, x.type()), shape);
+  }
+  return add_node(kLabels.at(static_cast<size_t>(kind)), operators::reduce(x.shape(), dimensions, kind), {x});
+}
+
+Edge add_bias(Edge x, Edge bias) { return one_way(x, bias, ValueOp::Add); }
+Edge apply_gain(Edge x, Edge gain) { return one_way(x, gain, ValueOp::Mul); }
+
+Edge per_channel(Edge vector, Edge image) {
+  if (image.rank() < 2) throw InputError("the input has no channel dimension");
+  Shape shape(image.rank() - 1, 1);
+  shape.front() = image.size(1);
+  return reshape(vector, shape);
+}
+
+}  // namespace runnel

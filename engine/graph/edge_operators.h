@@ -1,0 +1,34 @@
+#pragma once
+
+#include "engine/graph/edge.h"
+#include "engine/tensor/operators.h"
+
+/// The building blocks that several ONNX operators share.
+namespace runnel {
+
+/// Dimension d of the result is dimension `order[d]` of `x`.
+Edge transpose(Edge x, const std::vector<size_t>& order);
+Edge slice(Edge x, size_t dimension, int64_t start, int64_t count, int64_t step = 1);
+/// Broadcasts both ways, as NumPy does.
+Edge expand(Edge x, const Shape& shape);
+Edge concat(Edges parts, size_t dimension);
+
+/// An index that may count from the end of a dimension of `size`.
+Value wrapped_index(const Value& index, int64_t size);
+/// Has the elements of `indices` checked against such a dimension.
+void require_indices(Edge indices, int64_t size, const std::string& what);
+/// The slices of `x` along `dimension` that `indices` names. `what` names an index in errors.
+Edge take(Edge x, Edge indices, size_t dimension, const std::string& what);
+
+Edge matmul(Edge x, Edge w, bool transpose_x = false, bool transpose_w = false);
+/// The `dimensions` keep size 1.
+Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kind);
+
+/// `x + bias`, under a label that task names leave out. The bias must broadcast to the shape of `x`.
+Edge add_bias(Edge x, Edge bias);
+/// The same for `x * gain`.
+Edge apply_gain(Edge x, Edge gain);
+/// A vector with one value for each channel, shaped to broadcast against `image`.
+Edge per_channel(Edge vector, Edge image);
+
+}  // namespace runnel

@@ -1,0 +1,128 @@
+#include <fmt/core.h>
+
+#include "engine/graph/onnx/converters.h"
+
+namespace runnel::onnx_import {
+namespace {
+
+float epsilon_of(NodeReader& node) {
+  node.has("stash_type");  // Statistics are always kept in float32.
+  return node.real("epsilon", 1e-5F);
+}
+
+/// The mean and the variance over `dimensions`.
+std::pair<Edge, Edge> moments(Edge x, const std::set<size_t>& dimensions) {
+  const Edge mean = reduce(x, dimensions, operators::Reduction::Mean);
+  const Edge squares =
+      map("square", {x, mean}, [](const Values& v) { return (v[0] - v[1]) * (v[0] - v[1]); });
+  return {mean, reduce(squares, dimensions, operators::Reduction::Mean)};
+}
+
+Edge normalized(Edge x, size_t first, float epsilon) {
+  return add_node("layer_norm", operators::layer_norm(x.shape(), first, epsilon), {x});
+}
+
+Edges batch_norm(NodeReader& node) {
+  node.has("is_test");
+  const Edge x = node.floats(0);
+  const float epsilon = node.real("epsilon", 1e-5F);
+  const float momentum = node.real("momentum", 0.9F);
+  const bool by_channel = node.flag("spatial", true);
+  const bool training = node.flag("training_mode");
+  const auto parameter = [&](int position) {
+    return by_channel ? per_channel(node.floats(position), x) : node.floats(position);
+  };
+  Edge mean = parameter(3);
+  Edge variance = parameter(4);
+  Edges outputs{x};
+  if (training) {
+    std::set<size_t> dimensions = dimensions_from(0, x.rank());
+    dimensions.erase(1);
+    const auto [batch_mean, batch_variance] = moments(x, dimensions);
+    mean = per_channel(batch_mean, x);
+    variance = per_channel(batch_variance, x);
+    for (const auto& [position, fresh] : {std::pair{3, mean}, std::pair{4, variance}}) {
+      outputs.push_back(map("blend", {node.floats(position), reshape(fresh, {x.size(1)})},
+                            [&](const Values& v) { return v[0] * momentum + v[1] * (1 - momentum); }));
+    }
+  }
+  const Edge gain =
+      map("gain", {parameter(1), variance}, [&](const Values& v) { return v[0] / sqrt(v[1] + epsilon); });
+  const Edge shift =
+      map("shift", {parameter(2), mean, gain}, [](const Values& v) { return v[0] - v[1] * v[2]; });
+  const Rescale* layer = node.rescale_of_input();
+  if (layer != nullptr && by_channel && shift.is_constant()) {
+    outputs[0] = (*layer)(reshape(gain, {x.size(1)}), reshape(shift, {x.size(1)}));
+  } else {
+    outputs[0] = map("norm", {x, mean, gain, parameter(2)},
+                     [](const Values& v) { return (v[0] - v[1]) * v[2] + v[3]; });
+  }
+  return outputs;
+}
+
+Edges layer_norm(NodeReader& node) {
+  const Edge x = node.floats(0);
+  const size_t first = resolve_axis(node.integer("axis", -1), x.rank());
+  const float epsilon = epsilon_of(node);
+  Edge y = apply_gain(normalized(x, first, epsilon), node.floats(1));
+  if (node.has_input(2)) y = add_bias(y, node.floats(2));
+  if (node.output_count() == 1) return {y};
+  const auto [mean, variance] = moments(x, dimensions_from(first, x.rank()));
+  return {y, mean,
+          map("rsqrt", {variance}, [&](const Values& v) { return Value(1) / sqrt(v[0] + epsilon); })};
+}
+
+Edges rms_norm(NodeReader& node) {
+  const Edge x = node.floats(0);
+  const Computation norm =
+      operators::rms_norm(x.shape(), resolve_axis(node.integer("axis", -1), x.rank()), epsilon_of(node));
+  return {apply_gain(add_node("rms_norm", norm, {x}), node.floats(1))};
+}
+
+Edges instance_norm(NodeReader& node) {
+  const Edge x = node.floats(0);
+  const Edge y = apply_gain(normalized(x, 2, epsilon_of(node)), per_channel(node.floats(1), x));
+  return {add_bias(y, per_channel(node.floats(2), x))};
+}
+
+// Opset 18 has a scale and a bias for each group, and opset 21 for each channel.
+Edges group_norm(NodeReader& node) {
+  const Edge x = node.floats(0);
+  const int64_t groups = node.integer("num_groups", 0);
+  if (x.rank() < 2 || x.elements() == 0 || groups < 1 || x.size(1) % groups != 0) {
+    throw InputError(
+        fmt::format("num_groups = {} must divide the channels of shape {}", groups, shape_text(x.shape())));
+  }
+  const Shape grouped{x.size(0), groups, x.size(1) / groups, x.elements() / x.size(0) / x.size(1)};
+  const auto parameter = [&](int position) {
+    const Edge vector = node.floats(position);
+    return reshape(vector, {groups, vector.elements() == groups ? 1 : grouped[2], 1});
+  };
+  const Edge y = apply_gain(normalized(reshape(x, grouped), 2, epsilon_of(node)), parameter(1));
+  return {reshape(add_bias(y, parameter(2)), x.shape())};
+}
+
+// Before opset 13, all the dimensions from the axis on count as one.
+Converter softmax(const std::string& label, decltype(operators::softmax)* make) {
+  return [=](NodeReader& node) {
+    const Edge x = node.floats(0);
+    const bool flattens = node.opset() < 13;
+    const size_t axis = resolve_axis(node.integer("axis", flattens ? 1 : -1), x.rank());
+    return Edges{
+        add_node(label, make(x.shape(), flattens ? dimensions_from(axis, x.rank()) : std::set{axis}), {x})};
+  };
+}
+
+}  // namespace
+
+ConverterTable norm_converters() {
+  return {{"BatchNormalization", batch_norm},
+          {"GroupNormalization", group_norm},
+          {"InstanceNormalization", instance_norm},
+          {"LayerNormalization", layer_norm},
+          {"LogSoftmax", softmax("log_softmax", operators::log_softmax)},
+          {"RMSNormalization", rms_norm},
+          {"Softmax", softmax("softmax", operators::softmax)}};
+}
+
+}  // namespace runnel::onnx_import

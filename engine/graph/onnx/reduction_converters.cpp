@@ -1,0 +1,128 @@
+#include <algorithm>
+
+#include "engine/graph/onnx/converters.h"
+
+namespace runnel::onnx_import {
+namespace {
+
+using operators::Reduction;
+
+Edge times(Edge x, float factor) {
+  return factor == 1 ? x : map("bias", {x}, [&](const Values& v) { return v[0] * factor; });
+}
+
+Edges gemm(NodeReader& node) {
+  node.has("broadcast");
+  const Edge x = node.floats(0);
+  const Edge w = node.input_like(1, x);
+  if (x.rank() != 2 || w.rank() != 2) throw InputError("it needs two matrices");
+  const bool transpose_x = node.flag("transA");
+  const bool transpose_w = node.flag("transB");
+  const float alpha = node.real("alpha", 1);
+  const float beta = node.real("beta", 1);
+  std::optional<Edge> bias;
+  if (node.has_input(2) && beta != 0) bias = times(node.input_like(2, x), beta);
+  const auto layer = [=](Edge weights, std::optional<Edge> shift) {
+    const Edge y = times(matmul(x, weights, transpose_x, transpose_w), alpha);
+    return shift ? add_bias(y, *shift) : y;
+  };
+  if (w.is_constant() && (!bias || bias->is_constant())) {
+    node.offer_rescale([=](Edge gain, Edge shift) {
+      if (bias) shift = map("bias", {*bias, gain, shift}, [](const Values& v) { return v[0] * v[1] + v[2]; });
+      return layer(apply_gain(w, transpose_w ? reshape(gain, {gain.elements(), 1}) : gain), shift);
+    });
+  }
+  return {layer(w, bias)};
+}
+
+// A vector operand is a matrix of one row or column, which the result then loses again.
+Edges convert_matmul(NodeReader& node) {
+  const Edge x = node.input(0);
+  const Edge w = node.input_like(1, x);
+  const Edges matrices{x.rank() == 1 ? reshape(x, {1, x.size(0)}) : x,
+                       w.rank() == 1 ? reshape(w, {w.size(0), 1}) : w};
+  const Edge y = exact_sum(node, matrices, [](const Edges& pair) { return matmul(pair[0], pair[1]); });
+  Shape shape = y.shape();
+  if (x.rank() == 1) shape.erase(shape.end() - 2);
+  if (w.rank() == 1) shape.pop_back();
+  return {reshape(y, shape)};
+}
+
+Edge reduce_exactly(NodeReader& node, Edge x, const std::set<size_t>& dimensions, Reduction kind) {
+  if (is_floating(x.type()) || kind == Reduction::Max || kind == Reduction::Min) {
+    return reduce(x, dimensions, kind);
+  }
+  const Edge sum =
+      exact_sum(node, {x}, [&](const Edges& one) { return reduce(one[0], dimensions, Reduction::Sum); });
+  const int64_t count = x.elements() / sum.elements();
+  return kind == Reduction::Sum ? sum : map("div", {sum}, [&](const Values& v) {
+    return truncated(v[0] / static_cast<float>(count));
+  });
+}
+
+Converter reduction(Reduction kind) {
+  return [=](NodeReader& node) {
+    const Edge x = node.input(0);
+    const bool keep = node.flag("keepdims", true);
+    const bool empty_means_none = node.flag("noop_with_empty_axes");
+    std::set<size_t> dimensions;
+    for (const int64_t axis : node.list("axes", 1).value_or(Shape{})) {
+      dimensions.insert(resolve_axis(axis, x.rank()));
+    }
+    if (dimensions.empty() && (empty_means_none || x.rank() == 0)) return Edges{x};
+    if (dimensions.empty()) dimensions = dimensions_from(0, x.rank());
+    const Edge y = reduce_exactly(node, x, dimensions, kind);
+    Shape shape;
+    for (size_t d = 0; d < x.rank(); ++d) {
+      if (!dimensions.contains(d)) shape.push_back(x.size(d));
+    }
+    return Edges{keep ? y : reshape(y, shape)};
+  };
+}
+
+Converter global_pool(Reduction kind) {
+  return [=](NodeReader& node) {
+    return Edges{reduce(node.floats(0), dimensions_from(2, node.input(0).rank()), kind)};
+  };
+}
+
+// Each pass adds up to 16 partial sums of the pass before it, so the work grows as n log n.
+Edges cumulative_sum(NodeReader& node) {
+  constexpr int64_t kRadix = 16;
+  if (node.input(1).elements() != 1) throw InputError("it needs one axis");
+  const size_t d = resolve_axis(node.known_integers(1).front(), node.input(0).rank());
+  const int64_t direction = node.flag("reverse") ? 1 : -1;
+  const int64_t skipped = node.flag("exclusive") ? 1 : 0;
+  return {exact_sum(node, {node.input(0)}, [&](const Edges& one) {
+    Edge x = one[0];
+    for (int64_t span = 1; x.elements() > 0 && (span == 1 || span < x.size(d)); span *= kRadix) {
+      const Axis part{"t", std::min(kRadix, (x.size(d) + span - 1) / span)};
+      x = add_node("cumsum",
+                   operators::tabulate(x.shape(), {{"x", x.shape()}},
+                                       [&](Indices at) {
+                                         at[d] +=
+                                             (part.symbol() * span + (span == 1 ? skipped : 0)) * direction;
+                                         return load_or(0, "x", at);
+                                       },
+                                       {part}),
+                   {x});
+    }
+    return x;
+  })};
+}
+
+}  // namespace
+
+ConverterTable reduction_converters() {
+  return {{"CumSum", cumulative_sum},
+          {"Gemm", gemm},
+          {"GlobalAveragePool", global_pool(Reduction::Mean)},
+          {"GlobalMaxPool", global_pool(Reduction::Max)},
+          {"MatMul", convert_matmul},
+          {"ReduceMax", reduction(Reduction::Max)},
+          {"ReduceMean", reduction(Reduction::Mean)},
+          {"ReduceMin", reduction(Reduction::Min)},
+          {"ReduceSum", reduction(Reduction::Sum)}};
+}
+
+}  // namespace runnel::onnx_import

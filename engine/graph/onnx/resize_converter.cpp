@@ -1,0 +1,204 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "engine/graph/onnx/converters.h"
+
+/// Resizing is separable. Each dimension is one gather through tables of positions and weights.
+namespace runnel::onnx_import {
+namespace {
+
+/// The tables take memory in proportion to this.
+constexpr double kLongestDimension = 1 << 22;
+
+struct Method {
+  std::string mode;
+  std::string coordinates;
+  std::string rounding;
+  double cubic_a;
+  bool exclude_outside;
+  bool antialias;
+  float extrapolation;
+};
+
+struct Stretch {
+  size_t dimension;
+  double from;
+  double to = 0;
+  double scale = 0;
+  double crop_start = 0;
+  double crop_end = 1;
+};
+
+Method read_method(NodeReader& node) {
+  Method method{node.choice("mode", {"nearest", "linear", "cubic"}),
+                node.choice("coordinate_transformation_mode",
+                            {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                             "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
+                node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
+                node.real("cubic_coeff_a", -0.75F),
+                node.flag("exclude_outside"),
+                node.flag("antialias"),
+                node.real("extrapolation_value", 0)};
+  if (node.opset() < 11) method.coordinates = "asymmetric";
+  return method;
+}
+
+void fit_sizes(NodeReader& node, const Shape& sizes, std::vector<Stretch>& stretches) {
+  const std::string policy =
+      node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  for (size_t a = 0; a < sizes.size(); ++a) {
+    stretches[a].to = static_cast<double>(sizes[a]);
+    stretches[a].scale = stretches[a].to / stretches[a].from;
+  }
+  if (policy == "stretch") return;
+  const auto [smallest, largest] = std::ranges::minmax(stretches, {}, &Stretch::scale);
+  for (Stretch& stretch : stretches) {
+    stretch.scale = policy == "not_larger" ? smallest.scale : largest.scale;
+    stretch.to = std::floor(stretch.from * stretch.scale + 0.5);
+  }
+}
+
+std::vector<Stretch> read_stretches(NodeReader& node, const Method& method) {
+  const Edge x = node.input(0);
+  Shape all(x.rank());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<Stretch> stretches;
+  for (const size_t d : resolve_axes(node.integers("axes", all), x.rank())) {
+    stretches.push_back({d, static_cast<double>(x.size(d))});
+  }
+  const int scales_at = node.opset() < 11 ? 1 : 2;
+  if (node.has_input(scales_at) == node.has_input(3)) throw InputError("it needs either scales or sizes");
+  if (node.input(node.has_input(3) ? 3 : scales_at).elements() != std::ssize(stretches)) {
+    throw InputError(fmt::format("it needs {} scales or sizes", stretches.size()));
+  }
+  if (method.coordinates == "tf_crop_and_resize") {
+    const std::vector<double> region = node.known(1);
+    if (region.size() != 2 * stretches.size()) {
+      throw InputError("its region needs a start and an end for each axis");
+    }
+    for (size_t a = 0; a < stretches.size(); ++a) {
+      stretches[a].crop_start = region[a];
+      stretches[a].crop_end = region[stretches.size() + a];
+    }
+  }
+  node.has("keep_aspect_ratio_policy");
+  if (node.has_input(3)) {
+    fit_sizes(node, node.known_integers(3), stretches);
+    return stretches;
+  }
+  const std::vector<double> scales = node.known(scales_at);
+  for (size_t a = 0; a < scales.size(); ++a) {
+    const double size = static_cast<float>(stretches[a].from * scales[a]);
+    if (method.coordinates == "align_corners" && size != std::floor(size)) {
+      throw InputError(
+          "with align_corners, runtimes disagree on a scale that gives a fractional size; use sizes instead");
+    }
+    stretches[a].scale = scales[a];
+    stretches[a].to = std::floor(size);
+  }
+  return stretches;
+}
+
+double source_position(const Method& method, const Stretch& s, double at) {
+  const std::string& mode = method.coordinates;
+  if (mode == "asymmetric") return at / s.scale;
+  if (mode == "tf_half_pixel_for_nn") return (at + 0.5) / s.scale;
+  if (mode == "align_corners") return s.to > 1 ? at * (s.from - 1) / (s.to - 1) : 0;
+  if (mode == "tf_crop_and_resize") {
+    return (s.from - 1) * std::lerp(s.crop_start, s.crop_end, s.to > 1 ? at / (s.to - 1) : 0.5);
+  }
+  if (mode == "pytorch_half_pixel" && s.to == 1) return 0;
+  return (at + 0.5) / s.scale - 0.5 + (mode == "half_pixel_symmetric" ? (s.from - s.to / s.scale) / 2 : 0);
+}
+
+double nearest(const std::string& rounding, double position) {
+  // The scale is rounded, so a tie or a whole number may have missed its mark by a hair.
+  const double snapped = std::round(2 * position) / 2;
+  if (std::abs(position - snapped) < 1e-6) position = snapped;
+  if (rounding == "floor" || rounding == "ceil") {
+    return rounding == "floor" ? std::floor(position) : std::ceil(position);
+  }
+  return rounding == "round_prefer_floor" ? std::ceil(position - 0.5) : std::floor(position + 0.5);
+}
+
+/// A tent, or Keys's cubic.
+double filter_weight(const Method& method, double distance) {
+  const double a = method.cubic_a;
+  if (method.mode == "linear") return std::max(1 - distance, 0.0);
+  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance < 2 ? a * (distance - 1) * (distance - 2) * (distance - 2) : 0;
+}
+
+Edge interpolate(Edge x, const Shape& shape, const Method& method, const Stretch& s) {
+  const double squeeze = method.antialias ? std::min(s.scale, 1.0) : 1;
+  const double reach = std::ceil((method.mode == "linear" ? 1 : 2) / squeeze);
+  const Axis tap{"t", 2 * static_cast<int64_t>(reach)};
+  std::vector<double> positions;
+  std::vector<double> weights;
+  for (int64_t at = 0; at < shape[s.dimension]; ++at) {
+    const double centre = source_position(method, s, static_cast<double>(at));
+    for (int64_t t = 1; t <= tap.extent; ++t) {
+      const double source = std::floor(centre) - reach + static_cast<double>(t);
+      positions.push_back(std::clamp(source, 0.0, s.from - 1));
+      const bool excluded = method.exclude_outside && positions.back() != source;
+      weights.push_back(excluded ? 0 : filter_weight(method, std::abs(source - centre) * squeeze));
+    }
+    const std::span<double> row = std::span(weights).last(static_cast<size_t>(tap.extent));
+    const double total = std::reduce(row.begin(), row.end());
+    for (double& weight : row) weight /= total;
+  }
+  const Shape table{shape[s.dimension], tap.extent};
+  const Computation computation =
+      operators::tabulate(shape, {{"x", x.shape()}, {"at", table}, {"w", table}},
+                          [&](const Indices& at) {
+                            const Indices entry{at[s.dimension], tap.symbol()};
+                            return gather("x", at, s.dimension, load("at", entry)) * load("w", entry);
+                          },
+                          {tap});
+  return add_node("resize", computation,
+                  {x, add_constant(*x.graph, table, positions), add_constant(*x.graph, table, weights)});
+}
+
+}  // namespace
+
+Edges convert_resize(NodeReader& node) {
+  Method method = read_method(node);
+  Edge x = method.mode == "nearest" ? node.input(0) : node.floats(0);
+  Edges outside;
+  for (const Stretch& s : read_stretches(node, method)) {
+    if (!(s.from >= 1 && s.to >= 1 && s.scale > 0 && std::max(s.from, s.to) <= kLongestDimension)) {
+      throw InputError(fmt::format("cannot resize a dimension from {} to {}; each must be from 1 to {}",
+                                   s.from, s.to, kLongestDimension));
+    }
+    if (node.opset() < 11) method.rounding = s.scale < 1 ? "ceil" : "floor";
+    Shape shape = x.shape();
+    shape[s.dimension] = static_cast<int64_t>(s.to);
+    std::vector<double> picks;
+    std::vector<double> beyond;
+    for (int64_t at = 0; at < shape[s.dimension]; ++at) {
+      const double position = source_position(method, s, static_cast<double>(at));
+      if (!std::isfinite(position)) throw InputError("its region is not finite");
+      picks.push_back(std::clamp(nearest(method.rounding, position), 0.0, s.from - 1));
+      beyond.push_back(position < 0 || position > s.from - 1 ? 1 : 0);
+    }
+    if (s.scale == 1 && s.crop_start == 0 && s.crop_end == 1) continue;
+    x = method.mode == "nearest"
+            ? take(x, add_constant(node.graph(), {std::ssize(picks)}, picks, DataType::Int64), s.dimension,
+                   "a position")
+            : interpolate(x, shape, method, s);
+    Shape along(x.rank() - s.dimension, 1);
+    along.front() = std::ssize(beyond);
+    if (method.coordinates == "tf_crop_and_resize") {
+      outside.push_back(add_constant(node.graph(), along, beyond));
+    }
+  }
+  for (const Edge& mask : outside) {
+    x = map("bias", {x, mask}, [&](const Values& v) { return select(v[1], method.extrapolation, v[0]); });
+  }
+  return {x};
+}
+
+}  // namespace runnel::onnx_import

@@ -1,0 +1,304 @@
+#include "engine/graph/text/stages.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "engine/formula/print.h"
+#include "engine/support/error.h"
+#include "engine/tensor/operators.h"
+
+namespace runnel::text {
+namespace {
+
+using Kind = Expression::Kind;
+/// The indices in scope, by their names in the file, outermost first.
+using Scope = std::vector<std::pair<std::string, Axis>>;
+
+const Axis* find_axis(const Scope& scope, const std::string& name) {
+  const auto found = std::ranges::find(scope, name, &Scope::value_type::first);
+  return found == scope.end() ? nullptr : &found->second;
+}
+
+std::vector<Axis> axes_of(std::span<const Scope::value_type> scope) {
+  std::vector<Axis> axes;
+  for (const auto& [name, axis] : scope) axes.push_back(axis);
+  return axes;
+}
+
+Ranges ranges_of(const Scope& scope) { return Stage{{}, axes_of(scope)}.ranges(); }
+
+bool uses(const Expression& e, const std::string& name) {
+  return (e.kind == Kind::Name && e.name == name) ||
+         std::ranges::any_of(e.operands, [&](const Expression& part) { return uses(part, name); });
+}
+
+Formula index_of(const Expression& e, const Meaning& meaning, const Scope& scope) {
+  static const std::map<std::string, Op> operators{{"+", Op::Add},       {"-", Op::Sub}, {"*", Op::Mul},
+                                                   {"//", Op::FloorDiv}, {"%", Op::Mod}, {"min", Op::Min},
+                                                   {"max", Op::Max}};
+  Formula result;
+  if (e.kind == Kind::Number && e.number == std::floor(e.number)) {
+    result = e.number;
+  } else if (e.kind == Kind::Name) {
+    const Axis* axis = find_axis(scope, e.name);
+    if (axis == nullptr && !meaning.sizes.contains(e.name)) {
+      fail(e.at, fmt::format("'{}' is neither an index nor a size", e.name));
+    }
+    result = axis != nullptr ? axis->symbol() : meaning.sizes.at(e.name);
+  } else if (e.kind == Kind::Call && operators.contains(e.name) && e.operands.size() == 2) {
+    const Op op = operators.at(e.name);
+    const Formula left = index_of(e.operands[0], meaning, scope);
+    const Formula right = index_of(e.operands[1], meaning, scope);
+    if ((op == Op::FloorDiv || op == Op::Mod) && !(right.is_constant() && right.value() > 0)) {
+      fail(e.at, "an index can be divided by a positive size only");
+    }
+    result = Formula::make(op, {left, right});
+  } else {
+    fail(e.at, "an index or a size is made of whole numbers, with + - * // % min and max");
+  }
+  const Interval range = bounds(result, ranges_of(scope));
+  if (std::max(-range.low, range.high) > kMaxElements) {
+    fail(e.at, fmt::format("this is too large; the limit is {}", kMaxElements));
+  }
+  return result;
+}
+
+Value apply_function(const Expression& e, const std::vector<Value>& x) {
+  using X = const std::vector<Value>&;
+  static const std::map<std::string, std::pair<size_t, Value (*)(X)>> composed{
+      {"<", {2, [](X v) { return less(v[0], v[1]); }}},
+      {">", {2, [](X v) { return less(v[1], v[0]); }}},
+      {"<=", {2, [](X v) { return less(v[0], v[1]) + equal(v[0], v[1]); }}},
+      {">=", {2, [](X v) { return less(v[1], v[0]) + equal(v[0], v[1]); }}},
+      {"==", {2, [](X v) { return equal(v[0], v[1]); }}},
+      {"!=", {2, [](X v) { return Value(1) - equal(v[0], v[1]); }}},
+      {"//", {2, [](X v) { return floor(v[0] / v[1]); }}},
+      {"%", {2, [](X v) { return v[0] - floor(v[0] / v[1]) * v[1]; }}},
+      {"^",
+       {2,
+        [](X v) {
+          return v[1].op() == ValueOp::Constant && v[1].constant() == 2 && node_count(v[0]) < 64
+                     ? v[0] * v[0]
+                     : Value::make(ValueOp::Pow, v);
+        }}},
+      {"relu", {1, [](X v) { return max(v[0], 0); }}},
+      {"sigmoid", {1, [](X v) { return Value(1) / (exp(v[0] * -1) + 1); }}}};
+  const auto check_count = [&](size_t count) {
+    if (x.size() != count) {
+      fail(e.at,
+           fmt::format("'{}' takes {} operand{}, not {}", e.name, count, count == 1 ? "" : "s", x.size()));
+    }
+  };
+  if (composed.contains(e.name)) {
+    check_count(composed.at(e.name).first);
+    return composed.at(e.name).second(x);
+  }
+  for (auto code = static_cast<int>(ValueOp::Add); code <= static_cast<int>(ValueOp::Erf); ++code) {
+    const auto op = static_cast<ValueOp>(code);
+    if (op_name(op) != e.name || op == ValueOp::Gather) continue;
+    check_count(arity_of(op));
+    const bool negates =
+        op == ValueOp::Mul && x[0].op() == ValueOp::Constant && x[1].op() == ValueOp::Constant;
+    return negates ? Value(x[0].constant() * x[1].constant()) : Value::make(op, x);
+  }
+  fail(e.at, e.name == "sum" || e.name == "mean" ? fmt::format("a reduction reads {}(index; value)", e.name)
+                                                 : fmt::format("unknown function '{}'", e.name));
+}
+
+/// Turns one expression into the stage that writes the tensor `name`.
+class StageMaker {
+ public:
+  StageMaker(Meaning& meaning, Scope scope) : meaning_(meaning), scope_(std::move(scope)) {}
+
+  void bind(const std::vector<Binding>& axes, const Expression& body) {
+    for (const Binding& axis : axes) {
+      if (find_axis(scope_, axis.name) != nullptr) {
+        fail(axis.at, fmt::format("the index '{}' is in use already", axis.name));
+      }
+      meaning_.require_new(axis.at, axis.name);
+      std::optional<int64_t> extent;
+      if (!axis.sizes.empty()) extent = meaning_.size_of(axis.sizes.front());
+      for (const bool padded_too : {false, true}) {
+        if (!extent) infer_extent(axis.name, body, padded_too, extent);
+      }
+      if (!extent) {
+        fail(axis.at, fmt::format("nothing gives the range of '{0}'; write it as {0} < SIZE", axis.name));
+      }
+      scope_.emplace_back(axis.name, Axis{plain_name(axis.name), *extent});
+    }
+  }
+
+  Access make(Position at, const std::string& name, const Expression& body) {
+    stage_.axes = axes_of(scope_);
+    stage_.target = {name, operators::symbols(stage_.axes)};
+    stage_.result = value_of(body);
+    Shape shape;
+    for (const Axis& axis : stage_.axes) shape.push_back(axis.extent);
+    meaning_.add_tensor(at, name, {shape});
+    meaning_.stages.push_back(stage_);
+    return stage_.target;
+  }
+
+ private:
+  /// Loops are named by an axis and a number, so an axis's own name has letters only.
+  std::string plain_name(const std::string& name) {
+    auto& names = meaning_.axis_names;
+    if (names.contains(name)) return names.at(name);
+    std::string plain = name;
+    std::erase_if(plain, [](unsigned char letter) { return std::isalpha(letter) == 0; });
+    while (plain.empty() ||
+           std::ranges::any_of(names, [&](const auto& entry) { return entry.second == plain; })) {
+      plain += "x";
+    }
+    return names[name] = plain;
+  }
+
+  void infer_extent(const std::string& axis, const Expression& e, bool padded_too,
+                    std::optional<int64_t>& extent) const {
+    if (e.kind == Kind::Padded && !padded_too) return;
+    for (size_t d = 0; d < e.operands.size(); ++d) {
+      const Expression& part = e.operands[d];
+      infer_extent(axis, part, padded_too, extent);
+      if (e.kind != Kind::Element || part.kind != Kind::Name || part.name != axis) continue;
+      const int64_t size = shape_of(e)[d];
+      if (extent && extent != size) {
+        fail(part.at, fmt::format("'{}' runs over {} here, but over {} before", axis, size, *extent));
+      }
+      extent = size;
+    }
+  }
+
+  const Shape& shape_of(const Expression& e) const {
+    if (!meaning_.tensors.contains(e.name)) fail(e.at, fmt::format("unknown name '{}'", e.name));
+    const Shape& shape = meaning_.tensors.at(e.name).shape;
+    if (shape.size() != e.operands.size()) {
+      fail(e.at, fmt::format("'{}' has shape {}, so it takes {} indices, not {}", e.name, shape_text(shape),
+                             shape.size(), e.operands.size()));
+    }
+    return shape;
+  }
+
+  Value element(const Expression& e, std::optional<float> fill) {
+    const Shape shape = shape_of(e);
+    std::vector<Formula> indices(shape.size());
+    std::optional<size_t> looked_up;
+    for (size_t d = 0; d < shape.size(); ++d) {
+      const Expression& index = e.operands[d];
+      if (index.kind == Kind::Element) {
+        shape_of(index);
+        if (looked_up || fill || is_floating(meaning_.tensors.at(index.name).type)) {
+          fail(index.at,
+               "an element can take one index from a tensor, which must be an integer input, and then has no "
+               "`else`");
+        }
+        looked_up = d;
+        meaning_.lookups.push_back({index.name, shape[d]});
+        continue;
+      }
+      indices[d] = index_of(index, meaning_, scope_);
+      const Interval range = bounds(indices[d], ranges_of(scope_));
+      if (!fill && !range.within(static_cast<double>(shape[d]))) {
+        fail(index.at,
+             fmt::format("this index runs from {} to {}, and the size is {}; to pad, write {}[...] else 0",
+                         range.low, range.high, shape[d], e.name));
+      }
+    }
+    if (looked_up) return gather(e.name, indices, *looked_up, element(e.operands[*looked_up], {}));
+    return fill ? load_or(*fill, e.name, indices) : load(e.name, indices);
+  }
+
+  // A stage has room for one reduction. One that is the same for many of its elements is computed apart.
+  Value reduction(const Expression& e) {
+    if (e.name != "sum" && e.name != "mean" && e.name != "max" && e.name != "min") {
+      fail(e.at, fmt::format("unknown reduction '{}'; choose from sum, mean, max and min", e.name));
+    }
+    Scope used = scope_;
+    std::erase_if(used, [&](const auto& entry) { return !uses(e, entry.first); });
+    if (stage_.reduces() || used.size() < scope_.size()) {
+      std::string name;
+      for (size_t number = 1; name.empty() || meaning_.tensors.contains(name); ++number) {
+        name = fmt::format("{}_{}{}_", stage_.target.tensor, e.name, number);
+      }
+      return Value::load(StageMaker(meaning_, used).make(e.at, name, e));
+    }
+    bind(e.axes, e.operands[0]);
+    stage_.reduce_axes = axes_of(std::span(scope_).subspan(used.size()));
+    stage_.reducer = e.name == "max" || e.name == "min" ? Reducer::Max : Reducer::Sum;
+    const Value term = value_of(e.operands[0]);
+    stage_.term = e.name == "min" ? term * -1 : term;
+    scope_ = used;
+    if (e.name == "mean") return Value::reduced() / static_cast<float>(point_count(stage_.reduce_axes));
+    return e.name == "min" ? Value::reduced() * -1 : Value::reduced();
+  }
+
+  Value value_of(const Expression& e) {
+    constexpr size_t kLargestExpression = 4000;
+    switch (e.kind) {
+      case Kind::Number: return static_cast<float>(e.number);
+      case Kind::Name:
+        if (find_axis(scope_, e.name) != nullptr || meaning_.sizes.contains(e.name)) {
+          return Value::index(index_of(e, meaning_, scope_));
+        }
+        return e.name == "inf" ? INFINITY : element(e, {});
+      case Kind::Element: return element(e, {});
+      case Kind::Reduction: return reduction(e);
+      case Kind::Padded: {
+        const Value fill = value_of(e.operands[1]);
+        if (fill.op() != ValueOp::Constant) fail(e.operands[1].at, "padding must be a number");
+        return element(e.operands[0], fill.constant());
+      }
+      case Kind::Call: break;
+    }
+    std::vector<Value> operands;
+    operands.reserve(e.operands.size());
+    for (const Expression& operand : e.operands) operands.push_back(value_of(operand));
+    Value result = apply_function(e, operands);
+    if (node_count(result) > kLargestExpression) {
+      fail(e.at, "this expression is too large; give some part of it a name");
+    }
+    return result;
+  }
+
+  Meaning& meaning_;
+  Scope scope_;
+  Stage stage_{};
+};
+
+}  // namespace
+
+void Meaning::require_new(Position at, const std::string& name) const {
+  if (sizes.contains(name) || tensors.contains(name) || name == "inf") {
+    fail(at, fmt::format("'{}' has a meaning already", name));
+  }
+}
+
+void Meaning::add_tensor(Position at, const std::string& name, Entry entry) {
+  constexpr size_t kMostDimensions = 12;
+  require_new(at, name);
+  if (entry.shape.size() > kMostDimensions) {
+    fail(at, fmt::format("a tensor may have {} dimensions at most", kMostDimensions));
+  }
+  try {
+    check_shape(entry.shape, fmt::format("'{}'", name));
+  } catch (const InputError& error) {
+    fail(at, error.what());
+  }
+  tensors[name] = std::move(entry);
+}
+
+int64_t Meaning::size_of(const Expression& expression) const {
+  const int64_t size = index_of(expression, *this, {}).integer();
+  if (size < 1) fail(expression.at, fmt::format("this size is {}, but must be at least 1", size));
+  return size;
+}
+
+void add_definition(const Definition& definition, Meaning& meaning) {
+  StageMaker maker(meaning, {});
+  maker.bind(definition.axes, definition.value);
+  maker.make(definition.at, definition.name, definition.value);
+}
+
+}  // namespace runnel::text

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+/// The syntax of an expression file; docs/expressions.md describes it.
+namespace runnel::text {
+
+struct Position {
+  int line = 1;
+  int column = 1;
+};
+
+/// Throws `InputError` that starts with the position.
+[[noreturn]] void fail(Position at, const std::string& message);
+
+struct Expression;
+
+/// A name that is being introduced, with the sizes that follow it, if any.
+struct Binding {
+  Position at;
+  std::string name;
+  std::vector<Expression> sizes;
+};
+
+struct Expression {
+  enum class Kind : uint8_t {
+    Number,
+    Name,
+    Element,    ///< The operands are its indices.
+    Padded,     ///< An element, and the number that it reads outside its tensor.
+    Call,       ///< Operators too, by their signs.
+    Reduction,  ///< Of the one operand over `axes`.
+  };
+  Kind kind;
+  Position at;
+  std::string name{};
+  double number = 0;
+  std::vector<Expression> operands{};
+  std::vector<Binding> axes{};
+};
+
+/// `size`, `input`, `const` or `output`, and one name.
+struct Declaration {
+  std::string keyword;
+  std::string type;  ///< May be empty.
+  Binding binding;
+};
+
+struct Definition {
+  Position at;
+  std::string name;
+  std::vector<Binding> axes;
+  Expression value;
+};
+
+struct Program {
+  std::vector<Declaration> declarations;
+  std::vector<Definition> definitions;
+};
+
+Program parse(std::string_view source);
+
+}  // namespace runnel::text

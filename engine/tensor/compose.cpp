@@ -1,0 +1,189 @@
+#include "engine/tensor/compose.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/formula/rewrite.h"
+#include "engine/tensor/canonical.h"
+
+namespace runnel {
+namespace {
+
+/// An access as a position in row-major memory: `start`, and a step for each axis that moves it.
+struct Walk {
+  int64_t start = 0;
+  std::map<std::string, int64_t> steps;
+
+  bool operator==(const Walk&) const = default;
+};
+
+std::optional<Walk> walk_of(const Computation& computation, const Stage& stage, const Access& access) {
+  const Shape strides = strides_of(computation.tensor(access.tensor).shape);
+  Formula offset = 0;
+  for (size_t d = 0; d < strides.size(); ++d) offset += access.indices[d] * strides[d];
+  const std::optional<LinearForm> form = linear_form(offset, stage.axis_names());
+  if (!form || !form->offset.is_constant()) return {};
+  Walk walk{form->offset.integer(), {}};
+  for (const Axis& axis : stage.all_axes()) {
+    if (axis.extent > 1 && form->coefficients.contains(axis.name)) {
+      walk.steps[axis.name] = form->coefficients.at(axis.name).integer();
+    }
+  }
+  return walk;
+}
+
+/// The values of `stage`'s axes at which `own` meets each position of `other`. That needs axes that count
+/// through the tensor like the digits of a number, and an `other` that never carries into the next digit.
+std::optional<Bindings> solve_axes(const Stage& stage, const Walk& own, int64_t elements, Walk other,
+                                   const Ranges& ranges) {
+  std::vector<Axis> digits = stage.axes;
+  const auto step_of = [&](const Axis& axis) {
+    return own.steps.contains(axis.name) ? own.steps.at(axis.name) : 0;
+  };
+  std::ranges::sort(digits, std::greater<>(), step_of);
+  Bindings values;
+  for (const Axis& axis : digits) {
+    Formula& value = values[axis.name];
+    const int64_t step = step_of(axis);
+    if (axis.extent == 1) continue;
+    if (step * axis.extent != elements) return {};
+    elements = step;
+    for (auto& [name, other_step] : other.steps) {
+      value += Formula::symbol(name) * (other_step / step);
+      other_step %= step;
+    }
+    value += other.start / step;
+    other.start %= step;
+    if (!bounds(value, ranges).within(static_cast<double>(axis.extent))) return {};
+  }
+  return elements == 1 ? std::optional(values) : std::nullopt;
+}
+
+/// Moves the arguments of `from`, but for `skipped`, to `to`, and returns their names there.
+std::map<std::string, std::string> adopt_arguments(Computation& to, const Computation& from,
+                                                   const std::string& skipped) {
+  std::map<std::string, std::string> renamed;
+  for (Tensor tensor : from.arguments()) {
+    if (tensor.name == skipped) continue;
+    std::string& name = renamed[tensor.name];
+    name = tensor.name = to.fresh_name(tensor.name);
+    to.tensors.push_back(std::move(tensor));
+  }
+  return renamed;
+}
+
+std::vector<Access> reads_of(const Stage& stage, const std::string& tensor) {
+  std::vector<Access> reads = stage.loads();
+  std::erase_if(reads, [&](const Access& access) { return access.tensor != tensor; });
+  return reads;
+}
+
+std::optional<Computation> try_epilogue(Computation joined, const Computation& consumer,
+                                        const std::string& input) {
+  Stage epilogue = consumer.stages.front();
+  const std::vector<Access> reads = reads_of(epilogue, input);
+  if (reads.size() != 1 || reads.front().checked != 0) return {};
+  Stage& last = joined.stages.back();
+  const Shape shape = joined.output().shape;
+  const std::optional<Walk> read = walk_of(consumer, epilogue, reads.front());
+  const Walk written = walk_of(joined, last, last.target).value();
+  const std::optional<Bindings> position =
+      read ? solve_axes(epilogue, *read, element_count(shape), written, last.ranges()) : std::nullopt;
+  if (!position) return {};
+
+  map_formulas(epilogue, substitution(*position));
+  std::map<std::string, std::string> renamed = adopt_arguments(joined, consumer, input);
+  // What moves in step with the producer's output takes its shape, however the consumer saw it.
+  const auto restate = [&](Access access, const std::string& name) {
+    const bool in_step = access.checked == 0 && reads_of(epilogue, access.tensor).size() <= 1 &&
+                         element_count(consumer.tensor(access.tensor).shape) == element_count(shape) &&
+                         walk_of(consumer, last, access) == written;
+    joined.tensor(name).shape = in_step ? shape : consumer.tensor(access.tensor).shape;
+    if (in_step) access.indices = last.target.indices;
+    access.tensor = name;
+    return access;
+  };
+  last.result = map_loads(epilogue.result, [&](const Access& access) {
+    return access.tensor == input ? last.result : Value::load(restate(access, renamed.at(access.tensor)));
+  });
+  last.target = restate(epilogue.target, last.target.tensor);
+  return joined;
+}
+
+std::optional<Computation> try_inlining(const Computation& producer, Computation joined,
+                                        const std::string& input) {
+  const Stage& source = producer.stages.front();
+  const Walk written = walk_of(producer, source, source.target).value();
+  const int64_t elements = element_count(producer.output().shape);
+  const std::map<std::string, std::string> renamed = adopt_arguments(joined, producer, "");
+  const Value expression = map_loads(source.result, [&](Access access) {
+    access.tensor = renamed.at(access.tensor);
+    return Value::load(std::move(access));
+  });
+  for (Stage& stage : joined.stages) {
+    for (const Access& read : reads_of(stage, input)) {
+      const std::optional<Walk> walk = read.checked == 0 ? walk_of(joined, stage, read) : std::nullopt;
+      const std::optional<Bindings> position =
+          walk ? solve_axes(source, written, elements, *walk, stage.ranges()) : std::nullopt;
+      if (!position) return {};
+      const Value moved = map_formulas(expression, substitution(*position));
+      for (Value* part : {&stage.term, &stage.result}) {
+        *part = map_loads(*part,
+                          [&](const Access& access) { return access == read ? moved : Value::load(access); });
+      }
+    }
+  }
+  const auto place = joined.tensors.erase(std::ranges::find(joined.tensors, input, &Tensor::name));
+  std::rotate(place, joined.tensors.end() - std::ssize(renamed), joined.tensors.end());
+  return joined;
+}
+
+/// `value` without its constant factors, which multiply `scale` instead.
+Value without_factors(const Value& value, double& scale) {
+  if (value.op() != ValueOp::Mul && value.op() != ValueOp::Div) return value;
+  if (value[1].op() == ValueOp::Constant) {
+    scale *= value.op() == ValueOp::Mul ? value[1].constant() : 1.0 / value[1].constant();
+    return without_factors(value[0], scale);
+  }
+  if (value.op() == ValueOp::Div) return value;
+  if (value[0].op() == ValueOp::Constant) return without_factors(value[1] * value[0], scale);
+  const Value first = without_factors(value[0], scale);
+  return first * without_factors(value[1], scale);
+}
+
+}  // namespace
+
+bool is_elementwise(const Computation& computation) {
+  return computation.stages.size() == 1 && !computation.stages.front().reduces();
+}
+
+// Both try again with the elementwise side in canonical form, whose merged axes have fewer digits to carry
+// into.
+std::optional<Computation> append_epilogue(const Computation& producer, const Computation& consumer,
+                                           const std::string& input) {
+  if (!is_elementwise(consumer)) return {};
+  if (std::optional<Computation> joined = try_epilogue(producer, consumer, input)) return joined;
+  return try_epilogue(producer, canonicalize(consumer), input);
+}
+
+std::optional<Computation> inline_producer(const Computation& producer, const Computation& consumer,
+                                           const std::string& input) {
+  if (!is_elementwise(producer)) return {};
+  if (std::optional<Computation> joined = try_inlining(producer, consumer, input)) return joined;
+  return try_inlining(canonicalize(producer), consumer, input);
+}
+
+void hoist_factors(Stage& stage) {
+  if (!stage.reduces() || stage.reducer != Reducer::Sum) return;
+  double scale = 1;
+  const Value term = without_factors(stage.term, scale);
+  // An extreme factor may be what keeps the terms from overflowing.
+  if (!(std::abs(scale) > 0x1p-20 && std::abs(scale) < 0x1p20)) return;
+  stage.term = term;
+  if (scale == 1) return;
+  stage.result = map_leaves(stage.result, [&](const Value& leaf) {
+    return leaf.op() == ValueOp::Reduced ? leaf * static_cast<float>(scale) : leaf;
+  });
+}
+
+}  // namespace runnel

@@ -1,0 +1,135 @@
+#include "sessions/exports/tables.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "sessions/log.h"
+
+namespace runnel {
+namespace fs = std::filesystem;
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void write_export(const fs::path& session, const fs::path& destination, std::string_view content) {
+  std::error_code error;
+  if (fs::equivalent(destination, log_path(session), error)) {
+    throw InputError(fmt::format("'{}' is the session's own log; choose another file", destination.string()));
+  }
+  write_file(destination, content);
+}
+
+/// A spreadsheet would run a cell that starts like a formula, so that gets an apostrophe in front.
+std::string csv_text(std::string text) {
+  const size_t start = text.find_first_not_of(" \t\r\n");
+  const bool is_formula =
+      start != std::string::npos && std::string_view("=+-@").find(text[start]) != std::string_view::npos;
+  if (is_formula || text.starts_with('\t') || text.starts_with('\r')) text.insert(0, "'");
+  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + "\"";
+}
+
+std::string csv_row(const Trial& trial, const std::set<std::string>& knobs) {
+  const std::optional<double> latency = trial.result.latency_ms();
+  std::string row = fmt::format(
+      "{},{},{},{},{},{},{},{},{},{}", trial.id, csv_text(trial.task), csv_text(trial.sketch),
+      csv_text(trial.origin), status_name(trial.result.status), trial.elapsed_s, trial.predicted_ms,
+      latency ? fmt::to_string(*latency) : "",
+      csv_text(fmt::format("{}", fmt::join(trial.result.samples_ms, " "))), csv_text(trial.result.message));
+  for (const std::string& knob : knobs) {
+    row += trial.knobs.contains(knob) ? fmt::format(",{}", trial.knobs.at(knob)) : ",";
+  }
+  return row + "\r\n";
+}
+
+const char* t4_invalidity(TrialStatus status) {
+  switch (status) {
+    case TrialStatus::Ok: return "correct";
+    case TrialStatus::CompileError: return "compile";
+    case TrialStatus::Timeout: return "timeout";
+    case TrialStatus::WrongResult: return "correctness";
+    case TrialStatus::Rejected: return "constraints";
+    default: return "runtime";
+  }
+}
+
+Json t4_result(const Trial& trial) {
+  Json configuration{{"sketch", trial.sketch}};
+  for (const auto& [name, value] : trial.knobs) configuration[name] = value;
+  Json measurements = Json::array();
+  const std::optional<double> latency = trial.result.latency_ms();
+  if (latency) measurements.push_back({{"name", "time"}, {"value", *latency}, {"unit", "ms"}});
+  // The schema has the first name for the time to compile, and the tools that write the format have the
+  // second.
+  Json times{{"runtimes", trial.result.samples_ms}};
+  if (trial.build_ms) times.update({{"compilation_time", *trial.build_ms}, {"compilation", *trial.build_ms}});
+  return {{"configuration", configuration},
+          {"times", times},
+          {"invalidity", t4_invalidity(trial.result.status)},
+          {"correctness", latency ? 1 : 0},
+          {"measurements", measurements},
+          {"objectives", {"time"}}};
+}
+
+std::string t4_document(const SessionState& state, size_t task) {
+  Json document{{"schema_version", "1.0.0"},
+                {"metadata",
+                 {{"timeunit", "milliseconds"},
+                  {"task", state.tasks()[task].name},
+                  {"device", state.header().target.description()}}},
+                {"results", Json::array()}};
+  for (const size_t position : state.progress(task).trials) {
+    document["results"].push_back(t4_result(state.trials()[position]));
+  }
+  return document.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+void export_jsonl(const fs::path& session, const fs::path& destination) {
+  write_export(session, destination, read_whole_lines(session));
+}
+
+void export_csv(const fs::path& session, const fs::path& destination, const std::string& task) {
+  const SessionState state = read_session(session);
+  std::vector<Trial> trials = state.trials();
+  if (!task.empty()) {
+    const std::string& name = state.tasks()[state.task_named(task)].name;
+    std::erase_if(trials, [&](const Trial& trial) { return trial.task != name; });
+  }
+  std::set<std::string> knobs;
+  for (const Trial& trial : trials) {
+    for (const auto& [name, value] : trial.knobs) knobs.insert(name);
+  }
+  std::string text = "id,task,sketch,origin,status,elapsed_s,predicted_ms,latency_ms,samples_ms,message";
+  for (const std::string& knob : knobs) text += "," + csv_text(knob);
+  text += "\r\n";
+  for (const Trial& trial : trials) text += csv_row(trial, knobs);
+  write_export(session, destination, text);
+}
+
+std::vector<fs::path> export_t4(const fs::path& session, const fs::path& destination,
+                                const std::string& task) {
+  const SessionState state = read_session(session);
+  if (state.header().predict_only) {
+    throw InputError("T4 holds measurements, and this session has only predictions");
+  }
+  if (!task.empty() || state.tasks().size() == 1) {
+    write_export(session, destination, t4_document(state, task.empty() ? 0 : state.task_named(task)));
+    return {destination};
+  }
+  std::vector<fs::path> files;
+  for (size_t t = 0; t < state.tasks().size(); ++t) {
+    std::string name = state.tasks()[t].name.substr(0, 200);
+    std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+    files.push_back(destination / fmt::format("{:02}_{}.json", t, name));
+    write_export(session, files.back(), t4_document(state, t));
+  }
+  return files;
+}
+
+}  // namespace runnel

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+
+#include "sessions/state.h"
+
+/// A session's trials in the formats of other tools; docs/formats.md describes them. Each function throws
+/// `InputError` rather than overwrite the session's own log.
+namespace runnel {
+
+/// Copies the log's complete lines.
+void export_jsonl(const std::filesystem::path& session, const std::filesystem::path& destination);
+
+/// One row for each trial, of all tasks or of the named one.
+void export_csv(const std::filesystem::path& session, const std::filesystem::path& destination,
+                const std::string& task = {});
+
+/// T4 has one document for a task. For one task `destination` is that file, and for several a folder of them.
+/// Returns the files.
+std::vector<std::filesystem::path> export_t4(const std::filesystem::path& session,
+                                             const std::filesystem::path& destination,
+                                             const std::string& task = {});
+
+}  // namespace runnel

@@ -1,0 +1,23 @@
+#include "tests/support/conformance.h"
+
+#include "tests/support/testing.h"
+
+using namespace runnel::testing;
+
+class ConformanceTest : public QObject {
+  Q_OBJECT
+
+ private slots:
+  void each_case_passes_or_is_refused() {
+    QVERIFY2(std::filesystem::exists(kConformanceFolder), "install libonnx-testdata");
+    const Conformance result = run_conformance(kConformanceFolder);
+    for (const auto& [name, fault] : result.wrong) qWarning("%s: %s", name.c_str(), fault.c_str());
+    qInfo("%d passed, %zu refused", result.passed, result.refused.size());
+    QCOMPARE(result.wrong.size(), 0);
+    QVERIFY(result.passed >= 600);
+    VERIFY_CONTAINS(result.refused.at("node/test_lstm_defaults").c_str(), "LSTM node");
+  }
+};
+
+QTEST_APPLESS_MAIN(ConformanceTest)
+#include "conformance_test.moc"

@@ -1,0 +1,158 @@
+#include <QJsonArray>
+
+#include "engine/codegen/cuda/nvrtc.h"
+#include "sessions/exports/tables.h"
+#include "sessions/log.h"
+#include "tests/support/onnx_fixture.h"
+#include "tests/support/programs.h"
+
+using namespace runnel;
+using namespace runnel::testing;
+using namespace runnel::testing::onnx_text;
+
+class ExportTest : public QObject {
+  Q_OBJECT
+
+  OnnxFixture onnx_;
+  const QString folder_ = onnx_.folder.path();
+
+  Outcome runnel_here(const QStringList& arguments) const {
+    return run_in(folder_, program("runnel"), arguments);
+  }
+  QString text_of(const char* file) const {
+    return QString::fromStdString(read_file(path_in(onnx_.folder, file)));
+  }
+
+  /// The library's C sources are held to the compiler's warnings too.
+  void expect_clean_sources(const QString& name) const {
+    QCOMPARE(run_in(folder_ + "/" + name, "cc",
+                    {"-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-I.",
+                     "src/" + name + ".c", "example.c"})
+                 .errors,
+             "");
+  }
+
+ private slots:
+  void initTestCase() {
+    const std::string name = "\"*/ ?\?/\\n%s";
+    onnx_.model_of(input("x", {40000}) + input(name, {1}, DataType::Int64) + floats("w", {3}, {7, 8, 9}) +
+                   node("Gather", {"w", name}, "g") + node("Mul", {"x", "g"}, "y"));
+    QCOMPARE(runnel_here({"tune", "model.onnx", "--session", "tuned", "--target", "cpu", "--trials", "6",
+                          "--cost-model", "analytic"})
+                 .status,
+             0);
+  }
+
+  void libraries_serve_a_c_program_on_several_threads() {
+    for (const QString name : {"first", "second"}) {
+      const Outcome outcome = runnel_with({"export", folder_ + "/tuned", "--format", "library", "--output",
+                                           folder_ + "/" + name, "--name", name, "--strict", "--json"});
+      QVERIFY2(outcome.json()["tuned_kernels"].toInt() == 2, qPrintable(outcome.errors));
+    }
+    expect_clean_sources("first");
+    const std::string weights = read_file(path_in(onnx_.folder, "first/first.weights"));
+    write_file(path_in(onnx_.folder, "cut.weights"), weights.substr(0, weights.size() - 1));
+    for (const QString ending : {".a", ".so"}) {
+      const QStringList build{RUNNEL_TEST_DIR "/library_client.c",
+                              "-Ifirst",
+                              "-Isecond",
+                              "first/libfirst" + ending,
+                              "second/libsecond" + ending,
+                              "-pthread",
+                              "-Wl,-rpath,first:second"};
+      QCOMPARE(run_in(folder_, "cc", build).errors, "");
+      const Outcome outcome = run_in(folder_, folder_ + "/a.out", {});
+      QVERIFY2(outcome.status == 0, qPrintable(outcome.output));
+    }
+    QCOMPARE(run_in(folder_, "readelf", {"-d", "first/libfirst.so"})
+                 .output.count(QRegularExpression(R"(NEEDED.*\[(?!libc\.|ld-))")),
+             0);
+    QCOMPARE(QJsonDocument::fromJson(text_of("first/export.json").toUtf8())["inputs"][1]["name"].toString(),
+             "\"*/ ?\?/\n%s");
+  }
+
+  void the_example_builds_with_its_cmake_file() {
+    QCOMPARE(runnel_here({"export", "tuned", "--format", "library", "--output", "a library"}).status, 0);
+    const QString library = folder_ + "/a library";
+    QCOMPARE(run_in(library, "cmake", {"-S", ".", "-B", "build", "-G", "Ninja"}).status, 0);
+    QCOMPARE(run_in(library, "cmake", {"--build", "build"}).status, 0);
+    VERIFY_CONTAINS(run_in(library, library + "/build/example", {"model.weights"}).output,
+                    "output y, of shape 40000");
+    QCOMPARE(runnel_here({"export", "tuned", "--format", "library", "--output", "a library"}).status, 0);
+    QVERIFY(QFileInfo::exists(library + "/build/example_static"));
+  }
+
+  void a_cuda_library_drives_the_stand_in_driver() {
+    if (const std::string reason = why_cuda_cannot_compile(86); !reason.empty()) QSKIP(reason.c_str());
+    QCOMPARE(runnel_here({"tune", "model.onnx", "--session", "gpu", "--target", "cuda:a100", "--predict-only",
+                          "--trials", "1"})
+                 .status,
+             0);
+    VERIFY_CONTAINS(
+        runnel_here({"export", "gpu", "--format", "library", "--output", "net", "--name", "net"}).errors,
+        "holds predictions");
+    VERIFY_CONTAINS(text_of("net/src/kernels.cu"), "__global__");
+    expect_clean_sources("net");
+    QCOMPARE(run_in(folder_, "cc", {"net/example.c", "net/libnet.a", "-ldl"}).errors, "");
+    const auto run_with = [&](const QString& fault) {
+      return run_in(folder_, "env",
+                    {"LD_LIBRARY_PATH=" RUNNEL_STAND_IN_DIR, "STAND_IN_FAULT=" + fault, "./a.out",
+                     "net/net.weights"})
+          .errors;
+    };
+    QCOMPARE(run_with("report"), "device 0, 0 lone launches, 1 graph launches, 0 leaks\n");
+    VERIFY_CONTAINS(run_with("no_device"), "wrong device: cuInit gave CUDA_ERROR_NO_DEVICE");
+    VERIFY_CONTAINS(run_with("no_memory"), "out of memory");
+  }
+
+  void a_refused_export_changes_nothing() {
+    const QStringList start{"export", "tuned", "--format", "library", "--output"};
+    const QStringList before = QDir(folder_).entryList(QDir::AllEntries | QDir::Hidden);
+    const std::vector<std::pair<QStringList, QString>> cases{
+        {{"tuned"}, "neither an empty folder"},
+        {{"new", "--name", "no name"}, "cannot name a library"},
+        {{"new", "--workload", "gone.onnx"}, "gone.onnx"},
+        {{"new", "--workload", "softmax:m=2,n=3", "--strict"}, "no such task"}};
+    for (const auto& [arguments, cause] : cases) {
+      const Outcome outcome = runnel_here(start + arguments);
+      VERIFY_CONTAINS(outcome.errors, cause);
+      QCOMPARE(outcome.status, 2);
+    }
+    QCOMPARE(QDir(folder_).entryList(QDir::AllEntries | QDir::Hidden), before);
+  }
+
+  void t4_has_a_document_for_each_task() {
+    const QJsonArray files = runnel_here({"export", "tuned", "--format", "t4", "--output", "t4", "--json"})
+                                 .json()["files"]
+                                 .toArray();
+    QCOMPARE(files.size(), 2);
+    qsizetype results = 0;
+    for (const auto& file : files) {
+      const QJsonArray list =
+          QJsonDocument::fromJson(text_of(qPrintable(file.toString())).toUtf8())["results"].toArray();
+      results += list.size();
+      QCOMPARE(list[0]["invalidity"].toString(), "correct");
+      QVERIFY(list[0]["times"]["compilation"].toDouble() > 0 &&
+              list[0]["times"]["compilation_time"].toDouble() > 0);
+      QVERIFY(list[0]["measurements"][0]["value"].toDouble() > 0);
+    }
+    QCOMPARE(results, 6);
+  }
+
+  void no_csv_cell_is_a_formula() {
+    const std::filesystem::path session = path_in(onnx_.folder, "named");
+    LogWriter log(session, {{}, example_cpu(), {{"=1+1", "", operator_task("softmax:m=2,n=3"), 1}}});
+    log.append(Trial{1, "=1+1", "rows", {{"i_task", 2}}, "default", 0.5, 1, {.samples_ms = {2, 4}}});
+    log.append(Trial{2, "=1+1", "rows", {{"@k", 3}}, "random", 1, 1, {TrialStatus::Crash, " -a,\"b\"\n"}});
+    export_csv(session, path_in(onnx_.folder, "log.csv"));
+    QCOMPARE(
+        text_of("log.csv"),
+        "id,task,sketch,origin,status,elapsed_s,predicted_ms,latency_ms,samples_ms,message,'@k,i_task\r\n"
+        "1,'=1+1,rows,default,ok,0.5,1,3,2 4,,,2\r\n"
+        "2,'=1+1,rows,random,crash,1,1,,,\"' -a,\"\"b\"\"\n\",3,\r\n");
+    VERIFY_CONTAINS(refusal_of([&] { export_csv(session, log_path(session)); }), "own log");
+  }
+};
+
+QTEST_GUILESS_MAIN(ExportTest)
+#include "export_test.moc"

@@ -1,0 +1,108 @@
+#include "tests/support/models.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "engine/codegen/cuda/source.h"
+#include "engine/codegen/layout.h"
+#include "engine/target/host_cpu.h"
+#include "tests/support/cuda_on_host.h"
+#include "tests/support/workloads.h"
+
+namespace runnel::testing {
+namespace {
+
+class HostKernel final : public Kernel {
+ public:
+  HostKernel(const CudaOnHost& host, size_t program) : host_(host), program_(program) {}
+  void prepare(std::span<float* const>) override {}
+  void run(std::span<float* const> parameters) override {
+    host_.run(program_, parameters, ThreadOrder::Backward);
+  }
+
+ private:
+  const CudaOnHost& host_;
+  size_t program_;
+};
+
+/// Like a GPU, it is reached through copies only. Kernels are loaded in the order of the programs.
+class HostGpu final : public Device {
+ public:
+  explicit HostGpu(std::vector<CudaOnHost::Program> programs) : host_(std::move(programs)) {}
+
+  DeviceMemory allocate(int64_t elements) override {
+    const auto memory = std::make_shared<std::vector<float>>(elements, NAN);
+    return {memory, memory->data()};
+  }
+  void upload(float* to, std::span<const float> from) override { std::ranges::copy(from, to); }
+  void download(std::span<float> to, const float* from) override { std::copy_n(from, to.size(), to.begin()); }
+  void fill(float* to, int64_t elements, uint32_t bits) override {
+    std::fill_n(to, elements, std::bit_cast<float>(bits));
+  }
+  void evict(const float*, int64_t) override {}
+  std::unique_ptr<Kernel> load(const KernelImage&) override {
+    return std::make_unique<HostKernel>(host_, loaded_++);
+  }
+  std::function<void()> record(const std::function<void()>& work) override { return work; }
+  double time_ms(const std::function<void()>&) override { internal_error("an emulated kernel has no time"); }
+
+ private:
+  CudaOnHost host_;
+  size_t loaded_ = 0;
+};
+
+std::vector<HostTensor> run_once(CompiledModel& model, const Graph& graph) {
+  model.run();
+  std::vector<HostTensor> outputs;
+  outputs.reserve(graph.outputs.size());
+  for (size_t o = 0; o < graph.outputs.size(); ++o) outputs.push_back(model.output(o));
+  return outputs;
+}
+
+void set_inputs(CompiledModel& model, const Graph& graph, const GivenInputs& given) {
+  const std::vector<Constant> inputs = given.for_inputs(graph);
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].read(model.input(i));
+}
+
+}  // namespace
+
+std::vector<HostTensor> outputs_of(CompiledModel& model, const Graph& graph, const GivenInputs& given) {
+  set_inputs(model, graph, given);
+  model.run();
+  return run_once(model, graph);
+}
+
+std::vector<HostTensor> run_untuned(const Workload& workload, GivenInputs given) {
+  const Target target = probe_host_cpu(1);
+  const Partition partition = load_workload(workload, target, given);
+  CompiledModel model(partition, apply_schedules(partition.tasks, target, nullptr), target);
+  return outputs_of(model, partition.graph, given);
+}
+
+std::vector<HostTensor> run_as_cuda_on_host(const Partition& partition, const GivenInputs& given) {
+  const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, example_gpu(), nullptr);
+  std::vector<CudaOnHost::Program> programs;
+  std::vector<KernelImage> images;
+  for (const AppliedSchedule& schedule : schedules) {
+    images.push_back(describe_kernel(schedule.nest));
+    programs.push_back({cuda_source(schedule.nest), images.back(), parameters_of(schedule.nest).size()});
+  }
+  CompiledModel model(partition, plan_model(partition, schedules), std::make_unique<HostGpu>(programs),
+                      images);
+  set_inputs(model, partition.graph, given);
+  return run_once(model, partition.graph);
+}
+
+GivenInputs inputs_of(const std::vector<HostTensor>& tensors) {
+  GivenInputs given;
+  for (const HostTensor& tensor : tensors) given.add("", "the test's tensor", [tensor] { return tensor; });
+  return given;
+}
+
+HostTensor tensor_of(const Shape& shape, const std::vector<float>& values, DataType type) {
+  ensure(element_count(shape) == std::ssize(values), "the values do not fill the shape");
+  return HostTensor::from_floats(shape, values, type);
+}
+
+}  // namespace runnel::testing

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "sessions/compiled_model.h"
+
+/// Running whole workloads in the test's own process.
+namespace runnel::testing {
+
+/// Runs twice, so that a kernel which harms its input or its weights is noticed.
+std::vector<HostTensor> outputs_of(CompiledModel& model, const Graph& graph, const GivenInputs& given);
+
+/// On this CPU, with the default schedules.
+std::vector<HostTensor> run_untuned(const Workload& workload, GivenInputs given);
+
+/// The default CUDA kernels of a partition, run as by `CudaOnHost`.
+std::vector<HostTensor> run_as_cuda_on_host(const Partition& partition, const GivenInputs& given);
+
+/// Unnamed inputs.
+GivenInputs inputs_of(const std::vector<HostTensor>& tensors);
+HostTensor tensor_of(const Shape& shape, const std::vector<float>& values, DataType type = DataType::Float32);
+
+}  // namespace runnel::testing

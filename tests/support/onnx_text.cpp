@@ -1,0 +1,51 @@
+#include "tests/support/onnx_text.h"
+
+#include <fmt/format.h>
+#include <google/protobuf/text_format.h>
+#include <onnx/onnx_pb.h>
+
+#include "engine/support/error.h"
+#include "engine/support/files.h"
+
+namespace runnel::testing::onnx_text {
+
+std::string input(const std::string& name, const Shape& shape, DataType type) {
+  std::string dimensions;
+  for (const int64_t size : shape) {
+    dimensions += size == 0 ? "dim { dim_param: 'batch' }" : fmt::format("dim {{ dim_value: {} }}", size);
+  }
+  return fmt::format("input {{ name: '{}' type {{ tensor_type {{ elem_type: {} shape {{ {} }} }} }} }}", name,
+                     static_cast<int>(type), dimensions);
+}
+
+std::string floats(const std::string& name, const Shape& shape, const std::vector<float>& values) {
+  return fmt::format("initializer {{ name: '{}' data_type: 1 dims: [{}] float_data: [{}] }}", name,
+                     fmt::join(shape, ","), fmt::join(values, ","));
+}
+
+std::string integers(const std::string& name, const Shape& shape, const std::vector<int64_t>& values) {
+  return fmt::format("initializer {{ name: '{}' data_type: 7 dims: [{}] int64_data: [{}] }}", name,
+                     fmt::join(shape, ","), fmt::join(values, ","));
+}
+
+std::string node(const std::string& type, const std::vector<std::string>& inputs, const std::string& output,
+                 const Attributes& attributes) {
+  std::string text = fmt::format("node {{ op_type: '{}' output: '{}'", type, output);
+  for (const std::string& name : inputs) text += fmt::format(" input: '{}'", name);
+  for (const auto& [name, value] : attributes) {
+    text += fmt::format(" attribute {{ name: '{}' {} }}", name, value);
+  }
+  return text + " }";
+}
+
+std::string ints(const Shape& values) { return fmt::format("ints: [{}]", fmt::join(values, ",")); }
+
+void save(const std::filesystem::path& path, const std::string& graph, int opset) {
+  onnx::ModelProto model;
+  const std::string text =
+      fmt::format("opset_import {{ version: {} }} graph {{ output {{ name: 'y' }} {} }}", opset, graph);
+  ensure(google::protobuf::TextFormat::ParseFromString(text, &model), "bad test model");
+  write_file(path, model.SerializeAsString());
+}
+
+}  // namespace runnel::testing::onnx_text

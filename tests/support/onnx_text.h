@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+
+#include "engine/tensor/host_tensor.h"
+
+/// Small ONNX models, written in protobuf's text format.
+namespace runnel::testing::onnx_text {
+
+/// A size of 0 stands for the symbol "batch".
+std::string input(const std::string& name, const Shape& shape, DataType type = DataType::Float32);
+std::string floats(const std::string& name, const Shape& shape, const std::vector<float>& values);
+std::string integers(const std::string& name, const Shape& shape, const std::vector<int64_t>& values);
+
+/// An attribute's value is written with its field, as in {"axis", "i: 1"}.
+using Attributes = std::vector<std::pair<std::string, std::string>>;
+std::string node(const std::string& type, const std::vector<std::string>& inputs, const std::string& output,
+                 const Attributes& attributes = {});
+std::string ints(const Shape& values);
+
+/// Writes a graph whose output is 'y'.
+void save(const std::filesystem::path& path, const std::string& graph, int opset = 23);
+
+}  // namespace runnel::testing::onnx_text
