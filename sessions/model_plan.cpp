@@ -31,8 +31,14 @@ class Planner {
     call.parameters.push_back(region_of(node.output, call.uploads));
     int64_t workspace = memory_.elements;
     for (const KernelImage::Extra& extra : image.extras) {
-      call.parameters.push_back(extra.packed ? take(ModelPlan::kWeights, weights_, extra.elements)
-                                             : take(ModelPlan::kArena, workspace, extra.elements));
+      const ModelPlan::Space space = extra.packed                           ? ModelPlan::kWeights
+                                     : read_in_runs[call.parameters.size()] ? ModelPlan::kArena
+                                                                            : ModelPlan::kStaging;
+      call.parameters.push_back(take(space,
+                                     extra.packed                 ? weights_
+                                     : space == ModelPlan::kArena ? workspace
+                                                                  : staged,
+                                     extra.elements));
     }
     plan_.calls.push_back(std::move(call));
   }

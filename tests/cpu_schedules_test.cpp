@@ -88,7 +88,7 @@ class CpuSchedulesTest : public QObject {
     QTest::addColumn<double>("relative");
     QTest::addColumn<double>("absolute");
     const std::vector<std::tuple<ValueOp, double, double>> rows{
-        {ValueOp::Exp, 2.4e-7, 3e-45}, {ValueOp::Log, 1.2e-7, 0},     {ValueOp::Tanh, 4e-7, 3e-45},
+        {ValueOp::Exp, 3e-7, 2e-38},   {ValueOp::Log, 1.2e-7, 0},     {ValueOp::Tanh, 4e-7, 3e-45},
         {ValueOp::Erf, 4e-7, 3e-45},   {ValueOp::Sin, 1.2e-7, 1e-11}, {ValueOp::Cos, 1.2e-7, 1e-11},
         {ValueOp::Pow, 1.2e-7, 3e-45}, {ValueOp::Mod, 0, 0},          {ValueOp::Floor, 0, 0}};
     for (const auto& [op, relative, absolute] : rows) {

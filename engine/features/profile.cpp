@@ -1,5 +1,7 @@
 #include "engine/features/profile.h"
 
+#include <algorithm>
+
 #include "engine/features/memory.h"
 
 namespace runnel {
@@ -10,12 +12,20 @@ constexpr int kGpuFixedRegisters = 24;
 /// What the driver adds to the shared memory of each block.
 constexpr int kReservedSharedBytes = 1024;
 
+// What reads no memory is hoisted or folded, and a choice by an index is made before either side is computed.
 void count_operations(const Value& value, OperationCounts& counts) {
+  if (loads_of(value).empty()) return;
+  if (value.op() == ValueOp::Select && loads_of(value[0]).empty()) {
+    std::array sides{counts, counts};
+    for (size_t side = 0; side < sides.size(); ++side) count_operations(value[side + 1], sides[side]);
+    counts = std::ranges::max(sides, {}, &OperationCounts::issue_slots);
+    return;
+  }
   for (const Value& operand : value.operands()) count_operations(operand, counts);
   switch (value.op()) {
     case ValueOp::Add:
     case ValueOp::Sub:
-      if (value[0].op() == ValueOp::Mul || value[1].op() == ValueOp::Mul) {
+      if (counts.multiplies > 0 && (value[0].op() == ValueOp::Mul || value[1].op() == ValueOp::Mul)) {
         --counts.multiplies;
         ++counts.multiply_adds;
       } else {

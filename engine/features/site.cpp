@@ -29,7 +29,7 @@ void collect(const Block& block, const Site& around, std::vector<Site>& sites) {
                             site.share = around.share * (1 - branch.share);
                             collect(branch.otherwise, site, sites);
                           },
-                          [](const Barrier&) {}, [](const Fold&) {}},
+                          [](const Barrier&) {}, [](const Fold&) {}, [](const Prefetch&) {}},
                statement.node);
   }
 }

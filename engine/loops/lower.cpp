@@ -143,9 +143,10 @@ class StageLowering {
   Value packed(const Access& source, const Pack& pack) {
     const bool ahead = pack.loop.empty();
     const size_t from = ahead ? 0 : plan_.position_of(pack.loop) + 1;
+    std::vector<Loop> around = ahead ? placement_.loops_outside(plan_) : std::vector<Loop>{};
+    around.insert(around.end(), placed_.loops.begin() + static_cast<ptrdiff_t>(from), placed_.loops.end());
     std::vector<Loop> loops =
-        only(std::span(placed_.loops).subspan(from),
-             [&](const Counter& counter, LoopKind) { return source.mentions(counter.var); });
+        only(around, [&](const Counter& counter, LoopKind) { return source.mentions(counter.var); });
     for (Loop& loop : loops) {
       if (loop.kind == LoopKind::Unrolled) loop.kind = LoopKind::Serial;
     }
@@ -156,7 +157,30 @@ class StageLowering {
     } else {
       packs_at_[from - 1] = joined(packs_at_[from - 1], copy);
     }
+    if (!pack.prefetch_loop.empty()) prefetch(element, plan_.position_of(pack.prefetch_loop) + 1);
     return Value::load(element);
+  }
+
+  /// The loops from `from` inward read one contiguous strip, perhaps many times. The next strip is asked for
+  /// evenly over all their steps, so that memory works for as long as the arithmetic does.
+  void prefetch(Access element, size_t from) {
+    Formula strip = 1;
+    Formula step = 0;
+    Formula steps = 1;
+    std::optional<size_t> innermost;
+    for (size_t position = from; position < loops_.size(); ++position) {
+      const Counter& counter = loops_[position].counters.front();
+      if (element.mentions(counter.var)) strip *= counter.extent;
+      std::ranges::replace(element.indices, counter.symbol(), 0);
+      if (loops_[position].in_registers()) continue;
+      step = step * counter.extent + counter.symbol();
+      steps *= counter.extent;
+      innermost = position;
+    }
+    if (!innermost) return;
+    const Formula each = ceil_div(strip, steps);
+    packs_at_[*innermost].push_back(
+        {Prefetch{element.tensor, nest_.offset_of(element) + strip + step * each, each}});
   }
 
   Value term() {
@@ -178,6 +202,15 @@ class StageLowering {
     return tile;
   }
 
+  Block guarded(Block body) const {
+    for (const Stage::Guard& guard : stage_.guards) {
+      const Formula position = placement_.resolve(placed_, Value::index(guard.position)).formula();
+      const Formula share = Formula(guard.limit) / (bounds(guard.position, stage_.ranges()).high + 1);
+      body = {{Branch{less(position, guard.limit), share, std::move(body), {}}}};
+    }
+    return body;
+  }
+
   Block write_back(const Access& sum, const Access& target, const Value& result) {
     std::vector<Loop> tile = tile_loops(store_loops_, accumulate_from_);
     Access total = sum;
@@ -191,7 +224,7 @@ class StageLowering {
     }
     const Value value = map_leaves(
         result, [&](const Value& leaf) { return leaf.op() == ValueOp::Reduced ? Value::load(total) : leaf; });
-    body.push_back({Store{label("write"), target, value}});
+    body = joined(body, guarded({{Store{label("write"), target, value}}}));
     return nested(tile, body);
   }
 
@@ -249,7 +282,9 @@ LoopNest lower(const Computation& computation, const std::vector<Step>& steps) {
   for (const PlacedStage& stage : placement.stages()) {
     if (stage.plan->site) continue;
     Block body = StageLowering(nest, placement, stage).run();
-    nest.run.push_back({stage.plan->name(), std::move(body)});
+    const bool once = computation.has_tensor(stage.plan->name()) &&
+                      computation.tensor(stage.plan->name()).role == Role::Derived;
+    (once ? nest.prepare : nest.run).push_back({stage.plan->name(), std::move(body)});
   }
   return nest;
 }

@@ -41,6 +41,7 @@ std::set<std::string> buffers_used(const Block& block) {
   std::set<std::string> names;
   for_each_statement(block, [&](const Statement& statement) {
     if (const auto* fold = std::get_if<Fold>(&statement.node)) names.insert(fold->exchange);
+    if (const auto* fetch = std::get_if<Prefetch>(&statement.node)) names.insert(fetch->buffer);
     const auto* store = std::get_if<Store>(&statement.node);
     if (store == nullptr) return;
     names.insert(store->target.tensor);

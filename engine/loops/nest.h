@@ -63,6 +63,8 @@ struct Loop {
   Block body;
 
   Formula extent() const;
+  /// Unrolled and vector loops leave no loop in the machine code.
+  bool in_registers() const { return kind == LoopKind::Unrolled || kind == LoopKind::Vector; }
 };
 
 /// `target = value`, or with a reducer `target = reducer(target, value)`. Under a vector loop that the
@@ -100,8 +102,15 @@ struct Fold {
   std::string exchange;  ///< A shared buffer with a float for each warp; empty for a single warp.
 };
 
+/// Asks a CPU for `elements` floats from a row-major position, which may lie past the buffer's end.
+struct Prefetch {
+  std::string buffer;
+  Formula offset;
+  Formula elements;
+};
+
 struct Statement {
-  std::variant<Loop, Store, Peel, Branch, Barrier, Fold> node;
+  std::variant<Loop, Store, Peel, Branch, Barrier, Fold, Prefetch> node;
 };
 
 /// One launch. It ends before the next begins.

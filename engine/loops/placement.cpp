@@ -15,6 +15,7 @@ struct Box {
   Formula origin = 0;
   Formula local = 0;
   Formula span = 1;
+  Formula shift = 0;  ///< The index's constant, which is no part of `origin`.
 };
 
 /// An axis of `reader` as seen from where `producer` is computed.
@@ -46,7 +47,7 @@ Box axis_box(const PlacedStage& reader, const std::string& axis, const StagePlan
 std::optional<Box> index_box(const PlacedStage& reader, const Formula& index, const StagePlan& producer) {
   const std::optional<LinearForm> form = linear_form(index, reader.plan->stage.axis_names());
   if (!form) return {};
-  Box box{form->offset};
+  Box box{.shift = form->offset};
   for (const auto& [axis, coefficient] : form->coefficients) {
     const Box part = axis_box(reader, axis, producer);
     const Formula reach = (part.span - 1) * std::abs(coefficient.value());
@@ -99,12 +100,13 @@ Buffer buffer_for(const Tensor& tensor, const PlacedStage* producer) {
       buffer.shape.push_back(producer->windows.at(index.name()).span);
     }
     buffer.takes_vectors = !producer->loops.empty() && producer->loops.back().kind == LoopKind::Vector;
-    if (!buffer.shape.empty()) buffer.shape.back() += producer->plan->row_padding;
+    if (!buffer.shape.empty()) buffer.shape.back() += producer->plan->site->row_padding;
     return buffer;
   }
   static const std::map<Role, Scope> scopes{{Role::Input, Scope::Input},
                                             {Role::Constant, Scope::Constant},
                                             {Role::Temporary, Scope::Workspace},
+                                            {Role::Derived, Scope::Workspace},
                                             {Role::Output, Scope::Output}};
   return {tensor.name, {tensor.shape.begin(), tensor.shape.end()}, scopes.at(tensor.role)};
 }
@@ -132,7 +134,8 @@ Placement::Placement(const Plan& plan) {
                            [](const Buffer& buffer) { return std::max(buffer.scope, Scope::Constant); });
 }
 
-// Where readers disagree on a dimension, or index it non-linearly, all of it is computed.
+// Where readers disagree on a dimension by more than a constant, or index it non-linearly, all of it is
+// computed.
 void Placement::infer_box(PlacedStage& producer) const {
   const StagePlan& plan = *producer.plan;
   const ComputeAt& site = plan.site.value();
@@ -141,6 +144,7 @@ void Placement::infer_box(PlacedStage& producer) const {
     const Formula& axis = plan.stage.target.indices[d];
     ensure(axis.op() == Op::Symbol, "a stage computed at a loop must store plainly");
     std::optional<Box> needed;
+    Formula last_shift;
     bool whole = false;
     for (const PlacedStage& reader : stages_) {
       for (const Access& access : reader.plan->stage.loads()) {
@@ -149,19 +153,32 @@ void Placement::infer_box(PlacedStage& producer) const {
         const bool same_site = other && other->consumer == site.consumer && other->loop == site.loop;
         ensure(same_site || reader.plan->name() == site.consumer, "a box is read outside its loop");
         const std::optional<Box> box = index_box(reader, access.indices[d], plan);
-        whole |= !box || (needed && (needed->origin != box->origin || needed->span != box->span));
-        needed = box;
+        whole |= !box || !box->shift.is_constant() ||
+                 (needed && (needed->origin != box->origin || needed->span != box->span));
+        if (whole) continue;
+        last_shift = needed ? max(last_shift, box->shift) : box->shift;
+        if (!needed || box->shift.value() < needed->shift.value()) needed = box;
       }
     }
     producer.whole.push_back(whole || !needed);
     if (!whole && needed) {
-      producer.windows[axis.name()] = {needed->origin, needed->span, host_overruns || !needed->span.is(1)};
+      const Formula span = needed->span + (last_shift - needed->shift);
+      const Formula origin = needed->origin + needed->shift;
+      const bool fits = span.is(1) || less(producer.windows.at(axis.name()).span, origin + span).is(0);
+      producer.windows[axis.name()] = {origin, span, host_overruns || !fits, needed->shift};
     }
   }
 }
 
 const StagePlan& Placement::host_of(const StagePlan& stage) const {
   return stage.site ? *producer_of(stage.site->consumer)->plan : stage;
+}
+
+std::vector<Loop> Placement::loops_outside(const StagePlan& stage) const {
+  if (!stage.site) return {};
+  const PlacedStage& host = *producer_of(stage.site->consumer);
+  return {host.loops.begin(),
+          host.loops.begin() + static_cast<ptrdiff_t>(host.plan->position_of(stage.site->loop)) + 1};
 }
 
 const PlacedStage* Placement::producer_of(const std::string& tensor) const {
@@ -180,7 +197,10 @@ Access Placement::resolve(const PlacedStage& stage, const Access& access) const 
     if (boxed && producer == &stage) {
       resolved.indices[d] = local_position(stage, index.name());
     } else if (boxed && !producer->whole[d]) {
-      resolved.indices[d] = index_box(stage, index, *producer->plan).value().local;
+      const Box box = index_box(stage, index, *producer->plan).value();
+      resolved.indices[d] =
+          box.local +
+          (box.shift - producer->windows.at(producer->plan->stage.target.indices[d].name()).shift);
     } else {
       resolved.indices[d] = absolute(index);
       for (const std::string& axis : symbols_of(index)) {

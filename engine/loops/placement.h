@@ -10,6 +10,7 @@ struct AxisWindow {
   Formula origin;
   Formula span;
   bool may_overrun = false;  ///< Whether `origin + span` can pass the end of the axis.
+  Formula shift = 0;         ///< The constant in `origin`.
 };
 
 /// A stage whose loops have their extents.
@@ -38,6 +39,9 @@ class Placement {
 
   /// The stage in whose loops `stage` runs: itself, unless it is computed at a loop.
   const StagePlan& host_of(const StagePlan& stage) const;
+
+  /// The loops of its host that a stage runs inside; none if it has no host.
+  std::vector<Loop> loops_outside(const StagePlan& stage) const;
 
   /// Restates a stage's access or value, written in axes and tensors, in loop variables and buffers.
   Access resolve(const PlacedStage& stage, const Access& access) const;

@@ -55,6 +55,11 @@ class Printer {
                      fold.reducer == Reducer::Sum ? "sum" : "max"));
   }
 
+  void operator()(const Prefetch& fetch) {
+    line(fmt::format("prefetch {} of {} at {}", to_string(fetch.elements), fetch.buffer,
+                     to_string(fetch.offset)));
+  }
+
   void operator()(const Barrier&) { line("barrier"); }
 
  private:

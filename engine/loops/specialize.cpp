@@ -93,6 +93,10 @@ class Specializer {
     out.push_back({Fold{simplified(fold.value), fold.reducer, fold.exchange}});
   }
 
+  void rewrite(const Prefetch& fetch, Block& out) const {
+    out.push_back({Prefetch{fetch.buffer, simplified(fetch.offset), simplified(fetch.elements)}});
+  }
+
   static void rewrite(const Barrier& barrier, Block& out) { out.push_back({barrier}); }
 
   const LoopNest& result_;

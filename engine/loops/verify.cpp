@@ -89,6 +89,8 @@ struct Verifier {
     check(Barrier{});
   }
 
+  void check(const Prefetch& fetch) const { check(fetch.offset); }
+
   void check(const Barrier&) const { ensure(!divergent, "a barrier must be reached by every thread"); }
 };
 

@@ -30,6 +30,14 @@ bool only_constants_vary(const Computation& computation, const Stage& stage, con
   });
 }
 
+/// Whether the reduction runs along rows of `operand` that lie so far apart that they crowd a few cache sets.
+bool has_long_rows(const Computation& computation, const Stage& stage, const Access& operand) {
+  constexpr int64_t kShortestCopiedRow = 512;
+  const Axis& along = stage.reduce_axes.back();
+  return stage.reduce_axes.size() == 1 && along.extent >= kShortestCopiedRow && operand.indices.size() > 1 &&
+         stride_or_huge(computation, operand, along.name) == 1;
+}
+
 std::vector<std::string> vector_axes(const Computation& computation, const Stage& stage, int lanes) {
   std::vector<std::string> names;
   const auto offer = [&](const Axis& axis) {
@@ -57,10 +65,12 @@ Staging staging_of(const Computation& computation, const Stage& stage, const Acc
   if (computation.tensor(operand.tensor).role == Role::Constant && compact) return Staging::PackedAhead;
   if (stage.axes.empty()) return Staging::InPlace;
   const bool is_vector = operand.mentions(choice.vector_axis);
-  if (operand.checked != 0) return choice.copy || !is_vector ? Staging::PaddedInTile : Staging::InPlace;
+  if (operand.checked != 0) return choice.copy ? Staging::PaddedInTile : Staging::InPlace;
   const bool reused =
       std::ranges::any_of(stage.axes, [&](const Axis& axis) { return !operand.mentions(axis.name); });
-  return choice.copy && is_vector && compact && reused ? Staging::PackedInTile : Staging::InPlace;
+  if (!choice.copy || !compact || !reused) return Staging::InPlace;
+  if (is_vector) return Staging::PackedInTile;
+  return has_long_rows(computation, stage, operand) ? Staging::RowsInPanel : Staging::InPlace;
 }
 
 std::vector<CpuChoice> cpu_choices(const Computation& computation, const Stage& stage, int lanes) {

@@ -1,49 +1,21 @@
 #include <algorithm>
-#include <bit>
 
+#include "engine/schedule/cpu_bands.h"
 #include "engine/schedule/cpu_choices.h"
 #include "engine/schedule/rules.h"
 #include "engine/schedule/structure.h"
-#include "engine/schedule/tiling.h"
 
 namespace runnel {
 namespace {
 
-/// SSRSRS, outermost first. The last R is a serial and an unrolled band; the last S is the register tile.
-enum Band : uint8_t { kParallel, kTask, kPanel, kCache, kReduce, kUnroll, kRows, kVectors, kLanes };
-
-const std::map<int, LoopKind>& band_kinds() {
-  static const std::map<int, LoopKind> kinds{{kParallel, LoopKind::Parallel},
-                                             {kUnroll, LoopKind::Unrolled},
-                                             {kRows, LoopKind::Unrolled},
-                                             {kVectors, LoopKind::Unrolled},
-                                             {kLanes, LoopKind::Vector}};
-  return kinds;
-}
+using namespace cpu;
 
 /// A shorter reduction axis is not worth cutting into panels.
 constexpr int64_t kShortestPanelledAxis = 32;
+/// Taps this few are too short a loop, if no long one lies inside them.
+constexpr int64_t kLongestUnrolledWindow = 3;
 /// A default task of a stage without reuse covers about this many output elements.
 constexpr int64_t kElementsInTask = 8192;
-
-Tile lane_tile(const Axis& axis, const InstructionSet& isa) {
-  const auto covering = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(axis.extent)));
-  return {kLanes, "", "", std::clamp<int64_t>(covering, 2, isa.lanes)};
-}
-
-/// Plain loops, with lanes along one axis, for a stage that runs inside another's tile.
-void attach(Sketch& sketch, const ComputeAt& site, const std::vector<Axis>& axes,
-            const std::vector<Axis>& reduce_axes, const std::string& vector_axis, const InstructionSet& isa) {
-  Tiling tiling(sketch, site.stage, "");
-  for (const auto& [band, list] : {std::pair{kTask, &axes}, std::pair{kReduce, &reduce_axes}}) {
-    for (const Axis& axis : *list) {
-      tiling.place(axis, band,
-                   axis.name == vector_axis ? std::vector{lane_tile(axis, isa)} : std::vector<Tile>{});
-    }
-  }
-  tiling.finish(band_kinds());
-  sketch.steps.emplace_back(site);
-}
 
 /// The multi-level tiling of one stage, which runs as a parallel region of its own.
 class StageTiler {
@@ -57,7 +29,13 @@ class StageTiler {
         choice_(std::move(choice)),
         isa_(isa),
         reuse_(has_reuse(stage)),
-        tiling_(sketch, name_, knob_prefix(computation, stage)) {}
+        tiling_(sketch, name_, knob_prefix(computation, stage)) {
+    for (const Access& operand : operands_of(stage)) {
+      const Staging staging = staging_of(computation, stage, operand, choice_);
+      copies_rows_ |= staging == Staging::RowsInPanel;
+      streams_weights_ |= staging == Staging::PackedAhead && is_large(operand);
+    }
+  }
 
   void run() {
     for (size_t a = 0; a < stage_.axes.size(); ++a) place_spatial(a);
@@ -69,16 +47,21 @@ class StageTiler {
   }
 
  private:
+  bool is_large(const Access& operand) const {
+    return element_count(computation_.tensor(operand.tensor).shape) >= kFewestPrefetchedElements;
+  }
+
   void place_spatial(size_t position) {
     const Axis& axis = stage_.axes[position];
     const bool is_vector = axis.name == choice_.vector_axis;
     std::vector<Tile> tiles{{kTask, "task", "tiles in one parallel task", 1}};
     if (reuses_along(stage_, axis)) {
-      tiles.push_back({kCache, "cache", "register tiles that share a panel", is_vector ? 1 : 8});
+      const int64_t preferred = is_vector ? (copies_rows_ ? 8 : 1) : (streams_weights_ ? 32 : 8);
+      tiles.push_back({is_vector ? kStrip : kCache, "cache", "register tiles that share a panel", preferred});
     }
     if (is_vector) {
       tiles.push_back(
-          {kVectors, "reg", "vectors in the register tile", isa_.registers / 8, isa_.registers / 4});
+          {kVectors, "reg", "vectors in the register tile", isa_.registers / 8, isa_.registers / 2});
       tiles.push_back(lane_tile(axis, isa_));
     } else if (axis.name == row_axis(stage_, choice_.vector_axis)) {
       tiles.push_back(
@@ -101,29 +84,41 @@ class StageTiler {
     if (panelled) tiles.push_back({kReduce, "panel", "reduction steps between spills of the tile", 256});
     if (axis.name == choice_.vector_axis) {
       tiles.push_back(lane_tile(axis, isa_));
-    } else if (&axis == &stage_.reduce_axes.back()) {
-      tiles.push_back({kUnroll, "unroll", "unrolled reduction steps", 1, 8, true});
+    } else if (&axis == &stage_.reduce_axes.back() ||
+               (&axis >= &longest && axis.extent <= kLongestUnrolledWindow)) {
+      tiles.push_back(
+          {kUnroll, "unroll", "unrolled reduction steps",
+           axis.extent <= kLongestUnrolledWindow && &axis == &stage_.reduce_axes.back() ? axis.extent : 1, 8,
+           true});
     }
     tiling_.place(axis, panelled ? kPanel : kReduce, tiles);
   }
 
   void stage_operand(const Access& operand) {
-    switch (staging_of(computation_, stage_, operand, choice_)) {
+    const Staging staging = staging_of(computation_, stage_, operand, choice_);
+    switch (staging) {
       case Staging::InPlace: return;
-      case Staging::PackedAhead: sketch_.steps.emplace_back(Pack{name_, operand.tensor, ""}); return;
+      case Staging::PackedAhead:
+        sketch_.steps.emplace_back(
+            Pack{name_, operand.tensor, "", is_large(operand) ? tiling_.last_loop_through(kStrip) : ""});
+        return;
       case Staging::PackedInTile:
         sketch_.steps.emplace_back(Pack{name_, operand.tensor, tiling_.last_loop_through(kPanel)});
         return;
-      case Staging::PaddedInTile: break;
+      case Staging::PaddedInTile:
+      case Staging::RowsInPanel: break;
     }
-    const std::string copy =
-        computation_.fresh_name(knob_prefix(computation_, stage_) + operand.tensor + "_pad");
+    const bool pads = staging == Staging::PaddedInTile;
+    const std::string copy = computation_.fresh_name(knob_prefix(computation_, stage_) + operand.tensor +
+                                                     (pads ? "_pad" : "_rows"));
     std::vector<Axis> axes;
     for (const int64_t size : computation_.tensor(operand.tensor).shape) {
       axes.push_back({copy_axis(axes.size()), size});
     }
     sketch_.steps.emplace_back(CacheRead{name_, operand.tensor, copy});
-    attach(sketch_, {copy, name_, tiling_.last_loop_through(kParallel)}, axes, {}, axes.back().name, isa_);
+    const ComputeAt site{copy, name_, tiling_.last_loop_through(pads ? kParallel : kPanel), false,
+                         pads ? 0 : kRowPadding};
+    attach(sketch_, site, axes, {}, axes.back().name, lane_tile(axes.back(), isa_));
   }
 
   Sketch& sketch_;
@@ -134,6 +129,8 @@ class StageTiler {
   const InstructionSet& isa_;
   bool reuse_;
   Tiling tiling_;
+  bool copies_rows_ = false;
+  bool streams_weights_ = false;
 };
 
 /// Runs every stage for one row before the next row, so that temporaries stay in the nearest cache.
@@ -143,23 +140,35 @@ Sketch row_by_row(const Computation& computation, const std::vector<Axis>& rows,
   };
   Sketch sketch{"rows"};
   const Stage& output = computation.stages.back();
+  // Several vectors at once are independent chains of work, and so are several rows.
+  const int64_t lanes = isa.lanes;
+  const Formula width = sketch.add_choice("row_lanes", "floats of a row that are worked on at once",
+                                          {lanes, 2 * lanes, 4 * lanes}, 2 * lanes);
+  const auto lanes_along = [&](const Axis& axis) {
+    return axis.extent < 4 * lanes ? lane_tile(axis, isa) : Tile::of(kLanes, width);
+  };
   Tiling tiling(sketch, output.target.tensor, "");
   for (const Axis& axis : output.axes) {
-    if (is_row(axis)) {
-      tiling.place(axis, kParallel,
-                   {{kTask, "task", "rows in one parallel task", axis.name == rows.back().name ? 16 : 1}});
-    } else {
+    if (!is_row(axis)) {
       tiling.place(axis, kCache,
-                   &axis == &output.axes.back() ? std::vector{lane_tile(axis, isa)} : std::vector<Tile>{});
+                   &axis == &output.axes.back() ? std::vector{lanes_along(axis)} : std::vector<Tile>{});
+    } else if (axis.name == rows.back().name) {
+      tiling.place(axis, kParallel,
+                   {{kTask, "task", "groups of rows in one parallel task", 8},
+                    {kStrip, "group", "rows that pass each stage together", 2, 16}});
+    } else {
+      tiling.place(axis, kParallel, {{kTask, "task", "rows in one parallel task", 1}});
     }
   }
   for (const Axis& axis : output.reduce_axes) tiling.place(axis, kReduce);
   tiling.finish(band_kinds());
+  sketch.steps.emplace_back(HandleTails{output.target.tensor, TailPolicy::Peel});
   for (const Stage& stage : std::span(computation.stages).first(computation.stages.size() - 1)) {
-    std::string vector_axis = stage.reduces() ? stage.reduce_axes.back().name : "";
-    if (!is_row(stage.axes.back())) vector_axis = stage.axes.back().name;
+    const Axis& along =
+        is_row(stage.axes.back()) && stage.reduces() ? stage.reduce_axes.back() : stage.axes.back();
     const ComputeAt site{stage.target.tensor, output.target.tensor, tiling.last_loop_through(kTask)};
-    attach(sketch, site, stage.axes, stage.reduce_axes, vector_axis, isa);
+    attach(sketch, site, stage.axes, stage.reduce_axes,
+           &along == &stage.axes.back() && is_row(along) ? "" : along.name, lanes_along(along));
   }
   return sketch;
 }
@@ -180,6 +189,7 @@ std::vector<Sketch> cpu_sketches(const Computation& computation, const Instructi
     }
     sketches.push_back(std::move(sketch));
   }
+  for (Sketch& sketch : winograd_sketches(computation, isa)) sketches.push_back(std::move(sketch));
   return sketches;
 }
 

@@ -112,10 +112,11 @@ Sketch row_by_row(const Computation& computation, const std::vector<Axis>& rows)
   return sketch;
 }
 
-void fetch_cooperatively(Sketch& sketch, const ComputeAt& site, const Access& operand) {
+void fetch_cooperatively(Sketch& sketch, ComputeAt site, const Access& operand) {
   const Formula pad = sketch.add_choice(operand.tensor + "_pad",
                                         "1 + the floats that pad a row in shared memory", {1, 2, 5}, 2);
-  sketch.steps.emplace_back(CacheRead{site.consumer, operand.tensor, site.stage, pad - 1});
+  sketch.steps.emplace_back(CacheRead{site.consumer, operand.tensor, site.stage});
+  site.row_padding = pad - 1;
   sketch.steps.emplace_back(site);
   if (operand.indices.empty()) return;
   const Formula width =

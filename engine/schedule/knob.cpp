@@ -56,6 +56,23 @@ KnobValues round_knobs(std::span<const Knob> knobs, std::span<const double> want
   return values;
 }
 
+std::vector<KnobValues> neighbours_of(std::span<const Knob> knobs, const KnobValues& values) {
+  std::vector<KnobValues> neighbours;
+  for (size_t k = 0; k < knobs.size(); ++k) {
+    for (const Snap snap : {Snap::EvenSplits, Snap::Divisors}) {
+      const std::vector<int64_t> choices = choices_for(knobs, k, values, snap);
+      const auto [below, above] = std::ranges::equal_range(choices, values[k]);
+      for (const auto choice : {below == choices.begin() ? choices.end() : below - 1, above}) {
+        if (choice == choices.end()) continue;
+        std::vector<double> wanted(values.begin(), values.end());
+        wanted[k] = static_cast<double>(*choice);
+        neighbours.push_back(round_knobs(knobs, wanted, Snap::EvenSplits));
+      }
+    }
+  }
+  return neighbours;
+}
+
 KnobValues preferred_knobs(std::span<const Knob> knobs) {
   std::vector<double> wanted(knobs.size());
   std::ranges::transform(knobs, wanted.begin(),

@@ -90,7 +90,7 @@ class Applier {
     });
     copy.result = Value::load(source);
     plan_.tensors.push_back({step.copy, shape, Role::Temporary});
-    plan_.stages.insert(consumer, unscheduled(copy))->row_padding = step.row_padding;
+    plan_.stages.insert(consumer, unscheduled(copy));
   }
 
   void operator()(const FormTeam& step) {

@@ -25,7 +25,7 @@ struct StagePlan {
   std::string accumulate_at{};
   std::vector<Pack> packs{};
   TailPolicy tails = TailPolicy::Guard;
-  Formula row_padding = 0;
+
   std::optional<Formula> unroll_limit{};
   std::optional<Formula> team{};
 

@@ -21,6 +21,8 @@ struct Sketch {
   std::vector<Knob> knobs{};
   std::vector<Constraint> constraints{};  ///< Those of the rule; the loop nest implies more.
 
+  /// If set, the steps apply to this, which computes the same output from the same arguments in another way.
+  std::optional<Computation> restated{};
   /// Whether the shipped GPU model was trained on this structure.
   bool pretrained = false;
 

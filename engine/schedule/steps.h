@@ -60,7 +60,6 @@ struct CacheRead {
   std::string stage;
   std::string tensor;
   std::string copy;
-  Formula row_padding = 0;  ///< Unused floats after each row, against bank conflicts.
 };
 
 /// Accumulates in registers from `loop` inward. If reduction loops remain outside it, partial
@@ -76,6 +75,8 @@ struct Pack {
   std::string stage;
   std::string tensor;
   std::string loop;
+  /// If set: while an iteration of this loop runs, it fetches what the next one reads, a little in each step.
+  std::string prefetch_loop{};
 };
 
 /// Computes, in each iteration of the consumer's `loop`, just the box of `stage` that it needs.
@@ -83,7 +84,8 @@ struct ComputeAt {
   std::string stage;
   std::string consumer;
   std::string loop;
-  bool shared = false;  ///< The box is that of all threads of a GPU block, in shared memory.
+  bool shared = false;      ///< The box is that of all threads of a GPU block, in shared memory.
+  Formula row_padding = 0;  ///< Unused floats after each row, against conflicts in banks or cache sets.
 };
 
 struct HandleTails {

@@ -15,7 +15,7 @@ std::vector<Formula> Tiling::place(const Axis& axis, int outer_band, const std::
   for (size_t t = tiles.size(); t-- > 0;) {
     const Tile& tile = tiles[t];
     if (tile.level.empty()) {
-      factors[t] = tile.preferred;
+      factors[t] = tile.extent.value_or(tile.preferred);
       units = (units + tile.preferred - 1) / tile.preferred;
     } else if (units == 1) {
       factors[t] = 1;

@@ -12,6 +12,9 @@ struct Tile {
   int64_t preferred;
   int64_t largest = kMaxElements;
   bool must_divide = false;
+  std::optional<Formula> extent{};  ///< If set, the loop has no knob of its own.
+
+  static Tile of(int band, const Formula& extent) { return {band, "", "", 1, 1, false, extent}; }
 };
 
 /// Turns a rule's wishes for one stage into knobs and steps: the splits, one reorder, and the
@@ -22,8 +25,8 @@ class Tiling {
   Tiling(Sketch& sketch, std::string stage, std::string prefix)
       : sketch_(sketch), stage_(std::move(stage)), prefix_(std::move(prefix)) {}
 
-  /// Splits `axis` into a loop in `outer_band` and then `tiles`, outermost first. Only the last tile
-  /// may have a fixed extent. Returns the tiles' extents.
+  /// Splits `axis` into a loop in `outer_band` and then `tiles`, outermost first. Tiles without a
+  /// knob come last. Returns the tiles' extents.
   std::vector<Formula> place(const Axis& axis, int outer_band, const std::vector<Tile>& tiles = {});
 
   /// Orders the loops. Bands that are spread over threads or blocks are fused into one loop.

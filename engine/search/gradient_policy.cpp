@@ -20,6 +20,12 @@ constexpr size_t kShortlist = 400;
 /// point is also rounded after a random nudge of about this size in ln(knob), which reaches its neighbours.
 constexpr double kDither = 0.35;
 
+/// The model can misjudge a whole sketch, so each is timed this often whatever its rank.
+constexpr size_t kFirstPicks = 2;
+/// A sketch whose best is this many times the task's sits out most rounds.
+constexpr double kLagging = 1.4;
+constexpr size_t kRoundsBetweenSecondChances = 4;
+
 /// 1 for equal schedules, falling as their knobs differ by ratio.
 double resemblance(const Schedule& a, const Schedule& b) {
   if (a.sketch != b.sketch) return 0;
@@ -34,10 +40,36 @@ double resemblance(const Schedule& a, const Schedule& b) {
 
 std::vector<Schedule> GradientPolicy::propose(size_t count) {
   std::vector<Ranked> ranked;
-  for (size_t sketch = 0; sketch < space_.sketch_count(); ++sketch) rank(sketch, visit(sketch), ranked);
-  std::vector<Schedule> picks = pick(std::move(ranked), count);
+  std::vector<Schedule> picks;
+  ++rounds_;
+  for (size_t sketch = 0; sketch < space_.sketch_count(); ++sketch) {
+    const std::vector<double> timings = timings_of(sketch);
+    const bool lags =
+        timings.size() >= kFirstPicks && timings.front() > kLagging * history().measured().begin()->first;
+    if (lags && rounds_ % kRoundsBetweenSecondChances != 0) continue;
+    const std::vector<Ranked> own = rank(sketch, visit(sketch));
+    ranked.insert(ranked.end(), own.begin(), own.end());
+    if (timings.size() < kFirstPicks && picks.size() + kFirstPicks <= count / 2) {
+      pick(own, picks.size() + kFirstPicks, picks);
+    }
+  }
+  if (!history().measured().empty()) {
+    const Schedule& best = history().measured().begin()->second;
+    const std::vector<KnobValues> around = neighbours_of(space_[best.sketch].sketch().knobs, best.knobs);
+    pick(rank(best.sketch, around), picks.size() + count / 4, picks);
+  }
+  pick(std::move(ranked), count, picks);
   add_random_schedules(space_, history(), random_, count, picks);
   return picks;
+}
+
+std::vector<double> GradientPolicy::timings_of(size_t sketch) const {
+  std::vector<double> timings;
+  for (const auto& [latency, schedule] : history().measured()) {
+    if (schedule.sketch == sketch) timings.push_back(latency);
+    if (timings.size() == kFirstPicks) break;
+  }
+  return timings;
 }
 
 Matrix GradientPolicy::seeds_for(size_t sketch) {
@@ -69,29 +101,31 @@ std::vector<KnobValues> GradientPolicy::visit(size_t sketch) {
   return {rounded.begin(), rounded.end()};
 }
 
-void GradientPolicy::rank(size_t sketch, const std::vector<KnobValues>& points, std::vector<Ranked>& ranked) {
+std::vector<GradientPolicy::Ranked> GradientPolicy::rank(size_t sketch,
+                                                         const std::vector<KnobValues>& points) {
   const std::vector<double> excess = space_[sketch].excess(points);
   std::vector<KnobValues> fresh;
   for (size_t p = 0; p < points.size(); ++p) {
     if (excess[p] == 0 && !history().contains({sketch, points[p]})) fresh.push_back(points[p]);
   }
   const std::vector<double> costs = model_.predict(space_[sketch].model_inputs(fresh));
+  std::vector<Ranked> ranked;
   for (size_t p = 0; p < fresh.size(); ++p) {
     if (std::isfinite(costs[p])) ranked.push_back({costs[p], {sketch, std::move(fresh[p])}});
   }
+  return ranked;
 }
 
-std::vector<Schedule> GradientPolicy::pick(std::vector<Ranked> ranked, size_t count) {
+void GradientPolicy::pick(std::vector<Ranked> ranked, size_t count, std::vector<Schedule>& picks) {
   std::ranges::stable_sort(ranked, {}, &Ranked::cost);
   ranked.resize(std::min(ranked.size(), kShortlist));
-  std::vector<Schedule> picks;
   while (picks.size() < count && !ranked.empty()) {
     const auto best = std::ranges::min_element(ranked, {}, &Ranked::cost);
-    picks.push_back(best->schedule);
+    const Schedule schedule = best->schedule;
     ranked.erase(best);
-    for (Ranked& other : ranked) other.cost += kCrowding * resemblance(other.schedule, picks.back());
+    if (std::ranges::find(picks, schedule) == picks.end()) picks.push_back(schedule);
+    for (Ranked& other : ranked) other.cost += kCrowding * resemblance(other.schedule, schedule);
   }
-  return picks;
 }
 
 }  // namespace runnel

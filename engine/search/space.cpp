@@ -6,6 +6,7 @@
 #include "engine/cost/prior.h"
 #include "engine/features/features.h"
 #include "engine/features/limits.h"
+#include "engine/formula/rewrite.h"
 #include "engine/formula/smooth.h"
 #include "engine/loops/lower.h"
 #include "engine/loops/specialize.h"
@@ -53,7 +54,7 @@ Matrix as_matrix(const std::vector<KnobValues>& points, size_t knobs) {
 SketchSpace::SketchSpace(const Computation& computation, Sketch sketch, const Target& target,
                          bool cold_constants)
     : sketch_(std::move(sketch)),
-      nest_(lower(computation, sketch_.steps)),
+      nest_(lower(sketch_.restated.value_or(computation), sketch_.steps)),
       profile_(analyze(nest_, target, cold_constants)),
       constraints_(all_constraints(sketch_, profile_, target)),
       prior_ms_(prior_latency_ms(profile_, target)),
@@ -87,7 +88,14 @@ KnobValues SketchSpace::repair(KnobValues values) const {
     }
     if (smaller.empty()) break;
     const std::vector<double> excesses = excess(smaller);
-    values = smaller[static_cast<size_t>(std::ranges::min_element(excesses) - excesses.begin())];
+    const double least = std::ranges::min(excesses);
+    std::vector<std::pair<double, size_t>> best;
+    for (size_t s = 0; s < smaller.size(); ++s) {
+      if (excesses[s] == least) {
+        best.emplace_back(least > 0 ? 0 : substitute(prior_ms_, sketch_.bind(smaller[s])).value(), s);
+      }
+    }
+    values = smaller[std::ranges::min(best).second];
   }
   return values;
 }

@@ -24,7 +24,8 @@ class SketchSpace {
   /// For each point, the sum over broken constraints of ln(used / allowed): 0 if it is legal.
   std::vector<double> excess(const std::vector<KnobValues>& points) const;
   bool is_legal(const KnobValues& values) const;
-  /// Shrinks knobs, the most helpful first, until the point is legal or nothing helps.
+  /// Shrinks knobs, the most helpful first, until the point is legal or nothing helps. The prior picks the
+  /// last step.
   KnobValues repair(KnobValues values) const;
 
   /// The cost model's rows for `points`, from the exact formulas.

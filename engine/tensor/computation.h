@@ -8,7 +8,8 @@
 
 namespace runnel {
 
-enum class Role : uint8_t { Input, Constant, Temporary, Output };
+/// `Derived` is a temporary that depends on constants alone, and so is computed once. Only sketches make one.
+enum class Role : uint8_t { Input, Constant, Temporary, Output, Derived };
 
 /// A dense row-major float32 array.
 struct Tensor {
@@ -40,6 +41,12 @@ struct Stage {
   Reducer reducer = Reducer::Sum;
   Value term{};
   Value result = Value::reduced();
+  /// Only in a sketch's restatement: points at which a position has reached its limit store nothing.
+  struct Guard {
+    Formula position;
+    int64_t limit;
+  };
+  std::vector<Guard> guards{};
 
   bool reduces() const { return !reduce_axes.empty(); }
   bool gathers() const;

@@ -56,7 +56,7 @@ struct Window {
 /// x is [n, c, spatial...] and w is [k, c / groups, window sizes...], for any number of spatial dimensions.
 Computation convolution(const Shape& x, int64_t k, const std::vector<Window>& windows, int64_t groups = 1);
 /// w is [c, k / groups, window sizes...]. Pads are cut from the output; a negative `pad_after` extends it.
-Computation transposed_convolution(const Shape& x, int64_t k, const std::vector<Window>& windows,
+Computation transposed_convolution(const Shape& x, int64_t k, const std::vector<Window>& given,
                                    int64_t groups = 1);
 
 enum class Pooling : uint8_t { Max, Average, AverageCountingPads };

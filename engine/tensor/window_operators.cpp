@@ -124,33 +124,47 @@ Computation convolution(const Shape& x, int64_t k, const std::vector<Window>& wi
   return computation;
 }
 
-// Output position o = stride * q + phase meets only the filter taps phase, phase + stride, and so on.
-// One stage convolves each phase with its own taps; a second interleaves the phases and cuts the pads.
-Computation transposed_convolution(const Shape& x, int64_t k, const std::vector<Window>& windows,
+// Output position o = stride * q + phase meets only every stride-th tap, so each phase is a convolution with
+// its own few taps, and no zero is multiplied. Where the phases do not tile the output evenly, or their
+// inputs are not linear in the phase, they start at the padding instead, and a second stage interleaves and
+// cuts them.
+Computation transposed_convolution(const Shape& x, int64_t k, const std::vector<Window>& given,
                                    int64_t groups) {
-  check_windows(x, windows);
+  check_windows(x, given);
   check_groups(x[1], k, groups);
   const Channels ch(x, k, groups);
+  std::vector<Window> windows = given;
+  Shape sizes;
+  bool direct = true;
+  for (size_t d = 0; d < windows.size(); ++d) {
+    Window& window = windows[d];
+    sizes.push_back((x[d + 2] - 1) * window.stride + window.reach() - window.pad_before - window.pad_after);
+    check_shape({sizes[d]}, "the output");
+    if (x[d + 2] == 1)
+      window.stride = window.reach();  // Any stride serves a single position, and this one best.
+    direct &= sizes[d] % window.stride == 0 && (window.pad_before % window.stride == 0 || window.stride == 2);
+  }
   std::vector<Axis> cells;
   std::vector<Axis> taps;
   std::vector<Axis> positions;
   std::vector<Formula> inputs{ch.n.symbol(), ch.input()};
   std::vector<Formula> weights{ch.input(), ch.k.symbol()};
+  std::vector<Formula> outputs{ch.n.symbol(), ch.output()};
   std::vector<Formula> interleaved{ch.n.symbol()};
   Shape w{x[1], ch.k.extent};
   for (size_t d = 0; d < windows.size(); ++d) {
     const Window& window = windows[d];
-    const int64_t size =
-        (x[d + 2] - 1) * window.stride + window.reach() - window.pad_before - window.pad_after;
-    check_shape({size}, "the output");
-    const Axis position{spatial_name(kPositions, d, windows.size()), size};
-    const Axis cell{position.name, (size - 1 + window.pad_before) / window.stride + 1};
+    const int64_t skipped = direct ? window.pad_before : 0;
+    const Axis position{spatial_name(kPositions, d, windows.size()), sizes[d]};
+    const Axis cell{position.name, (sizes[d] - 1 + window.pad_before - skipped) / window.stride + 1};
     const Axis phase{"p" + position.name, window.stride};
     const Axis tap{spatial_name(kTaps, d, windows.size()), (window.reach() - 1) / window.stride + 1};
-    const Formula distance = tap.symbol() * window.stride + phase.symbol();
-    inputs.push_back(cell.symbol() - tap.symbol());
+    const bool odd = skipped % window.stride != 0;  // Then the stride is 2, and the phases trade places.
+    const Formula distance = tap.symbol() * window.stride + (odd ? 1 - phase.symbol() : phase.symbol());
+    inputs.push_back(cell.symbol() - tap.symbol() + skipped / window.stride + (odd ? phase.symbol() : 0));
     weights.push_back(
         select(equal(mod(distance, window.dilation), 0), floor_div(distance, window.dilation), -1));
+    outputs.push_back(cell.symbol() * window.stride + phase.symbol());
     interleaved.push_back(mod(position.symbol() + window.pad_before, window.stride));
     interleaved.push_back(floor_div(position.symbol() + window.pad_before, window.stride));
     cells.insert(cells.end(), {phase, cell});
@@ -159,20 +173,21 @@ Computation transposed_convolution(const Shape& x, int64_t k, const std::vector<
     w.push_back(window.size);
   }
   const Axis channel{"k", k};
-  const Stage by_phase{{"phases", joined(joined({ch.n.symbol()}, symbols(cells)), {ch.output()})},
-                       joined(joined({ch.n}, cells), {ch.g, ch.k}),
-                       joined({ch.c}, taps),
-                       Reducer::Sum,
-                       load_or(0, "x", inputs) * load_or(0, "w", weights)};
   const std::vector<Axis> axes = joined({ch.n, channel}, positions);
-  const Stage output{.target = {"y", symbols(axes)},
-                     .axes = axes,
-                     .result = load("phases", joined(interleaved, {channel.symbol()}))};
-  Computation computation{{{"x", x, Role::Input},
-                           {"w", w, Role::Input},
-                           {"phases", joined(joined({x[0]}, extents(cells)), {k}), Role::Temporary},
-                           {"y", extents(axes), Role::Output}},
-                          {by_phase, output}};
+  Computation computation{{{"x", x, Role::Input}, {"w", w, Role::Input}, {"y", extents(axes), Role::Output}},
+                          {{{"y", outputs},
+                            joined(joined({ch.n}, cells), {ch.g, ch.k}),
+                            joined({ch.c}, taps),
+                            Reducer::Sum,
+                            load_or(0, "x", inputs) * load_or(0, "w", weights)}}};
+  if (!direct) {
+    computation.tensors.push_back({"phases", joined(joined({x[0]}, extents(cells)), {k}), Role::Temporary});
+    computation.stages.front().target = {"phases",
+                                         joined(joined({ch.n.symbol()}, symbols(cells)), {ch.output()})};
+    computation.stages.push_back({.target = {"y", symbols(axes)},
+                                  .axes = axes,
+                                  .result = load("phases", joined(interleaved, {channel.symbol()}))});
+  }
   validate(computation);
   return computation;
 }

@@ -58,6 +58,7 @@ class Walker {
   void visit(const Branch& branch) { visit(number(branch.condition) != 0 ? branch.then : branch.otherwise); }
   static void visit(const Barrier&) {}
   static void visit(const Fold&) {}
+  static void visit(const Prefetch&) {}
 
   void visit(const Store& store) {
     WalkedStore& walked = stores_[store.label];

@@ -75,6 +75,15 @@ class Maker {
     if (kind == "conv1d") return filter(1, {1, large(), large()}, convolution);
     if (kind == "conv2d") return filter(2, {1, pick({1, 3, 5, 33}), pick({1, 7, 19, 24})}, convolution);
     if (kind == "conv3d") return filter(3, {1, pick({1, 3}), pick({2, 9})}, convolution);
+    if (kind == "long_rows") return dense(pick({7, 13}), pick({19, 67}), pick({512, 1031}));
+    if (kind == "winograd") {
+      const size_t dimensions = coin() && coin() ? 3 : 2;
+      const int64_t groups = pick({1, 1, 2});
+      std::vector<Window> three(dimensions, {3});
+      for (Window& window : three) window = {3, 1, 1, pick({0, 1, 1}), pick({0, 1, 1})};
+      const Shape x = image(groups * pick({8, 11}), dimensions);
+      return convolution(x, groups * pick({8, 19}), three, groups);
+    }
     if (kind == "grouped") return filter(2, {pick({2, 3}), small(), pick({1, 3, 9})}, convolution);
     if (kind == "depthwise") return filter(2, {pick({3, 13, 19}), 1, 1}, convolution);
     if (kind == "transposed") {
@@ -131,9 +140,9 @@ class Maker {
 }  // namespace
 
 const std::vector<std::string>& computation_kinds() {
-  static const std::vector<std::string> kinds{"dense",   "matmul",     "conv1d",      "conv2d", "conv3d",
-                                              "grouped", "depthwise",  "transposed",  "pool",   "reduce",
-                                              "softmax", "layer_norm", "elementwise", "gather"};
+  static const std::vector<std::string> kinds{
+      "dense", "matmul", "conv1d",  "conv2d",     "conv3d",      "grouped", "depthwise", "transposed",
+      "pool",  "reduce", "softmax", "layer_norm", "elementwise", "gather",  "winograd",  "long_rows"};
   return kinds;
 }
 

@@ -216,6 +216,7 @@ class KernelPrinter {
                      threads_ / kWarpSize, fold.reducer == Reducer::Max, buffer_name(fold.exchange)));
   }
 
+  static void print(const Prefetch&) { internal_error("a GPU fetches ahead into shared memory"); }
   static void print(const Peel&) { internal_error("GPU tails are guarded, not peeled"); }
   void print(const Barrier&) { line("__syncthreads();"); }
 

@@ -26,6 +26,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const InstructionSet& isa) {
     llvm::InitializeAllTargets();
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
   });
   std::string problem;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(isa.triple, problem);

@@ -6,6 +6,7 @@
 #include "engine/codegen/layout.h"
 #include "engine/codegen/llvm/arithmetic.h"
 #include "engine/codegen/llvm/memory.h"
+#include "engine/loops/borders.h"
 #include "engine/support/error.h"
 
 namespace runnel::llvm_codegen {
@@ -64,10 +65,29 @@ class RegionEmitter {
     unrolled_depth_ = depth;
   }
 
+  /// A few vectors that are only moved: unrolled, their masks are known, and the loop costs nothing.
+  static bool is_short_row(const Loop& loop) {
+    constexpr double kMostVectors = 16;
+    const Counter& counter = loop.counters.front();
+    if (loop.counters.size() > 1 || !counter.trips.is_constant() || counter.trips.value() > kMostVectors) {
+      return false;
+    }
+    bool moves = true;
+    for_each_statement(loop.body, [&](const Statement& statement) {
+      const auto* inner = std::get_if<Loop>(&statement.node);
+      const auto* store = std::get_if<Store>(&statement.node);
+      moves &= (inner == nullptr || inner->kind == LoopKind::Vector) &&
+               (store == nullptr || store->value.op() == ValueOp::Load);
+    });
+    return moves;
+  }
+
   void emit(const Loop& loop) {
     for (const Counter& counter : loop.counters) ensure(!counter.may_be_empty, "CPU loops run at least once");
     switch (loop.kind) {
-      case LoopKind::Serial: return emit_apart([&] { emit_serial(loop.counters, loop.body); });
+      case LoopKind::Serial:
+        if (is_short_row(loop)) return emit_unrolled(loop.counters.front(), loop.body);
+        return emit_apart([&] { emit_serial(loop.counters, loop.body); });
       case LoopKind::Unrolled: return emit_unrolled(loop.counters.front(), loop.body);
       case LoopKind::Vector: return emit_vector(loop.counters.front(), loop.body);
       case LoopKind::Parallel: return emit_parallel(loop);
@@ -131,6 +151,7 @@ class RegionEmitter {
   }
 
   void emit_either(llvm::Value* condition, const std::string& name, const std::function<void(bool)>& side) {
+    if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition)) return side(known->isOne());
     memory_.finish_stores();
     llvm::BasicBlock* yes = new_block(name + ".yes");
     llvm::BasicBlock* no = new_block(name + ".no");
@@ -157,6 +178,8 @@ class RegionEmitter {
         builder_.CreateICmpNE(indices_.scalar(indices_.evaluate(branch.condition)), integer(0));
     emit_either(condition, "if", [&](bool holds) { emit(holds ? branch.then : branch.otherwise); });
   }
+
+  void emit(const Prefetch& fetch) { memory_.prefetch(fetch); }
 
   static void emit(const Barrier&) { internal_error("a barrier in a CPU kernel"); }
 
@@ -212,7 +235,11 @@ class RegionEmitter {
       default: break;
     }
     std::vector<llvm::Value*> operands;
-    for (const Value& operand : value.operands()) operands.push_back(emit(operand));
+    for (const Value& operand : value.operands()) {
+      operands.push_back(emit(operand));
+      const auto* known = llvm::dyn_cast<llvm::ConstantFP>(operands.front());
+      if (value.op() == ValueOp::Select && known != nullptr) return emit(value[known->isZero() ? 2 : 1]);
+    }
     if (std::ranges::any_of(operands, [](const llvm::Value* x) { return x->getType()->isVectorTy(); })) {
       for (llvm::Value*& operand : operands) operand = in_all_lanes(operand);
     }
@@ -228,7 +255,8 @@ class RegionEmitter {
 
 }  // namespace
 
-void emit_nest(const LoopNest& nest, llvm::Module& module) {
+void emit_nest(const LoopNest& whole, llvm::Module& module) {
+  const LoopNest nest = split_borders(whole);
   for (const Region& region : nest.run) {
     RegionEmitter(module, run_symbol(region), nest, region).emit_function(region.body);
   }

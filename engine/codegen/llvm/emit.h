@@ -7,6 +7,6 @@
 namespace runnel::llvm_codegen {
 
 /// Adds one function to `module` for each region of a concrete nest.
-void emit_nest(const LoopNest& nest, llvm::Module& module);
+void emit_nest(const LoopNest& whole, llvm::Module& module);
 
 }  // namespace runnel::llvm_codegen

@@ -48,29 +48,17 @@ std::vector<double> inverse_factorials(int highest, int step) {
   return terms;
 }
 
-/// exp(x) = 2^n exp(r), where n is the nearest integer to x / ln 2, by the Taylor series in r.
-/// For floats and doubles alike, but only over the range of results that a float has.
-Real exponential(Real x, int degree) {
-  llvm::IRBuilder<>& b = *x.builder;
-  // Past these bounds a float is 0 or infinite, which the scaling below then gives by itself.
-  x = clamp(x, -104, 89);
-  // Adding this rounds to an integer and leaves it in the low bits.
-  const Real rounder = x.like(is_double(x) ? 0x1.8p52 : 0x1.8p23);
+/// exp(x) = 2^(n - 1) 2 exp(r), where n is the nearest integer to x / ln 2, and `twice_exp` is a polynomial
+/// in r. The exponent's field must have room for n - 1.
+Real exponential(Real x, const std::vector<double>& twice_exp) {
+  // Adding this rounds to an integer, and leaves the exponent's field in the low bits.
+  const Real rounder = x.like(is_double(x) ? 0x1.8p52 + 1022 : 0x1.8p23 + 126);
   const Real shifted = x * std::numbers::log2e + rounder;
   const Real n = shifted - rounder;
   // ln 2 in two parts, of which the first has so few bits that n times it is exact.
   constexpr double kLn2High = 0x1.63p-1;
-  Real result =
-      polynomial(n * (kLn2High - std::numbers::ln2) + (n * -kLn2High + x), inverse_factorials(degree, 1));
-
-  // 2^n as two factors, since n itself can leave the exponent's range.
-  llvm::Value* whole = b.CreateSub(bits_of(shifted), bits_of(rounder));
-  llvm::Value* half = b.CreateAShr(whole, 1);
-  for (llvm::Value* part : {half, b.CreateSub(whole, half)}) {
-    result =
-        result * from_bits(b.CreateAdd(b.CreateShl(part, is_double(x) ? 52 : 23), bits_of(x.like(1))), x);
-  }
-  return result;
+  return polynomial(n * (kLn2High - std::numbers::ln2) + (n * -kLn2High + x), twice_exp) *
+         from_bits(x.builder->CreateShl(bits_of(shifted), is_double(x) ? 52 : 23), x);
 }
 
 /// Of a double that was a float. With x = 2^n m and s = (m - 1) / (m + 1), ln m = 2 (s + s^3 / 3 + ...).
@@ -170,7 +158,10 @@ Real fmod(Real x, Real y) {
 // In doubles, so that a result which a float can hold comes out exact.
 Real pow(Real x, Real y) {
   llvm::IRBuilder<>& b = *x.builder;
-  const Real size = to_float(exponential(logarithm(to_double(abs(x)), 8) * to_double(y), 11));
+  std::vector<double> series = inverse_factorials(11, 1);
+  for (double& term : series) term *= 2;
+  const Real size =
+      to_float(exponential(clamp(logarithm(to_double(abs(x)), 8) * to_double(y), -110, 90), series));
   const Real one = x.like(1);
   const Real plain = select(b.CreateAnd(abs(x) == one, abs(y) == abs(y)), one, size);
   llvm::Value* whole = floor(y) == y;
@@ -180,7 +171,11 @@ Real pow(Real x, Real y) {
   return select(b.CreateOr(y == y.like(0), x == one), one, result);
 }
 
-Real exp(Real x) { return exponential(x, 7); }
+// At the lower end the field is that of 0, and at the upper that of infinity.
+Real exp(Real x) {
+  return exponential(clamp(x, -87.5, 89.5),
+                     {0.0165804591, 0.0837967812, 0.333352801, 0.999982923, 1.99999941, 2});
+}
 Real log(Real x) { return to_float(logarithm(to_double(x), 5)); }
 Real sin(Real x) { return turned_sine(x, 0) * with_sign_of(x.like(1), x); }
 Real cos(Real x) { return turned_sine(x, 1); }

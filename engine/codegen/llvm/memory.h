@@ -22,6 +22,7 @@ class MemoryEmitter {
   /// A float if the access is uniform, else a vector.
   llvm::Value* load(const Access& access);
   void store(const Access& access, llvm::Value* value);
+  void prefetch(const Prefetch& fetch);
   /// Strided stores wait for their neighbours in the tile. This must follow the tile.
   void finish_stores() { strided_.flush(); }
 
@@ -38,6 +39,10 @@ class MemoryEmitter {
   llvm::Type* type_for(const Index& offset);
   llvm::Value* register_slot(const std::string& buffer, const Index& offset);
   llvm::Value* fill_address(llvm::Type* type, float fill);
+  /// How many lanes the vector loop runs, if that is known.
+  std::optional<unsigned> running_lanes() const;
+  void store_first_lanes(llvm::Value* value, llvm::Value* base, Index offset, unsigned count);
+  llvm::Value* masked_load(llvm::Type* type, llvm::Value* address, llvm::Value* mask, float fill);
   llvm::Value* load_every_other(llvm::Value* address, llvm::Value* mask, float fill);
 
   llvm::IRBuilder<>& builder_;
@@ -49,6 +54,7 @@ class MemoryEmitter {
   std::map<llvm::Constant*, llvm::Value*> fills_;
   std::vector<std::pair<Access, Formula>> offsets_;
   llvm::Value* mask_ = nullptr;
+  llvm::Value* opaque_zero_ = nullptr;
 };
 
 }  // namespace runnel::llvm_codegen

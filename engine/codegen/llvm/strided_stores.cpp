@@ -16,12 +16,12 @@ int lanes_of(const llvm::Value* vector) {
 
 }  // namespace
 
-void StridedStores::add(llvm::Value* base, const Index& offset, llvm::Value* vector) {
+void StridedStores::add(llvm::Value* base, const Index& offset, llvm::Value* vector, int count) {
   auto group = std::ranges::find_if(groups_, [&](const Group& known) {
-    return known.base == base && known.offset.terms == offset.terms &&
+    return known.base == base && known.count == count && known.offset.terms == offset.terms &&
            known.offset.lane_step == offset.lane_step;
   });
-  if (group == groups_.end()) group = groups_.insert(group, {base, offset, {}});
+  if (group == groups_.end()) group = groups_.insert(group, {base, offset, count, {}});
   group->vectors[offset.constant] = vector;
 }
 
@@ -33,7 +33,7 @@ void StridedStores::flush() {
       while (adjacent < kQuad && group.vectors.contains(group.offset.constant + adjacent)) ++adjacent;
       std::vector<llvm::Value*> run(std::bit_floor(adjacent));
       for (llvm::Value*& vector : run) vector = group.vectors.extract(group.vectors.begin()).mapped();
-      store_run(group.base, group.offset, run);
+      store_run(group.base, group.offset, group.count, run);
     }
   }
   groups_.clear();
@@ -51,7 +51,7 @@ llvm::Value* StridedStores::interleave(llvm::Value* a, llvm::Value* b, int piece
   return builder_.CreateShuffleVector(a, b, sources);
 }
 
-void StridedStores::store_run(llvm::Value* base, Index offset, std::vector<llvm::Value*> v) {
+void StridedStores::store_run(llvm::Value* base, Index offset, int count, std::vector<llvm::Value*> v) {
   const auto run = static_cast<int>(v.size());
   const auto zip = [&](size_t a, size_t b, int piece, bool upper) {
     return interleave(v[a], v[b], piece, upper);
@@ -62,7 +62,7 @@ void StridedStores::store_run(llvm::Value* base, Index offset, std::vector<llvm:
     v = {zip(0, 2, 2, false), zip(0, 2, 2, true), zip(1, 3, 2, false), zip(1, 3, 2, true)};
   }
   // Read in order across the vectors, a quad now holds its first lane's run, then its second's, and so on.
-  for (int lane = 0; lane < lanes_of(v.front()); ++lane) {
+  for (int lane = 0; lane < count; ++lane) {
     const int position = lane % kQuad * run;
     std::vector<int> elements(v.size());
     std::iota(elements.begin(), elements.end(), lane - lane % kQuad + position % kQuad);

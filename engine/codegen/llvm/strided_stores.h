@@ -11,18 +11,20 @@ class StridedStores {
  public:
   StridedStores(llvm::IRBuilder<>& builder, IndexEmitter& indices) : builder_(builder), indices_(indices) {}
 
-  /// `vector` has a multiple of four lanes. Nothing may read its elements before the next `flush`.
-  void add(llvm::Value* base, const Index& offset, llvm::Value* vector);
+  /// Stores the first `count` lanes of `vector`, which has a multiple of four. Nothing may read them before
+  /// the next `flush`.
+  void add(llvm::Value* base, const Index& offset, llvm::Value* vector, int count);
   /// Must come before the current basic block ends.
   void flush();
 
  private:
-  void store_run(llvm::Value* base, Index offset, std::vector<llvm::Value*> vectors);
+  void store_run(llvm::Value* base, Index offset, int count, std::vector<llvm::Value*> vectors);
   llvm::Value* interleave(llvm::Value* a, llvm::Value* b, int piece, bool upper);
 
   struct Group {
     llvm::Value* base;
-    Index offset;                             ///< But for its constant.
+    Index offset;  ///< But for its constant.
+    int count;
     std::map<int64_t, llvm::Value*> vectors;  ///< By that constant.
   };
 

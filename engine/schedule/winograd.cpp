@@ -1,0 +1,288 @@
+#include "engine/schedule/winograd.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "engine/formula/rewrite.h"
+#include "engine/schedule/steps.h"
+#include "engine/support/error.h"
+#include "engine/tensor/operators.h"
+
+namespace runnel {
+namespace {
+
+constexpr int64_t kTaps = 3;
+constexpr int64_t kFewestChannels = 8;
+
+using Table = std::vector<std::vector<double>>;
+using Indices = std::vector<Formula>;
+using operators::symbols;
+
+/// Toom-Cook's matrices: y = output [(weights g) . (input d)].
+struct Transforms {
+  Table weights, input, output;
+};
+
+/// The polynomials are evaluated at these points and at infinity. Those for tiles of 4 lie closer to 1 than
+/// the customary 1 and 2, which keeps the rounding error smaller.
+Transforms toom_cook(int64_t tile) {
+  const std::vector<double> points =
+      tile == 2 ? std::vector<double>{0, 1, -1} : std::vector<double>{0, 0.625, -0.625, 1.5, -1.5};
+  const size_t size = points.size() + 1;
+  ensure(static_cast<int64_t>(size) == tile + kTaps - 1, "no such Winograd tile");
+  Transforms t{Table(size, std::vector<double>(kTaps)), Table(size, std::vector<double>(size)),
+               Table(tile, std::vector<double>(size))};
+  for (size_t p = 0; p < size; ++p) {
+    // The coefficients of the polynomial whose roots are the other points.
+    std::vector<double>& product = t.input[p];
+    product[0] = 1;
+    double scale = 1;
+    for (size_t root = 0; root < points.size(); ++root) {
+      if (root == p) continue;
+      for (size_t power = size; power-- > 0;) {
+        product[power] = (power > 0 ? product[power - 1] : 0) - points[root] * product[power];
+      }
+      if (p < points.size()) scale *= points[p] - points[root];
+    }
+    if (p == points.size()) break;
+    for (int power = 0; power < kTaps; ++power) t.weights[p][power] = std::pow(points[p], power) / scale;
+    for (int power = 0; power < tile; ++power) t.output[power][p] = std::pow(points[p], power);
+  }
+  t.weights.back().back() = t.output.back().back() = 1;
+  return t;
+}
+
+/// One of `count` values, by an axis. The choice costs nothing once the axis is unrolled.
+Value by_axis(const std::string& axis, size_t count, const std::function<Value(size_t)>& value) {
+  Value chosen = value(count - 1);
+  for (size_t at = count - 1; at-- > 0;) {
+    chosen = select(Value::index(equal(Formula::symbol(axis), at)), value(at), chosen);
+  }
+  return chosen;
+}
+
+/// Makes `stage` compute matrix x source x matrix transposed, over the last two of its axes.
+void transform(Stage& stage, const Table& matrix,
+               const std::function<Value(const Formula& row, const Formula& column)>& source) {
+  const size_t steps = matrix.front().size();
+  stage.axes.insert(stage.axes.end(), {{kTileRow, std::ssize(matrix)}, {kTileColumn, std::ssize(matrix)}});
+  stage.reduce_axes = {{kTileStep, static_cast<int64_t>(steps)}};
+  const Value column = by_axis(kTileRow, matrix.size(), [&](size_t row) {
+    std::optional<Value> sum;
+    for (size_t at = steps; at-- > 0;) {
+      if (matrix[row][at] == 0) continue;
+      const Value part = source(at, Formula::symbol(kTileStep)) * static_cast<float>(matrix[row][at]);
+      sum = sum ? *sum + part : part;
+    }
+    return sum.value();
+  });
+  const Value factor = by_axis(kTileColumn, matrix.size(), [&](size_t row) {
+    return by_axis(kTileStep, steps, [&](size_t at) { return static_cast<float>(matrix[row][at]); });
+  });
+  // Adding -0 is no operation at all.
+  stage.term = select(factor, column * factor, -0.0F);
+}
+
+/// Dimension `dimension` of the input is read at `position + tap + offset`.
+struct Window {
+  size_t dimension;
+  Axis position;
+  Axis tap;
+  Formula offset;
+};
+
+struct Match {
+  Access x, w;
+  std::vector<Window> windows;
+  Axis filter{};
+  size_t channel_dimension = 0;
+};
+
+std::optional<Window> window_in(const Stage& stage, const Match& match, size_t dimension) {
+  const std::optional<LinearForm> form = linear_form(match.x.indices[dimension], stage.axis_names());
+  if (!form || form->coefficients.size() != 2) return {};
+  const auto slides = [&](const Axis& axis) {
+    const auto uses = [&](const Formula& index) { return mentions(index, axis.name); };
+    return form->coefficients.contains(axis.name) && form->coefficients.at(axis.name).is(1) &&
+           std::ranges::count_if(match.x.indices, uses) == 1;
+  };
+  const auto position = std::ranges::find_if(stage.axes, slides);
+  const auto tap = std::ranges::find_if(stage.reduce_axes, slides);
+  if (position == stage.axes.end() || tap == stage.reduce_axes.end() || tap->extent != kTaps ||
+      match.w.mentions(position->name)) {
+    return {};
+  }
+  return Window{dimension, *position, *tap, form->offset};
+}
+
+std::optional<Match> match_of(const Computation& computation) {
+  const Stage& stage = computation.stages.front();
+  const std::vector<Access> loads = loads_of(stage.term);
+  if (computation.stages.size() > 1 || stage.reducer != Reducer::Sum || stage.term.op() != ValueOp::Mul ||
+      node_count(stage.term) != 3 || loads.size() != 2) {
+    return {};
+  }
+  const auto is_constant = [&](const Access& access) {
+    return computation.tensor(access.tensor).role == Role::Constant;
+  };
+  Match match{loads[is_constant(loads[0]) ? 1 : 0], loads[is_constant(loads[0]) ? 0 : 1], {}};
+  if (!is_constant(match.w) || match.w.checked != 0 || match.x.fill != 0) return {};
+  int64_t channels = 0;
+  for (size_t d = 0; d < match.x.indices.size(); ++d) {
+    if (!linear_form(match.x.indices[d], stage.axis_names())) return {};
+    if (const std::optional<Window> window = window_in(stage, match, d)) match.windows.push_back(*window);
+    for (const Axis& axis : stage.reduce_axes) {
+      if (axis.extent <= channels || !mentions(match.x.indices[d], axis.name)) continue;
+      channels = axis.extent;
+      match.channel_dimension = d;
+    }
+  }
+  for (const Axis& axis : stage.axes) {
+    if (!match.x.mentions(axis.name) && axis.extent > match.filter.extent) match.filter = axis;
+  }
+  if (match.windows.size() < 2 || std::min(channels, match.filter.extent) < kFewestChannels) return {};
+  match.windows.erase(match.windows.begin(), match.windows.end() - 2);
+  return match;
+}
+
+class Rewrite {
+ public:
+  Rewrite(const Computation& computation, Match match, int64_t tile)
+      : original_(computation.stages.front()),
+        match_(std::move(match)),
+        tile_(tile),
+        matrices_(toom_cook(tile)) {
+    form_.computation.tensors = computation.tensors;
+    form_.filter_axis = match_.filter.name;
+    for (const Window& window : match_.windows) form_.tile_axes.push_back(window.position.name);
+  }
+
+  WinogradForm run() {
+    const Value weights = transform_weights();
+    const Value input = transform_input();
+    std::vector<Axis> axes;
+    for (const Axis& axis : original_.axes) {
+      if (axis.name != match_.filter.name) axes.push_back(counting_tiles(axis));
+    }
+    axes.push_back(match_.filter);
+    Stage products{{}, axes, without_taps(original_.reduce_axes), Reducer::Sum, input * weights};
+    products.axes.insert(products.axes.end(),
+                         {{kTileRow, tile_ + kTaps - 1}, {kTileColumn, tile_ + kTaps - 1}});
+    transform_back(axes, add(products, "products", Role::Temporary));
+    return form_;
+  }
+
+ private:
+  Axis counting_tiles(Axis axis) const {
+    if (std::ranges::find(form_.tile_axes, axis.name) != form_.tile_axes.end()) {
+      axis.extent = (axis.extent + tile_ - 1) / tile_;
+    }
+    return axis;
+  }
+
+  std::vector<Axis> without_taps(std::vector<Axis> axes) const {
+    std::erase_if(axes, [&](const Axis& axis) {
+      return axis.name == match_.windows[0].tap.name || axis.name == match_.windows[1].tap.name;
+    });
+    return axes;
+  }
+
+  /// The tensor has a dimension for each axis. Those within a tile come before the last of the others.
+  Access add(Stage stage, const std::string& name, Role role) {
+    if (stage.axes.back().name == kTileColumn) {
+      std::rotate(stage.axes.end() - 3, stage.axes.end() - 2, stage.axes.end());
+    }
+    Shape shape;
+    for (const Axis& axis : stage.axes) shape.push_back(axis.extent);
+    stage.target = {form_.computation.fresh_name(name), symbols(stage.axes)};
+    form_.computation.tensors.push_back({stage.target.tensor, shape, role});
+    form_.computation.stages.push_back(stage);
+    return stage.target;
+  }
+
+  Value transform_weights() {
+    Stage stage{{}, without_taps(original_.all_axes())};
+    std::erase_if(stage.axes, [&](const Axis& axis) {
+      return !match_.w.mentions(axis.name) || axis.name == match_.filter.name;
+    });
+    stage.axes.push_back(match_.filter);
+    transform(stage, matrices_.weights, [&](const Formula& row, const Formula& column) {
+      return map_formulas(Value::load(match_.w), substitution({{match_.windows[0].tap.name, row},
+                                                               {match_.windows[1].tap.name, column}}));
+    });
+    return Value::load(add(stage, "weight_tiles", Role::Derived));
+  }
+
+  Value transform_input() {
+    std::vector<size_t> order;
+    for (size_t d = 0; d < match_.x.indices.size(); ++d) {
+      if (d != match_.channel_dimension) order.push_back(d);
+    }
+    order.push_back(match_.channel_dimension);
+    Stage padded{{}, {}};
+    Stage tiles{{}, {}};
+    Access source = match_.x;
+    Indices read;
+    std::vector<size_t> windows;
+    for (const size_t d : order) {
+      const std::string name = copy_axis(d);
+      const Interval range = bounds(match_.x.indices[d], original_.ranges());
+      const auto window = std::ranges::find(match_.windows, d, &Window::dimension);
+      const bool slides = window != match_.windows.end();
+      const int64_t extent =
+          slides ? counting_tiles(window->position).extent : static_cast<int64_t>(range.high - range.low) + 1;
+      if (slides) windows.push_back(read.size());
+      padded.axes.push_back({name, slides ? extent * tile_ + kTaps - 1 : extent});
+      tiles.axes.push_back({name, extent});
+      source.indices[d] = Formula::symbol(name) + range.low;
+      source.checked |= slides ? 1U << d : 0;
+      read.push_back(slides ? window->position.symbol() : match_.x.indices[d] - range.low);
+    }
+    padded.result = Value::load(source);
+    const Access copy = add(padded, "padded", Role::Temporary);
+    form_.channel_axis = copy_axis(match_.channel_dimension);
+    form_.contiguous_axis = copy_axis(order.size() - 1);
+    transform(tiles, matrices_.input, [&](const Formula& row, const Formula& column) {
+      Indices at = copy.indices;
+      at[windows[0]] = at[windows[0]] * tile_ + row;
+      at[windows[1]] = at[windows[1]] * tile_ + column;
+      return load(copy.tensor, at);
+    });
+    read.insert(read.end() - 1, {Formula::symbol(kTileRow), Formula::symbol(kTileColumn)});
+    return load(add(tiles, "input_tiles", Role::Temporary).tensor, read);
+  }
+
+  /// The last tile may overhang the output, where its stores are left out.
+  void transform_back(const std::vector<Axis>& axes, const Access& products) {
+    Stage stage{original_.target, axes};
+    stage.result = original_.result;
+    Bindings positions;
+    for (size_t side = 0; side < 2; ++side) {
+      const Axis& axis = match_.windows[side].position;
+      positions[axis.name] = axis.symbol() * tile_ + Formula::symbol(side == 0 ? kTileRow : kTileColumn);
+      if (axis.extent % tile_ != 0) stage.guards.push_back({positions[axis.name], axis.extent});
+    }
+    map_formulas(stage, substitution(positions));
+    transform(stage, matrices_.output, [&](const Formula& row, const Formula& column) {
+      return map_formulas(Value::load(products), substitution({{kTileRow, row}, {kTileColumn, column}}));
+    });
+    form_.computation.stages.push_back(stage);
+  }
+
+  const Stage& original_;
+  Match match_;
+  int64_t tile_;
+  Transforms matrices_;
+  WinogradForm form_;
+};
+
+}  // namespace
+
+std::optional<WinogradForm> winograd_form(const Computation& computation, int64_t tile) {
+  std::optional<Match> match = match_of(computation);
+  if (!match) return {};
+  return Rewrite(computation, std::move(*match), tile).run();
+}
+
+}  // namespace runnel
