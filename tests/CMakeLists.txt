@@ -7,6 +7,7 @@ file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cpp)
 add_executable(runnel-bench ${bench_sources})
 target_link_libraries(runnel-bench PRIVATE runnel_test_support CLI11::CLI11)
 add_dependencies(runnel-bench runnel-torch)
+set_source_files_properties(bench/limits.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 # The one suite without Qt Test, since GPU servers have no Qt.
 add_executable(real_gpu_test real_gpu_test.cpp)

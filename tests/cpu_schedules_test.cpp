@@ -146,7 +146,7 @@ class CpuSchedulesTest : public QObject {
       LoopNest nest = space.concrete_nest(space.default_schedule());
       nest.prepare.clear();
       const QString assembly = QString::fromStdString(cpu_assembly({&nest, 1}, target.isa()));
-      QCOMPARE(assembly.count(QRegularExpression(pattern)), 6 * target.isa().registers / 8);
+      QCOMPARE(assembly.count(QRegularExpression(pattern)), 4 * 6 * target.isa().registers / 8);
       QVERIFY2(!assembly.contains(QRegularExpression(R"(mm\d+, -?\d*\(%rsp\)|st[rp]\s+q\d+.*\[sp)")),
                isa.c_str());
     }

@@ -36,10 +36,13 @@ std::string first_difference(const SketchSpace& space, const KnobValues& knobs, 
     if (target.is_gpu() && !statement.reduces) continue;
     expect("instructions", statement.instructions, store.instructions);
     expect("steps", statement.steps, store.steps, statement.reduces);
+    std::map<std::string, Formula> distinct_bytes;
+    for (const AccessProfile& access : statement.accesses)
+      distinct_bytes[access.buffer] += access.distinct_bytes;
     for (const AccessProfile& access : statement.accesses) {
       if (access.scope == Scope::Register || store.executions == 0) continue;
       const bool global = access.scope != Scope::Local && access.scope != Scope::Shared;
-      expect(access.buffer + " distinct bytes", access.distinct_bytes,
+      expect(access.buffer + " distinct bytes", distinct_bytes.at(access.buffer),
              store.elements[access.buffer].size() * sizeof(float), windowless && global);
       if (windowless && statement.reduces) {
         expect(access.buffer + " loads", access.instructions, store.shared_accesses[access.buffer].size());

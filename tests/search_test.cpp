@@ -22,10 +22,10 @@ std::vector<KnobValues> random_points(const SearchSpace& space, size_t count, ui
   return points;
 }
 
-/// A device that differs from the prior in one way: it wants an unroll of 4.
+/// A device that differs from the prior in one way: it wants an unroll of 2.
 double invented_latency(const SearchSpace& space, const KnobValues& knobs) {
   const auto unroll = static_cast<double>(space.named_knobs({0, knobs}).at("k_unroll"));
-  return std::exp(space[0].model_inputs({knobs})(0, 0)) * 2 * (1 + std::abs(std::log(unroll / 4)));
+  return std::exp(space[0].model_inputs({knobs})(0, 0)) * 2 * (1 + std::abs(std::log(unroll / 2)));
 }
 
 void train(CostModel& model, const SearchSpace& space) {

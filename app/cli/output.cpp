@@ -31,7 +31,19 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 Json task_json(const Task& task) {
-  return {{"name", task.name}, {"key", task.key}, {"count", task.count}, {"flops", task.flops}};
+  int64_t bytes = element_count(task.computation.output().shape) * int64_t{sizeof(float)};
+  int64_t constant_bytes = 0;
+  for (const Tensor& tensor : task.computation.arguments()) {
+    (tensor.role == Role::Constant ? constant_bytes : bytes) +=
+        element_count(tensor.shape) * int64_t{sizeof(float)};
+  }
+  return {{"name", task.name},
+          {"key", task.key},
+          {"count", task.count},
+          {"flops", task.flops},
+          {"bytes", bytes + constant_bytes},
+          {"constant_bytes", constant_bytes},
+          {"cold_constants", task.cold_constants}};
 }
 
 Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {

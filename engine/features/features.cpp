@@ -19,6 +19,7 @@ class FeatureTable {
     for (size_t slot = 0; slot < loads.size(); ++slot) {
       add_access("load" + std::to_string(slot + 1), loads[slot]);
     }
+    add("prefetched_bytes", s.prefetched_bytes, "bytes that miss the second cache and are asked for ahead");
   }
 
   const std::vector<FeatureInfo>& infos() const { return infos_; }

@@ -5,7 +5,7 @@
 namespace runnel {
 
 /// Changes whenever a feature is added, moved or redefined. Learned weights fit one version only.
-constexpr int kFeatureVersion = 1;
+constexpr int kFeatureVersion = 2;
 
 struct FeatureInfo {
   std::string name;

@@ -73,6 +73,13 @@ class MemoryAnalysis {
       for (const AccessProfile& access : profile.accesses) profile.traffic[level] += access.traffic[level];
       profile.cache_share[level] = working_set(site, panel) / capacities_[level];
     }
+    std::set<std::string> prefetched;
+    for_each_statement(site.region->body, [&](const Statement& statement) {
+      if (const auto* fetch = std::get_if<Prefetch>(&statement.node)) prefetched.insert(fetch->buffer);
+    });
+    for (const AccessProfile& access : profile.accesses) {
+      if (prefetched.contains(access.buffer)) profile.prefetched_bytes += access.traffic[1];
+    }
   }
 
  private:

@@ -42,7 +42,7 @@ struct StatementProfile {
   Formula grid_size, block_size, warp_use, occupancy, waves, wave_use;
   Formula compiler_unroll, cooperative_passes, thread_instructions;
   bool pipelined = false;
-  Formula shared_bytes, local_bytes;
+  Formula shared_bytes, local_bytes, prefetched_bytes;
   std::array<Formula, kCacheLevels> traffic;
   std::array<Formula, kCacheLevels> cache_share;
   std::vector<AccessProfile> accesses;  ///< The target, then the loads.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "engine/formula/rewrite.h"
 #include "engine/loops/placement.h"
 #include "engine/loops/tails.h"
 #include "engine/support/error.h"
@@ -237,6 +238,24 @@ class StageLowering {
             {Branch{equal(Formula::symbol(kTeamLoop), 0), 1 / threads, store, {}}}};
   }
 
+  /// Asks for the lines that the tile's write-back will touch.
+  Block prefetch_results(const Access& target, const Value& result) const {
+    std::vector<Loop> tile = tile_loops(loops_, accumulate_from_);
+    if (!plan_.prefetches_results || tile.empty() || tile.back().kind != LoopKind::Vector) return {};
+    const Counter lanes = tile.back().counters.front();
+    tile.pop_back();
+    Block fetches;
+    for (const Access& access : loads_of(Value::load(target) + result)) {
+      const Formula offset = nest_.offset_of(access);
+      const std::optional<LinearForm> form = linear_form(offset, {lanes.var});
+      if (nest_.buffer(access.tensor).scope == Scope::Constant || access.checked != 0 || !form ||
+          !form->coefficients.contains(lanes.var) || !form->coefficients.at(lanes.var).is(1))
+        continue;
+      fetches.push_back({Prefetch{access.tensor, form->offset, lanes.extent}});
+    }
+    return fetches.empty() ? fetches : nested(tile, fetches);
+  }
+
   Block accumulate(const Access& target, const Value& result) {
     const std::vector<Loop> tile = tile_loops(loops_, accumulate_from_);
     const Access sum = declare(plan_.name() + "_acc", Scope::Register, tile);
@@ -244,6 +263,7 @@ class StageLowering {
         enter(accumulate_from_, loops_.size(), {{Store{label("update"), sum, term(), stage_.reducer}}});
     Block start = nested(tile, {{Store{label("start"), sum, identity_of(stage_.reducer)}}});
     Block finish = write_back(sum, target, result);
+    Block ahead = prefetch_results(target, result);
     if (loops_[accumulate_from_].kind == LoopKind::Cooperative) finish = fold_then(sum, finish);
     if (first_reduction_ < accumulate_from_) {
       const Counter& panel = loops_[first_reduction_].counters.front();
@@ -255,9 +275,11 @@ class StageLowering {
       const Block resume = nested(tile, {{Store{label("resume"), sum, Value::load(partial)}}});
       const Block suspend = nested(tile, {{Store{label("suspend"), partial, Value::load(sum)}}});
       start = {{Branch{equal(panel.symbol(), 0), 1 / panel.mean_trips, start, resume}}};
-      finish = {{Branch{equal(panel.symbol(), panel.trips - 1), 1 / panel.mean_trips, finish, suspend}}};
+      const Formula is_last = equal(panel.symbol(), panel.trips - 1);
+      finish = {{Branch{is_last, 1 / panel.mean_trips, finish, suspend}}};
+      if (!ahead.empty()) ahead = {{Branch{is_last, 1 / panel.mean_trips, ahead, {}}}};
     }
-    return joined(joined(start, update), finish);
+    return joined(joined(joined(ahead, start), update), finish);
   }
 
   LoopNest& nest_;

@@ -14,6 +14,8 @@ using namespace cpu;
 constexpr int64_t kShortestPanelledAxis = 32;
 /// Taps this few are too short a loop, if no long one lies inside them.
 constexpr int64_t kLongestUnrolledWindow = 3;
+/// A tile with fewer steps is done before a prefetch would be.
+constexpr double kShortestPrefetchingReduction = 16;
 /// A default task of a stage without reuse covers about this many output elements.
 constexpr int64_t kElementsInTask = 8192;
 
@@ -43,6 +45,9 @@ class StageTiler {
     tiling_.finish(band_kinds());
     sketch_.steps.emplace_back(HandleTails{name_, TailPolicy::Peel});
     if (stage_.reduces()) sketch_.steps.emplace_back(CacheWrite{name_, tiling_.first_loop_from(kReduce)});
+    if (!getenv("NOPF") && point_count(stage_.reduce_axes) >= kShortestPrefetchingReduction &&
+        is_large(stage_.target))
+      sketch_.steps.emplace_back(PrefetchResults{name_});
     for (const Access& operand : operands_of(stage_)) stage_operand(operand);
   }
 
@@ -81,15 +86,16 @@ class StageTiler {
     const Axis& longest = *std::ranges::max_element(stage_.reduce_axes, {}, &Axis::extent);
     const bool panelled = reuse_ && &axis == &longest && axis.extent >= kShortestPanelledAxis;
     std::vector<Tile> tiles;
-    if (panelled) tiles.push_back({kReduce, "panel", "reduction steps between spills of the tile", 256});
+    if (panelled) {
+      tiles.push_back({kReduce, "panel", "reduction steps between spills of the tile",
+                       &axis == &stage_.reduce_axes.back() ? 64 : 256});
+    }
     if (axis.name == choice_.vector_axis) {
       tiles.push_back(lane_tile(axis, isa_));
     } else if (&axis == &stage_.reduce_axes.back() ||
                (&axis >= &longest && axis.extent <= kLongestUnrolledWindow)) {
-      tiles.push_back(
-          {kUnroll, "unroll", "unrolled reduction steps",
-           axis.extent <= kLongestUnrolledWindow && &axis == &stage_.reduce_axes.back() ? axis.extent : 1, 8,
-           true});
+      tiles.push_back({kUnroll, "unroll", "unrolled reduction steps",
+                       &axis == &stage_.reduce_axes.back() ? 4 : 1, 8, true});
     }
     tiling_.place(axis, panelled ? kPanel : kReduce, tiles);
   }
@@ -132,6 +138,16 @@ class StageTiler {
   bool copies_rows_ = false;
   bool streams_weights_ = false;
 };
+
+/// Whether the temporaries of one row fit a thread's scratch memory.
+bool rows_are_short(const Computation& computation, const std::vector<Axis>& rows) {
+  constexpr double kMostFloats = 1 << 20;
+  double floats = 0;
+  for (const Tensor& tensor : computation.tensors) {
+    if (tensor.role == Role::Temporary) floats += static_cast<double>(element_count(tensor.shape));
+  }
+  return floats / point_count(rows) <= kMostFloats;
+}
 
 /// Runs every stage for one row before the next row, so that temporaries stay in the nearest cache.
 Sketch row_by_row(const Computation& computation, const std::vector<Axis>& rows, const InstructionSet& isa) {
@@ -177,7 +193,8 @@ Sketch row_by_row(const Computation& computation, const std::vector<Axis>& rows,
 
 std::vector<Sketch> cpu_sketches(const Computation& computation, const InstructionSet& isa) {
   const Stage& heaviest = heaviest_stage(computation);
-  if (const std::vector<Axis> rows = shared_rows(computation); !rows.empty() && !has_reuse(heaviest)) {
+  const std::vector<Axis> rows = shared_rows(computation);
+  if (!rows.empty() && !has_reuse(heaviest) && rows_are_short(computation, rows)) {
     return {row_by_row(computation, rows, isa)};
   }
   std::vector<Sketch> sketches;

@@ -23,6 +23,7 @@ struct StagePlan {
   std::vector<PlannedLoop> loops{};
   std::optional<ComputeAt> site{};
   std::string accumulate_at{};
+  bool prefetches_results = false;
   std::vector<Pack> packs{};
   TailPolicy tails = TailPolicy::Guard;
 

@@ -88,6 +88,11 @@ struct ComputeAt {
   Formula row_padding = 0;  ///< Unused floats after each row, against conflicts in banks or cache sets.
 };
 
+/// Before a register tile's reduction, asks for the memory that its results will read and write.
+struct PrefetchResults {
+  std::string stage;
+};
+
 struct HandleTails {
   std::string stage;
   TailPolicy policy;
@@ -108,7 +113,7 @@ struct FormTeam {
 constexpr const char* kTeamLoop = "team_thread";
 
 using Step = std::variant<Split, Reorder, Fuse, Annotate, CacheRead, CacheWrite, Pack, ComputeAt, HandleTails,
-                          UnrollUpTo, FormTeam>;
+                          UnrollUpTo, FormTeam, PrefetchResults>;
 
 inline std::string level_name(const std::string& axis, size_t level) { return axis + std::to_string(level); }
 inline std::string copy_axis(size_t dimension) { return {static_cast<char>('a' + dimension)}; }

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
@@ -26,6 +27,9 @@ class Result:
     runnel_ms: float
     onnxruntime_ms: float
     default_ms: float
+    default_ratio: float
+    other_ratios: dict[str, float]  # Those of further peers, over the turns that they joined.
+    kernels: list[dict[str, Any]]
     ratio: float  # ONNX Runtime's time over Runnel's: the median over the turns.
     lowest_ratio: float
     highest_ratio: float
@@ -43,6 +47,7 @@ def add_flags(parser: argparse.ArgumentParser, seconds: float) -> None:
     parser.add_argument("--time", type=float, default=seconds, help="seconds of tuning for each workload")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--turns", type=int, default=5, help="how often the two sides alternate")
+    parser.add_argument("--target", default="cpu", help="such as cpu:avx2")
     parser.add_argument("--search", default="gradient")
 
 
@@ -68,12 +73,18 @@ def checked_error(side: str, output: Path, expected: Array, tolerance: float) ->
 
 
 def contest(
-    name: str, model: Path, inputs: list[Path], expected: Array, tolerance: float, flags: argparse.Namespace
+    name: str,
+    model: Path,
+    inputs: list[Path],
+    expected: Array,
+    tolerance: float,
+    flags: argparse.Namespace,
+    other_peers: Sequence[str] = (),
 ) -> Result:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         session = folder / "session"
-        workload = [model, "--target", "cpu", "--threads", flags.threads]
+        workload = [model, "--target", flags.target, "--threads", flags.threads]
         start = time.perf_counter()
         tuned = runnel(
             "tune", *workload, "--session", session, "--time", flags.time, "--search", flags.search
@@ -82,16 +93,35 @@ def contest(
         log = [json.loads(line) for line in (session / "log.jsonl").read_text().splitlines()]
 
         run = ["run", *workload, "--output", folder, *(f"--input={path}" for path in inputs)]
-        peer = [sys.executable, Path(__file__).with_name("onnxruntime_side.py"), model, flags.threads]
-        default_ms = runnel(*run)["latency_ms"]
+
+        def peer_ms(peer: str) -> float:
+            side = [
+                sys.executable,
+                "-B",
+                Path(__file__).with_name("peer_side.py"),
+                peer,
+                model,
+                flags.threads,
+            ]
+            latency = float(output_of(*side, folder / "peer.npy", *inputs))
+            checked_error(peer, folder / "peer.npy", expected, tolerance)
+            return latency
+
         ours: list[float] = []
         theirs: list[float] = []
+        others: dict[str, list[float]] = {}
         error = 0.0
-        for _ in range(flags.turns):
-            ours.append(runnel(*run, "--session", session, "--strict")["latency_ms"])
+        for turn in range(flags.turns):
+            last = ["--profile"] if turn == flags.turns - 1 else []
+            report = runnel(*run, "--session", session, "--strict", *last)
+            ours.append(report["latency_ms"])
             error = checked_error("Runnel", folder / "output_0.npy", expected, tolerance)
-            theirs.append(float(output_of(*peer, folder / "peer.npy", *inputs)))
-            checked_error("ONNX Runtime", folder / "peer.npy", expected, tolerance)
+            theirs.append(peer_ms("onnxruntime"))
+            for peer in other_peers:
+                if turn < flags.other_turns:
+                    others.setdefault(peer, []).append(peer_ms(peer) / ours[-1])
+        default_ms = runnel(*run)["latency_ms"]
+        checked_error("Untuned Runnel", folder / "output_0.npy", expected, tolerance)
 
     ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
     passed = sum(line.get("status") == "ok" for line in log)
@@ -100,6 +130,9 @@ def contest(
         runnel_ms=statistics.median(ours),
         onnxruntime_ms=statistics.median(theirs),
         default_ms=default_ms,
+        default_ratio=theirs[-1] / default_ms,
+        other_ratios={peer: statistics.median(values) for peer, values in others.items()},
+        kernels=[task | inside for task, inside in zip(tuned["tasks"], report["tasks"], strict=True)],
         ratio=statistics.median(ratios),
         lowest_ratio=min(ratios),
         highest_ratio=max(ratios),

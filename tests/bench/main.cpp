@@ -4,6 +4,7 @@
 
 #include "engine/support/error.h"
 #include "tests/bench/gpu_commands.h"
+#include "tests/bench/limits.h"
 #include "tests/support/conformance.h"
 
 namespace runnel::bench {
@@ -19,7 +20,7 @@ int report_conformance(const std::string& folder) {
 
 int dispatch(int argc, char** argv) {
   Options options;
-  CLI::App app("Checks of Runnel's GPU model that need no GPU, and of its ONNX import.", "runnel-bench");
+  CLI::App app("Checks of Runnel's GPU model and ONNX import, and the limits of this CPU.", "runnel-bench");
   app.require_subcommand(1);
   CLI::App* ranking = app.add_subcommand("gpu-ranking", "Ranks a table of timings with the cost model");
   ranking->add_flag("--predictions", options.predictions,
@@ -45,11 +46,15 @@ int dispatch(int argc, char** argv) {
   std::string cases = testing::kConformanceFolder;
   CLI::App* conformance = app.add_subcommand("conformance", "Runs a folder of ONNX test cases");
   conformance->add_option("folder", cases)->check(CLI::ExistingDirectory)->capture_default_str();
+  int threads = 1;
+  CLI::App* limits = app.add_subcommand("limits", "Measures the CPU's arithmetic rate and bandwidths");
+  limits->add_option("--threads", threads)->check(CLI::Range(1, 1024))->capture_default_str();
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
+  if (limits->parsed()) return report_limits(threads);
   if (conformance->parsed()) return report_conformance(cases);
   return (ranking->parsed() ? gpu_ranking : train->parsed() ? gpu_train : gpu_resources)(options);
 }

@@ -1,0 +1,92 @@
+"""Time one model in a peer, the way `runnel run` times it, and print the median in milliseconds.
+
+Each peer gets a process of its own, because idle threads spin.
+"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+WARM_UP_SECONDS = 0.1
+FEWEST_RUNS = 3
+MOST_RUNS = 1000
+
+# One run, and the output of the last run as an array.
+Side = tuple[Callable[[], Any], Callable[[], Any]]
+
+
+def onnxruntime_side(model: Path, threads: int, inputs: list[Any]) -> Side:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+    # Bound buffers, as on Runnel's side: no copy or allocation is timed.
+    binding = session.io_binding()
+    for declared, array in zip(session.get_inputs(), inputs, strict=True):
+        binding.bind_ortvalue_input(declared.name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
+    declared = session.get_outputs()[0]
+    result = onnxruntime.OrtValue.ortvalue_from_shape_and_type(declared.shape, np.float32)
+    binding.bind_ortvalue_output(declared.name, result)
+    return lambda: session.run_with_iobinding(binding), result.numpy
+
+
+def openvino_side(model: Path, threads: int, inputs: list[Any]) -> Side:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It would report the import.
+    import openvino
+
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": threads,
+    }
+    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+    return lambda: request.infer(
+        inputs, share_inputs=True, share_outputs=True
+    ), lambda: request.get_output_tensor().data
+
+
+def pytorch_side(model: Path, threads: int, inputs: list[Any]) -> Side:
+    import torch
+
+    from network_suite import restore
+
+    torch.set_num_threads(threads)
+    module = restore(model.parent)
+    tensors = [torch.from_numpy(array) for array in inputs]
+
+    def run() -> Any:
+        with torch.inference_mode():
+            return module(*tensors)
+
+    return run, lambda: run().numpy()
+
+
+def main() -> None:
+    peer, model, threads, output, *inputs = sys.argv[1:]
+    make = {"onnxruntime": onnxruntime_side, "openvino": openvino_side, "torch": pytorch_side}[peer]
+    arrays = [np.load(path) for path in inputs]
+    run, result = make(Path(model), int(threads), arrays)
+    run()
+    start = time.perf_counter()
+    while time.perf_counter() - start < WARM_UP_SECONDS:
+        run()
+    samples: list[float] = []
+    start = time.perf_counter()
+    while len(samples) < FEWEST_RUNS or (time.perf_counter() - start < 1 and len(samples) < MOST_RUNS):
+        before = time.perf_counter()
+        run()
+        samples.append(time.perf_counter() - before)
+    np.save(Path(output), result())
+    print(1e3 * statistics.median(samples))
+
+
+if __name__ == "__main__":
+    main()
