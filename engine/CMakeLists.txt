@@ -11,6 +11,8 @@ endfunction()
 runnel_library(runnel_runtime support target runtime)
 target_sources(runnel_runtime PRIVATE runtime/pool.c measure/channel.cpp measure/measurement.cpp measure/protocol.cpp
                                       measure/test_case.cpp measure/test_stand.cpp measure/worker.cpp)
+# These loops measure the machine, so they are optimised in every kind of build.
+set_source_files_properties(runtime/cpu_limits.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 target_link_libraries(runnel_runtime PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
 runnel_library(runnel_engine formula tensor graph graph/onnx graph/text schedule loops features cost search codegen codegen/cuda)

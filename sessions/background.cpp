@@ -18,7 +18,7 @@ Ending BackgroundSession::run(const SessionRequest& request, const std::optional
     post(Opened{read_session(request.folder)});
     return Ending::Stopped;
   }
-  Session session(request);
+  Session session(request, *settings);
   post(Opened{session.state()});
   return session.tune(*settings, control_, [this](const Record& record) { post(record); });
 }

@@ -9,8 +9,7 @@
 
 namespace runnel {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Race::Entry, trial, latency_ms)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Race, task, elapsed_s, entries)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, elapsed_s, gflops, memory_gb_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Round, task, elapsed_s, refit_s, propose_s, build_s, measure_s)
 
 namespace {
@@ -43,7 +42,22 @@ Json with_kind(Json json, const char* kind) {
   return json;
 }
 
-Json stored_form(const Race& race) { return with_kind(race, "race"); }
+Json stored_form(const Race& race) {
+  Json json{{"kind", "race"},
+            {"task", race.task},
+            {"elapsed_s", race.elapsed_s},
+            {"entries", Json::array()},
+            {"final", race.final}};
+  if (race.winner) json["winner"] = *race.winner;
+  for (const Race::Entry& entry : race.entries) {
+    Json& stored =
+        json["entries"].emplace_back(Json{{"trial", entry.trial}, {"latency_ms", entry.latency_ms}});
+    if (entry.interval_ms) stored["interval_ms"] = {entry.interval_ms->low, entry.interval_ms->high};
+  }
+  return json;
+}
+
+Json stored_form(const Probe& probe) { return with_kind(probe, "probe"); }
 Json stored_form(const Round& round) { return with_kind(round, "round"); }
 
 Trial read_trial(const Json& json) {
@@ -63,6 +77,18 @@ Trial read_trial(const Json& json) {
           json.at("predicted_ms"),
           result,
           json.contains("build_ms") ? std::optional<double>(json.at("build_ms")) : std::nullopt};
+}
+
+Race read_race(const Json& json) {
+  Race race{json.at("task"), json.at("elapsed_s"), {}, {}, json.value("final", false)};
+  if (json.contains("winner")) race.winner = json.at("winner");
+  for (const Json& stored : json.at("entries")) {
+    Race::Entry& entry = race.entries.emplace_back(Race::Entry{stored.at("trial"), stored.at("latency_ms")});
+    if (!(entry.latency_ms > 0)) throw InputError("a race's entry has no positive latency");
+    if (stored.contains("interval_ms"))
+      entry.interval_ms = {stored["interval_ms"].at(0), stored["interval_ms"].at(1)};
+  }
+  return race;
 }
 
 SessionHeader read_header(const Json& json) {
@@ -128,7 +154,8 @@ SessionHeader parse_header(std::string_view line) { return parse_with(line, read
 std::optional<Record> parse_record(std::string_view line) {
   return parse_with(line, [](const Json& json) -> std::optional<Record> {
     if (json.at("kind") == "trial") return read_trial(json);
-    if (json.at("kind") == "race") return json.get<Race>();
+    if (json.at("kind") == "race") return read_race(json);
+    if (json.at("kind") == "probe") return json.get<Probe>();
     if (json.at("kind") == "round") return json.get<Round>();
     return {};
   });

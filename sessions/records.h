@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "engine/measure/measurement.h"
+#include "engine/support/statistics.h"
 #include "sessions/workload.h"
 
 /// What a session's log holds; docs/formats.md gives the stored form. `elapsed_s` always counts the
@@ -37,15 +38,25 @@ struct Trial {
   }
 };
 
-/// Finalists timed again, in turn. The fastest becomes the task's best, with this fresh figure.
+/// Finalists timed again, in turn. The winner becomes the task's best, with this fresh figure.
 struct Race {
   struct Entry {
     int trial;
     double latency_ms;
+    std::optional<ConfidenceInterval> interval_ms{};
   };
   std::string task;
   double elapsed_s = 0;
   std::vector<Entry> entries;
+  std::optional<int> winner{};  ///< Otherwise the fastest wins.
+  bool final = false;           ///< It closes a run.
+};
+
+/// The device's limits, as measured at one moment; see `DeviceLimits`.
+struct Probe {
+  double elapsed_s = 0;
+  double gflops = 0;
+  double memory_gb_s = 0;
 };
 
 /// The end of one batch of trials, and the seconds that its parts took.
@@ -58,7 +69,7 @@ struct Round {
   double measure_s = 0;
 };
 
-using Record = std::variant<Trial, Race, Round>;
+using Record = std::variant<Trial, Race, Round, Probe>;
 
 /// One line of JSON, without its newline.
 std::string to_line(const SessionHeader& header);

@@ -1,6 +1,7 @@
 #include "sessions/run_context.h"
 
-#include <limits>
+#include <algorithm>
+#include <cmath>
 
 namespace runnel {
 
@@ -13,25 +14,30 @@ RunContext::RunContext(LogWriter& log, const Target& device, const TuneSettings&
       started_(started),
       earlier_s_(log.state().elapsed_s()),
       earlier_trials_(log.state().trials().size()),
-      model_(settings.cost_model, settings.seed),
-      runner_(device, [&control] { return control.stopped(); }) {}
+      model_(settings.cost_model, settings.seed, settings.model_parts),
+      runner_(device, [&control] { return control.stopped(); }) {
+  if (!settings.weights.empty()) model_.set_pretrained(load_ensemble(settings.weights));
+}
 
 void RunContext::record(const Record& record) {
   log_.append(record);
   if (observer_) observer_(record);
 }
 
-size_t RunContext::trials_left() const {
-  if (!settings_.trials) return std::numeric_limits<size_t>::max();
-  return static_cast<size_t>(*settings_.trials) - (state().trials().size() - earlier_trials_);
+void RunContext::probe() {
+  if (state().header().predict_only || state().header().target.is_gpu()) return;
+  const DeviceLimits limits = runner_.probe(std::ranges::any_of(state().tasks(), &Task::cold_constants));
+  if (limits.gflops > 0) record(Probe{elapsed_s(), limits.gflops, limits.memory_gb_s});
 }
+
+double RunContext::seconds_left() const { return settings_.time_budget().value_or(INFINITY) - run_s(); }
 
 bool RunContext::may_go_on() {
   const Stopwatch pause;
   control_.wait_while_paused();
   paused_s_ += pause.seconds();
-  const std::optional<double> budget = settings_.time_budget();
-  return !control_.stopped() && trials_left() > 0 && (!budget || run_s() < *budget);
+  const bool has_trials = !settings_.trials || trials_done() < static_cast<size_t>(*settings_.trials);
+  return !control_.stopped() && has_trials && seconds_left() > reserved_s_;
 }
 
 }  // namespace runnel

@@ -23,9 +23,15 @@ class RunContext {
   Runner& runner() { return runner_; }
 
   void record(const Record& record);
+  /// Measures the device's limits into the log, if it is a CPU.
+  void probe();
   /// The session's tuning time so far, earlier runs included.
   double elapsed_s() const { return earlier_s_ + run_s(); }
-  size_t trials_left() const;
+  size_t trials_done() const { return state().trials().size() - earlier_trials_; }
+  /// Infinite if time is no limit.
+  double seconds_left() const;
+  /// Ends the search this long before the time is up.
+  void reserve(double seconds) { reserved_s_ = seconds; }
   /// Waits out a pause. False once the user stopped the run or a budget is spent.
   bool may_go_on();
   bool stopped() const { return control_.stopped(); }
@@ -39,6 +45,7 @@ class RunContext {
   RecordObserver observer_;
   Stopwatch started_;
   double paused_s_ = 0;
+  double reserved_s_ = 0;
   double earlier_s_;
   size_t earlier_trials_;
   CostModel model_;

@@ -7,24 +7,32 @@
 
 #include "engine/codegen/codegen.h"
 #include "engine/support/error.h"
-#include "sessions/task_scheduler.h"
-#include "sessions/task_tuner.h"
 
 namespace runnel {
 namespace {
 
-SessionHeader header_for(const SessionRequest& request) {
+void check_device(const SessionHeader& earlier, const Target& target, const std::string& folder) {
+  if (earlier.target.description() == target.description()) return;
+  throw InputError(fmt::format("the session '{}' was tuned on {}, not on {}; use another folder", folder,
+                               earlier.target.description(), target.description()));
+}
+
+void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, const std::string& folder) {
+  if (std::ranges::equal(earlier.tasks, wanted.tasks, {}, &Task::key, &Task::key)) return;
+  throw InputError(fmt::format("the session '{}' holds the tasks of another workload, {}; use another folder",
+                               folder, earlier.workload.text));
+}
+
+SessionHeader header_for(const SessionRequest& request, const TuneSettings& settings) {
   const std::string folder = request.folder.string();
   if (folder.empty()) throw InputError("no session folder is given");
   std::optional<SessionHeader> earlier;
   if (is_session(request.folder) || !request.workload) earlier = read_session(request.folder).header();
   const Target target =
       choose_target(request.target, earlier ? std::optional(earlier->target) : std::nullopt);
-  if (earlier && earlier->target.description() != target.description()) {
-    throw InputError(fmt::format("the session '{}' was tuned on {}, not on {}; use another folder", folder,
-                                 earlier->target.description(), target.description()));
-  }
+  if (earlier) check_device(*earlier, target, folder);
   check_compilable(target);
+  check_settings(settings, target);
   if (!request.workload) return {earlier->workload, target, earlier->tasks, earlier->predict_only};
   if (target.gpu.preset && !request.predict_only) {
     throw InputError(fmt::format("{} is no device, so nothing can be timed on it; add --predict-only",
@@ -39,41 +47,23 @@ SessionHeader header_for(const SessionRequest& request) {
   SessionHeader header{*request.workload, target, load_workload(*request.workload, target).tasks,
                        request.predict_only, file_of(*request.workload)};
   if (header.tasks.empty()) throw InputError("the model computes nothing, so there is nothing to tune");
-  if (earlier && !std::ranges::equal(earlier->tasks, header.tasks, {}, &Task::key, &Task::key)) {
-    throw InputError(
-        fmt::format("the session '{}' holds the tasks of another workload, {}; use another folder", folder,
-                    earlier->workload.text));
-  }
+  if (earlier) check_tasks(*earlier, header, folder);
   return header;
-}
-
-Ending tune_tasks(RunContext& context) {
-  const auto ending = [&] { return context.stopped() ? Ending::Stopped : Ending::BudgetSpent; };
-  std::vector<std::unique_ptr<TaskTuner>> tuners;
-  for (size_t task = 0; task < context.state().tasks().size(); ++task) {
-    // Even the shortest budget buys one trial.
-    if (task > 0 && !context.may_go_on()) return ending();
-    tuners.push_back(std::make_unique<TaskTuner>(context, task));
-    tuners.back()->measure_default();
-  }
-  while (context.may_go_on()) {
-    std::vector<size_t> open;
-    for (size_t task = 0; task < tuners.size(); ++task) {
-      if (!tuners[task]->retired()) open.push_back(task);
-    }
-    if (open.empty()) return Ending::NothingLeft;
-    tuners[pick_task(context.state(), open)]->run_round();
-  }
-  return ending();
 }
 
 }  // namespace
 
-Session::Session(const SessionRequest& request)
-    : wanted_(header_for(request)), log_(request.folder, wanted_) {}
+Session::Session(const SessionRequest& request, const TuneSettings& settings)
+    : wanted_(header_for(request, settings)), log_(request.folder, wanted_) {}
+
+Session::Session(const std::filesystem::path& folder, SessionHeader header)
+    : wanted_(std::move(header)), log_(folder, wanted_) {
+  check_device(state().header(), wanted_.target, folder.string());
+  check_tasks(state().header(), wanted_, folder.string());
+}
 
 Ending Session::tune(const TuneSettings& settings, Control& control, const RecordObserver& observer) {
-  if (settings.trials.value_or(1) < 1) throw InputError("the number of trials must be at least 1");
+  check_settings(settings, wanted_.target);
   RunContext context(log_, wanted_.target, settings, control, observer,
                      std::exchange(opened_, std::nullopt).value_or(Stopwatch()));
   try {

@@ -1,17 +1,19 @@
 #pragma once
 
-#include "sessions/run_context.h"
+#include "sessions/tuning_loop.h"
 
 namespace runnel {
-
-enum class Ending : uint8_t { BudgetSpent, NothingLeft, Stopped };
 
 /// A session that is open for tuning. The CLI and the GUI both drive this class.
 class Session {
  public:
   /// Starts the session, or resumes it if its folder has one. Throws `InputError` for a bad workload or
   /// target, or if the folder holds another workload's or device's session; nothing is written then.
-  explicit Session(const SessionRequest& request);
+  explicit Session(const SessionRequest& request) : Session(request, TuneSettings{}) {}
+  /// Also checks the settings of the run to come, before anything is written.
+  Session(const SessionRequest& request, const TuneSettings& settings);
+  /// For tasks that come from no workload.
+  Session(const std::filesystem::path& folder, SessionHeader header);
 
   const SessionState& state() const { return log_.state(); }
 

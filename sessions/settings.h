@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/cost/cost_model.h"
+#include "engine/search/descent.h"
 #include "sessions/devices.h"
 #include "sessions/workload.h"
 
@@ -19,11 +20,28 @@ struct TuneSettings {
   CostModelKind cost_model = CostModelKind::Neural;
   int number = 0;  ///< See `TimingSettings`.
   int repeat = 0;
-  std::optional<double>
-      timeout_s{};  ///< For one run of one candidate. Otherwise it follows from the task's size.
+  /// For one run of one candidate. Otherwise it follows from the task's size.
+  std::optional<double> timeout_s{};
 
-  std::optional<double> time_budget() const { return seconds || trials ? seconds : kDefaultSeconds; }
+  bool refine = true;  ///< Whether Droplet follows the search.
+  std::optional<double> task_seconds{};
+  std::optional<int> task_trials{};
+  /// Ends the run after this many trials without a gain for the whole workload.
+  std::optional<int> session_early_stop{};
+  std::vector<std::string> from{};  ///< The folders of sessions that seed the model and the starting points.
+  std::string weights{};            ///< A file that takes the place of the shipped networks.
+  ModelParts model_parts{};
+  DescentSettings descent{};
+  bool final_races = true;
+
+  std::optional<double> time_budget() const {
+    return seconds || trials || task_seconds || task_trials ? seconds : kDefaultSeconds;
+  }
 };
+
+/// Throws `InputError` if the settings contradict each other, or name a file that does not fit `target`, and
+/// `SystemError` if they need a library that is missing.
+void check_settings(const TuneSettings& settings, const Target& target);
 
 /// Which session to open, or to start.
 struct SessionRequest {

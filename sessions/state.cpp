@@ -3,13 +3,26 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/support/error.h"
 
 namespace runnel {
 
-/// A new best counts as a gain if it takes less than this share of the old one's time.
-constexpr double kGain = 0.99;
+/// The default's figure is noisy too, so a smaller change in it is not taken for drift.
+constexpr double kSmallestDrift = 0.04;
+
+double TaskProgress::drift() const {
+  if (default_history_ms.empty()) return 0;
+  const auto [fastest, slowest] = std::ranges::minmax(default_history_ms);
+  return slowest / fastest - 1;
+}
+
+size_t TaskProgress::stale_rounds() const {
+  return static_cast<size_t>(
+      std::find_if(gains.rbegin(), gains.rend(), [](double gain) { return gain >= kSmallestGain; }) -
+      gains.rbegin());
+}
 
 void SessionState::apply(const Record& record) {
   std::visit(
@@ -21,50 +34,101 @@ void SessionState::apply(const Record& record) {
 }
 
 void SessionState::add(const Trial& trial) {
-  TaskProgress& progress = progress_[task_named(trial.task)];
+  const size_t task = task_named(trial.task);
+  TaskProgress& progress = progress_[task];
   if (!positions_.emplace(trial.id, trials_.size()).second) {
     throw InputError(fmt::format("trial {} appears twice", trial.id));
   }
   progress.trials.push_back(trials_.size());
   trials_.push_back(trial);
+  slowdowns_.push_back(open_rounds_[task].slowdown);
   const std::optional<double> latency = trial.figure_ms();
+  failed_ += latency ? 0 : 1;
   if (!latency) return;
   if (trial.origin == "default") {
-    progress.default_ms = latency;
     progress.default_trial = progress.trials.back();
+    note_default(task, *latency);
   }
-  if (!progress.best_ms || *latency < kGain * *progress.best_ms) {
+  if (!progress.best_ms || *latency < (1 - kSmallestGain) * *progress.best_ms) {
     progress.trials_at_last_gain = progress.trials.size();
   }
   if (!progress.best_ms || *latency < *progress.best_ms) {
     progress.best_ms = latency;
     progress.best = progress.trials.back();
+    if (!trial.result.samples_ms.empty())
+      progress.best_interval_ms = median_interval(trial.result.samples_ms);
+  }
+  if (OpenRound& open = open_rounds_[task]; !open.champion) {
+    open.champion = progress.best;
+    open.champion_ms = *latency;
+  }
+}
+
+// The trials since its last figure are taken to have met the machine in the same state.
+void SessionState::note_default(size_t task, double latency_ms) {
+  TaskProgress& progress = progress_[task];
+  OpenRound& open = open_rounds_[task];
+  progress.default_ms = latency_ms;
+  progress.default_history_ms.push_back(latency_ms);
+  const double slowdown = latency_ms / progress.default_history_ms.front();
+  if (std::abs(std::log(slowdown / open.slowdown)) > kSmallestDrift) open.slowdown = slowdown;
+  for (; open.raced_trials < progress.trials.size(); ++open.raced_trials) {
+    slowdowns_[progress.trials[open.raced_trials]] = open.slowdown;
   }
 }
 
 void SessionState::add(const Race& race) {
-  TaskProgress& progress = progress_[task_named(race.task)];
-  if (race.entries.empty()) throw InputError("a race has no entries");
+  const size_t task = task_named(race.task);
+  TaskProgress& progress = progress_[task];
+  const auto winner = race.winner ? std::ranges::find(race.entries, *race.winner, &Race::Entry::trial)
+                                  : std::ranges::min_element(race.entries, {}, &Race::Entry::latency_ms);
+  if (winner == race.entries.end()) throw InputError("a race has no winner among its entries");
+  std::optional<ConfidenceInterval> default_interval;
   for (const Race::Entry& entry : race.entries) {
     const auto position = positions_.find(entry.trial);
     if (position == positions_.end() || trials_[position->second].task != race.task ||
         !trials_[position->second].result.latency_ms()) {
       throw InputError(fmt::format("a race names trial {}, which the task has not measured", entry.trial));
     }
-    if (trials_[position->second].origin == "default") progress.default_ms = entry.latency_ms;
+    if (position->second == open_rounds_[task].champion) open_rounds_[task].champion_ms = entry.latency_ms;
+    if (position->second != progress.default_trial) continue;
+    note_default(task, entry.latency_ms);
+    default_interval = entry.interval_ms;
   }
-  const Race::Entry winner = std::ranges::min(race.entries, {}, &Race::Entry::latency_ms);
-  progress.best = positions_.at(winner.trial);
-  progress.best_ms = winner.latency_ms;
-  if (progress.default_ms && *progress.default_ms < winner.latency_ms) {
-    progress.best = progress.default_trial;
-    progress.best_ms = progress.default_ms;
+  const bool default_wins = progress.default_ms && *progress.default_ms < winner->latency_ms;
+  progress.best = default_wins ? progress.default_trial : positions_.at(winner->trial);
+  progress.best_ms = default_wins ? progress.default_ms : winner->latency_ms;
+  progress.best_interval_ms = default_wins ? default_interval : winner->interval_ms;
+  if (race.final) {
+    open_rounds_[task].champion = progress.best;
+    open_rounds_[task].champion_ms = progress.best_ms.value();
   }
 }
 
 void SessionState::add(const Round& round) {
-  TaskProgress& progress = progress_[task_named(round.task)];
-  progress.best_ms_by_round.push_back(progress.best_ms.value_or(0));
+  const size_t task = task_named(round.task);
+  TaskProgress& progress = progress_[task];
+  OpenRound& open = open_rounds_[task];
+  const double best_ms = progress.best_ms.value_or(0);
+  progress.gains.push_back(progress.best == open.champion ? 0
+                                                          : std::max(1 - best_ms / open.champion_ms, 0.0));
+  open.champion = progress.best;
+  open.champion_ms = best_ms;
+}
+
+void SessionState::add(const Probe& probe) {
+  limits_.gflops = std::max(limits_.gflops, probe.gflops);
+  limits_.memory_gb_s = std::max(limits_.memory_gb_s, probe.memory_gb_s);
+}
+
+DeviceLimits SessionState::limits() const {
+  if (limits_.gflops > 0) return limits_;
+  return {.gflops = header_.target.nominal_gflops(), .memory_gb_s = header_.target.gpu.bandwidth_gb_s};
+}
+
+std::optional<double> SessionState::steady_ms(size_t position) const {
+  const std::optional<double> figure = trials_[position].figure_ms();
+  return figure ? std::optional(*figure / slowdowns_[position]) : std::nullopt;
 }
 
 size_t SessionState::task_named(const std::string& name) const {

@@ -1,57 +1,51 @@
 #include "sessions/task_scheduler.h"
 
 #include <algorithm>
-
-#include "engine/schedule/structure.h"
+#include <cmath>
+#include <numeric>
 
 namespace runnel {
 namespace {
 
 constexpr size_t kHistoryRounds = 3;
 constexpr double kHistoryWeight = 0.2;
-/// A task is expected to come within this factor of the best rate among similar tasks.
-constexpr double kSimilarRateSlack = 2;
+/// Far from the roofline something else is the limit, and the distance says no more.
+constexpr double kMostRoom = 0.4;
+constexpr double kStaleRoundsThatHalveHope = 4;
+/// A trial's cost follows from its timings and not from the clock, so that equal timings give equal choices.
+constexpr double kBuildMs = 45;
+constexpr double kRunsInTrial = 8;
 
-bool is_compute_bound(const Task& task) { return has_reuse(heaviest_stage(task.computation)); }
-
-/// In flops for each millisecond.
-double best_similar_rate(const SessionState& state, size_t task) {
-  double rate = 0;
-  for (size_t other = 0; other < state.tasks().size(); ++other) {
-    const std::optional<double> best = state.progress(other).best_ms;
-    if (best && is_compute_bound(state.tasks()[other]) == is_compute_bound(state.tasks()[task])) {
-      rate = std::max(rate, state.tasks()[other].flops / *best);
-    }
-  }
-  return rate;
-}
-
-/// The expected change of the model's latency, in milliseconds; negative is good.
-double expected_change(const SessionState& state, size_t task) {
-  const std::vector<double>& history = state.progress(task).best_ms_by_round;
-  const double best = state.progress(task).best_ms.value_or(0);
-  const double earlier =
-      history.size() > kHistoryRounds ? history[history.size() - 1 - kHistoryRounds] : best;
-  // Races report fresh figures, so the best can rise by noise. That says nothing against the task.
-  const double past = std::min(best - earlier, 0.0) / kHistoryRounds;
-  double hoped = best - best / static_cast<double>(history.size());
-  if (const double rate = best_similar_rate(state, task); rate > 0) {
-    hoped = std::min(hoped, kSimilarRateSlack * state.tasks()[task].flops / rate);
-  }
-  return state.tasks()[task].count * (kHistoryWeight * past + (1 - kHistoryWeight) * (hoped - best));
+/// Milliseconds off the model's latency, for each millisecond of tuning; up to a factor that all tasks share.
+double expected_gain(const SessionState& state, const OpenTask& task) {
+  const TaskProgress& progress = state.progress(task.index);
+  if (!progress.best_ms) return 0;
+  const double best = *progress.best_ms;
+  const auto recent = std::span(progress.gains).last(std::min(kHistoryRounds, progress.gains.size()));
+  const double past = std::accumulate(recent.begin(), recent.end(), 0.0) / kHistoryRounds;
+  const double room = std::clamp(1 - task.roofline_ms / best, kSmallestGain, kMostRoom);
+  const double hope = room / static_cast<double>(progress.gains.size()) /
+                      (1 + static_cast<double>(progress.stale_rounds()) / kStaleRoundsThatHalveHope);
+  return state.tasks()[task.index].count * best * std::lerp(hope, past, kHistoryWeight) /
+         (kBuildMs + kRunsInTrial * best);
 }
 
 }  // namespace
 
-size_t pick_task(const SessionState& state, const std::vector<size_t>& candidates) {
+double roofline_ms(const Task& task, double flops, const DeviceLimits& limits) {
+  const bool streams = task.cold_constants && limits.memory_gb_s > 0;
+  const double fetching = streams ? static_cast<double>(task.constant_bytes()) / limits.memory_gb_s : 0;
+  return std::max(flops / limits.gflops, fetching) / 1e6;
+}
+
+size_t pick_task(const SessionState& state, const std::vector<OpenTask>& candidates) {
   std::vector<std::tuple<bool, double, size_t>> ranking;
-  for (const size_t task : candidates) {
-    const TaskProgress& progress = state.progress(task);
-    const bool started = !progress.best_ms_by_round.empty();
-    ranking.emplace_back(
-        started,
-        started ? expected_change(state, task) : -progress.best_ms.value_or(0) * state.tasks()[task].count,
-        task);
+  for (const OpenTask& task : candidates) {
+    const TaskProgress& progress = state.progress(task.index);
+    const bool started = !progress.gains.empty();
+    const double worth =
+        started ? expected_gain(state, task) : progress.best_ms.value_or(0) * state.tasks()[task.index].count;
+    ranking.emplace_back(started, -worth, task.index);
   }
   return std::get<size_t>(std::ranges::min(ranking));
 }

@@ -8,21 +8,24 @@
 
 #include "engine/codegen/codegen.h"
 #include "engine/loops/print.h"
-
 #include "engine/measure/make_test_case.h"
+#include "engine/search/ranking.h"
+#include "sessions/task_scheduler.h"
+#include "sessions/transfer.h"
 
 namespace runnel {
 namespace {
 
-constexpr size_t kBatch = 16;
 /// A candidate this many times slower than the best is not worth more samples.
 constexpr double kHopelessRatio = 3;
-/// The round's fastest challenge the best if they are within this ratio of it, since the machine drifts.
-constexpr size_t kChallengers = 3;
-constexpr double kChallengeRatio = 1.5;
 /// A GPU thread that spills more has lost its register tile.
 constexpr int64_t kMostSpillBytes = 256;
-constexpr TimingSettings kRaceTiming{.budget_ms = 25, .fewest_samples = 5};
+/// Schedules that are compiled before any is timed. More would overrun a budget.
+constexpr size_t kBuiltTogether = 16;
+/// In the rest of a budget, refinement goes first.
+constexpr double kExploringShare = 0.75;
+constexpr double kNearRoofline = 0.97;
+constexpr size_t kRoundsBetweenLooksAtOthers = 3;
 
 /// Allows for a kernel that runs at a hundredth of the device's nominal rate.
 double default_timeout_s(const Task& task, const Target& target) {
@@ -31,37 +34,174 @@ double default_timeout_s(const Task& task, const Target& target) {
 
 }  // namespace
 
-TaskTuner::TaskTuner(RunContext& context, size_t task_index)
+TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<SessionState>& sources)
     : context_(context),
       index_(task_index),
       space_(task().computation, context.state().header().target, task().cold_constants),
-      runner_task_{make_test_case(task().computation, task().cold_constants)} {
+      runner_task_{make_test_case(task().computation, task().cold_constants)},
+      referee_(context, task_index, space_, runner_task_),
+      earlier_trials_(progress().trials.size()) {
   const TuneSettings& settings = context.settings();
   const Target& target = context.state().header().target;
   // A resumed run must not draw the same seeds as the run before it.
-  const uint64_t seed = hash_combine(hash_combine(settings.seed, index_), progress().trials.size());
-  policy_ = make_policy(settings.search, space_, context.model(), seed);
+  const uint64_t seed = hash_combine(hash_combine(settings.seed, index_), earlier_trials_);
+  explorer_ = make_policy(settings.search, space_, context.model(), seed, settings.descent);
+  if (settings.refine && settings.search != kDropletSearch && !context.state().header().predict_only) {
+    refiner_ = make_policy(kDropletSearch, space_, context.model(), seed);
+  }
+  runner_task_.test.follows_others =
+      !target.is_gpu() && (context.state().tasks().size() > 1 || task().count > 1);
   runner_task_.timeout_s = settings.timeout_s.value_or(default_timeout_s(task(), target));
   for (const size_t position : progress().trials) {
     const Trial& trial = context.state().trials()[position];
-    const std::optional<Schedule> schedule = space_.find(trial.sketch, trial.knobs);
-    if (!schedule) continue;
-    learn(*schedule, trial);
-    has_default_ |= trial.origin == "default";
-    if (trial.origin == "default" && trial.result.latency_ms()) {
+    const std::optional<Schedule> schedule =
+        trial.origin == "default" ? space_.find(trial.sketch, trial.knobs) : std::nullopt;
+    has_default_ |= schedule.has_value();
+    if (schedule && trial.result.latency_ms())
       runner_task_.baseline = compile(space_.concrete_nest(*schedule), target);
-    }
+  }
+  learn();
+  for (const SessionState& source : sources) {
+    std::ranges::copy(starts_from(source, task(), space_), std::back_inserter(starts_));
   }
 }
 
-// A prediction may guide the policy's seeds, but only a measurement trains the model.
-void TaskTuner::learn(const Schedule& schedule, const Trial& trial) {
-  policy_->observe(schedule, trial.figure_ms());
+void TaskTuner::observe(const Schedule& schedule, std::optional<double> latency_ms) {
+  explorer_->observe(schedule, latency_ms);
+  if (refiner_) refiner_->observe(schedule, latency_ms);
+}
 
-  if (const std::optional<double> latency_ms = trial.result.latency_ms()) {
-    context_.model().observe(task().key, space_[schedule.sketch].model_inputs({schedule.knobs}).row(0),
-                             *latency_ms);
+// A prediction may guide the policy's seeds, but only a measurement trains the model.
+void TaskTuner::learn() {
+  const SessionState& state = context_.state();
+  for (; learned_trials_ < progress().trials.size(); ++learned_trials_) {
+    const size_t position = progress().trials[learned_trials_];
+    const Trial& trial = state.trials()[position];
+    const std::optional<Schedule> schedule = space_.find(trial.sketch, trial.knobs);
+    if (!schedule) continue;
+    const std::optional<double> latency_ms = state.steady_ms(position);
+    observe(*schedule, latency_ms);
+    if (latency_ms && trial.result.status == TrialStatus::Ok) {
+      context_.model().observe(task().key, space_[schedule->sketch].model_inputs({schedule->knobs}).row(0),
+                               *latency_ms);
+    }
   }
+  const Trial* best = state.best_trial(index_);
+  if (const std::optional<Schedule> leader =
+          best != nullptr ? space_.find(best->sketch, best->knobs) : std::nullopt) {
+    explorer_->follow(*leader);
+    if (refiner_) refiner_->follow(*leader);
+  }
+}
+
+size_t TaskTuner::trials_left(double share) const {
+  const auto left = [&](std::optional<int> budget, size_t done) {
+    return budget ? std::max(static_cast<size_t>(std::ceil(share * *budget)), done) - done : SIZE_MAX;
+  };
+  return std::min(left(context_.settings().trials, context_.trials_done()),
+                  left(context_.settings().task_trials, trials_done()));
+}
+
+bool TaskTuner::is_closing() const {
+  const TuneSettings& settings = context_.settings();
+  return trials_left(kExploringShare) == 0 ||
+         spent_s_ >= kExploringShare * settings.task_seconds.value_or(INFINITY) ||
+         context_.seconds_left() < (1 - kExploringShare) * settings.time_budget().value_or(0);
+}
+
+double TaskTuner::roofline_ms() const {
+  double share = 1;
+  for (size_t s = 0; s < space_.sketch_count(); ++s)
+    share = std::min(share, space_[s].sketch().arithmetic_share);
+  return runnel::roofline_ms(task(), share * task().flops, context_.state().limits());
+}
+
+bool TaskTuner::is_near_roofline() const {
+  return !context_.state().header().predict_only &&
+         roofline_ms() >= kNearRoofline * progress().best_ms.value_or(INFINITY);
+}
+
+bool TaskTuner::retired() const {
+  const TuneSettings& settings = context_.settings();
+  const size_t fruitless = progress().trials.size() - progress().trials_at_last_gain;
+  const double spent_s = spent_s_ + (round_start_s_ ? context_.elapsed_s() - *round_start_s_ : 0);
+  return exhausted_ || (at_roofline_ && is_near_roofline()) || trials_left(1) == 0 ||
+         spent_s >= settings.task_seconds.value_or(INFINITY) ||
+         (settings.early_stop && fruitless >= static_cast<size_t>(*settings.early_stop));
+}
+
+void TaskTuner::measure_default() {
+  if (std::exchange(has_default_, true)) return;
+  context_.model().focus_on(task().key);
+  Round unrecorded;
+  try_schedules({space_.default_schedule()}, "default", unrecorded);
+  learn();
+}
+
+std::vector<Schedule> TaskTuner::explore() {
+  const size_t count =
+      std::min(explorer_->batch_size(), trials_left(refiner_ && !is_closing() ? kExploringShare : 1));
+  std::vector<Schedule> starts = std::exchange(starts_, {});
+  if (context_.settings().search == kGradientSearch && explorations_++ % kRoundsBetweenLooksAtOthers == 0) {
+    std::ranges::copy(starts_from(context_.state(), task(), space_), std::back_inserter(starts));
+  }
+  std::vector<Schedule> picks;
+  const auto take = [&](const std::vector<Schedule>& offered) {
+    for (const Schedule& schedule : offered) {
+      const bool known =
+          explorer_->history().contains(schedule) || std::ranges::find(picks, schedule) != picks.end();
+      if (!known && picks.size() < count) picks.push_back(schedule);
+    }
+  };
+  take(starts);
+  if (picks.size() < count) take(explorer_->propose(count - picks.size()));
+  return picks;
+}
+
+// A round without a gain hands over from exploration to refinement, or back.
+TaskTuner::Batch TaskTuner::propose() {
+  const auto refine = [&] {
+    return Batch{refiner_->propose(std::min(refiner_->batch_size(), trials_left(1))), kDropletSearch};
+  };
+  if (refiner_ && !progress().gains.empty()) {
+    const bool hands_over = trials_done() > 0 && progress().stale_rounds() > 0;
+    refining_ = is_closing() || refining_ != hands_over;
+    if (Batch batch = refining_ ? refine() : Batch{}; !batch.schedules.empty()) return batch;
+  }
+  refining_ = false;
+  Batch batch{explore(), context_.settings().search};
+  return batch.schedules.empty() && refiner_ ? refine() : batch;
+}
+
+void TaskTuner::run_round() {
+  Round round{task().name};
+  const Stopwatch watch;
+  round_start_s_ = context_.elapsed_s();
+  context_.model().focus_on(task().key);
+  context_.model().refit();
+  round.refit_s = watch.seconds();
+  const Batch batch = propose();
+  round.propose_s = watch.seconds() - round.refit_s;
+  exhausted_ = batch.schedules.empty() && !explorer_->is_still_looking();
+  if (!batch.schedules.empty()) {
+    referee_.open_round();
+    std::vector<Finalist> measured;
+    for (std::span rest(batch.schedules); !rest.empty() && context_.may_go_on() && !retired();) {
+      const std::span part = rest.first(std::min(rest.size(), kBuiltTogether));
+      std::ranges::move(try_schedules({part.begin(), part.end()}, batch.origin, round),
+                        std::back_inserter(measured));
+      rest = rest.subspan(part.size());
+    }
+    referee_.close_round(std::move(measured), batch.origin == kDropletSearch);
+    learn();
+    round.elapsed_s = context_.elapsed_s();
+    round.measure_s = watch.seconds() - round.refit_s - round.propose_s - round.build_s;
+    context_.record(round);
+    // The last probe may have met a slow moment.
+    if (is_near_roofline()) context_.probe();
+    at_roofline_ = is_near_roofline();
+  }
+  spent_s_ += context_.elapsed_s() - std::exchange(round_start_s_, std::nullopt).value();
 }
 
 Measurement TaskTuner::judge(const Build& build, bool is_default) {
@@ -80,111 +220,34 @@ Measurement TaskTuner::judge(const Build& build, bool is_default) {
   return result;
 }
 
-bool TaskTuner::retired() const {
-  const std::optional<int> patience = context_.settings().early_stop;
-  return exhausted_ || (patience && progress().trials.size() - progress().trials_at_last_gain >=
-                                        static_cast<size_t>(*patience));
-}
-
-void TaskTuner::measure_default() {
-  if (std::exchange(has_default_, true)) return;
-  Round unrecorded;
-  try_schedules({space_.default_schedule()}, "default", unrecorded);
-}
-
-void TaskTuner::run_round() {
-  Round round{task().name};
-  const Stopwatch watch;
-  context_.model().refit();
-  round.refit_s = watch.seconds();
-  const std::vector<Schedule> proposals = policy_->propose(std::min(kBatch, context_.trials_left()));
-  round.propose_s = watch.seconds() - round.refit_s;
-  exhausted_ = proposals.empty();
-  if (exhausted_) return;
-
-  std::optional<Finalist> champion = incumbent();
-  race(std::move(champion), try_schedules(proposals, context_.settings().search, round));
-  round.elapsed_s = context_.elapsed_s();
-  round.measure_s = watch.seconds() - round.refit_s - round.propose_s - round.build_s;
-  context_.record(round);
-}
-
-std::vector<TaskTuner::Finalist> TaskTuner::try_schedules(std::vector<Schedule> schedules,
-                                                          const std::string& origin, Round& round) {
+std::vector<Finalist> TaskTuner::try_schedules(std::vector<Schedule> schedules, const std::string& origin,
+                                               Round& round) {
   const Stopwatch watch;
   std::vector<LoopNest> nests;
   std::erase_if(schedules, [&](const Schedule& schedule) {
     LoopNest nest = space_.concrete_nest(schedule);
     const bool is_twin = !built_.insert(stable_hash(to_string(nest))).second;
-    if (is_twin) policy_->observe(schedule, std::nullopt);
+    if (is_twin) observe(schedule, std::nullopt);
     if (!is_twin) nests.push_back(std::move(nest));
     return is_twin;
   });
   const std::vector<Build> builds = build_all(nests, context_.state().header().target);
-  round.build_s = watch.seconds();
+  round.build_s += watch.seconds();
 
+  const std::vector<double> predictions = predict_schedules(space_, context_.model(), schedules);
   std::vector<Finalist> measured;
   for (size_t s = 0; s < schedules.size() && (origin == "default" || (context_.may_go_on() && !retired()));
        ++s) {
-    const SketchSpace& sketch = space_[schedules[s].sketch];
-    const double predicted_ms =
-        std::exp(context_.model().predict(sketch.model_inputs({schedules[s].knobs})).front());
     const std::optional<KernelImage>& image = builds[s].image;
     const Measurement result = judge(builds[s], origin == "default");
     const int id = context_.state().next_trial_id();
-    context_.record(Trial{id, task().name, sketch.sketch().name, space_.named_knobs(schedules[s]), origin,
-                          context_.elapsed_s(), predicted_ms, result, builds[s].milliseconds});
+    context_.record(Trial{id, task().name, space_[schedules[s].sketch].sketch().name,
+                          space_.named_knobs(schedules[s]), origin, context_.elapsed_s(),
+                          std::exp(predictions[s]), result, builds[s].milliseconds});
     const std::optional<double> latency = result.latency_ms();
-    learn(schedules[s], context_.state().trials().back());
     if (latency && image) measured.push_back({id, *latency, *image});
   }
   return measured;
-}
-
-std::optional<TaskTuner::Finalist> TaskTuner::incumbent() {
-  const Trial* best = context_.state().best_trial(index_);
-  if (best == nullptr || !best->result.latency_ms()) return {};
-  if (!best_image_.contains(best->id)) {
-    const std::optional<Schedule> schedule = space_.find(best->sketch, best->knobs);
-    if (!schedule) return {};
-    best_image_ = {{best->id, compile(space_.concrete_nest(*schedule), context_.state().header().target)}};
-  }
-  return Finalist{best->id, progress().best_ms.value_or(0), best_image_.at(best->id)};
-}
-
-// The fastest of many noisy timings is partly luck, so it must beat the best side by side to replace it.
-void TaskTuner::race(std::optional<Finalist> champion, std::vector<Finalist> challengers) {
-  std::ranges::sort(challengers, {}, &Finalist::latency_ms);
-  challengers.resize(std::min(challengers.size(), kChallengers));
-  std::erase_if(challengers, [&](const Finalist& other) {
-    return champion && other.latency_ms > kChallengeRatio * champion->latency_ms;
-  });
-  if (challengers.empty() || context_.stopped()) return;
-  if (champion) challengers.insert(challengers.begin(), std::move(*champion));
-  // While the default is near, it runs too, so that no winner owes its place to a slow moment of the
-  // default's.
-  if (progress().default_trial && runner_task_.baseline &&
-      progress().default_ms <= kChallengeRatio * challengers.front().latency_ms) {
-    const int id = context_.state().trials()[*progress().default_trial].id;
-    if (std::ranges::find(challengers, id, &Finalist::trial) == challengers.end()) {
-      challengers.push_back({id, 0, *runner_task_.baseline});
-    }
-  }
-
-  std::vector<const KernelImage*> images(challengers.size());
-  std::ranges::transform(challengers, images.begin(),
-                         [](const Finalist& finalist) { return &finalist.image; });
-  const std::vector<Measurement> results = context_.runner().measure(runner_task_, images, kRaceTiming);
-  Race record{task().name, context_.elapsed_s(), {}};
-  for (size_t f = 0; f < challengers.size(); ++f) {
-    const std::optional<double> latency = results[f].latency_ms();
-    if (!latency) return;
-    record.entries.push_back({challengers[f].trial, *latency});
-  }
-  context_.record(record);
-  const auto winner =
-      std::ranges::find(challengers, context_.state().best_trial(index_)->id, &Finalist::trial);
-  if (winner != challengers.end()) best_image_ = {{winner->trial, winner->image}};
 }
 
 }  // namespace runnel

@@ -4,48 +4,66 @@
 
 #include "engine/measure/builder.h"
 #include "engine/search/policy.h"
-#include "sessions/run_context.h"
+#include "sessions/referee.h"
 
 namespace runnel {
 
-/// The rounds of one task: propose, build, check and time, log, race the finalists.
+/// The rounds of one task: propose, build, check and time, log, race the finalists, learn.
 class TaskTuner {
  public:
-  /// Takes in what the log already says of the task.
-  TaskTuner(RunContext& context, size_t task);
+  /// Takes in what the log already says of the task, and starting points from the `sources`.
+  TaskTuner(RunContext& context, size_t task, const std::vector<SessionState>& sources);
 
   /// Times the default schedule, unless an earlier run did.
   void measure_default();
   void run_round();
-  /// Whether its space is used up, or the early-stop rule has ended it.
+  void run_final() { referee_.run_final(); }
+
+  double roofline_ms() const;
+  /// Whether its space or its own budget is used up, or it has stopped gaining, or is near its roofline.
   bool retired() const;
 
  private:
-  struct Finalist {
-    int trial;
-    double latency_ms;
-    KernelImage image;
+  struct Batch {
+    std::vector<Schedule> schedules;
+    std::string origin;
   };
 
   const Task& task() const { return context_.state().tasks()[index_]; }
   const TaskProgress& progress() const { return context_.state().progress(index_); }
-  void learn(const Schedule& schedule, const Trial& trial);
+  size_t trials_done() const { return progress().trials.size() - earlier_trials_; }
+  /// Of this share of the budgets for the run and for the task.
+  size_t trials_left(double share) const;
+  bool is_closing() const;
+  bool is_near_roofline() const;
+
+  Batch propose();
+  std::vector<Schedule> explore();
+  void observe(const Schedule& schedule, std::optional<double> latency_ms);
+  /// Passes the trials that are new in the log to the policies and the model.
+  void learn();
   Measurement judge(const Build& build, bool is_default);
   std::vector<Finalist> try_schedules(std::vector<Schedule> schedules, const std::string& origin,
                                       Round& round);
-  std::optional<Finalist> incumbent();
-  void race(std::optional<Finalist> champion, std::vector<Finalist> challengers);
 
   RunContext& context_;
   size_t index_;
   SearchSpace space_;
-  std::unique_ptr<Policy> policy_;
   RunnerTask runner_task_;
-  std::unordered_set<uint64_t> built_;     ///< Hashes of concrete nests.
-  std::map<int, KernelImage> best_image_;  ///< Of the best trial, by its id.
-
+  Referee referee_;
+  std::unique_ptr<Policy> explorer_;
+  std::unique_ptr<Policy> refiner_;     ///< Null without refinement.
+  std::vector<Schedule> starts_;        ///< From other sessions; they open the first round.
+  std::unordered_set<uint64_t> built_;  ///< Hashes of concrete nests.
+  size_t earlier_trials_;
+  size_t learned_trials_ = 0;
+  size_t explorations_ = 0;
+  double spent_s_ = 0;
+  std::optional<double> round_start_s_;
   bool has_default_ = false;
+  bool refining_ = false;
   bool exhausted_ = false;
+  bool at_roofline_ = false;
 };
 
 }  // namespace runnel

@@ -14,6 +14,10 @@ std::string figure_text(std::optional<double> value) {
   return fmt::format("{:.{}f}", *value, decimals);
 }
 
+std::string interval_text(const std::optional<ConfidenceInterval>& interval) {
+  return interval ? figure_text(interval->low) + " to " + figure_text(interval->high) : "-";
+}
+
 std::string speed_up_text(std::optional<double> before_ms, std::optional<double> after_ms) {
   return before_ms && after_ms ? fmt::format("{:.2f}x", *before_ms / *after_ms) : "-";
 }
@@ -32,9 +36,7 @@ std::string summary_text(const SessionState& state) {
   const size_t count = state.trials().size();
   std::string text =
       fmt::format("{} trial{} in {}", count, count == 1 ? "" : "s", clock_text(state.elapsed_s()));
-  const auto failed =
-      std::ranges::count_if(state.trials(), [](const Trial& trial) { return !trial.figure_ms(); });
-  if (failed > 0) text += fmt::format(", {} failed", failed);
+  if (state.failed_trials() > 0) text += fmt::format(", {} failed", state.failed_trials());
   const std::optional<double> before = state.total_ms(&TaskProgress::default_ms);
   const std::optional<double> after = state.total_ms(&TaskProgress::best_ms);
   if (!before || !after) return text;
@@ -54,6 +56,7 @@ double budget_spent(const TuneSettings& settings, size_t trials, double seconds)
 
 std::string time_left_text(const TuneSettings& settings, size_t trials, double seconds) {
   const double spent = budget_spent(settings, trials, seconds);
+  if (!settings.trials && !settings.time_budget()) return "until each task has spent its budget";
   if (!settings.trials) return clock_text(settings.time_budget().value_or(0) - seconds) + " left";
   return spent > 0 ? "about " + clock_text(seconds / spent - seconds) + " left" : "starting";
 }

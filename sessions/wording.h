@@ -8,6 +8,7 @@ namespace runnel {
 
 /// Three significant digits without an exponent, or "-".
 std::string figure_text(std::optional<double> value);
+std::string interval_text(const std::optional<ConfidenceInterval>& interval);
 std::string speed_up_text(std::optional<double> before_ms, std::optional<double> after_ms);
 /// Minutes and seconds, as in "4:05".
 std::string clock_text(double seconds);

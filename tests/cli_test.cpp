@@ -76,6 +76,11 @@ class CliTest : public QObject {
       ++trials;
     }
     QCOMPARE(trials, 60);
+
+    const QString weights = scratch_.filePath("own.weights");
+    QCOMPARE(runnel_with({"model", "train", session, "--output", weights}).status, 0);
+    const QJsonObject score = runnel_with({"model", "score", session, "--weights", weights, "--json"}).json();
+    QVERIFY(score["spearman"].toDouble() > score["prior_spearman"].toDouble());
   }
 
   void a_preset_gives_predictions_that_are_labelled_and_never_applied() {
@@ -122,6 +127,11 @@ class CliTest : public QObject {
         {{"tune", dense, "--session", session, "--time", "0"}, "--time"},
         {{"tune", dense, "--session", session, "--search", "magic"}, "magic"},
         {{"tune", dense, "--session", session, "--target", "tpu"}, "unknown target"},
+        {{"tune", dense, "--session", session, "--cost-model", "xgboost"}, "no gradient"},
+        {{"tune", dense, "--session", session, "--from", scratch_.filePath("absent")}, "not a session"},
+        {{"tune", dense, "--session", session, "--weights", wrong_tensor}, "holds no weights"},
+        {{"tune", dense, "--session", session, "--without", "luck"}, "luck"},
+        {{"model", "train", scratch_.filePath("absent"), "--output", session}, "holds none"},
         {{"tune", dense}, "--session"},
         {{"show", session}, "not a session"},
         {{"run", dense, "--strict"}, "not tuned"},

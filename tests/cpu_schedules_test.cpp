@@ -78,6 +78,23 @@ class CpuSchedulesTest : public QObject {
     }
   }
 
+  void those_schedules_come_from_every_rule() {
+    QString nests;
+    for (const char* kind : {"conv2d", "matmul", "softmax", "winograd", "long_rows", "large_result"}) {
+      for (uint64_t seed = 0; seed < 8; ++seed) {
+        std::mt19937_64 random(seed);
+        const SearchSpace space(awkward_computation(kind, random), example_cpu(), false);
+        for (size_t s = 0; s < space.sketch_count(); ++s) {
+          nests += QString::fromStdString(space[s].sketch().name + "\n" + to_string(space[s].nest()));
+        }
+      }
+    }
+    for (const char* mark : {"winograd_2", "winograd_4", "row_lanes", "local x_pad", "local x_rows",
+                             "local w_packed", " of w_packed at", " of y at"}) {
+      QVERIFY2(nests.contains(mark), mark);
+    }
+  }
+
   void the_comparison_notices_a_wrong_element() {
     QCOMPARE(relative_error(std::vector<float>{1, 2}, std::vector<double>{1, 4}), 0.5);
     QVERIFY(std::isinf(relative_error(std::vector<float>{1, NAN}, std::vector<double>{1, 4})));

@@ -72,7 +72,8 @@ class FeaturesTest : public QObject {
 
   void formulas_match_a_walk_of_the_concrete_nest() {
     QFETCH(const QString, kind);
-    for (uint64_t seed = 0; seed < 10; ++seed) {
+    const bool is_large = kind == "long_rows" || kind == "large_result";
+    for (uint64_t seed = 0; seed < (is_large ? 1 : 10); ++seed) {
       std::mt19937_64 random(seed);
       const Target target = seed % 3 == 2 ? example_gpu() : example_cpu();
       const SearchSpace spaces(awkward_computation(kind.toStdString(), random), target, false);

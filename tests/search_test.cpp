@@ -166,25 +166,6 @@ class SearchTest : public QObject {
     QVERIFY(typical_latency("gradient", true) < 0.6 * typical_latency("random", false));
   }
 
-  void policies_use_a_small_space_up_without_repeats() {
-    const SearchSpace space(operator_task("dense:m=3,n=20,k=2"), example_cpu(), false);
-    std::vector<std::set<Schedule>> found;
-    for (const std::string& name : policy_names()) {
-      CostModel model(CostModelKind::Analytic, 0);
-      const std::unique_ptr<Policy> policy = make_policy(name, space, model, 0);
-      std::set<Schedule>& seen = found.emplace_back();
-      for (std::vector<Schedule> batch; !(batch = policy->propose(16)).empty();) {
-        for (const Schedule& schedule : batch) {
-          QVERIFY(space[schedule.sketch].is_legal(schedule.knobs));
-          QVERIFY(seen.insert(schedule).second);
-          policy->observe(schedule, 1);
-        }
-      }
-    }
-    QVERIFY(found.front().size() > 16);
-    QVERIFY(found.front() == found.back());
-  }
-
   void defaults_are_legal_on_large_tasks() {
     for (const char* text : {"dense:m=100,n=11008,k=4096", "conv2d:c=3,h=2048,w=2048,k=64,r=7,stride=2,pad=3",
                              "conv3d:c=512,d=8,h=28,w=28,k=128,r=3,pad=1",

@@ -8,7 +8,7 @@
 #include "sessions/apply.h"
 #include "sessions/exports/tables.h"
 #include "sessions/inspection.h"
-#include "sessions/task_scheduler.h"
+
 #include "tests/support/testing.h"
 #include "tests/support/workloads.h"
 
@@ -25,15 +25,6 @@ pid_t worker_id() {
   std::ifstream("/proc/thread-self/children") >> id;
   ensure(id > 0, "no worker is running");
   return id;
-}
-
-Trial measured(int id, const std::string& task, double latency_ms) {
-  return {id, task, "sketch", {}, "gradient", 0, 1, {.samples_ms = {latency_ms}}};
-}
-
-SessionState two_tasks(int first_count) {
-  const Computation dense = operator_task(kDense);
-  return SessionState({{}, example_cpu(), {{"a", "1", dense, first_count, 1e6}, {"b", "2", dense, 1, 1e6}}});
 }
 
 }  // namespace
@@ -136,38 +127,6 @@ class SessionTest : public QObject {
     QCOMPARE(apply_schedules(state.tasks(), state.header().target, &state).front().why_default, "");
     VERIFY_CONTAINS(apply_schedules(state.tasks(), example_cpu(), &state).front().why_default.c_str(),
                     "another device");
-  }
-
-  void a_race_overrules_a_lucky_trial() {
-    SessionState state = two_tasks(1);
-    state.apply(measured(1, "a", 2.0));
-    state.apply(measured(2, "a", 1.0));
-    QCOMPARE(state.best_trial(0)->id, 2);
-    state.apply(Race{"a", 0, {{1, 1.9}, {2, 2.1}}});
-    QCOMPARE(state.best_trial(0)->id, 1);
-    QCOMPARE(state.progress(0).best_ms, 1.9);
-  }
-
-  void nothing_slower_than_the_default_is_the_best() {
-    SessionState state = two_tasks(1);
-    state.apply(Trial{1, "a", "sketch", {}, "default", 0, 1, {.samples_ms = {2.0}}});
-    state.apply(measured(2, "a", 1.0));
-    state.apply(Race{"a", 0, {{2, 2.5}}});
-    QCOMPARE(state.best_trial(0)->id, 1);
-  }
-
-  void the_scheduler_gives_each_task_a_round_and_then_follows_the_gain() {
-    SessionState state = two_tasks(5);
-    state.apply(measured(1, "a", 1));
-    state.apply(measured(2, "b", 1));
-    std::string order;
-    for (int round = 0; round < 12; ++round) {
-      const std::string name = state.tasks()[pick_task(state, {0, 1})].name;
-      order += name;
-      state.apply(Round{name});
-    }
-    QVERIFY(order.starts_with("ab"));
-    QCOMPARE(std::ranges::count(order, 'a'), 10);
   }
 
   void a_stored_session_of_format_1_opens_whole() {

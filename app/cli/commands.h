@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sessions/settings.h"
+#include "sessions/training/collection.h"
 
 /// The subcommands of `runnel`. Each returns the exit status or throws.
 namespace runnel::cli {
@@ -32,6 +32,9 @@ struct Options {
   std::string format = "jsonl";
   std::string name = "model";
 
+  CollectionSettings collection;
+  std::vector<std::string> folders;
+
   Workload chosen_workload() const { return {workload, parse_dimensions(dimensions)}; }
 };
 
@@ -41,5 +44,8 @@ int tune_command(const Options& options);
 int show_command(const Options& options);
 int run_command(const Options& options);
 int export_command(const Options& options);
+int collect_command(const Options& options);
+int train_command(const Options& options);
+int score_command(const Options& options);
 
 }  // namespace runnel::cli

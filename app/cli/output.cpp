@@ -31,18 +31,12 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 Json task_json(const Task& task) {
-  int64_t bytes = element_count(task.computation.output().shape) * int64_t{sizeof(float)};
-  int64_t constant_bytes = 0;
-  for (const Tensor& tensor : task.computation.arguments()) {
-    (tensor.role == Role::Constant ? constant_bytes : bytes) +=
-        element_count(tensor.shape) * int64_t{sizeof(float)};
-  }
   return {{"name", task.name},
           {"key", task.key},
           {"count", task.count},
           {"flops", task.flops},
-          {"bytes", bytes + constant_bytes},
-          {"constant_bytes", constant_bytes},
+          {"bytes", task.bytes()},
+          {"constant_bytes", task.constant_bytes()},
           {"cold_constants", task.cold_constants}};
 }
 
@@ -58,10 +52,13 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
   for (const size_t task : tasks) {
     const TaskProgress& progress = state.progress(task);
     const Trial* best = state.best_trial(task);
+    const std::optional<ConfidenceInterval>& interval = progress.best_interval_ms;
     Json entry = task_json(state.tasks()[task]);
     entry.update({{"trials", progress.trials.size()},
                   {"default_ms", optional_json(progress.default_ms)},
                   {"best_ms", optional_json(progress.best_ms)},
+                  {"best_interval_ms", interval ? Json{interval->low, interval->high} : Json()},
+                  {"drift", progress.drift()},
                   {"sketch", best != nullptr ? Json(best->sketch) : Json()},
                   {"knobs", best != nullptr ? Json(best->knobs) : Json::object()}});
     for (const std::string field : {"default_ms", "best_ms"}) {
@@ -81,6 +78,8 @@ void print_summary(const SessionState& state, const std::vector<size_t>& tasks) 
   for (std::string& title : std::span(rows.front()).subspan(3)) {
     if (state.header().predict_only) title.insert(0, "predicted ");
   }
+  if (!state.header().predict_only)
+    rows.front().insert(rows.front().end(), {"interval of the best, ms", "drift"});
   for (const size_t index : tasks) {
     const Task& task = state.tasks()[index];
     const TaskProgress& progress = state.progress(index);
@@ -88,6 +87,9 @@ void print_summary(const SessionState& state, const std::vector<size_t>& tasks) 
                     figure_text(progress.default_ms), figure_text(progress.best_ms),
                     speed_up_text(progress.default_ms, progress.best_ms),
                     figure_text(gflops(task, progress.best_ms))});
+    if (state.header().predict_only) continue;
+    rows.back().insert(rows.back().end(), {interval_text(progress.best_interval_ms),
+                                           fmt::format("{:.0f}%", 100 * progress.drift())});
   }
   print_table(rows);
   fmt::print("\n{}\n", summary_text(state));

@@ -1,26 +1,14 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <csignal>
-
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
+#include "app/cli/signals.h"
 #include "sessions/session.h"
 #include "sessions/wording.h"
 
 namespace runnel::cli {
 namespace {
-
-Control control;
-
-/// The first signal ends the run in good order; a second has its usual effect.
-void stop_on_signals() {
-  struct sigaction action{};
-  action.sa_handler = [](int) { control.stop(); };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-}
 
 /// One line on standard error: rewritten in place on a terminal, and otherwise added now and then.
 class ProgressLine {
@@ -55,7 +43,7 @@ class ProgressLine {
   double next_s_ = 0;
 };
 
-Ending tune_with_progress(Session& session, const TuneSettings& settings) {
+Ending tune_with_progress(Session& session, const TuneSettings& settings, Control& control) {
   ProgressLine progress(session.state(), settings);
   return session.tune(settings, control, [&](const Record&) { progress.update(); });
 }
@@ -63,19 +51,21 @@ Ending tune_with_progress(Session& session, const TuneSettings& settings) {
 }  // namespace
 
 int tune_command(const Options& options) {
-  stop_on_signals();
-  Session session({options.session, options.chosen_workload(), options.target, options.predict_only});
+  Control& control = stop_on_signals();
+  Session session({options.session, options.chosen_workload(), options.target, options.predict_only},
+                  options.tune);
   const SessionState& state = session.state();
   const Target& target = state.header().target;
   fmt::print(stderr, "{} {} task{} on the {} target: {}\n", state.trials().empty() ? "Tuning" : "Resuming",
              state.tasks().size(), state.tasks().size() == 1 ? "" : "s", target.kind_name(),
              target.description());
-  const Ending ending = tune_with_progress(session, options.tune);
+  const Ending ending = tune_with_progress(session, options.tune, control);
   if (ending == Ending::Stopped) {
     fmt::print(stderr, "Interrupted. Every trial is saved, and the same command resumes.\n");
   }
   if (ending == Ending::NothingLeft) {
-    fmt::print(stderr, "Finished early: no task has anything left to try.\n");
+    fmt::print(stderr,
+               "Finished early: no task has anything left to try or to gain, within its own budget.\n");
   }
   if (options.json) {
     print_json(summary_json(state, all_tasks(state)));

@@ -1,58 +1,82 @@
 #pragma once
 
 #include <map>
-#include <memory>
+#include <optional>
+#include <random>
 #include <string>
 
+#include "engine/cost/boosted_trees.h"
 #include "engine/cost/ensemble.h"
 #include "engine/support/matrix.h"
 
 namespace runnel {
 
-enum class CostModelKind : uint8_t { Neural, Analytic };
+enum class CostModelKind : uint8_t { Neural, Analytic, Xgboost };
+
+/// Which shipped networks know a sketch's structure.
+enum class Pretraining : uint8_t { None, Gpu, Cpu };
 
 /// A candidate is one row: these two columns, then ln(1 + feature) for each feature of each statement.
 constexpr size_t kLogPriorColumn = 0;
-constexpr size_t kPretrainedColumn = 1;  ///< 1 if the shipped networks know the sketch's structure, else 0.
+constexpr size_t kPretrainedColumn = 1;  ///< A `Pretraining`.
 constexpr size_t kFirstFeatureColumn = 2;
 
-/// Predicts ln(latency in ms) as ln(prior) + the shipped correction + a learned residual that starts at
-/// zero. Refits never touch the shipped part. All tasks of a session share one model, so that each
-/// learns from the others' timings.
+/// The parts of the neural model, which an ablation turns off.
+struct ModelParts {
+  bool prior = true;  ///< The shipped networks correct it, so they go with it.
+  bool pretraining = true;
+  bool refits = true;
+};
+
+/// Predicts ln(latency in ms). The neural kind adds ln(prior), the shipped correction and a learned residual
+/// that starts at zero; refits never touch the shipped part. The XGBoost kind starts empty and knows no
+/// prior. All tasks of a session share one model, so that each learns from the others' timings.
 class CostModel {
  public:
-  CostModel(CostModelKind kind, uint64_t seed) : kind_(kind), seed_(seed) {}
+  CostModel(CostModelKind kind, uint64_t seed, ModelParts parts = {})
+      : kind_(kind), parts_(parts), seed_(seed), random_(seed) {}
 
-  /// Takes the place of the shipped networks, which are otherwise loaded on first use.
-  void set_pretrained(Ensemble networks) { pretrained_ = std::move(networks); }
+  /// Takes the place of the shipped networks, for every sketch.
+  void set_pretrained(Ensemble networks) { own_networks_ = std::move(networks); }
+  /// Names the task that the next predictions are for. Trees predict a speed relative to its best.
+  void focus_on(const std::string& task) { focus_ = task; }
 
   /// The rows must be of one sketch. With `gradient`, also gives each prediction's derivative by each column
-  /// of its row.
+  /// of its row; trees have none.
   std::vector<double> predict(const Matrix& candidates, Matrix* gradient = nullptr);
 
-  /// `task` groups the timings that compete with each other.
-  void observe(const std::string& task, std::span<const double> candidate, double latency_ms);
+  /// `task` groups the timings that compete with each other. `trust` scales this one's weight.
+  void observe(const std::string& task, std::span<const double> candidate, double latency_ms,
+               double trust = 1);
 
-  /// Trains on what was observed, if anything is new. The first call opens the LibTorch module, and
-  /// throws `SystemError` if that is missing.
+  /// Trains on what was observed, if anything is new. The first call opens LibTorch or XGBoost, and throws
+  /// `SystemError` if that is missing.
   void refit();
 
  private:
   struct Origin {
     std::string task;
     double latency_ms;
+    double trust;
   };
 
+  const Ensemble& networks_for(Pretraining pretraining);
   std::vector<double> predict_without_residual(const Matrix& candidates, Matrix* gradient);
+  std::vector<double> predict_by_trees(const Matrix& candidates) const;
 
   CostModelKind kind_;
-  Ensemble pretrained_;
+  ModelParts parts_;
   uint64_t seed_;
+  std::mt19937_64 random_;
+  Ensemble own_networks_;
+  std::map<Pretraining, Ensemble> shipped_;
   std::unique_ptr<Network> network_;
+  std::optional<BoostedTrees> trees_;
   std::vector<NetworkExample> examples_;
   std::vector<Origin> origins_;
   std::map<std::string, double> fastest_ms_;
-  size_t trained_on_ = 0;
+  std::string focus_;
+  size_t untrained_ = 0;  ///< Timings since the last refit.
 };
 
 }  // namespace runnel

@@ -62,8 +62,8 @@ void profile_loops(const Site& site, StatementProfile& profile) {
   profile.executions = site.arrivals(site.loops.size());
   profile.instructions =
       site.share * site.trips([](const SiteLoop& loop) { return loop.kind != LoopKind::Vector; });
-  profile.steps = site.arrivals(tile_depth);
-  profile.loop_entries = site.arrivals(tile_depth == 0 ? 0 : tile_depth - 1);
+  profile.steps = site.arrivals(tile_depth) / site.share_in_tile;
+  profile.loop_entries = site.arrivals(tile_depth == 0 ? 0 : tile_depth - 1) / site.share_in_tile;
   for (const SiteLoop& loop : site.loops) profile.depth += less(1, loop.counter.extent);
   profile.vector_extent = site.extent(of_kind(LoopKind::Vector));
   profile.unrolled_extent = site.extent(of_kind(LoopKind::Unrolled));

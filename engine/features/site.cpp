@@ -8,29 +8,33 @@ namespace {
 void collect(const Block& block, const Site& around, std::vector<Site>& sites) {
   for (const Statement& statement : block) {
     Site site = around;
-    std::visit(Overloaded{[&](const Loop& loop) {
-                            site.cooperative |= loop.kind == LoopKind::Cooperative;
-                            if (site.cooperative) std::erase_if(site.loops, of_kind(LoopKind::Thread));
-                            for (const Counter& counter : loop.counters) {
-                              if (!counter.extent.is(1) || !counter.mean_trips.is(1)) {
-                                site.loops.push_back({counter, loop.kind});
-                              }
-                            }
-                            collect(loop.body, site, sites);
-                          },
-                          [&](const Store& store) {
-                            site.store = &store;
-                            sites.push_back(site);
-                          },
-                          [&](const Peel& peel) { collect(peel.body, site, sites); },
-                          [&](const Branch& branch) {
-                            site.share = around.share * branch.share;
-                            collect(branch.then, site, sites);
-                            site.share = around.share * (1 - branch.share);
-                            collect(branch.otherwise, site, sites);
-                          },
-                          [](const Barrier&) {}, [](const Fold&) {}, [](const Prefetch&) {}},
-               statement.node);
+    std::visit(
+        Overloaded{[&](const Loop& loop) {
+                     site.cooperative |= loop.kind == LoopKind::Cooperative;
+                     if (site.cooperative) std::erase_if(site.loops, of_kind(LoopKind::Thread));
+                     for (const Counter& counter : loop.counters) {
+                       if (!counter.extent.is(1) || !counter.mean_trips.is(1)) {
+                         site.loops.push_back({counter, loop.kind});
+                       }
+                     }
+                     collect(loop.body, site, sites);
+                   },
+                   [&](const Store& store) {
+                     site.store = &store;
+                     sites.push_back(site);
+                   },
+                   [&](const Peel& peel) { collect(peel.body, site, sites); },
+                   [&](const Branch& branch) {
+                     const bool in_tile = !site.loops.empty() && site.loops.back().in_registers();
+                     for (const auto& [side, share] : {std::pair{&branch.then, branch.share},
+                                                       std::pair{&branch.otherwise, 1 - branch.share}}) {
+                       site.share = around.share * share;
+                       site.share_in_tile = around.share_in_tile * (in_tile ? share : 1);
+                       collect(*side, site, sites);
+                     }
+                   },
+                   [](const Barrier&) {}, [](const Fold&) {}, [](const Prefetch&) {}},
+        statement.node);
   }
 }
 

@@ -19,7 +19,8 @@ struct Site {
   std::vector<SiteLoop> loops;  ///< Outermost first, fused loops taken apart.
   Formula share;                ///< Of the iterations, those in which the branches let the store run.
 
-  bool cooperative = false;  ///< If so, `loops` lacks the thread loops: all threads share one pass.
+  Formula share_in_tile = 1;  ///< The factor of `share` that comes from branches inside the register tile.
+  bool cooperative = false;   ///< If so, `loops` lacks the thread loops: all threads share one pass.
 
   using Filter = std::function<bool(const SiteLoop&)>;
   /// The product of the whole-tile extents of some loops.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/graph/memory_plan.h"
 #include "engine/graph/passes.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/serialize.h"
@@ -25,6 +26,13 @@ int64_t constant_bytes(const Graph& graph) {
   return bytes;
 }
 
+/// A CPU's last cache also serves the cores that the model does not run on.
+bool overflows_caches(const Graph& graph, const Target& target) {
+  if (target.is_gpu()) return constant_bytes(graph) > target.last_cache_bytes();
+  return constant_bytes(graph) + plan_memory(graph).elements * int64_t{sizeof(float)} >
+         target.last_cache_bytes() / 2;
+}
+
 std::string unique_name(const Node& node, const std::vector<Task>& tasks) {
   const std::string wanted = node.label + "_" + node.detail;
   std::string name = wanted;
@@ -36,11 +44,25 @@ std::string unique_name(const Node& node, const std::vector<Task>& tasks) {
 
 }  // namespace
 
+int64_t Task::bytes() const {
+  int64_t elements = element_count(computation.output().shape);
+  for (const Tensor& tensor : computation.arguments()) elements += element_count(tensor.shape);
+  return elements * int64_t{sizeof(float)};
+}
+
+int64_t Task::constant_bytes() const {
+  int64_t elements = 0;
+  for (const Tensor& tensor : computation.tensors) {
+    if (tensor.role == Role::Constant) elements += element_count(tensor.shape);
+  }
+  return elements * int64_t{sizeof(float)};
+}
+
 Partition partition(Graph graph, const Target& target) {
   remove_dead_nodes(graph);
   fuse(graph);
   choose_layouts(graph);
-  const bool cold = constant_bytes(graph) > target.last_cache_bytes();
+  const bool cold = overflows_caches(graph, target);
   Partition result;
   for (Node& node : graph.nodes) {
     node.computation = canonicalize(node.computation);

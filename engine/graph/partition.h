@@ -13,6 +13,10 @@ struct Task {
   int count = 0;
   double flops = 0;
   bool cold_constants = false;  ///< The model's weights overflow the caches, so every run fetches them anew.
+
+  /// Of the arguments and the output.
+  int64_t bytes() const;
+  int64_t constant_bytes() const;
 };
 
 /// A graph whose nodes are kernels. Tuning and running share it.

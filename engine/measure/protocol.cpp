@@ -8,11 +8,13 @@
 
 namespace runnel {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, gflops, cache_gb_s, memory_gb_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, tasks, threads, dynamic_shared_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage::Extra, elements, packed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage, prepare, run, extras, scratch_elements)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase::Argument, elements, constant)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase, key, arguments, output_elements, sample_offsets, cold_constants)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase, key, arguments, output_elements, sample_offsets, cold_constants,
+                                   follows_others)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimingSettings, number, repeat, budget_ms, fewest_samples, hopeless_ms)
 
 namespace protocol {
@@ -52,6 +54,9 @@ Frame encode(const Request& request) {
             return frame_of({{"request", "mount"}, {"slot", mount.slot}, {"image", mount.image}},
                             mount.image.binary);
           },
+          [](const Probe& probe) {
+            return frame_of({{"request", "probe"}, {"bandwidths", probe.bandwidths}});
+          },
           [](const Time& time) {
             return frame_of({{"request", "time"}, {"slots", time.slot_count}, {"settings", time.settings}});
           }},
@@ -59,8 +64,10 @@ Frame encode(const Request& request) {
 }
 
 Frame encode(const Reply& reply) {
-  return frame_of(
-      {{"status", status_name(reply.status)}, {"message", reply.message}, {"samples_ms", reply.samples_ms}});
+  return frame_of({{"status", status_name(reply.status)},
+                   {"message", reply.message},
+                   {"samples_ms", reply.samples_ms},
+                   {"limits", reply.limits}});
 }
 
 Request decode_request(const Frame& frame) {
@@ -70,6 +77,7 @@ Request decode_request(const Frame& frame) {
     if (kind == "open") return OpenDevice{header.at("target")};
     if (kind == "task") return decode_task(header, frame.payload);
     if (kind == "time") return Time{header.at("slots"), header.at("settings")};
+    if (kind == "probe") return Probe{header.at("bandwidths")};
     if (kind != "mount") throw SystemError("unknown request '" + kind + "'");
     Mount mount{header.at("slot"), header.at("image")};
     mount.image.binary = frame.payload;
@@ -83,7 +91,7 @@ Reply decode_reply(const Frame& frame) {
   try {
     const Json header = Json::parse(frame.header);
     return {status_named(header.at("status")).value_or(TrialStatus::RuntimeError), header.at("message"),
-            header.at("samples_ms")};
+            header.at("samples_ms"), header.at("limits")};
   } catch (const Json::exception& error) {
     throw SystemError(std::string("unreadable reply from the worker: ") + error.what());
   }

@@ -29,12 +29,18 @@ struct Time {
   TimingSettings settings;
 };
 
-using Request = std::variant<OpenDevice, StartTask, Mount, Time>;
+/// Asks a CPU for its limits.
+struct Probe {
+  bool bandwidths;
+};
+
+using Request = std::variant<OpenDevice, StartTask, Mount, Time, Probe>;
 
 struct Reply {
   TrialStatus status = TrialStatus::Ok;
   std::string message{};
   std::vector<std::vector<double>> samples_ms{};  ///< For each slot, in answer to `Time`.
+  DeviceLimits limits{};                          ///< In answer to `Probe`.
 };
 
 Frame encode(const Request& request);

@@ -36,20 +36,30 @@ protocol::Reply Runner::ask(const protocol::Request& request, double timeout_s) 
   return reply;
 }
 
+void Runner::insist(const protocol::Request& request, double timeout_s) {
+  const protocol::Reply reply = ask(request, kSetUpTimeoutS + timeout_s);
+  if (reply.status != TrialStatus::Ok) throw SystemError("the worker cannot get ready: " + reply.message);
+}
+
+void Runner::start_worker() {
+  if (worker_) return;
+  worker_ = std::make_unique<ChildProcess>(std::vector<std::string>{beside_executable("runnel-worker")},
+                                           ChildProcess::Errors::Inherit);
+  insist(protocol::OpenDevice{target_}, 0);
+}
+
 void Runner::get_ready(const RunnerTask& task) {
-  const auto insist = [&](const protocol::Request& request) {
-    const protocol::Reply reply = ask(request, kSetUpTimeoutS + task.timeout_s);
-    if (reply.status != TrialStatus::Ok) throw SystemError("the worker cannot get ready: " + reply.message);
-  };
-  if (!worker_) {
-    worker_ = std::make_unique<ChildProcess>(std::vector<std::string>{beside_executable("runnel-worker")},
-                                             ChildProcess::Errors::Inherit);
-    insist(protocol::OpenDevice{target_});
-  }
+  start_worker();
   if (task_key_ == task.test.key) return;
-  insist(protocol::StartTask{task.test});
-  if (task.baseline) insist(protocol::Mount{0, *task.baseline});
+  insist(protocol::StartTask{task.test}, task.timeout_s);
+  if (task.baseline) insist(protocol::Mount{0, *task.baseline}, task.timeout_s);
   task_key_ = task.test.key;
+}
+
+DeviceLimits Runner::probe(bool bandwidths) {
+  constexpr double kProbeTimeoutS = 10;
+  start_worker();
+  return ask(protocol::Probe{bandwidths}, kProbeTimeoutS).limits;
 }
 
 std::vector<Measurement> Runner::measure(RunnerTask& task, const std::vector<const KernelImage*>& kernels,

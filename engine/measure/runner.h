@@ -30,7 +30,12 @@ class Runner {
   std::vector<Measurement> measure(RunnerTask& task, const std::vector<const KernelImage*>& kernels,
                                    const TimingSettings& settings);
 
+  /// Measures a CPU's limits, the bandwidths only if asked. They are 0 if the worker fails.
+  DeviceLimits probe(bool bandwidths);
+
  private:
+  void insist(const protocol::Request& request, double timeout_s);
+  void start_worker();
   void get_ready(const RunnerTask& task);
   protocol::Reply ask(const protocol::Request& request, double timeout_s);
 

@@ -32,6 +32,7 @@ struct TestCase {
   std::vector<int64_t> sample_offsets;
   std::vector<float> sample_values;
   bool cold_constants = false;
+  bool follows_others = false;  ///< On a CPU: each run starts from the caches that another kernel leaves.
 };
 
 /// The position of the first value that is not as expected, if any. Values agree within 1e-4 of the

@@ -18,6 +18,8 @@ constexpr int64_t kGuardElements = 1024;
 constexpr double kShortestSampleMs = 0.2;
 constexpr int kMostRunsInSample = 1000;
 constexpr int kMostSamples = 25;
+/// Setting the caches up for each run can take longer than the run.
+constexpr int kMostRunsApart = 4;
 
 bool is_poison(float value) { return std::bit_cast<uint32_t>(value) == kPoison; }
 
@@ -109,10 +111,27 @@ std::optional<std::string> TestStand::check(const Mounted& mounted) {
   return {};
 }
 
+bool TestStand::runs_apart(const Mounted& mounted) const {
+  return test_.follows_others || (test_.cold_constants && !mounted.constants.empty());
+}
+
+void TestStand::set_caches_up(const Mounted& mounted) {
+  for (const std::span<const float> constant : mounted.constants) {
+    if (test_.cold_constants) device_.evict(constant.data(), std::ssize(constant));
+  }
+  if (!test_.follows_others) return;
+  std::vector<std::span<float>> inputs;
+  for (size_t a = 0; a < arguments_.size(); ++a) {
+    if (!test_.arguments[a].constant)
+      inputs.emplace_back(arguments_[a].data(), static_cast<size_t>(arguments_[a].elements));
+  }
+  device_.hand_over(inputs);
+}
+
 double TestStand::sample(Mounted& mounted, int runs) {
-  const bool cold = test_.cold_constants && !mounted.constants.empty();
+  const bool apart = runs_apart(mounted);
   // Started one by one, short GPU kernels would wait for the host.
-  const int together = cold ? 1 : runs;
+  const int together = apart ? 1 : runs;
   std::function<void()>& batch = mounted.batches[together];
   if (!batch) {
     batch = device_.record([kernel = mounted.kernel.get(), parameters = mounted.parameters, together] {
@@ -120,12 +139,10 @@ double TestStand::sample(Mounted& mounted, int runs) {
     });
     if (together > 1) batch();  // A graph's first launch also uploads it.
   }
-  if (!cold) return device_.time_ms(batch) / runs;
+  if (!apart) return device_.time_ms(batch) / runs;
   double total = 0;
   for (int run = 0; run < runs; ++run) {
-    for (const std::span<const float> constant : mounted.constants) {
-      device_.evict(constant.data(), std::ssize(constant));
-    }
+    set_caches_up(mounted);
     total += device_.time_ms(batch);
   }
   return total / runs;
@@ -142,10 +159,11 @@ std::vector<std::vector<double>> TestStand::time(size_t slots, const TimingSetti
 
   double estimate_ms = first_run_ms;
   if (first_run_ms < kWarmUpAllowanceMs) estimate_ms = std::max(sample(slots_.front(), 1), 1e-6);
+  const int most_runs = runs_apart(slots_.front()) ? kMostRunsApart : kMostRunsInSample;
   const int runs =
       settings.number > 0
           ? settings.number
-          : static_cast<int>(std::min<double>(std::ceil(kShortestSampleMs / estimate_ms), kMostRunsInSample));
+          : static_cast<int>(std::min<double>(std::ceil(kShortestSampleMs / estimate_ms), most_runs));
   const auto affordable =
       static_cast<int>(std::min<double>(settings.budget_ms / (estimate_ms * runs), kMostSamples));
   const int rounds = settings.repeat > 0 ? settings.repeat : std::max(affordable, settings.fewest_samples);

@@ -41,6 +41,8 @@ class TestStand {
   void poison(Guarded& buffer, int64_t elements);
   bool guards_hold(const Guarded& buffer);
   std::optional<std::string> check(const Mounted& mounted);
+  bool runs_apart(const Mounted& mounted) const;
+  void set_caches_up(const Mounted& mounted);
   double sample(Mounted& mounted, int runs);
 
   Device& device_;

@@ -2,6 +2,7 @@
 
 #include "engine/measure/protocol.h"
 #include "engine/measure/test_stand.h"
+#include "engine/runtime/cpu_limits.h"
 #include "engine/support/error.h"
 
 namespace runnel {
@@ -12,6 +13,7 @@ class Worker {
   protocol::Reply operator()(const protocol::OpenDevice& request) {
     stand_.reset();
     device_ = open_device(request.target);
+    target_ = request.target;
     return {};
   }
 
@@ -31,12 +33,19 @@ class Worker {
     return {.samples_ms = stand().time(request.slot_count, request.settings)};
   }
 
+  protocol::Reply operator()(const protocol::Probe& request) const {
+    constexpr double kSecondsForEachRate = 0.02;
+    if (!device_ || target_.is_gpu()) throw SystemError("no CPU is open");
+    return {.limits = measure_cpu_limits(target_, kSecondsForEachRate, request.bandwidths)};
+  }
+
  private:
   TestStand& stand() {
     if (!stand_) throw SystemError("no task is started");
     return *stand_;
   }
 
+  Target target_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<TestStand> stand_;
 };

@@ -48,9 +48,11 @@ void flush_lines(const float* begin, const float* end) {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int threads)
-      : pool_(pool_create(threads), pool_destroy), scratch_(static_cast<size_t>(threads)) {
-    if (!pool_) throw SystemError(fmt::format("cannot start {} threads", threads));
+  explicit CpuDevice(const CpuFacts& facts)
+      : pool_(pool_create(facts.threads), pool_destroy),
+        scratch_(static_cast<size_t>(facts.threads)),
+        own_cache_floats_(facts.l2_bytes / int64_t{sizeof(float)}) {
+    if (!pool_) throw SystemError(fmt::format("cannot start {} threads", facts.threads));
   }
 
   bool shares_host_memory() const override { return true; }
@@ -77,6 +79,26 @@ class CpuDevice final : public Device {
 
   void evict(const float* buffer, int64_t elements) override {
     in_slices(elements, [&](int64_t begin, int64_t end) { flush_lines(buffer + begin, buffer + end); });
+  }
+
+  void hand_over(const std::vector<std::span<float>>& result) override {
+    if (!ballast_) {
+      ballast_ = allocate(own_cache_floats_);
+      fill(ballast_.get(), own_cache_floats_, 0);
+    }
+    const int64_t slices = std::ssize(scratch_);
+    in_parallel(slices, [&](int64_t slice, int) {
+      const volatile float* ballast = ballast_.get();
+      for (int64_t at = 0; at < own_cache_floats_; at += kFloatsInLine) static_cast<void>(ballast[at]);
+      for (const std::span<float> buffer : result) {
+        volatile float* data = buffer.data();
+        const int64_t size = std::ssize(buffer);
+        for (int64_t at = size * slice / slices; at < size * (slice + 1) / slices; at += kFloatsInLine) {
+          const float value = data[at];
+          data[at] = value;
+        }
+      }
+    });
   }
 
   std::unique_ptr<Kernel> load(const KernelImage& image) override;
@@ -116,6 +138,8 @@ class CpuDevice final : public Device {
   std::unique_ptr<pool, void (*)(pool*)> pool_;
   std::vector<DeviceMemory> scratch_;
   int64_t scratch_elements_ = 0;
+  int64_t own_cache_floats_;
+  DeviceMemory ballast_;  ///< Reading it fills a core's own caches.
 };
 
 class CpuKernel final : public Kernel {
@@ -168,6 +192,6 @@ std::unique_ptr<Kernel> CpuDevice::load(const KernelImage& image) {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device(int threads) { return std::make_unique<CpuDevice>(threads); }
+std::unique_ptr<Device> open_cpu_device(const CpuFacts& facts) { return std::make_unique<CpuDevice>(facts); }
 
 }  // namespace runnel

@@ -4,6 +4,6 @@
 
 namespace runnel {
 
-std::unique_ptr<Device> open_cpu_device(int threads);
+std::unique_ptr<Device> open_cpu_device(const CpuFacts& facts);
 
 }  // namespace runnel

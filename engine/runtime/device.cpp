@@ -6,7 +6,7 @@
 namespace runnel {
 
 std::unique_ptr<Device> open_device(const Target& target) {
-  return target.is_gpu() ? open_cuda_device(target.gpu.ordinal) : open_cpu_device(target.cpu.threads);
+  return target.is_gpu() ? open_cuda_device(target.gpu.ordinal) : open_cpu_device(target.cpu);
 }
 
 }  // namespace runnel

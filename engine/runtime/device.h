@@ -35,6 +35,10 @@ class Device {
   /// Pushes a buffer out of the caches, so that its next reader waits for main memory.
   virtual void evict(const float* buffer, int64_t elements) = 0;
 
+  /// Leaves each core's own caches as the kernel before another does: with the part of `result` that the core
+  /// wrote, and nothing else. A device with one cache for all has nothing to do.
+  virtual void hand_over(const std::vector<std::span<float>>& /*result*/) {}
+
   virtual std::unique_ptr<Kernel> load(const KernelImage& image) = 0;
   /// Returns a function that starts the kernels which `work` starts, at the lowest cost: on a GPU, as one
   /// CUDA graph. `work` may only run kernels, and they and their buffers must outlive the result.

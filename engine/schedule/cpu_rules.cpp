@@ -45,8 +45,7 @@ class StageTiler {
     tiling_.finish(band_kinds());
     sketch_.steps.emplace_back(HandleTails{name_, TailPolicy::Peel});
     if (stage_.reduces()) sketch_.steps.emplace_back(CacheWrite{name_, tiling_.first_loop_from(kReduce)});
-    if (!getenv("NOPF") && point_count(stage_.reduce_axes) >= kShortestPrefetchingReduction &&
-        is_large(stage_.target))
+    if (point_count(stage_.reduce_axes) >= kShortestPrefetchingReduction && is_large(stage_.target))
       sketch_.steps.emplace_back(PrefetchResults{name_});
     for (const Access& operand : operands_of(stage_)) stage_operand(operand);
   }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/schedule/cpu_bands.h"
 #include "engine/schedule/winograd.h"
@@ -143,6 +144,7 @@ std::vector<Sketch> winograd_sketches(const Computation& computation, const Inst
     if (!form) break;
     Sketch& sketch = sketches.emplace_back(Sketch{fmt::format("winograd_{}", tile)});
     sketch.restated = form->computation;
+    sketch.arithmetic_share = std::pow(static_cast<double>(tile + 2) / static_cast<double>(3 * tile), 2);
     WinogradTiler(*form, sketch, isa).run();
   }
   return sketches;

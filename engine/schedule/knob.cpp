@@ -56,16 +56,19 @@ KnobValues round_knobs(std::span<const Knob> knobs, std::span<const double> want
   return values;
 }
 
-std::vector<KnobValues> neighbours_of(std::span<const Knob> knobs, const KnobValues& values) {
+std::vector<KnobValues> neighbours_of(std::span<const Knob> knobs, const KnobValues& values, size_t stride) {
   std::vector<KnobValues> neighbours;
   for (size_t k = 0; k < knobs.size(); ++k) {
     for (const Snap snap : {Snap::EvenSplits, Snap::Divisors}) {
       const std::vector<int64_t> choices = choices_for(knobs, k, values, snap);
       const auto [below, above] = std::ranges::equal_range(choices, values[k]);
-      for (const auto choice : {below == choices.begin() ? choices.end() : below - 1, above}) {
-        if (choice == choices.end()) continue;
+      const auto reach = static_cast<ptrdiff_t>(stride);
+      std::vector<int64_t> reached;
+      if (below != choices.begin()) reached.push_back(*(below - std::min(reach, below - choices.begin())));
+      if (above != choices.end()) reached.push_back(*(above + std::min(reach, choices.end() - above) - 1));
+      for (const int64_t choice : reached) {
         std::vector<double> wanted(values.begin(), values.end());
-        wanted[k] = static_cast<double>(*choice);
+        wanted[k] = static_cast<double>(choice);
         neighbours.push_back(round_knobs(knobs, wanted, Snap::EvenSplits));
       }
     }

@@ -41,8 +41,10 @@ std::vector<int64_t> choices_for(std::span<const Knob> knobs, size_t index, cons
 /// Moves each real value to the nearest choice, by ratio, from the innermost knob outward.
 KnobValues round_knobs(std::span<const Knob> knobs, std::span<const double> wanted, Snap snap);
 
-/// The points that move one knob to its next choice, up or down. The knobs outside it are rounded anew.
-std::vector<KnobValues> neighbours_of(std::span<const Knob> knobs, const KnobValues& values);
+/// The points that move one knob up or down by `stride` choices, or as far as they go. The knobs outside it
+/// are rounded anew.
+std::vector<KnobValues> neighbours_of(std::span<const Knob> knobs, const KnobValues& values,
+                                      size_t stride = 1);
 
 KnobValues preferred_knobs(std::span<const Knob> knobs);
 /// Each knob is drawn evenly from its choices.

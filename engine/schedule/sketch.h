@@ -23,6 +23,8 @@ struct Sketch {
 
   /// If set, the steps apply to this, which computes the same output from the same arguments in another way.
   std::optional<Computation> restated{};
+  /// The multiplications that it needs, over those of the computation as written.
+  double arithmetic_share = 1;
   /// Whether the shipped GPU model was trained on this structure.
   bool pretrained = false;
 

@@ -49,7 +49,7 @@ class Descent {
  private:
   /// The chain rule joins the two halves: the model's slopes by the features weight the tape's outputs.
   Matrix gradient(DescentStep& state) {
-    const Tape& tape = space_.smooth_tape();
+    const Tape& tape = space_.smooth_tape(settings_.smooths);
     const size_t width = space_.model_width();
     const Matrix outputs = tape.forward(position_, trace_);
     Matrix rows(seeds_, width);
@@ -87,10 +87,14 @@ class Descent {
       const double lowest = knob.only.empty() ? 0 : std::log(static_cast<double>(knob.only.front()));
       const double highest = std::log(static_cast<double>(std::min(knob.units, knob.largest)));
       for (size_t s = 0; s < seeds_; ++s) {
-        const double slope = std::isfinite(gradient(s, k)) ? gradient(s, k) : 0;
+        const double value = std::exp(position_(s, k));
+        const double slope =
+            std::isfinite(gradient(s, k)) ? gradient(s, k) / (settings_.steps_in_logarithms ? 1 : value) : 0;
         mean_(s, k) = std::lerp(slope, mean_(s, k), kMeanMemory);
         variance_(s, k) = std::lerp(slope * slope, variance_(s, k), kVarianceMemory);
-        const double moved = position_(s, k) - size * mean_(s, k) / (std::sqrt(variance_(s, k)) + 1e-8);
+        const double fall = size * mean_(s, k) / (std::sqrt(variance_(s, k)) + 1e-8);
+        const double moved =
+            settings_.steps_in_logarithms ? position_(s, k) - fall : std::log(std::max(value - fall, 1.0));
         position_(s, k) = std::clamp(moved, lowest, highest);
       }
     }

@@ -13,6 +13,10 @@ struct DescentSettings {
   double last_sharpness = 4;
   /// The penalty's gradient is scaled to this multiple of the model's.
   double penalty_ratio = 5;
+
+  // An ablation turns these off.
+  bool smooths = true;
+  bool steps_in_logarithms = true;
 };
 
 /// The state of every seed at one step.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/search/descent.h"
 #include "engine/search/random_policy.h"
 
 namespace runnel {
@@ -36,6 +35,19 @@ double resemblance(const Schedule& a, const Schedule& b) {
   return std::exp(-distance / 2);
 }
 
+/// Adds to `picks` until there are `count`.
+void pick(std::vector<Ranked> ranked, size_t count, std::vector<Schedule>& picks) {
+  std::ranges::stable_sort(ranked, {}, &Ranked::cost);
+  ranked.resize(std::min(ranked.size(), kShortlist));
+  while (picks.size() < count && !ranked.empty()) {
+    const auto best = std::ranges::min_element(ranked, {}, &Ranked::cost);
+    const Schedule schedule = best->schedule;
+    ranked.erase(best);
+    if (std::ranges::find(picks, schedule) == picks.end()) picks.push_back(schedule);
+    for (Ranked& other : ranked) other.cost += kCrowding * resemblance(other.schedule, schedule);
+  }
+}
+
 }  // namespace
 
 std::vector<Schedule> GradientPolicy::propose(size_t count) {
@@ -43,41 +55,32 @@ std::vector<Schedule> GradientPolicy::propose(size_t count) {
   std::vector<Schedule> picks;
   ++rounds_;
   for (size_t sketch = 0; sketch < space_.sketch_count(); ++sketch) {
-    const std::vector<double> timings = timings_of(sketch);
-    const bool lags =
-        timings.size() >= kFirstPicks && timings.front() > kLagging * history().measured().begin()->first;
+    const History::Timings& timings = history().measured_in(sketch);
+    const bool lags = timings.size() >= kFirstPicks &&
+                      timings.begin()->first > kLagging * history().measured().begin()->first;
     if (lags && rounds_ % kRoundsBetweenSecondChances != 0) continue;
-    const std::vector<Ranked> own = rank(sketch, visit(sketch));
+    const std::vector<Ranked> own = rank_new_points(space_, model_, history(), sketch, visit(sketch));
     ranked.insert(ranked.end(), own.begin(), own.end());
     if (timings.size() < kFirstPicks && picks.size() + kFirstPicks <= count / 2) {
       pick(own, picks.size() + kFirstPicks, picks);
     }
   }
-  if (!history().measured().empty()) {
-    const Schedule& best = history().measured().begin()->second;
-    const std::vector<KnobValues> around = neighbours_of(space_[best.sketch].sketch().knobs, best.knobs);
-    pick(rank(best.sketch, around), picks.size() + count / 4, picks);
+  if (const std::optional<Schedule> leader = history().leader()) {
+    const std::vector<KnobValues> around =
+        neighbours_of(space_[leader->sketch].sketch().knobs, leader->knobs);
+    pick(rank_new_points(space_, model_, history(), leader->sketch, around), picks.size() + count / 4, picks);
   }
   pick(std::move(ranked), count, picks);
   add_random_schedules(space_, history(), random_, count, picks);
   return picks;
 }
 
-std::vector<double> GradientPolicy::timings_of(size_t sketch) const {
-  std::vector<double> timings;
-  for (const auto& [latency, schedule] : history().measured()) {
-    if (schedule.sketch == sketch) timings.push_back(latency);
-    if (timings.size() == kFirstPicks) break;
-  }
-  return timings;
-}
-
 Matrix GradientPolicy::seeds_for(size_t sketch) {
   const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
   std::vector<KnobValues> seeds;
-  for (const auto& [latency, schedule] : history().measured()) {
+  for (const auto& [latency, schedule] : history().measured_in(sketch)) {
     if (seeds.size() == kMeasuredSeeds) break;
-    if (schedule.sketch == sketch) seeds.push_back(schedule.knobs);
+    seeds.push_back(schedule.knobs);
   }
   if (seeds.empty()) seeds.push_back(preferred_knobs(knobs));
   while (seeds.size() < kSeeds) seeds.push_back(random_knobs(knobs, random_));
@@ -88,7 +91,7 @@ std::vector<KnobValues> GradientPolicy::visit(size_t sketch) {
   const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
   std::set<KnobValues> rounded;
   std::normal_distribution<double> dither(0, kDither);
-  for (const DescentStep& step : descend(space_[sketch], model_, seeds_for(sketch))) {
+  for (const DescentStep& step : descend(space_[sketch], model_, seeds_for(sketch), descent_)) {
     for (size_t seed = 0; seed < step.knobs.rows(); ++seed) {
       std::vector<double> point(step.knobs.row(seed).begin(), step.knobs.row(seed).end());
       for (const Snap snap : {Snap::EvenSplits, Snap::Divisors}) {
@@ -99,33 +102,6 @@ std::vector<KnobValues> GradientPolicy::visit(size_t sketch) {
     }
   }
   return {rounded.begin(), rounded.end()};
-}
-
-std::vector<GradientPolicy::Ranked> GradientPolicy::rank(size_t sketch,
-                                                         const std::vector<KnobValues>& points) {
-  const std::vector<double> excess = space_[sketch].excess(points);
-  std::vector<KnobValues> fresh;
-  for (size_t p = 0; p < points.size(); ++p) {
-    if (excess[p] == 0 && !history().contains({sketch, points[p]})) fresh.push_back(points[p]);
-  }
-  const std::vector<double> costs = model_.predict(space_[sketch].model_inputs(fresh));
-  std::vector<Ranked> ranked;
-  for (size_t p = 0; p < fresh.size(); ++p) {
-    if (std::isfinite(costs[p])) ranked.push_back({costs[p], {sketch, std::move(fresh[p])}});
-  }
-  return ranked;
-}
-
-void GradientPolicy::pick(std::vector<Ranked> ranked, size_t count, std::vector<Schedule>& picks) {
-  std::ranges::stable_sort(ranked, {}, &Ranked::cost);
-  ranked.resize(std::min(ranked.size(), kShortlist));
-  while (picks.size() < count && !ranked.empty()) {
-    const auto best = std::ranges::min_element(ranked, {}, &Ranked::cost);
-    const Schedule schedule = best->schedule;
-    ranked.erase(best);
-    if (std::ranges::find(picks, schedule) == picks.end()) picks.push_back(schedule);
-    for (Ranked& other : ranked) other.cost += kCrowding * resemblance(other.schedule, schedule);
-  }
 }
 
 }  // namespace runnel

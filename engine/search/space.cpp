@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/cost/cost_model.h"
 #include "engine/cost/prior.h"
 #include "engine/features/features.h"
 #include "engine/features/limits.h"
@@ -54,6 +53,7 @@ Matrix as_matrix(const std::vector<KnobValues>& points, size_t knobs) {
 SketchSpace::SketchSpace(const Computation& computation, Sketch sketch, const Target& target,
                          bool cold_constants)
     : sketch_(std::move(sketch)),
+      pretraining_(sketch_.pretrained ? Pretraining::Gpu : Pretraining::None),
       nest_(lower(sketch_.restated.value_or(computation), sketch_.steps)),
       profile_(analyze(nest_, target, cold_constants)),
       constraints_(all_constraints(sketch_, profile_, target)),
@@ -105,7 +105,7 @@ size_t SketchSpace::model_width() const {
 }
 
 std::vector<Formula> SketchSpace::model_row() const {
-  std::vector<Formula> row{log(prior_ms_), sketch_.pretrained ? 1 : 0};
+  std::vector<Formula> row{log(prior_ms_), static_cast<int>(pretraining_)};
   for (const Formula& feature : feature_formulas(profile_)) row.push_back(log(feature + 1));
   return row;
 }
@@ -116,8 +116,9 @@ Matrix SketchSpace::model_inputs(const std::vector<KnobValues>& points) const {
   return exact_tape_->forward(as_matrix(points, sketch_.knobs.size()));
 }
 
-const Tape& SketchSpace::smooth_tape() const {
-  std::call_once(smooth_built_, [&] {
+const Tape& SketchSpace::smooth_tape(bool smoothed) const {
+  std::unique_ptr<Tape>& tape = smoothed ? smooth_tape_ : stepped_tape_;
+  std::call_once(smoothed ? smooth_built_ : stepped_built_, [&] {
     std::vector<Formula> outputs = model_row();
     for (const Constraint& constraint : constraints_) {
       outputs.push_back(log(constraint.used / constraint.allowed));
@@ -125,14 +126,14 @@ const Tape& SketchSpace::smooth_tape() const {
     for (const Formula& excess : range_excesses(sketch_.knobs)) outputs.push_back(excess);
     Bindings exponentials;
     for (const Knob& knob : sketch_.knobs) exponentials[knob.name] = exp(Formula::symbol(knob.name));
-    Rewriter smoothed = smoothing(Formula::symbol(kSharpness));
+    Rewriter smooth = smoothing(Formula::symbol(kSharpness));
     Rewriter rescaled = substitution(exponentials);
-    for (Formula& output : outputs) output = rescaled(smoothed(output));
+    for (Formula& output : outputs) output = rescaled(smoothed ? smooth(output) : output);
     std::vector<std::string> inputs = sketch_.knob_names();
     inputs.emplace_back(kSharpness);
-    smooth_tape_ = std::make_unique<Tape>(inputs, outputs);
+    tape = std::make_unique<Tape>(inputs, outputs);
   });
-  return *smooth_tape_;
+  return *tape;
 }
 
 SearchSpace::SearchSpace(const Computation& computation, const Target& target, bool cold_constants) {
@@ -175,6 +176,25 @@ std::optional<Schedule> SearchSpace::find(const std::string& sketch,
       schedule.knobs.push_back(knobs.contains(knob.name) ? knobs.at(knob.name) : 0);
     }
     if (knobs_in_range(known.knobs, schedule.knobs)) return schedule;
+  }
+  return {};
+}
+
+std::optional<Schedule> SearchSpace::adapt(const std::string& sketch,
+                                           const std::map<std::string, int64_t>& knobs) const {
+  for (size_t s = 0; s < sketch_count(); ++s) {
+    const Sketch& known = (*this)[s].sketch();
+    if (known.name != sketch) continue;
+    std::vector<double> wanted;
+    size_t shared = 0;
+    for (const Knob& knob : known.knobs) {
+      shared += knobs.count(knob.name);
+      wanted.push_back(static_cast<double>(knobs.contains(knob.name) ? knobs.at(knob.name) : knob.preferred));
+    }
+    // An axis that is short in one of the two tasks lacks some knobs there.
+    if (4 * shared < 3 * std::max(knobs.size(), known.knobs.size())) continue;
+    const KnobValues values = (*this)[s].repair(round_knobs(known.knobs, wanted, Snap::EvenSplits));
+    if ((*this)[s].is_legal(values)) return Schedule{s, values};
   }
   return {};
 }

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "engine/cost/cost_model.h"
 #include "engine/features/profile.h"
 #include "engine/formula/tape.h"
 #include "engine/schedule/sketch.h"
@@ -32,8 +33,9 @@ class SketchSpace {
   Matrix model_inputs(const std::vector<KnobValues>& points) const;
 
   /// Takes the logarithm of each knob, then the sharpness. Gives the cost model's row from smoothed
-  /// formulas, then ln(used / allowed) for each constraint and for each knob's range.
-  const Tape& smooth_tape() const;
+  /// formulas, then ln(used / allowed) for each constraint and for each knob's range. Without `smoothed`, the
+  /// formulas keep their steps.
+  const Tape& smooth_tape(bool smoothed = true) const;
   /// The number of columns in a row of the cost model.
   size_t model_width() const;
 
@@ -41,14 +43,15 @@ class SketchSpace {
   std::vector<Formula> model_row() const;
 
   Sketch sketch_;
+  Pretraining pretraining_;
   LoopNest nest_;
   NestProfile profile_;
   std::vector<Constraint> constraints_;
   Formula prior_ms_;
   Tape excess_tape_;
   // The large tapes are built on first use: running a model needs neither.
-  mutable std::once_flag exact_built_, smooth_built_;
-  mutable std::unique_ptr<Tape> exact_tape_, smooth_tape_;
+  mutable std::once_flag exact_built_, smooth_built_, stepped_built_;
+  mutable std::unique_ptr<Tape> exact_tape_, smooth_tape_, stepped_tape_;
 };
 
 /// A point of a task's space: plain data that replays to the same loop nest.
@@ -77,6 +80,8 @@ class SearchSpace {
 
   /// Logs store schedules by name. Gives nothing if this space has no such schedule.
   std::optional<Schedule> find(const std::string& sketch, const std::map<std::string, int64_t>& knobs) const;
+  /// The nearest legal schedule to one that another task or device had, if a sketch has the same names.
+  std::optional<Schedule> adapt(const std::string& sketch, const std::map<std::string, int64_t>& knobs) const;
   std::map<std::string, int64_t> named_knobs(const Schedule& schedule) const;
 
  private:

@@ -1,16 +1,26 @@
 #pragma once
 
-#include <algorithm>
+#include <span>
 #include <vector>
-
-#include "engine/support/error.h"
 
 namespace runnel {
 
-inline double median(std::vector<double> values) {
-  ensure(!values.empty(), "the median of nothing");
-  std::sort(values.begin(), values.end());
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
+double median(std::vector<double> values);
+
+struct ConfidenceInterval {
+  double low;
+  double high;
+};
+
+/// Holds the true median with 95% confidence, whatever the distribution. Fewer than six samples cannot
+/// give that much, and give their range.
+ConfidenceInterval median_interval(std::vector<double> samples);
+
+/// The p-value of a one-sided t-test on the logarithms of timings that were taken in pairs: small if
+/// `first` is truly the faster.
+double faster_p_value(std::span<const double> first, std::span<const double> second);
+
+/// The correlation of the ranks; 0 if either side is constant.
+double spearman(const std::vector<double>& a, const std::vector<double>& b);
 
 }  // namespace runnel

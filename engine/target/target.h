@@ -53,6 +53,13 @@ struct InstructionSet {
 
 const std::vector<InstructionSet>& instruction_sets();
 
+/// The rates that no kernel exceeds; 0 where one is not known.
+struct DeviceLimits {
+  double gflops = 0;
+  double cache_gb_s = 0;  ///< Reading from the last cache.
+  double memory_gb_s = 0;
+};
+
 /// The facts of one device, as plain data.
 struct Target {
   DeviceKind kind = DeviceKind::Cpu;

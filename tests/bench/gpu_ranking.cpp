@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <numeric>
 
-#include "engine/cost/cost_model.h"
+#include "engine/cost/pretraining.h"
 #include "engine/support/error.h"
 #include "engine/target/gpu_presets.h"
 #include "tests/bench/gpu_commands.h"
@@ -21,46 +20,18 @@ void need_timings(const std::vector<TimedShape>& shapes) {
   if (shapes.front().latency_ms.empty()) throw InputError("the table has no column 'us'");
 }
 
-/// Trains on the shapes that `use` accepts. Fast schedules weigh more, since their order matters most.
+/// Trains on the shapes that `use` accepts.
 Ensemble train(const std::vector<TimedShape>& shapes, const std::function<bool(size_t)>& use) {
-  std::vector<NetworkExample> examples;
+  std::vector<TaskTimings> tasks;
   for (size_t s = 0; s < shapes.size(); ++s) {
-    const TimedShape& shape = shapes[s];
-    const double fastest = std::ranges::min(shape.latency_ms);
-    for (size_t r = 0; use(s) && r < shape.rows.size(); ++r) {
-      const std::span<const double> row = shape.candidates.row(r);
-      examples.push_back({{row.begin() + kFirstFeatureColumn, row.end()},
-                          static_cast<float>(std::log(shape.latency_ms[r]) - row[kLogPriorColumn]),
-                          static_cast<float>(std::sqrt(fastest / shape.latency_ms[r]))});
+    if (!use(s)) continue;
+    TaskTimings& task = tasks.emplace_back(TaskTimings{shapes[s].name, {}, shapes[s].latency_ms});
+    for (size_t r = 0; r < shapes[s].rows.size(); ++r) {
+      const std::span<const double> row = shapes[s].candidates.row(r);
+      task.candidates.emplace_back(row.begin(), row.end());
     }
   }
-  Ensemble networks;
-  while (networks.size() < kNetworks) {
-    networks.emplace_back(open_network(networks.size()))->train(examples, kSteps);
-  }
-  return networks;
-}
-
-/// Ties share the mean of their ranks. The ranks are centred on zero.
-std::vector<double> centred_ranks(const std::vector<double>& values) {
-  std::vector<double> sorted = values;
-  std::ranges::sort(sorted);
-  std::vector<double> ranks;
-  for (const double value : values) {
-    const auto ties = std::ranges::equal_range(sorted, value);
-    ranks.push_back(static_cast<double>((ties.begin() - sorted.begin()) - (sorted.end() - ties.end())));
-  }
-  return ranks;
-}
-
-/// 0 if either side is constant.
-double spearman(const std::vector<double>& a, const std::vector<double>& b) {
-  const std::vector<double> x = centred_ranks(a);
-  const std::vector<double> y = centred_ranks(b);
-  const auto dot = [](const auto& p, const auto& q) {
-    return std::inner_product(p.begin(), p.end(), q.begin(), 0.0);
-  };
-  return dot(x, y) / std::max(std::sqrt(dot(x, x) * dot(y, y)), 1.0);
+  return pretrain(tasks, kNetworks, kSteps);
 }
 
 /// For each shape, the predicted ln(ms) of its rows.
@@ -112,10 +83,7 @@ int gpu_ranking(const Options& options) {
   double firsts = 0;
   for (size_t s = 0; s < shapes.size(); ++s) {
     const std::vector<double>& truth = shapes[s].latency_ms;
-    const double correlation = spearman(predictions[s], truth);
-    const double first =
-        std::ranges::min(truth) /
-        truth[static_cast<size_t>(std::ranges::min_element(predictions[s]) - predictions[s].begin())];
+    const auto [correlation, first] = score_ranking(predictions[s], truth);
     fmt::print("{:<50} {:>5} {:>9.3f} {:>6.3f}\n", shapes[s].name, truth.size(), correlation, first);
     correlations += correlation;
     firsts += first;

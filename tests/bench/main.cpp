@@ -2,9 +2,11 @@
 
 #include <CLI/CLI.hpp>
 
+#include "engine/runtime/cpu_limits.h"
 #include "engine/support/error.h"
+#include "engine/target/host_cpu.h"
 #include "tests/bench/gpu_commands.h"
-#include "tests/bench/limits.h"
+
 #include "tests/support/conformance.h"
 
 namespace runnel::bench {
@@ -16,6 +18,13 @@ int report_conformance(const std::string& folder) {
   for (const auto& [name, fault] : result.wrong) fmt::print("WRONG {}: {}\n", name, fault);
   fmt::print("{} passed, {} refused, {} wrong\n", result.passed, result.refused.size(), result.wrong.size());
   return result.wrong.empty() ? 0 : 1;
+}
+
+int report_limits(int threads) {
+  const DeviceLimits limits = measure_cpu_limits(probe_host_cpu(threads), 0.5, true);
+  fmt::print("{{\"gflops\": {:.1f}, \"cache_gb_s\": {:.1f}, \"memory_gb_s\": {:.1f}}}\n", limits.gflops,
+             limits.cache_gb_s, limits.memory_gb_s);
+  return 0;
 }
 
 int dispatch(int argc, char** argv) {

@@ -76,6 +76,7 @@ class Maker {
     if (kind == "conv2d") return filter(2, {1, pick({1, 3, 5, 33}), pick({1, 7, 19, 24})}, convolution);
     if (kind == "conv3d") return filter(3, {1, pick({1, 3}), pick({2, 9})}, convolution);
     if (kind == "long_rows") return dense(pick({7, 13}), pick({19, 67}), pick({512, 1031}));
+    if (kind == "large_result") return dense(pick({131, 160}), pick({253, 256}), 16);
     if (kind == "winograd") {
       const size_t dimensions = coin() && coin() ? 3 : 2;
       const int64_t groups = pick({1, 1, 2});
@@ -140,9 +141,10 @@ class Maker {
 }  // namespace
 
 const std::vector<std::string>& computation_kinds() {
-  static const std::vector<std::string> kinds{
-      "dense", "matmul", "conv1d",  "conv2d",     "conv3d",      "grouped", "depthwise", "transposed",
-      "pool",  "reduce", "softmax", "layer_norm", "elementwise", "gather",  "winograd",  "long_rows"};
+  static const std::vector<std::string> kinds{"dense",     "matmul",      "conv1d",      "conv2d", "conv3d",
+                                              "grouped",   "depthwise",   "transposed",  "pool",   "reduce",
+                                              "softmax",   "layer_norm",  "elementwise", "gather", "winograd",
+                                              "long_rows", "large_result"};
   return kinds;
 }
 

@@ -1,19 +1,16 @@
-#include "tests/bench/limits.h"
-
-#include <fmt/core.h>
+#include "engine/runtime/cpu_limits.h"
 
 #include <algorithm>
 #include <cstring>
 #include <functional>
 #include <memory>
 
-#include "engine/runtime/device.h"
+#include "engine/runtime/cpu_device.h"
 #include "engine/runtime/pool.h"
 #include "engine/support/error.h"
 #include "engine/support/stopwatch.h"
-#include "engine/target/host_cpu.h"
 
-namespace runnel::bench {
+namespace runnel {
 namespace {
 
 /// Enough independent sums to fill every pipe, and few enough to stay in registers.
@@ -71,40 +68,44 @@ Loop* loop_for([[maybe_unused]] int lanes) {
 
 }  // namespace
 
-int report_limits(int threads) {
-  constexpr int64_t kMemoryFloats = int64_t{1} << 27;
-  const Target target = probe_host_cpu(threads);
-  const int64_t in_step = int64_t{kChains} * target.isa().lanes;
-  const std::unique_ptr<Device> device = open_device(probe_host_cpu(1));
-  const DeviceMemory data = device->allocate(kMemoryFloats);
-  device->fill(data.get(), kMemoryFloats, 0);
+DeviceLimits measure_cpu_limits(const Target& target, double seconds, bool bandwidths) {
+  constexpr int64_t kStepsInPass = 1 << 18;
+  constexpr int64_t kMostMemoryFloats = int64_t{1} << 27;
+  const int threads = target.cpu.threads;
+  const int lanes = target.isa().lanes;
+  const int64_t in_step = int64_t{kChains} * lanes;
+  // Eight times the last cache, since it keeps a part of any stream.
+  const int64_t memory_floats =
+      std::clamp(2 * target.last_cache_bytes(), kMostMemoryFloats / 16, kMostMemoryFloats);
+  const int64_t floats = bandwidths ? memory_floats : in_step;
+  const std::unique_ptr<Device> device = open_cpu_device({});
+  const DeviceMemory data = device->allocate(floats);
+  device->fill(data.get(), floats, 0);
   const std::unique_ptr<pool, void (*)(pool*)> team(pool_create(threads), pool_destroy);
   if (!team) throw SystemError("cannot start the threads");
 
-  // Billions of floats a second, at best in half a second.
-  const auto rate = [&](Loop* loop, int64_t floats) {
-    const int64_t steps = floats / threads / in_step;
+  // Billions of floats a second. Each thread takes `steps`, and the threads start `apart` floats apart.
+  const auto rate = [&](Loop* loop, int64_t steps, int64_t apart) {
     const std::function job = [&](int64_t part) {
-      ensure(loop(data.get() + part * steps * in_step, steps) >= 0, "the sums went wrong");
+      ensure(loop(data.get() + part * apart, steps) >= 0, "the sums went wrong");
+    };
+    const auto call = [](const void* context, int64_t part, int) {
+      (*static_cast<decltype(&job)>(context))(part);
     };
     double best = 0;
-    for (const Stopwatch total; total.seconds() < 0.5;) {
+    for (const Stopwatch total; best == 0 || total.seconds() < seconds;) {
       const Stopwatch watch;
-      pool_run(
-          team.get(), threads,
-          [](const void* context, int64_t part, int) { (*static_cast<decltype(&job)>(context))(part); },
-          &job);
+      pool_run(team.get(), threads, call, &job);
       best = std::max(best, static_cast<double>(steps * in_step * threads) / watch.seconds() / 1e9);
     }
     return best;
   };
-  const int lanes = target.isa().lanes;
-  const double multiply_adds = rate(loop_for<false>(lanes), kMemoryFloats);
-  const double from_cache =
-      rate(loop_for<true>(lanes), std::min(target.last_cache_bytes() / 16, kMemoryFloats));
-  fmt::print("{{\"gflops\": {:.1f}, \"cache_gb_s\": {:.1f}, \"memory_gb_s\": {:.1f}}}\n", 2 * multiply_adds,
-             4 * from_cache, 4 * rate(loop_for<true>(lanes), kMemoryFloats));
-  return 0;
+  const auto bandwidth = [&](int64_t span) {
+    const int64_t steps = std::max<int64_t>(span / threads / in_step, 1);
+    return bandwidths ? sizeof(float) * rate(loop_for<true>(lanes), steps, steps * in_step) : 0;
+  };
+  return {2 * rate(loop_for<false>(lanes), kStepsInPass, 0), bandwidth(memory_floats / 32),
+          bandwidth(memory_floats)};
 }
 
-}  // namespace runnel::bench
+}  // namespace runnel

@@ -1,0 +1,100 @@
+#include "sessions/referee.h"
+
+#include <algorithm>
+
+#include "engine/codegen/codegen.h"
+
+namespace runnel {
+namespace {
+
+/// The round's fastest challenge the best if they are within this ratio of it, since the machine drifts.
+constexpr size_t kChallengers = 3;
+constexpr double kChallengeRatio = 1.5;
+constexpr double kSignificance = 0.05;
+constexpr TimingSettings kRoundTiming{.budget_ms = 16, .fewest_samples = 5};
+constexpr TimingSettings kFinalTiming{.budget_ms = 50, .fewest_samples = 9};
+
+bool has(const std::vector<Finalist>& finalists, int trial) {
+  return std::ranges::find(finalists, trial, &Finalist::trial) != finalists.end();
+}
+
+void keep_fastest(std::vector<Finalist>& finalists) {
+  std::ranges::stable_sort(finalists, {}, &Finalist::latency_ms);
+  finalists.resize(std::min(finalists.size(), kChallengers));
+}
+
+}  // namespace
+
+double final_race_s(const TaskProgress& progress) {
+  // Each sample may follow a run that warms the caches.
+  const double each_ms =
+      2 * std::max(kFinalTiming.budget_ms, kFinalTiming.fewest_samples * progress.best_ms.value_or(0));
+  return (kChallengers + 2) * each_ms / 1e3;
+}
+
+void Referee::open_round() {
+  const SessionState& state = context_.state();
+  const Trial* best = state.best_trial(task_);
+  if (best == nullptr || !best->result.latency_ms()) return;
+  if (!champion_ || champion_->trial != best->id) {
+    champion_.reset();
+    const std::optional<Schedule> schedule = space_.find(best->sketch, best->knobs);
+    if (!schedule) return;
+    champion_ = {best->id, 0, compile(space_.concrete_nest(*schedule), state.header().target)};
+  }
+  champion_->latency_ms = state.progress(task_).best_ms.value();
+}
+
+void Referee::close_round(std::vector<Finalist> challengers, bool strict) {
+  keep_fastest(challengers);
+  std::erase_if(challengers, [&](const Finalist& other) {
+    return champion_ && other.latency_ms > kChallengeRatio * champion_->latency_ms;
+  });
+  if (!challengers.empty()) race(std::move(challengers), kRoundTiming, strict, false);
+}
+
+void Referee::run_final() {
+  if (!runners_up_.empty()) race(runners_up_, kFinalTiming, false, true);
+}
+
+void Referee::race(std::vector<Finalist> entrants, const TimingSettings& timing, bool strict, bool final) {
+  if (context_.stopped()) return;
+  const SessionState& state = context_.state();
+  if (champion_) entrants.insert(entrants.begin(), *champion_);
+  if (const std::optional<size_t> position = state.progress(task_).default_trial;
+      position && runner_task_.baseline) {
+    const int id = state.trials()[*position].id;
+    if (!has(entrants, id)) entrants.push_back({id, 0, *runner_task_.baseline});
+  }
+  std::vector<const KernelImage*> images(entrants.size());
+  std::ranges::transform(entrants, images.begin(), [](const Finalist& entrant) { return &entrant.image; });
+  const std::vector<Measurement> results = context_.runner().measure(runner_task_, images, timing);
+  if (results.front().status != TrialStatus::Ok) return;
+
+  Race record{state.tasks()[task_].name, context_.elapsed_s(), {}, {}, final};
+  size_t winner = 0;
+  for (size_t e = 0; e < entrants.size(); ++e) {
+    const std::vector<double>& samples = results[e].samples_ms;
+    entrants[e].latency_ms = median(samples);
+    record.entries.push_back({entrants[e].trial, entrants[e].latency_ms, median_interval(samples)});
+    const bool proven =
+        !strict || !champion_ || faster_p_value(samples, results.front().samples_ms) <= kSignificance;
+    if (proven && entrants[e].latency_ms < entrants[winner].latency_ms) winner = e;
+  }
+  record.winner = entrants[winner].trial;
+  context_.record(record);
+
+  const double winner_ms = entrants[winner].latency_ms;
+  std::erase_if(runners_up_, [&](const Finalist& earlier) { return has(entrants, earlier.trial); });
+  for (Finalist& earlier : runners_up_) earlier.latency_ms *= entrants.front().latency_ms / winner_ms;
+  for (Finalist& entrant : entrants) {
+    if (entrant.trial == record.winner) {
+      champion_ = std::move(entrant);
+    } else {
+      runners_up_.push_back({entrant.trial, entrant.latency_ms / winner_ms, std::move(entrant.image)});
+    }
+  }
+  keep_fastest(runners_up_);
+}
+
+}  // namespace runnel

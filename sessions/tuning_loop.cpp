@@ -1,0 +1,88 @@
+#include "sessions/tuning_loop.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "sessions/task_scheduler.h"
+#include "sessions/task_tuner.h"
+#include "sessions/transfer.h"
+
+namespace runnel {
+namespace {
+
+using Tuners = std::vector<std::unique_ptr<TaskTuner>>;
+
+/// Of a time budget.
+constexpr double kMostForFinals = 0.05;
+
+double weighted_ms(const SessionState& state, size_t task) {
+  return state.tasks()[task].count * state.progress(task).best_ms.value_or(0);
+}
+
+Ending deal_rounds(RunContext& context, const Tuners& tuners) {
+  const SessionState& state = context.state();
+  const std::optional<int> patience = context.settings().session_early_stop;
+  size_t trials_at_last_gain = context.trials_done();
+  double gained_ms = 0;
+  while (context.may_go_on()) {
+    std::vector<OpenTask> open;
+    bool all_had_a_round = true;
+    for (size_t task = 0; task < tuners.size(); ++task) {
+      if (tuners[task]->retired()) continue;
+      open.push_back({task, tuners[task]->roofline_ms()});
+      all_had_a_round &= !state.progress(task).gains.empty();
+    }
+    const bool settled = patience && all_had_a_round &&
+                         context.trials_done() - trials_at_last_gain >= static_cast<size_t>(*patience);
+    if (open.empty() || settled) return Ending::NothingLeft;
+
+    const size_t task = pick_task(state, open);
+    const std::vector<double>& gains = state.progress(task).gains;
+    const size_t rounds = gains.size();
+    tuners[task]->run_round();
+    if (gains.size() > rounds) gained_ms += gains.back() * weighted_ms(state, task);
+    if (gained_ms >= kSmallestGain * state.total_ms(&TaskProgress::best_ms).value_or(INFINITY)) {
+      gained_ms = 0;
+      trials_at_last_gain = context.trials_done();
+    }
+  }
+  return Ending::BudgetSpent;
+}
+
+/// The costliest tasks go first, in case the time runs out.
+void run_finals(RunContext& context, const Tuners& tuners) {
+  std::vector<size_t> order(tuners.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{},
+                           [&](size_t task) { return weighted_ms(context.state(), task); });
+  for (const size_t task : order) {
+    if (context.seconds_left() > 0) tuners[task]->run_final();
+  }
+}
+
+}  // namespace
+
+Ending tune_tasks(RunContext& context) {
+  const SessionState& state = context.state();
+  const auto unless_stopped = [&](Ending ending) { return context.stopped() ? Ending::Stopped : ending; };
+  std::vector<SessionState> sources;
+  for (const std::string& folder : context.settings().from) {
+    seed_model(context.model(), sources.emplace_back(read_session(folder)), state.header().target);
+  }
+  Tuners tuners;
+  double finals_s = 0;
+  for (size_t task = 0; task < state.tasks().size(); ++task) {
+    // Even the shortest budget buys one trial.
+    if (task > 0 && !context.may_go_on()) return unless_stopped(Ending::BudgetSpent);
+    tuners.push_back(std::make_unique<TaskTuner>(context, task, sources));
+    tuners.back()->measure_default();
+    if (!state.header().predict_only) finals_s += final_race_s(state.progress(task));
+  }
+  context.reserve(std::min(finals_s, kMostForFinals * context.settings().time_budget().value_or(0)));
+  if (context.may_go_on()) context.probe();
+  const Ending ending = deal_rounds(context, tuners);
+  if (context.settings().final_races) run_finals(context, tuners);
+  return unless_stopped(ending);
+}
+
+}  // namespace runnel

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sessions/run_context.h"
+
+namespace runnel {
+
+enum class Ending : uint8_t { BudgetSpent, NothingLeft, Stopped };
+
+/// Times each task's default, deals rounds to the tasks until the run ends, and races each one's finalists.
+Ending tune_tasks(RunContext& context);
+
+}  // namespace runnel

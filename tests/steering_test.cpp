@@ -1,0 +1,225 @@
+// How a session spends its budget, judges its winners, and learns from other sessions.
+
+#include "sessions/task_scheduler.h"
+#include "sessions/training/collection.h"
+#include "sessions/training/generated_tasks.h"
+#include "sessions/transfer.h"
+#include "tests/support/testing.h"
+#include "tests/support/workloads.h"
+
+using namespace runnel;
+using namespace runnel::testing;
+
+namespace {
+
+constexpr const char* kDense = "dense:m=37,n=48,k=67";
+
+Trial measured(int id, const std::string& task, double latency_ms, const std::string& origin = "gradient") {
+  return {id, task, "sketch", {}, origin, 0, 1, {.samples_ms = {latency_ms}}};
+}
+
+SessionState two_tasks(int first_count) {
+  const Computation dense = operator_task(kDense);
+  return SessionState({{}, example_cpu(), {{"a", "1", dense, first_count, 1e6}, {"b", "2", dense, 1, 1e6}}});
+}
+
+/// The share of 40 rounds without any gain that go to the first task.
+double share_of_first(SessionState state, const std::vector<OpenTask>& open, double first_ms,
+                      double second_ms) {
+  state.apply(measured(1, "a", first_ms));
+  state.apply(measured(2, "b", second_ms));
+  for (int round = 0; round < 40; ++round) state.apply(Round{state.tasks()[pick_task(state, open)].name});
+  return static_cast<double>(state.progress(0).gains.size()) / 40;
+}
+
+size_t count_from(const SessionState& state, const std::string& origin) {
+  return static_cast<size_t>(std::ranges::count(state.trials(), origin, &Trial::origin));
+}
+
+}  // namespace
+
+class SteeringTest : public QObject {
+  Q_OBJECT
+
+  QTemporaryDir scratch_;
+
+  std::string folder(const char* name) const { return path_in(scratch_, name); }
+
+  SessionState tune(const char* name, TuneSettings settings, const std::string& workload = kDense,
+                    int threads = 2) {
+    Control control;
+    settings.cost_model = CostModelKind::Analytic;
+    Session session({folder(name), Workload{workload}, {"cpu", threads}}, settings);
+    session.tune(settings, control);
+    return read_session(folder(name));
+  }
+
+ private slots:
+  void a_race_overrules_a_lucky_trial() {
+    SessionState state = two_tasks(1);
+    state.apply(measured(1, "a", 2.0));
+    state.apply(measured(2, "a", 1.0));
+    QCOMPARE(state.best_trial(0)->id, 2);
+    state.apply(Race{"a", 0, {{1, 1.9}, {2, 2.1}}});
+    QCOMPARE(state.best_trial(0)->id, 1);
+    QCOMPARE(state.progress(0).best_ms, 1.9);
+  }
+
+  void a_challenger_that_is_faster_but_not_proven_does_not_lead() {
+    SessionState state = two_tasks(1);
+    state.apply(measured(1, "a", 2.0));
+    state.apply(measured(2, "a", 1.0));
+    state.apply(parse_record(to_line(Race{"a", 0, {{1, 2.0, {{1.7, 2.3}}}, {2, 1.9}}, 1})).value());
+    state.apply(Round{"a"});
+    QCOMPARE(state.best_trial(0)->id, 1);
+    QCOMPARE(state.progress(0).best_interval_ms.value().high, 2.3);
+    QCOMPARE(state.progress(0).stale_rounds(), 1);
+    VERIFY_CONTAINS(refusal_of([&] { state.apply(Race{"a", 0, {{1, 2.0}}, 2}); }), "no winner");
+  }
+
+  void nothing_slower_than_the_default_is_the_best() {
+    SessionState state = two_tasks(1);
+    state.apply(measured(1, "a", 2.0, "default"));
+    state.apply(measured(2, "a", 1.0));
+    state.apply(Race{"a", 0, {{2, 2.5}}});
+    QCOMPARE(state.best_trial(0)->id, 1);
+  }
+
+  void a_slow_moment_is_noticed_and_taken_out() {
+    SessionState state = two_tasks(1);
+    state.apply(measured(1, "a", 2.0, "default"));
+    state.apply(measured(2, "a", 2.4));
+    state.apply(Race{"a", 0, {{1, 3.0}, {2, 2.4}}});
+    state.apply(Round{"a"});
+    QCOMPARE(state.progress(0).drift(), 0.5);
+    QCOMPARE(state.steady_ms(0), 2.0);
+    QCOMPARE(state.steady_ms(1).value(), 1.6);
+    QCOMPARE(state.progress(0).gains.back(), 0.2);
+  }
+
+  void rounds_go_where_a_second_gains_most() {
+    const std::vector<OpenTask> far{{0, 0}, {1, 0}};
+    QCOMPARE(share_of_first(two_tasks(1), far, 1, 1), 0.5);
+    QVERIFY(share_of_first(two_tasks(5), far, 1, 1) > 0.65);
+    QVERIFY(share_of_first(two_tasks(1), {{0, 0.95}, {1, 0.5}}, 1, 1) < 0.3);
+    // Both take 100 ms of the model, but a trial of the first is cheap.
+    QVERIFY(share_of_first(two_tasks(100), far, 1, 100) > 0.75);
+    QVERIFY(share_of_first(two_tasks(100000), far, 1, 1) < 1);
+  }
+
+  void a_task_at_its_roofline_retires() {
+    // No real kernel is near it, but one with far more operations on the books is.
+    const Task task{"a", "1", operator_task(kDense), 1, 1e12};
+    Session session(folder("roofline"), {{}, choose_target({"cpu", 2}, {}), {task}});
+    Control control;
+    QCOMPARE(session.tune({.trials = 1000, .cost_model = CostModelKind::Analytic}, control),
+             Ending::NothingLeft);
+    QCOMPARE(session.state().progress(0).gains.size(), 1);
+  }
+
+  void droplet_follows_any_policy_unless_it_is_turned_off() {
+    const SessionState refined = tune("refined", {.trials = 20, .search = "evolutionary"});
+    QCOMPARE(refined.trials().size(), 20);
+    QVERIFY(count_from(refined, "evolutionary") > 0 && count_from(refined, "droplet") > 0);
+    const ConfidenceInterval interval = refined.progress(0).best_interval_ms.value();
+    QVERIFY(interval.low <= refined.progress(0).best_ms && refined.progress(0).best_ms <= interval.high);
+    QCOMPARE(count_from(tune("plain", {.trials = 20, .refine = false}), "gradient"), 19);
+    QCOMPARE(count_from(tune("plain", {.trials = 5, .search = "droplet"}), "droplet"), 5);
+  }
+
+  void each_budget_ends_the_run() {
+    const std::string model = model_folder("dcgan_dynamo") / "model.onnx";
+    const SessionState state = tune("each", {.task_trials = 3}, model);
+    for (size_t task = 0; task < state.tasks().size(); ++task)
+      QCOMPARE(state.progress(task).trials.size(), 3);
+    QVERIFY(tune("brief", {.task_seconds = 1e-6}).trials().size() < 3);
+    const SessionState settled = tune("settled", {.trials = 100000, .session_early_stop = 1});
+    QVERIFY(settled.progress(0).stale_rounds() > 0 && settled.trials().size() < 100000);
+  }
+
+  void another_session_gives_starting_points_and_no_timings() {
+    const SessionState source = tune("source", {.trials = 30}, "dense:m=61,n=96,k=160", 1);
+    const Trial& best = *source.best_trial(0);
+    const SessionState state =
+        tune("seeded", {.trials = 2, .search = "grid", .from = {folder("source")}}, "dense:m=61,n=96,k=160");
+    QCOMPARE(state.trials().size(), 2);
+    QVERIFY(best.origin == "default" || state.trials()[1].knobs == best.knobs);
+
+    SessionState invented(source.header());
+    invented.apply(Trial{1,
+                         best.task,
+                         "vector_n",
+                         {{"m_reg", 5},
+                          {"m_cache", 4},
+                          {"m_task", 1},
+                          {"n_reg", 1},
+                          {"n_cache", 2},
+                          {"n_task", 1},
+                          {"k_unroll", 2},
+                          {"k_panel", 20}},
+                         "gradient",
+                         0,
+                         1,
+                         {.samples_ms = {1}}});
+    const Task larger{"larger", "2", operator_task("dense:m=200,n=512,k=320")};
+    const SearchSpace space(larger.computation, example_cpu(), false);
+    QVERIFY(space.named_knobs(starts_from(invented, larger, space).at(0)) == invented.trials()[0].knobs);
+  }
+
+  void another_device_teaches_ratios_and_not_its_speed() {
+    const SessionState source = read_session(folder("source"));
+    SessionState slow(source.header());
+    for (Trial trial : source.trials()) {
+      trial.result.samples_ms = {1000 * trial.predicted_ms};
+      slow.apply(trial);
+    }
+    const auto predicted_on = [&](const Target& device) {
+      CostModel model(CostModelKind::Neural, 0, {.pretraining = false});
+      seed_model(model, slow, device);
+      model.refit();
+      return std::exp(median(predict_each(model, timings_of(slow, 0, 100))));
+    };
+    QVERIFY(predicted_on(source.header().target) > 100 * predicted_on(example_cpu()));
+  }
+
+  void generated_tasks_are_distinct_and_can_be_scheduled() {
+    for (const Target& target : {example_cpu(), example_gpu()}) {
+      std::set<std::string> keys;
+      for (size_t number = 0; number < 30; ++number) {
+        const Task task = generate_task(number, 0, target);
+        QVERIFY(keys.insert(task.key).second);
+        QVERIFY(!generate_sketches(task.computation, target).empty());
+      }
+      QVERIFY(keys.contains(generate_task(0, 0, target).key) &&
+              !keys.contains(generate_task(0, 1, target).key));
+    }
+  }
+
+  void a_model_is_collected_trained_and_kept_through_refits() {
+    Control control;
+    const Target target = choose_target({"cpu", 2}, {});
+    for (const int trials : {4, 10}) {
+      collect_timings(folder("collected"), target, {2, trials}, control,
+                      [&](const SessionState& state) { QCOMPARE(state.trials().size(), trials); });
+    }
+    const std::vector<TaskTimings> tasks = read_timings({folder("collected")});
+    QCOMPARE(tasks.size(), 2);
+    save_ensemble(pretrain(tasks, 1, 500), folder("own.weights"));
+    CostModel model(CostModelKind::Neural, 0);
+    model.set_pretrained(load_ensemble(folder("own.weights")));
+    for (int refit = 0; refit < 3; ++refit) {
+      const std::vector<double> predictions = predict_each(model, tasks[0]);
+      for (size_t t = 0; t < predictions.size(); ++t)
+        QVERIFY(std::abs(predictions[t] - std::log(tasks[0].latency_ms[t])) < 0.4);
+      for (size_t t = 0; t < tasks[1].candidates.size(); ++t)
+        model.observe("other", tasks[1].candidates[t], tasks[1].latency_ms[t]);
+      model.refit();
+    }
+    VERIFY_CONTAINS(
+        refusal_of([&] { collect_timings(folder("collected"), target, {2, 10, 1}, control, {}); }),
+        "another workload");
+  }
+};
+
+QTEST_APPLESS_MAIN(SteeringTest)
+#include "steering_test.moc"
