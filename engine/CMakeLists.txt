@@ -18,7 +18,9 @@ target_link_libraries(runnel_runtime PUBLIC fmt::fmt nlohmann_json::nlohmann_jso
 runnel_library(runnel_engine formula tensor graph graph/onnx graph/text schedule loops features cost search codegen codegen/cuda)
 target_sources(runnel_engine PRIVATE measure/builder.cpp measure/make_test_case.cpp measure/runner.cpp)
 target_link_libraries(runnel_engine PUBLIC runnel_runtime PRIVATE onnx_proto protobuf::libprotobuf)
-configure_file(${PROJECT_SOURCE_DIR}/resources/gpu.weights ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel-gpu.weights COPYONLY)
+foreach(kind cpu gpu)
+  configure_file(${PROJECT_SOURCE_DIR}/resources/${kind}.weights ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel-${kind}.weights COPYONLY)
+endforeach()
 
 if(RUNNEL_HEADLESS)
   target_sources(runnel_engine PRIVATE codegen/llvm_absent.cpp)

@@ -19,6 +19,11 @@ struct SessionHeader {
   std::vector<Task> tasks;
   bool predict_only = false;    ///< Nothing is run, and every figure is a prediction.
   std::string workload_path{};  ///< Absolute; empty for an operator.
+
+  /// Whether a CPU kernel finds its caches as another kernel left them.
+  bool kernels_take_turns() const {
+    return !target.is_gpu() && (tasks.size() > 1 || tasks.front().count > 1);
+  }
 };
 
 struct Trial {

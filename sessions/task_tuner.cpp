@@ -49,8 +49,7 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<S
   if (settings.refine && settings.search != kDropletSearch && !context.state().header().predict_only) {
     refiner_ = make_policy(kDropletSearch, space_, context.model(), seed);
   }
-  runner_task_.test.follows_others =
-      !target.is_gpu() && (context.state().tasks().size() > 1 || task().count > 1);
+  runner_task_.test.follows_others = context.state().header().kernels_take_turns();
   runner_task_.timeout_s = settings.timeout_s.value_or(default_timeout_s(task(), target));
   for (const size_t position : progress().trials) {
     const Trial& trial = context.state().trials()[position];

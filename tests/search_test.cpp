@@ -129,7 +129,7 @@ class SearchTest : public QObject {
     const SearchSpace space(operator_task(kDense), example_cpu(), false);
     const std::vector<KnobValues> unseen = random_points(space, 100, 2);
     const Matrix rows = space[0].model_inputs(unseen);
-    CostModel model(CostModelKind::Neural, 0);
+    CostModel model(CostModelKind::Neural, 0, {.pretraining = false});
     QCOMPARE(model.predict(rows).front(), rows(0, 0));
     train(model, space);
     Matrix slopes;
@@ -154,7 +154,7 @@ class SearchTest : public QObject {
   void proposals_follow_what_the_network_learned() {
     const SearchSpace space(operator_task(kDense), example_cpu(), false);
     const auto typical_latency = [&](const char* search, bool trained) {
-      CostModel model(CostModelKind::Neural, 0);
+      CostModel model(CostModelKind::Neural, 0, {.pretraining = false});
       if (trained) train(model, space);
       std::vector<double> latencies;
       for (const Schedule& schedule : make_policy(search, space, model, 0)->propose(16)) {
@@ -164,6 +164,16 @@ class SearchTest : public QObject {
     };
     QVERIFY(typical_latency("gradient", true) < 0.9 * typical_latency("gradient", false));
     QVERIFY(typical_latency("gradient", true) < 0.6 * typical_latency("random", false));
+  }
+
+  void the_shipped_cpu_model_corrects_the_prior_within_reason() {
+    const SearchSpace space(operator_task(kDense), example_cpu(), false);
+    const Matrix rows = space[0].model_inputs(random_points(space, 100, 0));
+    const std::vector<double> shipped = CostModel(CostModelKind::Neural, 0).predict(rows);
+    const std::vector<double> prior = CostModel(CostModelKind::Analytic, 0).predict(rows);
+    QVERIFY(shipped != prior);
+    QVERIFY(spearman(shipped, prior) > 0.7);
+    QVERIFY(std::abs(median(shipped) - median(prior)) < std::log(2));
   }
 
   void defaults_are_legal_on_large_tasks() {

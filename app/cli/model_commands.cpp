@@ -7,8 +7,9 @@
 namespace runnel::cli {
 namespace {
 
-/// Training shows each timing to a network about this often, in batches of 64.
-constexpr size_t kPasses = 100;
+/// Training shows each timing to a network about this often, in batches of 64. With more, it learns the
+/// noise.
+constexpr size_t kPasses = 12;
 constexpr size_t kFewestSteps = 300;
 
 size_t count_timings(const std::vector<TaskTimings>& tasks) {
@@ -44,7 +45,8 @@ int collect_command(const Options& options) {
 }
 
 int train_command(const Options& options) {
-  const std::vector<TaskTimings> tasks = read_timings(options.folders);
+  std::vector<TaskTimings> tasks = read_timings(options.folders);
+  level_tasks(tasks);
   const size_t timings = count_timings(tasks);
   save_ensemble(pretrain(tasks, 1, static_cast<int>(std::max(timings * kPasses / 64, kFewestSteps))),
                 options.output);

@@ -7,6 +7,22 @@
 
 namespace runnel {
 
+void level_tasks(std::vector<TaskTimings>& tasks) {
+  std::vector<double> levels;
+  for (const TaskTimings& task : tasks) {
+    std::vector<double> misses(task.candidates.size());
+    std::ranges::transform(task.candidates, task.latency_ms, misses.begin(),
+                           [](const std::vector<double>& row, double latency_ms) {
+                             return latency_ms / std::exp(row[kLogPriorColumn]);
+                           });
+    levels.push_back(median(misses));
+  }
+  const double common = median(levels);
+  for (size_t t = 0; t < tasks.size(); ++t) {
+    for (double& latency_ms : tasks[t].latency_ms) latency_ms *= common / levels[t];
+  }
+}
+
 Ensemble pretrain(const std::vector<TaskTimings>& tasks, size_t networks, int steps) {
   std::vector<NetworkExample> examples;
   for (const TaskTimings& task : tasks) {

@@ -12,6 +12,10 @@ struct TaskTimings {
   std::vector<double> latency_ms{};
 };
 
+/// Scales each task's timings so that the prior misses all tasks alike. A machine that drifts gives each task
+/// a level of its own, which a network would otherwise learn by heart.
+void level_tasks(std::vector<TaskTimings>& tasks);
+
 /// Networks that predict what the prior misses. Fast schedules weigh more, since their order matters most.
 Ensemble pretrain(const std::vector<TaskTimings>& tasks, size_t networks, int steps);
 

@@ -53,7 +53,9 @@ Matrix as_matrix(const std::vector<KnobValues>& points, size_t knobs) {
 SketchSpace::SketchSpace(const Computation& computation, Sketch sketch, const Target& target,
                          bool cold_constants)
     : sketch_(std::move(sketch)),
-      pretraining_(sketch_.pretrained ? Pretraining::Gpu : Pretraining::None),
+      pretraining_(!target.is_gpu()     ? Pretraining::Cpu
+                   : sketch_.pretrained ? Pretraining::Gpu
+                                        : Pretraining::None),
       nest_(lower(sketch_.restated.value_or(computation), sketch_.steps)),
       profile_(analyze(nest_, target, cold_constants)),
       constraints_(all_constraints(sketch_, profile_, target)),

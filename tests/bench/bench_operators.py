@@ -56,7 +56,7 @@ def main() -> None:
     if core:
         summary["geometric_mean_dense_and_conv2d"] = statistics.geometric_mean(core)
     print("\n" + "\n".join(f"{name.replace('_', ' ')}: {value:.2f}" for name, value in summary.items()))
-    save("operators", results, summary, flags)
+    save(f"operators_{flags.target}_threads_{flags.threads}", results, summary, flags)
 
 
 if __name__ == "__main__":

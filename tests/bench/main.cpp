@@ -7,6 +7,7 @@
 #include "engine/target/host_cpu.h"
 #include "tests/bench/gpu_commands.h"
 
+#include "tests/bench/replay.h"
 #include "tests/support/conformance.h"
 
 namespace runnel::bench {
@@ -29,7 +30,7 @@ int report_limits(int threads) {
 
 int dispatch(int argc, char** argv) {
   Options options;
-  CLI::App app("Checks of Runnel's GPU model and ONNX import, and the limits of this CPU.", "runnel-bench");
+  CLI::App app("The native parts of Runnel's benchmarks and checks.", "runnel-bench");
   app.require_subcommand(1);
   CLI::App* ranking = app.add_subcommand("gpu-ranking", "Ranks a table of timings with the cost model");
   ranking->add_flag("--predictions", options.predictions,
@@ -58,11 +59,16 @@ int dispatch(int argc, char** argv) {
   int threads = 1;
   CLI::App* limits = app.add_subcommand("limits", "Measures the CPU's arithmetic rate and bandwidths");
   limits->add_option("--threads", threads)->check(CLI::Range(1, 1024))->capture_default_str();
+  std::vector<std::string> sessions;
+  CLI::App* replay =
+      app.add_subcommand("replay", "Races again the schedules that sessions had as their best");
+  replay->add_option("sessions", sessions)->required();
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
+  if (replay->parsed()) return replay_sessions(sessions);
   if (limits->parsed()) return report_limits(threads);
   if (conformance->parsed()) return report_conformance(cases);
   return (ranking->parsed() ? gpu_ranking : train->parsed() ? gpu_train : gpu_resources)(options);
