@@ -109,7 +109,7 @@ class CpuSchedulesTest : public QObject {
         {ValueOp::Erf, 4e-7, 3e-45},   {ValueOp::Sin, 1.2e-7, 1e-11}, {ValueOp::Cos, 1.2e-7, 1e-11},
         {ValueOp::Pow, 1.2e-7, 3e-45}, {ValueOp::Mod, 0, 0},          {ValueOp::Floor, 0, 0}};
     for (const auto& [op, relative, absolute] : rows) {
-      QTest::newRow(op_name(op).data()) << static_cast<int>(op) << relative << absolute;
+      QTest::newRow(std::string(op_name(op)).c_str()) << static_cast<int>(op) << relative << absolute;
     }
   }
 

@@ -53,7 +53,7 @@ class ExportTest : public QObject {
     const std::string weights = read_file(path_in(onnx_.folder, "first/first.weights"));
     write_file(path_in(onnx_.folder, "cut.weights"), weights.substr(0, weights.size() - 1));
     for (const QString ending : {".a", ".so"}) {
-      const QStringList build{RUNNEL_TEST_DIR "/library_client.c",
+      const QStringList build{QString(RUNNEL_TEST_DIR) + "/library_client.c",
                               "-Ifirst",
                               "-Isecond",
                               "first/libfirst" + ending,

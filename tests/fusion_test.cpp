@@ -153,7 +153,7 @@ class FusionTest : public QObject {
       const std::string start = input("x", x) +
                                 floats("w", type == "Gemm" ? Shape{2, 2} : Shape{2, 2, 1}, {1, 2, 3, 4}) +
                                 floats("k", {2}, {10, 20});
-      const std::string graph = start + node(type, {"x", "w", "k"}, "c") + norm;
+      const std::string graph = (start + node(type, {"x", "w", "k"}, "c")).append(norm);
       QCOMPARE(onnx_.partition_of(graph).tasks.at(0).key,
                onnx_.partition_of(start + node(type, {"x", "w", "k"}, "y")).tasks.at(0).key);
       const std::vector<float> expected =

@@ -103,7 +103,7 @@ struct Case {
   double element(int64_t image, int64_t k, int64_t row, int64_t column) const {
     const auto& [high, wide] = sides;
     double sum = 0;
-    double largest = -INFINITY;
+    double largest = -HUGE_VAL;
     int count = 0;
     for (int64_t step = 0; step < channels * high.taps * wide.taps; ++step) {
       const int64_t tap = step % (high.taps * wide.taps);
@@ -125,6 +125,7 @@ struct Case {
   std::vector<double> expected() const {
     const Shape y = output_shape();
     std::vector<double> values;
+    values.reserve(static_cast<size_t>(element_count(y)));
     for (int64_t at = 0; at < element_count(y); ++at) {
       values.push_back(
           element(at / y[3] / y[2] / y[1], at / y[3] / y[2] % y[1], at / y[3] % y[2], at % y[3]));

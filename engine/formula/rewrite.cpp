@@ -81,7 +81,7 @@ std::optional<LinearForm> linear_form(const Formula& formula, const std::set<std
   } else if (std::ranges::all_of(parts, is_fixed)) {
     std::vector<Formula> offsets(parts.size());
     std::ranges::transform(parts, offsets.begin(), &LinearForm::offset);
-    result.offset = parts.empty() ? formula : Formula::make(formula.op(), std::move(offsets));
+    result.offset = parts.empty() ? formula : Formula::make(formula.op(), offsets);
   } else {
     return {};
   }

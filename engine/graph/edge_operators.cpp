@@ -154,7 +154,7 @@ Edge matmul(Edge x, Edge w, bool transpose_x, bool transpose_w) {
 Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kind) {
   constexpr std::array kLabels{"sum", "mean", "max", "min"};
   if (x.elements() == 0 && is_floating(x.type())) {
-    constexpr std::array<double, 4> kOfNothing{0, NAN, -INFINITY, INFINITY};
+    constexpr std::array<double, 4> kOfNothing{0, NAN, -HUGE_VAL, HUGE_VAL};
     Shape shape = x.shape();
     for (const size_t d : dimensions) shape[d] = 1;
     return expand(add_constant(*x.graph, {}, {kOfNothing.at(static_cast<size_t>(kind))}, x.type()), shape);

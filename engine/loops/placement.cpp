@@ -171,7 +171,7 @@ void Placement::infer_box(PlacedStage& producer) const {
 }
 
 const StagePlan& Placement::host_of(const StagePlan& stage) const {
-  return stage.site ? *producer_of(stage.site->consumer)->plan : stage;
+  return *producer_of(stage.site ? stage.site->consumer : stage.name())->plan;
 }
 
 std::vector<Loop> Placement::loops_outside(const StagePlan& stage) const {

@@ -58,7 +58,8 @@ ConfidenceInterval median_interval(std::vector<double> samples) {
                     count * std::numbers::ln2);
   };
   size_t left_out = 0;
-  for (double tail = chance_of(0) + chance_of(1); tail <= 0.025; tail += chance_of(left_out + 1)) ++left_out;
+  double tail = chance_of(0) + chance_of(1);
+  while (tail <= 0.025) tail += chance_of(++left_out + 1);
   return {samples[left_out], samples[samples.size() - 1 - left_out]};
 }
 

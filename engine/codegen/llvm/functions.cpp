@@ -73,7 +73,7 @@ Real logarithm(Real x, int terms) {
   for (int power = 2 * terms - 1; power > 0; power -= 2) series.push_back(2.0 / power);
   const Real finite = n * std::numbers::ln2 + s * polynomial(s * s, series);
   const Real positive = select(x < x.like(INFINITY), finite, x);
-  return select(x == x.like(0), x.like(-INFINITY), select(x < x.like(0), x.like(NAN), positive));
+  return select(x == x.like(0), x.like(-HUGE_VAL), select(x < x.like(0), x.like(NAN), positive));
 }
 
 /// For each exponent field of a float: the fraction of a turn, in 64 bits, that its last place is in radians.
@@ -166,7 +166,7 @@ Real pow(Real x, Real y) {
   const Real plain = select(b.CreateAnd(abs(x) == one, abs(y) == abs(y)), one, size);
   llvm::Value* whole = floor(y) == y;
   llvm::Value* odd = b.CreateAnd(whole, floor(y * 0.5) < y * 0.5);
-  llvm::Value* complex = b.CreateAnd({x < x.like(0), x.like(-INFINITY) < x, b.CreateNot(whole)});
+  llvm::Value* complex = b.CreateAnd({x < x.like(0), x.like(-HUGE_VAL) < x, b.CreateNot(whole)});
   const Real result = select(complex, x.like(NAN), select(odd, with_sign_of(plain, x), plain));
   return select(b.CreateOr(y == y.like(0), x == one), one, result);
 }
