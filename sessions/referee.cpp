@@ -38,6 +38,7 @@ void Referee::open_round() {
   if (best == nullptr || !best->result.latency_ms()) return;
   if (!champion_ || champion_->trial != best->id) {
     champion_.reset();
+    std::erase_if(runners_up_, [&](const Finalist& other) { return other.trial == best->id; });
     const std::optional<Schedule> schedule = space_.find(best->sketch, best->knobs);
     if (!schedule) return;
     champion_ = {best->id, 0, compile(space_.concrete_nest(*schedule), state.header().target)};

@@ -31,7 +31,7 @@ def print_row(r: Result, limits: dict[str, float]) -> None:
     print(
         f"| {r.name} | {r.runnel_ms:.3g} | {r.onnxruntime_ms:.3g} "
         f"| {r.ratio:.2f} ({r.lowest_ratio:.2f}-{r.highest_ratio:.2f}) | {' | '.join(others)} "
-        f"| {r.default_ratio:.2f} | {r.gflops / limits['gflops']:.0%} | {r.kernel_sum_ms / r.runnel_ms:.2f} "
+        f"| {r.default_ratio:.2f} | {r.gflops / limits['gflops']:.0%} | {r.kernel_sum_ratio:.2f} "
         f"| {r.error:.0e} |",
         flush=True,
     )

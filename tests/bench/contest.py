@@ -35,7 +35,8 @@ class Result:
     highest_ratio: float
     error: float  # Runnel's largest error, over the largest expected value.
     gflops: float
-    kernel_sum_ms: float
+    kernel_sum_ms: float  # As the tuning left them.
+    kernel_sum_ratio: float  # Over the whole model, both timed again in turn.
     tuning_s: float
     trials: int
     failed_trials: int
@@ -122,6 +123,10 @@ def contest(
                     others.setdefault(peer, []).append(peer_ms(peer) / ours[-1])
         default_ms = runnel(*run)["latency_ms"]
         checked_error("Untuned Runnel", folder / "output_0.npy", expected, tolerance)
+        is_network = len(tuned["tasks"]) > 1
+        sum_ratio = (
+            float(output_of(BUILD / "bin" / "runnel-bench", "kernel-sum", session)) if is_network else 1
+        )
 
     ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
     passed = sum(line.get("status") == "ok" for line in log)
@@ -139,6 +144,7 @@ def contest(
         error=error,
         gflops=sum(task["flops"] * task["count"] for task in tuned["tasks"]) / statistics.median(ours) / 1e6,
         kernel_sum_ms=sum(task["best_ms"] * task["count"] for task in tuned["tasks"]),
+        kernel_sum_ratio=sum_ratio,
         tuning_s=tuning_s,
         trials=tuned["trials"],
         failed_trials=tuned["trials"] - passed,

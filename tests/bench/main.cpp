@@ -7,6 +7,7 @@
 #include "engine/target/host_cpu.h"
 #include "tests/bench/gpu_commands.h"
 
+#include "tests/bench/kernel_sum.h"
 #include "tests/bench/replay.h"
 #include "tests/support/conformance.h"
 
@@ -63,12 +64,15 @@ int dispatch(int argc, char** argv) {
   CLI::App* replay =
       app.add_subcommand("replay", "Races again the schedules that sessions had as their best");
   replay->add_option("sessions", sessions)->required();
+  CLI::App* kernel_sum = app.add_subcommand("kernel-sum", "Sets a session's kernels against its whole model");
+  kernel_sum->add_option("session", sessions)->required()->expected(1);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
   if (replay->parsed()) return replay_sessions(sessions);
+  if (kernel_sum->parsed()) return report_kernel_sum(sessions.front());
   if (limits->parsed()) return report_limits(threads);
   if (conformance->parsed()) return report_conformance(cases);
   return (ranking->parsed() ? gpu_ranking : train->parsed() ? gpu_train : gpu_resources)(options);

@@ -1,0 +1,71 @@
+#include "tests/bench/kernel_sum.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/codegen/codegen.h"
+#include "engine/measure/make_test_case.h"
+#include "engine/measure/runner.h"
+#include "engine/support/stopwatch.h"
+#include "sessions/compiled_model.h"
+#include "sessions/log.h"
+
+namespace runnel::bench {
+namespace {
+
+/// The tasks share this many pairs of timings by their part of the model. Each has at least one.
+constexpr double kPairs = 20;
+constexpr double kModelSeconds = 0.05;
+
+double whole_ms(CompiledModel& model) {
+  std::vector<double> samples;
+  for (const Stopwatch total; total.seconds() < kModelSeconds;) {
+    const Stopwatch watch;
+    model.run();
+    samples.push_back(watch.milliseconds());
+  }
+  return median(samples);
+}
+
+}  // namespace
+
+int report_kernel_sum(const std::string& folder) {
+  const SessionState state = read_session(folder);
+  const SessionHeader& header = state.header();
+  const std::optional<double> total_ms = state.total_ms(&TaskProgress::best_ms);
+  if (header.workload_path.empty() || !total_ms)
+    throw InputError("the session has no model with every kernel timed");
+  GivenInputs given;
+  const Partition partition =
+      load_workload({header.workload_path, header.workload.dimensions}, header.target, given);
+  if (!std::ranges::equal(partition.tasks, state.tasks(), {}, &Task::key, &Task::key))
+    throw InputError("the session's model has changed");
+  const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, header.target, &state);
+  CompiledModel model(partition, schedules, header.target);
+  const std::vector<Constant> inputs = given.for_inputs(partition.graph);
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].read(model.input(i));
+  model.run();
+
+  Runner runner(header.target, [] { return false; });
+  double sum = 0;
+  for (size_t t = 0; t < schedules.size(); ++t) {
+    const Task& task = state.tasks()[t];
+    const KernelImage image = compile(schedules[t].nest, header.target);
+    RunnerTask runner_task{make_test_case(task.computation, task.cold_constants)};
+    runner_task.test.follows_others = header.kernels_take_turns();
+    std::vector<double> shares(
+        static_cast<size_t>(std::ceil(kPairs * task.count * state.progress(t).best_ms.value() / *total_ms)));
+    for (double& share : shares) {
+      const Measurement alone = runner.measure(runner_task, {&image}, {}).front();
+      if (alone.status != TrialStatus::Ok) throw SystemError(task.name + " failed: " + alone.message);
+      share = task.count * alone.latency_ms().value() / whole_ms(model);
+    }
+    sum += median(shares);
+  }
+  fmt::print("{:.3f}\n", sum);
+  return 0;
+}
+
+}  // namespace runnel::bench
