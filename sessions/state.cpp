@@ -121,9 +121,10 @@ void SessionState::add(const Probe& probe) {
   limits_.memory_gb_s = std::max(limits_.memory_gb_s, probe.memory_gb_s);
 }
 
+// A probe that met a busy machine must not retire a task.
 DeviceLimits SessionState::limits() const {
-  if (limits_.gflops > 0) return limits_;
-  return {.gflops = header_.target.nominal_gflops(), .memory_gb_s = header_.target.gpu.bandwidth_gb_s};
+  return {.gflops = std::max(limits_.gflops, header_.target.nominal_gflops()),
+          .memory_gb_s = std::max(limits_.memory_gb_s, header_.target.gpu.bandwidth_gb_s)};
 }
 
 std::optional<double> SessionState::steady_ms(size_t position) const {
