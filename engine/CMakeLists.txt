@@ -3,7 +3,7 @@ function(runnel_library name)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   # These are added by hand, where they apply.
-  list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|nvrtc[a-z_]*|llvm_absent|torch_network)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|nvrtc[a-z_]*|llvm_absent|torch_trainer)\\.cpp$")
   add_library(${name} STATIC ${sources})
 endfunction()
 
@@ -17,6 +17,8 @@ target_link_libraries(runnel_runtime PUBLIC fmt::fmt nlohmann_json::nlohmann_jso
 
 runnel_library(runnel_engine formula tensor graph graph/onnx graph/text schedule loops features cost search codegen codegen/cuda)
 target_sources(runnel_engine PRIVATE measure/builder.cpp measure/make_test_case.cpp measure/runner.cpp)
+# A descent spends its time in these loops, which only vectorise at this level.
+set_source_files_properties(cost/network.cpp formula/tape.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
 target_link_libraries(runnel_engine PUBLIC runnel_runtime PRIVATE onnx_proto protobuf::libprotobuf)
 foreach(kind cpu gpu)
   configure_file(${PROJECT_SOURCE_DIR}/resources/${kind}.weights ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel-${kind}.weights COPYONLY)
@@ -49,7 +51,7 @@ endif()
 find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
 find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
 find_library(TORCH_C10_LIBRARY c10 REQUIRED)
-add_library(runnel-torch MODULE cost/torch_network.cpp)
+add_library(runnel-torch MODULE cost/torch_trainer.cpp)
 target_include_directories(runnel-torch SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
 target_link_libraries(runnel-torch PRIVATE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
 set(TORCH_CXX11_ABI 1 CACHE STRING "0 for pip builds of LibTorch before 2.7")

@@ -60,6 +60,13 @@ bool is_session(const fs::path& folder) {
 
 SessionState read_session(const fs::path& session) { return parse_log(read_log(session), log_path(session)); }
 
+SessionHeader read_header(const fs::path& session) {
+  const std::string content = read_log(session);
+  return parse_log(std::string_view(content).substr(0, content.find('\n', content.find('{'))),
+                   log_path(session))
+      .header();
+}
+
 std::string read_whole_lines(const fs::path& session) {
   std::string content = read_log(session);
   parse_log(content, log_path(session));

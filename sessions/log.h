@@ -12,6 +12,9 @@ bool is_session(const std::filesystem::path& folder);
 /// Throws `InputError` that names the line and the fault for any other damage.
 SessionState read_session(const std::filesystem::path& session);
 
+/// Parses only as far as the header.
+SessionHeader read_header(const std::filesystem::path& session);
+
 /// The text of a log that `read_session` accepts, without a last line that was cut short.
 std::string read_whole_lines(const std::filesystem::path& session);
 

@@ -11,6 +11,7 @@ namespace runnel {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, elapsed_s, gflops, memory_gb_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Round, task, elapsed_s, refit_s, propose_s, build_s, measure_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Retiming, task, elapsed_s, latency_ms)
 
 namespace {
 
@@ -59,6 +60,7 @@ Json stored_form(const Race& race) {
 
 Json stored_form(const Probe& probe) { return with_kind(probe, "probe"); }
 Json stored_form(const Round& round) { return with_kind(round, "round"); }
+Json stored_form(const Retiming& pass) { return with_kind(pass, "retiming"); }
 
 Trial read_trial(const Json& json) {
   const std::optional<TrialStatus> status = status_named(json.at("status"));
@@ -91,7 +93,7 @@ Race read_race(const Json& json) {
   return race;
 }
 
-SessionHeader read_header(const Json& json) {
+SessionHeader header_from(const Json& json) {
   if (json.at("kind") != "session") throw InputError("it does not start with a session line");
   if (json.at("format") != kLogFormat) {
     throw InputError(fmt::format("it has format {}, and this release reads format {}",
@@ -149,7 +151,7 @@ std::string to_line(const Record& record) {
   return dump(std::visit([](const auto& content) { return stored_form(content); }, record));
 }
 
-SessionHeader parse_header(std::string_view line) { return parse_with(line, read_header); }
+SessionHeader parse_header(std::string_view line) { return parse_with(line, header_from); }
 
 std::optional<Record> parse_record(std::string_view line) {
   return parse_with(line, [](const Json& json) -> std::optional<Record> {
@@ -157,6 +159,7 @@ std::optional<Record> parse_record(std::string_view line) {
     if (json.at("kind") == "race") return read_race(json);
     if (json.at("kind") == "probe") return json.get<Probe>();
     if (json.at("kind") == "round") return json.get<Round>();
+    if (json.at("kind") == "retiming") return json.get<Retiming>();
     return {};
   });
 }

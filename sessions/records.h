@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <variant>
 
 #include "engine/measure/measurement.h"
@@ -20,6 +21,9 @@ struct SessionHeader {
   bool predict_only = false;    ///< Nothing is run, and every figure is a prediction.
   std::string workload_path{};  ///< Absolute; empty for an operator.
 
+  bool holds(const std::vector<Task>& others) const {
+    return std::ranges::equal(tasks, others, {}, &Task::key, &Task::key);
+  }
   /// Whether a CPU kernel finds its caches as another kernel left them.
   bool kernels_take_turns() const {
     return !target.is_gpu() && (tasks.size() > 1 || tasks.front().count > 1);
@@ -74,7 +78,14 @@ struct Round {
   double measure_s = 0;
 };
 
-using Record = std::variant<Trial, Race, Round, Probe>;
+/// A task's trials timed once more, one right after another, as data for a cost model. It changes no best.
+struct Retiming {
+  std::string task;
+  double elapsed_s = 0;
+  std::map<int, double> latency_ms{};  ///< By trial.
+};
+
+using Record = std::variant<Trial, Race, Round, Probe, Retiming>;
 
 /// One line of JSON, without its newline.
 std::string to_line(const SessionHeader& header);

@@ -24,6 +24,11 @@ void RunContext::record(const Record& record) {
   if (observer_) observer_(record);
 }
 
+void RunContext::refit() {
+  constexpr double kFewestSecondsForLoading = 4;
+  if (!model_.must_load_to_train() || seconds_left() > kFewestSecondsForLoading) model_.refit();
+}
+
 void RunContext::probe() {
   if (state().header().predict_only || state().header().target.is_gpu()) return;
   const DeviceLimits limits = runner_.probe(std::ranges::any_of(state().tasks(), &Task::cold_constants));

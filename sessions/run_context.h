@@ -23,6 +23,8 @@ class RunContext {
   Runner& runner() { return runner_; }
 
   void record(const Record& record);
+  /// Trains the model, unless loading its library would overrun the budget.
+  void refit();
   /// Measures the device's limits into the log, if it is a CPU.
   void probe();
   /// The session's tuning time so far, earlier runs included.

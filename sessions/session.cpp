@@ -18,7 +18,7 @@ void check_device(const SessionHeader& earlier, const Target& target, const std:
 }
 
 void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, const std::string& folder) {
-  if (std::ranges::equal(earlier.tasks, wanted.tasks, {}, &Task::key, &Task::key)) return;
+  if (earlier.holds(wanted.tasks)) return;
   throw InputError(fmt::format("the session '{}' holds the tasks of another workload, {}; use another folder",
                                folder, earlier.workload.text));
 }
@@ -27,7 +27,7 @@ SessionHeader header_for(const SessionRequest& request, const TuneSettings& sett
   const std::string folder = request.folder.string();
   if (folder.empty()) throw InputError("no session folder is given");
   std::optional<SessionHeader> earlier;
-  if (is_session(request.folder) || !request.workload) earlier = read_session(request.folder).header();
+  if (is_session(request.folder) || !request.workload) earlier = read_header(request.folder);
   const Target target =
       choose_target(request.target, earlier ? std::optional(earlier->target) : std::nullopt);
   if (earlier) check_device(*earlier, target, folder);

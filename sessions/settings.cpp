@@ -22,7 +22,7 @@ void check_settings(const TuneSettings& settings, const Target& target) {
     load_ensemble(settings.weights);
   }
   for (const std::string& folder : settings.from) {
-    const Target source = read_session(folder).header().target;
+    const Target source = read_header(folder).target;
     if (source.kind != target.kind) {
       throw InputError(
           fmt::format("the session '{}' is for the {} target, whose schedules say nothing of the {} target",

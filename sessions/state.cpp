@@ -18,12 +18,6 @@ double TaskProgress::drift() const {
   return slowest / fastest - 1;
 }
 
-size_t TaskProgress::stale_rounds() const {
-  return static_cast<size_t>(
-      std::find_if(gains.rbegin(), gains.rend(), [](double gain) { return gain >= kSmallestGain; }) -
-      gains.rbegin());
-}
-
 void SessionState::apply(const Record& record) {
   std::visit(
       [&](const auto& content) {
@@ -112,6 +106,7 @@ void SessionState::add(const Round& round) {
   const double best_ms = progress.best_ms.value_or(0);
   progress.gains.push_back(progress.best == open.champion ? 0
                                                           : std::max(1 - best_ms / open.champion_ms, 0.0));
+  progress.stale_rounds = progress.gains.back() < kSmallestGain ? progress.stale_rounds + 1 : 0;
   open.champion = progress.best;
   open.champion_ms = best_ms;
 }
@@ -119,6 +114,15 @@ void SessionState::add(const Round& round) {
 void SessionState::add(const Probe& probe) {
   limits_.gflops = std::max(limits_.gflops, probe.gflops);
   limits_.memory_gb_s = std::max(limits_.memory_gb_s, probe.memory_gb_s);
+}
+
+void SessionState::add(const Retiming& pass) {
+  for (const auto& [trial, latency_ms] : pass.latency_ms) {
+    if (!positions_.contains(trial) || !(latency_ms > 0)) {
+      throw InputError(fmt::format("a retiming names trial {}, which has no such timing", trial));
+    }
+  }
+  progress_[task_named(pass.task)].retimings.push_back(pass);
 }
 
 // A probe that met a busy machine must not retire a task.

@@ -17,13 +17,14 @@ struct TaskProgress {
   std::vector<double> gains;
   /// How many of `trials` there were when the best last improved by more than noise.
   size_t trials_at_last_gain = 0;
+  /// The rounds since the last one that gained more than noise.
+  size_t stale_rounds = 0;
   /// The default schedule's figures, from its trial and then from each race. Only the machine changes them.
   std::vector<double> default_history_ms;
+  std::vector<Retiming> retimings;
 
-  /// The slowest of those over the fastest, less 1.
+  /// The slowest of the default's figures over the fastest, less 1.
   double drift() const;
-  /// The rounds since the last one that gained more than noise.
-  size_t stale_rounds() const;
 };
 
 /// A smaller gain is noise.
@@ -70,6 +71,7 @@ class SessionState {
   void add(const Race& race);
   void add(const Round& round);
   void add(const Probe& probe);
+  void add(const Retiming& pass);
   void note_default(size_t task, double latency_ms);
 
   SessionHeader header_;

@@ -25,7 +25,7 @@ double expected_gain(const SessionState& state, const OpenTask& task) {
   const double past = std::accumulate(recent.begin(), recent.end(), 0.0) / kHistoryRounds;
   const double room = std::clamp(1 - task.roofline_ms / best, kSmallestGain, kMostRoom);
   const double hope = room / static_cast<double>(progress.gains.size()) /
-                      (1 + static_cast<double>(progress.stale_rounds()) / kStaleRoundsThatHalveHope);
+                      (1 + static_cast<double>(progress.stale_rounds) / kStaleRoundsThatHalveHope);
   return state.tasks()[task.index].count * best * std::lerp(hope, past, kHistoryWeight) /
          (kBuildMs + kRunsInTrial * best);
 }

@@ -8,8 +8,9 @@
 
 #include "engine/codegen/codegen.h"
 #include "engine/loops/print.h"
-#include "engine/measure/make_test_case.h"
 #include "engine/search/ranking.h"
+#include "engine/target/host_cpu.h"
+#include "sessions/runner_task.h"
 #include "sessions/task_scheduler.h"
 #include "sessions/transfer.h"
 
@@ -21,16 +22,14 @@ constexpr double kHopelessRatio = 3;
 /// A GPU thread that spills more has lost its register tile.
 constexpr int64_t kMostSpillBytes = 256;
 /// Schedules that are compiled before any is timed. More would overrun a budget.
-constexpr size_t kBuiltTogether = 16;
+constexpr size_t kMostBuiltTogether = 16;
 /// In the rest of a budget, refinement goes first.
 constexpr double kExploringShare = 0.75;
 constexpr double kNearRoofline = 0.97;
 constexpr size_t kRoundsBetweenLooksAtOthers = 3;
-
-/// Allows for a kernel that runs at a hundredth of the device's nominal rate.
-double default_timeout_s(const Task& task, const Target& target) {
-  return 10 + task.flops / (target.nominal_gflops() * 1e7);
-}
+/// The first few proposals bring most of a task's gain, so each task of a model gets these before any gets
+/// more.
+constexpr size_t kTrialsInGlance = 4;
 
 }  // namespace
 
@@ -38,7 +37,7 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<S
     : context_(context),
       index_(task_index),
       space_(task().computation, context.state().header().target, task().cold_constants),
-      runner_task_{make_test_case(task().computation, task().cold_constants)},
+      runner_task_(runner_task_for(context.state().header(), task())),
       referee_(context, task_index, space_, runner_task_),
       earlier_trials_(progress().trials.size()) {
   const TuneSettings& settings = context.settings();
@@ -48,9 +47,9 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<S
   explorer_ = make_policy(settings.search, space_, context.model(), seed, settings.descent);
   if (settings.refine && settings.search != kDropletSearch && !context.state().header().predict_only) {
     refiner_ = make_policy(kDropletSearch, space_, context.model(), seed);
+    refiner_->share_history_of(*explorer_);
   }
-  runner_task_.test.follows_others = context.state().header().kernels_take_turns();
-  runner_task_.timeout_s = settings.timeout_s.value_or(default_timeout_s(task(), target));
+  runner_task_.timeout_s = settings.timeout_s.value_or(runner_task_.timeout_s);
   for (const size_t position : progress().trials) {
     const Trial& trial = context.state().trials()[position];
     const std::optional<Schedule> schedule =
@@ -65,11 +64,6 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<S
   }
 }
 
-void TaskTuner::observe(const Schedule& schedule, std::optional<double> latency_ms) {
-  explorer_->observe(schedule, latency_ms);
-  if (refiner_) refiner_->observe(schedule, latency_ms);
-}
-
 // A prediction may guide the policy's seeds, but only a measurement trains the model.
 void TaskTuner::learn() {
   const SessionState& state = context_.state();
@@ -79,7 +73,7 @@ void TaskTuner::learn() {
     const std::optional<Schedule> schedule = space_.find(trial.sketch, trial.knobs);
     if (!schedule) continue;
     const std::optional<double> latency_ms = state.steady_ms(position);
-    observe(*schedule, latency_ms);
+    explorer_->observe(*schedule, latency_ms);
     if (latency_ms && trial.result.status == TrialStatus::Ok) {
       context_.model().observe(task().key, space_[schedule->sketch].model_inputs({schedule->knobs}).row(0),
                                *latency_ms);
@@ -89,7 +83,6 @@ void TaskTuner::learn() {
   if (const std::optional<Schedule> leader =
           best != nullptr ? space_.find(best->sketch, best->knobs) : std::nullopt) {
     explorer_->follow(*leader);
-    if (refiner_) refiner_->follow(*leader);
   }
 }
 
@@ -138,10 +131,12 @@ void TaskTuner::measure_default() {
 }
 
 std::vector<Schedule> TaskTuner::explore() {
-  const size_t count =
-      std::min(explorer_->batch_size(), trials_left(refiner_ && !is_closing() ? kExploringShare : 1));
+  const bool descends = context_.settings().search == kGradientSearch;
   std::vector<Schedule> starts = std::exchange(starts_, {});
-  if (context_.settings().search == kGradientSearch && explorations_++ % kRoundsBetweenLooksAtOthers == 0) {
+  const bool glances = descends && context_.state().tasks().size() > 1 && progress().gains.empty();
+  const size_t count = std::min(glances ? starts.size() + kTrialsInGlance : explorer_->batch_size(),
+                                trials_left(refiner_ && !is_closing() ? kExploringShare : 1));
+  if (descends && explorations_++ % kRoundsBetweenLooksAtOthers == 1) {
     std::ranges::copy(starts_from(context_.state(), task(), space_), std::back_inserter(starts));
   }
   std::vector<Schedule> picks;
@@ -163,7 +158,7 @@ TaskTuner::Batch TaskTuner::propose() {
     return Batch{refiner_->propose(std::min(refiner_->batch_size(), trials_left(1))), kDropletSearch};
   };
   if (refiner_ && !progress().gains.empty()) {
-    const bool hands_over = trials_done() > 0 && progress().stale_rounds() > 0;
+    const bool hands_over = trials_done() > 0 && progress().stale_rounds > 0;
     refining_ = is_closing() || refining_ != hands_over;
     if (Batch batch = refining_ ? refine() : Batch{}; !batch.schedules.empty()) return batch;
   }
@@ -172,21 +167,28 @@ TaskTuner::Batch TaskTuner::propose() {
   return batch.schedules.empty() && refiner_ ? refine() : batch;
 }
 
+// A new task's first results should not wait for a whole batch of builds.
+size_t TaskTuner::built_together() const {
+  return std::clamp(progress().trials.size() - 1, std::min(allowed_cores().size(), kMostBuiltTogether),
+                    kMostBuiltTogether);
+}
+
 void TaskTuner::run_round() {
   Round round{task().name};
   const Stopwatch watch;
   round_start_s_ = context_.elapsed_s();
   context_.model().focus_on(task().key);
-  context_.model().refit();
+  // Borrowed starting points need no model, and should not wait for one.
+  if (starts_.empty()) context_.refit();
   round.refit_s = watch.seconds();
   const Batch batch = propose();
   round.propose_s = watch.seconds() - round.refit_s;
   exhausted_ = batch.schedules.empty() && !explorer_->is_still_looking();
-  if (!batch.schedules.empty()) {
+  if (!batch.schedules.empty() && context_.may_go_on()) {
     referee_.open_round();
     std::vector<Finalist> measured;
     for (std::span rest(batch.schedules); !rest.empty() && context_.may_go_on() && !retired();) {
-      const std::span part = rest.first(std::min(rest.size(), kBuiltTogether));
+      const std::span part = rest.first(std::min(rest.size(), built_together()));
       std::ranges::move(try_schedules({part.begin(), part.end()}, batch.origin, round),
                         std::back_inserter(measured));
       rest = rest.subspan(part.size());
@@ -226,7 +228,7 @@ std::vector<Finalist> TaskTuner::try_schedules(std::vector<Schedule> schedules, 
   std::erase_if(schedules, [&](const Schedule& schedule) {
     LoopNest nest = space_.concrete_nest(schedule);
     const bool is_twin = !built_.insert(stable_hash(to_string(nest))).second;
-    if (is_twin) observe(schedule, std::nullopt);
+    if (is_twin) explorer_->observe(schedule, std::nullopt);
     if (!is_twin) nests.push_back(std::move(nest));
     return is_twin;
   });

@@ -39,7 +39,7 @@ class TaskTuner {
 
   Batch propose();
   std::vector<Schedule> explore();
-  void observe(const Schedule& schedule, std::optional<double> latency_ms);
+  size_t built_together() const;
   /// Passes the trials that are new in the log to the policies and the model.
   void learn();
   Measurement judge(const Build& build, bool is_default);

@@ -25,6 +25,31 @@ double distance(const Computation& a, const Computation& b) {
   return sum;
 }
 
+/// Of the trials at `positions`, which were all measured. Each retiming is first brought to the level of the
+/// trials' own figures, since the machine drifts between them.
+std::vector<double> agreed_figures(const SessionState& state, size_t task,
+                                   const std::vector<size_t>& positions) {
+  std::map<int, std::vector<double>> logarithms;
+  for (const size_t position : positions) {
+    logarithms[state.trials()[position].id] = {std::log(state.steady_ms(position).value())};
+  }
+  for (const Retiming& pass : state.progress(task).retimings) {
+    std::vector<double> shifts;
+    for (const auto& [trial, latency_ms] : pass.latency_ms) {
+      if (logarithms.contains(trial)) shifts.push_back(std::log(latency_ms) - logarithms[trial].front());
+    }
+    const double shift = shifts.empty() ? 0 : median(shifts);
+    for (const auto& [trial, latency_ms] : pass.latency_ms) {
+      if (logarithms.contains(trial)) logarithms[trial].push_back(std::log(latency_ms) - shift);
+    }
+  }
+  std::vector<double> figures(positions.size());
+  std::ranges::transform(positions, figures.begin(), [&](size_t position) {
+    return std::exp(median(logarithms.at(state.trials()[position].id)));
+  });
+  return figures;
+}
+
 }  // namespace
 
 TaskTimings timings_of(const SessionState& state, size_t task, size_t most) {
@@ -32,6 +57,7 @@ TaskTimings timings_of(const SessionState& state, size_t task, size_t most) {
   const std::vector<size_t>& positions = state.progress(task).trials;
   const SearchSpace space(own.computation, state.header().target, own.cold_constants);
   TaskTimings timings{own.name};
+  std::vector<size_t> measured;
   const size_t taken = std::min(most, positions.size());
   for (size_t pick = 0; pick < taken; ++pick) {
     const size_t position = positions[pick * positions.size() / taken];
@@ -40,8 +66,9 @@ TaskTimings timings_of(const SessionState& state, size_t task, size_t most) {
     if (!schedule || trial.result.status != TrialStatus::Ok) continue;
     const Matrix row = space[schedule->sketch].model_inputs({schedule->knobs});
     timings.candidates.emplace_back(row.row(0).begin(), row.row(0).end());
-    timings.latency_ms.push_back(state.steady_ms(position).value());
+    measured.push_back(position);
   }
+  timings.latency_ms = agreed_figures(state, task, measured);
   return timings;
 }
 

@@ -7,8 +7,8 @@
 /// What one task learns from others, in its own session or in another.
 namespace runnel {
 
-/// The cost model's rows and the steady figures of a task's measured trials, at most `most` of them. The rows
-/// are for the session's own device.
+/// The cost model's rows of a task's measured trials, at most `most` of them, each with the median of its
+/// steady figure and its retimings. The rows are for the session's own device.
 TaskTimings timings_of(const SessionState& state, size_t task, size_t most);
 
 /// Has the model learn from another session. Of another device's timings, only the ratios within a task

@@ -156,6 +156,14 @@ class SearchTest : public QObject {
     const auto typical_latency = [&](const char* search, bool trained) {
       CostModel model(CostModelKind::Neural, 0, {.pretraining = false});
       if (trained) train(model, space);
+      // Random schedules are far from the best ones, so it also learns from two rounds of its own.
+      for (uint64_t round = 1; trained && round <= 2; ++round) {
+        for (const Schedule& tried : make_policy(search, space, model, round)->propose(16)) {
+          model.observe("task", space[tried.sketch].model_inputs({tried.knobs}).row(0),
+                        invented_latency(space, tried.knobs));
+        }
+        model.refit();
+      }
       std::vector<double> latencies;
       for (const Schedule& schedule : make_policy(search, space, model, 0)->propose(16)) {
         latencies.push_back(invented_latency(space, schedule.knobs));

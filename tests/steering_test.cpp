@@ -73,7 +73,7 @@ class SteeringTest : public QObject {
     state.apply(Round{"a"});
     QCOMPARE(state.best_trial(0)->id, 1);
     QCOMPARE(state.progress(0).best_interval_ms.value().high, 2.3);
-    QCOMPARE(state.progress(0).stale_rounds(), 1);
+    QCOMPARE(state.progress(0).stale_rounds, 1);
     VERIFY_CONTAINS(refusal_of([&] { state.apply(Race{"a", 0, {{1, 2.0}}, 2}); }), "no winner");
   }
 
@@ -134,11 +134,11 @@ class SteeringTest : public QObject {
       QCOMPARE(state.progress(task).trials.size(), 3);
     QVERIFY(tune("brief", {.task_seconds = 1e-6}).trials().size() < 3);
     const SessionState settled = tune("settled", {.trials = 100000, .session_early_stop = 1});
-    QVERIFY(settled.progress(0).stale_rounds() > 0 && settled.trials().size() < 100000);
+    QVERIFY(settled.progress(0).stale_rounds > 0 && settled.trials().size() < 100000);
   }
 
   void another_session_gives_starting_points_and_no_timings() {
-    const SessionState source = tune("source", {.trials = 30}, "dense:m=61,n=96,k=160", 1);
+    const SessionState source = tune("source", {.trials = 64}, "dense:m=61,n=96,k=160", 1);
     const Trial& best = *source.best_trial(0);
     const SessionState state =
         tune("seeded", {.trials = 2, .search = "grid", .from = {folder("source")}}, "dense:m=61,n=96,k=160");
@@ -182,6 +182,22 @@ class SteeringTest : public QObject {
     QVERIFY(predicted_on(source.header().target) > 100 * predicted_on(example_cpu()));
   }
 
+  void retimings_outvote_a_disturbed_trial_and_keep_the_level() {
+    const SessionState source = read_session(folder("source"));
+    SessionState state(source.header());
+    Retiming busy{source.tasks()[0].name};
+    for (Trial trial : std::span(source.trials()).first(5)) {
+      trial.result.samples_ms = {trial.id == 3 ? 30.0 : trial.id};
+      busy.latency_ms[trial.id] = 2 * trial.id;
+      state.apply(trial);
+    }
+    for (int pass = 0; pass < 2; ++pass) state.apply(parse_record(to_line(busy)).value());
+    const std::vector<double> figures = timings_of(state, 0, 100).latency_ms;
+    for (size_t t = 0; t < 5; ++t) QCOMPARE(figures.at(t), static_cast<double>(t + 1));
+    busy.latency_ms[99] = 1;
+    VERIFY_CONTAINS(refusal_of([&] { state.apply(busy); }), "trial 99");
+  }
+
   void generated_tasks_are_distinct_and_can_be_scheduled() {
     for (const Target& target : {example_cpu(), example_gpu()}) {
       std::set<std::string> keys;
@@ -204,6 +220,8 @@ class SteeringTest : public QObject {
     }
     const std::vector<TaskTimings> tasks = read_timings({folder("collected")});
     QCOMPARE(tasks.size(), 2);
+    const SessionState collected = read_session(folder("collected/task_0000"));
+    QCOMPARE(collected.progress(0).retimings.back().latency_ms.size(), 10);
     save_ensemble(pretrain(tasks, 1, 500), folder("own.weights"));
     CostModel model(CostModelKind::Neural, 0);
     model.set_pretrained(load_ensemble(folder("own.weights")));

@@ -146,6 +146,9 @@ void add_collect_flags(CLI::App& command, Options& o) {
   command.add_option("--trials", o.collection.trials, "For each task")
       ->check(above_zero())
       ->capture_default_str();
+  command.add_option("--passes", o.collection.passes, "How often each schedule is timed again")
+      ->check(CLI::Range(0, 100))
+      ->capture_default_str();
   command.add_option("--seed", o.collection.seed, "Another seed gives other tasks");
 }
 

@@ -7,9 +7,9 @@
 namespace runnel::cli {
 namespace {
 
-/// Training shows each timing to a network about this often, in batches of 64. With more, it learns the
-/// noise.
-constexpr size_t kPasses = 12;
+/// With more steps, a network learns the noise.
+constexpr size_t kTimingsForEachStep = 3;
+constexpr size_t kNetworks = 2;
 constexpr size_t kFewestSteps = 300;
 
 size_t count_timings(const std::vector<TaskTimings>& tasks) {
@@ -46,10 +46,10 @@ int collect_command(const Options& options) {
 
 int train_command(const Options& options) {
   std::vector<TaskTimings> tasks = read_timings(options.folders);
-  level_tasks(tasks);
   const size_t timings = count_timings(tasks);
-  save_ensemble(pretrain(tasks, 1, static_cast<int>(std::max(timings * kPasses / 64, kFewestSteps))),
-                options.output);
+  save_ensemble(
+      pretrain(tasks, kNetworks, static_cast<int>(std::max(timings / kTimingsForEachStep, kFewestSteps))),
+      options.output);
   if (options.json) {
     print_json({{"output", options.output}, {"tasks", tasks.size()}, {"timings", timings}});
   } else {
@@ -61,7 +61,7 @@ int train_command(const Options& options) {
 
 int score_command(const Options& options) {
   CostModel model(CostModelKind::Neural, 0);
-  CostModel prior(CostModelKind::Analytic, 0);
+  const CostModel prior(CostModelKind::Analytic, 0);
   if (!options.tune.weights.empty()) model.set_pretrained(load_ensemble(options.tune.weights));
   const std::vector<TaskTimings> tasks = read_timings(options.folders);
   Json json{{"timings", count_timings(tasks)}, {"spearman", 0.0}, {"top_1", 0.0}, {"prior_spearman", 0.0}};

@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "engine/cost/network.h"
+#include "engine/cost/trainer.h"
 
 namespace runnel {
 

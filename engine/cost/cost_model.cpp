@@ -11,55 +11,69 @@ namespace runnel {
 namespace {
 
 /// A refit takes this many steps for each new timing, within the bounds; a resumed session has many.
-constexpr size_t kStepsForEachTiming = 3;
-constexpr size_t kFewestSteps = 30;
+constexpr size_t kStepsForEachTiming = 2;
+constexpr size_t kFewestSteps = 24;
 constexpr size_t kMostSteps = 600;
+/// Fewer teach a network too little to be worth the second that LibTorch takes to load.
+constexpr size_t kFewestExamples = 40;
 /// Beyond this, a new timing takes the place of a random one, so that a refit's time and memory stay level.
 constexpr size_t kMostExamples = 8192;
 /// Trees can predict a speed below zero.
 constexpr double kLowestSpeed = 1e-3;
 
-std::vector<float> features_of(const Matrix& candidates) {
-  const size_t width = candidates.columns() - kFirstFeatureColumn;
-  std::vector<float> features(candidates.rows() * width);
-  for (size_t c = 0; c < candidates.rows(); ++c) {
-    std::ranges::copy(candidates.row(c).subspan(kFirstFeatureColumn), &features[c * width]);
+const Ensemble& shipped_networks(Pretraining pretraining) {
+  if (pretraining == Pretraining::Gpu) {
+    static const Ensemble gpu = load_ensemble(beside_executable("runnel-gpu.weights"));
+    return gpu;
   }
-  return features;
+  if (pretraining == Pretraining::Cpu) {
+    static const Ensemble cpu = load_ensemble(beside_executable("runnel-cpu.weights"));
+    return cpu;
+  }
+  static const Ensemble none;
+  return none;
 }
 
-/// Adds `weight` times the network's output to each prediction, and likewise its slopes.
-void add_output(Network& network, double weight, const Matrix& candidates, std::vector<double>& predictions,
-                Matrix* gradient) {
-  const size_t count = candidates.rows();
-  const size_t width = candidates.columns() - kFirstFeatureColumn;
-  const std::vector<float> features = features_of(candidates);
-  std::vector<float> outputs(count);
-  std::vector<float> slopes(gradient != nullptr ? features.size() : 0);
-  network.evaluate(
-      {features, static_cast<int64_t>(count), static_cast<int64_t>(width / feature_list().size())}, outputs,
-      slopes);
-  for (size_t c = 0; c < count; ++c) {
-    predictions[c] += weight * outputs[c];
-    for (size_t f = 0; gradient != nullptr && f < width; ++f) {
-      (*gradient)(c, kFirstFeatureColumn + f) += weight * slopes[c * width + f];
+/// Adds the networks' mean output to each prediction, and likewise its slopes.
+void add_outputs(std::span<const Network> networks, const Matrix& candidates,
+                 std::vector<double>& predictions, Matrix* gradient) {
+  const auto count = static_cast<double>(networks.size());
+  std::vector<double> slopes(gradient != nullptr ? candidates.columns() - kFirstFeatureColumn : 0);
+  for (const Network& network : networks) {
+    for (size_t c = 0; c < candidates.rows(); ++c) {
+      predictions[c] += network.evaluate(candidates.row(c).subspan(kFirstFeatureColumn), slopes) / count;
+      for (size_t f = 0; f < slopes.size(); ++f) (*gradient)(c, kFirstFeatureColumn + f) += slopes[f] / count;
     }
   }
 }
 
-}  // namespace
-
-const Ensemble& CostModel::networks_for(Pretraining pretraining) {
-  if (!own_networks_.empty()) return own_networks_;
-  Ensemble& networks = shipped_[pretraining];
-  if (networks.empty() && pretraining != Pretraining::None) {
-    networks = load_ensemble(
-        beside_executable(pretraining == Pretraining::Gpu ? "runnel-gpu.weights" : "runnel-cpu.weights"));
+/// Gives the features that come from the prior one value in every statement of every candidate.
+void level_prior_features(Matrix& rows, double share) {
+  for (size_t c = 0; c < rows.rows(); ++c) {
+    for (size_t at = kFirstFeatureColumn + share_feature(); at < rows.columns();
+         at += feature_list().size()) {
+      std::ranges::fill(rows.row(c).subspan(at, kPriorFeatures), share);
+    }
   }
-  return networks;
 }
 
-std::vector<double> CostModel::predict_without_residual(const Matrix& candidates, Matrix* gradient) {
+Matrix without_prior(Matrix candidates) {
+  const size_t statements = candidates.columns() / feature_list().size();
+  level_prior_features(candidates, std::log1p(1 / static_cast<double>(statements)));
+  return candidates;
+}
+
+}  // namespace
+
+NetworkExample example_of(std::span<const double> candidate, double target, size_t group) {
+  return {{candidate.begin() + kFirstFeatureColumn, candidate.end()}, static_cast<float>(target), 1, group};
+}
+
+float weight_by_speed(double latency_ms, double fastest_ms) {
+  return static_cast<float>(std::sqrt(fastest_ms / latency_ms));
+}
+
+std::vector<double> CostModel::predict_without_residual(const Matrix& candidates, Matrix* gradient) const {
   if (gradient != nullptr) *gradient = Matrix(candidates.rows(), candidates.columns());
   std::vector<double> predictions(candidates.rows());
   if (!parts_.prior) return predictions;
@@ -67,28 +81,40 @@ std::vector<double> CostModel::predict_without_residual(const Matrix& candidates
     predictions[c] = candidates(c, kLogPriorColumn);
     if (gradient != nullptr) (*gradient)(c, kLogPriorColumn) = 1;
   }
-  if (kind_ != CostModelKind::Neural || !parts_.pretraining || predictions.empty()) return predictions;
-  const Ensemble& networks = networks_for(static_cast<Pretraining>(candidates(0, kPretrainedColumn)));
-  for (const std::unique_ptr<Network>& network : networks) {
-    add_output(*network, 1.0 / static_cast<double>(networks.size()), candidates, predictions, gradient);
-  }
+  if (kind_ != CostModelKind::Neural || !parts_.pretraining) return predictions;
+  const auto pretraining = static_cast<Pretraining>(candidates(0, kPretrainedColumn));
+  add_outputs(own_networks_.empty() ? shipped_networks(pretraining) : own_networks_, candidates, predictions,
+              gradient);
   return predictions;
 }
 
 std::vector<double> CostModel::predict_by_trees(const Matrix& candidates) const {
   std::vector<double> speeds(candidates.rows(), 1);
-  if (trees_) speeds = trees_->predict(features_of(candidates), candidates.rows());
-  for (double& speed : speeds) speed = std::log(fastest_ms_.at(focus_) / std::max(speed, kLowestSpeed));
+  if (trees_) {
+    std::vector<float> features;
+    for (size_t c = 0; c < candidates.rows(); ++c) {
+      features.insert(features.end(), candidates.row(c).begin() + kFirstFeatureColumn,
+                      candidates.row(c).end());
+    }
+    speeds = trees_->predict(features, candidates.rows());
+  }
+  for (double& speed : speeds)
+    speed = std::log(fastest_ms_[groups_.at(focus_)] / std::max(speed, kLowestSpeed));
   return speeds;
 }
 
-std::vector<double> CostModel::predict(const Matrix& candidates, Matrix* gradient) {
+std::vector<double> CostModel::predict(const Matrix& candidates, Matrix* gradient) const {
   ensure(kind_ != CostModelKind::Xgboost || gradient == nullptr, "trees have no gradient");
   if (candidates.rows() == 0) return {};
   // Until the task has a timing, a relative speed names no latency.
-  if (kind_ == CostModelKind::Xgboost && fastest_ms_.contains(focus_)) return predict_by_trees(candidates);
+  if (kind_ == CostModelKind::Xgboost && groups_.contains(focus_)) return predict_by_trees(candidates);
   std::vector<double> predictions = predict_without_residual(candidates, gradient);
-  if (network_) add_output(*network_, 1, candidates, predictions, gradient);
+  if (parts_.prior) {
+    add_outputs(residual_, candidates, predictions, gradient);
+  } else {
+    add_outputs(residual_, without_prior(candidates), predictions, gradient);
+    if (gradient != nullptr) level_prior_features(*gradient, 0);
+  }
   return predictions;
 }
 
@@ -97,32 +123,37 @@ void CostModel::observe(const std::string& task, std::span<const double> candida
   if (kind_ == CostModelKind::Analytic || !parts_.refits) return;
   Matrix row(1, candidate.size());
   std::ranges::copy(candidate, row.row(0).begin());
-  const double residual = std::log(latency_ms) - predict_without_residual(row, nullptr).front();
+  if (!parts_.prior) row = without_prior(row);
+  const size_t group = groups_.try_emplace(task, groups_.size()).first->second;
+  fastest_ms_.resize(groups_.size(), INFINITY);
+  fastest_ms_[group] = std::min(fastest_ms_[group], latency_ms);
+
   const size_t place = examples_.size() < kMostExamples ? examples_.size() : random_() % kMostExamples;
   examples_.resize(std::max(examples_.size(), place + 1));
   origins_.resize(examples_.size());
-  examples_[place] = {features_of(row), static_cast<float>(residual), 1};
-  origins_[place] = {task, latency_ms, trust};
-  double& fastest = fastest_ms_.try_emplace(task, latency_ms).first->second;
-  fastest = std::min(fastest, latency_ms);
+  examples_[place] =
+      example_of(row.row(0), std::log(latency_ms) - predict_without_residual(row, nullptr).front(), group);
+  origins_[place] = {latency_ms, trust};
   ++untrained_;
 }
 
 void CostModel::refit() {
-  if (untrained_ == 0) return;
   const bool trees = kind_ == CostModelKind::Xgboost;
-  // The order among a task's fast schedules is what matters.
+  // Without the prior, even a few timings are all that the model has.
+  if (untrained_ == 0 || (!trees && parts_.prior && examples_.size() < kFewestExamples)) return;
   for (size_t e = 0; e < examples_.size(); ++e) {
-    const double speed = fastest_ms_.at(origins_[e].task) / origins_[e].latency_ms;
-    examples_[e].weight = static_cast<float>(origins_[e].trust * (trees ? speed : std::sqrt(speed)));
-    if (trees) examples_[e].target = static_cast<float>(speed);
+    NetworkExample& example = examples_[e];
+    const auto [latency_ms, trust] = origins_[e];
+    if (trees) example.target = static_cast<float>(fastest_ms_[example.group] / latency_ms);
+    example.weight = static_cast<float>(trust) *
+                     (trees ? example.target : weight_by_speed(latency_ms, fastest_ms_[example.group]));
   }
   if (trees) {
     trees_.emplace(examples_, feature_list().size(), TreeSettings{});
   } else {
-    if (!network_) network_ = open_network(seed_);
-    network_->train(examples_,
-                    static_cast<int>(std::clamp(untrained_ * kStepsForEachTiming, kFewestSteps, kMostSteps)));
+    if (!trainer_) trainer_ = open_trainer(seed_);
+    const size_t steps = std::clamp(untrained_ * kStepsForEachTiming, kFewestSteps, kMostSteps);
+    residual_ = {Network(trainer_->train(examples_, {.steps = static_cast<int>(steps), .level_weight = 1}))};
   }
   untrained_ = 0;
 }

@@ -21,6 +21,10 @@ constexpr size_t kLogPriorColumn = 0;
 constexpr size_t kPretrainedColumn = 1;  ///< A `Pretraining`.
 constexpr size_t kFirstFeatureColumn = 2;
 
+NetworkExample example_of(std::span<const double> candidate, double target, size_t group);
+/// The order among a task's fast schedules is what matters, so they weigh more in training.
+float weight_by_speed(double latency_ms, double fastest_ms);
+
 /// The parts of the neural model, which an ablation turns off.
 struct ModelParts {
   bool prior = true;  ///< The shipped networks correct it, so they go with it.
@@ -42,26 +46,25 @@ class CostModel {
   void focus_on(const std::string& task) { focus_ = task; }
 
   /// The rows must be of one sketch. With `gradient`, also gives each prediction's derivative by each column
-  /// of its row; trees have none.
-  std::vector<double> predict(const Matrix& candidates, Matrix* gradient = nullptr);
+  /// of its row; trees have none. Unless the model is trees, threads may call this at once.
+  std::vector<double> predict(const Matrix& candidates, Matrix* gradient = nullptr) const;
 
   /// `task` groups the timings that compete with each other. `trust` scales this one's weight.
   void observe(const std::string& task, std::span<const double> candidate, double latency_ms,
                double trust = 1);
 
-  /// Trains on what was observed, if anything is new. The first call opens LibTorch or XGBoost, and throws
+  /// Trains on what was observed, if enough is new. The first training opens LibTorch or XGBoost, and throws
   /// `SystemError` if that is missing.
   void refit();
+  bool must_load_to_train() const { return kind_ == CostModelKind::Neural && !trainer_; }
 
  private:
   struct Origin {
-    std::string task;
     double latency_ms;
     double trust;
   };
 
-  const Ensemble& networks_for(Pretraining pretraining);
-  std::vector<double> predict_without_residual(const Matrix& candidates, Matrix* gradient);
+  std::vector<double> predict_without_residual(const Matrix& candidates, Matrix* gradient) const;
   std::vector<double> predict_by_trees(const Matrix& candidates) const;
 
   CostModelKind kind_;
@@ -69,12 +72,13 @@ class CostModel {
   uint64_t seed_;
   std::mt19937_64 random_;
   Ensemble own_networks_;
-  std::map<Pretraining, Ensemble> shipped_;
-  std::unique_ptr<Network> network_;
+  Ensemble residual_;  ///< One network, or none before the first refit.
+  std::unique_ptr<Trainer> trainer_;
   std::optional<BoostedTrees> trees_;
   std::vector<NetworkExample> examples_;
   std::vector<Origin> origins_;
-  std::map<std::string, double> fastest_ms_;
+  std::map<std::string, size_t> groups_;  ///< By task.
+  std::vector<double> fastest_ms_;        ///< By group.
   std::string focus_;
   size_t untrained_ = 0;  ///< Timings since the last refit.
 };

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "engine/features/features.h"
@@ -18,23 +20,24 @@ std::string first_line() {
 
 }  // namespace
 
-std::unique_ptr<Network> open_network(uint64_t seed) {
+std::unique_ptr<Trainer> open_trainer(uint64_t seed) {
   // Local symbols keep LibTorch's own dependencies apart from ours. The module is never closed.
   const std::string path = beside_executable("librunnel-torch.so");
   void* module = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  void* maker = module == nullptr ? nullptr : dlsym(module, "runnel_make_network");
+  void* maker = module == nullptr ? nullptr : dlsym(module, "runnel_make_trainer");
   if (maker == nullptr) {
     throw SystemError(fmt::format(
-        "cannot load the neural cost model ({}); --cost-model analytic works without it", dlerror()));
+        "cannot load LibTorch, which trains the cost model ({}); --without refits does not need it",
+        dlerror()));
   }
-  return std::unique_ptr<Network>(
-      reinterpret_cast<MakeNetwork*>(maker)(static_cast<int64_t>(feature_list().size()), seed));
+  return std::unique_ptr<Trainer>(reinterpret_cast<MakeTrainer*>(maker)(
+      std::ssize(feature_list()), static_cast<int64_t>(share_feature()), seed));
 }
 
 void save_ensemble(const Ensemble& networks, const std::filesystem::path& path) {
   std::string file = first_line();
-  for (const std::unique_ptr<Network>& network : networks) {
-    const std::vector<float> weights = network->weights();
+  for (const Network& network : networks) {
+    const std::vector<float>& weights = network.weights();
     file.append(reinterpret_cast<const char*>(weights.data()), weights.size() * sizeof(float));
   }
   write_file(path, file);
@@ -48,12 +51,14 @@ Ensemble load_ensemble(const std::filesystem::path& path) {
   std::string_view rest = std::string_view(file).substr(first_line().size());
   Ensemble networks;
   do {
-    Network& network = *networks.emplace_back(open_network(0));
-    std::vector<float> weights = network.weights();
+    std::vector<float> weights(Network::weight_count());
     const size_t bytes = weights.size() * sizeof(float);
     if (rest.size() < bytes) throw InputError(fmt::format("'{}' is cut short", path.string()));
     std::memcpy(weights.data(), rest.data(), bytes);
-    network.set_weights(weights);
+    if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) {
+      throw InputError(fmt::format("'{}' is damaged: a weight is not a finite number", path.string()));
+    }
+    networks.emplace_back(std::move(weights));
     rest.remove_prefix(bytes);
   } while (!rest.empty());
   return networks;

@@ -7,12 +7,12 @@
 
 namespace runnel {
 
-/// An untrained network for the current features. The first call opens the LibTorch module, and throws
+/// A trainer for the current features. The first call opens the LibTorch module, and throws
 /// `SystemError` if that is missing.
-std::unique_ptr<Network> open_network(uint64_t seed);
+std::unique_ptr<Trainer> open_trainer(uint64_t seed);
 
 /// Networks whose outputs are averaged.
-using Ensemble = std::vector<std::unique_ptr<Network>>;
+using Ensemble = std::vector<Network>;
 
 /// docs/formats.md describes the file.
 void save_ensemble(const Ensemble& networks, const std::filesystem::path& path);

@@ -1,42 +1,48 @@
 #pragma once
 
-#include <cstdint>
+#include <array>
+#include <span>
 
-#include <vector>
+#include "engine/cost/trainer.h"
 
-/// The whole interface of the LibTorch module. No LibTorch type crosses it, and it is C++17.
 namespace runnel {
 
-/// Candidates of one shape: `count` of them, each `statements` rows of features, flattened.
-struct NetworkInput {
-  const std::vector<float>& features;
-  int64_t count;
-  int64_t statements;
-};
-
-struct NetworkExample {
-  std::vector<float> features;  ///< A row for each statement.
-  float target;
-  float weight;
-};
-
-/// Embeds each statement, sums the embeddings and ends in one number, which is 0 before training.
+/// Corrects the prior. Three layers give each statement a factor for its share of the prior's time, and the
+/// output is the logarithm of the corrected shares' sum. Immutable, and safe to share between threads.
 class Network {
  public:
-  virtual ~Network() = default;
+  /// As a `Trainer` gives them; docs/formats.md has the order.
+  explicit Network(std::vector<float> weights);
 
-  /// Writes one output for each candidate, and, unless `gradient` is empty, its gradient by each feature.
-  virtual void evaluate(const NetworkInput& input, std::vector<float>& outputs,
-                        std::vector<float>& gradient) = 0;
-  /// Continues training by weighted, outlier-resistant squared error on random batches.
-  virtual void train(const std::vector<NetworkExample>& examples, int steps) = 0;
+  static size_t weight_count();
+  const std::vector<float>& weights() const { return weights_; }
 
-  /// All that `evaluate` depends on. `set_weights` takes as many values as `weights` gives.
-  virtual std::vector<float> weights() const = 0;
-  virtual void set_weights(const std::vector<float>& values) = 0;
+  /// `features` has ln(1 + feature) for each statement in turn. Unless `slopes` is empty, it gets the
+  /// output's derivative by each.
+  double evaluate(std::span<const double> features, std::span<double> slopes) const;
+
+ private:
+  using Vector = std::array<float, kNetworkWidth>;
+
+  /// Holds its matrix in both orders, so that each direction is a sum of scaled rows.
+  struct Layer {
+    std::vector<Vector> by_input;
+    std::vector<std::vector<Vector>> by_output;  ///< For each `kNetworkWidth` inputs.
+    Vector bias{};
+  };
+
+  static Layer take_layer(std::span<const float>& rest, size_t inputs);
+  double log_factor(std::span<const double> statement, std::span<double> slopes) const;
+
+  std::vector<float> weights_;
+  std::array<Layer, 3> layers_;
+  Vector head_{};
+  float head_bias_ = 0;
+  float log_launch_factor_ = 0;  ///< For the share that no statement has.
+  std::vector<float> centre_;
 };
 
-/// The module's one exported symbol, `runnel_make_network`. The caller owns the result.
-using MakeNetwork = Network*(int64_t features, uint64_t seed);
+/// The position of the feature `time_share`.
+size_t share_feature();
 
 }  // namespace runnel

@@ -3,44 +3,33 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/support/parallel.h"
 #include "engine/support/statistics.h"
 
 namespace runnel {
 
-void level_tasks(std::vector<TaskTimings>& tasks) {
-  std::vector<double> levels;
-  for (const TaskTimings& task : tasks) {
-    std::vector<double> misses(task.candidates.size());
-    std::ranges::transform(task.candidates, task.latency_ms, misses.begin(),
-                           [](const std::vector<double>& row, double latency_ms) {
-                             return latency_ms / std::exp(row[kLogPriorColumn]);
-                           });
-    levels.push_back(median(misses));
-  }
-  const double common = median(levels);
-  for (size_t t = 0; t < tasks.size(); ++t) {
-    for (double& latency_ms : tasks[t].latency_ms) latency_ms *= common / levels[t];
-  }
-}
+/// Just enough to keep predictions near real milliseconds.
+constexpr double kLevelWeight = 0.05;
 
 Ensemble pretrain(const std::vector<TaskTimings>& tasks, size_t networks, int steps) {
   std::vector<NetworkExample> examples;
-  for (const TaskTimings& task : tasks) {
-    const double fastest = std::ranges::min(task.latency_ms);
-    for (size_t c = 0; c < task.candidates.size(); ++c) {
-      const std::vector<double>& row = task.candidates[c];
-      examples.push_back({{row.begin() + kFirstFeatureColumn, row.end()},
-                          static_cast<float>(std::log(task.latency_ms[c]) - row[kLogPriorColumn]),
-                          static_cast<float>(std::sqrt(fastest / task.latency_ms[c]))});
+  for (size_t t = 0; t < tasks.size(); ++t) {
+    const double fastest_ms = std::ranges::min(tasks[t].latency_ms);
+    for (size_t c = 0; c < tasks[t].candidates.size(); ++c) {
+      const std::vector<double>& row = tasks[t].candidates[c];
+      const double latency_ms = tasks[t].latency_ms[c];
+      examples.push_back(example_of(row, std::log(latency_ms) - row[kLogPriorColumn], t));
+      examples.back().weight = weight_by_speed(latency_ms, fastest_ms);
     }
   }
-  Ensemble ensemble;
-  while (ensemble.size() < networks)
-    ensemble.emplace_back(open_network(ensemble.size()))->train(examples, steps);
-  return ensemble;
+  std::vector<std::vector<float>> weights(networks);
+  for_each_on_all_cores(networks, [&](size_t seed) {
+    weights[seed] = open_trainer(seed)->train(examples, {steps, kLevelWeight});
+  });
+  return {weights.begin(), weights.end()};
 }
 
-std::vector<double> predict_each(CostModel& model, const TaskTimings& task) {
+std::vector<double> predict_each(const CostModel& model, const TaskTimings& task) {
   std::vector<double> predictions;
   for (const std::vector<double>& candidate : task.candidates) {
     Matrix row(1, candidate.size());

@@ -12,15 +12,12 @@ struct TaskTimings {
   std::vector<double> latency_ms{};
 };
 
-/// Scales each task's timings so that the prior misses all tasks alike. A machine that drifts gives each task
-/// a level of its own, which a network would otherwise learn by heart.
-void level_tasks(std::vector<TaskTimings>& tasks);
-
-/// Networks that predict what the prior misses. Fast schedules weigh more, since their order matters most.
+/// Networks that predict what the prior misses. They learn from the ratios within each task, since a machine
+/// that drifts gives each task a level of its own.
 Ensemble pretrain(const std::vector<TaskTimings>& tasks, size_t networks, int steps);
 
 /// The predicted ln(ms) of each of the task's schedules.
-std::vector<double> predict_each(CostModel& model, const TaskTimings& task);
+std::vector<double> predict_each(const CostModel& model, const TaskTimings& task);
 
 struct RankingScore {
   double spearman;

@@ -10,6 +10,11 @@ Formula overlapped(const Formula& a, const Formula& b) {
   return max(a, b) * (1 - kInterference) + (a + b) * kInterference;
 }
 
+/// A statement's time, and what its two resources would each take alone.
+struct Cycles {
+  Formula total, core, refill;
+};
+
 namespace cpu {
 
 // Cycles, and bytes a cycle for one core, typical of recent server cores.
@@ -20,7 +25,7 @@ constexpr double kTaskStart = 40;
 constexpr double kRegionStart = 1500;
 constexpr std::array<double, kCacheLevels> kRefillBytes{32, 16, 6};
 
-Formula statement_cycles(const StatementProfile& s, const CpuFacts& facts) {
+Cycles statement_cycles(const StatementProfile& s, const CpuFacts& facts) {
   Formula memory_slots = 0;
   for (const AccessProfile& access : s.accesses) {
     const double weight = (&access == &s.accesses.front() ? 2 : 1) + (access.checked ? 1 : 0);
@@ -32,7 +37,9 @@ Formula statement_cycles(const StatementProfile& s, const CpuFacts& facts) {
       overlapped(core, memory_slots / facts.vector_pipes) + s.steps * kLoopStep + s.loop_entries * kLoopEntry;
   Formula refill = 0;
   for (size_t level = 0; level < kCacheLevels; ++level) refill += s.traffic[level] / kRefillBytes[level];
-  return (overlapped(core, refill) + s.parallel_extent * kTaskStart) / (s.parallel_balance * facts.threads);
+  const Formula working = s.parallel_balance * facts.threads;
+  return {(overlapped(core, refill) + s.parallel_extent * kTaskStart) / working, core / working,
+          refill / working};
 }
 
 }  // namespace cpu
@@ -56,7 +63,7 @@ constexpr double kSectorCycles = 1.25;
 constexpr double kPipelinedShare = 0.4;
 
 // A multiprocessor is bound by the work of all its warps, or by the wait of any one of them.
-Formula statement_cycles(const StatementProfile& s, const Target& target) {
+Cycles statement_cycles(const StatementProfile& s, const Target& target) {
   const GpuFacts& facts = target.gpu;
   const Formula overhead = s.cooperative_passes.is(0)
                                ? kLoopInstructions / (s.unrolled_extent * s.compiler_unroll)
@@ -81,20 +88,28 @@ Formula statement_cycles(const StatementProfile& s, const Target& target) {
   const Formula core =
       s.thread_instructions * overlapped(throughput, latency) +
       s.cooperative_passes * max(s.waves, 1) * (kPassLatency * (s.pipelined ? kPipelinedShare : 1));
-  return overlapped(core, s.traffic[1] / (facts.bandwidth_gb_s / target.clock_ghz));
+  const Formula refill = s.traffic[1] / (facts.bandwidth_gb_s / target.clock_ghz);
+  return {overlapped(core, refill), core, refill};
 }
 
 }  // namespace gpu
 }  // namespace
 
-Formula prior_latency_ms(const NestProfile& profile, const Target& target) {
-  Formula cycles =
+Formula apply_prior(NestProfile& profile, const Target& target) {
+  Formula total =
       static_cast<double>(profile.regions) * (target.is_gpu() ? gpu::kLaunchCycles : cpu::kRegionStart);
+  std::vector<Cycles> parts;
   for (const StatementProfile& statement : profile.statements) {
-    cycles += target.is_gpu() ? gpu::statement_cycles(statement, target)
-                              : cpu::statement_cycles(statement, target.cpu);
+    parts.push_back(target.is_gpu() ? gpu::statement_cycles(statement, target)
+                                    : cpu::statement_cycles(statement, target.cpu));
+    total += parts.back().total;
   }
-  return cycles / (target.clock_ghz * 1e6);
+  for (size_t s = 0; s < parts.size(); ++s) {
+    profile.statements[s].time_share = parts[s].total / total;
+    profile.statements[s].core_share = parts[s].core / total;
+    profile.statements[s].refill_share = parts[s].refill / total;
+  }
+  return total / (target.clock_ghz * 1e6);
 }
 
 }  // namespace runnel

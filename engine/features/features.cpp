@@ -20,6 +20,9 @@ class FeatureTable {
       add_access("load" + std::to_string(slot + 1), loads[slot]);
     }
     add("prefetched_bytes", s.prefetched_bytes, "bytes that miss the second cache and are asked for ahead");
+    add("time_share", s.time_share, "the statement's share of the kernel's time, by the prior");
+    add("core_percent", s.core_share * 100, "its instructions' time, in percent of the kernel's");
+    add("refill_percent", s.refill_share * 100, "its cache misses' time, in percent of the kernel's");
   }
 
   const std::vector<FeatureInfo>& infos() const { return infos_; }
@@ -98,6 +101,10 @@ class FeatureTable {
     add(slot + "_task_bytes", a.task_bytes, "distinct bytes in a parallel task or a block");
     add(slot + "_reuse_distance", a.reuse_distance, "executions between two uses of an element");
     add(slot + "_reuse_count", a.reuse_count, "uses of each element");
+    add(slot + "_inner_run_bytes", a.inner_run_bytes, "adjacent bytes that the innermost CPU loop covers");
+    add(slot + "_task_run_bytes", a.task_run_bytes, "adjacent bytes that a parallel task covers");
+    add(slot + "_thread_run_bytes", a.thread_run_bytes,
+        "bytes between the parts of two CPU threads; 0 if they share all");
     add(slot + "_l1_traffic", a.traffic[0], "bytes that miss the first cache");
     add(slot + "_l2_traffic", a.traffic[1], "bytes that miss the second cache");
   }

@@ -5,7 +5,10 @@
 namespace runnel {
 
 /// Changes whenever a feature is added, moved or redefined. Learned weights fit one version only.
-constexpr int kFeatureVersion = 2;
+constexpr int kFeatureVersion = 3;
+
+/// This many come from the prior, starting with `time_share`.
+constexpr size_t kPriorFeatures = 3;
 
 struct FeatureInfo {
   std::string name;

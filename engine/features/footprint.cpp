@@ -97,6 +97,16 @@ Formula Footprint::line_bytes(size_t depth, int line_bytes) const {
   return bytes * max(gaps, in_line / distinct(last, depth));
 }
 
+Formula Footprint::run_elements(size_t depth) const {
+  Formula run = 1;
+  for (const Dimension& dimension : dimensions_) {
+    const Formula covered = distinct(dimension, depth);
+    run = covered == dimension.size ? run * covered
+                                    : covered * select(less(covered, dimension.size * 0.9), 1, run);
+  }
+  return run;
+}
+
 bool Footprint::depends_on(size_t loop) const {
   return std::ranges::any_of(dimensions_,
                              [&](const Dimension& dimension) { return dimension.steps.contains(loop); });

@@ -16,6 +16,8 @@ class Footprint {
   Formula elements(size_t depth) const;
   /// Bytes moved for them when memory comes in lines of `line_bytes`.
   Formula line_bytes(size_t depth, int line_bytes) const;
+  /// The length of each unbroken stretch of them.
+  Formula run_elements(size_t depth) const;
 
   bool depends_on(size_t loop) const;
   /// Elements between the positions in two successive iterations of a loop; the buffer's size if irregular.

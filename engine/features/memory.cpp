@@ -22,6 +22,17 @@ Formula vector_pieces(const Site& site, const Footprint& footprint, bool stores)
   return select(less(stride, 2.5), stride, site.loops[after - 1].counter.extent * (stores ? 0.5 : 1.5));
 }
 
+/// Each thread takes one stretch of the fused parallel loop, so the outermost one with work parts them.
+Formula thread_run(const Site& site, const Footprint& footprint, int threads) {
+  Formula run = footprint.elements(0);
+  for (size_t loop = site.loops.size(); loop-- > 0;) {
+    if (site.loops[loop].kind != LoopKind::Parallel) continue;
+    const Formula& extent = site.loops[loop].counter.extent;
+    run = select(less(1.5, extent), footprint.stride(loop) * max(extent / threads, 1), run);
+  }
+  return run;
+}
+
 /// The greatest common divisor of a stride and the 32 banks.
 Formula shared_factor(const Formula& stride) {
   Formula factor = 1;
@@ -55,6 +66,7 @@ class MemoryAnalysis {
                  bool cold_constants)
       : nest_(nest),
         gpu_(target.is_gpu()),
+        threads_(target.cpu.threads),
         cold_constants_(cold_constants),
         line_(gpu_ ? kGpuSectorBytes : kCpuLineBytes),
         capacities_(gpu_ ? std::array{kGpuFirstCacheBytes, target.gpu.l2_bytes, target.gpu.l2_bytes}
@@ -161,11 +173,16 @@ class MemoryAnalysis {
     });
     profile.pieces = gpu_ ? warp_pieces(site, footprint, buffer.scope)
                           : vector_pieces(site, footprint, access == site.store->target);
-    profile.tile_elements =
-        footprint.elements(site.depth_after([](const SiteLoop& loop) { return !loop.in_registers(); }));
-    profile.task_bytes =
-        footprint.elements(site.depth_after(of_kind(gpu_ ? LoopKind::Block : LoopKind::Parallel))) *
-        kFloatBytes;
+    const size_t tile_depth = site.depth_after([](const SiteLoop& loop) { return !loop.in_registers(); });
+    const size_t task_depth = site.depth_after(of_kind(gpu_ ? LoopKind::Block : LoopKind::Parallel));
+    profile.tile_elements = footprint.elements(tile_depth);
+    profile.task_bytes = footprint.elements(task_depth) * kFloatBytes;
+    if (!gpu_) {
+      profile.inner_run_bytes = footprint.run_elements(std::max<size_t>(tile_depth, 1) - 1) * kFloatBytes;
+      profile.task_run_bytes = footprint.run_elements(task_depth) * kFloatBytes;
+      if (buffer.scope != Scope::Local)
+        profile.thread_run_bytes = thread_run(site, footprint, threads_) * kFloatBytes;
+    }
     profile.reuse_distance = reuse_distance(site, footprint);
     profile.reuse_count = statement.executions / footprint.elements(0);
     for (size_t level = 0; is_cached(buffer) && level < kCacheLevels; ++level) {
@@ -176,6 +193,7 @@ class MemoryAnalysis {
 
   const LoopNest& nest_;
   bool gpu_;
+  int threads_;
   bool cold_constants_;
   int line_;
   std::array<int64_t, kCacheLevels> capacities_;

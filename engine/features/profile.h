@@ -20,6 +20,7 @@ struct AccessProfile {
   bool is_global() const { return scope <= Scope::Packed; }
   Formula tile_elements, task_bytes;
   Formula reuse_distance, reuse_count;
+  Formula inner_run_bytes, task_run_bytes, thread_run_bytes;
   std::array<Formula, kCacheLevels> traffic;
 };
 
@@ -45,7 +46,8 @@ struct StatementProfile {
   Formula shared_bytes, local_bytes, prefetched_bytes;
   std::array<Formula, kCacheLevels> traffic;
   std::array<Formula, kCacheLevels> cache_share;
-  std::vector<AccessProfile> accesses;  ///< The target, then the loads.
+  std::vector<AccessProfile> accesses;           ///< The target, then the loads.
+  Formula time_share, core_share, refill_share;  ///< The cost model's prior fills these in.
 };
 
 struct NestProfile {

@@ -68,10 +68,15 @@ std::vector<float> BayesianPolicy::describe(const std::vector<Schedule>& schedul
 }
 
 std::vector<double> BayesianPolicy::expected_improvements(const std::vector<Schedule>& schedules) {
+  std::vector<Schedule> measured;
+  for (const auto& [latency, schedule] : history().measured()) measured.push_back(schedule);
+  const std::vector<float> known = describe(measured);
   std::vector<NetworkExample> timings;
   for (const auto& [latency, schedule] : history().measured()) {
-    timings.push_back({describe({schedule}),
-                       static_cast<float>(std::log(latency / history().measured().begin()->first)), 1});
+    const std::span row = std::span(known).subspan(timings.size() * width_, width_);
+    timings.push_back({{row.begin(), row.end()},
+                       static_cast<float>(std::log(latency / history().measured().begin()->first)),
+                       1});
   }
   const std::vector<float> rows = describe(schedules);
   std::vector<double> means(schedules.size());

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "engine/search/random_policy.h"
+#include "engine/support/hash.h"
+#include "engine/support/parallel.h"
 
 namespace runnel {
 namespace {
@@ -19,6 +21,8 @@ constexpr size_t kShortlist = 400;
 /// point is also rounded after a random nudge of about this size in ln(knob), which reaches its neighbours.
 constexpr double kDither = 0.35;
 
+/// The best by prediction, which open a round.
+constexpr size_t kFavourites = 2;
 /// The model can misjudge a whole sketch, so each is timed this often whatever its rank.
 constexpr size_t kFirstPicks = 2;
 /// A sketch whose best is this many times the task's sits out most rounds.
@@ -50,22 +54,39 @@ void pick(std::vector<Ranked> ranked, size_t count, std::vector<Schedule>& picks
 
 }  // namespace
 
-std::vector<Schedule> GradientPolicy::propose(size_t count) {
-  std::vector<Ranked> ranked;
-  std::vector<Schedule> picks;
-  ++rounds_;
+std::vector<size_t> GradientPolicy::sketches_in_play() const {
+  std::vector<size_t> sketches;
   for (size_t sketch = 0; sketch < space_.sketch_count(); ++sketch) {
     const History::Timings& timings = history().measured_in(sketch);
-    const bool lags = timings.size() >= kFirstPicks &&
-                      timings.begin()->first > kLagging * history().measured().begin()->first;
-    if (lags && rounds_ % kRoundsBetweenSecondChances != 0) continue;
-    const std::vector<Ranked> own = rank_new_points(space_, model_, history(), sketch, visit(sketch));
+    const bool lags =
+        !timings.empty() && timings.begin()->first > kLagging * history().measured().begin()->first;
+    if (!lags || rounds_ == 1 || rounds_ % kRoundsBetweenSecondChances == 0) sketches.push_back(sketch);
+  }
+  return sketches;
+}
+
+// The picks are timed in order, so the likeliest winners come first.
+std::vector<Schedule> GradientPolicy::propose(size_t count) {
+  ++rounds_;
+  const std::vector<size_t> sketches = sketches_in_play();
+  const uint64_t seed = random_();
+  std::vector<std::vector<Ranked>> found(sketches.size());
+  for_each_on_all_cores(sketches.size(), [&](size_t s) {
+    found[s] =
+        rank_new_points(space_, model_, history(), sketches[s], visit(sketches[s], hash_combine(seed, s)));
+  });
+  std::vector<Ranked> ranked;
+  std::vector<Ranked> unproven;
+  for (const std::vector<Ranked>& own : found) {
     ranked.insert(ranked.end(), own.begin(), own.end());
-    if (timings.size() < kFirstPicks && picks.size() + kFirstPicks <= count / 2) {
-      pick(own, picks.size() + kFirstPicks, picks);
+    if (!own.empty() && history().measured_in(own.front().schedule.sketch).size() < kFirstPicks) {
+      unproven.push_back(own.front());
     }
   }
-  if (const std::optional<Schedule> leader = history().leader()) {
+  std::vector<Schedule> picks;
+  pick(ranked, std::min(count, kFavourites), picks);
+  pick(std::move(unproven), count / 2, picks);
+  if (const std::optional<Schedule> leader = history().leader(); leader && history().measured().size() > 1) {
     const std::vector<KnobValues> around =
         neighbours_of(space_[leader->sketch].sketch().knobs, leader->knobs);
     pick(rank_new_points(space_, model_, history(), leader->sketch, around), picks.size() + count / 4, picks);
@@ -75,7 +96,7 @@ std::vector<Schedule> GradientPolicy::propose(size_t count) {
   return picks;
 }
 
-Matrix GradientPolicy::seeds_for(size_t sketch) {
+Matrix GradientPolicy::seeds_for(size_t sketch, std::mt19937_64& random) const {
   const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
   std::vector<KnobValues> seeds;
   for (const auto& [latency, schedule] : history().measured_in(sketch)) {
@@ -83,22 +104,26 @@ Matrix GradientPolicy::seeds_for(size_t sketch) {
     seeds.push_back(schedule.knobs);
   }
   if (seeds.empty()) seeds.push_back(preferred_knobs(knobs));
-  while (seeds.size() < kSeeds) seeds.push_back(random_knobs(knobs, random_));
+  while (seeds.size() < kSeeds) seeds.push_back(random_knobs(knobs, random));
   return as_matrix(seeds, knobs.size());
 }
 
-std::vector<KnobValues> GradientPolicy::visit(size_t sketch) {
+std::vector<KnobValues> GradientPolicy::visit(size_t sketch, uint64_t seed) const {
+  std::mt19937_64 random(seed);
   const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
   std::set<KnobValues> rounded;
   std::normal_distribution<double> dither(0, kDither);
-  for (const DescentStep& step : descend(space_[sketch], model_, seeds_for(sketch), descent_)) {
-    for (size_t seed = 0; seed < step.knobs.rows(); ++seed) {
-      std::vector<double> point(step.knobs.row(seed).begin(), step.knobs.row(seed).end());
+  // Nothing is timed while the first descent runs, so it is brief.
+  DescentSettings settings = descent_;
+  if (rounds_ == 1) settings.steps /= 2;
+  for (const DescentStep& step : descend(space_[sketch], model_, seeds_for(sketch, random), settings)) {
+    for (size_t row = 0; row < step.knobs.rows(); ++row) {
+      std::vector<double> point(step.knobs.row(row).begin(), step.knobs.row(row).end());
       for (const Snap snap : {Snap::EvenSplits, Snap::Divisors}) {
         rounded.insert(round_knobs(knobs, point, snap));
       }
-      for (double& value : point) value *= std::exp(dither(random_));
-      rounded.insert(round_knobs(knobs, point, seed % 2 == 0 ? Snap::EvenSplits : Snap::Divisors));
+      for (double& value : point) value *= std::exp(dither(random));
+      rounded.insert(round_knobs(knobs, point, row % 2 == 0 ? Snap::EvenSplits : Snap::Divisors));
     }
   }
   return {rounded.begin(), rounded.end()};

@@ -15,8 +15,9 @@ class GradientPolicy final : public Policy {
   std::vector<Schedule> propose(size_t count) override;
 
  private:
-  Matrix seeds_for(size_t sketch);
-  std::vector<KnobValues> visit(size_t sketch);
+  std::vector<size_t> sketches_in_play() const;
+  Matrix seeds_for(size_t sketch, std::mt19937_64& random) const;
+  std::vector<KnobValues> visit(size_t sketch, uint64_t seed) const;
 
   const SearchSpace& space_;
   CostModel& model_;

@@ -18,14 +18,16 @@ class Policy {
   virtual size_t batch_size() const { return 16; }
 
   void observe(const Schedule& schedule, std::optional<double> latency_ms) {
-    history_.record(schedule, latency_ms);
+    history_->record(schedule, latency_ms);
   }
   /// Names the task's best. One lucky timing makes a schedule the fastest, but it takes a race to lead.
-  void follow(const Schedule& leader) { history_.set_leader(leader); }
-  const History& history() const { return history_; }
+  void follow(const Schedule& leader) { history_->set_leader(leader); }
+  const History& history() const { return *history_; }
+  /// From now on, what either of the two observes, both know.
+  void share_history_of(const Policy& other) { history_ = other.history_; }
 
  private:
-  History history_;
+  std::shared_ptr<History> history_ = std::make_shared<History>();
 };
 
 constexpr const char* kGradientSearch = "gradient";

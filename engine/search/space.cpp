@@ -9,6 +9,7 @@
 #include "engine/formula/smooth.h"
 #include "engine/loops/lower.h"
 #include "engine/loops/specialize.h"
+#include "engine/support/parallel.h"
 
 namespace runnel {
 namespace {
@@ -59,7 +60,7 @@ SketchSpace::SketchSpace(const Computation& computation, Sketch sketch, const Ta
       nest_(lower(sketch_.restated.value_or(computation), sketch_.steps)),
       profile_(analyze(nest_, target, cold_constants)),
       constraints_(all_constraints(sketch_, profile_, target)),
-      prior_ms_(prior_latency_ms(profile_, target)),
+      prior_ms_(apply_prior(profile_, target)),
       excess_tape_(make_excess_tape(sketch_, constraints_)) {}
 
 LoopNest SketchSpace::concrete_nest(const KnobValues& values) const {
@@ -139,10 +140,11 @@ const Tape& SketchSpace::smooth_tape(bool smoothed) const {
 }
 
 SearchSpace::SearchSpace(const Computation& computation, const Target& target, bool cold_constants) {
-  for (Sketch& sketch : generate_sketches(computation, target)) {
-    sketches_.push_back(
-        std::make_unique<SketchSpace>(computation, std::move(sketch), target, cold_constants));
-  }
+  std::vector<Sketch> sketches = generate_sketches(computation, target);
+  sketches_.resize(sketches.size());
+  for_each_on_all_cores(sketches.size(), [&](size_t s) {
+    sketches_[s] = std::make_unique<SketchSpace>(computation, std::move(sketches[s]), target, cold_constants);
+  });
 }
 
 Schedule SearchSpace::default_schedule() const {

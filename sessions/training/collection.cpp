@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include "sessions/training/generated_tasks.h"
+#include "sessions/training/retiming.h"
 #include "sessions/transfer.h"
 
 namespace runnel {
 namespace fs = std::filesystem;
 namespace {
+
+constexpr size_t kRetimedTogether = 10;
 
 std::set<fs::path> sessions_in(const fs::path& folder) {
   if (is_session(folder)) return {folder};
@@ -20,30 +23,42 @@ std::set<fs::path> sessions_in(const fs::path& folder) {
   return sessions;
 }
 
+/// False if it was stopped.
+bool try_schedules(const fs::path& folder, size_t number, const Target& target,
+                   const CollectionSettings& settings, Control& control) {
+  const Task task = generate_task(number, settings.seed, target);
+  Session session(folder,
+                  {{fmt::format("generated task {} of seed {}", number, settings.seed)}, target, {task}});
+  for (const auto& [search, kind, goal] : {std::tuple{"random", CostModelKind::Analytic, settings.trials / 2},
+                                           std::tuple{"gradient", CostModelKind::Neural, settings.trials}}) {
+    const int missing = goal - static_cast<int>(session.state().trials().size());
+    if (missing < 1) continue;
+    const TuneSettings run{.trials = missing,
+                           .seed = settings.seed,
+                           .search = search,
+                           .cost_model = kind,
+                           .refine = false,
+                           .final_races = false};
+    if (session.tune(run, control) == Ending::Stopped) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Ending collect_timings(const fs::path& folder, const Target& target, const CollectionSettings& settings,
                        Control& control, const std::function<void(const SessionState&)>& on_task) {
-  if (target.gpu.preset)
+  if (target.gpu.preset) {
     throw InputError(target.description() + " is no device, so nothing can be timed on it");
-  for (size_t number = 0; number < settings.tasks; ++number) {
-    const Task task = generate_task(number, settings.seed, target);
-    Session session(folder / fmt::format("task_{:04}", number),
-                    {{fmt::format("generated task {} of seed {}", number, settings.seed)}, target, {task}});
-    for (const auto& [search, kind, goal] :
-         {std::tuple{"random", CostModelKind::Analytic, settings.trials / 2},
-          std::tuple{"gradient", CostModelKind::Neural, settings.trials}}) {
-      const int missing = goal - static_cast<int>(session.state().trials().size());
-      if (missing < 1) continue;
-      const TuneSettings run{.trials = missing,
-                             .seed = settings.seed,
-                             .search = search,
-                             .cost_model = kind,
-                             .refine = false,
-                             .final_races = false};
-      if (session.tune(run, control) == Ending::Stopped) return Ending::Stopped;
+  }
+  for (size_t number = 0; number < settings.tasks;) {
+    std::vector<fs::path> sessions;
+    for (; number < settings.tasks && sessions.size() < kRetimedTogether; ++number) {
+      sessions.push_back(folder / fmt::format("task_{:04}", number));
+      if (!try_schedules(sessions.back(), number, target, settings, control)) return Ending::Stopped;
     }
-    on_task(session.state());
+    if (!retime_sessions(sessions, target, settings.passes, control)) return Ending::Stopped;
+    for (const fs::path& session : sessions) on_task(read_session(session));
   }
   return Ending::BudgetSpent;
 }

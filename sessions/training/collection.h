@@ -10,6 +10,7 @@ struct CollectionSettings {
   size_t tasks = 150;
   int trials = 140;  ///< Of each task: half of them random, and half from the search.
   uint64_t seed = 0;
+  size_t passes = 3;  ///< How often each schedule is timed again.
 };
 
 /// Takes up where an earlier call ended. `on_task` gets each session once it is complete.

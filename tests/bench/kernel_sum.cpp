@@ -6,11 +6,10 @@
 #include <cmath>
 
 #include "engine/codegen/codegen.h"
-#include "engine/measure/make_test_case.h"
-#include "engine/measure/runner.h"
 #include "engine/support/stopwatch.h"
 #include "sessions/compiled_model.h"
 #include "sessions/log.h"
+#include "sessions/runner_task.h"
 
 namespace runnel::bench {
 namespace {
@@ -40,8 +39,7 @@ int report_kernel_sum(const std::string& folder) {
   GivenInputs given;
   const Partition partition =
       load_workload({header.workload_path, header.workload.dimensions}, header.target, given);
-  if (!std::ranges::equal(partition.tasks, state.tasks(), {}, &Task::key, &Task::key))
-    throw InputError("the session's model has changed");
+  if (!header.holds(partition.tasks)) throw InputError("the session's model has changed");
   const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, header.target, &state);
   CompiledModel model(partition, schedules, header.target);
   const std::vector<Constant> inputs = given.for_inputs(partition.graph);
@@ -53,8 +51,7 @@ int report_kernel_sum(const std::string& folder) {
   for (size_t t = 0; t < schedules.size(); ++t) {
     const Task& task = state.tasks()[t];
     const KernelImage image = compile(schedules[t].nest, header.target);
-    RunnerTask runner_task{make_test_case(task.computation, task.cold_constants)};
-    runner_task.test.follows_others = header.kernels_take_turns();
+    RunnerTask runner_task = runner_task_for(header, task);
     std::vector<double> shares(
         static_cast<size_t>(std::ceil(kPairs * task.count * state.progress(t).best_ms.value() / *total_ms)));
     for (double& share : shares) {

@@ -6,16 +6,15 @@
 #include <sstream>
 
 #include "engine/measure/builder.h"
-#include "engine/measure/make_test_case.h"
-#include "engine/measure/runner.h"
 #include "engine/search/space.h"
 #include "sessions/log.h"
+#include "sessions/runner_task.h"
 
 namespace runnel::bench {
 namespace {
 
 /// Snapshots start at this many seconds, and each is later than the last by a fixed ratio.
-constexpr double kFirstSeconds = 0.25;
+constexpr double kFirstSeconds = 0.05;
 constexpr double kSecondsRatio = 1.1;
 constexpr size_t kRacedTogether = 6;
 constexpr int kPasses = 3;
@@ -67,8 +66,7 @@ std::map<Choice, double> race_again(const SessionHeader& header, const Task& tas
     nests.push_back(space.concrete_nest(space.find(sketch, knobs).value()));
   }
   const std::vector<Build> builds = build_all(nests, header.target);
-  RunnerTask runner_task{make_test_case(task.computation, task.cold_constants)};
-  runner_task.test.follows_others = header.kernels_take_turns();
+  RunnerTask runner_task = runner_task_for(header, task);
   std::vector<std::vector<double>> ratios(nests.size());
   std::vector<double> anchors_ms;
   std::mt19937_64 random(0);
@@ -104,7 +102,7 @@ int replay_sessions(const std::vector<std::string>& folders) {
   for (const std::string& folder : folders) {
     const SessionHeader own = read_session(folder).header();
     if (own.predict_only || own.target.description() != header.target.description() ||
-        !std::ranges::equal(own.tasks, header.tasks, {}, &Task::key, &Task::key)) {
+        !own.holds(header.tasks)) {
       throw InputError(
           fmt::format("'{}' holds no timings of the first session's tasks on its device", folder));
     }
