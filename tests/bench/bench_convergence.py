@@ -2,14 +2,15 @@
 
 import argparse
 import json
-import math
 import shutil
 import statistics
-from dataclasses import asdict, dataclass
+import time
+from dataclasses import asdict
 from pathlib import Path
 
 from bench_networks import NAMES, folder_of
 from contest import BUILD, output_of, runnel
+from curves import Curves, Point, draw, print_heading, print_rows, print_summary
 
 # Each has a smaller relative, whose session the set-up "transfer" starts from.
 OPERATORS = {
@@ -25,36 +26,67 @@ OPERATORS = {
     ),
 }
 PARTS = ("prior", "pretraining", "refits", "smoothing", "log-scaling")
+ANSOR = "--search evolutionary --cost-model xgboost --no-refine"
+# The flags of each set-up's runs, which follow each other in one session. Without --trials, time is the budget.
 SETUPS = {
-    "default": "",
-    "ansor": "--search evolutionary --cost-model xgboost --no-refine",
-    "evolutionary": "--search evolutionary --no-refine",
-    "bayesian": "--search bayesian --no-refine",
-    "random": "--search random --cost-model analytic --no-refine",
-    "no-droplet": "--no-refine",
-    "transfer": "",
-    **{f"no-{part}": f"--without {part}" for part in PARTS},
+    "default": [""],
+    "ansor": [ANSOR],
+    "evolutionary": ["--search evolutionary --no-refine"],
+    "bayesian": ["--search bayesian --no-refine"],
+    "random": ["--search random --cost-model analytic --no-refine"],
+    "no-droplet": ["--no-refine"],
+    "transfer": [""],
+    **{f"no-{part}": [f"--without {part}"] for part in PARTS},
+    "300-then-droplet": ["--trials 300 --no-refine", "--trials 1000 --search droplet"],
+    "ansor-10000": [f"--trials 10000 {ANSOR}"],
 }
+OPERATORS_ONLY = ("transfer", "tvm")
 FOLDER = BUILD / "bench" / "convergence"
+TVM_SIDE = (BUILD / "venv-tvm" / "bin" / "python", "-B", Path(__file__).with_name("tvm_side.py"))
+TVM_TURNS = 3
 
 
-@dataclass
-class Point:
-    seconds: float
-    trials: float
-    ms: float
-
-
-Curves = dict[str, list[list[Point]]]  # By set-up, one for each seed.
-
-
-def tuned(workload: str, session: Path, seconds: float, *flags: object) -> Path:
+def tuned(workload: str, session: Path, seconds: float, runs: list[str], *flags: object) -> Path:
     """A finished session is kept, so that an interrupted benchmark goes on. An unfinished one starts anew."""
     if not (session / "finished").exists():
         shutil.rmtree(session, ignore_errors=True)
-        runnel("tune", workload, "--target", "cpu", "--session", session, "--time", seconds, *flags)
+        for run in runs:
+            budget = [] if "--trials" in run else ["--time", seconds]
+            runnel("tune", workload, "--target", "cpu", "--session", session, *budget, *run.split(), *flags)
         (session / "finished").touch()
     return session
+
+
+def launch_s() -> float:
+    """The time before a session's own clock starts."""
+    samples = []
+    for _ in range(5):
+        start = time.perf_counter()
+        output_of(BUILD / "bin" / "runnel", "--help")
+        samples.append(time.perf_counter() - start)
+    return statistics.median(samples)
+
+
+def tvm_runs(name: str, session: Path, session_ms: float, flags: argparse.Namespace) -> list[list[Point]]:
+    """TVM's kernels and the session's best take turns, which puts TVM's on the scale of `session_ms`."""
+    folders = [FOLDER / f"{name}_tvm_{flags.tvm_trials}" / str(seed) for seed in range(flags.seeds)]
+    for seed, folder in enumerate(folders):
+        if not (folder / "curve.json").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            output_of(*TVM_SIDE, "tune", name, folder, seed, flags.tvm_trials)
+    ratios: dict[str, list[float]] = {}
+    for _ in range(TVM_TURNS):
+        theirs = json.loads(output_of(*TVM_SIDE, "time", *folders))
+        ours = runnel("run", name, "--target", "cpu", "--session", session, "--strict")["latency_ms"]
+        for library, latency in theirs.items():
+            ratios.setdefault(library, []).append(latency / ours)
+    return [
+        [
+            Point(point["seconds"], point["trials"], session_ms * statistics.median(ratios[point["library"]]))
+            for point in json.loads((folder / "curve.json").read_text())
+        ]
+        for folder in folders
+    ]
 
 
 def curves_of(name: str, flags: argparse.Namespace) -> Curves:
@@ -62,80 +94,22 @@ def curves_of(name: str, flags: argparse.Namespace) -> Curves:
     workload = str(folder_of(name, 1) / "model.onnx") if is_network else name
     seconds = flags.network_time if is_network else flags.time
     home = FOLDER / f"{name}_{seconds:g}s"
-    setups = [setup for setup in flags.setups if setup != "transfer" or name in OPERATORS]
+    wanted = [setup for setup in flags.setups if setup not in OPERATORS_ONLY or name in OPERATORS]
+    setups = [setup for setup in wanted if setup != "tvm"]
     sessions = []
     for seed in range(flags.seeds):
         for setup in setups:
-            words: list[object] = [*SETUPS[setup].split(), "--seed", seed]
+            words: list[object] = ["--seed", seed]
             if setup == "transfer":
-                words += ["--from", tuned(OPERATORS[name], home / "relative", seconds)]
-            sessions.append(tuned(workload, home / f"{setup}_{seed}", seconds, *words))
+                words += ["--from", tuned(OPERATORS[name], home / "relative", seconds, [""])]
+            sessions.append(tuned(workload, home / f"{setup}_{seed}", seconds, SETUPS[setup], *words))
     replayed = json.loads(output_of(BUILD / "bin" / "runnel-bench", "replay", *sessions))
-    runs = [[Point(*point) for point in run] for run in replayed]
-    return {setup: runs[position :: len(setups)] for position, setup in enumerate(setups)}
-
-
-def peak_ms(curves: Curves) -> float:
-    return min(point.ms for runs in curves.values() for run in runs for point in run)
-
-
-def reached(runs: list[list[Point]], goal_ms: float) -> tuple[float, float]:
-    """The median seconds and trials; infinite if the median run never got there."""
-    never = Point(math.inf, math.inf, math.inf)
-    firsts = [next((point for point in run if point.ms <= goal_ms), never) for run in runs]
-    return statistics.median(p.seconds for p in firsts), statistics.median(p.trials for p in firsts)
-
-
-def print_rows(name: str, curves: Curves) -> None:
-    peak = peak_ms(curves)
-    for setup, runs in curves.items():
-        cells = [
-            "never" if math.isinf(seconds) else f"{seconds:.3g} s, {trials:.0f} trials"
-            for seconds, trials in (reached(runs, peak / share) for share in (0.9, 0.95))
-        ]
-        final = statistics.median(peak / run[-1].ms for run in runs)
-        print(f"| {name} | {setup} | {' | '.join(cells)} | {final:.1%} |", flush=True)
-
-
-def print_leads(results: dict[str, Curves]) -> None:
-    print("\nHow much sooner the default reaches 90%. A run that never does counts with its whole time.")
-    for setup in SETUPS:
-        leads = []
-        for curves in results.values():
-            if setup != "default" and {setup, "default"} <= curves.keys():
-                ours, theirs = (
-                    min(reached(curves[side], peak_ms(curves) / 0.9)[0], curves[side][0][-1].seconds)
-                    for side in ("default", setup)
-                )
-                leads.append(theirs / ours)
-        if leads:
-            print(
-                f"than {setup}: {statistics.geometric_mean(leads):.2f}x, the geometric mean of {len(leads)}"
-            )
-
-
-def draw(results: dict[str, Curves], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    columns = min(len(results), 4)
-    rows = math.ceil(len(results) / columns)
-    figure = Figure(figsize=(3.6 * columns, 2.8 * rows), layout="constrained")
-    for position, (name, curves) in enumerate(results.items()):
-        axes = figure.add_subplot(
-            rows, columns, position + 1, xscale="log", xlabel="seconds", ylabel="% of peak"
-        )
-        axes.set_title(name, fontsize=8)
-        axes.axhline(90, color="grey", linewidth=0.6)
-        for setup, runs in curves.items():
-            start = max(run[0].seconds for run in runs)
-            times = sorted({point.seconds for run in runs for point in run if point.seconds >= start})
-            latencies = [
-                statistics.median([p.ms for p in run if p.seconds <= time][-1] for run in runs)
-                for time in times
-            ]
-            axes.step(times, [100 * peak_ms(curves) / ms for ms in latencies], where="post", label=setup)
-    figure.axes[0].legend(fontsize=7)
-    figure.savefig(path, dpi=110)
+    delay = launch_s()
+    runs = [[Point(delay + at, trials, ms) for at, trials, ms in run] for run in replayed]
+    curves = {setup: runs[position :: len(setups)] for position, setup in enumerate(setups)}
+    if "tvm" in wanted:
+        curves["tvm"] = tvm_runs(name, sessions[0], runs[0][-1].ms, flags)
+    return curves
 
 
 def main() -> None:
@@ -143,18 +117,26 @@ def main() -> None:
     parser.add_argument(
         "workloads", nargs="*", default=[*OPERATORS, "resnet50", "vit_b_32"], help="operators or networks"
     )
-    parser.add_argument("--setups", nargs="+", choices=SETUPS, default=["default", "ansor", "evolutionary"])
+    parser.add_argument(
+        "--setups",
+        nargs="+",
+        choices=[*SETUPS, "tvm"],
+        default=["ansor", "evolutionary"],
+        help="besides the default",
+    )
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--time", type=float, default=30, help="seconds for each run on an operator")
-    parser.add_argument("--network-time", type=float, default=300)
+    parser.add_argument("--time", type=float, default=15, help="seconds for each run on an operator")
+    parser.add_argument("--network-time", type=float, default=120)
+    parser.add_argument("--tvm-trials", type=int, default=128)
     flags = parser.parse_args()
+    flags.setups = list(dict.fromkeys(["default", *flags.setups]))
 
-    print("| workload | set-up | to 90% of peak | to 95% | final speed |\n" + "| --- " * 5 + "|", flush=True)
+    print_heading()
     results = {}
     for name in flags.workloads:
         results[name] = curves_of(name, flags)
         print_rows(name, results[name])
-    print_leads(results)
+    print_summary(results)
     FOLDER.with_suffix(".json").write_text(json.dumps(results, default=asdict) + "\n")
     draw(results, FOLDER.with_suffix(".png"))
     print(f"The curves are in {FOLDER}.json and {FOLDER}.png")
