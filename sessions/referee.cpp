@@ -11,6 +11,10 @@ namespace {
 constexpr size_t kChallengers = 3;
 constexpr double kChallengeRatio = 1.5;
 constexpr double kSignificance = 0.05;
+/// Outside a strict race, a gain of this size needs no test.
+constexpr double kPlainGain = 0.05;
+/// A race that the default wins back is run this often at most, since a busy spell can even all kernels out.
+constexpr int kMostAttempts = 3;
 constexpr TimingSettings kRoundTiming{.budget_ms = 16, .fewest_samples = 5};
 constexpr TimingSettings kFinalTiming{.budget_ms = 50, .fewest_samples = 9};
 
@@ -24,6 +28,13 @@ void keep_fastest(std::vector<Finalist>& finalists) {
 }
 
 }  // namespace
+
+// If the lowest median always won, the lead would wander among near equals, and from there to worse ones.
+bool unseats(const std::vector<double>& challenger_ms, const std::vector<double>& champion_ms, bool strict) {
+  const double gain = 1 - median(challenger_ms) / median(champion_ms);
+  if (gain < kSmallestGain) return false;
+  return (!strict && gain >= kPlainGain) || faster_p_value(challenger_ms, champion_ms) <= kSignificance;
+}
 
 double final_race_s(const TaskProgress& progress) {
   // Each sample may follow a run that warms the caches.
@@ -62,15 +73,24 @@ void Referee::race(std::vector<Finalist> entrants, const TimingSettings& timing,
   if (context_.stopped()) return;
   const SessionState& state = context_.state();
   if (champion_) entrants.insert(entrants.begin(), *champion_);
+  bool default_joins = false;
   if (const std::optional<size_t> position = state.progress(task_).default_trial;
       position && runner_task_.baseline) {
     const int id = state.trials()[*position].id;
-    if (!has(entrants, id)) entrants.push_back({id, 0, *runner_task_.baseline});
+    default_joins = entrants.front().trial != id;
+    if (default_joins) {
+      std::erase_if(entrants, [&](const Finalist& entrant) { return entrant.trial == id; });
+      entrants.push_back({id, 0, *runner_task_.baseline});
+    }
   }
   std::vector<const KernelImage*> images(entrants.size());
   std::ranges::transform(entrants, images.begin(), [](const Finalist& entrant) { return &entrant.image; });
-  const std::vector<Measurement> results = context_.runner().measure(runner_task_, images, timing);
-  if (results.front().status != TrialStatus::Ok) return;
+  std::vector<Measurement> results;
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    results = context_.runner().measure(runner_task_, images, timing);
+    if (results.front().status != TrialStatus::Ok) return;
+    if (!champion_ || !default_joins || results.front().latency_ms() <= results.back().latency_ms()) break;
+  }
 
   Race record{state.tasks()[task_].name, context_.elapsed_s(), {}, {}, final};
   size_t winner = 0;
@@ -78,8 +98,7 @@ void Referee::race(std::vector<Finalist> entrants, const TimingSettings& timing,
     const std::vector<double>& samples = results[e].samples_ms;
     entrants[e].latency_ms = median(samples);
     record.entries.push_back({entrants[e].trial, entrants[e].latency_ms, median_interval(samples)});
-    const bool proven =
-        !strict || !champion_ || faster_p_value(samples, results.front().samples_ms) <= kSignificance;
+    const bool proven = !champion_ || unseats(samples, results.front().samples_ms, strict);
     if (proven && entrants[e].latency_ms < entrants[winner].latency_ms) winner = e;
   }
   record.winner = entrants[winner].trial;

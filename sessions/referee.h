@@ -22,7 +22,7 @@ class Referee {
 
   /// Makes the task's present best the one to beat.
   void open_round();
-  /// Races the round's fastest against it. If `strict`, a challenger must win by a t-test.
+  /// Races the round's fastest against it. `strict` is as for `unseats`.
   void close_round(std::vector<Finalist> challengers, bool strict);
   /// Races the best of all rounds once more, and for longer.
   void run_final();
@@ -38,6 +38,10 @@ class Referee {
   /// Those that came nearest to winning, nearest first. A latency here is a share of the present champion's.
   std::vector<Finalist> runners_up_;
 };
+
+/// Whether samples that were taken in turn show a gain that is more than noise. If `strict`, it must pass a
+/// t-test however large it is.
+bool unseats(const std::vector<double>& challenger_ms, const std::vector<double>& champion_ms, bool strict);
 
 /// About how long `run_final` takes for a task, in seconds.
 double final_race_s(const TaskProgress& progress);

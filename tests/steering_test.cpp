@@ -1,5 +1,6 @@
 // How a session spends its budget, judges its winners, and learns from other sessions.
 
+#include "sessions/referee.h"
 #include "sessions/task_scheduler.h"
 #include "sessions/training/collection.h"
 #include "sessions/training/generated_tasks.h"
@@ -95,6 +96,15 @@ class SteeringTest : public QObject {
     QCOMPARE(state.steady_ms(0), 2.0);
     QCOMPARE(state.steady_ms(1).value(), 1.6);
     QCOMPARE(state.progress(0).gains.back(), 0.2);
+  }
+
+  void a_champion_yields_only_to_more_than_noise() {
+    const std::vector<double> champion{100, 120, 100, 120, 100};
+    QVERIFY(!unseats({99.5, 119.4, 99.6, 119.5, 99.5}, champion, false));
+    QVERIFY(!unseats({97, 135, 96, 110, 97}, champion, false));
+    QVERIFY(unseats({97, 116, 96, 117, 97}, champion, true));
+    QVERIFY(unseats({80, 200, 80, 110, 80}, champion, false));
+    QVERIFY(!unseats({80, 200, 80, 110, 80}, champion, true));
   }
 
   void rounds_go_where_a_second_gains_most() {

@@ -27,7 +27,7 @@ OPERATORS = {
 }
 PARTS = ("prior", "pretraining", "refits", "smoothing", "log-scaling")
 ANSOR = "--search evolutionary --cost-model xgboost --no-refine"
-# The flags of each set-up's runs, which follow each other in one session. Without --trials, time is the budget.
+# The flags of each set-up's runs, which share one session. Without --trials, time is the budget.
 SETUPS = {
     "default": [""],
     "ansor": [ANSOR],
