@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "engine/search/random_policy.h"
 #include "engine/support/hash.h"
@@ -29,6 +30,10 @@ constexpr size_t kFirstPicks = 2;
 constexpr double kLagging = 1.4;
 constexpr size_t kRoundsBetweenSecondChances = 4;
 
+/// The model cannot learn that it is wrong about ground that it never proposes. So after the first round,
+/// half of the picks are by a model that is tilted at random, by about this much for each unit of ln(knob).
+constexpr double kTilt = 0.15;
+
 /// 1 for equal schedules, falling as their knobs differ by ratio.
 double resemblance(const Schedule& a, const Schedule& b) {
   if (a.sketch != b.sketch) return 0;
@@ -50,6 +55,23 @@ void pick(std::vector<Ranked> ranked, size_t count, std::vector<Schedule>& picks
     if (std::ranges::find(picks, schedule) == picks.end()) picks.push_back(schedule);
     for (Ranked& other : ranked) other.cost += kCrowding * resemblance(other.schedule, schedule);
   }
+}
+
+/// Adds the best of one sketch's points under a new tilt, unless it is among the `picks`.
+void pick_tilted(const std::vector<Ranked>& ranked, std::mt19937_64& random, std::vector<Schedule>& picks) {
+  if (ranked.empty()) return;
+  std::normal_distribution<double> slope(0, kTilt);
+  std::vector<double> tilt(ranked.front().schedule.knobs.size());
+  for (double& each : tilt) each = slope(random);
+  std::vector<double> costs(ranked.size());
+  std::ranges::transform(ranked, costs.begin(), [&](const Ranked& point) {
+    return std::inner_product(
+        tilt.begin(), tilt.end(), point.schedule.knobs.begin(), point.cost, std::plus{},
+        [](double each, int64_t knob) { return each * std::log(static_cast<double>(knob)); });
+  });
+  const Schedule& best =
+      ranked[static_cast<size_t>(std::ranges::min_element(costs) - costs.begin())].schedule;
+  if (std::ranges::find(picks, best) == picks.end()) picks.push_back(best);
 }
 
 }  // namespace
@@ -90,6 +112,9 @@ std::vector<Schedule> GradientPolicy::propose(size_t count) {
     const std::vector<KnobValues> around =
         neighbours_of(space_[leader->sketch].sketch().knobs, leader->knobs);
     pick(rank_new_points(space_, model_, history(), leader->sketch, around), picks.size() + count / 4, picks);
+  }
+  for (size_t turn = 0; rounds_ > 1 && turn < count / 2 && picks.size() < count; ++turn) {
+    pick_tilted(found[random_() % found.size()], random_, picks);
   }
   pick(std::move(ranked), count, picks);
   add_random_schedules(space_, history(), random_, count, picks);
