@@ -14,7 +14,8 @@ namespace runnel::bench {
 namespace {
 
 constexpr size_t kNetworks = 3;
-constexpr int kSteps = 5000;
+/// With 5,000, the networks rank unseen shapes worse than the prior does.
+constexpr int kSteps = 2000;
 
 void need_timings(const std::vector<TimedShape>& shapes) {
   if (shapes.front().latency_ms.empty()) throw InputError("the table has no column 'us'");
