@@ -126,7 +126,7 @@ def main() -> None:
     )
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--time", type=float, default=15, help="seconds for each run on an operator")
-    parser.add_argument("--network-time", type=float, default=120)
+    parser.add_argument("--network-time", type=float, default=60)
     parser.add_argument("--tvm-trials", type=int, default=128)
     flags = parser.parse_args()
     flags.setups = list(dict.fromkeys(["default", *flags.setups]))

@@ -4,6 +4,7 @@ import argparse
 import json
 import resource
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,7 +16,8 @@ PARTS = ("refit_s", "propose_s", "build_s", "measure_s")
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench endurance", description=__doc__)
-    parser.add_argument("workload", nargs="?", default="dense:m=120,n=240,k=120")
+    # Its rows fill no whole number of vectors, so it never retires at its roofline.
+    parser.add_argument("workload", nargs="?", default="dense:m=120,n=50,k=120")
     parser.add_argument("--trials", type=int, default=100_000)
     flags = parser.parse_args()
 
@@ -23,6 +25,8 @@ def main() -> None:
         budget = ["--trials", flags.trials, "--repeat", 1, "--number", 1]
         tuned = runnel("tune", flags.workload, "--target", "cpu", "--session", session, *budget)
         log = [json.loads(line) for line in Path(session, "log.jsonl").read_text().splitlines()]
+    if tuned["trials"] < flags.trials:
+        sys.exit(f"The task retired after {tuned['trials']} trials; choose a workload with more to try.")
     peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
     rounds = [line for line in log if line["kind"] == "round"]
     size = max(len(rounds) // SLICES, 1)
