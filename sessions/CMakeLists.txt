@@ -1,4 +1,4 @@
-runnel_library(runnel_sessions . exports training)
+runnel_library(runnel_sessions . analysis exports training)
 target_link_libraries(runnel_sessions PUBLIC runnel_engine)
 
 # The sources that an exported library is made of travel inside the program.

@@ -15,12 +15,23 @@ BackgroundSession::BackgroundSession(SessionRequest request, std::optional<TuneS
 
 Ending BackgroundSession::run(const SessionRequest& request, const std::optional<TuneSettings>& settings) {
   if (!settings) {
-    post(Opened{read_session(request.folder)});
+    read(request.folder);
     return Ending::Stopped;
   }
   Session session(request, *settings);
   post(Opened{session.state()});
   return session.tune(*settings, control_, [this](const Record& record) { post(record); });
+}
+
+void BackgroundSession::read(const std::filesystem::path& folder) {
+  if (!is_being_tuned(folder)) return post(Opened{read_session(folder)});
+  LogFollower follower(folder);
+  post(Opened{follower.state(), true});
+  for (bool goes_on = true; goes_on && !control_.stopped();) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    goes_on = is_being_tuned(folder);
+    for (Record& record : follower.read_on()) post(std::move(record));
+  }
 }
 
 void BackgroundSession::post(Event event) {

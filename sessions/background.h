@@ -12,6 +12,7 @@ class BackgroundSession {
   /// The session as it was found or started. Comes first, unless opening fails.
   struct Opened {
     SessionState state;
+    bool follows = false;  ///< Another process is tuning it, and its records are passed on.
   };
   /// Comes last.
   struct Finished {
@@ -20,7 +21,7 @@ class BackgroundSession {
   };
   using Event = std::variant<Opened, Record, Finished>;
 
-  /// Without `settings` the session is only read.
+  /// Without `settings` the session is only read, for as long as another process tunes it.
   BackgroundSession(SessionRequest request, std::optional<TuneSettings> settings);
   /// Stops the run and waits for the thread.
   ~BackgroundSession() { control_.stop(); }
@@ -31,6 +32,7 @@ class BackgroundSession {
 
  private:
   void post(Event event);
+  void read(const std::filesystem::path& folder);
   Ending run(const SessionRequest& request, const std::optional<TuneSettings>& settings);
 
   Control control_;

@@ -3,6 +3,9 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
+#include <utility>
+
+#include "sessions/errand.h"
 
 namespace runnel {
 
@@ -26,11 +29,23 @@ class Control {
     while (paused_ && !stopped_) changed_.wait_for(lock, std::chrono::milliseconds(50));
   }
 
+  /// It is run after the current round.
+  void send(Errand errand) {
+    const std::scoped_lock lock(mutex_);
+    errands_.push_back(std::move(errand));
+  }
+
+  std::vector<Errand> take_errands() {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(errands_, {});
+  }
+
  private:
   std::atomic<bool> stopped_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool paused_ = false;
+  std::vector<Errand> errands_;
 };
 
 }  // namespace runnel

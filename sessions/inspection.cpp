@@ -8,13 +8,17 @@
 #include "engine/codegen/codegen.h"
 #include "engine/features/features.h"
 #include "engine/loops/print.h"
-#include "engine/search/space.h"
 #include "engine/support/error.h"
 
 namespace runnel {
-namespace {
 
-std::vector<Inspection::Quantity> quantities_of(const SketchSpace& space) {
+std::vector<Formula> formulas_of(std::span<const Inspection::Quantity> quantities) {
+  std::vector<Formula> formulas(quantities.size());
+  std::ranges::transform(quantities, formulas.begin(), &Inspection::Quantity::formula);
+  return formulas;
+}
+
+std::vector<Inspection::Quantity> quantities_at(const SketchSpace& space, const KnobValues& knobs) {
   std::vector<Inspection::Quantity> quantities{
       {"schedule", "prior_ms", "the analytic prediction, before the learned correction", space.prior_ms()}};
   for (const Constraint& limit : space.constraints()) {
@@ -27,10 +31,18 @@ std::vector<Inspection::Quantity> quantities_of(const SketchSpace& space) {
     quantities.push_back(
         {space.profile().statements[f / features.size()].label, info.name, info.meaning, formulas[f]});
   }
+  const Matrix values =
+      Tape(space.sketch().knob_names(), formulas_of(quantities)).forward(as_matrix({knobs}, knobs.size()));
+  for (size_t q = 0; q < quantities.size(); ++q) quantities[q].value = values(0, q);
   return quantities;
 }
 
-}  // namespace
+Schedule schedule_of(const Trial& trial, const SearchSpace& space) {
+  const std::optional<Schedule> schedule = space.find(trial.sketch, trial.knobs);
+  if (schedule) return *schedule;
+  throw InputError(
+      fmt::format("trial {} names a sketch or knobs that task '{}' does not have", trial.id, trial.task));
+}
 
 std::string Inspection::formula_text(const Quantity& quantity) const {
   return to_string(quantity.formula, part_names);
@@ -51,27 +63,22 @@ std::string Inspection::definitions(std::span<const Quantity> wanted) const {
 
 Inspection inspect(const Task& task, const Target& target, const Trial& trial) {
   const SearchSpace spaces(task.computation, target, task.cold_constants);
-  const std::optional<Schedule> schedule = spaces.find(trial.sketch, trial.knobs);
-  if (!schedule) {
-    throw InputError(
-        fmt::format("trial {} names a sketch or knobs that task '{}' does not have", trial.id, task.name));
-  }
-  const SketchSpace& space = spaces[schedule->sketch];
-  const LoopNest nest = spaces.concrete_nest(*schedule);
-  Inspection result{
-      to_string(task.computation), to_string(space.nest()), to_string(nest), {}, quantities_of(space), {},
-      source_of(nest, target)};
+  const Schedule schedule = schedule_of(trial, spaces);
+  const SketchSpace& space = spaces[schedule.sketch];
+  const LoopNest nest = spaces.concrete_nest(schedule);
+  Inspection result{to_string(task.computation),
+                    to_string(space.nest()),
+                    to_string(nest),
+                    {},
+                    quantities_at(space, schedule.knobs),
+                    {},
+                    source_of(nest, target)};
 
   const std::vector<Knob>& knobs = space.sketch().knobs;
   for (size_t k = 0; k < knobs.size(); ++k) {
-    result.knobs.push_back({knobs[k].name, schedule->knobs[k], knobs[k].meaning});
+    result.knobs.push_back({knobs[k].name, schedule.knobs[k], knobs[k].meaning});
   }
-  std::vector<Formula> formulas(result.quantities.size());
-  std::ranges::transform(result.quantities, formulas.begin(), &Inspection::Quantity::formula);
-  const Matrix values =
-      Tape(space.sketch().knob_names(), formulas).forward(as_matrix({schedule->knobs}, knobs.size()));
-  for (size_t q = 0; q < formulas.size(); ++q) result.quantities[q].value = values(0, q);
-  result.part_names = name_long_parts(formulas);
+  result.part_names = name_long_parts(formulas_of(result.quantities));
   return result;
 }
 

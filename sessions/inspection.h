@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/formula/print.h"
+#include "engine/search/space.h"
 #include "sessions/records.h"
 
 namespace runnel {
@@ -34,6 +35,13 @@ struct Inspection {
   /// A line "name = formula" for each named part that some of `wanted` use.
   std::string definitions(std::span<const Quantity> wanted) const;
 };
+
+/// The prior, the limits, and then the features in the cost model's order, with their values at `knobs`.
+std::vector<Inspection::Quantity> quantities_at(const SketchSpace& space, const KnobValues& knobs);
+std::vector<Formula> formulas_of(std::span<const Inspection::Quantity> quantities);
+
+/// Throws `InputError` if the trial's sketch or knobs do not belong to the space.
+Schedule schedule_of(const Trial& trial, const SearchSpace& space);
 
 /// Rebuilds the trial's loop nest and all that follows from it. Needs neither the model nor the device.
 /// Throws `InputError` if the trial's sketch or knobs do not belong to the task.

@@ -18,6 +18,27 @@ SessionHeader read_header(const std::filesystem::path& session);
 /// The text of a log that `read_session` accepts, without a last line that was cut short.
 std::string read_whole_lines(const std::filesystem::path& session);
 
+/// Whether some writer has the session open.
+bool is_being_tuned(const std::filesystem::path& session);
+
+/// Reads a session while another process adds to it. It fails as `read_session` does.
+class LogFollower {
+ public:
+  explicit LogFollower(const std::filesystem::path& session);
+
+  const SessionState& state() const { return state_; }
+  /// The records of the lines that were completed since the last look.
+  std::vector<Record> read_on();
+
+ private:
+  void pass(std::string_view content);
+
+  std::filesystem::path path_;
+  SessionState state_;
+  std::streamoff offset_ = 0;
+  size_t line_ = 1;
+};
+
 /// The one writer of a session. A record is in the file before `append` returns.
 class LogWriter {
  public:

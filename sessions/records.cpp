@@ -12,6 +12,8 @@ namespace runnel {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, elapsed_s, gflops, memory_gb_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Round, task, elapsed_s, refit_s, propose_s, build_s, measure_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Retiming, task, elapsed_s, latency_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trail, task, elapsed_s, sketch, names, paths)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCall, task, inputs)
 
 namespace {
 
@@ -61,6 +63,7 @@ Json stored_form(const Race& race) {
 Json stored_form(const Probe& probe) { return with_kind(probe, "probe"); }
 Json stored_form(const Round& round) { return with_kind(round, "round"); }
 Json stored_form(const Retiming& pass) { return with_kind(pass, "retiming"); }
+Json stored_form(const Trail& trail) { return with_kind(trail, "descent"); }
 
 Trial read_trial(const Json& json) {
   const std::optional<TrialStatus> status = status_named(json.at("status"));
@@ -109,6 +112,16 @@ SessionHeader header_from(const Json& json) {
     header.tasks.push_back({task.at("name"), computation_key(computation), computation, task.at("count"),
                             task.at("flops"), task.at("cold_constants")});
   }
+  if (header.tasks.empty()) throw InputError("the session has no task");
+  if (json.contains("calls")) json.at("calls").get_to(header.calls);
+  for (size_t position = 0; position < header.calls.size(); ++position) {
+    const KernelCall& call = header.calls[position];
+    if (call.task >= header.tasks.size() ||
+        std::ranges::any_of(call.inputs, [&](size_t input) { return input >= position; })) {
+      throw InputError(
+          fmt::format("call {} names an unknown task, or an input that is no earlier call", position));
+    }
+  }
   return header;
 }
 
@@ -144,6 +157,7 @@ std::string to_line(const SessionHeader& header) {
                {"device", header.target.description()},
                {"target", header.target},
                {"predict_only", header.predict_only},
+               {"calls", header.calls},
                {"tasks", tasks}});
 }
 
@@ -160,6 +174,7 @@ std::optional<Record> parse_record(std::string_view line) {
     if (json.at("kind") == "probe") return json.get<Probe>();
     if (json.at("kind") == "round") return json.get<Round>();
     if (json.at("kind") == "retiming") return json.get<Retiming>();
+    if (json.at("kind") == "descent") return json.get<Trail>();
     return {};
   });
 }

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "engine/measure/measurement.h"
+#include "engine/search/descent_path.h"
 #include "engine/support/statistics.h"
 #include "sessions/workload.h"
 
@@ -13,13 +14,20 @@ namespace runnel {
 
 constexpr int kLogFormat = 1;
 
+/// One call of a kernel in a run of the workload.
+struct KernelCall {
+  size_t task;
+  std::vector<size_t> inputs;  ///< The earlier calls whose results it reads.
+};
+
 /// The first line. It holds the tasks themselves, so a session opens without its model.
 struct SessionHeader {
   Workload workload;
   Target target;
   std::vector<Task> tasks;
-  bool predict_only = false;    ///< Nothing is run, and every figure is a prediction.
-  std::string workload_path{};  ///< Absolute; empty for an operator.
+  bool predict_only = false;        ///< Nothing is run, and every figure is a prediction.
+  std::string workload_path{};      ///< Absolute; empty for an operator.
+  std::vector<KernelCall> calls{};  ///< In running order. A log need not have them.
 
   bool holds(const std::vector<Task>& others) const {
     return std::ranges::equal(tasks, others, {}, &Task::key, &Task::key);
@@ -29,6 +37,8 @@ struct SessionHeader {
     return !target.is_gpu() && (tasks.size() > 1 || tasks.front().count > 1);
   }
 };
+
+constexpr const char* kManualOrigin = "manual";
 
 struct Trial {
   int id = 0;  ///< Counts from 1.
@@ -85,7 +95,16 @@ struct Retiming {
   std::map<int, double> latency_ms{};  ///< By trial.
 };
 
-using Record = std::variant<Trial, Race, Round, Probe, Retiming>;
+/// Some paths of the gradient descent through one sketch, for the round that follows.
+struct Trail {
+  std::string task;
+  double elapsed_s = 0;
+  std::string sketch;
+  std::vector<std::string> names;  ///< Of the knobs, in the order of a point's values.
+  std::vector<DescentPath> paths;
+};
+
+using Record = std::variant<Trial, Race, Round, Probe, Retiming, Trail>;
 
 /// One line of JSON, without its newline.
 std::string to_line(const SessionHeader& header);

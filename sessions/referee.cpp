@@ -22,6 +22,12 @@ bool has(const std::vector<Finalist>& finalists, int trial) {
   return std::ranges::find(finalists, trial, &Finalist::trial) != finalists.end();
 }
 
+std::vector<const KernelImage*> images_of(const std::vector<Finalist>& finalists) {
+  std::vector<const KernelImage*> images(finalists.size());
+  std::ranges::transform(finalists, images.begin(), [](const Finalist& finalist) { return &finalist.image; });
+  return images;
+}
+
 void keep_fastest(std::vector<Finalist>& finalists) {
   std::ranges::stable_sort(finalists, {}, &Finalist::latency_ms);
   finalists.resize(std::min(finalists.size(), kChallengers));
@@ -65,6 +71,16 @@ void Referee::close_round(std::vector<Finalist> challengers, bool strict) {
   if (!challengers.empty()) race(std::move(challengers), kRoundTiming, strict, false);
 }
 
+void Referee::retime(const std::vector<Finalist>& kernels) {
+  const std::vector<Measurement> results =
+      context_.runner().measure(runner_task_, images_of(kernels), kFinalTiming);
+  if (results.front().status != TrialStatus::Ok) return;
+  Retiming pass{context_.state().tasks()[task_].name, context_.elapsed_s()};
+  for (size_t k = 0; k < kernels.size(); ++k)
+    pass.latency_ms[kernels[k].trial] = median(results[k].samples_ms);
+  context_.record(pass);
+}
+
 void Referee::run_final() {
   if (!runners_up_.empty()) race(runners_up_, kFinalTiming, false, true);
 }
@@ -83,11 +99,9 @@ void Referee::race(std::vector<Finalist> entrants, const TimingSettings& timing,
       entrants.push_back({id, 0, *runner_task_.baseline});
     }
   }
-  std::vector<const KernelImage*> images(entrants.size());
-  std::ranges::transform(entrants, images.begin(), [](const Finalist& entrant) { return &entrant.image; });
   std::vector<Measurement> results;
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
-    results = context_.runner().measure(runner_task_, images, timing);
+    results = context_.runner().measure(runner_task_, images_of(entrants), timing);
     if (results.front().status != TrialStatus::Ok) return;
     if (!champion_ || !default_joins || results.front().latency_ms() <= results.back().latency_ms()) break;
   }

@@ -24,6 +24,8 @@ class Referee {
   void open_round();
   /// Races the round's fastest against it. `strict` is as for `unseats`.
   void close_round(std::vector<Finalist> challengers, bool strict);
+  /// Times these side by side, into the log. It changes no best.
+  void retime(const std::vector<Finalist>& kernels);
   /// Races the best of all rounds once more, and for longer.
   void run_final();
 

@@ -37,6 +37,7 @@ class RunContext {
   /// Waits out a pause. False once the user stopped the run or a budget is spent.
   bool may_go_on();
   bool stopped() const { return control_.stopped(); }
+  std::vector<Errand> take_errands() { return control_.take_errands(); }
 
  private:
   double run_s() const { return started_.seconds() - paused_s_; }

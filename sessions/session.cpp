@@ -23,6 +23,22 @@ void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, cons
                                folder, earlier.workload.text));
 }
 
+std::vector<KernelCall> calls_of(const Partition& partition) {
+  std::vector<KernelCall> calls;
+  std::map<ValueId, size_t> writers;
+  for (const Node& node : partition.graph.nodes) {
+    std::set<size_t> inputs;
+    for (const ValueId input : node.inputs) {
+      if (writers.contains(input)) inputs.insert(writers.at(input));
+    }
+    writers[node.output] = calls.size();
+    calls.push_back({partition.task_of_node[calls.size()], {inputs.begin(), inputs.end()}});
+  }
+  return calls;
+}
+
+}  // namespace
+
 SessionHeader header_for(const SessionRequest& request, const TuneSettings& settings) {
   const std::string folder = request.folder.string();
   if (folder.empty()) throw InputError("no session folder is given");
@@ -33,6 +49,7 @@ SessionHeader header_for(const SessionRequest& request, const TuneSettings& sett
   if (earlier) check_device(*earlier, target, folder);
   check_compilable(target);
   check_settings(settings, target);
+  for (const std::string& source : settings.from) read_session(source);
   if (!request.workload) return {earlier->workload, target, earlier->tasks, earlier->predict_only};
   if (target.gpu.preset && !request.predict_only) {
     throw InputError(fmt::format("{} is no device, so nothing can be timed on it; add --predict-only",
@@ -44,14 +61,14 @@ SessionHeader header_for(const SessionRequest& request, const TuneSettings& sett
         earlier->predict_only ? "predictions, not measurements" : "measurements, not predictions"));
   }
 
-  SessionHeader header{*request.workload, target, load_workload(*request.workload, target).tasks,
-                       request.predict_only, file_of(*request.workload)};
+  const Partition partition = load_workload(*request.workload, target);
+  SessionHeader header{
+      *request.workload,  target, partition.tasks, request.predict_only, file_of(*request.workload),
+      calls_of(partition)};
   if (header.tasks.empty()) throw InputError("the model computes nothing, so there is nothing to tune");
   if (earlier) check_tasks(*earlier, header, folder);
   return header;
 }
-
-}  // namespace
 
 Session::Session(const SessionRequest& request, const TuneSettings& settings)
     : wanted_(header_for(request, settings)), log_(request.folder, wanted_) {}
@@ -67,7 +84,7 @@ Ending Session::tune(const TuneSettings& settings, Control& control, const Recor
   RunContext context(log_, wanted_.target, settings, control, observer,
                      std::exchange(opened_, std::nullopt).value_or(Stopwatch()));
   try {
-    return tune_tasks(context);
+    return settings.errands.empty() ? tune_tasks(context) : run_errands(context, settings.errands);
   } catch (const Interrupted&) {
     return Ending::Stopped;
   }

@@ -4,6 +4,9 @@
 
 namespace runnel {
 
+/// What `Session` would tune. It makes the same checks, and writes nothing.
+SessionHeader header_for(const SessionRequest& request, const TuneSettings& settings);
+
 /// A session that is open for tuning. The CLI and the GUI both drive this class.
 class Session {
  public:

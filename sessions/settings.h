@@ -3,6 +3,7 @@
 #include "engine/cost/cost_model.h"
 #include "engine/search/descent.h"
 #include "sessions/devices.h"
+#include "sessions/errand.h"
 #include "sessions/workload.h"
 
 namespace runnel {
@@ -33,6 +34,7 @@ struct TuneSettings {
   ModelParts model_parts{};
   DescentSettings descent{};
   bool final_races = true;
+  std::vector<Errand> errands{};  ///< If there are any, the run does these in place of a search.
 
   std::optional<double> time_budget() const {
     return seconds || trials || task_seconds || task_trials ? seconds : kDefaultSeconds;

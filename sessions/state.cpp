@@ -18,23 +18,28 @@ double TaskProgress::drift() const {
   return slowest / fastest - 1;
 }
 
-void SessionState::apply(const Record& record) {
+void SessionState::apply(Record record) {
   std::visit(
-      [&](const auto& content) {
-        add(content);
-        elapsed_s_ = std::max(elapsed_s_, content.elapsed_s);
+      [&](auto& content) {
+        const double seconds = content.elapsed_s;
+        add(std::move(content));
+        elapsed_s_ = std::max(elapsed_s_, seconds);
       },
       record);
+  const std::optional<double> total = total_ms(&TaskProgress::best_ms);
+  if (total && (total_history_.empty() || total_history_.back().second != *total)) {
+    total_history_.emplace_back(elapsed_s_, *total);
+  }
 }
 
-void SessionState::add(const Trial& trial) {
-  const size_t task = task_named(trial.task);
+void SessionState::add(Trial added) {
+  const size_t task = task_named(added.task);
   TaskProgress& progress = progress_[task];
-  if (!positions_.emplace(trial.id, trials_.size()).second) {
-    throw InputError(fmt::format("trial {} appears twice", trial.id));
+  if (!positions_.emplace(added.id, trials_.size()).second) {
+    throw InputError(fmt::format("trial {} appears twice", added.id));
   }
   progress.trials.push_back(trials_.size());
-  trials_.push_back(trial);
+  const Trial& trial = trials_.emplace_back(std::move(added));
   slowdowns_.push_back(open_rounds_[task].slowdown);
   const std::optional<double> latency = trial.figure_ms();
   failed_ += latency ? 0 : 1;
@@ -104,11 +109,25 @@ void SessionState::add(const Round& round) {
   TaskProgress& progress = progress_[task];
   OpenRound& open = open_rounds_[task];
   const double best_ms = progress.best_ms.value_or(0);
+  progress.rounds.push_back({progress.trials.size(), open.champion});
   progress.gains.push_back(progress.best == open.champion ? 0
                                                           : std::max(1 - best_ms / open.champion_ms, 0.0));
   progress.stale_rounds = progress.gains.back() < kSmallestGain ? progress.stale_rounds + 1 : 0;
   open.champion = progress.best;
   open.champion_ms = best_ms;
+}
+
+void SessionState::add(Trail trail) {
+  for (const DescentPath& path : trail.paths) {
+    for (const std::vector<double>& point : path) {
+      if (point.size() != trail.names.size() ||
+          !std::ranges::all_of(point, [](double knob) { return knob > 0; })) {
+        throw InputError("a point of a descent does not give each knob a positive value");
+      }
+    }
+  }
+  TaskProgress& progress = progress_[task_named(trail.task)];
+  progress.trails.emplace(progress.rounds.size(), std::move(trail));
 }
 
 void SessionState::add(const Probe& probe) {

@@ -6,6 +6,10 @@ namespace runnel {
 
 /// In a session that only predicts, the figures are predictions.
 struct TaskProgress {
+  struct RoundEnd {
+    size_t trials;                 ///< How many the task had by then.
+    std::optional<size_t> leader;  ///< The best when the round began.
+  };
   std::vector<size_t> trials;  ///< Positions in `SessionState::trials`.
   std::optional<double> default_ms;
   std::optional<size_t> default_trial;
@@ -22,6 +26,8 @@ struct TaskProgress {
   /// The default schedule's figures, from its trial and then from each race. Only the machine changes them.
   std::vector<double> default_history_ms;
   std::vector<Retiming> retimings;
+  std::vector<RoundEnd> rounds;
+  std::multimap<size_t, Trail> trails;  ///< By round.
 
   /// The slowest of the default's figures over the fastest, less 1.
   double drift() const;
@@ -38,7 +44,7 @@ class SessionState {
       : header_(std::move(header)), progress_(header_.tasks.size()), open_rounds_(header_.tasks.size()) {}
 
   /// Throws `InputError` if the record names an unknown task or trial.
-  void apply(const Record& record);
+  void apply(Record record);
 
   const SessionHeader& header() const { return header_; }
   const std::vector<Task>& tasks() const { return header_.tasks; }
@@ -46,6 +52,8 @@ class SessionState {
   size_t failed_trials() const { return failed_; }
   const TaskProgress& progress(size_t task) const { return progress_[task]; }
   double elapsed_s() const { return elapsed_s_; }
+  /// Seconds, and the sum over all kernels of their best figures, whenever that sum changed.
+  const std::vector<std::pair<double, double>>& total_history() const { return total_history_; }
   int next_trial_id() const { return positions_.empty() ? 1 : positions_.rbegin()->first + 1; }
   /// The highest rates that were measured, or else the nominal ones.
   DeviceLimits limits() const;
@@ -53,6 +61,7 @@ class SessionState {
   /// Throws `InputError` if there is no such task.
   size_t task_named(const std::string& name) const;
   const Trial* best_trial(size_t task) const;
+  const Trial& trial_numbered(int id) const { return trials_[positions_.at(id)]; }
   /// A trial's figure with the machine's drift taken out, so that those of different rounds compare.
   std::optional<double> steady_ms(size_t position) const;
   /// The sum over all kernels of the model, once every task has such a figure.
@@ -67,7 +76,8 @@ class SessionState {
     double slowdown = 1;
   };
 
-  void add(const Trial& trial);
+  void add(Trial added);
+  void add(Trail trail);
   void add(const Race& race);
   void add(const Round& round);
   void add(const Probe& probe);
@@ -80,6 +90,7 @@ class SessionState {
   std::vector<Trial> trials_;
   std::vector<double> slowdowns_;    ///< Of the machine, during each trial.
   std::map<int, size_t> positions_;  ///< By trial id.
+  std::vector<std::pair<double, double>> total_history_;
   size_t failed_ = 0;
   DeviceLimits limits_;
   double elapsed_s_ = 0;

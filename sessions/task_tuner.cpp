@@ -27,9 +27,9 @@ constexpr size_t kMostBuiltTogether = 16;
 constexpr double kExploringShare = 0.75;
 constexpr double kNearRoofline = 0.97;
 constexpr size_t kRoundsBetweenLooksAtOthers = 3;
-/// The first few proposals bring most of a task's gain, so each task of a model gets these before any gets
-/// more.
-constexpr size_t kTrialsInGlance = 4;
+/// Paths take as much of the log as a round's trials, so after these first descents only some are kept.
+constexpr size_t kDescentsAllKept = 32;
+constexpr size_t kDescentsForEachKept = 16;
 
 }  // namespace
 
@@ -67,7 +67,7 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<S
 // A prediction may guide the policy's seeds, but only a measurement trains the model.
 void TaskTuner::learn() {
   const SessionState& state = context_.state();
-  for (; learned_trials_ < progress().trials.size(); ++learned_trials_) {
+  for (; learned_trials_ < progress().trials.size() && !context_.stopped(); ++learned_trials_) {
     const size_t position = progress().trials[learned_trials_];
     const Trial& trial = state.trials()[position];
     const std::optional<Schedule> schedule = space_.find(trial.sketch, trial.knobs);
@@ -130,11 +130,12 @@ void TaskTuner::measure_default() {
   learn();
 }
 
-std::vector<Schedule> TaskTuner::explore() {
+TaskTuner::Batch TaskTuner::explore() {
   const bool descends = context_.settings().search == kGradientSearch;
   std::vector<Schedule> starts = std::exchange(starts_, {});
-  const bool glances = descends && context_.state().tasks().size() > 1 && progress().gains.empty();
-  const size_t count = std::min(glances ? starts.size() + kTrialsInGlance : explorer_->batch_size(),
+  const std::optional<size_t> glance = explorer_->glance_size();
+  const bool glances = glance && context_.state().tasks().size() > 1 && progress().gains.empty();
+  const size_t count = std::min(glances ? starts.size() + *glance : explorer_->batch_size(),
                                 trials_left(refiner_ && !is_closing() ? kExploringShare : 1));
   if (descends && explorations_++ % kRoundsBetweenLooksAtOthers == 1) {
     std::ranges::copy(starts_from(context_.state(), task(), space_), std::back_inserter(starts));
@@ -148,8 +149,12 @@ std::vector<Schedule> TaskTuner::explore() {
     }
   };
   take(starts);
-  if (picks.size() < count) take(explorer_->propose(count - picks.size()));
-  return picks;
+  if (picks.size() == count) return {picks, context_.settings().search};
+  take(explorer_->propose(count - picks.size()));
+  Batch batch{picks, context_.settings().search};
+  if (explorations_ <= kDescentsAllKept || explorations_ % kDescentsForEachKept == 0)
+    batch.paths = explorer_->last_paths();
+  return batch;
 }
 
 // A round without a gain hands over from exploration to refinement, or back.
@@ -163,7 +168,7 @@ TaskTuner::Batch TaskTuner::propose() {
     if (Batch batch = refining_ ? refine() : Batch{}; !batch.schedules.empty()) return batch;
   }
   refining_ = false;
-  Batch batch{explore(), context_.settings().search};
+  Batch batch = explore();
   return batch.schedules.empty() && refiner_ ? refine() : batch;
 }
 
@@ -174,6 +179,22 @@ size_t TaskTuner::built_together() const {
 }
 
 void TaskTuner::run_round() {
+  play_round([this] {
+    Batch batch = propose();
+    exhausted_ = batch.schedules.empty() && !explorer_->is_still_looking();
+    return batch;
+  });
+}
+
+void TaskTuner::record_paths(const Batch& batch) {
+  for (const auto& [index, paths] : batch.paths) {
+    if (std::ranges::find(batch.schedules, index, &Schedule::sketch) == batch.schedules.end()) continue;
+    const Sketch& sketch = space_[index].sketch();
+    context_.record(Trail{task().name, context_.elapsed_s(), sketch.name, sketch.knob_names(), paths});
+  }
+}
+
+void TaskTuner::play_round(const std::function<Batch()>& proposer) {
   Round round{task().name};
   const Stopwatch watch;
   round_start_s_ = context_.elapsed_s();
@@ -181,13 +202,13 @@ void TaskTuner::run_round() {
   // Borrowed starting points need no model, and should not wait for one.
   if (starts_.empty()) context_.refit();
   round.refit_s = watch.seconds();
-  const Batch batch = propose();
+  const Batch batch = context_.stopped() ? Batch{} : proposer();
   round.propose_s = watch.seconds() - round.refit_s;
-  exhausted_ = batch.schedules.empty() && !explorer_->is_still_looking();
-  if (!batch.schedules.empty() && context_.may_go_on()) {
+  if (!batch.schedules.empty() && (on_errand_ || context_.may_go_on())) {
+    record_paths(batch);
     referee_.open_round();
     std::vector<Finalist> measured;
-    for (std::span rest(batch.schedules); !rest.empty() && context_.may_go_on() && !retired();) {
+    for (std::span rest(batch.schedules); !rest.empty() && may_go_on();) {
       const std::span part = rest.first(std::min(rest.size(), built_together()));
       std::ranges::move(try_schedules({part.begin(), part.end()}, batch.origin, round),
                         std::back_inserter(measured));
@@ -227,18 +248,18 @@ std::vector<Finalist> TaskTuner::try_schedules(std::vector<Schedule> schedules, 
   std::vector<LoopNest> nests;
   std::erase_if(schedules, [&](const Schedule& schedule) {
     LoopNest nest = space_.concrete_nest(schedule);
-    const bool is_twin = !built_.insert(stable_hash(to_string(nest))).second;
+    const bool is_twin = !built_.insert(stable_hash(to_string(nest))).second && origin != kManualOrigin;
     if (is_twin) explorer_->observe(schedule, std::nullopt);
     if (!is_twin) nests.push_back(std::move(nest));
     return is_twin;
   });
-  const std::vector<Build> builds = build_all(nests, context_.state().header().target);
+  const std::vector<Build> builds = build_all(nests, context_.state().header().target,
+                                              [&] { return origin != "default" && context_.stopped(); });
   round.build_s += watch.seconds();
 
   const std::vector<double> predictions = predict_schedules(space_, context_.model(), schedules);
   std::vector<Finalist> measured;
-  for (size_t s = 0; s < schedules.size() && (origin == "default" || (context_.may_go_on() && !retired()));
-       ++s) {
+  for (size_t s = 0; s < schedules.size() && (origin == "default" || may_go_on()); ++s) {
     const std::optional<KernelImage>& image = builds[s].image;
     const Measurement result = judge(builds[s], origin == "default");
     const int id = context_.state().next_trial_id();

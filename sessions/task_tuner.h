@@ -17,6 +17,8 @@ class TaskTuner {
   /// Times the default schedule, unless an earlier run did.
   void measure_default();
   void run_round();
+  /// Runs it whatever is left of the budgets. Throws `InputError` if it names no legal schedule.
+  void run_errand(const Errand& errand);
   void run_final() { referee_.run_final(); }
 
   double roofline_ms() const;
@@ -27,6 +29,7 @@ class TaskTuner {
   struct Batch {
     std::vector<Schedule> schedules;
     std::string origin;
+    std::map<size_t, std::vector<DescentPath>> paths{};  ///< For the log, by sketch.
   };
 
   const Task& task() const { return context_.state().tasks()[index_]; }
@@ -36,9 +39,14 @@ class TaskTuner {
   size_t trials_left(double share) const;
   bool is_closing() const;
   bool is_near_roofline() const;
+  bool may_go_on() { return on_errand_ ? !context_.stopped() : context_.may_go_on() && !retired(); }
 
+  void play_round(const std::function<Batch()>& proposer);
+  void record_paths(const Batch& batch);
+  void measure_by_hand(const std::vector<Schedule>& schedules);
+  void search_near(const Schedule& start, const std::set<std::string>& locked);
   Batch propose();
-  std::vector<Schedule> explore();
+  Batch explore();
   size_t built_together() const;
   /// Passes the trials that are new in the log to the policies and the model.
   void learn();
@@ -64,6 +72,7 @@ class TaskTuner {
   bool refining_ = false;
   bool exhausted_ = false;
   bool at_roofline_ = false;
+  bool on_errand_ = false;
 };
 
 }  // namespace runnel

@@ -25,6 +25,8 @@ Ending deal_rounds(RunContext& context, const Tuners& tuners) {
   size_t trials_at_last_gain = context.trials_done();
   double gained_ms = 0;
   while (context.may_go_on()) {
+    for (const Errand& errand : context.take_errands())
+      tuners[state.task_named(errand.task)]->run_errand(errand);
     std::vector<OpenTask> open;
     bool all_had_a_round = true;
     for (size_t task = 0; task < tuners.size(); ++task) {
@@ -83,6 +85,20 @@ Ending tune_tasks(RunContext& context) {
   const Ending ending = deal_rounds(context, tuners);
   if (context.settings().final_races) run_finals(context, tuners);
   return unless_stopped(ending);
+}
+
+Ending run_errands(RunContext& context, const std::vector<Errand>& errands) {
+  std::map<size_t, std::unique_ptr<TaskTuner>> tuners;
+  for (std::vector<Errand> rest = errands; !rest.empty() && !context.stopped();
+       rest = context.take_errands()) {
+    for (const Errand& errand : rest) {
+      const size_t task = context.state().task_named(errand.task);
+      if (!tuners[task])
+        tuners[task] = std::make_unique<TaskTuner>(context, task, std::vector<SessionState>{});
+      tuners[task]->run_errand(errand);
+    }
+  }
+  return context.stopped() ? Ending::Stopped : Ending::BudgetSpent;
 }
 
 }  // namespace runnel

@@ -22,6 +22,14 @@ std::string speed_up_text(std::optional<double> before_ms, std::optional<double>
   return before_ms && after_ms ? fmt::format("{:.2f}x", *before_ms / *after_ms) : "-";
 }
 
+std::string bytes_text(double bytes) {
+  for (const char* unit : {"B", "KiB", "MiB"}) {
+    if (bytes < 999.5) return fmt::format("{:.3g} {}", bytes, unit);
+    bytes /= 1024;
+  }
+  return fmt::format("{:.3g} GiB", bytes);
+}
+
 std::string clock_text(double seconds) {
   const int64_t whole = std::llround(std::clamp(seconds, 0.0, 1e12));
   return fmt::format("{}:{:02}", whole / 60, whole % 60);

@@ -10,6 +10,8 @@ namespace runnel {
 std::string figure_text(std::optional<double> value);
 std::string interval_text(const std::optional<ConfidenceInterval>& interval);
 std::string speed_up_text(std::optional<double> before_ms, std::optional<double> after_ms);
+/// Such as "48 KiB".
+std::string bytes_text(double bytes);
 /// Minutes and seconds, as in "4:05".
 std::string clock_text(double seconds);
 std::optional<double> gflops(const Task& task, std::optional<double> latency_ms);

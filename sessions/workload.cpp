@@ -80,6 +80,19 @@ Partition load_workload(const Workload& workload, const Target& target, GivenInp
   return result;
 }
 
+std::set<std::string> open_dimensions(const Workload& workload) {
+  std::set<std::string> names;
+  GivenInputs given;
+  given.assume_dimensions(names);
+  try {
+    load_graph(workload, given);
+  } catch (const InputError&) {
+    // A size of 1 need not suit the model. Loading it with the real sizes reports its faults.
+    return names;
+  }
+  return names;
+}
+
 DimensionBindings parse_dimensions(const std::vector<std::string>& items) {
   DimensionBindings dimensions;
   for (const std::string& item : items) {

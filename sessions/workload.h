@@ -19,6 +19,9 @@ Partition load_workload(const Workload& workload, const Target& target, GivenInp
 /// The absolute path of the workload's file; empty for an operator.
 std::string file_of(const Workload& workload);
 
+/// The symbolic dimensions that the workload leaves without a size, as far as it can be read.
+std::set<std::string> open_dimensions(const Workload& workload);
+
 /// Reads "NAME=N" items.
 DimensionBindings parse_dimensions(const std::vector<std::string>& items);
 

@@ -13,17 +13,8 @@ namespace {
 Json export_model(const Options& options) {
   const SessionState session = read_session(options.session);
   const SessionHeader& header = session.header();
-  Workload workload = options.workload.empty() ? header.workload : Workload{options.workload};
+  Workload workload = options.workload.empty() ? workload_of(header) : Workload{options.workload};
   for (const auto& [name, size] : parse_dimensions(options.dimensions)) workload.dimensions[name] = size;
-  if (options.workload.empty() && !header.workload_path.empty()) {
-    // A session that moved together with its model finds it where it was named.
-    std::error_code error;
-    if (std::filesystem::exists(header.workload_path, error)) workload.text = header.workload_path;
-    if (!std::filesystem::exists(workload.text, error)) {
-      throw InputError(fmt::format("the session's model, '{}', is gone; name its new place with --workload",
-                                   header.workload_path));
-    }
-  }
   GivenInputs given = read_given_inputs(options.inputs);
   const Partition partition = load_workload(workload, header.target, given);
   const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, header.target, &session);

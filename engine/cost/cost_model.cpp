@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kStepsForEachTiming = 2;
 constexpr size_t kFewestSteps = 24;
 constexpr size_t kMostSteps = 600;
+constexpr double kRefitRate = 5e-3;
 /// Fewer teach a network too little to be worth the second that LibTorch takes to load.
 constexpr size_t kFewestExamples = 40;
 /// Beyond this, a new timing takes the place of a random one, so that a refit's time and memory stay level.
@@ -153,7 +154,8 @@ void CostModel::refit() {
   } else {
     if (!trainer_) trainer_ = open_trainer(seed_);
     const size_t steps = std::clamp(untrained_ * kStepsForEachTiming, kFewestSteps, kMostSteps);
-    residual_ = {Network(trainer_->train(examples_, {.steps = static_cast<int>(steps), .level_weight = 1}))};
+    residual_ = {Network(trainer_->train(
+        examples_, {.steps = static_cast<int>(steps), .level_weight = 1, .rate = kRefitRate}))};
   }
   untrained_ = 0;
 }

@@ -18,12 +18,17 @@ std::string first_line() {
   return fmt::format("runnel weights 1, features {} x {}\n", kFeatureVersion, feature_list().size());
 }
 
+/// Local symbols keep LibTorch's own dependencies apart from ours. The module is never closed.
+void* open_module() {
+  return dlopen(beside_executable("librunnel-torch.so").c_str(), RTLD_LAZY | RTLD_LOCAL);
+}
+
 }  // namespace
 
+bool preload_trainer() { return open_module() != nullptr; }
+
 std::unique_ptr<Trainer> open_trainer(uint64_t seed) {
-  // Local symbols keep LibTorch's own dependencies apart from ours. The module is never closed.
-  const std::string path = beside_executable("librunnel-torch.so");
-  void* module = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* module = open_module();
   void* maker = module == nullptr ? nullptr : dlsym(module, "runnel_make_trainer");
   if (maker == nullptr) {
     throw SystemError(fmt::format(

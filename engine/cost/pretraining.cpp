@@ -11,6 +11,9 @@ namespace runnel {
 /// Just enough to keep predictions near real milliseconds.
 constexpr double kLevelWeight = 0.05;
 
+/// A short training needs a high rate to get anywhere, and a long one would learn the noise with it.
+static double rate_for(int steps) { return std::clamp(4.0 / steps, 2e-3, 5e-3); }
+
 Ensemble pretrain(const std::vector<TaskTimings>& tasks, size_t networks, int steps) {
   std::vector<NetworkExample> examples;
   for (size_t t = 0; t < tasks.size(); ++t) {
@@ -24,7 +27,7 @@ Ensemble pretrain(const std::vector<TaskTimings>& tasks, size_t networks, int st
   }
   std::vector<std::vector<float>> weights(networks);
   for_each_on_all_cores(networks, [&](size_t seed) {
-    weights[seed] = open_trainer(seed)->train(examples, {steps, kLevelWeight});
+    weights[seed] = open_trainer(seed)->train(examples, {steps, kLevelWeight, rate_for(steps)});
   });
   return {weights.begin(), weights.end()};
 }

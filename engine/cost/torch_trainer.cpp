@@ -19,10 +19,6 @@ namespace {
 /// A batch has this many sets of rivals, each drawn from one group.
 constexpr int64_t kSets = 12;
 constexpr int64_t kRivals = 6;
-/// A short call needs the higher rate to get anywhere, and a long one would learn the noise with it.
-constexpr double kLongRate = 2e-3;
-constexpr double kShortRate = 5e-3;
-constexpr int kLongSteps = 2000;
 constexpr double kWeightDecay = 0.15;
 /// Errors in log latency beyond this count linearly, so that a disturbed timing pulls less.
 constexpr double kHuberDelta = 0.1;
@@ -60,7 +56,7 @@ class TorchTrainer final : public Trainer {
     for (const NetworkExample& example : examples) groups[example.group].push_back(&example);
     for (int step = 0; step < plan.steps; ++step) {
       // The rate falls within each call, so that it ends on settled weights.
-      const double rate = (plan.steps < kLongSteps ? kShortRate : kLongRate) * (1 - 0.95 * step / plan.steps);
+      const double rate = plan.rate * (1 - 0.95 * step / plan.steps);
       update(torch::autograd::grad({loss(draw_batch(examples, groups), plan.level_weight)}, parameters_),
              rate);
     }

@@ -21,6 +21,7 @@ struct TrainingPlan {
   int steps;
   /// How much an error that a whole group shares counts, against the errors within it.
   double level_weight;
+  double rate;  ///< Of the first step.
 };
 
 /// Fits the weights of a `Network`, whose output is 0 before the first call.

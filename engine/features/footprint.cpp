@@ -107,6 +107,14 @@ Formula Footprint::run_elements(size_t depth) const {
   return run;
 }
 
+std::vector<Formula> Footprint::sides(size_t depth) const {
+  std::vector<Formula> result(dimensions_.size());
+  std::ranges::transform(dimensions_, result.begin(), [&](const Dimension& dimension) {
+    return min(distinct(dimension, depth), dimension.size);
+  });
+  return result;
+}
+
 bool Footprint::depends_on(size_t loop) const {
   return std::ranges::any_of(dimensions_,
                              [&](const Dimension& dimension) { return dimension.steps.contains(loop); });

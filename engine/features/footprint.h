@@ -19,6 +19,9 @@ class Footprint {
   /// The length of each unbroken stretch of them.
   Formula run_elements(size_t depth) const;
 
+  /// The distinct positions along each dimension of the buffer.
+  std::vector<Formula> sides(size_t depth) const;
+
   bool depends_on(size_t loop) const;
   /// Elements between the positions in two successive iterations of a loop; the buffer's size if irregular.
   Formula stride(size_t loop) const;

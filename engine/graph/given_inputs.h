@@ -28,6 +28,14 @@ class GivenInputs {
   /// For each input of a loaded graph: the given elements, or else made-up ones that pass its checks.
   std::vector<Constant> for_inputs(const Graph& graph) const;
 
+  /// From now on, a symbolic dimension that has no size is taken as 1, and its name is added to `names`.
+  void assume_dimensions(std::set<std::string>& names) { assumed_ = &names; }
+  /// Whether to take this dimension as 1.
+  bool assumes(const std::string& dimension) const {
+    if (assumed_ != nullptr) assumed_->insert(dimension);
+    return assumed_ != nullptr;
+  }
+
  private:
   struct Given {
     std::string origin;
@@ -35,6 +43,7 @@ class GivenInputs {
   };
   std::map<std::string, Given> named_;
   std::vector<Given> unnamed_;
+  std::set<std::string>* assumed_ = nullptr;
 };
 
 }  // namespace runnel

@@ -25,6 +25,13 @@ Formula LoopNest::offset_of(const Access& access) const {
   return offset;
 }
 
+const Block* body_of(const Statement& statement) {
+  if (const auto* loop = std::get_if<Loop>(&statement.node)) return &loop->body;
+  if (const auto* peel = std::get_if<Peel>(&statement.node)) return &peel->body;
+  const auto* branch = std::get_if<Branch>(&statement.node);
+  return branch != nullptr ? &branch->then : nullptr;
+}
+
 void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit) {
   for (const Statement& statement : block) {
     visit(statement);

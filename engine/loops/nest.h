@@ -129,6 +129,8 @@ struct LoopNest {
   Formula offset_of(const Access& access) const;
 };
 
+/// What a loop or a peel encloses, or a branch's first side. Null for the other statements.
+const Block* body_of(const Statement& statement);
 /// Calls `visit` on every statement, outer ones first.
 void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit);
 /// The names of the buffers that `block` reads or writes.

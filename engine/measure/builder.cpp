@@ -6,9 +6,11 @@
 
 namespace runnel {
 
-std::vector<Build> build_all(const std::vector<LoopNest>& nests, const Target& target) {
+std::vector<Build> build_all(const std::vector<LoopNest>& nests, const Target& target,
+                             const std::function<bool()>& should_stop) {
   std::vector<Build> builds(nests.size());
   for_each_on_all_cores(nests.size(), [&](size_t index) {
+    if (should_stop && should_stop()) return;
     const Stopwatch watch;
     try {
       builds[index].image = compile(nests[index], target);

@@ -13,7 +13,9 @@ struct Build {
 };
 
 /// Compiles concrete nests on all cores, and returns only when all are done: a running compiler
-/// would spoil a timing. Any failure but a rejected kernel is thrown.
-std::vector<Build> build_all(const std::vector<LoopNest>& nests, const Target& target);
+/// would spoil a timing. Any failure but a rejected kernel is thrown. Once `should_stop` says so, the rest
+/// get no image.
+std::vector<Build> build_all(const std::vector<LoopNest>& nests, const Target& target,
+                             const std::function<bool()>& should_stop = {});
 
 }  // namespace runnel

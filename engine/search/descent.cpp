@@ -84,6 +84,7 @@ class Descent {
         rate * std::sqrt(1 - std::pow(kVarianceMemory, count)) / (1 - std::pow(kMeanMemory, count));
     for (size_t k = 0; k < knobs_; ++k) {
       const Knob& knob = space_.sketch().knobs[k];
+      if (settings_.locked.contains(knob.name)) continue;
       const double lowest = knob.only.empty() ? 0 : std::log(static_cast<double>(knob.only.front()));
       const double highest = std::log(static_cast<double>(std::min(knob.units, knob.largest)));
       for (size_t s = 0; s < seeds_; ++s) {
@@ -119,6 +120,18 @@ std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, con
   std::vector<DescentStep> path;
   for (int number = 0; number <= settings.steps; ++number) path.push_back(descent.step(number));
   return path;
+}
+
+std::vector<DescentPath> thinned(const std::vector<DescentStep>& steps) {
+  std::vector<DescentPath> paths;
+  for (size_t seed = 0; seed < steps.front().knobs.rows(); seed += 2) {
+    DescentPath& path = paths.emplace_back();
+    for (size_t step = 0; step < steps.size(); step += 4) {
+      std::vector<double>& point = path.emplace_back();
+      for (const double knob : steps[step].knobs.row(seed)) point.push_back(std::round(knob * 100) / 100);
+    }
+  }
+  return paths;
 }
 
 }  // namespace runnel

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/cost/cost_model.h"
+#include "engine/search/descent_path.h"
 #include "engine/search/space.h"
 
 namespace runnel {
@@ -13,6 +14,8 @@ struct DescentSettings {
   double last_sharpness = 4;
   /// The penalty's gradient is scaled to this multiple of the model's.
   double penalty_ratio = 5;
+
+  std::set<std::string> locked{};  ///< Knobs that keep their seeds' values.
 
   // An ablation turns these off.
   bool smooths = true;
@@ -30,5 +33,8 @@ struct DescentStep {
 /// features and the cost model. Returns every step, the seeds themselves first.
 std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, const Matrix& seeds,
                                  const DescentSettings& settings = {});
+
+/// Enough of a descent to draw it: every fourth step of every second seed, to two decimals.
+std::vector<DescentPath> thinned(const std::vector<DescentStep>& steps);
 
 }  // namespace runnel

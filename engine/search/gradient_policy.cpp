@@ -44,10 +44,14 @@ double resemblance(const Schedule& a, const Schedule& b) {
   return std::exp(-distance / 2);
 }
 
-/// Adds to `picks` until there are `count`.
-void pick(std::vector<Ranked> ranked, size_t count, std::vector<Schedule>& picks) {
+std::vector<Ranked> shortlist(std::vector<Ranked> ranked) {
   std::ranges::stable_sort(ranked, {}, &Ranked::cost);
   ranked.resize(std::min(ranked.size(), kShortlist));
+  return ranked;
+}
+
+/// Adds to `picks` until there are `count`.
+void pick(std::vector<Ranked> ranked, size_t count, std::vector<Schedule>& picks) {
   while (picks.size() < count && !ranked.empty()) {
     const auto best = std::ranges::min_element(ranked, {}, &Ranked::cost);
     const Schedule schedule = best->schedule;
@@ -93,9 +97,11 @@ std::vector<Schedule> GradientPolicy::propose(size_t count) {
   const std::vector<size_t> sketches = sketches_in_play();
   const uint64_t seed = random_();
   std::vector<std::vector<Ranked>> found(sketches.size());
+  paths_.clear();
+  for (const size_t sketch : sketches) paths_[sketch] = {};
   for_each_on_all_cores(sketches.size(), [&](size_t s) {
-    found[s] =
-        rank_new_points(space_, model_, history(), sketches[s], visit(sketches[s], hash_combine(seed, s)));
+    found[s] = rank_new_points(space_, model_, history(), sketches[s],
+                               visit(sketches[s], hash_combine(seed, s), paths_.at(sketches[s])));
   });
   std::vector<Ranked> ranked;
   std::vector<Ranked> unproven;
@@ -105,6 +111,7 @@ std::vector<Schedule> GradientPolicy::propose(size_t count) {
       unproven.push_back(own.front());
     }
   }
+  ranked = shortlist(std::move(ranked));
   std::vector<Schedule> picks;
   pick(ranked, std::min(count, kFavourites), picks);
   pick(std::move(unproven), count / 2, picks);
@@ -133,7 +140,8 @@ Matrix GradientPolicy::seeds_for(size_t sketch, std::mt19937_64& random) const {
   return as_matrix(seeds, knobs.size());
 }
 
-std::vector<KnobValues> GradientPolicy::visit(size_t sketch, uint64_t seed) const {
+std::vector<KnobValues> GradientPolicy::visit(size_t sketch, uint64_t seed,
+                                              std::vector<DescentPath>& paths) const {
   std::mt19937_64 random(seed);
   const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
   std::set<KnobValues> rounded;
@@ -141,7 +149,9 @@ std::vector<KnobValues> GradientPolicy::visit(size_t sketch, uint64_t seed) cons
   // Nothing is timed while the first descent runs, so it is brief.
   DescentSettings settings = descent_;
   if (rounds_ == 1) settings.steps /= 2;
-  for (const DescentStep& step : descend(space_[sketch], model_, seeds_for(sketch, random), settings)) {
+  const std::vector<DescentStep> steps = descend(space_[sketch], model_, seeds_for(sketch, random), settings);
+  paths = thinned(steps);
+  for (const DescentStep& step : steps) {
     for (size_t row = 0; row < step.knobs.rows(); ++row) {
       std::vector<double> point(step.knobs.row(row).begin(), step.knobs.row(row).end());
       for (const Snap snap : {Snap::EvenSplits, Snap::Divisors}) {

@@ -16,6 +16,11 @@ class Policy {
   virtual bool is_still_looking() const { return false; }
   /// The trials of one round.
   virtual size_t batch_size() const { return 16; }
+  /// Set if its first few proposals bring most of a task's gain. Each task of a model then gets that many
+  /// before any gets more.
+  virtual std::optional<size_t> glance_size() const { return {}; }
+  /// The descents behind the last proposal, by sketch.
+  virtual std::map<size_t, std::vector<DescentPath>> last_paths() const { return {}; }
 
   void observe(const Schedule& schedule, std::optional<double> latency_ms) {
     history_->record(schedule, latency_ms);

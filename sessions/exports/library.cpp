@@ -169,6 +169,17 @@ void build(const Draft& draft, const std::string& name, bool has_assembly) {
 
 }  // namespace
 
+Workload workload_of(const SessionHeader& header) {
+  Workload workload = header.workload;
+  if (header.workload_path.empty()) return workload;
+  // A session that moved together with its model finds it where it was named.
+  std::error_code error;
+  if (std::filesystem::exists(header.workload_path, error)) workload.text = header.workload_path;
+  if (std::filesystem::exists(workload.text, error)) return workload;
+  throw InputError(fmt::format("the session's model, '{}', is gone; name its new place with --workload",
+                               header.workload_path));
+}
+
 void export_library(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                     const Target& target, const std::string& name, const fs::path& folder) {
   check_name(name);

@@ -12,4 +12,7 @@ namespace runnel {
 void export_library(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                     const Target& target, const std::string& name, const std::filesystem::path& folder);
 
+/// The session's workload, with the path at which its file is found now. Throws `InputError` if that is gone.
+Workload workload_of(const SessionHeader& header);
+
 }  // namespace runnel

@@ -130,6 +130,7 @@ class Importer {
       dimensions_.emplace(name, given->shape[position]);
     }
     if (dimensions_.contains(name)) return dimensions_.at(name);
+    if (given_.assumes(name)) return 1;
     throw InputError(
         fmt::format("input '{0}' has the symbolic dimension '{1}'; give its size, as in --dim {1}=1",
                     input.name(), name));

@@ -25,9 +25,12 @@ DataType declared_type(const Declaration& declaration) {
                    declaration.type));
 }
 
-void declare_size(const Binding& size, const DimensionBindings& dimensions, Meaning& meaning) {
+void declare_size(const Binding& size, const DimensionBindings& dimensions, const GivenInputs& given,
+                  Meaning& meaning) {
   meaning.require_new(size.at, size.name);
   if (!dimensions.contains(size.name) && size.sizes.empty()) {
+    meaning.sizes[size.name] = 1;
+    if (given.assumes(size.name)) return;
     fail(size.at, fmt::format("the size '{0}' has no value; give one, as in --dim {0}=1", size.name));
   }
   const int64_t value =
@@ -41,7 +44,7 @@ class GraphMaker {
     std::vector<std::string> inputs;
     std::set<std::string> constants;
     for (const auto& [keyword, type, binding] : program.declarations) {
-      if (keyword == "size") declare_size(binding, dimensions, meaning_);
+      if (keyword == "size") declare_size(binding, dimensions, given, meaning_);
       if (keyword == "input") inputs.push_back(binding.name);
       if (keyword == "const") constants.insert(binding.name);
     }

@@ -1,0 +1,44 @@
+#include "sessions/analysis/comparison.h"
+
+#include <algorithm>
+
+namespace runnel {
+namespace {
+
+bool is_of(const Trial& trial, const NamedSchedule& schedule) {
+  return trial.sketch == schedule.sketch && trial.knobs == schedule.knobs;
+}
+
+}  // namespace
+
+const Trial* latest_trial_of(const SessionState& state, size_t task, const NamedSchedule& schedule) {
+  const std::vector<size_t>& positions = state.progress(task).trials;
+  const auto found = std::find_if(positions.rbegin(), positions.rend(),
+                                  [&](size_t position) { return is_of(state.trials()[position], schedule); });
+  return found == positions.rend() ? nullptr : &state.trials()[*found];
+}
+
+std::vector<std::optional<double>> side_by_side(const SessionState& state, size_t task,
+                                                const std::vector<NamedSchedule>& schedules) {
+  std::vector<std::optional<double>> figures(schedules.size());
+  const auto has_both = [&] { return figures.at(0) && figures.at(1); };
+  if (state.header().predict_only) {
+    for (size_t s = 0; s < schedules.size(); ++s) {
+      const Trial* trial = latest_trial_of(state, task, schedules[s]);
+      if (trial != nullptr && trial->origin == kManualOrigin) figures[s] = trial->figure_ms();
+    }
+  }
+  const std::vector<Retiming>& passes = state.progress(task).retimings;
+  for (size_t left = passes.size(); left > 0 && !has_both(); --left) {
+    std::ranges::fill(figures, std::nullopt);
+    for (const auto& [id, latency_ms] : passes[left - 1].latency_ms) {
+      for (size_t s = 0; s < schedules.size(); ++s) {
+        if (is_of(state.trial_numbered(id), schedules[s])) figures[s] = latency_ms;
+      }
+    }
+  }
+  if (!has_both()) figures.clear();
+  return figures;
+}
+
+}  // namespace runnel

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "sessions/analysis/subject.h"
+#include "sessions/inspection.h"
+
+namespace runnel {
+
+/// Every formula of a schedule. Smoothed ones are as a descent sees them at its last step.
+struct FormulaSheet {
+  std::vector<Inspection::Quantity> quantities;
+  std::vector<double> smoothed{};
+  /// The shipped model's d ln(latency) / d ln(1 + feature), or by ln(prior). A limit has none.
+  std::vector<std::optional<double>> pulls{};
+  std::vector<std::set<std::string>> knobs{};  ///< Those that each depends on.
+  FormulaNames part_names{};
+};
+
+FormulaSheet formula_sheet(const Subject& subject);
+
+/// How one formula answers to the knobs.
+struct Response {
+  using Curve = std::vector<std::pair<double, double>>;
+
+  std::vector<double> derivatives;  ///< Of the smoothed formula, by each knob.
+  // Along one knob, with the others held. The exact one is taken at whole numbers.
+  Curve exact{};
+  Curve smoothed{};
+};
+
+Response response_of(const Formula& formula, const Subject& subject, std::optional<size_t> knob);
+
+}  // namespace runnel

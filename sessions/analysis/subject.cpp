@@ -1,0 +1,88 @@
+#include "sessions/analysis/subject.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "engine/support/error.h"
+
+namespace runnel {
+namespace {
+
+/// An equals sign is a word of its own. Bytes outside ASCII, as of a byte-order mark or a no-break space,
+/// part words too.
+std::vector<std::string> words_of(std::string_view text) {
+  std::vector<std::string> words(1);
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (letter == '=') {
+      words.insert(words.end(), {"=", ""});
+    } else if (byte <= ' ' || byte > '~' || letter == ',') {
+      words.emplace_back();
+    } else {
+      words.back() += letter;
+    }
+  }
+  std::erase(words, "");
+  return words;
+}
+
+size_t sketch_named(const std::string& name, const SearchSpace& space) {
+  std::vector<std::string> names;
+  for (size_t sketch = 0; sketch < space.sketch_count(); ++sketch) {
+    if (names.emplace_back(space[sketch].sketch().name) == name) return sketch;
+  }
+  throw InputError(fmt::format("a schedule of this task starts with one of {}, not with '{:.40}'",
+                               fmt::join(names, ", "), name));
+}
+
+}  // namespace
+
+std::optional<size_t> Subject::knob_named(const std::string& name) const {
+  const auto found = std::ranges::find(knobs(), name, &Knob::name);
+  if (found == knobs().end()) return {};
+  return found - knobs().begin();
+}
+
+const CostModel& shipped_model() {
+  static const CostModel model(CostModelKind::Neural, 0);
+  return model;
+}
+
+Interval range_of(const Knob& knob) {
+  return {knob.only.empty() ? 1 : static_cast<double>(knob.only.front()),
+          static_cast<double>(std::min(knob.units, knob.largest))};
+}
+
+std::string schedule_text(const NamedSchedule& schedule) {
+  std::string text = schedule.sketch;
+  for (const auto& [name, value] : schedule.knobs) text += fmt::format(" {}={}", name, value);
+  return text;
+}
+
+Schedule parse_schedule(std::string_view text, const SearchSpace& space) {
+  const std::vector<std::string> words = words_of(text);
+  if (words.empty()) throw InputError("there is no schedule to read");
+  Schedule schedule{sketch_named(words.front(), space), {}};
+  const std::vector<std::string> names = space[schedule.sketch].sketch().knob_names();
+  schedule.knobs.resize(names.size());
+  for (size_t at = 1; at < words.size(); at += 3) {
+    const auto name = std::ranges::find(names, words[at]);
+    if (name == names.end())
+      throw InputError(fmt::format("'{}' has no knob '{:.40}'", words.front(), words[at]));
+    int64_t& value = schedule.knobs[static_cast<size_t>(name - names.begin())];
+    if (value != 0) throw InputError(fmt::format("'{}' is given twice", *name));
+    const std::string digits = at + 2 < words.size() && words[at + 1] == "=" ? words[at + 2] : "";
+    const char* end = digits.data() + digits.size();
+    if (std::from_chars(digits.data(), end, value).ptr != end || value < 1) {
+      throw InputError(fmt::format("'{0}' needs a whole number of at least 1, as in {0}=4", *name));
+    }
+  }
+  for (size_t k = 0; k < names.size(); ++k) {
+    if (schedule.knobs[k] == 0) throw InputError(fmt::format("the knob '{}' is missing", names[k]));
+  }
+  return schedule;
+}
+
+}  // namespace runnel

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "engine/search/space.h"
+#include "sessions/errand.h"
+
+/// This folder works out what the GUI shows of a schedule. Everything in it may run on any thread.
+namespace runnel {
+
+/// A schedule under study, with its task's space. It is cheap to copy.
+struct Subject {
+  std::shared_ptr<const SearchSpace> space;
+  Target target;
+  Schedule schedule;
+
+  const SketchSpace& sketch_space() const { return (*space)[schedule.sketch]; }
+  const Sketch& sketch() const { return sketch_space().sketch(); }
+  const std::vector<Knob>& knobs() const { return sketch().knobs; }
+  std::optional<size_t> knob_named(const std::string& name) const;
+  NamedSchedule named() const { return {sketch().name, space->named_knobs(schedule)}; }
+  LoopNest nest() const { return space->concrete_nest(schedule); }
+  /// The knobs as a tape takes them.
+  Matrix point() const { return as_matrix({schedule.knobs}, schedule.knobs.size()); }
+};
+
+/// The prior and the shipped networks, without any session's refits.
+const CostModel& shipped_model();
+
+/// The values that a knob takes in any schedule.
+Interval range_of(const Knob& knob);
+
+/// One line, such as "vector_n k_unroll=4 m_reg=6".
+std::string schedule_text(const NamedSchedule& schedule);
+/// Reads that form. Any white space or commas may part the words. The knobs need not be in range.
+/// Throws `InputError` that names the word at fault, or the knob that is missing.
+Schedule parse_schedule(std::string_view text, const SearchSpace& space);
+
+}  // namespace runnel

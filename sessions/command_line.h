@@ -1,0 +1,10 @@
+#pragma once
+
+#include "sessions/settings.h"
+
+namespace runnel {
+
+/// The `runnel tune` command that does the same, quoted for a POSIX shell. Defaults are left out.
+std::string command_line(const SessionRequest& request, const TuneSettings& settings);
+
+}  // namespace runnel

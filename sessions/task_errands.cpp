@@ -1,0 +1,54 @@
+// The part of `TaskTuner` that works for the user's errands.
+
+#include <fmt/core.h>
+
+#include "engine/search/nearby_policy.h"
+#include "engine/support/hash.h"
+#include "sessions/task_tuner.h"
+
+namespace runnel {
+
+constexpr int kNearbyRounds = 3;
+
+void TaskTuner::run_errand(const Errand& errand) {
+  std::vector<Schedule> schedules;
+  for (const NamedSchedule& named : errand.schedules) {
+    const std::optional<Schedule> schedule = space_.find(named.sketch, named.knobs);
+    if (!schedule || !space_[schedule->sketch].is_legal(schedule->knobs)) {
+      throw InputError(
+          fmt::format("task '{}' has no such legal schedule of '{}'", errand.task, named.sketch));
+    }
+    schedules.push_back(*schedule);
+  }
+  if (schedules.empty()) throw InputError("no schedule is given");
+  measure_default();
+  on_errand_ = true;
+  context_.model().focus_on(task().key);
+  if (!errand.searches || !explorer_->history().contains(schedules.front())) measure_by_hand(schedules);
+  if (errand.searches) search_near(schedules.front(), errand.locked);
+  on_errand_ = false;
+}
+
+void TaskTuner::measure_by_hand(const std::vector<Schedule>& schedules) {
+  Round unrecorded;
+  referee_.open_round();
+  std::vector<Finalist> measured = try_schedules(schedules, kManualOrigin, unrecorded);
+  if (measured.size() > 1) referee_.retime(measured);
+  referee_.close_round(std::move(measured), false);
+  learn();
+}
+
+void TaskTuner::search_near(const Schedule& start, const std::set<std::string>& locked) {
+  // Trees have no gradient, so the descent then goes through the shipped networks.
+  CostModel shipped(CostModelKind::Neural, 0);
+  CostModel& model = context_.settings().cost_model == CostModelKind::Xgboost ? shipped : context_.model();
+  NearbyPolicy policy(space_, model, start, locked,
+                      hash_combine(context_.settings().seed, progress().trials.size()));
+  policy.share_history_of(*explorer_);
+  for (int round = 0; round < kNearbyRounds && may_go_on(); ++round) {
+    play_round(
+        [&] { return Batch{policy.propose(policy.batch_size()), kNearbySearch, policy.last_paths()}; });
+  }
+}
+
+}  // namespace runnel
