@@ -2,7 +2,7 @@
 #include <QCommandLineParser>
 
 #include "ui/views/main_window.h"
-#include "ui/views/theme.h"
+#include "ui/widgets/theme.h"
 
 int main(int argc, char** argv) {
   const QApplication app(argc, argv);

@@ -1,177 +1,196 @@
-#include <qcustomplot.h>
+// The window's life: starting, steering, following and closing sessions. pages_test.cpp has the pages.
 
-#include <QAbstractItemModelTester>
-#include <QDialogButtonBox>
-#include <QFileDialog>
-#include <QMessageBox>
+#include <QComboBox>
+#include <QLineEdit>
+#include <QMimeData>
+#include <QProcess>
+#include <QProgressBar>
+#include <QPushButton>
+#include <QSplitter>
 
+#include "tests/gui/driver.h"
 #include "tests/support/testing.h"
-#include "ui/views/convergence_plot.h"
-#include "ui/views/main_window.h"
 #include "ui/views/new_session_dialog.h"
-#include "ui/views/table_view.h"
-#include "ui/views/theme.h"
+#include "ui/widgets/theme.h"
 
 using namespace runnel;
 using namespace runnel::testing;
 using namespace runnel::ui;
 using Phase = SessionController::Phase;
 
-/// Generous, since nothing here is about speed.
-constexpr int kPatienceMs = 120000;
-#define WAIT_FOR(condition) QTRY_VERIFY_WITH_TIMEOUT(condition, kPatienceMs)
-
 class GuiTest : public QObject {
   Q_OBJECT
 
-  QTemporaryDir scratch_;
-  std::unique_ptr<MainWindow> window_;
+  std::unique_ptr<Driver> user_;
 
-  template <class Widget>
-  Widget& find(const QString& name = {}) const {
-    auto* widget = window_->findChild<Widget*>(name);
-    ensure(widget != nullptr, "no such widget: " + name.toStdString());
-    return *widget;
+  size_t trials() const { return user_->state().trials().size(); }
+  size_t logged(const char* folder) const {
+    return read_session(user_->path(folder).toStdString()).trials().size();
   }
 
-  void press(const char* command) const {
-    QTest::mouseClick(find<QToolBar>().widgetForAction(&find<QAction>(command)), Qt::LeftButton);
-  }
-
-  void type(const char* field, const QString& text) const {
-    find<QLineEdit>(field).selectAll();
-    QTest::keyClicks(&find<QLineEdit>(field), text);
-  }
-
-  void start_session(const QString& workload, const QString& folder) const {
-    if (!find<NewSessionDialog>().isVisible()) press("new");
-    type("workload", workload);
-    type("folder", scratch_.filePath(folder));
-    find<QSpinBox>("seconds").setValue(3600);
-    QTest::mouseClick(&find<QPushButton>("start"), Qt::LeftButton);
-  }
-
-  const SessionState& state() const { return window_->session().state(); }
-  Phase phase() const { return window_->session().phase(); }
-  QString text_of(const char* view) const { return find<QPlainTextEdit>(view).toPlainText(); }
-  bool inspecting(size_t row) const {
-    return find<QLabel>("heading").text().contains(QString("Trial %1 of").arg(row + 1));
-  }
-
-  QSharedPointer<QCPGraphDataContainer> plotted(const QString& name) const {
-    const auto& plot = find<QCustomPlot>();
-    for (int graph = 0; graph < plot.graphCount(); ++graph) {
-      if (plot.graph(graph)->name() == name) return plot.graph(graph)->data();
-    }
-    internal_error("no such graph");
+  void drop(const QString& path) const {
+    QMimeData data;
+    data.setUrls({QUrl::fromLocalFile(path)});
+    QDragEnterEvent enter({9, 9}, Qt::CopyAction, &data, Qt::LeftButton, {});
+    QDropEvent drop({9, 9}, Qt::CopyAction, &data, Qt::LeftButton, {});
+    QCoreApplication::sendEvent(&user_->window(), &enter);
+    QCoreApplication::sendEvent(&user_->window(), &drop);
   }
 
  private slots:
-  void init() {
-    window_ = std::make_unique<MainWindow>();
-    for (const TableView* table : window_->findChildren<TableView*>()) {
-      new QAbstractItemModelTester(qobject_cast<QSortFilterProxyModel*>(table->model())->sourceModel(),
-                                   table->model());
+  void init() { user_ = std::make_unique<Driver>(); }
+  void cleanup() { user_.reset(); }
+
+  void every_example_is_ready_to_start() {
+    QCOMPARE(user_->rows("examples"), std::ssize(examples()) + 4);
+    for (int row = 0; row < user_->rows("examples"); ++row) {
+      user_->click_row("examples", row);
+      QTest::keyClick(&user_->find<TableView>("examples"), Qt::Key_Return);
+      user_->settle();
+      QCOMPARE(user_->find<QLineEdit>("workload").text(), user_->cell("examples", row, 1));
+      VERIFY_CONTAINS(user_->label("check"), "Ready for");
+      QVERIFY(user_->rows("preview") > 0);
+      user_->find<NewSessionDialog>().reject();
     }
-    window_->show();
-    QVERIFY(QTest::qWaitForWindowExposed(window_.get()));
   }
 
-  void cleanup() { window_.reset(); }
+  void the_dialog_binds_dimensions_and_its_command_does_the_same() {
+    const QString file = user_->path("it's my <b>sum.rnl");
+    write_file(file.toStdString(), "size N\ninput a[N, 24]\ny[i] = sum(j; a[i, j])\n");
+    drop(file);
+    user_->settle();
+    QCOMPARE(user_->find<QLineEdit>("dimensions").text(), "N=1");
+    user_->type("dimensions", " N = 40 ");
+    user_->type("folder", user_->path("by command"));
+    user_->choose("target", "CPU");
+    user_->choose("policy", "random");
+    user_->set_number("trial_budget", 3);
+    user_->settle();
+    VERIFY_CONTAINS(user_->label("check"), "Ready for");
+    QCOMPARE(QProcess::execute("sh",
+                               {"-c", QCoreApplication::applicationDirPath() + "/" + user_->code("command")}),
+             0);
+    const SessionState session = read_session(user_->path("by command").toStdString());
+    QCOMPARE(session.header().workload.dimensions.at("N"), 40);
+    QCOMPARE(session.trials().at(1).origin, "random");
+    QCOMPARE(session.trials().size(), 3);
+  }
 
-  void a_session_from_start_to_export() {
-    QVERIFY(!find<QAction>("stop").isEnabled() && !find<QAction>("export").isEnabled());
-    start_session("dense:m=67,n=96,k=128", "dense");
-    WAIT_FOR(plotted("trial")->size() >= 20);
-    QCOMPARE(phase(), Phase::Running);
-    VERIFY_CONTAINS(find<QProgressBar>().text(), "left");
-
-    press("stop");
-    WAIT_FOR(phase() == Phase::Idle);
-    const auto count = static_cast<int>(state().trials().size());
-    QCOMPARE(read_session(path_in(scratch_, "dense")).trials().size(), count);
-    QCOMPARE(plotted("trial")->size() + plotted("slower")->size(), count);
-    QCOMPARE(find<TableView>("tasks").model()->index(0, TaskModel::kTrials).data().toInt(), count);
-    const Trial fastest =
-        std::ranges::min(state().trials(), {}, [](const Trial& trial) { return trial.result.latency_ms(); });
-    QCOMPARE(plotted("best so far")->at(count - 1)->value, fastest.result.latency_ms());
-
-    const Trial& best = *state().best_trial(0);
-    WAIT_FOR(inspecting(static_cast<size_t>(best.id - 1)));
-    const QAbstractItemModel& knobs = *find<TableView>("knobs").model();
-    QCOMPARE(knobs.rowCount(), std::ssize(best.knobs));
-    for (int row = 0; row < knobs.rowCount(); ++row) {
-      QCOMPARE(knobs.index(row, 1).data().toLongLong(),
-               best.knobs.at(knobs.index(row, 0).data().toString().toStdString()));
+  void bad_entries_are_named_as_one_types() {
+    user_->trigger("new");
+    for (const auto& [field, text, cause] :
+         {std::tuple{"workload", "dense:m=0,n=4,k=4", "m = 0"}, {"dimensions", "batch=x", "NAME=N"}}) {
+      user_->type(field, text);
+      user_->settle();
+      VERIFY_CONTAINS(user_->label("check"), cause);
+      QVERIFY(!user_->find<QPushButton>("start").isEnabled());
     }
-    QVERIFY(text_of("loops").contains("y_acc") && !text_of("loops").contains("m_reg"));
-    find<QCheckBox>("symbolic").click();
-    VERIFY_CONTAINS(text_of("loops"), "m_reg");
-    VERIFY_CONTAINS(text_of("source"), "compute_y");
-    find<QTabWidget>("pages").setCurrentIndex(1);
-    type("search", "accumulators");
-    const QAbstractItemModel& formulas = *find<TableView>("formulas").model();
-    find<TableView>("formulas")
-        .setCurrentIndex(formulas.match(formulas.index(0, 0), Qt::DisplayRole, "y.update").value(0));
-    VERIFY_CONTAINS(text_of("explanation"), "accumulators = m_");
-
-    press("export");
-    auto& chooser = find<QFileDialog>();
-    find<QLineEdit>("fileNameEdit").setText(scratch_.filePath("exported.jsonl"));
-    QTest::mouseClick(chooser.findChild<QDialogButtonBox*>()->button(QDialogButtonBox::Save), Qt::LeftButton);
-    QCOMPARE(read_file(path_in(scratch_, "exported.jsonl")), read_file(log_path(path_in(scratch_, "dense"))));
+    user_->type("workload", "dense:m=8,n=16,k=4");
+    write_file(user_->path("file").toStdString(), "");
+    user_->type("folder", user_->path("file/below"));
+    user_->click("start");
+    VERIFY_CONTAINS(user_->dismiss_message(), "cannot create the session folder");
+    QVERIFY(user_->find<NewSessionDialog>().isVisible());
+    QCOMPARE(user_->find<QLineEdit>("workload").text(), "dense:m=8,n=16,k=4");
   }
 
   void a_model_pauses_resumes_and_reopens() {
-    start_session(QString::fromStdString(model_folder("resnet50_dynamo") / "model.onnx"), "resnet");
-    WAIT_FOR(state().trials().size() >= 12);
-    QCOMPARE(find<TableView>("tasks").model()->rowCount(), 9);
-    press("pause");
-    const size_t at_pause = read_session(path_in(scratch_, "resnet")).trials().size();
+    user_->start_session(QString::fromStdString(model_folder("resnet50_dynamo") / "model.onnx"), "resnet",
+                         "CPU");
+    Driver::wait_for([&] { return trials() >= 12; });
+    QCOMPARE(user_->rows("tasks"), 9);
+    VERIFY_CONTAINS(user_->find<QProgressBar>().text(), "left");
+    user_->trigger("pause");
+    const size_t at_pause = logged("resnet");
     QTest::qWait(2000);
-    QVERIFY(read_session(path_in(scratch_, "resnet")).trials().size() <= at_pause + 1);
-    press("start");
-    WAIT_FOR(state().trials().size() > at_pause + 5);
+    QVERIFY(logged("resnet") <= at_pause + 1);
+    user_->trigger("start");
+    Driver::wait_for([&] { return trials() > at_pause + 5; });
 
-    cleanup();  // Closing the window stops the run and frees the session.
-    init();
-    window_->open_argument(scratch_.filePath("resnet"));
-    WAIT_FOR(window_->session().has_session() && phase() == Phase::Idle);
-    const size_t at_opening = state().trials().size();
-    QVERIFY(at_opening > at_pause + 5);
-    find<TableView>("tasks").select(1);
-    WAIT_FOR(text_of("loops").contains("max="));
-    press("start");
-    WAIT_FOR(state().trials().size() > at_opening);
+    QVERIFY(!user_->window().close());
+    user_->dismiss_message();
+    QCOMPARE(user_->phase(), Phase::Running);
+    QTest::qWait(10);
+    QVERIFY(!user_->window().close());
+    user_->click("stop_and_close");
+    Driver::wait_for([&] { return !user_->window().isVisible(); });
+    QCOMPARE(trials(), logged("resnet"));
+
+    user_->restart();
+    user_->click_row("recent", 0);
+    QTest::keyClick(&user_->find<TableView>("recent"), Qt::Key_Return);
+    user_->finish();
+    const size_t at_opening = trials();
+    QCOMPARE(at_opening, logged("resnet"));
+    user_->click_row("tasks", 1);
+    user_->trigger("start");
+    Driver::wait_for([&] { return trials() > at_opening; });
+    QCOMPARE(user_->bench().task(), 1);
+    user_->trigger("stop");
+    user_->finish();
   }
 
-  void a_click_on_a_dot_selects_its_trial() {
-    window_->open_argument(RUNNEL_TEST_DIR "/sessions/format_1");
-    WAIT_FOR(plotted("trial")->size() > 5);
-    find<QCustomPlot>().replot();
-    const size_t other = find<TableView>("trials").selected() == 3 ? 4 : 3;
-    QTest::mouseClick(&find<QCustomPlot>(), Qt::LeftButton, {},
-                      find<ConvergencePlot>().dot_positions().at(other).toPoint());
-    WAIT_FOR(inspecting(other));
-    QVERIFY(!find<QPushButton>("follow").isChecked());
+  void an_edit_joins_a_running_search() {
+    user_->start_session("dense:m=67,n=90,k=128", "dense", "CPU");
+    Driver::wait_for([&] { return user_->bench().subject().has_value(); });
+    user_->go_to("editor_page");
+    user_->set_number("m_reg", 1);
+    user_->settle();
+    user_->click("measure");
+    Driver::wait_for(
+        [&] { return std::ranges::count(user_->state().trials(), kManualOrigin, &Trial::origin) == 1; });
+    QCOMPARE(std::ranges::find(user_->state().trials(), kManualOrigin, &Trial::origin)->knobs.at("m_reg"), 1);
+    QCOMPARE(user_->phase(), Phase::Running);
   }
 
-  void bad_input_opens_a_dialog_and_keeps_the_entries() {
-    start_session("dense:m=0,n=4,k=4", "refused");
-    WAIT_FOR(window_->findChild<QMessageBox*>() != nullptr);
-    VERIFY_CONTAINS(find<QMessageBox>().text(), "m = 0");
-    QTest::mouseClick(find<QMessageBox>().button(QMessageBox::Ok), Qt::LeftButton);
-    WAIT_FOR(find<NewSessionDialog>().isVisible());
-    QCOMPARE(find<QLineEdit>("workload").text(), "dense:m=0,n=4,k=4");
-    QVERIFY(!QFileInfo::exists(scratch_.filePath("refused")));
-    start_session("dense:m=8,n=16,k=4", "refused");
-    WAIT_FOR(!state().trials().empty());
+  void it_follows_the_command_line() {
+    QProcess tuner;
+    tuner.start(QCoreApplication::applicationDirPath() + "/runnel",
+                {"tune", "dense:m=67,n=90,k=128", "--target", "cpu", "--time", "3600", "--session",
+                 user_->path("theirs")});
+    Driver::wait_for([&] { return is_session(user_->path("theirs").toStdString()); });
+    drop(user_->path("theirs/log.jsonl"));
+    Driver::wait_for([&] { return user_->phase() == Phase::Following; });
+    const size_t at_opening = trials();
+    Driver::wait_for([&] { return trials() > at_opening + 5; });
+    QVERIFY(!user_->find<QAction>("start").isEnabled() && !user_->window().session().takes_errands());
+    tuner.terminate();
+    QVERIFY(tuner.waitForFinished());
+    user_->finish();
+    QCOMPARE(trials(), logged("theirs"));
   }
 
-  void the_plot_follows_the_theme() {
+  void a_folder_without_a_session_leaves_the_last_one_on_show() {
+    user_->window().open_argument(RUNNEL_TEST_DIR "/sessions/format_1");
+    user_->finish();
+    const size_t before = trials();
+    user_->trigger("open");
+    user_->give_path(user_->path(""));
+    VERIFY_CONTAINS(user_->dismiss_message(), "is not a session");
+    QVERIFY(before > 0 && trials() == before);
+  }
+
+  void the_layout_is_remembered() {
+    auto& panes = user_->find<QSplitter>("start");
+    QWidget* handle = panes.handle(1);
+    QTest::mousePress(handle, Qt::LeftButton);
+    QMouseEvent drag(QEvent::MouseMove, {}, handle->mapToGlobal(QPointF(-200, 5)), Qt::NoButton,
+                     Qt::LeftButton, {});
+    QCoreApplication::sendEvent(handle, &drag);
+    QTest::mouseRelease(handle, Qt::LeftButton);
+    const QList<int> sizes = panes.sizes();
+    QVERIFY(sizes[0] + 300 < sizes[1]);
+    user_->restart();
+    QCOMPARE(user_->find<QSplitter>("start").sizes(), sizes);
+  }
+
+  void plots_follow_the_theme() {
+    user_->go_to("convergence_page");
+    user_->window().open_argument(RUNNEL_TEST_DIR "/sessions/format_1");
+    user_->finish();
     for (const Theme theme : {Theme::Dark, Theme::Light}) {
       apply_theme(theme);
-      QTRY_COMPARE(find<QCustomPlot>().toPixmap(300, 200).toImage().pixelColor(1, 199).lightness() < 128,
+      QTRY_COMPARE(user_->find<Plot>("convergence").grab().toImage().pixelColor(1, 1).lightness() < 128,
                    theme == Theme::Dark);
     }
   }

@@ -3,24 +3,24 @@
 #include <utility>
 
 #include "engine/support/error.h"
-#include "sessions/wording.h"
+#include "ui/models/text.h"
 
 namespace runnel::ui {
 
 /// Each repaint takes a core from the kernel that is being timed, so news is gathered up.
-constexpr int kPollMilliseconds = 250;
+constexpr int kGatheringMilliseconds = 500;
+/// While the user waits for an answer.
+constexpr int kPromptMilliseconds = 15;
 
 SessionController::SessionController(QObject* parent) : QObject(parent) {
-  timer_.setInterval(kPollMilliseconds);
   connect(&timer_, &QTimer::timeout, this, &SessionController::poll);
 }
 
 void SessionController::open(const SessionRequest& request, const std::optional<TuneSettings>& settings) {
-  ensure(phase_ == Phase::Idle, "one session runs at a time");
-  if (settings) settings_ = *settings;
+  ensure(!is_tuning(), "one session runs at a time");
+  run_ = settings;
   opening_folder_ = request.folder;
   engine_ = std::make_unique<BackgroundSession>(request, settings);
-  timer_.start();
   set_phase(Phase::Opening);
 }
 
@@ -43,61 +43,94 @@ void SessionController::stop() {
   set_phase(Phase::Stopping);
 }
 
+void SessionController::send(const Errand& errand) {
+  ensure(takes_errands(), "the session takes no errand now");
+  if (phase_ == Phase::Idle) return run_errands({errand});
+  engine_->control().send(errand);
+}
+
+void SessionController::run_errands(std::vector<Errand> errands) {
+  open({folder_}, TuneSettings{.seed = settings_.seed,
+                               .number = settings_.number,
+                               .repeat = settings_.repeat,
+                               .timeout_s = settings_.timeout_s,
+                               .weights = settings_.weights,
+                               .errands = std::move(errands)});
+}
+
 double SessionController::budget_spent() const {
-  return runnel::budget_spent(settings_, state_.trials().size() - earlier_trials_,
+  if (!is_searching() || phase_ == Phase::Opening) return 0;
+  return runnel::budget_spent(*run_, state_.trials().size() - earlier_trials_,
                               state_.elapsed_s() - earlier_s_);
 }
 
-QString SessionController::time_left() const {
-  return QString::fromStdString(
-      time_left_text(settings_, state_.trials().size() - earlier_trials_, state_.elapsed_s() - earlier_s_));
+QString SessionController::activity() const {
+  switch (phase_) {
+    case Phase::Idle: return tr("not running");
+    case Phase::Opening: return tr("opening");
+    case Phase::Paused: return tr("paused");
+    case Phase::Stopping: return tr("stopping");
+    case Phase::Following: return tr("following another process");
+    case Phase::Running: break;
+  }
+  if (!is_searching()) return tr("trying your schedules");
+  return qt(time_left_text(*run_, state_.trials().size() - earlier_trials_, state_.elapsed_s() - earlier_s_));
 }
 
 void SessionController::poll() {
-  std::vector<Record> records;
+  bool has_news = false;
   std::optional<BackgroundSession::Finished> result;
   for (BackgroundSession::Event& event : engine_->take_events()) {
-    if (auto* found = std::get_if<BackgroundSession::Opened>(&event)) adopt(std::move(found->state));
-    if (auto* record = std::get_if<Record>(&event)) records.push_back(std::move(*record));
+    if (auto* found = std::get_if<BackgroundSession::Opened>(&event)) adopt(std::move(*found));
     if (auto* last = std::get_if<BackgroundSession::Finished>(&event)) result = *last;
+    if (auto* record = std::get_if<Record>(&event)) {
+      state_.apply(std::move(*record));
+      has_news = true;
+    }
   }
-  if (!records.empty()) apply(records);
+  if (has_news) emit updated();
   if (result) finish(*result);
 }
 
-void SessionController::adopt(SessionState state) {
-  emit about_to_open();
-  state_ = std::move(state);
+void SessionController::adopt(BackgroundSession::Opened found) {
+  const std::vector<Trial>& known = state_.trials();
+  const std::vector<Trial>& fresh = found.state.trials();
+  const bool continues = opening_folder_ == folder_ && found.state.header().holds(state_.tasks()) &&
+                         fresh.size() >= known.size() &&
+                         (known.empty() || fresh[known.size() - 1].elapsed_s == known.back().elapsed_s);
+  state_ = std::move(found.state);
   folder_ = std::exchange(opening_folder_, {});
   earlier_trials_ = state_.trials().size();
   earlier_s_ = state_.elapsed_s();
-  emit opened();
-  if (phase_ == Phase::Opening) set_phase(Phase::Running);
-}
-
-void SessionController::apply(const std::vector<Record>& records) {
-  std::vector<int> new_trials(state_.tasks().size());
-  for (const Record& record : records) {
-    if (const auto* trial = std::get_if<Trial>(&record)) ++new_trials[state_.task_named(trial->task)];
+  if (!continues) settings_ = {};
+  if (is_searching()) settings_ = *run_;
+  if (continues) {
+    emit updated();
+  } else {
+    emit opened();
   }
-  emit about_to_update(new_trials);
-  for (const Record& record : records) state_.apply(record);
-  emit updated();
+  if (phase_ == Phase::Opening && (run_ || found.follows))
+    set_phase(run_ ? Phase::Running : Phase::Following);
 }
 
 void SessionController::finish(const BackgroundSession::Finished& result) {
-  timer_.stop();
+  std::vector<Errand> late = engine_->control().take_errands();
   engine_.reset();
   set_phase(Phase::Idle);
-  if (result.error.empty()) {
-    emit finished(result.ending);
+  if (!result.error.empty()) {
+    emit failed(qt(result.error), !std::exchange(opening_folder_, {}).empty());
+  } else if (!late.empty() && result.ending != Ending::Stopped) {
+    run_errands(std::move(late));
   } else {
-    emit failed(QString::fromStdString(result.error), !opening_folder_.empty() || !has_session());
+    emit finished(result.ending);
   }
 }
 
 void SessionController::set_phase(Phase phase) {
   phase_ = phase;
+  const bool gathers = phase == Phase::Following || (phase == Phase::Running && is_searching());
+  timer_.start(gathers || phase == Phase::Paused ? kGatheringMilliseconds : kPromptMilliseconds);
+  if (phase == Phase::Idle) timer_.stop();
   emit phase_changed();
 }
 

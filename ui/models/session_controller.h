@@ -12,40 +12,46 @@ class SessionController : public QObject {
   Q_OBJECT
 
  public:
-  enum class Phase : uint8_t { Idle, Opening, Running, Paused, Stopping };
+  /// While `Following`, another process tunes the session.
+  enum class Phase : uint8_t { Idle, Opening, Running, Paused, Stopping, Following };
 
   explicit SessionController(QObject* parent = nullptr);
 
   /// Starts or resumes tuning; without `settings` it only reads the session. The one on show stays
-  /// until the new one has opened. Only when idle.
+  /// until the new one has opened. Not while tuning.
   void open(const SessionRequest& request, const std::optional<TuneSettings>& settings);
   /// Goes on after a pause, or gives the session on show another run with the last settings.
   void resume();
   void pause();
   void stop();
+  /// After the current round, or in a run of its own.
+  void send(const Errand& errand);
 
   Phase phase() const { return phase_; }
+  bool is_tuning() const { return phase_ != Phase::Idle && run_.has_value(); }
+  bool takes_errands() const { return has_session() && (phase_ == Phase::Idle || phase_ == Phase::Running); }
   bool has_session() const { return !folder_.empty(); }
   const std::filesystem::path& folder() const { return folder_; }
   const SessionState& state() const { return state_; }
   /// Of the current run's budget, from 0 to 1.
   double budget_spent() const;
-  QString time_left() const;
+  /// The time left, or what goes on instead.
+  QString activity() const;
 
  signals:
   void phase_changed();
-  void about_to_open();
+  /// Another session is on show.
   void opened();
-  /// Brackets a change that adds the given numbers of trials to the tasks.
-  void about_to_update(const std::vector<int>& new_trials);
+  /// The one on show has more records.
   void updated();
   void finished(runnel::Ending ending);
   void failed(const QString& message, bool while_opening);
 
  private:
+  void run_errands(std::vector<Errand> errands);
+  bool is_searching() const { return is_tuning() && run_->errands.empty(); }
   void poll();
-  void adopt(SessionState state);
-  void apply(const std::vector<Record>& records);
+  void adopt(BackgroundSession::Opened found);
   void finish(const BackgroundSession::Finished& result);
   void set_phase(Phase phase);
 
@@ -55,7 +61,8 @@ class SessionController : public QObject {
   std::filesystem::path folder_;
   std::filesystem::path opening_folder_;
   SessionState state_;
-  TuneSettings settings_;
+  TuneSettings settings_;            ///< Of the last search of the session on show.
+  std::optional<TuneSettings> run_;  ///< Of the engine's present run.
   size_t earlier_trials_ = 0;
   double earlier_s_ = 0;
 };

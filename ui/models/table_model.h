@@ -5,15 +5,37 @@
 
 namespace runnel::ui {
 
-/// A read-only table whose cells have a text to show and a value to sort by.
+/// A value to sort by, and how to show it. A missing number shows as a dash, and sorts last.
+struct Cell {
+  enum class Form : uint8_t { Text, Whole, Figure, Precise, Ratio, Percent, Bar };
+
+  QVariant value;
+  Form form = Form::Text;
+  QString tip{};
+
+  static Cell text(const std::string& content, const std::string& tip = {});
+  static Cell number(std::optional<double> content, Form form);
+  template <std::integral Integer>
+  static Cell whole(Integer content) {
+    return number(static_cast<double>(content), Form::Whole);
+  }
+  static Cell figure(std::optional<double> content) { return number(content, Form::Figure); }
+  static Cell ratio(std::optional<double> above, std::optional<double> below, Form form = Form::Ratio);
+
+  QString shown() const;
+};
+
+/// A read-only table.
 class TableModel : public QAbstractTableModel {
  public:
   static constexpr int kSortRole = Qt::UserRole;
+  static constexpr int kBarRole = Qt::UserRole + 1;  ///< A share from 0 to 1, which is drawn too.
   static constexpr const char* kIndent = "   ";
 
   struct Column {
     QString title;
     bool numeric = false;
+    QString tip{};
   };
 
   int rowCount(const QModelIndex& parent = {}) const override { return parent.isValid() ? 0 : rows(); }
@@ -22,27 +44,31 @@ class TableModel : public QAbstractTableModel {
   }
   QVariant data(const QModelIndex& index, int role = Qt::DisplayRole) const override;
   QVariant headerData(int section, Qt::Orientation orientation, int role = Qt::DisplayRole) const override;
+  void set_title(int column, const QString& title);
 
  protected:
-  struct Cell {
-    QString text;
-    QVariant order{};  ///< If null, the text sorts.
-    QString tip{};
-  };
-
-  TableModel(std::vector<Column> columns, QObject* parent)
-      : QAbstractTableModel(parent), columns_(std::move(columns)) {}
+  explicit TableModel(std::vector<Column> columns) : columns_(std::move(columns)) {}
   virtual int rows() const = 0;
   virtual Cell cell(size_t row, int column) const = 0;
 
-  static Cell text(const std::string& content, const std::string& tip = {});
-  static Cell whole(int64_t value);
-  /// A missing figure sorts after all others.
-  static Cell figure(std::optional<double> value);
-  void announce_new_values();
-
  private:
   std::vector<Column> columns_;
+};
+
+/// A table that holds its cells.
+class RowsModel : public TableModel {
+ public:
+  using Rows = std::vector<std::vector<Cell>>;
+
+  explicit RowsModel(std::vector<Column> columns) : TableModel(std::move(columns)) {}
+  /// With as many rows as before, views keep their selection and their place.
+  void set_rows(Rows content);
+
+ private:
+  int rows() const override { return static_cast<int>(rows_.size()); }
+  Cell cell(size_t row, int column) const override { return rows_[row].at(static_cast<size_t>(column)); }
+
+  Rows rows_;
 };
 
 }  // namespace runnel::ui

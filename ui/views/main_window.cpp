@@ -1,91 +1,166 @@
 #include "ui/views/main_window.h"
 
 #include <QActionGroup>
-#include <QFileDialog>
-#include <QLabel>
+#include <QCloseEvent>
+#include <QFileInfo>
 #include <QMenuBar>
 #include <QMessageBox>
+#include <QMimeData>
 #include <QProgressBar>
-#include <QPushButton>
-#include <QStackedWidget>
+#include <QSettings>
 #include <QStatusBar>
 #include <QToolBar>
-#include <QVBoxLayout>
-
 #include <utility>
 
 #include "engine/support/error.h"
-#include "sessions/exports/tables.h"
-#include "sessions/wording.h"
+#include "ui/models/recent_sessions.h"
+#include "ui/models/text.h"
+#include "ui/pages/compare_page.h"
+#include "ui/pages/convergence_page.h"
+#include "ui/pages/editor_page.h"
+#include "ui/pages/formulas_page.h"
+#include "ui/pages/landscape_page.h"
+#include "ui/pages/nest_page.h"
+#include "ui/pages/overview_page.h"
+#include "ui/pages/start_page.h"
+#include "ui/pages/trials_page.h"
+#include "ui/views/export_menu.h"
 #include "ui/views/new_session_dialog.h"
-#include "ui/views/session_page.h"
-#include "ui/views/theme.h"
+#include "ui/views/page_stack.h"
+#include "ui/views/selection_bar.h"
+#include "ui/widgets/dialogs.h"
+#include "ui/widgets/layouts.h"
+#include "ui/widgets/theme.h"
 
 namespace runnel::ui {
+namespace {
 
 using Phase = SessionController::Phase;
 
+constexpr int kNewsMilliseconds = 8000;
+
+QString dropped_file(const QDropEvent& event) {
+  const QList<QUrl> urls = event.mimeData()->urls();
+  return urls.size() == 1 ? urls.front().toLocalFile() : QString();
+}
+
+}  // namespace
+
 MainWindow::MainWindow()
-    : pages_(new QStackedWidget),
-      dialog_(new NewSessionDialog(this)),
-      summary_(new QLabel),
+    : pages_(new PageStack),
+      exports_(new ExportMenu(bench_, this)),
+      summary_(plain_label("summary")),
       device_(new QLabel),
       progress_(new QProgressBar) {
-  resize(1400, 860);
-  add_commands();
-  add_theme_menu();
-  pages_->addWidget(make_welcome());
-  pages_->addWidget(new SessionPage(session_));
+  if (!restoreGeometry(QSettings().value("layout/window").toByteArray())) resize(1340, 740);
+  setAcceptDrops(true);
   setCentralWidget(pages_);
-  summary_->setObjectName("summary");
-  device_->setTextFormat(Qt::PlainText);
-  progress_->setRange(0, 1000);
-  progress_->setFixedWidth(220);
-  statusBar()->addWidget(summary_, 1);
-  statusBar()->addPermanentWidget(progress_);
-  statusBar()->addPermanentWidget(device_);
+  add_commands();
+  add_view_menu();
+  add_status_line();
+  pages_->show_page("start_page");
 
-  connect(dialog_, &QDialog::accepted, this, &MainWindow::start_new_session);
-  connect(&session_, &SessionController::phase_changed, this, &MainWindow::refresh);
-  connect(&session_, &SessionController::updated, this, &MainWindow::refresh);
-  connect(&session_, &SessionController::opened, this, [this] { from_dialog_ = false; });
-  connect(&session_, &SessionController::failed, this, &MainWindow::on_failure);
-  connect(&session_, &SessionController::finished, this, [this](Ending ending) {
+  const SessionController* controller = &session();
+  connect(controller, &SessionController::phase_changed, this, &MainWindow::refresh);
+  connect(controller, &SessionController::updated, this, &MainWindow::refresh);
+  connect(controller, &SessionController::opened, this, &MainWindow::on_opened);
+  connect(controller, &SessionController::failed, this, &MainWindow::on_failure);
+  connect(controller, &SessionController::finished, this, [this](Ending ending) {
+    from_dialog_ = false;
     if (ending == Ending::NothingLeft) summary_->setText(summary_->text() + tr("; nothing is left to try"));
   });
   refresh();
 }
 
-// The pages refer to the session, which as a member would otherwise go first.
+// The pages refer to the workbench, which as a member would otherwise go first.
 MainWindow::~MainWindow() { delete pages_; }
 
 void MainWindow::add_commands() {
   QMenu* menu = menuBar()->addMenu(tr("&Session"));
   QToolBar* bar = addToolBar(tr("Commands"));
   bar->setMovable(false);
-  bar->setContextMenuPolicy(Qt::PreventContextMenu);
+  bar->toggleViewAction()->setVisible(false);
   const auto command = [&](const char* name, const QString& text, const QKeySequence& keys,
-                           const std::function<void()>& action) {
+                           const QString& tip, const std::function<void()>& action) {
     QAction* added = menu->addAction(text, keys, this, action);
     added->setObjectName(name);
-    bar->addAction(added);
+    added->setToolTip(tip + " " + keys.toString(QKeySequence::NativeText));
     return added;
   };
-  new_ = command("new", tr("&New session…"), QKeySequence::New, [this] { ask_for_new_session(); });
-  open_ = command("open", tr("&Open session…"), QKeySequence::Open, [this] { ask_for_session(); });
-  bar->addAction(menu->addSeparator());
-  start_ = command("start", tr("&Start"), Qt::Key_F5,
-                   [this] { session_.has_session() ? session_.resume() : ask_for_new_session(); });
-  pause_ = command("pause", tr("&Pause"), Qt::Key_F6, [this] { session_.pause(); });
-  stop_ = command("stop", tr("S&top"), Qt::SHIFT | Qt::Key_F5, [this] { session_.stop(); });
-  bar->addAction(menu->addSeparator());
-  export_ = command("export", tr("&Export log…"), Qt::CTRL | Qt::Key_E, [this] { ask_for_export(); });
+  new_ = command("new", tr("&New session…"), QKeySequence::New, tr("Tunes a model or an operator."),
+                 [this] { ask_for_new_session(); });
+  open_ = command("open", tr("&Open session…"), QKeySequence::Open,
+                  tr("Shows a session's folder, even while another process tunes it."), [this] {
+                    ask_for_folder(this, tr("Open a session's folder"),
+                                   [this](const QString& folder) { open_argument(folder); });
+                  });
+  reload_ = command("reload", tr("&Reload"), Qt::CTRL | Qt::Key_R, tr("Reads the session again."),
+                    [this] { open_argument(qt(session().folder())); });
   menu->addSeparator();
+  start_ = command("start", tr("&Start"), Qt::Key_F5,
+                   tr("Goes on after a pause, or gives the session another run."),
+                   [this] { session().has_session() ? bench_.session().resume() : ask_for_new_session(); });
+  pause_ =
+      command("pause", tr("&Pause"), Qt::Key_F6, tr("Waits after the current trial; the clock stops too."),
+              [this] { bench_.session().pause(); });
+  stop_ = command("stop", tr("S&top"), Qt::SHIFT | Qt::Key_F5,
+                  tr("Ends the run. Every trial is already saved."), [this] { bench_.session().stop(); });
+  menu->addSeparator();
+  menu->addMenu(exports_);
   menu->addAction(tr("&Quit"), Qt::CTRL | Qt::Key_Q, this, &QWidget::close);
+  new_->setIconText(tr("New"));
+  open_->setIconText(tr("Open"));
+  bar->addActions({new_, open_});
+  bar->addSeparator();
+  bar->addActions({start_, pause_, stop_});
+  bar->addSeparator();
+  auto* selection = new SelectionBar(bench_);
+  selection->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+  bar->addWidget(selection);
 }
 
-void MainWindow::add_theme_menu() {
+void MainWindow::add_pages(QMenu& menu) {
+  const auto add = [&](const char* name, const QString& title, const QString& tip,
+                       std::function<Page*()> make) {
+    menu.addAction(pages_->add_page(name, title, tip, std::move(make)));
+  };
+  add("start_page", tr("Start"), tr("Examples and recent sessions."), [this] {
+    auto* page = new StartPage(bench_, new_, open_);
+    connect(page, &StartPage::picked, this, &MainWindow::open_argument);
+    return page;
+  });
+  add("overview_page", tr("Overview"), tr("The graph, its tasks and the total time."),
+      [this] { return new OverviewPage(bench_); });
+  pages_->add_heading(tr("Search"));
+  add("convergence_page", tr("Convergence"), tr("The task's trials as they come."),
+      [this] { return new ConvergencePage(bench_); });
+  add("landscape_page", tr("Landscape"), tr("The predicted cost over two knobs."),
+      [this] { return new LandscapePage(bench_); });
+  add("trials_page", tr("Trials"), tr("The task's trials as a table."),
+      [this] { return new TrialsPage(bench_, exports_); });
+  pages_->add_heading(tr("Schedule"));
+  add("nest_page", tr("Loop nest"), tr("The trial's loops, tiles and code."),
+      [this] { return new NestPage(bench_); });
+  add("formulas_page", tr("Formulas"), tr("What the cost model knows of the trial."),
+      [this] { return new FormulasPage(bench_); });
+  pages_->add_heading(tr("Experiment"));
+  add("editor_page", tr("Editor"), tr("Change tiles by hand, and measure them."),
+      [this] { return new EditorPage(bench_); });
+  add("compare_page", tr("Compare"), tr("Two trials, and why one is faster."),
+      [this] { return new ComparePage(bench_); });
+}
+
+void MainWindow::add_view_menu() {
   QMenu* menu = menuBar()->addMenu(tr("&View"));
+  add_pages(*menu);
+  menu->addSeparator();
+  menu->addAction(tr("&Previous trial"), Qt::ALT | Qt::Key_Left, this, [this] { bench_.step_trial(-1); })
+      ->setObjectName("previous");
+  menu->addAction(tr("&Next trial"), Qt::ALT | Qt::Key_Right, this, [this] { bench_.step_trial(1); });
+  menu->addAction(tr("&Best trial"), Qt::CTRL | Qt::Key_B, this, [this] { bench_.follow_best(true); });
+  menu->addAction(tr("P&in the trial for comparing"), Qt::CTRL | Qt::Key_P, this,
+                  [this] { bench_.pin_trial(); });
+  menu->addSeparator();
   auto* group = new QActionGroup(this);
   for (const auto& entry : {std::pair{tr("&System colours"), Theme::System},
                             {tr("&Light"), Theme::Light},
@@ -99,110 +174,119 @@ void MainWindow::add_theme_menu() {
   }
 }
 
-QWidget* MainWindow::make_welcome() {
-  auto* page = new QWidget;
-  auto* layout = new QVBoxLayout(page);
-  auto* text =
-      new QLabel(tr("<h1>Runnel</h1><p>Open an ONNX model or pick an example, press Start,<br>and watch its "
-                    "kernels get faster on this machine.</p>"));
-  text->setAlignment(Qt::AlignCenter);
-  layout->addStretch(2);
-  layout->addWidget(text);
-  layout->addSpacing(16);
-  for (QAction* action : {new_, open_}) {
-    auto* button = new QPushButton(action->text());
-    button->setMinimumSize(220, 34);
-    connect(button, &QPushButton::clicked, action, &QAction::trigger);
-    connect(action, &QAction::enabledChanged, button, &QPushButton::setEnabled);
-    layout->addWidget(button, 0, Qt::AlignCenter);
-  }
-  layout->addStretch(3);
-  return page;
+void MainWindow::add_status_line() {
+  device_->setTextFormat(Qt::PlainText);
+  summary_->setIndent(6);
+  progress_->setRange(0, 1000);
+  progress_->setFixedWidth(240);
+  statusBar()->addWidget(summary_, 1);
+  statusBar()->addPermanentWidget(progress_);
+  statusBar()->addPermanentWidget(device_);
+  connect(exports_, &ExportMenu::told, this,
+          [this](const QString& news) { statusBar()->showMessage(news, kNewsMilliseconds); });
+}
+
+bool MainWindow::busy() const {
+  return pages_->current()->busy() || bench_.busy() || exports_->busy() || preloader_.busy() ||
+         (dialog_ != nullptr && dialog_->busy());
 }
 
 void MainWindow::open_argument(const QString& argument) {
-  if (QFileInfo(argument).isDir()) return session_.open({argument.toStdString()}, std::nullopt);
-  dialog_->set_workload(argument);
+  if (session().is_tuning()) return statusBar()->showMessage(tr("Stop the run first."), kNewsMilliseconds);
+  const QFileInfo file(argument);
+  if (file.isDir() || (file.isFile() && file.fileName() == qt(log_path({})))) {
+    return bench_.session().open({(file.isDir() ? argument : file.path()).toStdString()}, std::nullopt);
+  }
+  dialog().set_workload(argument);
   ask_for_new_session();
 }
 
+NewSessionDialog& MainWindow::dialog() {
+  if (dialog_ != nullptr) return *dialog_;
+  dialog_ = new NewSessionDialog(this);
+  connect(dialog_, &QDialog::accepted, this, &MainWindow::start_new_session);
+  // Nothing interrupts this, so during a run it would hold a Stop up.
+  preloader_.start([] { return preload_trainer(); }, [](bool) {});
+  return *dialog_;
+}
+
 void MainWindow::ask_for_new_session() {
-  dialog_->suggest_folder();
-  dialog_->open();
+  dialog().suggest_folder();
+  dialog().open();
 }
 
 void MainWindow::start_new_session() {
   from_dialog_ = true;
   try {
-    session_.open(dialog_->request(), dialog_->settings());
+    bench_.session().open(dialog_->request(), dialog_->settings());
   } catch (const InputError& error) {
     on_failure(error.what(), true);
   }
 }
 
-void MainWindow::ask_for_session() {
-  auto* dialog = new QFileDialog(this, tr("Open a session's folder"));
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
-  dialog->setFileMode(QFileDialog::Directory);
-  dialog->setOption(QFileDialog::ShowDirsOnly);
-  connect(dialog, &QFileDialog::fileSelected, this, &MainWindow::open_argument);
-  dialog->open();
-}
-
-void MainWindow::ask_for_export() {
-  auto* dialog = new QFileDialog(this, tr("Export the log"), {}, tr("JSON Lines (*.jsonl)"));
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
-  dialog->setAcceptMode(QFileDialog::AcceptSave);
-  dialog->setDefaultSuffix("jsonl");
-  dialog->selectFile(QFileInfo(session_.folder()).fileName() + ".jsonl");
-  connect(dialog, &QFileDialog::fileSelected, this, [this](const QString& path) {
-    try {
-      export_jsonl(session_.folder(), path.toStdString());
-      statusBar()->showMessage(tr("The log is exported to %1").arg(path), 5000);
-    } catch (const std::runtime_error& error) {
-      show_error(tr("Cannot export the log"), error.what());
-    }
-  });
-  dialog->open();
-}
-
-QMessageBox* MainWindow::show_error(const QString& title, const QString& message) {
-  auto* box = new QMessageBox(QMessageBox::Critical, title, message, QMessageBox::Ok, this);
-  box->setTextFormat(Qt::PlainText);
-  box->setAttribute(Qt::WA_DeleteOnClose);
-  box->open();
-  return box;
+void MainWindow::on_opened() {
+  from_dialog_ = false;
+  const SessionHeader& header = session().state().header();
+  remember_session({qt(session().folder()), qt(header.workload.text)});
+  setWindowTitle(qt(header.workload.text).replace("[*]", "[*][*]"));
+  summary_->setToolTip(plain_tip(tr("Saved in %1").arg(qt(session().folder()))));
+  device_->setText(qt(header.target.description()));
+  if (pages_->current_name() == "start_page")
+    pages_->show_page(header.tasks.size() > 1 ? "overview_page" : "convergence_page");
+  if (!session().is_tuning()) preloader_.start([] { return preload_trainer(); }, [](bool) {});
+  refresh();
 }
 
 void MainWindow::on_failure(const QString& message, bool while_opening) {
-  const QMessageBox* box =
-      show_error(while_opening ? tr("Cannot open the session") : tr("Tuning has stopped"), message);
-  if (std::exchange(from_dialog_, false)) connect(box, &QDialog::finished, dialog_, &QDialog::open);
+  const QDialog* box =
+      show_error(this, while_opening ? tr("Cannot open the session") : tr("Tuning has stopped"), message);
+  if (std::exchange(from_dialog_, false) && while_opening)
+    connect(box, &QDialog::finished, this, &MainWindow::ask_for_new_session);
 }
 
 void MainWindow::refresh() {
-  const Phase phase = session_.phase();
+  const Phase phase = session().phase();
   const bool idle = phase == Phase::Idle;
-  new_->setEnabled(idle);
-  open_->setEnabled(idle);
+  for (QAction* action : {new_, open_}) action->setEnabled(!session().is_tuning());
+  reload_->setEnabled(idle && session().has_session());
   start_->setEnabled(idle || phase == Phase::Paused);
-  start_->setText(session_.has_session() && start_->isEnabled() ? tr("Re&sume") : tr("&Start"));
+  start_->setText(session().has_session() ? tr("Re&sume") : tr("&Start"));
   pause_->setEnabled(phase == Phase::Running);
   stop_->setEnabled(!idle && phase != Phase::Stopping);
-  export_->setEnabled(session_.has_session());
+  exports_->menuAction()->setEnabled(session().has_session());
   progress_->setVisible(!idle);
-  progress_->setValue(
-      phase == Phase::Opening ? 0 : static_cast<int>(progress_->maximum() * session_.budget_spent()));
-  const std::map<Phase, QString> words{
-      {Phase::Opening, tr("opening")}, {Phase::Paused, tr("paused")}, {Phase::Stopping, tr("stopping")}};
-  progress_->setFormat(words.contains(phase) ? words.at(phase) : session_.time_left());
-  if (!session_.has_session()) return;
-  const SessionHeader& header = session_.state().header();
-  pages_->setCurrentIndex(1);
-  setWindowTitle(QString::fromStdString(header.workload.text));
-  summary_->setText(QString::fromStdString(summary_text(session_.state())));
-  summary_->setToolTip(tr("Saved in %1").arg(QString::fromStdString(session_.folder())));
-  device_->setText(QString::fromStdString(header.target.description()));
+  progress_->setValue(static_cast<int>(progress_->maximum() * session().budget_spent()));
+  progress_->setFormat(session().activity());
+  if (session().has_session()) summary_->setText(qt(summary_text(session().state())));
+  if (closing_ && idle) QMetaObject::invokeMethod(this, &QWidget::close, Qt::QueuedConnection);
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+  QSettings().setValue("layout/window", saveGeometry());
+  if (!session().is_tuning()) return event->accept();
+  event->ignore();
+  if (closing_) return;
+  auto* box = new QMessageBox(QMessageBox::Question, tr("Stop tuning?"),
+                              tr("A run is going on. Every trial is saved, and the session can be resumed."),
+                              QMessageBox::Cancel, this);
+  box->setAttribute(Qt::WA_DeleteOnClose);
+  QPushButton* stop = box->addButton(tr("Stop and close"), QMessageBox::AcceptRole);
+  stop->setObjectName("stop_and_close");
+  connect(stop, &QPushButton::clicked, this, [this] {
+    closing_ = true;
+    bench_.session().stop();
+    refresh();
+  });
+  box->open();
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+  if (!dropped_file(*event).isEmpty()) event->acceptProposedAction();
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+  event->acceptProposedAction();
+  open_argument(dropped_file(*event));
 }
 
 }  // namespace runnel::ui

@@ -2,19 +2,19 @@
 
 #include <QMainWindow>
 
-#include "ui/models/session_controller.h"
+#include "ui/models/workbench.h"
 
 class QLabel;
-class QMessageBox;
 class QProgressBar;
-class QStackedWidget;
 
 namespace runnel::ui {
 
+class ExportMenu;
 class NewSessionDialog;
+class PageStack;
 
-/// The commands, the status line, and either the welcome or the session. Its dialogs never block the
-/// event loop's caller, so a session keeps updating behind them.
+/// The commands, the pages and the status line. Its dialogs never block the event loop's caller, so a session
+/// keeps updating behind them.
 class MainWindow : public QMainWindow {
   Q_OBJECT
 
@@ -22,35 +22,46 @@ class MainWindow : public QMainWindow {
   MainWindow();
   ~MainWindow() override;
 
-  /// Opens a session's folder, or offers a new session for a workload.
+  /// Opens a session's folder or log, or offers a new session for a workload.
   void open_argument(const QString& argument);
-  const SessionController& session() const { return session_; }
+  Workbench& bench() { return bench_; }
+  const SessionController& session() const { return bench_.session(); }
+  /// Whether something on show is still being worked out.
+  bool busy() const;
+
+ protected:
+  void closeEvent(QCloseEvent* event) override;
+  void dragEnterEvent(QDragEnterEvent* event) override;
+  void dropEvent(QDropEvent* event) override;
 
  private:
   void add_commands();
-  void add_theme_menu();
-  QWidget* make_welcome();
+  void add_pages(QMenu& menu);
+  void add_view_menu();
+  void add_status_line();
+  NewSessionDialog& dialog();
   void ask_for_new_session();
   void start_new_session();
-  void ask_for_session();
-  void ask_for_export();
-  QMessageBox* show_error(const QString& title, const QString& message);
+  void on_opened();
   void on_failure(const QString& message, bool while_opening);
   void refresh();
 
-  SessionController session_;
-  QStackedWidget* pages_;
-  NewSessionDialog* dialog_;
+  Workbench bench_;
+  Jobs preloader_;
+  PageStack* pages_;
+  ExportMenu* exports_;
+  NewSessionDialog* dialog_ = nullptr;
   QLabel* summary_;
   QLabel* device_;
   QProgressBar* progress_;
   QAction* new_ = nullptr;
   QAction* open_ = nullptr;
+  QAction* reload_ = nullptr;
   QAction* start_ = nullptr;
   QAction* pause_ = nullptr;
   QAction* stop_ = nullptr;
-  QAction* export_ = nullptr;
   bool from_dialog_ = false;  ///< Whether the session that is opening came from `dialog_`.
+  bool closing_ = false;      ///< Whether the window goes once the run has stopped.
 };
 
 }  // namespace runnel::ui

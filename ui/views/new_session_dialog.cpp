@@ -3,112 +3,118 @@
 #include <QComboBox>
 #include <QDateTime>
 #include <QDialogButtonBox>
-#include <QFileDialog>
+#include <QDir>
 #include <QFormLayout>
-#include <QLabel>
 #include <QLineEdit>
-#include <QPushButton>
+#include <QPlainTextEdit>
 #include <QRegularExpression>
 #include <QSpinBox>
 
-#include "engine/search/policy.h"
 #include "engine/target/gpu_presets.h"
+#include "sessions/command_line.h"
+#include "sessions/session.h"
+#include "ui/models/text.h"
+#include "ui/views/settings_form.h"
+#include "ui/widgets/dialogs.h"
+#include "ui/widgets/layouts.h"
+#include "ui/widgets/table_view.h"
+#include "ui/widgets/theme.h"
 
 namespace runnel::ui {
-namespace {
 
-template <class Widget>
-Widget* named(const char* name) {
-  auto* widget = new Widget;
-  widget->setObjectName(name);
-  return widget;
-}
-
-QWidget* with_button(QLineEdit* field, const QString& text, const std::function<void()>& action) {
-  auto* row = new QWidget;
-  auto* button = new QPushButton(text);
-  button->setAutoDefault(false);
-  QObject::connect(button, &QPushButton::clicked, row, action);
-  auto* layout = new QHBoxLayout(row);
-  layout->setContentsMargins({});
-  layout->addWidget(field, 1);
-  layout->addWidget(button);
-  row->setFocusProxy(field);
-  return row;
-}
-
-/// What a shell would do for a typed path.
-std::string typed_text(const QLineEdit* field) {
-  const QString text = field->text().trimmed();
-  return (text.startsWith("~/") ? QDir::homePath() + text.mid(1) : text).toStdString();
-}
-
-}  // namespace
+constexpr int kTypingPauseMilliseconds = 200;
 
 NewSessionDialog::NewSessionDialog(QWidget* parent)
     : QDialog(parent),
-      examples_(named<QComboBox>("examples")),
+      tasks_({{tr("Task")},
+              {tr("Count"), true},
+              {tr("MFLOP"), true, tr("Millions of operations in one call.")}}),
       workload_(named<QLineEdit>("workload")),
       dimensions_(named<QLineEdit>("dimensions")),
       target_(named<QComboBox>("target")),
       threads_(named<QSpinBox>("threads")),
-      search_(named<QComboBox>("policy")),
-      seconds_(named<QSpinBox>("seconds")),
-      folder_(named<QLineEdit>("folder")) {
+      folder_(named<QLineEdit>("folder")),
+      settings_(new SettingsForm),
+      status_(plain_label("check")),
+      command_(named<QPlainTextEdit>("command")) {
   setWindowTitle(tr("New session"));
-  setMinimumWidth(620);
-  for (const Example& example : examples()) {
-    examples_->addItem(QString::fromStdString(example.title), QString::fromStdString(example.workload));
-  }
-  examples_->setPlaceholderText(tr("Your own workload"));
+  resize(1000, 580);
+  status_->setWordWrap(true);
+  command_->setReadOnly(true);
+  command_->setTabChangesFocus(true);
+  command_->setFont(code_font());
+  command_->setFixedHeight(3 * fontMetrics().height() + 12);
+  auto* table = new TableView("preview", &tasks_, 0);
+  table->set_placeholder(tr("The workload's tasks show here."));
+  auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
+  start_ = buttons->addButton(tr("&Start"), QDialogButtonBox::AcceptRole);
+  start_->setObjectName("start");
+
+  auto* layout = new QVBoxLayout(this);
+  layout->addWidget(
+      split("new_session", Qt::Horizontal,
+            {{column({make_form(), settings_}, settings_), 1}, {column({table, status_}, table), 1}}),
+      1);
+  layout->addWidget(titled(tr("The same on the command line"), command_));
+  layout->addWidget(buttons);
+  start_->setDefault(true);
+
+  pause_.setSingleShot(true);
+  pause_.setInterval(kTypingPauseMilliseconds);
+  connect(buttons, &QDialogButtonBox::accepted, this, &QDialog::accept);
+  connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
+  connect(workload_, &QLineEdit::textChanged, this, [this] {
+    dimensions_->clear();
+    dimensions_known_ = false;
+    suggest_folder();
+  });
+  for (const QLineEdit* field : {dimensions_, folder_})
+    connect(field, &QLineEdit::textChanged, this, &NewSessionDialog::on_edit);
+  connect(target_, &QComboBox::currentIndexChanged, this, &NewSessionDialog::on_edit);
+  connect(threads_, &QSpinBox::valueChanged, this, &NewSessionDialog::on_edit);
+  connect(settings_, &SettingsForm::edited, this, &NewSessionDialog::on_edit);
+  connect(&pause_, &QTimer::timeout, this, &NewSessionDialog::check);
+  connect(&jobs_, &Jobs::failed, this, &NewSessionDialog::show_fault);
+  set_workload(qt(examples().front().workload));
+}
+
+QWidget* NewSessionDialog::make_form() {
   workload_->setPlaceholderText(tr("An ONNX model, an expression file, or an operator"));
   dimensions_->setPlaceholderText(tr("For symbolic sizes, such as batch=1, length=128"));
   target_->addItem(tr("Automatic: the GPU if there is one"), "auto");
   target_->addItem(tr("CPU"), "cpu");
   target_->addItem(tr("NVIDIA GPU"), "cuda");
   for (const auto& [name, preset] : gpu_presets()) {
-    target_->addItem(tr("%1: predict only, without the device").arg(QString::fromStdString(preset.name)),
-                     QString::fromStdString("cuda:" + name));
+    target_->addItem(tr("%1: predict only, without the device").arg(qt(preset.name)), qt("cuda:" + name));
   }
   threads_->setRange(0, 1024);
   threads_->setSpecialValueText(tr("All cores"));
-  for (const std::string& name : policy_names()) search_->addItem(QString::fromStdString(name));
-  seconds_->setRange(1, 7 * 24 * 3600);
-  seconds_->setValue(static_cast<int>(kDefaultSeconds));
-  seconds_->setSuffix(tr(" s"));
-
-  auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
-  QPushButton* start = buttons->addButton(tr("&Start"), QDialogButtonBox::AcceptRole);
-  start->setObjectName("start");
-
-  auto* form = new QFormLayout(this);
-  form->addRow(tr("&Example"), examples_);
-  form->addRow(tr("&Workload"), with_button(workload_, tr("Open model…"), [this] { browse_for_model(); }));
+  QPushButton* browse = button("browse", tr("Open…"), tr("Chooses a model or an expression file."), [this] {
+    ask_to_open(this, tr("Open a model"), tr("Models and expression files (*.onnx *.rnl)"),
+                [this](const QString& path) { set_workload(path); });
+  });
+  QPushButton* choose = button(
+      "choose", tr("Choose…"), tr("A folder that holds a session of this workload resumes it."), [this] {
+        ask_for_folder(this, tr("Choose the session's folder"), [this](const QString& path) {
+          folder_->setText(path);
+          folder_->setModified(true);
+        });
+      });
+  auto* holder = new QWidget;
+  auto* form = new QFormLayout(holder);
+  form->setContentsMargins({});
+  form->addRow(label_for(workload_, tr("&Workload")), row({workload_, browse}, workload_));
   form->addRow(tr("&Dimensions"), dimensions_);
   form->addRow(tr("&Target"), target_);
   form->addRow(tr("CPU t&hreads"), threads_);
-  form->addRow(tr("Se&arch"), search_);
-  form->addRow(tr("T&ime"), seconds_);
-  form->addRow(tr("Session &folder"), with_button(folder_, tr("Choose…"), [this] { browse_for_folder(); }));
-  form->addRow(buttons);
-  start->setDefault(true);
-
-  connect(buttons, &QDialogButtonBox::accepted, this, &QDialog::accept);
-  connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
-  connect(examples_, &QComboBox::activated, this,
-          [this] { set_workload(examples_->currentData().toString()); });
-  connect(workload_, &QLineEdit::textChanged, this, &NewSessionDialog::on_workload_changed);
-  set_workload(examples_->itemData(0).toString());
+  form->addRow(label_for(folder_, tr("Session &folder")), row({folder_, choose}, folder_));
+  return holder;
 }
 
 void NewSessionDialog::set_workload(const QString& workload) { workload_->setText(workload); }
 
-void NewSessionDialog::on_workload_changed() {
-  examples_->setCurrentIndex(examples_->findData(workload_->text()));
-  suggest_folder();
-}
-
 void NewSessionDialog::suggest_folder() {
+  on_edit();
   if (folder_->isModified()) return;
   // Exporters call every file model.onnx, so its folder says more.
   const QFileInfo file(workload_->text().trimmed().section(':', 0, 0));
@@ -118,33 +124,72 @@ void NewSessionDialog::suggest_folder() {
                                          QDateTime::currentDateTime().toString("-yyyyMMdd-HHmmss")));
 }
 
-void NewSessionDialog::browse_for_model() {
-  const QString path = QFileDialog::getOpenFileName(
-      this, tr("Open a model"), {}, tr("Models and expression files (*.onnx *.rnl);;All files (*)"));
-  if (!path.isEmpty()) set_workload(path);
+void NewSessionDialog::on_edit() {
+  jobs_.drop();
+  pause_.start();
+  start_->setEnabled(true);
 }
 
-void NewSessionDialog::browse_for_folder() {
-  const QString path = QFileDialog::getExistingDirectory(this, tr("Choose the session's folder"));
-  if (path.isEmpty()) return;
-  folder_->setText(path);
-  folder_->setModified(true);
+void NewSessionDialog::check() {
+  // The session has started meanwhile, and loading the model again would disturb its timings.
+  if (!isVisible()) return;
+  set_alarm(status_, false);
+  status_->setText(tr("Checking…"));
+  try {
+    const SessionRequest wanted = request();
+    command_->setPlainText(qt(command_line(wanted, settings())));
+    if (dimensions_known_) {
+      return jobs_.start([wanted, settings = settings()] { return header_for(wanted, settings); },
+                         [this](const SessionHeader& header) { show_tasks(header); });
+    }
+    jobs_.start([workload = wanted.workload.value()] { return open_dimensions(workload); },
+                [this](const std::set<std::string>& names) {
+                  dimensions_known_ = true;
+                  QStringList items = dimensions_->text().split(',', Qt::SkipEmptyParts);
+                  for (const std::string& name : names) items << qt(name + "=1");
+                  if (names.empty()) return check();
+                  dimensions_->setText(items.join(", "));
+                });
+  } catch (const InputError& error) {
+    command_->clear();
+    show_fault(error.what());
+  }
+}
+
+void NewSessionDialog::show_tasks(const SessionHeader& header) {
+  RowsModel::Rows rows;
+  rows.reserve(header.tasks.size());
+  for (const Task& task : header.tasks) {
+    rows.push_back({Cell::text(task.name, task.name + "\n" + to_string(task.computation)),
+                    Cell::whole(task.count), Cell::figure(task.flops / 1e6)});
+  }
+  tasks_.set_rows(std::move(rows));
+  const QString verb =
+      is_session(typed_path(folder_->text())) ? tr("Resumes the session on %1.") : tr("Ready for %1.");
+  status_->setText(verb.arg(qt(header.target.description())));
+}
+
+void NewSessionDialog::show_fault(const QString& message) {
+  constexpr qsizetype kLongestMessage = 900;
+  tasks_.set_rows({});
+  set_alarm(status_, true);
+  status_->setText(message.size() > kLongestMessage ? message.left(kLongestMessage) + "…" : message);
+  start_->setEnabled(false);
 }
 
 SessionRequest NewSessionDialog::request() const {
+  static const QRegularExpression item_end(R"(\s*=\s*([^\s,]*)\s*)");
   std::vector<std::string> items;
-  const QString dimensions = dimensions_->text().replace(QRegularExpression(R"(\s*=\s*)"), "=");
-  for (const QString& item : dimensions.split(QRegularExpression(R"([,\s]+)"), Qt::SkipEmptyParts)) {
-    items.push_back(item.toStdString());
+  for (const QString& item : dimensions_->text().replace(item_end, "=\\1,").split(',')) {
+    if (!item.trimmed().isEmpty()) items.push_back(item.trimmed().toStdString());
   }
-  return {typed_text(folder_),
-          Workload{typed_text(workload_), parse_dimensions(items)},
-          {target_->currentData().toString().toStdString(), threads_->value()},
-          target_->currentData().toString().startsWith("cuda:")};
+  const QString target = target_->currentData().toString();
+  return {typed_path(folder_->text()),
+          Workload{typed_path(workload_->text()), parse_dimensions(items)},
+          {target.toStdString(), threads_->value()},
+          target.startsWith("cuda:")};
 }
 
-TuneSettings NewSessionDialog::settings() const {
-  return {.seconds = seconds_->value(), .search = search_->currentText().toStdString()};
-}
+TuneSettings NewSessionDialog::settings() const { return settings_->settings(); }
 
 }  // namespace runnel::ui

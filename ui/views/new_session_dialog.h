@@ -2,15 +2,23 @@
 
 #include <QDialog>
 
+#include "sessions/records.h"
 #include "sessions/settings.h"
+#include "ui/models/jobs.h"
+#include "ui/models/table_model.h"
 
 class QComboBox;
+class QLabel;
 class QLineEdit;
+class QPlainTextEdit;
 class QSpinBox;
 
 namespace runnel::ui {
 
-/// Asks what to tune, where, and for how long. It keeps its entries, so a refused one can be corrected.
+class SettingsForm;
+
+/// Asks what to tune, where, and for how long, and checks it as one types. It keeps its entries, so a refused
+/// one can be corrected.
 class NewSessionDialog : public QDialog {
   Q_OBJECT
 
@@ -20,24 +28,33 @@ class NewSessionDialog : public QDialog {
   void set_workload(const QString& workload);
   /// Suggests a fresh session folder, unless the user has typed one.
   void suggest_folder();
+  /// Whether the entries are still being checked.
+  bool busy() const { return pause_.isActive() || jobs_.busy(); }
 
   /// Throws `InputError` for a malformed dimension.
   SessionRequest request() const;
   TuneSettings settings() const;
 
  private:
-  void browse_for_model();
-  void browse_for_folder();
-  void on_workload_changed();
+  QWidget* make_form();
+  void on_edit();
+  void check();
+  void show_tasks(const SessionHeader& header);
+  void show_fault(const QString& message);
 
-  QComboBox* examples_;
+  RowsModel tasks_;
   QLineEdit* workload_;
   QLineEdit* dimensions_;
   QComboBox* target_;
   QSpinBox* threads_;
-  QComboBox* search_;
-  QSpinBox* seconds_;
   QLineEdit* folder_;
+  SettingsForm* settings_;
+  QLabel* status_;
+  QPlainTextEdit* command_;
+  QPushButton* start_ = nullptr;
+  bool dimensions_known_ = false;  ///< Whether the workload was asked for its symbolic ones.
+  QTimer pause_;
+  Jobs jobs_;
 };
 
 }  // namespace runnel::ui

@@ -1,0 +1,89 @@
+#include <QDialog>
+#include <QDir>
+#include <QPushButton>
+#include <QTest>
+
+#include "tests/bench/gui/commands.h"
+#include "tests/gui/driver.h"
+#include "ui/widgets/theme.h"
+
+namespace runnel::bench {
+namespace {
+
+using testing::Driver;
+
+void save(QWidget& widget, const QString& path) {
+  QTest::qWait(60);
+  ensure(widget.grab().save(path), "cannot write " + path.toStdString());
+}
+
+/// Of the tasks whose best has the default's sketch, the one that gained most; and of it the fastest other
+/// trial.
+void select_telling_trial(const Driver& user) {
+  const SessionState& state = user.state();
+  const auto gain = [&](size_t index) {
+    const TaskProgress& progress = state.progress(index);
+    const bool fits = progress.best && progress.default_trial &&
+                      state.best_trial(index)->sketch == state.trials()[*progress.default_trial].sketch;
+    return fits ? state.tasks()[index].count * (progress.default_ms.value() - progress.best_ms.value()) : 0;
+  };
+  size_t task = 0;
+  for (size_t other = 0; other < state.tasks().size(); ++other) {
+    if (gain(other) > gain(task)) task = other;
+  }
+  user.bench().select_task(task);
+  const std::vector<size_t>& trials = state.progress(task).trials;
+  user.bench().select_trial(std::ranges::min(trials, {}, [&](size_t position) {
+    const Trial& trial = state.trials()[position];
+    return std::tuple(trial.origin == "default", trial.sketch != state.trials()[trials.front()].sketch,
+                      trial.figure_ms().value_or(HUGE_VAL));
+  }));
+}
+
+void experiment(const Driver& user) {
+  user.go_to("compare_page");
+  if (user.find<QPushButton>("why").isEnabled()) user.click("why");
+  user.finish();
+  const Subject subject = user.bench().subject().value();
+  const auto tile =
+      std::ranges::find_if(subject.knobs(), [](const Knob& knob) { return knob.name.ends_with("_reg"); });
+  if (tile == subject.knobs().end()) return;
+  user.go_to("editor_page");
+  user.set_number(QString::fromStdString(tile->name),
+                  std::max<int64_t>(subject.named().knobs.at(tile->name) / 2, 1));
+  user.go_to("formulas_page");
+  const QAbstractItemModel& formulas = *user.find<ui::TableView>("formulas").model();
+  user.click_row(
+      "formulas",
+      std::max(formulas.match(formulas.index(0, 0), Qt::DisplayRole, "loop_entries").value(0).row(), 0));
+}
+
+}  // namespace
+
+void photograph(const QString& model, const QString& target, int trials, const QString& folder) {
+  const Driver user;
+  QDir().mkpath(folder);
+  user.start_session(model, "session", target, trials);
+  user.finish();
+  select_telling_trial(user);
+  experiment(user);
+  for (const auto& [theme, shade] :
+       {std::pair{ui::Theme::Light, "light"}, std::pair{ui::Theme::Dark, "dark"}}) {
+    ui::apply_theme(theme);
+    for (const QSize size : {QSize(1366, 768), QSize(1920, 1080)}) {
+      user.window().resize(size);
+      for (const QString page : {"start", "overview", "convergence", "landscape", "trials", "nest",
+                                 "formulas", "editor", "compare"}) {
+        user.go_to(qPrintable(page + "_page"));
+        save(user.window(), QString("%1/%2-%3-%4.png").arg(folder, page, shade).arg(size.width()));
+        ensure(user.window().size() == size, "the page " + page.toStdString() + " does not fit the screen");
+      }
+    }
+    user.trigger("new");
+    user.settle();
+    save(user.find<QDialog>(), QString("%1/dialog-%2.png").arg(folder, shade));
+    user.find<QDialog>().reject();
+  }
+}
+
+}  // namespace runnel::bench

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <QTemporaryDir>
+
+#include "engine/support/error.h"
+#include "ui/views/main_window.h"
+#include "ui/widgets/plot.h"
+#include "ui/widgets/table_view.h"
+
+namespace runnel::testing {
+
+/// Works a real main window as a user would. The user's settings stay out of it.
+class Driver {
+ public:
+  Driver();
+
+  /// Closes the window without asking, and shows a new one.
+  void restart();
+  ui::MainWindow& window() const { return *window_; }
+  ui::Workbench& bench() const { return window_->bench(); }
+  const SessionState& state() const { return bench().state(); }
+  ui::SessionController::Phase phase() const { return window_->session().phase(); }
+  QString path(const QString& name) const { return scratch_.filePath(name); }
+
+  /// Throws if there is no such widget.
+  template <class Widget>
+  Widget& find(const QString& name = {}) const {
+    auto* widget = window_->findChild<Widget*>(name);
+    ensure(widget != nullptr, "no such widget: " + name.toStdString());
+    return *widget;
+  }
+  QString label(const char* name) const;
+  QString code(const char* name) const;
+  QString cell(const char* table, int row, int column) const;
+  int rows(const char* table) const { return find<ui::TableView>(table).model()->rowCount(); }
+  /// Empty if the plot has no such series.
+  ui::Series series(const char* plot, const QString& name) const;
+
+  /// Runs the event loop until `done`. Throws if that takes minutes.
+  static void wait_for(const std::function<bool()>& done,
+                       std::source_location where = std::source_location::current());
+  /// Waits until the page on show is complete.
+  void settle() const;
+  /// Also waits for the run to end.
+  void finish() const;
+
+  void trigger(const char* action) const;
+  void go_to(const char* page) const;
+  void click(const char* button) const;
+  void click_point(const char* plot, QPointF point) const;
+  void click_row(const char* table, int row) const;
+  void type(const char* field, const QString& text) const;
+  void set_number(const QString& field, int64_t value) const;
+  /// Moves through a combo box with the keyboard.
+  void choose(const char* box, const QString& start_of_text) const;
+  /// Answers the file dialog that is open.
+  void give_path(const QString& chosen) const;
+  /// Waits for a message box, closes it, and gives its text.
+  QString dismiss_message() const;
+
+  /// Through the dialog. `target` is how its entry starts. Without `trials` the run goes on until it is
+  /// stopped.
+  void start_session(const QString& workload, const QString& folder, const QString& target,
+                     int trials = 0) const;
+
+ private:
+  QTemporaryDir scratch_;
+  std::unique_ptr<ui::MainWindow> window_;
+};
+
+}  // namespace runnel::testing

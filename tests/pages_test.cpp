@@ -1,0 +1,316 @@
+// Each page of the real window, on a CPU session and on a CUDA one that only predicts.
+
+#include <QAbstractItemModelTester>
+#include <QCheckBox>
+#include <QClipboard>
+#include <QComboBox>
+#include <QPushButton>
+#include <QSpinBox>
+
+#include "engine/codegen/cuda/nvrtc.h"
+#include "tests/gui/driver.h"
+#include "tests/support/testing.h"
+#include "ui/models/task_model.h"
+#include "ui/models/text.h"
+#include "ui/models/trial_model.h"
+#include "ui/pages/compare_page.h"
+#include "ui/pages/formulas_page.h"
+#include "ui/widgets/formula_view.h"
+#include "ui/widgets/graph_view.h"
+#include "ui/widgets/nest_tree.h"
+#include "ui/widgets/tile_picture.h"
+
+using namespace runnel;
+using namespace runnel::testing;
+using namespace runnel::ui;
+
+class PagesTest : public QObject {
+  Q_OBJECT
+
+ public:
+  explicit PagesTest(bool cuda) : cuda_(cuda) {}
+
+ private:
+  bool cuda_;
+  Driver user_;
+
+  const SessionState& state() const { return user_.state(); }
+  const Trial& selected() const { return state().trials()[user_.bench().trial().value()]; }
+  QString workload() const { return "dense:m=60,n=90,k=128"; }
+  QString target() const { return cuda_ ? "A100" : "CPU"; }
+  /// A knob of the register tile.
+  std::string tile() const { return "m_reg"; }
+
+  void paste(const std::string& text) const {
+    QGuiApplication::clipboard()->setText(qt(text));
+    user_.click("paste");
+    user_.settle();
+  }
+
+  NamedSchedule draft() const {
+    user_.click("copy");
+    Subject subject = user_.bench().subject().value();
+    subject.schedule = parse_schedule(QGuiApplication::clipboard()->text().toStdString(), *subject.space);
+    return subject.named();
+  }
+
+ private slots:
+  void initTestCase() {
+    if (cuda_ && !why_cuda_cannot_compile(80).empty()) QSKIP("This build has no NVRTC.");
+    for (const char* page : {"overview_page", "convergence_page", "landscape_page", "trials_page",
+                             "nest_page", "formulas_page", "editor_page", "compare_page"}) {
+      user_.go_to(page);
+    }
+    for (const TableView* table : user_.window().findChildren<TableView*>()) {
+      new QAbstractItemModelTester(qobject_cast<QSortFilterProxyModel*>(table->model())->sourceModel(),
+                                   table->model());
+    }
+    user_.start_session(workload(), "other", target(), 3);
+    user_.finish();
+    user_.start_session(workload(), "own", target(), cuda_ ? 12 : 48);
+    user_.finish();
+  }
+
+  void init() { user_.bench().select_trial(0); }
+
+  void overview() {
+    user_.go_to("overview_page");
+    const TaskProgress& progress = state().progress(0);
+    QCOMPARE(user_.cell("tasks", 0, TaskModel::kTrials).toInt(), cuda_ ? 12 : 48);
+    QCOMPARE(user_.cell("tasks", 0, TaskModel::kBest), figure_string(progress.best_ms));
+    QCOMPARE(user_.cell("tasks", 0, TaskModel::kShare), "100%");
+    QCOMPARE(user_.series("total", "best schedules").points.back().y(), progress.best_ms);
+    QCOMPARE(user_.label("headline").contains("predicted"), cuda_);
+  }
+
+  void convergence() {
+    user_.go_to("convergence_page");
+    const auto& plot = user_.find<Plot>("convergence");
+    size_t dots = 0;
+    for (const Series& series : plot.chart().series) dots += series.ids.size();
+    QCOMPARE(dots, state().trials().size());
+    const Trial fastest = std::ranges::min(
+        state().trials(), {}, [](const Trial& trial) { return trial.figure_ms().value_or(HUGE_VAL); });
+    QCOMPARE(user_.series("convergence", "best so far").points.back().y(), fastest.figure_ms());
+    QCOMPARE(plot.chart().y.label.contains("predicted"), cuda_);
+    QCOMPARE(user_.find<Plot>("accuracy").chart().note.isEmpty(), !cuda_);
+    QCOMPARE(user_.series("roofline", "tasks").points.at(0).y(),
+             gflops(state().tasks()[0], state().progress(0).best_ms));
+
+    const Series gradient = user_.series("convergence", "gradient");
+    user_.click_point("convergence", gradient.points.back());
+    QCOMPARE(user_.bench().trial(), gradient.ids.back());
+    VERIFY_CONTAINS(user_.label("heading"), QString("Trial %1,").arg(selected().id));
+    QVERIFY(!user_.find<QCheckBox>("follow").isChecked());
+
+    const QPointF before = plot.pixel_of(gradient.points.front());
+    QTest::keyClick(&user_.find<Plot>("convergence"), Qt::Key_Plus);
+    user_.trigger("previous");
+    QVERIFY(plot.pixel_of(gradient.points.front()).x() < before.x() - 5);
+
+    user_.choose("up", "GFLOP/s");
+    user_.choose("across", "by time");
+    QCOMPARE(user_.series("convergence", "best so far").points.back(),
+             QPointF(state().trials().back().elapsed_s, *gflops(state().tasks()[0], fastest.figure_ms())));
+    user_.click("overlay");
+    user_.give_path(user_.path("other"));
+    QCOMPARE(user_.series("convergence", cuda_ ? "other (predicted)" : "other").points.back().x(),
+             read_session(user_.path("other").toStdString()).trials().back().elapsed_s);
+  }
+
+  void landscape() {
+    const Trail& trail = state().progress(0).trails.begin()->second;
+    user_.bench().select_trial(static_cast<size_t>(
+        std::ranges::find(state().trials(), trail.sketch, &Trial::sketch) - state().trials().begin()));
+    user_.go_to("landscape_page");
+    // At their largest, these two need too many threads or registers.
+    const std::string across = cuda_ ? "m_thread" : "m_reg";
+    user_.choose("knob_across", qt(across));
+    user_.choose("knob_up", cuda_ ? "n_thread" : "n_reg");
+    user_.set_number("round", 1);
+    user_.settle();
+    QCOMPARE(user_.bench().knob(), across);
+    const HeatMap heat = user_.find<Plot>("landscape").chart().heat.value();
+    QVERIFY(!heat.shaded.front() && heat.shaded.back() && heat.range.low < heat.range.high);
+    const std::vector<QPointF> path = user_.series("landscape", "descent").points;
+    const auto column = static_cast<size_t>(std::ranges::find(trail.names, across) - trail.names.begin());
+    QCOMPARE(path.size(), trail.paths.front().size());
+    QCOMPARE(path.back().x(), trail.paths.front().back()[column]);
+    QVERIFY(!user_.series("landscape", "rounded").points.empty());
+
+    user_.click("replay");
+    Driver::wait_for([&] { return user_.series("landscape", "descent").points.size() < path.size(); });
+    QVERIFY(user_.series("landscape", "trials").points.empty());
+    Driver::wait_for([&] { return !user_.series("landscape", "trials").points.empty(); });
+    const Series trials = user_.series("landscape", "trials");
+    user_.click_point("landscape", trials.points.front());
+    QCOMPARE(selected().knobs.at(across), trials.points.front().x());
+  }
+
+  void trials() {
+    user_.go_to("trials_page");
+    QCOMPARE(user_.rows("trials"), std::ssize(state().trials()));
+    user_.find<TableView>("trials").sortByColumn(TrialModel::kPredicted, Qt::AscendingOrder);
+    user_.click_row("trials", 0);
+    QCOMPARE(selected().predicted_ms,
+             std::ranges::min(state().trials(), {}, &Trial::predicted_ms).predicted_ms);
+    QCOMPARE(user_.cell("trials", 0, TrialModel::kInterval).contains(" to "), !cuda_);
+    user_.type("trial_filter", "DEFAULT m_reg");
+    Driver::wait_for([&] { return user_.rows("trials") == 1; });
+    QCOMPARE(user_.cell("trials", 0, TrialModel::kNumber), "1");
+  }
+
+  void loop_nest() {
+    user_.go_to("nest_page");
+    auto& tree = user_.find<NestTree>();
+    const auto with = [&](const QString& text, int column) {
+      return tree.findItems(text, Qt::MatchContains | Qt::MatchRecursive, column);
+    };
+    QVERIFY(!with(cuda_ ? "threads" : "vector", NestTree::kKind).empty());
+    QVERIFY(with(qt(tile()), NestTree::kText).empty());
+    VERIFY_CONTAINS(user_.code("source"), cuda_ ? "__global__" : "define");
+    user_.click("symbolic");
+    user_.settle();
+    tree.setCurrentItem(with("< n_reg", NestTree::kText).at(0));
+    QCOMPARE(user_.bench().knob(), "n_reg");
+    QCOMPARE(tree.currentItem()->text(NestTree::kExtent).toInt(), selected().knobs.at("n_reg"));
+    tree.setCurrentItem(tree.topLevelItem(0)->child(0));
+    const std::vector<Touch>& touches = static_cast<TilePicture&>(user_.find<QWidget>("tiles")).touches();
+    QCOMPARE(std::ranges::find(touches, Scope::Output, &Touch::scope)->bytes, 60 * 90 * 4);
+    if (cuda_) return;
+    user_.choose("language", "Assembly");
+    user_.settle();
+    VERIFY_CONTAINS(user_.code("source"), ".globl");
+  }
+
+  void formulas() {
+    user_.go_to("formulas_page");
+    QCOMPARE(user_.cell("formulas", 0, FormulasPage::kPull), "1");
+    user_.type("formula_filter", "accumulators y.update");
+    QCOMPARE(user_.rows("formulas"), 1);
+    user_.click_row("formulas", 0);
+    user_.settle();
+    VERIFY_CONTAINS(static_cast<FormulaView&>(user_.find<QWidget>("exact")).plain_text(), qt(tile()));
+    const int row = static_cast<int>(user_.bench().subject()->knob_named(tile()).value());
+    user_.click_row("derivatives", row);
+    user_.settle();
+    // The accumulators are in proportion to each side of the register tile.
+    const double each = user_.cell("formulas", 0, FormulasPage::kValue).toDouble() /
+                        static_cast<double>(selected().knobs.at(tile()));
+    QCOMPARE(user_.cell("derivatives", row, 2).toDouble(), each);
+    for (const char* curve : {"exact", "smoothed"}) {
+      const QPointF end = user_.series("response", curve).points.back();
+      QCOMPARE(end.y(), each * end.x());
+    }
+  }
+
+  void editor() {
+    user_.go_to("editor_page");
+    const NamedSchedule start = draft();
+    QCOMPARE(start.knobs, selected().knobs);
+    const QString nest = user_.code("draft");
+    user_.set_number(qt(tile()), 1000);
+    user_.settle();
+    VERIFY_CONTAINS(user_.label("verdict"), "Not legal: m_reg is 1000");
+    QVERIFY(!user_.find<QPushButton>("measure").isEnabled());
+    user_.click("undo");
+    user_.settle();
+    QCOMPARE(user_.code("draft"), nest);
+
+    paste(start.sketch + " m_reg=2");
+    VERIFY_CONTAINS(user_.dismiss_message(), "is missing");
+    NamedSchedule edited = start;
+    edited.knobs[tile()] = 1;
+    edited.knobs["n_reg"] = 1;
+    paste(schedule_text(edited));
+    VERIFY_CONTAINS(user_.label("verdict"), "Predicted");
+    QVERIFY(user_.code("draft") != nest);
+    user_.click("measure");
+    user_.finish();
+    const Trial measured = state().trials().back();
+    QVERIFY(measured.origin == kManualOrigin && measured.knobs == edited.knobs);
+    QCOMPARE(measured.result.status, cuda_ ? TrialStatus::Predicted : TrialStatus::Ok);
+    VERIFY_CONTAINS(user_.label("standing"), QString("Trial %1:").arg(measured.id));
+
+    user_.click("lock_m_reg");
+    const size_t before = state().trials().size();
+    user_.click("search");
+    Driver::wait_for([&] { return state().trials().size() >= before + 6; });
+    user_.bench().session().stop();
+    user_.finish();
+    for (const Trial& trial : std::span(state().trials()).subspan(before)) {
+      QVERIFY(trial.origin == "nearby" && trial.knobs.at(tile()) == 1);
+    }
+  }
+
+  void compare() {
+    user_.go_to("compare_page");
+    QVERIFY(!user_.find<QPushButton>("why").isEnabled());
+    const auto manual = std::ranges::find(state().trials(), kManualOrigin, &Trial::origin);
+    QVERIFY(manual != state().trials().end());
+    user_.click("pin");
+    user_.bench().select_trial(static_cast<size_t>(manual - state().trials().begin()));
+    user_.settle();
+    QVERIFY(user_.code("first_nest") != user_.code("second_nest") && user_.rows("feature_differences") > 0);
+    const size_t before = state().trials().size();
+    user_.click("why");
+    user_.finish();
+    VERIFY_CONTAINS(user_.label("finding"), cuda_ ? "By prediction" : "Side by side");
+    QStringList explained;
+    for (int row = 0; row < user_.rows("knob_differences"); ++row) {
+      if (user_.cell("knob_differences", row, ComparePage::kSlowdown) != "-")
+        explained << user_.cell("knob_differences", row, ComparePage::kKnobName);
+    }
+    QCOMPARE(explained, QStringList({"m_reg", "n_reg"}));
+    QCOMPARE(state().trials().size(), before + 4);
+  }
+
+  void exports() {
+    user_.go_to("convergence_page");
+    const auto exported = [&](const char* action, const QString& name, const QString& inside = {}) {
+      user_.trigger(action);
+      user_.give_path(user_.path(name));
+      return read_file(user_.path(name + inside).toStdString());
+    };
+    QCOMPARE(exported("export", "log.jsonl"), read_file(log_path(user_.path("own").toStdString())));
+    QCOMPARE(std::ranges::count(exported("export_csv", "trials.csv"), '\n'),
+             std::ssize(state().trials()) + 1);
+    QVERIFY(exported("export_png", "plot.png").starts_with("\x89PNG"));
+    QVERIFY(exported("export_pdf", "plot.pdf").starts_with("%PDF"));
+    VERIFY_CONTAINS(qt(exported("export_library", "library", "/model.h")), "model_run");
+    if (!cuda_) {
+      VERIFY_CONTAINS(qt(exported("export_t4", "t4.json")), "configuration");
+      return;
+    }
+    user_.trigger("export_t4");
+    user_.give_path(user_.path("t4.json"));
+    VERIFY_CONTAINS(user_.dismiss_message(), "predict");
+  }
+
+  void the_graph_of_a_model_selects_its_tasks() {
+    user_.start_session(QString::fromStdString(model_folder("resnet50_dynamo") / "model.onnx"), "model",
+                        target(), 2);
+    user_.finish();
+    user_.go_to("overview_page");
+    auto& graph = user_.find<GraphView>();
+    const std::vector<KernelCall>& calls = state().header().calls;
+    QCOMPARE(graph.box_count(), calls.size());
+    QVERIFY(std::ranges::any_of(calls, [](const KernelCall& call) { return call.inputs.size() == 2; }));
+    QTest::mouseClick(&graph, Qt::LeftButton, {}, graph.box_of(calls.size() - 1).center().toPoint());
+    QCOMPARE(user_.find<TableView>("tasks").selected(), calls.back().task);
+    user_.go_to("editor_page");
+    QVERIFY(!user_.find<QPushButton>("measure").isVisible());
+  }
+};
+
+int main(int argc, char** argv) {
+  const QApplication app(argc, argv);
+  int failures = 0;
+  for (const bool cuda : {false, true}) {
+    PagesTest test(cuda);
+    failures += QTest::qExec(&test, argc, argv);
+  }
+  return failures;
+}
+
+#include "pages_test.moc"

@@ -1,0 +1,116 @@
+#include "ui/charts/convergence_chart.h"
+
+#include <QObject>
+#include <algorithm>
+#include <array>
+
+#include "ui/models/text.h"
+
+namespace runnel::ui {
+namespace {
+
+using Style = Series::Style;
+
+/// The scale ends at this multiple of the best, or at a line's start if that is slower.
+constexpr double kScaleReach = 3;
+
+Series series_for(const std::string& origin) {
+  static const std::map<std::string, std::pair<Style, Tone>> looks{
+      {"default", {Style::Rings, Tone::Ink}},
+      {"gradient", {Style::Circles, Tone::Blue}},
+      {"droplet", {Style::Diamonds, Tone::Green}},
+      {"nearby", {Style::Circles, Tone::Purple}},
+      {kManualOrigin, {Style::Squares, Tone::Purple}}};
+  const auto [style, tone] = looks.contains(origin) ? looks.at(origin) : std::pair{Style::Squares, Tone::Sky};
+  return {qt(origin), style, tone};
+}
+
+double place_of(const Trial& trial, size_t row, const ConvergenceView& view) {
+  return view.by_time ? trial.elapsed_s : static_cast<double>(row + 1);
+}
+
+/// In milliseconds.
+Series best_line(const SessionState& state, size_t task, const ConvergenceView& view, const QString& name,
+                 Tone tone) {
+  Series line{name, Style::Steps, tone};
+  const std::vector<size_t>& positions = state.progress(task).trials;
+  double best = HUGE_VAL;
+  for (size_t row = 0; row < positions.size(); ++row) {
+    const Trial& trial = state.trials()[positions[row]];
+    const double before = std::exchange(best, std::min(best, trial.figure_ms().value_or(best)));
+    if (best < before || (row + 1 == positions.size() && best < HUGE_VAL))
+      line.points.emplace_back(place_of(trial, row, view), best);
+  }
+  return line;
+}
+
+std::vector<Series> best_lines(const SessionState& state, size_t task, const ConvergenceView& view) {
+  constexpr std::array kTones{Tone::Purple, Tone::Ink, Tone::Sky, Tone::Red};
+  std::vector<Series> lines;
+  for (const Overlay& overlay : view.overlays) {
+    const std::vector<Task>& tasks = overlay.state->tasks();
+    const auto twin = std::ranges::find(tasks, state.tasks()[task].key, &Task::key);
+    if (twin == tasks.end()) continue;
+    lines.push_back(best_line(*overlay.state, static_cast<size_t>(twin - tasks.begin()), view, overlay.name,
+                              kTones[lines.size() % kTones.size()]));
+  }
+  lines.push_back(best_line(state, task, view, QObject::tr("best so far"), Tone::Orange));
+  return lines;
+}
+
+double slow_edge(const std::vector<Series>& lines, const SessionState& state, size_t task) {
+  double edge = 0;
+  double reach = 0;
+  for (const Series& line : lines) {
+    if (line.points.empty()) continue;
+    edge = std::max({edge, line.points.front().y(), 1.1 * line.points.back().y()});
+    reach = kScaleReach * line.points.back().y();
+  }
+  for (const size_t position : state.progress(task).trials) {
+    edge = std::max(edge, std::min(state.trials()[position].figure_ms().value_or(0), reach));
+  }
+  return edge > 0 ? edge : 1;
+}
+
+}  // namespace
+
+Chart convergence_chart(const SessionState& state, size_t task, std::optional<size_t> selected,
+                        const ConvergenceView& view) {
+  const std::vector<size_t>& positions = state.progress(task).trials;
+  std::vector<Series> lines = best_lines(state, task, view);
+  const double edge_ms = view.as_rate ? HUGE_VAL : slow_edge(lines, state, task);
+  std::map<std::string, Series> by_origin;
+  Series slower{QObject::tr("slower"), Style::Triangles, Tone::Faint};
+  Series failed{QObject::tr("failed"), Style::Crosses, Tone::Red};
+  Series marker{{}, Style::Selection, Tone::Ink};
+  for (size_t row = 0; row < positions.size(); ++row) {
+    const Trial& trial = state.trials()[positions[row]];
+    const std::optional<double> figure = trial.figure_ms();
+    const QPointF point(place_of(trial, row, view), std::min(figure.value_or(edge_ms), edge_ms));
+    if (!by_origin.contains(trial.origin)) by_origin.emplace(trial.origin, series_for(trial.origin));
+    (!figure ? failed : *figure > edge_ms ? slower : by_origin.at(trial.origin)).add(point, positions[row]);
+    if (positions[row] == selected) marker.points.push_back(point);
+  }
+
+  Chart chart{.note = positions.empty() ? QObject::tr("This task has no trial yet.") : QString()};
+  for (auto& [origin, series] : by_origin) chart.series.push_back(std::move(series));
+  chart.series.push_back(std::move(slower));
+  chart.series.push_back(std::move(failed));
+  std::ranges::move(lines, std::back_inserter(chart.series));
+  chart.series.push_back(std::move(marker));
+  for (Series& series : chart.series) {
+    for (QPointF& point : series.points) {
+      if (view.as_rate) point.ry() = gflops(state.tasks()[task], point.y()).value();
+    }
+  }
+  const QString source = state.header().predict_only ? QObject::tr("predicted") : QObject::tr("measured");
+  chart.x = {view.by_time ? QObject::tr("seconds of tuning") : QObject::tr("trials of the task"),
+             chart.span(&QPointF::x, false),
+             view.by_time ? ChartAxis::Scale::Linear : ChartAxis::Scale::Whole};
+  chart.x.range.low = std::min(0.0, -0.01 * chart.x.range.high);
+  chart.y = {source + (view.as_rate ? QObject::tr(" GFLOP/s") : QObject::tr(" latency, ms")),
+             chart.span(&QPointF::y, false)};
+  return chart;
+}
+
+}  // namespace runnel::ui

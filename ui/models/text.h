@@ -1,0 +1,22 @@
+#pragma once
+
+#include <QString>
+#include <optional>
+#include <string>
+
+#include "sessions/wording.h"
+
+namespace runnel::ui {
+
+inline QString qt(const std::string& text) { return QString::fromStdString(text); }
+inline QString figure_string(std::optional<double> value) { return qt(figure_text(value)); }
+
+/// Qt guesses whether a tooltip is HTML, so a name from a model must be escaped.
+inline QString plain_tip(const QString& text) {
+  return "<p style='white-space:pre-wrap'>" + text.toHtmlEscaped() + "</p>";
+}
+
+/// What became of a trial, in a few words.
+QString outcome_text(const Trial& trial);
+
+}  // namespace runnel::ui

@@ -1,0 +1,109 @@
+#include "ui/models/workbench.h"
+
+#include <algorithm>
+
+namespace runnel::ui {
+
+Workbench::Workbench() {
+  connect(&session_, &SessionController::opened, this, &Workbench::on_opened);
+  connect(&session_, &SessionController::updated, this, [this] { settle(kRecords); });
+  connect(&session_, &SessionController::phase_changed, this, [this] { emit changed(kPhase); });
+  connect(&jobs_, &Jobs::failed, this, [this](const QString& message) {
+    fault_ = message;
+    emit changed(kSubject);
+  });
+}
+
+void Workbench::on_opened() {
+  const std::vector<Task>& tasks = state().tasks();
+  const auto heaviest =
+      std::ranges::max_element(tasks, {}, [](const Task& task) { return task.flops * task.count; });
+  set_task(static_cast<size_t>(heaviest - tasks.begin()), kEverything);
+}
+
+void Workbench::select_task(size_t task) {
+  if (task != task_) set_task(task, kTask | kTrial | kSubject | kLoop | kPin);
+}
+
+void Workbench::set_task(size_t task, Changes changes) {
+  task_ = task;
+  trial_ = pinned_ = std::nullopt;
+  follows_best_ = true;
+  loop_.clear();
+  fault_.clear();
+  space_.reset();
+  jobs_.start(
+      [own = state().tasks()[task], target = state().header().target] {
+        return std::make_shared<const SearchSpace>(own.computation, target, own.cold_constants);
+      },
+      [this](std::shared_ptr<const SearchSpace> space) {
+        space_ = std::move(space);
+        settle(kSubject);
+      });
+  settle(changes);
+}
+
+void Workbench::settle(Changes changes) {
+  const TaskProgress& own = progress();
+  const std::optional<size_t> best = own.best || own.trials.empty() ? own.best : own.trials.front();
+  if ((follows_best_ || !trial_) && trial_ != best) {
+    trial_ = best;
+    changes |= kTrial | kSubject;
+  }
+  if (changes.testFlag(kSubject)) {
+    subject_ = trial_ ? subject_of(*trial_) : std::nullopt;
+    if (subject_ && !subject_->knob_named(knob_) && !subject_->knobs().empty())
+      knob_ = subject_->knobs().front().name;
+  }
+  emit changed(changes);
+}
+
+std::optional<Subject> Workbench::subject_of(size_t position) const {
+  const Trial& trial = state().trials()[position];
+  const std::optional<Schedule> schedule = space_ ? space_->find(trial.sketch, trial.knobs) : std::nullopt;
+  if (!schedule) return {};
+  return Subject{space_, state().header().target, *schedule};
+}
+
+QString Workbench::why_no_subject() const {
+  if (!fault_.isEmpty()) return fault_;
+  if (!trial_) return tr("This task has no trial yet. Its schedule shows here once it has one.");
+  if (!space_) return tr("Working out the task's loop nests…");
+  return tr("This trial names a sketch or knobs that the task does not have.");
+}
+
+void Workbench::select_trial(size_t position) {
+  if (position == trial_) return;
+  trial_ = position;
+  follows_best_ = false;
+  settle(kTrial | kSubject);
+}
+
+void Workbench::step_trial(int steps) {
+  if (!trial_) return;
+  const std::vector<size_t>& trials = progress().trials;
+  const ptrdiff_t row = std::ranges::lower_bound(trials, *trial_) - trials.begin() + steps;
+  select_trial(trials[static_cast<size_t>(std::clamp<ptrdiff_t>(row, 0, std::ssize(trials) - 1))]);
+}
+
+void Workbench::follow_best(bool follows) {
+  follows_best_ = follows;
+  if (task_) settle(kTrial);
+}
+
+void Workbench::select_knob(const std::string& name) {
+  if (std::exchange(knob_, name) != name) emit changed(kKnob);
+}
+
+void Workbench::select_loop(const std::string& key, const std::set<std::string>& knobs) {
+  loop_ = key;
+  if (!knobs.empty() && !knobs.contains(knob_)) knob_ = *knobs.begin();
+  emit changed(kLoop | kKnob);
+}
+
+void Workbench::pin_trial() {
+  pinned_ = trial_;
+  emit changed(kPin);
+}
+
+}  // namespace runnel::ui

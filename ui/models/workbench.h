@@ -1,0 +1,88 @@
+#pragma once
+
+#include "sessions/analysis/subject.h"
+#include "ui/models/jobs.h"
+#include "ui/models/session_controller.h"
+
+namespace runnel::ui {
+
+enum Change : uint16_t {
+  kSession = 1,
+  kRecords = 2,
+  kPhase = 4,
+  kTask = 8,
+  kTrial = 16,
+  kSubject = 32,
+  kKnob = 64,
+  kLoop = 128,
+  kPin = 256,
+  kEverything = 511
+};
+using Changes = QFlags<Change>;
+
+/// The session, and the one selection that drives every view: a task, a trial of it, a loop and a knob. A
+/// trial is named by its position in the session's trials.
+class Workbench : public QObject {
+  Q_OBJECT
+
+ public:
+  Workbench();
+
+  SessionController& session() { return session_; }
+  const SessionController& session() const { return session_; }
+  const SessionState& state() const { return session_.state(); }
+
+  std::optional<size_t> task() const { return task_; }
+  /// Of the selected task.
+  const TaskProgress& progress() const { return state().progress(task_.value()); }
+  std::optional<size_t> trial() const { return trial_; }
+  bool follows_best() const { return follows_best_; }
+  const std::string& knob() const { return knob_; }
+  const std::string& loop() const { return loop_; }
+  /// A trial of the task that is kept for comparing.
+  std::optional<size_t> pinned() const { return pinned_; }
+
+  /// The selected trial's schedule, once the task's space is worked out.
+  const std::optional<Subject>& subject() const { return subject_; }
+  bool busy() const { return jobs_.busy(); }
+  /// Why there is none, for the user.
+  QString why_no_subject() const;
+  /// Another trial of the task. Gives nothing before `subject` does, or if the space lacks its schedule.
+  std::optional<Subject> subject_of(size_t position) const;
+
+  /// Also follows its best.
+  void select_task(size_t task);
+  void select_trial(size_t position);
+  /// Moves among the task's trials, and stops at the ends.
+  void step_trial(int steps);
+  void follow_best(bool follows);
+  void select_knob(const std::string& name);
+  void select_loop(const std::string& key, const std::set<std::string>& knobs);
+  void pin_trial();
+
+ signals:
+  void changed(runnel::ui::Changes changes);
+
+ private:
+  void on_opened();
+  void set_task(size_t task, Changes changes);
+  /// Brings the trial and the subject into line, and announces all that changed.
+  void settle(Changes changes);
+
+  SessionController session_;
+  std::optional<size_t> task_;
+  std::optional<size_t> trial_;
+  std::optional<size_t> pinned_;
+  bool follows_best_ = true;
+  std::string knob_;
+  std::string loop_;
+  std::shared_ptr<const SearchSpace> space_;
+  std::optional<Subject> subject_;
+  QString fault_;
+  Jobs jobs_;
+};
+
+}  // namespace runnel::ui
+
+// Inside the namespace, these would hide Qt's operators for key combinations.
+Q_DECLARE_OPERATORS_FOR_FLAGS(runnel::ui::Changes)

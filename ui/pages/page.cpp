@@ -1,0 +1,54 @@
+#include "ui/pages/page.h"
+
+#include <QStackedLayout>
+
+#include "ui/models/text.h"
+#include "ui/widgets/layouts.h"
+
+namespace runnel::ui {
+
+Page::Page(Workbench& bench, Needs needs)
+    : bench_(bench), needs_(needs), stack_(new QStackedLayout(this)), message_(plain_label("empty")) {
+  message_->setAlignment(Qt::AlignCenter);
+  message_->setWordWrap(true);
+  message_->setForegroundRole(QPalette::PlaceholderText);
+  stack_->addWidget(message_);
+  connect(&bench, &Workbench::changed, this, &Page::catch_up);
+  connect(&jobs_, &Jobs::failed, this, [this](const QString& message) {
+    message_->setText(message);
+    stack_->setCurrentWidget(message_);
+  });
+}
+
+void Page::set_content(QWidget* content) { stack_->addWidget(content); }
+
+void Page::showEvent(QShowEvent* event) {
+  catch_up({});
+  QWidget::showEvent(event);
+}
+
+void Page::catch_up(Changes changes) {
+  pending_ |= changes;
+  if (changes.testFlag(kTask)) jobs_.drop();
+  if (!isVisible()) return;
+  const QString lack = needs_ != Needs::Nothing && !bench_.task()
+                           ? tr("No session is open. Start one with Ctrl+N, or open one with Ctrl+O.")
+                       : needs_ == Needs::Subject && !bench_.subject() ? bench_.why_no_subject()
+                                                                       : QString();
+  if (!lack.isEmpty()) {
+    message_->setText(lack);
+    stack_->setCurrentWidget(message_);
+  } else if (pending_ != 0) {
+    stack_->setCurrentIndex(1);
+    refresh(std::exchange(pending_, {}));
+  }
+}
+
+QString Page::describe_trial(size_t position) const {
+  const Trial& trial = state().trials().at(position);
+  return tr("Trial %1, %2: %3\n%4")
+      .arg(QString::number(trial.id), qt(trial.origin), outcome_text(trial),
+           qt(schedule_text({trial.sketch, trial.knobs})));
+}
+
+}  // namespace runnel::ui

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <QMenu>
+
+#include "ui/models/workbench.h"
+
+namespace runnel::ui {
+
+/// Writes the session in each format, off the GUI thread, and the plot on show as a picture.
+class ExportMenu : public QMenu {
+  Q_OBJECT
+
+ public:
+  /// Plots are looked for in `window`.
+  ExportMenu(const Workbench& bench, QWidget* window);
+  bool busy() const { return jobs_.busy(); }
+
+ signals:
+  /// For the status line.
+  void told(const QString& news);
+
+ private:
+  /// Gets the session's folder and the destination, and gives what else the user should know.
+  using Writer = std::function<std::string(const std::filesystem::path&, const std::filesystem::path&)>;
+
+  QAction* add_format(const char* name, const QString& text, const std::function<QString()>& ending,
+                      const Writer& write);
+  void export_plot(const QString& suffix);
+
+  const Workbench& bench_;
+  QWidget* window_;
+  Jobs jobs_;
+};
+
+}  // namespace runnel::ui

@@ -1,0 +1,52 @@
+#include "ui/views/selection_bar.h"
+
+#include <QCheckBox>
+#include <QComboBox>
+#include <QHBoxLayout>
+
+#include "ui/models/text.h"
+#include "ui/widgets/layouts.h"
+
+namespace runnel::ui {
+
+SelectionBar::SelectionBar(Workbench& bench)
+    : bench_(bench),
+      task_(with_tip(named<QComboBox>("task"), tr("The kernel that the pages show."))),
+      trial_(plain_label("heading")),
+      follow_(with_tip(named<QCheckBox>("follow", tr("&Follow the best")),
+                       tr("Keeps the task's best trial selected while the search goes on."))) {
+  task_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
+  task_->setMinimumContentsLength(40);
+  task_->setMaxVisibleItems(30);
+  auto* layout = new QHBoxLayout(this);
+  layout->setContentsMargins(12, 0, 8, 0);
+  layout->addWidget(label_for(task_, tr("&Task")));
+  layout->addWidget(task_);
+  layout->addSpacing(8);
+  layout->addWidget(trial_, 1);
+  layout->addWidget(follow_);
+  connect(task_, &QComboBox::activated, this,
+          [this](int task) { bench_.select_task(static_cast<size_t>(task)); });
+  connect(follow_, &QCheckBox::clicked, &bench, &Workbench::follow_best);
+  connect(&bench, &Workbench::changed, this, &SelectionBar::refresh);
+  setEnabled(false);
+}
+
+void SelectionBar::refresh(Changes changes) {
+  if (!changes.testFlag(kTrial)) return;
+  setEnabled(true);
+  if (changes.testFlag(kSession)) {
+    task_->clear();
+    for (const Task& task : bench_.state().tasks()) task_->addItem(qt(task.name));
+  }
+  task_->setCurrentIndex(static_cast<int>(bench_.task().value()));
+  follow_->setChecked(bench_.follows_best());
+  const Trial* trial = bench_.trial() ? &bench_.state().trials()[*bench_.trial()] : nullptr;
+  trial_->setText(
+      trial == nullptr
+          ? tr("No trial yet")
+          : tr("Trial %1, %2: %3").arg(QString::number(trial->id), qt(trial->origin), outcome_text(*trial)));
+  trial_->setToolTip(plain_tip(trial_->text()));
+}
+
+}  // namespace runnel::ui

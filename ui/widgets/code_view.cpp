@@ -1,0 +1,95 @@
+#include "ui/widgets/code_view.h"
+
+#include <QRegularExpression>
+#include <QScrollBar>
+#include <QTextBlock>
+
+#include "ui/widgets/theme.h"
+
+namespace runnel::ui {
+namespace {
+
+QList<QTextLayout::FormatRange> formats_for(const QString& text, const QPalette& palette) {
+  // Later rules paint over earlier ones.
+  static const std::vector<std::pair<QRegularExpression, Tone>> rules{
+      {QRegularExpression(R"((?<![\w%.])\d+(\.\d+)?(e[-+]?\d+)?f?\b)"), Tone::Green},
+      {QRegularExpression(
+           R"(\b(for|if|else|peel|compute|prepare|define|br|ret|phi|load|store|call|const|void|float|int)\b)"),
+       Tone::Blue},
+      {QRegularExpression(R"(^(input|constant|output|workspace|packed|local|shared|register)\b|^\t[a-z]\w*)"),
+       Tone::Blue},
+      {QRegularExpression(
+           R"(^\s*(parallel|unrolled|vector|blocks|threads|cooperative|pipelined|barrier)\b|\b__\w+|%[xyz]mm\d+)"),
+       Tone::Purple},
+      {QRegularExpression(R"(^\s*(#|//).*|(^|\s); .*|^\t\..*)"), Tone::Faint},
+  };
+  QList<QTextLayout::FormatRange> formats;
+  for (const auto& [pattern, tone] : rules) {
+    QTextCharFormat format;
+    format.setForeground(colour_of(tone, palette));
+    for (const QRegularExpressionMatch& match : pattern.globalMatch(text)) {
+      formats.append(
+          {static_cast<int>(match.capturedStart()), static_cast<int>(match.capturedLength()), format});
+    }
+  }
+  return formats;
+}
+
+}  // namespace
+
+CodeView::CodeView(const char* name) {
+  setObjectName(name);
+  setReadOnly(true);
+  setTextInteractionFlags(Qt::TextSelectableByMouse | Qt::TextSelectableByKeyboard);
+  setLineWrapMode(NoWrap);
+  setFont(code_font());
+  setTabStopDistance(4 * fontMetrics().horizontalAdvance(' '));
+  connect(verticalScrollBar(), &QScrollBar::valueChanged, this, &CodeView::highlight_visible_lines,
+          Qt::QueuedConnection);
+}
+
+void CodeView::show_text(const QString& text) {
+  const int position = verticalScrollBar()->value();
+  setExtraSelections({});
+  setPlainText(text);
+  verticalScrollBar()->setValue(position);
+  highlight_visible_lines();
+}
+
+void CodeView::mark_lines_not_in(const QString& other) {
+  QSet<QString> known;
+  for (const QString& line : other.split('\n')) known.insert(line.trimmed());
+  QTextCharFormat tint;
+  tint.setBackground(with_alpha(colour_of(Tone::Orange, palette()), 40));
+  tint.setProperty(QTextFormat::FullWidthSelection, true);
+  QList<QTextEdit::ExtraSelection> marks;
+  for (QTextBlock block = document()->begin(); block.isValid(); block = block.next()) {
+    if (!known.contains(block.text().trimmed())) marks.append({QTextCursor(block), tint});
+  }
+  setExtraSelections(marks);
+}
+
+void CodeView::highlight_visible_lines() {
+  QTextBlock block = firstVisibleBlock();
+  for (int left = height() / fontMetrics().height() + 2; left > 0 && block.isValid();
+       --left, block = block.next()) {
+    if (block.userState() == colouring_) continue;
+    block.setUserState(colouring_);
+    block.layout()->setFormats(formats_for(block.text(), palette()));
+    document()->markContentsDirty(block.position(), block.length());
+  }
+}
+
+void CodeView::changeEvent(QEvent* event) {
+  QPlainTextEdit::changeEvent(event);
+  if (event->type() != QEvent::PaletteChange) return;
+  ++colouring_;
+  highlight_visible_lines();
+}
+
+void CodeView::resizeEvent(QResizeEvent* event) {
+  QPlainTextEdit::resizeEvent(event);
+  highlight_visible_lines();
+}
+
+}  // namespace runnel::ui

@@ -1,0 +1,50 @@
+#include "ui/widgets/dialogs.h"
+
+#include <QFileDialog>
+#include <QMessageBox>
+
+namespace runnel::ui {
+namespace {
+
+QFileDialog* chooser(QWidget* parent, const QString& title, const QString& filter,
+                     const PathHandler& chosen) {
+  auto* dialog = new QFileDialog(parent, title, {}, filter);
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  QObject::connect(dialog, &QFileDialog::fileSelected, parent, chosen);
+  return dialog;
+}
+
+}  // namespace
+
+void ask_for_folder(QWidget* parent, const QString& title, const PathHandler& chosen) {
+  QFileDialog* dialog = chooser(parent, title, {}, chosen);
+  dialog->setFileMode(QFileDialog::Directory);
+  dialog->setOption(QFileDialog::ShowDirsOnly);
+  dialog->open();
+}
+
+void ask_to_open(QWidget* parent, const QString& title, const QString& filter, const PathHandler& chosen) {
+  QFileDialog* dialog = chooser(parent, title, filter + QObject::tr(";;All files (*)"), chosen);
+  dialog->setFileMode(QFileDialog::ExistingFile);
+  dialog->open();
+}
+
+void ask_to_save(QWidget* parent, const QString& title, const QString& suggestion,
+                 const PathHandler& chosen) {
+  const QString suffix = QFileInfo(suggestion).suffix();
+  QFileDialog* dialog = chooser(parent, title, suffix.isEmpty() ? QString() : "*." + suffix, chosen);
+  dialog->setAcceptMode(QFileDialog::AcceptSave);
+  dialog->setDefaultSuffix(suffix);
+  dialog->selectFile(suggestion);
+  dialog->open();
+}
+
+QDialog* show_error(QWidget* parent, const QString& title, const QString& message) {
+  auto* box = new QMessageBox(QMessageBox::Critical, title, message, QMessageBox::Ok, parent);
+  box->setTextFormat(Qt::PlainText);
+  box->setAttribute(Qt::WA_DeleteOnClose);
+  box->open();
+  return box;
+}
+
+}  // namespace runnel::ui

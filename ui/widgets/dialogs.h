@@ -1,0 +1,20 @@
+#pragma once
+
+#include <QString>
+#include <functional>
+
+class QDialog;
+class QWidget;
+
+/// These return at once, so a session keeps updating behind them.
+namespace runnel::ui {
+
+using PathHandler = std::function<void(const QString&)>;
+
+void ask_for_folder(QWidget* parent, const QString& title, const PathHandler& chosen);
+void ask_to_open(QWidget* parent, const QString& title, const QString& filter, const PathHandler& chosen);
+/// The suffix of `suggestion` is added to a name that has none.
+void ask_to_save(QWidget* parent, const QString& title, const QString& suggestion, const PathHandler& chosen);
+QDialog* show_error(QWidget* parent, const QString& title, const QString& message);
+
+}  // namespace runnel::ui

@@ -1,0 +1,92 @@
+#include "ui/widgets/formula_view.h"
+
+#include <QAction>
+#include <QClipboard>
+#include <QGuiApplication>
+#include <QPaintEvent>
+#include <QPainter>
+
+#include "ui/models/text.h"
+
+namespace runnel::ui {
+
+constexpr int kMargin = 10;
+/// The prior has hundreds, which would take too long to set.
+constexpr size_t kMostParts = 30;
+
+FormulaView::FormulaView(const char* name, bool smoothed) : smoothed_(smoothed) {
+  setObjectName(name);
+  setBackgroundRole(QPalette::Base);
+  setContextMenuPolicy(Qt::ActionsContextMenu);
+  connect(addAction(tr("Copy the exact formula as text")), &QAction::triggered, this,
+          [this] { QGuiApplication::clipboard()->setText(plain_text()); });
+}
+
+void FormulaView::show_formula(std::shared_ptr<const FormulaSheet> sheet, size_t quantity,
+                               std::vector<std::string> knobs, std::string selected_knob) {
+  sheet_ = std::move(sheet);
+  quantity_ = quantity;
+  knobs_ = std::move(knobs);
+  selected_knob_ = std::move(selected_knob);
+  typeset();
+}
+
+QString FormulaView::plain_text() const {
+  if (!sheet_) return {};
+  const Inspection::Quantity& quantity = sheet_->quantities[quantity_];
+  std::string text = quantity.name + " = " + to_string(quantity.formula, sheet_->part_names) + "\n";
+  for (const Formula& part : named_parts(quantity.formula, sheet_->part_names)) {
+    text += sheet_->part_names.at(part) + " = " + to_string(part, sheet_->part_names) + "\n";
+  }
+  return qt(text);
+}
+
+void FormulaView::typeset() {
+  lines_.clear();
+  left_out_ = 0;
+  if (sheet_) {
+    const Typesetter setter{font(), palette(), sheet_->part_names, knobs_, selected_knob_, smoothed_};
+    const Inspection::Quantity& quantity = sheet_->quantities[quantity_];
+    lines_.push_back(setter.equation(quantity.name, quantity.formula));
+    for (const Formula& part : named_parts(quantity.formula, sheet_->part_names)) {
+      if (lines_.size() > kMostParts) {
+        ++left_out_;
+      } else {
+        lines_.push_back(setter.equation({}, part));
+      }
+    }
+  }
+  QSizeF size(0, kMargin + (left_out_ > 0 ? 2 * fontMetrics().height() : 0));
+  for (const MathBox& line : lines_) {
+    size = {std::max(size.width(), line.width + 2 * kMargin),
+            size.height() + line.above + line.below + kMargin};
+  }
+  setMinimumSize(size.toSize());
+  update();
+}
+
+void FormulaView::paintEvent(QPaintEvent* event) {
+  QPainter painter(this);
+  painter.setRenderHint(QPainter::Antialiasing);
+  double top = kMargin;
+  for (const MathBox& line : lines_) {
+    const double bottom = top + line.above + line.below;
+    if (bottom >= event->rect().top() && top <= event->rect().bottom())
+      line.paint(painter, {kMargin, top + line.above});
+    top = bottom + kMargin;
+  }
+  painter.setFont(font());
+  painter.setPen(palette().placeholderText().color());
+  if (lines_.empty()) painter.drawText(rect(), Qt::AlignCenter, tr("Select a formula."));
+  if (left_out_ > 0) {
+    painter.drawText(QPointF(kMargin, top + fontMetrics().ascent()),
+                     tr("%1 more parts: the context menu copies all.").arg(left_out_));
+  }
+}
+
+void FormulaView::changeEvent(QEvent* event) {
+  if (event->type() == QEvent::PaletteChange || event->type() == QEvent::FontChange) typeset();
+  QWidget::changeEvent(event);
+}
+
+}  // namespace runnel::ui

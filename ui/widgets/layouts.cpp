@@ -1,0 +1,98 @@
+#include "ui/widgets/layouts.h"
+
+#include <QBoxLayout>
+#include <QScrollArea>
+#include <QSettings>
+#include <QSplitter>
+
+namespace runnel::ui {
+namespace {
+
+QWidget* box(QBoxLayout::Direction direction, std::initializer_list<QWidget*> widgets, QWidget* large) {
+  auto* holder = new QWidget;
+  auto* layout = new QBoxLayout(direction, holder);
+  layout->setContentsMargins({});
+  for (QWidget* widget : widgets) {
+    if (widget == nullptr) {
+      layout->addStretch(1);
+    } else {
+      layout->addWidget(widget, widget == large ? 1 : 0);
+    }
+  }
+  return holder;
+}
+
+}  // namespace
+
+QLabel* plain_label(const char* name, const QString& text) {
+  auto* label = named<QLabel>(name, text);
+  label->setTextFormat(Qt::PlainText);
+  label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+  label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  return label;
+}
+
+QLabel* label_for(QWidget* buddy, const QString& text) {
+  auto* label = new QLabel(text);
+  label->setBuddy(buddy);
+  return label;
+}
+
+QPushButton* button(const char* name, const QString& text, const QString& tip, std::function<void()> action) {
+  auto* made = with_tip(named<QPushButton>(name, text), tip);
+  made->setAutoDefault(false);
+  QObject::connect(made, &QPushButton::clicked, made, std::move(action));
+  return made;
+}
+
+// The themes keep their red in this role, so the label follows a change of theme.
+void set_alarm(QLabel* label, bool alarm) {
+  label->setForegroundRole(alarm ? QPalette::LinkVisited : QPalette::WindowText);
+}
+
+QWidget* row(std::initializer_list<QWidget*> widgets, QWidget* wide) {
+  return box(QBoxLayout::LeftToRight, widgets, wide);
+}
+QWidget* column(std::initializer_list<QWidget*> widgets, QWidget* tall) {
+  return box(QBoxLayout::TopToBottom, widgets, tall);
+}
+
+QWidget* titled(const QString& title, QWidget* content, QWidget* controls) {
+  QLabel* heading = plain_label("title", title);
+  QFont bold;
+  bold.setBold(true);
+  heading->setFont(bold);
+  content->setAccessibleName(title);
+  QWidget* pane =
+      column({controls == nullptr ? heading : row({heading, controls}, heading), content}, content);
+  pane->layout()->setSpacing(4);
+  return pane;
+}
+
+QWidget* scrolled(QWidget* content) {
+  auto* area = new QScrollArea;
+  area->setWidget(content);
+  area->setWidgetResizable(true);
+  area->setBackgroundRole(QPalette::Base);
+  return area;
+}
+
+QWidget* split(const char* name, Qt::Orientation orientation,
+               std::initializer_list<std::pair<QWidget*, int>> panes) {
+  constexpr int kBeyondAnyScreen = 1000;
+  auto* splitter = named<QSplitter>(name, orientation);
+  QList<int> sizes;
+  for (const auto& [pane, share] : panes) {
+    splitter->addWidget(pane);
+    sizes.append(share * kBeyondAnyScreen);
+  }
+  splitter->setSizes(sizes);
+  splitter->setHandleWidth(10);
+  const QString key = QString("layout/") + name;
+  splitter->restoreState(QSettings().value(key).toByteArray());
+  QObject::connect(splitter, &QSplitter::splitterMoved, splitter,
+                   [splitter, key] { QSettings().setValue(key, splitter->saveState()); });
+  return splitter;
+}
+
+}  // namespace runnel::ui

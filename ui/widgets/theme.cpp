@@ -1,0 +1,76 @@
+#include "ui/widgets/theme.h"
+
+#include <QApplication>
+#include <QFontDatabase>
+#include <QSettings>
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace runnel::ui {
+namespace {
+
+QPalette palette_of(const QColor& window, const QColor& base, const QColor& text, const QColor& dim) {
+  QPalette palette(window, window);
+  palette.setColor(QPalette::Base, base);
+  palette.setColor(QPalette::AlternateBase, base.lightness() < 128 ? base.lighter(118) : base.darker(103));
+  for (const auto role : {QPalette::WindowText, QPalette::Text, QPalette::ButtonText}) {
+    palette.setColor(role, text);
+    palette.setColor(QPalette::Disabled, role, dim);
+  }
+  palette.setColor(QPalette::PlaceholderText, dim);
+  palette.setColor(QPalette::Highlight, QColor(0x2f6fd0));
+  palette.setColor(QPalette::HighlightedText, Qt::white);
+  return palette;
+}
+
+}  // namespace
+
+void apply_theme(Theme theme) {
+  static const QPalette system = QApplication::palette();
+  QPalette palette = theme == Theme::System  ? system
+                     : theme == Theme::Light ? palette_of(0xf0f1f3, 0xffffff, 0x1c1f24, 0x7b818a)
+                                             : palette_of(0x2c2f35, 0x1d1f23, 0xe2e5ea, 0x8b929c);
+  palette.setColor(QPalette::LinkVisited, colour_of(Tone::Red, palette));
+  QApplication::setPalette(palette);
+}
+
+Theme saved_theme() {
+  return static_cast<Theme>(std::clamp(QSettings().value("theme").toInt(), 0, static_cast<int>(Theme::Dark)));
+}
+
+void save_theme(Theme theme) { QSettings().setValue("theme", static_cast<int>(theme)); }
+
+QColor colour_of(Tone tone, const QPalette& palette) {
+  static constexpr std::array<QRgb, 7> kOnLight{0x0072b2, 0xc97f00, 0x008763, 0xb0508a,
+                                                0xc94a00, 0x3a9fd8, 0x6f7680};
+  static constexpr std::array<QRgb, 7> kOnDark{0x56a8f0, 0xf0ad1e, 0x35cba0, 0xe093c0,
+                                               0xff8350, 0x9fd8f7, 0x8b929c};
+  if (tone == Tone::Ink) return palette.text().color();
+  if (tone == Tone::White) return Qt::white;
+  return (palette.base().color().lightness() < 128 ? kOnDark : kOnLight).at(static_cast<size_t>(tone));
+}
+
+QColor heat_colour(double share) {
+  static constexpr std::array<QRgb, 5> kStops{0x40135c, 0x39538b, 0x23908c, 0x5fc561, 0xf6e235};
+  const double place = std::clamp(share, 0.0, 1.0) * (kStops.size() - 1);
+  const size_t below = std::min(static_cast<size_t>(place), kStops.size() - 2);
+  const auto channel = [&](int (*of)(QRgb)) {
+    return static_cast<int>(
+        std::lerp(of(kStops[below]), of(kStops[below + 1]), place - static_cast<double>(below)));
+  };
+  return {channel(qRed), channel(qGreen), channel(qBlue)};
+}
+
+QColor with_alpha(QColor colour, int alpha) {
+  colour.setAlpha(alpha);
+  return colour;
+}
+
+QFont code_font() {
+  QFont fixed = QFontDatabase::systemFont(QFontDatabase::FixedFont);
+  fixed.setStyleHint(QFont::TypeWriter);
+  return fixed;
+}
+
+}  // namespace runnel::ui

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <QColor>
+#include <QFont>
+#include <QPalette>
+
+#include "ui/charts/chart.h"
+
+namespace runnel::ui {
+
+enum class Theme : uint8_t { System, Light, Dark };
+
+/// Sets the palette of the whole application.
+void apply_theme(Theme theme);
+Theme saved_theme();
+void save_theme(Theme theme);
+
+/// The hues are Okabe and Ito's, which colour-blind readers can tell apart.
+QColor colour_of(Tone tone, const QPalette& palette);
+/// From dark violet at 0 to yellow at 1. Its lightness rises all the way.
+QColor heat_colour(double share);
+QColor with_alpha(QColor colour, int alpha);
+QFont code_font();
+
+}  // namespace runnel::ui

@@ -1,0 +1,127 @@
+#include "ui/widgets/tile_picture.h"
+
+#include <QPainter>
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "engine/loops/print.h"
+#include "ui/models/text.h"
+#include "ui/widgets/theme.h"
+
+namespace runnel::ui {
+namespace {
+
+constexpr int kGap = 12;
+constexpr int kNarrowest = 150;
+constexpr int kWidest = 280;
+/// The gauge is logarithmic, and starts here.
+constexpr double kFewestBytes = 64;
+
+/// The sizes along the buffer's two longest dimensions; the later one runs across.
+QSizeF plane_of(const Touch& touch, const std::vector<double>& sizes) {
+  std::vector<size_t> order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](size_t dimension) { return touch.shape[dimension]; });
+  if (order.size() < 2) return {order.empty() ? 1 : sizes.front(), 1};
+  return {sizes[std::max(order[0], order[1])], sizes[std::min(order[0], order[1])]};
+}
+
+QString sizes_text(const std::vector<double>& sizes) {
+  QStringList words;
+  for (const double size : sizes) words << QString::number(size, 'f', 0);
+  return words.isEmpty() ? "1" : words.join("×");
+}
+
+}  // namespace
+
+TilePicture::TilePicture() {
+  setObjectName("tiles");
+  setBackgroundRole(QPalette::Base);
+}
+
+void TilePicture::show_touches(std::vector<Touch> touches, std::vector<Capacity> capacities) {
+  touches_ = std::move(touches);
+  std::ranges::stable_sort(touches_, {}, &Touch::scope);
+  capacities_ = std::move(capacities);
+  setMinimumSize(static_cast<int>(touches_.size()) * (kNarrowest + kGap) + kGap, 9 * fontMetrics().height());
+  update();
+}
+
+void TilePicture::paintEvent(QPaintEvent* /*event*/) {
+  QPainter painter(this);
+  const double line = fontMetrics().height();
+  if (touches_.empty()) {
+    painter.setPen(palette().placeholderText().color());
+    painter.drawText(rect(), Qt::AlignCenter,
+                     tr("Select a loop of a compute region to see what it touches."));
+    return;
+  }
+  QRectF cell(kGap, kGap / 2.0,
+              std::min((width() - kGap) / static_cast<int>(touches_.size()) - kGap, kWidest),
+              height() - kGap);
+  for (const Touch& touch : touches_) {
+    const auto write = [&](int number, const QString& text, const QColor& colour) {
+      painter.setPen(colour);
+      painter.drawText(QRectF(cell.left(), cell.top() + number * line, cell.width(), line),
+                       fontMetrics().elidedText(text, Qt::ElideMiddle, static_cast<int>(cell.width())));
+    };
+    write(0, qt(touch.buffer + ": " + bytes_text(touch.bytes)), palette().text().color());
+    write(1, sizes_text(touch.sides), colour_of(Tone::Blue, palette()));
+    write(2, tr("of %1 %2").arg(scope_name(touch.scope), sizes_text(touch.shape)),
+          colour_of(Tone::Faint, palette()));
+    paint_tiles(painter, touch, cell.adjusted(0, 3 * line + 4, 0, -2 * line));
+    if (touch.scope != Scope::Register)
+      paint_gauge(painter, touch, QRectF(cell.left(), cell.bottom() - 1.5 * line, cell.width(), 1.5 * line));
+    cell.translate(cell.width() + kGap, 0);
+  }
+}
+
+void TilePicture::paint_tiles(QPainter& painter, const Touch& touch, const QRectF& space) const {
+  const QSizeF whole = plane_of(touch, touch.shape);
+  // A long, thin buffer is drawn thicker than it is.
+  const double aspect = std::clamp(whole.width() / whole.height(), 0.35, 6.0);
+  const QRectF frame(space.topLeft(), QSizeF(aspect, 1).scaled(space.size(), Qt::KeepAspectRatio));
+  const auto on_screen = [&](const std::vector<double>& sides) {
+    const QSizeF part = plane_of(touch, sides);
+    return QSizeF(std::max(frame.width() * part.width() / whole.width(), 2.0),
+                  std::max(frame.height() * part.height() / whole.height(), 2.0));
+  };
+  const QColor faint = colour_of(Tone::Faint, palette());
+  const QSizeF tile = on_screen(touch.sides);
+  painter.fillRect(frame, with_alpha(faint, 28));
+  painter.setPen(with_alpha(faint, 110));
+  for (int step = 1; tile.width() >= 4 && step * tile.width() < frame.width() - 0.5; ++step) {
+    painter.drawLine(QLineF(frame.topLeft(), frame.bottomLeft()).translated(step * tile.width(), 0));
+  }
+  for (int step = 1; tile.height() >= 4 && step * tile.height() < frame.height() - 0.5; ++step) {
+    painter.drawLine(QLineF(frame.topLeft(), frame.topRight()).translated(0, step * tile.height()));
+  }
+  painter.setPen(faint);
+  painter.drawRect(frame);
+  painter.fillRect(QRectF(frame.topLeft(), tile), with_alpha(colour_of(Tone::Blue, palette()), 110));
+  painter.setPen(QPen(colour_of(Tone::Orange, palette()), 2));
+  painter.drawRect(QRectF(frame.topLeft(), on_screen(touch.step_sides)));
+}
+
+void TilePicture::paint_gauge(QPainter& painter, const Touch& touch, const QRectF& space) const {
+  if (capacities_.empty()) return;
+  const auto place = [&](double bytes) {
+    const double share =
+        std::log(bytes / kFewestBytes) / std::log(4 * capacities_.back().bytes / kFewestBytes);
+    return space.left() + space.width() * std::clamp(share, 0.01, 1.0);
+  };
+  QRectF bar(space.left(), space.top(), space.width(), space.height() / 3 - 1);
+  painter.fillRect(bar, with_alpha(colour_of(Tone::Faint, palette()), 50));
+  bar.setRight(place(touch.bytes));
+  painter.fillRect(bar, colour_of(Tone::Green, palette()));
+  painter.setPen(palette().text().color());
+  for (const Capacity& capacity : capacities_) {
+    const double x = place(capacity.bytes);
+    painter.drawLine(QLineF(x, bar.top() - 1, x, bar.bottom() + 1));
+    painter.drawText(QRectF(x - 40, bar.bottom(), 80, space.height()), Qt::AlignHCenter | Qt::AlignTop,
+                     qt(capacity.name));
+  }
+}
+
+}  // namespace runnel::ui
