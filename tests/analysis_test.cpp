@@ -53,8 +53,8 @@ class AnalysisTest : public QObject {
                                                   {sketch + " m_reg=2.5", "whole number"},
                                                   {sketch + " m_reg", "whole number"},
                                                   {sketch + " m_reg=99999999999999999999", "whole number"}}) {
-      VERIFY_CONTAINS(refusal_of([&, words = typed] { parse_schedule(words.toStdString(), *subject.space); }),
-                      cause);
+      const std::string words = typed.toStdString();
+      VERIFY_CONTAINS(refusal_of([&] { parse_schedule(words, *subject.space); }), cause);
     }
   }
 
