@@ -1,11 +1,19 @@
 #include <QApplication>
 #include <QCommandLineParser>
+#include <QIcon>
+#include <clocale>
+#include <csignal>
 
 #include "ui/views/main_window.h"
 #include "ui/widgets/theme.h"
 
 int main(int argc, char** argv) {
   const QApplication app(argc, argv);
+  // Qt has taken the user's locale over, and the C libraries that Runnel loads expect decimal points.
+  std::setlocale(LC_NUMERIC, "C");
+  std::signal(SIGXFSZ, SIG_IGN);
+  QApplication::setDesktopFileName("runnel-gui");
+  QApplication::setWindowIcon(QIcon::fromTheme("runnel"));
   QApplication::setOrganizationName("Runnel");
   QApplication::setApplicationName("runnel-gui");
   QApplication::setApplicationDisplayName("Runnel");

@@ -5,18 +5,45 @@ function(runnel_library name)
   # These are added by hand, where they apply.
   list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|nvrtc[a-z_]*|llvm_absent|torch_trainer)\\.cpp$")
   add_library(${name} STATIC ${sources})
+  runnel_group_by_folder(${name})
+endfunction()
+
+# A unity build then compiles each folder of a target as one unit. Most of a file's time goes into its headers.
+function(runnel_group_by_folder name)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${name} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # All that the worker needs: no Qt, LLVM or LibTorch.
 runnel_library(runnel_runtime support target runtime)
 target_sources(runnel_runtime PRIVATE runtime/pool.c measure/channel.cpp measure/measurement.cpp measure/protocol.cpp
-                                      measure/test_case.cpp measure/test_stand.cpp measure/worker.cpp)
+                                      measure/supervisor.cpp measure/test_case.cpp measure/test_stand.cpp measure/worker.cpp)
+set_source_files_properties(measure/protocol.cpp PROPERTIES COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
 # These loops measure the machine, so they are optimised in every kind of build.
 set_source_files_properties(runtime/cpu_limits.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 target_link_libraries(runnel_runtime PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
+if(CUDAToolkit_FOUND)
+  target_sources(runnel_runtime PRIVATE runtime/cuda_device.cpp runtime/cuda_driver.cpp runtime/cuda_probe.cpp)
+  target_include_directories(runnel_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+else()
+  message(STATUS "No CUDA Toolkit: building the CPU target only")
+  target_sources(runnel_runtime PRIVATE runtime/cuda_absent.cpp)
+endif()
+runnel_group_by_folder(runnel_runtime)
+if(RUNNEL_WORKER_ONLY)
+  return()
+endif()
+
 runnel_library(runnel_engine formula tensor graph graph/onnx graph/text schedule loops features cost search codegen codegen/cuda)
-target_sources(runnel_engine PRIVATE measure/builder.cpp measure/make_test_case.cpp measure/runner.cpp)
+target_sources(runnel_engine PRIVATE measure/builder.cpp measure/compiler_process.cpp measure/make_test_case.cpp
+                                     measure/runner.cpp measure/worker_link.cpp measure/worker_pool.cpp)
 # A descent spends its time in these loops, which only vectorise at this level.
 set_source_files_properties(cost/network.cpp formula/tape.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
 target_link_libraries(runnel_engine PUBLIC runnel_runtime PRIVATE onnx_proto protobuf::libprotobuf)
@@ -35,17 +62,15 @@ else()
 endif()
 
 if(CUDAToolkit_FOUND)
-  target_sources(runnel_runtime PRIVATE runtime/cuda_device.cpp runtime/cuda_driver.cpp runtime/cuda_probe.cpp)
-  target_include_directories(runnel_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_sources(runnel_engine PRIVATE codegen/cuda/nvrtc.cpp)
   target_include_directories(runnel_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   # CMake's own CUDA::nvrtc also links libcuda, which must stay a run-time choice.
   target_link_libraries(runnel_engine PRIVATE ${CUDA_nvrtc_LIBRARY})
 else()
-  message(STATUS "No CUDA Toolkit: building the CPU target only")
-  target_sources(runnel_runtime PRIVATE runtime/cuda_absent.cpp)
   target_sources(runnel_engine PRIVATE codegen/cuda/nvrtc_absent.cpp)
 endif()
+
+runnel_group_by_folder(runnel_engine)
 
 # LibTorch's own CMake package demands a CUDA compiler from GPU builds, and only the CPU part is needed.
 find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)

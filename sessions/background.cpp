@@ -8,6 +8,8 @@ BackgroundSession::BackgroundSession(SessionRequest request, std::optional<TuneS
     : thread_([this, request = std::move(request), settings = std::move(settings)] {
         try {
           post(Finished{run(request, settings)});
+        } catch (const Interrupted&) {
+          post(Finished{});
         } catch (const std::exception& error) {
           post(Finished{.error = error.what()});
         }
@@ -18,7 +20,7 @@ Ending BackgroundSession::run(const SessionRequest& request, const std::optional
     read(request.folder);
     return Ending::Stopped;
   }
-  Session session(request, *settings);
+  Session session(request, *settings, [this] { return control_.stopped(); });
   post(Opened{session.state()});
   return session.tune(*settings, control_, [this](const Record& record) { post(record); });
 }

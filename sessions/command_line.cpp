@@ -5,7 +5,6 @@
 #include <algorithm>
 
 namespace runnel {
-namespace {
 
 std::string for_shell(const std::string& word) {
   const auto is_plain = [](unsigned char letter) {
@@ -17,8 +16,6 @@ std::string for_shell(const std::string& word) {
   for (const char letter : word) text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
   return text + "'";
 }
-
-}  // namespace
 
 std::string command_line(const SessionRequest& request, const TuneSettings& settings) {
   const Workload workload = request.workload.value_or(Workload{});
@@ -52,6 +49,9 @@ std::string command_line(const SessionRequest& request, const TuneSettings& sett
   if (settings.number > 0) add("--number", settings.number);
   if (settings.repeat > 0) add("--repeat", settings.repeat);
   add_if_set("--timeout", settings.timeout_s);
+  add_if_set("--build-timeout", settings.build_timeout_s);
+  for (const std::string& command : settings.workers) add("--worker", command);
+  add_if_set("--launch-timeout", settings.launch_timeout_s);
   for (const auto& [name, is_on] : {std::pair{"prior", settings.model_parts.prior},
                                     {"pretraining", settings.model_parts.pretraining},
                                     {"refits", settings.model_parts.refits},

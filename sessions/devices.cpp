@@ -1,65 +1,79 @@
 #include "sessions/devices.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
-#include "engine/runtime/cuda_device.h"
 #include "engine/support/error.h"
+#include "engine/support/text.h"
 #include "engine/target/gpu_presets.h"
-#include "engine/target/host_cpu.h"
 
 namespace runnel {
-
 namespace {
 
 constexpr int kMostThreads = 1024;
 
-Target choose_gpu(std::optional<int> ordinal, const std::optional<Target>& earlier) {
-  DeviceList list = list_devices();
-  if (!list.why_no_gpu.empty()) throw InputError("cannot use the target cuda: " + list.why_no_gpu);
-  const auto count = static_cast<int>(list.usable.size()) - 1;
+Target choose_gpu(const Machine& machine, std::optional<int> ordinal, const std::optional<Target>& earlier) {
+  if (machine.gpus.empty()) throw InputError("cannot use the target cuda: " + machine.why_no_gpu);
+  const auto count = static_cast<int>(machine.gpus.size());
   if (!ordinal) {
     ordinal = earlier && earlier->is_gpu() && earlier->gpu.ordinal < count ? earlier->gpu.ordinal : 0;
   }
   if (*ordinal < 0 || *ordinal >= count) {
     throw InputError(fmt::format("there is no GPU {}; the numbers go from 0 to {}", *ordinal, count - 1));
   }
-  return list.usable.at(static_cast<size_t>(*ordinal));
+  return machine.gpus[static_cast<size_t>(*ordinal)];
+}
+
+Target choose_cpu(const Machine& machine, const std::string& isa, int threads) {
+  std::vector<std::string> available;
+  for (Target cpu : machine.cpus) {
+    if (threads > 0) cpu.cpu.threads = threads;
+    if (cpu.cpu.isa == isa) return cpu;
+    available.push_back(cpu.cpu.isa);
+  }
+  throw InputError(
+      fmt::format("this CPU has no instruction set '{}'; it has {}", isa, fmt::join(available, ", ")));
 }
 
 }  // namespace
 
 Target choose_target(const TargetRequest& request, const std::optional<Target>& earlier) {
+  const std::string name = as_keyword(request.name);
+  return choose_target(request, earlier, probe_machine(name == "auto" || name == "cuda"));
+}
+
+Target choose_target(const TargetRequest& request, const std::optional<Target>& earlier,
+                     const Machine& machine) {
   if (request.threads < 0 || request.threads > kMostThreads) {
     throw InputError(fmt::format("the number of threads must be from 1 to {}", kMostThreads));
   }
-  const std::string& name = request.name;
+  const std::string name = as_keyword(request.name);
+  const std::string detail = as_keyword(name.substr(name.find(':') + 1));
   if (request.device && name != "auto" && name != "cuda") {
     throw InputError(fmt::format("a device number chooses a GPU, but the target is {}", name));
   }
-  if (name.starts_with("cuda:")) return gpu_preset(name.substr(name.find(':') + 1));
-  if (name == "cuda" || request.device) return choose_gpu(request.device, earlier);
+  if (name.starts_with("cuda:")) return gpu_preset(detail);
+  if (name == "cuda" || request.device) return choose_gpu(machine, request.device, earlier);
   if (name == "auto" && earlier && earlier->gpu.preset) return *earlier;
   if (name != "auto" && name != "cpu" && !name.starts_with("cpu:")) {
-    throw InputError(
-        fmt::format("unknown target '{}'; choose from auto, cpu, cpu:ISA, cuda and cuda:PRESET", name));
+    throw InputError(fmt::format("unknown target '{}'; choose from auto, cpu, cpu:ISA, cuda and cuda:PRESET",
+                                 request.name));
   }
-  const bool follows_cpu = earlier && !earlier->is_gpu() && earlier->name == probe_host_cpu().name;
-  if (name == "auto" && !follows_cpu && list_devices().why_no_gpu.empty()) return choose_gpu({}, earlier);
+  const bool follows_cpu =
+      earlier && !earlier->is_gpu() && std::ranges::any_of(machine.cpus, [&](const Target& cpu) {
+        return cpu.name == earlier->name && cpu.cpu.isa == earlier->cpu.isa;
+      });
+  if (name == "auto" && !follows_cpu && !machine.gpus.empty()) return choose_gpu(machine, {}, earlier);
   const int threads = request.threads == 0 && follows_cpu ? earlier->cpu.threads : request.threads;
-  if (name.starts_with("cpu:")) return probe_host_cpu(threads, name.substr(name.find(':') + 1));
-  return follows_cpu ? probe_host_cpu(threads, earlier->cpu.isa) : probe_host_cpu(threads);
+  if (name.starts_with("cpu:")) return choose_cpu(machine, detail, threads);
+  return choose_cpu(machine, (follows_cpu ? *earlier : machine.cpus.front()).cpu.isa, threads);
 }
 
 DeviceList list_devices() {
-  DeviceList list;
-  try {
-    list.usable = probe_cuda_gpus();
-  } catch (const std::runtime_error& error) {
-    list.why_no_gpu = error.what();
-  }
-  list.usable.push_back(probe_host_cpu());
+  const Machine machine = probe_machine(true);
+  DeviceList list{machine.gpus, machine.why_no_gpu};
+  list.usable.push_back(machine.cpus.front());
   return list;
 }
 

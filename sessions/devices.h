@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "engine/target/target.h"
+#include "engine/runtime/machine.h"
 
 namespace runnel {
 
@@ -16,6 +16,9 @@ struct TargetRequest {
 /// What the request leaves open follows `earlier`, a session's device, if this machine has such a one.
 /// Otherwise `auto` is the GPU if there is one. Throws `InputError` that says why a target is unusable.
 Target choose_target(const TargetRequest& request, const std::optional<Target>& earlier = {});
+/// The same among the devices of another machine.
+Target choose_target(const TargetRequest& request, const std::optional<Target>& earlier,
+                     const Machine& machine);
 
 struct DeviceList {
   std::vector<Target> usable;  ///< What `auto` picks comes first.

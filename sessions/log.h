@@ -1,21 +1,24 @@
 #pragma once
 
+#include <fstream>
+
 #include "engine/support/files.h"
 #include "sessions/state.h"
 
 namespace runnel {
 
 std::filesystem::path log_path(const std::filesystem::path& session);
+/// Whether it has a log with a whole first line.
 bool is_session(const std::filesystem::path& folder);
 
 /// Reads a session, even while another process tunes it. A last line that was cut short is left out.
-/// Throws `InputError` that names the line and the fault for any other damage.
+/// So is a damaged one, which the state notes. Throws `InputError` if the first line is unreadable.
 SessionState read_session(const std::filesystem::path& session);
 
 /// Parses only as far as the header.
 SessionHeader read_header(const std::filesystem::path& session);
 
-/// The text of a log that `read_session` accepts, without a last line that was cut short.
+/// The lines that `read_session` keeps.
 std::string read_whole_lines(const std::filesystem::path& session);
 
 /// Whether some writer has the session open.
@@ -33,13 +36,14 @@ class LogFollower {
  private:
   void pass(std::string_view content);
 
-  std::filesystem::path path_;
+  std::ifstream file_;  ///< Stays open, since the folder may be moved.
   SessionState state_;
   std::streamoff offset_ = 0;
   size_t line_ = 1;
 };
 
-/// The one writer of a session. A record is in the file before `append` returns.
+/// The one writer of a session. A record is on the disk before `append` returns. If that fails, it throws
+/// `SystemError`, and the writer is of no further use.
 class LogWriter {
  public:
   /// Opens the session, or starts it with `header` if the folder has none.
@@ -54,6 +58,7 @@ class LogWriter {
 
   std::filesystem::path path_;
   Descriptor file_;
+  off_t size_ = 0;  ///< Of the whole lines.
   SessionState state_;
 };
 

@@ -5,7 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/support/error.h"
+#include "engine/support/json.h"
 #include "engine/tensor/serialize.h"
+#include "sessions/checksum.h"
 
 namespace runnel {
 
@@ -14,13 +16,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Round, task, elapsed_s, refit_s, propose_s, b
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Retiming, task, elapsed_s, latency_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trail, task, elapsed_s, sketch, names, paths)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCall, task, inputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Notice, elapsed_s, text)
 
 namespace {
 
 using Json = nlohmann::json;
 
-/// A path or a compiler's message need not be valid UTF-8.
-std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+/// A task's expression nests once for each of its terms.
+constexpr int kDeepestHeader = 2048;
+constexpr int kDeepestRecord = 64;
 
 Json stored_form(const Trial& trial) {
   Json json{{"kind", "trial"},
@@ -65,7 +69,10 @@ Json stored_form(const Round& round) { return with_kind(round, "round"); }
 Json stored_form(const Retiming& pass) { return with_kind(pass, "retiming"); }
 Json stored_form(const Trail& trail) { return with_kind(trail, "descent"); }
 
+Json stored_form(const Notice& notice) { return with_kind(notice, "notice"); }
+
 Trial read_trial(const Json& json) {
+  if (json.at("id") < 1 || json.at("id") >= INT_MAX) throw InputError("a trial's number is out of range");
   const std::optional<TrialStatus> status = status_named(json.at("status"));
   if (!status) throw InputError("unknown status " + json.at("status").dump());
   Measurement result{*status, json.value("message", "")};
@@ -96,12 +103,15 @@ Race read_race(const Json& json) {
   return race;
 }
 
-SessionHeader header_from(const Json& json) {
+// Another format may have another kind of checksum.
+SessionHeader header_from(const Json& json, std::string_view line) {
   if (json.at("kind") != "session") throw InputError("it does not start with a session line");
   if (json.at("format") != kLogFormat) {
-    throw InputError(fmt::format("it has format {}, and this release reads format {}",
-                                 json.at("format").dump(), kLogFormat));
+    throw InputError(
+        fmt::format("it has format {}, and this release reads format {}; a newer Runnel may open it",
+                    json.at("format").dump(), kLogFormat));
   }
+  check_seal(line, json);
   SessionHeader header{{json.at("workload"), json.at("dimensions")},
                        json.at("target"),
                        {},
@@ -111,7 +121,9 @@ SessionHeader header_from(const Json& json) {
     const Computation computation = computation_from_json(task.at("computation"));
     header.tasks.push_back({task.at("name"), computation_key(computation), computation, task.at("count"),
                             task.at("flops"), task.at("cold_constants")});
+    if (header.tasks.back().count < 1) throw InputError("a task's count is below 1");
   }
+  if (json.contains("workers")) json.at("workers").get_to(header.workers);
   if (header.tasks.empty()) throw InputError("the session has no task");
   if (json.contains("calls")) json.at("calls").get_to(header.calls);
   for (size_t position = 0; position < header.calls.size(); ++position) {
@@ -126,11 +138,9 @@ SessionHeader header_from(const Json& json) {
 }
 
 template <class Read>
-auto parse_with(std::string_view line, Read read) {
+auto parse_with(std::string_view line, int deepest, Read read) {
   try {
-    return read(Json::parse(line));
-  } catch (const Json::parse_error& error) {
-    throw InputError(fmt::format("it is not JSON, from byte {} on", error.byte));
+    return read(parse_json(line, deepest));
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     throw InputError(std::string(message.substr(message.find("] ") + 2)));
@@ -149,32 +159,37 @@ std::string to_line(const SessionHeader& header) {
                      {"cold_constants", task.cold_constants},
                      {"computation", computation_to_json(task.computation)}});
   }
-  return dump({{"kind", "session"},
-               {"format", kLogFormat},
-               {"workload", header.workload.text},
-               {"workload_path", header.workload_path},
-               {"dimensions", header.workload.dimensions},
-               {"device", header.target.description()},
-               {"target", header.target},
-               {"predict_only", header.predict_only},
-               {"calls", header.calls},
-               {"tasks", tasks}});
+  return sealed_line({{"kind", "session"},
+                      {"format", kLogFormat},
+                      {"workload", header.workload.text},
+                      {"workload_path", header.workload_path},
+                      {"dimensions", header.workload.dimensions},
+                      {"device", header.target.description()},
+                      {"target", header.target},
+                      {"predict_only", header.predict_only},
+                      {"calls", header.calls},
+                      {"workers", header.workers},
+                      {"tasks", tasks}});
 }
 
 std::string to_line(const Record& record) {
-  return dump(std::visit([](const auto& content) { return stored_form(content); }, record));
+  return sealed_line(std::visit([](const auto& content) { return stored_form(content); }, record));
 }
 
-SessionHeader parse_header(std::string_view line) { return parse_with(line, header_from); }
+SessionHeader parse_header(std::string_view line) {
+  return parse_with(line, kDeepestHeader, [&](const Json& json) { return header_from(json, line); });
+}
 
 std::optional<Record> parse_record(std::string_view line) {
-  return parse_with(line, [](const Json& json) -> std::optional<Record> {
+  return parse_with(line, kDeepestRecord, [&](const Json& json) -> std::optional<Record> {
+    check_seal(line, json);
     if (json.at("kind") == "trial") return read_trial(json);
     if (json.at("kind") == "race") return read_race(json);
     if (json.at("kind") == "probe") return json.get<Probe>();
     if (json.at("kind") == "round") return json.get<Round>();
     if (json.at("kind") == "retiming") return json.get<Retiming>();
     if (json.at("kind") == "descent") return json.get<Trail>();
+    if (json.at("kind") == "notice") return json.get<Notice>();
     return {};
   });
 }

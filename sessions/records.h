@@ -28,6 +28,8 @@ struct SessionHeader {
   bool predict_only = false;        ///< Nothing is run, and every figure is a prediction.
   std::string workload_path{};      ///< Absolute; empty for an operator.
   std::vector<KernelCall> calls{};  ///< In running order. A log need not have them.
+  /// The commands of the first run. They are only ever shown or offered: a file must not start a program.
+  std::vector<std::string> workers{};
 
   bool holds(const std::vector<Task>& others) const {
     return std::ranges::equal(tasks, others, {}, &Task::key, &Task::key);
@@ -104,9 +106,15 @@ struct Trail {
   std::vector<DescentPath> paths;
 };
 
-using Record = std::variant<Trial, Race, Round, Probe, Retiming, Trail>;
+/// Something that the user should hear of, such as a lost worker.
+struct Notice {
+  double elapsed_s = 0;
+  std::string text;
+};
 
-/// One line of JSON, without its newline.
+using Record = std::variant<Trial, Race, Round, Probe, Retiming, Trail, Notice>;
+
+/// One line of JSON with its checksum, without its newline.
 std::string to_line(const SessionHeader& header);
 std::string to_line(const Record& record);
 

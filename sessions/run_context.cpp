@@ -5,8 +5,9 @@
 
 namespace runnel {
 
-RunContext::RunContext(LogWriter& log, const Target& device, const TuneSettings& settings, Control& control,
-                       RecordObserver observer, const Stopwatch& started)
+RunContext::RunContext(LogWriter& log, const Target& device, const WorkerLinks& workers,
+                       const TuneSettings& settings, Control& control, RecordObserver observer,
+                       const Stopwatch& started)
     : log_(log),
       settings_(settings),
       control_(control),
@@ -14,8 +15,11 @@ RunContext::RunContext(LogWriter& log, const Target& device, const TuneSettings&
       started_(started),
       earlier_s_(log.state().elapsed_s()),
       earlier_trials_(log.state().trials().size()),
+      builder_(device, settings.build_timeout_s.value_or(kDefaultBuildTimeoutS)),
       model_(settings.cost_model, settings.seed, settings.model_parts),
-      runner_(device, [&control] { return control.stopped(); }) {
+      runner_(
+          device, [&control] { return control.stopped(); }, workers,
+          [this](const std::string& text) { record(Notice{elapsed_s(), text}); }) {
   if (!settings.weights.empty()) model_.set_pretrained(load_ensemble(settings.weights));
 }
 
@@ -26,7 +30,14 @@ void RunContext::record(const Record& record) {
 
 void RunContext::refit() {
   constexpr double kFewestSecondsForLoading = 4;
-  if (!model_.must_load_to_train() || seconds_left() > kFewestSecondsForLoading) model_.refit();
+  if (!model_.must_load_to_train() || seconds_left() > kFewestSecondsForLoading) model_.refit(deadline());
+}
+
+std::function<bool()> RunContext::deadline() const {
+  constexpr double kLongestS = 60;
+  // An errand is done whatever is left of the budget.
+  const double limit_s = settings_.errands.empty() ? std::min(seconds_left(), kLongestS) : kLongestS;
+  return [this, limit_s, watch = Stopwatch()] { return stopped() || watch.seconds() >= limit_s; };
 }
 
 void RunContext::probe() {

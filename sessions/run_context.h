@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/measure/builder.h"
 #include "engine/measure/runner.h"
 #include "engine/support/stopwatch.h"
 #include "sessions/control.h"
@@ -11,20 +12,24 @@ namespace runnel {
 /// Called on the session's thread with each record, once it is in the log.
 using RecordObserver = std::function<void(const Record&)>;
 
-/// What all tasks share during one run of tuning: the log, the clock and budget, the model, the worker.
+/// What all tasks share during one run of tuning: the log, the clock and budget, the model, the compilers and
+/// the workers.
 class RunContext {
  public:
-  RunContext(LogWriter& log, const Target& device, const TuneSettings& settings, Control& control,
-             RecordObserver observer, const Stopwatch& started);
+  RunContext(LogWriter& log, const Target& device, const WorkerLinks& workers, const TuneSettings& settings,
+             Control& control, RecordObserver observer, const Stopwatch& started);
 
   const SessionState& state() const { return log_.state(); }
   const TuneSettings& settings() const { return settings_; }
   CostModel& model() { return model_; }
+  Builder& builder() { return builder_; }
   Runner& runner() { return runner_; }
 
   void record(const Record& record);
   /// Trains the model, unless loading its library would overrun the budget.
   void refit();
+  /// For a refit or a proposal that begins now. It is late after a minute, or once the run is over.
+  std::function<bool()> deadline() const;
   /// Measures the device's limits into the log, if it is a CPU.
   void probe();
   /// The session's tuning time so far, earlier runs included.
@@ -51,6 +56,7 @@ class RunContext {
   double reserved_s_ = 0;
   double earlier_s_;
   size_t earlier_trials_;
+  Builder builder_;
   CostModel model_;
   Runner runner_;
 };

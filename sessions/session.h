@@ -4,7 +4,8 @@
 
 namespace runnel {
 
-/// What `Session` would tune. It makes the same checks, and writes nothing.
+/// What `Session` would tune. It makes the same checks, writes nothing and starts no worker. So if the
+/// settings name workers, the target is a guess, and is not checked.
 SessionHeader header_for(const SessionRequest& request, const TuneSettings& settings);
 
 /// A session that is open for tuning. The CLI and the GUI both drive this class.
@@ -13,8 +14,9 @@ class Session {
   /// Starts the session, or resumes it if its folder has one. Throws `InputError` for a bad workload or
   /// target, or if the folder holds another workload's or device's session; nothing is written then.
   explicit Session(const SessionRequest& request) : Session(request, TuneSettings{}) {}
-  /// Also checks the settings of the run to come, before anything is written.
-  Session(const SessionRequest& request, const TuneSettings& settings);
+  /// Also checks the settings of the run to come, and starts their workers, before anything is written. It
+  /// throws `Interrupted` if `should_stop` says so while it waits for those.
+  Session(const SessionRequest& request, const TuneSettings& settings, const ShouldStop& should_stop = {});
   /// For tasks that come from no workload.
   Session(const std::filesystem::path& folder, SessionHeader header);
 
@@ -25,6 +27,7 @@ class Session {
 
  private:
   std::optional<Stopwatch> opened_{Stopwatch()};
+  WorkerLinks workers_;
   SessionHeader wanted_;  ///< As the log's header, but with the GPU that this run uses.
   LogWriter log_;
 };

@@ -36,13 +36,21 @@ struct TuneSettings {
   bool final_races = true;
   std::vector<Errand> errands{};  ///< If there are any, the run does these in place of a search.
 
+  std::vector<std::string>
+      workers{};  ///< Shell commands that each start a worker. None means this machine's.
+  /// For a worker to answer at its start, and for one to come back once all are lost.
+  std::optional<double> launch_timeout_s{};
+  std::optional<double> build_timeout_s{};  ///< For compiling and linking one candidate.
+
   std::optional<double> time_budget() const {
     return seconds || trials || task_seconds || task_trials ? seconds : kDefaultSeconds;
   }
 };
 
-/// Throws `InputError` if the settings contradict each other, or name a file that does not fit `target`, and
-/// `SystemError` if they need a library that is missing.
+/// Throws `InputError` if the settings contradict each other or name an unusable file, and `SystemError` if
+/// they need a library that is missing.
+void check_settings(const TuneSettings& settings);
+/// Also checks that they fit `target`.
 void check_settings(const TuneSettings& settings, const Target& target);
 
 /// Which session to open, or to start.

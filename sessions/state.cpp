@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "engine/support/error.h"
+#include "engine/support/text.h"
 
 namespace runnel {
 
@@ -30,6 +31,16 @@ void SessionState::apply(Record record) {
   if (total && (total_history_.empty() || total_history_.back().second != *total)) {
     total_history_.emplace_back(elapsed_s_, *total);
   }
+}
+
+void SessionState::note_damage(std::string fault) {
+  constexpr size_t kMostKept = 20;
+  if (++damaged_lines_ <= kMostKept) damage_.push_back(std::move(fault));
+}
+
+void SessionState::add(Notice notice) {
+  notice.text = printable(notice.text);
+  notices_.push_back(std::move(notice));
 }
 
 void SessionState::add(Trial added) {
@@ -82,15 +93,18 @@ void SessionState::add(const Race& race) {
   const auto winner = race.winner ? std::ranges::find(race.entries, *race.winner, &Race::Entry::trial)
                                   : std::ranges::min_element(race.entries, {}, &Race::Entry::latency_ms);
   if (winner == race.entries.end()) throw InputError("a race has no winner among its entries");
-  std::optional<ConfidenceInterval> default_interval;
   for (const Race::Entry& entry : race.entries) {
     const auto position = positions_.find(entry.trial);
     if (position == positions_.end() || trials_[position->second].task != race.task ||
         !trials_[position->second].result.latency_ms()) {
       throw InputError(fmt::format("a race names trial {}, which the task has not measured", entry.trial));
     }
-    if (position->second == open_rounds_[task].champion) open_rounds_[task].champion_ms = entry.latency_ms;
-    if (position->second != progress.default_trial) continue;
+  }
+  std::optional<ConfidenceInterval> default_interval;
+  for (const Race::Entry& entry : race.entries) {
+    const size_t position = positions_.at(entry.trial);
+    if (position == open_rounds_[task].champion) open_rounds_[task].champion_ms = entry.latency_ms;
+    if (position != progress.default_trial) continue;
     note_default(task, entry.latency_ms);
     default_interval = entry.interval_ms;
   }

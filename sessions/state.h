@@ -43,13 +43,19 @@ class SessionState {
   explicit SessionState(SessionHeader header)
       : header_(std::move(header)), progress_(header_.tasks.size()), open_rounds_(header_.tasks.size()) {}
 
-  /// Throws `InputError` if the record names an unknown task or trial.
+  /// Throws `InputError` if the record names an unknown task or trial, and then changes nothing.
   void apply(Record record);
+  /// For a line of the log that was skipped.
+  void note_damage(std::string fault);
 
   const SessionHeader& header() const { return header_; }
   const std::vector<Task>& tasks() const { return header_.tasks; }
   const std::vector<Trial>& trials() const { return trials_; }
   size_t failed_trials() const { return failed_; }
+  size_t damaged_lines() const { return damaged_lines_; }
+  /// What is wrong with the first few of them.
+  const std::vector<std::string>& damage() const { return damage_; }
+  const std::vector<Notice>& notices() const { return notices_; }
   const TaskProgress& progress(size_t task) const { return progress_[task]; }
   double elapsed_s() const { return elapsed_s_; }
   /// Seconds, and the sum over all kernels of their best figures, whenever that sum changed.
@@ -61,6 +67,7 @@ class SessionState {
   /// Throws `InputError` if there is no such task.
   size_t task_named(const std::string& name) const;
   const Trial* best_trial(size_t task) const;
+  bool has_trial(int id) const { return positions_.contains(id); }
   const Trial& trial_numbered(int id) const { return trials_[positions_.at(id)]; }
   /// A trial's figure with the machine's drift taken out, so that those of different rounds compare.
   std::optional<double> steady_ms(size_t position) const;
@@ -82,6 +89,7 @@ class SessionState {
   void add(const Round& round);
   void add(const Probe& probe);
   void add(const Retiming& pass);
+  void add(Notice notice);
   void note_default(size_t task, double latency_ms);
 
   SessionHeader header_;
@@ -91,6 +99,9 @@ class SessionState {
   std::vector<double> slowdowns_;    ///< Of the machine, during each trial.
   std::map<int, size_t> positions_;  ///< By trial id.
   std::vector<std::pair<double, double>> total_history_;
+  std::vector<Notice> notices_;
+  std::vector<std::string> damage_;
+  size_t damaged_lines_ = 0;
   size_t failed_ = 0;
   DeviceLimits limits_;
   double elapsed_s_ = 0;

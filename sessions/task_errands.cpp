@@ -46,8 +46,10 @@ void TaskTuner::search_near(const Schedule& start, const std::set<std::string>& 
                       hash_combine(context_.settings().seed, progress().trials.size()));
   policy.share_history_of(*explorer_);
   for (int round = 0; round < kNearbyRounds && may_go_on(); ++round) {
-    play_round(
-        [&] { return Batch{policy.propose(policy.batch_size()), kNearbySearch, policy.last_paths()}; });
+    play_round([&] {
+      policy.set_deadline(context_.deadline());
+      return Batch{policy.propose(policy.batch_size()), kNearbySearch, policy.last_paths()};
+    });
   }
 }
 

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/codegen/codegen.h"
 #include "engine/loops/print.h"
 #include "engine/search/ranking.h"
 #include "engine/target/host_cpu.h"
@@ -31,6 +30,12 @@ constexpr size_t kRoundsBetweenLooksAtOthers = 3;
 constexpr size_t kDescentsAllKept = 32;
 constexpr size_t kDescentsForEachKept = 16;
 
+std::string resources_text(const GpuResources& used) {
+  return used.registers == 0
+             ? ""
+             : fmt::format("{} registers, {} bytes spilled", used.registers, used.spill_bytes);
+}
+
 }  // namespace
 
 TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<SessionState>& sources)
@@ -41,7 +46,6 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<S
       referee_(context, task_index, space_, runner_task_),
       earlier_trials_(progress().trials.size()) {
   const TuneSettings& settings = context.settings();
-  const Target& target = context.state().header().target;
   // A resumed run must not draw the same seeds as the run before it.
   const uint64_t seed = hash_combine(hash_combine(settings.seed, index_), earlier_trials_);
   explorer_ = make_policy(settings.search, space_, context.model(), seed, settings.descent);
@@ -54,9 +58,10 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<S
     const Trial& trial = context.state().trials()[position];
     const std::optional<Schedule> schedule =
         trial.origin == "default" ? space_.find(trial.sketch, trial.knobs) : std::nullopt;
-    has_default_ |= schedule.has_value();
+    // If it failed, that may have been the compiler's or a worker's fault.
+    has_default_ |= schedule && trial.figure_ms();
     if (schedule && trial.result.latency_ms())
-      runner_task_.baseline = compile(space_.concrete_nest(*schedule), target);
+      runner_task_.baseline = context.builder().build_again(space_.concrete_nest(*schedule));
   }
   learn();
   for (const SessionState& source : sources) {
@@ -150,6 +155,7 @@ TaskTuner::Batch TaskTuner::explore() {
   };
   take(starts);
   if (picks.size() == count) return {picks, context_.settings().search};
+  explorer_->set_deadline(context_.deadline());
   take(explorer_->propose(count - picks.size()));
   Batch batch{picks, context_.settings().search};
   if (explorations_ <= kDescentsAllKept || explorations_ % kDescentsForEachKept == 0)
@@ -174,8 +180,8 @@ TaskTuner::Batch TaskTuner::propose() {
 
 // A new task's first results should not wait for a whole batch of builds.
 size_t TaskTuner::built_together() const {
-  return std::clamp(progress().trials.size() - 1, std::min(allowed_cores().size(), kMostBuiltTogether),
-                    kMostBuiltTogether);
+  const size_t hands = std::max(allowed_cores().size(), context_.runner().worker_count());
+  return std::clamp(progress().trials.size() - 1, std::min(hands, kMostBuiltTogether), kMostBuiltTogether);
 }
 
 void TaskTuner::run_round() {
@@ -226,20 +232,21 @@ void TaskTuner::play_round(const std::function<Batch()>& proposer) {
   spent_s_ += context_.elapsed_s() - std::exchange(round_start_s_, std::nullopt).value();
 }
 
-Measurement TaskTuner::judge(const Build& build, bool is_default) {
-  if (!build.image) return {TrialStatus::CompileError, build.error};
+std::optional<Measurement> TaskTuner::judge_unrun(const Build& build, bool is_default) const {
+  if (!build.image) return Measurement{TrialStatus::CompileError, build.error};
   const GpuResources& used = build.image->resources;
-  const std::string report =
-      used.registers == 0 ? ""
-                          : fmt::format("{} registers, {} bytes spilled", used.registers, used.spill_bytes);
-  if (used.spill_bytes > kMostSpillBytes && !is_default) return {TrialStatus::Rejected, report};
-  if (context_.state().header().predict_only) return {TrialStatus::Predicted, report};
-  const TimingSettings timing{.number = context_.settings().number,
-                              .repeat = context_.settings().repeat,
-                              .hopeless_ms = kHopelessRatio * progress().best_ms.value_or(0)};
-  Measurement result = context_.runner().measure(runner_task_, {&*build.image}, timing).front();
-  if (result.status == TrialStatus::Ok) result.message = report;
-  return result;
+  if (used.spill_bytes > kMostSpillBytes && !is_default)
+    return Measurement{TrialStatus::Rejected, resources_text(used)};
+  if (context_.state().header().predict_only)
+    return Measurement{TrialStatus::Predicted, resources_text(used)};
+  return {};
+}
+
+std::optional<TimingSettings> TaskTuner::next_timing(bool is_default) {
+  if (!is_default && !may_go_on()) return {};
+  return TimingSettings{.number = context_.settings().number,
+                        .repeat = context_.settings().repeat,
+                        .hopeless_ms = kHopelessRatio * progress().best_ms.value_or(0)};
 }
 
 std::vector<Finalist> TaskTuner::try_schedules(std::vector<Schedule> schedules, const std::string& origin,
@@ -253,22 +260,39 @@ std::vector<Finalist> TaskTuner::try_schedules(std::vector<Schedule> schedules, 
     if (!is_twin) nests.push_back(std::move(nest));
     return is_twin;
   });
-  const std::vector<Build> builds = build_all(nests, context_.state().header().target,
-                                              [&] { return origin != "default" && context_.stopped(); });
+  const bool is_default = origin == "default";
+  const std::vector<Build> builds = context_.builder().build_all(nests, [&] { return context_.stopped(); });
+  if (context_.stopped()) throw Interrupted();
   round.build_s += watch.seconds();
 
   const std::vector<double> predictions = predict_schedules(space_, context_.model(), schedules);
   std::vector<Finalist> measured;
-  for (size_t s = 0; s < schedules.size() && (origin == "default" || may_go_on()); ++s) {
-    const std::optional<KernelImage>& image = builds[s].image;
-    const Measurement result = judge(builds[s], origin == "default");
+  const auto log_trial = [&](size_t s, const Measurement& result) {
     const int id = context_.state().next_trial_id();
     context_.record(Trial{id, task().name, space_[schedules[s].sketch].sketch().name,
                           space_.named_knobs(schedules[s]), origin, context_.elapsed_s(),
                           std::exp(predictions[s]), result, builds[s].milliseconds});
-    const std::optional<double> latency = result.latency_ms();
-    if (latency && image) measured.push_back({id, *latency, *image});
+    if (const std::optional<double> latency = result.latency_ms())
+      measured.push_back({id, *latency, builds[s].image.value()});
+  };
+  std::vector<size_t> runnable;
+  std::vector<const KernelImage*> images;
+  for (size_t s = 0; s < schedules.size() && (is_default || may_go_on()); ++s) {
+    if (const std::optional<Measurement> verdict = judge_unrun(builds[s], is_default)) {
+      log_trial(s, *verdict);
+    } else {
+      runnable.push_back(s);
+      images.push_back(&builds[s].image.value());
+    }
   }
+  context_.runner().measure_each(
+      runner_task_, images, [&] { return next_timing(is_default); },
+      [&](size_t at, Measurement result) {
+        const std::string used =
+            result.status == TrialStatus::Ok ? resources_text(images[at]->resources) : "";
+        result.message += (result.message.empty() || used.empty() ? "" : "; ") + used;
+        log_trial(runnable[at], result);
+      });
   return measured;
 }
 

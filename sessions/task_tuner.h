@@ -2,7 +2,6 @@
 
 #include <unordered_set>
 
-#include "engine/measure/builder.h"
 #include "engine/search/policy.h"
 #include "sessions/referee.h"
 
@@ -50,7 +49,9 @@ class TaskTuner {
   size_t built_together() const;
   /// Passes the trials that are new in the log to the policies and the model.
   void learn();
-  Measurement judge(const Build& build, bool is_default);
+  /// Nothing if it takes a run to say.
+  std::optional<Measurement> judge_unrun(const Build& build, bool is_default) const;
+  std::optional<TimingSettings> next_timing(bool is_default);
   std::vector<Finalist> try_schedules(std::vector<Schedule> schedules, const std::string& origin,
                                       Round& round);
 

@@ -45,6 +45,9 @@ std::string summary_text(const SessionState& state) {
   std::string text =
       fmt::format("{} trial{} in {}", count, count == 1 ? "" : "s", clock_text(state.elapsed_s()));
   if (state.failed_trials() > 0) text += fmt::format(", {} failed", state.failed_trials());
+  if (const size_t lines = state.damaged_lines(); lines > 0) {
+    text += fmt::format(", {} damaged line{} of the log skipped", lines, lines == 1 ? "" : "s");
+  }
   const std::optional<double> before = state.total_ms(&TaskProgress::default_ms);
   const std::optional<double> after = state.total_ms(&TaskProgress::best_ms);
   if (!before || !after) return text;

@@ -10,24 +10,11 @@
 #include "engine/graph/operator_string.h"
 #include "engine/graph/text/expression_file.h"
 #include "engine/support/files.h"
+#include "engine/support/text.h"
 #include "engine/target/host_cpu.h"
 
 namespace runnel {
 namespace {
-
-/// A trial holds each tensor about three times: with its packed copies, or the outputs that it compares.
-void check_fits_memory(const Task& task) {
-  constexpr double kCopies = 3;
-  double bytes = 0;
-  for (const Tensor& tensor : task.computation.tensors) {
-    bytes += static_cast<double>(element_count(tensor.shape)) * sizeof(float) * kCopies;
-  }
-  if (const auto available = static_cast<double>(host_memory_bytes()); bytes > available) {
-    throw InputError(
-        fmt::format("{} is too large: it needs about {:.0f} GB of memory, and this machine has {:.0f} GB",
-                    task.name, bytes / 1e9, available / 1e9));
-  }
-}
 
 bool is_operator(const Workload& workload) {
   std::error_code error;
@@ -65,6 +52,19 @@ Graph load_graph(const Workload& workload, GivenInputs& given) {
 
 }  // namespace
 
+// A trial holds each tensor about three times: with its packed copies, or the outputs that it compares.
+void check_fits_memory(const Task& task, int64_t memory_bytes, const std::string& machine) {
+  constexpr double kCopies = 3;
+  double bytes = 0;
+  for (const Tensor& tensor : task.computation.tensors) {
+    bytes += static_cast<double>(element_count(tensor.shape)) * sizeof(float) * kCopies;
+  }
+  if (const auto available = static_cast<double>(memory_bytes); bytes > available) {
+    throw InputError(fmt::format("{} is too large: it needs about {:.1f} GB of memory, and {} has {:.1f} GB",
+                                 task.name, bytes / 1e9, machine, available / 1e9));
+  }
+}
+
 std::string file_of(const Workload& workload) {
   return is_operator(workload) ? "" : std::filesystem::absolute(workload.text).string();
 }
@@ -76,7 +76,7 @@ Partition load_workload(const Workload& workload, const Target& target) {
 
 Partition load_workload(const Workload& workload, const Target& target, GivenInputs& given) {
   Partition result = partition(load_graph(workload, given), target);
-  for (const Task& task : result.tasks) check_fits_memory(task);
+  for (const Task& task : result.tasks) check_fits_memory(task, host_memory_bytes(), "this machine");
   return result;
 }
 
@@ -97,13 +97,15 @@ DimensionBindings parse_dimensions(const std::vector<std::string>& items) {
   DimensionBindings dimensions;
   for (const std::string& item : items) {
     const size_t equals = item.rfind('=');
-    const char* end = item.data() + item.size();
+    const std::string_view name = trimmed(std::string_view(item).substr(0, equals));
+    const std::string_view digits = trimmed(std::string_view(item).substr(equals + 1));
+    const char* end = digits.data() + digits.size();
     int64_t size = 0;
-    if (equals == std::string::npos || equals == 0 ||
-        std::from_chars(item.data() + equals + 1, end, size).ptr != end || size < 1) {
+    if (equals == std::string::npos || name.empty() ||
+        std::from_chars(digits.begin(), end, size).ptr != end || size < 1) {
       throw InputError(fmt::format("the dimension '{}' should read NAME=N, with N at least 1", item));
     }
-    dimensions[item.substr(0, equals)] = size;
+    dimensions[std::string(name)] = size;
   }
   return dimensions;
 }

@@ -22,6 +22,9 @@ std::string file_of(const Workload& workload);
 /// The symbolic dimensions that the workload leaves without a size, as far as it can be read.
 std::set<std::string> open_dimensions(const Workload& workload);
 
+/// Throws `InputError` if a trial of the task needs more than `memory_bytes`. `machine` names their owner.
+void check_fits_memory(const Task& task, int64_t memory_bytes, const std::string& machine);
+
 /// Reads "NAME=N" items.
 DimensionBindings parse_dimensions(const std::vector<std::string>& items);
 

@@ -144,6 +144,7 @@ class AnalysisTest : public QObject {
         to_line(header_for({path_in(scratch_, "unused"), Workload{kDense}, {"cpu"}}, {}));
     nlohmann::json header = nlohmann::json::parse(line);
     header["calls"][0]["inputs"] = {0};
+    header.erase("crc");
     VERIFY_CONTAINS(refusal_of([&] { parse_header(header.dump()); }), "no earlier call");
     SessionState state(parse_header(line));
     VERIFY_CONTAINS(

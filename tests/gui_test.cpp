@@ -3,6 +3,7 @@
 #include <QComboBox>
 #include <QLineEdit>
 #include <QMimeData>
+#include <QPlainTextEdit>
 #include <QProcess>
 #include <QProgressBar>
 #include <QPushButton>
@@ -112,7 +113,7 @@ class GuiTest : public QObject {
     QCOMPARE(user_->phase(), Phase::Running);
     QTest::qWait(10);
     QVERIFY(!user_->window().close());
-    user_->click("stop_and_close");
+    user_->click("confirm");
     Driver::wait_for([&] { return !user_->window().isVisible(); });
     QCOMPARE(trials(), logged("resnet"));
 
@@ -143,6 +144,32 @@ class GuiTest : public QObject {
     QCOMPARE(user_->phase(), Phase::Running);
   }
 
+  void workers_from_a_file_start_only_once_confirmed() {
+    const std::string starts = user_->path("starts").toStdString();
+    const QString command = QString("echo >> '%1'; '%2/runnel-worker'")
+                                .arg(starts.c_str(), QCoreApplication::applicationDirPath());
+    user_->trigger("new");
+    user_->find<QPlainTextEdit>("workers").setPlainText("\n " + command + " \n");
+    user_->settle();
+    VERIFY_CONTAINS(user_->code("command"), "--worker 'echo");
+    user_->start_session("dense:m=8,n=16,k=4", "remote", "CPU", 2);
+    user_->finish();
+    QCOMPARE(read_file(starts).size(), 1);
+
+    user_->restart();
+    user_->window().open_argument(user_->path("remote"));
+    user_->finish();
+    user_->trigger("start");
+    VERIFY_CONTAINS(user_->dismiss_message(), command);
+    QTest::qWait(100);
+    QCOMPARE(user_->phase(), Phase::Idle);
+    QCOMPARE(read_file(starts).size(), 1);
+    user_->trigger("start");
+    user_->click("confirm");
+    Driver::wait_for([&] { return trials() > 2; });
+    QCOMPARE(read_file(starts).size(), 2);
+  }
+
   void it_follows_the_command_line() {
     QProcess tuner;
     tuner.start(QCoreApplication::applicationDirPath() + "/runnel",
@@ -161,7 +188,7 @@ class GuiTest : public QObject {
   }
 
   void a_folder_without_a_session_leaves_the_last_one_on_show() {
-    user_->window().open_argument(RUNNEL_TEST_DIR "/sessions/format_1");
+    user_->window().open_argument(RUNNEL_TEST_DIR "/formats/session_1_without_checksums");
     user_->finish();
     const size_t before = trials();
     user_->trigger("open");
@@ -186,7 +213,7 @@ class GuiTest : public QObject {
 
   void plots_follow_the_theme() {
     user_->go_to("convergence_page");
-    user_->window().open_argument(RUNNEL_TEST_DIR "/sessions/format_1");
+    user_->window().open_argument(RUNNEL_TEST_DIR "/formats/session_1_without_checksums");
     user_->finish();
     for (const Theme theme : {Theme::Dark, Theme::Light}) {
       apply_theme(theme);

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cmath>
 
 #include "engine/search/policy.h"
@@ -58,6 +59,21 @@ class PoliciesTest : public QObject {
   const SearchSpace space_{operator_task(kDense), example_cpu(), false};
 
  private slots:
+  void a_late_proposal_ends_early_and_stays_legal() {
+    const SearchSpace space(operator_task("dense:m=64,n=96,k=128"), example_cpu(), false);
+    CostModel model(CostModelKind::Analytic, 0);
+    for (const char* name : {"gradient", "evolutionary", "grid"}) {
+      const auto looks_at_the_clock = [&](bool is_late) {
+        std::atomic<int> looks = 0;
+        const std::unique_ptr<Policy> policy = make_policy(name, space, model, 1);
+        policy->set_deadline([&] { return ++looks > 0 && is_late; });
+        for (const Schedule& pick : policy->propose(16))
+          ensure(space[pick.sketch].is_legal(pick.knobs), name);
+        return looks.load();
+      };
+      QVERIFY2(4 * looks_at_the_clock(true) < looks_at_the_clock(false), name);
+    }
+  }
   void each_uses_a_small_space_up_without_repeats() {
     const SearchSpace space(operator_task("dense:m=3,n=20,k=2"), example_cpu(), false);
     const std::vector<Schedule> grid = search("grid", space, CostModelKind::Analytic, SIZE_MAX).tried;

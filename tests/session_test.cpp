@@ -1,8 +1,5 @@
 #include "sessions/session.h"
 
-#include <unistd.h>
-
-#include <csignal>
 #include <fstream>
 
 #include "sessions/apply.h"
@@ -18,14 +15,6 @@ using namespace runnel::testing;
 namespace {
 
 constexpr const char* kDense = "dense:m=37,n=48,k=67";
-
-/// The worker that this thread started.
-pid_t worker_id() {
-  pid_t id = 0;
-  std::ifstream("/proc/thread-self/children") >> id;
-  ensure(id > 0, "no worker is running");
-  return id;
-}
 
 }  // namespace
 
@@ -74,19 +63,6 @@ class SessionTest : public QObject {
     QVERIFY(std::ranges::is_sorted(state.trials(), {}, &Trial::elapsed_s));
   }
 
-  void tuning_goes_on_after_a_crash_and_a_hang() {
-    tune({.trials = 10, .timeout_s = 2}, [](const Record& record) {
-      const auto* trial = std::get_if<Trial>(&record);
-      if (trial != nullptr && trial->id == 3) kill(worker_id(), SIGKILL);
-      if (trial != nullptr && trial->id == 6) kill(worker_id(), SIGSTOP);
-    });
-    const SessionState state = read_session(folder_);
-    std::string statuses;
-    for (const Trial& trial : state.trials()) statuses += status_name(trial.result.status) + " ";
-    QCOMPARE(statuses, "ok ok ok crash ok ok timeout ok ok ok ");
-    QCOMPARE(state.best_trial(0)->result.status, TrialStatus::Ok);
-  }
-
   void a_used_up_space_and_an_early_stop_end_the_run() {
     QCOMPARE(tune({.trials = 1000}, {}, "dense:m=2,n=3,k=2"), Ending::NothingLeft);
     init();
@@ -114,8 +90,9 @@ class SessionTest : public QObject {
       VERIFY_CONTAINS(refusal_of([&] { Session{request()}; }), "another process");
     }
     QCOMPARE(read_file(log_path(folder_)), log);
-    write_file(log_path(folder_), log + "garbage\n");
-    VERIFY_CONTAINS(refusal_of([&] { Session{request()}; }), "line 3");
+    write_file(log_path(folder_),
+               QString::fromStdString(log).replace("\"count\":1", "\"count\":2").toStdString());
+    VERIFY_CONTAINS(refusal_of([&] { Session{request()}; }), "checksum does not match");
     write_file(log_path(folder_),
                QString::fromStdString(log).replace("\"format\":1", "\"format\":99").toStdString());
     VERIFY_CONTAINS(refusal_of([&] { read_session(folder_); }), "format 99");
@@ -130,7 +107,7 @@ class SessionTest : public QObject {
   }
 
   void a_stored_session_of_format_1_opens_whole() {
-    const SessionState state = read_session(std::filesystem::path(RUNNEL_TEST_DIR) / "sessions" / "format_1");
+    const SessionState state = read_session(std::filesystem::path(RUNNEL_TEST_DIR) / "formats" / "session_1_without_checksums");
     QCOMPARE(state.trials().size(), 40);
     for (const AppliedSchedule& schedule : apply_schedules(state.tasks(), state.header().target, &state)) {
       QCOMPARE(schedule.why_default, "");

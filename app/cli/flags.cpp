@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "engine/search/policy.h"
+#include "engine/support/text.h"
 
 namespace runnel::cli {
 namespace {
@@ -12,10 +13,15 @@ namespace {
 CLI::Validator above_zero() {
   const auto check = [](const std::string& text) {
     const double value = std::strtod(text.c_str(), nullptr);
+    if (text.find(',') != std::string::npos)
+      return fmt::format("'{}' has a comma; decimals take a point", text);
     return std::isfinite(value) && value > 0 ? "" : fmt::format("'{}' is not a number above 0", text);
   };
   return {check, ""};
 }
+
+/// Letter case and spaces around a name do not matter.
+std::string keyword(const std::string& text) { return as_keyword(text); }
 
 void add_target_flags(CLI::App& command, TargetRequest& target) {
   command.add_option("--target", target.name, "auto, cpu, cpu:ISA, cuda or cuda:PRESET")
@@ -40,6 +46,7 @@ void add_budget_flags(CLI::App& command, TuneSettings& tune) {
 void add_search_flags(CLI::App& command, TuneSettings& tune) {
   command.add_option("--seed", tune.seed, "Seeds the search");
   command.add_option("--search", tune.search, "The search policy")
+      ->transform(keyword)
       ->check(CLI::IsMember(policy_names()))
       ->capture_default_str();
   command.add_flag("--refine,!--no-refine", tune.refine,
@@ -49,6 +56,7 @@ void add_search_flags(CLI::App& command, TuneSettings& tune) {
                                                           {"xgboost", CostModelKind::Xgboost}};
   const auto set_model = [&tune](const std::string& name) { tune.cost_model = kinds.at(name); };
   command.add_option_function<std::string>("--cost-model", set_model, "neural by default")
+      ->transform(keyword)
       ->check(CLI::IsMember(kinds));
   command.add_option("--weights", tune.weights,
                      "A file from `runnel model train`, in place of the shipped model");
@@ -65,6 +73,7 @@ void add_search_flags(CLI::App& command, TuneSettings& tune) {
   };
   command
       .add_option_function<std::vector<std::string>>("--without", turn_off, "Turns a part of the search off")
+      ->transform(keyword)
       ->check(CLI::IsMember(parts))
       ->allow_extra_args(false);
 }
@@ -95,6 +104,18 @@ void add_tune_flags(CLI::App& command, Options& o) {
       ->check(above_zero());
   command.add_option("--timeout", tune.timeout_s, "Seconds that one run of a candidate may take")
       ->check(above_zero());
+  command
+      .add_option("--build-timeout", tune.build_timeout_s, "Seconds to compile and link one; 120 by default")
+      ->check(above_zero());
+  command
+      .add_option("--worker", tune.workers,
+                  "Times on the worker that this starts, as in 'ssh HOST runnel-worker'; may be repeated")
+      ->type_name("COMMAND")
+      ->allow_extra_args(false);
+  command
+      .add_option("--launch-timeout", tune.launch_timeout_s,
+                  "Seconds to wait for a worker to start or come back; 120 by default")
+      ->check(above_zero());
 }
 
 void add_show_flags(CLI::App& command, Options& o) {
@@ -121,6 +142,7 @@ void add_run_flags(CLI::App& command, Options& o) {
 void add_export_flags(CLI::App& command, Options& o) {
   command.add_option("session", o.session, "The session's folder")->required();
   command.add_option("--format", o.format, "What to write")
+      ->transform(keyword)
       ->check(CLI::IsMember({"jsonl", "csv", "t4", "library"}))
       ->capture_default_str();
   command.add_option("--output", o.output, "The file or folder to write")->required();

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 
 #include "app/cli/commands.h"
+#include "app/cli/descriptions.h"
 #include "app/cli/flags.h"
 #include "engine/support/error.h"
 
@@ -14,6 +16,9 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Runnel finds fast loop schedules for neural networks by gradient descent.", "runnel");
   app.set_version_flag("--version", "runnel " RUNNEL_VERSION);
   app.add_flag("--json", options.json, "Prints one JSON object");
+  // The build makes the manual page and the completion with this.
+  std::string description;
+  app.add_option("--describe", description)->check(CLI::IsMember({"man", "bash"}))->group("");
   app.require_subcommand(0, 1);
   std::map<const CLI::App*, int (*)(const Options&)> actions;
   CLI::App* parent = &app;
@@ -40,6 +45,10 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitBadInput;
   }
+  if (!description.empty()) {
+    fmt::print("{}", description == "man" ? manual_page(app) : bash_completion(app));
+    return 0;
+  }
   for (const auto& [chosen, action] : actions) {
     if (chosen->parsed()) return action(options);
   }
@@ -56,10 +65,14 @@ int report(const std::exception& error, int status) {
 }  // namespace runnel::cli
 
 int main(int argc, char** argv) {
+  // A file that hits its size limit should give an error like a full disk's.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     const int status = runnel::cli::dispatch(argc, argv);
     if (std::fflush(stdout) != 0) runnel::throw_errno("cannot write to standard output");
     return status;
+  } catch (const runnel::Interrupted&) {
+    return runnel::cli::kExitInterrupted;
   } catch (const runnel::InputError& error) {
     return runnel::cli::report(error, runnel::cli::kExitBadInput);
   } catch (const std::exception& error) {

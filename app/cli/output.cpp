@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "sessions/log.h"
 #include "sessions/wording.h"
 
 namespace runnel::cli {
@@ -13,6 +14,21 @@ namespace {
 Json optional_json(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
 }  // namespace
+
+void report_damage(const SessionState& state) {
+  if (state.damaged_lines() == 0) return;
+  fmt::print(stderr, "The log is damaged. These lines are skipped, and the rest is kept:\n");
+  for (const std::string& fault : state.damage()) fmt::print(stderr, "  {}\n", fault);
+  if (const size_t more = state.damaged_lines() - state.damage().size(); more > 0) {
+    fmt::print(stderr, "  and {} more\n", more);
+  }
+}
+
+SessionState open_session(const std::string& folder) {
+  SessionState state = read_session(folder);
+  report_damage(state);
+  return state;
+}
 
 void print_json(const Json& json) {
   fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
@@ -42,13 +58,10 @@ Json task_json(const Task& task) {
 
 Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
   const SessionHeader& header = state.header();
-  Json json{{"workload", header.workload.text},
-            {"target", header.target.kind_name()},
-            {"device", header.target.description()},
-            {"predicted", header.predict_only},
-            {"trials", state.trials().size()},
-            {"elapsed_s", state.elapsed_s()},
-            {"tasks", Json::array()}};
+  Json json{{"workload", header.workload.text},       {"target", header.target.kind_name()},
+            {"device", header.target.description()},  {"predicted", header.predict_only},
+            {"trials", state.trials().size()},        {"elapsed_s", state.elapsed_s()},
+            {"damaged_lines", state.damaged_lines()}, {"tasks", Json::array()}};
   for (const size_t task : tasks) {
     const TaskProgress& progress = state.progress(task);
     const Trial* best = state.best_trial(task);

@@ -8,6 +8,11 @@ namespace runnel::cli {
 
 using Json = nlohmann::ordered_json;
 
+/// Names the lines of the log that were skipped, on standard error.
+void report_damage(const SessionState& state);
+/// `read_session`, and then `report_damage`.
+SessionState open_session(const std::string& folder);
+
 void print_json(const Json& json);
 
 /// Prints rows in aligned columns: the first to the left, the others to the right.

@@ -63,7 +63,7 @@ void print_profile(const Partition& partition, const std::vector<double>& profil
 
 int run_command(const Options& options) {
   std::optional<SessionState> session;
-  if (!options.session.empty()) session = read_session(options.session);
+  if (!options.session.empty()) session = open_session(options.session);
   const Target target = choose_target(options.target, session && !session->header().predict_only
                                                           ? std::optional(session->header().target)
                                                           : std::nullopt);

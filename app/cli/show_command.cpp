@@ -5,7 +5,6 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
 #include "sessions/inspection.h"
-#include "sessions/log.h"
 
 namespace runnel::cli {
 namespace {
@@ -47,7 +46,7 @@ void print_details(const Options& options, const Trial& best, const Inspection& 
 }  // namespace
 
 int show_command(const Options& options) {
-  const SessionState state = read_session(options.session);
+  const SessionState state = open_session(options.session);
   const std::vector<size_t> tasks =
       options.task.empty() ? all_tasks(state) : std::vector{state.task_named(options.task)};
   Json json = summary_json(state, tasks);

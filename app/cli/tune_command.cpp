@@ -33,6 +33,11 @@ class ProgressLine {
                terminal_ ? "" : "\n");
   }
 
+  void tell(const Notice& notice) {
+    fmt::print(stderr, "{}{}\n", terminal_ ? kClearLine : "", notice.text);
+    next_s_ = 0;
+  }
+
  private:
   static constexpr const char* kClearLine = "\r\x1b[K";
   const SessionState& state_;
@@ -45,16 +50,21 @@ class ProgressLine {
 
 Ending tune_with_progress(Session& session, const TuneSettings& settings, Control& control) {
   ProgressLine progress(session.state(), settings);
-  return session.tune(settings, control, [&](const Record&) { progress.update(); });
+  return session.tune(settings, control, [&](const Record& record) {
+    if (const auto* notice = std::get_if<Notice>(&record)) progress.tell(*notice);
+    progress.update();
+  });
 }
 
 }  // namespace
 
 int tune_command(const Options& options) {
   Control& control = stop_on_signals();
+  if (!options.tune.workers.empty()) fmt::print(stderr, "Starting the workers\n");
   Session session({options.session, options.chosen_workload(), options.target, options.predict_only},
-                  options.tune);
+                  options.tune, [&control] { return control.stopped(); });
   const SessionState& state = session.state();
+  report_damage(state);
   const Target& target = state.header().target;
   fmt::print(stderr, "{} {} task{} on the {} target: {}\n", state.trials().empty() ? "Tuning" : "Resuming",
              state.tasks().size(), state.tasks().size() == 1 ? "" : "s", target.kind_name(),

@@ -14,6 +14,11 @@ std::string cpu_assembly(std::span<const LoopNest>, const InstructionSet&) {
   throw InputError(why_cpu_cannot_compile());
 }
 std::string cpu_object(const LoopNest&, const InstructionSet&) { throw InputError(why_cpu_cannot_compile()); }
-std::string link_shared_object(const std::string&) { throw InputError(why_cpu_cannot_compile()); }
+std::string cpu_bitcode(std::span<const LoopNest>, const InstructionSet&) {
+  throw InputError(why_cpu_cannot_compile());
+}
+std::string cpu_shared_object(const std::string&, const InstructionSet&) {
+  throw InputError(why_cpu_cannot_compile());
+}
 
 }  // namespace runnel

@@ -138,7 +138,7 @@ void CostModel::observe(const std::string& task, std::span<const double> candida
   ++untrained_;
 }
 
-void CostModel::refit() {
+void CostModel::refit(const std::function<bool()>& is_late) {
   const bool trees = kind_ == CostModelKind::Xgboost;
   // Without the prior, even a few timings are all that the model has.
   if (untrained_ == 0 || (!trees && parts_.prior && examples_.size() < kFewestExamples)) return;
@@ -155,7 +155,8 @@ void CostModel::refit() {
     if (!trainer_) trainer_ = open_trainer(seed_);
     const size_t steps = std::clamp(untrained_ * kStepsForEachTiming, kFewestSteps, kMostSteps);
     residual_ = {Network(trainer_->train(
-        examples_, {.steps = static_cast<int>(steps), .level_weight = 1, .rate = kRefitRate}))};
+        examples_,
+        {.steps = static_cast<int>(steps), .level_weight = 1, .rate = kRefitRate, .is_late = is_late}))};
   }
   untrained_ = 0;
 }

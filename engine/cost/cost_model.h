@@ -54,8 +54,8 @@ class CostModel {
                double trust = 1);
 
   /// Trains on what was observed, if enough is new. The first training opens LibTorch or XGBoost, and throws
-  /// `SystemError` if that is missing.
-  void refit();
+  /// `SystemError` if that is missing. A network's training ends early once `is_late` says so.
+  void refit(const std::function<bool()>& is_late = {});
   bool must_load_to_train() const { return kind_ == CostModelKind::Neural && !trainer_; }
 
  private:

@@ -10,9 +10,12 @@
 #include "engine/features/features.h"
 #include "engine/support/error.h"
 #include "engine/support/files.h"
+#include "engine/support/text.h"
 
 namespace runnel {
 namespace {
+
+constexpr size_t kLongestFirstLine = 60;
 
 std::string first_line() {
   return fmt::format("runnel weights 1, features {} x {}\n", kFeatureVersion, feature_list().size());
@@ -50,6 +53,11 @@ void save_ensemble(const Ensemble& networks, const std::filesystem::path& path) 
 
 Ensemble load_ensemble(const std::filesystem::path& path) {
   const std::string file = read_file(path);
+  if (file.starts_with("runnel weights ") && !file.starts_with(first_line())) {
+    throw InputError(fmt::format(
+        "'{}' is another release's: it says '{}', and this one reads '{}'", path.string(),
+        printable(file.substr(0, std::min(file.find('\n'), kLongestFirstLine))), trimmed(first_line())));
+  }
   if (!file.starts_with(first_line())) {
     throw InputError(fmt::format("'{}' holds no weights for this release's features", path.string()));
   }

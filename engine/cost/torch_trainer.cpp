@@ -54,7 +54,7 @@ class TorchTrainer final : public Trainer {
     recentre(examples);
     Groups groups;
     for (const NetworkExample& example : examples) groups[example.group].push_back(&example);
-    for (int step = 0; step < plan.steps; ++step) {
+    for (int step = 0; step < plan.steps && !(plan.is_late && plan.is_late()); ++step) {
       // The rate falls within each call, so that it ends on settled weights.
       const double rate = plan.rate * (1 - 0.95 * step / plan.steps);
       update(torch::autograd::grad({loss(draw_batch(examples, groups), plan.level_weight)}, parameters_),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 /// The whole interface of the LibTorch module. No LibTorch type crosses it, and it is C++17.
@@ -21,7 +22,8 @@ struct TrainingPlan {
   int steps;
   /// How much an error that a whole group shares counts, against the errors within it.
   double level_weight;
-  double rate;  ///< Of the first step.
+  double rate;                      ///< Of the first step.
+  std::function<bool()> is_late{};  ///< If it says so, the training ends early.
 };
 
 /// Fits the weights of a `Network`, whose output is 0 before the first call.

@@ -9,6 +9,7 @@
 
 #include "engine/support/error.h"
 #include "engine/support/hash.h"
+#include "engine/support/text.h"
 #include "engine/tensor/operators.h"
 
 namespace runnel {
@@ -116,11 +117,9 @@ const std::map<std::string, Computation (*)(Fields&)>& kinds() {
 
 std::string normalized(const std::string& text) {
   std::string result;
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (std::isspace(code) == 0) result += static_cast<char>(std::tolower(code));
-  }
-  return result;
+  for (std::string_view rest = trimmed(text); !rest.empty(); rest = trimmed(rest.substr(1)))
+    result += rest.front();
+  return as_keyword(result);
 }
 
 Graph graph_of(const std::string& kind, const Computation& computation, GivenInputs& given) {

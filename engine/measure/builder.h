@@ -1,8 +1,9 @@
 #pragma once
 
-#include "engine/loops/nest.h"
-#include "engine/runtime/kernel_image.h"
-#include "engine/target/target.h"
+#include <memory>
+#include <mutex>
+
+#include "engine/measure/compiler_process.h"
 
 namespace runnel {
 
@@ -12,9 +13,31 @@ struct Build {
   double milliseconds = 0;
 };
 
-/// Compiles concrete nests on all cores, and returns only when all are done: a running compiler
-/// would spoil a timing. Any failure but a rejected kernel is thrown. Once `should_stop` says so, the rest
-/// get no image.
+constexpr double kDefaultBuildTimeoutS = 120;
+
+/// Compiles concrete nests in other processes, so that a compiler's crash or hang costs one kernel.
+class Builder {
+ public:
+  /// `timeout_s` is for compiling and linking one kernel.
+  explicit Builder(Target target, double timeout_s = kDefaultBuildTimeoutS);
+
+  /// Uses all cores, and returns only when all are done: a running compiler would spoil a timing. Throws
+  /// `SystemError` for a fault that is no kernel's. Once `should_stop` says so, the rest get no image.
+  std::vector<Build> build_all(const std::vector<LoopNest>& nests,
+                               const std::function<bool()>& should_stop = {});
+  /// For a nest that has compiled before. Throws `SystemError` if it now fails twice.
+  KernelImage build_again(const LoopNest& nest);
+
+ private:
+  Build build(const LoopNest& nest, const std::function<bool()>& should_stop);
+
+  Target target_;
+  double timeout_s_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<CompilerProcess>> idle_;
+};
+
+/// One batch, with a `Builder` of its own.
 std::vector<Build> build_all(const std::vector<LoopNest>& nests, const Target& target,
                              const std::function<bool()>& should_stop = {});
 

@@ -4,20 +4,24 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
 
+#include "engine/support/text.h"
+
 namespace runnel {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr uint32_t kMagic = 0x316c6e72;  // "rnl1"
+constexpr std::string_view kMagic = "rnl1";
 constexpr uint32_t kLongestPart = 1U << 28U;
-using Prefix = std::array<uint32_t, 3>;
+constexpr size_t kLongestNoise = 1U << 16U;
+using Lengths = std::array<uint32_t, 2>;
 
 bool wait_for(int descriptor, int16_t events, const Channel::KeepWaiting& keep_waiting) {
   constexpr int kPollMilliseconds = 100;
@@ -39,11 +43,11 @@ ssize_t write_some(int descriptor, std::string_view bytes) {
 }  // namespace
 
 bool Channel::send(const Frame& frame, const KeepWaiting& keep_waiting) const {
-  const Prefix prefix{kMagic, static_cast<uint32_t>(frame.header.size()),
-                      static_cast<uint32_t>(frame.payload.size())};
-  std::string bytes(sizeof prefix, '\0');
-  std::memcpy(bytes.data(), prefix.data(), sizeof prefix);
-  bytes += frame.header + frame.payload;
+  const Lengths lengths{static_cast<uint32_t>(frame.header.size()),
+                        static_cast<uint32_t>(frame.payload.size())};
+  std::string bytes(kMagic);
+  bytes.append(reinterpret_cast<const char*>(lengths.data()), sizeof lengths);
+  bytes.append(frame.header).append(frame.payload);
   for (std::string_view rest = bytes; !rest.empty();) {
     if (!wait_for(output_, POLLOUT, keep_waiting)) return false;
     const ssize_t count = write_some(output_, rest);
@@ -53,24 +57,41 @@ bool Channel::send(const Frame& frame, const KeepWaiting& keep_waiting) const {
   return true;
 }
 
-bool Channel::read_exactly(std::string& bytes, const KeepWaiting& keep_waiting) const {
-  for (size_t done = 0; done < bytes.size();) {
+// Memory is taken as the bytes come, since a length may be garbage.
+bool Channel::append(std::string& bytes, size_t count, const KeepWaiting& keep_waiting) const {
+  constexpr size_t kChunk = 1U << 18U;
+  for (const size_t end = bytes.size() + count; bytes.size() < end;) {
     if (!wait_for(input_, POLLIN, keep_waiting)) return false;
-    const ssize_t count = read(input_, bytes.data() + done, bytes.size() - done);
-    if (count == 0 || (count < 0 && errno != EINTR)) return false;
-    if (count > 0) done += static_cast<size_t>(count);
+    const size_t done = bytes.size();
+    bytes.resize(std::min(done + kChunk, end));
+    const ssize_t got = read(input_, bytes.data() + done, bytes.size() - done);
+    const bool goes_on = got > 0 || (got < 0 && (errno == EINTR || errno == EAGAIN));
+    bytes.resize(done + static_cast<size_t>(std::max<ssize_t>(got, 0)));
+    if (!goes_on) return false;
   }
   return true;
 }
 
-std::optional<Frame> Channel::receive(const KeepWaiting& keep_waiting) const {
-  Prefix prefix{};
-  std::string start(sizeof prefix, '\0');
-  if (!read_exactly(start, keep_waiting)) return {};
-  std::memcpy(prefix.data(), start.data(), sizeof prefix);
-  if (prefix[0] != kMagic || prefix[1] > kLongestPart || prefix[2] > kLongestPart) return {};
-  Frame frame{std::string(prefix[1], '\0'), std::string(prefix[2], '\0')};
-  if (!read_exactly(frame.header, keep_waiting) || !read_exactly(frame.payload, keep_waiting)) return {};
+std::optional<Frame> Channel::receive(const KeepWaiting& keep_waiting, std::string* noise) const {
+  std::string own_start;
+  std::string& start = noise != nullptr ? *noise : own_start;
+  if (!append(start, kMagic.size(), keep_waiting)) return {};
+  while (!start.ends_with(kMagic)) {
+    if (noise == nullptr || start.size() > kLongestNoise) {
+      throw ProtocolError("something that is no frame, starting '" + printable(start.substr(0, 40)) + "'");
+    }
+    if (!append(start, 1, keep_waiting)) return {};
+  }
+  start.resize(start.size() - kMagic.size());
+
+  Lengths lengths{};
+  std::string stored;
+  if (!append(stored, sizeof lengths, keep_waiting)) return {};
+  std::memcpy(lengths.data(), stored.data(), sizeof lengths);
+  if (lengths[0] > kLongestPart || lengths[1] > kLongestPart) throw ProtocolError("a frame of over 256 MiB");
+  Frame frame;
+  if (!append(frame.header, lengths[0], keep_waiting) || !append(frame.payload, lengths[1], keep_waiting))
+    return {};
   return frame;
 }
 

@@ -4,13 +4,21 @@
 #include <optional>
 #include <string>
 
+#include "engine/support/error.h"
+
 namespace runnel {
 
-/// One message between Runnel and its worker. On the wire: a magic word and the two lengths, each
+/// One message between Runnel and a worker or a builder. On the wire: a magic word and the two lengths, each
 /// 32 bits and little-endian, then the two parts.
 struct Frame {
   std::string header;  ///< A JSON object.
   std::string payload{};
+};
+
+/// The peer sent something that it should not have. The channel is of no further use.
+class ProtocolError : public SystemError {
+ public:
+  using SystemError::SystemError;
 };
 
 /// Sends and receives frames over a pair of descriptors, which it does not own.
@@ -23,11 +31,12 @@ class Channel {
 
   /// False if the peer is gone or the wait was abandoned.
   bool send(const Frame& frame, const KeepWaiting& keep_waiting = {}) const;
-  /// Nothing if the peer is gone, sent something that is no frame, or the wait was abandoned.
-  std::optional<Frame> receive(const KeepWaiting& keep_waiting = {}) const;
+  /// Nothing if the peer is gone or the wait was abandoned. Throws `ProtocolError` for what is no frame.
+  /// With `noise`, text before the frame goes there instead: a login script may print a banner.
+  std::optional<Frame> receive(const KeepWaiting& keep_waiting = {}, std::string* noise = nullptr) const;
 
  private:
-  bool read_exactly(std::string& bytes, const KeepWaiting& keep_waiting) const;
+  bool append(std::string& bytes, size_t count, const KeepWaiting& keep_waiting) const;
 
   int input_;
   int output_;

@@ -1,14 +1,18 @@
 #include "engine/measure/protocol.h"
 
-#include <cstring>
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "engine/support/error.h"
+#include "engine/support/json.h"
 #include "engine/support/overloaded.h"
+#include "engine/support/text.h"
 
 namespace runnel {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, gflops, cache_gb_s, memory_gb_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, cpus, gpus, why_no_gpu, memory_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, tasks, threads, dynamic_shared_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage::Extra, elements, packed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage, prepare, run, extras, scratch_elements)
@@ -22,79 +26,107 @@ namespace {
 
 using Json = nlohmann::json;
 
-Frame frame_of(const Json& header, std::string payload = {}) {
-  return {header.dump(-1, ' ', false, Json::error_handler_t::replace), std::move(payload)};
-}
+constexpr int kDeepestNesting = 16;
+constexpr size_t kLongestMessage = 4000;
 
-// Expected values travel as raw floats, since JSON has no NaN or infinity.
-Frame encode_task(const StartTask& task) {
-  const std::span<const float> values = task.test.sample_values;
-  return frame_of({{"request", "task"}, {"test", task.test}},
-                  {reinterpret_cast<const char*>(values.data()), values.size_bytes()});
-}
-
-StartTask decode_task(const Json& header, const std::string& payload) {
-  StartTask task{header.at("test")};
-  task.test.sample_values.resize(task.test.sample_offsets.size());
-  if (payload.size() != task.test.sample_values.size() * sizeof(float)) {
-    throw SystemError("a task's samples are incomplete");
+template <class Read>
+auto decode(const Frame& frame, const char* what, Read read) {
+  try {
+    return read(parse_json(frame.header, kDeepestNesting));
+  } catch (const Json::exception& error) {
+    throw ProtocolError(fmt::format("an unreadable {}: {}", what, error.what()));
+  } catch (const InputError& error) {
+    throw ProtocolError(fmt::format("an unreadable {}: {}", what, error.what()));
   }
-  std::memcpy(task.test.sample_values.data(), payload.data(), payload.size());
-  return task;
 }
 
-}  // namespace
-
-Frame encode(const Request& request) {
+Json header_of(const Request& request) {
   return std::visit(
       Overloaded{
-          [](const OpenDevice& open) { return frame_of({{"request", "open"}, {"target", open.target}}); },
-          [](const StartTask& task) { return encode_task(task); },
+          [](const Hello&) { return Json{{"request", "hello"}}; },
+          [](const OpenDevice& open) { return Json{{"request", "open"}, {"target", open.target}}; },
+          [](const StartTask& task) { return Json{{"request", "task"}, {"test", task.test}}; },
           [](const Mount& mount) {
-            return frame_of({{"request", "mount"}, {"slot", mount.slot}, {"image", mount.image}},
-                            mount.image.binary);
+            return Json{{"request", "mount"}, {"slot", mount.slot}, {"image", mount.image}};
           },
-          [](const Probe& probe) {
-            return frame_of({{"request", "probe"}, {"bandwidths", probe.bandwidths}});
-          },
+          [](const Probe& probe) { return Json{{"request", "probe"}, {"bandwidths", probe.bandwidths}}; },
           [](const Time& time) {
-            return frame_of({{"request", "time"}, {"slots", time.slot_count}, {"settings", time.settings}});
+            return Json{{"request", "time"}, {"slots", time.slot_count}, {"settings", time.settings}};
           }},
       request);
 }
 
+Machine read_machine(const Json& stored) {
+  Machine machine = stored;
+  if (machine.cpus.empty() || std::ranges::any_of(machine.cpus, &Target::is_gpu) ||
+      !std::ranges::all_of(machine.gpus, &Target::is_gpu)) {
+    throw InputError("its list of devices is out of order");
+  }
+  machine.why_no_gpu = printable(machine.why_no_gpu);
+  return machine;
+}
+
+}  // namespace
+
+Frame encode(const Request& request, double timeout_s) {
+  Json header = header_of(request);
+  header["timeout_s"] = timeout_s;
+  const auto* mount = std::get_if<Mount>(&request);
+  return {dump_json(header), mount != nullptr ? mount->image.binary : ""};
+}
+
+// Outputs travel as raw floats, since JSON has no NaN or infinity.
 Frame encode(const Reply& reply) {
-  return frame_of({{"status", status_name(reply.status)},
-                   {"message", reply.message},
-                   {"samples_ms", reply.samples_ms},
-                   {"limits", reply.limits}});
+  Json header{
+      {"protocol", kVersion},     {"release", RUNNEL_VERSION},      {"status", status_name(reply.status)},
+      {"message", reply.message}, {"samples_ms", reply.samples_ms}, {"limits", reply.limits}};
+  if (reply.machine) header["machine"] = *reply.machine;
+  const auto* bytes = reinterpret_cast<const char*>(reply.outputs.data());
+  return {dump_json(header), {bytes, bytes + reply.outputs.size() * sizeof(float)}};
+}
+
+Terms decode_terms(const Frame& request) {
+  return decode(request, "request", [](const Json& header) {
+    return Terms{header.at("timeout_s"), header.at("request") == "open"};
+  });
 }
 
 Request decode_request(const Frame& frame) {
-  try {
-    const Json header = Json::parse(frame.header);
+  return decode(frame, "request", [&](const Json& header) -> Request {
     const std::string kind = header.at("request");
+    if (kind == "hello") return Hello{};
     if (kind == "open") return OpenDevice{header.at("target")};
-    if (kind == "task") return decode_task(header, frame.payload);
+    if (kind == "task") return StartTask{header.at("test")};
     if (kind == "time") return Time{header.at("slots"), header.at("settings")};
     if (kind == "probe") return Probe{header.at("bandwidths")};
-    if (kind != "mount") throw SystemError("unknown request '" + kind + "'");
+    if (kind != "mount") throw ProtocolError("an unknown request, '" + printable(kind) + "'");
     Mount mount{header.at("slot"), header.at("image")};
     mount.image.binary = frame.payload;
     return mount;
-  } catch (const Json::exception& error) {
-    throw SystemError(std::string("unreadable request: ") + error.what());
-  }
+  });
 }
 
 Reply decode_reply(const Frame& frame) {
-  try {
-    const Json header = Json::parse(frame.header);
-    return {status_named(header.at("status")).value_or(TrialStatus::RuntimeError), header.at("message"),
-            header.at("samples_ms"), header.at("limits")};
-  } catch (const Json::exception& error) {
-    throw SystemError(std::string("unreadable reply from the worker: ") + error.what());
-  }
+  return decode(frame, "reply", [&](const Json& header) {
+    if (header.at("protocol") != kVersion) {
+      throw ProtocolError(
+          fmt::format("protocol {} of release {}, and this Runnel, {}, speaks protocol {}; install one "
+                      "release on both sides",
+                      dump_json(header.at("protocol")), printable(header.value("release", "?")),
+                      RUNNEL_VERSION, kVersion));
+    }
+    const std::optional<TrialStatus> status = status_named(header.at("status"));
+    if (!status || status == TrialStatus::Predicted) throw InputError("it has an unknown status");
+    if (frame.payload.size() % sizeof(float) != 0) throw InputError("its outputs are cut short");
+    Reply reply{.status = *status,
+                .message = printable(header.at("message").get<std::string>().substr(0, kLongestMessage)),
+                .outputs = std::vector<float>(frame.payload.size() / sizeof(float)),
+                .samples_ms = header.at("samples_ms"),
+                .limits = header.at("limits")};
+    std::ranges::copy(frame.payload, reinterpret_cast<char*>(reply.outputs.data()));
+    if (header.contains("machine")) reply.machine = read_machine(header["machine"]);
+    return reply;
+  });
 }
 
 }  // namespace protocol

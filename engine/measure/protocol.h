@@ -6,15 +6,23 @@
 #include "engine/measure/measurement.h"
 #include "engine/measure/test_case.h"
 #include "engine/runtime/kernel_image.h"
-#include "engine/target/target.h"
+#include "engine/runtime/machine.h"
 
-/// The worker answers each request with one reply.
+/// The worker answers each request with one reply. After any but `Ok`, it has no device open.
 namespace runnel::protocol {
 
+/// Every reply carries it. Raise it with any change that an older peer would misread.
+constexpr int kVersion = 1;
+
+/// Asks for the machine's devices.
+struct Hello {};
+
+/// Starts anew, in a fresh process.
 struct OpenDevice {
   Target target;
 };
 
+/// The reference's values stay with Runnel, so a worker cannot pass a kernel by its word alone.
 struct StartTask {
   TestCase test;
 };
@@ -34,18 +42,27 @@ struct Probe {
   bool bandwidths;
 };
 
-using Request = std::variant<OpenDevice, StartTask, Mount, Time, Probe>;
+using Request = std::variant<Hello, OpenDevice, StartTask, Mount, Time, Probe>;
+
+/// What the supervisor needs to know of a request.
+struct Terms {
+  double timeout_s;
+  bool starts_anew;
+};
 
 struct Reply {
   TrialStatus status = TrialStatus::Ok;
   std::string message{};
+  std::optional<Machine> machine{};               ///< In answer to `Hello`.
+  std::vector<float> outputs{};                   ///< At the test's offsets, in answer to `Mount`.
   std::vector<std::vector<double>> samples_ms{};  ///< For each slot, in answer to `Time`.
   DeviceLimits limits{};                          ///< In answer to `Probe`.
 };
 
-Frame encode(const Request& request);
+Frame encode(const Request& request, double timeout_s);
 Frame encode(const Reply& reply);
-// Both throw `SystemError` for a frame that they do not understand.
+// These throw `ProtocolError` for a frame that they do not understand.
+Terms decode_terms(const Frame& request);
 Request decode_request(const Frame& frame);
 Reply decode_reply(const Frame& frame);
 

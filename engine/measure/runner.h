@@ -1,14 +1,8 @@
 #pragma once
 
-#include <memory>
-
-#include "engine/measure/protocol.h"
-#include "engine/support/process.h"
+#include "engine/measure/worker_pool.h"
 
 namespace runnel {
-
-/// Thrown out of a measurement when the user stops the run. Nothing is learned of the candidate.
-class Interrupted : public std::exception {};
 
 /// A task as the runner sees it.
 struct RunnerTask {
@@ -16,33 +10,41 @@ struct RunnerTask {
   /// The first kernel that passed its check. Every new worker compares whole outputs with this one's.
   std::optional<KernelImage> baseline{};
   double timeout_s = 10;
+  double fastest_ms = 0;  ///< A shorter timing cannot be true.
 };
 
-/// Measures kernels in a worker process. Any failure costs that one measurement: the worker is
-/// replaced, since a wrong kernel may have damaged its memory.
+/// Measures kernels in worker processes, and checks what those report. Any failure of a kernel costs that one
+/// measurement. Its calls throw as `WorkerPool::run` does.
 class Runner {
  public:
-  /// `should_stop` is asked while the runner waits.
-  Runner(Target target, std::function<bool()> should_stop);
+  /// `should_stop` is asked while the runner waits. `on_notice` hears of workers that were lost.
+  Runner(Target target, ShouldStop should_stop, const WorkerLinks& workers = {},
+         WorkerPool::OnNotice on_notice = {});
 
-  /// Checks each kernel, then times them in turn. If one fails, all get its failure.
-  /// Throws `SystemError` if no worker can be started for the task.
+  size_t worker_count() const { return pool_.size(); }
+
+  /// Checks each kernel, then times them in turn on one worker. If one fails, all get its failure.
   std::vector<Measurement> measure(RunnerTask& task, const std::vector<const KernelImage*>& kernels,
                                    const TimingSettings& settings);
+
+  /// Checks and times each kernel by itself, on whichever worker is free. `next_timing` is asked before each
+  /// begins, and nothing drops the rest. `take` gets a kernel's position and result, on the caller's thread.
+  void measure_each(RunnerTask& task, std::span<const KernelImage* const> kernels,
+                    const std::function<std::optional<TimingSettings>()>& next_timing,
+                    const std::function<void(size_t, Measurement)>& take);
 
   /// Measures a CPU's limits, the bandwidths only if asked. They are 0 if the worker fails.
   DeviceLimits probe(bool bandwidths);
 
  private:
-  void insist(const protocol::Request& request, double timeout_s);
-  void start_worker();
-  void get_ready(const RunnerTask& task);
-  protocol::Reply ask(const protocol::Request& request, double timeout_s);
+  using Kernels = std::vector<const KernelImage*>;
+
+  void measure_groups(RunnerTask& task, const std::vector<Kernels>& groups,
+                      const std::function<std::optional<TimingSettings>()>& next_timing,
+                      const std::function<void(size_t, std::vector<Measurement>)>& take);
 
   Target target_;
-  std::function<bool()> should_stop_;
-  std::unique_ptr<ChildProcess> worker_;
-  std::string task_key_;  ///< Of the task that the worker holds.
+  WorkerPool pool_;
 };
 
 }  // namespace runnel

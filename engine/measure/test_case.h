@@ -28,7 +28,7 @@ struct TestCase {
   std::string key;
   std::vector<Argument> arguments;
   int64_t output_elements = 0;
-  /// Some output elements, with the reference evaluator's values for them.
+  /// Some output elements, with the reference evaluator's values for them. The values do not travel.
   std::vector<int64_t> sample_offsets;
   std::vector<float> sample_values;
   bool cold_constants = false;

@@ -61,7 +61,7 @@ bool TestStand::guards_hold(const Guarded& buffer) {
   return std::ranges::all_of(zones, is_poison);
 }
 
-std::optional<std::string> TestStand::mount(size_t slot, const KernelImage& image) {
+TestStand::Verdict TestStand::mount(size_t slot, const KernelImage& image) {
   slots_.resize(std::max(slots_.size(), slot + 1));
   Mounted& mounted = slots_[slot];
   mounted.batches.clear();
@@ -86,29 +86,26 @@ std::optional<std::string> TestStand::mount(size_t slot, const KernelImage& imag
   return check(mounted);
 }
 
-std::optional<std::string> TestStand::check(const Mounted& mounted) {
+TestStand::Verdict TestStand::check(const Mounted& mounted) {
   if (!guards_hold(output_) ||
       !std::ranges::all_of(mounted.extras, [&](const Guarded& extra) { return guards_hold(extra); })) {
-    return "the kernel wrote outside its buffers";
+    return {"the kernel wrote outside its buffers"};
   }
   device_.download(actual_, output_.data());
   if (const auto missing = std::ranges::find_if(actual_, is_poison); missing != actual_.end()) {
-    return fmt::format("output element {} was never written, or came from outside an input",
-                       missing - actual_.begin());
+    return {fmt::format("output element {} was never written, or came from outside an input",
+                        missing - actual_.begin())};
   }
   std::vector<float> sampled(test_.sample_offsets.size());
   std::ranges::transform(test_.sample_offsets, sampled.begin(),
                          [&](int64_t offset) { return actual_.at(static_cast<size_t>(offset)); });
-  if (const std::optional<size_t> at = first_mismatch(sampled, test_.sample_values)) {
-    return fmt::format("output element {} is {}, but the reference gives {}", test_.sample_offsets[*at],
-                       sampled[*at], test_.sample_values[*at]);
-  }
   if (baseline_.empty()) baseline_ = actual_;
   if (const std::optional<size_t> at = first_mismatch(actual_, baseline_)) {
-    return fmt::format("output element {} is {}, but the default schedule gives {}", *at, actual_[*at],
-                       baseline_[*at]);
+    return {fmt::format("output element {} is {}, but the default schedule gives {}", *at, actual_[*at],
+                        baseline_[*at]),
+            sampled};
   }
-  return {};
+  return {"", sampled};
 }
 
 bool TestStand::runs_apart(const Mounted& mounted) const {

@@ -13,9 +13,14 @@ class TestStand {
  public:
   TestStand(Device& device, TestCase test);
 
-  /// Loads a kernel into `slot`, runs it once and checks its output: against the reference's samples,
-  /// and in full against the first kernel that passed. Returns what is wrong, if anything.
-  std::optional<std::string> mount(size_t slot, const KernelImage& image);
+  struct Verdict {
+    std::string problem;           ///< Empty if none was found.
+    std::vector<float> sampled{};  ///< The output at the test's offsets, if all of it was written.
+  };
+
+  /// Loads a kernel into `slot`, runs it once, and compares its whole output with the first kernel's. The
+  /// caller compares the samples with the reference, and makes a new stand if they differ.
+  Verdict mount(size_t slot, const KernelImage& image);
 
   /// Samples the kernels in the first `slots` slots in turn, so that drift hits all alike.
   std::vector<std::vector<double>> time(size_t slots, const TimingSettings& settings);
@@ -40,7 +45,7 @@ class TestStand {
 
   void poison(Guarded& buffer, int64_t elements);
   bool guards_hold(const Guarded& buffer);
-  std::optional<std::string> check(const Mounted& mounted);
+  Verdict check(const Mounted& mounted);
   bool runs_apart(const Mounted& mounted) const;
   void set_caches_up(const Mounted& mounted);
   double sample(Mounted& mounted, int runs);

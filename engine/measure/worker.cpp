@@ -10,6 +10,8 @@ namespace {
 
 class Worker {
  public:
+  protocol::Reply operator()(const protocol::Hello&) const { return {.machine = probe_machine(true)}; }
+
   protocol::Reply operator()(const protocol::OpenDevice& request) {
     stand_.reset();
     device_ = open_device(request.target);
@@ -25,8 +27,10 @@ class Worker {
   }
 
   protocol::Reply operator()(const protocol::Mount& request) {
-    const std::optional<std::string> problem = stand().mount(request.slot, request.image);
-    return problem ? protocol::Reply{TrialStatus::WrongResult, *problem} : protocol::Reply{};
+    TestStand::Verdict verdict = stand().mount(request.slot, request.image);
+    return {.status = verdict.problem.empty() ? TrialStatus::Ok : TrialStatus::WrongResult,
+            .message = std::move(verdict.problem),
+            .outputs = std::move(verdict.sampled)};
   }
 
   protocol::Reply operator()(const protocol::Time& request) {

@@ -29,7 +29,7 @@ constexpr int64_t kPreferredBlockThreads = 128;
 /// A shorter reduction leaves most of a warp idle.
 constexpr int64_t kShortestTeamReduction = 16;
 
-std::map<int, LoopKind> band_kinds() {
+std::map<int, LoopKind> gpu_band_kinds() {
   return {{kBlock, LoopKind::Block},      {kRepeat, LoopKind::Unrolled},  {kThread, LoopKind::Thread},
           {kTeam, LoopKind::Cooperative}, {kVirtual, LoopKind::Unrolled}, {kInner, LoopKind::Unrolled},
           {kUnroll, LoopKind::Unrolled},  {kRegister, LoopKind::Unrolled}};
@@ -74,7 +74,7 @@ void bind_directly(Sketch& sketch, const Computation& computation, const Stage& 
     tiling.place(stage.axes[a], kBlock, tiles);
   }
   for (const Axis& axis : stage.reduce_axes) tiling.place(axis, kReduce);
-  tiling.finish(band_kinds());
+  tiling.finish(gpu_band_kinds());
   if (stage.reduces()) limit_unrolling(sketch, stage.target.tensor, prefix);
 }
 
@@ -86,12 +86,12 @@ void reduce_in_teams(Sketch& sketch, const Computation& computation, const Stage
   Tiling tiling(sketch, stage.target.tensor, "");
   for (const Axis& axis : stage.axes) tiling.place(axis, kBlock);
   for (const Axis& axis : stage.reduce_axes) tiling.place(axis, kTeam);
-  tiling.finish(band_kinds());
+  tiling.finish(gpu_band_kinds());
   form_team(sketch, stage.target.tensor, knob_prefix(computation, stage), points_of(stage.reduce_axes));
 }
 
 /// A block for each row runs all the stages, with the temporaries in shared memory.
-Sketch row_by_row(const Computation& computation, const std::vector<Axis>& rows) {
+Sketch block_for_each_row(const Computation& computation, const std::vector<Axis>& rows) {
   Sketch sketch{"rows"};
   const Stage& output = computation.stages.back();
   int64_t longest_reduction = 1;
@@ -102,7 +102,8 @@ Sketch row_by_row(const Computation& computation, const std::vector<Axis>& rows)
       tiling.place(axis, is_row || stage.reduces() ? kBlock : kTeam);
     }
     for (const Axis& axis : stage.reduce_axes) tiling.place(axis, kTeam);
-    tiling.finish(&stage == &output ? band_kinds() : std::map<int, LoopKind>{{kTeam, LoopKind::Cooperative}});
+    tiling.finish(&stage == &output ? gpu_band_kinds()
+                                    : std::map<int, LoopKind>{{kTeam, LoopKind::Cooperative}});
     longest_reduction = std::max(longest_reduction, points_of(stage.reduce_axes));
     if (&stage != &output) {
       sketch.steps.emplace_back(ComputeAt{stage.target.tensor, output.target.tensor, kTeamLoop, true});
@@ -154,7 +155,7 @@ void tile_through_shared_memory(Sketch& sketch, const Computation& computation, 
                  {{kReduce, "panel", "groups of reduction steps staged at once", 8},
                   {kUnroll, "unroll", "reduction steps in a group", 2, 16, true}});
   }
-  std::map<int, LoopKind> kinds = band_kinds();
+  std::map<int, LoopKind> kinds = gpu_band_kinds();
   if (pipelined) kinds[kPanel] = LoopKind::Pipelined;
   tiling.finish(kinds);
   sketch.constraints.push_back({"virtual threads", virtual_threads, kMaxVirtualThreads});
@@ -206,7 +207,7 @@ std::vector<Sketch> gpu_sketches(const Computation& computation) {
   if (can_stage(computation, heaviest)) sketches = {staged(computation, false), staged(computation, true)};
   const std::vector<Axis> rows = shared_rows(computation);
   if (!rows.empty() && !has_reuse(heaviest) && !computation.stages.back().reduces()) {
-    sketches.push_back(row_by_row(computation, rows));
+    sketches.push_back(block_for_each_row(computation, rows));
   }
   // A team gives up all reuse between outputs, so it is for stages that have little or none.
   const bool few_outputs =

@@ -81,17 +81,20 @@ std::vector<double> BayesianPolicy::expected_improvements(const std::vector<Sche
   const std::vector<float> rows = describe(schedules);
   std::vector<double> means(schedules.size());
   std::vector<double> squares(schedules.size());
-  for (int resample = 0; resample < kResamples; ++resample) {
+  int resamples = 0;
+  for (; resamples < kResamples && (resamples == 0 || !is_late()); ++resamples) {
     std::vector<NetworkExample> drawn(timings.size());
     for (NetworkExample& example : drawn) example = timings[random_() % timings.size()];
     const std::vector<double> outputs = BoostedTrees(drawn, width_, kTrees).predict(rows, schedules.size());
     for (size_t s = 0; s < schedules.size(); ++s) {
-      means[s] += outputs[s] / kResamples;
-      squares[s] += outputs[s] * outputs[s] / kResamples;
+      means[s] += outputs[s];
+      squares[s] += outputs[s] * outputs[s];
     }
   }
   std::vector<double> improvements(schedules.size());
-  std::ranges::transform(means, squares, improvements.begin(), [](double mean, double square) {
+  std::ranges::transform(means, squares, improvements.begin(), [&](double sum, double sum_of_squares) {
+    const double mean = sum / resamples;
+    const double square = sum_of_squares / resamples;
     return expected_shortfall(mean,
                               std::sqrt(std::max(square - mean * mean, kSmallestSpread * kSmallestSpread)));
   });

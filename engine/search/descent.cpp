@@ -118,7 +118,10 @@ std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, con
                                  const DescentSettings& settings) {
   Descent descent(space, model, seeds, settings);
   std::vector<DescentStep> path;
-  for (int number = 0; number <= settings.steps; ++number) path.push_back(descent.step(number));
+  for (int number = 0; number <= settings.steps; ++number) {
+    path.push_back(descent.step(number));
+    if (settings.is_late && settings.is_late()) break;
+  }
   return path;
 }
 

@@ -20,6 +20,8 @@ struct DescentSettings {
   // An ablation turns these off.
   bool smooths = true;
   bool steps_in_logarithms = true;
+
+  std::function<bool()> is_late{};  ///< If it says so, the descent ends early.
 };
 
 /// The state of every seed at one step.

@@ -77,6 +77,7 @@ std::vector<Schedule> EvolutionaryPolicy::first_generation() {
   for (size_t draw = population.size(); draw < kPopulation; ++draw) {
     const std::optional<Schedule> drawn = space_.random_schedule(random_() % space_.sketch_count(), random_);
     if (drawn) population.push_back(*drawn);
+    if (is_late()) break;
   }
   return population;
 }
@@ -111,6 +112,7 @@ std::vector<Schedule> EvolutionaryPolicy::propose(size_t count) {
         ranked.push_back({costs[s], population[s]});
       }
     }
+    if (is_late()) break;
     if (generation < kGenerations) population = offspring(population, costs);
   }
   std::vector<Schedule> picks =

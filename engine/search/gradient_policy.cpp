@@ -149,6 +149,7 @@ std::vector<KnobValues> GradientPolicy::visit(size_t sketch, uint64_t seed,
   // Nothing is timed while the first descent runs, so it is brief.
   DescentSettings settings = descent_;
   if (rounds_ == 1) settings.steps /= 2;
+  settings.is_late = [this] { return is_late(); };
   const std::vector<DescentStep> steps = descend(space_[sketch], model_, seeds_for(sketch, random), settings);
   paths = thinned(steps);
   for (const DescentStep& step : steps) {

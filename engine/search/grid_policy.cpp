@@ -34,6 +34,7 @@ std::vector<Schedule> GridPolicy::propose(size_t count) {
   for (size_t seen = 0; seen < kMostPointsInCall && picks.size() < count && is_still_looking(); ++seen) {
     if (!history().contains(next_) && space_[next_.sketch].is_legal(next_.knobs)) picks.push_back(next_);
     advance();
+    if (is_late()) break;
   }
   return picks;
 }

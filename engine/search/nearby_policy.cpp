@@ -8,7 +8,7 @@
 namespace runnel {
 namespace {
 
-constexpr size_t kSeeds = 16;
+constexpr size_t kNearbySeeds = 16;
 constexpr size_t kMostCentres = 4;
 /// How far the seeds lie from their centres, in ln(knob).
 constexpr double kSpread = 0.5;
@@ -20,7 +20,7 @@ NearbyPolicy::NearbyPolicy(const SearchSpace& space, CostModel& model, Schedule 
     : space_(space),
       model_(model),
       start_(std::move(start)),
-      descent_{.locked = locked},
+      descent_{.locked = locked, .is_late = [this] { return is_late(); }},
       knobs_(space[start_.sketch].sketch().knobs),
       random_(seed) {
   for (size_t k = 0; k < knobs_.size(); ++k) {
@@ -44,7 +44,7 @@ std::vector<Schedule> NearbyPolicy::propose(size_t count) {
   const std::vector<KnobValues> around = centres();
   std::vector<KnobValues> seeds = around;
   std::normal_distribution<double> spread(0, kSpread);
-  while (seeds.size() < kSeeds) {
+  while (seeds.size() < kNearbySeeds) {
     const KnobValues& centre = around[seeds.size() % around.size()];
     std::vector<double> wanted(centre.begin(), centre.end());
     for (double& value : wanted) value *= std::exp(spread(random_));
@@ -58,7 +58,7 @@ std::vector<Schedule> NearbyPolicy::propose(size_t count) {
   for (const KnobValues& centre : around)
     std::ranges::move(neighbours_of(knobs_, centre), std::back_inserter(points));
   for (const DescentStep& step : steps) {
-    for (size_t row = 0; row < kSeeds; ++row)
+    for (size_t row = 0; row < kNearbySeeds; ++row)
       points.push_back(round_knobs(knobs_, step.knobs.row(row), Snap::EvenSplits));
   }
   // The knobs inside a locked one may have grown, and left it no room.

@@ -31,7 +31,14 @@ class Policy {
   /// From now on, what either of the two observes, both know.
   void share_history_of(const Policy& other) { history_ = other.history_; }
 
+  /// Once `is_late` says so, a proposal makes do with what it has found. Several threads may ask it at once.
+  void set_deadline(std::function<bool()> is_late) { is_late_ = std::move(is_late); }
+
+ protected:
+  bool is_late() const { return is_late_ && is_late_(); }
+
  private:
+  std::function<bool()> is_late_;
   std::shared_ptr<History> history_ = std::make_shared<History>();
 };
 

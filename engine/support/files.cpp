@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "engine/support/error.h"
+#include "engine/support/janitor.h"
 
 namespace runnel {
 namespace fs = std::filesystem;
@@ -66,9 +67,13 @@ void write_file(const fs::path& path, std::string_view content) {
     if (error) refuse("write", path, error.value());
   }
   const fs::path draft = fmt::format("{}.{}.part", target.string(), getpid());
+  const Leftover leftover(draft);
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!file.valid()) refuse("write", path, errno);
-  if (write_fully(file.get(), content) && rename(draft.c_str(), target.c_str()) == 0) return;
+  if (!file.valid() && errno != ENOSPC && errno != EDQUOT) refuse("write", path, errno);
+  if (file.valid() && write_fully(file.get(), content) && sync_data(file.get()) &&
+      rename(draft.c_str(), target.c_str()) == 0) {
+    return sync_path(fs::absolute(target).parent_path());
+  }
   const int code = errno;
   fs::remove(draft, error);
   errno = code;
@@ -83,6 +88,14 @@ bool write_fully(int descriptor, std::string_view bytes) {
     bytes.remove_prefix(static_cast<size_t>(count));
   }
   return true;
+}
+
+// Some file systems cannot sync, and say so with EINVAL.
+bool sync_data(int descriptor) { return fdatasync(descriptor) == 0 || errno == EINVAL; }
+
+void sync_path(const fs::path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file.valid() && !sync_data(file.get())) throw_errno(fmt::format("cannot write '{}'", path.string()));
 }
 
 fs::path beside_executable(std::string_view name) {
@@ -100,7 +113,8 @@ Descriptor::~Descriptor() {
   if (valid()) close(number_);
 }
 
-MemoryFile::MemoryFile(std::string_view content) : descriptor_(memfd_create("runnel", MFD_CLOEXEC)) {
+MemoryFile::MemoryFile(std::string_view content)
+    : descriptor_(memfd_create("runnel", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
   if (!descriptor_.valid() || !write_fully(descriptor_.get(), content)) {
     throw_errno("cannot create a memory file");
   }

@@ -2,38 +2,64 @@
 
 #include <sys/types.h>
 
-#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "engine/support/error.h"
 #include "engine/support/files.h"
+#include "engine/support/janitor.h"
 
 namespace runnel {
 
-/// A child whose standard input and output are one socket. It is killed when the object dies.
-/// It has its own process group, so Ctrl-C reaches Runnel alone.
+/// Starts `command[0]`, from PATH, in a session of its own: Ctrl-C reaches Runnel alone, and nothing can wait
+/// for a password at the terminal. Throws `SystemError` if it cannot be started.
+pid_t spawn(const std::vector<std::string>& command, int input_and_output, int errors);
+
+/// Both ends of a new socket.
+std::pair<Descriptor, Descriptor> socket_pair();
+
+/// Waits for a child's end, and gives its `waitpid` status.
+int reap(pid_t child);
+/// Such as "status 1" or "signal 11 (Segmentation fault)".
+std::string ending_text(int status);
+
+/// A child whose standard input and output are one socket. It and all that it starts end with the object,
+/// or with this process.
 class ChildProcess {
  public:
-  enum class Errors : uint8_t { Inherit, Capture };
-
-  /// Looks `command[0]` up in PATH. Throws `SystemError` if it cannot be started.
-  ChildProcess(const std::vector<std::string>& command, Errors errors);
+  explicit ChildProcess(const std::vector<std::string>& command);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
 
   int channel() const { return channel_.get(); }
-  /// Waits for the end. Returns an empty string for status 0, else how the child ended.
-  std::string wait();
-  /// Kills the child if it still runs, then as `wait`.
-  std::string terminate();
+  /// The last lines that it wrote to its standard error.
+  std::string errors() const;
+  /// Closes the channel. If the child has not ended after `grace_s`, it is asked to, and after as long again
+  /// it is killed. Gives its `waitpid` status.
+  int end(double grace_s);
 
  private:
+  bool ends_within(double seconds) const;
+
   Descriptor channel_;
+  MemoryFile errors_;
   pid_t id_ = -1;
+  int status_ = 0;
+  std::optional<Leftover> group_;
 };
 
-/// Runs a tool to its end. Throws `SystemError`, with the tool's own output, if it fails.
-void run_tool(const std::vector<std::string>& command);
+/// A tool started, and then failed or overran its time.
+class ToolFailure : public SystemError {
+ public:
+  using SystemError::SystemError;
+};
+
+/// Runs a tool to its end. Throws `ToolFailure` with its own message, or `SystemError` if it is missing.
+void run_tool(const std::vector<std::string>& command, double timeout_s = 600);
+
+/// Whether PATH has such a program.
+bool is_installed(const std::string& program);
 
 }  // namespace runnel

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/support/error.h"
+#include "engine/support/text.h"
 
 namespace runnel {
 
@@ -62,7 +63,27 @@ void from_json(const nlohmann::json& stored, Target& target) {
     target.gpu = stored.at("facts");
   } else {
     target.cpu = stored.at("facts");
+    target.isa();
   }
+  target.name = printable(target.name);
+  // The facts come from a log or a worker, and formulas divide by them.
+  constexpr int64_t kMostUnits = 1 << 16;
+  constexpr int64_t kMostBytes = int64_t{1} << 40;
+  const auto all_up_to = [](int64_t most, std::initializer_list<int64_t> facts) {
+    return std::min(facts) >= 1 && std::max(facts) <= most;
+  };
+  const CpuFacts& cpu = target.cpu;
+  const GpuFacts& gpu = target.gpu;
+  const bool plausible =
+      target.is_gpu()
+          ? all_up_to(kMostUnits, {gpu.architecture, gpu.multiprocessors, gpu.threads_per_multiprocessor,
+                                   gpu.blocks_per_multiprocessor, int64_t{gpu.ordinal} + 1}) &&
+                all_up_to(kMostBytes, {gpu.registers_per_multiprocessor, gpu.shared_bytes_per_multiprocessor,
+                                       gpu.shared_bytes_per_block, gpu.l2_bytes}) &&
+                gpu.bandwidth_gb_s > 0
+          : all_up_to(kMostUnits, {cpu.threads}) && all_up_to(16, {cpu.vector_pipes}) &&
+                all_up_to(kMostBytes, {cpu.l1_bytes, cpu.l2_bytes, cpu.l3_bytes});
+  if (!plausible || !(target.clock_ghz > 0)) throw InputError("the device's facts are out of range");
 }
 
 }  // namespace runnel

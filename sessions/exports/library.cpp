@@ -10,8 +10,10 @@
 #include "engine/codegen/cuda/nvrtc.h"
 #include "engine/codegen/cuda/source.h"
 #include "engine/codegen/llvm/compile.h"
+#include "engine/codegen/toolchain.h"
 #include "engine/support/hash.h"
 #include "engine/support/process.h"
+#include "sessions/exports/draft_folder.h"
 #include "sessions/exports/plan_source.h"
 
 namespace runnel {
@@ -64,45 +66,6 @@ std::string from_template(const std::string& file, const std::string& name) {
   return text;
 }
 
-/// A folder that is removed unless its files are moved away.
-class Draft {
- public:
-  explicit Draft(const fs::path& destination) {
-    std::error_code error;
-    const fs::path parent = fs::is_directory(destination, error)
-                                ? destination
-                                : fs::absolute(destination / "").parent_path().parent_path();
-    fs::create_directories(parent, error);
-    std::string pattern = fs::absolute(parent) / ".export-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr) {
-      throw InputError(
-          fmt::format("cannot write in '{}': {}", parent.string(), std::generic_category().message(errno)));
-    }
-    path_ = pattern;
-  }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() {
-    std::error_code error;
-    fs::remove_all(path_, error);
-  }
-
-  fs::path operator/(const std::string& file) const { return path_ / file; }
-
-  void move_to(const fs::path& destination) const {
-    const std::vector<fs::path> files(fs::recursive_directory_iterator{path_}, {});
-    for (const fs::path& file : files) {
-      if (fs::is_directory(file)) continue;
-      const fs::path place = destination / file.lexically_relative(path_);
-      fs::create_directories(place.parent_path());
-      fs::rename(file, place);
-    }
-  }
-
- private:
-  fs::path path_;
-};
-
 /// Returns the file's first line, whose hash of the content ties it to the library.
 std::string write_weights(const ModelPlan& plan, const fs::path& path) {
   const auto header = [](uint64_t hash) { return fmt::format("runnel library weights 1, {:016x}\n", hash); };
@@ -146,22 +109,25 @@ std::string manifest(const Partition& partition, const std::vector<AppliedSchedu
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-void build(const Draft& draft, const std::string& name, bool has_assembly) {
+void build(const DraftFolder& draft, const std::string& name, const Target& target) {
+  const bool has_assembly = !target.is_gpu();
+  const std::string compiler = has_assembly ? tool_for(target.isa(), "cc") : "cc";
+  const std::string archiver = has_assembly ? tool_for(target.isa(), "ar") : "ar";
   std::vector<std::string> objects;
   for (const std::string& source : {name + ".c", std::string("kernels.s")}) {
     if (source.ends_with(".s") && !has_assembly) continue;
     objects.push_back(draft / (source + ".o"));
-    run_tool({"cc", "-std=gnu11", "-O2", "-fPIC", "-iquote", draft / "", "-c", draft / ("src/" + source),
-              "-o", objects.back()});
+    run_tool({compiler, "-pipe", "-std=gnu11", "-O2", "-fPIC", "-iquote", draft / "", "-c",
+              draft / ("src/" + source), "-o", objects.back()});
   }
   const MemoryFile exported(fmt::format("{{ global: {}_*; local: *; }};", name));
   const std::string stem = "lib" + name;
   for (std::vector<std::string> command :
-       {std::vector<std::string>{"ar", "rcsD", draft / (stem + ".a")},
-        {"cc", "-shared", "-pthread", "-Wl,-soname," + stem + ".so",
+       {std::vector<std::string>{archiver, "rcsD", draft / (stem + ".a")},
+        {compiler, "-shared", "-pthread", "-Wl,-soname," + stem + ".so",
          "-Wl,--version-script," + exported.path(), "-o", draft / (stem + ".so")}}) {
     command.insert(command.end(), objects.begin(), objects.end());
-    if (command.front() == "cc") command.emplace_back("-ldl");
+    if (command.front() == compiler) command.emplace_back("-ldl");
     run_tool(command);
   }
   for (const std::string& object : objects) fs::remove(object);
@@ -195,7 +161,7 @@ void export_library(const Partition& partition, const std::vector<AppliedSchedul
       }
     }
   }
-  const Draft draft(folder);
+  const DraftFolder draft(folder);
   const ModelPlan plan = plan_model(partition, schedules);
   const std::string kernels = target.is_gpu() ? cuda_source(nests) : cpu_assembly(nests, target.isa());
   const std::string cubin = target.is_gpu() ? compile_cuda(kernels, target.gpu.architecture).bytes : "";
@@ -210,8 +176,8 @@ void export_library(const Partition& partition, const std::vector<AppliedSchedul
   if (!target.is_gpu()) copies.insert({{"src/pool.h", "pool.h"}, {"src/pool.c", "pool.c"}});
   for (const auto& [file, source] : copies) write_file(draft / file, from_template(source, name));
   write_file(draft / kManifest, manifest(partition, schedules, target, name));
-  build(draft, name, !target.is_gpu());
-  draft.move_to(folder);
+  build(draft, name, target);
+  draft.move_into_place();
 }
 
 }  // namespace runnel

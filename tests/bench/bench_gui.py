@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,13 @@ def drive(*words: object) -> Any:
 
 def log_of(session: Path) -> list[Any]:
     return [json.loads(line) for line in (session / "log.jsonl").read_text().splitlines()]
+
+
+def sealed(record: dict[str, Any]) -> str:
+    """A line of a log, with a fresh checksum."""
+    content = {key: value for key, value in record.items() if key != "crc"}
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    return f'{text[:-1]},"crc":"{zlib.crc32(text.encode()):08x}"}}\n'
 
 
 def showing_s() -> float:
@@ -53,7 +61,7 @@ def long_session(folder: Path) -> Path:
             elif record["kind"] == "round":
                 lines.append(copy)
     (folder / "long").mkdir()
-    (folder / "long" / "log.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    (folder / "long" / "log.jsonl").write_text("".join(sealed(line) for line in lines))
     return folder / "long"
 
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/support/error.h"
+#include "engine/support/text.h"
 #include "ui/models/text.h"
 
 namespace runnel::ui {
@@ -18,14 +19,31 @@ SessionController::SessionController(QObject* parent) : QObject(parent) {
 
 void SessionController::open(const SessionRequest& request, const std::optional<TuneSettings>& settings) {
   ensure(!is_tuning(), "one session runs at a time");
+  awaiting_consent_.reset();
   run_ = settings;
   opening_folder_ = request.folder;
   engine_ = std::make_unique<BackgroundSession>(request, settings);
   set_phase(Phase::Opening);
 }
 
+void SessionController::run_again(TuneSettings settings) {
+  if (!settings.workers.empty() || state_.header().workers.empty()) return open({folder_}, settings);
+  settings.workers = state_.header().workers;
+  QStringList commands;
+  for (const std::string& command : settings.workers) commands << qt(printable(command)).replace('\n', "\\n");
+  awaiting_consent_ = std::move(settings);
+  emit consent_needed(commands);
+}
+
+void SessionController::consent() {
+  const std::optional<TuneSettings> settings = std::exchange(awaiting_consent_, std::nullopt);
+  if (!settings) return;
+  settings_.workers = settings->workers;
+  open({folder_}, settings);
+}
+
 void SessionController::resume() {
-  if (phase_ == Phase::Idle && has_session()) return open({folder_}, settings_);
+  if (phase_ == Phase::Idle && has_session()) return run_again(settings_);
   if (phase_ != Phase::Paused) return;
   engine_->control().set_paused(false);
   set_phase(Phase::Running);
@@ -50,12 +68,16 @@ void SessionController::send(const Errand& errand) {
 }
 
 void SessionController::run_errands(std::vector<Errand> errands) {
-  open({folder_}, TuneSettings{.seed = settings_.seed,
-                               .number = settings_.number,
-                               .repeat = settings_.repeat,
-                               .timeout_s = settings_.timeout_s,
-                               .weights = settings_.weights,
-                               .errands = std::move(errands)});
+  TuneSettings settings = {.seed = settings_.seed,
+                           .number = settings_.number,
+                           .repeat = settings_.repeat,
+                           .timeout_s = settings_.timeout_s,
+                           .weights = settings_.weights,
+                           .errands = std::move(errands),
+                           .workers = settings_.workers,
+                           .launch_timeout_s = settings_.launch_timeout_s,
+                           .build_timeout_s = settings_.build_timeout_s};
+  run_again(std::move(settings));
 }
 
 double SessionController::budget_spent() const {
@@ -67,7 +89,7 @@ double SessionController::budget_spent() const {
 QString SessionController::activity() const {
   switch (phase_) {
     case Phase::Idle: return tr("not running");
-    case Phase::Opening: return tr("opening");
+    case Phase::Opening: return run_ && !run_->workers.empty() ? tr("starting the workers") : tr("opening");
     case Phase::Paused: return tr("paused");
     case Phase::Stopping: return tr("stopping");
     case Phase::Following: return tr("following another process");
@@ -84,6 +106,7 @@ void SessionController::poll() {
     if (auto* found = std::get_if<BackgroundSession::Opened>(&event)) adopt(std::move(*found));
     if (auto* last = std::get_if<BackgroundSession::Finished>(&event)) result = *last;
     if (auto* record = std::get_if<Record>(&event)) {
+      if (const auto* notice = std::get_if<Notice>(record)) emit noticed(qt(notice->text));
       state_.apply(std::move(*record));
       has_news = true;
     }
@@ -116,9 +139,10 @@ void SessionController::adopt(BackgroundSession::Opened found) {
 void SessionController::finish(const BackgroundSession::Finished& result) {
   std::vector<Errand> late = engine_->control().take_errands();
   engine_.reset();
+  const bool while_opening = !std::exchange(opening_folder_, {}).empty();
   set_phase(Phase::Idle);
   if (!result.error.empty()) {
-    emit failed(qt(result.error), !std::exchange(opening_folder_, {}).empty());
+    emit failed(qt(result.error), while_opening);
   } else if (!late.empty() && result.ending != Ending::Stopped) {
     run_errands(std::move(late));
   } else {

@@ -22,6 +22,8 @@ class SessionController : public QObject {
   void open(const SessionRequest& request, const std::optional<TuneSettings>& settings);
   /// Goes on after a pause, or gives the session on show another run with the last settings.
   void resume();
+  /// Answers `consent_needed` with a yes.
+  void consent();
   void pause();
   void stop();
   /// After the current round, or in a run of its own.
@@ -46,8 +48,12 @@ class SessionController : public QObject {
   void updated();
   void finished(runnel::Ending ending);
   void failed(const QString& message, bool while_opening);
+  /// Going on would run these commands, which come from the session's file and not from the user.
+  void consent_needed(const QStringList& commands);
+  void noticed(const QString& text);
 
  private:
+  void run_again(TuneSettings settings);
   void run_errands(std::vector<Errand> errands);
   bool is_searching() const { return is_tuning() && run_->errands.empty(); }
   void poll();
@@ -63,6 +69,7 @@ class SessionController : public QObject {
   SessionState state_;
   TuneSettings settings_;            ///< Of the last search of the session on show.
   std::optional<TuneSettings> run_;  ///< Of the engine's present run.
+  std::optional<TuneSettings> awaiting_consent_;
   size_t earlier_trials_ = 0;
   double earlier_s_ = 0;
 };

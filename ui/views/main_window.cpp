@@ -4,7 +4,6 @@
 #include <QCloseEvent>
 #include <QFileInfo>
 #include <QMenuBar>
-#include <QMessageBox>
 #include <QMimeData>
 #include <QProgressBar>
 #include <QSettings>
@@ -65,6 +64,9 @@ MainWindow::MainWindow()
   connect(controller, &SessionController::updated, this, &MainWindow::refresh);
   connect(controller, &SessionController::opened, this, &MainWindow::on_opened);
   connect(controller, &SessionController::failed, this, &MainWindow::on_failure);
+  connect(controller, &SessionController::consent_needed, this, &MainWindow::ask_for_consent);
+  connect(controller, &SessionController::noticed, this,
+          [this](const QString& text) { statusBar()->showMessage(text.simplified(), kNewsMilliseconds); });
   connect(controller, &SessionController::finished, this, [this](Ending ending) {
     from_dialog_ = false;
     if (ending == Ending::NothingLeft) summary_->setText(summary_->text() + tr("; nothing is left to try"));
@@ -224,12 +226,23 @@ void MainWindow::start_new_session() {
   }
 }
 
+void MainWindow::ask_for_consent(const QStringList& commands) {
+  ask_to_confirm(
+      this, tr("Start the session's workers?"),
+      tr("The session's file says that it was tuned through these commands. They would run on this "
+         "computer, with your rights.\n\n%1")
+          .arg(commands.join("\n\n")),
+      tr("Run them"), [this] { bench_.session().consent(); });
+}
+
 void MainWindow::on_opened() {
   from_dialog_ = false;
   const SessionHeader& header = session().state().header();
   remember_session({qt(session().folder()), qt(header.workload.text)});
   setWindowTitle(qt(header.workload.text).replace("[*]", "[*][*]"));
-  summary_->setToolTip(plain_tip(tr("Saved in %1").arg(qt(session().folder()))));
+  QString tip = tr("Saved in %1").arg(qt(session().folder()));
+  for (const std::string& fault : session().state().damage()) tip += tr("\nSkipped %1").arg(qt(fault));
+  summary_->setToolTip(plain_tip(tip));
   device_->setText(qt(header.target.description()));
   if (pages_->current_name() == "start_page")
     pages_->show_page(header.tasks.size() > 1 ? "overview_page" : "convergence_page");
@@ -266,18 +279,13 @@ void MainWindow::closeEvent(QCloseEvent* event) {
   if (!session().is_tuning()) return event->accept();
   event->ignore();
   if (closing_) return;
-  auto* box = new QMessageBox(QMessageBox::Question, tr("Stop tuning?"),
-                              tr("A run is going on. Every trial is saved, and the session can be resumed."),
-                              QMessageBox::Cancel, this);
-  box->setAttribute(Qt::WA_DeleteOnClose);
-  QPushButton* stop = box->addButton(tr("Stop and close"), QMessageBox::AcceptRole);
-  stop->setObjectName("stop_and_close");
-  connect(stop, &QPushButton::clicked, this, [this] {
-    closing_ = true;
-    bench_.session().stop();
-    refresh();
-  });
-  box->open();
+  ask_to_confirm(this, tr("Stop tuning?"),
+                 tr("A run is going on. Every trial is saved, and the session can be resumed."),
+                 tr("Stop and close"), [this] {
+                   closing_ = true;
+                   bench_.session().stop();
+                   refresh();
+                 });
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {

@@ -42,6 +42,7 @@ class MainWindow : public QMainWindow {
   NewSessionDialog& dialog();
   void ask_for_new_session();
   void start_new_session();
+  void ask_for_consent(const QStringList& commands);
   void on_opened();
   void on_failure(const QString& message, bool while_opening);
   void refresh();

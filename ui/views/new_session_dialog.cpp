@@ -164,6 +164,10 @@ void NewSessionDialog::show_tasks(const SessionHeader& header) {
                     Cell::whole(task.count), Cell::figure(task.flops / 1e6)});
   }
   tasks_.set_rows(std::move(rows));
+  if (!settings().workers.empty()) {
+    return status_->setText(
+        tr("Ready for the workers. Start runs their commands, and asks them for their device."));
+  }
   const QString verb =
       is_session(typed_path(folder_->text())) ? tr("Resumes the session on %1.") : tr("Ready for %1.");
   status_->setText(verb.arg(qt(header.target.description())));

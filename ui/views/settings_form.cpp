@@ -5,6 +5,7 @@
 #include <QDir>
 #include <QFormLayout>
 #include <QLineEdit>
+#include <QPlainTextEdit>
 #include <QSpinBox>
 
 #include "engine/search/policy.h"
@@ -43,6 +44,29 @@ SettingsForm::SettingsForm() {
              [](TuneSettings& s, int value) { s.repeat = value; });
   add_number("timeout", tr("Timeout, seconds"), tr("By the task's size"), tr("For one run of one candidate."),
              [](TuneSettings& s, int value) { s.timeout_s = value; });
+  add_number("build_timeout", tr("Build timeout, seconds"), tr("Two minutes"),
+             tr("For compiling and linking one candidate."),
+             [](TuneSettings& s, int value) { s.build_timeout_s = value; });
+  add_workers_tab();
+}
+
+void SettingsForm::add_workers_tab() {
+  form_ = add_tab(tr("Workers"));
+  auto* commands = with_tip(named<QPlainTextEdit>("workers"),
+                            tr("Each command starts a runnel-worker. Several of one kind share the trials."));
+  commands->setPlaceholderText(tr("To time on other machines, one command a line: ssh HOST runnel-worker"));
+  commands->setTabChangesFocus(true);
+  commands->setMaximumHeight(6 * fontMetrics().height());
+  form_->addRow(tr("Commands"), commands);
+  connect(commands, &QPlainTextEdit::textChanged, this, &SettingsForm::edited);
+  readers_.emplace_back([commands](TuneSettings& settings) {
+    for (const QString& line : commands->toPlainText().split('\n')) {
+      if (!line.trimmed().isEmpty()) settings.workers.push_back(line.trimmed().toStdString());
+    }
+  });
+  add_number("launch_timeout", tr("Seconds to wait"), tr("Two minutes"),
+             tr("For a worker to start, or to come back once all are lost."),
+             [](TuneSettings& s, int value) { s.launch_timeout_s = value; });
 }
 
 void SettingsForm::add_search_tab() {

@@ -27,6 +27,7 @@ class SettingsForm : public QTabWidget {
   void add_path(const char* name, const QString& label, const QString& tip,
                 std::function<void(TuneSettings&, const std::string&)> set);
   void add_search_tab();
+  void add_workers_tab();
 
   QFormLayout* form_ = nullptr;  ///< Of the tab that is being filled.
   std::vector<std::function<void(TuneSettings&)>> readers_;

@@ -2,6 +2,7 @@
 
 #include <QFileDialog>
 #include <QMessageBox>
+#include <QPushButton>
 
 namespace runnel::ui {
 namespace {
@@ -37,6 +38,18 @@ void ask_to_save(QWidget* parent, const QString& title, const QString& suggestio
   dialog->setDefaultSuffix(suffix);
   dialog->selectFile(suggestion);
   dialog->open();
+}
+
+void ask_to_confirm(QWidget* parent, const QString& title, const QString& question, const QString& yes,
+                    const std::function<void()>& confirmed) {
+  auto* box = new QMessageBox(QMessageBox::Question, title, question, QMessageBox::Cancel, parent);
+  box->setTextFormat(Qt::PlainText);
+  box->setAttribute(Qt::WA_DeleteOnClose);
+  QPushButton* button = box->addButton(yes, QMessageBox::AcceptRole);
+  button->setObjectName("confirm");
+  box->setDefaultButton(QMessageBox::Cancel);
+  QObject::connect(button, &QPushButton::clicked, parent, confirmed);
+  box->open();
 }
 
 QDialog* show_error(QWidget* parent, const QString& title, const QString& message) {

@@ -15,6 +15,9 @@ void ask_for_folder(QWidget* parent, const QString& title, const PathHandler& ch
 void ask_to_open(QWidget* parent, const QString& title, const QString& filter, const PathHandler& chosen);
 /// The suffix of `suggestion` is added to a name that has none.
 void ask_to_save(QWidget* parent, const QString& title, const QString& suggestion, const PathHandler& chosen);
+/// Enter and Escape both decline.
+void ask_to_confirm(QWidget* parent, const QString& title, const QString& question, const QString& yes,
+                    const std::function<void()>& confirmed);
 QDialog* show_error(QWidget* parent, const QString& title, const QString& message);
 
 }  // namespace runnel::ui

@@ -11,7 +11,7 @@
 
 namespace runnel::ui {
 
-constexpr int kGap = 18;
+constexpr int kBoxGap = 18;
 constexpr int kLettersInBox = 15;
 
 GraphView::GraphView() {
@@ -38,7 +38,7 @@ void GraphView::show_session(const SessionState& state, size_t selected_task) {
 }
 
 int GraphView::columns() const {
-  return std::max((width() - kGap) / (kLettersInBox * fontMetrics().averageCharWidth() + kGap), 1);
+  return std::max((width() - kBoxGap) / (kLettersInBox * fontMetrics().averageCharWidth() + kBoxGap), 1);
 }
 
 QRectF GraphView::box_of(size_t call) const {
@@ -46,13 +46,14 @@ QRectF GraphView::box_of(size_t call) const {
   const int line = static_cast<int>(call) / count;
   const int place = static_cast<int>(call) % count;
   const int across = std::clamp(static_cast<int>(calls_.size()), std::min(2, count), count);
-  const QSizeF pitch(static_cast<double>(width() - kGap) / across, 2 * fontMetrics().height() + 4 + kGap);
-  return {kGap + pitch.width() * (line % 2 == 0 ? place : count - 1 - place), kGap + pitch.height() * line,
-          pitch.width() - kGap, pitch.height() - kGap};
+  const QSizeF pitch(static_cast<double>(width() - kBoxGap) / across,
+                     2 * fontMetrics().height() + 4 + kBoxGap);
+  return {kBoxGap + pitch.width() * (line % 2 == 0 ? place : count - 1 - place),
+          kBoxGap + pitch.height() * line, pitch.width() - kBoxGap, pitch.height() - kBoxGap};
 }
 
 void GraphView::fit_height() {
-  setMinimumHeight(calls_.empty() ? 0 : static_cast<int>(box_of(calls_.size() - 1).bottom()) + kGap);
+  setMinimumHeight(calls_.empty() ? 0 : static_cast<int>(box_of(calls_.size() - 1).bottom()) + kBoxGap);
 }
 
 std::optional<size_t> GraphView::task_at(QPointF point) const {
@@ -88,15 +89,15 @@ void GraphView::paint_arrow(QPainter& painter, size_t from, size_t to) const {
   } else if (to == from + 1) {
     line = {{source.center().x(), source.bottom()}, {sink.center().x(), sink.top()}};
   } else {
-    const double lane = kGap / 2.0 + 2.0 * static_cast<double>(from % 3) - 2;
+    const double lane = kBoxGap / 2.0 + 2.0 * static_cast<double>(from % 3) - 2;
     const QPointF end(sink.left() + sink.width() / 4, sink.top());
     const double x = source.right() - source.width() / 4;
     if (source.top() == sink.top()) {
       line = {{x, source.top()}, {x, end.y() - lane}};
     } else {
-      const double y = source.bottom() + kGap - lane;
+      const double y = source.bottom() + kBoxGap - lane;
       line = {{x, source.bottom()}, {x, y}};
-      if (y < end.y() - kGap)
+      if (y < end.y() - kBoxGap)
         line << QPointF(sink.left() - lane, y) << QPointF(sink.left() - lane, end.y() - lane);
     }
     line << QPointF(end.x(), end.y() - lane) << end;
@@ -131,7 +132,7 @@ void GraphView::paint_box(QPainter& painter, size_t call) const {
 void GraphView::paintEvent(QPaintEvent* event) {
   QPainter painter(this);
   painter.setRenderHint(QPainter::Antialiasing);
-  const QRectF exposed = QRectF(event->rect()).adjusted(-kGap, -kGap, kGap, kGap);
+  const QRectF exposed = QRectF(event->rect()).adjusted(-kBoxGap, -kBoxGap, kBoxGap, kBoxGap);
   for (size_t call = 0; call < calls_.size(); ++call) {
     const QRectF box = box_of(call);
     for (const size_t input : calls_[call].inputs) {

@@ -12,7 +12,7 @@
 namespace runnel::ui {
 namespace {
 
-constexpr int kGap = 12;
+constexpr int kPictureGap = 12;
 constexpr int kNarrowest = 150;
 constexpr int kWidest = 280;
 /// The gauge is logarithmic, and starts here.
@@ -44,7 +44,8 @@ void TilePicture::show_touches(std::vector<Touch> touches, std::vector<Capacity>
   touches_ = std::move(touches);
   std::ranges::stable_sort(touches_, {}, &Touch::scope);
   capacities_ = std::move(capacities);
-  setMinimumSize(static_cast<int>(touches_.size()) * (kNarrowest + kGap) + kGap, 9 * fontMetrics().height());
+  setMinimumSize(static_cast<int>(touches_.size()) * (kNarrowest + kPictureGap) + kPictureGap,
+                 9 * fontMetrics().height());
   update();
 }
 
@@ -57,9 +58,9 @@ void TilePicture::paintEvent(QPaintEvent* /*event*/) {
                      tr("Select a loop of a compute region to see what it touches."));
     return;
   }
-  QRectF cell(kGap, kGap / 2.0,
-              std::min((width() - kGap) / static_cast<int>(touches_.size()) - kGap, kWidest),
-              height() - kGap);
+  QRectF cell(kPictureGap, kPictureGap / 2.0,
+              std::min((width() - kPictureGap) / static_cast<int>(touches_.size()) - kPictureGap, kWidest),
+              height() - kPictureGap);
   for (const Touch& touch : touches_) {
     const auto write = [&](int number, const QString& text, const QColor& colour) {
       painter.setPen(colour);
@@ -73,7 +74,7 @@ void TilePicture::paintEvent(QPaintEvent* /*event*/) {
     paint_tiles(painter, touch, cell.adjusted(0, 3 * line + 4, 0, -2 * line));
     if (touch.scope != Scope::Register)
       paint_gauge(painter, touch, QRectF(cell.left(), cell.bottom() - 1.5 * line, cell.width(), 1.5 * line));
-    cell.translate(cell.width() + kGap, 0);
+    cell.translate(cell.width() + kPictureGap, 0);
   }
 }
 

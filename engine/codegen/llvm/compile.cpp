@@ -1,5 +1,7 @@
 #include "engine/codegen/llvm/compile.h"
 
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -13,6 +15,7 @@
 
 #include "engine/codegen/codegen.h"
 #include "engine/codegen/llvm/emit.h"
+#include "engine/codegen/toolchain.h"
 #include "engine/support/error.h"
 #include "engine/support/process.h"
 
@@ -39,26 +42,22 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const InstructionSet& isa) {
 /// tidies up: its usual pipeline would take most of a trial's time and could undo the schedule.
 class Compilation {
  public:
-  Compilation(std::span<const LoopNest> nests, const InstructionSet& isa)
-      : machine_(make_machine(isa)), module_("kernel", context_) {
-    module_.setTargetTriple(isa.triple);
-    module_.setDataLayout(machine_->createDataLayout());
-    for (const LoopNest& nest : nests) llvm_codegen::emit_nest(nest, module_);
-    std::string problems;
-    llvm::raw_string_ostream stream(problems);
-    if (llvm::verifyModule(module_, &stream)) internal_error("invalid LLVM IR: " + problems);
+  Compilation(const std::string& bitcode, const InstructionSet& isa) : machine_(make_machine(isa)) {
+    auto parsed = llvm::parseBitcodeFile(llvm::MemoryBufferRef(bitcode, "kernel"), context_);
+    if (!parsed) throw CompileError("LLVM cannot read the kernel: " + llvm::toString(parsed.takeError()));
+    module_ = std::move(*parsed);
 
     llvm::legacy::PassManager passes;
     passes.add(llvm::createPromoteMemoryToRegisterPass());
     passes.add(llvm::createEarlyCSEPass());
     passes.add(llvm::createLICMPass());
     passes.add(llvm::createDeadCodeEliminationPass());
-    passes.run(module_);
+    passes.run(*module_);
   }
 
   std::string ir() const {
     std::string text;
-    llvm::raw_string_ostream(text) << module_;
+    llvm::raw_string_ostream(text) << *module_;
     return text;
   }
 
@@ -69,36 +68,59 @@ class Compilation {
     if (machine_->addPassesToEmitFile(passes, stream, nullptr, type)) {
       throw CompileError("LLVM cannot write this kind of file");
     }
-    passes.run(module_);
+    passes.run(*module_);
     return std::string(bytes);
   }
 
  private:
   std::unique_ptr<llvm::TargetMachine> machine_;
   llvm::LLVMContext context_;
-  llvm::Module module_;
+  std::unique_ptr<llvm::Module> module_;
 };
 
 }  // namespace
 
 std::string why_cpu_cannot_compile() { return {}; }
 
+std::string cpu_bitcode(std::span<const LoopNest> nests, const InstructionSet& isa) {
+  llvm::LLVMContext context;
+  llvm::Module module("kernel", context);
+  module.setTargetTriple(isa.triple);
+  module.setDataLayout(make_machine(isa)->createDataLayout());
+  for (const LoopNest& nest : nests) llvm_codegen::emit_nest(nest, module);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (llvm::verifyModule(module, &stream)) internal_error("invalid LLVM IR: " + text);
+  // Unlike `WriteBitcodeToFile`, this spares the symbol table, which only a linker reads.
+  llvm::SmallString<0> bytes;
+  llvm::BitcodeWriter writer(bytes);
+  writer.writeModule(module);
+  writer.writeStrtab();
+  return std::string(bytes);
+}
+
+// These go through bitcode too, so that what is shown and exported is the code that was timed.
 std::string cpu_ir(const LoopNest& nest, const InstructionSet& isa) {
-  return Compilation({&nest, 1}, isa).ir();
+  return Compilation(cpu_bitcode({&nest, 1}, isa), isa).ir();
 }
 
 std::string cpu_assembly(std::span<const LoopNest> nests, const InstructionSet& isa) {
-  return Compilation(nests, isa).machine_code(llvm::CodeGenFileType::AssemblyFile);
+  return Compilation(cpu_bitcode(nests, isa), isa).machine_code(llvm::CodeGenFileType::AssemblyFile);
 }
 
 std::string cpu_object(const LoopNest& nest, const InstructionSet& isa) {
-  return Compilation({&nest, 1}, isa).machine_code(llvm::CodeGenFileType::ObjectFile);
+  return Compilation(cpu_bitcode({&nest, 1}, isa), isa).machine_code(llvm::CodeGenFileType::ObjectFile);
 }
 
-std::string link_shared_object(const std::string& object) {
-  const MemoryFile input(object);
+std::string cpu_shared_object(const std::string& bitcode, const InstructionSet& isa) {
+  const MemoryFile input(Compilation(bitcode, isa).machine_code(llvm::CodeGenFileType::ObjectFile));
   const MemoryFile output;
-  run_tool({"ld", "-shared", "--no-undefined", "-o", output.path(), input.path()});
+  const std::string linker = tool_for(isa, "ld");
+  try {
+    run_tool({linker, "-shared", "--no-undefined", "-o", output.path(), input.path()});
+  } catch (const ToolFailure& failure) {
+    throw CompileError(failure.what());
+  }
   return read_file(output.path());
 }
 

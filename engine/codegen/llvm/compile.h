@@ -15,7 +15,9 @@ std::string cpu_assembly(std::span<const LoopNest> nests, const InstructionSet& 
 /// A relocatable ELF object that refers to nothing outside itself.
 std::string cpu_object(const LoopNest& nest, const InstructionSet& isa);
 
-/// Runs the system's `ld`. Throws `SystemError` if that is missing or fails.
-std::string link_shared_object(const std::string& object);
+/// The nests as they are emitted, before any pass.
+std::string cpu_bitcode(std::span<const LoopNest> nests, const InstructionSet& isa);
+/// Compiles bitcode and runs the system's linker. Throws `CompileError` if either fails.
+std::string cpu_shared_object(const std::string& bitcode, const InstructionSet& isa);
 
 }  // namespace runnel

@@ -1,0 +1,101 @@
+#include "engine/measure/worker_link.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "engine/support/stopwatch.h"
+#include "engine/support/text.h"
+
+namespace runnel {
+namespace {
+
+/// For a launcher to hand its allocation back.
+constexpr double kGraceS = 1;
+/// What a connection may add to a request's own time.
+constexpr double kLatencyS = 5;
+constexpr double kSlowestBytesPerSecond = 2e4;
+constexpr size_t kShownNoise = 500;
+
+}  // namespace
+
+std::string WorkerLink::name() const {
+  return command_.empty() ? "the worker" : fmt::format("the worker '{}'", printable(command_));
+}
+
+std::optional<Machine> WorkerLink::start(const ShouldStop& should_stop) {
+  close();
+  if (command_.empty()) {
+    process_ = std::make_unique<ChildProcess>(std::vector<std::string>{beside_executable("runnel-worker")});
+    return {};
+  }
+  process_ = std::make_unique<ChildProcess>(std::vector<std::string>{"/bin/sh", "-c", command_});
+  std::string banner;
+  protocol::Reply reply = exchange(protocol::encode(protocol::Hello{}, launch_timeout_s_), launch_timeout_s_,
+                                   should_stop, &banner);
+  if (reply.machine) return std::move(reply.machine);
+  close();
+  throw WorkerLost(TrialStatus::RuntimeError, name() + " names no device: " + reply.message);
+}
+
+void WorkerLink::insist_on(const Target& target, const Machine& machine) {
+  const std::string instead = why_unlike(machine, target);
+  if (instead.empty()) return;
+  close();
+  throw InputError(
+      fmt::format("{} has {}, and the session is for {}; only workers of one kind share a session", name(),
+                  instead, target.description()));
+}
+
+protocol::Reply WorkerLink::ask(const protocol::Request& request, double timeout_s,
+                                const ShouldStop& should_stop) {
+  const Frame frame = protocol::encode(request, timeout_s);
+  const double transfer_s = std::floor(static_cast<double>(frame.payload.size()) / kSlowestBytesPerSecond);
+  protocol::Reply reply = exchange(frame, timeout_s + kLatencyS + transfer_s, should_stop, nullptr);
+  if (reply.status != TrialStatus::Ok) task_key_.clear();
+  return reply;
+}
+
+protocol::Reply WorkerLink::exchange(const Frame& request, double timeout_s, const ShouldStop& should_stop,
+                                     std::string* noise) {
+  const Stopwatch watch;
+  bool is_late = false;
+  const auto keep_waiting = [&] {
+    is_late = watch.seconds() >= timeout_s;
+    return !is_late && !should_stop();
+  };
+  const Channel channel(process_->channel(), process_->channel());
+  TrialStatus status = TrialStatus::Crash;
+  std::string fault;
+  try {
+    // A launcher that has already ended may still have left its reason.
+    if (channel.send(request, keep_waiting) || noise != nullptr) {
+      if (const std::optional<Frame> frame = channel.receive(keep_waiting, noise)) {
+        return protocol::decode_reply(*frame);
+      }
+    }
+  } catch (const ProtocolError& error) {
+    status = TrialStatus::RuntimeError;
+    fault = std::string("sent ") + error.what();
+  }
+  if (is_late) {
+    status = TrialStatus::Timeout;
+    fault = fmt::format("gave no answer within {:g} s", timeout_s);
+  }
+  const int ending = process_->end(kGraceS);
+  std::string words = process_->errors();
+  if (words.empty() && noise != nullptr) words = printable(trimmed(*noise).substr(0, kShownNoise));
+  close();
+  if (should_stop()) throw Interrupted();
+  throw WorkerLost(
+      status, fmt::format("{} {}{}{}", name(), fault.empty() ? "ended with " + ending_text(ending) : fault,
+                          words.empty() ? "" : ": ", words));
+}
+
+void WorkerLink::close() {
+  if (process_) process_->end(kGraceS);
+  process_.reset();
+  task_key_.clear();
+}
+
+}  // namespace runnel

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "engine/target/target.h"
+
+namespace runnel {
+
+/// The devices of one computer: this one, or a worker's.
+struct Machine {
+  std::vector<Target> cpus;  ///< Its CPU with all cores, once for each instruction set, widest first.
+  std::vector<Target> gpus{};
+  std::string why_no_gpu{};
+  int64_t memory_bytes = 0;
+};
+
+/// Looking for GPUs starts their driver, which takes a while.
+Machine probe_machine(bool with_gpus);
+
+/// Empty if `machine` has the device `target`. Otherwise what it has instead.
+std::string why_unlike(const Machine& machine, const Target& target);
+
+}  // namespace runnel
