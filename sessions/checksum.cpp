@@ -46,9 +46,12 @@ std::string sealed_line(const nlohmann::json& object) {
   return text + ending(text);
 }
 
+bool is_sealed_as_written(std::string_view line) {
+  return line.ends_with(ending(line.substr(0, line.rfind(','))));
+}
+
 void check_seal(std::string_view line, const nlohmann::json& parsed) {
-  if (!parsed.contains("crc")) return;
-  if (line.ends_with(ending(line.substr(0, line.rfind(','))))) return;
+  if (!parsed.contains("crc") || is_sealed_as_written(line)) return;
   nlohmann::json content = parsed;
   content.erase("crc");
   if (parsed["crc"] != checksum(open_text(content))) throw InputError("its checksum does not match");

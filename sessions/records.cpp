@@ -8,6 +8,7 @@
 #include "engine/support/json.h"
 #include "engine/tensor/serialize.h"
 #include "sessions/checksum.h"
+#include "sessions/quick_trial.h"
 
 namespace runnel {
 
@@ -181,6 +182,7 @@ SessionHeader parse_header(std::string_view line) {
 }
 
 std::optional<Record> parse_record(std::string_view line) {
+  if (std::optional<Trial> trial = quick_trial(line)) return std::move(*trial);
   return parse_with(line, kDeepestRecord, [&](const Json& json) -> std::optional<Record> {
     check_seal(line, json);
     if (json.at("kind") == "trial") return read_trial(json);

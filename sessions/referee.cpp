@@ -56,7 +56,8 @@ void Referee::open_round() {
     std::erase_if(runners_up_, [&](const Finalist& other) { return other.trial == best->id; });
     const std::optional<Schedule> schedule = space_.find(best->sketch, best->knobs);
     if (!schedule) return;
-    champion_ = {best->id, 0, context_.builder().build_again(space_.concrete_nest(*schedule))};
+    champion_ = {best->id, 0,
+                 context_.builder().build_again(space_.concrete_nest(*schedule), state.header().target)};
   }
   champion_->latency_ms = state.progress(task_).best_ms.value();
 }

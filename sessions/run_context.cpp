@@ -15,7 +15,7 @@ RunContext::RunContext(LogWriter& log, const Target& device, const WorkerLinks& 
       started_(started),
       earlier_s_(log.state().elapsed_s()),
       earlier_trials_(log.state().trials().size()),
-      builder_(device, settings.build_timeout_s.value_or(kDefaultBuildTimeoutS)),
+      builder_(settings.build_timeout_s.value_or(kDefaultBuildTimeoutS)),
       model_(settings.cost_model, settings.seed, settings.model_parts),
       runner_(
           device, [&control] { return control.stopped(); }, workers,

@@ -61,7 +61,8 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<S
     // If it failed, that may have been the compiler's or a worker's fault.
     has_default_ |= schedule && trial.figure_ms();
     if (schedule && trial.result.latency_ms())
-      runner_task_.baseline = context.builder().build_again(space_.concrete_nest(*schedule));
+      runner_task_.baseline =
+          context.builder().build_again(space_.concrete_nest(*schedule), context.state().header().target);
   }
   learn();
   for (const SessionState& source : sources) {
@@ -261,7 +262,8 @@ std::vector<Finalist> TaskTuner::try_schedules(std::vector<Schedule> schedules, 
     return is_twin;
   });
   const bool is_default = origin == "default";
-  const std::vector<Build> builds = context_.builder().build_all(nests, [&] { return context_.stopped(); });
+  const std::vector<Build> builds = context_.builder().build_all(nests, context_.state().header().target,
+                                                                 [&] { return context_.stopped(); });
   if (context_.stopped()) throw Interrupted();
   round.build_s += watch.seconds();
 

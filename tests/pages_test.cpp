@@ -15,6 +15,7 @@
 #include "ui/models/trial_model.h"
 #include "ui/pages/compare_page.h"
 #include "ui/pages/formulas_page.h"
+#include "ui/widgets/code_view.h"
 #include "ui/widgets/formula_view.h"
 #include "ui/widgets/graph_view.h"
 #include "ui/widgets/nest_tree.h"
@@ -216,6 +217,7 @@ class PagesTest : public QObject {
     user_.click("undo");
     user_.settle();
     QCOMPARE(user_.code("draft"), nest);
+    QVERIFY(user_.find<CodeView>("draft").marked_lines().empty());
 
     paste(start.sketch + " m_reg=2");
     VERIFY_CONTAINS(user_.dismiss_message(), "is missing");
@@ -225,6 +227,7 @@ class PagesTest : public QObject {
     paste(schedule_text(edited));
     VERIFY_CONTAINS(user_.label("verdict"), "Predicted");
     QVERIFY(user_.code("draft") != nest);
+    QVERIFY(!user_.find<CodeView>("draft").marked_lines().empty());
     user_.click("measure");
     user_.finish();
     const Trial measured = state().trials().back();

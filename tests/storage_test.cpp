@@ -6,6 +6,7 @@
 #include "sessions/exports/draft_folder.h"
 #include "sessions/exports/tables.h"
 #include "sessions/log_text.h"
+#include "sessions/quick_trial.h"
 #include "sessions/session.h"
 #include "tests/support/programs.h"
 
@@ -164,6 +165,18 @@ class StorageTest : public QObject {
       QVERIFY(state.damaged_lines() <= 1 && state.best_trial(0) != nullptr);
       for (const Trial& trial : state.trials())
         QCOMPARE(to_line(trial), to_line(whole.trial_numbered(trial.id)));
+    }
+  }
+
+  void the_quick_reader_gives_back_what_was_written() {
+    const SessionState state =
+        parse_log(QByteArray::fromStdString(sample_log()).replace(",\"", ", \"").toStdString(), "log");
+    QVERIFY(state.trials().size() > 3);
+    for (Trial trial : state.trials()) {
+      QCOMPARE(to_line(quick_trial(to_line(trial)).value()), to_line(trial));
+      trial.result.message = "a \"quoted\" word";
+      QVERIFY(!quick_trial(to_line(trial)));
+      QCOMPARE(to_line(parse_record(to_line(trial)).value()), to_line(trial));
     }
   }
 

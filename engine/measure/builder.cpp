@@ -6,11 +6,11 @@
 namespace runnel {
 
 // The first one loads its libraries while the caller makes the first nest.
-Builder::Builder(Target target, double timeout_s) : target_(std::move(target)), timeout_s_(timeout_s) {
+Builder::Builder(double timeout_s) : timeout_s_(timeout_s) {
   idle_.push_back(std::make_unique<CompilerProcess>());
 }
 
-Build Builder::build(const LoopNest& nest, const std::function<bool()>& should_stop) {
+Build Builder::build(const LoopNest& nest, const Target& target, const std::function<bool()>& should_stop) {
   const Stopwatch watch;
   std::unique_ptr<CompilerProcess> compiler;
   if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
@@ -21,7 +21,7 @@ Build Builder::build(const LoopNest& nest, const std::function<bool()>& should_s
   Build result;
   try {
     result.image =
-        image_of(nest, compiler->run(compiler_input(nest, target_), target_, timeout_s_, should_stop));
+        image_of(nest, compiler->run(compiler_input(nest, target), target, timeout_s_, should_stop));
   } catch (const CompileError& error) {
     result.error = error.what();
   } catch (const InternalError& error) {
@@ -33,25 +33,26 @@ Build Builder::build(const LoopNest& nest, const std::function<bool()>& should_s
   return result;
 }
 
-std::vector<Build> Builder::build_all(const std::vector<LoopNest>& nests,
+std::vector<Build> Builder::build_all(const std::vector<LoopNest>& nests, const Target& target,
                                       const std::function<bool()>& should_stop) {
   std::vector<Build> builds(nests.size());
   for_each_on_all_cores(nests.size(), [&](size_t index) {
-    if (!should_stop || !should_stop()) builds[index] = build(nests[index], should_stop);
+    if (!should_stop || !should_stop()) builds[index] = build(nests[index], target, should_stop);
   });
   return builds;
 }
 
-KernelImage Builder::build_again(const LoopNest& nest) {
-  Build result = build(nest, {});
-  if (!result.image) result = build(nest, {});
+KernelImage Builder::build_again(const LoopNest& nest, const Target& target) {
+  Build result = build(nest, target, {});
+  if (!result.image) result = build(nest, target, {});
   if (!result.image) throw SystemError("a kernel that compiled before now fails: " + result.error);
   return std::move(*result.image);
 }
 
 std::vector<Build> build_all(const std::vector<LoopNest>& nests, const Target& target,
                              const std::function<bool()>& should_stop) {
-  return Builder(target).build_all(nests, should_stop);
+  static Builder builder;
+  return builder.build_all(nests, target, should_stop);
 }
 
 }  // namespace runnel

@@ -19,25 +19,24 @@ constexpr double kDefaultBuildTimeoutS = 120;
 class Builder {
  public:
   /// `timeout_s` is for compiling and linking one kernel.
-  explicit Builder(Target target, double timeout_s = kDefaultBuildTimeoutS);
+  explicit Builder(double timeout_s = kDefaultBuildTimeoutS);
 
   /// Uses all cores, and returns only when all are done: a running compiler would spoil a timing. Throws
   /// `SystemError` for a fault that is no kernel's. Once `should_stop` says so, the rest get no image.
-  std::vector<Build> build_all(const std::vector<LoopNest>& nests,
+  std::vector<Build> build_all(const std::vector<LoopNest>& nests, const Target& target,
                                const std::function<bool()>& should_stop = {});
   /// For a nest that has compiled before. Throws `SystemError` if it now fails twice.
-  KernelImage build_again(const LoopNest& nest);
+  KernelImage build_again(const LoopNest& nest, const Target& target);
 
  private:
-  Build build(const LoopNest& nest, const std::function<bool()>& should_stop);
+  Build build(const LoopNest& nest, const Target& target, const std::function<bool()>& should_stop);
 
-  Target target_;
   double timeout_s_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<CompilerProcess>> idle_;
 };
 
-/// One batch, with a `Builder` of its own.
+/// With a `Builder` that lasts as long as the process.
 std::vector<Build> build_all(const std::vector<LoopNest>& nests, const Target& target,
                              const std::function<bool()>& should_stop = {});
 

@@ -86,6 +86,7 @@ void EditorPage::take_selection(bool new_task) {
   const Subject& subject = bench().subject().value();
   if (new_task) {
     draft_ = subject;
+    selected_verdict_.reset();
     sketch_->clear();
     for (size_t s = 0; s < subject.space->sketch_count(); ++s)
       sketch_->addItem(qt((*subject.space)[s].sketch().name));
@@ -144,16 +145,21 @@ void EditorPage::show_draft() {
   show_standing();
   Subject before = *draft_;
   before.schedule = selected_;
-  jobs().start([draft = *draft_, before] { return std::pair{verdict_on(draft), verdict_on(before)}; },
-               [this](const std::pair<Verdict, Verdict>& verdicts) {
-                 const auto& [own, other] = verdicts;
-                 show_verdict(own);
-                 loops_->mark_lines_not_in(qt(other.loops));
-                 if (!own.problems.empty() || draft_->schedule == selected_) return;
-                 verdict_->setText(verdict_->text() +
-                                   tr(": %1 the speed of the trial that it started from")
-                                       .arg(qt(speed_up_text(other.predicted_ms, own.predicted_ms))));
-               });
+  if (selected_verdict_ && !(selected_verdict_->first == selected_)) selected_verdict_.reset();
+  jobs().start(
+      [draft = *draft_, before, known = selected_verdict_] {
+        return std::pair{verdict_on(draft), known ? known->second : verdict_on(before)};
+      },
+      [this, before](const std::pair<Verdict, Verdict>& verdicts) {
+        const auto& [own, other] = verdicts;
+        selected_verdict_.emplace(before.schedule, other);
+        show_verdict(own);
+        loops_->mark_lines_not_in(qt(other.loops));
+        if (!own.problems.empty() || draft_->schedule == selected_) return;
+        verdict_->setText(verdict_->text() +
+                          tr(": %1 the speed of the trial that it started from")
+                              .arg(qt(speed_up_text(other.predicted_ms, own.predicted_ms))));
+      });
 }
 
 void EditorPage::show_verdict(const Verdict& verdict) {

@@ -43,6 +43,7 @@ class EditorPage : public Page {
   QPushButton* search_ = nullptr;
   std::optional<Subject> draft_;
   Schedule selected_;  ///< The schedule that the draft was last taken from.
+  std::optional<std::pair<Schedule, Verdict>> selected_verdict_;  ///< Kept from one edit to the next.
   std::vector<Schedule> history_;
   size_t place_ = 0;
   bool legal_ = false;

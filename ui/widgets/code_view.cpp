@@ -1,5 +1,6 @@
 #include "ui/widgets/code_view.h"
 
+#include <QPainter>
 #include <QRegularExpression>
 #include <QScrollBar>
 #include <QTextBlock>
@@ -42,7 +43,11 @@ CodeView::CodeView(const char* name) {
   setReadOnly(true);
   setTextInteractionFlags(Qt::TextSelectableByMouse | Qt::TextSelectableByKeyboard);
   setLineWrapMode(NoWrap);
-  setFont(code_font());
+  setUndoRedoEnabled(false);
+  // Code has no ligatures or kerning, and shaping would be most of the time that a new text takes.
+  QFont plain = code_font();
+  plain.setStyleStrategy(QFont::PreferNoShaping);
+  setFont(plain);
   setTabStopDistance(4 * fontMetrics().horizontalAdvance(' '));
   connect(verticalScrollBar(), &QScrollBar::valueChanged, this, &CodeView::highlight_visible_lines,
           Qt::QueuedConnection);
@@ -50,7 +55,7 @@ CodeView::CodeView(const char* name) {
 
 void CodeView::show_text(const QString& text) {
   const int position = verticalScrollBar()->value();
-  setExtraSelections({});
+  marked_.clear();
   setPlainText(text);
   verticalScrollBar()->setValue(position);
   highlight_visible_lines();
@@ -59,25 +64,40 @@ void CodeView::show_text(const QString& text) {
 void CodeView::mark_lines_not_in(const QString& other) {
   QSet<QString> known;
   for (const QString& line : other.split('\n')) known.insert(line.trimmed());
-  QTextCharFormat tint;
-  tint.setBackground(with_alpha(colour_of(Tone::Orange, palette()), 40));
-  tint.setProperty(QTextFormat::FullWidthSelection, true);
-  QList<QTextEdit::ExtraSelection> marks;
+  marked_.clear();
   for (QTextBlock block = document()->begin(); block.isValid(); block = block.next()) {
-    if (!known.contains(block.text().trimmed())) marks.append({QTextCursor(block), tint});
+    if (!known.contains(block.text().trimmed())) marked_.insert(block.blockNumber());
   }
-  setExtraSelections(marks);
+  viewport()->update();
+}
+
+// Qt's extra selections would lay out every marked line, in sight or not.
+void CodeView::paintEvent(QPaintEvent* event) {
+  QPainter painter(viewport());
+  for (QTextBlock block = firstVisibleBlock(); block.isValid() && !marked_.empty(); block = block.next()) {
+    const QRectF line = blockBoundingGeometry(block).translated(contentOffset());
+    if (line.top() > event->rect().bottom()) break;
+    if (!marked_.contains(block.blockNumber())) continue;
+    painter.fillRect(QRectF(0, line.top(), width(), line.height()),
+                     with_alpha(colour_of(Tone::Orange, palette()), 40));
+  }
+  painter.end();
+  QPlainTextEdit::paintEvent(event);
 }
 
 void CodeView::highlight_visible_lines() {
   QTextBlock block = firstVisibleBlock();
+  std::optional<int> first_changed;
+  int end = 0;
   for (int left = height() / fontMetrics().height() + 2; left > 0 && block.isValid();
        --left, block = block.next()) {
     if (block.userState() == colouring_) continue;
     block.setUserState(colouring_);
     block.layout()->setFormats(formats_for(block.text(), palette()));
-    document()->markContentsDirty(block.position(), block.length());
+    first_changed = first_changed.value_or(block.position());
+    end = block.position() + block.length();
   }
+  if (first_changed) document()->markContentsDirty(*first_changed, end - *first_changed);
 }
 
 void CodeView::changeEvent(QEvent* event) {

@@ -25,8 +25,12 @@ class CellPainter : public QStyledItemDelegate {
     painter->fillRect(bar, with_alpha(colour_of(selected ? Tone::White : Tone::Blue, option.palette), 60));
   }
 
+  // The columns are fitted after each change, and the inherited hint lays every cell's text out in full.
   QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-    return QStyledItemDelegate::sizeHint(option, index) + QSize(8, 0);
+    constexpr int kMargins = 15;
+    QStyleOptionViewItem cell = option;
+    initStyleOption(&cell, index);
+    return {cell.fontMetrics.horizontalAdvance(cell.text) + kMargins, cell.fontMetrics.height()};
   }
 
  protected:
