@@ -4,11 +4,11 @@
 #include <QLineEdit>
 #include <QMimeData>
 #include <QPlainTextEdit>
-#include <QProcess>
 #include <QProgressBar>
 #include <QPushButton>
 #include <QSplitter>
 
+#include "engine/support/process.h"
 #include "tests/gui/driver.h"
 #include "tests/support/testing.h"
 #include "ui/views/new_session_dialog.h"
@@ -68,9 +68,9 @@ class GuiTest : public QObject {
     user_->set_number("trial_budget", 3);
     user_->settle();
     VERIFY_CONTAINS(user_->label("check"), "Ready for");
-    QCOMPARE(QProcess::execute("sh",
-                               {"-c", QCoreApplication::applicationDirPath() + "/" + user_->code("command")}),
-             0);
+    // ThreadSanitizer cannot follow the way in which QProcess starts a program.
+    run_tool(
+        {"sh", "-c", (QCoreApplication::applicationDirPath() + "/" + user_->code("command")).toStdString()});
     const SessionState session = read_session(user_->path("by command").toStdString());
     QCOMPARE(session.header().workload.dimensions.at("N"), 40);
     QCOMPARE(session.trials().at(1).origin, "random");
@@ -171,18 +171,15 @@ class GuiTest : public QObject {
   }
 
   void it_follows_the_command_line() {
-    QProcess tuner;
-    tuner.start(QCoreApplication::applicationDirPath() + "/runnel",
-                {"tune", "dense:m=67,n=90,k=128", "--target", "cpu", "--time", "3600", "--session",
-                 user_->path("theirs")});
+    ChildProcess tuner({beside_executable("runnel"), "tune", "dense:m=67,n=90,k=128", "--target", "cpu",
+                        "--time", "3600", "--session", user_->path("theirs").toStdString()});
     Driver::wait_for([&] { return is_session(user_->path("theirs").toStdString()); });
     drop(user_->path("theirs/log.jsonl"));
     Driver::wait_for([&] { return user_->phase() == Phase::Following; });
     const size_t at_opening = trials();
     Driver::wait_for([&] { return trials() > at_opening + 5; });
     QVERIFY(!user_->find<QAction>("start").isEnabled() && !user_->window().session().takes_errands());
-    tuner.terminate();
-    QVERIFY(tuner.waitForFinished());
+    tuner.end(1);
     user_->finish();
     QCOMPARE(trials(), logged("theirs"));
   }

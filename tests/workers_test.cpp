@@ -4,7 +4,6 @@
 #include "sessions/command_line.h"
 #include "sessions/session.h"
 #include "tests/support/leftovers.h"
-#include "tests/support/programs.h"
 
 using namespace runnel;
 using namespace runnel::testing;
@@ -173,11 +172,10 @@ class WorkersTest : public QObject {
 
   void a_session_file_starts_no_command() {
     tune({"echo $$ >> " + file("a") + "; " + bad_worker("other_cpu")}, {.trials = 2});
-    const Outcome resumed = runnel_with({"tune", kDense, "--session", folder().c_str(), "--trials", "1"});
-    QCOMPARE(resumed.status, 2);
-    VERIFY_CONTAINS(resumed.errors, "tuned on Another CPU");
-    VERIFY_CONTAINS(resumed.errors, "or its workers: --worker 'echo");
-    QCOMPARE(runnel_with({"run", kDense, "--session", folder().c_str(), "--repeat", "1"}).status, 0);
+    const QString refusal = refusal_of([&] { tune({}); });
+    VERIFY_CONTAINS(refusal, "tuned on Another CPU");
+    VERIFY_CONTAINS(refusal, "or its workers: --worker 'echo");
+    run_tool({beside_executable("runnel"), "run", kDense, "--session", folder(), "--repeat", "1"});
     QCOMPARE(notes("a").size(), 1);
   }
 };
