@@ -107,7 +107,8 @@ class SessionTest : public QObject {
   }
 
   void a_stored_session_of_format_1_opens_whole() {
-    const SessionState state = read_session(std::filesystem::path(RUNNEL_TEST_DIR) / "formats" / "session_1_without_checksums");
+    const SessionState state =
+        read_session(std::filesystem::path(RUNNEL_TEST_DIR) / "formats" / "session_1_without_checksums");
     QCOMPARE(state.trials().size(), 40);
     for (const AppliedSchedule& schedule : apply_schedules(state.tasks(), state.header().target, &state)) {
       QCOMPARE(schedule.why_default, "");

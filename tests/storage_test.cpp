@@ -24,7 +24,8 @@ struct Disk {
   bool has_unsynced_data = false;
 
   bool fails() {
-    const bool now = (has_failed && stays_full) || (calls_left >= 0 && calls_left-- == 0);
+    const bool now = (has_failed && stays_full) || calls_left == 0;
+    if (calls_left >= 0) --calls_left;
     has_failed |= now;
     if (now) errno = ENOSPC;
     return now;

@@ -89,6 +89,7 @@ Leftover::Leftover(const std::filesystem::path& path) : entry_(std::filesystem::
   janitor().tell(kAdd, entry_);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has started the janitor.
 Leftover::~Leftover() { janitor().tell(kStrike, entry_); }
 
 void Leftover::summon_janitor() { janitor(); }

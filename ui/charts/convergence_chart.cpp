@@ -7,9 +7,10 @@
 #include "ui/models/text.h"
 
 namespace runnel::ui {
-namespace {
 
 using Style = Series::Style;
+
+namespace {
 
 /// The scale ends at this multiple of the best, or at a line's start if that is slower.
 constexpr double kScaleReach = 3;

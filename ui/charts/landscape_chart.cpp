@@ -7,9 +7,10 @@
 #include "ui/models/text.h"
 
 namespace runnel::ui {
-namespace {
 
 using Style = Series::Style;
+
+namespace {
 
 /// The colours end at this multiple of the cheapest legal cell.
 constexpr double kColourReach = 4;
