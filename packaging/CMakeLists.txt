@@ -17,7 +17,8 @@ else()
     install(FILES runnel-gui.1 DESTINATION ${manuals})
     install(FILES runnel-gui.desktop DESTINATION ${CMAKE_INSTALL_DATADIR}/applications)
     install(FILES runnel.svg DESTINATION ${CMAKE_INSTALL_DATADIR}/icons/hicolor/scalable/apps)
-    set(CPACK_DEBIAN_PACKAGE_DEPENDS "binutils, qt6-qpa-plugins")
+    # dpkg-shlibdeps misses LLVM.
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS "binutils, libllvm19, qt6-qpa-plugins")
   endif()
   set(parts ${programs} runnel-builder runnel-janitor runnel-torch)
   # NVRTC, and a LibTorch from pip, lie outside the loader's own folders.

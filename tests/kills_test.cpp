@@ -121,6 +121,8 @@ class KillsTest : public QObject {
 
 int main(int argc, char** argv) {
   if (argc == 3 && argv[1] == std::string_view(kTuneFlag)) return tune_and_report(argv[2]);
+  // Two hundred kills can outlast Qt's five minutes.
+  qputenv("QTEST_FUNCTION_TIMEOUT", "1800000");
   const QCoreApplication app(argc, argv);
   KillsTest test;
   return QTest::qExec(&test, argc, argv);

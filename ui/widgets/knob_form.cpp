@@ -54,10 +54,11 @@ void KnobForm::rebuild() {
     }));
     locks_.push_back(with_tip(named<QCheckBox>(("lock_" + knob.name).c_str(), tr("Lock")),
                               tr("A search from here leaves this knob alone.")));
+    QLabel* meaning = plain_label("", qt(knob.meaning));
+    meaning->setWordWrap(true);
     int column = 0;
     for (QWidget* widget :
-         std::initializer_list<QWidget*>{label_for(field, qt(knob.name)), field, locks_.back(),
-                                         with_tip(plain_label("", qt(knob.meaning)), qt(knob.meaning))}) {
+         std::initializer_list<QWidget*>{label_for(field, qt(knob.name)), field, locks_.back(), meaning}) {
       layout->addWidget(widget, static_cast<int>(k), column++);
     }
     connect(field, &QSpinBox::valueChanged, this, [this, k](int value) { emit edited(k, value); });

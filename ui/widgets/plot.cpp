@@ -70,7 +70,7 @@ void set_scale(QCPAxis& axis, Scale scale) {
   if (by_ratio) {
     const auto powers = QSharedPointer<QCPAxisTickerLog>::create();
     powers->setLogBase(scale == Scale::Doublings ? 2 : 10);
-    powers->setTickCount(scale == Scale::Doublings ? 10 : 4);
+    powers->setTickCount(scale == Scale::Doublings ? 10 : 3);
     axis.setTicker(powers);
   } else if (scale == Scale::Whole) {
     const auto whole = QSharedPointer<QCPAxisTickerFixed>::create();
