@@ -75,6 +75,7 @@ def build(report: Report) -> bool:
     configure += [
         "-DCMAKE_BUILD_TYPE=Release",
         "-DCMAKE_CXX_FLAGS_RELEASE=-O2",
+        "-DCMAKE_UNITY_BUILD=ON",
         f"-DCMAKE_PREFIX_PATH={prefix}",
     ]
     configure += [
