@@ -75,7 +75,6 @@ SessionHeader header_on(const Machine* machine, const SessionRequest& request, c
   if (earlier) check_device(*earlier, target, folder);
   check_compilable(target);
   check_settings(settings, target);
-  for (const std::string& source : settings.from) read_session(source);
   if (!request.workload) return {earlier->workload, target, earlier->tasks, earlier->predict_only};
   if (target.gpu.preset && !request.predict_only) {
     throw InputError(fmt::format("{} is no device, so nothing can be timed on it; add --predict-only",
@@ -109,13 +108,14 @@ SessionHeader header_with(const WorkerLinks& workers, const SessionRequest& requ
 }  // namespace
 
 SessionHeader header_for(const SessionRequest& request, const TuneSettings& settings) {
+  // `check_settings` reads only their headers, and a fault further in should show before a folder is made.
+  for (const std::string& source : settings.from) read_session(source);
   if (settings.workers.empty()) return header_on(nullptr, request, settings);
   const std::optional<SessionHeader> earlier = earlier_header(request);
   if (request.predict_only || (earlier && earlier->predict_only)) {
     throw InputError("a session of predictions runs nothing, so it takes no worker");
   }
   check_settings(settings);
-  for (const std::string& source : settings.from) read_session(source);
   if (!request.workload) return earlier.value();
   return new_header(request, settings, earlier ? earlier->target : choose_target({"cpu"}));
 }

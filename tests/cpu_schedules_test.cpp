@@ -175,7 +175,8 @@ class CpuSchedulesTest : public QObject {
       const Computation computation = awkward_computation(kind, random);
       for (const InstructionSet& isa : instruction_sets()) {
         const SearchSpace space(computation, cpu_with(isa.name), false);
-        QVERIFY(cpu_object(space.concrete_nest(space.default_schedule()), isa).starts_with("\177ELF"));
+        const LoopNest nest = space.concrete_nest(space.default_schedule());
+        QVERIFY(cpu_object(cpu_bitcode({&nest, 1}, isa), isa).starts_with("\177ELF"));
       }
     }
   }

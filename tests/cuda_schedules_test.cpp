@@ -58,11 +58,23 @@ std::vector<double> errors_on_host(const std::vector<Case>& cases) {
   for (size_t c = 0; c < cases.size(); ++c) {
     for (const ThreadOrder order : {ThreadOrder::Forward, ThreadOrder::Backward}) {
       const HostBuffers buffers(cases[c].arguments, std::ssize(cases[c].expected), cases[c].program.image);
-      host.run(c, buffers.parameters(), order);
+      host.run(c, cases[c].program.image.prepare, buffers.parameters(), order);
+      host.run(c, cases[c].program.image.run, buffers.parameters(), order);
       errors[c] = std::max(errors[c], relative_error(buffers.output(), cases[c].expected));
     }
   }
   return errors;
+}
+
+/// The kernel's own error, and then those with each of its waits left out in turn.
+std::vector<double> errors_without_each_wait(const Case& whole) {
+  std::vector<Case> cases{whole};
+  for (const std::string wait : {"__syncthreads();", "finish_copies();"}) {
+    for (size_t at = 0; (at = whole.program.source.find(wait, at + 1)) != std::string::npos;) {
+      cases.emplace_back(whole).program.source.erase(at, wait.size());
+    }
+  }
+  return errors_on_host(cases);
 }
 
 }  // namespace
@@ -85,7 +97,7 @@ class CudaSchedulesTest : public QObject {
       std::mt19937_64 random(seed);
       const Computation computation = awkward_computation(kind.toStdString(), random);
       const SearchSpace space(computation, example_gpu(), false);
-      const size_t sketch = seed % 3 == 2 ? random() % space.sketch_count() : seed % 3 % space.sketch_count();
+      const size_t sketch = seed % 2 == 0 ? 0 : seed / 2 % space.sketch_count();
       const Schedule schedule =
           seed == 0 ? space.default_schedule() : space.random_schedule(sketch, random).value();
       cases.push_back(make_case(computation, space.concrete_nest(schedule), random, seed % 5 != 0));
@@ -101,19 +113,30 @@ class CudaSchedulesTest : public QObject {
     const std::vector<std::pair<const char*, const char*>> kernels{
         {"dense:m=37,n=41,k=67", "shared_tiles"}, {"dense:m=37,n=41,k=67", "shared_tiles_pipelined"}};
     for (const auto& [workload, sketch] : kernels) {
-      std::vector<Case> cases{preferred_case(workload, sketch)};
-      const std::string source = cases[0].program.source;
-      for (const std::string wait : {"__syncthreads();", "finish_copies();"}) {
-        for (size_t at = 0; (at = source.find(wait, at + 1)) != std::string::npos;) {
-          cases.push_back(cases[0]);
-          cases.back().program.source.erase(at, wait.size());
-        }
-      }
-      const std::vector<double> errors = errors_on_host(cases);
+      const std::vector<double> errors = errors_without_each_wait(preferred_case(workload, sketch));
       QCOMPARE(errors.size(), 3);
       QCOMPARE(errors[0], 0.0);
       QVERIFY2(errors[1] > 0.01 && errors[2] > 0.01, sketch);
     }
+  }
+
+  // The barriers are those of the panel loop and of the merge. Without the first, the slices' sums would also
+  // overwrite panels that are still read.
+  void removing_any_wait_between_slices_is_noticed() {
+    const std::vector<double> errors =
+        errors_without_each_wait(preferred_case("dense:m=37,n=41,k=256", "sliced_tiles"));
+    QCOMPARE(errors.size(), 4);
+    QCOMPARE(errors[0], 0.0);
+    QVERIFY(std::ranges::min(std::span(errors).subspan(1)) > 0.01);
+  }
+
+  void slices_may_be_ragged_or_empty() {
+    const std::vector<Case> cases{
+        preferred_case("dense:m=5,n=7,k=67", "sliced_tiles", {{"k_panel", 5}, {"k_slices", 6}}),
+        preferred_case("dense:m=5,n=7,k=68", "sliced_tiles", {{"k_panel", 3}, {"k_slices", 4}}),
+        preferred_case("conv2d:c=7,h=6,w=9,k=5,r=3,pad=1", "sliced_tiles",
+                       {{"c_panel", 2}, {"c_slices", 3}})};
+    QCOMPARE(errors_on_host(cases), std::vector<double>(cases.size()));
   }
 
   void wide_fetches_teams_and_large_shared_memory_work() {

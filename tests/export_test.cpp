@@ -144,13 +144,14 @@ class ExportTest : public QObject {
     LogWriter log(session, {{}, example_cpu(), {{"=1+1", "", operator_task("softmax:m=2,n=3"), 1}}});
     log.append(Trial{1, "=1+1", "rows", {{"i_task", 2}}, "default", 0.5, 1, {.samples_ms = {2, 4}}});
     log.append(Trial{2, "=1+1", "rows", {{"@k", 3}}, "random", 1, 1, {TrialStatus::Crash, " -a,\"b\"\n"}});
-    export_csv(session, path_in(onnx_.folder, "log.csv"));
+    export_csv(session, read_session(session), path_in(onnx_.folder, "log.csv"));
     QCOMPARE(
         text_of("log.csv"),
         "id,task,sketch,origin,status,elapsed_s,predicted_ms,latency_ms,samples_ms,message,'@k,i_task\r\n"
         "1,'=1+1,rows,default,ok,0.5,1,3,2 4,,,2\r\n"
         "2,'=1+1,rows,random,crash,1,1,,,\"' -a,\"\"b\"\"\n\",3,\r\n");
-    VERIFY_CONTAINS(refusal_of([&] { export_csv(session, log_path(session)); }), "own log");
+    VERIFY_CONTAINS(refusal_of([&] { export_csv(session, read_session(session), log_path(session)); }),
+                    "own log");
   }
 };
 

@@ -6,6 +6,7 @@
 #include <QPlainTextEdit>
 #include <QProgressBar>
 #include <QPushButton>
+#include <QSettings>
 #include <QSplitter>
 
 #include "engine/support/process.h"
@@ -206,6 +207,16 @@ class GuiTest : public QObject {
     QVERIFY(sizes[0] + 300 < sizes[1]);
     user_->restart();
     QCOMPARE(user_->find<QSplitter>("start").sizes(), sizes);
+  }
+
+  void settings_saved_by_an_editor_are_read() {
+    const std::filesystem::path file = QSettings().fileName().toStdString();
+    QSettings().sync();
+    QCOMPARE(saved_theme(), Theme::System);
+    std::filesystem::create_directories(file.parent_path());
+    write_file(file, "\xEF\xBB\xBF\r\n[General]\r\n\r\n  theme = 2  \r\n");
+    QSettings().sync();
+    QCOMPARE(saved_theme(), Theme::Dark);
   }
 
   void plots_follow_the_theme() {

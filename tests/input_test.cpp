@@ -51,7 +51,7 @@ class InputTest : public QObject {
     write_file(log_path(folder), log);
     ensure(read_header(folder).tasks.size() == 1 && read_session(folder).damaged_lines() == 0,
            "the log is damaged");
-    export_csv(folder, folder / "table.csv", "");
+    export_csv(folder, read_session(folder), folder / "table.csv", "");
     return read_file(folder / "table.csv");
   }
 

@@ -34,6 +34,7 @@ std::vector<float> execute(Device& device, const KernelImage& image,
   const float* output = add(static_cast<int64_t>(outputs));
   for (const KernelImage::Extra& extra : image.extras) add(extra.elements);
   const std::unique_ptr<Kernel> kernel = device.load(image);
+  kernel->prepare(parameters);
   kernel->run(parameters);
   std::vector<float> result(outputs);
   device.download(result, output);

@@ -167,6 +167,9 @@ CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
   return in_context([&] { std::memcpy(to, std::bit_cast<void*>(from), bytes); });
 }
+CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+  return cuMemcpyHtoD(to, std::bit_cast<const void*>(from), bytes);
+}
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream) {
   return cuMemcpyHtoD(to, from, bytes);
 }

@@ -10,8 +10,7 @@
 namespace runnel::cli {
 namespace {
 
-Json export_model(const Options& options) {
-  const SessionState session = open_session(options.session);
+Json export_model(const Options& options, const SessionState& session) {
   const SessionHeader& header = session.header();
   Workload workload = options.workload.empty() ? workload_of(header) : Workload{options.workload};
   for (const auto& [name, size] : parse_dimensions(options.dimensions)) workload.dimensions[name] = size;
@@ -36,11 +35,12 @@ int export_command(const Options& options) {
     throw InputError("--task goes with the formats csv and t4");
   }
   Json json{{"format", options.format}, {"output", options.output}};
-  if (is_library) json.update(export_model(options));
-  if (!is_library) report_damage(read_session(options.session));
+  const SessionState session = open_session(options.session);
+  if (is_library) json.update(export_model(options, session));
   if (options.format == "jsonl") export_jsonl(options.session, options.output);
-  if (options.format == "csv") export_csv(options.session, options.output, options.task);
-  if (options.format == "t4") json["files"] = export_t4(options.session, options.output, options.task);
+  if (options.format == "csv") export_csv(options.session, session, options.output, options.task);
+  if (options.format == "t4")
+    json["files"] = export_t4(options.session, session, options.output, options.task);
   if (options.json) print_json(json);
   return 0;
 }

@@ -1,5 +1,8 @@
 #include "engine/codegen/layout.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "engine/target/target.h"
 
 namespace runnel {
@@ -36,12 +39,14 @@ ScratchLayout scratch_layout(const LoopNest& nest) {
 
 ScratchLayout shared_layout(const LoopNest& nest, const Region& region) {
   ScratchLayout layout;
+  int64_t next = 0;
   for (const bool takes_vectors : {true, false}) {
     for (const std::string& name : buffers_used(region.body)) {
       const Buffer& buffer = nest.buffer(name);
       if (buffer.scope != Scope::Shared || buffer.takes_vectors != takes_vectors) continue;
-      layout.offsets[name] = layout.elements;
-      layout.elements += buffer.aligned_size().integer() * buffer.copies;
+      const int64_t elements = buffer.aligned_size().integer() * buffer.copies;
+      layout.offsets[name] = buffer.overlays ? 0 : std::exchange(next, next + elements);
+      layout.elements = std::max(layout.elements, layout.offsets[name] + elements);
     }
   }
   return layout;

@@ -13,7 +13,9 @@ std::string cpu_ir(const LoopNest&, const InstructionSet&) { throw InputError(wh
 std::string cpu_assembly(std::span<const LoopNest>, const InstructionSet&) {
   throw InputError(why_cpu_cannot_compile());
 }
-std::string cpu_object(const LoopNest&, const InstructionSet&) { throw InputError(why_cpu_cannot_compile()); }
+std::string cpu_object(const std::string&, const InstructionSet&) {
+  throw InputError(why_cpu_cannot_compile());
+}
 std::string cpu_bitcode(std::span<const LoopNest>, const InstructionSet&) {
   throw InputError(why_cpu_cannot_compile());
 }

@@ -60,6 +60,15 @@ Formula warp_pieces(const Site& site, const Footprint& footprint, Scope scope) {
   return pieces;
 }
 
+/// Whether a GPU thread's accesses to shared memory come in aligned runs, which the compiler merges.
+bool comes_in_runs(const Site& site, const Footprint& footprint, Scope scope) {
+  for (size_t loop = 0; scope == Scope::Shared && loop < site.loops.size(); ++loop) {
+    const auto& [counter, kind] = site.loops[loop];
+    if (kind == LoopKind::Unrolled && counter.extent.is(kGpuRun) && footprint.stride(loop).is(1)) return true;
+  }
+  return false;
+}
+
 class MemoryAnalysis {
  public:
   MemoryAnalysis(const LoopNest& nest, const std::vector<Site>& sites, const Target& target,
@@ -173,6 +182,10 @@ class MemoryAnalysis {
     });
     profile.pieces = gpu_ ? warp_pieces(site, footprint, buffer.scope)
                           : vector_pieces(site, footprint, access == site.store->target);
+    if (comes_in_runs(site, footprint, buffer.scope)) {
+      profile.instructions = profile.instructions / kGpuRun;
+      profile.pieces = max(profile.pieces, 2);  // A warp is served half by half.
+    }
     const size_t tile_depth = site.depth_after([](const SiteLoop& loop) { return !loop.in_registers(); });
     const size_t task_depth = site.depth_after(of_kind(gpu_ ? LoopKind::Block : LoopKind::Parallel));
     profile.tile_elements = footprint.elements(tile_depth);

@@ -47,14 +47,15 @@ void count_operations(const Value& value, OperationCounts& counts) {
 
 Formula bytes_in(const LoopNest& nest, const std::set<std::string>& names, Scope scope) {
   Formula total = 0;
+  Formula overlay = 0;
   for (const std::string& name : names) {
     const Buffer& buffer = nest.buffer(name);
     if (buffer.scope == scope) {
-      total +=
+      (buffer.overlays ? overlay : total) +=
           (scope == Scope::Shared ? buffer.aligned_size() : buffer.size()) * (buffer.copies * kFloatBytes);
     }
   }
-  return total;
+  return overlay.is(0) ? total : max(total, overlay);
 }
 
 void profile_loops(const Site& site, StatementProfile& profile) {
@@ -136,9 +137,10 @@ void profile_launch(const Site& site, const GpuFacts& gpu, const Formula& regist
       [](const SiteLoop& loop) { return !loop.in_registers() && loop.kind != LoopKind::Cooperative; });
   const Formula dealt = site.extent(of_kind(LoopKind::Cooperative));
   if (site.cooperative) profile.cooperative_passes = site.arrivals(outside) / profile.grid_size;
-  profile.thread_instructions = site.cooperative
-                                    ? profile.cooperative_passes * ceil_div(dealt, profile.block_size)
-                                    : profile.instructions / (profile.grid_size * profile.block_size);
+  profile.thread_instructions =
+      site.cooperative
+          ? profile.cooperative_passes * ceil_div(dealt, profile.block_size) * profile.unrolled_extent
+          : profile.instructions / (profile.grid_size * profile.block_size);
   profile.warp_use = profile.block_size / padded_threads;
   profile.occupancy = min(resident, blocks_each) * padded_threads / gpu.threads_per_multiprocessor;
   profile.waves = profile.grid_size / (resident * gpu.multiprocessors);
@@ -173,7 +175,7 @@ NestProfile analyze(const LoopNest& nest, const Target& target, bool cold_consta
   std::map<const Region*, Formula> region_registers;
   for (const Site& site : sites) {
     const StatementProfile& statement = profile.statements.emplace_back(profile_site(nest, site, target));
-    if (statement.reduces || !region_registers.contains(site.region)) {
+    if ((statement.reduces && !site.cooperative) || !region_registers.contains(site.region)) {
       region_registers[site.region] = statement.registers;
     }
   }

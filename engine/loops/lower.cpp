@@ -5,6 +5,7 @@
 
 #include "engine/formula/rewrite.h"
 #include "engine/loops/placement.h"
+#include "engine/loops/slices.h"
 #include "engine/loops/tails.h"
 #include "engine/support/error.h"
 #include "engine/target/target.h"
@@ -63,7 +64,9 @@ class StageLowering {
   std::string label(const std::string& role) const { return plan_.name() + "." + role; }
 
   void find_accumulation() {
-    const auto reduces = [](const Loop& loop) { return loop.counters.front().reduces; };
+    const auto reduces = [](const Loop& loop) {
+      return loop.counters.front().reduces && loop.kind != LoopKind::Thread;
+    };
     first_reduction_ = static_cast<size_t>(std::ranges::find_if(loops_, reduces) - loops_.begin());
     accumulate_from_ =
         plan_.accumulate_at.empty() ? first_reduction_ : plan_.position_of(plan_.accumulate_at);
@@ -125,11 +128,15 @@ class StageLowering {
     return body;
   }
 
-  /// Declares a buffer with one dimension for each counter, and returns its current element.
-  Access declare(std::string name, Scope scope, const std::vector<Loop>& loops) {
+  std::string unused(std::string name) const {
     while (std::ranges::find(nest_.buffers, name, &Buffer::name) != nest_.buffers.end()) name += "_";
-    Buffer buffer{name, {}, scope};
-    Access element{name, {}};
+    return name;
+  }
+
+  /// Declares a buffer with one dimension for each counter, and returns its current element.
+  Access declare(const std::string& name, Scope scope, const std::vector<Loop>& loops) {
+    Buffer buffer{unused(name), {}, scope};
+    Access element{buffer.name, {}};
     for (const Loop& loop : loops) {
       for (const Counter& counter : loop.counters) {
         if (counter.extent.is(1)) continue;
@@ -238,6 +245,14 @@ class StageLowering {
             {Branch{equal(Formula::symbol(kTeamLoop), 0), 1 / threads, store, {}}}};
   }
 
+  Block merge_slices(const std::vector<Loop>& tile, const Access& sum) {
+    const Access total = declare(plan_.name() + "_total", Scope::Register, {});
+    const SliceExchange exchange =
+        exchange_slices(placement_, placed_, unused(plan_.name() + "_slices"), total);
+    nest_.buffers.push_back(exchange.buffer);
+    return joined(nested(tile, {{Store{label("share"), exchange.own, Value::load(sum)}}}), exchange.merge);
+  }
+
   /// Asks for the lines that the tile's write-back will touch.
   Block prefetch_results(const Access& target, const Value& result) const {
     std::vector<Loop> tile = tile_loops(loops_, accumulate_from_);
@@ -262,7 +277,7 @@ class StageLowering {
     const Block update =
         enter(accumulate_from_, loops_.size(), {{Store{label("update"), sum, term(), stage_.reducer}}});
     Block start = nested(tile, {{Store{label("start"), sum, identity_of(stage_.reducer)}}});
-    Block finish = write_back(sum, target, result);
+    Block finish = slices_of(placed_) != nullptr ? merge_slices(tile, sum) : write_back(sum, target, result);
     Block ahead = prefetch_results(target, result);
     if (loops_[accumulate_from_].kind == LoopKind::Cooperative) finish = fold_then(sum, finish);
     if (first_reduction_ < accumulate_from_) {
@@ -307,6 +322,14 @@ LoopNest lower(const Computation& computation, const std::vector<Step>& steps) {
     const bool once = computation.has_tensor(stage.plan->name()) &&
                       computation.tensor(stage.plan->name()).role == Role::Derived;
     (once ? nest.prepare : nest.run).push_back({stage.plan->name(), std::move(body)});
+  }
+  // What is computed once must be kept if the runs read it.
+  for (const Region& region : nest.run) {
+    for (const std::string& name : buffers_used(region.body)) {
+      if (computation.has_tensor(name) && computation.tensor(name).role == Role::Derived) {
+        std::ranges::find(nest.buffers, name, &Buffer::name)->scope = Scope::Packed;
+      }
+    }
   }
   return nest;
 }

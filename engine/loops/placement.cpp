@@ -222,24 +222,28 @@ void set_trips(std::vector<Loop>& loops, const std::function<bool(const Counter&
   struct Progress {
     Formula position = 0;
     Formula visits = 1;  ///< Iterations of the axis's counters so far, in one pass over the axis.
+    bool started = false;
     bool overran = false;
   };
   std::map<std::string, Progress> axes;
   for (Loop& loop : loops) {
     for (Counter& counter : loop.counters) {
-      const bool outermost = !axes.contains(counter.axis);
       Progress& axis = axes[counter.axis];
+      // The slices of a reduction are bound to threads, and so come before its outermost level.
+      const bool slices = loop.kind == LoopKind::Thread && counter.reduces;
+      const bool outermost = !axis.started && !slices;
+      const bool clips = axis.started && clipped(counter);
       counter.trips = counter.mean_trips = counter.extent;
       counter.may_be_empty = false;
       Formula visits = axis.visits * counter.extent;
-      if (!outermost && clipped(counter)) {
+      if (clips) {
         counter.trips = min(counter.extent, ceil_div(counter.length - axis.position, counter.stride));
         counter.may_be_empty = axis.overran;
         visits = ceil_div(counter.length, counter.stride);
         counter.mean_trips = visits / axis.visits;
       }
-      axis = {axis.position + counter.symbol() * counter.stride, visits,
-              axis.overran || (!outermost && !clipped(counter))};
+      axis = {axis.position + counter.symbol() * counter.stride, visits, !slices,
+              outermost ? axis.overran : !clips};
     }
   }
 }

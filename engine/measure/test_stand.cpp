@@ -20,6 +20,10 @@ constexpr int kMostRunsInSample = 1000;
 constexpr int kMostSamples = 25;
 /// Setting the caches up for each run can take longer than the run.
 constexpr int kMostRunsApart = 4;
+/// Copies of a GPU kernel's cold constants.
+constexpr int64_t kMostSpares = 15;
+constexpr int64_t kMostSpareElements = int64_t{16} << 20;
+constexpr int64_t kSpareAlignment = 64;
 
 bool is_poison(float value) { return std::bit_cast<uint32_t>(value) == kPoison; }
 
@@ -82,6 +86,7 @@ TestStand::Verdict TestStand::mount(size_t slot, const KernelImage& image) {
     pass(mounted.extras[e], image.extras[e].packed);
   }
   mounted.kernel->prepare(mounted.parameters);
+  make_spares(mounted);
   mounted.first_run_ms = sample(mounted, 1);
   return check(mounted);
 }
@@ -108,14 +113,34 @@ TestStand::Verdict TestStand::check(const Mounted& mounted) {
   return {"", sampled};
 }
 
+// Starting a GPU from the host takes as long as a small kernel does, so even cold runs must share a launch.
+void TestStand::make_spares(Mounted& mounted) {
+  mounted.spare_parameters.clear();
+  if (device_.shares_host_memory() || !runs_apart(mounted) || mounted.constants.empty()) return;
+  const auto room_for = [](std::span<const float> constant) {
+    return (std::ssize(constant) / kSpareAlignment + 1) * kSpareAlignment;
+  };
+  int64_t elements = 0;
+  for (const std::span<const float> constant : mounted.constants) elements += room_for(constant);
+  mounted.spare_parameters.assign(static_cast<size_t>(std::min(kMostSpares, kMostSpareElements / elements)),
+                                  mounted.parameters);
+  poison(mounted.spares, elements * std::ssize(mounted.spare_parameters));
+  float* next = mounted.spares.data();
+  for (std::vector<float*>& parameters : mounted.spare_parameters) {
+    for (const std::span<const float> constant : mounted.constants) {
+      device_.copy(next, constant);
+      std::ranges::replace(parameters, constant.data(), next);
+      next += room_for(constant);
+    }
+  }
+}
+
 bool TestStand::runs_apart(const Mounted& mounted) const {
   return test_.follows_others || (test_.cold_constants && !mounted.constants.empty());
 }
 
 void TestStand::set_caches_up(const Mounted& mounted) {
-  for (const std::span<const float> constant : mounted.constants) {
-    if (test_.cold_constants) device_.evict(constant.data(), std::ssize(constant));
-  }
+  if (test_.cold_constants) device_.evict(mounted.constants);
   if (!test_.follows_others) return;
   std::vector<std::span<float>> inputs;
   for (size_t a = 0; a < arguments_.size(); ++a) {
@@ -128,21 +153,30 @@ void TestStand::set_caches_up(const Mounted& mounted) {
 double TestStand::sample(Mounted& mounted, int runs) {
   const bool apart = runs_apart(mounted);
   // Started one by one, short GPU kernels would wait for the host.
-  const int together = apart ? 1 : runs;
+  const int together = apart ? std::min(runs, 1 + static_cast<int>(mounted.spare_parameters.size())) : runs;
   std::function<void()>& batch = mounted.batches[together];
   if (!batch) {
-    batch = device_.record([kernel = mounted.kernel.get(), parameters = mounted.parameters, together] {
-      for (int run = 0; run < together; ++run) kernel->run(parameters);
+    std::vector<std::vector<float*>> turns = mounted.spare_parameters;
+    turns.insert(turns.begin(), mounted.parameters);
+    batch = device_.record([kernel = mounted.kernel.get(), turns, together] {
+      for (int run = 0; run < together; ++run) kernel->run(turns[static_cast<size_t>(run) % turns.size()]);
     });
     if (together > 1) batch();  // A graph's first launch also uploads it.
   }
   if (!apart) return device_.time_ms(batch) / runs;
   double total = 0;
-  for (int run = 0; run < runs; ++run) {
+  int done = 0;
+  for (; done < runs; done += together) {
     set_caches_up(mounted);
     total += device_.time_ms(batch);
   }
-  return total / runs;
+  return total / done;
+}
+
+int TestStand::runs_for(const Mounted& mounted, double estimate_ms) const {
+  const int apart = std::max(kMostRunsApart, 1 + static_cast<int>(mounted.spare_parameters.size()));
+  return static_cast<int>(std::min<double>(std::ceil(kShortestSampleMs / estimate_ms),
+                                           runs_apart(mounted) ? apart : kMostRunsInSample));
 }
 
 std::vector<std::vector<double>> TestStand::time(size_t slots, const TimingSettings& settings) {
@@ -156,11 +190,11 @@ std::vector<std::vector<double>> TestStand::time(size_t slots, const TimingSetti
 
   double estimate_ms = first_run_ms;
   if (first_run_ms < kWarmUpAllowanceMs) estimate_ms = std::max(sample(slots_.front(), 1), 1e-6);
-  const int most_runs = runs_apart(slots_.front()) ? kMostRunsApart : kMostRunsInSample;
-  const int runs =
-      settings.number > 0
-          ? settings.number
-          : static_cast<int>(std::min<double>(std::ceil(kShortestSampleMs / estimate_ms), most_runs));
+  // On a GPU, a lone short run is mostly its launch.
+  if (!device_.shares_host_memory() && estimate_ms < kShortestSampleMs) {
+    estimate_ms = std::max(sample(slots_.front(), runs_for(slots_.front(), estimate_ms)), 1e-6);
+  }
+  const int runs = settings.number > 0 ? settings.number : runs_for(slots_.front(), estimate_ms);
   const auto affordable =
       static_cast<int>(std::min<double>(settings.budget_ms / (estimate_ms * runs), kMostSamples));
   const int rounds = settings.repeat > 0 ? settings.repeat : std::max(affordable, settings.fewest_samples);

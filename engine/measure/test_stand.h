@@ -39,16 +39,22 @@ class TestStand {
     std::vector<Guarded> extras;
     std::vector<float*> parameters;
     std::vector<std::span<const float>> constants;  ///< What a run reads of them, in device memory.
-    std::map<int, std::function<void()>> batches;   ///< Recorded runs, by how many.
+    /// The parameters again, each time with a copy of the constants of its own, so that cold runs can follow
+    /// at once.
+    std::vector<std::vector<float*>> spare_parameters;
+    Guarded spares;
+    std::map<int, std::function<void()>> batches;  ///< Recorded runs, by how many.
     double first_run_ms = 0;
   };
 
   void poison(Guarded& buffer, int64_t elements);
   bool guards_hold(const Guarded& buffer);
   Verdict check(const Mounted& mounted);
+  void make_spares(Mounted& mounted);
   bool runs_apart(const Mounted& mounted) const;
   void set_caches_up(const Mounted& mounted);
   double sample(Mounted& mounted, int runs);
+  int runs_for(const Mounted& mounted, double estimate_ms) const;
 
   Device& device_;
   TestCase test_;

@@ -77,8 +77,13 @@ class CpuDevice final : public Device {
     });
   }
 
-  void evict(const float* buffer, int64_t elements) override {
-    in_slices(elements, [&](int64_t begin, int64_t end) { flush_lines(buffer + begin, buffer + end); });
+  void copy(float* to, std::span<const float> from) override { upload(to, from); }
+
+  void evict(const std::vector<std::span<const float>>& buffers) override {
+    for (const std::span<const float> buffer : buffers) {
+      in_slices(std::ssize(buffer),
+                [&](int64_t begin, int64_t end) { flush_lines(buffer.data() + begin, buffer.data() + end); });
+    }
   }
 
   void hand_over(const std::vector<std::span<float>>& result) override {

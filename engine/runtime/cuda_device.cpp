@@ -123,8 +123,13 @@ class CudaDevice final : public Device {
     cuda_.check(cuda_.cuMemsetD32(address_of(to), bits, static_cast<size_t>(elements)), "fill GPU memory");
   }
 
+  void copy(float* to, std::span<const float> from) override {
+    cuda_.check(cuda_.cuMemcpyDtoD(address_of(to), address_of(from.data()), from.size_bytes()),
+                "copy GPU memory");
+  }
+
   // A GPU cannot drop single lines, so the whole L2 cache is overwritten.
-  void evict(const float* /*buffer*/, int64_t /*elements*/) override {
+  void evict(const std::vector<std::span<const float>>& /*buffers*/) override {
     const int64_t elements =
         cuda_.attribute(device_, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) / int64_t{sizeof(float)};
     if (!flush_buffer_) flush_buffer_ = allocate(elements);

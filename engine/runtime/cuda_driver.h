@@ -12,7 +12,7 @@ namespace runnel {
 #define RUNNEL_CUDA_FUNCTIONS(X)                                                                         \
   X(cuInit) X(cuGetErrorName) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)                  \
   X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) X(cuMemAlloc) X(cuMemFree) \
-  X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuMemsetD32) X(cuModuleLoadData) X(cuModuleUnload)                   \
+  X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuMemcpyDtoD) X(cuMemsetD32) X(cuModuleLoadData) X(cuModuleUnload)   \
   X(cuModuleGetFunction) X(cuLaunchKernel) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)           \
   X(cuEventSynchronize) X(cuEventElapsedTime) X(cuDeviceGetCount) X(cuFuncGetAttribute)                  \
   X(cuFuncSetAttribute) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamBeginCapture)                     \

@@ -32,8 +32,10 @@ class Device {
   virtual void upload(float* to, std::span<const float> from) = 0;
   virtual void download(std::span<float> to, const float* from) = 0;
   virtual void fill(float* to, int64_t elements, uint32_t bits) = 0;
-  /// Pushes a buffer out of the caches, so that its next reader waits for main memory.
-  virtual void evict(const float* buffer, int64_t elements) = 0;
+  /// Within the device's memory.
+  virtual void copy(float* to, std::span<const float> from) = 0;
+  /// Pushes buffers out of the caches, so that their next reader waits for main memory.
+  virtual void evict(const std::vector<std::span<const float>>& buffers) = 0;
 
   /// Leaves each core's own caches as the kernel before another does: with the part of `result` that the core
   /// wrote, and nothing else. A device with one cache for all has nothing to do.

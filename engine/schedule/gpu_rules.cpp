@@ -1,56 +1,15 @@
 #include <algorithm>
-#include <utility>
-
+#include "engine/schedule/gpu_bands.h"
 #include "engine/schedule/rules.h"
 #include "engine/schedule/structure.h"
-#include "engine/schedule/tiling.h"
 
 namespace runnel {
+namespace gpu {
 namespace {
 
-/// Outermost first. With the virtual threads, which are unrolled loops whose stride spans all the real
-/// threads, these are the levels SSSRRSRS.
-enum Band : uint8_t {
-  kBlock,
-  kRepeat,
-  kThread,
-  kTeam,
-  kPanel,
-  kReduce,
-  kVirtual,
-  kInner,
-  kUnroll,
-  kRegister
-};
-
 constexpr int64_t kMaxVirtualThreads = 8;
-constexpr int64_t kMaxRegisterRun = 8;
-constexpr int64_t kPreferredBlockThreads = 128;
 /// A shorter reduction leaves most of a warp idle.
 constexpr int64_t kShortestTeamReduction = 16;
-
-std::map<int, LoopKind> gpu_band_kinds() {
-  return {{kBlock, LoopKind::Block},      {kRepeat, LoopKind::Unrolled},  {kThread, LoopKind::Thread},
-          {kTeam, LoopKind::Cooperative}, {kVirtual, LoopKind::Unrolled}, {kInner, LoopKind::Unrolled},
-          {kUnroll, LoopKind::Unrolled},  {kRegister, LoopKind::Unrolled}};
-}
-
-Tile thread_tile(int64_t preferred) {
-  return {kThread, "thread", "threads of a block", preferred, kMaxBlockThreads};
-}
-
-int64_t points_of(std::span<const Axis> axes) {
-  int64_t points = 1;
-  for (const Axis& axis : axes) points *= axis.extent;
-  return points;
-}
-
-void limit_unrolling(Sketch& sketch, const std::string& stage, const std::string& prefix) {
-  const Formula limit =
-      sketch.add_choice(prefix + "unroll_limit", "statements that the compiler may unroll to; 1 for none",
-                        {1, 16, 64, 512, 1024}, 64);
-  sketch.steps.emplace_back(UnrollUpTo{stage, limit});
-}
 
 /// No team is larger than it takes to cover `work`, the length of its reduction, in one turn.
 void form_team(Sketch& sketch, const std::string& stage, const std::string& prefix, int64_t work) {
@@ -61,23 +20,6 @@ void form_team(Sketch& sketch, const std::string& stage, const std::string& pref
       FormTeam{stage, sketch.add_choice(prefix + "team_size", "threads that share a row", sizes, preferred)});
 }
 
-/// Each thread computes a few output elements from global memory.
-void bind_directly(Sketch& sketch, const Computation& computation, const Stage& stage) {
-  const std::string prefix = knob_prefix(computation, stage);
-  Tiling tiling(sketch, stage.target.tensor, prefix);
-  for (size_t a = 0; a < stage.axes.size(); ++a) {
-    std::vector<Tile> tiles{thread_tile(
-        std::max<int64_t>(kPreferredBlockThreads / points_of(std::span(stage.axes).subspan(a + 1)), 1))};
-    if (a == 0 && !stage.reduces()) {
-      tiles.insert(tiles.begin(), {kRepeat, "repeat", "results of a thread", 1, kMaxRegisterRun});
-    }
-    tiling.place(stage.axes[a], kBlock, tiles);
-  }
-  for (const Axis& axis : stage.reduce_axes) tiling.place(axis, kReduce);
-  tiling.finish(gpu_band_kinds());
-  if (stage.reduces()) limit_unrolling(sketch, stage.target.tensor, prefix);
-}
-
 bool suits_a_team(const Stage& stage) { return points_of(stage.reduce_axes) >= kShortestTeamReduction; }
 
 /// A block for each output element: its threads split the reduction, and fold their parts.
@@ -86,7 +28,7 @@ void reduce_in_teams(Sketch& sketch, const Computation& computation, const Stage
   Tiling tiling(sketch, stage.target.tensor, "");
   for (const Axis& axis : stage.axes) tiling.place(axis, kBlock);
   for (const Axis& axis : stage.reduce_axes) tiling.place(axis, kTeam);
-  tiling.finish(gpu_band_kinds());
+  tiling.finish(band_kinds());
   form_team(sketch, stage.target.tensor, knob_prefix(computation, stage), points_of(stage.reduce_axes));
 }
 
@@ -102,8 +44,7 @@ Sketch block_for_each_row(const Computation& computation, const std::vector<Axis
       tiling.place(axis, is_row || stage.reduces() ? kBlock : kTeam);
     }
     for (const Axis& axis : stage.reduce_axes) tiling.place(axis, kTeam);
-    tiling.finish(&stage == &output ? gpu_band_kinds()
-                                    : std::map<int, LoopKind>{{kTeam, LoopKind::Cooperative}});
+    tiling.finish(&stage == &output ? band_kinds() : std::map<int, LoopKind>{{kTeam, LoopKind::Cooperative}});
     longest_reduction = std::max(longest_reduction, points_of(stage.reduce_axes));
     if (&stage != &output) {
       sketch.steps.emplace_back(ComputeAt{stage.target.tensor, output.target.tensor, kTeamLoop, true});
@@ -111,23 +52,6 @@ Sketch block_for_each_row(const Computation& computation, const std::vector<Axis
   }
   form_team(sketch, output.target.tensor, "", longest_reduction);
   return sketch;
-}
-
-void fetch_cooperatively(Sketch& sketch, ComputeAt site, const Access& operand) {
-  const Formula pad = sketch.add_choice(operand.tensor + "_pad",
-                                        "1 + the floats that pad a row in shared memory", {1, 2, 5}, 2);
-  sketch.steps.emplace_back(CacheRead{site.consumer, operand.tensor, site.stage});
-  site.row_padding = pad - 1;
-  sketch.steps.emplace_back(site);
-  if (operand.indices.empty()) return;
-  const Formula width =
-      sketch.add_choice(operand.tensor + "_fetch", "floats that a thread fetches at once", {1, 2, 4}, 1);
-  Fuse dealt{site.stage, {}};
-  for (size_t d = 0; d < operand.indices.size(); ++d) dealt.loops.push_back(copy_axis(d));
-  const std::string last = std::exchange(dealt.loops.back(), level_name(dealt.loops.back(), 0));
-  sketch.steps.insert(sketch.steps.end(), {Split{site.stage, last, {width}}, dealt,
-                                           Annotate{site.stage, dealt.loops.front(), LoopKind::Cooperative},
-                                           Annotate{site.stage, level_name(last, 1), LoopKind::Vector}});
 }
 
 /// Each block stages panels of its operands in shared memory; each thread accumulates a tile in registers.
@@ -155,17 +79,20 @@ void tile_through_shared_memory(Sketch& sketch, const Computation& computation, 
                  {{kReduce, "panel", "groups of reduction steps staged at once", 8},
                   {kUnroll, "unroll", "reduction steps in a group", 2, 16, true}});
   }
-  std::map<int, LoopKind> kinds = gpu_band_kinds();
+  std::map<int, LoopKind> kinds = band_kinds();
   if (pipelined) kinds[kPanel] = LoopKind::Pipelined;
   tiling.finish(kinds);
   sketch.constraints.push_back({"virtual threads", virtual_threads, kMaxVirtualThreads});
   sketch.steps.emplace_back(HandleTails{name, TailPolicy::Overrun});
   limit_unrolling(sketch, name, "");
   for (const Access& operand : operands_of(stage)) {
-    fetch_cooperatively(
-        sketch,
-        {computation.fresh_name(operand.tensor + "_shared"), name, tiling.last_loop_through(kPanel), true},
-        operand);
+    const ComputeAt site{computation.fresh_name(operand.tensor + "_shared"), name,
+                         tiling.last_loop_through(kPanel), true, choose_padding(sketch, operand)};
+    const Formula width = operand.indices.empty()
+                              ? 1
+                              : sketch.add_choice(operand.tensor + "_fetch",
+                                                  "floats that a thread fetches at once", {1, 2, 4}, 1);
+    fetch_cooperatively(sketch, site, operand, width);
   }
 }
 
@@ -200,11 +127,15 @@ Sketch stage_by_stage(const char* name, const Computation& computation,
 }
 
 }  // namespace
+}  // namespace gpu
 
 std::vector<Sketch> gpu_sketches(const Computation& computation) {
+  using namespace gpu;
   const Stage& heaviest = heaviest_stage(computation);
   std::vector<Sketch> sketches;
-  if (can_stage(computation, heaviest)) sketches = {staged(computation, false), staged(computation, true)};
+  if (can_stage(computation, heaviest)) {
+    sketches = {sliced_tiles(computation), staged(computation, false), staged(computation, true)};
+  }
   const std::vector<Axis> rows = shared_rows(computation);
   if (!rows.empty() && !has_reuse(heaviest) && !computation.stages.back().reduces()) {
     sketches.push_back(block_for_each_row(computation, rows));

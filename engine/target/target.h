@@ -38,6 +38,7 @@ struct GpuFacts {
 
 /// Limits that every CUDA device shares.
 constexpr int kWarpSize = 32;
+constexpr int kGpuRun = 4;  ///< The floats that one instruction can load.
 constexpr int kMaxBlockThreads = 1024;
 constexpr int kMaxThreadRegisters = 255;
 constexpr int kMaxStaticSharedBytes = 48 * 1024;

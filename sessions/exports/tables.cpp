@@ -94,8 +94,8 @@ void export_jsonl(const fs::path& session, const fs::path& destination) {
   write_export(session, destination, read_whole_lines(session));
 }
 
-void export_csv(const fs::path& session, const fs::path& destination, const std::string& task) {
-  const SessionState state = read_session(session);
+void export_csv(const fs::path& session, const SessionState& state, const fs::path& destination,
+                const std::string& task) {
   std::vector<Trial> trials = state.trials();
   if (!task.empty()) {
     const std::string& name = state.tasks()[state.task_named(task)].name;
@@ -112,9 +112,8 @@ void export_csv(const fs::path& session, const fs::path& destination, const std:
   write_export(session, destination, text);
 }
 
-std::vector<fs::path> export_t4(const fs::path& session, const fs::path& destination,
-                                const std::string& task) {
-  const SessionState state = read_session(session);
+std::vector<fs::path> export_t4(const fs::path& session, const SessionState& state,
+                                const fs::path& destination, const std::string& task) {
   if (state.header().predict_only) {
     throw InputError("T4 holds measurements, and this session has only predictions");
   }

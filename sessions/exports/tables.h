@@ -11,13 +11,13 @@ namespace runnel {
 /// Copies the log's complete lines.
 void export_jsonl(const std::filesystem::path& session, const std::filesystem::path& destination);
 
-/// One row for each trial, of all tasks or of the named one.
-void export_csv(const std::filesystem::path& session, const std::filesystem::path& destination,
-                const std::string& task = {});
+/// One row for each trial, of all tasks or of the named one. `state` is what `session` holds.
+void export_csv(const std::filesystem::path& session, const SessionState& state,
+                const std::filesystem::path& destination, const std::string& task = {});
 
 /// T4 has one document for a task. For one task `destination` is that file, and for several a folder of them.
 /// Returns the files.
-std::vector<std::filesystem::path> export_t4(const std::filesystem::path& session,
+std::vector<std::filesystem::path> export_t4(const std::filesystem::path& session, const SessionState& state,
                                              const std::filesystem::path& destination,
                                              const std::string& task = {});
 

@@ -92,6 +92,10 @@ def main() -> None:
     parser.add_argument("folder", type=Path, nargs="?", default=BUILD / "report")
     parser.add_argument("--time", type=float, default=30, help="seconds of tuning for each operator")
     parser.add_argument("--all", action="store_true", help="the whole operator suite instead of four")
+    parser.add_argument(
+        "--networks", nargs="+", default=[], metavar="NAME", help="also race these, against PyTorch"
+    )
+    parser.add_argument("--network-time", type=float, default=300, help="seconds of tuning for each network")
     flags = parser.parse_args()
     report = Report(flags.folder)
     report.say("# GPU check\n")
@@ -125,9 +129,11 @@ def main() -> None:
         else:
             report.say(f"- GPU tests under {tool}: skipped, for want of compute-sanitizer")
 
-    from gpu_peers import race_all
+    from gpu_networks import race_networks
+    from gpu_operators import race_operators
 
-    report.failed |= not race_all(runnel, sessions, flags.time, flags.all, report.say)
+    report.failed |= not race_operators(runnel, sessions, flags.time, flags.all, report.say)
+    report.failed |= not race_networks(runnel, sessions, flags.network_time, flags.networks, report.say)
     with tarfile.open(flags.folder / "sessions.tar.gz", "w:gz") as archive:
         for log in sessions.glob("*/log.jsonl"):
             archive.add(log, log.relative_to(sessions))

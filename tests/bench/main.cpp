@@ -9,6 +9,7 @@
 
 #include "tests/bench/kernel_sum.h"
 #include "tests/bench/replay.h"
+#include "tests/bench/retime.h"
 #include "tests/support/conformance.h"
 
 namespace runnel::bench {
@@ -66,12 +67,15 @@ int dispatch(int argc, char** argv) {
   replay->add_option("sessions", sessions)->required();
   CLI::App* kernel_sum = app.add_subcommand("kernel-sum", "Sets a session's kernels against its whole model");
   kernel_sum->add_option("session", sessions)->required()->expected(1);
+  CLI::App* retime = app.add_subcommand("retime", "Times the best schedules of sessions again");
+  retime->add_option("sessions", sessions)->required();
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
   if (replay->parsed()) return replay_sessions(sessions);
+  if (retime->parsed()) return retime_best(sessions);
   if (kernel_sum->parsed()) return report_kernel_sum(sessions.front());
   if (limits->parsed()) return report_limits(threads);
   if (conformance->parsed()) return report_conformance(cases);

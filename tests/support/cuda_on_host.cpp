@@ -74,6 +74,12 @@ std::string entry_name(size_t program, const Launch& launch) {
   return fmt::format("enter_{}_{}", program, launch.symbol);
 }
 
+std::vector<Launch> all_launches(const KernelImage& image) {
+  std::vector<Launch> launches = image.prepare;
+  launches.insert(launches.end(), image.run.begin(), image.run.end());
+  return launches;
+}
+
 /// Kernels have C linkage, so a macro gives each program's a name of its own.
 std::string wrapped(size_t number, const CudaOnHost::Program& program) {
   std::vector<std::string> arguments(program.parameters);
@@ -88,7 +94,7 @@ std::string wrapped(size_t number, const CudaOnHost::Program& program) {
   }
   std::string before;
   std::string after;
-  for (const Launch& launch : program.image.run) {
+  for (const Launch& launch : all_launches(program.image)) {
     before += fmt::format("#define {0} {0}_{1}\n", launch.symbol, number);
     after += fmt::format("extern \"C\" void {0}(float* const* p) {{ {1}({2}); }}\n#undef {1}\n",
                          entry_name(number, launch), launch.symbol, fmt::join(arguments, ", "));
@@ -153,9 +159,9 @@ class FiberBlock {
 
 bool under_address_sanitizer() { return dlsym(RTLD_DEFAULT, "__asan_init") != nullptr; }
 
-CudaOnHost::CudaOnHost(std::vector<Program> programs) : programs_(std::move(programs)) {
+CudaOnHost::CudaOnHost(const std::vector<Program>& programs) {
   std::string text(kShim);
-  for (size_t number = 0; number < programs_.size(); ++number) text += wrapped(number, programs_[number]);
+  for (size_t number = 0; number < programs.size(); ++number) text += wrapped(number, programs[number]);
   const MemoryFile source(text);
   run_tool({RUNNEL_HOST_COMPILER, "-x", "c++", "-O0", "-fsanitize=alignment",
             "-fsanitize-undefined-trap-on-error", under_address_sanitizer() ? "-fsanitize=address" : "-pipe",
@@ -165,9 +171,10 @@ CudaOnHost::CudaOnHost(std::vector<Program> programs) : programs_(std::move(prog
   library_.reset(library, dlclose);
 }
 
-void CudaOnHost::run(size_t program, std::span<float* const> parameters, ThreadOrder order) const {
+void CudaOnHost::run(size_t program, const std::vector<Launch>& launches, std::span<float* const> parameters,
+                     ThreadOrder order) const {
   auto* state = static_cast<ThreadState*>(dlsym(library_.get(), "thread_state"));
-  for (const Launch& launch : programs_[program].image.run) {
+  for (const Launch& launch : launches) {
     auto* entry = reinterpret_cast<Entry*>(dlsym(library_.get(), entry_name(program, launch).c_str()));
     FiberBlock block(*state, entry, parameters.data(), launch.threads);
     for (int64_t turn = 0; turn < launch.tasks; ++turn) {

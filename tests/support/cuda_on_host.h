@@ -24,13 +24,13 @@ class CudaOnHost {
   };
 
   /// All programs go through one run of the compiler.
-  explicit CudaOnHost(std::vector<Program> programs);
+  explicit CudaOnHost(const std::vector<Program>& programs);
 
   /// Throws if some threads of a block end while others wait at a barrier.
-  void run(size_t program, std::span<float* const> parameters, ThreadOrder order) const;
+  void run(size_t program, const std::vector<Launch>& launches, std::span<float* const> parameters,
+           ThreadOrder order) const;
 
  private:
-  std::vector<Program> programs_;
   MemoryFile file_;
   std::shared_ptr<void> library_;
 };

@@ -15,21 +15,25 @@ namespace {
 
 class HostKernel final : public Kernel {
  public:
-  HostKernel(const CudaOnHost& host, size_t program) : host_(host), program_(program) {}
-  void prepare(std::span<float* const>) override {}
+  HostKernel(const CudaOnHost& host, size_t program, KernelImage image)
+      : host_(host), program_(program), image_(std::move(image)) {}
+  void prepare(std::span<float* const> parameters) override {
+    host_.run(program_, image_.prepare, parameters, ThreadOrder::Forward);
+  }
   void run(std::span<float* const> parameters) override {
-    host_.run(program_, parameters, ThreadOrder::Backward);
+    host_.run(program_, image_.run, parameters, ThreadOrder::Backward);
   }
 
  private:
   const CudaOnHost& host_;
   size_t program_;
+  KernelImage image_;
 };
 
 /// Like a GPU, it is reached through copies only. Kernels are loaded in the order of the programs.
 class HostGpu final : public Device {
  public:
-  explicit HostGpu(std::vector<CudaOnHost::Program> programs) : host_(std::move(programs)) {}
+  explicit HostGpu(const std::vector<CudaOnHost::Program>& programs) : host_(programs) {}
 
   DeviceMemory allocate(int64_t elements) override {
     const auto memory = std::make_shared<std::vector<float>>(elements, NAN);
@@ -40,9 +44,10 @@ class HostGpu final : public Device {
   void fill(float* to, int64_t elements, uint32_t bits) override {
     std::fill_n(to, elements, std::bit_cast<float>(bits));
   }
-  void evict(const float*, int64_t) override {}
-  std::unique_ptr<Kernel> load(const KernelImage&) override {
-    return std::make_unique<HostKernel>(host_, loaded_++);
+  void copy(float* to, std::span<const float> from) override { upload(to, from); }
+  void evict(const std::vector<std::span<const float>>&) override {}
+  std::unique_ptr<Kernel> load(const KernelImage& image) override {
+    return std::make_unique<HostKernel>(host_, loaded_++, image);
   }
   std::function<void()> record(const std::function<void()>& work) override { return work; }
   double time_ms(const std::function<void()>&) override { internal_error("an emulated kernel has no time"); }

@@ -39,14 +39,14 @@ ExportMenu::ExportMenu(const Workbench& bench, QWidget* window)
   add_format(
       "export_csv", tr("Trials as &CSV…"), [] { return ".csv"; },
       [](const Path& folder, const Path& destination) {
-        export_csv(folder, destination);
+        export_csv(folder, read_session(folder), destination);
         return "";
       });
   add_format(
       "export_t4", tr("Trials as &T4, for Kernel Tuner and KTT…"),
       [this] { return bench_.state().tasks().size() == 1 ? ".json" : "-t4"; },
       [](const Path& folder, const Path& destination) {
-        export_t4(folder, destination);
+        export_t4(folder, read_session(folder), destination);
         return "";
       });
   add_format("export_library", tr("C li&brary…"), [] { return "-library"; }, write_library);

@@ -40,10 +40,8 @@ std::optional<std::string> asynchronous_fetch(const ExpressionPrinter& printer, 
                                               int64_t width) {
   if (store.value.op() != ValueOp::Load || store.value.access().fill != 0) return {};
   const Access& source = store.value.access();
-  const std::string start = fmt::format("start_copy<{}>(&{}, ", width, printer.element(store.target));
-  if (source.checked == 0) return fmt::format("{}&{}, true);", start, printer.element(source));
-  return fmt::format("{{ const bool real = {}; {}real ? &{} : {}, real); }}", printer.condition(source),
-                     start, printer.element(source), buffer_name(source.tensor));
+  return fmt::format("start_copy<{}>(&{}, &{}, {});", width, printer.element(store.target),
+                     printer.element(source), source.checked == 0 ? "true" : printer.condition(source));
 }
 
 std::optional<std::string> vector_fetch(const LoopNest& nest, const ExpressionPrinter& printer,

@@ -32,12 +32,17 @@ template <int N> struct alignas(4 * N) Floats { float at[N]; };)"},
     // Before sm_80 the copy is an ordinary one. A compiler for no GPU at all must supply both functions.
     Helper{"start_copy<", R"(
 #ifdef __CUDA_ARCH__
-// Copies N floats to shared memory, or zeros if !real. They are there after finish_copies().
+// Copies N floats to shared memory. If !real it reads nothing, and writes zeros. They are there after finish_copies().
 template <int N> static __device__ inline void start_copy(float* to, const float* from, bool real) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;"
-               :: "r"((unsigned)__cvta_generic_to_shared(to)), "l"(__cvta_generic_to_global(from)),
-                  "n"(4 * N), "r"(real ? 4 * N : 0) : "memory");
+  const unsigned place = __cvta_generic_to_shared(to);
+  if (N == 4) {
+    asm volatile("{ .reg .pred skip; setp.eq.u32 skip, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, skip; }"
+                 :: "r"(place), "l"(from), "r"(unsigned(real)) : "memory");
+  } else {
+    asm volatile("{ .reg .pred skip; setp.eq.u32 skip, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, skip; }"
+                 :: "r"(place), "l"(from), "r"(unsigned(real)), "n"(4 * N) : "memory");
+  }
 #else
   for (int i = 0; i < N; ++i) to[i] = real ? from[i] : 0.0f;
 #endif

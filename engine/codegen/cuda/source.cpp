@@ -17,6 +17,10 @@ using cuda_codegen::buffer_name;
 using cuda_codegen::variable_name;
 
 constexpr int64_t kMostUnrolledTurns = 8;
+/// A column's turns cost one instruction each, and no register if the copies are asynchronous.
+constexpr int64_t kMostUnrolledRows = 32;
+/// By columns, some threads may sit idle. That is worth this many times the turns.
+constexpr int64_t kMostExtraTurns = 2;
 
 class KernelPrinter {
  public:
@@ -27,7 +31,7 @@ class KernelPrinter {
         expressions_(nest),
         threads_(extent_of(region.body, LoopKind::Thread).integer()) {}
 
-  void print_kernel() {
+  void print_kernel(const std::string& symbol) {
     std::vector<std::string> parameters;
     for (const Buffer& buffer : parameters_of(nest_)) {
       const bool read_only = buffer.scope == Scope::Input || buffer.scope == Scope::Constant;
@@ -37,7 +41,7 @@ class KernelPrinter {
     line(fmt::format("\n// {} blocks of {} threads", extent_of(region_.body, LoopKind::Block).integer(),
                      threads_));
     line(fmt::format("extern \"C\" __global__ void __launch_bounds__({})", threads_));
-    open(fmt::format("{}({})", run_symbol(region_), fmt::join(parameters, ", ")));
+    open(fmt::format("{}({})", symbol, fmt::join(parameters, ", ")));
     declare_buffers();
     print(region_.body);
     close();
@@ -134,15 +138,63 @@ class KernelPrinter {
   }
 
   /// Takes the counters of a fused loop out of one number.
-  void print_unpacked(const Loop& loop, const std::string& number) {
-    int64_t inside = loop.extent().integer();
-    for (const Counter& counter : loop.counters) {
+  void unpack(std::span<const Counter> counters, const std::string& number) {
+    int64_t inside = 1;
+    for (const Counter& counter : counters) inside *= counter.extent.integer();
+    for (const Counter& counter : counters) {
       inside /= counter.extent.integer();
       std::string digit = inside == 1 ? number : fmt::format("{} / {}", number, inside);
-      if (&counter != &loop.counters.front()) digit += fmt::format(" % {}", counter.extent.integer());
+      if (&counter != &counters.front()) digit += fmt::format(" % {}", counter.extent.integer());
       line(fmt::format("const int {} = {};", variable_name(counter.var), digit));
     }
+  }
+
+  void print_unpacked(const Loop& loop, const std::string& number) {
+    unpack(loop.counters, number);
     print_guarded(loop);
+  }
+
+  /// Opens a loop in which the threads take `slots` values of `slot` in turns. With a fixed count of turns
+  /// the compiler starts several loads before it waits for the first.
+  void open_turns(int64_t slots) {
+    const int64_t turns = ceil_div(slots, threads_).integer();
+    line(fmt::format("#pragma unroll {}", std::min(turns, kMostUnrolledTurns)));
+    open(fmt::format("for (unsigned turn = 0; turn < {}; ++turn)", turns));
+    line(fmt::format("const unsigned slot = turn * {} + threadIdx.x;", threads_));
+    if (slots % threads_ != 0) line(fmt::format("if (slot >= {}) continue;", slots));
+  }
+
+  // Taking a slot apart costs far more than a copy. So where it can, a thread keeps its column and walks down
+  // the rows: its addresses then differ by constants. The rows are the longest counter but the last.
+  void print_cooperative(const Loop& loop) {
+    std::vector<Counter> across = loop.counters;
+    const auto down = std::max_element(
+        across.begin(), across.end() - 1,
+        [](const Counter& a, const Counter& b) { return a.extent.integer() < b.extent.integer(); });
+    const std::string var = variable_name(down->var);
+    const int64_t rows = down->extent.integer();
+    across.erase(down);
+    const int64_t columns = loop.extent().integer() / rows;
+    const int64_t abreast = std::clamp<int64_t>(threads_ / columns, 1, rows);
+    const int64_t steps = ceil_div(rows, abreast).integer();
+    const int64_t turns = ceil_div(rows * columns, threads_).integer();
+    if (columns == 1 || turns == 1 ||
+        steps * ceil_div(columns, threads_).integer() > kMostExtraTurns * turns) {
+      open_turns(rows * columns);
+      print_unpacked(loop, "slot");
+      return close();
+    }
+    open_turns(abreast * columns);
+    unpack(across, abreast == 1 ? "slot" : fmt::format("slot % {}", columns));
+    line(fmt::format("#pragma unroll {}",
+                     std::min(steps, fetching_ahead_ ? kMostUnrolledRows : kMostUnrolledTurns)));
+    open(fmt::format("for (int row = 0; row < {}; row += {})", rows, abreast));
+    line(fmt::format("const int {} = row{};", var,
+                     abreast == 1 ? "" : fmt::format(" + int(slot / {})", columns)));
+    if (rows % abreast != 0) line(fmt::format("if ({} >= {}) continue;", var, rows));
+    print_guarded(loop);
+    close();
+    close();
   }
 
   void print(const Loop& loop) {
@@ -150,27 +202,15 @@ class KernelPrinter {
     if (loop.kind == LoopKind::Block) return print_unpacked(loop, "blockIdx.x");
     if (loop.kind == LoopKind::Thread) return print_unpacked(loop, "threadIdx.x");
     if (loop.kind == LoopKind::Pipelined) return print_pipelined(loop);
+    if (loop.kind == LoopKind::Cooperative) return print_cooperative(loop);
     if (loop.kind == LoopKind::Vector) {
       if (const auto whole = cuda_codegen::vector_fetch(nest_, expressions_, loop, fetching_ahead_)) {
         return line(*whole);
       }
     }
     const std::string var = variable_name(loop.counters.front().var);
-    ensure(loop.kind == LoopKind::Cooperative || loop.counters.size() == 1,
-           "only bound loops are fused on a GPU");
+    ensure(loop.counters.size() == 1, "only bound loops are fused on a GPU");
     switch (loop.kind) {
-      case LoopKind::Cooperative: {
-        // With a fixed count of turns the compiler starts several loads before it waits for the first.
-        const int64_t turns = ceil_div(loop.extent(), threads_).integer();
-        line(fmt::format("#pragma unroll {}", std::min(turns, kMostUnrolledTurns)));
-        open(fmt::format("for (unsigned turn = 0; turn < {}; ++turn)", turns));
-        line(fmt::format("const unsigned slot = turn * {} + threadIdx.x;", threads_));
-        if (!mod(loop.extent(), threads_).is(0)) {
-          line(fmt::format("if (slot >= {}) continue;", loop.extent().integer()));
-        }
-        print_unpacked(loop, "slot");
-        break;
-      }
       case LoopKind::Vector:
       case LoopKind::Unrolled:
         // A fixed bound keeps the accumulators in registers; a tail is a guard inside it.
@@ -236,8 +276,9 @@ std::string cuda_source(const LoopNest& nest) { return cuda_source({&nest, 1}); 
 std::string cuda_source(std::span<const LoopNest> nests) {
   std::string text;
   for (const LoopNest& nest : nests) {
-    ensure(nest.prepare.empty(), "GPU kernels read their constants in place");
-    for (const Region& region : nest.run) KernelPrinter(nest, region, text).print_kernel();
+    for (const Region& region : nest.prepare)
+      KernelPrinter(nest, region, text).print_kernel(prepare_symbol(region));
+    for (const Region& region : nest.run) KernelPrinter(nest, region, text).print_kernel(run_symbol(region));
   }
   return cuda_codegen::prelude_for(text) + text;
 }

@@ -108,12 +108,12 @@ std::string cpu_assembly(std::span<const LoopNest> nests, const InstructionSet& 
   return Compilation(cpu_bitcode(nests, isa), isa).machine_code(llvm::CodeGenFileType::AssemblyFile);
 }
 
-std::string cpu_object(const LoopNest& nest, const InstructionSet& isa) {
-  return Compilation(cpu_bitcode({&nest, 1}, isa), isa).machine_code(llvm::CodeGenFileType::ObjectFile);
+std::string cpu_object(const std::string& bitcode, const InstructionSet& isa) {
+  return Compilation(bitcode, isa).machine_code(llvm::CodeGenFileType::ObjectFile);
 }
 
 std::string cpu_shared_object(const std::string& bitcode, const InstructionSet& isa) {
-  const MemoryFile input(Compilation(bitcode, isa).machine_code(llvm::CodeGenFileType::ObjectFile));
+  const MemoryFile input(cpu_object(bitcode, isa));
   const MemoryFile output;
   const std::string linker = tool_for(isa, "ld");
   try {

@@ -1,6 +1,9 @@
 #include <QDialog>
 #include <QDir>
+#include <QMessageBox>
+#include <QPlainTextEdit>
 #include <QPushButton>
+#include <QTabWidget>
 #include <QTest>
 
 #include "tests/bench/gui/commands.h"
@@ -11,6 +14,8 @@ namespace runnel::bench {
 namespace {
 
 using testing::Driver;
+
+constexpr std::array kThemes{std::pair{ui::Theme::Light, "light"}, std::pair{ui::Theme::Dark, "dark"}};
 
 void save(QWidget& widget, const QString& path) {
   QTest::qWait(60);
@@ -58,17 +63,34 @@ void experiment(const Driver& user) {
       std::max(formulas.match(formulas.index(0, 0), Qt::DisplayRole, "loop_entries").value(0).row(), 0));
 }
 
+/// The question that a session with workers asks before it resumes.
+void photograph_consent(Driver& user, const QString& folder) {
+  user.trigger("new");
+  user.find<QPlainTextEdit>("workers").setPlainText(
+      QString("env '%1/runnel-worker'").arg(QCoreApplication::applicationDirPath()));
+  user.start_session("dense:m=8,n=16,k=4", "remote", "CPU", 2);
+  user.finish();
+  user.restart();
+  user.window().open_argument(user.path("remote"));
+  user.finish();
+  user.trigger("start");
+  for (const auto& [theme, shade] : kThemes) {
+    ui::apply_theme(theme);
+    save(user.find<QMessageBox>(), QString("%1/consent-%2.png").arg(folder, shade));
+  }
+  user.dismiss_message();
+}
+
 }  // namespace
 
 void photograph(const QString& model, const QString& target, int trials, const QString& folder) {
-  const Driver user;
+  Driver user;
   QDir().mkpath(folder);
   user.start_session(model, "session", target, trials);
   user.finish();
   select_telling_trial(user);
   experiment(user);
-  for (const auto& [theme, shade] :
-       {std::pair{ui::Theme::Light, "light"}, std::pair{ui::Theme::Dark, "dark"}}) {
+  for (const auto& [theme, shade] : kThemes) {
     ui::apply_theme(theme);
     for (const QSize size : {QSize(1366, 768), QSize(1920, 1080)}) {
       user.window().resize(size);
@@ -81,9 +103,14 @@ void photograph(const QString& model, const QString& target, int trials, const Q
     }
     user.trigger("new");
     user.settle();
-    save(user.find<QDialog>(), QString("%1/dialog-%2.png").arg(folder, shade));
+    auto* tabs = user.find<QDialog>().findChild<QTabWidget*>();
+    for (int tab = 0; tab < tabs->count(); ++tab) {
+      tabs->setCurrentIndex(tab);
+      save(user.find<QDialog>(), QString("%1/dialog-%2-%3.png").arg(folder, shade).arg(tab + 1));
+    }
     user.find<QDialog>().reject();
   }
+  photograph_consent(user, folder);
 }
 
 }  // namespace runnel::bench

@@ -2,7 +2,6 @@
 
 import json
 import statistics
-import subprocess
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn import functional
+
+from gpu_race import TURNS, RaceError, Say, check, output_of, print_table, use_true_float32
 
 Entry = tuple[str, list[tuple[int, ...]], Callable[..., Any]]
 SAMPLE_MS = 0.2
@@ -74,12 +75,11 @@ def graph_ms(call: Callable[[], Any], runs: int) -> float:
     return statistics.median(samples)
 
 
-def race(runnel: Path, folder: Path, seconds: float, entry: Entry) -> tuple[float, float, int]:
-    """Runnel's and the peer's milliseconds, and the number of trials."""
+def tune_and_check(runnel: Path, folder: Path, seconds: float, entry: Entry) -> tuple[int, Callable[[], Any]]:
+    """The number of trials, and the peer's call."""
     text, shapes, peer = entry
-    common = [text, "--target", "cuda", "--session", str(folder), "--json"]
-    tuned = subprocess.run([runnel, "tune", *common, "--time", str(seconds)], capture_output=True, check=True)
-    task = json.loads(tuned.stdout)["tasks"][0]
+    common = [text, "--target", "cuda", "--session", folder, "--json"]
+    trials = json.loads(output_of(runnel, "tune", *common, "--time", seconds))["trials"]
 
     torch.manual_seed(0)
     tensors = [torch.randn(shape) for shape in shapes]
@@ -87,35 +87,40 @@ def race(runnel: Path, folder: Path, seconds: float, entry: Entry) -> tuple[floa
     for name, tensor in zip("xw", tensors, strict=False):
         np.save(folder / f"{name}.npy", tensor.numpy())
         inputs.append(f"--input={name}={folder}/{name}.npy")
-    run = [str(runnel), "run", *common, *inputs, "--strict", "--repeat", "1", "--output", str(folder)]
-    subprocess.run(run, capture_output=True, check=True)
+    output_of(runnel, "run", *common, *inputs, "--strict", "--repeat", 1, "--output", folder)
     expected = peer(*(tensor.double() for tensor in tensors)).numpy()
     call = partial(peer, *(tensor.cuda() for tensor in tensors))
-    for side, actual in (("Runnel", np.load(folder / "output_0.npy")), ("the peer", call().cpu().numpy())):
-        if not np.abs(actual - expected).max() <= 1e-4 * np.abs(expected).max():
-            raise RuntimeError(f"{side} gave a wrong result")
-    return task["best_ms"], graph_ms(call, int(np.ceil(SAMPLE_MS / graph_ms(call, 1)))), task["trials"]
+    check("Runnel", np.load(folder / "output_0.npy"), expected, 1e-4)
+    check("the peer", call().cpu().numpy(), expected, 1e-4)
+    return trials, call
 
 
-def race_all(
-    runnel: Path, sessions: Path, seconds: float, everything: bool, say: Callable[[str], None]
-) -> bool:
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
-    say("\n| operator | trials | Runnel ms | PyTorch ms | ratio |\n" + "| --- " * 5 + "|")
+def peer_ms(call: Callable[[], Any]) -> float:
+    runs = 1
+    for _ in range(2):  # A lone short run is mostly its launch.
+        runs = int(np.ceil(SAMPLE_MS / graph_ms(call, runs)))
+    return graph_ms(call, runs)
+
+
+def race_operators(runnel: Path, sessions: Path, seconds: float, everything: bool, say: Say) -> bool:
+    use_true_float32()
     entries = SUITE if everything else SUITE[:4]
-    ratios = []
+    names, folders, trials, calls = [], [], [], []
     for number, entry in enumerate(entries):
         try:
-            ours, theirs, trials = race(runnel, sessions / str(number), seconds, entry)
-        except subprocess.CalledProcessError as error:
-            say(f"| {entry[0]} | FAILED: {error.stderr.decode().strip().splitlines()[-1:]} |")
-        except (RuntimeError, AssertionError) as error:
-            say(f"| {entry[0]} | FAILED: {error} |")
-        else:
-            ratios.append(theirs / ours)
-            say(f"| {entry[0]} | {trials} | {ours:.4f} | {theirs:.4f} | {ratios[-1]:.2f} |")
-    if ratios:
-        say(f"\nGeometric mean of {len(ratios)}: {statistics.geometric_mean(ratios):.2f}")
-    return len(ratios) == len(entries)
+            count, call = tune_and_check(runnel, sessions / str(number), seconds, entry)
+        except RaceError as error:
+            say(f"- {entry[0]}: FAILED: {error}")
+            continue
+        names.append(entry[0])
+        folders.append(sessions / str(number))
+        trials.append(count)
+        calls.append(call)
+    ours, theirs = [], []
+    for _ in range(TURNS if names else 0):
+        ours.append(json.loads(output_of(runnel.with_name("runnel-bench"), "retime", *folders)))
+        theirs.append([peer_ms(call) for call in calls])
+    print_table(
+        say, list(zip(names, trials, zip(*ours, strict=True), zip(*theirs, strict=True), strict=True))
+    )
+    return len(names) == len(entries)
