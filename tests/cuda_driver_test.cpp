@@ -87,9 +87,21 @@ class CudaDriverTest : public QObject {
     QCOMPARE(measure(kernel("double")).status, TrialStatus::Ok);
   }
 
-  // The stand-in says that everything takes 0.05 ms, so a sample of 0.2 ms holds four runs.
+  // The stand-in says that everything takes 0.05 ms. So a sample of 0.2 ms should hold four runs, and once
+  // those have been timed together, sixteen.
   void short_kernels_are_timed_in_batches() {
-    QVERIFY(std::abs(measure(kernel("double")).latency_ms().value_or(0) - 0.05 / 4) < 1e-6);
+    QVERIFY(std::abs(measure(kernel("double")).latency_ms().value_or(0) - 0.05 / 16) < 1e-6);
+  }
+
+  // This kernel fails if a timed run finds its input in the cache.
+  void cold_runs_share_a_launch_and_each_has_its_own_constants() {
+    RunnerTask cold = task_;
+    cold.test.key += " cold";
+    cold.test.cold_constants = cold.test.arguments.front().constant = true;
+    const KernelImage image = kernel("double_cold");
+    QVERIFY(std::abs(runner_.measure(cold, {&image}, {}).front().latency_ms().value_or(0) - 0.05 / 16) <
+            1e-6);
+    QCOMPARE(measure(image).status, TrialStatus::RuntimeError);
   }
 
   void a_model_is_one_graph_on_the_chosen_device() {
@@ -98,8 +110,9 @@ class CudaDriverTest : public QObject {
     const Outcome outcome =
         runnel_with({"run", QString::fromStdString(model_folder("resnet50_dynamo") / "model.onnx"),
                      "--device", "1", "--repeat", "2"});
+    // Each of the eight convolutions packs its weights once.
     VERIFY_CONTAINS(outcome.errors,
-                    QRegularExpression(R"(device 1, 0 lone launches, [1-9]\d* graph launches, 0 leaks)"));
+                    QRegularExpression(R"(device 1, 8 lone launches, [1-9]\d* graph launches, 0 leaks)"));
     VERIFY_CONTAINS(runnel_with(run_dense_ + QStringList{"--device", "2"}).errors, "there is no GPU 2");
   }
 

@@ -45,7 +45,8 @@ std::string first_difference(const SketchSpace& space, const KnobValues& knobs, 
       expect(access.buffer + " distinct bytes", distinct_bytes.at(access.buffer),
              store.elements[access.buffer].size() * sizeof(float), windowless && global);
       if (windowless && statement.reduces) {
-        expect(access.buffer + " loads", access.instructions, store.shared_accesses[access.buffer].size());
+        expect(access.buffer + " loads", access.instructions * access.run,
+               store.shared_accesses[access.buffer].size());
       }
     }
   }

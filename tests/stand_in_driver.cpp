@@ -13,6 +13,7 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,8 @@ struct State {
   int launches = 0;
   int graph_launches = 0;
   int allocations = 0;
+  bool is_timing = false;         ///< Between two events.
+  std::set<const float*> cached;  ///< What "double_cold" has read since the last fill.
 
   ~State() {
     if (has_fault("report")) {
@@ -64,7 +67,10 @@ CUresult in_context(const Action& action) {
 }
 
 void execute(const std::string& behaviour, const float* x, float* y) {
-  if (behaviour == "double") std::transform(x, x + kElements, y, [](float value) { return 2 * value; });
+  if (behaviour.starts_with("double"))
+    std::transform(x, x + kElements, y, [](float value) { return 2 * value; });
+  if (behaviour == "double_cold" && !state.cached.insert(x).second && state.is_timing)
+    state.sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
   if (behaviour == "sticky") state.sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
   while (behaviour == "hang") pause();
 }
@@ -177,6 +183,7 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream) {
   return cuMemcpyDtoH(to, from, bytes);
 }
 CUresult cuMemsetD32(CUdeviceptr to, unsigned bits, size_t count) {
+  state.cached.clear();
   return in_context([&] { std::fill_n(std::bit_cast<unsigned*>(to), count, bits); });
 }
 
@@ -256,7 +263,7 @@ CUresult cuEventDestroy(CUevent) {
   return in_context([] {});
 }
 CUresult cuEventRecord(CUevent, CUstream) {
-  return in_context([] {});
+  return in_context([] { state.is_timing = !state.is_timing; });
 }
 CUresult cuEventSynchronize(CUevent) {
   return in_context([] {});

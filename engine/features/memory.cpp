@@ -183,6 +183,7 @@ class MemoryAnalysis {
     profile.pieces = gpu_ ? warp_pieces(site, footprint, buffer.scope)
                           : vector_pieces(site, footprint, access == site.store->target);
     if (comes_in_runs(site, footprint, buffer.scope)) {
+      profile.run = kGpuRun;
       profile.instructions = profile.instructions / kGpuRun;
       profile.pieces = max(profile.pieces, 2);  // A warp is served half by half.
     }

@@ -17,6 +17,7 @@ struct AccessProfile {
   bool checked = false;
   Formula bytes, distinct_bytes, lines, stride;
   Formula instructions, pieces;
+  int run = 1;  ///< The floats that one instruction of a GPU thread moves in a register tile.
   bool is_global() const { return scope <= Scope::Packed; }
   Formula tile_elements, task_bytes;
   Formula reuse_distance, reuse_count;

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace runnel::bench {
 
 struct Options {
   std::string table;
+  std::vector<std::string> sessions;
   std::string preset = "a100";
   std::string output;
   bool predictions = false;

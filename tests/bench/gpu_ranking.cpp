@@ -7,6 +7,7 @@
 #include "engine/cost/pretraining.h"
 #include "engine/support/error.h"
 #include "engine/target/gpu_presets.h"
+#include "sessions/training/collection.h"
 #include "tests/bench/gpu_commands.h"
 #include "tests/bench/timing_table.h"
 
@@ -21,9 +22,13 @@ void need_timings(const std::vector<TimedShape>& shapes) {
   if (shapes.front().latency_ms.empty()) throw InputError("the table has no column 'us'");
 }
 
-/// Trains on the shapes that `use` accepts.
-Ensemble train(const std::vector<TimedShape>& shapes, const std::function<bool(size_t)>& use) {
-  std::vector<TaskTimings> tasks;
+std::vector<TaskTimings> session_timings(const Options& options) {
+  return options.sessions.empty() ? std::vector<TaskTimings>{} : read_timings(options.sessions);
+}
+
+/// Trains on `tasks`, and on the shapes that `use` accepts.
+Ensemble train(std::vector<TaskTimings> tasks, const std::vector<TimedShape>& shapes,
+               const std::function<bool(size_t)>& use) {
   for (size_t s = 0; s < shapes.size(); ++s) {
     if (!use(s)) continue;
     TaskTimings& task = tasks.emplace_back(TaskTimings{shapes[s].name, {}, shapes[s].latency_ms});
@@ -46,7 +51,8 @@ std::vector<std::vector<double>> predict(const std::vector<TimedShape>& shapes, 
   for (size_t fold = 0; fold < folds; ++fold) {
     CostModel model(options.analytic ? CostModelKind::Analytic : CostModelKind::Neural, 0);
     if (options.folds > 0) {
-      model.set_pretrained(train(shapes, [&](size_t shape) { return shape % folds != fold; }));
+      model.set_pretrained(
+          train(session_timings(options), shapes, [&](size_t shape) { return shape % folds != fold; }));
     }
     for (size_t s = fold; s < shapes.size(); s += folds) predictions[s] = model.predict(shapes[s].candidates);
   }
@@ -97,7 +103,7 @@ int gpu_ranking(const Options& options) {
 int gpu_train(const Options& options) {
   const std::vector<TimedShape> shapes = read_timing_table(options.table, gpu_preset(options.preset));
   need_timings(shapes);
-  save_ensemble(train(shapes, [](size_t) { return true; }), options.output);
+  save_ensemble(train(session_timings(options), shapes, [](size_t) { return true; }), options.output);
   return 0;
 }
 

@@ -51,6 +51,8 @@ int dispatch(int argc, char** argv) {
       ->capture_default_str();
   for (CLI::App* command : {ranking, train}) {
     command->add_option("table", options.table, "A CSV file")->required();
+    command->add_option("--sessions", options.sessions,
+                        "Any training also takes the timings in these folders");
   }
   for (CLI::App* command : {ranking, train, resources}) {
     command->add_option("--preset", options.preset, "The GPU")->capture_default_str();
