@@ -20,6 +20,7 @@ if(RUNNEL_HEADLESS)
 endif()
 
 set(CMAKE_AUTOMOC ON)
+set(RUNNEL_TEST_SECONDS 900 CACHE STRING "After how long a suite counts as hung")
 
 # Adds the suite NAME_test.cpp, linked with any further libraries.
 function(runnel_test name)
@@ -30,7 +31,8 @@ function(runnel_test name)
   set_target_properties(${name}_test PROPERTIES UNITY_BUILD OFF)
   add_dependencies(${name}_test runnel)
   add_test(NAME ${name} COMMAND ${name}_test)
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 900)
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${RUNNEL_TEST_SECONDS}
+                       ENVIRONMENT "QT_QPA_PLATFORM=offscreen;QTEST_FUNCTION_TIMEOUT=${RUNNEL_TEST_SECONDS}000")
 endfunction()
 
 runnel_test(formula)
@@ -91,6 +93,9 @@ add_dependencies(ranking_test runnel-bench)
 if(CUDAToolkit_FOUND)
   add_library(stand_in_driver MODULE stand_in_driver.cpp)
   target_include_directories(stand_in_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  # Like a real driver, it is also loaded by programs that have no sanitizer.
+  target_compile_options(stand_in_driver PRIVATE -fno-sanitize=all)
+  target_link_options(stand_in_driver PRIVATE -fno-sanitize=all)
   set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1 AUTOMOC OFF
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stand-in)
   runnel_test(cuda_driver)

@@ -17,8 +17,10 @@ using namespace runnel::testing;
 
 namespace {
 
-/// `./dev test-cuda` loads the sanitizer, and so gets the long run.
-uint64_t seeds_for_each_kind() { return under_address_sanitizer() ? 160 : 24; }
+/// `./dev test-cuda` asks for more.
+uint64_t seeds_for_each_kind() {
+  return static_cast<uint64_t>(std::max(qEnvironmentVariableIntValue("RUNNEL_TEST_SEEDS"), 24));
+}
 
 /// A kernel with its inputs and the reference's output.
 struct Case {

@@ -30,8 +30,9 @@ EditorPage::EditorPage(Workbench& bench)
   verdict_->setWordWrap(true);
   auto* table = new TableView("limits", &limits_, 0);
   table->set_placeholder(tr("The limits show while every knob is in range."));
-  QWidget* left =
-      split("editor_left", Qt::Vertical, {{titled(tr("Knobs"), scrolled(form_), sketch_), 5}, {table, 2}});
+  QWidget* knobs = scrolled(form_);
+  knobs->setBackgroundRole(QPalette::Window);  // On a dark base, an empty check box cannot be seen.
+  QWidget* left = split("editor_left", Qt::Vertical, {{titled(tr("Knobs"), knobs, sketch_), 5}, {table, 2}});
   QWidget* panes =
       split("editor_panes", Qt::Horizontal, {{left, 4}, {column({verdict_, standing_, loops_}, loops_), 5}});
   set_content(column({make_commands(), panes}, panes));
