@@ -39,8 +39,9 @@ class PagesTest : public QObject {
   const Trial& selected() const { return state().trials()[user_.bench().trial().value()]; }
   QString workload() const { return "dense:m=60,n=90,k=128"; }
   QString target() const { return cuda_ ? "A100" : "CPU"; }
-  /// A knob of the register tile.
-  std::string tile() const { return "m_reg"; }
+  /// A knob of the register tile, and one of the other axis.
+  std::string tile() const { return cuda_ ? "m_virtual" : "m_reg"; }
+  std::string other_tile() const { return cuda_ ? "n_thread" : "n_reg"; }
 
   void paste(const std::string& text) const {
     QGuiApplication::clipboard()->setText(qt(text));
@@ -156,12 +157,13 @@ class PagesTest : public QObject {
     QCOMPARE(selected().predicted_ms,
              std::ranges::min(state().trials(), {}, &Trial::predicted_ms).predicted_ms);
     QCOMPARE(user_.cell("trials", 0, TrialModel::kInterval).contains(" to "), !cuda_);
-    user_.type("trial_filter", "DEFAULT m_reg");
+    user_.type("trial_filter", "DEFAULT " + qt(tile()));
     Driver::wait_for([&] { return user_.rows("trials") == 1; });
     QCOMPARE(user_.cell("trials", 0, TrialModel::kNumber), "1");
   }
 
   void loop_nest() {
+    if (cuda_) user_.bench().select_trial(0);  // The GPU's sketches differ in their knobs.
     user_.go_to("nest_page");
     auto& tree = user_.find<NestTree>();
     const auto with = [&](const QString& text, int column) {
@@ -172,9 +174,9 @@ class PagesTest : public QObject {
     VERIFY_CONTAINS(user_.code("source"), cuda_ ? "__global__" : "define");
     user_.click("symbolic");
     user_.settle();
-    tree.setCurrentItem(with("< n_reg", NestTree::kText).at(0));
-    QCOMPARE(user_.bench().knob(), "n_reg");
-    QCOMPARE(tree.currentItem()->text(NestTree::kExtent).toInt(), selected().knobs.at("n_reg"));
+    tree.setCurrentItem(with("< " + qt(tile()), NestTree::kText).at(0));
+    QCOMPARE(user_.bench().knob(), tile());
+    QCOMPARE(tree.currentItem()->text(NestTree::kExtent).toInt(), selected().knobs.at(tile()));
     tree.setCurrentItem(tree.topLevelItem(0)->child(0));
     const std::vector<Touch>& touches = static_cast<TilePicture&>(user_.find<QWidget>("tiles")).touches();
     QCOMPARE(std::ranges::find(touches, Scope::Output, &Touch::scope)->bytes, 60 * 90 * 4);
@@ -212,18 +214,18 @@ class PagesTest : public QObject {
     const QString nest = user_.code("draft");
     user_.set_number(qt(tile()), 1000);
     user_.settle();
-    VERIFY_CONTAINS(user_.label("verdict"), "Not legal: m_reg is 1000");
+    VERIFY_CONTAINS(user_.label("verdict"), "Not legal: " + qt(tile()) + " is 1000");
     QVERIFY(!user_.find<QPushButton>("measure").isEnabled());
     user_.click("undo");
     user_.settle();
     QCOMPARE(user_.code("draft"), nest);
     QVERIFY(user_.find<CodeView>("draft").marked_lines().empty());
 
-    paste(start.sketch + " m_reg=2");
+    paste(start.sketch + " " + tile() + "=2");
     VERIFY_CONTAINS(user_.dismiss_message(), "is missing");
     NamedSchedule edited = start;
     edited.knobs[tile()] = 1;
-    edited.knobs["n_reg"] = 1;
+    edited.knobs[other_tile()] = 1;
     paste(schedule_text(edited));
     VERIFY_CONTAINS(user_.label("verdict"), "Predicted");
     QVERIFY(user_.code("draft") != nest);
@@ -235,7 +237,7 @@ class PagesTest : public QObject {
     QCOMPARE(measured.result.status, cuda_ ? TrialStatus::Predicted : TrialStatus::Ok);
     VERIFY_CONTAINS(user_.label("standing"), QString("Trial %1:").arg(measured.id));
 
-    user_.click("lock_m_reg");
+    user_.click(("lock_" + tile()).c_str());
     const size_t before = state().trials().size();
     user_.click("search");
     Driver::wait_for([&] { return state().trials().size() >= before + 6; });
@@ -264,7 +266,7 @@ class PagesTest : public QObject {
       if (user_.cell("knob_differences", row, ComparePage::kSlowdown) != "-")
         explained << user_.cell("knob_differences", row, ComparePage::kKnobName);
     }
-    QCOMPARE(explained, QStringList({"m_reg", "n_reg"}));
+    QCOMPARE(explained, QStringList({qt(tile()), qt(other_tile())}));
     QCOMPARE(state().trials().size(), before + 4);
   }
 
