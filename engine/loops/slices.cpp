@@ -39,9 +39,10 @@ SliceExchange exchange_slices(const Placement& placement, const PlacedStage& sta
                               const Access& total) {
   const Stage& source = stage.plan->stage;
   const Counter& slices = *slices_of(stage);
-  const Counter each{buffer + ".slice", buffer + ".slice", 1,   slices.extent, slices.extent,
-                     slices.extent,     slices.extent,     true};
-  SliceExchange exchange{{buffer, {slices.extent}, Scope::Shared}, {buffer, {slices.symbol()}}, {}};
+  const std::string var = slices.var + ".each";
+  const Formula& count = slices.extent;
+  const Counter each{var, var, 1, count, count, count, count, true};
+  SliceExchange exchange{{buffer, {count}, Scope::Shared}, {buffer, {slices.symbol()}}, {}};
   exchange.buffer.takes_vectors = exchange.buffer.overlays = true;
   Access part{buffer, {each.symbol()}};
 
@@ -62,11 +63,10 @@ SliceExchange exchange_slices(const Placement& placement, const PlacedStage& sta
     return leaf.op() == ValueOp::Reduced ? Value::load(total) : leaf;
   });
   const std::string& name = stage.plan->name();
-  dealt.body = {
-      {Store{name + ".clear", total, identity_of(source.reducer)}},
-      {Loop{
-          LoopKind::Unrolled, {each}, {{Store{name + ".merge", total, Value::load(part), source.reducer}}}}},
-      {Store{name + ".write", placement.resolve(merging, source.target), result}}};
+  const Store merge{name + ".merge", total, Value::load(part), source.reducer};
+  dealt.body = {{Store{name + ".clear", total, identity_of(source.reducer)}},
+                {Loop{LoopKind::Unrolled, {each}, {{merge}}}},
+                {Store{name + ".write", placement.resolve(merging, source.target), result}}};
   exchange.merge = {{Barrier{}}, {std::move(dealt)}};
   return exchange;
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "engine/schedule/gpu_bands.h"
 #include "engine/schedule/rules.h"
 #include "engine/schedule/structure.h"

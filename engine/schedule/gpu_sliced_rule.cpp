@@ -52,8 +52,10 @@ Computation with_packed_constants(Computation computation, size_t position) {
         !packs_compactly(computation, reader, operand)) {
       continue;
     }
-    const Stage& stage = packing.emplace_back(
-        packing_stage(reader, operand, *last, computation.fresh_name(operand.tensor + "_packed")));
+    const Stage stage =
+        packing_stage(reader, operand, *last, computation.fresh_name(operand.tensor + "_packed"));
+    if (point_count(stage.axes) > kMaxElements) continue;
+    packing.push_back(stage);
     Shape shape(stage.axes.size());
     std::ranges::transform(stage.axes, shape.begin(), &Axis::extent);
     computation.tensors.push_back({stage.target.tensor, shape, Role::Derived});
