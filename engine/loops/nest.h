@@ -26,8 +26,7 @@ struct Buffer {
 
   int copies = 1;              ///< Two if a pipelined loop fills it.
   bool takes_vectors = false;  ///< In shared memory, each copy then starts on 16 bytes.
-  bool overlays =
-      false;  ///< It takes the place of its region's other shared buffers, which are dead by then.
+  bool overlays = false;       ///< It lies over the region's other shared buffers, which are dead by then.
 
   /// Of one copy.
   Formula size() const { return product(shape); }
