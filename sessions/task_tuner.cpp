@@ -128,11 +128,18 @@ bool TaskTuner::retired() const {
          (settings.early_stop && fruitless >= static_cast<size_t>(*settings.early_stop));
 }
 
+void TaskTuner::build_default() {
+  if (has_default_ || !default_build_.empty()) return;
+  const LoopNest nest = space_.concrete_nest(space_.default_schedule());
+  built_.insert(stable_hash(to_string(nest)));
+  default_build_ = build({nest});
+}
+
 void TaskTuner::measure_default() {
+  build_default();
   if (std::exchange(has_default_, true)) return;
   context_.model().focus_on(task().key);
-  Round unrecorded;
-  try_schedules({space_.default_schedule()}, "default", unrecorded);
+  measure({space_.default_schedule()}, std::exchange(default_build_, {}), "default");
   learn();
 }
 
@@ -141,8 +148,9 @@ TaskTuner::Batch TaskTuner::explore() {
   std::vector<Schedule> starts = std::exchange(starts_, {});
   const std::optional<size_t> glance = explorer_->glance_size();
   const bool glances = glance && context_.state().tasks().size() > 1 && progress().gains.empty();
-  const size_t count = std::min(glances ? starts.size() + *glance : explorer_->batch_size(),
-                                trials_left(refiner_ && !is_closing() ? kExploringShare : 1));
+  const size_t count =
+      std::min(glances ? starts.size() + std::max(*glance, hands()) : explorer_->batch_size(),
+               trials_left(refiner_ && !is_closing() ? kExploringShare : 1));
   if (descends && explorations_++ % kRoundsBetweenLooksAtOthers == 1) {
     std::ranges::copy(starts_from(context_.state(), task(), space_), std::back_inserter(starts));
   }
@@ -179,10 +187,13 @@ TaskTuner::Batch TaskTuner::propose() {
   return batch.schedules.empty() && refiner_ ? refine() : batch;
 }
 
+size_t TaskTuner::hands() const {
+  return std::min(std::max(allowed_cores().size(), context_.runner().worker_count()), kMostBuiltTogether);
+}
+
 // A new task's first results should not wait for a whole batch of builds.
 size_t TaskTuner::built_together() const {
-  const size_t hands = std::max(allowed_cores().size(), context_.runner().worker_count());
-  return std::clamp(progress().trials.size() - 1, std::min(hands, kMostBuiltTogether), kMostBuiltTogether);
+  return std::clamp(progress().trials.size() - 1, hands(), kMostBuiltTogether);
 }
 
 void TaskTuner::run_round() {
@@ -250,6 +261,13 @@ std::optional<TimingSettings> TaskTuner::next_timing(bool is_default) {
                         .hopeless_ms = kHopelessRatio * progress().best_ms.value_or(0)};
 }
 
+std::vector<Build> TaskTuner::build(const std::vector<LoopNest>& nests) {
+  std::vector<Build> builds = context_.builder().build_all(nests, context_.state().header().target,
+                                                           [&] { return context_.stopped(); });
+  if (context_.stopped()) throw Interrupted();
+  return builds;
+}
+
 std::vector<Finalist> TaskTuner::try_schedules(std::vector<Schedule> schedules, const std::string& origin,
                                                Round& round) {
   const Stopwatch watch;
@@ -261,11 +279,14 @@ std::vector<Finalist> TaskTuner::try_schedules(std::vector<Schedule> schedules, 
     if (!is_twin) nests.push_back(std::move(nest));
     return is_twin;
   });
-  const bool is_default = origin == "default";
-  const std::vector<Build> builds = context_.builder().build_all(nests, context_.state().header().target,
-                                                                 [&] { return context_.stopped(); });
-  if (context_.stopped()) throw Interrupted();
+  const std::vector<Build> builds = build(nests);
   round.build_s += watch.seconds();
+  return measure(schedules, builds, origin);
+}
+
+std::vector<Finalist> TaskTuner::measure(const std::vector<Schedule>& schedules,
+                                         const std::vector<Build>& builds, const std::string& origin) {
+  const bool is_default = origin == "default";
 
   const std::vector<double> predictions = predict_schedules(space_, context_.model(), schedules);
   std::vector<Finalist> measured;

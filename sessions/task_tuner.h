@@ -13,6 +13,8 @@ class TaskTuner {
   /// Takes in what the log already says of the task, and starting points from the `sources`.
   TaskTuner(RunContext& context, size_t task, const std::vector<SessionState>& sources);
 
+  /// Compiles the default schedule ahead of its timing. The tuners of different tasks may do so at once.
+  void build_default();
   /// Times the default schedule, unless an earlier run did.
   void measure_default();
   void run_round();
@@ -46,14 +48,20 @@ class TaskTuner {
   void search_near(const Schedule& start, const std::set<std::string>& locked);
   Batch propose();
   Batch explore();
+  /// How many schedules can be compiled, or timed, side by side.
+  size_t hands() const;
   size_t built_together() const;
   /// Passes the trials that are new in the log to the policies and the model.
   void learn();
   /// Nothing if it takes a run to say.
   std::optional<Measurement> judge_unrun(const Build& build, bool is_default) const;
   std::optional<TimingSettings> next_timing(bool is_default);
+  /// Throws `Interrupted` if the run is stopped meanwhile.
+  std::vector<Build> build(const std::vector<LoopNest>& nests);
   std::vector<Finalist> try_schedules(std::vector<Schedule> schedules, const std::string& origin,
                                       Round& round);
+  std::vector<Finalist> measure(const std::vector<Schedule>& schedules, const std::vector<Build>& builds,
+                                const std::string& origin);
 
   RunContext& context_;
   size_t index_;
@@ -64,6 +72,7 @@ class TaskTuner {
   std::unique_ptr<Policy> refiner_;     ///< Null without refinement.
   std::vector<Schedule> starts_;        ///< From other sessions; they open the first round.
   std::unordered_set<uint64_t> built_;  ///< Hashes of concrete nests.
+  std::vector<Build> default_build_;    ///< Holds one between its compilation and its timing.
   size_t earlier_trials_;
   size_t learned_trials_ = 0;
   size_t explorations_ = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/support/parallel.h"
+#include "engine/target/host_cpu.h"
 #include "sessions/task_scheduler.h"
 #include "sessions/task_tuner.h"
 #include "sessions/transfer.h"
@@ -17,6 +19,16 @@ constexpr double kMostForFinals = 0.05;
 
 double weighted_ms(const SessionState& state, size_t task) {
   return state.tasks()[task].count * state.progress(task).best_ms.value_or(0);
+}
+
+/// Adds a tuner for each core, since a task's default schedule keeps only one of them busy.
+void add_tuners(RunContext& context, const std::vector<SessionState>& sources, Tuners& tuners) {
+  const size_t first = tuners.size();
+  const size_t count = std::min(allowed_cores().size(), context.state().tasks().size() - first);
+  for (size_t task = first; task < first + count; ++task) {
+    tuners.push_back(std::make_unique<TaskTuner>(context, task, sources));
+  }
+  for_each_on_all_cores(count, [&](size_t added) { tuners[first + added]->build_default(); });
 }
 
 Ending deal_rounds(RunContext& context, const Tuners& tuners) {
@@ -76,8 +88,8 @@ Ending tune_tasks(RunContext& context) {
   for (size_t task = 0; task < state.tasks().size(); ++task) {
     // Even the shortest budget buys one trial.
     if (task > 0 && !context.may_go_on()) return unless_stopped(Ending::BudgetSpent);
-    tuners.push_back(std::make_unique<TaskTuner>(context, task, sources));
-    tuners.back()->measure_default();
+    if (task == tuners.size()) add_tuners(context, sources, tuners);
+    tuners[task]->measure_default();
     if (!state.header().predict_only) finals_s += final_race_s(state.progress(task));
   }
   context.reserve(std::min(finals_s, kMostForFinals * context.settings().time_budget().value_or(0)));
