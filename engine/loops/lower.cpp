@@ -78,7 +78,10 @@ class StageLowering {
   }
 
   void limit_unrolling(const Formula& limit) {
+    // More would save no overhead, and the compiler's time grows with the square of the loads in a row.
+    constexpr int kMostTurns = 32;
     Formula statements = 1;
+    Formula turns = 1;
     for (size_t position = loops_.size(); position-- > accumulate_from_;) {
       if (std::ranges::any_of(placement_.stages(),
                               [&](const PlacedStage& other) { return is_attached_at(other, position); })) {
@@ -86,7 +89,9 @@ class StageLowering {
       }
       Counter& counter = loops_[position].counters.front();
       if (loops_[position].kind == LoopKind::Serial) {
-        counter.unroll = min(counter.extent, max(floor_div(limit, statements), 1));
+        const Formula room = min(floor_div(limit, statements), floor_div(kMostTurns, turns));
+        counter.unroll = min(counter.extent, max(room, 1));
+        turns *= counter.extent;
       }
       statements *= counter.extent;
     }
