@@ -177,10 +177,18 @@ class SteeringTest : public QObject {
   }
 
   void another_device_teaches_ratios_and_not_its_speed() {
+    // Invented, since a real session may reach its roofline before it has enough trials for a refit.
     const SessionState source = read_session(folder("source"));
     SessionState slow(source.header());
-    for (Trial trial : source.trials()) {
-      trial.result.samples_ms = {1000 * trial.predicted_ms};
+    const Task& task = source.tasks()[0];
+    const SearchSpace space(task.computation, source.header().target, task.cold_constants);
+    std::mt19937_64 random(0);
+    for (int id = 1; id <= 64; ++id) {
+      const Schedule schedule = space.random_schedule(0, random).value();
+      const double prior_ms = std::exp(space[0].model_inputs({schedule.knobs})(0, kLogPriorColumn));
+      Trial trial = measured(id, task.name, 1000 * prior_ms);
+      trial.sketch = space[0].sketch().name;
+      trial.knobs = space.named_knobs(schedule);
       slow.apply(trial);
     }
     const auto predicted_on = [&](const Target& device) {
