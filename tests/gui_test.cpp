@@ -8,6 +8,7 @@
 #include <QPushButton>
 #include <QSettings>
 #include <QSplitter>
+#include <QTabWidget>
 
 #include "engine/support/process.h"
 #include "tests/gui/driver.h"
@@ -150,8 +151,11 @@ class GuiTest : public QObject {
     const QString command = QString("echo >> '%1'; '%2/runnel-worker'")
                                 .arg(starts.c_str(), QCoreApplication::applicationDirPath());
     user_->trigger("new");
-    user_->find<QPlainTextEdit>("workers").setPlainText("\n " + command + " \n");
+    auto& commands = user_->find<QPlainTextEdit>("workers");
+    commands.setPlainText("\n " + command + " \n");
+    commands.window()->findChild<QTabWidget*>()->setCurrentWidget(commands.parentWidget());
     user_->settle();
+    QVERIFY(commands.isVisible() && commands.height() > 3 * commands.fontMetrics().height());
     VERIFY_CONTAINS(user_->code("command"), "--worker 'echo");
     user_->start_session("dense:m=8,n=16,k=4", "remote", "CPU", 2);
     user_->finish();

@@ -56,7 +56,6 @@ void SettingsForm::add_workers_tab() {
                             tr("Each command starts a runnel-worker. Several of one kind share the trials."));
   commands->setPlaceholderText(tr("To time on other machines, one command a line:\nssh HOST runnel-worker"));
   commands->setTabChangesFocus(true);
-  commands->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Ignored);  // The other tabs decide the height.
   form_->addRow(tr("Commands"), commands);
   connect(commands, &QPlainTextEdit::textChanged, this, &SettingsForm::edited);
   readers_.emplace_back([commands](TuneSettings& settings) {
