@@ -16,6 +16,14 @@ namespace {
 
 constexpr const char* kDense = "dense:m=37,n=48,k=67";
 
+SessionState stored_session(const std::string& name) {
+  return read_session(std::filesystem::path(RUNNEL_TEST_DIR) / "formats" / name);
+}
+
+size_t knobs_found(const SessionState& state, const Trial& trial) {
+  return inspect(state.tasks()[state.task_named(trial.task)], state.header().target, trial).knobs.size();
+}
+
 }  // namespace
 
 class SessionTest : public QObject {
@@ -107,17 +115,25 @@ class SessionTest : public QObject {
   }
 
   void a_stored_session_of_format_1_opens_whole() {
-    const SessionState state =
-        read_session(std::filesystem::path(RUNNEL_TEST_DIR) / "formats" / "session_1_without_checksums");
+    const SessionState state = stored_session("session_1_without_checksums");
     QCOMPARE(state.trials().size(), 40);
     for (const AppliedSchedule& schedule : apply_schedules(state.tasks(), state.header().target, &state)) {
       QCOMPARE(schedule.why_default, "");
     }
-    for (const Trial& trial : state.trials()) {
-      const Inspection inspection =
-          inspect(state.tasks()[state.task_named(trial.task)], state.header().target, trial);
-      QCOMPARE(inspection.knobs.size(), trial.knobs.size());
+    for (const Trial& trial : state.trials()) QCOMPARE(knobs_found(state, trial), trial.knobs.size());
+  }
+
+  void stored_trials_of_each_kind_of_sketch_still_name_schedules() {
+    std::set<std::pair<DeviceKind, std::string>> sketches;
+    for (const std::string name : {"cpu_conv2d", "cpu_softmax", "gpu_conv2d", "gpu_softmax"}) {
+      const SessionState state = stored_session("sketches_1/" + name);
+      QCOMPARE(state.trials().size(), 14);
+      for (const Trial& trial : state.trials()) {
+        QCOMPARE(knobs_found(state, trial), trial.knobs.size());
+        sketches.emplace(state.header().target.kind, trial.sketch);
+      }
     }
+    QCOMPARE(sketches.size(), 13);
   }
 };
 
