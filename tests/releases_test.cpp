@@ -1,0 +1,200 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "engine/loops/print.h"
+#include "engine/support/hash.h"
+#include "engine/target/host_cpu.h"
+#include "sessions/inspection.h"
+#include "sessions/log.h"
+#include "sessions/npy.h"
+#include "tests/support/programs.h"
+#include "tests/support/testing.h"
+#include "tests/support/workloads.h"
+
+using namespace runnel;
+using namespace runnel::testing;
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+namespace {
+
+fs::path release() { return fs::path(RUNNEL_TEST_DIR) / "releases" / "dc451e3"; }
+
+Json json_in(const fs::path& file) { return Json::parse(read_file(file)); }
+Json json_of(const Outcome& outcome) { return Json::parse(outcome.output.toStdString()); }
+
+/// The first place where `now` lacks a field of `stored` or has another type there, or with `values`, another
+/// value. Empty if there is none.
+std::string first_loss(const Json& stored, const Json& now, bool values, const std::string& path = "/") {
+  if (stored.is_number() ? !now.is_number() : stored.type() != now.type()) return path + " has another type";
+  if (stored.is_primitive()) return values && stored != now ? path + " is " + now.dump() : "";
+  if (stored.is_array()) {
+    if (values ? stored.size() != now.size() : stored.empty() != now.empty())
+      return path + " has another size";
+    for (size_t at = 0; at < (values ? stored.size() : std::min<size_t>(stored.size(), 1)); ++at) {
+      const std::string loss = first_loss(stored[at], now[at], values, fmt::format("{}{}/", path, at));
+      if (!loss.empty()) return loss;
+    }
+    return {};
+  }
+  for (const auto& [name, field] : stored.items()) {
+    if (name == "knobs" && !values) continue;  // They are the sketch's own.
+    const std::string loss = now.contains(name) ? first_loss(field, now[name], values, path + name + "/")
+                                                : path + name + " is gone";
+    if (!loss.empty()) return loss;
+  }
+  return {};
+}
+
+/// An operator, or the file that a stored session names.
+std::string workload_of(const SessionHeader& header) {
+  if (header.workload_path.empty()) return header.workload.text;
+  const fs::path own = release() / header.workload.text;
+  return fs::exists(own) ? own : fs::path(RUNNEL_TEST_DIR) / header.workload.text;
+}
+
+bool runs_the_samples() { return std::ranges::count(host_instruction_sets(), "avx2") > 0; }
+
+}  // namespace
+
+/// The two promises: what a release stored still opens and runs as tuned, and what was written against it
+/// still works.
+class ReleasesTest : public QObject {
+  Q_OBJECT
+
+  std::unique_ptr<QTemporaryDir> scratch_;
+
+  Outcome runnel_here(const QStringList& arguments) const {
+    return run_in(scratch_->path(), program("runnel"), arguments);
+  }
+
+  /// Copies a stored CPU session, as if this machine's CPU had tuned it.
+  QString adopt(const std::string& name) const {
+    const std::string log = read_file(log_path(release() / "sessions" / name));
+    Json header = Json::parse(log.substr(0, log.find('\n')));
+    header.erase("crc");
+    header["target"]["name"] = probe_host_cpu().name;
+    write_file(log_path(path_in(*scratch_, name.c_str())), header.dump() + log.substr(log.find('\n')));
+    return name.c_str();
+  }
+
+  static void add_sessions(bool measured_only) {
+    QTest::addColumn<std::string>("name");
+    for (const QString& name : QDir(release() / "sessions").entryList(QDir::Dirs | QDir::NoDotAndDotDot)) {
+      if (!measured_only || !name.startsWith("gpu_")) QTest::newRow(qPrintable(name)) << name.toStdString();
+    }
+  }
+
+ private slots:
+  void init() { scratch_ = std::make_unique<QTemporaryDir>(); }
+
+  void a_session_shows_what_it_showed_data() { add_sessions(false); }
+  void a_session_shows_what_it_showed() {
+    QFETCH(const std::string, name);
+    const fs::path folder = release() / "sessions" / name;
+    QCOMPARE(first_loss(json_in(folder / "show.json"),
+                        json_of(runnel_here({"show", folder.c_str(), "--json"})), true),
+             "");
+  }
+
+  void each_trial_gives_its_nest_data() { add_sessions(false); }
+  void each_trial_gives_its_nest() {
+    QFETCH(const std::string, name);
+    const SessionState state = read_session(release() / "sessions" / name);
+    std::map<int, std::string> hashes;
+    std::istringstream lines(read_file(release() / "sessions" / name / "nests.txt"));
+    for (int id = 0; lines >> id;) lines >> hashes[id];
+    QCOMPARE(hashes.size(), state.trials().size());
+    for (size_t task = 0; task < state.tasks().size(); ++task) {
+      const Task& stored = state.tasks()[task];
+      const SearchSpace space(stored.computation, state.header().target, stored.cold_constants);
+      for (const size_t position : state.progress(task).trials) {
+        const Trial& trial = state.trials()[position];
+        const LoopNest nest = space.concrete_nest(schedule_of(trial, space));
+        QCOMPARE(fmt::format("{:016x}", stable_hash(to_string(nest))), hashes.at(trial.id));
+      }
+    }
+  }
+
+  void a_session_runs_exports_and_resumes_as_tuned_data() { add_sessions(true); }
+  void a_session_runs_exports_and_resumes_as_tuned() {
+    if (!runs_the_samples()) QSKIP("the stored sessions are for AVX2");
+    QFETCH(const std::string, name);
+    const QString session = adopt(name);
+    const fs::path workload = workload_of(read_header(release() / "sessions" / name));
+    QStringList run{"run", workload.c_str(), "--session", session, "--strict", "--repeat",
+                    "1",   "--output",       "."};
+    const std::string ending = workload.string().find("/faults/") == std::string::npos ? ".npy" : "_0.npy";
+    const fs::path input = workload.parent_path() / ("input" + ending);
+    if (fs::exists(input)) run << "--input" << input.c_str();
+    QCOMPARE(runnel_here(run).errors, "");
+    if (fs::exists(input) && ending == ".npy") {
+      QVERIFY(relative_error(read_tensor(path_in(*scratch_, "output_0.npy")).floats(),
+                             read_tensor(workload.parent_path() / "expected.npy").doubles()) < 1e-4);
+    }
+    QCOMPARE(runnel_here({"export", session, "--format", "library", "--output", "library", "--strict",
+                          "--workload", workload.c_str()})
+                 .status,
+             0);
+    const Outcome resumed =
+        runnel_here({"tune", workload.c_str(), "--session", session, "--trials", "1", "--without", "refits"});
+    QVERIFY2(resumed.status == 0 && resumed.errors.contains("Resuming"), qPrintable(resumed.errors));
+  }
+
+  void commands_keep_their_json_fields() {
+    if (!runs_the_samples()) QSKIP("the stored sessions are for AVX2");
+    const QString resnet = (model_folder("resnet50_dynamo") / "model.onnx").c_str();
+    const QString bert = (model_folder("bert_base_dynamo") / "model.onnx").c_str();
+    const std::map<std::string, QStringList> commands{
+        {"devices", {"devices"}},
+        {"export_library",
+         {"export", adopt("bert_base_dynamo"), "--format", "library", "--output", "net", "--workload", bert}},
+        {"export_t4", {"export", adopt("cpu_softmax"), "--format", "t4", "--output", "t4.json"}},
+        {"model_score", {"model", "score", adopt("cpu_conv2d")}},
+        {"run", {"run", resnet, "--session", adopt("resnet50_dynamo"), "--profile", "--repeat", "2"}},
+        {"run_untuned", {"run", "softmax:m=24,n=100", "--target", "cpu", "--repeat", "2"}},
+        {"show_details", {"show", adopt("cpu_scalar"), "--loops", "--features", "--source"}},
+        {"tasks", {"tasks", resnet}},
+        {"tune", {"tune", "softmax:m=24,n=100", "--target", "cpu", "--session", "new", "--trials", "2"}},
+        {"tune_predicted",
+         {"tune", "softmax:m=24,n=100", "--target", "cpu", "--predict-only", "--session", "p", "--trials",
+          "2"}}};
+    QCOMPARE(commands.size(), QDir(release() / "json").entryList(QDir::Files).size());
+    for (const auto& [name, arguments] : commands) {
+      Json stored = json_in(release() / "json" / (name + ".json"));
+      if (name == "devices" && json_of(runnel_here({"devices", "--json"}))["auto"] == "cuda") continue;
+      QCOMPARE(first_loss(stored, json_of(runnel_here(arguments + QStringList{"--json"})), false, name + "/"),
+               "");
+    }
+  }
+
+  void a_client_of_the_release_runs_a_new_library() {
+    if (!runs_the_samples()) QSKIP("the stored sessions are for AVX2");
+    const fs::path model = model_folder("bert_base_dynamo");
+    QCOMPARE(runnel_here({"export", adopt("bert_base_dynamo"), "--format", "library", "--output", "net",
+                          "--name", "net", "--workload", (model / "model.onnx").c_str()})
+                 .status,
+             0);
+    Json stored = json_in(release() / "library" / "export.json");
+    const Json manifest = json_in(path_in(*scratch_, "net/export.json"));
+    QCOMPARE(first_loss(stored, manifest, false), "");
+    QVERIFY(stored["inputs"] == manifest["inputs"] && stored["outputs"] == manifest["outputs"]);
+
+    // In its own folder the client finds the release's header, and in the other the new one.
+    fs::copy_file(release() / "library" / "example.c", path_in(*scratch_, "net/client.c"));
+    for (const fs::path& client : {release() / "library" / "example.c", path_in(*scratch_, "net/client.c")}) {
+      QCOMPARE(run_in(scratch_->path(), "cc", {client.c_str(), "net/libnet.so", "-Wl,-rpath,net"}).errors,
+               "");
+      fs::remove(path_in(*scratch_, "output_0.bin"));
+      const QStringList arguments{"net/net.weights", (model / "input.npy").c_str()};
+      QCOMPARE(run_in(scratch_->path(), scratch_->filePath("a.out"), arguments).status, 0);
+      const HostTensor output{{}, DataType::Float32, read_file(path_in(*scratch_, "output_0.bin"))};
+      QVERIFY(relative_error(output.floats(), read_tensor(model / "expected.npy").doubles()) < 1e-4);
+    }
+  }
+};
+
+QTEST_GUILESS_MAIN(ReleasesTest)
+#include "releases_test.moc"
