@@ -1,6 +1,7 @@
 #include "sessions/npy.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "sessions/settings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/search/policy.h"
 #include "engine/support/text.h"

@@ -1,6 +1,6 @@
 // The part of `TaskTuner` that works for the user's errands.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/search/nearby_policy.h"
 #include "engine/support/hash.h"

@@ -1,6 +1,7 @@
 #include "app/cli/descriptions.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace runnel::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "engine/formula/print.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <unordered_set>

@@ -1,6 +1,6 @@
 #include "engine/graph/edge.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

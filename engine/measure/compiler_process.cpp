@@ -1,6 +1,6 @@
 #include "engine/measure/compiler_process.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

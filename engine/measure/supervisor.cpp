@@ -1,6 +1,6 @@
 #include "engine/measure/supervisor.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>

@@ -1,6 +1,6 @@
 #include "engine/measure/worker_link.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,7 +1,7 @@
 #include "engine/runtime/cuda_driver.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/support/error.h"
 

@@ -1,6 +1,6 @@
 #include "engine/schedule/tiling.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/schedule/structure.h"
 

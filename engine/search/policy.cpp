@@ -1,6 +1,7 @@
 #include "engine/search/policy.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "engine/search/bayesian_policy.h"
 #include "engine/search/droplet_policy.h"

@@ -1,6 +1,6 @@
 #include "engine/support/error.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "engine/support/json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

@@ -1,6 +1,6 @@
 #include "engine/support/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace runnel {
 

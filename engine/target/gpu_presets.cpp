@@ -1,6 +1,7 @@
 #include "engine/target/gpu_presets.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "engine/support/error.h"
 

@@ -1,6 +1,7 @@
 #include "sessions/analysis/outline.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -87,13 +88,13 @@ class Outliner {
       const double elements = value_of_(min(footprint.elements(depth_inside(outer)), buffer.size())).value();
       const auto known = std::ranges::find(touches, buffer.name, &Touch::buffer);
       if (known != touches.end() && known->bytes >= elements * kFloatBytes) continue;
-      (known == touches.end() ? touches.emplace_back() : *known) = {
-          buffer.name,
-          buffer.scope,
-          elements * kFloatBytes,
-          values_of(buffer.shape),
-          values_of(footprint.sides(depth_inside(outer))),
-          values_of(footprint.sides(depth_inside(inner)))};
+      (known == touches.end() ? touches.emplace_back() : *known) =
+          Touch{buffer.name,
+                buffer.scope,
+                elements * kFloatBytes,
+                values_of(buffer.shape),
+                values_of(footprint.sides(depth_inside(outer))),
+                values_of(footprint.sides(depth_inside(inner)))};
     }
   }
 

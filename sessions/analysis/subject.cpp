@@ -1,6 +1,7 @@
 #include "sessions/analysis/subject.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,7 @@
 #include "sessions/analysis/verdict.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

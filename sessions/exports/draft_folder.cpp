@@ -1,6 +1,6 @@
 #include "sessions/exports/draft_folder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <random>

@@ -1,6 +1,6 @@
 #include "sessions/training/collection.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "sessions/training/generated_tasks.h"
 #include "sessions/training/retiming.h"

@@ -1,6 +1,6 @@
 #include "tests/bench/kernel_sum.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

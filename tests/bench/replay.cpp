@@ -1,6 +1,7 @@
 #include "tests/bench/replay.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <sstream>

@@ -1,6 +1,7 @@
 #include "tests/bench/retime.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "engine/measure/builder.h"
 #include "sessions/apply.h"

@@ -1,6 +1,6 @@
 #include "tests/bench/timing_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

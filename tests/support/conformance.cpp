@@ -1,6 +1,6 @@
 #include "tests/support/conformance.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

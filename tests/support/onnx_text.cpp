@@ -1,6 +1,7 @@
 #include "tests/support/onnx_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <google/protobuf/text_format.h>
 #include <onnx/onnx_pb.h>
 

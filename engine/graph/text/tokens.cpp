@@ -1,6 +1,6 @@
 #include "engine/graph/text/tokens.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
