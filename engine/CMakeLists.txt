@@ -3,7 +3,7 @@ function(runnel_library name)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   # These are added by hand, where they apply.
-  list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|nvrtc[a-z_]*|llvm_absent|torch_trainer)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|full_cores_[a-z]+|nvrtc[a-z_]*|llvm_absent|torch_trainer)\\.cpp$")
   add_library(${name} STATIC ${sources})
   runnel_group_by_folder(${name})
 endfunction()
@@ -22,12 +22,22 @@ endfunction()
 
 # All that the worker needs: no Qt, LLVM or LibTorch.
 runnel_library(runnel_runtime support target runtime)
-target_sources(runnel_runtime PRIVATE runtime/pool.c measure/channel.cpp measure/measurement.cpp measure/protocol.cpp
+target_sources(runnel_runtime PRIVATE runtime/pool.c support/usable_cores.c measure/channel.cpp measure/measurement.cpp measure/protocol.cpp
                                       measure/supervisor.cpp measure/test_case.cpp measure/test_stand.cpp measure/worker.cpp)
 set_source_files_properties(measure/protocol.cpp PROPERTIES COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
 # These loops measure the machine, so they are optimised in every kind of build.
 set_source_files_properties(runtime/cpu_limits.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 target_link_libraries(runnel_runtime PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+
+if(RUNNEL_HEADLESS OR RUNNEL_WORKER_ONLY)
+  target_sources(runnel_runtime PRIVATE target/full_cores_absent.cpp)
+else()
+  find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
+  find_library(HWLOC_LIBRARY hwloc REQUIRED)
+  target_sources(runnel_runtime PRIVATE target/full_cores_hwloc.cpp)
+  target_include_directories(runnel_runtime SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
+  target_link_libraries(runnel_runtime PRIVATE ${HWLOC_LIBRARY})
+endif()
 
 if(CUDAToolkit_FOUND)
   target_sources(runnel_runtime PRIVATE runtime/cuda_device.cpp runtime/cuda_driver.cpp runtime/cuda_probe.cpp)
@@ -62,10 +72,10 @@ else()
 endif()
 
 if(CUDAToolkit_FOUND)
-  target_sources(runnel_engine PRIVATE codegen/cuda/nvrtc.cpp)
+  target_sources(runnel_engine PRIVATE codegen/cuda/nvrtc.cpp codegen/cuda/nvrtc_library.cpp)
   target_include_directories(runnel_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  # CMake's own CUDA::nvrtc also links libcuda, which must stay a run-time choice.
-  target_link_libraries(runnel_engine PRIVATE ${CUDA_nvrtc_LIBRARY})
+  set_source_files_properties(codegen/cuda/nvrtc_library.cpp PROPERTIES
+                              COMPILE_DEFINITIONS RUNNEL_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 else()
   target_sources(runnel_engine PRIVATE codegen/cuda/nvrtc_absent.cpp)
 endif()

@@ -20,8 +20,8 @@ else()
     # dpkg-shlibdeps misses LLVM.
     set(CPACK_DEBIAN_PACKAGE_DEPENDS "binutils, libllvm19, qt6-qpa-plugins")
   endif()
-  set(parts ${programs} runnel-builder runnel-janitor runnel-torch)
-  # NVRTC, and a LibTorch from pip, lie outside the loader's own folders.
+  set(parts ${programs} runnel-builder runnel-janitor runnel-trainer runnel-torch)
+  # LLVM, and a LibTorch from pip, lie outside the loader's own folders.
   set_target_properties(${parts} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ${parts} RUNTIME DESTINATION ${home} LIBRARY DESTINATION ${home})
   install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel-cpu.weights ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel-gpu.weights

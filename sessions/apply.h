@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/loops/nest.h"
+#include "sessions/resolution.h"
 #include "sessions/state.h"
 
 namespace runnel {
@@ -8,8 +8,14 @@ namespace runnel {
 /// The schedule that a task runs with.
 struct AppliedSchedule {
   LoopNest nest;
-  std::string why_default;  ///< Empty if the schedule is a session's measured best.
+  std::string why_default;    ///< Empty if the schedule is a session's measured best.
+  std::string why_adapted{};  ///< Set if that was stored under other rules.
 };
+
+/// The trial's schedule in `space`, which is the task's. It is first checked on the device if its loops have
+/// changed since. If it fails that, or is retired, this gives the default.
+AppliedSchedule apply_trial(const Trial& trial, const Task& task, const SearchSpace& space,
+                            const Target& target);
 
 /// For each task, the session's best schedule for the same computation on the same device, or else the
 /// default.

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "sessions/wording.h"
+
 namespace runnel {
 
 BackgroundSession::BackgroundSession(SessionRequest request, std::optional<TuneSettings> settings)
@@ -22,7 +24,11 @@ Ending BackgroundSession::run(const SessionRequest& request, const std::optional
   }
   Session session(request, *settings, [this] { return control_.stopped(); });
   post(Opened{session.state()});
-  return session.tune(*settings, control_, [this](const Record& record) { post(record); });
+  const Ending ending = session.tune(*settings, control_, [this](const Record& record) { post(record); });
+  const std::string failures = failed_tasks_text(session.state());
+  if (ending != Ending::Stopped && settings->errands.empty() && !failures.empty())
+    throw SystemError(failures);
+  return ending;
 }
 
 void BackgroundSession::read(const std::filesystem::path& folder) {

@@ -4,9 +4,17 @@
 
 #include "engine/codegen/codegen.h"
 #include "engine/measure/builder.h"
+#include "sessions/memory_needs.h"
 
 namespace runnel {
 namespace {
+
+ModelPlan plan_that_fits(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
+                         const Target& target) {
+  ModelPlan plan = plan_model(partition, schedules);
+  check_plan_fits(plan, target);
+  return plan;
+}
 
 std::vector<KernelImage> compile_tasks(const Partition& partition,
                                        const std::vector<AppliedSchedule>& schedules, const Target& target) {
@@ -27,8 +35,8 @@ std::vector<KernelImage> compile_tasks(const Partition& partition,
 
 CompiledModel::CompiledModel(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                              const Target& target)
-    : CompiledModel(partition, plan_model(partition, schedules), open_device(target),
-                    compile_tasks(partition, schedules, target)) {}
+    : CompiledModel{partition, plan_that_fits(partition, schedules, target), open_device(target),
+                    compile_tasks(partition, schedules, target)} {}
 
 CompiledModel::CompiledModel(const Partition& partition, ModelPlan plan, std::unique_ptr<Device> device,
                              const std::vector<KernelImage>& images)
@@ -70,7 +78,7 @@ HostTensor CompiledModel::output(size_t position) {
 void CompiledModel::run() {
   const bool copies = !device_->shares_host_memory();
   for (const ModelPlan::Region& region : plan_.inputs) {
-    if (copies) device_->upload(address_of(region), host_view(region));
+    if (copies && region.elements > 0) device_->upload(address_of(region), host_view(region));
   }
   run_calls_();
   for (const auto* regions : {&plan_.checks, &plan_.outputs}) {
@@ -84,8 +92,9 @@ void CompiledModel::run() {
 std::vector<double> CompiledModel::time_nodes() {
   std::vector<double> times;
   times.reserve(calls_.size());
-  for (const Call& call : calls_) {
-    times.push_back(device_->time_ms([&] { call.kernel->run(call.parameters); }));
+  for (Call& call : calls_) {
+    if (!call.timed) call.timed = device_->record_timed([&call] { call.kernel->run(call.parameters); });
+    times.push_back(call.timed());
   }
   return times;
 }

@@ -30,6 +30,7 @@ class CompiledModel {
   struct Call {
     Kernel* kernel;
     std::vector<float*> parameters;
+    std::function<double()> timed{};  ///< Recorded on first use.
   };
 
   float* address_of(const ModelPlan::Region& region) const {

@@ -1,6 +1,7 @@
 #include "sessions/devices.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -68,6 +69,19 @@ Target choose_target(const TargetRequest& request, const std::optional<Target>& 
   const int threads = request.threads == 0 && follows_cpu ? earlier->cpu.threads : request.threads;
   if (name.starts_with("cpu:")) return choose_cpu(machine, detail, threads);
   return choose_cpu(machine, (follows_cpu ? *earlier : machine.cpus.front()).cpu.isa, threads);
+}
+
+Target within_threads(Target target, int usable, const std::optional<Target>& earlier) {
+  const bool is_the_sessions = earlier && earlier->description() == target.description();
+  if (!is_the_sessions) target.cpu.threads = std::min(target.cpu.threads, usable);
+  return target;
+}
+
+std::string too_many_threads_text(int threads, int usable) {
+  if (threads <= usable) return {};
+  return fmt::format(
+      "only {} of the {} threads can run at once here, within the allowed cores and the CPU quota", usable,
+      threads);
 }
 
 DeviceList list_devices() {

@@ -20,6 +20,12 @@ Target choose_target(const TargetRequest& request, const std::optional<Target>& 
 Target choose_target(const TargetRequest& request, const std::optional<Target>& earlier,
                      const Machine& machine);
 
+/// For work that runs kernels: a CPU target with no more threads than `usable`, unless it is a session's own
+/// device, `earlier`, which keeps its identity.
+Target within_threads(Target target, int usable, const std::optional<Target>& earlier);
+/// A sentence for the user if more threads are asked for than can run at once, and otherwise empty.
+std::string too_many_threads_text(int threads, int usable);
+
 struct DeviceList {
   std::vector<Target> usable;  ///< What `auto` picks comes first.
   std::string why_no_gpu;

@@ -1,6 +1,6 @@
 #include "sessions/inspection.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_set>
@@ -9,6 +9,7 @@
 #include "engine/features/features.h"
 #include "engine/loops/print.h"
 #include "engine/support/error.h"
+#include "sessions/resolution.h"
 
 namespace runnel {
 
@@ -38,10 +39,9 @@ std::vector<Inspection::Quantity> quantities_at(const SketchSpace& space, const 
 }
 
 Schedule schedule_of(const Trial& trial, const SearchSpace& space) {
-  const std::optional<Schedule> schedule = space.find(trial.sketch, trial.knobs);
-  if (schedule) return *schedule;
-  throw InputError(
-      fmt::format("trial {} names a sketch or knobs that task '{}' does not have", trial.id, trial.task));
+  const Resolution stored = resolve(trial, space);
+  if (stored.schedule) return *stored.schedule;
+  throw InputError(fmt::format("trial {} of task '{}' is retired: {}", trial.id, trial.task, stored.reason));
 }
 
 std::string Inspection::formula_text(const Quantity& quantity) const {

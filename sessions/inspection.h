@@ -40,11 +40,11 @@ struct Inspection {
 std::vector<Inspection::Quantity> quantities_at(const SketchSpace& space, const KnobValues& knobs);
 std::vector<Formula> formulas_of(std::span<const Inspection::Quantity> quantities);
 
-/// Throws `InputError` if the trial's sketch or knobs do not belong to the space.
+/// The schedule that stands for a stored trial today. Throws `InputError` if the trial is retired.
 Schedule schedule_of(const Trial& trial, const SearchSpace& space);
 
 /// Rebuilds the trial's loop nest and all that follows from it. Needs neither the model nor the device.
-/// Throws `InputError` if the trial's sketch or knobs do not belong to the task.
+/// Throws `InputError` if the trial is retired.
 Inspection inspect(const Task& task, const Target& target, const Trial& trial);
 
 }  // namespace runnel

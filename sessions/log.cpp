@@ -1,7 +1,7 @@
 #include "sessions/log.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -22,7 +22,7 @@ struct flock writers_lock() {
   return lock;
 }
 
-/// Up to the end of the first line that is not blank.
+/// Up to the end of the first line that is not blank, or further if lines end in CR alone.
 std::string start_of(const fs::path& path) {
   std::error_code error;
   if (!fs::is_regular_file(path, error)) return {};
@@ -97,7 +97,7 @@ LogFollower::LogFollower(const fs::path& session) {
 
 void LogFollower::pass(std::string_view content) {
   offset_ += std::ssize(content);
-  line_ += static_cast<size_t>(std::ranges::count(content, '\n'));
+  line_ += count_line_ends(content);
 }
 
 std::vector<Record> LogFollower::read_on() {

@@ -1,6 +1,6 @@
 #include "sessions/log_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
@@ -20,8 +20,11 @@ struct Line {
 std::vector<Line> lines_of(std::string_view content, size_t first_number) {
   std::vector<Line> lines;
   for (size_t number = first_number; !content.empty(); ++number) {
-    const std::string_view whole = content.substr(0, content.find('\n'));
-    content.remove_prefix(std::min(whole.size() + 1, content.size()));
+    const std::string_view whole(content.begin(), std::ranges::find_if(content, [](char letter) {
+                                   return letter == '\n' || letter == '\r';
+                                 }));
+    content.remove_prefix(whole.size());
+    content.remove_prefix(std::min<size_t>(content.starts_with("\r\n") ? 2 : 1, content.size()));
     if (const std::string_view text = trimmed(whole); !text.empty()) lines.push_back({number, text});
   }
   return lines;
@@ -36,6 +39,18 @@ void forget_lost_trials(Record& record, const SessionState& state) {
   if (auto* pass = std::get_if<Retiming>(&record)) {
     std::erase_if(pass->latency_ms, [&](const auto& timing) { return !state.has_trial(timing.first); });
   }
+}
+
+/// Whether the parser finds nothing wrong with `line` but that it ends too soon.
+bool is_cut_short(std::string_view line) {
+  try {
+    std::ignore = nlohmann::json::parse(line);
+  } catch (const nlohmann::json::parse_error& error) {
+    return line.starts_with('{') && error.byte > line.size();
+  } catch (const nlohmann::json::out_of_range&) {
+    return false;
+  }
+  return false;
 }
 
 struct Parsed {
@@ -81,17 +96,24 @@ void apply_lines(std::span<const Line> lines, SessionState& state, const OnLine&
 
 }  // namespace
 
+size_t count_line_ends(std::string_view content) {
+  size_t count = 0;
+  for (size_t at = 0; at < content.size(); ++at) {
+    count += content[at] == '\n' || (content[at] == '\r' && !content.substr(at).starts_with("\r\n")) ? 1 : 0;
+  }
+  return count;
+}
+
 std::string_view intact_part(std::string_view content) {
-  const size_t last_start = content.rfind('\n') + 1;
-  const std::string_view last = trimmed(content.substr(last_start));
-  const bool is_whole = last.ends_with('}') && nlohmann::json::accept(last);
-  return last_start == 0 || is_whole ? content : content.substr(0, last_start);
+  const size_t last_start = content.find_last_of(kLineEnds) + 1;
+  return last_start > 0 && is_cut_short(content.substr(last_start)) ? content.substr(0, last_start) : content;
 }
 
 bool ends_in_header(std::string_view content) {
   constexpr std::string_view kStart = R"({"calls":[)";
-  return content.find('\n') == std::string_view::npos &&
-         (kStart.starts_with(content) || content.starts_with(kStart)) && !nlohmann::json::accept(content);
+  return kStart.starts_with(content) ||
+         (content.starts_with(kStart) && content.find_first_of(kLineEnds) == std::string_view::npos &&
+          is_cut_short(content));
 }
 
 SessionState parse_log(std::string_view content, const std::string& name, const OnLine& on_line) {

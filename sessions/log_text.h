@@ -5,7 +5,12 @@
 /// From the text of a log to a session's state. `name` is for messages.
 namespace runnel {
 
-/// `content` without a last line that a crash cut short. One that only lacks its newline is whole.
+/// Editors and tools end lines with LF, CR LF or CR. JSON holds neither as it is.
+constexpr std::string_view kLineEnds = "\r\n";
+size_t count_line_ends(std::string_view content);
+
+/// `content` without a last line that a crash cut short, which is the start of a JSON object and nothing
+/// else.
 std::string_view intact_part(std::string_view content);
 
 /// Whether `content` is no more than the start of a first line. Such a session has nothing to lose.

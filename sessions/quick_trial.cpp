@@ -64,6 +64,7 @@ std::optional<Trial> quick_trial(std::string_view line) {
   if (at.skip(R"(,"message":)")) trial.result.message = at.text();
   trial.origin = at.after(R"(,"origin":)").text();
   trial.predicted_ms = at.after(R"(,"predicted_ms":)").number<double>();
+  if (at.skip(R"(,"revision":)")) trial.revision = at.number<int>();
   at.after(R"(,"samples_ms":[)");
   do {
     trial.result.samples_ms.push_back(at.number<double>());
@@ -71,7 +72,8 @@ std::optional<Trial> quick_trial(std::string_view line) {
   trial.sketch = at.after(R"(],"sketch":)").text();
   trial.task = at.after(R"(,"status":"ok","task":)").text();
   const bool is_sound = at.skip(R"(,"crc":)") && is_sealed_as_written(line) && trial.id >= 1 &&
-                        trial.id < INT_MAX && std::ranges::min(trial.result.samples_ms) > 0;
+                        trial.id < INT_MAX && trial.revision >= 1 &&
+                        std::ranges::min(trial.result.samples_ms) > 0;
   return is_sound ? std::optional(std::move(trial)) : std::nullopt;
 }
 

@@ -1,6 +1,6 @@
 #include "sessions/records.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
@@ -12,12 +12,14 @@
 
 namespace runnel {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, elapsed_s, gflops, memory_gb_s)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Round, task, elapsed_s, refit_s, propose_s, build_s, measure_s)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Retiming, task, elapsed_s, latency_ms)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trail, task, elapsed_s, sketch, names, paths)
+// A field that a log lacks has its default, so that a record can gain fields.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Probe, elapsed_s, gflops, memory_gb_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Round, task, elapsed_s, refit_s, propose_s, build_s,
+                                                measure_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Retiming, task, elapsed_s, latency_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Trail, task, elapsed_s, sketch, names, paths)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, elapsed_s, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCall, task, inputs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Notice, elapsed_s, text)
 
 namespace {
 
@@ -41,6 +43,7 @@ Json stored_form(const Trial& trial) {
     json.update({{"latency_ms", *latency}, {"samples_ms", trial.result.samples_ms}});
   }
   if (trial.build_ms) json["build_ms"] = *trial.build_ms;
+  if (trial.revision != 1) json["revision"] = trial.revision;
   if (!trial.result.message.empty()) json["message"] = trial.result.message;
   return json;
 }
@@ -72,6 +75,12 @@ Json stored_form(const Trail& trail) { return with_kind(trail, "descent"); }
 
 Json stored_form(const Notice& notice) { return with_kind(notice, "notice"); }
 
+int read_revision(const Json& json, const char* field) {
+  if (!json.contains(field)) return 1;
+  if (json[field] < 1 || json[field] >= INT_MAX) throw InputError("a revision is out of range");
+  return json[field];
+}
+
 Trial read_trial(const Json& json) {
   if (json.at("id") < 1 || json.at("id") >= INT_MAX) throw InputError("a trial's number is out of range");
   const std::optional<TrialStatus> status = status_named(json.at("status"));
@@ -89,7 +98,8 @@ Trial read_trial(const Json& json) {
           json.at("elapsed_s"),
           json.at("predicted_ms"),
           result,
-          json.contains("build_ms") ? std::optional<double>(json.at("build_ms")) : std::nullopt};
+          json.contains("build_ms") ? std::optional<double>(json.at("build_ms")) : std::nullopt,
+          read_revision(json, "revision")};
 }
 
 Race read_race(const Json& json) {
@@ -113,7 +123,7 @@ SessionHeader header_from(const Json& json, std::string_view line) {
                     json.at("format").dump(), kLogFormat));
   }
   check_seal(line, json);
-  SessionHeader header{{json.at("workload"), json.at("dimensions")},
+  SessionHeader header{{json.at("workload"), json.at("dimensions"), read_revision(json, "graph_revision")},
                        json.at("target"),
                        {},
                        json.value("predict_only", false),
@@ -165,6 +175,7 @@ std::string to_line(const SessionHeader& header) {
                       {"workload", header.workload.text},
                       {"workload_path", header.workload_path},
                       {"dimensions", header.workload.dimensions},
+                      {"graph_revision", header.workload.graph_revision},
                       {"device", header.target.description()},
                       {"target", header.target},
                       {"predict_only", header.predict_only},

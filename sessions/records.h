@@ -52,6 +52,7 @@ struct Trial {
   double predicted_ms = 0;
   Measurement result;
   std::optional<double> build_ms{};
+  int revision = 1;  ///< Of its sketch, when it was tried.
 
   /// The measured latency, or for a trial that was only predicted, that.
   std::optional<double> figure_ms() const {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sessions/resolution.h"
+
 namespace runnel {
 namespace {
 
@@ -54,7 +56,7 @@ void Referee::open_round() {
   if (!champion_ || champion_->trial != best->id) {
     champion_.reset();
     std::erase_if(runners_up_, [&](const Finalist& other) { return other.trial == best->id; });
-    const std::optional<Schedule> schedule = space_.find(best->sketch, best->knobs);
+    const std::optional<Schedule> schedule = resolve(*best, space_).proven();
     if (!schedule) return;
     champion_ = {best->id, 0,
                  context_.builder().build_again(space_.concrete_nest(*schedule), state.header().target)};

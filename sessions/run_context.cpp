@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/cost/trainer_process.h"
+
 namespace runnel {
 
 RunContext::RunContext(LogWriter& log, const Target& device, const WorkerLinks& workers,
@@ -30,7 +32,14 @@ void RunContext::record(const Record& record) {
 
 void RunContext::refit() {
   constexpr double kFewestSecondsForLoading = 4;
-  if (!model_.must_load_to_train() || seconds_left() > kFewestSecondsForLoading) model_.refit(deadline());
+  if (trainer_has_failed_ || (model_.must_load_to_train() && seconds_left() <= kFewestSecondsForLoading))
+    return;
+  try {
+    model_.refit(deadline());
+  } catch (const TrainerFailure& failure) {
+    trainer_has_failed_ = true;
+    record(Notice{elapsed_s(), std::string("tuning goes on without refits, since ") + failure.what()});
+  }
 }
 
 std::function<bool()> RunContext::deadline() const {

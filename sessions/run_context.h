@@ -26,7 +26,8 @@ class RunContext {
   Runner& runner() { return runner_; }
 
   void record(const Record& record);
-  /// Trains the model, unless loading its library would overrun the budget.
+  /// Trains the model, unless loading its library would overrun the budget. If the trainer fails, the run
+  /// goes on without refits.
   void refit();
   /// For a refit or a proposal that begins now. It is late after a minute, or once the run is over.
   std::function<bool()> deadline() const;
@@ -54,6 +55,7 @@ class RunContext {
   Stopwatch started_;
   double paused_s_ = 0;
   double reserved_s_ = 0;
+  bool trainer_has_failed_ = false;
   double earlier_s_;
   size_t earlier_trials_;
   Builder builder_;

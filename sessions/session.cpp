@@ -1,6 +1,6 @@
 #include "sessions/session.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -8,7 +8,11 @@
 #include "engine/codegen/codegen.h"
 #include "engine/support/error.h"
 #include "engine/support/text.h"
+#include "engine/support/usable_cores.h"
+#include "engine/target/host_cpu.h"
 #include "sessions/command_line.h"
+#include "sessions/memory_needs.h"
+#include "sessions/resolution.h"
 #include "sessions/workers.h"
 
 namespace runnel {
@@ -23,10 +27,24 @@ void check_device(const SessionHeader& earlier, const Target& target, const std:
                                flags.empty() ? "" : ", or its workers:" + flags));
 }
 
+bool holds_tasks(const SessionHeader& earlier, const std::vector<Task>& tasks) {
+  if (earlier.workload.graph_revision == kGraphRevision) return earlier.holds(tasks);
+  return std::ranges::all_of(tasks,
+                             [&](const Task& task) { return stored_task_for(task, earlier).has_value(); });
+}
+
 void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, const std::string& folder) {
-  if (earlier.holds(wanted.tasks)) return;
-  if (!wanted.workload_path.empty() && wanted.workload_path == earlier.workload_path &&
-      wanted.workload.dimensions == earlier.workload.dimensions) {
+  if (holds_tasks(earlier, wanted.tasks)) return;
+  const bool is_same_file = !wanted.workload_path.empty() && wanted.workload_path == earlier.workload_path;
+  const bool is_same_workload = (is_same_file || wanted.workload.text == earlier.workload.text) &&
+                                wanted.workload.dimensions == earlier.workload.dimensions;
+  if (is_same_workload && earlier.workload.graph_revision != kGraphRevision) {
+    throw InputError(
+        fmt::format("this release draws other kernels for '{}' than the release that began the session '{}'; "
+                    "the session still runs and exports. To tune on, use another folder and --from {}",
+                    wanted.workload.text, folder, for_shell(folder)));
+  }
+  if (is_same_workload && is_same_file) {
     throw InputError(
         fmt::format("'{}' has changed since the session '{}' began; use another folder, and --from {} "
                     "to start from what it found",
@@ -56,13 +74,25 @@ std::optional<SessionHeader> earlier_header(const SessionRequest& request) {
   return {};
 }
 
-SessionHeader new_header(const SessionRequest& request, const TuneSettings& settings, const Target& target) {
-  const Workload& workload = request.workload.value();
+SessionHeader new_header(const SessionRequest& request, const TuneSettings& settings, const Target& target,
+                         const std::optional<SessionHeader>& earlier) {
+  Workload workload = request.workload.value();
+  if (earlier) workload.graph_revision = earlier->workload.graph_revision;
   const Partition partition = load_workload(workload, target);
+  check_model_fits(partition, target);
   if (partition.tasks.empty()) throw InputError("the model computes nothing, so there is nothing to tune");
   return {
       workload,        target, partition.tasks, request.predict_only, file_of(workload), calls_of(partition),
       settings.workers};
+}
+
+/// Timings with more threads than can run at once say nothing of a schedule.
+void check_threads(const Target& target, int usable, const std::string& folder) {
+  const std::string shortage = too_many_threads_text(target.cpu.threads, usable);
+  if (shortage.empty()) return;
+  throw InputError(fmt::format(
+      "the session '{0}' cannot be tuned on: {1}; allow it more, or use another folder and --from {2}",
+      folder, shortage, for_shell(folder)));
 }
 
 /// `machine` is a worker's, or null for this one.
@@ -70,9 +100,13 @@ SessionHeader header_on(const Machine* machine, const SessionRequest& request, c
   const std::string folder = request.folder.string();
   const std::optional<SessionHeader> earlier = earlier_header(request);
   const std::optional<Target> earlier_target = earlier ? std::optional(earlier->target) : std::nullopt;
-  const Target target = machine != nullptr ? choose_target(request.target, earlier_target, *machine)
-                                           : choose_target(request.target, earlier_target);
+  Target target = machine != nullptr ? choose_target(request.target, earlier_target, *machine)
+                                     : choose_target(request.target, earlier_target);
+  const bool predicts = request.workload ? request.predict_only : earlier->predict_only;
+  const int usable = machine != nullptr ? machine->usable_threads : usable_threads();
+  if (!predicts) target = within_threads(target, usable, earlier_target);
   if (earlier) check_device(*earlier, target, folder);
+  if (!predicts) check_threads(target, usable, folder);
   check_compilable(target);
   check_settings(settings, target);
   if (!request.workload) return {earlier->workload, target, earlier->tasks, earlier->predict_only};
@@ -86,7 +120,7 @@ SessionHeader header_on(const Machine* machine, const SessionRequest& request, c
         earlier->predict_only ? "predictions, not measurements" : "measurements, not predictions"));
   }
 
-  SessionHeader header = new_header(request, settings, target);
+  SessionHeader header = new_header(request, settings, target, earlier);
   if (earlier) check_tasks(*earlier, header, folder);
   return header;
 }
@@ -100,7 +134,8 @@ SessionHeader header_with(const WorkerLinks& workers, const SessionRequest& requ
   header = header_on(&machines.front(), request, settings);
   for (size_t w = 0; w < workers.size(); ++w) {
     workers[w]->insist_on(header.target, machines[w]);
-    for (const Task& task : header.tasks) check_fits_memory(task, machines[w].memory_bytes, "a worker");
+    for (const Task& task : header.tasks)
+      check_trials_fit(task, header.target, machines[w].memory_bytes, "a worker");
   }
   return header;
 }
@@ -110,14 +145,20 @@ SessionHeader header_with(const WorkerLinks& workers, const SessionRequest& requ
 SessionHeader header_for(const SessionRequest& request, const TuneSettings& settings) {
   // `check_settings` reads only their headers, and a fault further in should show before a folder is made.
   for (const std::string& source : settings.from) read_session(source);
-  if (settings.workers.empty()) return header_on(nullptr, request, settings);
+  if (settings.workers.empty()) {
+    SessionHeader header = header_on(nullptr, request, settings);
+    for (const Task& task : header.tasks) {
+      if (!header.predict_only) check_trials_fit(task, header.target, host_memory_bytes(), "this machine");
+    }
+    return header;
+  }
   const std::optional<SessionHeader> earlier = earlier_header(request);
   if (request.predict_only || (earlier && earlier->predict_only)) {
     throw InputError("a session of predictions runs nothing, so it takes no worker");
   }
   check_settings(settings);
   if (!request.workload) return earlier.value();
-  return new_header(request, settings, earlier ? earlier->target : choose_target({"cpu"}));
+  return new_header(request, settings, earlier ? earlier->target : choose_target({"cpu"}), earlier);
 }
 
 Session::Session(const SessionRequest& request, const TuneSettings& settings, const ShouldStop& should_stop)

@@ -1,6 +1,6 @@
 #include "sessions/task_tuner.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,8 @@
 
 #include "engine/loops/print.h"
 #include "engine/search/ranking.h"
-#include "engine/target/host_cpu.h"
+#include "engine/support/usable_cores.h"
+#include "sessions/resolution.h"
 #include "sessions/runner_task.h"
 #include "sessions/task_scheduler.h"
 #include "sessions/transfer.h"
@@ -57,7 +58,7 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<S
   for (const size_t position : progress().trials) {
     const Trial& trial = context.state().trials()[position];
     const std::optional<Schedule> schedule =
-        trial.origin == "default" ? space_.find(trial.sketch, trial.knobs) : std::nullopt;
+        trial.origin == "default" ? resolve(trial, space_).proven() : std::nullopt;
     // If it failed, that may have been the compiler's or a worker's fault.
     has_default_ |= schedule && trial.figure_ms();
     if (schedule && trial.result.latency_ms())
@@ -65,6 +66,12 @@ TaskTuner::TaskTuner(RunContext& context, size_t task_index, const std::vector<S
           context.builder().build_again(space_.concrete_nest(*schedule), context.state().header().target);
   }
   learn();
+  // If the rules have changed under the best schedule, its nearest one opens the search as a trial of its
+  // own.
+  if (const Trial* best = context.state().best_trial(index_)) {
+    if (const Resolution stored = resolve(*best, space_); stored.is_unproven)
+      starts_ = {stored.schedule.value()};
+  }
   for (const SessionState& source : sources) {
     std::ranges::copy(starts_from(source, task(), space_), std::back_inserter(starts_));
   }
@@ -76,8 +83,10 @@ void TaskTuner::learn() {
   for (; learned_trials_ < progress().trials.size() && !context_.stopped(); ++learned_trials_) {
     const size_t position = progress().trials[learned_trials_];
     const Trial& trial = state.trials()[position];
-    const std::optional<Schedule> schedule = space_.find(trial.sketch, trial.knobs);
-    if (!schedule) continue;
+    const std::optional<Schedule> schedule = resolve(trial, space_).proven();
+    // A release that has since mended the kernel must not be kept from trying it again.
+    if (!schedule || (!trial.figure_ms() && trial.revision != space_[schedule->sketch].sketch().revision()))
+      continue;
     const std::optional<double> latency_ms = state.steady_ms(position);
     explorer_->observe(*schedule, latency_ms);
     if (latency_ms && trial.result.status == TrialStatus::Ok) {
@@ -87,7 +96,7 @@ void TaskTuner::learn() {
   }
   const Trial* best = state.best_trial(index_);
   if (const std::optional<Schedule> leader =
-          best != nullptr ? space_.find(best->sketch, best->knobs) : std::nullopt) {
+          best != nullptr ? resolve(*best, space_).proven() : std::nullopt) {
     explorer_->follow(*leader);
   }
 }
@@ -139,6 +148,13 @@ void TaskTuner::measure_default() {
   build_default();
   if (std::exchange(has_default_, true)) return;
   context_.model().focus_on(task().key);
+  if (runner_task_.test.is_mostly_one_value && !context_.state().header().predict_only) {
+    context_.record(Notice{
+        context_.elapsed_s(),
+        fmt::format(
+            "{} gives mostly one value on all inputs that were tried, so its check may miss a wrong kernel",
+            task().name)});
+  }
   measure({space_.default_schedule()}, std::exchange(default_build_, {}), "default");
   learn();
 }
@@ -188,7 +204,8 @@ TaskTuner::Batch TaskTuner::propose() {
 }
 
 size_t TaskTuner::hands() const {
-  return std::min(std::max(allowed_cores().size(), context_.runner().worker_count()), kMostBuiltTogether);
+  return std::min(std::max(static_cast<size_t>(usable_threads()), context_.runner().worker_count()),
+                  kMostBuiltTogether);
 }
 
 // A new task's first results should not wait for a whole batch of builds.
@@ -292,9 +309,10 @@ std::vector<Finalist> TaskTuner::measure(const std::vector<Schedule>& schedules,
   std::vector<Finalist> measured;
   const auto log_trial = [&](size_t s, const Measurement& result) {
     const int id = context_.state().next_trial_id();
-    context_.record(Trial{id, task().name, space_[schedules[s].sketch].sketch().name,
-                          space_.named_knobs(schedules[s]), origin, context_.elapsed_s(),
-                          std::exp(predictions[s]), result, builds[s].milliseconds});
+    const Sketch& sketch = space_[schedules[s].sketch].sketch();
+    context_.record(Trial{id, task().name, sketch.name, space_.named_knobs(schedules[s]), origin,
+                          context_.elapsed_s(), std::exp(predictions[s]), result, builds[s].milliseconds,
+                          sketch.revision()});
     if (const std::optional<double> latency = result.latency_ms())
       measured.push_back({id, *latency, builds[s].image.value()});
   };

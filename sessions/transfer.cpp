@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/schedule/structure.h"
+#include "sessions/resolution.h"
 
 namespace runnel {
 namespace {
@@ -62,7 +63,7 @@ TaskTimings timings_of(const SessionState& state, size_t task, size_t most) {
   for (size_t pick = 0; pick < taken; ++pick) {
     const size_t position = positions[pick * positions.size() / taken];
     const Trial& trial = state.trials()[position];
-    const std::optional<Schedule> schedule = space.find(trial.sketch, trial.knobs);
+    const std::optional<Schedule> schedule = resolve(trial, space).proven();
     if (!schedule || trial.result.status != TrialStatus::Ok) continue;
     const Matrix row = space[schedule->sketch].model_inputs({schedule->knobs});
     timings.candidates.emplace_back(row.row(0).begin(), row.row(0).end());

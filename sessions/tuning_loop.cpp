@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "engine/support/parallel.h"
-#include "engine/target/host_cpu.h"
+#include "engine/support/usable_cores.h"
 #include "sessions/task_scheduler.h"
 #include "sessions/task_tuner.h"
 #include "sessions/transfer.h"
@@ -24,7 +24,7 @@ double weighted_ms(const SessionState& state, size_t task) {
 /// Adds a tuner for each core, since a task's default schedule keeps only one of them busy.
 void add_tuners(RunContext& context, const std::vector<SessionState>& sources, Tuners& tuners) {
   const size_t first = tuners.size();
-  const size_t count = std::min(allowed_cores().size(), context.state().tasks().size() - first);
+  const size_t count = std::min<size_t>(usable_threads(), context.state().tasks().size() - first);
   for (size_t task = first; task < first + count; ++task) {
     tuners.push_back(std::make_unique<TaskTuner>(context, task, sources));
   }

@@ -1,6 +1,6 @@
 #include "sessions/wording.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -56,6 +56,18 @@ std::string summary_text(const SessionState& state) {
                             state.header().predict_only ? "predicted, not measured: " : "",
                             one_kernel ? "best" : "kernels sum to", figure_text(after),
                             speed_up_text(before, after));
+}
+
+std::string failed_tasks_text(const SessionState& state) {
+  std::string text;
+  for (size_t task = 0; task < state.tasks().size(); ++task) {
+    const TaskProgress& progress = state.progress(task);
+    if (progress.best || progress.trials.empty()) continue;
+    const Measurement& last = state.trials()[progress.trials.back()].result;
+    text += fmt::format("{}Every trial of {} failed; the last with {}: {}", text.empty() ? "" : "\n",
+                        state.tasks()[task].name, status_name(last.status), last.message);
+  }
+  return text;
 }
 
 double budget_spent(const TuneSettings& settings, size_t trials, double seconds) {

@@ -19,6 +19,8 @@ std::optional<double> gflops(const Task& task, std::optional<double> latency_ms)
 /// The trials, the failures among them, the time spent, and the sum of the kernels before and after.
 std::string summary_text(const SessionState& state);
 
+/// A line for each task that has trials and no right one among them; empty if there is none.
+std::string failed_tasks_text(const SessionState& state);
 /// The share of a run's budget that is spent, given its own trials and seconds so far.
 double budget_spent(const TuneSettings& settings, size_t trials, double seconds);
 /// Such as "0:42 left". With a budget of trials it is an estimate, and says so.

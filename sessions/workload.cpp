@@ -1,6 +1,6 @@
 #include "sessions/workload.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,7 +11,6 @@
 #include "engine/graph/text/expression_file.h"
 #include "engine/support/files.h"
 #include "engine/support/text.h"
-#include "engine/target/host_cpu.h"
 
 namespace runnel {
 namespace {
@@ -42,28 +41,16 @@ Graph load_graph(const Workload& workload, GivenInputs& given) {
     if (!workload.dimensions.empty()) throw InputError("an operator has no symbolic dimensions to bind");
     return parse_operator(workload.text, given);
   }
-  if (!is_text(workload.text)) return import_onnx(workload.text, workload.dimensions, given);
+  if (!is_text(workload.text))
+    return import_onnx(workload.text, workload.dimensions, given, workload.graph_revision);
   try {
-    return parse_expressions(read_file(workload.text), workload.dimensions, given);
+    return parse_expressions(read_file(workload.text), workload.dimensions, given, workload.graph_revision);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", workload.text, error.what()));
   }
 }
 
 }  // namespace
-
-// A trial holds each tensor about three times: with its packed copies, or the outputs that it compares.
-void check_fits_memory(const Task& task, int64_t memory_bytes, const std::string& machine) {
-  constexpr double kCopies = 3;
-  double bytes = 0;
-  for (const Tensor& tensor : task.computation.tensors) {
-    bytes += static_cast<double>(element_count(tensor.shape)) * sizeof(float) * kCopies;
-  }
-  if (const auto available = static_cast<double>(memory_bytes); bytes > available) {
-    throw InputError(fmt::format("{} is too large: it needs about {:.1f} GB of memory, and {} has {:.1f} GB",
-                                 task.name, bytes / 1e9, machine, available / 1e9));
-  }
-}
 
 std::string file_of(const Workload& workload) {
   return is_operator(workload) ? "" : std::filesystem::absolute(workload.text).string();
@@ -75,9 +62,7 @@ Partition load_workload(const Workload& workload, const Target& target) {
 }
 
 Partition load_workload(const Workload& workload, const Target& target, GivenInputs& given) {
-  Partition result = partition(load_graph(workload, given), target);
-  for (const Task& task : result.tasks) check_fits_memory(task, host_memory_bytes(), "this machine");
-  return result;
+  return partition(load_graph(workload, given), target);
 }
 
 std::set<std::string> open_dimensions(const Workload& workload) {
@@ -100,10 +85,10 @@ DimensionBindings parse_dimensions(const std::vector<std::string>& items) {
     const std::string_view name = trimmed(std::string_view(item).substr(0, equals));
     const std::string_view digits = trimmed(std::string_view(item).substr(equals + 1));
     const char* end = digits.data() + digits.size();
-    int64_t size = 0;
+    int64_t size = -1;
     if (equals == std::string::npos || name.empty() ||
-        std::from_chars(digits.begin(), end, size).ptr != end || size < 1) {
-      throw InputError(fmt::format("the dimension '{}' should read NAME=N, with N at least 1", item));
+        std::from_chars(digits.begin(), end, size).ptr != end || size < 0) {
+      throw InputError(fmt::format("the dimension '{}' should read NAME=N, with N at least 0", item));
     }
     dimensions[std::string(name)] = size;
   }

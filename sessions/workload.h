@@ -9,9 +9,10 @@ namespace runnel {
 struct Workload {
   std::string text;
   DimensionBindings dimensions{};
+  int graph_revision = kGraphRevision;  ///< A session's workload keeps the one that it began with.
 };
 
-/// Throws `InputError` if the workload cannot be read, is unsupported, or cannot fit this machine's memory.
+/// Throws `InputError` if the workload cannot be read, or is unsupported.
 Partition load_workload(const Workload& workload, const Target& target);
 /// The same for a run, which afterwards takes its inputs from `given`.
 Partition load_workload(const Workload& workload, const Target& target, GivenInputs& given);
@@ -21,9 +22,6 @@ std::string file_of(const Workload& workload);
 
 /// The symbolic dimensions that the workload leaves without a size, as far as it can be read.
 std::set<std::string> open_dimensions(const Workload& workload);
-
-/// Throws `InputError` if a trial of the task needs more than `memory_bytes`. `machine` names their owner.
-void check_fits_memory(const Task& task, int64_t memory_bytes, const std::string& machine);
 
 /// Reads "NAME=N" items.
 DimensionBindings parse_dimensions(const std::vector<std::string>& items);

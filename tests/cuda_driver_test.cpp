@@ -3,13 +3,14 @@
 #include "engine/tensor/operators.h"
 #include "sessions/devices.h"
 #include "sessions/log.h"
+#include "tests/support/cuda_on_host.h"
 #include "tests/support/programs.h"
 #include "tests/support/workloads.h"
 
 using namespace runnel;
 using namespace runnel::testing;
 
-/// Children of this process get the stand-in driver; see stand_in_driver.cpp for its faults.
+/// Children of this process get the stand-in driver; see stand_in/driver.cpp for its faults.
 class CudaDriverTest : public QObject {
   Q_OBJECT
 
@@ -59,6 +60,53 @@ class CudaDriverTest : public QObject {
   void a_driver_older_than_the_toolkit() { expect_exit("old_driver", 2, "supports CUDA 11.4"); }
   void no_memory_for_a_model() { expect_exit("no_memory", 1, "CUDA_ERROR_OUT_OF_MEMORY"); }
 
+  // The stand-in has 4 GiB. Each of the five layers fits it, and their weights together do not.
+  void a_model_too_large_for_the_gpu_is_refused_before_tuning() {
+    write_file(path_in(scratch_, "large.rnl"), R"(size N = 16384
+      input x[N]
+      const a[N, N], b[N, N], c[N, N], d[N, N], e[N, N]
+      p[i] = sum(k; a[i, k] * x[k])
+      q[i] = sum(k; b[i, k] * p[k])
+      r[i] = sum(k; c[i, k] * q[k])
+      s[i] = sum(k; d[i, k] * r[k])
+      y[i] = sum(k; e[i, k] * s[k]))");
+    const Outcome outcome =
+        runnel_with({"tune", scratch_.filePath("large.rnl"), "--session", scratch_.filePath("large")});
+    VERIFY_CONTAINS(outcome.errors,
+                    "the model is too large: it needs about 5.37 GB of memory, and the GPU has 4.29 GB");
+    QCOMPARE(outcome.status, 2);
+    QVERIFY(!is_session(path_in(scratch_, "large")));
+  }
+
+  void nvrtc_may_be_absent_or_come_from_pip() {
+    if (under_address_sanitizer()) QSKIP("the sanitizer must be the first library to load");
+    const auto without_toolkit = [&](const QStringList& arguments) {
+      return run_in({}, "env",
+                    QStringList{"LD_PRELOAD=" RUNNEL_STAND_IN_DIR "/libno_toolkit.so",
+                                "PYTHONPATH=" + scratch_.filePath("site-packages"), program("runnel")} +
+                        arguments);
+    };
+    if (without_toolkit(run_dense_).status == 0) QSKIP("this machine's Python has NVRTC");
+    VERIFY_CONTAINS(without_toolkit(run_dense_).errors, "NVRTC " RUNNEL_CUDA_MAJOR " is not installed");
+    QCOMPARE(without_toolkit({"run", "dense:m=8,n=8,k=8", "--repeat", "1", "--target", "cpu"}).status, 0);
+
+    const std::filesystem::path folder = path_in(scratch_, "site-packages/nvidia/cuda_nvrtc/lib");
+    std::filesystem::create_directories(folder);
+    for (const auto& file :
+         std::filesystem::directory_iterator(std::filesystem::path(RUNNEL_NVRTC).parent_path())) {
+      if (file.path().filename().string().starts_with("libnvrtc"))
+        create_symlink(file, folder / file.path().filename());
+    }
+    QCOMPARE(without_toolkit(run_dense_).errors, "");
+  }
+
+  void no_program_needs_nvrtc_to_start() {
+    for (const char* name : {"runnel", "runnel-builder", "runnel-worker"}) {
+      const Outcome needed = run_in({}, "readelf", {"-d", program(name)});
+      QVERIFY2(needed.output.contains("libc.so") && !needed.output.contains("nvrtc"), name);
+    }
+  }
+
   void no_memory_for_a_candidate() {
     KernelImage greedy = kernel("double");
     greedy.extras = {{int64_t{1} << 31, false}};
@@ -87,10 +135,9 @@ class CudaDriverTest : public QObject {
     QCOMPARE(measure(kernel("double")).status, TrialStatus::Ok);
   }
 
-  // The stand-in says that everything takes 0.05 ms. So a sample of 0.2 ms should hold four runs, and once
-  // those have been timed together, sixteen.
-  void short_kernels_are_timed_in_batches() {
-    QVERIFY(std::abs(measure(kernel("double")).latency_ms().value_or(0) - 0.05 / 16) < 1e-6);
+  // By the stand-in's clock, a kernel takes 1/64 ms, and a graph's launch 32 times as long.
+  void a_timing_leaves_out_the_launch() {
+    QCOMPARE(measure(kernel("double")).latency_ms().value_or(0), 0x1p-6);
   }
 
   // This kernel fails if a timed run finds its input in the cache.
@@ -99,8 +146,7 @@ class CudaDriverTest : public QObject {
     cold.test.key += " cold";
     cold.test.cold_constants = cold.test.arguments.front().constant = true;
     const KernelImage image = kernel("double_cold");
-    QVERIFY(std::abs(runner_.measure(cold, {&image}, {}).front().latency_ms().value_or(0) - 0.05 / 16) <
-            1e-6);
+    QCOMPARE(runner_.measure(cold, {&image}, {}).front().latency_ms().value_or(0), 0x1p-6);
     QCOMPARE(measure(image).status, TrialStatus::RuntimeError);
   }
 
@@ -121,6 +167,8 @@ class CudaDriverTest : public QObject {
         runnel_with({"tune", "dense:m=32,n=32,k=32", "--session", scratch_.filePath("idle"), "--trials", "3",
                      "--cost-model", "analytic"});
     VERIFY_CONTAINS(outcome.errors, "on the cuda target");
+    VERIFY_CONTAINS(outcome.errors, "Every trial of dense_32x32");
+    QCOMPARE(outcome.status, 1);
     const SessionState state = read_session(path_in(scratch_, "idle"));
     QCOMPARE(state.trials().size(), 3);
     QCOMPARE(state.trials().back().result.status, TrialStatus::WrongResult);

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/codegen/codegen.h"
 #include "engine/codegen/cuda/nvrtc.h"
@@ -24,16 +24,15 @@ uint64_t seeds_for_each_kind() {
 
 /// A kernel with its inputs and the reference's output.
 struct Case {
-  CudaOnHost::Program program;
+  std::string source;
+  KernelImage image;
   std::vector<std::vector<float>> arguments;
   std::vector<double> expected;
 };
 
 Case make_case(const Computation& computation, const LoopNest& nest, std::mt19937_64& random, bool integers) {
   const auto arguments = random_arguments(computation, random, integers);
-  return {{cuda_source(nest), describe_kernel(nest), parameters_of(nest).size()},
-          arguments,
-          evaluate(computation, arguments)};
+  return {cuda_source(nest), describe_kernel(nest), arguments, evaluate(computation, arguments)};
 }
 
 /// A sketch's preferred schedule, with some knobs set otherwise.
@@ -53,15 +52,15 @@ Case preferred_case(const std::string& workload, const std::string& sketch,
 
 /// For each case, its largest error in either order of the threads.
 std::vector<double> errors_on_host(const std::vector<Case>& cases) {
-  std::vector<CudaOnHost::Program> programs(cases.size());
-  std::ranges::transform(cases, programs.begin(), &Case::program);
-  const CudaOnHost host(programs);
+  std::vector<std::string> sources(cases.size());
+  std::ranges::transform(cases, sources.begin(), &Case::source);
+  const CudaOnHost host(sources);
   std::vector<double> errors(cases.size());
   for (size_t c = 0; c < cases.size(); ++c) {
     for (const ThreadOrder order : {ThreadOrder::Forward, ThreadOrder::Backward}) {
-      const HostBuffers buffers(cases[c].arguments, std::ssize(cases[c].expected), cases[c].program.image);
-      host.run(c, cases[c].program.image.prepare, buffers.parameters(), order);
-      host.run(c, cases[c].program.image.run, buffers.parameters(), order);
+      const HostBuffers buffers(cases[c].arguments, std::ssize(cases[c].expected), cases[c].image);
+      host.run(c, cases[c].image.prepare, buffers.parameters(), order);
+      host.run(c, cases[c].image.run, buffers.parameters(), order);
       errors[c] = std::max(errors[c], relative_error(buffers.output(), cases[c].expected));
     }
   }
@@ -72,8 +71,8 @@ std::vector<double> errors_on_host(const std::vector<Case>& cases) {
 std::vector<double> errors_without_each_wait(const Case& whole) {
   std::vector<Case> cases{whole};
   for (const std::string wait : {"__syncthreads();", "finish_copies();"}) {
-    for (size_t at = 0; (at = whole.program.source.find(wait, at + 1)) != std::string::npos;) {
-      cases.emplace_back(whole).program.source.erase(at, wait.size());
+    for (size_t at = 0; (at = whole.source.find(wait, at + 1)) != std::string::npos;) {
+      cases.emplace_back(whole).source.erase(at, wait.size());
     }
   }
   return errors_on_host(cases);
@@ -107,7 +106,7 @@ class CudaSchedulesTest : public QObject {
     const std::vector<double> errors = errors_on_host(cases);
     for (size_t seed = 0; seed < cases.size(); ++seed) {
       QVERIFY2(errors[seed] < 1e-5,
-               fmt::format("seed {}, error {}\n{}", seed, errors[seed], cases[seed].program.source).c_str());
+               fmt::format("seed {}, error {}\n{}", seed, errors[seed], cases[seed].source).c_str());
     }
   }
 
@@ -152,11 +151,11 @@ class CudaSchedulesTest : public QObject {
         {preferred_case("dense:m=1,n=5,k=1000", "teams", {{"team_size", 128}}), "fold_block<4, false>"},
         {preferred_case("softmax:m=3,n=300", "rows", {{"team_size", 64}}), "fold_block<2, true>"}};
     for (const auto& [sample, expected] : samples) {
-      VERIFY_CONTAINS(sample.program.source.c_str(), expected);
+      VERIFY_CONTAINS(sample.source.c_str(), expected);
       QVERIFY2(errors_on_host({sample}).front() < 1e-5, qPrintable(expected));
       for (const int architecture : {75, 90}) {
         if (why_cuda_cannot_compile(architecture).empty()) {
-          QCOMPARE(compile_cuda(sample.program.source, architecture).resources.spill_bytes, 0);
+          QCOMPARE(compile_cuda(sample.source, architecture).resources.spill_bytes, 0);
         }
       }
     }

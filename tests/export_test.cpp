@@ -3,6 +3,7 @@
 #include "engine/codegen/cuda/nvrtc.h"
 #include "sessions/exports/tables.h"
 #include "sessions/log.h"
+#include "sessions/npy.h"
 #include "tests/support/onnx_fixture.h"
 #include "tests/support/programs.h"
 
@@ -21,6 +22,12 @@ class ExportTest : public QObject {
   }
   QString text_of(const char* file) const {
     return QString::fromStdString(read_file(path_in(onnx_.folder, file)));
+  }
+
+  Outcome export_untuned(const QString& workload, const QString& output, const QStringList& more = {}) const {
+    return runnel_here(
+        QStringList{"export", "tuned", "--format", "library", "--workload", workload, "--output", output} +
+        more);
   }
 
   /// The library's C sources are held to the compiler's warnings too.
@@ -82,6 +89,45 @@ class ExportTest : public QObject {
     QVERIFY(QFileInfo::exists(library + "/build/example_static"));
   }
 
+  void the_example_reads_a_file_as_its_header_says() {
+    write_file(path_in(onnx_.folder, "twice.rnl"), "input x[2, 3]\ny[i, j] = 2 * x[i, j]");
+    export_untuned("twice.rnl", "twice");
+    QCOMPARE(run_in(folder_, "cc", {"twice/example.c", "twice/libmodel.a"}).errors, "");
+    const auto run_on = [&](const std::string& header, const std::string& bytes) {
+      const std::string start =
+          std::string("\x93NUMPY\1\0", 8) + static_cast<char>(header.size()) + '\0' + header;
+      write_file(path_in(onnx_.folder, "x"), (header.empty() ? "" : start) + bytes);
+      const Outcome outcome = run_in(folder_, folder_ + "/a.out", {"twice/model.weights", "x"});
+      return outcome.status == 0 ? read_file(path_in(onnx_.folder, "output_0.bin"))
+                                 : outcome.errors.toStdString();
+    };
+    const std::string rows = tensor_of({6}, {1, 2, 3, 4, 5, 6}).bytes;
+    const std::string doubled = tensor_of({6}, {2, 4, 6, 8, 10, 12}).bytes;
+    std::string big_endian = tensor_of({6}, {6, 5, 4, 3, 2, 1}).bytes;
+    std::ranges::reverse(big_endian);
+    QCOMPARE(run_on("", rows), doubled);
+    QCOMPARE(run_on("{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }", rows), doubled);
+    QCOMPARE(run_on("{'descr': '>f4', 'fortran_order': False, 'shape': (2, 3), }", big_endian), doubled);
+    QCOMPARE(run_on("{'descr': '<f4', 'fortran_order': True, 'shape': (2, 3), }",
+                    tensor_of({6}, {1, 4, 2, 5, 3, 6}).bytes),
+             doubled);
+    QCOMPARE(run_on("{'descr': '<f8', 'fortran_order': False, 'shape': (2, 3), }", rows + rows),
+             "x has the type <f8, but x needs <f4\n");
+    QCOMPARE(run_on("{'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }", rows),
+             "x: it has another shape than the input\n");
+    QCOMPARE(run_on("", rows + rows), "x: its data do not have the input's size\n");
+  }
+
+  void made_up_weights_are_named() {
+    VERIFY_CONTAINS(export_untuned("dense:m=2,n=3,k=4", "made_up").output,
+                    "random numbers in place of the weights 'w'");
+    VERIFY_CONTAINS(text_of("made_up/export.json"), "random numbers in place of the weights 'w'");
+    write_npy(path_in(onnx_.folder, "w.npy"), tensor_of({3, 4}, std::vector<float>(12)));
+    const Outcome given = export_untuned("dense:m=2,n=3,k=4", "made_up", {"--input", "w=w.npy"});
+    QVERIFY2(given.status == 0 && !(given.output + text_of("made_up/export.json")).contains("random"),
+             qPrintable(given.errors));
+  }
+
   void a_cuda_library_drives_the_stand_in_driver() {
     if (const std::string reason = why_cuda_cannot_compile(86); !reason.empty()) QSKIP(reason.c_str());
     QCOMPARE(runnel_here({"tune", "model.onnx", "--session", "gpu", "--target", "cuda:a100", "--predict-only",
@@ -103,6 +149,7 @@ class ExportTest : public QObject {
     QCOMPARE(run_with("report"), "device 0, 0 lone launches, 1 graph launches, 0 leaks\n");
     VERIFY_CONTAINS(run_with("no_device"), "wrong device: cuInit gave CUDA_ERROR_NO_DEVICE");
     VERIFY_CONTAINS(run_with("no_memory"), "out of memory");
+    QCOMPARE(run_with("newer_gpu"), "");  // It refuses the cubin, and takes the PTX.
   }
 
   void a_refused_export_changes_nothing() {
@@ -137,6 +184,22 @@ class ExportTest : public QObject {
       QVERIFY(list[0]["measurements"][0]["value"].toDouble() > 0);
     }
     QCOMPARE(results, 6);
+  }
+
+  void a_failed_trial_has_the_keys_of_the_t4_schema() {
+    const std::filesystem::path session = path_in(onnx_.folder, "failed");
+    LogWriter(session, {{}, example_cpu(), {{"task", "", operator_task("softmax:m=2,n=3"), 1}}})
+        .append(
+            Trial{1, "task", "rows", {{"i_task", 2}}, "default", 1, 1, {TrialStatus::Crash, "it crashed"}});
+    QCOMPARE(runnel_here({"export", "failed", "--format", "t4", "--output", "failed.json"}).status, 0);
+    const QJsonObject result =
+        QJsonDocument::fromJson(text_of("failed.json").toUtf8())["results"][0].toObject();
+    for (const char* key :
+         {"configuration", "times", "invalidity", "correctness", "measurements", "objectives"}) {
+      QVERIFY2(result.contains(key), key);
+    }
+    const QJsonObject time = result["measurements"][0].toObject();
+    QCOMPARE(time.keys(), (QStringList{"name", "unit", "value"}));
   }
 
   void no_csv_cell_is_a_formula() {

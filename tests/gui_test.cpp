@@ -1,6 +1,7 @@
 // The window's life: starting, steering, following and closing sessions. pages_test.cpp has the pages.
 
 #include <QComboBox>
+#include <QLabel>
 #include <QLineEdit>
 #include <QMimeData>
 #include <QPlainTextEdit>
@@ -14,6 +15,7 @@
 #include "tests/gui/driver.h"
 #include "tests/support/testing.h"
 #include "ui/views/new_session_dialog.h"
+#include "ui/views/selection_bar.h"
 #include "ui/widgets/theme.h"
 
 using namespace runnel;
@@ -55,6 +57,13 @@ class GuiTest : public QObject {
       QVERIFY(user_->rows("preview") > 0);
       user_->find<NewSessionDialog>().reject();
     }
+  }
+
+  void a_schedule_of_an_earlier_release_says_what_changed() {
+    drop(RUNNEL_TEST_DIR "/releases/dc451e3/sessions/cpu_layer_norm");
+    Driver::wait_for([&] { return user_->bench().subject().has_value(); });
+    VERIFY_CONTAINS(user_->find<SelectionBar>().findChild<QLabel*>("heading")->text(),
+                    "is adapted: this release evaluates means");
   }
 
   void the_dialog_binds_dimensions_and_its_command_does_the_same() {

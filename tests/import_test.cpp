@@ -121,9 +121,11 @@ class ImportTest : public QObject {
     VERIFY_CONTAINS(onnx_.refusal_of_graph(n + node("Neg", {"n"}, "y"), number(1e9)),
                     "input 'n' is 1000000000");
     VERIFY_CONTAINS(onnx_.refusal_of_graph(n + node("Div", {"n", "n"}, "y"), number(0)), "Div node");
-    VERIFY_CONTAINS(
-        onnx_.refusal_of_graph(n + integers("big", {}, {16777217}) + node("Equal", {"n", "big"}, "y")),
-        "'big'");
+    const std::string big = n + integers("big", {}, {16777217});
+    expect(big + node("Equal", {"n", "big"}, "y"), number(16777215), {0});
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(big + node("Equal", {"n", "big"}, "y"), number(16777216)),
+                    "input 'n'");
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(big + node("Sub", {"n", "big"}, "y")), "'big'");
     const std::string lookup = n + floats("w", {3}, {7, 8, 9}) + node("Gather", {"w", "n"}, "y");
     expect(lookup, number(-3), {7});
     VERIFY_CONTAINS(onnx_.refusal_of_graph(lookup, number(3)), "is 3, but must be from -3 to 2");

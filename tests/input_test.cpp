@@ -19,11 +19,8 @@ std::vector<std::string> variants_of(const std::string& clean) {
   const auto with = [&](const char* line_end) {
     return QByteArray::fromStdString(clean).replace("\n", line_end).toStdString();
   };
-  return {"\xEF\xBB\xBF" + clean,
-          with("\r\n"),
-          "\n \n" + with("\n\n"),
-          " " + with(" \t\n  "),
-          "\xEF\xBB\xBF\r\n" + with(" \r\n\r\n"),
+  return {"\xEF\xBB\xBF" + clean,           with("\r\n"),          with("\r"),
+          "\n \n" + with("\n\n"),           " " + with(" \t\n  "), "\xEF\xBB\xBF\r\n" + with(" \r\n\r\n"),
           clean.substr(0, clean.size() - 1)};
 }
 

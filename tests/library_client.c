@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "first.h"
 #include "second.h"
@@ -16,11 +18,24 @@ static void* run_many(void* instance) {
   static _Thread_local float x[WIDTH], y[WIDTH];
   for (int64_t turn = 0; turn < 300; ++turn) {
     const int64_t id = turn % 3;
-    x[0] = x[WIDTH - 1] = (float)((uintptr_t)instance % 1000 + turn);
+    x[0] = x[WIDTH - 1] = (float)((uintptr_t)x % 1009 + turn);
     if (first_run(instance, (const void*[]){x, &id}, (void*[]){y}) != FIRST_OK) return instance;
     if (y[0] != x[0] * (float)(7 + id) || y[WIDTH - 1] != y[0]) return instance;
   }
   return NULL;
+}
+
+/* Whether a child can use and destroy an instance that its parent made. A hang ends with the alarm. */
+static int runs_after_fork(first_instance* instance) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(120);
+    const int failed = run_many(instance) != NULL;
+    first_destroy(instance);
+    _exit(failed);
+  }
+  int status = 1;
+  return waitpid(child, &status, 0) == child && status == 0;
 }
 
 int main(void) {
@@ -32,12 +47,14 @@ int main(void) {
   EXPECT(first_input_count() == 2 && first_input(2) == NULL && first_output(0)->shape[0] == WIDTH);
   EXPECT(first_input(1)->type == FIRST_INT64 && strcmp(first_input(1)->name, "\"*/ ?\?/\n%s") == 0);
 
-  pthread_t threads[2];
+  /* Four threads share each instance, and the children are made in the middle of their calls. */
+  pthread_t threads[8];
   for (int at = 0; at < 2; ++at) {
-    EXPECT(first_create("first/first.weights", &(first_options){2, 0}, &instances[at]) == FIRST_OK);
-    EXPECT(pthread_create(&threads[at], NULL, run_many, instances[at]) == 0);
+    EXPECT(first_create("first/first.weights", &(first_options){at + 1, 0}, &instances[at]) == FIRST_OK);
   }
-  for (int at = 0; at < 2; ++at) {
+  for (int at = 0; at < 8; ++at) EXPECT(pthread_create(&threads[at], NULL, run_many, instances[at % 2]) == 0);
+  EXPECT(runs_after_fork(instances[1]) && runs_after_fork(instances[0]));
+  for (int at = 0; at < 8; ++at) {
     void* failed = NULL;
     EXPECT(pthread_join(threads[at], &failed) == 0 && failed == NULL);
   }

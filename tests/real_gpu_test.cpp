@@ -1,7 +1,8 @@
 // Runs on a real GPU, and ends with CTest's status for "skipped" where there is none.
-// An optional argument is the number of seeds for each kind of computation.
+// The optional arguments are the number of seeds for each kind of computation, and the number of networks.
+// With no network, the small models of tests/faults/ are left out too.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cmath>
@@ -14,6 +15,8 @@
 #include "sessions/compiled_model.h"
 #include "sessions/devices.h"
 #include "sessions/npy.h"
+#include "tests/support/fault_cases.h"
+#include "tests/support/models.h"
 #include "tests/support/workloads.h"
 
 namespace runnel::testing {
@@ -41,7 +44,7 @@ std::vector<float> execute(Device& device, const KernelImage& image,
   return result;
 }
 
-int failed_schedules(const Target& target, const std::string& kind, size_t seeds) {
+int failed_schedules(Device& device, const Target& target, const std::string& kind, size_t seeds) {
   std::mt19937_64 random(0);
   std::vector<Computation> computations;
   std::vector<LoopNest> nests;
@@ -50,14 +53,14 @@ int failed_schedules(const Target& target, const std::string& kind, size_t seeds
     nests.push_back(space.concrete_nest(space.random_schedule(seed % space.sketch_count(), random).value()));
   }
   const std::vector<Build> builds = build_all(nests, target);
-  const std::unique_ptr<Device> device = open_device(target);
+
   int failures = 0;
   for (size_t seed = 0; seed < seeds; ++seed) {
     const auto arguments = random_arguments(computations[seed], random, seed % 5 != 0);
     const std::vector<double> expected = evaluate(computations[seed], arguments);
     const std::optional<KernelImage>& image = builds[seed].image;
     const double error =
-        image ? relative_error(execute(*device, *image, arguments, expected.size()), expected) : INFINITY;
+        image ? relative_error(execute(device, *image, arguments, expected.size()), expected) : INFINITY;
     if (error < 1e-5) continue;
     fmt::print("FAIL {} {}: error {} {}\n{}\n", kind, seed, error, builds[seed].error,
                source_of(nests[seed], target));
@@ -78,18 +81,37 @@ bool model_matches(const Target& target, const std::filesystem::path& folder) {
   return error < 1e-4;
 }
 
-int run_all(size_t seeds) {
+bool fault_is_absent(const Target& target, const std::filesystem::path& folder) {
+  GivenInputs given = read_given_inputs(input_files_of(folder));
+  const Partition partition = load_workload({folder / "model.onnx"}, target, given);
+  CompiledModel model(partition, apply_schedules(partition.tasks, target, nullptr), target);
+  const std::string fault = fault_in(outputs_of(model, partition.graph, given).front(), folder);
+  fmt::print("{}{}: {}\n", fault.empty() ? "" : "FAIL ", folder.filename().string(),
+             fault.empty() ? "right" : fault);
+  return fault.empty();
+}
+
+int run_all(size_t seeds, size_t networks) {
   const DeviceList devices = list_devices();
   if (!devices.why_no_gpu.empty()) {
     fmt::print("SKIPPED: {}\n", devices.why_no_gpu);
     return kSkipped;
   }
   const Target& target = devices.usable.front();
+  // While one device is open, all share its context. Each new one would take a good part of a second.
+  const std::unique_ptr<Device> device = open_device(target);
   int failures = 0;
-  for (const std::string& kind : computation_kinds()) failures += failed_schedules(target, kind, seeds);
-  for (const auto& entry : std::filesystem::directory_iterator(RUNNEL_TEST_DIR "/models")) {
-    failures += model_matches(target, entry.path()) ? 0 : 1;
+  for (const std::string& kind : computation_kinds())
+    failures += failed_schedules(*device, target, kind, seeds);
+  for (const std::filesystem::path& folder :
+       networks > 0 ? fault_cases() : std::vector<std::filesystem::path>{}) {
+    failures += fault_is_absent(target, folder) ? 0 : 1;
   }
+  std::vector<std::filesystem::path> folders(std::filesystem::directory_iterator(RUNNEL_TEST_DIR "/models"),
+                                             {});
+  std::ranges::sort(folders);
+  folders.resize(std::min(folders.size(), networks));
+  for (const std::filesystem::path& folder : folders) failures += model_matches(target, folder) ? 0 : 1;
   fmt::print("{} failures on {}\n", failures, target.description());
   return failures == 0 ? 0 : 1;
 }
@@ -99,7 +121,10 @@ int run_all(size_t seeds) {
 
 int main(int argc, char** argv) {
   try {
-    return runnel::testing::run_all(argc > 1 ? std::stoul(argv[1]) : 16);
+    // Whoever stops the program still learns how far it came.
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
+    return runnel::testing::run_all(argc > 1 ? std::stoul(argv[1]) : 16,
+                                    argc > 2 ? std::stoul(argv[2]) : SIZE_MAX);
   } catch (const std::exception& error) {
     std::printf("FAIL: %s\n", error.what());
     return 1;

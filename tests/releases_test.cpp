@@ -9,6 +9,8 @@
 #include "sessions/inspection.h"
 #include "sessions/log.h"
 #include "sessions/npy.h"
+#include "sessions/resolution.h"
+#include "tests/support/fault_cases.h"
 #include "tests/support/programs.h"
 #include "tests/support/testing.h"
 #include "tests/support/workloads.h"
@@ -112,8 +114,12 @@ class ReleasesTest : public QObject {
       const SearchSpace space(stored.computation, state.header().target, stored.cold_constants);
       for (const size_t position : state.progress(task).trials) {
         const Trial& trial = state.trials()[position];
-        const LoopNest nest = space.concrete_nest(schedule_of(trial, space));
-        QCOMPARE(fmt::format("{:016x}", stable_hash(to_string(nest))), hashes.at(trial.id));
+        // An adapted trial has its loops still, and more careful arithmetic inside them.
+        const Resolution today = resolve(trial, space);
+        QVERIFY2(today.proven(), today.reason.c_str());
+        const std::string hash =
+            fmt::format("{:016x}", stable_hash(to_string(space.concrete_nest(today.proven().value()))));
+        if (today.fate == Fate::Same) QCOMPARE(hash, hashes.at(trial.id));
       }
     }
   }
@@ -133,6 +139,9 @@ class ReleasesTest : public QObject {
     if (fs::exists(input) && ending == ".npy") {
       QVERIFY(relative_error(read_tensor(path_in(*scratch_, "output_0.npy")).floats(),
                              read_tensor(workload.parent_path() / "expected.npy").doubles()) < 1e-4);
+    }
+    if (ending == "_0.npy") {
+      QCOMPARE(fault_in(read_tensor(path_in(*scratch_, "output_0.npy")), workload.parent_path()), "");
     }
     QCOMPARE(runnel_here({"export", session, "--format", "library", "--output", "library", "--strict",
                           "--workload", workload.c_str()})

@@ -197,6 +197,19 @@ class StorageTest : public QObject {
     QCOMPARE(read_session(path_in(*scratch_, "copy")).trials().size(), 9);
   }
 
+  void a_log_is_shortened_only_by_a_line_that_was_cut() {
+    tune(3);
+    const std::string log = read_file(log_path(folder_));
+    const std::string with_returns = QByteArray::fromStdString(log).replace('\n', '\r').toStdString();
+    for (const std::string& content :
+         {with_returns, log + "my own note", log + R"({"kind":"trial"} and more)"}) {
+      write_file(log_path(folder_), content);
+      tune(1);
+      QVERIFY(read_file(log_path(folder_)).starts_with(content));
+      QCOMPARE(read_session(folder_).trials().size(), 4);
+    }
+  }
+
   void a_foreign_file_is_not_taken_for_a_torn_log() {
     write_file(log_path(folder_), R"({"loss": 0.5)");
     VERIFY_CONTAINS(refusal_of([&] { tune(1); }), "line 1");

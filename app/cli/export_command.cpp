@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
@@ -12,7 +12,9 @@ namespace {
 
 Json export_model(const Options& options, const SessionState& session) {
   const SessionHeader& header = session.header();
-  Workload workload = options.workload.empty() ? workload_of(header) : Workload{options.workload};
+  Workload workload = options.workload.empty()
+                          ? workload_of(header)
+                          : Workload{options.workload, {}, header.workload.graph_revision};
   for (const auto& [name, size] : parse_dimensions(options.dimensions)) workload.dimensions[name] = size;
   GivenInputs given = read_given_inputs(options.inputs);
   const Partition partition = load_workload(workload, header.target, given);
@@ -20,6 +22,9 @@ Json export_model(const Options& options, const SessionState& session) {
   report_defaults(partition.tasks, schedules, options.strict);
   export_library(partition, schedules, header.target, options.name, options.output);
   Json json = schedules_json(partition.tasks, schedules);
+  json["seeded_constants"] = partition.graph.seeded_constants();
+  const std::string warning = seeded_weights_warning(partition.graph);
+  if (!warning.empty()) fmt::print(options.json ? stderr : stdout, "{}\n", warning);
   if (!options.json) {
     fmt::print("Wrote {} for {}\n{}\n", options.output, header.target.description(),
                kernel_counts_text(json));

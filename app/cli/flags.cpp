@@ -1,6 +1,6 @@
 #include "app/cli/flags.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -27,7 +27,8 @@ void add_target_flags(CLI::App& command, TargetRequest& target) {
   command.add_option("--target", target.name, "auto, cpu, cpu:ISA, cuda or cuda:PRESET")
       ->capture_default_str();
   command.add_option("--device", target.device, "Which GPU, as `runnel devices` numbers them");
-  command.add_option("--threads", target.threads, "CPU threads; all cores by default")->check(above_zero());
+  command.add_option("--threads", target.threads, "CPU threads; one for each full core by default")
+      ->check(above_zero());
 }
 
 void add_budget_flags(CLI::App& command, TuneSettings& tune) {

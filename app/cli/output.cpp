@@ -1,11 +1,12 @@
 #include "app/cli/output.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 #include <utility>
 
 #include "sessions/log.h"
+#include "sessions/resolution.h"
 #include "sessions/wording.h"
 
 namespace runnel::cli {
@@ -74,6 +75,11 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
                   {"drift", progress.drift()},
                   {"sketch", best != nullptr ? Json(best->sketch) : Json()},
                   {"knobs", best != nullptr ? Json(best->knobs) : Json::object()}});
+    if (best != nullptr) {
+      const Resolution stored = fate_of(*best, state.tasks()[task], header.target);
+      entry["fate"] = fate_name(stored.fate);
+      if (stored.fate != Fate::Same) entry["why_" + fate_name(stored.fate)] = stored.reason;
+    }
     for (const std::string field : {"default_ms", "best_ms"}) {
       if (!header.predict_only) break;
       const Json figure = std::exchange(entry[field], Json());
@@ -106,6 +112,13 @@ void print_summary(const SessionState& state, const std::vector<size_t>& tasks) 
   }
   print_table(rows);
   fmt::print("\n{}\n", summary_text(state));
+  for (const size_t task : tasks) {
+    const Trial* best = state.best_trial(task);
+    if (best == nullptr) continue;
+    const Resolution stored = fate_of(*best, state.tasks()[task], state.header().target);
+    if (stored.fate == Fate::Same) continue;
+    fmt::print("The best schedule of {} is {}: {}\n", best->task, fate_name(stored.fate), stored.reason);
+  }
 }
 
 std::vector<size_t> all_tasks(const SessionState& state) {

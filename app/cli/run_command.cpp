@@ -1,10 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
 #include "engine/support/error.h"
 #include "engine/support/statistics.h"
 #include "engine/support/stopwatch.h"
+#include "engine/support/usable_cores.h"
 #include "sessions/compiled_model.h"
 #include "sessions/log.h"
 
@@ -64,12 +65,19 @@ void print_profile(const Partition& partition, const std::vector<double>& profil
 int run_command(const Options& options) {
   std::optional<SessionState> session;
   if (!options.session.empty()) session = open_session(options.session);
-  const Target target = choose_target(options.target, session && !session->header().predict_only
-                                                          ? std::optional(session->header().target)
-                                                          : std::nullopt);
+  const std::optional<Target> tuned_on =
+      session && !session->header().predict_only ? std::optional(session->header().target) : std::nullopt;
+  const Target asked = choose_target(options.target, tuned_on);
+  const Target target = within_threads(asked, usable_threads(), tuned_on);
+  if (const std::string shortage = too_many_threads_text(asked.cpu.threads, usable_threads());
+      !shortage.empty()) {
+    fmt::print(stderr, "The model runs on fewer threads: {}\n", shortage);
+  }
   if (target.gpu.preset) throw InputError(target.description() + " is no device, so nothing can run on it");
   GivenInputs given = read_given_inputs(options.inputs);
-  const Partition partition = load_workload(options.chosen_workload(), target, given);
+  Workload workload = options.chosen_workload();
+  if (session) workload.graph_revision = session->header().workload.graph_revision;
+  const Partition partition = load_workload(workload, target, given);
   const std::vector<Constant> inputs = given.for_inputs(partition.graph);
   const std::vector<AppliedSchedule> schedules =
       apply_schedules(partition.tasks, target, session ? &*session : nullptr);

@@ -1,10 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
 #include "sessions/inspection.h"
+#include "sessions/resolution.h"
 
 namespace runnel::cli {
 namespace {
@@ -52,9 +53,11 @@ int show_command(const Options& options) {
   Json json = summary_json(state, tasks);
   if (!options.json) print_summary(state, tasks);
   const bool detailed = options.loops || options.features || options.source || !options.task.empty();
-  for (size_t t = 0; detailed && t < tasks.size(); ++t) {
+  for (size_t t = 0; t < tasks.size(); ++t) {
     const Trial* best = state.best_trial(tasks[t]);
     if (best == nullptr) continue;
+    if (!detailed || fate_of(*best, state.tasks()[tasks[t]], state.header().target).fate == Fate::Retired)
+      continue;
     const Inspection inspection = inspect(state.tasks()[tasks[t]], state.header().target, *best);
     if (options.json) {
       add_details(options, inspection, json["tasks"][t]);

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "app/cli/commands.h"
@@ -69,6 +69,9 @@ int tune_command(const Options& options) {
   fmt::print(stderr, "{} {} task{} on the {} target: {}\n", state.trials().empty() ? "Tuning" : "Resuming",
              state.tasks().size(), state.tasks().size() == 1 ? "" : "s", target.kind_name(),
              target.description());
+  const std::string shortage = too_many_threads_text(options.target.threads, target.cpu.threads);
+  if (!target.is_gpu() && !shortage.empty())
+    fmt::print(stderr, "That is fewer than asked for: {}\n", shortage);
   const Ending ending = tune_with_progress(session, options.tune, control);
   if (ending == Ending::Stopped) {
     fmt::print(stderr, "Interrupted. Every trial is saved, and the same command resumes.\n");
@@ -89,12 +92,11 @@ int tune_command(const Options& options) {
       fmt::print(stderr, "{} is not tuned: the budget ended before its first trial\n",
                  state.tasks()[task].name);
     }
-    if (progress.best || progress.trials.empty()) continue;
-    const Measurement& last = state.trials()[progress.trials.back()].result;
-    fmt::print(stderr, "Every trial of {} failed; the last with {}: {}\n", state.tasks()[task].name,
-               status_name(last.status), last.message);
   }
-  return 0;
+  const std::string failures = failed_tasks_text(state);
+  if (failures.empty()) return 0;
+  fmt::print(stderr, "{}\n", failures);
+  return kExitFailure;
 }
 
 }  // namespace runnel::cli

@@ -32,7 +32,7 @@ ScratchLayout scratch_layout(const LoopNest& nest) {
   for (const Buffer& buffer : nest.buffers) {
     if (buffer.scope != Scope::Local) continue;
     layout.offsets[buffer.name] = layout.elements;
-    layout.elements += ceil_div(buffer.size(), kFloatsInLine).integer() * kFloatsInLine;
+    layout.elements += ceil_div(buffer.floats(), kFloatsInLine).integer() * kFloatsInLine;
   }
   return layout;
 }

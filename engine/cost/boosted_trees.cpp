@@ -1,13 +1,13 @@
 #include "engine/cost/boosted_trees.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numeric>
 
 #include "engine/support/error.h"
-#include "engine/target/host_cpu.h"
+#include "engine/support/usable_cores.h"
 
 namespace runnel {
 namespace {
@@ -103,7 +103,7 @@ BoostedTrees::BoostedTrees(std::span<const NetworkExample> examples, size_t widt
   set("base_score", 0);
   set("tree_method", "hist");
   set("verbosity", 0);
-  set("nthread", allowed_cores().size());
+  set("nthread", usable_threads());
 
   double lowest_error = INFINITY;
   for (int tree = 0, idle = 0; tree < settings.most_trees && idle < kPatience; ++tree) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/cost/trainer_process.h"
 #include "engine/features/features.h"
 #include "engine/support/error.h"
 #include "engine/support/files.h"
@@ -154,9 +155,16 @@ void CostModel::refit(const std::function<bool()>& is_late) {
   } else {
     if (!trainer_) trainer_ = open_trainer(seed_);
     const size_t steps = std::clamp(untrained_ * kStepsForEachTiming, kFewestSteps, kMostSteps);
-    residual_ = {Network(trainer_->train(
+    std::vector<float> weights = trainer_->train(
         examples_,
-        {.steps = static_cast<int>(steps), .level_weight = 1, .rate = kRefitRate, .is_late = is_late}))};
+        {.steps = static_cast<int>(steps), .level_weight = 1, .rate = kRefitRate, .is_late = is_late});
+    if (weights.empty()) {
+      // The next trainer starts from nothing, so every timing is new to it.
+      trainer_.reset();
+      untrained_ = examples_.size();
+      return;
+    }
+    residual_ = {Network(std::move(weights))};
   }
   untrained_ = 0;
 }

@@ -53,8 +53,8 @@ class CostModel {
   void observe(const std::string& task, std::span<const double> candidate, double latency_ms,
                double trust = 1);
 
-  /// Trains on what was observed, if enough is new. The first training opens LibTorch or XGBoost, and throws
-  /// `SystemError` if that is missing. A network's training ends early once `is_late` says so.
+  /// Trains on what was observed, if enough is new. It throws `TrainerFailure` if LibTorch fails, and
+  /// `SystemError` if XGBoost is missing. Once `is_late` says so, a network's training is dropped.
   void refit(const std::function<bool()>& is_late = {});
   bool must_load_to_train() const { return kind_ == CostModelKind::Neural && !trainer_; }
 

@@ -1,7 +1,6 @@
 #include "engine/cost/ensemble.h"
 
-#include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -21,26 +20,7 @@ std::string first_line() {
   return fmt::format("runnel weights 1, features {} x {}\n", kFeatureVersion, feature_list().size());
 }
 
-/// Local symbols keep LibTorch's own dependencies apart from ours. The module is never closed.
-void* open_module() {
-  return dlopen(beside_executable("librunnel-torch.so").c_str(), RTLD_LAZY | RTLD_LOCAL);
-}
-
 }  // namespace
-
-bool preload_trainer() { return open_module() != nullptr; }
-
-std::unique_ptr<Trainer> open_trainer(uint64_t seed) {
-  void* module = open_module();
-  void* maker = module == nullptr ? nullptr : dlsym(module, "runnel_make_trainer");
-  if (maker == nullptr) {
-    throw SystemError(fmt::format(
-        "cannot load LibTorch, which trains the cost model ({}); --without refits does not need it",
-        dlerror()));
-  }
-  return std::unique_ptr<Trainer>(reinterpret_cast<MakeTrainer*>(maker)(
-      std::ssize(feature_list()), static_cast<int64_t>(share_feature()), seed));
-}
 
 void save_ensemble(const Ensemble& networks, const std::filesystem::path& path) {
   std::string file = first_line();

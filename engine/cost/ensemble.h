@@ -7,14 +7,6 @@
 
 namespace runnel {
 
-/// A trainer for the current features. The first call opens the LibTorch module, and throws
-/// `SystemError` if that is missing.
-std::unique_ptr<Trainer> open_trainer(uint64_t seed);
-
-/// Opens that module ahead of its first use, which takes about a second. If that fails, `open_trainer` says
-/// why.
-bool preload_trainer();
-
 /// Networks whose outputs are averaged.
 using Ensemble = std::vector<Network>;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/cost/trainer_process.h"
 #include "engine/support/parallel.h"
 #include "engine/support/statistics.h"
 

@@ -52,7 +52,7 @@ Formula bytes_in(const LoopNest& nest, const std::set<std::string>& names, Scope
     const Buffer& buffer = nest.buffer(name);
     if (buffer.scope == scope) {
       (buffer.overlays ? overlay : total) +=
-          (scope == Scope::Shared ? buffer.aligned_size() : buffer.size()) * (buffer.copies * kFloatBytes);
+          (scope == Scope::Shared ? buffer.aligned_size() : buffer.floats()) * (buffer.copies * kFloatBytes);
     }
   }
   return overlay.is(0) ? total : max(total, overlay);
@@ -84,7 +84,8 @@ void profile_registers(const LoopNest& nest, const Site& site, bool gpu, Stateme
     return tile_loop(loop) && site.store->target.mentions(loop.counter.var);
   })
                                      : 1;
-  profile.registers = profile.accumulators + (gpu ? kGpuFixedRegisters : 1);
+  const int registers_each = nest.buffer(site.store->target.tensor).holds_doubles ? 2 : 1;
+  profile.registers = profile.accumulators * registers_each + (gpu ? kGpuFixedRegisters : 1);
   for (const Access& access : loads_of(site.store->value)) {
     bool broadcast = false;
     bool reused = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/support/hash.h"
+#include "engine/tensor/accuracy.h"
 #include "engine/tensor/reference.h"
 
 namespace runnel {
@@ -84,6 +85,7 @@ Constant Constant::derived(Computation computation, std::vector<Constant> argume
   const int64_t size = element_count(computation.output().shape);
   const bool small =
       size <= kSmall && std::ranges::all_of(arguments, [](const Constant& c) { return c.size() <= kSmall; });
+  for (Stage& stage : computation.stages) stage = made_accurate(stage, true);
   const Constant result(
       {size, {}, {}, std::move(computation), std::move(arguments), type == DataType::Float32});
   return small ? held(result.doubles()) : result;

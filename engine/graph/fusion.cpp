@@ -31,16 +31,35 @@ bool is_read_once(const Computation& producer, const Computation& consumer, cons
   return reads <= static_cast<double>(element_count(producer.output().shape));
 }
 
-/// Whether the reductions' terms are no larger than before, so that a scaled view came for free.
-bool terms_stay_as_cheap(const Computation& before, const Computation& after, const std::string& input) {
-  for (size_t s = 0; s < before.stages.size(); ++s) {
-    const std::vector<Access> loads = loads_of(before.stages[s].result);
-    if (std::ranges::find(loads, input, &Access::tensor) != loads.end() ||
-        node_count(after.stages[s].term) > node_count(before.stages[s].term)) {
-      return false;
-    }
-  }
-  return true;
+/// The position of the view in `view * number` or `view / number`, if the node computes that.
+std::optional<size_t> scaled_view_in(const Node& node) {
+  const Value& element = node.computation.stages.front().result;
+  if (!is_elementwise(node.computation) || (element.op() != ValueOp::Mul && element.op() != ValueOp::Div))
+    return {};
+  if (is_plain_load(element[0]) && element[1].op() == ValueOp::Constant) return 0;
+  if (element.op() == ValueOp::Mul && is_plain_load(element[1]) && element[0].op() == ValueOp::Constant)
+    return 1;
+  return {};
+}
+
+/// Whether `term` reads `input` as a factor of a product, if at all.
+bool has_as_factor_only(const Value& term, const std::string& input) {
+  if (term.op() == ValueOp::Mul)
+    return has_as_factor_only(term[0], input) && has_as_factor_only(term[1], input);
+  const std::vector<Access> loads = loads_of(term);
+  return term.op() == ValueOp::Load || std::ranges::find(loads, input, &Access::tensor) == loads.end();
+}
+
+/// Whether `input` serves only as a factor in the terms of sums, as the operands of a matrix product do.
+bool is_factor_in_sums(const Computation& consumer, const std::string& input) {
+  const auto reads_input = [&](const Value& value) {
+    const std::vector<Access> loads = loads_of(value);
+    return std::ranges::find(loads, input, &Access::tensor) != loads.end();
+  };
+  return std::ranges::all_of(consumer.stages, [&](const Stage& stage) {
+    return !reads_input(stage.result) &&
+           (stage.reducer == Reducer::Sum ? has_as_factor_only(stage.term, input) : !reads_input(stage.term));
+  });
 }
 
 /// An elementwise node that takes one value twice takes it once.
@@ -81,6 +100,7 @@ class Fuser {
   void run() {
     for (Node& node : graph_.nodes) {
       replace(node, node);
+      for (size_t a = 0; a < node.inputs.size(); ++a) hand_factor_back(node, a);
       while (try_each_input(node, &Fuser::inlined_view)) continue;
       producers_[node.output] = &node;
     }
@@ -106,6 +126,23 @@ class Fuser {
     node = std::move(fused);
   }
 
+  /// Attention scales views of its queries and keys. The factor cannot move past the sum of their products,
+  /// which
+  /// might then overflow. It moves back into the node that computes what is viewed, and leaves a plain view.
+  void hand_factor_back(const Node& consumer, size_t argument) {
+    if (!producers_.contains(consumer.inputs[argument])) return;
+    Node& scaled = *producers_.at(consumer.inputs[argument]);
+    const std::optional<size_t> view = scaled_view_in(scaled);
+    if (!view || !is_factor_in_sums(consumer.computation, input_name(consumer, argument))) return;
+    const ValueId viewed = scaled.inputs.front();
+    if (scaled.inputs.size() != 1 || !producers_.contains(viewed) || readers_[viewed] != 1) return;
+
+    Value& element = scaled.computation.stages.front().result;
+    Value& source = producers_.at(viewed)->computation.stages.back().result;
+    source = Value::make(element.op(), {source, element[1 - *view]});
+    element = Value(element[*view]);
+  }
+
   bool try_each_input(Node& node, Rule rule) {
     for (size_t a = 0; a < node.inputs.size(); ++a) {
       if (!producers_.contains(node.inputs[a])) continue;
@@ -123,7 +160,7 @@ class Fuser {
     std::optional<Computation> joined =
         inline_producer(producer.computation, consumer.computation, input_name(consumer, argument));
     if (!joined) return {};
-    for (Stage& stage : joined->stages) hoist_factors(stage);
+
     Node fused = consumer;
     fused.computation = std::move(*joined);
     fused.inputs = without(consumer.inputs, argument);
@@ -134,13 +171,9 @@ class Fuser {
 
   std::optional<Node> inlined_view(const Node& producer, const Node& consumer, size_t argument) const {
     const Value& element = producer.computation.stages.front().result;
-    if (is_plain_load(element)) return inlined(producer, consumer, argument);
-    if (node_count(element) != 3 || !std::ranges::any_of(element.operands(), is_plain_load)) return {};
-    std::optional<Node> fused = inlined(producer, consumer, argument);
-    return fused && terms_stay_as_cheap(consumer.computation, fused->computation,
-                                        input_name(consumer, argument))
-               ? fused
-               : std::nullopt;
+    const bool was_fused_before = graph_.revision == 1 && scaled_view_in(producer) &&
+                                  is_factor_in_sums(consumer.computation, input_name(consumer, argument));
+    return is_plain_load(element) || was_fused_before ? inlined(producer, consumer, argument) : std::nullopt;
   }
 
   std::optional<Node> moved_in(const Node& producer, const Node& consumer, size_t argument) const {
@@ -179,7 +212,7 @@ class Fuser {
 
   Graph& graph_;
   std::vector<int> readers_;  ///< For each value: the node inputs and the results that read it.
-  std::map<ValueId, const Node*> producers_;
+  std::map<ValueId, Node*> producers_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "engine/graph/graph.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>
@@ -23,6 +23,25 @@ std::vector<ValueId> Graph::results() const {
   for (const RangeCheck& check : checks) all.push_back(check.value);
   for (ValueId& value : all) value = storage_of(value);
   return all;
+}
+
+std::vector<std::string> Graph::seeded_constants() const {
+  std::vector<std::string> names;
+  for (const GraphValue& value : values) {
+    if (value.is_seeded) names.push_back(value.name);
+  }
+  return names;
+}
+
+int64_t Graph::constant_elements() const {
+  std::set<ValueId> counted;
+  int64_t elements = 0;
+  for (const Node& node : nodes) {
+    for (const ValueId input : node.inputs) {
+      if (is_constant(input) && counted.insert(input).second) elements += element_count(values[input].shape);
+    }
+  }
+  return elements;
 }
 
 std::vector<ValueId> Graph::inputs_behind(ValueId value) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "engine/graph/constant.h"
 #include "engine/support/error.h"
 
@@ -7,13 +9,22 @@ namespace runnel {
 
 using ValueId = size_t;
 
-/// A tensor that flows through the graph. One without elements is always a constant.
+/// Import and the graph passes have one revision together, which a session's log records. Raise it with any
+/// change to the kernels that some workload becomes. A correction applies under every revision. A choice of
+/// what to fuse stays as it was under the older ones, so that their sessions still find their kernels.
+///
+/// Revision 1 fuses a scaled view into every sum that reads it, puts any number of an expression file's
+/// row-wise stages in one kernel, and checks integers even where a Where discards them.
+constexpr int kGraphRevision = 2;
+
+/// A tensor that flows through the graph. One without elements is always a constant, even an input.
 struct GraphValue {
   std::string name;
   Shape shape;
   DataType type = DataType::Float32;
   std::optional<Constant> constant{};
   std::optional<ValueId> alias_of{};  ///< Set if this is another value's memory under a new shape or type.
+  bool is_seeded = false;             ///< A constant whose values are made up, since the user gave none.
 };
 
 /// A kernel. Its computation may see each value's memory under any shape with as many elements.
@@ -35,6 +46,9 @@ struct RangeCheck {
   std::string what;
 
   std::string failure(double element) const;
+  bool holds_for(const std::vector<double>& elements) const {
+    return std::ranges::all_of(elements, [&](double element) { return element >= low && element <= high; });
+  }
   /// Throws `InputError` for the first element outside the range.
   template <class Elements>
   void verify(const Elements& elements) const {
@@ -51,6 +65,7 @@ struct Graph {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<RangeCheck> checks;
+  int revision = kGraphRevision;
 
   /// Throws `InputError` for a negative or absurd size.
   ValueId add_value(GraphValue value);
@@ -63,6 +78,9 @@ struct Graph {
   bool is_constant(ValueId value) const { return constant_of(value).has_value(); }
   /// The owners of the memory that is read after a run: the outputs and the checked values.
   std::vector<ValueId> results() const;
+  std::vector<std::string> seeded_constants() const;
+  /// Of the constants that the nodes read.
+  int64_t constant_elements() const;
   /// The inputs that `value` depends on.
   std::vector<ValueId> inputs_behind(ValueId value) const;
 };

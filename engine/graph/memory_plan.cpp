@@ -32,7 +32,9 @@ MemoryPlan plan_memory(const Graph& graph) {
     plan.offsets[value] = offset;
     plan.elements = std::max(plan.elements, offset + size_of(value));
   };
-  for (const ValueId input : graph.inputs) place(input);
+  for (const ValueId input : graph.inputs) {
+    if (!graph.is_constant(input)) place(input);
+  }
   for (size_t n = 0; n < graph.nodes.size(); ++n) {
     place(graph.nodes[n].output);
     std::erase_if(live, [&](const auto& entry) { return last_reader[entry.second] <= n; });

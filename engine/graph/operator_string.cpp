@@ -1,6 +1,7 @@
 #include "engine/graph/operator_string.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -131,6 +132,7 @@ Graph graph_of(const std::string& kind, const Computation& computation, GivenInp
   for (const Tensor& tensor : computation.arguments()) {
     GraphValue value{tensor.name, tensor.shape};
     if (has_weights && tensor.name == "w") {
+      value.is_seeded = given.find("w") == nullptr;
       value.constant =
           given.elements_for(value).value_or(Constant::seeded(element_count(tensor.shape), stable_hash("w")));
     }

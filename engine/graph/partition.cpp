@@ -1,6 +1,6 @@
 #include "engine/graph/partition.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -12,24 +12,11 @@
 namespace runnel {
 namespace {
 
-int64_t constant_bytes(const Graph& graph) {
-  std::set<ValueId> constants;
-  for (const Node& node : graph.nodes) {
-    for (const ValueId input : node.inputs) {
-      if (graph.is_constant(input)) constants.insert(input);
-    }
-  }
-  int64_t bytes = 0;
-  for (const ValueId constant : constants) {
-    bytes += element_count(graph.values[constant].shape) * int64_t{sizeof(float)};
-  }
-  return bytes;
-}
-
 /// A CPU's last cache also serves the cores that the model does not run on.
 bool overflows_caches(const Graph& graph, const Target& target) {
-  if (target.is_gpu()) return constant_bytes(graph) > target.last_cache_bytes();
-  return constant_bytes(graph) + plan_memory(graph).elements * int64_t{sizeof(float)} >
+  const int64_t constant_bytes = graph.constant_elements() * int64_t{sizeof(float)};
+  if (target.is_gpu()) return constant_bytes > target.last_cache_bytes();
+  return constant_bytes + plan_memory(graph).elements * int64_t{sizeof(float)} >
          target.last_cache_bytes() / 2;
 }
 

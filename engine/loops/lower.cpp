@@ -139,8 +139,8 @@ class StageLowering {
   }
 
   /// Declares a buffer with one dimension for each counter, and returns its current element.
-  Access declare(const std::string& name, Scope scope, const std::vector<Loop>& loops) {
-    Buffer buffer{unused(name), {}, scope};
+  Access declare(const std::string& name, Scope scope, const std::vector<Loop>& loops, bool doubles = false) {
+    Buffer buffer{.name = unused(name), .shape = {}, .scope = scope, .holds_doubles = doubles};
     Access element{buffer.name, {}};
     for (const Loop& loop : loops) {
       for (const Counter& counter : loop.counters) {
@@ -229,7 +229,7 @@ class StageLowering {
     Access total = sum;
     Block body;
     if (!tile.empty() && tile.back().counters.front().reduces) {
-      total = declare(plan_.name() + "_total", Scope::Register, {});
+      total = declare(plan_.name() + "_total", Scope::Register, {}, plan_.sums_in_doubles);
       body = joined(
           {{Store{label("clear"), total, identity_of(stage_.reducer)}}},
           nested({&tile.back(), 1}, {{Store{label("fold"), total, Value::load(sum), stage_.reducer}}}));
@@ -245,13 +245,15 @@ class StageLowering {
   Block fold_then(const Access& sum, const Block& store) {
     const Formula threads = placement_.host_of(plan_).team.value();
     const std::string exchange = declare(plan_.name() + "_warps", Scope::Shared, {}).tensor;
-    nest_.buffers.back().shape = {select(less(kWarpSize, threads), threads / kWarpSize, 0)};
+    const int floats_in_part = plan_.sums_in_doubles ? 2 : 1;
+    nest_.buffers.back().shape = {select(less(kWarpSize, threads), threads / kWarpSize * floats_in_part, 0)};
+    nest_.buffers.back().takes_vectors = plan_.sums_in_doubles;
     return {{Fold{sum, stage_.reducer, exchange}},
             {Branch{equal(Formula::symbol(kTeamLoop), 0), 1 / threads, store, {}}}};
   }
 
   Block merge_slices(const std::vector<Loop>& tile, const Access& sum) {
-    const Access total = declare(plan_.name() + "_total", Scope::Register, {});
+    const Access total = declare(plan_.name() + "_total", Scope::Register, {}, plan_.sums_in_doubles);
     const SliceExchange exchange =
         exchange_slices(placement_, placed_, unused(plan_.name() + "_slices"), total);
     nest_.buffers.push_back(exchange.buffer);
@@ -277,29 +279,48 @@ class StageLowering {
   }
 
   Block accumulate(const Access& target, const Value& result) {
+    const bool in_panels = first_reduction_ < accumulate_from_;
     const std::vector<Loop> tile = tile_loops(loops_, accumulate_from_);
-    const Access sum = declare(plan_.name() + "_acc", Scope::Register, tile);
+    const Access sum =
+        declare(plan_.name() + "_acc", Scope::Register, tile, plan_.sums_in_doubles && !in_panels);
     const Block update =
         enter(accumulate_from_, loops_.size(), {{Store{label("update"), sum, term(), stage_.reducer}}});
-    Block start = nested(tile, {{Store{label("start"), sum, identity_of(stage_.reducer)}}});
+    const Block start = nested(tile, {{Store{label("start"), sum, identity_of(stage_.reducer)}}});
+    if (in_panels) return accumulate_in_panels(sum, start, update, target, result);
+
     Block finish = slices_of(placed_) != nullptr ? merge_slices(tile, sum) : write_back(sum, target, result);
-    Block ahead = prefetch_results(target, result);
     if (loops_[accumulate_from_].kind == LoopKind::Cooperative) finish = fold_then(sum, finish);
-    if (first_reduction_ < accumulate_from_) {
-      const Counter& panel = loops_[first_reduction_].counters.front();
-      const auto outside = std::span(loops_).first(accumulate_from_);
-      ensure(only(outside, [](const Counter& counter, LoopKind) { return counter.reduces; }).size() == 1,
-             "only one reduction loop may lie outside the accumulators");
-      const Access partial =
-          declare(plan_.name() + "_partial", Scope::Local, tile_loops(loops_, first_reduction_));
-      const Block resume = nested(tile, {{Store{label("resume"), sum, Value::load(partial)}}});
-      const Block suspend = nested(tile, {{Store{label("suspend"), partial, Value::load(sum)}}});
-      start = {{Branch{equal(panel.symbol(), 0), 1 / panel.mean_trips, start, resume}}};
-      const Formula is_last = equal(panel.symbol(), panel.trips - 1);
-      finish = {{Branch{is_last, 1 / panel.mean_trips, finish, suspend}}};
-      if (!ahead.empty()) ahead = {{Branch{is_last, 1 / panel.mean_trips, ahead, {}}}};
+    return joined(joined(joined(prefetch_results(target, result), start), update), finish);
+  }
+
+  /// Between two panels of the reduction, the tile's partial results wait in the thread's own memory.
+  Block accumulate_in_panels(const Access& sum, const Block& start, const Block& update, const Access& target,
+                             const Value& result) {
+    const auto outside = std::span(loops_).first(accumulate_from_);
+    ensure(only(outside, [](const Counter& counter, LoopKind) { return counter.reduces; }).size() == 1,
+           "only one reduction loop may lie outside the accumulators");
+    const Counter& panel = loops_[first_reduction_].counters.front();
+    const auto in_panel = [&](const Formula& number, const Block& then, const Block& otherwise) {
+      return Block{{Branch{equal(panel.symbol(), number), 1 / panel.mean_trips, then, otherwise}}};
+    };
+    const Formula last = panel.trips - 1;
+    const std::vector<Loop> tile = tile_loops(loops_, accumulate_from_);
+    const Block write = plan_.sums_in_doubles ? Block{} : write_back(sum, target, result);
+    const Access partial = declare(plan_.name() + "_partial", Scope::Local,
+                                   tile_loops(loops_, first_reduction_), plan_.sums_in_doubles);
+    const Block suspend = nested(tile, {{Store{label("suspend"), partial, Value::load(sum)}}});
+    Block ahead = prefetch_results(target, result);
+    if (!ahead.empty()) ahead = in_panel(last, ahead, {});
+
+    if (plan_.sums_in_doubles) {
+      // Each panel starts from 0, so no float32 sum is longer than a panel.
+      const Block add = nested(tile, {{Store{label("add"), partial, Value::load(sum), stage_.reducer}}});
+      return joined(
+          joined(joined(ahead, start), update),
+          joined(in_panel(0, suspend, add), in_panel(last, write_back(partial, target, result), {})));
     }
-    return joined(joined(joined(ahead, start), update), finish);
+    const Block resume = nested(tile, {{Store{label("resume"), sum, Value::load(partial)}}});
+    return joined(joined(joined(ahead, in_panel(0, start, resume)), update), in_panel(last, write, suspend));
   }
 
   LoopNest& nest_;

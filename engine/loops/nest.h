@@ -28,8 +28,14 @@ struct Buffer {
   bool takes_vectors = false;  ///< In shared memory, each copy then starts on 16 bytes.
   bool overlays = false;       ///< It lies over the region's other shared buffers, which are dead by then.
 
-  /// Of one copy.
+  /// It holds doubles, for a sum that needs them. So do the sums, products and quotients that are made of its
+  /// elements; every other operation rounds them first. Only registers and a CPU thread's own memory can.
+  bool holds_doubles = false;
+
+  /// The elements of one copy.
   Formula size() const { return product(shape); }
+  /// The room that they take, counted in floats.
+  Formula floats() const { return size() * (holds_doubles ? 2 : 1); }
   /// The floats that one copy takes in shared memory.
   Formula aligned_size() const { return takes_vectors ? ceil_div(size(), 4) * 4 : size(); }
   /// Whether the caller of a kernel passes it.
@@ -100,7 +106,7 @@ struct Barrier {};
 struct Fold {
   Access value;
   Reducer reducer;
-  std::string exchange;  ///< A shared buffer with a float for each warp; empty for a single warp.
+  std::string exchange;  ///< A shared buffer with room for each warp's part; empty for a single warp.
 };
 
 /// Asks a CPU for `elements` floats from a row-major position, which may lie past the buffer's end.

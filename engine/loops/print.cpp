@@ -1,6 +1,7 @@
 #include "engine/loops/print.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 
@@ -75,7 +76,9 @@ std::string to_string(const LoopNest& nest) {
     sizes.reserve(buffer.shape.size());
     for (const Formula& size : buffer.shape) sizes.push_back(to_string(size));
     text += fmt::format("{} {}[{}]{}\n", scope_name(buffer.scope), buffer.name, fmt::join(sizes, ", "),
-                        buffer.copies > 1 ? " twice" : "");
+                        buffer.copies > 1      ? " twice"
+                        : buffer.holds_doubles ? " of float64"
+                                               : "");
   }
   for (const Region& region : nest.run) print_section("\ncompute " + region.name, region.body, 0, text);
   for (const Region& region : nest.prepare) print_section("\nprepare " + region.name, region.body, 0, text);

@@ -1,6 +1,8 @@
 #include "engine/measure/make_test_case.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
 #include "engine/tensor/reference.h"
 #include "engine/tensor/serialize.h"
@@ -12,6 +14,20 @@ namespace {
 constexpr double kReferenceFlops = 1e6;
 constexpr double kFewestSamples = 64;
 constexpr double kMostSamples = 4096;
+/// The search for telling inputs ends once the reference has read this many elements: about a second.
+constexpr int64_t kMostReads = 20'000'000;
+/// Outputs tell enough if this share of them is finite and unlike the commonest.
+constexpr double kEnoughVariety = 0.25;
+
+/// What is tried where the usual values make a dull output, in this order.
+constexpr std::array<TestValues, 6> kOtherValues{{
+    {1, 32, 0x1p-5F},           // Positive, for a logarithm or a root.
+    {0, 2, 1},                  // A mask, or values that are often equal.
+    {-32, 64, 0x1p-10F},        // Small, for a long sum before a function that saturates.
+    {-32768, 65536, 0x1p-15F},  // Many levels, for the largest of many.
+    {-32, 64, 1},               // Large, for a threshold or a rounding.
+    {-32, 32, 0x1p-5F},         // Negative.
+}};
 
 std::set<int64_t> corners_of(const Shape& shape) {
   std::set<int64_t> corners{0};
@@ -23,6 +39,125 @@ std::set<int64_t> corners_of(const Shape& shape) {
   return corners;
 }
 
+/// A seeded sample of the positions in an output, or all of a small one.
+std::set<int64_t> sample_of(int64_t elements, int64_t samples) {
+  std::set<int64_t> offsets;
+  for (int64_t sample = 0; sample < std::min(samples, elements); ++sample) {
+    const uint64_t drawn = scramble(static_cast<uint64_t>(sample)) % static_cast<uint64_t>(elements);
+    offsets.insert(elements <= samples ? sample : static_cast<int64_t>(drawn));
+  }
+  return offsets;
+}
+
+/// By the name of each tensor that gives a gather its positions: the size of what is gathered from.
+std::map<std::string, int64_t> index_ranges(const Computation& computation) {
+  std::map<std::string, int64_t> ranges;
+  for (const Stage& stage : computation.stages) {
+    for_each_node(stage.term + stage.result, [&](const Value& node) {
+      if (node.op() != ValueOp::Gather) return;
+      const Access& source = node[0].access();
+      const auto place = std::ranges::find(source.indices, Formula::symbol(kGathered));
+      if (place == source.indices.end()) return;
+      const int64_t size = computation.tensor(source.tensor).shape[place - source.indices.begin()];
+      for (const Access& read : loads_of(node[1])) {
+        int64_t& range = ranges.try_emplace(read.tensor, size).first->second;
+        range = std::min(range, size);
+      }
+    });
+  }
+  return ranges;
+}
+
+/// The reference's outputs for one choice of inputs.
+struct Outputs {
+  std::map<int64_t, float> values;
+  float commonest = 0;
+  double variety = 0;
+  bool has_nan = false;
+
+  bool tell_enough() const { return variety >= kEnoughVariety && !has_nan; }
+  double worth() const { return has_nan ? variety / 2 : variety; }
+};
+
+/// Looks for inputs under which a wrong kernel would show. NaN equals NaN and 0 equals 0, whatever the loops
+/// do.
+class InputSearch {
+ public:
+  InputSearch(const Computation& computation, std::vector<TestCase::Argument> arguments,
+              std::set<int64_t> offsets)
+      : computation_(computation),
+        offsets_(std::move(offsets)),
+        arguments_(std::move(arguments)),
+        best_(evaluate_at(offsets_, arguments_)) {}
+
+  // All arguments change together first, and then each alone.
+  void run(const std::vector<size_t>& free) {
+    for (const TestValues& values : kOtherValues) attempt(free, values);
+    for (size_t argument = 0; arguments_.size() > 1 && argument < arguments_.size(); ++argument) {
+      for (const TestValues& values : kOtherValues) attempt({argument}, values);
+    }
+  }
+
+  const std::vector<TestCase::Argument>& arguments() const { return arguments_; }
+  const Outputs& best() const { return best_; }
+  Outputs evaluate_at(const std::set<int64_t>& offsets) { return evaluate_at(offsets, arguments_); }
+
+ private:
+  void attempt(const std::vector<size_t>& changed, const TestValues& values) {
+    if (best_.tell_enough() || reads_ > kMostReads) return;
+    std::vector<TestCase::Argument> arguments = arguments_;
+    for (const size_t argument : changed) arguments[argument].values = values;
+    Outputs outputs = evaluate_at(offsets_, arguments);
+    if (!outputs.tell_enough() && outputs.worth() <= best_.worth()) return;
+    best_ = std::move(outputs);
+    arguments_ = std::move(arguments);
+  }
+
+  Outputs evaluate_at(const std::set<int64_t>& offsets, const std::vector<TestCase::Argument>& arguments) {
+    Reference reference(computation_, [&](size_t argument, int64_t offset) {
+      ++reads_;
+      return arguments[argument].values.at(argument, offset);
+    });
+    Outputs outputs;
+    std::map<float, int> counts;
+    for (const int64_t offset : offsets) {
+      const float value = outputs.values[offset] = static_cast<float>(reference.at(offset));
+      outputs.has_nan |= std::isnan(value);
+      if (std::isfinite(value)) ++counts[value];
+    }
+    // A value that occurs once says something, unless it is 0. So does the commonest, beside infinities.
+    int varied = 0;
+    int most = 0;
+    for (const auto& [value, count] : counts) {
+      varied += count;
+      if (count <= most || (count == 1 && value != 0)) continue;
+      most = count;
+      outputs.commonest = value;
+    }
+    const auto infinite =
+        std::ranges::count_if(outputs.values, [](const auto& at) { return std::isinf(at.second); });
+    if (infinite < most) varied += static_cast<int>(infinite) - most;
+    outputs.variety = varied / static_cast<double>(offsets.size());
+    return outputs;
+  }
+
+  const Computation& computation_;
+  std::set<int64_t> offsets_;
+  std::vector<TestCase::Argument> arguments_;
+  int64_t reads_ = 0;
+  Outputs best_;
+};
+
+/// Each term of a sum is rounded by itself, so their errors grow with the root of their number.
+double tolerance_for(const Computation& computation) {
+  double tolerance = kUsualTolerance;
+  for (const Stage& stage : computation.stages) {
+    if (stage.reducer != Reducer::Sum) continue;
+    tolerance = std::max(tolerance, 0x1p-23 * std::sqrt(point_count(stage.reduce_axes)));
+  }
+  return tolerance;
+}
+
 }  // namespace
 
 TestCase make_test_case(const Computation& computation, bool cold_constants) {
@@ -30,24 +165,42 @@ TestCase make_test_case(const Computation& computation, bool cold_constants) {
   test.key = computation_key(computation);
   test.cold_constants = cold_constants;
   test.output_elements = element_count(computation.output().shape);
+  test.tolerance = tolerance_for(computation);
+  const std::map<std::string, int64_t> ranges = index_ranges(computation);
+  std::vector<size_t> free;
   for (const Tensor& tensor : computation.arguments()) {
-    test.arguments.push_back({element_count(tensor.shape), tensor.role == Role::Constant});
+    if (!ranges.contains(tensor.name)) free.push_back(test.arguments.size());
+    test.arguments.push_back(
+        {element_count(tensor.shape), tensor.role == Role::Constant,
+         ranges.contains(tensor.name) ? TestValues{0, ranges.at(tensor.name), 1} : TestValues{}});
   }
 
   const double flops_each =
       std::max(flop_count(computation) / static_cast<double>(test.output_elements), 1.0);
   const auto samples =
       static_cast<int64_t>(std::clamp(kReferenceFlops / flops_each, kFewestSamples, kMostSamples));
-  std::set<int64_t> offsets = corners_of(computation.output().shape);
-  for (int64_t sample = 0; sample < std::min(samples, test.output_elements); ++sample) {
-    const uint64_t drawn =
-        scramble(static_cast<uint64_t>(sample)) % static_cast<uint64_t>(test.output_elements);
-    offsets.insert(test.output_elements <= samples ? sample : static_cast<int64_t>(drawn));
+  std::set<int64_t> offsets = sample_of(test.output_elements, samples);
+  offsets.merge(corners_of(computation.output().shape));
+  InputSearch search(computation, test.arguments, offsets);
+  search.run(free);
+  test.arguments = search.arguments();
+
+  std::map<int64_t, float> values = search.best().values;
+  if (search.best().variety < kEnoughVariety) {
+    // The few outputs that stand out are the ones worth comparing, so more of them are looked for.
+    constexpr int64_t kTimesAsMany = 16;
+    constexpr size_t kEnoughTellingValues = 32;
+    std::map<int64_t, float> telling =
+        search.evaluate_at(sample_of(test.output_elements, kTimesAsMany * samples)).values;
+    std::erase_if(telling, [&](const auto& at) {
+      return at.second == search.best().commonest || !std::isfinite(at.second);
+    });
+    test.is_mostly_one_value = telling.size() < kEnoughTellingValues;
+    values.merge(telling);
   }
-  Reference reference(computation, test_value);
-  for (const int64_t offset : offsets) {
+  for (const auto& [offset, value] : values) {
     test.sample_offsets.push_back(offset);
-    test.sample_values.push_back(static_cast<float>(reference.at(offset)));
+    test.sample_values.push_back(value);
   }
   return test;
 }

@@ -1,6 +1,6 @@
 #include "engine/measure/protocol.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -12,13 +12,14 @@
 namespace runnel {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, gflops, cache_gb_s, memory_gb_s)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, cpus, gpus, why_no_gpu, memory_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, cpus, gpus, why_no_gpu, memory_bytes, usable_threads)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, tasks, threads, dynamic_shared_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage::Extra, elements, packed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage, prepare, run, extras, scratch_elements)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase::Argument, elements, constant)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase, key, arguments, output_elements, sample_offsets, cold_constants,
-                                   follows_others)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestValues, lowest, count, step)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase::Argument, elements, constant, values)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase, key, arguments, output_elements, sample_offsets, tolerance,
+                                   cold_constants, follows_others)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimingSettings, number, repeat, budget_ms, fewest_samples, hopeless_ms)
 
 namespace protocol {
@@ -58,7 +59,8 @@ Json header_of(const Request& request) {
 
 Machine read_machine(const Json& stored) {
   Machine machine = stored;
-  if (machine.cpus.empty() || std::ranges::any_of(machine.cpus, &Target::is_gpu) ||
+  if (machine.cpus.empty() || machine.usable_threads < 1 ||
+      std::ranges::any_of(machine.cpus, &Target::is_gpu) ||
       !std::ranges::all_of(machine.gpus, &Target::is_gpu)) {
     throw InputError("its list of devices is out of order");
   }

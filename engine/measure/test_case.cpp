@@ -7,8 +7,8 @@
 
 namespace runnel {
 
-std::optional<size_t> first_mismatch(std::span<const float> actual, std::span<const float> expected) {
-  constexpr double kTolerance = 1e-4;
+std::optional<size_t> first_mismatch(std::span<const float> actual, std::span<const float> expected,
+                                     double tolerance) {
   ensure(actual.size() == expected.size() && !actual.empty(), "only outputs of one size compare");
   if (std::memcmp(actual.data(), expected.data(), actual.size_bytes()) == 0) return {};
   double squares = 0;
@@ -18,7 +18,7 @@ std::optional<size_t> first_mismatch(std::span<const float> actual, std::span<co
     const double got = actual[at];
     const double wanted = expected[at];
     const bool close =
-        std::isfinite(wanted) && std::abs(got - wanted) <= kTolerance * (std::abs(wanted) + scale);
+        std::isfinite(wanted) && std::abs(got - wanted) <= tolerance * (std::abs(wanted) + scale);
     if (!close && got != wanted && !(std::isnan(got) && std::isnan(wanted))) return at;
   }
   return {};

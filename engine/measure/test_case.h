@@ -10,19 +10,29 @@
 
 namespace runnel {
 
-/// An element of a test input. Both sides of the worker's channel compute it, so no input travels.
-/// It is a multiple of 1/32 in [-1, 1] other than 0: sums of products are then exact in any order.
-constexpr float test_value(size_t argument, int64_t offset) {
-  const uint64_t bits = hash_combine(argument, static_cast<uint64_t>(offset));
-  const auto step = static_cast<int>(bits % 64) - 32;
-  return static_cast<float>(step < 0 ? step : step + 1) / 32;
-}
+/// The elements of a test input: `count` multiples of `step`, from `lowest` times that. Both sides of the
+/// worker's channel compute them, so no input travels. A range around 0 leaves it out, since 0 hides its
+/// partner. With the usual values, those of 1/32 in [-1, 1], sums of products are exact in any order.
+struct TestValues {
+  int64_t lowest = -32;
+  int64_t count = 64;
+  float step = 0x1p-5F;
+
+  constexpr float at(size_t argument, int64_t offset) const {
+    const uint64_t bits = hash_combine(argument, static_cast<uint64_t>(offset));
+    const int64_t multiple = lowest + static_cast<int64_t>(bits % static_cast<uint64_t>(count));
+    return static_cast<float>(lowest < 0 && multiple >= 0 ? multiple + 1 : multiple) * step;
+  }
+};
+
+constexpr double kUsualTolerance = 1e-4;
 
 /// What a worker needs to check and time the kernels of one task.
 struct TestCase {
   struct Argument {
     int64_t elements;
     bool constant;
+    TestValues values{};
   };
 
   std::string key;
@@ -31,12 +41,15 @@ struct TestCase {
   /// Some output elements, with the reference evaluator's values for them. The values do not travel.
   std::vector<int64_t> sample_offsets;
   std::vector<float> sample_values;
+  double tolerance = kUsualTolerance;
+  bool is_mostly_one_value = false;  ///< No inputs were found under which the samples tell much.
   bool cold_constants = false;
   bool follows_others = false;  ///< On a CPU: each run starts from the caches that another kernel leaves.
 };
 
-/// The position of the first value that is not as expected, if any. Values agree within 1e-4 of the
+/// The position of the first value that is not as expected, if any. Values agree within `tolerance` of the
 /// expected one plus the root mean square of all; NaN agrees only with NaN.
-std::optional<size_t> first_mismatch(std::span<const float> actual, std::span<const float> expected);
+std::optional<size_t> first_mismatch(std::span<const float> actual, std::span<const float> expected,
+                                     double tolerance = kUsualTolerance);
 
 }  // namespace runnel

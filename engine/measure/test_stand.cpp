@@ -1,6 +1,6 @@
 #include "engine/measure/test_stand.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -40,7 +40,7 @@ TestStand::TestStand(Device& device, TestCase test)
     for (int64_t first = 0; first < argument.elements; first += kChunk) {
       values.resize(static_cast<size_t>(std::min(kChunk, argument.elements - first)));
       for (size_t at = 0; at < values.size(); ++at) {
-        values[at] = test_value(arguments_.size() - 1, first + static_cast<int64_t>(at));
+        values[at] = argument.values.at(arguments_.size() - 1, first + static_cast<int64_t>(at));
       }
       device_.upload(arguments_.back().data() + first, values);
     }
@@ -105,7 +105,7 @@ TestStand::Verdict TestStand::check(const Mounted& mounted) {
   std::ranges::transform(test_.sample_offsets, sampled.begin(),
                          [&](int64_t offset) { return actual_.at(static_cast<size_t>(offset)); });
   if (baseline_.empty()) baseline_ = actual_;
-  if (const std::optional<size_t> at = first_mismatch(actual_, baseline_)) {
+  if (const std::optional<size_t> at = first_mismatch(actual_, baseline_, test_.tolerance)) {
     return {fmt::format("output element {} is {}, but the default schedule gives {}", *at, actual_[*at],
                         baseline_[*at]),
             sampled};
@@ -154,21 +154,22 @@ double TestStand::sample(Mounted& mounted, int runs) {
   const bool apart = runs_apart(mounted);
   // Started one by one, short GPU kernels would wait for the host.
   const int together = apart ? std::min(runs, 1 + static_cast<int>(mounted.spare_parameters.size())) : runs;
-  std::function<void()>& batch = mounted.batches[together];
+  std::function<double()>& batch = mounted.batches[together];
   if (!batch) {
     std::vector<std::vector<float*>> turns = mounted.spare_parameters;
     turns.insert(turns.begin(), mounted.parameters);
-    batch = device_.record([kernel = mounted.kernel.get(), turns, together] {
+    batch = device_.record_timed([kernel = mounted.kernel.get(), turns, together] {
       for (int run = 0; run < together; ++run) kernel->run(turns[static_cast<size_t>(run) % turns.size()]);
     });
+    if (together > 1 && apart) set_caches_up(mounted);
     if (together > 1) batch();  // A graph's first launch also uploads it.
   }
-  if (!apart) return device_.time_ms(batch) / runs;
+  if (!apart) return batch() / runs;
   double total = 0;
   int done = 0;
   for (; done < runs; done += together) {
     set_caches_up(mounted);
-    total += device_.time_ms(batch);
+    total += batch();
   }
   return total / done;
 }

@@ -43,7 +43,7 @@ class TestStand {
     /// at once.
     std::vector<std::vector<float*>> spare_parameters;
     Guarded spares;
-    std::map<int, std::function<void()>> batches;  ///< Recorded runs, by how many.
+    std::map<int, std::function<double()>> batches;  ///< Recorded runs, by how many.
     double first_run_ms = 0;
   };
 

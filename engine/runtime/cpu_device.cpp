@@ -1,7 +1,7 @@
 #include "engine/runtime/cpu_device.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #if defined(__x86_64__)
@@ -16,6 +16,7 @@
 #include "engine/support/error.h"
 #include "engine/support/files.h"
 #include "engine/support/stopwatch.h"
+#include "engine/support/usable_cores.h"
 
 namespace runnel {
 namespace {
@@ -48,11 +49,11 @@ void flush_lines(const float* begin, const float* end) {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(const CpuFacts& facts)
-      : pool_(pool_create(facts.threads), pool_destroy),
-        scratch_(static_cast<size_t>(facts.threads)),
+  CpuDevice(const CpuFacts& facts, int threads)
+      : pool_(pool_create(threads), pool_destroy),
+        scratch_(static_cast<size_t>(threads)),
         own_cache_floats_(facts.l2_bytes / int64_t{sizeof(float)}) {
-    if (!pool_) throw SystemError(fmt::format("cannot start {} threads", facts.threads));
+    if (!pool_) throw SystemError(fmt::format("cannot start {} threads", threads));
   }
 
   bool shares_host_memory() const override { return true; }
@@ -92,6 +93,7 @@ class CpuDevice final : public Device {
       fill(ballast_.get(), own_cache_floats_, 0);
     }
     const int64_t slices = std::ssize(scratch_);
+    pool_gather(pool_.get());
     in_parallel(slices, [&](int64_t slice, int) {
       const volatile float* ballast = ballast_.get();
       for (int64_t at = 0; at < own_cache_floats_; at += kFloatsInLine) static_cast<void>(ballast[at]);
@@ -110,11 +112,13 @@ class CpuDevice final : public Device {
 
   std::function<void()> record(const std::function<void()>& work) override { return work; }
 
-  double time_ms(const std::function<void()>& work) override {
-    in_slices(0, [](int64_t, int64_t) {});  // Inside a model the threads are awake.
-    const Stopwatch watch;
-    work();
-    return watch.milliseconds();
+  std::function<double()> record_timed(const std::function<void()>& work) override {
+    return [this, work] {
+      pool_gather(pool_.get());  // Inside a model the threads are awake.
+      const Stopwatch watch;
+      work();
+      return watch.milliseconds();
+    };
   }
 
   using Function = void(float* const* parameters, int64_t task, float* scratch);
@@ -197,6 +201,9 @@ std::unique_ptr<Kernel> CpuDevice::load(const KernelImage& image) {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device(const CpuFacts& facts) { return std::make_unique<CpuDevice>(facts); }
+std::unique_ptr<Device> open_cpu_device(const CpuFacts& facts) {
+  // A kernel's tasks suit any number of threads, and those that cannot run at once only get in the way.
+  return std::make_unique<CpuDevice>(facts, std::min(facts.threads, usable_threads()));
+}
 
 }  // namespace runnel

@@ -1,6 +1,6 @@
 #include "engine/runtime/cuda_device.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>
@@ -160,14 +160,23 @@ class CudaDevice final : public Device {
     };
   }
 
-  double time_ms(const std::function<void()>& work) override {
-    cuda_.check(cuda_.cuEventRecord(events_[0], stream_), "start a timer");
-    work();
-    cuda_.check(cuda_.cuEventRecord(events_[1], stream_), "stop a timer");
-    cuda_.check(cuda_.cuEventSynchronize(events_[1]), "run a kernel");
-    float milliseconds = 0;
-    cuda_.check(cuda_.cuEventElapsedTime(&milliseconds, events_[0], events_[1]), "read a timer");
-    return milliseconds;
+  // Launching a graph takes as long as a small kernel does, so the two events are nodes of the graph itself.
+  std::function<double()> record_timed(const std::function<void()>& work) override {
+    const auto mark = [&](CUevent event) {
+      cuda_.check(cuda_.cuEventRecordWithFlags(event, stream_, CU_EVENT_RECORD_EXTERNAL), "record a timer");
+    };
+    const std::function<void()> launch = record([&] {
+      mark(events_[0]);
+      work();
+      mark(events_[1]);
+    });
+    return [this, launch] {
+      launch();
+      cuda_.check(cuda_.cuStreamSynchronize(stream_), "run a kernel");
+      float milliseconds = 0;
+      cuda_.check(cuda_.cuEventElapsedTime(&milliseconds, events_[0], events_[1]), "read a timer");
+      return double{milliseconds};
+    };
   }
 
  private:

@@ -13,10 +13,11 @@ namespace runnel {
   X(cuInit) X(cuGetErrorName) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)                  \
   X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) X(cuMemAlloc) X(cuMemFree) \
   X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuMemcpyDtoD) X(cuMemsetD32) X(cuModuleLoadData) X(cuModuleUnload)   \
-  X(cuModuleGetFunction) X(cuLaunchKernel) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord)           \
-  X(cuEventSynchronize) X(cuEventElapsedTime) X(cuDeviceGetCount) X(cuFuncGetAttribute)                  \
+  X(cuModuleGetFunction) X(cuLaunchKernel) X(cuEventCreate) X(cuEventDestroy) X(cuDeviceTotalMem)        \
+  X(cuStreamSynchronize) X(cuEventElapsedTime) X(cuDeviceGetCount) X(cuFuncGetAttribute)                 \
   X(cuFuncSetAttribute) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamBeginCapture)                     \
-  X(cuStreamEndCapture) X(cuGraphInstantiate) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy)
+  X(cuStreamEndCapture) X(cuGraphInstantiate) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) \
+  X(cuEventRecordWithFlags)
 // clang-format on
 
 /// The driver API, found in `libcuda.so.1` at run time, so that Runnel starts on machines without it.

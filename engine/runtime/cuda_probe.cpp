@@ -12,6 +12,8 @@ Target probe(const CudaDriver& cuda, int ordinal) {
   const auto fact = [&](CUdevice_attribute which) { return cuda.attribute(device, which); };
   std::array<char, 256> name{};
   cuda.check(cuda.cuDeviceGetName(name.data(), name.size() - 1, device), "query the GPU");
+  size_t memory_bytes = 0;
+  cuda.check(cuda.cuDeviceTotalMem(&memory_bytes, device), "query the GPU");
   // Clocks are in kHz and the bus's width in bits, and memory moves data on both edges of its clock.
   const double bandwidth_gb_s = 2e-6 * fact(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
                                 fact(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
@@ -31,7 +33,8 @@ Target probe(const CudaDriver& cuda, int ordinal) {
            .shared_bytes_per_block = fact(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
            .l2_bytes = fact(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
            .bandwidth_gb_s = bandwidth_gb_s > 0 ? bandwidth_gb_s : kIntegratedBandwidth,
-           .ordinal = ordinal}};
+           .ordinal = ordinal,
+           .memory_bytes = static_cast<int64_t>(memory_bytes)}};
 }
 
 }  // namespace

@@ -45,8 +45,9 @@ class Device {
   /// Returns a function that starts the kernels which `work` starts, at the lowest cost: on a GPU, as one
   /// CUDA graph. `work` may only run kernels, and they and their buffers must outlive the result.
   virtual std::function<void()> record(const std::function<void()>& work) = 0;
-  /// The milliseconds that the device spends on what `work` starts.
-  virtual double time_ms(const std::function<void()>& work) = 0;
+  /// The same, but the function waits for the kernels and gives their milliseconds, without what it takes to
+  /// launch them from the host.
+  virtual std::function<double()> record_timed(const std::function<void()>& work) = 0;
 };
 
 std::unique_ptr<Device> open_device(const Target& target);

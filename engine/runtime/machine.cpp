@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "engine/runtime/cuda_device.h"
+#include "engine/support/usable_cores.h"
 #include "engine/target/host_cpu.h"
 
 namespace runnel {
 
 Machine probe_machine(bool with_gpus) {
-  Machine machine{.cpus = {}, .memory_bytes = host_memory_bytes()};
+  Machine machine{.cpus = {}, .memory_bytes = host_memory_bytes(), .usable_threads = usable_threads()};
   for (const std::string& isa : host_instruction_sets()) machine.cpus.push_back(probe_host_cpu(0, isa));
   try {
     if (with_gpus) machine.gpus = probe_cuda_gpus();
@@ -22,7 +23,7 @@ std::string why_unlike(const Machine& machine, const Target& target) {
   if (!target.is_gpu()) {
     const bool has_it = std::ranges::any_of(machine.cpus, [&](const Target& cpu) {
       return cpu.name == target.name && cpu.cpu.isa == target.cpu.isa &&
-             cpu.cpu.threads >= target.cpu.threads;
+             machine.usable_threads >= target.cpu.threads;
     });
     return has_it ? "" : machine.cpus.front().description();
   }

@@ -6,10 +6,12 @@ namespace runnel {
 
 /// The devices of one computer: this one, or a worker's.
 struct Machine {
-  std::vector<Target> cpus;  ///< Its CPU with all cores, once for each instruction set, widest first.
+  std::vector<Target>
+      cpus;  ///< Its CPU with the default threads, once for each instruction set, widest first.
   std::vector<Target> gpus{};
   std::string why_no_gpu{};
   int64_t memory_bytes = 0;
+  int usable_threads = 1;  ///< How many can run at once, hyperthreads and efficiency cores included.
 };
 
 /// Looking for GPUs starts their driver, which takes a while.

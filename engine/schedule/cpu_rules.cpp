@@ -4,6 +4,7 @@
 #include "engine/schedule/cpu_choices.h"
 #include "engine/schedule/rules.h"
 #include "engine/schedule/structure.h"
+#include "engine/schedule/summation.h"
 
 namespace runnel {
 namespace {
@@ -14,6 +15,7 @@ using namespace cpu;
 constexpr int64_t kShortestPanelledAxis = 32;
 /// Taps this few are too short a loop, if no long one lies inside them.
 constexpr int64_t kLongestUnrolledWindow = 3;
+constexpr int64_t kMostUnrolledSteps = 8;
 /// A tile with fewer steps is done before a prefetch would be.
 constexpr double kShortestPrefetchingReduction = 16;
 /// A default task of a stage without reuse covers about this many output elements.
@@ -81,6 +83,13 @@ class StageTiler {
     tiling_.place(axis, kParallel, tiles);
   }
 
+  /// Only the panels' totals are added up in doubles, so that the register tile keeps its speed.
+  int64_t longest_float_panel(const Axis& axis) const {
+    const double terms_in_step =
+        kMostUnrolledSteps * point_count(stage_.reduce_axes) / static_cast<double>(axis.extent);
+    return static_cast<int64_t>(std::max(kLongestFloatProduct / terms_in_step, 1.0));
+  }
+
   void place_reduction(const Axis& axis) {
     const Axis& longest = *std::ranges::max_element(stage_.reduce_axes, {}, &Axis::extent);
     const bool panelled = reuse_ && &axis == &longest && axis.extent >= kShortestPanelledAxis;
@@ -88,13 +97,14 @@ class StageTiler {
     if (panelled) {
       tiles.push_back({kReduce, "panel", "reduction steps between spills of the tile",
                        &axis == &stage_.reduce_axes.back() ? 64 : 256});
+      if (sums_in_doubles(stage_)) tiles.back().largest = longest_float_panel(axis);
     }
     if (axis.name == choice_.vector_axis) {
       tiles.push_back(lane_tile(axis, isa_));
     } else if (&axis == &stage_.reduce_axes.back() ||
                (&axis >= &longest && axis.extent <= kLongestUnrolledWindow)) {
       tiles.push_back({kUnroll, "unroll", "unrolled reduction steps",
-                       &axis == &stage_.reduce_axes.back() ? 4 : 1, 8, true});
+                       &axis == &stage_.reduce_axes.back() ? 4 : 1, kMostUnrolledSteps, true});
     }
     tiling_.place(axis, panelled ? kPanel : kReduce, tiles);
   }

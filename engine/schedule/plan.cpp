@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "engine/schedule/summation.h"
 #include "engine/support/error.h"
+#include "engine/tensor/accuracy.h"
 
 namespace runnel {
 namespace {
 
 StagePlan unscheduled(const Stage& stage) {
-  StagePlan plan{stage};
+  const bool in_doubles = sums_in_doubles(stage);
+  StagePlan plan{.stage = made_accurate(stage, in_doubles), .sums_in_doubles = in_doubles};
   for (const Axis& axis : stage.all_axes()) plan.loops.push_back({{{axis.name, axis.name, 1, {}}}});
   return plan;
 }

@@ -24,6 +24,7 @@ struct StagePlan {
   std::optional<ComputeAt> site{};
   std::string accumulate_at{};
   bool prefetches_results = false;
+  bool sums_in_doubles = false;
   std::vector<Pack> packs{};
   TailPolicy tails = TailPolicy::Guard;
 

@@ -27,7 +27,10 @@ Bindings Sketch::bind(const KnobValues& values) const {
 }
 
 std::vector<Sketch> generate_sketches(const Computation& computation, const Target& target) {
-  return target.is_gpu() ? gpu_sketches(computation) : cpu_sketches(computation, target.isa());
+  std::vector<Sketch> sketches =
+      target.is_gpu() ? gpu_sketches(computation) : cpu_sketches(computation, target.isa());
+  for (Sketch& sketch : sketches) sketch.changes = changes_to(target.kind, sketch.name);
+  return sketches;
 }
 
 }  // namespace runnel

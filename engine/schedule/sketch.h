@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/schedule/knob.h"
+#include "engine/schedule/revisions.h"
 #include "engine/schedule/steps.h"
 #include "engine/target/target.h"
 #include "engine/tensor/computation.h"
@@ -14,7 +15,7 @@ struct Constraint {
   Formula allowed;
 };
 
-/// A loop structure whose tile sizes are still symbols. Logs store its name and its knobs' names.
+/// A loop structure whose tile sizes are still symbols. Logs store its name, revision and knobs' names.
 struct Sketch {
   std::string name;
   std::vector<Step> steps{};
@@ -27,6 +28,9 @@ struct Sketch {
   double arithmetic_share = 1;
   /// Whether the shipped GPU model was trained on this structure.
   bool pretrained = false;
+  std::vector<RuleChange> changes{};  ///< Since the first release.
+
+  int revision() const { return 1 + static_cast<int>(changes.size()); }
 
   /// Adds a knob that takes one of `values`, and returns its symbol.
   Formula add_choice(const std::string& knob, const std::string& meaning, const std::vector<int64_t>& values,

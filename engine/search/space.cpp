@@ -139,8 +139,9 @@ const Tape& SketchSpace::smooth_tape(bool smoothed) const {
   return *tape;
 }
 
-SearchSpace::SearchSpace(const Computation& computation, const Target& target, bool cold_constants) {
-  std::vector<Sketch> sketches = generate_sketches(computation, target);
+SearchSpace::SearchSpace(const Computation& computation, std::vector<Sketch> sketches, const Target& target,
+                         bool cold_constants)
+    : computation_(computation) {
   sketches_.resize(sketches.size());
   for_each_on_all_cores(sketches.size(), [&](size_t s) {
     sketches_[s] = std::make_unique<SketchSpace>(computation, std::move(sketches[s]), target, cold_constants);
@@ -170,37 +171,42 @@ std::optional<Schedule> SearchSpace::random_schedule(size_t sketch, std::mt19937
   return Schedule{sketch, values};
 }
 
-std::optional<Schedule> SearchSpace::find(const std::string& sketch,
-                                          const std::map<std::string, int64_t>& knobs) const {
+std::optional<size_t> SearchSpace::sketch_named(const std::string& name) const {
   for (size_t s = 0; s < sketch_count(); ++s) {
-    const Sketch& known = (*this)[s].sketch();
-    if (known.name != sketch || known.knobs.size() != knobs.size()) continue;
-    Schedule schedule{s, {}};
-    for (const Knob& knob : known.knobs) {
-      schedule.knobs.push_back(knobs.contains(knob.name) ? knobs.at(knob.name) : 0);
-    }
-    if (knobs_in_range(known.knobs, schedule.knobs)) return schedule;
+    if ((*this)[s].sketch().name == name) return s;
   }
   return {};
 }
 
+std::optional<Schedule> SearchSpace::find(const std::string& sketch,
+                                          const std::map<std::string, int64_t>& knobs) const {
+  const std::optional<size_t> position = sketch_named(sketch);
+  if (!position) return {};
+  const std::vector<Knob>& known = (*this)[*position].sketch().knobs;
+  Schedule schedule{*position, {}};
+  for (const Knob& knob : known)
+    schedule.knobs.push_back(knobs.contains(knob.name) ? knobs.at(knob.name) : 0);
+  if (known.size() != knobs.size() || !knobs_in_range(known, schedule.knobs)) return {};
+  return schedule;
+}
+
 std::optional<Schedule> SearchSpace::adapt(const std::string& sketch,
                                            const std::map<std::string, int64_t>& knobs) const {
-  for (size_t s = 0; s < sketch_count(); ++s) {
-    const Sketch& known = (*this)[s].sketch();
-    if (known.name != sketch) continue;
-    std::vector<double> wanted;
-    size_t shared = 0;
-    for (const Knob& knob : known.knobs) {
-      shared += knobs.count(knob.name);
-      wanted.push_back(static_cast<double>(knobs.contains(knob.name) ? knobs.at(knob.name) : knob.preferred));
-    }
-    // An axis that is short in one of the two tasks lacks some knobs there.
-    if (4 * shared < 3 * std::max(knobs.size(), known.knobs.size())) continue;
-    const KnobValues values = (*this)[s].repair(round_knobs(known.knobs, wanted, Snap::EvenSplits));
-    if ((*this)[s].is_legal(values)) return Schedule{s, values};
+  const std::optional<size_t> position = sketch_named(sketch);
+  if (!position) return {};
+  const SketchSpace& space = (*this)[*position];
+  const std::vector<Knob>& known = space.sketch().knobs;
+  std::vector<double> wanted;
+  size_t shared = 0;
+  for (const Knob& knob : known) {
+    shared += knobs.count(knob.name);
+    wanted.push_back(static_cast<double>(knobs.contains(knob.name) ? knobs.at(knob.name) : knob.preferred));
   }
-  return {};
+  // An axis that is short in one of the two tasks lacks some knobs there.
+  if (4 * shared < 3 * std::max(knobs.size(), known.size())) return {};
+  const KnobValues values = space.repair(round_knobs(known, wanted, Snap::EvenSplits));
+  if (!space.is_legal(values)) return {};
+  return Schedule{*position, values};
 }
 
 std::map<std::string, int64_t> SearchSpace::named_knobs(const Schedule& schedule) const {

@@ -65,7 +65,12 @@ struct Schedule {
 /// Every schedule of one task on one device.
 class SearchSpace {
  public:
-  SearchSpace(const Computation& computation, const Target& target, bool cold_constants);
+  SearchSpace(const Computation& computation, const Target& target, bool cold_constants)
+      : SearchSpace(computation, generate_sketches(computation, target), target, cold_constants) {}
+  SearchSpace(const Computation& computation, std::vector<Sketch> sketches, const Target& target,
+              bool cold_constants);
+
+  const Computation& computation() const { return computation_; }
 
   size_t sketch_count() const { return sketches_.size(); }
   const SketchSpace& operator[](size_t sketch) const { return *sketches_[sketch]; }
@@ -78,13 +83,15 @@ class SearchSpace {
     return (*this)[schedule.sketch].concrete_nest(schedule.knobs);
   }
 
-  /// Logs store schedules by name. Gives nothing if this space has no such schedule.
+  std::optional<size_t> sketch_named(const std::string& name) const;
+  /// Gives nothing if this space has no such schedule. A stored one goes through `resolve` instead.
   std::optional<Schedule> find(const std::string& sketch, const std::map<std::string, int64_t>& knobs) const;
   /// The nearest legal schedule to one that another task or device had, if a sketch has the same names.
   std::optional<Schedule> adapt(const std::string& sketch, const std::map<std::string, int64_t>& knobs) const;
   std::map<std::string, int64_t> named_knobs(const Schedule& schedule) const;
 
  private:
+  Computation computation_;
   std::vector<std::unique_ptr<SketchSpace>> sketches_;
 };
 

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <vector>
 
-#include "engine/target/host_cpu.h"
+#include "engine/support/usable_cores.h"
 
 namespace runnel {
 
@@ -14,7 +15,8 @@ void for_each_on_all_cores(size_t count, const std::function<void(size_t)>& work
     for (size_t index = next++; index < count; index = next++) work(index);
   };
   std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min(allowed_cores().size(), count)) {
+  static const auto threads = static_cast<size_t>(usable_threads());
+  while (helpers.size() + 1 < std::min(threads, count)) {
     helpers.push_back(std::async(std::launch::async, take_turns));
   }
   take_turns();

@@ -1,7 +1,7 @@
 #include "engine/support/process.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -123,17 +123,21 @@ int ChildProcess::end(double grace_s) {
   return status_;
 }
 
-void run_tool(const std::vector<std::string>& command, double timeout_s) {
+std::string run_tool(const std::vector<std::string>& command, double timeout_s) {
   constexpr int kPollMilliseconds = 100;
   constexpr double kGraceS = 1;
   const Stopwatch watch;
   ChildProcess child(command);
-  std::array<char, 4096> ignored{};
+  std::string text;
+  std::array<char, 4096> chunk{};
   for (pollfd output{child.channel(), POLLIN, 0}; watch.seconds() < timeout_s;) {
     if (poll(&output, 1, kPollMilliseconds) <= 0) continue;
-    if (read(child.channel(), ignored.data(), ignored.size()) > 0) continue;
+    if (const ssize_t count = read(child.channel(), chunk.data(), chunk.size()); count > 0) {
+      if (std::ssize(text) < kMostErrorBytes) text.append(chunk.data(), static_cast<size_t>(count));
+      continue;
+    }
     const int status = child.end(std::max(timeout_s - watch.seconds(), kGraceS));
-    if (status == 0) return;
+    if (status == 0) return text;
     throw ToolFailure(fmt::format("'{}' ended with {}: {}", command[0], ending_text(status), child.errors()));
   }
   child.end(kGraceS);

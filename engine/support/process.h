@@ -56,8 +56,9 @@ class ToolFailure : public SystemError {
   using SystemError::SystemError;
 };
 
-/// Runs a tool to its end. Throws `ToolFailure` with its own message, or `SystemError` if it is missing.
-void run_tool(const std::vector<std::string>& command, double timeout_s = 600);
+/// Runs a tool to its end, and gives its output. Throws `ToolFailure` with its own message, or `SystemError`
+/// if it is missing.
+std::string run_tool(const std::vector<std::string>& command, double timeout_s = 600);
 
 /// Whether PATH has such a program.
 bool is_installed(const std::string& program);

@@ -1,13 +1,15 @@
 #include "engine/target/host_cpu.h"
 
 #include <fmt/format.h>
-#include <sched.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 
 #include "engine/support/error.h"
+#include "engine/support/usable_cores.h"
+#include "engine/target/full_cores.h"
 
 namespace runnel {
 namespace {
@@ -52,16 +54,6 @@ std::string cpu_name() {
 
 }  // namespace
 
-std::vector<int> allowed_cores() {
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return {0};
-  std::vector<int> cores;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &mask)) cores.push_back(core);
-  }
-  return cores;
-}
-
 std::vector<std::string> host_instruction_sets() {
 #if defined(__x86_64__)
   std::vector<std::string> names;
@@ -90,7 +82,7 @@ Target probe_host_cpu(int threads, const std::string& isa) {
   }
   Target target{DeviceKind::Cpu, cpu_name(), kNominalClockGhz};
   target.cpu.isa = isa;
-  target.cpu.threads = threads > 0 ? threads : static_cast<int>(allowed_cores().size());
+  target.cpu.threads = threads > 0 ? threads : std::min(count_full_cores(), usable_threads());
   target.cpu.l1_bytes = cache_bytes(1, int64_t{32} << 10);
   target.cpu.l2_bytes = cache_bytes(2, int64_t{512} << 10);
   target.cpu.l3_bytes = cache_bytes(3, 4 * target.cpu.l2_bytes);

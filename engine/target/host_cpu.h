@@ -4,13 +4,11 @@
 
 namespace runnel {
 
-/// The cores that this process may run on.
-std::vector<int> allowed_cores();
-
 /// The instruction sets that this machine runs, widest first.
 std::vector<std::string> host_instruction_sets();
 
-/// This machine's CPU, with its widest instruction set. `threads` = 0 means every allowed core.
+/// This machine's CPU, with its widest instruction set. `threads` = 0 means one for each full core that it
+/// may use.
 Target probe_host_cpu(int threads = 0);
 
 /// The same CPU restricted to `isa`. Throws `InputError` if this machine cannot run that.

@@ -1,6 +1,6 @@
 #include "engine/target/target.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -10,11 +10,14 @@
 
 namespace runnel {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CpuFacts, isa, threads, l1_bytes, l2_bytes, l3_bytes, vector_pipes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuFacts, architecture, multiprocessors, threads_per_multiprocessor,
-                                   blocks_per_multiprocessor, registers_per_multiprocessor,
-                                   shared_bytes_per_multiprocessor, shared_bytes_per_block, l2_bytes,
-                                   bandwidth_gb_s, ordinal, preset)
+// A fact that a log lacks has its default, so that these can gain fields.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CpuFacts, isa, threads, l1_bytes, l2_bytes, l3_bytes,
+                                                vector_pipes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuFacts, architecture, multiprocessors,
+                                                threads_per_multiprocessor, blocks_per_multiprocessor,
+                                                registers_per_multiprocessor, shared_bytes_per_multiprocessor,
+                                                shared_bytes_per_block, l2_bytes, bandwidth_gb_s, ordinal,
+                                                preset, memory_bytes)
 
 const std::vector<InstructionSet>& instruction_sets() {
   static const std::vector<InstructionSet> table{
@@ -57,6 +60,10 @@ void to_json(nlohmann::json& stored, const Target& target) {
 
 void from_json(const nlohmann::json& stored, Target& target) {
   target.kind = stored.at("kind") == "cuda" ? DeviceKind::Cuda : DeviceKind::Cpu;
+  if (stored.at("kind") != target.kind_name()) {
+    throw InputError(
+        fmt::format("unknown kind of device {}; a newer Runnel may know it", stored.at("kind").dump()));
+  }
   target.name = stored.at("name");
   target.clock_ghz = stored.at("clock_ghz");
   if (target.is_gpu()) {
@@ -80,7 +87,7 @@ void from_json(const nlohmann::json& stored, Target& target) {
                                    gpu.blocks_per_multiprocessor, int64_t{gpu.ordinal} + 1}) &&
                 all_up_to(kMostBytes, {gpu.registers_per_multiprocessor, gpu.shared_bytes_per_multiprocessor,
                                        gpu.shared_bytes_per_block, gpu.l2_bytes}) &&
-                gpu.bandwidth_gb_s > 0
+                gpu.bandwidth_gb_s > 0 && gpu.memory_bytes >= 0
           : all_up_to(kMostUnits, {cpu.threads}) && all_up_to(16, {cpu.vector_pipes}) &&
                 all_up_to(kMostBytes, {cpu.l1_bytes, cpu.l2_bytes, cpu.l3_bytes});
   if (!plausible || !(target.clock_ghz > 0)) throw InputError("the device's facts are out of range");

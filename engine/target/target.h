@@ -28,8 +28,9 @@ struct GpuFacts {
   int64_t shared_bytes_per_block = 0;  ///< For a kernel that asks for more than 48 KiB.
   int64_t l2_bytes = 0;
   double bandwidth_gb_s = 0;
-  int ordinal = 0;      ///< Which of the machine's GPUs. No part of the identity.
-  bool preset = false;  ///< Facts from a table, with no device behind them.
+  int ordinal = 0;           ///< Which of the machine's GPUs. No part of the identity.
+  bool preset = false;       ///< Facts from a table, with no device behind them.
+  int64_t memory_bytes = 0;  ///< 0 if it is not known.
 
   int cores_per_multiprocessor() const {
     return architecture == 60 || (architecture >= 70 && architecture <= 80) ? 64 : 128;

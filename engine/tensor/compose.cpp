@@ -1,7 +1,6 @@
 #include "engine/tensor/compose.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "engine/formula/rewrite.h"
 #include "engine/tensor/canonical.h"
@@ -138,19 +137,6 @@ std::optional<Computation> try_inlining(const Computation& producer, Computation
   return joined;
 }
 
-/// `value` without its constant factors, which multiply `scale` instead.
-Value without_factors(const Value& value, double& scale) {
-  if (value.op() != ValueOp::Mul && value.op() != ValueOp::Div) return value;
-  if (value[1].op() == ValueOp::Constant) {
-    scale *= value.op() == ValueOp::Mul ? value[1].constant() : 1.0 / value[1].constant();
-    return without_factors(value[0], scale);
-  }
-  if (value.op() == ValueOp::Div) return value;
-  if (value[0].op() == ValueOp::Constant) return without_factors(value[1] * value[0], scale);
-  const Value first = without_factors(value[0], scale);
-  return first * without_factors(value[1], scale);
-}
-
 }  // namespace
 
 bool is_elementwise(const Computation& computation) {
@@ -171,19 +157,6 @@ std::optional<Computation> inline_producer(const Computation& producer, const Co
   if (!is_elementwise(producer)) return {};
   if (std::optional<Computation> joined = try_inlining(producer, consumer, input)) return joined;
   return try_inlining(canonicalize(producer), consumer, input);
-}
-
-void hoist_factors(Stage& stage) {
-  if (!stage.reduces() || stage.reducer != Reducer::Sum) return;
-  double scale = 1;
-  const Value term = without_factors(stage.term, scale);
-  // An extreme factor may be what keeps the terms from overflowing.
-  if (!(std::abs(scale) > 0x1p-20 && std::abs(scale) < 0x1p20)) return;
-  stage.term = term;
-  if (scale == 1) return;
-  stage.result = map_leaves(stage.result, [&](const Value& leaf) {
-    return leaf.op() == ValueOp::Reduced ? leaf * static_cast<float>(scale) : leaf;
-  });
 }
 
 }  // namespace runnel

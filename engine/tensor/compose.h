@@ -20,7 +20,4 @@ std::optional<Computation> append_epilogue(const Computation& producer, const Co
 std::optional<Computation> inline_producer(const Computation& producer, const Computation& consumer,
                                            const std::string& input);
 
-/// Moves the constant factors of a sum's terms outside the sum.
-void hoist_factors(Stage& stage);
-
 }  // namespace runnel

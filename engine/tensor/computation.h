@@ -27,6 +27,7 @@ struct Axis {
 
 double point_count(std::span<const Axis> axes);
 
+/// `Max` gives NaN if any term is NaN.
 enum class Reducer : uint8_t { Sum, Max };
 
 /// The value that `reducer` starts from.

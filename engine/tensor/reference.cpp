@@ -49,6 +49,9 @@ double calculate(ValueOp op, double a, double b, double c = 0) {
     case ValueOp::Cos: return std::cos(a);
     case ValueOp::Tanh: return std::tanh(a);
     case ValueOp::Erf: return std::erf(a);
+    case ValueOp::Erfc: return std::erfc(a);
+    case ValueOp::Expm1: return std::expm1(a);
+    case ValueOp::Log1p: return std::log1p(a);
     case ValueOp::Exp: return std::exp(a);
     case ValueOp::Sqrt: return std::sqrt(a);
     default: internal_error("a leaf has no operands");
@@ -109,7 +112,8 @@ class Reference::Evaluator {
     const ValueOp combine = stage.reducer == Reducer::Sum ? ValueOp::Add : ValueOp::Max;
     point.back() = identity_of(stage.reducer);
     do {
-      point.back() = calculate(combine, point.back(), compiled.term(point));
+      const double term = compiled.term(point);
+      point.back() = std::isnan(term) ? term : calculate(combine, point.back(), term);
     } while (advance(point, stage));
     return compiled.result(point);
   }

@@ -1,6 +1,6 @@
 #include "engine/tensor/serialize.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -102,6 +102,12 @@ Value read_value(const Json& stored) {
   return Value::make(op, std::move(operands));
 }
 
+Reducer read_reducer(const Json& stored) {
+  if (stored == "sum") return Reducer::Sum;
+  if (stored == "max") return Reducer::Max;
+  throw InputError(fmt::format("unknown reducer {}; a newer Runnel may know it", stored.dump()));
+}
+
 Json store_axes(const std::vector<Axis>& axes) {
   Json list = Json::array();
   for (const Axis& axis : axes) list.push_back(Json::array({axis.name, axis.extent}));
@@ -172,7 +178,7 @@ Computation computation_from_json(const Json& stored) {
     stage.result = read_value(entry.at("result"));
     if (entry.contains("reduce_axes")) {
       stage.reduce_axes = read_axes(entry.at("reduce_axes"));
-      stage.reducer = entry.at("reducer") == "sum" ? Reducer::Sum : Reducer::Max;
+      stage.reducer = read_reducer(entry.at("reducer"));
       stage.term = read_value(entry.at("term"));
     }
     computation.stages.push_back(std::move(stage));

@@ -1,6 +1,7 @@
 #include "engine/tensor/value.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -23,11 +24,11 @@ struct Value::Node {
 
 namespace {
 
-constexpr std::array<std::string_view, 25> kOpNames{
-    "constant", "index", "load",  "reduced", "+",   "-",      "*",     "/",   "max",
-    "min",      "less",  "equal", "mod",     "pow", "gather", "where", "abs", "floor",
-    "sqrt",     "exp",   "log",   "sin",     "cos", "tanh",   "erf"};
-static_assert(kOpNames.size() == static_cast<size_t>(ValueOp::Erf) + 1);
+constexpr std::array<std::string_view, 28> kOpNames{
+    "constant", "index", "load", "reduced", "+",      "-",     "*",     "/",     "max",  "min",
+    "less",     "equal", "mod",  "pow",     "gather", "where", "abs",   "floor", "sqrt", "exp",
+    "log",      "sin",   "cos",  "tanh",    "erf",    "erfc",  "expm1", "log1p"};
+static_assert(kOpNames.size() == static_cast<size_t>(ValueOp::Log1p) + 1);
 
 int precedence(ValueOp op) {
   if (op == ValueOp::Add || op == ValueOp::Sub) return 1;

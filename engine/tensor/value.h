@@ -49,10 +49,17 @@ enum class ValueOp : uint8_t {
   Sin,
   Cos,
   Tanh,
-  Erf
+  Erf,
+  // No expression is written or stored with these. See `without_cancellation`.
+  Erfc,
+  Expm1,
+  Log1p
 };
 
 size_t arity_of(ValueOp op);
+inline bool is_basic_arithmetic(ValueOp op) {
+  return op == ValueOp::Add || op == ValueOp::Sub || op == ValueOp::Mul || op == ValueOp::Div;
+}
 
 /// An immutable float32 expression over tensor elements.
 class Value {

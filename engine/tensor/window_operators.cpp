@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -44,6 +44,8 @@ void check_groups(int64_t c, int64_t k, int64_t groups) {
 int64_t window_count(int64_t size, const Window& window, bool round_up) {
   const int64_t slack = size + window.pad_before + window.pad_after - window.reach();
   if (window.pad_after < 0) throw InputError("padding must not be negative");
+  // Rounding up also keeps a first window that overhangs by less than a stride.
+  if (slack < 0 && round_up && slack + window.stride > 0) return 1;
   if (slack < 0) {
     throw InputError(fmt::format("a window that spans {} does not fit a padded size of {}", window.reach(),
                                  slack + window.reach()));
@@ -67,7 +69,10 @@ Sliding slide(const Shape& x, const std::vector<Window>& windows, bool round_up)
     const Window& window = windows[d];
     const Axis position{spatial_name(kPositions, d, windows.size()),
                         window_count(x[d + 2], window, round_up)};
-    const Axis tap{spatial_name(kTaps, d, windows.size()), window.size};
+    // Of a window that is larger than the padded input, the taps beyond that read nothing.
+    const int64_t padded = x[d + 2] + window.pad_before + window.pad_after;
+    const Axis tap{spatial_name(kTaps, d, windows.size()),
+                   std::min(window.size, (padded - 1) / window.dilation + 1)};
     sliding.positions.push_back(position);
     sliding.taps.push_back(tap);
     sliding.inputs.push_back(position.symbol() * window.stride + tap.symbol() * window.dilation -
@@ -218,7 +223,8 @@ Computation pool(const Shape& x, const std::vector<Window>& windows, Pooling poo
   return computation;
 }
 
-// The first position is the one whose negative is largest. Padding is NaN here, which equals nothing.
+// The first position is the one whose negative is largest. The padding must neither equal the peak nor count
+// as a NaN of the input, which is the peak wherever it occurs, so the two tests pad differently.
 Computation pool_positions(const Shape& x, const std::vector<Window>& windows, bool round_up) {
   Computation computation = pool(x, windows, Pooling::Max, round_up);
   Stage& stage = computation.stages.front();
@@ -227,7 +233,8 @@ Computation pool_positions(const Shape& x, const std::vector<Window>& windows, b
   Formula position = 0;
   for (size_t d = 0; d < x.size(); ++d) position += at[d] * strides[d];
   computation.tensors.push_back({"peak", computation.output().shape, Role::Input});
-  stage.term = select(equal(load_or(NAN, "x", at), load("peak", stage.target.indices)),
+  const Value is_nan = Value(1) - equal(load_or(0, "x", at), load_or(0, "x", at));
+  stage.term = select(equal(load_or(NAN, "x", at), load("peak", stage.target.indices)) + is_nan,
                       Value::index(position * -1), -INFINITY);
   stage.result = Value::reduced() * -1;
   return computation;

@@ -2,7 +2,9 @@
 #include <sys/mman.h>
 
 #define POOL_API static
+#define CORES_API static
 #include "pool.c"
+#include "usable_cores.c"
 
 typedef void kernel_function(float* const* parameters, int64_t task, float* scratch);
 
@@ -44,14 +46,15 @@ static model_status device_open(struct device* device, model_options options) {
     return fail(MODEL_WRONG_DEVICE, "this CPU lacks the instruction set %s", INSTRUCTION_SET);
   }
   int threads = options.threads > 0 ? options.threads : TUNED_THREADS;
-  cpu_set_t allowed;
-  if (options.threads == 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-      CPU_COUNT(&allowed) < threads) {
-    threads = CPU_COUNT(&allowed);
-  }
+  const int usable = usable_threads();
+  if (threads > usable) threads = usable;
   device->pool = pool_create(threads);
   if (device->pool == NULL) return fail(MODEL_OUT_OF_MEMORY, "cannot start %d threads", threads);
   return device_allocate(device, &device->scratch, (size_t)threads * SCRATCH_ELEMENTS);
+}
+
+static void device_after_fork(struct device* device) {
+  pool_restart_after_fork(device->pool, usable_threads());
 }
 
 static void device_close(struct device* device, float* const* memory, int count) {

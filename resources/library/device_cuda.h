@@ -10,7 +10,15 @@ struct launch {
 
 #include "plan.h"
 
-enum { NO_MEMORY_ERROR = 2, NO_DEVICE_ERROR = 100, BAD_ORDINAL_ERROR = 101, NO_BINARY_ERROR = 209 };
+enum {
+  NO_MEMORY_ERROR = 2,
+  NO_DEVICE_ERROR = 100,
+  BAD_ORDINAL_ERROR = 101,
+  NO_BINARY_ERROR = 209,
+  BAD_PTX_ERROR = 218,
+  NO_PTX_COMPILER_ERROR = 221,
+  NEWER_PTX_ERROR = 222
+};
 enum { NON_BLOCKING_STREAM = 1, THREAD_LOCAL_CAPTURE = 1, DYNAMIC_SHARED_ATTRIBUTE = 8 };
 
 #define DRIVER_FUNCTIONS(X)                                                                               \
@@ -45,6 +53,7 @@ struct device {
 #define DECLARE(name, parameters) int(*name) parameters;
   DRIVER_FUNCTIONS(DECLARE)
   int handle;
+  int is_in_a_forked_child;
   void *context, *module, *stream, *graph;
   void* functions[LAUNCH_COUNT + 1];
 };
@@ -53,7 +62,8 @@ static model_status device_check(struct device* device, int result, const char* 
   if (result == 0) return MODEL_OK;
   const char* name = NULL;
   device->cuGetErrorName(result, &name);
-  const int wrong = result == NO_DEVICE_ERROR || result == BAD_ORDINAL_ERROR || result == NO_BINARY_ERROR;
+  const int wrong = result == NO_DEVICE_ERROR || result == BAD_ORDINAL_ERROR || result == NO_BINARY_ERROR ||
+                    result == BAD_PTX_ERROR || result == NO_PTX_COMPILER_ERROR || result == NEWER_PTX_ERROR;
   return fail(wrong                       ? MODEL_WRONG_DEVICE
               : result == NO_MEMORY_ERROR ? MODEL_OUT_OF_MEMORY
                                           : MODEL_DEVICE_FAILED,
@@ -61,7 +71,14 @@ static model_status device_check(struct device* device, int result, const char* 
 }
 #define DRIVER(name, ...) TRY(device_check(device, device->name(__VA_ARGS__), #name))
 
+/* The driver's state does not survive a fork, and a call to it there may hang. */
+static void device_after_fork(struct device* device) { device->is_in_a_forked_child = 1; }
+
 static model_status device_enter(struct device* device) {
+  if (device->is_in_a_forked_child) {
+    return fail(MODEL_DEVICE_FAILED,
+                "CUDA does not work after a fork; create the instance in the child, not before");
+  }
   DRIVER(cuCtxPushCurrent_v2, device->context);
   return MODEL_OK;
 }
@@ -74,12 +91,20 @@ static void device_leave(struct device* device) {
 /* A stream that ignores the default one lets another instance copy while this one records. */
 static model_status device_load(struct device* device) {
   DRIVER(cuStreamCreate, &device->stream, NON_BLOCKING_STREAM);
-  DRIVER(cuModuleLoadData, &device->module, cubin);
+  /* The cubin fits one generation of GPUs. For a later one, the driver compiles the PTX. */
+  const int loaded = device->cuModuleLoadData(&device->module, cubin);
+  if (loaded == NO_BINARY_ERROR) {
+    DRIVER(cuModuleLoadData, &device->module, ptx);
+  } else {
+    TRY(device_check(device, loaded, "cuModuleLoadData"));
+  }
   for (int at = 0; at < LAUNCH_COUNT; ++at) {
     DRIVER(cuModuleGetFunction, &device->functions[at], device->module, launches[at].symbol);
-    if (launches[at].shared_bytes > 0) {
-      DRIVER(cuFuncSetAttribute, device->functions[at], DYNAMIC_SHARED_ATTRIBUTE,
-             (int)launches[at].shared_bytes);
+    const int bytes = (int)launches[at].shared_bytes;
+    if (bytes > 0 &&
+        device->cuFuncSetAttribute(device->functions[at], DYNAMIC_SHARED_ATTRIBUTE, bytes) != 0) {
+      return fail(MODEL_WRONG_DEVICE, "a kernel needs %d bytes of shared memory, and this GPU has fewer",
+                  bytes);
     }
   }
   return MODEL_OK;
@@ -113,7 +138,7 @@ static void device_free(struct device* device, float* memory) {
 }
 
 static void device_close(struct device* device, float* const* memory, int count) {
-  if (device->context == NULL) return;
+  if (device->context == NULL || device->is_in_a_forked_child) return;
   if (device->cuCtxPushCurrent_v2(device->context) == 0) {
     for (int at = 0; at < count; ++at) device_free(device, memory[at]);
     if (device->graph != NULL) device->cuGraphExecDestroy(device->graph);

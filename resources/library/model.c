@@ -50,9 +50,11 @@ __attribute__((format(printf, 2, 3))) static model_status fail(model_status stat
   } while (0)
 
 #include "device.h"
+#include "taking_turns.h"
 
 struct model_instance {
   struct device device;
+  struct turns turns;
   float* spaces[SPACES];
   float* parameters[PARAMETER_COUNT + 1];
   float chunk[CHUNK];
@@ -87,6 +89,7 @@ static void set_integer(void* data, model_type type, size_t at, float value) {
 
 static model_status write_input(model_instance* self, int index, const void* data) {
   const struct region region = input_regions[index];
+  if (region.elements == 0) return MODEL_OK;
   if (inputs[index].type == MODEL_FLOAT32) {
     return device_write(&self->device, address_of(self, region), data, region.elements);
   }
@@ -205,6 +208,7 @@ model_status model_create(const char* weights_path, const model_options* options
   FILE* file = fopen(weights_path, "rbe");
   if (file == NULL) return fail(MODEL_BAD_WEIGHTS, "cannot read '%s': %s", weights_path, strerror(errno));
   model_instance* self = calloc(1, sizeof *self);
+  if (self != NULL) turns_start(&self->turns);
   model_status status =
       self != NULL ? device_open(&self->device, chosen) : fail(MODEL_OUT_OF_MEMORY, "out of memory");
   if (status == MODEL_OK && (status = device_enter(&self->device)) == MODEL_OK) {
@@ -222,19 +226,26 @@ model_status model_create(const char* weights_path, const model_options* options
 
 model_status model_run(model_instance* instance, const void* const* input_data, void* const* output_data) {
   int complete = instance != NULL && (input_data != NULL || INPUT_COUNT == 0) && output_data != NULL;
-  for (int at = 0; complete && at < INPUT_COUNT; ++at) complete = input_data[at] != NULL;
+  for (int at = 0; complete && at < INPUT_COUNT; ++at) {
+    complete = input_data[at] != NULL || inputs[at].bytes == 0;
+  }
   for (int at = 0; complete && at < OUTPUT_COUNT; ++at) {
     complete = output_data[at] != NULL || outputs[at].bytes == 0;
   }
   if (!complete) return fail(MODEL_BAD_ARGUMENT, "a pointer is null");
-  TRY(device_enter(&instance->device));
-  const model_status status = run_entered(instance, input_data, output_data);
-  device_leave(&instance->device);
+  turns_enter(&instance->turns, &instance->device);
+  model_status status = device_enter(&instance->device);
+  if (status == MODEL_OK) {
+    status = run_entered(instance, input_data, output_data);
+    device_leave(&instance->device);
+  }
+  turns_leave(&instance->turns);
   return status;
 }
 
 void model_destroy(model_instance* instance) {
   if (instance == NULL) return;
+  turns_enter(&instance->turns, &instance->device);
   device_close(&instance->device, instance->spaces, SPACES);
   free(instance);
 }

@@ -1,6 +1,7 @@
 /* A neural network, compiled by Runnel. export.json lists its device, its tensors and its kernels.
  *
- * Instances share nothing, so several can run at once. One instance runs one call at a time. */
+ * Instances share nothing, so several can run at once. Any thread may call an instance, and its calls take
+ * turns. A CPU instance also works in the child of a fork(). */
 #ifndef MODEL_H
 #define MODEL_H
 
@@ -46,7 +47,8 @@ typedef struct {
 } model_tensor;
 
 typedef struct {
-  int threads; /* On a CPU. 0 takes as many as the kernels were tuned for, or all allowed cores if fewer. */
+  int threads; /* On a CPU. 0 takes as many as the kernels were tuned for. No more start than can run at once.
+                */
   int gpu;     /* Which GPU, from 0. */
 } model_options;
 
@@ -61,7 +63,8 @@ const model_tensor* model_output(int index);
 /* Loads the file model.weights. `options` may be null. On failure `*instance` is null. */
 model_status model_create(const char* weights_path, const model_options* options, model_instance** instance);
 
-/* Takes one pointer to host memory for each input and each output, and returns when the outputs are there. */
+/* Takes one pointer to host memory for each input and each output, and returns when the outputs are there.
+ * That of a tensor without elements may be null. */
 model_status model_run(model_instance* instance, const void* const* inputs, void* const* outputs);
 
 /* Accepts null. */

@@ -1,6 +1,7 @@
 #include "sessions/exports/library.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <fstream>
@@ -25,7 +26,8 @@ using Json = nlohmann::ordered_json;
 constexpr const char* kManifest = "export.json";
 
 void check_name(const std::string& name) {
-  static const std::set<std::string> taken{"pool", "device", "plan", "example", "kernels"};
+  static const std::set<std::string> taken{"pool",    "device",       "plan",        "example",
+                                           "kernels", "taking_turns", "usable_cores"};
   const auto allowed = [](char letter) {
     return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') || letter == '_';
   };
@@ -104,7 +106,9 @@ std::string manifest(const Partition& partition, const std::vector<AppliedSchedu
             {"target", target.kind_name()},
             {"device", target.description()},
             {"inputs", tensors_json(graph, graph.inputs)},
-            {"outputs", tensors_json(graph, graph.outputs)}};
+            {"outputs", tensors_json(graph, graph.outputs)},
+            {"seeded_constants", graph.seeded_constants()}};
+  if (!graph.seeded_constants().empty()) json["warning"] = seeded_weights_warning(graph);
   json.update(schedules_json(partition.tasks, schedules));
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -135,6 +139,15 @@ void build(const DraftFolder& draft, const std::string& name, const Target& targ
 
 }  // namespace
 
+std::string seeded_weights_warning(const Graph& graph) {
+  const std::vector<std::string> names = graph.seeded_constants();
+  if (names.empty()) return {};
+  return fmt::format(
+      "The library holds random numbers in place of the weights '{}'. To ship yours, run `runnel export` "
+      "with --input {}=FILE.",
+      fmt::join(names, "', '"), names.front());
+}
+
 Workload workload_of(const SessionHeader& header) {
   Workload workload = header.workload;
   if (header.workload_path.empty()) return workload;
@@ -164,16 +177,20 @@ void export_library(const Partition& partition, const std::vector<AppliedSchedul
   const DraftFolder draft(folder);
   const ModelPlan plan = plan_model(partition, schedules);
   const std::string kernels = target.is_gpu() ? cuda_source(nests) : cpu_assembly(nests, target.isa());
-  const std::string cubin = target.is_gpu() ? compile_cuda(kernels, target.gpu.architecture).bytes : "";
+  const Cubin cubin = target.is_gpu() ? compile_cuda(kernels, target.gpu.architecture) : Cubin{};
   write_file(draft / (target.is_gpu() ? "src/kernels.cu" : "src/kernels.s"), kernels);
-  write_file(draft / "src/plan.h", plan_source({partition.graph, plan, nests, target, name,
-                                                write_weights(plan, draft / (name + ".weights")), cubin}));
+  write_file(draft / "src/plan.h",
+             plan_source({partition.graph, plan, nests, target, name,
+                          write_weights(plan, draft / (name + ".weights")), cubin.bytes, cubin.ptx}));
   std::map<std::string, std::string> copies{{name + ".h", "model.h"},
                                             {"example.c", "example.c"},
                                             {"CMakeLists.txt", "CMakeLists.txt.in"},
                                             {"src/" + name + ".c", "model.c"},
+                                            {"src/taking_turns.h", "taking_turns.h"},
                                             {"src/device.h", "device_" + target.kind_name() + ".h"}};
-  if (!target.is_gpu()) copies.insert({{"src/pool.h", "pool.h"}, {"src/pool.c", "pool.c"}});
+  for (const std::string file : {"pool.h", "pool.c", "usable_cores.h", "usable_cores.c"}) {
+    if (!target.is_gpu()) copies.emplace("src/" + file, file);
+  }
   for (const auto& [file, source] : copies) write_file(draft / file, from_template(source, name));
   write_file(draft / kManifest, manifest(partition, schedules, target, name));
   build(draft, name, target);

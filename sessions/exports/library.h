@@ -12,6 +12,9 @@ namespace runnel {
 void export_library(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                     const Target& target, const std::string& name, const std::filesystem::path& folder);
 
+/// A sentence for the user if the library's weights are made up, and otherwise empty.
+std::string seeded_weights_warning(const Graph& graph);
+
 /// The session's workload, with the path at which its file is found now. Throws `InputError` if that is gone.
 Workload workload_of(const SessionHeader& header);
 

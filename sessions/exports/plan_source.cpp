@@ -1,6 +1,7 @@
 #include "sessions/exports/plan_source.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -82,11 +83,12 @@ std::string cpu_facts(const LibraryParts& parts) {
       c_string(isa), test, parts.target.cpu.threads, scratch, functions);
 }
 
-std::string cubin_array(std::string_view cubin) {
+std::string byte_array(const char* name, std::string_view bytes) {
   constexpr size_t kInLine = 32;
-  std::string text = "/* kernels.cu, compiled. */\nstatic const _Alignas(16) unsigned char cubin[] = {";
-  for (size_t at = 0; at < cubin.size(); ++at) {
-    text += fmt::format("{}{},", at % kInLine == 0 ? "\n" : "", static_cast<unsigned char>(cubin[at]));
+  std::string text =
+      fmt::format("\n/* kernels.cu, compiled. */\nstatic const _Alignas(16) unsigned char {}[] = {{", name);
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    text += fmt::format("{}{},", at % kInLine == 0 ? "\n" : "", static_cast<unsigned char>(bytes[at]));
   }
   return text + "\n};\n";
 }
@@ -139,7 +141,7 @@ std::string plan_source(const LibraryParts& parts) {
          tensor_tables(parts, "input", graph.inputs, parts.plan.inputs) +
          tensor_tables(parts, "output", graph.outputs, parts.plan.outputs) +
          table("struct check checks", checks) + call_tables(parts) +
-         (parts.target.is_gpu() ? "\n" + cubin_array(parts.cubin) : "");
+         (parts.target.is_gpu() ? byte_array("cubin", parts.cubin) + byte_array("ptx", parts.ptx) : "");
 }
 
 }  // namespace runnel

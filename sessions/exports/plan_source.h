@@ -12,6 +12,7 @@ struct LibraryParts {
   std::string name;
   std::string weights_header;
   std::string_view cubin;
+  std::string_view ptx;  ///< With its final zero.
 };
 
 /// The C tables that resources/library/model.c runs. Names from the model appear only as string literals.

@@ -1,6 +1,7 @@
 #include "sessions/exports/tables.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -62,7 +63,10 @@ Json t4_result(const Trial& trial) {
   for (const auto& [name, value] : trial.knobs) configuration[name] = value;
   Json measurements = Json::array();
   const std::optional<double> latency = trial.result.latency_ms();
-  if (latency) measurements.push_back({{"name", "time"}, {"value", *latency}, {"unit", "ms"}});
+  // Each objective needs its measurement. Where there is none, Kernel Tuner too writes the failure's name.
+  measurements.push_back({{"name", "time"},
+                          {"value", latency ? Json(*latency) : Json(status_name(trial.result.status))},
+                          {"unit", "ms"}});
   // The schema has the first name for the time to compile, and the tools that write the format have the
   // second.
   Json times{{"runtimes", trial.result.samples_ms}};

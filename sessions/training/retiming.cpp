@@ -6,6 +6,7 @@
 #include "engine/measure/builder.h"
 #include "engine/search/space.h"
 #include "sessions/log.h"
+#include "sessions/resolution.h"
 #include "sessions/runner_task.h"
 
 namespace runnel {
@@ -28,7 +29,7 @@ class Retimer {
     std::vector<int> ids;
     std::vector<LoopNest> nests;
     for (const Trial& trial : log_.state().trials()) {
-      const std::optional<Schedule> schedule = space.find(trial.sketch, trial.knobs);
+      const std::optional<Schedule> schedule = resolve(trial, space).proven();
       if (!schedule || trial.result.status != TrialStatus::Ok) continue;
       ids.push_back(trial.id);
       nests.push_back(space.concrete_nest(*schedule));

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -36,17 +37,18 @@ extern "C" { ThreadState thread_state; }
 #define __launch_bounds__(threads)
 extern "C" float expf(float), sqrtf(float), fabsf(float), floorf(float), logf(float), sinf(float), cosf(float);
 extern "C" float tanhf(float), erff(float), powf(float, float), fmodf(float, float);
+extern "C" float erfcf(float), expm1f(float), log1pf(float);
 static int min(int a, int b) { return a < b ? a : b; }
 static int max(int a, int b) { return a < b ? b : a; }
 static float __uint_as_float(unsigned bits) { float value; __builtin_memcpy(&value, &bits, 4); return value; }
 
-static float __shfl_xor_sync(unsigned, float value, int distance) {
-  static float lanes[2][1024];
+template <class T> static T __shfl_xor_sync(unsigned, T value, int distance) {
+  static T lanes[2][1024];
   static int turns[1024];
   const int side = turns[threadIdx.x]++ % 2;
   lanes[side][threadIdx.x] = value;
   __syncthreads();
-  const float other = lanes[side][threadIdx.x ^ distance];
+  const T other = lanes[side][threadIdx.x ^ distance];
   if (distance == 1) turns[threadIdx.x] = 0, __syncthreads();
   return other;
 }
@@ -70,34 +72,26 @@ static void finish_copies() {
 
 using Entry = void(float* const* parameters);
 
-std::string entry_name(size_t program, const Launch& launch) {
-  return fmt::format("enter_{}_{}", program, launch.symbol);
-}
-
-std::vector<Launch> all_launches(const KernelImage& image) {
-  std::vector<Launch> launches = image.prepare;
-  launches.insert(launches.end(), image.run.begin(), image.run.end());
-  return launches;
+std::string entry_name(size_t program, const std::string& kernel) {
+  return fmt::format("enter_{}_{}", program, kernel);
 }
 
 /// Kernels have C linkage, so a macro gives each program's a name of its own.
-std::string wrapped(size_t number, const CudaOnHost::Program& program) {
-  std::vector<std::string> arguments(program.parameters);
-  for (size_t p = 0; p < arguments.size(); ++p) arguments[p] = fmt::format("p[{}]", p);
-  // Dynamic shared memory is declared extern, and then needs a definition. One kernel at most has it.
-  const int64_t dynamic_bytes =
-      std::ranges::max(program.image.run, {}, &Launch::dynamic_shared_bytes).dynamic_shared_bytes;
-  std::string source = program.source;
-  if (const size_t at = source.find("extern __shared__"); at != std::string::npos) {
+std::string wrapped(size_t number, std::string source) {
+  // Dynamic shared memory is declared extern, with its size in a comment, and then needs a definition.
+  for (size_t at = 0; (at = source.find("extern __shared__")) != std::string::npos;) {
+    const size_t floats = std::stoul(source.substr(source.find("//", at) + 2, 16));
     source.replace(at, source.find(';', at) - at,
-                   fmt::format("__shared__ __align__(16) float shared[{}]", dynamic_bytes / 4));
+                   fmt::format("__shared__ __align__(16) float shared[{}]", floats));
   }
   std::string before;
   std::string after;
-  for (const Launch& launch : all_launches(program.image)) {
-    before += fmt::format("#define {0} {0}_{1}\n", launch.symbol, number);
+  for (const auto& [kernel, parameters] : kernels_in(source)) {
+    std::vector<std::string> arguments(parameters);
+    for (size_t p = 0; p < arguments.size(); ++p) arguments[p] = fmt::format("p[{}]", p);
+    before += fmt::format("#define {0} {0}_{1}\n", kernel, number);
     after += fmt::format("extern \"C\" void {0}(float* const* p) {{ {1}({2}); }}\n#undef {1}\n",
-                         entry_name(number, launch), launch.symbol, fmt::join(arguments, ", "));
+                         entry_name(number, kernel), kernel, fmt::join(arguments, ", "));
   }
   return fmt::format("namespace program{} {{\n{}{}{}}}\n", number, before, source, after);
 }
@@ -159,13 +153,29 @@ class FiberBlock {
 
 bool under_address_sanitizer() { return dlsym(RTLD_DEFAULT, "__asan_init") != nullptr; }
 
-CudaOnHost::CudaOnHost(const std::vector<Program>& programs) {
+std::map<std::string, size_t> kernels_in(const std::string& source) {
+  std::map<std::string, size_t> kernels;
+  for (size_t at = 0; (at = source.find("__launch_bounds__(", at)) != std::string::npos;) {
+    at = source.find('\n', at) + 1;
+    const std::string head = source.substr(at, source.find('\n', at) - at);
+    kernels[head.substr(0, head.find('('))] = static_cast<size_t>(std::ranges::count(head, '*'));
+  }
+  return kernels;
+}
+
+// An exported library's client may get here too. It has no janitor beside it, which `run_tool` would start.
+CudaOnHost::CudaOnHost(const std::vector<std::string>& sources) {
   std::string text(kShim);
-  for (size_t number = 0; number < programs.size(); ++number) text += wrapped(number, programs[number]);
+  for (size_t number = 0; number < sources.size(); ++number) text += wrapped(number, sources[number]);
   const MemoryFile source(text);
-  run_tool({RUNNEL_HOST_COMPILER, "-x", "c++", "-O0", "-fsanitize=alignment",
-            "-fsanitize-undefined-trap-on-error", under_address_sanitizer() ? "-fsanitize=address" : "-pipe",
-            "-shared", "-fPIC", "-o", file_.path(), source.path()});
+  const MemoryFile log;
+  const pid_t compiler =
+      spawn({RUNNEL_HOST_COMPILER, "-x", "c++", "-O0", "-fsanitize=alignment",
+             "-fsanitize-undefined-trap-on-error", under_address_sanitizer() ? "-fsanitize=address" : "-pipe",
+             "-shared", "-fPIC", "-o", file_.path(), source.path()},
+            log.descriptor(), log.descriptor());
+  if (reap(compiler) != 0)
+    throw SystemError("the host's compiler refuses the source: " + read_file(log.path()));
   void* library = dlopen(file_.path().c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) throw SystemError(dlerror());
   library_.reset(library, dlclose);
@@ -175,7 +185,7 @@ void CudaOnHost::run(size_t program, const std::vector<Launch>& launches, std::s
                      ThreadOrder order) const {
   auto* state = static_cast<ThreadState*>(dlsym(library_.get(), "thread_state"));
   for (const Launch& launch : launches) {
-    auto* entry = reinterpret_cast<Entry*>(dlsym(library_.get(), entry_name(program, launch).c_str()));
+    auto* entry = reinterpret_cast<Entry*>(dlsym(library_.get(), entry_name(program, launch.symbol).c_str()));
     FiberBlock block(*state, entry, parameters.data(), launch.threads);
     for (int64_t turn = 0; turn < launch.tasks; ++turn) {
       block.run(static_cast<unsigned>(order == ThreadOrder::Forward ? turn : launch.tasks - 1 - turn), order);

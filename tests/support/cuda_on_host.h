@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 
@@ -13,18 +14,15 @@ enum class ThreadOrder : uint8_t { Forward, Backward };
 /// If so, the emitted source is compiled with the sanitizer too.
 bool under_address_sanitizer();
 
+/// The number of parameters of each kernel in emitted source.
+std::map<std::string, size_t> kernels_in(const std::string& source);
+
 /// Emitted CUDA source, compiled by the host's compiler. A block runs as one fiber for each
 /// thread, and a fiber runs until its next barrier. This checks results, and says nothing of speed.
 class CudaOnHost {
  public:
-  struct Program {
-    std::string source;
-    KernelImage image;  ///< Only its launches are used.
-    size_t parameters;
-  };
-
-  /// All programs go through one run of the compiler.
-  explicit CudaOnHost(const std::vector<Program>& programs);
+  /// All sources go through one run of the compiler.
+  explicit CudaOnHost(const std::vector<std::string>& sources);
 
   /// Throws if some threads of a block end while others wait at a barrier.
   void run(size_t program, const std::vector<Launch>& launches, std::span<float* const> parameters,

@@ -1,5 +1,7 @@
 #include "tests/support/models.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -7,6 +9,8 @@
 #include "engine/codegen/cuda/source.h"
 #include "engine/codegen/layout.h"
 #include "engine/target/host_cpu.h"
+#include "resources/library/model.h"
+#include "sessions/exports/library.h"
 #include "tests/support/cuda_on_host.h"
 #include "tests/support/workloads.h"
 
@@ -33,7 +37,7 @@ class HostKernel final : public Kernel {
 /// Like a GPU, it is reached through copies only. Kernels are loaded in the order of the programs.
 class HostGpu final : public Device {
  public:
-  explicit HostGpu(const std::vector<CudaOnHost::Program>& programs) : host_(programs) {}
+  explicit HostGpu(const std::vector<std::string>& programs) : host_(programs) {}
 
   DeviceMemory allocate(int64_t elements) override {
     const auto memory = std::make_shared<std::vector<float>>(elements, NAN);
@@ -50,7 +54,9 @@ class HostGpu final : public Device {
     return std::make_unique<HostKernel>(host_, loaded_++, image);
   }
   std::function<void()> record(const std::function<void()>& work) override { return work; }
-  double time_ms(const std::function<void()>&) override { internal_error("an emulated kernel has no time"); }
+  std::function<double()> record_timed(const std::function<void()>&) override {
+    internal_error("an emulated kernel has no time");
+  }
 
  private:
   CudaOnHost host_;
@@ -87,16 +93,48 @@ std::vector<HostTensor> run_untuned(const Workload& workload, GivenInputs given)
 
 std::vector<HostTensor> run_as_cuda_on_host(const Partition& partition, const GivenInputs& given) {
   const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, example_gpu(), nullptr);
-  std::vector<CudaOnHost::Program> programs;
+  std::vector<std::string> programs;
   std::vector<KernelImage> images;
   for (const AppliedSchedule& schedule : schedules) {
     images.push_back(describe_kernel(schedule.nest));
-    programs.push_back({cuda_source(schedule.nest), images.back(), parameters_of(schedule.nest).size()});
+    programs.push_back(cuda_source(schedule.nest));
   }
   CompiledModel model(partition, plan_model(partition, schedules), std::make_unique<HostGpu>(programs),
                       images);
   set_inputs(model, partition.graph, given);
   return run_once(model, partition.graph);
+}
+
+std::vector<HostTensor> run_exported(const Partition& partition,
+                                     const std::vector<AppliedSchedule>& schedules, const Target& target,
+                                     const GivenInputs& given, const std::filesystem::path& folder) {
+  export_library(partition, schedules, target, "model", folder);
+  const std::shared_ptr<void> library(dlopen((folder / "libmodel.so").c_str(), RTLD_NOW | RTLD_LOCAL),
+                                      dlclose);
+#define FROM_LIBRARY(name) reinterpret_cast<decltype(&(name))>(dlsym(library.get(), #name))
+
+  const Graph& graph = partition.graph;
+  const std::vector<Constant> elements = given.for_inputs(graph);
+  std::vector<HostTensor> tensors;
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const GraphValue& value = graph.values[graph.inputs[i]];
+    tensors.push_back(HostTensor::from_floats(value.shape, elements[i].floats(), value.type));
+  }
+  for (const ValueId output : graph.outputs) {
+    const GraphValue& value = graph.values[output];
+    tensors.push_back(
+        HostTensor::from_floats(value.shape, std::vector<float>(element_count(value.shape)), value.type));
+  }
+  std::vector<void*> data(tensors.size());
+  std::ranges::transform(tensors, data.begin(), [](HostTensor& tensor) { return tensor.bytes.data(); });
+
+  model_instance* instance = nullptr;
+  const bool ran =
+      FROM_LIBRARY(model_create)((folder / "model.weights").c_str(), nullptr, &instance) == MODEL_OK &&
+      FROM_LIBRARY(model_run)(instance, data.data(), &data[elements.size()]) == MODEL_OK;
+  FROM_LIBRARY(model_destroy)(instance);
+  if (!ran) throw InputError(FROM_LIBRARY(model_last_error)());
+  return {tensors.begin() + std::ssize(elements), tensors.end()};
 }
 
 GivenInputs inputs_of(const std::vector<HostTensor>& tensors) {

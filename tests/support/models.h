@@ -14,6 +14,11 @@ std::vector<HostTensor> run_untuned(const Workload& workload, GivenInputs given)
 /// The default CUDA kernels of a partition, run as by `CudaOnHost`.
 std::vector<HostTensor> run_as_cuda_on_host(const Partition& partition, const GivenInputs& given);
 
+/// Through the C functions of a library that is exported to `folder`.
+std::vector<HostTensor> run_exported(const Partition& partition,
+                                     const std::vector<AppliedSchedule>& schedules, const Target& target,
+                                     const GivenInputs& given, const std::filesystem::path& folder);
+
 /// Unnamed inputs.
 GivenInputs inputs_of(const std::vector<HostTensor>& tensors);
 HostTensor tensor_of(const Shape& shape, const std::vector<float>& values, DataType type = DataType::Float32);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "sessions/resolution.h"
+#include "ui/models/text.h"
+
 namespace runnel::ui {
 
 Workbench::Workbench() {
@@ -60,7 +63,7 @@ void Workbench::settle(Changes changes) {
 
 std::optional<Subject> Workbench::subject_of(size_t position) const {
   const Trial& trial = state().trials()[position];
-  const std::optional<Schedule> schedule = space_ ? space_->find(trial.sketch, trial.knobs) : std::nullopt;
+  const std::optional<Schedule> schedule = space_ ? resolve(trial, *space_).schedule : std::nullopt;
   if (!schedule) return {};
   return Subject{space_, state().header().target, *schedule};
 }
@@ -69,7 +72,15 @@ QString Workbench::why_no_subject() const {
   if (!fault_.isEmpty()) return fault_;
   if (!trial_) return tr("This task has no trial yet. Its schedule shows here once it has one.");
   if (!space_) return tr("Working out the task's loop nests…");
-  return tr("This trial names a sketch or knobs that the task does not have.");
+  return fate_text();
+}
+
+QString Workbench::fate_text() const {
+  if (!trial_ || !space_) return {};
+  const Resolution stored = resolve(state().trials()[*trial_], *space_);
+  return stored.fate == Fate::Same
+             ? QString()
+             : tr("Its schedule is %1: %2.").arg(qt(fate_name(stored.fate)), qt(stored.reason));
 }
 
 void Workbench::select_trial(size_t position) {

@@ -47,6 +47,8 @@ class Workbench : public QObject {
   bool busy() const { return jobs_.busy(); }
   /// Why there is none, for the user.
   QString why_no_subject() const;
+  /// Empty unless the rules have changed since the selected trial was stored.
+  QString fate_text() const;
   /// Another trial of the task. Gives nothing before `subject` does, or if the space lacks its schedule.
   std::optional<Subject> subject_of(size_t position) const;
 

@@ -1,6 +1,6 @@
 #include "ui/views/export_menu.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <QDir>
 
@@ -22,7 +22,9 @@ std::string write_library(const Path& folder, const Path& destination) {
   const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, target, &session);
   export_library(partition, schedules, target, "model", destination);
   const auto tuned = std::ranges::count(schedules, std::string(), &AppliedSchedule::why_default);
-  return fmt::format("; {} of its {} tasks have a measured schedule", tuned, schedules.size());
+  const std::string warning = seeded_weights_warning(partition.graph);
+  return fmt::format("; {} of its {} tasks have a measured schedule{}{}", tuned, schedules.size(),
+                     warning.empty() ? "" : ". ", warning);
 }
 
 }  // namespace

@@ -189,7 +189,7 @@ void MainWindow::add_status_line() {
 }
 
 bool MainWindow::busy() const {
-  return pages_->current()->busy() || bench_.busy() || exports_->busy() || preloader_.busy() ||
+  return pages_->current()->busy() || bench_.busy() || exports_->busy() ||
          (dialog_ != nullptr && dialog_->busy());
 }
 
@@ -207,8 +207,7 @@ NewSessionDialog& MainWindow::dialog() {
   if (dialog_ != nullptr) return *dialog_;
   dialog_ = new NewSessionDialog(this);
   connect(dialog_, &QDialog::accepted, this, &MainWindow::start_new_session);
-  // Nothing interrupts this, so during a run it would hold a Stop up.
-  preloader_.start([] { return preload_trainer(); }, [](bool) {});
+
   return *dialog_;
 }
 
@@ -246,7 +245,7 @@ void MainWindow::on_opened() {
   device_->setText(qt(header.target.description()));
   if (pages_->current_name() == "start_page")
     pages_->show_page(header.tasks.size() > 1 ? "overview_page" : "convergence_page");
-  if (!session().is_tuning()) preloader_.start([] { return preload_trainer(); }, [](bool) {});
+
   refresh();
 }
 

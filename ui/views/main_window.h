@@ -48,7 +48,7 @@ class MainWindow : public QMainWindow {
   void refresh();
 
   Workbench bench_;
-  Jobs preloader_;
+
   PageStack* pages_;
   ExportMenu* exports_;
   NewSessionDialog* dialog_ = nullptr;

@@ -88,7 +88,7 @@ QWidget* NewSessionDialog::make_form() {
     target_->addItem(tr("%1: predict only, without the device").arg(qt(preset.name)), qt("cuda:" + name));
   }
   threads_->setRange(0, 1024);
-  threads_->setSpecialValueText(tr("All cores"));
+  threads_->setSpecialValueText(tr("One for each full core"));
   QPushButton* browse = button("browse", tr("Open…"), tr("Chooses a model or an expression file."), [this] {
     ask_to_open(this, tr("Open a model"), tr("Models and expression files (*.onnx *.rnl)"),
                 [this](const QString& path) { set_workload(path); });

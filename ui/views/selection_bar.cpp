@@ -33,7 +33,7 @@ SelectionBar::SelectionBar(Workbench& bench)
 }
 
 void SelectionBar::refresh(Changes changes) {
-  if (!changes.testFlag(kTrial)) return;
+  if (!changes.testAnyFlags(kTrial | kSubject)) return;
   setEnabled(true);
   if (changes.testFlag(kSession)) {
     task_->clear();
@@ -46,6 +46,7 @@ void SelectionBar::refresh(Changes changes) {
       trial == nullptr
           ? tr("No trial yet")
           : tr("Trial %1, %2: %3").arg(QString::number(trial->id), qt(trial->origin), outcome_text(*trial)));
+  if (const QString fate = bench_.fate_text(); !fate.isEmpty()) trial_->setText(trial_->text() + ". " + fate);
   trial_->setToolTip(plain_tip(trial_->text()));
 }
 

@@ -12,6 +12,8 @@ namespace runnel::ui {
 
 /// Shows and changes the selected task and trial, above every page.
 class SelectionBar : public QWidget {
+  Q_OBJECT
+
  public:
   explicit SelectionBar(Workbench& bench);
 

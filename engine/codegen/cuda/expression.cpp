@@ -1,6 +1,7 @@
 #include "engine/codegen/cuda/expression.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -85,9 +86,17 @@ std::string ExpressionPrinter::load(const Access& access) const {
   return fmt::format("({} ? {} : {})", condition(access), element(access), float_literal(access.fill));
 }
 
+bool ExpressionPrinter::is_double(const Value& value) const {
+  if (value.op() == ValueOp::Load) return nest_.buffer(value.access().tensor).holds_doubles;
+  return is_basic_arithmetic(value.op()) && (is_double(value[0]) || is_double(value[1]));
+}
+
 std::string ExpressionPrinter::value(const Value& value) const {
   std::vector<std::string> x;
-  for (const Value& operand : value.operands()) x.push_back(this->value(operand));
+  for (const Value& operand : value.operands()) {
+    const bool rounds = !is_basic_arithmetic(value.op()) && is_double(operand);
+    x.push_back(rounds ? fmt::format("float({})", this->value(operand)) : this->value(operand));
+  }
   switch (value.op()) {
     case ValueOp::Constant: return float_literal(value.constant());
     case ValueOp::Index: return fmt::format("float({})", index(value.formula()));

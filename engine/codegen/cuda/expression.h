@@ -26,6 +26,7 @@ class ExpressionPrinter {
  private:
   std::string index(const Formula& formula, int needed_precedence) const;
   std::string load(const Access& access) const;
+  bool is_double(const Value& value) const;
 
   const LoopNest& nest_;
   Ranges ranges_;

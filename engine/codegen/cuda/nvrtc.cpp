@@ -1,19 +1,23 @@
 #include "engine/codegen/cuda/nvrtc.h"
 
-#include <fmt/core.h>
-#include <nvrtc.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include <charconv>
 
 #include "engine/codegen/codegen.h"
+#include "engine/codegen/cuda/nvrtc_library.h"
+#include "engine/support/error.h"
 
 namespace runnel {
 namespace {
 
+const NvrtcLibrary& nvrtc() { return NvrtcLibrary::get(); }
+
 void check(nvrtcResult result, const std::string& report = {}) {
-  if (result != NVRTC_SUCCESS) throw CompileError(fmt::format("{}: {}", nvrtcGetErrorString(result), report));
+  if (result != NVRTC_SUCCESS)
+    throw CompileError(fmt::format("{}: {}", nvrtc().nvrtcGetErrorString(result), report));
 }
 
 /// The largest number that `unit` follows in the assembler's report, or 0.
@@ -29,18 +33,18 @@ int64_t largest_before(const std::string& report, std::string_view unit) {
 
 std::pair<int, int> version() {
   std::pair<int, int> major_minor;
-  check(nvrtcVersion(&major_minor.first, &major_minor.second));
+  check(nvrtc().nvrtcVersion(&major_minor.first, &major_minor.second));
   return major_minor;
 }
 
 class Program {
  public:
   explicit Program(const std::string& source) {
-    check(nvrtcCreateProgram(&handle_, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
+    check(nvrtc().nvrtcCreateProgram(&handle_, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
   }
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
-  ~Program() { nvrtcDestroyProgram(&handle_); }
+  ~Program() { destroy_(&handle_); }
 
   Cubin compile(int architecture) {
     // The defaults keep true float32: exact division and roots, and denormals.
@@ -48,12 +52,14 @@ class Program {
     std::vector options{target.c_str(), "--std=c++17", "--ptxas-options=-v"};
     // From 12.9 on, NVRTC would put every candidate in the driver's cache on disk.
     if (version() >= std::pair(12, 9)) options.push_back("--no-cache");
-    const nvrtcResult result = nvrtcCompileProgram(handle_, static_cast<int>(options.size()), options.data());
-    const std::string report = fetch(nvrtcGetProgramLogSize, nvrtcGetProgramLog);
+    const nvrtcResult result =
+        nvrtc().nvrtcCompileProgram(handle_, static_cast<int>(options.size()), options.data());
+    const std::string report = fetch(nvrtc().nvrtcGetProgramLogSize, nvrtc().nvrtcGetProgramLog);
     check(result, report.substr(0, report.find('\0')));
-    return {fetch(nvrtcGetCUBINSize, nvrtcGetCUBIN),
+    return {fetch(nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN),
             {largest_before(report, " registers"), largest_before(report, " bytes spill stores"),
-             largest_before(report, " bytes smem")}};
+             largest_before(report, " bytes smem")},
+            fetch(nvrtc().nvrtcGetPTXSize, nvrtc().nvrtcGetPTX)};
   }
 
  private:
@@ -66,19 +72,25 @@ class Program {
   }
 
   nvrtcProgram handle_ = nullptr;
+  nvrtcResult (*destroy_)(nvrtcProgram*) = nvrtc().nvrtcDestroyProgram;
 };
 
 }  // namespace
 
 std::string why_cuda_cannot_compile(int architecture) {
+  try {
+    nvrtc();
+  } catch (const SystemError& absence) {
+    return absence.what();
+  }
   int count = 0;
-  check(nvrtcGetNumSupportedArchs(&count));
+  check(nvrtc().nvrtcGetNumSupportedArchs(&count));
   std::vector<int> supported(static_cast<size_t>(count));
-  check(nvrtcGetSupportedArchs(supported.data()));
+  check(nvrtc().nvrtcGetSupportedArchs(supported.data()));
   if (std::ranges::find(supported, architecture) != supported.end()) return {};
   const auto [major, minor] = version();
   const bool dropped = architecture < supported.front();
-  return fmt::format("NVRTC {}.{} {} sm_{}; build Runnel with {} CUDA Toolkit", major, minor,
+  return fmt::format("NVRTC {}.{} {} sm_{}; use {} CUDA Toolkit", major, minor,
                      dropped ? "has dropped" : "does not know", architecture,
                      dropped ? "an older" : "a newer");
 }

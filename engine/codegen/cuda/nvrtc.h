@@ -4,12 +4,13 @@
 
 namespace runnel {
 
-/// Empty if this build's NVRTC compiles for sm_`architecture`.
+/// Empty if NVRTC is installed, and compiles for sm_`architecture`.
 std::string why_cuda_cannot_compile(int architecture);
 
 struct Cubin {
   std::string bytes;
   GpuResources resources;
+  std::string ptx;  ///< With a final zero. A driver compiles it for any later architecture.
 };
 
 /// Throws `CompileError` with NVRTC's own report.

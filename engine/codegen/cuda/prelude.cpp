@@ -27,6 +27,8 @@ static __device__ inline int to_index(float position) { return position >= 0.0f 
 static __device__ inline float larger(float a, float b) { return a < b ? b : a; })"},
     Helper{"smaller(", R"(
 static __device__ inline float smaller(float a, float b) { return b < a ? b : a; })"},
+    Helper{"peak(", R"(
+template <class T> static __device__ inline T peak(T total, T term) { return total < term || term != term ? term : total; })"},
     Helper{"Floats<", R"(
 template <int N> struct alignas(4 * N) Floats { float at[N]; };)"},
     // Before sm_80 the copy is an ordinary one. A compiler for no GPU at all must supply both functions.
@@ -58,17 +60,18 @@ static __device__ inline void finish_copies() {
 #endif)"},
     Helper{"fold_block<", R"(
 // Reduces `value` over a block: by shuffles within each warp, then through shared memory.
-template <int Warps, bool Max> static __device__ inline float fold_block(float value, float* exchange) {
+template <int Warps, bool Max, class T> static __device__ inline T fold_block(T value, float* room) {
 #pragma unroll
   for (int distance = 16; distance > 0; distance /= 2) {
-    const float other = __shfl_xor_sync(0xffffffffu, value, distance);
-    value = Max ? larger(value, other) : value + other;
+    const T other = __shfl_xor_sync(0xffffffffu, value, distance);
+    value = Max ? peak(value, other) : value + other;
   }
   if (Warps == 1) return value;
+  T* exchange = (T*)room;
   if (threadIdx.x % 32 == 0) exchange[threadIdx.x / 32] = value;
   __syncthreads();
   value = exchange[0];
-  for (int warp = 1; warp < Warps; ++warp) value = Max ? larger(value, exchange[warp]) : value + exchange[warp];
+  for (int warp = 1; warp < Warps; ++warp) value = Max ? peak(value, exchange[warp]) : value + exchange[warp];
   __syncthreads();
   return value;
 })"},

@@ -1,6 +1,7 @@
 #include "engine/codegen/cuda/source.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -74,7 +75,8 @@ class KernelPrinter {
     for (const std::string& name : buffers_used(region_.body)) {
       const Buffer& buffer = nest_.buffer(name);
       if (buffer.scope == Scope::Register) {
-        line(fmt::format("float {}[{}];", buffer_name(name), buffer.size().integer()));
+        line(fmt::format("{} {}[{}];", buffer.holds_doubles ? "double" : "float", buffer_name(name),
+                         buffer.size().integer()));
       }
       if (buffer.scope != Scope::Shared) continue;
       line(
@@ -234,10 +236,10 @@ class KernelPrinter {
             fetching_ahead_ ? cuda_codegen::asynchronous_fetch(expressions_, store) : std::nullopt) {
       return line(*copy);
     }
-    const Value value =
-        store.reducer == Reducer::Max ? max(Value::load(store.target), store.value) : store.value;
-    line(fmt::format("{} {} {};", expressions_.element(store.target),
-                     store.reducer == Reducer::Sum ? "+=" : "=", expressions_.value(value)));
+    const std::string target = expressions_.element(store.target);
+    const std::string value = expressions_.value(store.value);
+    line(store.reducer == Reducer::Max ? fmt::format("{0} = peak({0}, {1});", target, value)
+                                       : fmt::format("{} {} {};", target, store.reducer ? "+=" : "=", value));
   }
 
   void print(const Branch& branch) {

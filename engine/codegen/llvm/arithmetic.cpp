@@ -30,11 +30,22 @@ llvm::Value* emit_arithmetic(llvm::IRBuilder<>& builder, ValueOp op,
     case ValueOp::Cos: return cos(a).value;
     case ValueOp::Tanh: return tanh(a).value;
     case ValueOp::Erf: return erf(a).value;
+    case ValueOp::Erfc: return erfc(a).value;
+    case ValueOp::Expm1: return expm1(a).value;
+    case ValueOp::Log1p: return log1p(a).value;
     default: internal_error("not an arithmetic operation");
   }
 }
 
-llvm::Value* emit_lane_fold(llvm::IRBuilder<>& builder, ValueOp op, llvm::Value* vector) {
+// The test for NaN looks at the term alone, so it does not lengthen the chain through the total.
+llvm::Value* emit_reduction(llvm::IRBuilder<>& builder, Reducer reducer, llvm::Value* total,
+                            llvm::Value* term) {
+  const Real a{builder, total};
+  const Real b{builder, term};
+  return (reducer == Reducer::Sum ? a + b : select(builder.CreateFCmpORD(term, term), max(a, b), b)).value;
+}
+
+llvm::Value* emit_lane_fold(llvm::IRBuilder<>& builder, Reducer reducer, llvm::Value* vector) {
   for (auto half =
            static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements() / 2);
        half > 0; half /= 2) {
@@ -44,8 +55,8 @@ llvm::Value* emit_lane_fold(llvm::IRBuilder<>& builder, ValueOp op, llvm::Value*
       low.push_back(lane);
       high.push_back(lane + half);
     }
-    vector = emit_arithmetic(
-        builder, op, {builder.CreateShuffleVector(vector, low), builder.CreateShuffleVector(vector, high)});
+    llvm::Value* first = builder.CreateShuffleVector(vector, low);
+    vector = emit_reduction(builder, reducer, first, builder.CreateShuffleVector(vector, high));
   }
   return builder.CreateExtractElement(vector, uint64_t{0});
 }

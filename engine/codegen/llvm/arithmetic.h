@@ -2,7 +2,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "engine/tensor/value.h"
+#include "engine/tensor/computation.h"
 
 namespace runnel::llvm_codegen {
 
@@ -11,6 +11,9 @@ llvm::Value* emit_arithmetic(llvm::IRBuilder<>& builder, ValueOp op,
                              const std::vector<llvm::Value*>& operands);
 
 /// Folds the lanes of `vector`, whose width is a power of two, into one float.
-llvm::Value* emit_lane_fold(llvm::IRBuilder<>& builder, ValueOp op, llvm::Value* vector);
+llvm::Value* emit_lane_fold(llvm::IRBuilder<>& builder, Reducer reducer, llvm::Value* vector);
+/// One step of a reduction.
+llvm::Value* emit_reduction(llvm::IRBuilder<>& builder, Reducer reducer, llvm::Value* total,
+                            llvm::Value* term);
 
 }  // namespace runnel::llvm_codegen

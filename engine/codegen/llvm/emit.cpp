@@ -186,20 +186,23 @@ class RegionEmitter {
   static void emit(const Fold&) { internal_error("a block-wide fold in a CPU kernel"); }
 
   void emit(const Store& store) {
-    llvm::Value* value = in_all_lanes(emit(store.value));
+    llvm::Value* value = in_all_lanes(converted(emit(store.value), memory_.element_type(store.target)));
     if (store.reducer) {
-      const ValueOp op = *store.reducer == Reducer::Sum ? ValueOp::Add : ValueOp::Max;
       // Lanes past the end of a reduction must leave their accumulators alone.
       if (lanes_reduce_ && memory_.mask() != nullptr) {
         value = builder_.CreateSelect(memory_.mask(), value,
                                       llvm::ConstantFP::get(value->getType(), identity_of(*store.reducer)));
       }
       if (indices_.lanes() > 1 && memory_.is_uniform(store.target)) {
-        value = emit_lane_fold(builder_, op, value);
+        value = emit_lane_fold(builder_, *store.reducer, value);
       }
-      value = emit_arithmetic(builder_, op, {memory_.load(store.target), value});
+      value = emit_reduction(builder_, *store.reducer, memory_.load(store.target), value);
     }
     memory_.store(store.target, value);
+  }
+
+  llvm::Value* converted(llvm::Value* value, llvm::Type* element) {
+    return builder_.CreateFPCast(value, value->getType()->getWithNewType(element));
   }
 
   llvm::Value* in_all_lanes(llvm::Value* value) {
@@ -209,7 +212,7 @@ class RegionEmitter {
   }
 
   llvm::Value* emit_gather(const Value& value) {
-    llvm::Value* position = emit(value[1]);
+    llvm::Value* position = converted(emit(value[1]), builder_.getFloatTy());
     llvm::Type* type = position->getType();
     llvm::Value* usable =
         builder_.CreateAnd(builder_.CreateFCmpOGE(position, llvm::ConstantFP::get(type, 0)),
@@ -221,7 +224,7 @@ class RegionEmitter {
     return emit(value[0]);
   }
 
-  /// A float if all lanes have the same value, else a vector.
+  /// A number if all lanes have the same value, else a vector.
   llvm::Value* emit(const Value& value) {
     switch (value.op()) {
       case ValueOp::Constant: return llvm::ConstantFP::get(builder_.getFloatTy(), value.constant());
@@ -242,6 +245,13 @@ class RegionEmitter {
     }
     if (std::ranges::any_of(operands, [](const llvm::Value* x) { return x->getType()->isVectorTy(); })) {
       for (llvm::Value*& operand : operands) operand = in_all_lanes(operand);
+    }
+    const bool in_doubles =
+        is_basic_arithmetic(value.op()) && std::ranges::any_of(operands, [](const llvm::Value* x) {
+          return x->getType()->getScalarType()->isDoubleTy();
+        });
+    for (llvm::Value*& operand : operands) {
+      operand = converted(operand, in_doubles ? builder_.getDoubleTy() : builder_.getFloatTy());
     }
     return emit_arithmetic(builder_, value.op(), operands);
   }

@@ -177,6 +177,16 @@ Real exp(Real x) {
                      {0.0165804591, 0.0837967812, 0.333352801, 0.999982923, 1.99999941, 2});
 }
 Real log(Real x) { return to_float(logarithm(to_double(x), 5)); }
+
+// Where 1 + x loses bits even as a double, the logarithm is x itself.
+Real log1p(Real x) { return select(abs(x) < x.like(0x1p-25), x, to_float(logarithm(to_double(x) + 1, 5))); }
+
+Real expm1(Real x) {
+  std::vector<double> series = inverse_factorials(9, 1);
+  series.pop_back();
+  return select(abs(x) < x.like(0.7), x * polynomial(x, series), exp(x) + -1);
+}
+
 Real sin(Real x) { return turned_sine(x, 0) * with_sign_of(x.like(1), x); }
 Real cos(Real x) { return turned_sine(x, 1); }
 
@@ -189,6 +199,15 @@ Real erf(Real x) {
   return saturating(x, 3.9,
                     {2.06646996e-06, 0.000285062997, 0.00373837561, 0.0526681729, 0.189667493, 1.12837911},
                     {3.82700273e-05, 0.00115738355, 0.0149143357, 0.113819234, 0.501421213, 1});
+}
+
+// The tail is exp(-x^2) t P(t), with P fitted for the least relative error in t = 1 / (1 + 0.328125 |x|).
+Real erfc(Real x) {
+  const Real t = x.like(1) / (abs(x) * 0.328125 + 1);
+  const Real tail = exp(x * x * -1) * t *
+                    polynomial(t, {-0.140637661, 0.491795642, -0.399196302, 0.448337652, 0.027574499,
+                                   0.205689821, 0.181084805, 0.185351629});
+  return select(x < x.like(0), x.like(2) - tail, tail);
 }
 
 }  // namespace runnel::llvm_codegen

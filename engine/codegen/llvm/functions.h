@@ -40,5 +40,8 @@ Real sin(Real x);
 Real cos(Real x);
 Real tanh(Real x);
 Real erf(Real x);
+Real erfc(Real x);
+Real expm1(Real x);
+Real log1p(Real x);
 
 }  // namespace runnel::llvm_codegen

@@ -80,17 +80,29 @@ MemoryEmitter::Inside MemoryEmitter::check_bounds(const Access& access) {
   return inside;
 }
 
-llvm::Type* MemoryEmitter::type_for(const Index& offset) {
-  return offset.is_uniform() ? builder_.getFloatTy()
-                             : llvm::FixedVectorType::get(builder_.getFloatTy(), indices_.lanes());
+llvm::Type* MemoryEmitter::element_type(const Access& access) {
+  return nest_.buffer(access.tensor).holds_doubles ? builder_.getDoubleTy() : builder_.getFloatTy();
 }
 
-llvm::Value* MemoryEmitter::register_slot(const std::string& buffer, const Index& offset) {
+llvm::Type* MemoryEmitter::type_for(const Access& access, const Index& offset) {
+  llvm::Type* element = element_type(access);
+  return offset.is_uniform() ? element : llvm::FixedVectorType::get(element, indices_.lanes());
+}
+
+llvm::Value* MemoryEmitter::unmasked_address(const Access& access, const Index& offset) {
+  const Buffer& buffer = nest_.buffer(access.tensor);
+  if (buffer.scope == Scope::Register) return register_slot(access.tensor, offset, type_for(access, offset));
+  if (!buffer.holds_doubles) return nullptr;
+  ensure(offset.irregular == nullptr && offset.lane_step <= 1, "doubles are read in whole vectors only");
+  return indices_.address(bases_.at(access.tensor), indices_.evaluate(nest_.offset_of(access) * 2));
+}
+
+llvm::Value* MemoryEmitter::register_slot(const std::string& buffer, const Index& offset, llvm::Type* type) {
   ensure(offset.terms.empty() && offset.irregular == nullptr, "a register is indexed at run time");
   llvm::Value*& slot = registers_[{buffer, offset.constant}];
   if (slot == nullptr) {
     llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
-    slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type_for(offset), nullptr, buffer);
+    slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type, nullptr, buffer);
   }
   return slot;
 }
@@ -140,9 +152,9 @@ llvm::Value* MemoryEmitter::load_every_other(llvm::Value* address, llvm::Value* 
 
 llvm::Value* MemoryEmitter::load(const Access& access) {
   const Index offset = offset_of(access);
-  llvm::Type* type = type_for(offset);
-  if (nest_.buffer(access.tensor).scope == Scope::Register) {
-    return builder_.CreateLoad(type, register_slot(access.tensor, offset));
+  llvm::Type* type = type_for(access, offset);
+  if (llvm::Value* address = unmasked_address(access, offset)) {
+    return builder_.CreateAlignedLoad(type, address, float_alignment());
   }
 
   const Inside inside = check_bounds(access);
@@ -208,9 +220,9 @@ void MemoryEmitter::prefetch(const Prefetch& fetch) {
 
 void MemoryEmitter::store(const Access& access, llvm::Value* value) {
   const Index offset = offset_of(access);
-  ensure(value->getType() == type_for(offset), "a store's value has the wrong width");
-  if (nest_.buffer(access.tensor).scope == Scope::Register) {
-    builder_.CreateStore(value, register_slot(access.tensor, offset));
+  ensure(value->getType() == type_for(access, offset), "a store's value has the wrong width");
+  if (llvm::Value* address = unmasked_address(access, offset)) {
+    builder_.CreateAlignedStore(value, address, float_alignment());
     return;
   }
   llvm::Value* base = bases_.at(access.tensor);

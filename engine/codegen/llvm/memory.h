@@ -19,8 +19,9 @@ class MemoryEmitter {
 
   /// Whether all lanes name the same element.
   bool is_uniform(const Access& access);
-  /// A float if the access is uniform, else a vector.
+  /// A number of the buffer's type if the access is uniform, else a vector.
   llvm::Value* load(const Access& access);
+  llvm::Type* element_type(const Access& access);
   void store(const Access& access, llvm::Value* value);
   void prefetch(const Prefetch& fetch);
   /// Strided stores wait for their neighbours in the tile. This must follow the tile.
@@ -36,8 +37,10 @@ class MemoryEmitter {
   Index offset_of(const Access& access);
   Inside check_bounds(const Access& access);
   llvm::Value* both(llvm::Value* a, llvm::Value* b);
-  llvm::Type* type_for(const Index& offset);
-  llvm::Value* register_slot(const std::string& buffer, const Index& offset);
+  llvm::Type* type_for(const Access& access, const Index& offset);
+  llvm::Value* register_slot(const std::string& buffer, const Index& offset, llvm::Type* type);
+  /// Where a register or an element of doubles lies, or else null. Both have room for whole vectors.
+  llvm::Value* unmasked_address(const Access& access, const Index& offset);
   llvm::Value* fill_address(llvm::Type* type, float fill);
   /// How many lanes the vector loop runs, if that is known.
   std::optional<unsigned> running_lanes() const;

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
@@ -76,10 +76,23 @@ Converter arithmetic(const std::string& label, ValueOp op) {
   };
 }
 
+/// For a function that only compares its operands, or picks one of them. Those may then hold huge integers,
+/// as long as none of these is picked.
+Edge compare_or_pick(NodeReader& node, const std::string& label, Edges operands, DataType type,
+                     const std::function<Value(const Values&)>& function) {
+  bool may_pick_huge = false;
+  if (!std::ranges::all_of(operands, &Edge::is_constant)) {
+    for (Edge& operand : operands)
+      may_pick_huge |= std::exchange(operand, as_comparable(operand)).id != operand.id;
+  }
+  const Edge result = map(label, operands, function, type);
+  return may_pick_huge && type != DataType::Bool ? exact(node, result) : result;
+}
+
 Converter predicate(const std::string& label, Value (*function)(X, X)) {
   return [=](NodeReader& node) {
-    return Edges{map(
-        label, operand_pair(node), [&](const Values& v) { return function(v[0], v[1]); }, DataType::Bool)};
+    return Edges{compare_or_pick(node, label, operand_pair(node), DataType::Bool,
+                                 [&](const Values& v) { return function(v[0], v[1]); })};
   };
 }
 
@@ -88,8 +101,9 @@ Converter variadic(const std::string& label, Value (*function)(X, X)) {
     const Edges operands = node.inputs();
     Edge result = operands.front();
     for (const Edge& operand : std::span(operands).subspan(1)) {
-      result = map(label, {result, operand}, [&](const Values& v) { return function(v[0], v[1]); });
-      if (label == "add") exact(node, result);
+      const auto combine = [&](const Values& v) { return function(v[0], v[1]); };
+      result = label == "add" ? exact(node, map(label, {result, operand}, combine))
+                              : compare_or_pick(node, label, {result, operand}, result.type(), combine);
     }
     return Edges{result};
   };
@@ -110,9 +124,11 @@ Edges power(NodeReader& node) {
 
 Edges modulo(NodeReader& node) {
   const bool sign_of_dividend = node.flag("fmod");
+  const bool may_underflow = is_floating(node.input(0).type());
   return {calculate(node, "mod", operand_pair(node), [&](X a, X b) {
     const Value rest = Value::make(ValueOp::Mod, {a, b});
-    return sign_of_dividend ? rest : select(less(rest * b, 0), rest + b, rest);
+    const Value signs_differ = less(rest * (may_underflow ? select(less(b, 0), -1, 1) : b), 0);
+    return sign_of_dividend ? rest : select(signs_differ, rest + b, rest);
   })};
 }
 
@@ -123,8 +139,8 @@ Edges clip(NodeReader& node) {
     if (node.has_input(position)) return reshape(node.input_like(position, x), {});
     return add_constant(node.graph(), {}, {node.real(attribute, fallback)});
   };
-  return {map("clip", {x, bound(1, "min", -kLargest), bound(2, "max", kLargest)},
-              [](const Values& v) { return min(max(v[0], v[1]), v[2]); })};
+  return {compare_or_pick(node, "clip", {x, bound(1, "min", -kLargest), bound(2, "max", kLargest)}, x.type(),
+                          [](const Values& v) { return min(max(v[0], v[1]), v[2]); })};
 }
 
 Edges prelu(NodeReader& node) {
@@ -137,9 +153,8 @@ Edges prelu(NodeReader& node) {
 Edges where(NodeReader& node) {
   if (node.input(0).type() != DataType::Bool) throw InputError("its condition must be bool");
   const Edge yes = node.input(1);
-  return {map(
-      "where", {node.input(0), yes, node.input_like(2, yes)},
-      [](const Values& v) { return select(v[0], v[1], v[2]); }, yes.type())};
+  return {compare_or_pick(node, "where", {node.input(0), yes, node.input_like(2, yes)}, yes.type(),
+                          [](const Values& v) { return select(v[0], v[1], v[2]); })};
 }
 
 Edges cast(NodeReader& node, DataType type) {

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -43,6 +43,12 @@ std::optional<Edge> attention_bias(NodeReader& node, int64_t queries, int64_t ke
   if (bias && bias->type() == DataType::Bool) {
     bias =
         map("mask", {*bias}, [](const Values& v) { return select(v[0], 0, -INFINITY); }, DataType::Float32);
+  }
+  // From opset 24, a mask hides the keys that it does not reach. Before that, a single one was broadcast.
+  if (bias && node.opset() >= 24 && bias->rank() > 0 && bias->shape().back() < keys) {
+    Shape padded = bias->shape();
+    padded.back() = keys;
+    bias = tabulate("mask", padded, {*bias}, [](const Indices& at) { return load_or(-INFINITY, "x", at); });
   }
   if (!node.flag("is_causal")) return bias;
   const Edge causal = tabulate(

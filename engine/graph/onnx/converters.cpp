@@ -4,10 +4,22 @@
 
 namespace runnel::onnx_import {
 
+namespace {
+
+Edges convert_if(NodeReader& node) {
+  if (node.input(0).elements() != 1) throw InputError("its condition must hold one value");
+  const bool holds = node.known(0, "a branch").front() != 0;
+  node.has(holds ? "else_branch" : "then_branch");
+  return node.branch(holds ? "then_branch" : "else_branch");
+}
+
+}  // namespace
+
 const ConverterTable& converters() {
   static const ConverterTable table = [] {
     ConverterTable all{{"Attention", convert_attention},
                        {"Einsum", convert_einsum},
+                       {"If", convert_if},
                        {"Resize", convert_resize},
                        {"RotaryEmbedding", convert_rotary_embedding}};
     for (const auto part : {arithmetic_converters, shape_converters, index_converters, reduction_converters,
@@ -25,18 +37,23 @@ int64_t oldest_opset(const std::string& op_type) {
   return changed.contains(op_type) ? changed.at(op_type) : 1;
 }
 
-Edge exact(const NodeReader& node, Edge x) {
+Edge as_comparable(Edge x) {
+  if (!x.is_constant() || is_floating(x.type())) return x;
+  std::vector<double> values = x.values();
+  if (RangeCheck{x.id, -kLargestExactInteger, kLargestExactInteger, ""}.holds_for(values)) return x;
+  return add_constant(*x.graph, x.shape(), std::move(values));
+}
+
+Edge exact(NodeReader& node, Edge x) {
   const TypeFacts& facts = facts_of(x.type());
   const double limit = x.is_constant() ? 0x1p53 - 1 : kLargestExactInteger;
-  if (!facts.floating) {
-    require_range(x, std::max(facts.lowest, -limit), std::min(facts.highest, limit),
-                  "an integer of " + node.title());
-  }
+  if (!facts.floating)
+    node.require_if_used(x, std::max(facts.lowest, -limit), std::min(facts.highest, limit));
   return x;
 }
 
 // No partial sum is larger than the sum of the magnitudes.
-Edge exact_sum(const NodeReader& node, const Edges& operands, const std::function<Edge(const Edges&)>& sum) {
+Edge exact_sum(NodeReader& node, const Edges& operands, const std::function<Edge(const Edges&)>& sum) {
   if (!is_floating(operands.front().type())) {
     Edges magnitudes;
     for (const Edge& operand : operands) {

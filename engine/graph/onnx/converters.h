@@ -4,7 +4,8 @@
 
 namespace runnel::onnx_import {
 
-constexpr int64_t kNewestOpset = 25;
+/// What a later opset does to an operator cannot be known, so such a model is refused.
+constexpr int64_t kNewestOpset = 29;
 
 /// Adds one ONNX node to the graph as tensor expressions, and returns its outputs.
 using Converter = std::function<Edges(NodeReader&)>;
@@ -28,9 +29,12 @@ Edges convert_resize(NodeReader& node);
 Edges convert_rotary_embedding(NodeReader& node);
 
 /// `x`. If it has an integer type, it is checked to fit that, and the precision in which it was computed.
-Edge exact(const NodeReader& node, Edge x);
+Edge exact(NodeReader& node, Edge x);
+/// For an operand that a kernel only compares or picks. A constant with integers beyond 2^24, such as the
+/// largest int64 for "no limit", becomes float32: rounded, it still lies beyond every integer of a kernel.
+Edge as_comparable(Edge x);
 /// `sum` of the operands. For integers, every partial sum is checked as by `exact`.
-Edge exact_sum(const NodeReader& node, const Edges& operands, const std::function<Edge(const Edges&)>& sum);
+Edge exact_sum(NodeReader& node, const Edges& operands, const std::function<Edge(const Edges&)>& sum);
 /// Rounded toward zero.
 Value truncated(const Value& x);
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <fstream>
 
-#include "engine/graph/onnx/converters.h"
-#include "engine/graph/onnx/node_order.h"
+#include "engine/graph/onnx/graph_converter.h"
 #include "engine/graph/onnx/tensors.h"
 #include "engine/support/files.h"
+#include "engine/support/text.h"
 
 namespace runnel {
 namespace {
@@ -16,53 +16,26 @@ namespace {
 using namespace onnx_import;
 using ModelPointer = std::shared_ptr<const onnx::ModelProto>;
 
-bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-
-std::optional<int64_t> opset_of(const onnx::ModelProto& model, const std::string& domain) {
-  for (const onnx::OperatorSetIdProto& entry : model.opset_import()) {
-    if (entry.domain() == domain || (is_standard(entry.domain()) && is_standard(domain))) {
-      return entry.version();
-    }
-  }
-  return {};
+/// Some exporters write such a word for each size that they do not know, though the sizes differ.
+bool is_placeholder(const std::string& name) {
+  static const std::set<std::string> words{"",     "?",   "*",   "_",       "-1",     "none",
+                                           "null", "nan", "unk", "unknown", "dynamic"};
+  return words.contains(as_keyword(name));
 }
-
-/// The nodes that cannot be converted, each with its reason. Those that only depend on one are left out.
-class Faults {
- public:
-  explicit Faults(const onnx::ModelProto& model) : model_(model) {}
-
-  void add(const onnx::NodeProto& node, const std::string& title, const std::string& reason) {
-    const std::optional<int64_t> opset = opset_of(model_, node.domain());
-    lines_.push_back(fmt::format("{} ({}opset {}): {}", title,
-                                 is_standard(node.domain()) ? "" : node.domain() + " ",
-                                 opset ? std::to_string(*opset) : "not named", reason));
-  }
-
-  void throw_if_any() const {
-    if (lines_.size() == 1) throw InputError(lines_.front());
-    if (!lines_.empty()) {
-      throw InputError(
-          fmt::format("{} nodes cannot be imported:\n  {}", lines_.size(), fmt::join(lines_, "\n  ")));
-    }
-  }
-
- private:
-  const onnx::ModelProto& model_;
-  std::vector<std::string> lines_;
-};
 
 class Importer {
  public:
   /// The inputs in `bound` become constants.
   Importer(const ModelPointer& model, const std::filesystem::path& path, const DimensionBindings& dimensions,
-           const GivenInputs& given, const std::set<std::string>& bound)
+           const GivenInputs& given, const std::set<std::string>& bound, int revision)
       : proto_(model->graph()),
         scope_{model, path, opset_of(*model, "").value_or(0)},
         dimensions_(dimensions),
         given_(given),
         bound_(bound),
-        faults_(*model) {}
+        converter_(scope_, given) {
+    scope_.graph.revision = revision;
+  }
 
   Graph run() {
     if (scope_.opset > kNewestOpset) {
@@ -75,11 +48,11 @@ class Importer {
       throw;
     } catch (const InputError&) {
       // An operator that Runnel lacks is the fault to hear of first, since no flag mends it.
-      for (const onnx::NodeProto& node : proto_.node()) converter_for(node);
-      faults_.throw_if_any();
+      converter_.look_for_unknown_operators(proto_);
+      converter_.throw_if_any_fault();
       throw;
     }
-    faults_.throw_if_any();
+    converter_.throw_if_any_fault();
     for (const onnx::ValueInfoProto& output : proto_.output()) add_output(output.name());
     if (scope_.graph.outputs.empty()) throw InputError("the model has no output");
     return std::move(scope_.graph);
@@ -87,44 +60,26 @@ class Importer {
 
  private:
   void convert_all() {
-    for (const onnx::NodeProto& node : proto_.node()) {
-      for (const std::string& input : node.input()) ++scope_.uses[input];
-    }
-    for (const onnx::ValueInfoProto& output : proto_.output()) ++scope_.uses[output.name()];
-    for (const onnx::TensorProto& tensor : proto_.initializer()) {
-      if (scope_.uses.contains(tensor.name())) {
-        add_constant(constant_value({scope_.model, &tensor}, scope_.path));
-      }
-      sources_.insert(tensor.name());
-    }
-    for (const onnx::SparseTensorProto& tensor : proto_.sparse_initializer()) {
-      add_constant(constant_value(tensor, scope_.path));
-      sources_.insert(tensor.values().name());
-    }
+    std::set<std::string> sources = converter_.add_constants(proto_);
     for (const onnx::ValueInfoProto& input : proto_.input()) {
-      if (sources_.insert(input.name()).second) add_input(input);
+      if (sources.insert(input.name()).second) add_input(input);
     }
     for (const auto& [name, size] : dimensions_) {
       if (!symbols_.contains(name)) {
         throw InputError(fmt::format("no input has a symbolic dimension '{}'", name));
       }
     }
-    for (const onnx::NodeProto* node : running_order(proto_, sources_)) convert(*node);
-  }
-
-  void add_constant(GraphValue value) {
-    if (std::optional<Constant> replacement = given_.elements_for(value)) {
-      value.constant = std::move(replacement);
-    }
-    scope_.values[value.name] = scope_.graph.add_value(value);
+    converter_.convert_nodes(proto_, sources);
   }
 
   int64_t size_of(const onnx::ValueInfoProto& input, int position) {
     const onnx::TensorShapeProto_Dimension& dimension = input.type().tensor_type().shape().dim(position);
     if (dimension.has_dim_value() && dimension.dim_value() != -1) return dimension.dim_value();
-    const std::string name =
-        dimension.dim_param().empty() ? fmt::format("{}_{}", input.name(), position) : dimension.dim_param();
-    symbols_.insert(name);
+    const std::string& written = dimension.dim_param();
+    const std::string name = is_placeholder(written) ? fmt::format("{}_{}", input.name(), position) : written;
+    symbols_.insert({name, written});
+    // A size that is given for the placeholder itself serves each dimension that has none of its own.
+    if (dimensions_.contains(written)) dimensions_.emplace(name, dimensions_.at(written));
     const HostTensor* given = given_.find(input.name());
     if (given != nullptr && position < std::ssize(given->shape)) {
       dimensions_.emplace(name, given->shape[position]);
@@ -154,7 +109,7 @@ class Importer {
 
     const Edge edge{&scope_.graph, scope_.graph.add_value(std::move(value))};
     scope_.values[input.name()] = edge.id;
-    if (edge.is_constant()) return;
+    if (bound_.contains(input.name())) return;
     scope_.graph.inputs.push_back(edge.id);
     require_exact(edge, "an integer of " + what);
   }
@@ -176,56 +131,14 @@ class Importer {
     }
   }
 
-  /// Null, with a fault noted, if there is none.
-  const Converter* converter_for(const onnx::NodeProto& node) {
-    const auto found = converters().find(node.op_type());
-    const bool known = is_standard(node.domain()) && found != converters().end();
-    if (known && scope_.opset >= oldest_opset(node.op_type())) return &found->second;
-    faults_.add(node, NodeReader(node, scope_).title(),
-                known
-                    ? fmt::format("the operator is supported from opset {} on", oldest_opset(node.op_type()))
-                    : "unsupported operator");
-    return nullptr;
-  }
-
-  void convert(const onnx::NodeProto& proto) {
-    const Converter* converter = converter_for(proto);
-    const auto is_ready = [&](const std::string& input) {
-      return input.empty() || scope_.values.contains(input);
-    };
-    if (converter == nullptr || !std::ranges::all_of(proto.input(), is_ready)) return;
-    NodeReader node(proto, scope_);
-    const ValueId first_new = scope_.graph.values.size();
-    try {
-      const Edges outputs = (*converter)(node);
-      node.refuse_unread();
-      for (int o = 0; o < node.output_count(); ++o) {
-        if (!node.wants_output(o)) continue;
-        if (o >= std::ssize(outputs)) {
-          throw InputError(fmt::format("its output {}, '{}', is not supported", o, proto.output(o)));
-        }
-        scope_.values[proto.output(o)] = outputs[o].id;
-        if (outputs[o].id >= first_new) scope_.graph.values[outputs[o].id].name = proto.output(o);
-      }
-    } catch (const NotConstant& error) {
-      const auto is_given = [&](const std::string& input) { return given_.find(input) != nullptr; };
-      if (!error.inputs.empty() && std::ranges::all_of(error.inputs, is_given)) throw;
-      faults_.add(proto, node.title(),
-                  fmt::format("{}; only `run`, with --input for {}, can make it one", error.what(),
-                              fmt::join(error.inputs, " and ")));
-    } catch (const InputError& error) {
-      faults_.add(proto, node.title(), error.what());
-    }
-  }
-
   const onnx::GraphProto& proto_;
   Scope scope_;
   DimensionBindings dimensions_;
   const GivenInputs& given_;
   const std::set<std::string>& bound_;
-  std::set<std::string> sources_;
+
   std::set<std::string> symbols_;
-  Faults faults_;
+  GraphConverter converter_;
 };
 
 void assign_inputs(const onnx::GraphProto& graph, GivenInputs& given) {
@@ -240,8 +153,8 @@ void assign_inputs(const onnx::GraphProto& graph, GivenInputs& given) {
 
 }  // namespace
 
-Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& dimensions,
-                  GivenInputs& given) {
+Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& dimensions, GivenInputs& given,
+                  int revision) {
   const auto model = std::make_shared<onnx::ModelProto>();
   if (!model->ParseFromFileDescriptor(open_to_read(path).get()) || !model->has_graph() ||
       model->opset_import().empty()) {
@@ -250,7 +163,7 @@ Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& di
   assign_inputs(model->graph(), given);
   for (std::set<std::string> bound;;) {
     try {
-      return Importer(model, path, dimensions, given, bound).run();
+      return Importer(model, path, dimensions, given, bound, revision).run();
     } catch (const NotConstant& error) {
       bound.insert(error.inputs.begin(), error.inputs.end());
     } catch (const InputError& error) {

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
@@ -32,7 +32,11 @@ Edges convert_slice(NodeReader& node) {
       return std::min(std::max(index < 0 ? index + size : index, lowest), step > 0 ? size : size - 1);
     };
     const int64_t start = clamped(starts[a], 0);
-    const int64_t length = (clamped(ends[a], step > 0 ? 0 : -1) - start) * (step > 0 ? 1 : -1);
+    // Exporters write the largest integer for "as far as it goes", also backward, and ONNX Runtime honours
+    // that.
+    const bool runs_to_the_start = step < 0 && (ends[a] == INT64_MAX || ends[a] == INT32_MAX);
+    const int64_t end = runs_to_the_start ? -1 : clamped(ends[a], step > 0 ? 0 : -1);
+    const int64_t length = (end - start) * (step > 0 ? 1 : -1);
     x = slice(x, axes[a], start, length > 0 ? (length - 1) / std::abs(step) + 1 : 0, step);
   }
   return {x};
@@ -139,7 +143,8 @@ Edges pad(NodeReader& node) {
 Edges trilu(NodeReader& node) {
   const Edge x = node.input(0);
   if (x.rank() < 2) throw InputError("it needs a matrix");
-  const Edge diagonal = node.has_input(1) ? reshape(node.input(1), {}) : add_constant(node.graph(), {}, {0});
+  const Edge diagonal =
+      node.has_input(1) ? reshape(as_comparable(node.input(1)), {}) : add_constant(node.graph(), {}, {0});
   const bool upper = node.flag("upper", true);
   return {tabulate("trilu", x.shape(), {x, diagonal}, [&](const Indices& at) {
     const Value distance = Value::index(at.back() - at[at.size() - 2]);

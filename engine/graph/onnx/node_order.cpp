@@ -1,9 +1,10 @@
 #include "engine/graph/onnx/node_order.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 
+#include "engine/graph/onnx/usage.h"
 #include "engine/support/error.h"
 
 namespace runnel::onnx_import {
@@ -34,6 +35,8 @@ std::vector<const onnx::NodeProto*> running_order(const onnx::GraphProto& graph,
   enum class Visit : uint8_t { None, Open, Done };
   const std::map<std::string, int> producers = producers_of(graph, sources);
   std::vector<Visit> visits(static_cast<size_t>(graph.node_size()));
+  std::vector<std::vector<std::string>> inputs;
+  for (const onnx::NodeProto& node : graph.node()) inputs.push_back(names_read_by(node));
   std::vector<const onnx::NodeProto*> order;
   for (int root = 0; root < graph.node_size(); ++root) {
     std::vector<std::pair<int, int>> path;  // Nodes, each with its next input.
@@ -42,13 +45,13 @@ std::vector<const onnx::NodeProto*> running_order(const onnx::GraphProto& graph,
       const int current = path.back().first;
       const onnx::NodeProto& node = graph.node(current);
       visits[current] = Visit::Open;
-      if (path.back().second == node.input_size()) {
+      if (path.back().second == std::ssize(inputs[current])) {
         visits[current] = Visit::Done;
         order.push_back(&node);
         path.pop_back();
         continue;
       }
-      const std::string& input = node.input(path.back().second++);
+      const std::string& input = inputs[current][path.back().second++];
       if (input.empty() || sources.contains(input)) continue;
       if (!producers.contains(input)) {
         throw InputError(

@@ -1,8 +1,10 @@
 #include "engine/graph/onnx/node_reader.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/graph/onnx/tensors.h"
 
@@ -53,12 +55,12 @@ Edges NodeReader::inputs() {
   return all;
 }
 
-std::vector<double> NodeReader::known(int position) {
+std::vector<double> NodeReader::known(int position, const char* decides) {
   const Edge edge = input(position);
   if (edge.is_constant()) return edge.values();
   std::vector<std::string> behind;
   for (const ValueId source : graph().inputs_behind(edge.id)) behind.push_back(graph().values[source].name);
-  throw NotConstant(fmt::format("'{}' decides a shape, so it must be a constant", proto_.input(position)),
+  throw NotConstant(fmt::format("'{}' decides {}, so it must be a constant", proto_.input(position), decides),
                     behind);
 }
 
@@ -68,7 +70,9 @@ std::vector<int64_t> NodeReader::known_integers(int position) {
   }
   std::vector<int64_t> numbers;
   for (const double value : known(position)) {
-    numbers.push_back(static_cast<int64_t>(std::clamp(value, -0x1p40, 0x1p40)));
+    if (std::isnan(value))
+      throw InputError(fmt::format("'{}' holds an undefined integer", proto_.input(position)));
+    numbers.push_back(value >= 0x1p63 ? INT64_MAX : static_cast<int64_t>(std::clamp(value, -0x1p40, 0x1p40)));
   }
   return numbers;
 }
@@ -152,6 +156,12 @@ Edge NodeReader::tensor(const std::string& attribute) {
   return {&graph(), graph().add_value(found->has_sparse_tensor()
                                           ? constant_value(found->sparse_tensor(), scope_.path)
                                           : constant_value({scope_.model, &found->t()}, scope_.path))};
+}
+
+Edges NodeReader::branch(const std::string& attribute) {
+  const Attribute* found = find(attribute, Attribute::GRAPH);
+  if (found == nullptr) throw InputError(fmt::format("the attribute '{}' is missing", attribute));
+  return scope_.convert_branch(found->g());
 }
 
 void NodeReader::offer_rescale(Rescale rescale) {

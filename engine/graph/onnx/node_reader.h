@@ -6,6 +6,7 @@
 
 namespace onnx {
 class AttributeProto;
+class GraphProto;
 class ModelProto;
 class NodeProto;
 }  // namespace onnx
@@ -24,6 +25,7 @@ struct Scope {
   std::map<std::string, ValueId> values{};
   std::map<std::string, int> uses{};
   std::map<std::string, Rescale> rescalable{};  ///< The layers into which a batch norm can fold.
+  std::function<Edges(const onnx::GraphProto&)> convert_branch{};
 };
 
 /// Thrown when a value decides a shape but is computed at run time.
@@ -52,8 +54,9 @@ class NodeReader {
   Edge input_like(int position, Edge other);
   /// All inputs, which must have one type.
   Edges inputs();
-  /// An input that must be a constant. Integers beyond 2^40, which stand for "to the end", are clamped.
-  std::vector<double> known(int position);
+  /// An input that must be a constant.
+  std::vector<double> known(int position, const char* decides = "a shape");
+  /// Integers beyond 2^40 stand for "to the end". They are clamped to that, but for the largest int64 itself.
   std::vector<int64_t> known_integers(int position);
   double known_scalar(int position);
   /// A list that older opsets keep in an attribute, and newer ones in a constant input.
@@ -76,6 +79,15 @@ class NodeReader {
   /// A dense or a sparse tensor.
   Edge tensor(const std::string& attribute);
 
+  /// Converts the graph that an attribute holds, and gives its outputs.
+  Edges branch(const std::string& attribute);
+
+  /// Asks that the elements of `x` lie in a range, wherever the model uses this node's result.
+  void require_if_used(Edge x, double low, double high) {
+    checks_.push_back({x.id, low, high, "an integer of " + title()});
+  }
+  const std::vector<RangeCheck>& checks() const { return checks_; }
+
   void offer_rescale(Rescale rescale);
   /// What the layer that makes the first input offered, if only this node reads it.
   const Rescale* rescale_of_input() const;
@@ -91,6 +103,7 @@ class NodeReader {
   Scope& scope_;
   std::set<std::string> read_;
   int inputs_read_ = 0;
+  std::vector<RangeCheck> checks_;
 };
 
 /// An ONNX axis, which may count from the end, as a position in a shape of `rank` dimensions.

@@ -13,20 +13,25 @@ Edge times(Edge x, float factor) {
 
 Edges gemm(NodeReader& node) {
   node.has("broadcast");
-  const Edge x = node.floats(0);
-  const Edge w = node.input_like(1, x);
-  if (x.rank() != 2 || w.rank() != 2) throw InputError("it needs two matrices");
-  const bool transpose_x = node.flag("transA");
+  const Edge given = node.floats(0);
+  const Edge w = node.input_like(1, given);
+  // From opset 29, the first operand may also be a vector or a stack of matrices.
+  const bool fits = node.opset() < 29 ? given.rank() == 2 : given.rank() >= 1;
+  if (!fits || w.rank() != 2) throw InputError("it needs two matrices");
+  const bool is_vector = given.rank() == 1;
+  const Edge x = is_vector ? reshape(given, {1, given.size(0)}) : given;
+  const bool transpose_x = node.flag("transA") && !is_vector;
   const bool transpose_w = node.flag("transB");
   const float alpha = node.real("alpha", 1);
   const float beta = node.real("beta", 1);
   std::optional<Edge> bias;
   if (node.has_input(2) && beta != 0) bias = times(node.input_like(2, x), beta);
   const auto layer = [=](Edge weights, std::optional<Edge> shift) {
-    const Edge y = times(matmul(x, weights, transpose_x, transpose_w), alpha);
+    Edge y = times(matmul(x, weights, transpose_x, transpose_w), alpha);
+    if (is_vector) y = reshape(y, {y.elements()});
     return shift ? add_bias(y, *shift) : y;
   };
-  if (w.is_constant() && (!bias || bias->is_constant())) {
+  if (given.rank() == 2 && w.is_constant() && (!bias || bias->is_constant())) {
     node.offer_rescale([=](Edge gain, Edge shift) {
       if (bias) shift = map("bias", {*bias, gain, shift}, [](const Values& v) { return v[0] * v[1] + v[2]; });
       return layer(apply_gain(w, transpose_w ? reshape(gain, {gain.elements(), 1}) : gain), shift);

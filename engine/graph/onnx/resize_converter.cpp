@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -102,22 +102,31 @@ std::vector<Stretch> read_stretches(NodeReader& node, const Method& method) {
   return stretches;
 }
 
-double source_position(const Method& method, const Stretch& s, double at) {
+// In float32, step by step as runtimes do it. A scale of 1/3 is rounded up, so in doubles position 1 / scale
+// would fall a hair short of 3, and pick another pixel.
+double source_position(const Method& method, const Stretch& stretch, int64_t position) {
   const std::string& mode = method.coordinates;
-  if (mode == "asymmetric") return at / s.scale;
-  if (mode == "tf_half_pixel_for_nn") return (at + 0.5) / s.scale;
-  if (mode == "align_corners") return s.to > 1 ? at * (s.from - 1) / (s.to - 1) : 0;
+  const auto at = static_cast<float>(position);
+  const auto from = static_cast<float>(stretch.from);
+  const auto to = static_cast<float>(stretch.to);
+  const auto scale = static_cast<float>(stretch.scale);
+  if (mode == "asymmetric") return at / scale;
+  if (mode == "tf_half_pixel_for_nn") return (at + 0.5F) / scale;
+  if (mode == "align_corners") return to > 1 ? at * (from - 1) / (to - 1) : 0;
   if (mode == "tf_crop_and_resize") {
-    return (s.from - 1) * std::lerp(s.crop_start, s.crop_end, s.to > 1 ? at / (s.to - 1) : 0.5);
+    const auto start = static_cast<float>(stretch.crop_start);
+    const auto end = static_cast<float>(stretch.crop_end);
+    return to > 1 ? start * (from - 1) + at * (end - start) * (from - 1) / (to - 1)
+                  : 0.5F * (start + end) * (from - 1);
   }
-  if (mode == "pytorch_half_pixel" && s.to == 1) return 0;
-  return (at + 0.5) / s.scale - 0.5 + (mode == "half_pixel_symmetric" ? (s.from - s.to / s.scale) / 2 : 0);
+  if (mode == "half_pixel_symmetric") {
+    const float offset = from / 2 * (1 - to / (scale * from));
+    return static_cast<float>(offset + (at + 0.5) / scale - 0.5);
+  }
+  return mode == "pytorch_half_pixel" && to == 1 ? 0 : (at + 0.5F) / scale - 0.5F;
 }
 
 double nearest(const std::string& rounding, double position) {
-  // The scale is rounded, so a tie or a whole number may have missed its mark by a hair.
-  const double snapped = std::round(2 * position) / 2;
-  if (std::abs(position - snapped) < 1e-6) position = snapped;
   if (rounding == "floor" || rounding == "ceil") {
     return rounding == "floor" ? std::floor(position) : std::ceil(position);
   }
@@ -139,7 +148,7 @@ Edge interpolate(Edge x, const Shape& shape, const Method& method, const Stretch
   std::vector<double> positions;
   std::vector<double> weights;
   for (int64_t at = 0; at < shape[s.dimension]; ++at) {
-    const double centre = source_position(method, s, static_cast<double>(at));
+    const double centre = source_position(method, s, at);
     for (int64_t t = 1; t <= tap.extent; ++t) {
       const double source = std::floor(centre) - reach + static_cast<double>(t);
       positions.push_back(std::clamp(source, 0.0, s.from - 1));
@@ -179,7 +188,7 @@ Edges convert_resize(NodeReader& node) {
     std::vector<double> picks;
     std::vector<double> beyond;
     for (int64_t at = 0; at < shape[s.dimension]; ++at) {
-      const double position = source_position(method, s, static_cast<double>(at));
+      const double position = source_position(method, s, at);
       if (!std::isfinite(position)) throw InputError("its region is not finite");
       picks.push_back(std::clamp(nearest(method.rounding, position), 0.0, s.from - 1));
       beyond.push_back(position < 0 || position > s.from - 1 ? 1 : 0);

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -33,6 +33,7 @@ Edges constant_of_shape(NodeReader& node) {
 }
 
 Edges range(NodeReader& node) {
+  node.has("stash_type");  // It concerns 16-bit floats only.
   const DataType type = node.inputs().front().type();
   const double start = node.known_scalar(0);
   const double step = node.known_scalar(2);

@@ -1,6 +1,6 @@
 #include "engine/graph/text/expression_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>
@@ -13,6 +13,9 @@ namespace runnel {
 namespace {
 
 using namespace text;
+
+/// The time to analyse and compile a kernel grows with the square of its stages, and more would gain little.
+constexpr size_t kMostRowStages = 16;
 
 DataType declared_type(const Declaration& declaration) {
   for (const TypeFacts& facts : data_types()) {
@@ -59,23 +62,25 @@ class GraphMaker {
     given.assign(inputs, [&](const std::string& name) { return constants.contains(name); });
     for (const std::string& name : constants) {
       GraphValue& value = graph_.values[values_.at(name)];
-      if (std::optional<Constant> elements = given.elements_for(value)) value.constant = std::move(elements);
+      value.is_seeded = given.find(name) == nullptr;
+      if (!value.is_seeded) value.constant = given.elements_for(value);
     }
   }
 
   // Stages that share their rows run best as one kernel. Others become nodes, which then fuse as a model's
   // do.
-  Graph run() {
+  Graph run(int revision) {
+    graph_.revision = revision;
     for (const auto& [indices, size] : meaning_.lookups) {
       require_range({&graph_, values_.at(indices)}, 0, static_cast<double>(size - 1),
                     fmt::format("an index in '{}'", indices));
     }
     const std::vector<Stage> stages = needed_stages();
-    const bool one_kernel = outputs_.size() == 1 && std::ranges::any_of(stages, &Stage::reduces) &&
-                            std::ranges::none_of(stages, has_reuse) &&
-                            !shared_rows(computation_of(stages)).empty();
-    if (one_kernel) add_kernel(stages);
-    for (size_t s = 0; !one_kernel && s < stages.size(); ++s) add_kernel({stages[s]});
+    if (outputs_.size() == 1 && suit_one_kernel(stages)) {
+      add_row_kernels(stages);
+    } else {
+      for (const Stage& stage : stages) add_kernel({stage});
+    }
     for (const std::string& name : outputs_) {
       graph_.outputs.push_back(values_.at(name));
       graph_.values[graph_.outputs.back()].name = name;
@@ -138,6 +143,34 @@ class GraphMaker {
     return computation;
   }
 
+  bool suit_one_kernel(const std::vector<Stage>& stages) const {
+    return std::ranges::any_of(stages, &Stage::reduces) && std::ranges::none_of(stages, has_reuse) &&
+           !shared_rows(computation_of(stages)).empty();
+  }
+
+  /// A kernel has one output, so each takes the longest run of stages that leaves only its last to later
+  /// ones.
+  void add_row_kernels(const std::vector<Stage>& stages) {
+    if (stages.size() <= kMostRowStages || graph_.revision == 1) return add_kernel(stages);
+    std::map<std::string, size_t> last_reader;
+    for (size_t s = 0; s < stages.size(); ++s) {
+      for (const Access& access : stages[s].loads()) last_reader[access.tensor] = s;
+    }
+    for (size_t first = 0; first < stages.size();) {
+      std::vector<Stage> run;
+      size_t taken = 1;
+      size_t needed_until = 0;
+      for (size_t s = first; s < std::min(first + kMostRowStages, stages.size()); ++s) {
+        run.push_back(stages[s]);
+        if (needed_until <= s && suit_one_kernel(run)) taken = run.size();
+        needed_until = std::max(needed_until, last_reader[stages[s].target.tensor]);
+      }
+      run.resize(taken);
+      add_kernel(run);
+      first += taken;
+    }
+  }
+
   void add_kernel(const std::vector<Stage>& stages) {
     Computation computation = computation_of(stages);
     Edges operands;
@@ -163,12 +196,13 @@ class GraphMaker {
 
 }  // namespace
 
-Graph parse_expressions(std::string_view source, const DimensionBindings& dimensions, GivenInputs& given) {
+Graph parse_expressions(std::string_view source, const DimensionBindings& dimensions, GivenInputs& given,
+                        int revision) {
   constexpr size_t kLongestFile = 1 << 20;
   if (source.size() > kLongestFile) {
     throw InputError(fmt::format("an expression file may have {} bytes at most", kLongestFile));
   }
-  return GraphMaker(parse(source), dimensions, given).run();
+  return GraphMaker(parse(source), dimensions, given).run(revision);
 }
 
 }  // namespace runnel

@@ -1,9 +1,11 @@
 // A libcuda.so.1 for tests. It keeps "GPU" memory on the host, holds callers to the driver API's rules,
-// and fails on request. STAND_IN_FAULT names a fault of the machine: no_device, old_driver or no_memory.
-// A module is a word that says what its kernel does: double, bad_launch, sticky, hang or few_threads.
-// A real cubin loads too, and its kernels do nothing. Its times are invented.
+// and fails on request. STAND_IN_FAULT names a fault of the machine: no_device, old_driver, no_memory or
+// newer_gpu. With "report" it prints what it was asked to do. A module is a word that says what its kernel
+// does: double, bad_launch, sticky, hang or few_threads. A real cubin or PTX loads too, and its kernels do
+// nothing. Those of the stand-in for NVRTC run on the host. Its times are invented.
 
 #include <cuda.h>
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,9 +19,20 @@
 #include <string>
 #include <vector>
 
+#include "tests/stand_in/emulator.h"
+
+struct CUfunc_st {
+  CUmod_st* module;
+  std::string name;
+};
 struct CUmod_st {
   std::string behaviour;
   int shared_allowed = 48 * 1024;
+  std::unique_ptr<runnel::testing::EmulatedModule> emulated{};
+  std::map<std::string, std::unique_ptr<CUfunc_st>> functions{};
+};
+struct CUevent_st {
+  double reached_ms = 0;
 };
 
 struct CUgraph_st {
@@ -31,6 +44,11 @@ namespace {
 constexpr int kGpus = 2;
 /// What the kernel "double" works on.
 constexpr int kElements = 4096;
+constexpr size_t kMemoryBytes = size_t{4} << 30U;
+constexpr double kGraphLaunchMs = 0.5;
+constexpr double kKernelMs = 0x1p-6;
+/// So long that a timing takes few runs.
+constexpr double kEmulatedKernelMs = 16;
 
 bool has_fault(const char* fault) {
   const char* chosen = std::getenv("STAND_IN_FAULT");
@@ -40,7 +58,11 @@ bool has_fault(const char* fault) {
 struct State {
   bool initialised = false;
   bool has_context = false;
+  bool has_emulated = false;
   int device = -1;
+  int context_users = 0;
+  int contexts = 0;
+  double clock_ms = 0;
   CUresult sticky = CUDA_SUCCESS;
   CUgraph capture = nullptr;
   int launches = 0;
@@ -50,6 +72,7 @@ struct State {
   std::set<const float*> cached;  ///< What "double_cold" has read since the last fill.
 
   ~State() {
+    if (has_emulated) std::fprintf(stderr, "%d context(s) of the stand-in\n", contexts);
     if (has_fault("report")) {
       std::fprintf(stderr, "device %d, %d lone launches, %d graph launches, %d leaks\n", device, launches,
                    graph_launches, allocations);
@@ -75,7 +98,20 @@ void execute(const std::string& behaviour, const float* x, float* y) {
   while (behaviour == "hang") pause();
 }
 
-CUmod_st& module_of(CUfunction function) { return *reinterpret_cast<CUmodule>(function); }
+CUmod_st& module_of(CUfunction function) { return *function->module; }
+
+/// Work on a stream joins the capture, if there is one.
+CUresult enqueue(CUstream stream, const std::function<void()>& work) {
+  if (state.capture == nullptr || stream == nullptr) return in_context(work);
+  state.capture->launches.push_back(work);
+  return CUDA_SUCCESS;
+}
+
+runnel::testing::EmulatedModule* emulate(const char* source) {
+  void* function = dlsym(dlopen("libemulator.so", RTLD_NOW), "emulate");
+  state.has_emulated = true;
+  return function == nullptr ? nullptr : reinterpret_cast<runnel::testing::Emulate*>(function)(source);
+}
 
 }  // namespace
 
@@ -138,6 +174,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   state.device = device;
+  if (state.context_users++ == 0) ++state.contexts;
   *context = reinterpret_cast<CUcontext>(&state);
   return CUDA_SUCCESS;
 }
@@ -149,10 +186,17 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 
 CUresult cuCtxPushCurrent(CUcontext context) { return cuCtxSetCurrent(context); }
 CUresult cuCtxPopCurrent(CUcontext*) { return cuCtxSetCurrent(nullptr); }
-CUresult cuDevicePrimaryCtxRelease(CUdevice) { return cuCtxSetCurrent(nullptr); }
+CUresult cuDevicePrimaryCtxRelease(CUdevice) {
+  return --state.context_users == 0 ? cuCtxSetCurrent(nullptr) : CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
+  *bytes = kMemoryBytes;
+  return CUDA_SUCCESS;
+}
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
-  if (has_fault("no_memory") || bytes > size_t{1} << 32U) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (has_fault("no_memory") || bytes > kMemoryBytes) return CUDA_ERROR_OUT_OF_MEMORY;
   if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
   return in_context([&] {
     *address = std::bit_cast<CUdeviceptr>(std::calloc(bytes, 1));
@@ -188,13 +232,23 @@ CUresult cuMemsetD32(CUdeviceptr to, unsigned bits, size_t count) {
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-  return in_context([&] { *module = new CUmod_st{static_cast<const char*>(image)}; });
+  const std::string_view text = static_cast<const char*>(image);
+  if (has_fault("newer_gpu") && text.find(" .entry ") == std::string_view::npos)
+    return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  auto made = std::make_unique<CUmod_st>(CUmod_st{std::string(text.substr(0, text.find('\n')))});
+  if (text.starts_with(runnel::testing::kEmulatedCubin)) {
+    made->emulated.reset(emulate(&text[runnel::testing::kEmulatedCubin.size()]));
+    if (!made->emulated) return CUDA_ERROR_INVALID_IMAGE;
+  }
+  return in_context([&] { *module = made.release(); });
 }
 CUresult cuModuleUnload(CUmodule module) {
   return in_context([&] { delete module; });
 }
-CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char*) {
-  return in_context([&] { *function = reinterpret_cast<CUfunction>(module); });
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return in_context([&] {
+    *function = module->functions.try_emplace(name, new CUfunc_st{module, name}).first->second.get();
+  });
 }
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute, CUfunction function) {
@@ -205,19 +259,23 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute, int value
   return in_context([&] { module_of(function).shared_allowed = value; });
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                        unsigned shared_bytes, CUstream stream, void** arguments, void**) {
+CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned,
+                        unsigned, unsigned shared_bytes, CUstream stream, void** arguments, void**) {
   const CUmod_st& module = module_of(function);
   if (module.behaviour == "bad_launch") return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
   if (static_cast<int>(shared_bytes) > module.shared_allowed) return CUDA_ERROR_INVALID_VALUE;
-  const auto launch = [behaviour = module.behaviour, x = *static_cast<float**>(arguments[0]),
-                       y = *static_cast<float**>(arguments[1])] { execute(behaviour, x, y); };
-  if (state.capture == nullptr || stream == nullptr) {
-    ++state.launches;
-    return in_context(launch);
+  if (state.capture == nullptr || stream == nullptr) ++state.launches;
+  if (module.emulated) {
+    return enqueue(stream, [launch = module.emulated->bind(function->name, blocks, threads, arguments)] {
+      launch();
+      state.clock_ms += kEmulatedKernelMs;
+    });
   }
-  state.capture->launches.emplace_back(launch);
-  return CUDA_SUCCESS;
+  return enqueue(stream, [behaviour = module.behaviour, x = *static_cast<float**>(arguments[0]),
+                          y = *static_cast<float**>(arguments[1])] {
+    execute(behaviour, x, y);
+    state.clock_ms += kKernelMs;
+  });
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
@@ -252,24 +310,30 @@ CUresult cuGraphExecDestroy(CUgraphExec ready) { return cuGraphDestroy(reinterpr
 // As on a GPU, a kernel's fault shows only in later calls.
 CUresult cuGraphLaunch(CUgraphExec ready, CUstream) {
   const CUresult before = in_context([] { ++state.graph_launches; });
+  state.clock_ms += kGraphLaunchMs;
   for (const auto& launch : reinterpret_cast<CUgraph>(ready)->launches) in_context(launch);
   return before;
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned) {
-  return in_context([&] { *event = reinterpret_cast<CUevent>(&state); });
+  return in_context([&] { *event = new CUevent_st; });
 }
-CUresult cuEventDestroy(CUevent) {
-  return in_context([] {});
+
+CUresult cuEventDestroy(CUevent event) {
+  return in_context([&] { delete event; });
 }
-CUresult cuEventRecord(CUevent, CUstream) {
-  return in_context([] { state.is_timing = !state.is_timing; });
+
+// Without the flag, a captured event only orders the graph's nodes, and has no time.
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
+  if ((state.capture != nullptr) != (flags == CU_EVENT_RECORD_EXTERNAL)) return CUDA_ERROR_INVALID_VALUE;
+  return enqueue(stream, [event] {
+    event->reached_ms = state.clock_ms;
+    state.is_timing = !state.is_timing;
+  });
 }
-CUresult cuEventSynchronize(CUevent) {
-  return in_context([] {});
-}
-CUresult cuEventElapsedTime(float* milliseconds, CUevent, CUevent) {
-  return in_context([&] { *milliseconds = 0.05F; });
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return in_context([&] { *milliseconds = static_cast<float>(end->reached_ms - start->reached_ms); });
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

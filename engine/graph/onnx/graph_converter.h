@@ -1,0 +1,49 @@
+#pragma once
+
+#include "engine/graph/given_inputs.h"
+#include "engine/graph/onnx/converters.h"
+#include "engine/graph/onnx/usage.h"
+
+namespace runnel::onnx_import {
+
+/// The version of a domain that the model names.
+std::optional<int64_t> opset_of(const onnx::ModelProto& model, const std::string& domain);
+
+/// Converts the nodes of a model's graph, and of the branches that it takes, into a scope. It goes on past a
+/// node that it cannot convert, so that all of them can be named at once.
+class GraphConverter {
+ public:
+  GraphConverter(Scope& scope, const GivenInputs& given);
+  GraphConverter(const GraphConverter&) = delete;
+  GraphConverter& operator=(const GraphConverter&) = delete;
+
+  /// Adds the graph's constants to the scope, and returns their names.
+  std::set<std::string> add_constants(const onnx::GraphProto& graph);
+  /// `sources` are the names that the graph reads and none of its nodes defines.
+  void convert_nodes(const onnx::GraphProto& graph, const std::set<std::string>& sources);
+  /// Notes each node whose operator Runnel lacks, and converts nothing.
+  void look_for_unknown_operators(const onnx::GraphProto& graph);
+  /// Throws `InputError` that lists the nodes at fault. Those that only depend on one are left out.
+  void throw_if_any_fault() const;
+
+ private:
+  /// A check that waits for the conditions of the Where nodes behind it.
+  struct WaitingCheck {
+    RangeCheck check;
+    std::set<Side> sides;
+  };
+
+  /// Null, with a fault noted, if there is none.
+  const Converter* converter_for(const onnx::NodeProto& node);
+  /// Returns the checks that the node asked for.
+  std::vector<RangeCheck> convert(const onnx::NodeProto& proto);
+  void require_where_used(const WaitingCheck& waiting);
+  Edges convert_branch(const onnx::GraphProto& branch);
+  void add_fault(const onnx::NodeProto& node, const std::string& reason);
+
+  Scope& scope_;
+  const GivenInputs& given_;
+  std::vector<std::string> faults_;
+};
+
+}  // namespace runnel::onnx_import

@@ -1,0 +1,63 @@
+#include "engine/graph/onnx/usage.h"
+
+#include <ranges>
+
+#include "engine/graph/onnx/converters.h"
+
+namespace runnel::onnx_import {
+namespace {
+
+std::set<std::string> outer_names_read_by(const onnx::GraphProto& graph) {
+  std::set<std::string> names;
+  for (const onnx::ValueInfoProto& output : graph.output()) names.insert(output.name());
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (const std::string& name : names_read_by(node)) names.insert(name);
+  }
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (const std::string& name : node.output()) names.erase(name);
+  }
+  for (const onnx::ValueInfoProto& input : graph.input()) names.erase(input.name());
+  for (const onnx::TensorProto& tensor : graph.initializer()) names.erase(tensor.name());
+  for (const onnx::SparseTensorProto& tensor : graph.sparse_initializer())
+    names.erase(tensor.values().name());
+  return names;
+}
+
+bool works_element_by_element(const onnx::NodeProto& node) {
+  static const ConverterTable arithmetic = arithmetic_converters();
+  return arithmetic.contains(node.op_type()) || node.op_type() == "Identity";
+}
+
+}  // namespace
+
+std::vector<std::string> names_read_by(const onnx::NodeProto& node) {
+  std::vector<std::string> names(node.input().begin(), node.input().end());
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    if (!attribute.has_g()) continue;
+    for (const std::string& name : outer_names_read_by(attribute.g())) names.push_back(name);
+  }
+  return names;
+}
+
+// From the outputs backward, a value keeps only the sides that all its readers have in common.
+std::map<std::string, std::set<Side>> sides_taken(const onnx::GraphProto& graph,
+                                                  const std::vector<const onnx::NodeProto*>& order) {
+  std::map<std::string, std::set<Side>> taken;
+  for (const onnx::ValueInfoProto& output : graph.output()) taken[output.name()] = {};
+  const auto is_used = [&](const std::string& name) { return !name.empty() && taken.contains(name); };
+  for (const onnx::NodeProto* node : std::views::reverse(order)) {
+    const bool reads_elements = node->op_type() != "Shape" && node->op_type() != "Size";
+    if (!reads_elements || std::ranges::none_of(node->output(), is_used)) continue;
+    const std::vector<std::string> inputs = names_read_by(*node);
+    for (size_t position = 0; position < inputs.size(); ++position) {
+      std::set<Side> sides;
+      if (node->output_size() == 1 && works_element_by_element(*node)) sides = taken.at(node->output(0));
+      if (node->op_type() == "Where" && position > 0) sides.insert({inputs.front(), position == 1});
+      std::erase_if(taken.try_emplace(inputs[position], sides).first->second,
+                    [&](const Side& side) { return !sides.contains(side); });
+    }
+  }
+  return taken;
+}
+
+}  // namespace runnel::onnx_import

@@ -1,0 +1,22 @@
+#include "engine/schedule/revisions.h"
+
+#include "engine/schedule/summation.h"
+
+namespace runnel {
+
+// Rows are only ever added, at the end: logs store how many of them a sketch had seen.
+std::vector<RuleChange> changes_to(DeviceKind kind, const std::string& sketch) {
+  std::vector<RuleChange> changes{
+      {{},
+       "",
+       Effect::KeepsLoops,
+       "evaluates means, long sums and the tails of functions more accurately",
+       is_evaluated_with_care},
+  };
+  std::erase_if(changes, [&](const RuleChange& change) {
+    return change.kind.value_or(kind) != kind || !sketch.starts_with(change.sketches);
+  });
+  return changes;
+}
+
+}  // namespace runnel

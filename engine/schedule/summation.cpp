@@ -1,0 +1,51 @@
+#include "engine/schedule/summation.h"
+
+#include <algorithm>
+
+#include "engine/formula/rewrite.h"
+#include "engine/schedule/structure.h"
+#include "engine/tensor/accuracy.h"
+
+namespace runnel {
+namespace {
+
+/// Without reuse a sum waits for memory, and doubles cost little.
+constexpr double kLongestFloatSum = 4096;
+constexpr double kLargestPoolWindow = 256;
+
+/// Whether some index moves with both a result's position and the reduction, as a pool's does.
+bool has_sliding_window(const Stage& stage) {
+  for (const Access& access : loads_of(stage.term)) {
+    for (const Formula& index : access.indices) {
+      const auto moves_it = [&](const Axis& axis) { return mentions(index, axis.name); };
+      if (std::ranges::any_of(stage.axes, moves_it) && std::ranges::any_of(stage.reduce_axes, moves_it)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+/// Nothing is subtracted from a mean of squares, so its rounding does no harm.
+bool is_square(const Value& term) {
+  return term.op() == ValueOp::Mul && to_string(term[0]) == to_string(term[1]);
+}
+
+}  // namespace
+
+bool sums_in_doubles(const Stage& stage) {
+  if (!stage.reduces() || stage.reducer != Reducer::Sum) return false;
+  const double terms = point_count(stage.reduce_axes);
+  const bool is_product = has_reuse(stage) && stage.term.op() == ValueOp::Mul;
+  if (terms > (is_product ? kLongestFloatProduct : kLongestFloatSum)) return true;
+  const bool is_pool = terms <= kLargestPoolWindow && has_sliding_window(stage);
+  return takes_mean(stage) && !is_product && !is_pool && !is_square(stage.term);
+}
+
+bool is_evaluated_with_care(const Computation& computation) {
+  return std::ranges::any_of(computation.stages, [](const Stage& stage) {
+    return sums_in_doubles(stage) || without_cancellation(stage.term) || without_cancellation(stage.result);
+  });
+}
+
+}  // namespace runnel

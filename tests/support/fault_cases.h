@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+
+#include "engine/graph/given_inputs.h"
+
+/// The small models of tests/faults/. Each folder has a model, its inputs in order, and the right output.
+namespace runnel::testing {
+
+std::vector<std::filesystem::path> fault_cases();
+std::vector<std::string> input_files_of(const std::filesystem::path& fault_case);
+
+/// Empty if `output` has the expected shape and NaNs, and each other element is right to 1e-5 of itself, or
+/// of the mean size of the elements beside it. So a tiny value is held to its own size.
+std::string fault_in(const HostTensor& output, const std::filesystem::path& fault_case);
+
+}  // namespace runnel::testing
