@@ -1,93 +1,88 @@
-"""Tune whole networks on the GPU, and race them against PyTorch with TF32 off.
+"""Tune a whole network on the GPU, check it through its exported library, and race it against PyTorch.
+
+    gpu_networks.py SETTING FOLDER
 
 Each side runs as one CUDA graph, and its time includes the copies of the input and the output.
 """
 
-import json
 import statistics
+import subprocess
 import sys
-import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from gpu_race import TURNS, RaceError, Row, Say, check, output_of, print_table, use_true_float32
+from gpu_race import TURNS, Row, Setting, check, each_precision, print_table, wall_ms
 from network_suite import restore
 
-RUNS = 100
 TOLERANCE = 1e-3
 
 
-def as_graph(module: Any, example: Any) -> Callable[[], Any]:
-    resident = example.cuda()
-    for _ in range(4):  # cuDNN and the tracing compiler choose their kernels in the first runs.
-        module(resident)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        result = module(resident)
-    output = result.cpu()
+def from_host_to_host(setting: Setting, module: Any, example: Any) -> Callable[[], Any]:
+    resident = example.to(setting.device)
+    replay = setting.capture(partial(module, resident))
+    output = replay().cpu()
 
     def run() -> Any:
         resident.copy_(example)
-        graph.replay()
-        return output.copy_(result), module  # The graph needs the module's weights alive.
+        return output.copy_(replay())
 
-    return lambda: run()[0]
-
-
-def median_ms(run: Callable[[], Any]) -> float:
-    samples = []
-    for _ in range(RUNS):
-        start = time.perf_counter()
-        run()
-        samples.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(samples)
+    return run
 
 
-def peer_forms(folder: Path) -> list[Callable[[], Any]]:
+def peer_forms(setting: Setting, folder: Path) -> list[Callable[[], Any]]:
     """The module as written. One with batch norms is also frozen, which folds them into its filters."""
     example = torch.from_numpy(np.load(folder / "input.npy"))
-    modules = [restore(folder).cuda()]
-    if example.is_floating_point() and any(
-        isinstance(part, torch.nn.modules.batchnorm._BatchNorm) for part in modules[0].modules()
-    ):
-        modules.append(torch.jit.optimize_for_inference(torch.jit.trace(modules[0], example.cuda())))
-    return [as_graph(module, example) for module in modules]
+    modules = [restore(folder).to(setting.device)]
+    if any(isinstance(part, torch.nn.modules.batchnorm._BatchNorm) for part in modules[0].modules()):
+        modules.append(torch.jit.optimize_for_inference(torch.jit.trace(modules[0], example.to(setting.device))))
+    return [from_host_to_host(setting, module, example) for module in modules]
 
 
-def race(runnel: Path, folder: Path, session: Path, seconds: float) -> Row:
+def output_of_library(setting: Setting, folder: Path, session: Path) -> Any:
+    library = folder / "library"
+    setting.json_of("export", session, "--format", "library", "--output", library, "--strict")
+    setting.output_of("cc", "example.c", "libmodel.a", "-pthread", "-ldl", "-o", "example", folder=library)
+    setting.output_of(library / "example", "model.weights", folder / "input.npy", folder=library)
+    return np.fromfile(library / "output_0.bin", np.float32)
+
+
+def race(setting: Setting, folder: Path) -> Row:
+    if not (folder / "expected.npy").exists():  # The export beside the build failed, and this shows why.
+        script = Path(__file__).with_name("network_suite.py")
+        subprocess.run([sys.executable, "-B", script, folder, "1"], check=True, stdout=sys.stderr)
     expected = np.load(folder / "expected.npy")
-    with torch.no_grad():
-        forms = peer_forms(folder)
-    for form in forms:
-        check("PyTorch", form().numpy(), expected, TOLERANCE)
-    common = [folder / "model.onnx", "--target", "cuda", "--session", session, "--json"]
-    trials = json.loads(output_of(runnel, "tune", *common, "--time", seconds))["trials"]
-    run = ["run", *common, "--input", folder / "input.npy", "--output", session, "--strict", "--repeat", RUNS]
-    ours, theirs = [], []
+    model, session = folder / "model.onnx", setting.sessions / folder.name
+    row = Row(folder.name, setting.tune(model, session))
+
+    peers = []
+    for tolerance in each_precision(TOLERANCE):
+        peers.append(peer_forms(setting, folder))
+        for form in peers[-1]:
+            check("PyTorch", form().numpy(), expected, tolerance)
+    runs = 1 if setting.rehearses else 100
+    run = ["run", model, "--session", session, "--input", folder / "input.npy", "--output", folder, "--strict"]
     for _ in range(TURNS):
-        ours.append(json.loads(output_of(runnel, *run))["latency_ms"])
-        check("Runnel", np.load(session / "output_0.npy"), expected, TOLERANCE)
-        theirs.append(min(median_ms(form) for form in forms))
-    return folder.name, trials, ours, theirs
+        row.ours.append(setting.json_of(*run, "--repeat", runs)["latency_ms"])
+        check("Runnel", np.load(folder / "output_0.npy"), expected, TOLERANCE)
+        for forms, times in zip(peers, row.peers, strict=True):
+            times.append(min(statistics.median(wall_ms(form) for _ in range(runs)) for form in forms))
+    return row
 
 
-def race_networks(runnel: Path, sessions: Path, seconds: float, names: list[str], say: Say) -> bool:
-    use_true_float32()
-    folders = [sessions.with_name("networks") / name for name in names]
-    script = Path(__file__).with_name("network_suite.py")
-    with ThreadPoolExecutor() as pool:
-        missing = [folder for folder in folders if not (folder / "expected.npy").exists()]
-        list(pool.map(lambda folder: output_of(sys.executable, "-B", script, folder, 1), missing))
-    rows = []
-    for folder in folders:
-        try:
-            rows.append(race(runnel, folder, sessions / folder.name, seconds))
-        except (RaceError, RuntimeError) as error:
-            say(f"- {folder.name}: FAILED: {error}")
-    print_table(say, rows)
-    return len(rows) == len(names)
+def main() -> None:
+    setting, folder = Setting(sys.argv[1]), Path(sys.argv[2])
+    torch.set_grad_enabled(False)
+    print_table([race(setting, folder)])
+    sys.stdout.flush()
+    actual = output_of_library(setting, folder, setting.sessions / folder.name)
+    check("The exported library", actual, np.load(folder / "expected.npy").ravel(), TOLERANCE)
+    print("\nIts exported library gives the right output too.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,11 @@
-"""Tune operators on the GPU, and time cuBLAS and cuDNN on the same tensors through PyTorch, with TF32 off."""
+"""Tune operators on the GPU, and time cuBLAS and cuDNN on the same tensors through PyTorch.
+
+gpu_operators.py SETTING COUNT
+"""
 
 import json
 import statistics
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,10 +15,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from gpu_race import TURNS, RaceError, Say, check, output_of, print_table, use_true_float32
+from gpu_race import TURNS, RaceError, Row, Setting, check, each_precision, print_table
 
 Entry = tuple[str, list[tuple[int, ...]], Callable[..., Any]]
 SAMPLE_MS = 0.2
+SAMPLES = 25
+TOLERANCE = 1e-4
 
 
 def dense(m: int, n: int, k: int) -> Entry:
@@ -56,71 +62,58 @@ SUITE: list[Entry] = [
         partial(functional.max_pool2d, kernel_size=3, stride=2, padding=1),
     ),
 ]
+REHEARSED: list[Entry] = [dense(8, 16, 32), conv(4, 6, 8, 3)]
 
 
-def graph_ms(call: Callable[[], Any], runs: int) -> float:
-    """As Runnel's worker times a kernel: a batch in one CUDA graph, between two events."""
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        for _ in range(runs):
-            call()
-    samples = []
-    for _ in range(25):
-        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        start.record()
-        graph.replay()
-        end.record()
-        end.synchronize()
-        samples.append(float(start.elapsed_time(end)) / runs)
-    return statistics.median(samples)
+def batch_timer(setting: Setting, call: Callable[[], Any]) -> Callable[[], float]:
+    runs = 1
+    for _ in range(2):  # A lone short run is mostly its two events.
+        sample = setting.timer(call, runs)
+        runs = int(np.ceil(SAMPLE_MS / min(sample() for _ in range(3))))
+    return setting.timer(call, runs)
 
 
-def tune_and_check(runnel: Path, folder: Path, seconds: float, entry: Entry) -> tuple[int, Callable[[], Any]]:
-    """The number of trials, and the peer's call."""
+def tune_and_check(setting: Setting, folder: Path, entry: Entry) -> tuple[Row, list[Callable[[], float]]]:
+    """The operator's row, and a timer for the peer in each precision."""
     text, shapes, peer = entry
-    common = [text, "--target", "cuda", "--session", folder, "--json"]
-    trials = json.loads(output_of(runnel, "tune", *common, "--time", seconds))["trials"]
-
+    row = Row(text, setting.tune(text, folder))
     torch.manual_seed(0)
     tensors = [torch.randn(shape) for shape in shapes]
     inputs = []
     for name, tensor in zip("xw", tensors, strict=False):
         np.save(folder / f"{name}.npy", tensor.numpy())
         inputs.append(f"--input={name}={folder}/{name}.npy")
-    output_of(runnel, "run", *common, *inputs, "--strict", "--repeat", 1, "--output", folder)
+    setting.json_of("run", text, "--session", folder, *inputs, "--strict", "--repeat", 1, "--output", folder)
     expected = peer(*(tensor.double() for tensor in tensors)).numpy()
-    call = partial(peer, *(tensor.cuda() for tensor in tensors))
-    check("Runnel", np.load(folder / "output_0.npy"), expected, 1e-4)
-    check("the peer", call().cpu().numpy(), expected, 1e-4)
-    return trials, call
+    check("Runnel", np.load(folder / "output_0.npy"), expected, TOLERANCE)
+
+    call = partial(peer, *(tensor.to(setting.device) for tensor in tensors))
+    timers = []
+    for tolerance in each_precision(TOLERANCE):
+        check("PyTorch", call().cpu().numpy(), expected, tolerance)
+        timers.append(batch_timer(setting, call))
+    return row, timers
 
 
-def peer_ms(call: Callable[[], Any]) -> float:
-    runs = 1
-    for _ in range(2):  # A lone short run is mostly its launch.
-        runs = int(np.ceil(SAMPLE_MS / graph_ms(call, runs)))
-    return graph_ms(call, runs)
-
-
-def race_operators(runnel: Path, sessions: Path, seconds: float, everything: bool, say: Say) -> bool:
-    use_true_float32()
-    entries = SUITE if everything else SUITE[:4]
-    names, folders, trials, calls = [], [], [], []
+def main() -> None:
+    setting = Setting(sys.argv[1])
+    entries = REHEARSED if setting.rehearses else SUITE[: int(sys.argv[2])]
+    raced = {}
     for number, entry in enumerate(entries):
+        folder = setting.sessions / f"operator_{number}"
         try:
-            count, call = tune_and_check(runnel, sessions / str(number), seconds, entry)
+            raced[folder] = tune_and_check(setting, folder, entry)
         except RaceError as error:
-            say(f"- {entry[0]}: FAILED: {error}")
-            continue
-        names.append(entry[0])
-        folders.append(sessions / str(number))
-        trials.append(count)
-        calls.append(call)
-    ours, theirs = [], []
-    for _ in range(TURNS if names else 0):
-        ours.append(json.loads(output_of(runnel.with_name("runnel-bench"), "retime", *folders)))
-        theirs.append([peer_ms(call) for call in calls])
-    print_table(
-        say, list(zip(names, trials, zip(*ours, strict=True), zip(*theirs, strict=True), strict=True))
-    )
-    return len(names) == len(entries)
+            print(f"- {entry[0]}: FAILED: {error}\n", flush=True)
+    for _ in range(TURNS if raced else 0):
+        ours = json.loads(setting.output_of(setting.runnel.with_name("runnel-bench"), "retime", *raced))
+        for (row, timers), our_ms in zip(raced.values(), ours, strict=True):
+            row.ours.append(our_ms)
+            for sample, times in zip(timers, row.peers, strict=True):
+                times.append(statistics.median(sample() for _ in range(SAMPLES)))
+    print_table([row for row, _ in raced.values()])
+    sys.exit(0 if len(raced) == len(entries) else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 VOCABULARY = 500
-IMAGE_SHAPES = {"r3d_18": (3, 16, 112, 112), "dcgan": (100, 1, 1)}
+IMAGE_SHAPES = {"r3d_18": (3, 16, 112, 112), "dcgan": (100, 1, 1), "tiny_resnet": (3, 12, 12)}
 TOKEN_COUNTS = {"bert_base": 128, "llama_block": 100}
 
 
@@ -45,6 +45,10 @@ def language_model(name: str) -> Any:
 def vision_model(name: str) -> Any:
     import torchvision
 
+    if name == "tiny_resnet":  # Small enough to emulate, for a rehearsal of the GPU check.
+        stem = [torch.nn.Conv2d(3, 16, 3, 2, 1), torch.nn.BatchNorm2d(16), torch.nn.ReLU(), torch.nn.MaxPool2d(2)]
+        head = [torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(16, 10)]
+        return torch.nn.Sequential(*stem, torchvision.models.resnet.Bottleneck(16, 4), *head)
     model = torchvision.models.get_model(name)
     if name == "vit_b_32":
         model.heads.head.reset_parameters()  # It starts as zeros, which any result would match.
