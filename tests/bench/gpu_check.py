@@ -31,7 +31,7 @@ PYTHON = [sys.executable, "-B"]
 SANITIZER_S = 25
 FEWEST_TRAINING_S = 20
 # Its first generated task is small enough to emulate.
-REHEARSAL_SEED = 0
+REHEARSAL_SEED = 12
 # Under gVisor, in a MIG slice or beside another tool, the sanitizer cannot attach to the GPU.
 REFUSAL = re.compile(r"^=+ .*(not supported|failed to initiali[sz]e|unsupported).*", re.IGNORECASE | re.MULTILINE)
 
