@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 
 #include "engine/support/files.h"
 #include "engine/target/host_cpu.h"
@@ -65,6 +66,15 @@ class FaultsTest : public QObject {
       QCOMPARE(sliced(2, end, -1), (Floats{3, 2, 1}));
     QCOMPARE(sliced(1, INT64_MAX, 1), (Floats{2, 3, 4}));
     QCOMPARE(sliced(INT64_MAX, 0, -2), (Floats{4, 2}));
+  }
+
+  void a_position_that_is_nearly_a_half_is_a_tie() {
+    Floats x(20);
+    std::iota(x.begin(), x.end(), 0);
+    const std::string graph =
+        input("x", {20}) + integers("to", {1}, {6}) +
+        node("Resize", {"x", "", "", "to"}, "y", {{"nearest_mode", "s: 'round_prefer_ceil'"}});
+    QCOMPARE(onnx_.output_of(graph, {tensor_of({20}, x)}).floats(), (Floats{1, 5, 8, 11, 15, 18}));
   }
 
   void a_short_mask_follows_its_opset() {

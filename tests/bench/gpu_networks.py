@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.fx.experimental.optimization import fuse
 
 from gpu_race import TURNS, Row, Setting, check, each_precision, print_table, wall_ms
 from network_suite import restore
@@ -35,11 +36,14 @@ def from_host_to_host(setting: Setting, module: Any, example: Any) -> Callable[[
 
 
 def peer_forms(setting: Setting, folder: Path) -> list[Callable[[], Any]]:
-    """The module as written. One with batch norms is also frozen, which folds them into its filters."""
+    """The module as written, and one with batch norms also with those folded into its filters."""
     example = torch.from_numpy(np.load(folder / "input.npy"))
     modules = [restore(folder).to(setting.device)]
     if any(isinstance(part, torch.nn.modules.batchnorm._BatchNorm) for part in modules[0].modules()):
-        modules.append(torch.jit.optimize_for_inference(torch.jit.trace(modules[0], example.to(setting.device))))
+        modules.append(fuse(modules[0]))
+        # Where TorchScript still freezes, it also fuses each addition and ReLU into cuDNN's convolution.
+        if hasattr(torch.jit, "optimize_for_inference"):
+            modules.append(torch.jit.optimize_for_inference(torch.jit.trace(modules[0], example.to(setting.device))))
     return [from_host_to_host(setting, module, example) for module in modules]
 
 

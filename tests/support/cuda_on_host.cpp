@@ -122,6 +122,7 @@ class FiberBlock {
         swapcontext(&scheduler_, &fibers_[state_.thread].context);
       }
     }
+    running = nullptr;
     ensure(finished_ == fibers_.size(), "some threads ended while others wait at a barrier");
   }
 

@@ -130,7 +130,9 @@ double nearest(const std::string& rounding, double position) {
   if (rounding == "floor" || rounding == "ceil") {
     return rounding == "floor" ? std::floor(position) : std::ceil(position);
   }
-  return rounding == "round_prefer_floor" ? std::ceil(position - 0.5) : std::floor(position + 0.5);
+  // A position that should be a half may miss it by a rounding. ONNX Runtime allows this much for that.
+  constexpr double kHalf = 0.5 + 1e-6;
+  return rounding == "round_prefer_floor" ? std::ceil(position - kHalf) : std::floor(position + kHalf);
 }
 
 /// A tent, or Keys's cubic.
