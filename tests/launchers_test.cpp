@@ -154,7 +154,8 @@ class LaunchersTest : public QObject {
   void through_srun() {
     if (!QFileInfo::exists("/usr/sbin/slurmctld") || geteuid() != 0) QSKIP("it needs slurm-wlm, and root");
     const QString cluster = start_slurm();
-    expect_all_measured(runnel_with(tune(kDense, 20, {cluster + "srun --unbuffered --ntasks 1 " + worker_})), 20);
+    expect_all_measured(runnel_with(tune(kDense, 20, {cluster + "srun --unbuffered --ntasks 1 " + worker_})),
+                        20);
     QTRY_COMPARE_WITH_TIMEOUT(run_in({}, "sh", {"-c", cluster + "squeue --noheader"}).output, "", 30000);
   }
 

@@ -33,7 +33,9 @@ FEWEST_TRAINING_S = 20
 # Its first generated task is small enough to emulate.
 REHEARSAL_SEED = 12
 # Under gVisor, in a MIG slice or beside another tool, the sanitizer cannot attach to the GPU.
-REFUSAL = re.compile(r"^=+ .*(not supported|failed to initiali[sz]e|unsupported).*", re.IGNORECASE | re.MULTILINE)
+REFUSAL = re.compile(
+    r"^=+ .*(not supported|failed to initiali[sz]e|unsupported).*", re.IGNORECASE | re.MULTILINE
+)
 
 
 def parse_flags() -> argparse.Namespace:
@@ -41,11 +43,15 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("folder", type=Path, nargs="?", default=BUILD / "report")
     parser.add_argument("--time", type=float, default=12, help="seconds of tuning for each operator")
     parser.add_argument("--all", action="store_true", help="the whole operator suite instead of four")
-    parser.add_argument("--networks", nargs="+", default=[], metavar="NAME", help="race these beside resnet50")
+    parser.add_argument(
+        "--networks", nargs="+", default=[], metavar="NAME", help="race these beside resnet50"
+    )
     parser.add_argument("--network-time", type=float, default=100, help="seconds of tuning for each network")
     parser.add_argument("--minutes", type=float, default=8, help="collect timings until this call is so old")
     parser.add_argument("--anew", action="store_true", help="forget what earlier calls did")
-    parser.add_argument("--rehearse", action="store_true", help="with a stand-in for the GPU, on tiny workloads")
+    parser.add_argument(
+        "--rehearse", action="store_true", help="with a stand-in for the GPU, on tiny workloads"
+    )
     return parser.parse_args()
 
 
@@ -135,7 +141,9 @@ class Check:
                 self.report.add(Step(title, "skipped", 0, refusal))
                 continue
             options = ["--tool", tool, "--error-exitcode", 1, "--target-processes", "application-only"]
-            step, ending = self.attempt(title, [*self.launcher, sanitizer, *options, TESTS, 2, 0], SANITIZER_S)
+            step, ending = self.attempt(
+                title, [*self.launcher, sanitizer, *options, TESTS, 2, 0], SANITIZER_S
+            )
             if found := REFUSAL.search(ending.output + ending.errors):
                 refusal = f"the sanitizer refuses the device: {found[0].lstrip('= ')}"
                 step.verdict, step.note = "skipped", refusal
@@ -148,15 +156,23 @@ class Check:
         if self.report.is_done(title):
             return
         setting = {"runnel": RUNNEL, "sessions": self.report.sessions, "seconds": seconds}
-        as_json = json.dumps(setting | {"launcher": self.launcher, "rehearses": self.flags.rehearse}, default=str)
-        step, ending = self.attempt(title, [*PYTHON, HERE / script, as_json, *arguments], workloads * (seconds + 300))
+        as_json = json.dumps(
+            setting | {"launcher": self.launcher, "rehearses": self.flags.rehearse}, default=str
+        )
+        step, ending = self.attempt(
+            title, [*PYTHON, HERE / script, as_json, *arguments], workloads * (seconds + 300)
+        )
         step.lines = ending.output.splitlines()
         self.report.add(step)
 
     def collect_timings(self) -> None:
         """It takes the time that is left, and each later call adds to what it found."""
         folder = self.report.sessions / "training"
-        sizes = ["--tasks", 1, "--trials", 4, "--seed", REHEARSAL_SEED] if self.flags.rehearse else ["--trials", 32]
+        sizes = (
+            ["--tasks", 1, "--trials", 4, "--seed", REHEARSAL_SEED]
+            if self.flags.rehearse
+            else ["--trials", 32]
+        )
         command = [*self.launcher, RUNNEL, "model", "collect", "--target", "cuda", "--passes", 0, *sizes]
         left_s = 60 * self.flags.minutes - (time.perf_counter() - self.started) - 5
         limit_s = 600 if self.flags.rehearse else max(left_s, FEWEST_TRAINING_S)

@@ -43,7 +43,9 @@ def peer_forms(setting: Setting, folder: Path) -> list[Callable[[], Any]]:
         modules.append(fuse(modules[0]))
         # Where TorchScript still freezes, it also fuses each addition and ReLU into cuDNN's convolution.
         if hasattr(torch.jit, "optimize_for_inference"):
-            modules.append(torch.jit.optimize_for_inference(torch.jit.trace(modules[0], example.to(setting.device))))
+            modules.append(
+                torch.jit.optimize_for_inference(torch.jit.trace(modules[0], example.to(setting.device)))
+            )
     return [from_host_to_host(setting, module, example) for module in modules]
 
 
@@ -69,7 +71,17 @@ def race(setting: Setting, folder: Path) -> Row:
         for form in peers[-1]:
             check("PyTorch", form().numpy(), expected, tolerance)
     runs = 1 if setting.rehearses else 100
-    run = ["run", model, "--session", session, "--input", folder / "input.npy", "--output", folder, "--strict"]
+    run = [
+        "run",
+        model,
+        "--session",
+        session,
+        "--input",
+        folder / "input.npy",
+        "--output",
+        folder,
+        "--strict",
+    ]
     for _ in range(TURNS):
         row.ours.append(setting.json_of(*run, "--repeat", runs)["latency_ms"])
         check("Runnel", np.load(folder / "output_0.npy"), expected, TOLERANCE)

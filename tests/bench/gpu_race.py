@@ -59,7 +59,9 @@ class Setting:
         left_s = self.seconds - earlier["elapsed_s"]
         # An emulated trial takes longer than a real one, so a rehearsal counts trials.
         budget = ["--task-trials", 3, "--repeat", 1] if self.rehearses else ["--time", max(left_s, 1)]
-        return int(self.json_of("tune", workload, "--target", "cuda", "--session", session, *budget)["trials"])
+        return int(
+            self.json_of("tune", workload, "--target", "cuda", "--session", session, *budget)["trials"]
+        )
 
     def capture(self, call: Callable[[], Any]) -> Callable[[], Any]:
         """A function that replays `call` as one CUDA graph, and returns its result."""
@@ -78,7 +80,7 @@ class Setting:
         return lambda: replay()[0]
 
     def timer(self, call: Callable[[], Any], runs: int) -> Callable[[], float]:
-        """As Runnel's worker times a kernel: a batch in one graph, between two events that are in the graph."""
+        """As Runnel's worker times a kernel: a batch in one graph, between two events of that graph."""
         if self.rehearses:
             return lambda: wall_ms(call)
         start, end = (torch.cuda.Event(enable_timing=True, external=True) for _ in range(2))
@@ -106,7 +108,7 @@ def wall_ms(call: Callable[[], Any]) -> float:
 
 
 def each_precision(tolerance: float) -> Iterator[float]:
-    """Puts PyTorch in true float32, and then in the state in which it ships. Yields the error that each may have."""
+    """Puts PyTorch in true float32, and then as it ships. Yields the error that each may have."""
     torch.backends.cudnn.benchmark = True
     for flags, allowed in (((False, False), tolerance), (SHIPPED_TF32, TF32_TOLERANCE)):
         torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32 = flags
@@ -122,7 +124,9 @@ def check(side: str, actual: Any, expected: Any, tolerance: float) -> None:
 def print_table(rows: Sequence[Row]) -> None:
     if not rows:
         return
-    print("| workload | trials | Runnel µs | PyTorch µs, TF32 off | ratio | PyTorch µs, as it ships | ratio |")
+    print(
+        "| workload | trials | Runnel µs | PyTorch µs, TF32 off | ratio | PyTorch µs, as it ships | ratio |"
+    )
     print("| --- " * 7 + "|")
     medians: tuple[list[float], list[float]] = ([], [])
     for row in rows:
@@ -130,7 +134,10 @@ def print_table(rows: Sequence[Row]) -> None:
         for theirs, found in zip(row.peers, medians, strict=True):
             ratios = [their / our for our, their in zip(row.ours, theirs, strict=True)]
             found.append(statistics.median(ratios))
-            cells += [f"{1e3 * statistics.median(theirs):.1f}", f"{found[-1]:.2f} ({min(ratios):.2f}-{max(ratios):.2f})"]
+            cells += [
+                f"{1e3 * statistics.median(theirs):.1f}",
+                f"{found[-1]:.2f} ({min(ratios):.2f}-{max(ratios):.2f})",
+            ]
         print(f"| {' | '.join(cells)} |")
     exact, shipped = (statistics.geometric_mean(found) for found in medians)
     if len(rows) > 1:

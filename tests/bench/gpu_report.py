@@ -58,7 +58,7 @@ class Report:
         return self.folder / ("rehearsal-sessions.tar.gz" if self.is_rehearsal else "sessions.tar.gz")
 
     def resume(self, identity: str, anew: bool) -> None:
-        """Takes up what an earlier call did with the same programs, GPU and flags, and drops anything else."""
+        """Takes up what an earlier call did with the same programs, GPU and flags, and drops the rest."""
         self.identity = identity
         for place in () if anew else (self.work, self.folder):
             stored = place / "progress.json"
@@ -92,7 +92,11 @@ class Report:
         words = [str(word) for word in command]
         try:
             process = subprocess.Popen(
-                words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, errors="replace", start_new_session=True
+                words,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                errors="replace",
+                start_new_session=True,
             )
         except OSError as error:
             ending = Ending(1, "", str(error))
@@ -110,7 +114,9 @@ class Report:
     def write(self) -> None:
         lines = ["# GPU check" + (": a rehearsal" if self.is_rehearsal else ""), ""]
         lines += [REHEARSAL, ""] if self.is_rehearsal else []
-        lines += [f"- {fact}" for fact in self.facts] + [""] + [headline(step) for step in self.steps.values()]
+        lines += (
+            [f"- {fact}" for fact in self.facts] + [""] + [headline(step) for step in self.steps.values()]
+        )
         for step in self.steps.values():
             lines += ["", f"## {step.title}", "", *step.lines] if step.lines else []
         replace(self.folder / "report.md", "\n".join(lines) + "\n")

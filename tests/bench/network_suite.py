@@ -46,7 +46,12 @@ def vision_model(name: str) -> Any:
     import torchvision
 
     if name == "tiny_resnet":  # Small enough to emulate, for a rehearsal of the GPU check.
-        stem = [torch.nn.Conv2d(3, 16, 3, 2, 1), torch.nn.BatchNorm2d(16), torch.nn.ReLU(), torch.nn.MaxPool2d(2)]
+        stem = [
+            torch.nn.Conv2d(3, 16, 3, 2, 1),
+            torch.nn.BatchNorm2d(16),
+            torch.nn.ReLU(),
+            torch.nn.MaxPool2d(2),
+        ]
         head = [torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(16, 10)]
         return torch.nn.Sequential(*stem, torchvision.models.resnet.Bottleneck(16, 4), *head)
     model = torchvision.models.get_model(name)
