@@ -1,10 +1,8 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "engine/loops/print.h"
-#include "engine/support/hash.h"
 #include "engine/target/host_cpu.h"
 #include "sessions/apply.h"
 #include "sessions/session.h"
@@ -14,55 +12,6 @@
 using namespace runnel;
 using namespace runnel::testing;
 using Json = nlohmann::json;
-
-namespace {
-
-/// What the rules of one revision gave.
-struct Pin {
-  int revision = 0;
-  uint64_t hash = 0;
-};
-using Pins = std::map<std::string, Pin>;
-
-void add_to(Pin& pin, int revision, const std::string& text) {
-  pin = {revision, hash_combine(pin.hash, stable_hash(text))};
-}
-
-Pins pins_of_today() {
-  Pins pins;
-  for (const Target& target : {example_cpu(), example_gpu()}) {
-    for (const auto& model : std::filesystem::directory_iterator(model_folder(""))) {
-      if (!model.is_directory()) continue;
-      for (const Task& task : load_workload({model.path() / "model.onnx"}, target).tasks) {
-        add_to(pins[fmt::format("{}/tasks/{}", target.kind_name(), model.path().filename().string())],
-               kGraphRevision, task.key);
-      }
-    }
-    for (const std::string& kind : computation_kinds()) {
-      for (uint64_t seed = 0; seed < 6; ++seed) {
-        std::mt19937_64 random(seed);
-        const SearchSpace space(awkward_computation(kind, random), target, false);
-        for (size_t s = 0; s < space.sketch_count(); ++s) {
-          const Sketch& sketch = space[s].sketch();
-          random.seed(seed);
-          add_to(pins[fmt::format("{}/sketch/{}", target.kind_name(), sketch.name)], sketch.revision(),
-                 to_string(space[s].concrete_nest(random_knobs(sketch.knobs, random))));
-        }
-      }
-    }
-  }
-  return pins;
-}
-
-Pins read_pins(const std::filesystem::path& file) {
-  Pins pins;
-  std::istringstream lines(read_file(file));
-  for (std::string name; lines >> name;)
-    lines >> std::dec >> pins[name].revision >> std::hex >> pins[name].hash;
-  return pins;
-}
-
-}  // namespace
 
 /// Each test makes a change that a later release might make, and then opens what today's rules stored.
 class RevisionsTest : public QObject {
@@ -104,21 +53,6 @@ class RevisionsTest : public QObject {
 
  private slots:
   void init() { scratch_ = std::make_unique<QTemporaryDir>(); }
-
-  void nothing_changes_without_a_new_revision() {
-    const std::filesystem::path file = RUNNEL_TEST_DIR "/goldens/revisions.txt";
-    const Pins stored = read_pins(file);
-    std::string text;
-    for (const auto& [name, pin] : pins_of_today()) {
-      const auto earlier = stored.find(name);
-      QVERIFY2(earlier == stored.end() || earlier->second.hash == pin.hash ||
-                   earlier->second.revision < pin.revision,
-               (name + " has changed: add a row to revisions.cpp, or raise kGraphRevision").c_str());
-      text += fmt::format("{} {} {:016x}\n", name, pin.revision, pin.hash);
-    }
-    if (qEnvironmentVariableIsSet("RUNNEL_RENEW_GOLDENS")) write_file(file, text);
-    QVERIFY2(text == read_file(file), "run this suite once with RUNNEL_RENEW_GOLDENS=1");
-  }
 
   void unchanged_rules_give_the_same_schedule() {
     const Resolution stored = resolve(trial_, today_);

@@ -127,8 +127,7 @@ class Fuser {
   }
 
   /// Attention scales views of its queries and keys. The factor cannot move past the sum of their products,
-  /// which
-  /// might then overflow. It moves back into the node that computes what is viewed, and leaves a plain view.
+  /// which might then overflow. It moves back into the node that computes what is viewed.
   void hand_factor_back(const Node& consumer, size_t argument) {
     if (!producers_.contains(consumer.inputs[argument])) return;
     Node& scaled = *producers_.at(consumer.inputs[argument]);

@@ -32,8 +32,7 @@ Edges convert_slice(NodeReader& node) {
       return std::min(std::max(index < 0 ? index + size : index, lowest), step > 0 ? size : size - 1);
     };
     const int64_t start = clamped(starts[a], 0);
-    // Exporters write the largest integer for "as far as it goes", also backward, and ONNX Runtime honours
-    // that.
+    // Exporters write the largest integer for "to the end", also backward, and ONNX Runtime honours that.
     const bool runs_to_the_start = step < 0 && (ends[a] == INT64_MAX || ends[a] == INT32_MAX);
     const int64_t end = runs_to_the_start ? -1 : clamped(ends[a], step > 0 ? 0 : -1);
     const int64_t length = (end - start) * (step > 0 ? 1 : -1);
