@@ -22,8 +22,10 @@ endfunction()
 
 # All that the worker needs: no Qt, LLVM or LibTorch.
 runnel_library(runnel_runtime support target runtime)
-target_sources(runnel_runtime PRIVATE runtime/pool.c support/usable_cores.c measure/channel.cpp measure/measurement.cpp measure/protocol.cpp
-                                      measure/supervisor.cpp measure/test_case.cpp measure/test_stand.cpp measure/worker.cpp)
+file(GLOB c_sources CONFIGURE_DEPENDS runtime/c/*.c support/*.c)
+set_source_files_properties(${c_sources} PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
+target_sources(runnel_runtime PRIVATE ${c_sources} measure/harness.cpp measure/measurement.cpp measure/protocol.cpp
+                                      measure/supervisor.cpp measure/test_case.cpp measure/worker.cpp)
 set_source_files_properties(measure/protocol.cpp PROPERTIES COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
 # These loops measure the machine, so they are optimised in every kind of build.
 set_source_files_properties(runtime/cpu_limits.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
@@ -40,7 +42,7 @@ else()
 endif()
 
 if(CUDAToolkit_FOUND)
-  target_sources(runnel_runtime PRIVATE runtime/cuda_device.cpp runtime/cuda_driver.cpp runtime/cuda_probe.cpp)
+  target_sources(runnel_runtime PRIVATE runtime/cuda_device.cpp runtime/cuda_driver.cpp)
   target_include_directories(runnel_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 else()
   message(STATUS "No CUDA Toolkit: building the CPU target only")
@@ -51,8 +53,9 @@ if(RUNNEL_WORKER_ONLY)
   return()
 endif()
 
-runnel_library(runnel_engine formula tensor graph graph/onnx graph/text schedule loops features cost search codegen codegen/cuda)
-target_sources(runnel_engine PRIVATE measure/builder.cpp measure/compiler_process.cpp measure/make_test_case.cpp
+runnel_library(runnel_engine formula tensor graph graph/onnx graph/text io schedule loops loops/passes features cost
+               backend backend/cpu backend/cuda search deploy)
+target_sources(runnel_engine PRIVATE measure/builder.cpp measure/make_test_case.cpp
                                      measure/runner.cpp measure/worker_link.cpp measure/worker_pool.cpp)
 # A descent spends its time in these loops, which only vectorise at this level.
 set_source_files_properties(cost/network.cpp formula/tape.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
@@ -62,25 +65,37 @@ foreach(kind cpu gpu)
 endforeach()
 
 if(RUNNEL_HEADLESS)
-  target_sources(runnel_engine PRIVATE codegen/llvm_absent.cpp)
+  target_sources(runnel_engine PRIVATE backend/cpu/llvm_absent.cpp)
 else()
   find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
-  file(GLOB llvm_sources CONFIGURE_DEPENDS codegen/llvm/*.cpp)
+  file(GLOB llvm_sources CONFIGURE_DEPENDS backend/cpu/llvm/*.cpp)
   target_sources(runnel_engine PRIVATE ${llvm_sources})
   target_include_directories(runnel_engine SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
   target_link_libraries(runnel_engine PRIVATE LLVM)
 endif()
 
 if(CUDAToolkit_FOUND)
-  target_sources(runnel_engine PRIVATE codegen/cuda/nvrtc.cpp codegen/cuda/nvrtc_library.cpp)
+  target_sources(runnel_engine PRIVATE backend/cuda/nvrtc.cpp backend/cuda/nvrtc_library.cpp)
   target_include_directories(runnel_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  set_source_files_properties(codegen/cuda/nvrtc_library.cpp PROPERTIES
+  set_source_files_properties(backend/cuda/nvrtc_library.cpp PROPERTIES
                               COMPILE_DEFINITIONS RUNNEL_TOOLKIT_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 else()
-  target_sources(runnel_engine PRIVATE codegen/cuda/nvrtc_absent.cpp)
+  target_sources(runnel_engine PRIVATE backend/cuda/nvrtc_absent.cpp)
 endif()
 
 runnel_group_by_folder(runnel_engine)
+
+# The sources that an exported library is made of travel inside the program.
+file(GLOB templates CONFIGURE_DEPENDS deploy/library/* runtime/c/* support/usable_cores.* support/c_api.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${templates})
+set(entries "")
+foreach(path IN LISTS templates)
+  file(READ ${path} content)
+  cmake_path(GET path FILENAME name)
+  string(APPEND entries "{\"${name}\", R\"template(${content})template\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT library_templates.inc CONTENT "@entries@" @ONLY)
+target_include_directories(runnel_engine PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # LibTorch's own CMake package demands a CUDA compiler from GPU builds, and only the CPU part is needed.
 find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)

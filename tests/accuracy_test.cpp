@@ -2,15 +2,14 @@
 
 #include <cmath>
 
-#include "engine/codegen/codegen.h"
-#include "engine/codegen/cuda/source.h"
-#include "engine/codegen/layout.h"
-#include "engine/measure/make_test_case.h"
+#include "engine/backend/backend.h"
+#include "engine/backend/layout.h"
+#include "engine/measure/runner.h"
 #include "engine/runtime/device.h"
 #include "engine/search/space.h"
 #include "engine/target/host_cpu.h"
 #include "engine/tensor/reference.h"
-#include "sessions/log.h"
+#include "sessions/log/log.h"
 #include "tests/support/cuda_on_host.h"
 #include "tests/support/host_buffers.h"
 #include "tests/support/onnx_fixture.h"
@@ -53,13 +52,14 @@ class AccuracyTest : public QObject {
     }
     const std::vector<LoopNest> nests = some_nests(computation, example_gpu());
     std::vector<std::string> sources(nests.size());
-    std::ranges::transform(nests, sources.begin(), [](const LoopNest& nest) { return cuda_source(nest); });
+    std::ranges::transform(nests, sources.begin(),
+                           [](const LoopNest& nest) { return source_of(nest, example_gpu()); });
     const CudaOnHost host(sources);
     for (size_t n = 0; n < nests.size(); ++n) {
       const KernelImage image = describe_kernel(nests[n]);
       const HostBuffers buffers(arguments, elements, image);
       host.run(n, image.prepare, buffers.parameters(), ThreadOrder::Forward);
-      host.run(n, image.run, buffers.parameters(), ThreadOrder::Forward);
+      host.run(n, image.compute, buffers.parameters(), ThreadOrder::Forward);
       outputs.push_back(buffers.output());
     }
     return outputs;

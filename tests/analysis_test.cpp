@@ -1,12 +1,11 @@
-// What the GUI shows of a schedule, and the errands that it sends, without any widget.
+// What the GUI shows of a schedule, and the requests that it sends, without any widget.
 
 #include <nlohmann/json.hpp>
 
-#include "sessions/analysis/comparison.h"
-#include "sessions/analysis/landscape.h"
+#include "sessions/analysis/formula_sheet.h"
 #include "sessions/analysis/outline.h"
 #include "sessions/analysis/verdict.h"
-#include "sessions/session.h"
+#include "sessions/tuning/session.h"
 #include "tests/support/testing.h"
 
 using namespace runnel;
@@ -114,8 +113,8 @@ class AnalysisTest : public QObject {
     QCOMPARE(widest, knobs.at("m_reg") * knobs.at("n_reg") * subject.target.isa().lanes * 4);
   }
 
-  void errands_reach_a_follower() {
-    const std::filesystem::path folder = path_in(scratch_, "errands");
+  void manual_requests_reach_a_follower() {
+    const std::filesystem::path folder = path_in(scratch_, "requests");
     Subject subject = subject_for(kDense, "cpu");
     std::vector<NamedSchedule> schedules{subject.named(), subject.named()};
     schedules[1].knobs["m_reg"] = 1;
@@ -127,13 +126,13 @@ class AnalysisTest : public QObject {
       const std::string task = session.state().tasks().front().name;
       QVERIFY(side_by_side(session.state(), 0, schedules).empty());
       TuneSettings settings;
-      settings.errands.push_back({task, schedules});
+      settings.manual_requests.push_back({task, schedules});
       session.tune(settings, control);
       QVERIFY(!follower.read_on().empty() && follower.read_on().empty());
       QCOMPARE(follower.state().trials().size(), 3);
       QCOMPARE(side_by_side(follower.state(), 0, schedules).at(1),
                session.state().progress(0).retimings.at(0).latency_ms.at(3));
-      settings.errands.front().schedules[1].knobs["m_reg"] = 1000;
+      settings.manual_requests.front().schedules[1].knobs["m_reg"] = 1000;
       VERIFY_CONTAINS(refusal_of([&] { session.tune(settings, control); }), "no such legal schedule");
     }
     QVERIFY(!is_being_tuned(folder));
@@ -147,9 +146,10 @@ class AnalysisTest : public QObject {
     header.erase("crc");
     VERIFY_CONTAINS(refusal_of([&] { parse_header(header.dump()); }), "no earlier call");
     SessionState state(parse_header(line));
-    VERIFY_CONTAINS(
-        refusal_of([&] { state.apply(Trail{state.tasks().front().name, 0, "any", {"a", "b"}, {{{1.0}}}}); }),
-        "each knob");
+    VERIFY_CONTAINS(refusal_of([&] {
+                      state.apply(Descent{state.tasks().front().name, 0, "any", {"a", "b"}, {{{1.0}}}});
+                    }),
+                    "each knob");
   }
 };
 

@@ -51,7 +51,7 @@ Frame about_victim(const std::string& fault, protocol::Reply reply) {
 void relay(const std::string& fault, const char* notebook) {
   ChildProcess worker({beside_executable("runnel-worker")});
   const Channel runnel(STDIN_FILENO, STDOUT_FILENO);
-  const Channel real(worker.channel(), worker.channel());
+  const Channel real = worker.channel();
   bool has_victim = false;
   while (const std::optional<Frame> request = runnel.receive()) {
     real.send(*request);

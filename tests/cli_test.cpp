@@ -4,10 +4,10 @@
 #include <QProcess>
 #include <csignal>
 
-#include "engine/codegen/cuda/nvrtc.h"
-#include "sessions/devices.h"
-#include "sessions/log.h"
-#include "sessions/npy.h"
+#include "engine/backend/cuda/nvrtc.h"
+#include "engine/io/npy.h"
+#include "sessions/log/log.h"
+#include "sessions/tuning/devices.h"
 #include "tests/support/programs.h"
 #include "tests/support/workloads.h"
 
@@ -46,10 +46,17 @@ class CliTest : public QObject {
     QVERIFY(has_all(task, {"name", "count", "flops", "trials", "default_ms", "best_ms", "knobs"}));
     QCOMPARE(runnel_with({"show", session, "--json"}).json(), tuned.json());
 
-    const QString details =
-        runnel_with({"show", session, "--task", task["name"].toString(), "--loops", "--features", "--source"})
-            .output;
-    for (const char* part : {"unrolled", "float_multiply_adds", "compute_y("}) VERIFY_CONTAINS(details, part);
+    const QString details = runnel_with({"show", session, "--task", task["name"].toString(), "--loops",
+                                         "--features", "--source", "--passes"})
+                                .output;
+    for (const char* part : {"unrolled", "float_multiply_adds", "compute_y(", "-- split_borders: "})
+      VERIFY_CONTAINS(details, part);
+    const QJsonValue traced =
+        runnel_with({"show", session, "--task", task["name"].toString(), "--passes", "--json"})
+            .json()
+            .value("tasks")[0]["passes"][0];
+    QCOMPARE(traced["name"].toString(), "build_loops");
+    VERIFY_CONTAINS(traced["loops"].toString(), "compute y");
 
     const Outcome ran = runnel_with({"run", model_, "--session", session, "--strict", "--input",
                                      "input=" + QString::fromStdString(resnet_ / "input.npy"), "--output",
@@ -137,7 +144,7 @@ class CliTest : public QObject {
         {{"run", dense, "--strict"}, "not tuned"},
         {{"run", model_, "--input", wrong_tensor}, "needs 1x3x32x32"},
         {{"run", model_, "--input", "image=" + wrong_tensor}, "no input 'image'"}};
-    if (!list_devices().why_no_gpu.empty()) {
+    if (!probe_machine(true).why_no_gpu.empty()) {
       cases.push_back(
           {{"tune", dense, "--session", session, "--target", "cuda"}, "cannot use the target cuda"});
     }

@@ -3,9 +3,9 @@
 #include <bit>
 #include <cmath>
 
-#include "engine/codegen/codegen.h"
-#include "engine/codegen/layout.h"
-#include "engine/codegen/llvm/compile.h"
+#include "engine/backend/backend.h"
+#include "engine/backend/cpu/llvm/compile.h"
+#include "engine/backend/layout.h"
 #include "engine/loops/print.h"
 #include "engine/runtime/device.h"
 #include "engine/search/space.h"
@@ -162,7 +162,8 @@ class CpuSchedulesTest : public QObject {
       const SearchSpace space(operator_task("dense:m=96,n=256,k=128"), target, false);
       LoopNest nest = space.concrete_nest(space.default_schedule());
       nest.prepare.clear();
-      const QString assembly = QString::fromStdString(cpu_assembly({&nest, 1}, target.isa()));
+      const QString assembly =
+          QString::fromStdString(run_llvm(compiler_input(nest, target), target.isa(), LlvmOutput::Assembly));
       QCOMPARE(assembly.count(QRegularExpression(pattern)), 4 * 6 * target.isa().registers / 8);
       QVERIFY2(!assembly.contains(QRegularExpression(R"(mm\d+, -?\d*\(%rsp\)|st[rp]\s+q\d+.*\[sp)")),
                isa.c_str());
@@ -176,7 +177,7 @@ class CpuSchedulesTest : public QObject {
       for (const InstructionSet& isa : instruction_sets()) {
         const SearchSpace space(computation, cpu_with(isa.name), false);
         const LoopNest nest = space.concrete_nest(space.default_schedule());
-        QVERIFY(cpu_object(cpu_bitcode({&nest, 1}, isa), isa).starts_with("\177ELF"));
+        QVERIFY(run_llvm(cpu_bitcode({&nest, 1}, isa), isa, LlvmOutput::Object).starts_with("\177ELF"));
       }
     }
   }

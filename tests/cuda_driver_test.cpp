@@ -1,8 +1,7 @@
-#include "engine/measure/make_test_case.h"
 #include "engine/measure/runner.h"
 #include "engine/tensor/operators.h"
-#include "sessions/devices.h"
-#include "sessions/log.h"
+#include "sessions/log/log.h"
+#include "sessions/tuning/devices.h"
 #include "tests/support/cuda_on_host.h"
 #include "tests/support/programs.h"
 #include "tests/support/workloads.h"
@@ -47,7 +46,7 @@ class CudaDriverTest : public QObject {
   }
 
   void no_driver() {
-    if (!list_devices().why_no_gpu.starts_with("no NVIDIA driver")) QSKIP("this machine has a driver");
+    if (!probe_machine(true).why_no_gpu.starts_with("no NVIDIA driver")) QSKIP("this machine has a driver");
     qputenv("LD_LIBRARY_PATH", library_path_);
     expect_exit("", 2, "no NVIDIA driver is installed");
   }
@@ -109,7 +108,7 @@ class CudaDriverTest : public QObject {
 
   void no_memory_for_a_candidate() {
     KernelImage greedy = kernel("double");
-    greedy.extras = {{int64_t{1} << 31, false}};
+    greedy.extras = {{int64_t{1} << 33, false}};
     expect_failure(greedy, TrialStatus::RuntimeError, "CUDA_ERROR_OUT_OF_MEMORY");
   }
 

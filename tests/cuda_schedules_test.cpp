@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 
-#include "engine/codegen/codegen.h"
-#include "engine/codegen/cuda/nvrtc.h"
-#include "engine/codegen/cuda/source.h"
-#include "engine/codegen/layout.h"
+#include "engine/backend/backend.h"
+#include "engine/backend/cuda/nvrtc.h"
+#include "engine/backend/layout.h"
 #include "engine/search/space.h"
 #include "engine/tensor/reference.h"
 #include "tests/support/cuda_on_host.h"
@@ -32,7 +31,7 @@ struct Case {
 
 Case make_case(const Computation& computation, const LoopNest& nest, std::mt19937_64& random, bool integers) {
   const auto arguments = random_arguments(computation, random, integers);
-  return {cuda_source(nest), describe_kernel(nest), arguments, evaluate(computation, arguments)};
+  return {source_of(nest, example_gpu()), describe_kernel(nest), arguments, evaluate(computation, arguments)};
 }
 
 /// A sketch's preferred schedule, with some knobs set otherwise.
@@ -60,7 +59,7 @@ std::vector<double> errors_on_host(const std::vector<Case>& cases) {
     for (const ThreadOrder order : {ThreadOrder::Forward, ThreadOrder::Backward}) {
       const HostBuffers buffers(cases[c].arguments, std::ssize(cases[c].expected), cases[c].image);
       host.run(c, cases[c].image.prepare, buffers.parameters(), order);
-      host.run(c, cases[c].image.run, buffers.parameters(), order);
+      host.run(c, cases[c].image.compute, buffers.parameters(), order);
       errors[c] = std::max(errors[c], relative_error(buffers.output(), cases[c].expected));
     }
   }
@@ -144,7 +143,7 @@ class CudaSchedulesTest : public QObject {
     const std::map<std::string, int64_t> wide{{"x_fetch", 4}, {"w_fetch", 2}, {"x_pad", 5}, {"w_pad", 2}};
     const std::vector<std::pair<Case, QString>> samples{
         {preferred_case("dense:m=37,n=40,k=72", "shared_tiles", wide), "*(Floats<4>*)&t_x_shared"},
-        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles", wide), "Floats<2> loaded"},
+        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles", wide), "*(Floats<2>*)&t_w_shared_loaded"},
         {preferred_case("dense:m=37,n=40,k=72", "shared_tiles_pipelined", wide), "start_copy<4>"},
         {preferred_case("dense:m=32,n=32,k=512", "shared_tiles_pipelined", {{"k_panel", 64}}),
          "extern __shared__"},

@@ -1,9 +1,9 @@
 #include <QJsonArray>
 
-#include "engine/codegen/cuda/nvrtc.h"
+#include "engine/backend/cuda/nvrtc.h"
+#include "engine/io/npy.h"
 #include "sessions/exports/tables.h"
-#include "sessions/log.h"
-#include "sessions/npy.h"
+#include "sessions/log/log.h"
 #include "tests/support/onnx_fixture.h"
 #include "tests/support/programs.h"
 

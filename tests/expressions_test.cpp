@@ -1,5 +1,5 @@
 #include "engine/support/files.h"
-#include "sessions/session.h"
+#include "sessions/tuning/session.h"
 #include "tests/support/models.h"
 #include "tests/support/testing.h"
 #include "tests/support/workloads.h"
@@ -59,7 +59,7 @@ class ExpressionsTest : public QObject {
   void a_session_applies_to_the_same_layer_under_other_names() {
     Session session({path_in(scratch_, "session"), Workload{"dense:m=5,n=16,k=7"}, {"cpu", 1}});
     Control control;
-    session.tune({.trials = 3, .cost_model = CostModelKind::Analytic}, control);
+    session.tune({.trials = 3, .cost_model = "analytic"}, control);
     const Target& target = session.state().header().target;
     const Partition other = load_workload(
         file_with("input a[5, 7]\nconst b[16, 7]\nc[p, q] = sum(r; a[p, r] * b[q, r])"), target);
@@ -103,8 +103,7 @@ class ExpressionsTest : public QObject {
                name.c_str());
       Session session({path_in(scratch_, name.c_str()), workload, {"cpu", 1}});
       Control control;
-      session.tune({.trials = 12, .search = "random", .cost_model = CostModelKind::Analytic, .repeat = 1},
-                   control);
+      session.tune({.trials = 12, .search = "random", .cost_model = "analytic", .repeat = 1}, control);
       for (const Trial& trial : session.state().trials()) {
         QVERIFY2(trial.result.latency_ms(), trial.result.message.c_str());
       }

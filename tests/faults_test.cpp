@@ -1,9 +1,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/io/npy.h"
 #include "engine/support/files.h"
 #include "engine/target/host_cpu.h"
-#include "sessions/npy.h"
 #include "tests/support/fault_cases.h"
 #include "tests/support/onnx_fixture.h"
 

@@ -4,8 +4,8 @@
 
 #include "engine/cost/cost_model.h"
 #include "engine/features/features.h"
+#include "engine/loops/nest.h"
 #include "engine/loops/print.h"
-#include "engine/loops/verify.h"
 #include "engine/search/space.h"
 #include "tests/support/nest_walker.h"
 #include "tests/support/testing.h"
@@ -33,7 +33,7 @@ std::string first_difference(const SketchSpace& space, const KnobValues& knobs, 
       }
     };
     expect("executions", statement.executions, store.executions);
-    if (target.is_gpu() && !statement.reduces) continue;
+    if (target.kind == DeviceKind::Cuda && !statement.reduces) continue;
     expect("instructions", statement.instructions, store.instructions);
     expect("steps", statement.steps, store.steps, statement.reduces);
     std::map<std::string, Formula> distinct_bytes;
@@ -45,7 +45,7 @@ std::string first_difference(const SketchSpace& space, const KnobValues& knobs, 
       expect(access.buffer + " distinct bytes", distinct_bytes.at(access.buffer),
              store.elements[access.buffer].size() * sizeof(float), windowless && global);
       if (windowless && statement.reduces) {
-        expect(access.buffer + " loads", access.instructions * access.run,
+        expect(access.buffer + " loads", access.instructions * access.width,
                store.shared_accesses[access.buffer].size());
       }
     }

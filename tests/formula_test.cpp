@@ -3,7 +3,7 @@
 
 #include "engine/formula/interval.h"
 #include "engine/formula/print.h"
-#include "engine/formula/smooth.h"
+#include "engine/formula/rewrite.h"
 #include "engine/formula/tape.h"
 #include "tests/support/testing.h"
 

@@ -19,7 +19,7 @@ class FusionTest : public QObject {
     for (const Node& node : model.graph.nodes) {
       without_reuse += element_count(model.graph.values[node.output].shape);
     }
-    QVERIFY(plan_memory(model.graph).elements < without_reuse);
+    QVERIFY(plan_memory(model.graph).bytes / int64_t{sizeof(float)} < without_reuse);
   }
 
   void a_transformer_has_no_kernel_that_only_moves_data() {

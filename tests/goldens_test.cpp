@@ -2,13 +2,13 @@
 
 #include <sstream>
 
-#include "engine/codegen/codegen.h"
-#include "engine/codegen/llvm/compile.h"
+#include "engine/backend/backend.h"
+#include "engine/io/workload.h"
 #include "engine/loops/print.h"
 #include "engine/search/space.h"
 #include "engine/support/files.h"
 #include "engine/support/hash.h"
-#include "sessions/workload.h"
+#include "sessions/analysis/inspection.h"
 #include "tests/support/testing.h"
 #include "tests/support/workloads.h"
 
@@ -95,13 +95,37 @@ class GoldensTest : public QObject {
     expect_stored(pins, file);
   }
 
+  // `trace_passes` verifies the nest after each.
+  void the_traced_passes_end_in_the_nest_that_is_compiled() {
+    std::set<std::string> effective;
+    for (const Target& target : {example_cpu(), example_gpu()}) {
+      for (const std::string& kind : computation_kinds()) {
+        std::mt19937_64 random(kind.size());
+        const auto space =
+            std::make_shared<const SearchSpace>(awkward_computation(kind, random), target, false);
+        for (size_t s = 0; s < space->sketch_count(); ++s) {
+          const Subject subject{
+              space, target, {s, (*space)[s].repair(random_knobs((*space)[s].sketch().knobs, random))}};
+          const std::vector<PassResult> passes = trace_passes(subject);
+          QCOMPARE(passes.back().loops, to_string(run_passes(subject.nest(), backend_of(target).passes)));
+          for (size_t p = 1; p < passes.size(); ++p) {
+            if (passes[p].loops != passes[p - 1].loops) effective.insert(passes[p].name);
+          }
+        }
+      }
+    }
+    for (const char* pass : {"split_borders", "pipeline_fetches", "vectorize_fetches", "bind_threads"})
+      QVERIFY2(effective.contains(pass), pass);
+  }
+
   // Other code for the same nest needs no revision. It should only never come by accident.
   void the_generated_code_is_as_stored() {
     Pins pins;
     for (const Target& target : {example_cpu(), example_gpu()}) {
       pin_sketches(pins, target, 3, [&](const SketchSpace& space, std::mt19937_64& random) {
         const LoopNest nest = space.concrete_nest(space.repair(random_knobs(space.sketch().knobs, random)));
-        return target.is_gpu() ? source_of(nest, target) : cpu_assembly({&nest, 1}, target.isa());
+        return source_of(nest, target,
+                         backend_of(target).listings.size() - 1);  // The nearest to the machine.
       });
     }
     expect_stored(pins, RUNNEL_TEST_DIR "/goldens/code.txt");

@@ -1,5 +1,6 @@
 // The window's life: starting, steering, following and closing sessions. pages_test.cpp has the pages.
 
+#include <QCheckBox>
 #include <QComboBox>
 #include <QLabel>
 #include <QLineEdit>
@@ -8,12 +9,14 @@
 #include <QProgressBar>
 #include <QPushButton>
 #include <QSettings>
+#include <QSpinBox>
 #include <QSplitter>
 #include <QTabWidget>
 
 #include "engine/support/process.h"
 #include "tests/gui/driver.h"
 #include "tests/support/testing.h"
+#include "ui/models/text.h"
 #include "ui/views/new_session_dialog.h"
 #include "ui/views/selection_bar.h"
 #include "ui/widgets/theme.h"
@@ -75,8 +78,8 @@ class GuiTest : public QObject {
     user_->type("dimensions", " N = 40 ");
     user_->type("folder", user_->path("by command"));
     user_->choose("target", "CPU");
-    user_->choose("policy", "random");
-    user_->set_number("trial_budget", 3);
+    user_->choose("search", "random");
+    user_->set_number("trials", 3);
     user_->settle();
     VERIFY_CONTAINS(user_->label("check"), "Ready for");
     // ThreadSanitizer cannot follow the way in which QProcess starts a program.
@@ -86,6 +89,30 @@ class GuiTest : public QObject {
     QCOMPARE(session.header().workload.dimensions.at("N"), 40);
     QCOMPARE(session.trials().at(1).origin, "random");
     QCOMPARE(session.trials().size(), 3);
+  }
+
+  void each_setting_has_a_flag_and_a_field_that_writes_it() {
+    const QString help = qt(run_tool({beside_executable("runnel"), "tune", "--help"}));
+    user_->trigger("new");
+    for (const Setting& setting : all_settings()) {
+      VERIFY_CONTAINS(help, "--" + qt(setting.flag));
+      if (setting.tab.empty()) continue;
+      QWidget* field = &user_->find<QWidget>(qt(setting.flag));
+      QString expected = "--" + qt(setting.flag) + " 7";
+      if (auto* number = qobject_cast<QSpinBox*>(field)) number->setValue(7);
+      if (auto* line = qobject_cast<QLineEdit*>(field)) line->setText("7");
+      if (auto* lines = qobject_cast<QPlainTextEdit*>(field)) lines->setPlainText("7");
+      if (auto* choice = qobject_cast<QComboBox*>(field)) {
+        choice->setCurrentIndex(1);
+        expected.replace("7", qt(setting.choices[1]));
+      }
+      if (auto* box = qobject_cast<QCheckBox*>(field)) {
+        box->toggle();
+        expected = "--no-" + qt(setting.flag);
+      }
+      const NewSessionDialog& dialog = user_->find<NewSessionDialog>();
+      VERIFY_CONTAINS(qt(command_line(dialog.request(), dialog.settings())), expected);
+    }
   }
 
   void bad_entries_are_named_as_one_types() {
@@ -160,7 +187,7 @@ class GuiTest : public QObject {
     const QString command = QString("echo >> '%1'; '%2/runnel-worker'")
                                 .arg(starts.c_str(), QCoreApplication::applicationDirPath());
     user_->trigger("new");
-    auto& commands = user_->find<QPlainTextEdit>("workers");
+    auto& commands = user_->find<QPlainTextEdit>("worker");
     commands.setPlainText("\n " + command + " \n");
     commands.window()->findChild<QTabWidget*>()->setCurrentWidget(commands.parentWidget());
     user_->settle();
@@ -192,7 +219,7 @@ class GuiTest : public QObject {
     Driver::wait_for([&] { return user_->phase() == Phase::Following; });
     const size_t at_opening = trials();
     Driver::wait_for([&] { return trials() > at_opening + 5; });
-    QVERIFY(!user_->find<QAction>("start").isEnabled() && !user_->window().session().takes_errands());
+    QVERIFY(!user_->find<QAction>("start").isEnabled() && !user_->window().session().takes_requests());
     tuner.end(1);
     user_->finish();
     QCOMPARE(trials(), logged("theirs"));

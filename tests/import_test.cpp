@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "engine/io/npy.h"
 #include "engine/support/files.h"
-#include "sessions/npy.h"
 #include "tests/support/onnx_fixture.h"
 
 using namespace runnel;

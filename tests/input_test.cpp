@@ -1,8 +1,8 @@
 #include <clocale>
 
 #include "sessions/exports/tables.h"
-#include "sessions/log_text.h"
-#include "sessions/session.h"
+#include "sessions/log/log_text.h"
+#include "sessions/tuning/session.h"
 #include "tests/fuzz/parsers.h"
 #include "tests/support/programs.h"
 

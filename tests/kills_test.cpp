@@ -1,7 +1,7 @@
 #include <csignal>
 #include <random>
 
-#include "sessions/session.h"
+#include "sessions/tuning/session.h"
 #include "tests/support/leftovers.h"
 #include "tests/support/programs.h"
 
@@ -17,7 +17,7 @@ constexpr const char* kTuneFlag = "--tune-and-report";
 int tune_and_report(const char* folder) {
   Control control;
   Session({folder, Workload{kDense}, {"cpu", 2}})
-      .tune({.seconds = 3600, .search = "random", .cost_model = CostModelKind::Analytic}, control,
+      .tune({.seconds = 3600, .search = "random", .cost_model = "analytic"}, control,
             [](const Record& record) {
               if (!std::holds_alternative<Trial>(record)) return;
               std::puts(to_line(record).c_str());

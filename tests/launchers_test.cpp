@@ -8,10 +8,10 @@
 #include <csignal>
 #include <list>
 
+#include "engine/io/npy.h"
 #include "engine/support/process.h"
-#include "sessions/command_line.h"
-#include "sessions/log.h"
-#include "sessions/npy.h"
+#include "sessions/log/log.h"
+#include "sessions/tuning/settings.h"
 #include "tests/support/programs.h"
 #include "tests/support/workloads.h"
 

@@ -69,6 +69,15 @@ int main(void) {
   id = -1;
   EXPECT(second_create("second/second.weights", NULL, &other) == SECOND_OK);
   EXPECT(second_run(other, (const void*[]){x, &id}, (void*[]){y}) == SECOND_OK && y[0] == 18);
+  /* Aligned buffers are used in place, unless they overlap. All placings give one result. */
+  static _Alignas(64) float room[3 * WIDTH];
+  const int starts[] = {0, 1, 16, WIDTH, WIDTH + 16, 2 * WIDTH};
+  for (size_t at = 0; at < sizeof starts / sizeof *starts; ++at) {
+    float *in = room + WIDTH, *out = room + starts[at];
+    for (int i = 0; i < WIDTH; ++i) in[i] = (float)i;
+    EXPECT(second_run(other, (const void*[]){in, &id}, (void*[]){out}) == SECOND_OK);
+    for (int i = 0; i < WIDTH; ++i) EXPECT(out[i] == 9 * (float)i);
+  }
   second_destroy(other);
   return 0;
 }

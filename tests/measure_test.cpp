@@ -1,15 +1,15 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/codegen/codegen.h"
-#include "engine/measure/make_test_case.h"
+#include "engine/backend/backend.h"
 #include "engine/measure/runner.h"
-#include "engine/runtime/pool.h"
+#include "engine/runtime/c/pool.h"
 #include "engine/support/stopwatch.h"
 #include "engine/target/host_cpu.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/operators.h"
 #include "tests/support/testing.h"
+#include "tests/support/workloads.h"
 
 using namespace runnel;
 
@@ -32,8 +32,8 @@ Statement store(const Formula& index, const Value& value) { return {Store{"store
 KernelImage kernel(int64_t count = kSize, Block extra = {}) {
   const Formula i = Formula::symbol("i");
   extra.insert(extra.begin(), repeat("i", count, store(i, load("x", {i}) * 2)));
-  return compile({{{"x", {kSize}, Scope::Input}, {"y", {kSize}, Scope::Output}}, {}, {{"y", extra}}},
-                 probe_host_cpu());
+  return testing::compile({{{"x", {kSize}, Scope::Input}, {"y", {kSize}, Scope::Output}}, {}, {{"y", extra}}},
+                          probe_host_cpu());
 }
 
 KernelImage endless_kernel() {

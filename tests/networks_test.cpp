@@ -1,6 +1,6 @@
-#include "sessions/exports/library.h"
-#include "sessions/npy.h"
-#include "sessions/session.h"
+#include "engine/deploy/export_library.h"
+#include "engine/io/npy.h"
+#include "sessions/tuning/session.h"
 #include "tests/support/models.h"
 #include "tests/support/programs.h"
 #include "tests/support/workloads.h"
@@ -48,7 +48,7 @@ class NetworksTest : public QObject {
     const SessionState& state = session.state();
     Control control;
     const auto trials = static_cast<int>(state.tasks().size()) + 32;
-    session.tune({.trials = trials, .cost_model = CostModelKind::Analytic, .repeat = 1}, control);
+    session.tune({.trials = trials, .cost_model = "analytic", .repeat = 1}, control);
     for (const Trial& trial : state.trials()) {
       QVERIFY2(trial.result.latency_ms(), (trial.task + ": " + trial.result.message).c_str());
     }

@@ -7,14 +7,11 @@
 #include <QPushButton>
 #include <QSpinBox>
 
-#include "engine/codegen/cuda/nvrtc.h"
+#include "engine/backend/cuda/nvrtc.h"
 #include "tests/gui/driver.h"
 #include "tests/support/testing.h"
-#include "ui/models/task_model.h"
+#include "ui/models/session_tables.h"
 #include "ui/models/text.h"
-#include "ui/models/trial_model.h"
-#include "ui/pages/compare_page.h"
-#include "ui/pages/formulas_page.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/formula_view.h"
 #include "ui/widgets/graph_view.h"
@@ -121,9 +118,9 @@ class PagesTest : public QObject {
   }
 
   void landscape() {
-    const Trail& trail = state().progress(0).trails.begin()->second;
+    const Descent& descent = state().progress(0).descents.begin()->second;
     user_.bench().select_trial(static_cast<size_t>(
-        std::ranges::find(state().trials(), trail.sketch, &Trial::sketch) - state().trials().begin()));
+        std::ranges::find(state().trials(), descent.sketch, &Trial::sketch) - state().trials().begin()));
     user_.go_to("landscape_page");
     // At their largest, these two need too many threads or registers.
     const std::string across = cuda_ ? "m_thread" : "m_reg";
@@ -135,9 +132,9 @@ class PagesTest : public QObject {
     const HeatMap heat = user_.find<Plot>("landscape").chart().heat.value();
     QVERIFY(!heat.shaded.front() && heat.shaded.back() && heat.range.low < heat.range.high);
     const std::vector<QPointF> path = user_.series("landscape", "descent").points;
-    const auto column = static_cast<size_t>(std::ranges::find(trail.names, across) - trail.names.begin());
-    QCOMPARE(path.size(), trail.paths.front().size());
-    QCOMPARE(path.back().x(), trail.paths.front().back()[column]);
+    const auto column = static_cast<size_t>(std::ranges::find(descent.names, across) - descent.names.begin());
+    QCOMPARE(path.size(), descent.paths.front().size());
+    QCOMPARE(path.back().x(), descent.paths.front().back()[column]);
     QVERIFY(!user_.series("landscape", "rounded").points.empty());
 
     user_.click("replay");
@@ -181,6 +178,9 @@ class PagesTest : public QObject {
     const std::vector<Touch>& touches = static_cast<TilePicture&>(user_.find<QWidget>("tiles")).touches();
     QCOMPARE(std::ranges::find(touches, Scope::Output, &Touch::scope)->bytes, 60 * 90 * 4);
     if (cuda_) return;
+    user_.choose("language", "After each pass");
+    user_.settle();
+    VERIFY_CONTAINS(user_.code("source"), "-- specialize: ");
     user_.choose("language", "Assembly");
     user_.settle();
     VERIFY_CONTAINS(user_.code("source"), ".globl");
@@ -188,7 +188,7 @@ class PagesTest : public QObject {
 
   void formulas() {
     user_.go_to("formulas_page");
-    QCOMPARE(user_.cell("formulas", 0, FormulasPage::kPull), "1");
+    QCOMPARE(user_.cell("formulas", 0, "Pull"), "1");
     user_.type("formula_filter", "accumulators y.update");
     QCOMPARE(user_.rows("formulas"), 1);
     user_.click_row("formulas", 0);
@@ -198,8 +198,8 @@ class PagesTest : public QObject {
     user_.click_row("derivatives", row);
     user_.settle();
     // The accumulators are in proportion to each side of the register tile.
-    const double each = user_.cell("formulas", 0, FormulasPage::kValue).toDouble() /
-                        static_cast<double>(selected().knobs.at(tile()));
+    const double each =
+        user_.cell("formulas", 0, "Value").toDouble() / static_cast<double>(selected().knobs.at(tile()));
     QCOMPARE(user_.cell("derivatives", row, 2).toDouble(), each);
     for (const char* curve : {"exact", "smoothed"}) {
       const QPointF end = user_.series("response", curve).points.back();
@@ -263,8 +263,8 @@ class PagesTest : public QObject {
     VERIFY_CONTAINS(user_.label("finding"), cuda_ ? "By prediction" : "Side by side");
     QStringList explained;
     for (int row = 0; row < user_.rows("knob_differences"); ++row) {
-      if (user_.cell("knob_differences", row, ComparePage::kSlowdown) != "-")
-        explained << user_.cell("knob_differences", row, ComparePage::kKnobName);
+      if (user_.cell("knob_differences", row, "Slowdown") != "-")
+        explained << user_.cell("knob_differences", row, "Knob");
     }
     QCOMPARE(explained, QStringList({qt(tile()), qt(other_tile())}));
     QCOMPARE(state().trials().size(), before + 4);

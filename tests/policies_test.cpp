@@ -34,7 +34,7 @@ Search search(const std::string& name, const SearchSpace& space, CostModelKind k
               uint64_t seed = 0) {
   CostModel model(kind, seed);
   model.focus_on("task");
-  const std::unique_ptr<Policy> policy = make_policy(name, space, model, seed);
+  const std::unique_ptr<Policy> policy = make_policy(name, {space, model, seed});
   Search result;
   for (std::vector<Schedule> batch{space.default_schedule()}; !batch.empty();) {
     for (const Schedule& schedule : batch) {
@@ -65,7 +65,7 @@ class PoliciesTest : public QObject {
     for (const char* name : {"gradient", "evolutionary", "grid"}) {
       const auto looks_at_the_clock = [&](bool is_late) {
         std::atomic<int> looks = 0;
-        const std::unique_ptr<Policy> policy = make_policy(name, space, model, 1);
+        const std::unique_ptr<Policy> policy = make_policy(name, {space, model, 1});
         policy->set_deadline([&] { return ++looks > 0 && is_late; });
         for (const Schedule& pick : policy->propose(16))
           ensure(space[pick.sketch].is_legal(pick.knobs), name);
@@ -106,7 +106,7 @@ class PoliciesTest : public QObject {
 
   void droplet_widens_its_stride_around_the_leader_and_not_the_fastest() {
     CostModel model(CostModelKind::Analytic, 0);
-    const std::unique_ptr<Policy> policy = make_policy(kDropletSearch, space_, model, 0);
+    const std::unique_ptr<Policy> policy = make_policy(kDropletSearch, {space_, model, 0});
     const Schedule leader = space_.default_schedule();
     const std::vector<Knob>& knobs = space_[leader.sketch].sketch().knobs;
     policy->observe(leader, 2);

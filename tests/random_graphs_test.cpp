@@ -4,7 +4,7 @@
 
 #include "engine/graph/edge_operators.h"
 #include "engine/target/host_cpu.h"
-#include "sessions/session.h"
+#include "sessions/tuning/session.h"
 #include "tests/support/models.h"
 #include "tests/support/testing.h"
 #include "tests/support/workloads.h"
@@ -129,7 +129,7 @@ class RandomGraphsTest : public QObject {
       const Partition fused = partition(RandomGraph(seed, false).graph, cpu_);
       Session session(path_in(scratch, "session"), {{"random"}, cpu_, fused.tasks});
       TuneSettings settings{.trials = 5 * std::ssize(fused.tasks)};
-      settings.cost_model = CostModelKind::Analytic;
+      settings.cost_model = "analytic";
       settings.seed = seed;
       Control control;
       session.tune(settings, control);

@@ -7,14 +7,14 @@
 #include <bit>
 #include <cmath>
 
-#include "engine/codegen/codegen.h"
+#include "engine/backend/backend.h"
+#include "engine/deploy/compiled_model.h"
+#include "engine/io/npy.h"
 #include "engine/measure/builder.h"
 #include "engine/search/space.h"
 #include "engine/support/error.h"
 #include "engine/tensor/reference.h"
-#include "sessions/compiled_model.h"
-#include "sessions/devices.h"
-#include "sessions/npy.h"
+#include "sessions/tuning/devices.h"
 #include "tests/support/fault_cases.h"
 #include "tests/support/models.h"
 #include "tests/support/workloads.h"
@@ -27,20 +27,21 @@ constexpr int kSkipped = 77;
 std::vector<float> execute(Device& device, const KernelImage& image,
                            const std::vector<std::vector<float>>& arguments, size_t outputs) {
   std::vector<DeviceMemory> memory;
-  std::vector<float*> parameters;
-  const auto add = [&](int64_t elements) {
-    device.fill(parameters.emplace_back(memory.emplace_back(device.allocate(elements)).get()), elements,
-                std::bit_cast<uint32_t>(NAN));
+  std::vector<void*> parameters;
+  const auto add = [&](size_t bytes) {
+    parameters.push_back(memory.emplace_back(device.allocate(bytes)).get());
+    device.fill({static_cast<std::byte*>(parameters.back()), bytes}, std::bit_cast<uint32_t>(NAN));
     return parameters.back();
   };
-  for (const std::vector<float>& values : arguments) device.upload(add(std::ssize(values)), values);
-  const float* output = add(static_cast<int64_t>(outputs));
-  for (const KernelImage::Extra& extra : image.extras) add(extra.elements);
+  for (const std::span<const float> values : arguments)
+    device.upload(add(values.size_bytes()), values.data(), values.size_bytes());
+  const void* output = add(outputs * sizeof(float));
+  for (const KernelImage::Extra& extra : image.extras) add(static_cast<size_t>(extra.bytes));
   const std::unique_ptr<Kernel> kernel = device.load(image);
   kernel->prepare(parameters);
   kernel->run(parameters);
   std::vector<float> result(outputs);
-  device.download(result, output);
+  device.download(result.data(), output, outputs * sizeof(float));
   return result;
 }
 
@@ -71,9 +72,11 @@ int failed_schedules(Device& device, const Target& target, const std::string& ki
 }
 
 bool model_matches(const Target& target, const std::filesystem::path& folder) {
-  const Partition partition = load_workload({folder / "model.onnx"}, target);
+  GivenInputs given = read_given_inputs({folder / "input.npy"});
+  const Partition partition = load_workload({folder / "model.onnx"}, target, given);
   CompiledModel model(partition, apply_schedules(partition.tasks, target, nullptr), target);
-  std::ranges::copy(read_tensor(folder / "input.npy").floats(), model.input(0).begin());
+
+  model.set_inputs(given);
   model.run();
   const double error =
       relative_error(model.output(0).floats(), read_tensor(folder / "expected.npy").doubles());
@@ -92,12 +95,12 @@ bool fault_is_absent(const Target& target, const std::filesystem::path& folder) 
 }
 
 int run_all(size_t seeds, size_t networks) {
-  const DeviceList devices = list_devices();
+  const Machine devices = probe_machine(true);
   if (!devices.why_no_gpu.empty()) {
     fmt::print("SKIPPED: {}\n", devices.why_no_gpu);
     return kSkipped;
   }
-  const Target& target = devices.usable.front();
+  const Target& target = devices.gpus.front();
   // While one device is open, all share its context. Each new one would take a good part of a second.
   const std::unique_ptr<Device> device = open_device(target);
   int failures = 0;

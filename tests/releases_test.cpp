@@ -3,13 +3,13 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "engine/io/npy.h"
 #include "engine/loops/print.h"
 #include "engine/support/hash.h"
 #include "engine/target/host_cpu.h"
-#include "sessions/inspection.h"
-#include "sessions/log.h"
-#include "sessions/npy.h"
-#include "sessions/resolution.h"
+#include "sessions/analysis/inspection.h"
+#include "sessions/log/log.h"
+#include "sessions/log/resolution.h"
 #include "tests/support/fault_cases.h"
 #include "tests/support/programs.h"
 #include "tests/support/testing.h"

@@ -7,11 +7,12 @@
 #include <latch>
 #include <thread>
 
-#include "engine/runtime/pool.h"
+#include "engine/deploy/model_plan.h"
+#include "engine/runtime/c/pool.h"
 #include "engine/support/usable_cores.h"
 #include "engine/target/host_cpu.h"
-#include "sessions/log.h"
-#include "sessions/memory_needs.h"
+#include "sessions/exports/apply.h"
+#include "sessions/log/log.h"
 #include "tests/support/programs.h"
 
 using namespace runnel;
@@ -160,7 +161,7 @@ class ResourcesTest : public QObject {
     const Partition partition = load_workload({softmax.toStdString()}, cpu);
     ModelPlan plan = plan_model(partition, apply_schedules(partition.tasks, cpu, nullptr));
     QCOMPARE(refusal_of([&] { check_plan_fits(plan, cpu); }), "(nothing was refused)");
-    plan.elements.front() += host_memory_bytes() / 4;
+    plan.space_bytes.front() += static_cast<size_t>(host_memory_bytes());
     VERIFY_CONTAINS(refusal_of([&] { check_plan_fits(plan, cpu); }), "the model is too large");
   }
 

@@ -4,8 +4,9 @@
 
 #include "engine/loops/print.h"
 #include "engine/target/host_cpu.h"
-#include "sessions/apply.h"
-#include "sessions/session.h"
+#include "sessions/exports/apply.h"
+#include "sessions/log/resolution.h"
+#include "sessions/tuning/session.h"
 #include "tests/support/programs.h"
 #include "tests/support/workloads.h"
 

@@ -97,7 +97,7 @@ class SearchTest : public QObject {
     QVERIFY(median(path.back().cost) < median(path.front().cost) - std::log(1.5));
 
     // On the exact formulas too, one round finds better than a hundred random draws.
-    const Schedule first = make_policy("gradient", space, model, 0)->propose(1).front();
+    const Schedule first = make_policy("gradient", {space, model, 0})->propose(1).front();
     const std::vector<double> drawn = model.predict(space[0].model_inputs(random_points(space, 100, 1)));
     QVERIFY(model.predict(space[first.sketch].model_inputs({first.knobs})).front() < std::ranges::min(drawn));
   }
@@ -132,8 +132,8 @@ class SearchTest : public QObject {
     CostModel model(CostModelKind::Neural, 0, {.pretraining = false});
     QCOMPARE(model.predict(rows).front(), rows(0, 0));
     train(model, space);
-    Matrix slopes;
-    const std::vector<double> predicted = model.predict(rows, &slopes);
+    Matrix gradient;
+    const std::vector<double> predicted = model.predict(rows, &gradient);
     std::vector<double> errors(unseen.size());
     for (size_t p = 0; p < unseen.size(); ++p) {
       errors[p] = std::abs(predicted[p] - std::log(invented_latency(space, unseen[p])));
@@ -144,8 +144,8 @@ class SearchTest : public QObject {
     Matrix moved = rows;
     double expected = 0;
     for (size_t c = kFirstFeatureColumn; c < rows.columns(); ++c) {
-      moved(0, c) += 0.01 * slopes(0, c);
-      expected += 0.01 * slopes(0, c) * slopes(0, c);
+      moved(0, c) += 0.01 * gradient(0, c);
+      expected += 0.01 * gradient(0, c) * gradient(0, c);
     }
     QVERIFY(expected > 0 &&
             std::abs(model.predict(moved).front() - predicted.front() - expected) < 0.05 * expected);
@@ -158,14 +158,14 @@ class SearchTest : public QObject {
       if (trained) train(model, space);
       // Random schedules are far from the best ones, so it also learns from two rounds of its own.
       for (uint64_t round = 1; trained && round <= 2; ++round) {
-        for (const Schedule& tried : make_policy(search, space, model, round)->propose(16)) {
+        for (const Schedule& tried : make_policy(search, {space, model, round})->propose(16)) {
           model.observe("task", space[tried.sketch].model_inputs({tried.knobs}).row(0),
                         invented_latency(space, tried.knobs));
         }
         model.refit();
       }
       std::vector<double> latencies;
-      for (const Schedule& schedule : make_policy(search, space, model, 0)->propose(16)) {
+      for (const Schedule& schedule : make_policy(search, {space, model, 0})->propose(16)) {
         latencies.push_back(invented_latency(space, schedule.knobs));
       }
       return median(latencies);

@@ -1,10 +1,10 @@
-#include "sessions/session.h"
+#include "sessions/tuning/session.h"
 
 #include <fstream>
 
-#include "sessions/apply.h"
+#include "sessions/analysis/inspection.h"
+#include "sessions/exports/apply.h"
 #include "sessions/exports/tables.h"
-#include "sessions/inspection.h"
 
 #include "tests/support/testing.h"
 #include "tests/support/workloads.h"
@@ -21,7 +21,7 @@ SessionState stored_session(const std::string& name) {
 }
 
 size_t knobs_found(const SessionState& state, const Trial& trial) {
-  return inspect(state.tasks()[state.task_named(trial.task)], state.header().target, trial).knobs.size();
+  return subject_of(state, trial).value().knobs().size();
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ class SessionTest : public QObject {
   Ending tune(TuneSettings settings, const RecordObserver& observer = {},
               const std::string& workload = kDense) {
     Control control;
-    settings.cost_model = CostModelKind::Analytic;
+    settings.cost_model = "analytic";
     return Session(request(workload)).tune(settings, control, observer);
   }
 

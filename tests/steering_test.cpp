@@ -1,10 +1,9 @@
 // How a session spends its budget, judges its winners, and learns from other sessions.
 
-#include "sessions/referee.h"
-#include "sessions/task_scheduler.h"
 #include "sessions/training/collection.h"
-#include "sessions/training/generated_tasks.h"
-#include "sessions/transfer.h"
+#include "sessions/tuning/referee.h"
+#include "sessions/tuning/task_scheduler.h"
+#include "sessions/tuning/transfer.h"
 #include "tests/support/testing.h"
 #include "tests/support/workloads.h"
 
@@ -49,7 +48,7 @@ class SteeringTest : public QObject {
   SessionState tune(const char* name, TuneSettings settings, const std::string& workload = kDense,
                     int threads = 2) {
     Control control;
-    settings.cost_model = CostModelKind::Analytic;
+    settings.cost_model = "analytic";
     Session session({folder(name), Workload{workload}, {"cpu", threads}}, settings);
     session.tune(settings, control);
     return read_session(folder(name));
@@ -122,8 +121,7 @@ class SteeringTest : public QObject {
     const Task task{"a", "1", operator_task(kDense), 1, 1e12};
     Session session(folder("roofline"), {{}, choose_target({"cpu", 2}, {}), {task}});
     Control control;
-    QCOMPARE(session.tune({.trials = 1000, .cost_model = CostModelKind::Analytic}, control),
-             Ending::NothingLeft);
+    QCOMPARE(session.tune({.trials = 1000, .cost_model = "analytic"}, control), Ending::NothingLeft);
     QCOMPARE(session.state().progress(0).gains.size(), 1);
   }
 

@@ -2,12 +2,12 @@
 
 #include <fstream>
 
-#include "engine/cost/ensemble.h"
-#include "sessions/exports/draft_folder.h"
+#include "engine/cost/network.h"
+#include "engine/support/draft_folder.h"
 #include "sessions/exports/tables.h"
-#include "sessions/log_text.h"
-#include "sessions/quick_trial.h"
-#include "sessions/session.h"
+#include "sessions/log/log_text.h"
+#include "sessions/log/records.h"
+#include "sessions/tuning/session.h"
 #include "tests/support/programs.h"
 
 using namespace runnel;
@@ -82,7 +82,7 @@ class StorageTest : public QObject {
 
   void tune(int trials, const RecordObserver& observer = {}) const {
     Control control;
-    Session(request()).tune({.trials = trials, .cost_model = CostModelKind::Analytic}, control, observer);
+    Session(request()).tune({.trials = trials, .cost_model = "analytic"}, control, observer);
   }
 
   /// Fails the first call of `change`, then the second, and so on, on a disk that recovers and on one that

@@ -1,8 +1,8 @@
 #include <csignal>
 
 #include "engine/support/stopwatch.h"
-#include "sessions/command_line.h"
-#include "sessions/session.h"
+#include "sessions/tuning/session.h"
+#include "sessions/tuning/settings.h"
 #include "tests/support/leftovers.h"
 
 using namespace runnel;
@@ -32,7 +32,7 @@ class WorkersTest : public QObject {
   SessionState tune(std::vector<std::string> workers, TuneSettings settings = {.trials = 6},
                     const std::function<void(int)>& after_trial = {}) const {
     settings.workers = std::move(workers);
-    settings.cost_model = CostModelKind::Analytic;
+    settings.cost_model = "analytic";
     Control control;
     Session({folder(), Workload{kDense}, {"cpu"}}, settings)
         .tune(settings, control, [&](const Record& record) {
@@ -98,7 +98,7 @@ class WorkersTest : public QObject {
     expect_one_failure(tune_with_linker("echo no room >&2 && exit 1", 120), "compile_error", "no room");
   }
   void a_hung_link_costs_one_trial() {
-    expect_one_failure(tune_with_linker("sleep 86400", 8), "compile_error", "did not finish within 8 s");
+    expect_one_failure(tune_with_linker("sleep 86400", 8), "compile_error", "gave no answer within 8 s");
   }
 
   void a_lost_worker_is_restarted_and_its_trial_requeued() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <CLI/CLI.hpp>
+
 #include "sessions/training/collection.h"
 
 /// The subcommands of `runnel`. Each returns the exit status or throws.
@@ -21,6 +23,7 @@ struct Options {
 
   std::string task;
   bool loops = false;
+  bool passes = false;
   bool features = false;
   bool source = false;
 
@@ -47,5 +50,13 @@ int export_command(const Options& options);
 int collect_command(const Options& options);
 int train_command(const Options& options);
 int score_command(const Options& options);
+
+// Both are made from the declared commands. The manual page is in roff.
+std::string manual_page(const CLI::App& app);
+std::string bash_completion(const CLI::App& app);
+
+using Actions = std::map<const CLI::App*, int (*)(const Options&)>;
+/// Adds the commands to `app`, with flags that write into `options`.
+Actions declare_commands(CLI::App& app, Options& options);
 
 }  // namespace runnel::cli

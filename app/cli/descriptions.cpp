@@ -1,7 +1,7 @@
-#include "app/cli/descriptions.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include "app/cli/commands.h"
 
 namespace runnel::cli {
 namespace {

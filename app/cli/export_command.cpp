@@ -2,10 +2,10 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
-#include "sessions/exports/library.h"
+#include "engine/deploy/export_library.h"
+#include "engine/io/npy.h"
 #include "sessions/exports/tables.h"
-#include "sessions/log.h"
-#include "sessions/npy.h"
+#include "sessions/log/log.h"
 
 namespace runnel::cli {
 namespace {
@@ -40,9 +40,12 @@ int export_command(const Options& options) {
     throw InputError("--task goes with the formats csv and t4");
   }
   Json json{{"format", options.format}, {"output", options.output}};
-  const SessionState session = open_session(options.session);
+  const bool copies_log = options.format == "jsonl";
+  const SessionState session =
+      copies_log ? export_jsonl(options.session, options.output) : read_session(options.session);
+  report_damage(session);
   if (is_library) json.update(export_model(options, session));
-  if (options.format == "jsonl") export_jsonl(options.session, options.output);
+
   if (options.format == "csv") export_csv(options.session, session, options.output, options.task);
   if (options.format == "t4")
     json["files"] = export_t4(options.session, session, options.output, options.task);

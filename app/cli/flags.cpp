@@ -1,10 +1,9 @@
-#include "app/cli/flags.h"
-
 #include <fmt/format.h>
 
 #include <cmath>
 
-#include "engine/search/policy.h"
+#include "app/cli/commands.h"
+#include "engine/support/overloaded.h"
 #include "engine/support/text.h"
 
 namespace runnel::cli {
@@ -31,98 +30,56 @@ void add_target_flags(CLI::App& command, TargetRequest& target) {
       ->check(above_zero());
 }
 
-void add_budget_flags(CLI::App& command, TuneSettings& tune) {
-  const auto budget = [&](const char* name, auto& value, const char* meaning) {
-    command.add_option(name, value, meaning)->check(above_zero());
-  };
-  budget("--time", tune.seconds, "Seconds for this call; 60 if no budget is given");
-  budget("--trials", tune.trials, "Trials for this call");
-  budget("--task-time", tune.task_seconds, "Seconds for each task in this call");
-  budget("--task-trials", tune.task_trials, "Trials for each task in this call");
-  budget("--early-stop", tune.early_stop, "Retires a task after this many trials without a gain");
-  budget("--session-early-stop", tune.session_early_stop,
-         "Ends after this many trials without a gain for the whole workload");
+void add_setting(CLI::App& command, const Setting& setting, TuneSettings& tune) {
+  const std::string name = "--" + setting.flag;
+  const std::string help =
+      setting.meaning + (setting.unset.empty() ? "" : " (default: " + as_keyword(setting.unset) + ")");
+  const Overloaded add{
+      [&](bool& value) {
+        return command.add_flag(name + ",!--no-" + setting.flag, value, help + "; on by default");
+      },
+      [&]<class Number>(std::optional<Number>& value) {
+        return command.add_option(name, value, help)->check(above_zero());
+      },
+      [&](std::vector<std::string>& values) {
+        return command.add_option(name, values, help + "; may be repeated")->allow_extra_args(false);
+      },
+      [&](auto& value) { return command.add_option(name, value, help)->capture_default_str(); }};
+  CLI::Option* option = std::visit([&](auto field) { return add(tune.*field); }, setting.field);
+  if (!setting.choices.empty()) option->transform(keyword)->check(CLI::IsMember(setting.choices));
+  if (!setting.value_name.empty()) option->type_name(setting.value_name);
 }
 
-void add_search_flags(CLI::App& command, TuneSettings& tune) {
-  command.add_option("--seed", tune.seed, "Seeds the search");
-  command.add_option("--search", tune.search, "The search policy")
-      ->transform(keyword)
-      ->check(CLI::IsMember(policy_names()))
-      ->capture_default_str();
-  command.add_flag("--refine,!--no-refine", tune.refine,
-                   "Whether Droplet follows the search; it does by default");
-  static const std::map<std::string, CostModelKind> kinds{{"neural", CostModelKind::Neural},
-                                                          {"analytic", CostModelKind::Analytic},
-                                                          {"xgboost", CostModelKind::Xgboost}};
-  const auto set_model = [&tune](const std::string& name) { tune.cost_model = kinds.at(name); };
-  command.add_option_function<std::string>("--cost-model", set_model, "neural by default")
-      ->transform(keyword)
-      ->check(CLI::IsMember(kinds));
-  command.add_option("--weights", tune.weights,
-                     "A file from `runnel model train`, in place of the shipped model");
-  command.add_option("--from", tune.from, "A session that seeds the model and the starting points")
-      ->type_name("SESSION")
-      ->allow_extra_args(false);
-  const std::map<std::string, bool*> parts{{"prior", &tune.model_parts.prior},
-                                           {"pretraining", &tune.model_parts.pretraining},
-                                           {"refits", &tune.model_parts.refits},
-                                           {"smoothing", &tune.descent.smooths},
-                                           {"log-scaling", &tune.descent.steps_in_logarithms}};
-  const auto turn_off = [parts](const std::vector<std::string>& names) {
-    for (const std::string& name : names) *parts.at(name) = false;
-  };
-  command
-      .add_option_function<std::vector<std::string>>("--without", turn_off, "Turns a part of the search off")
-      ->transform(keyword)
-      ->check(CLI::IsMember(parts))
-      ->allow_extra_args(false);
+/// A flag that may be given several times, with one value each.
+void add_list(CLI::App& command, const char* name, std::vector<std::string>& values, const char* form,
+              const char* help) {
+  command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
 }
-
-}  // namespace
 
 void add_workload_flags(CLI::App& command, Options& o) {
   command
       .add_option("workload", o.workload,
                   "An ONNX model, an expression file, or an operator such as dense:m=128,n=768,k=768")
       ->required();
-  command.add_option("--dim", o.dimensions, "Binds a symbolic dimension")
-      ->type_name("NAME=N")
-      ->allow_extra_args(false);
+  add_list(command, "--dim", o.dimensions, "NAME=N", "Binds a symbolic dimension");
   add_target_flags(command, o.target);
 }
 
 void add_tune_flags(CLI::App& command, Options& o) {
   add_workload_flags(command, o);
-  TuneSettings& tune = o.tune;
+
   command.add_option("--session", o.session, "The folder for the log; an existing session resumes")
       ->required();
-  add_budget_flags(command, tune);
-  add_search_flags(command, tune);
+
   command.add_flag("--predict-only", o.predict_only, "Searches and compiles without running anything");
-  command.add_option("--number", tune.number, "Runs in one sample; adaptive by default")->check(above_zero());
-  command.add_option("--repeat", tune.repeat, "Samples of a candidate; adaptive by default")
-      ->check(above_zero());
-  command.add_option("--timeout", tune.timeout_s, "Seconds that one run of a candidate may take")
-      ->check(above_zero());
-  command
-      .add_option("--build-timeout", tune.build_timeout_s, "Seconds to compile and link one; 120 by default")
-      ->check(above_zero());
-  command
-      .add_option("--worker", tune.workers,
-                  "Times on the worker that this starts, as in 'ssh HOST runnel-worker'; may be repeated")
-      ->type_name("COMMAND")
-      ->allow_extra_args(false);
-  command
-      .add_option("--launch-timeout", tune.launch_timeout_s,
-                  "Seconds to wait for a worker to start or come back; 120 by default")
-      ->check(above_zero());
+  for (const Setting& setting : all_settings()) add_setting(command, setting, o.tune);
 }
 
 void add_show_flags(CLI::App& command, Options& o) {
   command.add_option("session", o.session, "The session's folder")->required();
   command.add_option("--task", o.task, "Only this task");
   command.add_flag("--loops", o.loops, "The best schedule's tile sizes and loop nest");
+  command.add_flag("--passes", o.passes, "Its nest after each pass of the lowering");
   command.add_flag("--features", o.features, "Its feature formulas and their values");
   command.add_flag("--source", o.source, "Its LLVM IR or CUDA source");
 }
@@ -131,9 +88,7 @@ void add_run_flags(CLI::App& command, Options& o) {
   add_workload_flags(command, o);
   command.add_option("--session", o.session, "Takes the best schedules from this session");
   command.add_flag("--strict", o.strict, "Fails if any kernel is not tuned");
-  command.add_option("--input", o.inputs, "A .npy or .pb tensor")
-      ->type_name("[NAME=]FILE")
-      ->allow_extra_args(false);
+  add_list(command, "--input", o.inputs, "[NAME=]FILE", "A .npy or .pb tensor");
   command.add_option("--output", o.output, "The folder for output_0.npy and so on");
   command.add_option("--repeat", o.runs, "Timed runs; about a second's worth by default")
       ->check(above_zero());
@@ -150,12 +105,9 @@ void add_export_flags(CLI::App& command, Options& o) {
   command.add_option("--task", o.task, "csv and t4: only this task");
   command.add_option("--name", o.name, "library: names its files and functions")->capture_default_str();
   command.add_option("--workload", o.workload, "library: this model instead of the session's own");
-  command.add_option("--dim", o.dimensions, "library: binds a symbolic dimension")
-      ->type_name("NAME=N")
-      ->allow_extra_args(false);
-  command.add_option("--input", o.inputs, "library: replaces a constant, such as an operator's w")
-      ->type_name("NAME=FILE")
-      ->allow_extra_args(false);
+  add_list(command, "--dim", o.dimensions, "NAME=N", "library: binds a symbolic dimension");
+  add_list(command, "--input", o.inputs, "NAME=FILE",
+           "library: replaces a constant, such as an operator's w");
   command.add_flag("--strict", o.strict, "library: fails if any kernel is not tuned");
 }
 
@@ -183,6 +135,32 @@ void add_train_flags(CLI::App& command, Options& o) {
 void add_score_flags(CLI::App& command, Options& o) {
   command.add_option("sessions", o.folders, "Sessions, or folders of them")->required();
   command.add_option("--weights", o.tune.weights, "Scores this file, not the shipped model");
+}
+
+}  // namespace
+
+Actions declare_commands(CLI::App& app, Options& options) {
+  Actions actions;
+  CLI::App* parent = &app;
+  const auto command = [&](const char* name, const char* summary, int (*action)(const Options&),
+                           void (*add_flags)(CLI::App&, Options&)) {
+    CLI::App* added = parent->add_subcommand(name, summary);
+    added->add_flag("--json", options.json, "Prints one JSON object");
+    if (add_flags != nullptr) add_flags(*added, options);
+    actions[added] = action;
+  };
+  command("devices", "Lists the devices that Runnel can tune for", devices_command, nullptr);
+  command("tasks", "Lists a workload's distinct kernels", tasks_command, add_workload_flags);
+  command("tune", "Tunes a workload", tune_command, add_tune_flags);
+  command("show", "Shows a session's results", show_command, add_show_flags);
+  command("run", "Runs and times a workload", run_command, add_run_flags);
+  command("export", "Exports a session's trials, or its model as a library", export_command,
+          add_export_flags);
+  parent = app.add_subcommand("model", "Trains a cost model for a device")->require_subcommand(1);
+  command("collect", "Times schedules of generated tasks", collect_command, add_collect_flags);
+  command("train", "Trains a model on the timings of sessions", train_command, add_train_flags);
+  command("score", "Measures how well a model ranks those timings", score_command, add_score_flags);
+  return actions;
 }
 
 }  // namespace runnel::cli

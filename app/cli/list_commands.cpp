@@ -2,22 +2,24 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
-#include "engine/codegen/cuda/nvrtc.h"
-#include "engine/target/gpu_presets.h"
-#include "sessions/wording.h"
+#include "engine/backend/cuda/nvrtc.h"
+#include "engine/target/target.h"
+#include "sessions/analysis/wording.h"
 
 namespace runnel::cli {
 
 int devices_command(const Options& options) {
-  const DeviceList list = list_devices();
+  const Machine machine = probe_machine(true);
+  std::vector<Target> usable = machine.gpus;  // What `auto` picks comes first.
+  usable.push_back(machine.cpus.front());
   if (options.json) {
-    Json json{{"auto", list.usable.front().kind_name()}, {"devices", Json::array()}};
-    for (const Target& target : list.usable) {
+    Json json{{"auto", usable.front().kind_name()}, {"devices", Json::array()}};
+    for (const Target& target : usable) {
       json["devices"].push_back({{"target", target.kind_name()},
                                  {"device", target.description()},
                                  {"facts", nlohmann::json(target).at("facts")}});
     }
-    if (!list.why_no_gpu.empty()) json["why_no_gpu"] = list.why_no_gpu;
+    if (!machine.why_no_gpu.empty()) json["why_no_gpu"] = machine.why_no_gpu;
     for (const auto& [name, target] : gpu_presets()) {
       json["presets"].push_back({{"target", "cuda:" + name},
                                  {"device", target.description()},
@@ -26,12 +28,12 @@ int devices_command(const Options& options) {
     print_json(json);
     return 0;
   }
-  for (const Target& target : list.usable) {
+  for (const Target& target : usable) {
     fmt::print("{:<5} {}{}{}\n", target.kind_name(),
-               target.is_gpu() ? fmt::format("device {}: ", target.gpu.ordinal) : "", target.description(),
-               &target == &list.usable.front() ? " (auto)" : "");
+               &target != &usable.back() ? fmt::format("device {}: ", target.gpu.ordinal) : "",
+               target.description(), &target == &usable.front() ? " (auto)" : "");
   }
-  if (!list.why_no_gpu.empty()) fmt::print("cuda  unavailable: {}\n", list.why_no_gpu);
+  if (!machine.why_no_gpu.empty()) fmt::print("cuda  unavailable: {}\n", machine.why_no_gpu);
   fmt::print("\nPresets, for --predict-only:\n");
   for (const auto& [name, target] : gpu_presets()) {
     const std::string problem = why_cuda_cannot_compile(target.gpu.architecture);

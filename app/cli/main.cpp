@@ -4,8 +4,6 @@
 #include <csignal>
 
 #include "app/cli/commands.h"
-#include "app/cli/descriptions.h"
-#include "app/cli/flags.h"
 #include "engine/support/error.h"
 
 namespace runnel::cli {
@@ -20,26 +18,7 @@ int dispatch(int argc, char** argv) {
   std::string description;
   app.add_option("--describe", description)->check(CLI::IsMember({"man", "bash"}))->group("");
   app.require_subcommand(0, 1);
-  std::map<const CLI::App*, int (*)(const Options&)> actions;
-  CLI::App* parent = &app;
-  const auto command = [&](const char* name, const char* summary,
-                           int (*action)(const Options&)) -> CLI::App& {
-    CLI::App* added = parent->add_subcommand(name, summary);
-    added->add_flag("--json", options.json, "Prints one JSON object");
-    actions[added] = action;
-    return *added;
-  };
-  command("devices", "Lists the devices that Runnel can tune for", devices_command);
-  add_workload_flags(command("tasks", "Lists a workload's distinct kernels", tasks_command), options);
-  add_tune_flags(command("tune", "Tunes a workload", tune_command), options);
-  add_show_flags(command("show", "Shows a session's results", show_command), options);
-  add_run_flags(command("run", "Runs and times a workload", run_command), options);
-  add_export_flags(command("export", "Exports a session's trials, or its model as a library", export_command),
-                   options);
-  parent = app.add_subcommand("model", "Trains a cost model for a device")->require_subcommand(1);
-  add_collect_flags(command("collect", "Times schedules of generated tasks", collect_command), options);
-  add_train_flags(command("train", "Trains a model on the timings of sessions", train_command), options);
-  add_score_flags(command("score", "Measures how well a model ranks those timings", score_command), options);
+  const Actions actions = declare_commands(app, options);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -10,7 +10,7 @@ namespace {
 /// With more steps, a network learns the noise.
 constexpr size_t kTimingsForEachStep = 3;
 constexpr size_t kNetworks = 2;
-constexpr size_t kFewestSteps = 300;
+constexpr size_t kMinSteps = 300;
 
 size_t count_timings(const std::vector<TaskTimings>& tasks) {
   size_t count = 0;
@@ -48,7 +48,7 @@ int train_command(const Options& options) {
   std::vector<TaskTimings> tasks = read_timings(options.folders);
   const size_t timings = count_timings(tasks);
   save_ensemble(
-      pretrain(tasks, kNetworks, static_cast<int>(std::max(timings / kTimingsForEachStep, kFewestSteps))),
+      pretrain(tasks, kNetworks, static_cast<int>(std::max(timings / kTimingsForEachStep, kMinSteps))),
       options.output);
   if (options.json) {
     print_json({{"output", options.output}, {"tasks", tasks.size()}, {"timings", timings}});

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <utility>
 
-#include "sessions/log.h"
-#include "sessions/resolution.h"
-#include "sessions/wording.h"
+#include "sessions/analysis/wording.h"
+#include "sessions/log/log.h"
+#include "sessions/log/resolution.h"
 
 namespace runnel::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "sessions/apply.h"
+#include "sessions/exports/apply.h"
 
 namespace runnel::cli {
 

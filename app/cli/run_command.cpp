@@ -2,23 +2,22 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
+#include "engine/deploy/compiled_model.h"
 #include "engine/support/error.h"
 #include "engine/support/statistics.h"
 #include "engine/support/stopwatch.h"
 #include "engine/support/usable_cores.h"
-#include "sessions/compiled_model.h"
-#include "sessions/log.h"
 
-#include "sessions/npy.h"
-#include "sessions/wording.h"
+#include "engine/io/npy.h"
+#include "sessions/analysis/wording.h"
 
 namespace runnel::cli {
 namespace {
 
 /// Long enough for the caches to fill and the threads to settle on their cores.
 constexpr double kWarmUpSeconds = 0.1;
-constexpr size_t kFewestRuns = 3;
-constexpr size_t kMostRuns = 1000;
+constexpr size_t kMinRuns = 3;
+constexpr size_t kMaxRuns = 1000;
 
 std::vector<double> time_runs(CompiledModel& model, int runs) {
   const Stopwatch warm_up;
@@ -28,7 +27,7 @@ std::vector<double> time_runs(CompiledModel& model, int runs) {
   std::vector<double> samples;
   const Stopwatch total;
   while (runs > 0 ? std::ssize(samples) < runs
-                  : samples.size() < kFewestRuns || (total.seconds() < 1 && samples.size() < kMostRuns)) {
+                  : samples.size() < kMinRuns || (total.seconds() < 1 && samples.size() < kMaxRuns)) {
     const Stopwatch watch;
     model.run();
     samples.push_back(watch.milliseconds());
@@ -78,13 +77,13 @@ int run_command(const Options& options) {
   Workload workload = options.chosen_workload();
   if (session) workload.graph_revision = session->header().workload.graph_revision;
   const Partition partition = load_workload(workload, target, given);
-  const std::vector<Constant> inputs = given.for_inputs(partition.graph);
+  given.for_inputs(partition.graph);  // An input that does not fit should show before anything is compiled.
   const std::vector<AppliedSchedule> schedules =
       apply_schedules(partition.tasks, target, session ? &*session : nullptr);
   if (session || options.strict) report_defaults(partition.tasks, schedules, options.strict);
 
   CompiledModel model(partition, schedules, target);
-  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].read(model.input(i));
+  model.set_inputs(given);
   const std::vector<double> samples = time_runs(model, options.runs);
   for (size_t o = 0; !options.output.empty() && o < partition.graph.outputs.size(); ++o) {
     write_npy(std::filesystem::path(options.output) / fmt::format("output_{}.npy", o), model.output(o));

@@ -1,47 +1,56 @@
 #include <fmt/format.h>
 
-#include <utility>
-
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
-#include "sessions/inspection.h"
-#include "sessions/resolution.h"
+#include "engine/backend/backend.h"
+#include "engine/loops/print.h"
+#include "sessions/analysis/inspection.h"
 
 namespace runnel::cli {
 namespace {
 
-void add_details(const Options& options, const Inspection& inspection, Json& task) {
-  if (options.loops) {
-    task.update({{"loops", inspection.loops}, {"symbolic_loops", inspection.symbolic_loops}});
-  }
-  if (options.source) task["source"] = inspection.source;
-  if (!options.features) return;
-  for (const Inspection::Quantity& quantity : inspection.quantities) {
+std::string describe_features(const Subject& subject, Json& task) {
+  const std::vector<Quantity> quantities = quantities_of(subject);
+  const FormulaNames names = name_long_parts(formulas_of(quantities));
+  std::string text;
+  std::string group;
+  for (const Quantity& quantity : quantities) {
+    const std::string formula = to_string(quantity.formula, names);
     task["features"].push_back({{"group", quantity.group},
                                 {"name", quantity.name},
                                 {"value", quantity.value},
-                                {"formula", inspection.formula_text(quantity)}});
+                                {"formula", formula}});
+    if (std::exchange(group, quantity.group) != quantity.group) text += fmt::format("\n{}:\n", group);
+    text += fmt::format("  {:<22} {:>12.6g} = {}\n", quantity.name, quantity.value, formula);
   }
-  task["definitions"] = inspection.definitions(inspection.quantities);
+  task["definitions"] = definitions_text(quantities, names);
+  return text + "\nwhere\n" + task["definitions"].get<std::string>();
 }
 
-void print_features(const Inspection& inspection) {
-  std::string group;
-  for (const Inspection::Quantity& quantity : inspection.quantities) {
-    if (std::exchange(group, quantity.group) != quantity.group) fmt::print("\n{}:\n", group);
-    fmt::print("  {:<22} {:>12.6g} = {}\n", quantity.name, quantity.value, inspection.formula_text(quantity));
+/// Adds what the flags ask for to `task`, and gives the same as text.
+std::string describe(const Options& options, const Subject& subject, Json& task) {
+  std::string text = to_string(subject.space->computation()) + "\n";
+  for (size_t k = 0; k < subject.knobs().size(); ++k) {
+    const Knob& knob = subject.knobs()[k];
+    text += fmt::format("  {:<12} {:>6}  {}\n", knob.name, subject.schedule.knobs[k], knob.meaning);
   }
-  fmt::print("\nwhere\n{}", inspection.definitions(inspection.quantities));
-}
-
-void print_details(const Options& options, const Trial& best, const Inspection& inspection) {
-  fmt::print("\n== {}: trial {}, sketch {}\n{}\n", best.task, best.id, best.sketch, inspection.expression);
-  for (const Inspection::KnobValue& knob : inspection.knobs) {
-    fmt::print("  {:<12} {:>6}  {}\n", knob.name, knob.value, knob.meaning);
+  const auto add = [&](const char* field, const std::string& listing) {
+    task[field] = listing;
+    text += "\n" + listing;
+  };
+  if (options.loops) {
+    add("loops", to_string(subject.nest()));
+    task["symbolic_loops"] = to_string(subject.sketch_space().nest());
   }
-  if (options.loops) fmt::print("\n{}", inspection.loops);
-  if (options.features) print_features(inspection);
-  if (options.source) fmt::print("\n{}", inspection.source);
+  if (options.passes) {
+    const std::vector<PassResult> passes = trace_passes(subject);
+    for (const PassResult& pass : passes)
+      task["passes"].push_back({{"name", pass.name}, {"summary", pass.summary}, {"loops", pass.loops}});
+    text += "\n" + passes_text(passes);
+  }
+  if (options.features) text += describe_features(subject, task);
+  if (options.source) add("source", source_of(subject.nest(), subject.target));
+  return text;
 }
 
 }  // namespace
@@ -52,18 +61,15 @@ int show_command(const Options& options) {
       options.task.empty() ? all_tasks(state) : std::vector{state.task_named(options.task)};
   Json json = summary_json(state, tasks);
   if (!options.json) print_summary(state, tasks);
-  const bool detailed = options.loops || options.features || options.source || !options.task.empty();
-  for (size_t t = 0; t < tasks.size(); ++t) {
+  const bool detailed =
+      options.loops || options.passes || options.features || options.source || !options.task.empty();
+  for (size_t t = 0; detailed && t < tasks.size(); ++t) {
     const Trial* best = state.best_trial(tasks[t]);
-    if (best == nullptr) continue;
-    if (!detailed || fate_of(*best, state.tasks()[tasks[t]], state.header().target).fate == Fate::Retired)
-      continue;
-    const Inspection inspection = inspect(state.tasks()[tasks[t]], state.header().target, *best);
-    if (options.json) {
-      add_details(options, inspection, json["tasks"][t]);
-    } else {
-      print_details(options, *best, inspection);
-    }
+    const std::optional<Subject> subject = best != nullptr ? subject_of(state, *best) : std::nullopt;
+    if (!subject) continue;
+    const std::string text = describe(options, *subject, json["tasks"][t]);
+    if (!options.json)
+      fmt::print("\n== {}: trial {}, sketch {}\n{}", best->task, best->id, best->sketch, text);
   }
   if (options.json) print_json(json);
   return 0;

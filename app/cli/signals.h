@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "sessions/control.h"
+#include "sessions/tuning/control.h"
 
 namespace runnel::cli {
 

@@ -4,8 +4,8 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
 #include "app/cli/signals.h"
-#include "sessions/session.h"
-#include "sessions/wording.h"
+#include "sessions/analysis/wording.h"
+#include "sessions/tuning/session.h"
 
 namespace runnel::cli {
 namespace {
@@ -70,7 +70,7 @@ int tune_command(const Options& options) {
              state.tasks().size(), state.tasks().size() == 1 ? "" : "s", target.kind_name(),
              target.description());
   const std::string shortage = too_many_threads_text(options.target.threads, target.cpu.threads);
-  if (!target.is_gpu() && !shortage.empty())
+  if (target.kind == DeviceKind::Cpu && !shortage.empty())
     fmt::print(stderr, "That is fewer than asked for: {}\n", shortage);
   const Ending ending = tune_with_progress(session, options.tune, control);
   if (ending == Ending::Stopped) {

@@ -24,7 +24,7 @@ struct Xgboost {
   int (*make_booster)(void* const* matrices, uint64_t count, void** booster);
   int (*free_booster)(void* booster);
   int (*set)(void* booster, const char* name, const char* value);
-  int (*add_tree)(void* booster, void* matrix, float* slopes, float* curvatures, uint64_t rows);
+  int (*add_tree)(void* booster, void* matrix, float* gradients, float* hessians, uint64_t rows);
   int (*predict)(void* booster, void* matrix, int options, unsigned trees, int training, uint64_t* count,
                  const float** outputs);
 };
@@ -98,7 +98,7 @@ BoostedTrees::BoostedTrees(std::span<const NetworkExample> examples, size_t widt
   };
   set("max_depth", settings.depth);
   set("eta", settings.rate);
-  set("gamma", settings.smallest_gain);
+  set("gamma", settings.min_gain);
   set("min_child_weight", 0);
   set("base_score", 0);
   set("tree_method", "hist");
@@ -106,22 +106,22 @@ BoostedTrees::BoostedTrees(std::span<const NetworkExample> examples, size_t widt
   set("nthread", usable_threads());
 
   double lowest_error = INFINITY;
-  for (int tree = 0, idle = 0; tree < settings.most_trees && idle < kPatience; ++tree) {
+  for (int tree = 0, idle = 0; tree < settings.max_trees && idle < kPatience; ++tree) {
     const std::span<const float> outputs = row_outputs(booster, data);
-    std::vector<float> slopes;
-    std::vector<float> curvatures;
+    std::vector<float> gradients;
+    std::vector<float> hessians;
     double error = 0;
     for (const NetworkExample& example : examples) {
       const size_t rows = example.features.size() / width;
-      const double miss = sum_of(outputs.subspan(slopes.size(), rows)) - example.target;
+      const double miss = sum_of(outputs.subspan(gradients.size(), rows)) - example.target;
       error += example.weight * miss * miss;
-      slopes.insert(slopes.end(), rows, static_cast<float>(example.weight * miss));
+      gradients.insert(gradients.end(), rows, static_cast<float>(example.weight * miss));
       // All rows of an example move its output, so each takes its share of the step.
-      curvatures.insert(curvatures.end(), rows, example.weight * static_cast<float>(rows));
+      hessians.insert(hessians.end(), rows, example.weight * static_cast<float>(rows));
     }
     idle = error < kProgress * lowest_error ? 0 : idle + 1;
     if (idle == 0) lowest_error = error;
-    check(xgboost().add_tree(booster, data, slopes.data(), curvatures.data(), slopes.size()));
+    check(xgboost().add_tree(booster, data, gradients.data(), hessians.data(), gradients.size()));
   }
 }
 

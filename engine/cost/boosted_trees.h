@@ -11,8 +11,8 @@ namespace runnel {
 struct TreeSettings {
   int depth = 10;
   double rate = 0.2;
-  double smallest_gain = 0.001;  ///< Of a split.
-  int most_trees = 300;
+  double min_gain = 0.001;  ///< Of a split.
+  int max_trees = 300;
 };
 
 /// Throws `SystemError` if XGBoost's library is not installed. It is opened on first use.

@@ -13,15 +13,15 @@ namespace {
 
 /// A refit takes this many steps for each new timing, within the bounds; a resumed session has many.
 constexpr size_t kStepsForEachTiming = 2;
-constexpr size_t kFewestSteps = 24;
-constexpr size_t kMostSteps = 600;
+constexpr size_t kMinSteps = 24;
+constexpr size_t kMaxSteps = 600;
 constexpr double kRefitRate = 5e-3;
 /// Fewer teach a network too little to be worth the second that LibTorch takes to load.
-constexpr size_t kFewestExamples = 40;
+constexpr size_t kMinExamples = 40;
 /// Beyond this, a new timing takes the place of a random one, so that a refit's time and memory stay level.
-constexpr size_t kMostExamples = 8192;
+constexpr size_t kMaxExamples = 8192;
 /// Trees can predict a speed below zero.
-constexpr double kLowestSpeed = 1e-3;
+constexpr double kMinSpeed = 1e-3;
 
 const Ensemble& shipped_networks(Pretraining pretraining) {
   if (pretraining == Pretraining::Gpu) {
@@ -36,15 +36,16 @@ const Ensemble& shipped_networks(Pretraining pretraining) {
   return none;
 }
 
-/// Adds the networks' mean output to each prediction, and likewise its slopes.
+/// Adds the networks' mean output to each prediction, and likewise its gradient.
 void add_outputs(std::span<const Network> networks, const Matrix& candidates,
                  std::vector<double>& predictions, Matrix* gradient) {
   const auto count = static_cast<double>(networks.size());
-  std::vector<double> slopes(gradient != nullptr ? candidates.columns() - kFirstFeatureColumn : 0);
+  std::vector<double> by_feature(gradient != nullptr ? candidates.columns() - kFirstFeatureColumn : 0);
   for (const Network& network : networks) {
     for (size_t c = 0; c < candidates.rows(); ++c) {
-      predictions[c] += network.evaluate(candidates.row(c).subspan(kFirstFeatureColumn), slopes) / count;
-      for (size_t f = 0; f < slopes.size(); ++f) (*gradient)(c, kFirstFeatureColumn + f) += slopes[f] / count;
+      predictions[c] += network.evaluate(candidates.row(c).subspan(kFirstFeatureColumn), by_feature) / count;
+      for (size_t f = 0; f < by_feature.size(); ++f)
+        (*gradient)(c, kFirstFeatureColumn + f) += by_feature[f] / count;
     }
   }
 }
@@ -100,8 +101,7 @@ std::vector<double> CostModel::predict_by_trees(const Matrix& candidates) const 
     }
     speeds = trees_->predict(features, candidates.rows());
   }
-  for (double& speed : speeds)
-    speed = std::log(fastest_ms_[groups_.at(focus_)] / std::max(speed, kLowestSpeed));
+  for (double& speed : speeds) speed = std::log(fastest_ms_[groups_.at(focus_)] / std::max(speed, kMinSpeed));
   return speeds;
 }
 
@@ -123,14 +123,12 @@ std::vector<double> CostModel::predict(const Matrix& candidates, Matrix* gradien
 void CostModel::observe(const std::string& task, std::span<const double> candidate, double latency_ms,
                         double trust) {
   if (kind_ == CostModelKind::Analytic || !parts_.refits) return;
-  Matrix row(1, candidate.size());
-  std::ranges::copy(candidate, row.row(0).begin());
-  if (!parts_.prior) row = without_prior(row);
+  const Matrix row = parts_.prior ? Matrix(candidate) : without_prior(Matrix(candidate));
   const size_t group = groups_.try_emplace(task, groups_.size()).first->second;
   fastest_ms_.resize(groups_.size(), INFINITY);
   fastest_ms_[group] = std::min(fastest_ms_[group], latency_ms);
 
-  const size_t place = examples_.size() < kMostExamples ? examples_.size() : random_() % kMostExamples;
+  const size_t place = examples_.size() < kMaxExamples ? examples_.size() : random_() % kMaxExamples;
   examples_.resize(std::max(examples_.size(), place + 1));
   origins_.resize(examples_.size());
   examples_[place] =
@@ -142,7 +140,7 @@ void CostModel::observe(const std::string& task, std::span<const double> candida
 void CostModel::refit(const std::function<bool()>& is_late) {
   const bool trees = kind_ == CostModelKind::Xgboost;
   // Without the prior, even a few timings are all that the model has.
-  if (untrained_ == 0 || (!trees && parts_.prior && examples_.size() < kFewestExamples)) return;
+  if (untrained_ == 0 || (!trees && parts_.prior && examples_.size() < kMinExamples)) return;
   for (size_t e = 0; e < examples_.size(); ++e) {
     NetworkExample& example = examples_[e];
     const auto [latency_ms, trust] = origins_[e];
@@ -154,7 +152,7 @@ void CostModel::refit(const std::function<bool()>& is_late) {
     trees_.emplace(examples_, feature_list().size(), TreeSettings{});
   } else {
     if (!trainer_) trainer_ = open_trainer(seed_);
-    const size_t steps = std::clamp(untrained_ * kStepsForEachTiming, kFewestSteps, kMostSteps);
+    const size_t steps = std::clamp(untrained_ * kStepsForEachTiming, kMinSteps, kMaxSteps);
     std::vector<float> weights = trainer_->train(
         examples_,
         {.steps = static_cast<int>(steps), .level_weight = 1, .rate = kRefitRate, .is_late = is_late});

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "engine/cost/boosted_trees.h"
-#include "engine/cost/ensemble.h"
+#include "engine/cost/network.h"
 #include "engine/support/matrix.h"
 
 namespace runnel {

@@ -1,11 +1,10 @@
-#include "engine/cost/ensemble.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
+#include "engine/cost/network.h"
 #include "engine/features/features.h"
 #include "engine/support/error.h"
 #include "engine/support/files.h"
@@ -14,7 +13,7 @@
 namespace runnel {
 namespace {
 
-constexpr size_t kLongestFirstLine = 60;
+constexpr size_t kMaxFirstLineLength = 60;
 
 std::string first_line() {
   return fmt::format("runnel weights 1, features {} x {}\n", kFeatureVersion, feature_list().size());
@@ -36,7 +35,7 @@ Ensemble load_ensemble(const std::filesystem::path& path) {
   if (file.starts_with("runnel weights ") && !file.starts_with(first_line())) {
     throw InputError(fmt::format(
         "'{}' is another release's: it says '{}', and this one reads '{}'", path.string(),
-        printable(file.substr(0, std::min(file.find('\n'), kLongestFirstLine))), trimmed(first_line())));
+        printable(file.substr(0, std::min(file.find('\n'), kMaxFirstLineLength))), trimmed(first_line())));
   }
   if (!file.starts_with(first_line())) {
     throw InputError(fmt::format("'{}' holds no weights for this release's features", path.string()));

@@ -41,13 +41,13 @@ Vector hard_swish(Vector x) {
   return x;
 }
 
-/// Takes slopes by the activation's outputs to slopes by its inputs, `x`.
-Vector through_hard_swish(Vector slopes, const Vector& x) {
+/// Takes gradient by the activation's outputs to gradient by its inputs, `x`.
+Vector through_hard_swish(Vector gradient, const Vector& x) {
   for (size_t i = 0; i < kWidth; ++i) {
     const float ramp = x[i] * (1.0F / 3) + 0.5F;
-    slopes[i] *= x[i] < -3 ? 0 : x[i] > 3 ? 1 : ramp;
+    gradient[i] *= x[i] < -3 ? 0 : x[i] > 3 ? 1 : ramp;
   }
-  return slopes;
+  return gradient;
 }
 
 std::span<const float> take(std::span<const float>& rest, size_t count) {
@@ -91,7 +91,7 @@ Network::Network(std::vector<float> weights) : weights_(std::move(weights)) {
   centre_.assign(rest.begin(), rest.end());
 }
 
-double Network::log_factor(std::span<const double> statement, std::span<double> slopes) const {
+double Network::log_factor(std::span<const double> statement, std::span<double> gradient) const {
   std::vector<float> input(statement.size());
   for (size_t f = 0; f < input.size(); ++f) {
     input[f] = (static_cast<float>(statement[f]) - centre_[f]) * kInputScale;
@@ -103,33 +103,33 @@ double Network::log_factor(std::span<const double> statement, std::span<double> 
   Vector last = hard_swish(third);
   for (size_t i = 0; i < kWidth; ++i) last[i] += embedded[i];
   const float output = std::transform_reduce(last.begin(), last.end(), head_.begin(), head_bias_);
-  if (slopes.empty()) return output;
+  if (gradient.empty()) return output;
 
   Vector pull = multiply(head_, through_hard_swish(head_, third).data(), layers_[2].by_output.front());
   pull = multiply({}, through_hard_swish(pull, second).data(), layers_[1].by_output.front());
   pull = through_hard_swish(pull, first);
-  for (size_t start = 0; start < slopes.size(); start += kWidth) {
+  for (size_t start = 0; start < gradient.size(); start += kWidth) {
     const Vector part = multiply({}, pull.data(), layers_[0].by_output[start / kWidth]);
-    for (size_t i = 0; i < std::min(kWidth, slopes.size() - start); ++i)
-      slopes[start + i] = part[i] * kInputScale;
+    for (size_t i = 0; i < std::min(kWidth, gradient.size() - start); ++i)
+      gradient[start + i] = part[i] * kInputScale;
   }
   return output;
 }
 
-double Network::evaluate(std::span<const double> features, std::span<double> slopes) const {
+double Network::evaluate(std::span<const double> features, std::span<double> gradient) const {
   const size_t width = centre_.size();
   const size_t share_at = share_feature();
   const double launch_factor = std::exp(log_launch_factor_);
   double total = launch_factor;
   for (size_t start = 0; start < features.size(); start += width) {
-    const std::span<double> own = slopes.empty() ? slopes : slopes.subspan(start, width);
+    const std::span<double> own = gradient.empty() ? gradient : gradient.subspan(start, width);
     const double share = std::expm1(features[start + share_at]);
     const double factor = std::exp(log_factor(features.subspan(start, width), own));
     total += share * (factor - launch_factor);
-    for (double& slope : own) slope *= share * factor;
+    for (double& derivative : own) derivative *= share * factor;
     if (!own.empty()) own[share_at] += (1 + share) * (factor - launch_factor);
   }
-  for (double& slope : slopes) slope /= total;
+  for (double& derivative : gradient) derivative /= total;
   return std::log(total);
 }
 

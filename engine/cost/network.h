@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <filesystem>
+#include <memory>
 #include <span>
 
 #include "engine/cost/trainer.h"
@@ -17,9 +19,9 @@ class Network {
   static size_t weight_count();
   const std::vector<float>& weights() const { return weights_; }
 
-  /// `features` has ln(1 + feature) for each statement in turn. Unless `slopes` is empty, it gets the
+  /// `features` has ln(1 + feature) for each statement in turn. Unless `gradient` is empty, it gets the
   /// output's derivative by each.
-  double evaluate(std::span<const double> features, std::span<double> slopes) const;
+  double evaluate(std::span<const double> features, std::span<double> gradient) const;
 
  private:
   using Vector = std::array<float, kNetworkWidth>;
@@ -32,7 +34,7 @@ class Network {
   };
 
   static Layer take_layer(std::span<const float>& rest, size_t inputs);
-  double log_factor(std::span<const double> statement, std::span<double> slopes) const;
+  double log_factor(std::span<const double> statement, std::span<double> gradient) const;
 
   std::vector<float> weights_;
   std::array<Layer, 3> layers_;
@@ -44,5 +46,13 @@ class Network {
 
 /// The position of the feature `time_share`.
 size_t share_feature();
+
+/// Networks whose outputs are averaged.
+using Ensemble = std::vector<Network>;
+
+/// docs/formats.md describes the file.
+void save_ensemble(const Ensemble& networks, const std::filesystem::path& path);
+/// Throws `InputError` if the file is damaged, or was trained on another version of the features.
+Ensemble load_ensemble(const std::filesystem::path& path);
 
 }  // namespace runnel

@@ -34,12 +34,9 @@ Ensemble pretrain(const std::vector<TaskTimings>& tasks, size_t networks, int st
 }
 
 std::vector<double> predict_each(const CostModel& model, const TaskTimings& task) {
-  std::vector<double> predictions;
-  for (const std::vector<double>& candidate : task.candidates) {
-    Matrix row(1, candidate.size());
-    std::ranges::copy(candidate, row.row(0).begin());
-    predictions.push_back(model.predict(row).front());
-  }
+  std::vector<double> predictions(task.candidates.size());
+  std::ranges::transform(task.candidates, predictions.begin(),
+                         [&](const std::vector<double>& row) { return model.predict(Matrix(row)).front(); });
   return predictions;
 }
 

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "engine/features/features.h"
@@ -16,8 +15,8 @@
 namespace runnel {
 namespace {
 
-constexpr double kLongestLoadS = 60;
-constexpr double kLongestSilenceS = 10;
+constexpr double kMaxLoadS = 60;
+constexpr double kMaxSilenceS = 10;
 constexpr double kSignsOfLifeApartS = 0.5;
 constexpr size_t kFloatsInFrame = size_t{1} << 22;
 
@@ -60,38 +59,35 @@ class TrainerProcess final : public Trainer {
 
   std::vector<float> train(const std::vector<NetworkExample>& examples, const TrainingPlan& plan) override {
     const auto is_late = [&] { return plan.is_late && plan.is_late(); };
-    double patience_s = process_ ? kLongestSilenceS : kLongestLoadS;
+    double patience_s = process_ ? kMaxSilenceS : kMaxLoadS;
     double silent_s = 0;
     Stopwatch since_look;
     const auto keep_waiting = [&] {
-      // A long gap between two looks means that this process was suspended, which is not the trainer's
-      // silence.
+      // A long gap between two looks means that this process was suspended, which is not the trainer's fault.
       silent_s += std::min(std::exchange(since_look, {}).seconds(), kSignsOfLifeApartS);
       return silent_s < patience_s && !is_late();
     };
 
     if (!process_) process_.emplace(std::vector<std::string>{beside_executable("runnel-trainer")});
-    const Channel channel(process_->channel(), process_->channel());
+    const Channel channel = process_->channel();
     std::vector<Frame> request = frames_of(examples);
     request.push_back({dump_json(
         {{"seed", seed_}, {"steps", plan.steps}, {"level_weight", plan.level_weight}, {"rate", plan.rate}})});
     if (std::ranges::all_of(request, [&](const Frame& frame) { return channel.send(frame, keep_waiting); })) {
       while (const std::optional<Frame> reply = channel.receive(keep_waiting)) {
         if (!reply->payload.empty()) return floats_in(reply->payload);
-        patience_s = kLongestSilenceS;
+        patience_s = kMaxSilenceS;
         silent_s = 0;
       }
     }
 
-    const int status = process_->end(0);
-    const std::string words = process_->errors();
+    const std::string explanation = process_->end_and_explain(
+        0, silent_s < patience_s
+               ? ""
+               : fmt::format("hung for {:g} s, as it does when memory is short", patience_s));
     process_.reset();
     if (is_late()) return {};
-    throw TrainerFailure(fmt::format(
-        "the cost model's trainer {}{}{}",
-        silent_s < patience_s ? "ended with " + ending_text(status)
-                              : fmt::format("hung for {:g} s, as it does when memory is short", patience_s),
-        words.empty() ? "" : ": ", words));
+    throw TrainerFailure("the cost model's trainer " + explanation);
   }
 
  private:

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "engine/cost/trainer.h"
-#include "engine/measure/channel.h"
+#include "engine/support/channel.h"
 
 /// LibTorch runs in `runnel-trainer`. It takes a second to load, cannot be interrupted meanwhile, and its
 /// BLAS retries for ever when memory is short.

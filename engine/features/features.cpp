@@ -61,7 +61,7 @@ class FeatureTable {
   }
 
   void add_launch(const StatementProfile& s) {
-    add("parallel_extent", s.parallel_extent, "tasks for the CPU's threads");
+    add("parallel_extent", s.parallel_extent, "work items for the CPU's threads");
     add("parallel_balance", s.parallel_balance, "mean work of a thread over that of the busiest");
     add("grid_size", s.grid_size, "GPU blocks");
     add("block_size", s.block_size, "threads in a block");
@@ -98,11 +98,11 @@ class FeatureTable {
     add(slot + "_pieces", a.pieces, "loads for one vector; on a GPU, sectors or bank conflicts for one warp");
     add(slot + "_checked", a.checked ? 1 : 0, "whether it has a bounds check");
     add(slot + "_tile_elements", a.tile_elements, "distinct elements in a register tile");
-    add(slot + "_task_bytes", a.task_bytes, "distinct bytes in a parallel task or a block");
+    add(slot + "_task_bytes", a.item_bytes, "distinct bytes in a work item or a block");
     add(slot + "_reuse_distance", a.reuse_distance, "executions between two uses of an element");
     add(slot + "_reuse_count", a.reuse_count, "uses of each element");
     add(slot + "_inner_run_bytes", a.inner_run_bytes, "adjacent bytes that the innermost CPU loop covers");
-    add(slot + "_task_run_bytes", a.task_run_bytes, "adjacent bytes that a parallel task covers");
+    add(slot + "_task_run_bytes", a.item_run_bytes, "adjacent bytes that a work item covers");
     add(slot + "_thread_run_bytes", a.thread_run_bytes,
         "bytes between the parts of two CPU threads; 0 if they share all");
     add(slot + "_l1_traffic", a.traffic[0], "bytes that miss the first cache");

@@ -2,15 +2,10 @@
 
 #include <algorithm>
 
-#include "engine/features/memory.h"
+#include "engine/features/device_model.h"
 
 namespace runnel {
 namespace {
-
-/// Registers of a GPU thread that hold addresses and counters.
-constexpr int kGpuFixedRegisters = 24;
-/// What the driver adds to the shared memory of each block.
-constexpr int kReservedSharedBytes = 1024;
 
 // What reads no memory is hoisted or folded, and a choice by an index is made before either side is computed.
 void count_operations(const Value& value, OperationCounts& counts) {
@@ -59,7 +54,7 @@ Formula bytes_in(const LoopNest& nest, const std::set<std::string>& names, Scope
 }
 
 void profile_loops(const Site& site, StatementProfile& profile) {
-  const size_t tile_depth = site.depth_after([](const SiteLoop& loop) { return !loop.in_registers(); });
+  const size_t tile_depth = site.tile_depth();
   profile.executions = site.arrivals(site.loops.size());
   profile.instructions =
       site.share * site.trips([](const SiteLoop& loop) { return loop.kind != LoopKind::Vector; });
@@ -74,8 +69,8 @@ void profile_loops(const Site& site, StatementProfile& profile) {
   profile.tile_use = site.trips(every) / site.extent(every);
 }
 
-/// Accumulators, the operands that stay live across a row of them, and one for the operand in passing.
-void profile_registers(const LoopNest& nest, const Site& site, bool gpu, StatementProfile& profile) {
+/// Accumulators, and the operands that stay live across a row of them. The device adds its own.
+void profile_registers(const LoopNest& nest, const Site& site, StatementProfile& profile) {
   const auto tile_loop = [](const SiteLoop& loop) {
     return loop.kind == LoopKind::Unrolled && !loop.counter.reduces;
   };
@@ -85,7 +80,7 @@ void profile_registers(const LoopNest& nest, const Site& site, bool gpu, Stateme
   })
                                      : 1;
   const int registers_each = nest.buffer(site.store->target.tensor).holds_doubles ? 2 : 1;
-  profile.registers = profile.accumulators * registers_each + (gpu ? kGpuFixedRegisters : 1);
+  profile.registers = profile.accumulators * registers_each;
   for (const Access& access : loads_of(site.store->value)) {
     bool broadcast = false;
     bool reused = false;
@@ -99,56 +94,7 @@ void profile_registers(const LoopNest& nest, const Site& site, bool gpu, Stateme
   }
 }
 
-/// The busiest thread runs its share of whole tiles, or, if tails even things out, at most one tile extra.
-void profile_threads(const Site& site, const Target& target, StatementProfile& profile) {
-  const int threads = target.cpu.threads;
-  Formula tile_share = 1;
-  for (const SiteLoop& loop : site.loops) {
-    if (loop.kind == LoopKind::Parallel) tile_share *= min(loop.counter.stride / loop.counter.length, 1);
-  }
-  profile.parallel_extent = site.extent(of_kind(LoopKind::Parallel));
-  const Formula even = 1.0 / threads;
-  const Formula busiest =
-      min(ceil_div(profile.parallel_extent, threads) * tile_share, even + tile_share * (1 - even));
-  profile.parallel_balance = even / busiest;
-  profile.lane_use = site.trips(of_kind(LoopKind::Vector)) / target.isa().lanes;
-}
-
-void profile_launch(const Site& site, const GpuFacts& gpu, const Formula& registers,
-                    StatementProfile& profile) {
-  profile.grid_size = extent_of(site.region->body, LoopKind::Block);
-  profile.block_size = extent_of(site.region->body, LoopKind::Thread);
-  const Formula padded_threads = ceil_div(profile.block_size, kWarpSize) * kWarpSize;
-  Formula resident =
-      min(floor_div(gpu.threads_per_multiprocessor, padded_threads), gpu.blocks_per_multiprocessor);
-  resident = min(resident, floor_div(gpu.registers_per_multiprocessor, padded_threads * registers));
-  if (!profile.shared_bytes.is(0)) {
-    resident = min(resident, floor_div(gpu.shared_bytes_per_multiprocessor,
-                                       profile.shared_bytes + kReservedSharedBytes));
-  }
-  resident = max(resident, 1);
-  const Formula blocks_each = ceil_div(profile.grid_size, gpu.multiprocessors);
-  profile.compiler_unroll = 1;
-  for (const SiteLoop& loop : site.loops) {
-    profile.compiler_unroll *= loop.counter.unroll;
-    profile.pipelined |= loop.kind == LoopKind::Pipelined;
-  }
-  // A thread makes a whole trip of a cooperative loop even if few others join it.
-  const size_t outside = site.depth_after(
-      [](const SiteLoop& loop) { return !loop.in_registers() && loop.kind != LoopKind::Cooperative; });
-  const Formula dealt = site.extent(of_kind(LoopKind::Cooperative));
-  if (site.cooperative) profile.cooperative_passes = site.arrivals(outside) / profile.grid_size;
-  profile.thread_instructions =
-      site.cooperative
-          ? profile.cooperative_passes * ceil_div(dealt, profile.block_size) * profile.unrolled_extent
-          : profile.instructions / (profile.grid_size * profile.block_size);
-  profile.warp_use = profile.block_size / padded_threads;
-  profile.occupancy = min(resident, blocks_each) * padded_threads / gpu.threads_per_multiprocessor;
-  profile.waves = profile.grid_size / (resident * gpu.multiprocessors);
-  profile.wave_use = profile.grid_size / (blocks_each * gpu.multiprocessors);
-}
-
-StatementProfile profile_site(const LoopNest& nest, const Site& site, const Target& target) {
+StatementProfile profile_site(const LoopNest& nest, const Site& site) {
   const Store& store = *site.store;
   StatementProfile profile;
   profile.label = store.label;
@@ -159,31 +105,24 @@ StatementProfile profile_site(const LoopNest& nest, const Site& site, const Targ
                                                     : max(old, store.value),
                    profile.operations);
   profile_loops(site, profile);
-  profile_registers(nest, site, target.is_gpu(), profile);
+  profile_registers(nest, site, profile);
   const std::set<std::string> buffers = buffers_used(site.region->body);
   profile.shared_bytes = bytes_in(nest, buffers, Scope::Shared);
   profile.local_bytes = bytes_in(nest, buffers, Scope::Local);
-  if (!target.is_gpu()) profile_threads(site, target, profile);
+
   return profile;
 }
 
 }  // namespace
 
-NestProfile analyze(const LoopNest& nest, const Target& target, bool cold_constants) {
+NestProfile analyze(const LoopNest& nest, const Target& target, const DeviceModel& model,
+                    bool cold_constants) {
   const std::vector<Site> sites = sites_of(nest);
   NestProfile profile;
-  profile.regions = nest.run.size();
-  std::map<const Region*, Formula> region_registers;
-  for (const Site& site : sites) {
-    const StatementProfile& statement = profile.statements.emplace_back(profile_site(nest, site, target));
-    if ((statement.reduces && !site.cooperative) || !region_registers.contains(site.region)) {
-      region_registers[site.region] = statement.registers;
-    }
-  }
-  for (size_t s = 0; target.is_gpu() && s < sites.size(); ++s) {
-    profile_launch(sites[s], target.gpu, region_registers.at(sites[s].region), profile.statements[s]);
-  }
-  profile_memory(nest, sites, target, cold_constants, profile.statements);
+  profile.regions = nest.compute.size();
+  for (const Site& site : sites) profile.statements.push_back(profile_site(nest, site));
+  model.profile_threads(sites, target, profile.statements);
+  profile_memory(nest, sites, target, model, cold_constants, profile.statements);
   for (const Buffer& buffer : nest.buffers) {
     if (buffer.scope == Scope::Workspace) profile.workspace_bytes += buffer.size() * kFloatBytes;
     if (buffer.scope == Scope::Packed) profile.packed_bytes += buffer.size() * kFloatBytes;

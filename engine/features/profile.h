@@ -3,7 +3,6 @@
 #include <array>
 
 #include "engine/loops/nest.h"
-#include "engine/target/target.h"
 
 /// What a generic analysis learns from a symbolic loop nest. Every field is a formula of the knobs,
 /// and totals are for one run. features.cpp says what each means.
@@ -17,11 +16,11 @@ struct AccessProfile {
   bool checked = false;
   Formula bytes, distinct_bytes, lines, stride;
   Formula instructions, pieces;
-  int run = 1;  ///< The floats that one instruction of a GPU thread moves in a register tile.
-  bool is_global() const { return scope <= Scope::Packed; }
-  Formula tile_elements, task_bytes;
+  int width = 1;  ///< The floats that one instruction of a GPU thread moves in a register tile.
+
+  Formula tile_elements, item_bytes;
   Formula reuse_distance, reuse_count;
-  Formula inner_run_bytes, task_run_bytes, thread_run_bytes;
+  Formula inner_run_bytes, item_run_bytes, thread_run_bytes;
   std::array<Formula, kCacheLevels> traffic;
 };
 
@@ -56,8 +55,5 @@ struct NestProfile {
   size_t regions = 0;
   Formula workspace_bytes, packed_bytes;
 };
-
-/// `cold_constants` says that constants come from main memory in every run, as in a large model.
-NestProfile analyze(const LoopNest& nest, const Target& target, bool cold_constants);
 
 }  // namespace runnel

@@ -33,7 +33,7 @@ void collect(const Block& block, const Site& around, std::vector<Site>& sites) {
                        collect(*side, site, sites);
                      }
                    },
-                   [](const Barrier&) {}, [](const Fold&) {}, [](const Prefetch&) {}},
+                   [](const auto&) {}},
         statement.node);
   }
 }
@@ -80,7 +80,7 @@ Site::Filter of_kind(LoopKind kind) {
 
 std::vector<Site> sites_of(const LoopNest& nest) {
   std::vector<Site> sites;
-  for (const Region& region : nest.run) collect(region.body, {nullptr, &region, {}, 1}, sites);
+  for (const Region& region : nest.compute) collect(region.body, {nullptr, &region, {}, 1}, sites);
   return sites;
 }
 

@@ -31,6 +31,14 @@ struct Site {
   Formula arrivals(size_t depth) const;
   /// The depth just inside the last loop that `counts` accepts, or 0.
   size_t depth_after(const Filter& counts) const;
+  /// The depths at which the register tile begins, and a CPU's work item or a GPU's block.
+  size_t tile_depth() const {
+    return depth_after([](const SiteLoop& loop) { return !loop.in_registers(); });
+  }
+  size_t work_item_depth() const {
+    return depth_after(
+        [](const SiteLoop& loop) { return loop.kind == LoopKind::Parallel || loop.kind == LoopKind::Block; });
+  }
   /// The target, then the loads.
   std::vector<Access> accesses() const;
 };

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "engine/formula/simplify.h"
+#include "engine/formula/rewrite.h"
 #include "engine/support/error.h"
 #include "engine/support/hash.h"
 

@@ -9,7 +9,7 @@ namespace runnel {
 namespace {
 
 constexpr int kAtom = 5;
-constexpr size_t kLongestPart = 14;  ///< In nodes.
+constexpr size_t kMaxPartBytes = 14;  ///< In nodes.
 
 int precedence(Op op) {
   switch (op) {
@@ -45,7 +45,7 @@ class PartNamer {
     if (const auto found = sizes_.find(formula); found != sizes_.end()) return found->second;
     size_t size = 1;
     for (const Formula& operand : formula.operands()) size += printed_size(operand);
-    if (size > kLongestPart && !names_.contains(formula)) names_[formula] = fmt::format("t{}", ++count_);
+    if (size > kMaxPartBytes && !names_.contains(formula)) names_[formula] = fmt::format("t{}", ++count_);
     return sizes_[formula] = names_.contains(formula) ? 1 : size;
   }
 

@@ -38,4 +38,13 @@ struct LinearForm {
 /// `formula` as a linear form in `variables`, if it is one.
 std::optional<LinearForm> linear_form(const Formula& formula, const std::set<std::string>& variables);
 
+/// A simpler formula equal to `op(operands)`, if a local rule finds one. `Formula::make` calls this.
+/// The rules assume finite values and divisors other than zero.
+std::optional<Formula> simplify_node(Op op, std::span<const Formula> operands);
+
+/// A rewriter that replaces each step and kink by a differentiable curve, one rule per operator.
+/// docs/method.md has the table. Larger `sharpness`, from 1 up, hugs the exact formula more closely;
+/// pass a symbol to anneal it. Compared values must not be negative, as holds for counts and sizes.
+Rewriter smoothing(const Formula& sharpness);
+
 }  // namespace runnel

@@ -1,7 +1,7 @@
-#include "engine/formula/simplify.h"
-
 #include <algorithm>
 #include <array>
+
+#include "engine/formula/rewrite.h"
 
 namespace runnel {
 namespace {

@@ -1,4 +1,4 @@
-#include "engine/formula/smooth.h"
+#include "engine/formula/rewrite.h"
 
 namespace runnel {
 namespace {

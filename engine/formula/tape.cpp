@@ -134,8 +134,8 @@ void Tape::backward_group(const double* values, double* adjoints) const {
     const double* a = values + step.a * kLanes;
     const double* b = values + step.b * kLanes;
     const double* pull = adjoints + slot * kLanes;
-    const auto send = [&](uint32_t operand, auto slope) {
-      accumulate(adjoints + operand * kLanes, [&](size_t i) { return pull[i] * slope(i); });
+    const auto send = [&](uint32_t operand, auto derivative) {
+      accumulate(adjoints + operand * kLanes, [&](size_t i) { return pull[i] * derivative(i); });
     };
     switch (step.op) {
       case Op::Add:

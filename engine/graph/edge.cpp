@@ -10,7 +10,7 @@ namespace runnel {
 namespace {
 
 /// The reference evaluator needs seconds for this many. A larger node of constants runs as a kernel.
-constexpr double kMostFoldedFlops = 1e8;
+constexpr double kMaxFoldedFlops = 1e8;
 
 /// The input's shape, then the output's if that differs.
 std::string describe_sizes(const Computation& computation) {
@@ -74,7 +74,7 @@ Edge add_node(const std::string& label, Computation computation, const Edges& op
     if (operands[a].is_constant()) constants.push_back(graph.constant_of(operands[a].id).value());
   }
   GraphValue result{label, computation.output().shape, type.value_or(operands[0].type())};
-  if (constants.size() == operands.size() && flop_count(computation) <= kMostFoldedFlops) {
+  if (constants.size() == operands.size() && flop_count(computation) <= kMaxFoldedFlops) {
     result.constant = Constant::derived(std::move(computation), std::move(constants), result.type);
     return {&graph, graph.add_value(std::move(result))};
   }
@@ -124,14 +124,16 @@ Edge reshape(Edge x, const Shape& shape, std::optional<DataType> type) {
 }
 
 void require_range(Edge x, double low, double high, const std::string& what) {
-  const RangeCheck check{x.id, low, high, what};
-  if (x.is_constant()) return check.verify(x.values());
-  x.graph->checks.push_back(check);
+  if (!x.is_constant()) return x.graph->checks.push_back({x.id, low, high, what});
+  for (const double element : x.values()) {
+    if (!(element >= low && element <= high))
+      throw InputError(fmt::format("{} is {}, but must be from {} to {}", what, element, low, high));
+  }
 }
 
 void require_exact(Edge x, const std::string& what) {
-  if (facts_of(x.type()).highest > kLargestExactInteger) {
-    require_range(x, -kLargestExactInteger, kLargestExactInteger, what);
+  if (facts_of(x.type()).highest > kMaxExactInteger) {
+    require_range(x, -kMaxExactInteger, kMaxExactInteger, what);
   }
 }
 

@@ -3,14 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 namespace runnel {
 namespace {
 
 /// Each element of a concatenation looks at every part, so more parts than this are joined in groups.
-constexpr ptrdiff_t kMostJoinedParts = 4;
+constexpr ptrdiff_t kMaxJoinedParts = 4;
 
 Edge concat_directly(const Edges& parts, size_t dimension) {
   if (parts.size() == 1) return parts.front();
@@ -97,7 +96,7 @@ Edge concat(Edges parts, size_t dimension) {
   while (parts.size() > 1) {
     Edges groups;
     for (auto from = parts.begin(); from != parts.end();) {
-      const auto to = from + std::min(kMostJoinedParts, parts.end() - from);
+      const auto to = from + std::min(kMaxJoinedParts, parts.end() - from);
       groups.push_back(concat_directly({from, to}, dimension));
       from = to;
     }
@@ -115,9 +114,8 @@ void require_indices(Edge indices, int64_t size, const std::string& what) {
     throw InputError(fmt::format("indices must be int32 or int64, not {}", facts_of(indices.type()).name));
   }
   const auto count = static_cast<double>(size);
-  if (count > kLargestExactInteger) {
-    throw InputError(
-        fmt::format("it picks among {} positions, and the limit is {}", size, kLargestExactInteger));
+  if (count > kMaxExactInteger) {
+    throw InputError(fmt::format("it picks among {} positions, and the limit is {}", size, kMaxExactInteger));
   }
   require_range(indices, -count, count - 1, what);
 }
@@ -152,14 +150,17 @@ Edge matmul(Edge x, Edge w, bool transpose_x, bool transpose_w) {
 }
 
 Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kind) {
-  constexpr std::array kLabels{"sum", "mean", "max", "min"};
+  using enum operators::Reduction;
+  // Each with its result over no elements.
+  static const std::map<operators::Reduction, std::pair<const char*, double>> kinds{
+      {Sum, {"sum", 0}}, {Mean, {"mean", NAN}}, {Max, {"max", -HUGE_VAL}}, {Min, {"min", HUGE_VAL}}};
+  const auto [label, of_nothing] = kinds.at(kind);
   if (x.elements() == 0 && is_floating(x.type())) {
-    constexpr std::array<double, 4> kOfNothing{0, NAN, -HUGE_VAL, HUGE_VAL};
     Shape shape = x.shape();
     for (const size_t d : dimensions) shape[d] = 1;
-    return expand(add_constant(*x.graph, {}, {kOfNothing.at(static_cast<size_t>(kind))}, x.type()), shape);
+    return expand(add_constant(*x.graph, {}, {of_nothing}, x.type()), shape);
   }
-  return add_node(kLabels.at(static_cast<size_t>(kind)), operators::reduce(x.shape(), dimensions, kind), {x});
+  return add_node(label, operators::reduce(x.shape(), dimensions, kind), {x});
 }
 
 Edge add_bias(Edge x, Edge bias) { return one_way(x, bias, ValueOp::Add); }

@@ -1,13 +1,13 @@
 #include <algorithm>
 
-#include "engine/graph/passes.h"
+#include "engine/graph/partition.h"
 #include "engine/tensor/compose.h"
 
 namespace runnel {
 namespace {
 
 /// An expression that is read twice is copied twice, so chains are capped.
-constexpr size_t kLargestFusedExpression = 256;
+constexpr size_t kMaxFusedSize = 256;
 
 size_t expression_size(const Computation& computation) {
   size_t size = 0;
@@ -147,7 +147,7 @@ class Fuser {
       if (!producers_.contains(node.inputs[a])) continue;
       const Node& producer = *producers_.at(node.inputs[a]);
       std::optional<Node> fused = (this->*rule)(producer, node, a);
-      if (!fused || expression_size(fused->computation) > kLargestFusedExpression) continue;
+      if (!fused || expression_size(fused->computation) > kMaxFusedSize) continue;
       replace(node, std::move(*fused));
       if (readers_[producer.output] == 0) count_reads(producer, -1);
       return true;
@@ -200,11 +200,11 @@ class Fuser {
   }
 
   static std::string joined_label(const Node& producer, const Node& consumer) {
-    constexpr size_t kLongestLabel = 40;
+    constexpr size_t kMaxLabelLength = 40;
     const std::string label = producer.label + "_" + consumer.label;
     if (consumer.label == "bias" || producer.label == consumer.label) return producer.label;
     if (producer.label == "bias") return consumer.label;
-    return label.size() <= kLongestLabel          ? label
+    return label.size() <= kMaxLabelLength        ? label
            : is_elementwise(consumer.computation) ? producer.label
                                                   : consumer.label;
   }

@@ -17,7 +17,7 @@ Constant made_up(const Graph& graph, ValueId input, uint64_t seed) {
   if (is_floating(value.type)) return Constant::seeded(element_count(value.shape), seed);
   double choices = INFINITY;
   for (const RangeCheck& check : graph.checks) {
-    if (graph.storage_of(check.value) == input && check.high < kLargestExactInteger) {
+    if (graph.storage_of(check.value) == input && check.high < kMaxExactInteger) {
       choices = std::min(choices, check.high + 1);
     }
   }

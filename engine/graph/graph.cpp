@@ -2,14 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <ranges>
 
 namespace runnel {
-
-std::string RangeCheck::failure(double element) const {
-  return fmt::format("{} is {}, but must be from {} to {}", what, element, low, high);
-}
 
 ValueId Graph::add_value(GraphValue value) {
   check_shape_or_empty(value.shape, fmt::format("tensor '{}'", value.name));
@@ -33,15 +28,15 @@ std::vector<std::string> Graph::seeded_constants() const {
   return names;
 }
 
-int64_t Graph::constant_elements() const {
+int64_t Graph::constant_bytes() const {
   std::set<ValueId> counted;
-  int64_t elements = 0;
+  int64_t bytes = 0;
   for (const Node& node : nodes) {
     for (const ValueId input : node.inputs) {
-      if (is_constant(input) && counted.insert(input).second) elements += element_count(values[input].shape);
+      if (is_constant(input) && counted.insert(input).second) bytes += bytes_of(input);
     }
   }
-  return elements;
+  return bytes;
 }
 
 std::vector<ValueId> Graph::inputs_behind(ValueId value) const {

@@ -45,16 +45,8 @@ struct RangeCheck {
   double high;
   std::string what;
 
-  std::string failure(double element) const;
   bool holds_for(const std::vector<double>& elements) const {
     return std::ranges::all_of(elements, [&](double element) { return element >= low && element <= high; });
-  }
-  /// Throws `InputError` for the first element outside the range.
-  template <class Elements>
-  void verify(const Elements& elements) const {
-    for (const double element : elements) {
-      if (!(element >= low && element <= high)) throw InputError(failure(element));
-    }
   }
 };
 
@@ -79,8 +71,12 @@ struct Graph {
   /// The owners of the memory that is read after a run: the outputs and the checked values.
   std::vector<ValueId> results() const;
   std::vector<std::string> seeded_constants() const;
+  /// What a value takes in a device's memory, where kernels hold every type as float32.
+  int64_t bytes_of(ValueId value) const {
+    return element_count(values[value].shape) * int64_t{sizeof(float)};
+  }
   /// Of the constants that the nodes read.
-  int64_t constant_elements() const;
+  int64_t constant_bytes() const;
   /// The inputs that `value` depends on.
   std::vector<ValueId> inputs_behind(ValueId value) const;
 };

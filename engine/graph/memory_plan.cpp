@@ -4,9 +4,9 @@
 
 namespace runnel {
 
-int64_t aligned_size(int64_t elements) {
-  constexpr int64_t kAlignment = 64;
-  return (elements + kAlignment - 1) / kAlignment * kAlignment;
+int64_t aligned_size(int64_t bytes) {
+  constexpr int64_t kAlignment = 256;
+  return (bytes + kAlignment - 1) / kAlignment * kAlignment;
 }
 
 // The lowest gap that fits is taken, which keeps the live data together and so in cache.
@@ -21,7 +21,7 @@ MemoryPlan plan_memory(const Graph& graph) {
 
   MemoryPlan plan;
   std::map<int64_t, ValueId> live;
-  const auto size_of = [&](ValueId value) { return aligned_size(element_count(graph.values[value].shape)); };
+  const auto size_of = [&](ValueId value) { return aligned_size(graph.bytes_of(value)); };
   const auto place = [&](ValueId value) {
     int64_t offset = 0;
     for (const auto& [start, other] : live) {
@@ -30,7 +30,7 @@ MemoryPlan plan_memory(const Graph& graph) {
     }
     live[offset] = value;
     plan.offsets[value] = offset;
-    plan.elements = std::max(plan.elements, offset + size_of(value));
+    plan.bytes = std::max(plan.bytes, offset + size_of(value));
   };
   for (const ValueId input : graph.inputs) {
     if (!graph.is_constant(input)) place(input);

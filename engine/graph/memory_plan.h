@@ -4,14 +4,14 @@
 
 namespace runnel {
 
-/// Where the inputs and the nodes' outputs lie in one arena. Positions are in floats.
+/// Where the inputs and the nodes' outputs lie in one arena. Positions are in bytes.
 struct MemoryPlan {
   std::map<ValueId, int64_t> offsets;
-  int64_t elements = 0;
+  int64_t bytes = 0;
 };
 
 /// Rounds a size up so that whatever follows it starts on a cache line, on any device.
-int64_t aligned_size(int64_t elements);
+int64_t aligned_size(int64_t bytes);
 
 /// Reuses a value's memory once its last reader has run. Inputs and results keep theirs.
 MemoryPlan plan_memory(const Graph& graph);

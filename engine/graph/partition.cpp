@@ -5,20 +5,11 @@
 #include <algorithm>
 
 #include "engine/graph/memory_plan.h"
-#include "engine/graph/passes.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/serialize.h"
 
 namespace runnel {
 namespace {
-
-/// A CPU's last cache also serves the cores that the model does not run on.
-bool overflows_caches(const Graph& graph, const Target& target) {
-  const int64_t constant_bytes = graph.constant_elements() * int64_t{sizeof(float)};
-  if (target.is_gpu()) return constant_bytes > target.last_cache_bytes();
-  return constant_bytes + plan_memory(graph).elements * int64_t{sizeof(float)} >
-         target.last_cache_bytes() / 2;
-}
 
 std::string unique_name(const Node& node, const std::vector<Task>& tasks) {
   const std::string wanted = node.label + "_" + node.detail;
@@ -49,7 +40,7 @@ Partition partition(Graph graph, const Target& target) {
   remove_dead_nodes(graph);
   fuse(graph);
   choose_layouts(graph);
-  const bool cold = overflows_caches(graph, target);
+  const bool cold = !target.can_cache(graph.constant_bytes(), plan_memory(graph).bytes);
   Partition result;
   for (Node& node : graph.nodes) {
     node.computation = canonicalize(node.computation);

@@ -1,9 +1,8 @@
-#include "engine/graph/passes.h"
-
 #include <algorithm>
 #include <numeric>
 #include <ranges>
 
+#include "engine/graph/partition.h"
 #include "engine/tensor/canonical.h"
 
 namespace runnel {

@@ -1,7 +1,5 @@
 #include "engine/loops/nest.h"
 
-#include <algorithm>
-
 #include "engine/support/error.h"
 
 namespace runnel {
@@ -25,43 +23,52 @@ Formula LoopNest::offset_of(const Access& access) const {
   return offset;
 }
 
-const Block* body_of(const Statement& statement) {
-  if (const auto* loop = std::get_if<Loop>(&statement.node)) return &loop->body;
-  if (const auto* peel = std::get_if<Peel>(&statement.node)) return &peel->body;
-  const auto* branch = std::get_if<Branch>(&statement.node);
-  return branch != nullptr ? &branch->then : nullptr;
+std::vector<Region*> LoopNest::regions() {
+  std::vector<Region*> all;
+  for (std::vector<Region>* list : {&prepare, &compute}) {
+    for (Region& region : *list) all.push_back(&region);
+  }
+  return all;
 }
 
-void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit) {
-  for (const Statement& statement : block) {
-    visit(statement);
-    if (const auto* loop = std::get_if<Loop>(&statement.node)) for_each_statement(loop->body, visit);
-    if (const auto* peel = std::get_if<Peel>(&statement.node)) for_each_statement(peel->body, visit);
-    if (const auto* branch = std::get_if<Branch>(&statement.node)) {
-      for_each_statement(branch->then, visit);
-      for_each_statement(branch->otherwise, visit);
-    }
-  }
+std::vector<const Region*> LoopNest::regions() const {
+  const std::vector<Region*> all = const_cast<LoopNest&>(*this).regions();
+  return {all.begin(), all.end()};
+}
+
+std::string LoopNest::unused_name(std::string wanted) const {
+  while (std::ranges::find(buffers, wanted, &Buffer::name) != buffers.end()) wanted += "_";
+  return wanted;
+}
+
+std::vector<Block*> blocks_in(Statement& statement) {
+  if (auto* loop = std::get_if<Loop>(&statement.node)) return {&loop->body};
+  if (auto* peel = std::get_if<Peel>(&statement.node)) return {&peel->body};
+  if (auto* let = std::get_if<Let>(&statement.node)) return {&let->body};
+  if (auto* branch = std::get_if<Branch>(&statement.node)) return {&branch->then, &branch->otherwise};
+  return {};
+}
+
+std::vector<const Block*> blocks_in(const Statement& statement) {
+  const std::vector<Block*> blocks = blocks_in(const_cast<Statement&>(statement));
+  return {blocks.begin(), blocks.end()};
 }
 
 std::set<std::string> buffers_used(const Block& block) {
   std::set<std::string> names;
-  for_each_statement(block, [&](const Statement& statement) {
-    if (const auto* fold = std::get_if<Fold>(&statement.node)) names.insert(fold->exchange);
-    if (const auto* fetch = std::get_if<Prefetch>(&statement.node)) names.insert(fetch->buffer);
-    const auto* store = std::get_if<Store>(&statement.node);
-    if (store == nullptr) return;
-    names.insert(store->target.tensor);
-    for (const Access& access : loads_of(store->value)) names.insert(access.tensor);
+  for_each<Fold>(block, [&](const Fold& fold) { names.insert(fold.exchange); });
+  for_each<Prefetch>(block, [&](const Prefetch& fetch) { names.insert(fetch.buffer); });
+  for_each<Store>(block, [&](const Store& store) {
+    names.insert(store.target.tensor);
+    for (const Access& access : loads_of(store.value)) names.insert(access.tensor);
   });
   return names;
 }
 
 Formula extent_of(const Block& block, LoopKind kind) {
   std::optional<Formula> extent;
-  for_each_statement(block, [&](const Statement& statement) {
-    const auto* loop = std::get_if<Loop>(&statement.node);
-    if (!extent && loop != nullptr && loop->kind == kind) extent = loop->extent();
+  for_each<Loop>(block, [&](const Loop& loop) {
+    if (!extent && loop.kind == kind) extent = loop.extent();
   });
   return extent.value_or(1);
 }

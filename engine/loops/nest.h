@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
+#include <utility>
+
 #include "engine/schedule/steps.h"
 #include "engine/tensor/computation.h"
 
 /// The loop nest: the only description of a scheduled kernel. While knobs are symbols it yields the
-/// features; once they are numbers (see `specialize`) it yields the code.
+/// features, and once they are numbers it yields the code. passes/passes.cpp takes it from one to the other.
 namespace runnel {
 
 enum class Scope : uint8_t {
@@ -17,6 +20,12 @@ enum class Scope : uint8_t {
   Shared,     ///< Private to a GPU block.
   Register,   ///< Indexed by unrolled and vector loops only.
 };
+
+/// Whether such a buffer lies in the device's main memory. The caller of a kernel passes it.
+inline bool is_global(Scope scope) {
+  return scope != Scope::Local && scope != Scope::Shared && scope != Scope::Register;
+}
+inline bool is_argument(Scope scope) { return scope == Scope::Input || scope == Scope::Constant; }
 
 /// A dense row-major array of floats.
 struct Buffer {
@@ -38,8 +47,6 @@ struct Buffer {
   Formula floats() const { return size() * (holds_doubles ? 2 : 1); }
   /// The floats that one copy takes in shared memory.
   Formula aligned_size() const { return takes_vectors ? ceil_div(size(), 4) * 4 : size(); }
-  /// Whether the caller of a kernel passes it.
-  bool is_parameter() const { return scope <= Scope::Packed; }
 };
 
 /// A loop variable, which counts from 0 to `trips` - 1.
@@ -56,6 +63,10 @@ struct Counter {
 
   Formula unroll = 1;  ///< In a serial GPU loop: the iterations that the compiler lays out together.
 
+  /// One that always runs `extent` times.
+  static Counter whole(const std::string& var, const Formula& extent) {
+    return {var, var, 1, extent, extent, extent, extent};
+  }
   Formula symbol() const { return Formula::symbol(var); }
 };
 
@@ -81,6 +92,9 @@ struct Store {
   Access target;
   Value value;
   std::optional<Reducer> reducer{};
+  // These two are for a GPU store whose value is a plain load.
+  int64_t width = 1;          ///< It copies this many adjacent floats in one aligned access.
+  bool asynchronous = false;  ///< The data are there only after the next barrier that awaits copies.
 };
 
 /// Binds `symbol` to `size`, which is always `whole` or `tail`, so that code can be made for each.
@@ -92,6 +106,17 @@ struct Peel {
   Block body;
 };
 
+/// Gives symbols their values, in order. Each lies between 0 and its `extent` - 1.
+struct Let {
+  struct Binding {
+    std::string symbol;
+    Formula value;
+    Formula extent;
+  };
+  std::vector<Binding> bindings;
+  Block body;
+};
+
 struct Branch {
   Formula condition;
   Formula share;  ///< The fraction of visits in which the condition holds. Mentions knobs only.
@@ -100,7 +125,9 @@ struct Branch {
 };
 
 /// Waits for all threads of a GPU block.
-struct Barrier {};
+struct Barrier {
+  bool awaits_copies = false;
+};
 
 /// Reduces a register over all threads of a GPU block, and leaves the result with each.
 struct Fold {
@@ -117,7 +144,7 @@ struct Prefetch {
 };
 
 struct Statement {
-  std::variant<Loop, Store, Peel, Branch, Barrier, Fold, Prefetch> node;
+  std::variant<Loop, Store, Peel, Let, Branch, Barrier, Fold, Prefetch> node;
 };
 
 /// One launch. It ends before the next begins.
@@ -129,20 +156,38 @@ struct Region {
 struct LoopNest {
   std::vector<Buffer> buffers;  ///< The computation's arguments in order, its output, then the rest.
   std::vector<Region> prepare;  ///< Runs once, when the constants are known.
-  std::vector<Region> run;
+  std::vector<Region> compute;
 
+  /// Those of `prepare`, and then the others.
+  std::vector<Region*> regions();
+  std::vector<const Region*> regions() const;
   const Buffer& buffer(const std::string& name) const;
+  /// `wanted`, lengthened until no buffer has that name.
+  std::string unused_name(std::string wanted) const;
   /// The row-major position of the element that `access` names.
   Formula offset_of(const Access& access) const;
 };
 
-/// What a loop or a peel encloses, or a branch's first side. Null for the other statements.
-const Block* body_of(const Statement& statement);
-/// Calls `visit` on every statement, outer ones first.
-void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit);
+/// The blocks directly inside a statement: none, its body, or the two sides of a branch.
+std::vector<Block*> blocks_in(Statement& statement);
+std::vector<const Block*> blocks_in(const Statement& statement);
+
+/// Calls `visit` on every statement of one type, such as `Store`, outer ones first. In a block that is not
+/// constant it may change them, and the walk goes on inside what it leaves.
+template <class Node, class Statements, class Visit>
+void for_each(Statements& block, const Visit& visit) {
+  for (auto& statement : block) {
+    if (auto* node = std::get_if<Node>(&statement.node)) visit(*node);
+    for (auto* inner : blocks_in(statement)) for_each<Node>(*inner, visit);
+  }
+}
 /// The names of the buffers that `block` reads or writes.
 std::set<std::string> buffers_used(const Block& block);
 /// The extent of the first loop of that kind in `block`, or 1 if there is none.
 Formula extent_of(const Block& block, LoopKind kind);
+
+/// Throws `InternalError` unless `nest` keeps the rules that nest.h states: every symbol is a knob or
+/// is bound exactly once, accesses fit their buffers, and each kind of loop is where it may be.
+void verify(const LoopNest& nest, const std::set<std::string>& knobs);
 
 }  // namespace runnel

@@ -18,15 +18,17 @@ struct Box {
   Formula shift = 0;  ///< The index's constant, which is no part of `origin`.
 };
 
-/// An axis of `reader` as seen from where `producer` is computed.
-Box axis_box(const PlacedStage& reader, const std::string& axis, const StagePlan& producer) {
+/// An axis of `reader` as seen from where `producer` is computed. The levels outside that place make up the
+/// origin, and those inside it the span. A box in shared memory serves a whole block, so there the thread
+/// loops count as inside, though they stand outside.
+Box axis_box(const PlacedStage& reader, const std::string& axis, const ScheduledStage& producer) {
   const ComputeAt& site = producer.site.value();
-  const bool is_host = reader.plan->name() == site.consumer;
-  const size_t inside_from = is_host ? reader.plan->position_of(site.loop) + 1 : 0;
+  const bool is_host = reader.scheduled->name() == site.consumer;
+  const size_t inside_from = is_host ? reader.scheduled->position_of(site.loop) + 1 : 0;
   const AxisWindow& window = reader.windows.at(axis);
   Box box{window.origin};
   bool has_outer = false;
-  bool overruns = reader.plan->tails == TailPolicy::Overrun;
+  bool overruns = reader.scheduled->tails == TailPolicy::Overrun;
   for (size_t position = 0; position < reader.loops.size(); ++position) {
     const Loop& loop = reader.loops[position];
     const bool inside = position >= inside_from || (producer.is_shared() && loop.kind == LoopKind::Thread);
@@ -38,14 +40,18 @@ Box axis_box(const PlacedStage& reader, const std::string& axis, const StagePlan
       overruns &= !counter.reduces;
     }
   }
+  // Tiles need not divide, so their product may pass the window. Only loops that overrun really go there.
   if (!overruns) {
     box.span = has_outer && !box.span.is(1) ? min(box.span, window.span) : has_outer ? box.span : window.span;
   }
   return box;
 }
 
-std::optional<Box> index_box(const PlacedStage& reader, const Formula& index, const StagePlan& producer) {
-  const std::optional<LinearForm> form = linear_form(index, reader.plan->stage.axis_names());
+/// The box of a linear index is the sum of its axes' boxes. An axis that counts downward starts at its far
+/// end.
+std::optional<Box> index_box(const PlacedStage& reader, const Formula& index,
+                             const ScheduledStage& producer) {
+  const std::optional<LinearForm> form = linear_form(index, reader.scheduled->stage.axis_names());
   if (!form) return {};
   Box box{.shift = form->offset};
   for (const auto& [axis, coefficient] : form->coefficients) {
@@ -78,8 +84,8 @@ Bindings axis_positions(const PlacedStage& stage) {
 }
 
 void make_loops(PlacedStage& placed) {
-  const std::vector<Axis>& reduce_axes = placed.plan->stage.reduce_axes;
-  for (const PlannedLoop& planned : placed.plan->loops) {
+  const std::vector<Axis>& reduce_axes = placed.scheduled->stage.reduce_axes;
+  for (const ScheduledLoop& planned : placed.scheduled->loops) {
     Loop loop{planned.kind, {}, {}};
     for (const Level& level : planned.levels) {
       const Formula length = placed.windows.at(level.axis).span;
@@ -91,16 +97,23 @@ void make_loops(PlacedStage& placed) {
     placed.loops.push_back(std::move(loop));
   }
   set_trips(placed.loops, [](const Counter&) { return true; });
+  const auto reduces = [](const Loop& loop) {
+    return loop.counters.front().reduces && loop.kind != LoopKind::Thread;
+  };
+  placed.first_reduction =
+      static_cast<size_t>(std::ranges::find_if(placed.loops, reduces) - placed.loops.begin());
+  const std::string& chosen = placed.scheduled->accumulate_at;
+  placed.accumulate_from = chosen.empty() ? placed.first_reduction : placed.scheduled->position_of(chosen);
 }
 
 Buffer buffer_for(const Tensor& tensor, const PlacedStage* producer) {
-  if (producer != nullptr && producer->plan->site) {
-    Buffer buffer{tensor.name, {}, producer->plan->is_shared() ? Scope::Shared : Scope::Local};
-    for (const Formula& index : producer->plan->stage.target.indices) {
+  if (producer != nullptr && producer->scheduled->site) {
+    Buffer buffer{tensor.name, {}, producer->scheduled->is_shared() ? Scope::Shared : Scope::Local};
+    for (const Formula& index : producer->scheduled->stage.target.indices) {
       buffer.shape.push_back(producer->windows.at(index.name()).span);
     }
     buffer.takes_vectors = !producer->loops.empty() && producer->loops.back().kind == LoopKind::Vector;
-    if (!buffer.shape.empty()) buffer.shape.back() += producer->plan->site->row_padding;
+    if (!buffer.shape.empty()) buffer.shape.back() += producer->scheduled->site->row_padding;
     return buffer;
   }
   static const std::map<Role, Scope> scopes{{Role::Input, Scope::Input},
@@ -113,46 +126,49 @@ Buffer buffer_for(const Tensor& tensor, const PlacedStage* producer) {
 
 }  // namespace
 
-Placement::Placement(const Plan& plan) {
-  for (const StagePlan& stage : plan.stages) stages_.push_back({&stage});
+Placement::Placement(const ScheduleState& state) {
+  for (const ScheduledStage& stage : state.stages) stages_.push_back({&stage});
+  // A stage's box follows from the loops of its readers, which come after it.
   for (PlacedStage& stage : std::views::reverse(stages_)) {
-    for (const Axis& axis : stage.plan->stage.all_axes()) stage.windows[axis.name] = {0, axis.extent};
-    if (stage.plan->team) stage.windows[kTeamLoop] = {0, *stage.plan->team};
-    if (stage.plan->site) infer_box(stage);
+    for (const Axis& axis : stage.scheduled->stage.all_axes()) stage.windows[axis.name] = {0, axis.extent};
+    if (stage.scheduled->team) stage.windows[kTeamLoop] = {0, *stage.scheduled->team};
+    if (stage.scheduled->site) infer_box(stage);
     make_loops(stage);
   }
-  for (const Tensor& tensor : plan.tensors) {
+  for (const Tensor& tensor : state.tensors) {
     const PlacedStage* producer = producer_of(tensor.name);
     buffers_.push_back(buffer_for(tensor, producer));
-    if (producer == nullptr || !producer->plan->site) continue;
-    const StagePlan& host = host_of(*producer->plan);
-    if (host.loops[host.position_of(producer->plan->site->loop)].kind == LoopKind::Pipelined) {
+    if (tensor.role == Role::Derived) derived_.insert(tensor.name);
+    if (producer == nullptr || !producer->scheduled->site) continue;
+    const ScheduledStage& host = host_of(*producer->scheduled);
+    if (host.loops[host.position_of(producer->scheduled->site->loop)].kind == LoopKind::Pipelined) {
       buffers_.back().copies = 2;
     }
   }
-  std::ranges::stable_sort(buffers_, {},
-                           [](const Buffer& buffer) { return std::max(buffer.scope, Scope::Constant); });
+  std::ranges::stable_sort(buffers_, {}, [](const Buffer& buffer) {
+    return std::tuple(!is_argument(buffer.scope), buffer.scope != Scope::Output, !is_global(buffer.scope));
+  });
 }
 
-// Where readers disagree on a dimension by more than a constant, or index it non-linearly, all of it is
-// computed.
+// Reads that differ by a constant, such as x[i - 1] and x[i + 1], share one box from the lowest shift to the
+// highest. Where they differ by more, or an index is not linear, the whole dimension is computed.
 void Placement::infer_box(PlacedStage& producer) const {
-  const StagePlan& plan = *producer.plan;
-  const ComputeAt& site = plan.site.value();
-  const bool host_overruns = host_of(plan).tails == TailPolicy::Overrun;
-  for (size_t d = 0; d < plan.stage.target.indices.size(); ++d) {
-    const Formula& axis = plan.stage.target.indices[d];
+  const ScheduledStage& scheduled = *producer.scheduled;
+  const ComputeAt& site = scheduled.site.value();
+  const bool host_overruns = host_of(scheduled).tails == TailPolicy::Overrun;
+  for (size_t d = 0; d < scheduled.stage.target.indices.size(); ++d) {
+    const Formula& axis = scheduled.stage.target.indices[d];
     ensure(axis.op() == Op::Symbol, "a stage computed at a loop must store plainly");
     std::optional<Box> needed;
     Formula last_shift;
     bool whole = false;
     for (const PlacedStage& reader : stages_) {
-      for (const Access& access : reader.plan->stage.loads()) {
-        if (access.tensor != plan.name()) continue;
-        const std::optional<ComputeAt>& other = reader.plan->site;
+      for (const Access& access : reader.scheduled->stage.loads()) {
+        if (access.tensor != scheduled.name()) continue;
+        const std::optional<ComputeAt>& other = reader.scheduled->site;
         const bool same_site = other && other->consumer == site.consumer && other->loop == site.loop;
-        ensure(same_site || reader.plan->name() == site.consumer, "a box is read outside its loop");
-        const std::optional<Box> box = index_box(reader, access.indices[d], plan);
+        ensure(same_site || reader.scheduled->name() == site.consumer, "a box is read outside its loop");
+        const std::optional<Box> box = index_box(reader, access.indices[d], scheduled);
         whole |= !box || !box->shift.is_constant() ||
                  (needed && (needed->origin != box->origin || needed->span != box->span));
         if (whole) continue;
@@ -170,26 +186,26 @@ void Placement::infer_box(PlacedStage& producer) const {
   }
 }
 
-const StagePlan& Placement::host_of(const StagePlan& stage) const {
-  return *producer_of(stage.site ? stage.site->consumer : stage.name())->plan;
+const ScheduledStage& Placement::host_of(const ScheduledStage& stage) const {
+  return *producer_of(stage.site ? stage.site->consumer : stage.name())->scheduled;
 }
 
-std::vector<Loop> Placement::loops_outside(const StagePlan& stage) const {
+std::vector<Loop> Placement::loops_outside(const ScheduledStage& stage) const {
   if (!stage.site) return {};
   const PlacedStage& host = *producer_of(stage.site->consumer);
   return {host.loops.begin(),
-          host.loops.begin() + static_cast<ptrdiff_t>(host.plan->position_of(stage.site->loop)) + 1};
+          host.loops.begin() + static_cast<ptrdiff_t>(host.scheduled->position_of(stage.site->loop)) + 1};
 }
 
 const PlacedStage* Placement::producer_of(const std::string& tensor) const {
-  const auto found =
-      std::ranges::find_if(stages_, [&](const PlacedStage& stage) { return stage.plan->name() == tensor; });
+  const auto found = std::ranges::find_if(
+      stages_, [&](const PlacedStage& stage) { return stage.scheduled->name() == tensor; });
   return found == stages_.end() ? nullptr : &*found;
 }
 
 Access Placement::resolve(const PlacedStage& stage, const Access& access) const {
   const PlacedStage* producer = producer_of(access.tensor);
-  const bool boxed = producer != nullptr && producer->plan->site;
+  const bool boxed = producer != nullptr && producer->scheduled->site;
   Rewriter absolute = substitution(axis_positions(stage));
   Access resolved = access;
   for (size_t d = 0; d < access.indices.size(); ++d) {
@@ -197,10 +213,10 @@ Access Placement::resolve(const PlacedStage& stage, const Access& access) const 
     if (boxed && producer == &stage) {
       resolved.indices[d] = local_position(stage, index.name());
     } else if (boxed && !producer->whole[d]) {
-      const Box box = index_box(stage, index, *producer->plan).value();
+      const Box box = index_box(stage, index, *producer->scheduled).value();
       resolved.indices[d] =
           box.local +
-          (box.shift - producer->windows.at(producer->plan->stage.target.indices[d].name()).shift);
+          (box.shift - producer->windows.at(producer->scheduled->stage.target.indices[d].name()).shift);
     } else {
       resolved.indices[d] = absolute(index);
       for (const std::string& axis : symbols_of(index)) {
@@ -218,6 +234,8 @@ Value Placement::resolve(const PlacedStage& stage, const Value& value) const {
   });
 }
 
+// An axis of 10 in tiles of 4 has an outer level of 3 trips, and an inner one of min(4, 10 - 4 i0). That is
+// entered 3 times and visits 10 positions, so its mean is 10 / 3. Multiplied up, the means count exactly.
 void set_trips(std::vector<Loop>& loops, const std::function<bool(const Counter&)>& clipped) {
   struct Progress {
     Formula position = 0;

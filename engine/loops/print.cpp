@@ -3,17 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <array>
-
 #include "engine/formula/print.h"
 
 namespace runnel {
 namespace {
-
-constexpr std::array kScopeNames{"input",  "constant", "output", "workspace",
-                                 "packed", "local",    "shared", "register"};
-constexpr std::array kLoopWords{"for",    "unrolled", "vector",      "parallel",
-                                "blocks", "threads",  "cooperative", "pipelined"};
 
 std::string line_of(const Loop& loop) {
   std::vector<std::string> ranges;
@@ -27,14 +20,25 @@ std::string line_of(const Loop& loop) {
 
 std::string line_of(const Store& store) {
   const char* assignment = !store.reducer ? "=" : *store.reducer == Reducer::Sum ? "+=" : "max=";
-  return fmt::format("{} {} {}", to_string(store.target), assignment, to_string(store.value));
+  return fmt::format("{} {} {}{}{}", to_string(store.target), assignment, to_string(store.value),
+                     store.width > 1 ? fmt::format(", {} at once", store.width) : "",
+                     store.asynchronous ? ", asynchronously" : "");
 }
 
 std::string line_of(const Peel& peel) {
   return fmt::format("peel {} = {}", peel.symbol, to_string(peel.size));
 }
+std::string line_of(const Let& let) {
+  std::vector<std::string> parts(let.bindings.size());
+  for (size_t b = 0; b < parts.size(); ++b)
+    parts[b] = let.bindings[b].symbol + " = " + to_string(let.bindings[b].value);
+  return fmt::format("let {}", fmt::join(parts, ", "));
+}
+
 std::string line_of(const Branch& branch) { return "if " + to_string(branch.condition); }
-std::string line_of(const Barrier&) { return "barrier"; }
+std::string line_of(const Barrier& barrier) {
+  return barrier.awaits_copies ? "barrier, after the copies" : "barrier";
+}
 
 std::string line_of(const Fold& fold) {
   return fmt::format("fold {} over the block by {}", to_string(fold.value),
@@ -49,21 +53,30 @@ std::string line_of(const Prefetch& fetch) {
 void print_section(const std::string& head, const Block& body, size_t depth, std::string& text) {
   text += std::string(2 * depth, ' ') + head + ":\n";
   for (const Statement& statement : body) {
-    if (const Block* inner = body_of(statement)) {
-      print_section(headline(statement), *inner, depth + 1, text);
-    } else {
-      text += std::string(2 * depth + 2, ' ') + headline(statement) + "\n";
-    }
-    const auto* branch = std::get_if<Branch>(&statement.node);
-    if (branch != nullptr && !branch->otherwise.empty())
-      print_section("else", branch->otherwise, depth + 1, text);
+    const std::vector<const Block*> inner = blocks_in(statement);
+    if (inner.empty()) text += std::string(2 * depth + 2, ' ') + headline(statement) + "\n";
+    if (!inner.empty()) print_section(headline(statement), *inner[0], depth + 1, text);
+    if (inner.size() > 1 && !inner[1]->empty()) print_section("else", *inner[1], depth + 1, text);
   }
 }
 
 }  // namespace
 
-const char* scope_name(Scope scope) { return kScopeNames.at(static_cast<size_t>(scope)); }
-const char* loop_word(LoopKind kind) { return kLoopWords.at(static_cast<size_t>(kind)); }
+const char* scope_name(Scope scope) {
+  using enum Scope;
+  static const std::map<Scope, const char*> names{
+      {Input, "input"},   {Constant, "constant"}, {Output, "output"}, {Workspace, "workspace"},
+      {Packed, "packed"}, {Local, "local"},       {Shared, "shared"}, {Register, "register"}};
+  return names.at(scope);
+}
+
+const char* loop_word(LoopKind kind) {
+  using enum LoopKind;
+  static const std::map<LoopKind, const char*> words{
+      {Serial, "for"},   {Unrolled, "unrolled"}, {Vector, "vector"},           {Parallel, "parallel"},
+      {Block, "blocks"}, {Thread, "threads"},    {Cooperative, "cooperative"}, {Pipelined, "pipelined"}};
+  return words.at(kind);
+}
 
 std::string headline(const Statement& statement) {
   return std::visit([](const auto& node) { return line_of(node); }, statement.node);
@@ -80,7 +93,7 @@ std::string to_string(const LoopNest& nest) {
                         : buffer.holds_doubles ? " of float64"
                                                : "");
   }
-  for (const Region& region : nest.run) print_section("\ncompute " + region.name, region.body, 0, text);
+  for (const Region& region : nest.compute) print_section("\ncompute " + region.name, region.body, 0, text);
   for (const Region& region : nest.prepare) print_section("\nprepare " + region.name, region.body, 0, text);
   return text;
 }

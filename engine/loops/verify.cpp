@@ -1,8 +1,7 @@
-#include "engine/loops/verify.h"
-
 #include <algorithm>
 
 #include "engine/formula/rewrite.h"
+#include "engine/loops/nest.h"
 #include "engine/support/error.h"
 
 namespace runnel {
@@ -43,7 +42,7 @@ struct Verifier {
     ensure(!in_vector, "a vector loop must be innermost");
     ensure(outermost || (loop.kind != LoopKind::Parallel && loop.kind != LoopKind::Block),
            "a parallel loop must be outermost");
-    const bool is_static = loop.kind == LoopKind::Unrolled || loop.kind == LoopKind::Vector;
+    const bool is_static = loop.in_registers();
     ensure(!is_static || loop.counters.size() == 1, "unrolled and vector loops cannot be fused");
     for (const Counter& counter : loop.counters) {
       check(counter.trips);
@@ -60,8 +59,7 @@ struct Verifier {
   void check(const Store& store) const {
     check(store.target);
     const Scope scope = nest.buffer(store.target.tensor).scope;
-    ensure(scope != Scope::Input && scope != Scope::Constant && store.target.checked == 0,
-           "a store is not allowed there");
+    ensure(!is_argument(scope) && store.target.checked == 0, "a store is not allowed there");
     for_each_node(store.value, [&](const Value& node) {
       ensure(node.op() != ValueOp::Reduced, "a reduction was not lowered");
       if (node.op() == ValueOp::Index) check(node.formula());
@@ -74,6 +72,14 @@ struct Verifier {
     ensure(bound.insert(peel.symbol).second, "a peeled size is bound twice");
     outermost = false;
     check(peel.body);
+  }
+
+  void check(const Let& let) {
+    for (const Let::Binding& binding : let.bindings) {
+      check(binding.value);
+      ensure(bound.insert(binding.symbol).second, "a symbol is bound twice");
+    }
+    check(let.body);
   }
 
   void check(const Branch& branch) {
@@ -99,9 +105,7 @@ struct Verifier {
 void verify(const LoopNest& nest, const std::set<std::string>& knobs) {
   std::set<std::string> bound = knobs;
   bound.insert(kGathered);
-  for (const auto* regions : {&nest.prepare, &nest.run}) {
-    for (const Region& region : *regions) Verifier{nest, bound, {}}.check(region.body);
-  }
+  for (const Region* region : nest.regions()) Verifier{nest, bound, {}}.check(region->body);
 }
 
 }  // namespace runnel

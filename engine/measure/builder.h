@@ -3,7 +3,8 @@
 #include <memory>
 #include <mutex>
 
-#include "engine/measure/compiler_process.h"
+#include "engine/backend/backend.h"
+#include "engine/support/process.h"
 
 namespace runnel {
 
@@ -15,11 +16,13 @@ struct Build {
 
 constexpr double kDefaultBuildTimeoutS = 120;
 
-/// Compiles concrete nests in other processes, so that a compiler's crash or hang costs one kernel.
+/// Compiles concrete nests in `runnel-builder` processes, so that a crash or a hang of LLVM, the linker or
+/// NVRTC costs one kernel.
 class Builder {
  public:
   /// `timeout_s` is for compiling and linking one kernel.
   explicit Builder(double timeout_s = kDefaultBuildTimeoutS);
+  ~Builder();
 
   /// Uses all cores, and returns only when all are done: a running compiler would spoil a timing. Throws
   /// `SystemError` for a fault that is no kernel's. Once `should_stop` says so, the rest get no image.
@@ -33,11 +36,14 @@ class Builder {
 
   double timeout_s_;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<CompilerProcess>> idle_;
+  std::vector<std::unique_ptr<ChildProcess>> idle_;
 };
 
 /// With a `Builder` that lasts as long as the process.
 std::vector<Build> build_all(const std::vector<LoopNest>& nests, const Target& target,
                              const std::function<bool()>& should_stop = {});
+
+/// The side of a `runnel-builder`. It answers until the channel closes.
+void serve_compilations(const Channel& channel);
 
 }  // namespace runnel

@@ -1,9 +1,8 @@
-#include "engine/measure/make_test_case.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "engine/measure/runner.h"
 #include "engine/tensor/reference.h"
 #include "engine/tensor/serialize.h"
 
@@ -12,10 +11,10 @@ namespace {
 
 /// The reference does this many operations in a few hundredths of a second.
 constexpr double kReferenceFlops = 1e6;
-constexpr double kFewestSamples = 64;
-constexpr double kMostSamples = 4096;
+constexpr double kMinSamples = 64;
+constexpr double kMaxSamples = 4096;
 /// The search for telling inputs ends once the reference has read this many elements: about a second.
-constexpr int64_t kMostReads = 20'000'000;
+constexpr int64_t kMaxReads = 20'000'000;
 /// Outputs tell enough if this share of them is finite and unlike the commonest.
 constexpr double kEnoughVariety = 0.25;
 
@@ -104,7 +103,7 @@ class InputSearch {
 
  private:
   void attempt(const std::vector<size_t>& changed, const TestValues& values) {
-    if (best_.tell_enough() || reads_ > kMostReads) return;
+    if (best_.tell_enough() || reads_ > kMaxReads) return;
     std::vector<TestCase::Argument> arguments = arguments_;
     for (const size_t argument : changed) arguments[argument].values = values;
     Outputs outputs = evaluate_at(offsets_, arguments);
@@ -178,7 +177,7 @@ TestCase make_test_case(const Computation& computation, bool cold_constants) {
   const double flops_each =
       std::max(flop_count(computation) / static_cast<double>(test.output_elements), 1.0);
   const auto samples =
-      static_cast<int64_t>(std::clamp(kReferenceFlops / flops_each, kFewestSamples, kMostSamples));
+      static_cast<int64_t>(std::clamp(kReferenceFlops / flops_each, kMinSamples, kMaxSamples));
   std::set<int64_t> offsets = sample_of(test.output_elements, samples);
   offsets.merge(corners_of(computation.output().shape));
   InputSearch search(computation, test.arguments, offsets);

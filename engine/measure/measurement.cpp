@@ -1,21 +1,31 @@
 #include "engine/measure/measurement.h"
 
-#include <algorithm>
-#include <array>
+#include <map>
 
 #include "engine/support/statistics.h"
 
 namespace runnel {
 
-constexpr std::array<std::string_view, 8> kStatusNames{
-    "ok", "compile_error", "runtime_error", "crash", "timeout", "wrong_result", "rejected", "predicted"};
+static const std::map<TrialStatus, std::string>& status_names() {
+  using enum TrialStatus;
+  static const std::map<TrialStatus, std::string> names{{Ok, "ok"},
+                                                        {CompileError, "compile_error"},
+                                                        {RuntimeError, "runtime_error"},
+                                                        {Crash, "crash"},
+                                                        {Timeout, "timeout"},
+                                                        {WrongResult, "wrong_result"},
+                                                        {Rejected, "rejected"},
+                                                        {Predicted, "predicted"}};
+  return names;
+}
 
-std::string status_name(TrialStatus status) { return std::string(kStatusNames[static_cast<size_t>(status)]); }
+std::string status_name(TrialStatus status) { return status_names().at(status); }
 
 std::optional<TrialStatus> status_named(const std::string& name) {
-  const auto* found = std::ranges::find(kStatusNames, name);
-  if (found == kStatusNames.end()) return {};
-  return static_cast<TrialStatus>(found - kStatusNames.begin());
+  for (const auto& [status, known] : status_names()) {
+    if (known == name) return status;
+  }
+  return {};
 }
 
 std::optional<double> Measurement::latency_ms() const {

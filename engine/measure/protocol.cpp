@@ -13,9 +13,9 @@ namespace runnel {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, gflops, cache_gb_s, memory_gb_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, cpus, gpus, why_no_gpu, memory_bytes, usable_threads)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, tasks, threads, dynamic_shared_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage::Extra, elements, packed)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage, prepare, run, extras, scratch_elements)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, items, threads, dynamic_shared_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage::Extra, bytes, packed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage, prepare, compute, extras, scratch_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestValues, lowest, count, step)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase::Argument, elements, constant, values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase, key, arguments, output_elements, sample_offsets, tolerance,
@@ -27,13 +27,13 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kDeepestNesting = 16;
-constexpr size_t kLongestMessage = 4000;
+constexpr int kMaxJsonDepth = 16;
+constexpr size_t kMaxMessageLength = 4000;
 
 template <class Read>
 auto decode(const Frame& frame, const char* what, Read read) {
   try {
-    return read(parse_json(frame.header, kDeepestNesting));
+    return read(parse_json(frame.header, kMaxJsonDepth));
   } catch (const Json::exception& error) {
     throw ProtocolError(fmt::format("an unreadable {}: {}", what, error.what()));
   } catch (const InputError& error) {
@@ -47,8 +47,8 @@ Json header_of(const Request& request) {
           [](const Hello&) { return Json{{"request", "hello"}}; },
           [](const OpenDevice& open) { return Json{{"request", "open"}, {"target", open.target}}; },
           [](const StartTask& task) { return Json{{"request", "task"}, {"test", task.test}}; },
-          [](const Mount& mount) {
-            return Json{{"request", "mount"}, {"slot", mount.slot}, {"image", mount.image}};
+          [](const Load& load) {
+            return Json{{"request", "load"}, {"slot", load.slot}, {"image", load.image}};
           },
           [](const Probe& probe) { return Json{{"request", "probe"}, {"bandwidths", probe.bandwidths}}; },
           [](const Time& time) {
@@ -60,8 +60,8 @@ Json header_of(const Request& request) {
 Machine read_machine(const Json& stored) {
   Machine machine = stored;
   if (machine.cpus.empty() || machine.usable_threads < 1 ||
-      std::ranges::any_of(machine.cpus, &Target::is_gpu) ||
-      !std::ranges::all_of(machine.gpus, &Target::is_gpu)) {
+      std::ranges::count(machine.cpus, DeviceKind::Cpu, &Target::kind) != std::ssize(machine.cpus) ||
+      std::ranges::count(machine.gpus, DeviceKind::Cuda, &Target::kind) != std::ssize(machine.gpus)) {
     throw InputError("its list of devices is out of order");
   }
   machine.why_no_gpu = printable(machine.why_no_gpu);
@@ -73,8 +73,8 @@ Machine read_machine(const Json& stored) {
 Frame encode(const Request& request, double timeout_s) {
   Json header = header_of(request);
   header["timeout_s"] = timeout_s;
-  const auto* mount = std::get_if<Mount>(&request);
-  return {dump_json(header), mount != nullptr ? mount->image.binary : ""};
+  const auto* load = std::get_if<Load>(&request);
+  return {dump_json(header), load != nullptr ? load->image.binary : ""};
 }
 
 // Outputs travel as raw floats, since JSON has no NaN or infinity.
@@ -101,10 +101,10 @@ Request decode_request(const Frame& frame) {
     if (kind == "task") return StartTask{header.at("test")};
     if (kind == "time") return Time{header.at("slots"), header.at("settings")};
     if (kind == "probe") return Probe{header.at("bandwidths")};
-    if (kind != "mount") throw ProtocolError("an unknown request, '" + printable(kind) + "'");
-    Mount mount{header.at("slot"), header.at("image")};
-    mount.image.binary = frame.payload;
-    return mount;
+    if (kind != "load") throw ProtocolError("an unknown request, '" + printable(kind) + "'");
+    Load load{header.at("slot"), header.at("image")};
+    load.image.binary = frame.payload;
+    return load;
   });
 }
 
@@ -121,7 +121,7 @@ Reply decode_reply(const Frame& frame) {
     if (!status || status == TrialStatus::Predicted) throw InputError("it has an unknown status");
     if (frame.payload.size() % sizeof(float) != 0) throw InputError("its outputs are cut short");
     Reply reply{.status = *status,
-                .message = printable(header.at("message").get<std::string>().substr(0, kLongestMessage)),
+                .message = printable(header.at("message").get<std::string>().substr(0, kMaxMessageLength)),
                 .outputs = std::vector<float>(frame.payload.size() / sizeof(float)),
                 .samples_ms = header.at("samples_ms"),
                 .limits = header.at("limits")};

@@ -2,11 +2,11 @@
 
 #include <variant>
 
-#include "engine/measure/channel.h"
 #include "engine/measure/measurement.h"
 #include "engine/measure/test_case.h"
 #include "engine/runtime/kernel_image.h"
 #include "engine/runtime/machine.h"
+#include "engine/support/channel.h"
 
 /// The worker answers each request with one reply. After any but `Ok`, it has no device open.
 namespace runnel::protocol {
@@ -27,7 +27,7 @@ struct StartTask {
   TestCase test;
 };
 
-struct Mount {
+struct Load {
   size_t slot;
   KernelImage image;
 };
@@ -37,12 +37,12 @@ struct Time {
   TimingSettings settings;
 };
 
-/// Asks a CPU for its limits.
+/// Asks the device for its limits.
 struct Probe {
   bool bandwidths;
 };
 
-using Request = std::variant<Hello, OpenDevice, StartTask, Mount, Time, Probe>;
+using Request = std::variant<Hello, OpenDevice, StartTask, Load, Time, Probe>;
 
 /// What the supervisor needs to know of a request.
 struct Terms {
@@ -54,7 +54,7 @@ struct Reply {
   TrialStatus status = TrialStatus::Ok;
   std::string message{};
   std::optional<Machine> machine{};               ///< In answer to `Hello`.
-  std::vector<float> outputs{};                   ///< At the test's offsets, in answer to `Mount`.
+  std::vector<float> outputs{};                   ///< At the test's offsets, in answer to `Load`.
   std::vector<std::vector<double>> samples_ms{};  ///< For each slot, in answer to `Time`.
   DeviceLimits limits{};                          ///< In answer to `Probe`.
 };

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "engine/support/statistics.h"
 
@@ -26,9 +25,9 @@ std::string fault_in(const std::vector<float>& outputs, const TestCase& test) {
             : "";
 }
 
-protocol::Reply mount(WorkerLink& link, const RunnerTask& task, size_t slot, const KernelImage& image,
-                      double timeout_s, const ShouldStop& should_stop) {
-  protocol::Reply reply = link.ask(protocol::Mount{slot, image}, timeout_s, should_stop);
+protocol::Reply load(WorkerLink& link, const RunnerTask& task, size_t slot, const KernelImage& image,
+                     double timeout_s, const ShouldStop& should_stop) {
+  protocol::Reply reply = link.ask(protocol::Load{slot, image}, timeout_s, should_stop);
   if (reply.status != TrialStatus::Ok && reply.outputs.empty()) return reply;
   const std::string fault = fault_in(reply.outputs, task.test);
   if (fault.empty()) return reply;
@@ -44,7 +43,7 @@ void start_task(WorkerLink& link, const RunnerTask& task, const ShouldStop& shou
   if (link.task_key() == task.test.key) return;
   const double timeout_s = kSetUpTimeoutS + task.timeout_s;
   insist(link.ask(protocol::StartTask{task.test}, timeout_s, should_stop));
-  if (task.baseline) insist(mount(link, task, 0, *task.baseline, timeout_s, should_stop));
+  if (task.baseline) insist(load(link, task, 0, *task.baseline, timeout_s, should_stop));
   link.set_task_key(task.test.key);
 }
 
@@ -57,7 +56,7 @@ std::vector<Measurement> check_and_time(WorkerLink& link, const RunnerTask& task
                                         const TimingSettings& settings, const ShouldStop& should_stop) {
   protocol::Reply reply;
   for (size_t slot = 0; slot < kernels.size() && reply.status == TrialStatus::Ok; ++slot) {
-    reply = mount(link, task, slot, *kernels[slot], task.timeout_s, should_stop);
+    reply = load(link, task, slot, *kernels[slot], task.timeout_s, should_stop);
   }
   if (reply.status == TrialStatus::Ok) {
     // The limit is for one run. Timing repeats runs that are known to end, so it gets one limit for each.

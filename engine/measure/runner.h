@@ -1,6 +1,8 @@
 #pragma once
 
+#include "engine/measure/test_case.h"
 #include "engine/measure/worker_pool.h"
+#include "engine/tensor/computation.h"
 
 namespace runnel {
 
@@ -33,7 +35,7 @@ class Runner {
                     const std::function<std::optional<TimingSettings>()>& next_timing,
                     const std::function<void(size_t, Measurement)>& take);
 
-  /// Measures a CPU's limits, the bandwidths only if asked. They are 0 if the worker fails.
+  /// As `Device::measure_limits`. They are also 0 if the worker fails.
   DeviceLimits probe(bool bandwidths);
 
  private:
@@ -46,5 +48,9 @@ class Runner {
   Target target_;
   WorkerPool pool_;
 };
+
+/// Chooses inputs that suit the computation, and evaluates the corners of the output and a seeded sample of
+/// the rest, or all of a small output.
+TestCase make_test_case(const Computation& computation, bool cold_constants);
 
 }  // namespace runnel

@@ -1,6 +1,3 @@
-#include "engine/measure/supervisor.h"
-
-#include <fmt/format.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -13,7 +10,6 @@
 #include "engine/measure/protocol.h"
 #include "engine/measure/worker.h"
 #include "engine/support/process.h"
-#include "engine/support/stopwatch.h"
 
 namespace runnel {
 namespace {
@@ -46,8 +42,6 @@ class Child {
     }
     socket_ = std::move(near_end);
   }
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
   ~Child() {
     if (id_ < 0) return;
     kill(id_, SIGKILL);
@@ -81,23 +75,14 @@ protocol::Reply report_death(int status) {
 }
 
 protocol::Reply pass_on(const Frame& request, double timeout_s, Child& child, int input) {
-  const Stopwatch watch;
-  bool gave_up = false;
-  const auto keep_waiting = [&] {
-    gave_up = watch.seconds() >= timeout_s || has_hung_up(input);
-    return !gave_up;
-  };
-  try {
-    if (child.channel().send(request, keep_waiting)) {
-      if (const std::optional<Frame> frame = child.channel().receive(keep_waiting)) {
-        return protocol::decode_reply(*frame);
-      }
-    }
-  } catch (const ProtocolError& error) {
-    return {TrialStatus::Crash, std::string("the kernel's process sent ") + error.what()};
-  }
-  if (gave_up) return {TrialStatus::Timeout, fmt::format("no answer within {:g} s", timeout_s)};
-  return report_death(child.end());
+  protocol::Reply reply;
+  const std::optional<NoReply> failure = child.channel().ask(
+      request, timeout_s, [&] { return has_hung_up(input); },
+      [&](const Frame& frame) { reply = protocol::decode_reply(frame); });
+  if (!failure) return reply;
+  if (failure->fault.empty() && !has_hung_up(input)) return report_death(child.end());
+  return {failure->is_late ? TrialStatus::Timeout : TrialStatus::Crash,
+          "the kernel's process " + failure->fault};
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "engine/support/stopwatch.h"
 #include "engine/support/text.h"
 
 namespace runnel {
@@ -14,7 +13,7 @@ namespace {
 constexpr double kGraceS = 1;
 /// What a connection may add to a request's own time.
 constexpr double kLatencyS = 5;
-constexpr double kSlowestBytesPerSecond = 2e4;
+constexpr double kMinBytesPerSecond = 2e4;
 constexpr size_t kShownNoise = 500;
 
 }  // namespace
@@ -50,7 +49,7 @@ void WorkerLink::insist_on(const Target& target, const Machine& machine) {
 protocol::Reply WorkerLink::ask(const protocol::Request& request, double timeout_s,
                                 const ShouldStop& should_stop) {
   const Frame frame = protocol::encode(request, timeout_s);
-  const double transfer_s = std::floor(static_cast<double>(frame.payload.size()) / kSlowestBytesPerSecond);
+  const double transfer_s = std::floor(static_cast<double>(frame.payload.size()) / kMinBytesPerSecond);
   protocol::Reply reply = exchange(frame, timeout_s + kLatencyS + transfer_s, should_stop, nullptr);
   if (reply.status != TrialStatus::Ok) task_key_.clear();
   return reply;
@@ -58,38 +57,19 @@ protocol::Reply WorkerLink::ask(const protocol::Request& request, double timeout
 
 protocol::Reply WorkerLink::exchange(const Frame& request, double timeout_s, const ShouldStop& should_stop,
                                      std::string* noise) {
-  const Stopwatch watch;
-  bool is_late = false;
-  const auto keep_waiting = [&] {
-    is_late = watch.seconds() >= timeout_s;
-    return !is_late && !should_stop();
-  };
-  const Channel channel(process_->channel(), process_->channel());
-  TrialStatus status = TrialStatus::Crash;
-  std::string fault;
-  try {
-    // A launcher that has already ended may still have left its reason.
-    if (channel.send(request, keep_waiting) || noise != nullptr) {
-      if (const std::optional<Frame> frame = channel.receive(keep_waiting, noise)) {
-        return protocol::decode_reply(*frame);
-      }
-    }
-  } catch (const ProtocolError& error) {
-    status = TrialStatus::RuntimeError;
-    fault = std::string("sent ") + error.what();
-  }
-  if (is_late) {
-    status = TrialStatus::Timeout;
-    fault = fmt::format("gave no answer within {:g} s", timeout_s);
-  }
-  const int ending = process_->end(kGraceS);
-  std::string words = process_->errors();
-  if (words.empty() && noise != nullptr) words = printable(trimmed(*noise).substr(0, kShownNoise));
+  protocol::Reply reply;
+  const std::optional<NoReply> failure = process_->channel().ask(
+      request, timeout_s, should_stop, [&](const Frame& frame) { reply = protocol::decode_reply(frame); },
+      noise);
+  if (!failure) return reply;
+  const std::string explanation = process_->end_and_explain(
+      kGraceS, failure->fault, noise != nullptr ? printable(trimmed(*noise).substr(0, kShownNoise)) : "");
   close();
   if (should_stop()) throw Interrupted();
-  throw WorkerLost(
-      status, fmt::format("{} {}{}{}", name(), fault.empty() ? "ended with " + ending_text(ending) : fault,
-                          words.empty() ? "" : ": ", words));
+  throw WorkerLost(failure->is_late         ? TrialStatus::Timeout
+                   : failure->fault.empty() ? TrialStatus::Crash
+                                            : TrialStatus::RuntimeError,
+                   name() + " " + explanation);
 }
 
 void WorkerLink::close() {

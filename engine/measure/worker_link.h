@@ -33,8 +33,6 @@ class WorkerLink {
   /// `command` is a line for the shell; an empty one means this machine's worker.
   explicit WorkerLink(std::string command = {}, double launch_timeout_s = kDefaultLaunchTimeoutS)
       : command_(std::move(command)), launch_timeout_s_(launch_timeout_s) {}
-  WorkerLink(const WorkerLink&) = delete;
-  WorkerLink& operator=(const WorkerLink&) = delete;
   ~WorkerLink() { close(); }
 
   const std::string& command() const { return command_; }

@@ -8,13 +8,13 @@
 namespace runnel {
 namespace {
 
-constexpr int kMostRefusals = 3;
-constexpr auto kLongestNap = std::chrono::milliseconds(25);
+constexpr int kMaxRefusals = 3;
+constexpr auto kMaxNap = std::chrono::milliseconds(25);
 
 double back_off_s(int faults) {
   constexpr double kFirstS = 0.1;
-  constexpr double kLongestS = 30;
-  return faults == 0 ? 0 : std::min(std::ldexp(kFirstS, faults - 1), kLongestS);
+  constexpr double kMaxSeconds = 30;
+  return faults == 0 ? 0 : std::min(std::ldexp(kFirstS, faults - 1), kMaxSeconds);
 }
 
 }  // namespace
@@ -65,7 +65,7 @@ void WorkerPool::deal(const Jobs& jobs) {
     }
     if (std::ranges::none_of(seats_, has_job)) check_outage();
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, kLongestNap, [&] { return std::ranges::any_of(seats_, has_news); });
+    changed_.wait_for(lock, kMaxNap, [&] { return std::ranges::any_of(seats_, has_news); });
   }
 }
 
@@ -141,7 +141,7 @@ void WorkerPool::note_fault(Seat& seat, const std::string& message, bool refused
 void WorkerPool::check_outage() {
   if (!outage_) outage_.emplace();
   const bool is_hopeless = std::ranges::all_of(seats_, [&](const Seat& seat) {
-    return seat.refusals >= kMostRefusals ||
+    return seat.refusals >= kMaxRefusals ||
            (seat.faults > 0 && outage_->seconds() > seat.link->launch_timeout_s());
   });
   if (!is_hopeless) return;

@@ -30,8 +30,6 @@ class WorkerPool {
 
   /// Without `links`, this machine's worker is used.
   WorkerPool(Target target, ShouldStop should_stop, const WorkerLinks& links, OnNotice on_notice);
-  WorkerPool(const WorkerPool&) = delete;
-  WorkerPool& operator=(const WorkerPool&) = delete;
   ~WorkerPool();
 
   size_t size() const { return seats_.size(); }

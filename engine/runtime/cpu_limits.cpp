@@ -1,12 +1,9 @@
-#include "engine/runtime/cpu_limits.h"
-
 #include <algorithm>
 #include <cstring>
 #include <functional>
-#include <memory>
 
-#include "engine/runtime/cpu_device.h"
-#include "engine/runtime/pool.h"
+#include "engine/runtime/c/pool.h"
+#include "engine/runtime/device.h"
 #include "engine/support/error.h"
 #include "engine/support/stopwatch.h"
 
@@ -68,34 +65,35 @@ Loop* loop_for([[maybe_unused]] int lanes) {
 
 }  // namespace
 
-DeviceLimits measure_cpu_limits(const Target& target, double seconds, bool bandwidths) {
+void run_on_pool(const Device& cpu, int64_t count, const std::function<void(int64_t)>& job) {
+  const auto call = [](const void* context, int64_t number, int) {
+    (*static_cast<decltype(&job)>(context))(number);
+  };
+  pool_run(static_cast<pool*>(cpu.driver().queue), count, call, &job);
+}
+
+DeviceLimits measure_cpu_limits(Device& cpu, const Target& target, double seconds, bool bandwidths) {
   constexpr int64_t kStepsInPass = 1 << 18;
-  constexpr int64_t kMostMemoryFloats = int64_t{1} << 27;
+  constexpr int64_t kMaxMemoryFloats = int64_t{1} << 27;
   const int threads = target.cpu.threads;
   const int lanes = target.isa().lanes;
   const int64_t in_step = int64_t{kChains} * lanes;
   // Eight times the last cache, since it keeps a part of any stream.
-  const int64_t memory_floats =
-      std::clamp(2 * target.last_cache_bytes(), kMostMemoryFloats / 16, kMostMemoryFloats);
-  const int64_t floats = bandwidths ? memory_floats : in_step;
-  const std::unique_ptr<Device> device = open_cpu_device({});
-  const DeviceMemory data = device->allocate(floats);
-  device->fill(data.get(), floats, 0);
-  const std::unique_ptr<pool, void (*)(pool*)> team(pool_create(threads), pool_destroy);
-  if (!team) throw SystemError("cannot start the threads");
+  const int64_t memory_floats = std::clamp(2 * target.cpu.l3_bytes, kMaxMemoryFloats / 16, kMaxMemoryFloats);
+  const size_t bytes = static_cast<size_t>(bandwidths ? memory_floats : in_step) * sizeof(float);
+  const DeviceMemory data = cpu.allocate(bytes);
+  cpu.fill({static_cast<std::byte*>(data.get()), bytes}, 0);
 
   // Billions of floats a second. Each thread takes `steps`, and the threads start `apart` floats apart.
   const auto rate = [&](Loop* loop, int64_t steps, int64_t apart) {
     const std::function job = [&](int64_t part) {
-      ensure(loop(data.get() + part * apart, steps) >= 0, "the sums went wrong");
+      ensure(loop(static_cast<const float*>(data.get()) + part * apart, steps) >= 0, "the sums went wrong");
     };
-    const auto call = [](const void* context, int64_t part, int) {
-      (*static_cast<decltype(&job)>(context))(part);
-    };
+
     double best = 0;
     for (const Stopwatch total; best == 0 || total.seconds() < seconds;) {
       const Stopwatch watch;
-      pool_run(team.get(), threads, call, &job);
+      run_on_pool(cpu, threads, job);
       best = std::max(best, static_cast<double>(steps * in_step * threads) / watch.seconds() / 1e9);
     }
     return best;

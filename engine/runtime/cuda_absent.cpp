@@ -1,6 +1,7 @@
 // Takes the place of cuda_device.cpp in a build without the CUDA Toolkit.
 
-#include "engine/runtime/cuda_device.h"
+#include "engine/runtime/device.h"
+#include "engine/runtime/machine.h"
 #include "engine/support/error.h"
 
 namespace runnel {
@@ -9,6 +10,6 @@ constexpr const char* kNoToolkit = "this build has no CUDA support, because the 
 
 std::vector<Target> probe_cuda_gpus() { throw InputError(kNoToolkit); }
 
-std::unique_ptr<Device> open_cuda_device(int /*ordinal*/) { throw InputError(kNoToolkit); }
+std::unique_ptr<Device> open_cuda_device(const Target& /*target*/) { throw InputError(kNoToolkit); }
 
 }  // namespace runnel

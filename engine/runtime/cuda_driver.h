@@ -6,21 +6,17 @@
 
 namespace runnel {
 
-// cuda.h maps plain names to versioned ones, such as cuMemAlloc to cuMemAlloc_v2, with macros. Both
+// cuda.h maps plain names to versioned ones, such as cuEventDestroy to cuEventDestroy_v2, with macros. Both
 // the members below and the names looked up in the library go through them, so the two always agree.
 // clang-format off
 #define RUNNEL_CUDA_FUNCTIONS(X)                                                                         \
   X(cuInit) X(cuGetErrorName) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)                  \
-  X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) X(cuMemAlloc) X(cuMemFree) \
-  X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuMemcpyDtoD) X(cuMemsetD32) X(cuModuleLoadData) X(cuModuleUnload)   \
-  X(cuModuleGetFunction) X(cuLaunchKernel) X(cuEventCreate) X(cuEventDestroy) X(cuDeviceTotalMem)        \
-  X(cuStreamSynchronize) X(cuEventElapsedTime) X(cuDeviceGetCount) X(cuFuncGetAttribute)                 \
-  X(cuFuncSetAttribute) X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamBeginCapture)                     \
-  X(cuStreamEndCapture) X(cuGraphInstantiate) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) \
-  X(cuEventRecordWithFlags)
+  X(cuDeviceGetCount) X(cuDeviceTotalMem) X(cuMemcpyDtoDAsync) X(cuMemsetD32Async) X(cuStreamSynchronize) \
+  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecordWithFlags) X(cuEventElapsedTime)
 // clang-format on
 
-/// The driver API, found in `libcuda.so.1` at run time, so that Runnel starts on machines without it.
+/// What probing and timing need of the driver API, beyond the C runtime. It is found in `libcuda.so.1` at run
+/// time, so that Runnel starts on machines without it.
 struct CudaDriver {
 #define RUNNEL_CUDA_MEMBER(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   RUNNEL_CUDA_FUNCTIONS(RUNNEL_CUDA_MEMBER)

@@ -9,7 +9,7 @@ namespace runnel {
 /// One generated function, and how many times to start it.
 struct Launch {
   std::string symbol;
-  int64_t tasks = 1;  ///< CPU tasks, or GPU blocks.
+  int64_t items = 1;  ///< Work items of a CPU, or GPU blocks.
   int threads = 1;    ///< In a GPU block.
   int64_t dynamic_shared_bytes = 0;
 };
@@ -23,20 +23,20 @@ struct GpuResources {
 
 /// A compiled kernel, as plain data that can travel to a worker.
 ///
-/// Its parameters are the computation's arguments, its output, and then the `extras`. A CPU function is
-/// `void(float* const* parameters, int64_t task, float* scratch)`; a CUDA one takes them one by one.
+/// Its parameters are the computation's arguments, its output, and then the `extras`. A CPU function is a
+/// `device_function`, and a CUDA one takes them one by one.
 struct KernelImage {
   /// A buffer that only this kernel uses.
   struct Extra {
-    int64_t elements;
+    int64_t bytes;
     bool packed;  ///< Written by `prepare` and kept. Otherwise it is workspace, dead between runs.
   };
 
   std::string binary;  ///< A shared object, or a cubin.
   std::vector<Launch> prepare;
-  std::vector<Launch> run;
+  std::vector<Launch> compute;
   std::vector<Extra> extras;
-  int64_t scratch_elements = 0;  ///< For each CPU thread.
+  int64_t scratch_bytes = 0;  ///< For each CPU thread.
   GpuResources resources;
 };
 

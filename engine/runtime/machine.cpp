@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/runtime/cuda_device.h"
 #include "engine/support/usable_cores.h"
 #include "engine/target/host_cpu.h"
 
@@ -20,7 +19,7 @@ Machine probe_machine(bool with_gpus) {
 }
 
 std::string why_unlike(const Machine& machine, const Target& target) {
-  if (!target.is_gpu()) {
+  if (target.kind == DeviceKind::Cpu) {
     const bool has_it = std::ranges::any_of(machine.cpus, [&](const Target& cpu) {
       return cpu.name == target.name && cpu.cpu.isa == target.cpu.isa &&
              machine.usable_threads >= target.cpu.threads;

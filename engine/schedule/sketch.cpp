@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/schedule/rules.h"
 #include "engine/support/error.h"
 
 namespace runnel {
@@ -24,13 +23,6 @@ Bindings Sketch::bind(const KnobValues& values) const {
   Bindings bindings;
   for (size_t k = 0; k < knobs.size(); ++k) bindings[knobs[k].name] = values[k];
   return bindings;
-}
-
-std::vector<Sketch> generate_sketches(const Computation& computation, const Target& target) {
-  std::vector<Sketch> sketches =
-      target.is_gpu() ? gpu_sketches(computation) : cpu_sketches(computation, target.isa());
-  for (Sketch& sketch : sketches) sketch.changes = changes_to(target.kind, sketch.name);
-  return sketches;
 }
 
 }  // namespace runnel

@@ -26,8 +26,8 @@ struct Sketch {
   std::optional<Computation> restated{};
   /// The multiplications that it needs, over those of the computation as written.
   double arithmetic_share = 1;
-  /// Whether the shipped GPU model was trained on this structure.
-  bool pretrained = false;
+  /// Whether the back end's shipped networks were trained on this structure.
+  bool pretrained = true;
   std::vector<RuleChange> changes{};  ///< Since the first release.
 
   int revision() const { return 1 + static_cast<int>(changes.size()); }
@@ -38,8 +38,5 @@ struct Sketch {
   std::vector<std::string> knob_names() const;
   Bindings bind(const KnobValues& values) const;
 };
-
-/// The sketches for a canonical computation, from its structure alone. The first is the default.
-std::vector<Sketch> generate_sketches(const Computation& computation, const Target& target);
 
 }  // namespace runnel

@@ -6,7 +6,7 @@
 namespace runnel {
 namespace {
 
-constexpr double kLargestPackGrowth = 4;
+constexpr double kMaxPackGrowth = 4;
 
 double iterations(const Stage& stage, const std::function<bool(const Axis&)>& counts) {
   double total = 1;
@@ -58,7 +58,7 @@ bool has_reuse(const Stage& stage) {
 bool packs_compactly(const Computation& computation, const Stage& stage, const Access& access) {
   const double packed = iterations(stage, [&](const Axis& axis) { return access.mentions(axis.name); });
   return packed <=
-         kLargestPackGrowth * static_cast<double>(element_count(computation.tensor(access.tensor).shape));
+         kMaxPackGrowth * static_cast<double>(element_count(computation.tensor(access.tensor).shape));
 }
 
 bool can_copy(const Stage& stage, const std::string& tensor) {

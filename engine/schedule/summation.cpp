@@ -10,8 +10,8 @@ namespace runnel {
 namespace {
 
 /// Without reuse a sum waits for memory, and doubles cost little.
-constexpr double kLongestFloatSum = 4096;
-constexpr double kLargestPoolWindow = 256;
+constexpr double kMaxFloatSumLength = 4096;
+constexpr double kMaxPoolWindow = 256;
 
 /// Whether some index moves with both a result's position and the reduction, as a pool's does.
 bool has_sliding_window(const Stage& stage) {
@@ -37,8 +37,8 @@ bool sums_in_doubles(const Stage& stage) {
   if (!stage.reduces() || stage.reducer != Reducer::Sum) return false;
   const double terms = point_count(stage.reduce_axes);
   const bool is_product = has_reuse(stage) && stage.term.op() == ValueOp::Mul;
-  if (terms > (is_product ? kLongestFloatProduct : kLongestFloatSum)) return true;
-  const bool is_pool = terms <= kLargestPoolWindow && has_sliding_window(stage);
+  if (terms > (is_product ? kMaxFloatProductLength : kMaxFloatSumLength)) return true;
+  const bool is_pool = terms <= kMaxPoolWindow && has_sliding_window(stage);
   return takes_mean(stage) && !is_product && !is_pool && !is_square(stage.term);
 }
 

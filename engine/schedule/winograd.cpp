@@ -1,7 +1,6 @@
 #include "engine/schedule/winograd.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "engine/formula/rewrite.h"
@@ -13,7 +12,7 @@ namespace runnel {
 namespace {
 
 constexpr int64_t kTaps = 3;
-constexpr int64_t kFewestChannels = 8;
+constexpr int64_t kMinChannels = 8;
 
 using Table = std::vector<std::vector<double>>;
 using Indices = std::vector<Formula>;
@@ -141,7 +140,7 @@ std::optional<Match> match_of(const Computation& computation) {
   for (const Axis& axis : stage.axes) {
     if (!match.x.mentions(axis.name) && axis.extent > match.filter.extent) match.filter = axis;
   }
-  if (match.windows.size() < 2 || std::min(channels, match.filter.extent) < kFewestChannels) return {};
+  if (match.windows.size() < 2 || std::min(channels, match.filter.extent) < kMinChannels) return {};
   match.windows.erase(match.windows.begin(), match.windows.end() - 2);
   return match;
 }

@@ -11,7 +11,7 @@ namespace runnel {
 struct WinogradForm {
   /// In order: the transformed weights, the padded input, its transform, the products, the output.
   Computation computation;
-  enum StageNumber : uint8_t { kWeights, kPadded, kInput, kProducts, kOutput };
+  static constexpr size_t kWeights = 0, kPadded = 1, kInput = 2, kProducts = 3, kOutput = 4;
 
   std::vector<std::string> tile_axes;  ///< They count tiles, under the names of the windows' position axes.
   std::string filter_axis;             ///< Only the weights vary along it.

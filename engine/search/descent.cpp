@@ -11,7 +11,7 @@ namespace {
 constexpr double kMeanMemory = 0.7;
 constexpr double kVarianceMemory = 0.9;
 /// Keeps a penalty effective where the model is flat.
-constexpr double kSmallestModelNorm = 0.02;
+constexpr double kMinModelNorm = 0.02;
 
 double norm(std::span<const double> values) {
   return std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
@@ -47,20 +47,20 @@ class Descent {
   }
 
  private:
-  /// The chain rule joins the two halves: the model's slopes by the features weight the tape's outputs.
+  /// The chain rule joins the two halves: the model's derivatives by the features weight the tape's outputs.
   Matrix gradient(DescentStep& state) {
     const Tape& tape = space_.smooth_tape(settings_.smooths);
     const size_t width = space_.model_width();
     const Matrix outputs = tape.forward(position_, trace_);
     Matrix rows(seeds_, width);
     for (size_t s = 0; s < seeds_; ++s) std::ranges::copy(outputs.row(s).first(width), rows.row(s).begin());
-    Matrix slopes;
-    state.cost = model_.predict(rows, &slopes);
+    Matrix by_feature;
+    state.cost = model_.predict(rows, &by_feature);
 
     Matrix cost_weights(seeds_, outputs.columns());
     Matrix penalty_weights(seeds_, outputs.columns());
     for (size_t s = 0; s < seeds_; ++s) {
-      std::ranges::copy(slopes.row(s), cost_weights.row(s).begin());
+      std::ranges::copy(by_feature.row(s), cost_weights.row(s).begin());
       for (size_t c = width; c < outputs.columns(); ++c) {
         const double excess = std::max(outputs(s, c), 0.0);
         state.penalty[s] += excess * excess;
@@ -72,8 +72,8 @@ class Descent {
     for (size_t s = 0; s < seeds_; ++s) {
       const double penalty_norm = norm(penalty.row(s).first(knobs_));
       if (penalty_norm == 0) continue;
-      const double scale = settings_.penalty_ratio *
-                           std::max(norm(total.row(s).first(knobs_)), kSmallestModelNorm) / penalty_norm;
+      const double scale =
+          settings_.penalty_ratio * std::max(norm(total.row(s).first(knobs_)), kMinModelNorm) / penalty_norm;
       for (size_t k = 0; k < knobs_; ++k) total(s, k) += scale * penalty(s, k);
     }
     return total;
@@ -89,10 +89,10 @@ class Descent {
       const double highest = std::log(static_cast<double>(std::min(knob.units, knob.largest)));
       for (size_t s = 0; s < seeds_; ++s) {
         const double value = std::exp(position_(s, k));
-        const double slope =
+        const double derivative =
             std::isfinite(gradient(s, k)) ? gradient(s, k) / (settings_.steps_in_logarithms ? 1 : value) : 0;
-        mean_(s, k) = std::lerp(slope, mean_(s, k), kMeanMemory);
-        variance_(s, k) = std::lerp(slope * slope, variance_(s, k), kVarianceMemory);
+        mean_(s, k) = std::lerp(derivative, mean_(s, k), kMeanMemory);
+        variance_(s, k) = std::lerp(derivative * derivative, variance_(s, k), kVarianceMemory);
         const double fall = size * mean_(s, k) / (std::sqrt(variance_(s, k)) + 1e-8);
         const double moved =
             settings_.steps_in_logarithms ? position_(s, k) - fall : std::log(std::max(value - fall, 1.0));

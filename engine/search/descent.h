@@ -1,7 +1,6 @@
 #pragma once
 
 #include "engine/cost/cost_model.h"
-#include "engine/search/descent_path.h"
 #include "engine/search/space.h"
 
 namespace runnel {
@@ -36,6 +35,8 @@ struct DescentStep {
 std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, const Matrix& seeds,
                                  const DescentSettings& settings = {});
 
+/// Where one seed of a descent went: its real-valued knobs at some of the steps.
+using DescentPath = std::vector<std::vector<double>>;
 /// Enough of a descent to draw it: every fourth step of every second seed, to two decimals.
 std::vector<DescentPath> thinned(const std::vector<DescentStep>& steps);
 

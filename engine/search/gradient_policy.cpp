@@ -1,10 +1,8 @@
-#include "engine/search/gradient_policy.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "engine/search/random_policy.h"
+#include "engine/search/policy.h"
 #include "engine/support/hash.h"
 #include "engine/support/parallel.h"
 
@@ -78,91 +76,109 @@ void pick_tilted(const std::vector<Ranked>& ranked, std::mt19937_64& random, std
   if (std::ranges::find(picks, best) == picks.end()) picks.push_back(best);
 }
 
+/// Descends through each sketch's smoothed features, rounds every point on the way, and proposes
+/// those that the cost model ranks best on their exact features. A quarter of a round goes to the
+/// leader's own neighbours.
+class GradientPolicy final : public Policy {
+ public:
+  using Policy::Policy;
+  std::optional<size_t> first_round_size() const override { return 4; }
+
+  // The picks are timed in order, so the likeliest winners come first.
+  std::vector<Schedule> propose(size_t count) override {
+    ++rounds_;
+    const std::vector<size_t> sketches = sketches_in_play();
+    const uint64_t seed = random_();
+    std::vector<std::vector<Ranked>> found(sketches.size());
+    paths_.clear();
+    for (const size_t sketch : sketches) paths_[sketch] = {};
+    for_each_on_all_cores(sketches.size(), [&](size_t s) {
+      found[s] = rank_new_points(space_, model_, history(), sketches[s],
+                                 visit(sketches[s], hash_combine(seed, s), paths_.at(sketches[s])));
+    });
+    std::vector<Ranked> ranked;
+    std::vector<Ranked> unproven;
+    for (const std::vector<Ranked>& own : found) {
+      ranked.insert(ranked.end(), own.begin(), own.end());
+      if (!own.empty() && history().measured_in(own.front().schedule.sketch).size() < kFirstPicks) {
+        unproven.push_back(own.front());
+      }
+    }
+    ranked = shortlist(std::move(ranked));
+    std::vector<Schedule> picks;
+    pick(ranked, std::min(count, kFavourites), picks);
+    pick(std::move(unproven), count / 2, picks);
+    if (const std::optional<Schedule> leader = history().leader();
+        leader && history().measured().size() > 1) {
+      const std::vector<KnobValues> around =
+          neighbours_of(space_[leader->sketch].sketch().knobs, leader->knobs);
+      pick(rank_new_points(space_, model_, history(), leader->sketch, around), picks.size() + count / 4,
+           picks);
+    }
+    for (size_t turn = 0; rounds_ > 1 && turn < count / 2 && picks.size() < count; ++turn) {
+      pick_tilted(found[random_() % found.size()], random_, picks);
+    }
+    pick(std::move(ranked), count, picks);
+    add_random_schedules(count, picks);
+    return picks;
+  }
+
+ private:
+  std::vector<size_t> sketches_in_play() const {
+    std::vector<size_t> sketches;
+    for (size_t sketch = 0; sketch < space_.sketch_count(); ++sketch) {
+      const History::Timings& timings = history().measured_in(sketch);
+      const bool lags =
+          !timings.empty() && timings.begin()->first > kLagging * history().measured().begin()->first;
+      if (!lags || rounds_ == 1 || rounds_ % kRoundsBetweenSecondChances == 0) sketches.push_back(sketch);
+    }
+    return sketches;
+  }
+
+  Matrix seeds_for(size_t sketch, std::mt19937_64& random) const {
+    const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
+    std::vector<KnobValues> seeds;
+    for (const auto& [latency, schedule] : history().measured_in(sketch)) {
+      if (seeds.size() == kMeasuredSeeds) break;
+      seeds.push_back(schedule.knobs);
+    }
+    if (seeds.empty()) seeds.push_back(preferred_knobs(knobs));
+    while (seeds.size() < kSeeds) seeds.push_back(random_knobs(knobs, random));
+    return as_matrix(seeds, knobs.size());
+  }
+
+  std::vector<KnobValues> visit(size_t sketch, uint64_t seed, std::vector<DescentPath>& paths) const {
+    std::mt19937_64 random(seed);
+    const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
+    std::set<KnobValues> rounded;
+    std::normal_distribution<double> dither(0, kDither);
+    // Nothing is timed while the first descent runs, so it is brief.
+    DescentSettings settings = descent_;
+    if (rounds_ == 1) settings.steps /= 2;
+    settings.is_late = [this] { return is_late(); };
+    const std::vector<DescentStep> steps =
+        descend(space_[sketch], model_, seeds_for(sketch, random), settings);
+    paths = thinned(steps);
+    for (const DescentStep& step : steps) {
+      for (size_t row = 0; row < step.knobs.rows(); ++row) {
+        std::vector<double> point(step.knobs.row(row).begin(), step.knobs.row(row).end());
+        for (const Snap snap : {Snap::EvenSplits, Snap::Divisors}) {
+          rounded.insert(round_knobs(knobs, point, snap));
+        }
+        for (double& value : point) value *= std::exp(dither(random));
+        rounded.insert(round_knobs(knobs, point, row % 2 == 0 ? Snap::EvenSplits : Snap::Divisors));
+      }
+    }
+    return {rounded.begin(), rounded.end()};
+  }
+
+  size_t rounds_ = 0;
+};
+
 }  // namespace
 
-std::vector<size_t> GradientPolicy::sketches_in_play() const {
-  std::vector<size_t> sketches;
-  for (size_t sketch = 0; sketch < space_.sketch_count(); ++sketch) {
-    const History::Timings& timings = history().measured_in(sketch);
-    const bool lags =
-        !timings.empty() && timings.begin()->first > kLagging * history().measured().begin()->first;
-    if (!lags || rounds_ == 1 || rounds_ % kRoundsBetweenSecondChances == 0) sketches.push_back(sketch);
-  }
-  return sketches;
-}
-
-// The picks are timed in order, so the likeliest winners come first.
-std::vector<Schedule> GradientPolicy::propose(size_t count) {
-  ++rounds_;
-  const std::vector<size_t> sketches = sketches_in_play();
-  const uint64_t seed = random_();
-  std::vector<std::vector<Ranked>> found(sketches.size());
-  paths_.clear();
-  for (const size_t sketch : sketches) paths_[sketch] = {};
-  for_each_on_all_cores(sketches.size(), [&](size_t s) {
-    found[s] = rank_new_points(space_, model_, history(), sketches[s],
-                               visit(sketches[s], hash_combine(seed, s), paths_.at(sketches[s])));
-  });
-  std::vector<Ranked> ranked;
-  std::vector<Ranked> unproven;
-  for (const std::vector<Ranked>& own : found) {
-    ranked.insert(ranked.end(), own.begin(), own.end());
-    if (!own.empty() && history().measured_in(own.front().schedule.sketch).size() < kFirstPicks) {
-      unproven.push_back(own.front());
-    }
-  }
-  ranked = shortlist(std::move(ranked));
-  std::vector<Schedule> picks;
-  pick(ranked, std::min(count, kFavourites), picks);
-  pick(std::move(unproven), count / 2, picks);
-  if (const std::optional<Schedule> leader = history().leader(); leader && history().measured().size() > 1) {
-    const std::vector<KnobValues> around =
-        neighbours_of(space_[leader->sketch].sketch().knobs, leader->knobs);
-    pick(rank_new_points(space_, model_, history(), leader->sketch, around), picks.size() + count / 4, picks);
-  }
-  for (size_t turn = 0; rounds_ > 1 && turn < count / 2 && picks.size() < count; ++turn) {
-    pick_tilted(found[random_() % found.size()], random_, picks);
-  }
-  pick(std::move(ranked), count, picks);
-  add_random_schedules(space_, history(), random_, count, picks);
-  return picks;
-}
-
-Matrix GradientPolicy::seeds_for(size_t sketch, std::mt19937_64& random) const {
-  const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
-  std::vector<KnobValues> seeds;
-  for (const auto& [latency, schedule] : history().measured_in(sketch)) {
-    if (seeds.size() == kMeasuredSeeds) break;
-    seeds.push_back(schedule.knobs);
-  }
-  if (seeds.empty()) seeds.push_back(preferred_knobs(knobs));
-  while (seeds.size() < kSeeds) seeds.push_back(random_knobs(knobs, random));
-  return as_matrix(seeds, knobs.size());
-}
-
-std::vector<KnobValues> GradientPolicy::visit(size_t sketch, uint64_t seed,
-                                              std::vector<DescentPath>& paths) const {
-  std::mt19937_64 random(seed);
-  const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
-  std::set<KnobValues> rounded;
-  std::normal_distribution<double> dither(0, kDither);
-  // Nothing is timed while the first descent runs, so it is brief.
-  DescentSettings settings = descent_;
-  if (rounds_ == 1) settings.steps /= 2;
-  settings.is_late = [this] { return is_late(); };
-  const std::vector<DescentStep> steps = descend(space_[sketch], model_, seeds_for(sketch, random), settings);
-  paths = thinned(steps);
-  for (const DescentStep& step : steps) {
-    for (size_t row = 0; row < step.knobs.rows(); ++row) {
-      std::vector<double> point(step.knobs.row(row).begin(), step.knobs.row(row).end());
-      for (const Snap snap : {Snap::EvenSplits, Snap::Divisors}) {
-        rounded.insert(round_knobs(knobs, point, snap));
-      }
-      for (double& value : point) value *= std::exp(dither(random));
-      rounded.insert(round_knobs(knobs, point, row % 2 == 0 ? Snap::EvenSplits : Snap::Divisors));
-    }
-  }
-  return {rounded.begin(), rounded.end()};
+std::unique_ptr<Policy> gradient_policy(const PolicyInputs& inputs) {
+  return std::make_unique<GradientPolicy>(inputs);
 }
 
 }  // namespace runnel

@@ -2,14 +2,14 @@
 
 namespace runnel {
 
-constexpr size_t kMostTimings = 512;
+constexpr size_t kMaxTimings = 512;
 
 void History::record(const Schedule& schedule, std::optional<double> latency_ms) {
   tried_.insert(schedule);
   if (!latency_ms) return;
   for (Timings* timings : {&measured_, &by_sketch_[schedule.sketch]}) {
     timings->emplace(*latency_ms, schedule);
-    if (timings->size() > kMostTimings) timings->erase(std::prev(timings->end()));
+    if (timings->size() > kMaxTimings) timings->erase(std::prev(timings->end()));
   }
 }
 

@@ -3,30 +3,48 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "engine/search/bayesian_policy.h"
-#include "engine/search/droplet_policy.h"
-#include "engine/search/evolutionary_policy.h"
-#include "engine/search/gradient_policy.h"
-#include "engine/search/grid_policy.h"
-#include "engine/search/random_policy.h"
+#include <ranges>
+
 #include "engine/support/error.h"
 
 namespace runnel {
+namespace {
 
-const std::vector<std::string>& policy_names() {
-  static const std::vector<std::string> names{kGradientSearch, kDropletSearch, "evolutionary",
-                                              "bayesian",      "grid",         "random"};
-  return names;
+const std::pair<const char*, MakePolicy*> kPolicies[] = {
+    {kGradientSearch, gradient_policy},
+    {kDropletSearch, droplet_policy},
+    {"evolutionary", evolutionary_policy},
+    {"bayesian", bayesian_policy},
+    {"grid", grid_policy},
+    {"random", [](const PolicyInputs& inputs) { return std::make_unique<Policy>(inputs); }}};
+
+}  // namespace
+
+std::vector<Schedule> Policy::propose(size_t count) {
+  std::vector<Schedule> picks;
+  add_random_schedules(count, picks);
+  return picks;
 }
 
-std::unique_ptr<Policy> make_policy(const std::string& name, const SearchSpace& space, CostModel& model,
-                                    uint64_t seed, const DescentSettings& descent) {
-  if (name == kGradientSearch) return std::make_unique<GradientPolicy>(space, model, seed, descent);
-  if (name == kDropletSearch) return std::make_unique<DropletPolicy>(space, model);
-  if (name == "evolutionary") return std::make_unique<EvolutionaryPolicy>(space, model, seed);
-  if (name == "bayesian") return std::make_unique<BayesianPolicy>(space, model, seed);
-  if (name == "grid") return std::make_unique<GridPolicy>(space);
-  if (name == "random") return std::make_unique<RandomPolicy>(space, seed);
+void Policy::add_random_schedules(size_t count, std::vector<Schedule>& picks) {
+  constexpr int kMaxMisses = 2000;
+  for (int misses = 0; picks.size() < count && misses < kMaxMisses; ++misses) {
+    const std::optional<Schedule> drawn = space_.random_schedule(random_() % space_.sketch_count(), random_);
+    if (!drawn || history().contains(*drawn) || std::ranges::find(picks, *drawn) != picks.end()) continue;
+    picks.push_back(*drawn);
+    misses = 0;
+  }
+}
+
+std::vector<std::string> policy_names() {
+  const auto names = std::views::keys(kPolicies);
+  return {names.begin(), names.end()};
+}
+
+std::unique_ptr<Policy> make_policy(const std::string& name, const PolicyInputs& inputs) {
+  for (const auto& [known, make] : kPolicies) {
+    if (name == known) return make(inputs);
+  }
   throw InputError(fmt::format("unknown search '{}'; choose from {}", name, fmt::join(policy_names(), ", ")));
 }
 

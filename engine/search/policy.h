@@ -5,22 +5,33 @@
 
 namespace runnel {
 
-/// Chooses which schedules of one task to time next.
+/// `space` and `model` must outlive the policy.
+struct PolicyInputs {
+  const SearchSpace& space;
+  CostModel& model;
+  uint64_t seed = 0;
+  DescentSettings descent{};
+};
+
+/// Chooses which schedules of one task to time next. This base draws them at random, and ignores the cost
+/// model and the timings.
 class Policy {
  public:
+  explicit Policy(const PolicyInputs& inputs)
+      : space_(inputs.space), model_(inputs.model), random_(inputs.seed), descent_(inputs.descent) {}
   virtual ~Policy() = default;
 
   /// Up to `count` distinct legal schedules that were never observed.
-  virtual std::vector<Schedule> propose(size_t count) = 0;
+  virtual std::vector<Schedule> propose(size_t count);
   /// After `propose` gave none: whether another call may still find some.
   virtual bool is_still_looking() const { return false; }
   /// The trials of one round.
   virtual size_t batch_size() const { return 16; }
   /// Set if its first few proposals bring most of a task's gain. Each task of a model then gets that many
   /// before any gets more.
-  virtual std::optional<size_t> glance_size() const { return {}; }
+  virtual std::optional<size_t> first_round_size() const { return {}; }
   /// The descents behind the last proposal, by sketch.
-  virtual std::map<size_t, std::vector<DescentPath>> last_paths() const { return {}; }
+  const std::map<size_t, std::vector<DescentPath>>& last_paths() const { return paths_; }
 
   void observe(const Schedule& schedule, std::optional<double> latency_ms) {
     history_->record(schedule, latency_ms);
@@ -36,6 +47,15 @@ class Policy {
 
  protected:
   bool is_late() const { return is_late_ && is_late_(); }
+  /// Adds random legal schedules that are new to the history and to `picks`, until `picks` has `count` or
+  /// many draws in a row find nothing new.
+  void add_random_schedules(size_t count, std::vector<Schedule>& picks);
+
+  const SearchSpace& space_;
+  CostModel& model_;
+  std::mt19937_64 random_;
+  DescentSettings descent_;
+  std::map<size_t, std::vector<DescentPath>> paths_;
 
  private:
   std::function<bool()> is_late_;
@@ -44,12 +64,18 @@ class Policy {
 
 constexpr const char* kGradientSearch = "gradient";
 constexpr const char* kDropletSearch = "droplet";
+constexpr const char* kNearbySearch = "nearby";
+
+/// Each has a file of its name.
+using MakePolicy = std::unique_ptr<Policy>(const PolicyInputs&);
+MakePolicy gradient_policy, droplet_policy, evolutionary_policy, bayesian_policy, grid_policy;
+/// Searches from a schedule that the user chose: it descends from there and from the fastest schedules of the
+/// same sketch, and never moves a knob that `inputs.descent` locks.
+std::unique_ptr<Policy> nearby_policy(const PolicyInputs& inputs, Schedule start);
 
 /// The names that `make_policy` takes; the first is the default.
-const std::vector<std::string>& policy_names();
-
-/// `space` and `model` must outlive the policy. Throws `InputError` for an unknown name.
-std::unique_ptr<Policy> make_policy(const std::string& name, const SearchSpace& space, CostModel& model,
-                                    uint64_t seed, const DescentSettings& descent = {});
+std::vector<std::string> policy_names();
+/// Throws `InputError` for an unknown name, and `SystemError` if the policy needs a library that is missing.
+std::unique_ptr<Policy> make_policy(const std::string& name, const PolicyInputs& inputs);
 
 }  // namespace runnel

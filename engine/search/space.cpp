@@ -2,13 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/cost/prior.h"
 #include "engine/features/features.h"
-#include "engine/features/limits.h"
 #include "engine/formula/rewrite.h"
-#include "engine/formula/smooth.h"
-#include "engine/loops/lower.h"
-#include "engine/loops/specialize.h"
 #include "engine/support/parallel.h"
 
 namespace runnel {
@@ -19,7 +14,15 @@ constexpr const char* kSharpness = "sharpness";
 
 std::vector<Constraint> all_constraints(const Sketch& sketch, const NestProfile& profile,
                                         const Target& target) {
-  std::vector<Constraint> constraints = device_limits(profile, target);
+  std::vector<Constraint> constraints;
+  for (const StatementProfile& statement : profile.statements) {
+    for (const Constraint& limit : backend_of(target).model.limits(statement, target)) {
+      const auto same = [&](const Constraint& known) {
+        return known.name == limit.name && known.used == limit.used;
+      };
+      if (!limit.used.is_constant() && std::ranges::none_of(constraints, same)) constraints.push_back(limit);
+    }
+  }
   constraints.insert(constraints.end(), sketch.constraints.begin(), sketch.constraints.end());
   return constraints;
 }
@@ -54,13 +57,11 @@ Matrix as_matrix(const std::vector<KnobValues>& points, size_t knobs) {
 SketchSpace::SketchSpace(const Computation& computation, Sketch sketch, const Target& target,
                          bool cold_constants)
     : sketch_(std::move(sketch)),
-      pretraining_(!target.is_gpu()     ? Pretraining::Cpu
-                   : sketch_.pretrained ? Pretraining::Gpu
-                                        : Pretraining::None),
+      pretraining_(sketch_.pretrained ? backend_of(target).networks : Pretraining::None),
       nest_(lower(sketch_.restated.value_or(computation), sketch_.steps)),
-      profile_(analyze(nest_, target, cold_constants)),
+      profile_(analyze(nest_, target, backend_of(target).model, cold_constants)),
       constraints_(all_constraints(sketch_, profile_, target)),
-      prior_ms_(apply_prior(profile_, target)),
+      prior_ms_(apply_prior(profile_, target, backend_of(target).model)),
       excess_tape_(make_excess_tape(sketch_, constraints_)) {}
 
 LoopNest SketchSpace::concrete_nest(const KnobValues& values) const {

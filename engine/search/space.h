@@ -2,10 +2,8 @@
 
 #include <mutex>
 
-#include "engine/cost/cost_model.h"
-#include "engine/features/profile.h"
+#include "engine/backend/backend.h"
 #include "engine/formula/tape.h"
-#include "engine/schedule/sketch.h"
 
 namespace runnel {
 

@@ -27,8 +27,6 @@ class JanitorLink {
     id_ = spawn({beside_executable("runnel-janitor")}, far_end.get(), far_end.get());
     channel_ = std::move(near_end);
   }
-  JanitorLink(const JanitorLink&) = delete;
-  JanitorLink& operator=(const JanitorLink&) = delete;
   ~JanitorLink() {
     shutdown(channel_.get(), SHUT_RDWR);
     reap(id_);

@@ -10,6 +10,8 @@ class Matrix {
  public:
   Matrix() = default;
   Matrix(size_t rows, size_t columns) : rows_(rows), columns_(columns), cells_(rows * columns) {}
+  explicit Matrix(std::span<const double> row)
+      : rows_(1), columns_(row.size()), cells_(row.begin(), row.end()) {}
 
   size_t rows() const { return rows_; }
   size_t columns() const { return columns_; }

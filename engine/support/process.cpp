@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <sstream>
 #include <thread>
@@ -23,7 +25,7 @@ namespace runnel {
 namespace {
 
 /// What a child writes beyond this to its standard error is dropped, so that it cannot fill the memory.
-constexpr off_t kMostErrorBytes = 16 << 20;
+constexpr off_t kMaxErrorBytes = 16 << 20;
 constexpr off_t kShownErrorBytes = 2000;
 
 }  // namespace
@@ -74,7 +76,7 @@ std::string ending_text(int status) {
 }
 
 ChildProcess::ChildProcess(const std::vector<std::string>& command) {
-  if (ftruncate(errors_.descriptor(), kMostErrorBytes) == 0) {
+  if (ftruncate(errors_.descriptor(), kMaxErrorBytes) == 0) {
     fcntl(errors_.descriptor(), F_ADD_SEALS, F_SEAL_GROW);
   }
   auto [near_end, far_end] = socket_pair();
@@ -112,7 +114,7 @@ bool ChildProcess::ends_within(double seconds) const {
 
 int ChildProcess::end(double grace_s) {
   if (id_ < 0) return status_;
-  shutdown(channel(), SHUT_RDWR);
+  shutdown(socket(), SHUT_RDWR);
   if (grace_s > 0 && !ends_within(grace_s)) {
     kill(-id_, SIGTERM);
     ends_within(grace_s);
@@ -123,6 +125,13 @@ int ChildProcess::end(double grace_s) {
   return status_;
 }
 
+std::string ChildProcess::end_and_explain(double grace_s, const std::string& fault,
+                                          const std::string& other_words) {
+  const int status = end(grace_s);
+  const std::string words = errors().empty() ? other_words : errors();
+  return (fault.empty() ? "ended with " + ending_text(status) : fault) + (words.empty() ? "" : ": " + words);
+}
+
 std::string run_tool(const std::vector<std::string>& command, double timeout_s) {
   constexpr int kPollMilliseconds = 100;
   constexpr double kGraceS = 1;
@@ -130,10 +139,10 @@ std::string run_tool(const std::vector<std::string>& command, double timeout_s) 
   ChildProcess child(command);
   std::string text;
   std::array<char, 4096> chunk{};
-  for (pollfd output{child.channel(), POLLIN, 0}; watch.seconds() < timeout_s;) {
+  for (pollfd output{child.socket(), POLLIN, 0}; watch.seconds() < timeout_s;) {
     if (poll(&output, 1, kPollMilliseconds) <= 0) continue;
-    if (const ssize_t count = read(child.channel(), chunk.data(), chunk.size()); count > 0) {
-      if (std::ssize(text) < kMostErrorBytes) text.append(chunk.data(), static_cast<size_t>(count));
+    if (const ssize_t count = read(child.socket(), chunk.data(), chunk.size()); count > 0) {
+      if (std::ssize(text) < kMaxErrorBytes) text.append(chunk.data(), static_cast<size_t>(count));
       continue;
     }
     const int status = child.end(std::max(timeout_s - watch.seconds(), kGraceS));
@@ -142,6 +151,23 @@ std::string run_tool(const std::vector<std::string>& command, double timeout_s) 
   }
   child.end(kGraceS);
   throw ToolFailure(fmt::format("'{}' did not end within {:g} s", command[0], timeout_s));
+}
+
+int serve_runnel(const char* usage, const std::function<void()>& serve) {
+  if (isatty(STDIN_FILENO) != 0) {
+    std::fputs(usage, stderr);
+    return 2;
+  }
+  // A crashing candidate is an ordinary result, and not worth a core file.
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  try {
+    serve();
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s: %s\n", program_invocation_short_name, error.what());
+    return 1;
+  }
 }
 
 bool is_installed(const std::string& program) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/support/channel.h"
 #include "engine/support/error.h"
 #include "engine/support/files.h"
 #include "engine/support/janitor.h"
@@ -29,16 +30,18 @@ std::string ending_text(int status);
 class ChildProcess {
  public:
   explicit ChildProcess(const std::vector<std::string>& command);
-  ChildProcess(const ChildProcess&) = delete;
-  ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
 
-  int channel() const { return channel_.get(); }
+  int socket() const { return channel_.get(); }
+  Channel channel() const { return {socket(), socket()}; }
   /// The last lines that it wrote to its standard error.
   std::string errors() const;
   /// Closes the channel. If the child has not ended after `grace_s`, it is asked to, and after as long again
   /// it is killed. Gives its `waitpid` status.
   int end(double grace_s);
+  /// Ends it, and says what went wrong: `fault`, or else how it ended, and then its own words or else
+  /// `other_words`.
+  std::string end_and_explain(double grace_s, const std::string& fault, const std::string& other_words = {});
 
  private:
   bool ends_within(double seconds) const;
@@ -59,6 +62,10 @@ class ToolFailure : public SystemError {
 /// Runs a tool to its end, and gives its output. Throws `ToolFailure` with its own message, or `SystemError`
 /// if it is missing.
 std::string run_tool(const std::vector<std::string>& command, double timeout_s = 600);
+
+/// The body of a helper program that talks to Runnel on its standard input. It says `usage` to a person who
+/// starts it, and gives the exit status.
+int serve_runnel(const char* usage, const std::function<void()>& serve);
 
 /// Whether PATH has such a program.
 bool is_installed(const std::string& program);

@@ -1,7 +1,4 @@
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
-#include "usable_cores.h"
+#include "engine/support/usable_cores.h"
 
 #include <limits.h>
 #include <math.h>
@@ -32,7 +29,7 @@ static double quota_in(const char* folder) {
 
 /* A line reads "ID:CONTROLLERS:PATH". Inside a container the mount may start anywhere along that path, so
  * each shorter one is tried too. */
-CORES_API double quota_of_cpus(const char* membership, const char* mount) {
+C_API double quota_of_cpus(const char* membership, const char* mount) {
   double quota = INFINITY;
   FILE* file = fopen(membership, "re");
   for (char line[PATH_MAX / 2]; file != NULL && fgets(line, sizeof line, file) != NULL;) {
@@ -53,7 +50,7 @@ CORES_API double quota_of_cpus(const char* membership, const char* mount) {
   return quota;
 }
 
-CORES_API int usable_threads(void) {
+C_API int usable_threads(void) {
   cpu_set_t allowed;
   const int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
   const double quota = quota_of_cpus("/proc/self/cgroup", "/sys/fs/cgroup");

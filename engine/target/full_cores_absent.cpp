@@ -1,7 +1,7 @@
 // Takes the place of full_cores_hwloc.cpp in the builds that have to do without libraries.
 
 #include "engine/support/usable_cores.h"
-#include "engine/target/full_cores.h"
+#include "engine/target/host_cpu.h"
 
 namespace runnel {
 

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "engine/support/error.h"
-#include "engine/target/full_cores.h"
+#include "engine/target/host_cpu.h"
 
 namespace runnel {
 namespace {
 
 /// Cores of one design differ by a few percent in their top clock, and so form kinds of their own.
-constexpr double kLeastShareOfCapacity = 0.7;
+constexpr double kMinShareOfCapacity = 0.7;
 
 struct Core {
   bool is_atom = false;  ///< Intel's efficiency cores.
@@ -65,7 +65,7 @@ int count_full_cores() {
     if (cores.empty()) return 1;
     if (!std::ranges::all_of(cores, &Core::is_atom))
       std::erase_if(cores, [](const Core& core) { return core.is_atom; });
-    const double least = kLeastShareOfCapacity * std::ranges::max(cores, {}, &Core::capacity).capacity;
+    const double least = kMinShareOfCapacity * std::ranges::max(cores, {}, &Core::capacity).capacity;
     return static_cast<int>(
         std::ranges::count_if(cores, [&](const Core& core) { return core.capacity >= least; }));
   }();

@@ -1,9 +1,8 @@
-#include "engine/target/gpu_presets.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "engine/support/error.h"
+#include "engine/target/target.h"
 
 namespace runnel {
 namespace {

@@ -1,15 +1,12 @@
 #include "engine/target/host_cpu.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 
-#include "engine/support/error.h"
 #include "engine/support/usable_cores.h"
-#include "engine/target/full_cores.h"
 
 namespace runnel {
 namespace {
@@ -55,31 +52,14 @@ std::string cpu_name() {
 }  // namespace
 
 std::vector<std::string> host_instruction_sets() {
-#if defined(__x86_64__)
   std::vector<std::string> names;
-  const bool avx2 =
-      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-  const bool avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-                      __builtin_cpu_supports("avx512dq");
-  if (avx2 && avx512) names.emplace_back("avx512");
-  if (avx2) names.emplace_back("avx2");
-  names.emplace_back("sse2");
+  for (const InstructionSet& isa : instruction_sets()) {
+    if (isa.runs_here) names.push_back(isa.name);
+  }
   return names;
-#elif defined(__aarch64__)
-  return {"neon"};
-#else
-#error "Runnel runs on x86-64 and AArch64."
-#endif
 }
 
-Target probe_host_cpu(int threads) { return probe_host_cpu(threads, host_instruction_sets().front()); }
-
 Target probe_host_cpu(int threads, const std::string& isa) {
-  const std::vector<std::string> available = host_instruction_sets();
-  if (std::ranges::find(available, isa) == available.end()) {
-    throw InputError(
-        fmt::format("this CPU has no instruction set '{}'; it has {}", isa, fmt::join(available, ", ")));
-  }
   Target target{DeviceKind::Cpu, cpu_name(), kNominalClockGhz};
   target.cpu.isa = isa;
   target.cpu.threads = threads > 0 ? threads : std::min(count_full_cores(), usable_threads());

@@ -9,6 +9,14 @@ namespace runnel {
 
 enum class DeviceKind : uint8_t { Cpu, Cuda };
 
+/// One of a device's fast memories.
+struct Cache {
+  std::string name;
+  int64_t bytes;
+};
+
+// The facts of each kind of device have the same constants and functions, which `Target` passes on.
+
 struct CpuFacts {
   std::string isa;  ///< A name from `instruction_sets()`.
   int threads = 1;
@@ -16,6 +24,17 @@ struct CpuFacts {
   int64_t l2_bytes = 0;  ///< Of one core.
   int64_t l3_bytes = 0;  ///< Shared by all.
   int vector_pipes = 2;  ///< Full-width multiply-adds, and loads, that a core starts in a cycle.
+
+  static constexpr const char* kKind = "cpu";
+  static constexpr bool kHasOwnMemory = false;
+  std::string description() const;
+  bool is_plausible() const;
+  int lanes() const;
+  std::vector<Cache> caches() const { return {{"L1", l1_bytes}, {"L2", l2_bytes}, {"L3", l3_bytes}}; }
+  /// The last cache also serves the cores that the model does not run on.
+  bool can_cache(int64_t weight_bytes, int64_t value_bytes) const {
+    return weight_bytes + value_bytes <= l3_bytes / 2;
+  }
 };
 
 struct GpuFacts {
@@ -32,6 +51,14 @@ struct GpuFacts {
   bool preset = false;       ///< Facts from a table, with no device behind them.
   int64_t memory_bytes = 0;  ///< 0 if it is not known.
 
+  static constexpr const char* kKind = "cuda";
+  static constexpr bool kHasOwnMemory = true;
+  std::string description() const;
+  bool is_plausible() const;
+  int lanes() const { return multiprocessors * cores_per_multiprocessor(); }
+  std::vector<Cache> caches() const { return {{"shared", shared_bytes_per_block}, {"L2", l2_bytes}}; }
+  bool can_cache(int64_t weight_bytes, int64_t /*value_bytes*/) const { return weight_bytes <= l2_bytes; }
+
   int cores_per_multiprocessor() const {
     return architecture == 60 || (architecture >= 70 && architecture <= 80) ? 64 : 128;
   }
@@ -39,7 +66,7 @@ struct GpuFacts {
 
 /// Limits that every CUDA device shares.
 constexpr int kWarpSize = 32;
-constexpr int kGpuRun = 4;  ///< The floats that one instruction can load.
+constexpr int kGpuVectorWidth = 4;  ///< The floats that one instruction can load.
 constexpr int kMaxBlockThreads = 1024;
 constexpr int kMaxThreadRegisters = 255;
 constexpr int kMaxStaticSharedBytes = 48 * 1024;
@@ -51,8 +78,11 @@ struct InstructionSet {
   int registers;
   std::string triple;
   std::string llvm_cpu;
+  std::string test_in_c;  ///< Whether a machine of that architecture has it. An exported library asks this.
+  bool runs_here;         ///< What the same test says of this machine.
 };
 
+/// The widest of each architecture comes first.
 const std::vector<InstructionSet>& instruction_sets();
 
 /// The rates that no kernel exceeds; 0 where one is not known.
@@ -70,17 +100,27 @@ struct Target {
   CpuFacts cpu{};
   GpuFacts gpu{};
 
-  bool is_gpu() const { return kind == DeviceKind::Cuda; }
-  std::string kind_name() const { return is_gpu() ? "cuda" : "cpu"; }
+  std::string kind_name() const;
+  /// Otherwise its kernels work in the host's memory.
+  bool has_own_memory() const;
   const InstructionSet& isa() const;
   /// For people, and the device's identity: timings carry over only between equal descriptions.
   std::string description() const;
-  int64_t last_cache_bytes() const;
+  /// The smallest first.
+  std::vector<Cache> caches() const;
+  /// Whether a model's weights stay in the caches from one run to the next.
+  bool can_cache(int64_t weight_bytes, int64_t value_bytes) const;
   /// From the clock and the number of arithmetic units, not from a measurement.
   double nominal_gflops() const;
 };
 
 void to_json(nlohmann::json& stored, const Target& target);
 void from_json(const nlohmann::json& stored, Target& target);
+
+/// Published facts of common GPUs, by the name that follows "cuda:".
+const std::vector<std::pair<std::string, Target>>& gpu_presets();
+
+/// Ignores letter case, spaces, hyphens and underscores. Throws `InputError` that lists the presets.
+Target gpu_preset(const std::string& name);
 
 }  // namespace runnel

@@ -8,7 +8,7 @@
 namespace runnel {
 
 /// The numbers are ONNX's. Kernels hold every type as float32, which is exact for booleans and for
-/// integers up to `kLargestExactInteger`. The other floating types occur in constants only.
+/// integers up to `kMaxExactInteger`. The other floating types occur in constants only.
 enum class DataType : uint8_t {
   Float32 = 1,
   Uint8,
@@ -25,7 +25,7 @@ enum class DataType : uint8_t {
   Bfloat16 = 16
 };
 
-constexpr double kLargestExactInteger = (1 << 24) - 1;
+constexpr double kMaxExactInteger = (1 << 24) - 1;
 
 struct TypeFacts {
   DataType type;

@@ -17,7 +17,14 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::array<std::string_view, 4> kRoles{"input", "constant", "temporary", "output"};
+struct RoleName {
+  Role role;
+  std::string_view name;
+};
+constexpr std::array<RoleName, 4> kRoles{{{Role::Input, "input"},
+                                          {Role::Constant, "constant"},
+                                          {Role::Temporary, "temporary"},
+                                          {Role::Output, "output"}}};
 
 /// Names end up in generated source, so a stored one must be a plain identifier.
 std::string identifier(const Json& stored) {
@@ -29,12 +36,16 @@ std::string identifier(const Json& stored) {
   return name;
 }
 
-template <class Enum>
-Enum op_named(const std::string& name, Enum first, Enum last) {
-  for (auto code = static_cast<int>(first); code <= static_cast<int>(last); ++code) {
-    if (op_name(static_cast<Enum>(code)) == name) return static_cast<Enum>(code);
-  }
+[[noreturn]] void refuse_operation(const std::string& name) {
   throw InputError(fmt::format("unknown operation '{}'", name));
+}
+
+Op index_op_named(const std::string& name) {
+  using enum Op;
+  for (const Op op : {Add, Sub, Mul, Div, FloorDiv, CeilDiv, Mod, Min, Max, Less, Equal, And, Select}) {
+    if (op_name(op) == name) return op;
+  }
+  refuse_operation(name);
 }
 
 // Floats are stored as text, since JSON has no infinity.
@@ -59,7 +70,7 @@ Json store_formula(const Formula& formula) {
 Formula read_formula(const Json& stored) {
   if (stored.is_number()) return stored.get<int64_t>();
   if (stored.is_string()) return Formula::symbol(identifier(stored));
-  const Op op = op_named(stored.at(0), Op::Add, Op::Select);
+  const Op op = index_op_named(stored.at(0));
   std::vector<Formula> operands{read_formula(stored.at(1)), read_formula(stored.at(2))};
   if (op == Op::Select) operands.push_back(read_formula(stored.at(3)));
   return Formula::make(op, std::move(operands));
@@ -95,7 +106,9 @@ Value read_value(const Json& stored) {
   if (stored.is_object()) return Value::load(read_access(stored));
   if (stored.at(0) == op_name(ValueOp::Reduced)) return Value::reduced();
   if (stored.at(0) == op_name(ValueOp::Index)) return Value::index(read_formula(stored.at(1)));
-  const ValueOp op = op_named(stored.at(0), ValueOp::Add, ValueOp::Erf);
+  const std::string name = stored.at(0);
+  if (!op_named(name)) refuse_operation(name);
+  const ValueOp op = op_named(name).value();
   std::vector<Value> operands(arity_of(op));
   for (size_t at = 0; at < operands.size(); ++at) operands[at] = read_value(stored.at(at + 1));
   if (op == ValueOp::Gather && operands[0].op() != ValueOp::Load) throw InputError("a gather lacks its load");
@@ -148,8 +161,9 @@ Computation without_names(Computation computation) {
 Json computation_to_json(const Computation& computation) {
   Json stored;
   for (const Tensor& tensor : computation.tensors) {
-    stored["tensors"].push_back(
-        {{"name", tensor.name}, {"shape", tensor.shape}, {"role", kRoles[static_cast<size_t>(tensor.role)]}});
+    stored["tensors"].push_back({{"name", tensor.name},
+                                 {"shape", tensor.shape},
+                                 {"role", std::ranges::find(kRoles, tensor.role, &RoleName::role)->name}});
   }
   for (const Stage& stage : computation.stages) {
     Json entry{{"target", store_access(stage.target)},
@@ -168,10 +182,9 @@ Json computation_to_json(const Computation& computation) {
 Computation computation_from_json(const Json& stored) {
   Computation computation;
   for (const Json& tensor : stored.at("tensors")) {
-    const auto* role = std::ranges::find(kRoles, tensor.at("role").get<std::string>());
+    const auto* role = std::ranges::find(kRoles, tensor.at("role").get<std::string>(), &RoleName::name);
     if (role == kRoles.end()) throw InputError("unknown tensor role " + tensor.at("role").dump());
-    computation.tensors.push_back(
-        {identifier(tensor.at("name")), tensor.at("shape"), static_cast<Role>(role - kRoles.begin())});
+    computation.tensors.push_back({identifier(tensor.at("name")), tensor.at("shape"), role->role});
   }
   for (const Json& entry : stored.at("stages")) {
     Stage stage{read_access(entry.at("target")), read_axes(entry.at("axes"))};

@@ -24,11 +24,24 @@ struct Value::Node {
 
 namespace {
 
-constexpr std::array<std::string_view, 28> kOpNames{
-    "constant", "index", "load", "reduced", "+",      "-",     "*",     "/",     "max",  "min",
-    "less",     "equal", "mod",  "pow",     "gather", "where", "abs",   "floor", "sqrt", "exp",
-    "log",      "sin",   "cos",  "tanh",    "erf",    "erfc",  "expm1", "log1p"};
-static_assert(kOpNames.size() == static_cast<size_t>(ValueOp::Log1p) + 1);
+struct OpFacts {
+  ValueOp op;
+  std::string_view name;
+  size_t arity;
+  bool is_written = true;  ///< Otherwise only `without_cancellation` makes it.
+};
+
+// clang-format off
+constexpr auto kOps = [] { using enum ValueOp; return std::to_array<OpFacts>({
+    {Constant, "constant", 0}, {Index, "index", 0}, {Load, "load", 0}, {Reduced, "reduced", 0},
+    {Add, "+", 2}, {Sub, "-", 2}, {Mul, "*", 2}, {Div, "/", 2}, {Max, "max", 2}, {Min, "min", 2},
+    {Less, "less", 2}, {Equal, "equal", 2}, {Mod, "mod", 2}, {Pow, "pow", 2}, {Gather, "gather", 2},
+    {Select, "where", 3}, {Abs, "abs", 1}, {Floor, "floor", 1}, {Sqrt, "sqrt", 1}, {Exp, "exp", 1},
+    {Log, "log", 1}, {Sin, "sin", 1}, {Cos, "cos", 1}, {Tanh, "tanh", 1}, {Erf, "erf", 1},
+    {Erfc, "erfc", 1, false}, {Expm1, "expm1", 1, false}, {Log1p, "log1p", 1, false}}); }();
+// clang-format on
+
+const OpFacts& facts_of_op(ValueOp op) { return *std::ranges::find(kOps, op, &OpFacts::op); }
 
 int precedence(ValueOp op) {
   if (op == ValueOp::Add || op == ValueOp::Sub) return 1;
@@ -41,9 +54,12 @@ std::string operand_text(const Value& operand, int needed) {
 
 }  // namespace
 
-size_t arity_of(ValueOp op) {
-  if (op < ValueOp::Add) return 0;
-  return op < ValueOp::Select ? 2 : op == ValueOp::Select ? 3 : 1;
+size_t arity_of(ValueOp op) { return facts_of_op(op).arity; }
+
+std::optional<ValueOp> op_named(std::string_view name) {
+  const auto* found = std::ranges::find(kOps, name, &OpFacts::name);
+  return found != kOps.end() && found->arity > 0 && found->is_written ? std::optional(found->op)
+                                                                      : std::nullopt;
 }
 
 // By its bits, a fill of NaN equals itself.
@@ -142,7 +158,7 @@ std::vector<Access> loads_of(const Value& value) {
   return loads;
 }
 
-std::string_view op_name(ValueOp op) { return kOpNames[static_cast<size_t>(op)]; }
+std::string_view op_name(ValueOp op) { return facts_of_op(op).name; }
 
 std::string to_string(const Access& access) {
   std::vector<std::string> indices(access.indices.size());

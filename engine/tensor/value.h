@@ -50,13 +50,14 @@ enum class ValueOp : uint8_t {
   Cos,
   Tanh,
   Erf,
-  // No expression is written or stored with these. See `without_cancellation`.
   Erfc,
   Expm1,
   Log1p
 };
 
 size_t arity_of(ValueOp op);
+/// The operation with operands that expressions write, and logs store, under that name.
+std::optional<ValueOp> op_named(std::string_view name);
 inline bool is_basic_arithmetic(ValueOp op) {
   return op == ValueOp::Add || op == ValueOp::Sub || op == ValueOp::Mul || op == ValueOp::Div;
 }

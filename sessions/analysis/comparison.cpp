@@ -1,6 +1,6 @@
-#include "sessions/analysis/comparison.h"
-
 #include <algorithm>
+
+#include "sessions/analysis/verdict.h"
 
 namespace runnel {
 namespace {

@@ -1,9 +1,8 @@
 #include "sessions/analysis/formula_sheet.h"
 
-#include <algorithm>
 #include <cmath>
 
-#include "engine/formula/smooth.h"
+#include "engine/formula/rewrite.h"
 #include "engine/search/descent.h"
 
 namespace runnel {
@@ -45,7 +44,7 @@ class SymbolFinder {
 
 FormulaSheet formula_sheet(const Subject& subject) {
   const SketchSpace& space = subject.sketch_space();
-  FormulaSheet sheet{quantities_at(space, subject.schedule.knobs)};
+  FormulaSheet sheet{quantities_of(subject)};
   std::vector<Formula> formulas = formulas_of(sheet.quantities);
   sheet.part_names = name_long_parts(formulas);
   Rewriter smooth = final_smoothing();
@@ -57,11 +56,11 @@ FormulaSheet formula_sheet(const Subject& subject) {
   const Matrix smoothed = Tape(subject.sketch().knob_names(), formulas).forward(subject.point());
   sheet.smoothed.assign(smoothed.row(0).begin(), smoothed.row(0).end());
 
-  Matrix slopes;
-  shipped_model().predict(space.model_inputs({subject.schedule.knobs}), &slopes);
-  sheet.pulls = {slopes(0, kLogPriorColumn)};
+  Matrix gradient;
+  shipped_model().predict(space.model_inputs({subject.schedule.knobs}), &gradient);
+  sheet.pulls = {gradient(0, kLogPriorColumn)};
   sheet.pulls.resize(1 + space.constraints().size());
-  sheet.pulls.insert(sheet.pulls.end(), slopes.row(0).begin() + kFirstFeatureColumn, slopes.row(0).end());
+  sheet.pulls.insert(sheet.pulls.end(), gradient.row(0).begin() + kFirstFeatureColumn, gradient.row(0).end());
   return sheet;
 }
 
@@ -80,7 +79,7 @@ Response response_of(const Formula& formula, const Subject& subject, std::option
   std::vector<double> values(kCurvePoints);
   std::set<double> whole{static_cast<double>(subject.schedule.knobs[*knob])};
   for (size_t p = 0; p < kCurvePoints; ++p) {
-    values[p] = range.low * std::pow(range.high / range.low, static_cast<double>(p) / (kCurvePoints - 1));
+    values[p] = at_step(range, p, kCurvePoints);
     whole.insert(std::round(values[p]));
   }
   response.smoothed = curve_of(smooth_tape, subject, *knob, values);

@@ -1,13 +1,13 @@
 #pragma once
 
+#include "sessions/analysis/inspection.h"
 #include "sessions/analysis/subject.h"
-#include "sessions/inspection.h"
 
 namespace runnel {
 
 /// Every formula of a schedule. Smoothed ones are as a descent sees them at its last step.
 struct FormulaSheet {
-  std::vector<Inspection::Quantity> quantities;
+  std::vector<Quantity> quantities;
   std::vector<double> smoothed{};
   /// The shipped model's d ln(latency) / d ln(1 + feature), or by ln(prior). A limit has none.
   std::vector<std::optional<double>> pulls{};
@@ -28,5 +28,17 @@ struct Response {
 };
 
 Response response_of(const Formula& formula, const Subject& subject, std::optional<size_t> knob);
+
+/// The shipped model's predictions over two knobs, from the smoothed features. The other knobs keep the
+/// subject's values, but shrink where their axes would leave them no room.
+struct Landscape {
+  /// The ends of each side. The cells are spaced evenly by ratio.
+  Interval across;
+  Interval up;
+  Matrix cost_ms;             ///< A row for each step up.
+  std::vector<bool> illegal;  ///< For each cell, row by row: whether the nearest whole numbers break a limit.
+};
+
+Landscape landscape_of(const Subject& subject, size_t across, size_t up);
 
 }  // namespace runnel

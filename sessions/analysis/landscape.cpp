@@ -1,9 +1,8 @@
-#include "sessions/analysis/landscape.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "engine/search/descent.h"
+#include "sessions/analysis/formula_sheet.h"
 
 namespace runnel {
 namespace {
@@ -14,10 +13,6 @@ constexpr size_t kSide = 41;
 Interval side_for(const Knob& knob) {
   const Interval range = range_of(knob);
   return {range.low, std::max(range.high, 2 * range.low)};
-}
-
-double at_step(const Interval& side, size_t step) {
-  return side.low * std::pow(side.high / side.low, static_cast<double>(step) / (kSide - 1));
 }
 
 }  // namespace
@@ -33,8 +28,8 @@ Landscape landscape_of(const Subject& subject, size_t across, size_t up) {
     for (size_t cell = 0; cell < kSide; ++cell) {
       for (size_t k = 0; k < knobs.size(); ++k) {
         const int64_t room = std::min(room_for(knobs, k, whole[cell]), knobs[k].largest);
-        const double value = k == across ? at_step(land.across, cell)
-                             : k == up   ? at_step(land.up, row)
+        const double value = k == across ? at_step(land.across, cell, kSide)
+                             : k == up   ? at_step(land.up, row, kSide)
                                          : static_cast<double>(std::min(whole[cell][k], room));
         whole[cell][k] = std::llround(value);
         logarithms(cell, k) = std::log(value);

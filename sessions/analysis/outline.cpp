@@ -19,11 +19,9 @@ class Outliner {
       : nest_(nest),
         sites_(sites_of(nest)),
         value_of_(substitution(subject.sketch().bind(subject.schedule.knobs))) {
-    for (const Region& region : subject.sketch_space().nest().run) {
-      for_each_statement(region.body, [&](const Statement& statement) {
-        const auto* loop = std::get_if<Loop>(&statement.node);
-        if (loop == nullptr) return;
-        for (const Counter& counter : loop->counters)
+    for (const Region& region : subject.sketch_space().nest().compute) {
+      for_each<Loop>(region.body, [&](const Loop& loop) {
+        for (const Counter& counter : loop.counters)
           knobs_[region.name + counter.var].merge(symbols_of(counter.extent));
       });
     }
@@ -45,11 +43,10 @@ class Outliner {
         continue;
       }
       rows.push_back({headline(statement)});
-      if (const Block* body = body_of(statement)) rows.back().children = rows_of(*body, outer);
-      const auto* branch = std::get_if<Branch>(&statement.node);
-      if (branch != nullptr && !branch->otherwise.empty()) {
-        rows.push_back({.text = "else", .children = rows_of(branch->otherwise, outer)});
-      }
+      const std::vector<const Block*> inner = blocks_in(statement);
+      if (!inner.empty()) rows.back().children = rows_of(*inner[0], outer);
+      if (inner.size() > 1 && !inner[1]->empty())
+        rows.push_back({.text = "else", .children = rows_of(*inner[1], outer)});
     }
     return rows;
   }
@@ -65,11 +62,9 @@ class Outliner {
       row.knobs.insert(knobs.begin(), knobs.end());
     }
     row.text = fmt::format("for {}", fmt::join(ranges, ", "));
-    for_each_statement(loop.body, [&](const Statement& statement) {
-      const auto* store = std::get_if<Store>(&statement.node);
-      if (store == nullptr) return;
-      if (row.key.empty() && !loop.counters.empty()) row.key = store->label + " " + loop.counters.back().var;
-      const auto site = std::ranges::find(sites_, store, &Site::store);
+    for_each<Store>(loop.body, [&](const Store& store) {
+      if (row.key.empty() && !loop.counters.empty()) row.key = store.label + " " + loop.counters.back().var;
+      const auto site = std::ranges::find(sites_, &store, &Site::store);
       if (site != sites_.end()) add_touches(*site, outer, inner, row.touches);
     });
     row.children = rows_of(loop.body, inner);
@@ -124,26 +119,10 @@ std::vector<OutlineRow> outline_of(const Subject& subject, bool symbolic) {
   const LoopNest nest = symbolic ? subject.sketch_space().nest() : subject.nest();
   Outliner outliner(subject, nest);
   std::vector<OutlineRow> rows;
-  rows.reserve(nest.run.size() + nest.prepare.size());
-  for (const Region& region : nest.run) rows.push_back(outliner.row_of("compute ", region));
+  rows.reserve(nest.compute.size() + nest.prepare.size());
+  for (const Region& region : nest.compute) rows.push_back(outliner.row_of("compute ", region));
   for (const Region& region : nest.prepare) rows.push_back(outliner.row_of("prepare ", region));
   return rows;
-}
-
-std::vector<Capacity> capacities_of(const Target& target) {
-  std::vector<Capacity> capacities;
-  const auto add = [&](const char* name, int64_t bytes) {
-    if (bytes > 0) capacities.push_back({name, static_cast<double>(bytes)});
-  };
-  if (target.is_gpu()) {
-    add("shared", target.gpu.shared_bytes_per_block);
-    add("L2", target.gpu.l2_bytes);
-  } else {
-    add("L1", target.cpu.l1_bytes);
-    add("L2", target.cpu.l2_bytes);
-    add("L3", target.cpu.l3_bytes);
-  }
-  return capacities;
 }
 
 }  // namespace runnel

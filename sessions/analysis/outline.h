@@ -28,16 +28,7 @@ struct OutlineRow {
   double bytes() const;
 };
 
-/// One row for each region. Without `symbolic` it is the nest that is compiled, which has no loops of one
-/// iteration.
+/// One row for each region. Without `symbolic` it is the specialised nest, with no loops of one iteration.
 std::vector<OutlineRow> outline_of(const Subject& subject, bool symbolic);
-
-struct Capacity {
-  std::string name;
-  double bytes;
-};
-
-/// The device's fast memories, the smallest first.
-std::vector<Capacity> capacities_of(const Target& target);
 
 }  // namespace runnel

@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "engine/support/error.h"
+#include "sessions/log/resolution.h"
 
 namespace runnel {
 namespace {
@@ -46,6 +48,15 @@ std::optional<size_t> Subject::knob_named(const std::string& name) const {
   return found - knobs().begin();
 }
 
+std::optional<Subject> subject_of(const SessionState& state, const Trial& trial,
+                                  std::shared_ptr<const SearchSpace> space) {
+  const Task& task = state.tasks()[state.task_named(trial.task)];
+  const Target& target = state.header().target;
+  if (!space) space = std::make_shared<const SearchSpace>(task.computation, target, task.cold_constants);
+  const std::optional<Schedule> schedule = resolve(trial, *space).schedule;
+  return schedule ? std::optional(Subject{space, target, *schedule}) : std::nullopt;
+}
+
 const CostModel& shipped_model() {
   static const CostModel model(CostModelKind::Neural, 0);
   return model;
@@ -54,6 +65,11 @@ const CostModel& shipped_model() {
 Interval range_of(const Knob& knob) {
   return {knob.only.empty() ? 1 : static_cast<double>(knob.only.front()),
           static_cast<double>(std::min(knob.units, knob.largest))};
+}
+
+double at_step(const Interval& range, size_t step, size_t steps) {
+  return range.low *
+         std::pow(range.high / range.low, static_cast<double>(step) / static_cast<double>(steps - 1));
 }
 
 std::string schedule_text(const NamedSchedule& schedule) {

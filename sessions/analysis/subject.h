@@ -1,7 +1,8 @@
 #pragma once
 
 #include "engine/search/space.h"
-#include "sessions/errand.h"
+#include "sessions/log/state.h"
+#include "sessions/tuning/control.h"
 
 /// This folder works out what the GUI shows of a schedule. Everything in it may run on any thread.
 namespace runnel {
@@ -22,11 +23,18 @@ struct Subject {
   Matrix point() const { return as_matrix({schedule.knobs}, schedule.knobs.size()); }
 };
 
+/// The schedule that stands for a stored trial today, unless that is retired. It needs neither the model nor
+/// the device. `space` is the task's, if it is at hand.
+std::optional<Subject> subject_of(const SessionState& state, const Trial& trial,
+                                  std::shared_ptr<const SearchSpace> space = {});
+
 /// The prior and the shipped networks, without any session's refits.
 const CostModel& shipped_model();
 
 /// The values that a knob takes in any schedule.
 Interval range_of(const Knob& knob);
+/// One of `steps` values that are spaced evenly by ratio, from one end of `range` to the other.
+double at_step(const Interval& range, size_t step, size_t steps);
 
 /// One line, such as "vector_n k_unroll=4 m_reg=6".
 std::string schedule_text(const NamedSchedule& schedule);

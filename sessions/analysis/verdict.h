@@ -1,6 +1,8 @@
 #pragma once
 
 #include "sessions/analysis/subject.h"
+#include "sessions/log/state.h"
+#include "sessions/tuning/control.h"
 
 namespace runnel {
 
@@ -30,5 +32,13 @@ struct Reversion {
 
 /// One for each knob in which the two differ; none if their sketches do.
 std::vector<Reversion> reversions(const Subject& subject, const Schedule& other);
+
+/// The task's latest trial of that schedule, or null.
+const Trial* latest_trial_of(const SessionState& state, size_t task, const NamedSchedule& schedule);
+
+/// The schedules' figures from the last retiming that has the first two of them. In a session that only
+/// predicts, they are the predictions of manual trials. Empty if there are none yet.
+std::vector<std::optional<double>> side_by_side(const SessionState& state, size_t task,
+                                                const std::vector<NamedSchedule>& schedules);
 
 }  // namespace runnel

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "sessions/log.h"
+#include "sessions/log/log.h"
 
 namespace runnel {
 namespace fs = std::filesystem;
@@ -94,8 +94,11 @@ std::string t4_document(const SessionState& state, size_t task) {
 
 }  // namespace
 
-void export_jsonl(const fs::path& session, const fs::path& destination) {
-  write_export(session, destination, read_whole_lines(session));
+SessionState export_jsonl(const fs::path& session, const fs::path& destination) {
+  std::string lines;
+  SessionState state = read_session(session, &lines);
+  write_export(session, destination, lines);
+  return state;
 }
 
 void export_csv(const fs::path& session, const SessionState& state, const fs::path& destination,

@@ -2,14 +2,14 @@
 
 #include <filesystem>
 
-#include "sessions/state.h"
+#include "sessions/log/state.h"
 
 /// A session's trials in the formats of other tools; docs/formats.md describes them. Each function throws
 /// `InputError` rather than overwrite the session's own log.
 namespace runnel {
 
-/// Copies the log's complete lines.
-void export_jsonl(const std::filesystem::path& session, const std::filesystem::path& destination);
+/// Copies the log's complete lines, and gives what they hold.
+SessionState export_jsonl(const std::filesystem::path& session, const std::filesystem::path& destination);
 
 /// One row for each trial, of all tasks or of the named one. `state` is what `session` holds.
 void export_csv(const std::filesystem::path& session, const SessionState& state,

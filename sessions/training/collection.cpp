@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "sessions/training/generated_tasks.h"
-#include "sessions/training/retiming.h"
-#include "sessions/transfer.h"
+#include "sessions/tuning/transfer.h"
 
 namespace runnel {
 namespace fs = std::filesystem;
@@ -29,8 +27,8 @@ bool try_schedules(const fs::path& folder, size_t number, const Target& target,
   const Task task = generate_task(number, settings.seed, target);
   Session session(folder,
                   {{fmt::format("generated task {} of seed {}", number, settings.seed)}, target, {task}});
-  for (const auto& [search, kind, goal] : {std::tuple{"random", CostModelKind::Analytic, settings.trials / 2},
-                                           std::tuple{"gradient", CostModelKind::Neural, settings.trials}}) {
+  for (const auto& [search, kind, goal] : {std::tuple{"random", "analytic", settings.trials / 2},
+                                           std::tuple{"gradient", "neural", settings.trials}}) {
     const int missing = goal - static_cast<int>(session.state().trials().size());
     if (missing < 1) continue;
     const TuneSettings run{.trials = missing,

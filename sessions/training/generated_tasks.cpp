@@ -1,5 +1,3 @@
-#include "sessions/training/generated_tasks.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -7,6 +5,7 @@
 
 #include "engine/graph/edge_operators.h"
 #include "engine/support/hash.h"
+#include "sessions/training/collection.h"
 
 namespace runnel {
 namespace {
@@ -173,7 +172,7 @@ class Drawing {
 /// Long enough to time well, and short enough to time thousands.
 bool is_of_handy_size(const Task& task, const Target& target) {
   const double arithmetic_ms = task.flops / target.nominal_gflops() / 1e6;
-  const int64_t most_bytes = int64_t{target.is_gpu() ? 256 : 24} << 20;
+  const int64_t most_bytes = int64_t{target.has_own_memory() ? 256 : 24} << 20;
   return arithmetic_ms < 3 && task.flops > 1e5 && task.bytes() < most_bytes;
 }
 

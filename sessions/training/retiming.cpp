@@ -1,13 +1,12 @@
-#include "sessions/training/retiming.h"
-
 #include <algorithm>
 #include <list>
 
 #include "engine/measure/builder.h"
 #include "engine/search/space.h"
-#include "sessions/log.h"
-#include "sessions/resolution.h"
-#include "sessions/runner_task.h"
+#include "sessions/log/log.h"
+#include "sessions/log/resolution.h"
+#include "sessions/training/collection.h"
+#include "sessions/tuning/runner_task.h"
 
 namespace runnel {
 namespace {

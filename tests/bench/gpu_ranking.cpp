@@ -6,7 +6,7 @@
 
 #include "engine/cost/pretraining.h"
 #include "engine/support/error.h"
-#include "engine/target/gpu_presets.h"
+#include "engine/target/target.h"
 #include "sessions/training/collection.h"
 #include "tests/bench/gpu_commands.h"
 #include "tests/bench/timing_table.h"

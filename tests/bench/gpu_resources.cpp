@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "engine/codegen/codegen.h"
+#include "engine/backend/backend.h"
 #include "engine/measure/builder.h"
 #include "engine/support/statistics.h"
-#include "engine/target/gpu_presets.h"
+#include "engine/target/target.h"
 #include "tests/bench/gpu_commands.h"
 #include "tests/support/gpu_figures.h"
 #include "tests/support/workloads.h"

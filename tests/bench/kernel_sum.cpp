@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/codegen/codegen.h"
+#include "engine/backend/backend.h"
+#include "engine/deploy/compiled_model.h"
 #include "engine/support/stopwatch.h"
-#include "sessions/compiled_model.h"
-#include "sessions/log.h"
-#include "sessions/runner_task.h"
+#include "sessions/exports/apply.h"
+#include "sessions/log/log.h"
+#include "sessions/tuning/runner_task.h"
 
 namespace runnel::bench {
 namespace {
@@ -42,15 +43,14 @@ int report_kernel_sum(const std::string& folder) {
   if (!header.holds(partition.tasks)) throw InputError("the session's model has changed");
   const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, header.target, &state);
   CompiledModel model(partition, schedules, header.target);
-  const std::vector<Constant> inputs = given.for_inputs(partition.graph);
-  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].read(model.input(i));
+  model.set_inputs(given);
   model.run();
 
   Runner runner(header.target, [] { return false; });
   double sum = 0;
   for (size_t t = 0; t < schedules.size(); ++t) {
     const Task& task = state.tasks()[t];
-    const KernelImage image = compile(schedules[t].nest, header.target);
+    const KernelImage image = testing::compile(schedules[t].nest, header.target);
     RunnerTask runner_task = runner_task_for(header, task);
     std::vector<double> shares(
         static_cast<size_t>(std::ceil(kPairs * task.count * state.progress(t).best_ms.value() / *total_ms)));

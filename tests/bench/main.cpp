@@ -2,11 +2,11 @@
 
 #include <CLI/CLI.hpp>
 
-#include "engine/runtime/cpu_limits.h"
 #include "engine/support/error.h"
 #include "engine/target/host_cpu.h"
 #include "tests/bench/gpu_commands.h"
 
+#include "engine/runtime/device.h"
 #include "tests/bench/kernel_sum.h"
 #include "tests/bench/replay.h"
 #include "tests/bench/retime.h"
@@ -24,7 +24,7 @@ int report_conformance(const std::string& folder) {
 }
 
 int report_limits(int threads) {
-  const DeviceLimits limits = measure_cpu_limits(probe_host_cpu(threads), 0.5, true);
+  const DeviceLimits limits = open_device(probe_host_cpu(threads))->measure_limits(0.5, true);
   fmt::print("{{\"gflops\": {:.1f}, \"cache_gb_s\": {:.1f}, \"memory_gb_s\": {:.1f}}}\n", limits.gflops,
              limits.cache_gb_s, limits.memory_gb_s);
   return 0;

@@ -8,8 +8,8 @@
 
 #include "engine/measure/builder.h"
 #include "engine/search/space.h"
-#include "sessions/log.h"
-#include "sessions/runner_task.h"
+#include "sessions/log/log.h"
+#include "sessions/tuning/runner_task.h"
 
 namespace runnel::bench {
 namespace {
@@ -30,7 +30,9 @@ struct Snapshot {
 };
 
 std::vector<Snapshot> snapshots_of(const std::string& folder) {
-  std::istringstream lines(read_whole_lines(folder));
+  std::string text;
+  read_session(folder, &text);
+  std::istringstream lines(text);
   std::string line;
   std::getline(lines, line);
   SessionState state(parse_header(line));

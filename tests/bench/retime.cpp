@@ -4,9 +4,9 @@
 #include <fmt/ranges.h>
 
 #include "engine/measure/builder.h"
-#include "sessions/apply.h"
-#include "sessions/log.h"
-#include "sessions/runner_task.h"
+#include "sessions/exports/apply.h"
+#include "sessions/log/log.h"
+#include "sessions/tuning/runner_task.h"
 
 namespace runnel::bench {
 

@@ -4,11 +4,11 @@
 
 #include "engine/graph/operator_string.h"
 #include "engine/graph/text/expression_file.h"
+#include "engine/io/npy.h"
 #include "engine/measure/protocol.h"
 #include "engine/support/files.h"
-#include "sessions/log_text.h"
-#include "sessions/npy.h"
-#include "sessions/wording.h"
+#include "sessions/analysis/wording.h"
+#include "sessions/log/log_text.h"
 
 namespace runnel::testing {
 namespace {

@@ -53,6 +53,15 @@ QString Driver::cell(const char* table, int row, int column) const {
   return find<ui::TableView>(table).model()->index(row, column).data().toString();
 }
 
+QString Driver::cell(const char* table, int row, const QString& title) const {
+  const QAbstractItemModel& model = *find<ui::TableView>(table).model();
+  for (int column = 0; column < model.columnCount(); ++column) {
+    if (model.headerData(column, Qt::Horizontal).toString().trimmed().startsWith(title))
+      return cell(table, row, column);
+  }
+  throw std::runtime_error("no column is called " + title.toStdString());
+}
+
 ui::Series Driver::series(const char* plot, const QString& name) const {
   const std::vector<ui::Series>& all = find<ui::Plot>(plot).chart().series;
   const auto found = std::ranges::find(all, name, &ui::Series::name);
@@ -152,8 +161,8 @@ void Driver::start_session(const QString& workload, const QString& folder, const
   type("workload", workload);
   type("folder", path(folder));
   choose("target", target);
-  set_number("seconds", trials > 0 ? 0 : 3600);
-  set_number("trial_budget", trials);
+  set_number("time", trials > 0 ? 0 : 3600);
+  set_number("trials", trials);
   settle();
   ensure(find<QPushButton>("start").isEnabled(), label("check").toStdString());
   click("start");

@@ -32,6 +32,8 @@ class Driver {
   QString label(const char* name) const;
   QString code(const char* name) const;
   QString cell(const char* table, int row, int column) const;
+  /// In the first column whose title starts so.
+  QString cell(const char* table, int row, const QString& title) const;
   int rows(const char* table) const { return find<ui::TableView>(table).model()->rowCount(); }
   /// Empty if the plot has no such series.
   ui::Series series(const char* plot, const QString& name) const;

@@ -57,7 +57,7 @@ bool has_fault(const char* fault) {
 
 struct State {
   bool initialised = false;
-  bool has_context = false;
+  int pushed_contexts = 0;
   bool has_emulated = false;
   int device = -1;
   int context_users = 0;
@@ -83,7 +83,7 @@ struct State {
 /// Runs a call that needs a healthy context, and that a capture forbids.
 template <class Action>
 CUresult in_context(const Action& action) {
-  if (!state.has_context) return CUDA_ERROR_INVALID_CONTEXT;
+  if (state.pushed_contexts == 0) return CUDA_ERROR_INVALID_CONTEXT;
   if (state.capture != nullptr) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   if (state.sticky == CUDA_SUCCESS) action();
   return state.sticky;
@@ -179,15 +179,21 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSetCurrent(CUcontext context) {
-  state.has_context = context != nullptr;
+CUresult cuCtxPushCurrent(CUcontext context) {
+  if (context == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  ++state.pushed_contexts;
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxPushCurrent(CUcontext context) { return cuCtxSetCurrent(context); }
-CUresult cuCtxPopCurrent(CUcontext*) { return cuCtxSetCurrent(nullptr); }
+CUresult cuCtxPopCurrent(CUcontext*) {
+  if (state.pushed_contexts == 0) return CUDA_ERROR_INVALID_CONTEXT;
+  --state.pushed_contexts;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDevicePrimaryCtxRelease(CUdevice) {
-  return --state.context_users == 0 ? cuCtxSetCurrent(nullptr) : CUDA_SUCCESS;
+  --state.context_users;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
@@ -211,22 +217,22 @@ CUresult cuMemFree(CUdeviceptr address) {
   });
 }
 
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
+// The default stream keeps no order with the one that Runnel's kernels are on, so nothing may use it.
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+  if (stream == nullptr) return CUDA_ERROR_INVALID_VALUE;
   return in_context([&] { std::memcpy(std::bit_cast<void*>(to), from, bytes); });
 }
-CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
-  return in_context([&] { std::memcpy(to, std::bit_cast<void*>(from), bytes); });
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return cuMemcpyHtoDAsync(std::bit_cast<CUdeviceptr>(to), std::bit_cast<const void*>(from), bytes, stream);
 }
-CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
-  return cuMemcpyHtoD(to, std::bit_cast<const void*>(from), bytes);
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return cuMemcpyHtoDAsync(to, std::bit_cast<const void*>(from), bytes, stream);
 }
-CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream) {
-  return cuMemcpyHtoD(to, from, bytes);
-}
-CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream) {
-  return cuMemcpyDtoH(to, from, bytes);
-}
-CUresult cuMemsetD32(CUdeviceptr to, unsigned bits, size_t count) {
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned bits, size_t count, CUstream stream) {
+  if (stream == nullptr) return CUDA_ERROR_INVALID_VALUE;
   state.cached.clear();
   return in_context([&] { std::fill_n(std::bit_cast<unsigned*>(to), count, bits); });
 }

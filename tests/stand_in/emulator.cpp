@@ -13,8 +13,8 @@ class HostModule final : public EmulatedModule {
 
   std::function<void()> bind(const std::string& kernel, unsigned blocks, unsigned threads,
                              void** arguments) const override {
-    std::vector<float*> parameters(kernels_.at(kernel));
-    for (size_t p = 0; p < parameters.size(); ++p) parameters[p] = *static_cast<float**>(arguments[p]);
+    std::vector<void*> parameters(kernels_.at(kernel));
+    for (size_t p = 0; p < parameters.size(); ++p) parameters[p] = *static_cast<void**>(arguments[p]);
     return [this, parameters, launch = Launch{kernel, blocks, static_cast<int>(threads)}] {
       host_.run(0, {launch}, parameters, ThreadOrder::Forward);
     };

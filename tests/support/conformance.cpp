@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "engine/graph/onnx/import.h"
 #include "tests/support/models.h"
 
 namespace runnel::testing {

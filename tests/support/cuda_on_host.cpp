@@ -70,7 +70,7 @@ static void finish_copies() {
 }
 )";
 
-using Entry = void(float* const* parameters);
+using Entry = void(void* const* parameters);
 
 std::string entry_name(size_t program, const std::string& kernel) {
   return fmt::format("enter_{}_{}", program, kernel);
@@ -88,9 +88,9 @@ std::string wrapped(size_t number, std::string source) {
   std::string after;
   for (const auto& [kernel, parameters] : kernels_in(source)) {
     std::vector<std::string> arguments(parameters);
-    for (size_t p = 0; p < arguments.size(); ++p) arguments[p] = fmt::format("p[{}]", p);
+    for (size_t p = 0; p < arguments.size(); ++p) arguments[p] = fmt::format("(float*)p[{}]", p);
     before += fmt::format("#define {0} {0}_{1}\n", kernel, number);
-    after += fmt::format("extern \"C\" void {0}(float* const* p) {{ {1}({2}); }}\n#undef {1}\n",
+    after += fmt::format("extern \"C\" void {0}(void* const* p) {{ {1}({2}); }}\n#undef {1}\n",
                          entry_name(number, kernel), kernel, fmt::join(arguments, ", "));
   }
   return fmt::format("namespace program{} {{\n{}{}{}}}\n", number, before, source, after);
@@ -98,7 +98,7 @@ std::string wrapped(size_t number, std::string source) {
 
 class FiberBlock {
  public:
-  FiberBlock(ThreadState& state, Entry* entry, float* const* parameters, int threads)
+  FiberBlock(ThreadState& state, Entry* entry, void* const* parameters, int threads)
       : state_(state), entry_(entry), parameters_(parameters), fibers_(static_cast<size_t>(threads)) {
     state.barrier = [] {
       swapcontext(&running->fibers_[running->state_.thread].context, &running->scheduler_);
@@ -144,7 +144,7 @@ class FiberBlock {
   static inline FiberBlock* running = nullptr;
   ThreadState& state_;
   Entry* entry_;
-  float* const* parameters_;
+  void* const* parameters_;
   std::vector<Fiber> fibers_;
   ucontext_t scheduler_{};
   size_t finished_ = 0;
@@ -182,14 +182,14 @@ CudaOnHost::CudaOnHost(const std::vector<std::string>& sources) {
   library_.reset(library, dlclose);
 }
 
-void CudaOnHost::run(size_t program, const std::vector<Launch>& launches, std::span<float* const> parameters,
+void CudaOnHost::run(size_t program, const std::vector<Launch>& launches, std::span<void* const> parameters,
                      ThreadOrder order) const {
   auto* state = static_cast<ThreadState*>(dlsym(library_.get(), "thread_state"));
   for (const Launch& launch : launches) {
     auto* entry = reinterpret_cast<Entry*>(dlsym(library_.get(), entry_name(program, launch.symbol).c_str()));
     FiberBlock block(*state, entry, parameters.data(), launch.threads);
-    for (int64_t turn = 0; turn < launch.tasks; ++turn) {
-      block.run(static_cast<unsigned>(order == ThreadOrder::Forward ? turn : launch.tasks - 1 - turn), order);
+    for (int64_t turn = 0; turn < launch.items; ++turn) {
+      block.run(static_cast<unsigned>(order == ThreadOrder::Forward ? turn : launch.items - 1 - turn), order);
     }
   }
 }

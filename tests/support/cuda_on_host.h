@@ -25,7 +25,7 @@ class CudaOnHost {
   explicit CudaOnHost(const std::vector<std::string>& sources);
 
   /// Throws if some threads of a block end while others wait at a barrier.
-  void run(size_t program, const std::vector<Launch>& launches, std::span<float* const> parameters,
+  void run(size_t program, const std::vector<Launch>& launches, std::span<void* const> parameters,
            ThreadOrder order) const;
 
  private:

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sessions/npy.h"
+#include "engine/io/npy.h"
 
 namespace runnel::testing {
 

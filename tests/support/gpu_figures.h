@@ -22,7 +22,7 @@ inline int64_t largest_figure(const SearchSpace& spaces, const Schedule& schedul
 /// The compiler knows only static shared memory. Above 48 KiB, the launch asks for it instead.
 inline int64_t compiled_shared_bytes(const KernelImage& image) {
   return std::max(image.resources.static_shared_bytes,
-                  std::ranges::max(image.run, {}, &Launch::dynamic_shared_bytes).dynamic_shared_bytes);
+                  std::ranges::max(image.compute, {}, &Launch::dynamic_shared_bytes).dynamic_shared_bytes);
 }
 
 }  // namespace runnel::testing

@@ -14,10 +14,10 @@ HostBuffers::HostBuffers(const std::vector<std::vector<float>>& arguments, int64
     : output_position_(arguments.size()) {
   for (const std::vector<float>& values : arguments) {
     add(values.size());
-    std::ranges::copy(values, parameters_.back());
+    std::ranges::copy(values, static_cast<float*>(parameters_.back()));
   }
   add(static_cast<size_t>(output_elements));
-  for (const KernelImage::Extra& extra : image.extras) add(static_cast<size_t>(extra.elements));
+  for (const KernelImage::Extra& extra : image.extras) add(static_cast<size_t>(extra.bytes) / sizeof(float));
 }
 
 void HostBuffers::add(size_t elements) {

@@ -13,7 +13,7 @@ class HostBuffers {
   HostBuffers(const std::vector<std::vector<float>>& arguments, int64_t output_elements,
               const KernelImage& image);
 
-  std::span<float* const> parameters() const { return parameters_; }
+  std::span<void* const> parameters() const { return parameters_; }
   /// Throws if a guard zone was written.
   std::vector<float> output() const;
 
@@ -21,7 +21,7 @@ class HostBuffers {
   void add(size_t elements);
 
   std::vector<std::vector<float>> storage_;
-  std::vector<float*> parameters_;
+  std::vector<void*> parameters_;
   size_t output_position_;
 };
 

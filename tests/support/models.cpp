@@ -5,60 +5,53 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
-#include "engine/codegen/cuda/source.h"
-#include "engine/codegen/layout.h"
+#include "engine/backend/backend.h"
+#include "engine/backend/layout.h"
+#include "engine/deploy/export_library.h"
+#include "engine/runtime/c/model.h"
 #include "engine/target/host_cpu.h"
-#include "resources/library/model.h"
-#include "sessions/exports/library.h"
 #include "tests/support/cuda_on_host.h"
 #include "tests/support/workloads.h"
 
 namespace runnel::testing {
 namespace {
 
-class HostKernel final : public Kernel {
- public:
-  HostKernel(const CudaOnHost& host, size_t program, KernelImage image)
-      : host_(host), program_(program), image_(std::move(image)) {}
-  void prepare(std::span<float* const> parameters) override {
-    host_.run(program_, image_.prepare, parameters, ThreadOrder::Forward);
-  }
-  void run(std::span<float* const> parameters) override {
-    host_.run(program_, image_.run, parameters, ThreadOrder::Backward);
-  }
-
- private:
-  const CudaOnHost& host_;
-  size_t program_;
-  KernelImage image_;
-};
-
 /// Like a GPU, it is reached through copies only. Kernels are loaded in the order of the programs.
 class HostGpu final : public Device {
  public:
-  explicit HostGpu(const std::vector<std::string>& programs) : host_(programs) {}
+  explicit HostGpu(const std::vector<std::string>& programs)
+      : Device(device_open_cpu, {1, 0}), host_(programs) {
+    driver().shares_host_memory = 0;
+    driver().allocate = [](device_driver*, void** memory, size_t bytes) {
+      std::memset(*memory = std::malloc(bytes + 1), 0xff, bytes);  // That is a NaN.
+      return MODEL_OK;
+    };
+    driver().launch = [](device_driver*, const device_launch* launch, void* const* parameters, int count) {
+      const Program& program = *static_cast<const Program*>(launch->handle);
+      return as_status([&] {
+        program.first->run(program.second, {{launch->symbol, launch->items, launch->threads}},
+                           {parameters, static_cast<size_t>(count)}, ThreadOrder::Backward);
+      });
+    };
+  }
 
-  DeviceMemory allocate(int64_t elements) override {
-    const auto memory = std::make_shared<std::vector<float>>(elements, NAN);
-    return {memory, memory->data()};
-  }
-  void upload(float* to, std::span<const float> from) override { std::ranges::copy(from, to); }
-  void download(std::span<float> to, const float* from) override { std::copy_n(from, to.size(), to.begin()); }
-  void fill(float* to, int64_t elements, uint32_t bits) override {
-    std::fill_n(to, elements, std::bit_cast<float>(bits));
-  }
-  void copy(float* to, std::span<const float> from) override { upload(to, from); }
-  void evict(const std::vector<std::span<const float>>&) override {}
-  std::unique_ptr<Kernel> load(const KernelImage& image) override {
-    return std::make_unique<HostKernel>(host_, loaded_++, image);
-  }
-  std::function<void()> record(const std::function<void()>& work) override { return work; }
+  void fill(Bytes, uint32_t) override { internal_error("no trial runs here"); }
+  void evict(const std::vector<Bytes>&) override { internal_error("no trial runs here"); }
   std::function<double()> record_timed(const std::function<void()>&) override {
     internal_error("an emulated kernel has no time");
   }
 
  private:
+  using Program = std::pair<const CudaOnHost*, size_t>;
+
+  std::shared_ptr<void> link(const std::string& /*binary*/, std::span<device_launch> launches) override {
+    const auto program = std::make_shared<Program>(&host_, loaded_++);
+    for (device_launch& launch : launches) launch.handle = program.get();
+    return program;
+  }
+
   CudaOnHost host_;
   size_t loaded_ = 0;
 };
@@ -71,15 +64,10 @@ std::vector<HostTensor> run_once(CompiledModel& model, const Graph& graph) {
   return outputs;
 }
 
-void set_inputs(CompiledModel& model, const Graph& graph, const GivenInputs& given) {
-  const std::vector<Constant> inputs = given.for_inputs(graph);
-  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].read(model.input(i));
-}
-
 }  // namespace
 
 std::vector<HostTensor> outputs_of(CompiledModel& model, const Graph& graph, const GivenInputs& given) {
-  set_inputs(model, graph, given);
+  model.set_inputs(given);
   model.run();
   return run_once(model, graph);
 }
@@ -97,11 +85,11 @@ std::vector<HostTensor> run_as_cuda_on_host(const Partition& partition, const Gi
   std::vector<KernelImage> images;
   for (const AppliedSchedule& schedule : schedules) {
     images.push_back(describe_kernel(schedule.nest));
-    programs.push_back(cuda_source(schedule.nest));
+    programs.push_back(source_of(schedule.nest, example_gpu()));
   }
   CompiledModel model(partition, plan_model(partition, schedules), std::make_unique<HostGpu>(programs),
                       images);
-  set_inputs(model, partition.graph, given);
+  model.set_inputs(given);
   return run_once(model, partition.graph);
 }
 

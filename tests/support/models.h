@@ -1,6 +1,8 @@
 #pragma once
 
-#include "sessions/compiled_model.h"
+#include "engine/deploy/compiled_model.h"
+#include "engine/io/workload.h"
+#include "sessions/exports/apply.h"
 
 /// Running whole workloads in the test's own process.
 namespace runnel::testing {

@@ -13,7 +13,7 @@ class Walker {
   explicit Walker(const LoopNest& nest) : nest_(nest) {}
 
   std::map<std::string, WalkedStore> run() {
-    for (const Region& region : nest_.run) visit(region.body);
+    for (const Region& region : nest_.compute) visit(region.body);
     return stores_;
   }
 
@@ -56,9 +56,8 @@ class Walker {
   }
 
   void visit(const Branch& branch) { visit(number(branch.condition) != 0 ? branch.then : branch.otherwise); }
-  static void visit(const Barrier&) {}
-  static void visit(const Fold&) {}
-  static void visit(const Prefetch&) {}
+  static void visit(const std::variant<Barrier, Fold, Prefetch>&) {}
+  static void visit(const Let&) { internal_error("the walk comes before the back end's passes"); }
 
   void visit(const Store& store) {
     WalkedStore& walked = stores_[store.label];

@@ -6,7 +6,6 @@
 #include "engine/graph/operator_string.h"
 #include "engine/graph/partition.h"
 #include "engine/support/error.h"
-#include "engine/target/gpu_presets.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/compose.h"
 #include "engine/tensor/operators.h"

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "engine/backend/backend.h"
 #include "engine/target/target.h"
 #include "engine/tensor/computation.h"
 
@@ -27,5 +28,10 @@ double relative_error(std::span<const float> actual, std::span<const double> exp
 /// Device facts that do not depend on the machine that runs the tests.
 Target example_cpu();
 Target example_gpu();
+
+/// Compiles a specialised nest in this process.
+inline KernelImage compile(const LoopNest& nest, const Target& target) {
+  return image_of(nest, backend_of(target).run_compiler(compiler_input(nest, target), target));
+}
 
 }  // namespace runnel::testing

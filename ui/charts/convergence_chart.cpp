@@ -1,4 +1,4 @@
-#include "ui/charts/convergence_chart.h"
+#include "ui/charts/session_charts.h"
 
 #include <QObject>
 #include <algorithm>

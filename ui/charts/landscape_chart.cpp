@@ -18,10 +18,7 @@ constexpr double kDescentShareOfReplay = 0.6;
 
 HeatMap heat_of(const Landscape& land, Series& illegal) {
   HeatMap heat{QObject::tr("predicted ms"), land.across, land.up, {HUGE_VAL, 0}, land.cost_ms, land.illegal};
-  const auto at = [](const Interval& side, size_t step, size_t steps) {
-    return side.low *
-           std::pow(side.high / side.low, static_cast<double>(step) / static_cast<double>(steps - 1));
-  };
+
   const size_t rows = land.cost_ms.rows();
   const size_t columns = land.cost_ms.columns();
   for (size_t row = 0; row < rows; ++row) {
@@ -29,7 +26,7 @@ HeatMap heat_of(const Landscape& land, Series& illegal) {
       const double cost = land.cost_ms(row, column);
       if (land.illegal[row * columns + column]) {
         if ((row + column) % 2 == 0)
-          illegal.points.emplace_back(at(land.across, column, columns), at(land.up, row, rows));
+          illegal.points.emplace_back(at_step(land.across, column, columns), at_step(land.up, row, rows));
       } else if (std::isfinite(cost)) {
         heat.range = {std::min(heat.range.low, cost), std::max(heat.range.high, cost)};
       }
@@ -40,21 +37,21 @@ HeatMap heat_of(const Landscape& land, Series& illegal) {
   return heat;
 }
 
-const Trail* trail_for(const TaskProgress& progress, const LandscapeView& view) {
-  const Trail* latest = nullptr;
-  for (const auto& [round, trail] : progress.trails) {
+const Descent* descent_for(const TaskProgress& progress, const LandscapeView& view) {
+  const Descent* latest = nullptr;
+  for (const auto& [round, descent] : progress.descents) {
     const bool fits =
-        trail.sketch == view.sketch && std::ranges::equal(trail.names, view.knobs, {}, {}, &Knob::name);
-    if (fits && view.round.value_or(round) == round) latest = &trail;
+        descent.sketch == view.sketch && std::ranges::equal(descent.names, view.knobs, {}, {}, &Knob::name);
+    if (fits && view.round.value_or(round) == round) latest = &descent;
   }
   return latest;
 }
 
-void add_descent(const Trail& trail, const LandscapeView& view, Chart& chart) {
+void add_descent(const Descent& descent, const LandscapeView& view, Chart& chart) {
   const double share = std::min(view.replayed / kDescentShareOfReplay, 1.0);
   std::set<std::pair<int64_t, int64_t>> rounded;
-  for (const DescentPath& path : trail.paths) {
-    Series line{&path == trail.paths.data() ? QObject::tr("descent") : QString(), Style::Path, Tone::White};
+  for (const DescentPath& path : descent.paths) {
+    Series line{&path == descent.paths.data() ? QObject::tr("descent") : QString(), Style::Path, Tone::White};
     const auto steps = static_cast<size_t>(std::ceil(share * static_cast<double>(path.size())));
     for (const std::vector<double>& point : std::span(path).first(steps)) {
       line.points.emplace_back(point[view.across], point[view.up]);
@@ -139,7 +136,7 @@ Chart landscape_chart(const Landscape& land, const SessionState& state, size_t t
   chart.heat = heat_of(land, illegal);
   chart.series.push_back(std::move(illegal));
   const TaskProgress& progress = state.progress(task);
-  if (const Trail* trail = trail_for(progress, view)) add_descent(*trail, view, chart);
+  if (const Descent* descent = descent_for(progress, view)) add_descent(*descent, view, chart);
   add_trials(state, progress, view, chart);
   if (const std::optional<QPointF> point =
           selected ? point_of(state.trials()[*selected], view) : std::nullopt) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sessions/analysis/landscape.h"
-#include "sessions/state.h"
+#include "sessions/analysis/formula_sheet.h"
+#include "sessions/log/state.h"
 #include "ui/charts/chart.h"
 
 namespace runnel::ui {

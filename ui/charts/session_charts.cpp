@@ -1,9 +1,8 @@
-#include "ui/charts/session_charts.h"
-
 #include <QObject>
 #include <algorithm>
 
-#include "sessions/wording.h"
+#include "sessions/analysis/wording.h"
+#include "ui/charts/session_charts.h"
 
 namespace runnel::ui {
 
@@ -11,7 +10,7 @@ using Style = Series::Style;
 using Scale = ChartAxis::Scale;
 
 /// More dots would only hide each other.
-constexpr size_t kMostAccuracyDots = 4000;
+constexpr size_t kMaxAccuracyDots = 4000;
 
 Chart total_chart(const SessionState& state) {
   Series total{QObject::tr("best schedules"), Style::Steps, Tone::Orange};
@@ -39,7 +38,7 @@ Chart accuracy_chart(const SessionState& state, size_t task, std::optional<size_
   std::vector<double> predicted;
   std::vector<double> measured;
   const std::vector<size_t>& positions = state.progress(task).trials;
-  const size_t stride = positions.size() / kMostAccuracyDots + 1;
+  const size_t stride = positions.size() / kMaxAccuracyDots + 1;
   for (size_t row = 0; row < positions.size(); ++row) {
     if (row % stride != 0 && positions[row] != selected) continue;
     const Trial& trial = state.trials()[positions[row]];

@@ -3,12 +3,12 @@
 #include <QFileInfo>
 #include <QSettings>
 
-#include "sessions/log.h"
+#include "sessions/log/log.h"
 
 namespace runnel::ui {
 namespace {
 
-constexpr qsizetype kMostRecent = 12;
+constexpr qsizetype kMaxRecent = 12;
 
 /// Folders and workloads in turn.
 QStringList stored() { return QSettings().value("recent").toStringList(); }
@@ -27,7 +27,7 @@ QList<RecentSession> recent_sessions() {
 void remember_session(const RecentSession& session) {
   QStringList words{QFileInfo(session.folder).absoluteFilePath(), session.workload};
   const QStringList earlier = stored();
-  for (qsizetype at = 0; at + 1 < earlier.size() && words.size() < 2 * kMostRecent; at += 2) {
+  for (qsizetype at = 0; at + 1 < earlier.size() && words.size() < 2 * kMaxRecent; at += 2) {
     if (earlier[at] != words.front()) words << earlier[at] << earlier[at + 1];
   }
   QSettings().setValue("recent", words);

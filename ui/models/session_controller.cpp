@@ -61,22 +61,22 @@ void SessionController::stop() {
   set_phase(Phase::Stopping);
 }
 
-void SessionController::send(const Errand& errand) {
-  ensure(takes_errands(), "the session takes no errand now");
-  if (phase_ == Phase::Idle) return run_errands({errand});
-  engine_->control().send(errand);
+void SessionController::send(const ManualRequest& request) {
+  ensure(takes_requests(), "the session takes no manual request now");
+  if (phase_ == Phase::Idle) return run_requests({request});
+  engine_->control().send(request);
 }
 
-void SessionController::run_errands(std::vector<Errand> errands) {
+void SessionController::run_requests(std::vector<ManualRequest> requests) {
   TuneSettings settings = {.seed = settings_.seed,
                            .number = settings_.number,
                            .repeat = settings_.repeat,
                            .timeout_s = settings_.timeout_s,
                            .weights = settings_.weights,
-                           .errands = std::move(errands),
                            .workers = settings_.workers,
                            .launch_timeout_s = settings_.launch_timeout_s,
-                           .build_timeout_s = settings_.build_timeout_s};
+                           .build_timeout_s = settings_.build_timeout_s,
+                           .manual_requests = std::move(requests)};
   run_again(std::move(settings));
 }
 
@@ -137,14 +137,14 @@ void SessionController::adopt(BackgroundSession::Opened found) {
 }
 
 void SessionController::finish(const BackgroundSession::Finished& result) {
-  std::vector<Errand> late = engine_->control().take_errands();
+  std::vector<ManualRequest> late = engine_->control().take_requests();
   engine_.reset();
   const bool while_opening = !std::exchange(opening_folder_, {}).empty();
   set_phase(Phase::Idle);
   if (!result.error.empty()) {
     emit failed(qt(result.error), while_opening);
   } else if (!late.empty() && result.ending != Ending::Stopped) {
-    run_errands(std::move(late));
+    run_requests(std::move(late));
   } else {
     emit finished(result.ending);
   }

@@ -3,7 +3,7 @@
 #include <QObject>
 #include <QTimer>
 
-#include "sessions/background.h"
+#include "sessions/tuning/background.h"
 
 namespace runnel::ui {
 
@@ -27,11 +27,11 @@ class SessionController : public QObject {
   void pause();
   void stop();
   /// After the current round, or in a run of its own.
-  void send(const Errand& errand);
+  void send(const ManualRequest& request);
 
   Phase phase() const { return phase_; }
   bool is_tuning() const { return phase_ != Phase::Idle && run_.has_value(); }
-  bool takes_errands() const { return has_session() && (phase_ == Phase::Idle || phase_ == Phase::Running); }
+  bool takes_requests() const { return has_session() && (phase_ == Phase::Idle || phase_ == Phase::Running); }
   bool has_session() const { return !folder_.empty(); }
   const std::filesystem::path& folder() const { return folder_; }
   const SessionState& state() const { return state_; }
@@ -54,8 +54,8 @@ class SessionController : public QObject {
 
  private:
   void run_again(TuneSettings settings);
-  void run_errands(std::vector<Errand> errands);
-  bool is_searching() const { return is_tuning() && run_->errands.empty(); }
+  void run_requests(std::vector<ManualRequest> requests);
+  bool is_searching() const { return is_tuning() && run_->manual_requests.empty(); }
   void poll();
   void adopt(BackgroundSession::Opened found);
   void finish(const BackgroundSession::Finished& result);

@@ -1,6 +1,6 @@
-#include "ui/models/task_model.h"
+#include "sessions/tuning/task_scheduler.h"
 
-#include "sessions/task_scheduler.h"
+#include "ui/models/session_tables.h"
 
 namespace runnel::ui {
 

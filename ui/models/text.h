@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "sessions/wording.h"
+#include "sessions/analysis/wording.h"
 
 namespace runnel::ui {
 

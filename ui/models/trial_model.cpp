@@ -1,8 +1,6 @@
-#include "ui/models/trial_model.h"
+#include "ui/models/session_tables.h"
 
 #include <algorithm>
-
-#include "ui/models/text.h"
 
 namespace runnel::ui {
 

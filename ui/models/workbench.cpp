@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sessions/resolution.h"
+#include "sessions/log/resolution.h"
 #include "ui/models/text.h"
 
 namespace runnel::ui {
@@ -62,10 +62,7 @@ void Workbench::settle(Changes changes) {
 }
 
 std::optional<Subject> Workbench::subject_of(size_t position) const {
-  const Trial& trial = state().trials()[position];
-  const std::optional<Schedule> schedule = space_ ? resolve(trial, *space_).schedule : std::nullopt;
-  if (!schedule) return {};
-  return Subject{space_, state().header().target, *schedule};
+  return space_ ? runnel::subject_of(state(), state().trials()[position], space_) : std::nullopt;
 }
 
 QString Workbench::why_no_subject() const {

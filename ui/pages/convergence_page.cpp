@@ -1,91 +1,104 @@
-#include "ui/pages/convergence_page.h"
-
 #include <QComboBox>
 #include <QDir>
 
 #include "engine/support/error.h"
 #include "ui/charts/session_charts.h"
 #include "ui/models/text.h"
+#include "ui/pages/page.h"
 #include "ui/widgets/dialogs.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/plot.h"
 
 namespace runnel::ui {
+namespace {
 
-ConvergencePage::ConvergencePage(Workbench& bench)
-    : Page(bench, Needs::Session),
-      across_(named<QComboBox>("across")),
-      up_(named<QComboBox>("up")),
-      clear_(button("clear_overlays", tr("Clear"), tr("Takes the other sessions' lines away."),
-                    [this] {
-                      overlays_.clear();
-                      draw_convergence();
-                    })),
-      convergence_(new Plot("convergence")),
-      accuracy_(new Plot("accuracy")),
-      roofline_(new Plot("roofline")) {
-  across_->addItems({tr("by trial"), tr("by time")});
-  up_->addItems({tr("Latency"), tr("GFLOP/s")});
-  QPushButton* overlay = button(
-      "overlay", tr("Overlay a session…"),
-      tr("Adds the best-so-far line of another session that has this task."), [this] {
-        ask_for_folder(this, tr("Overlay a session"), [this](const QString& folder) { add_overlay(folder); });
-      });
-  QWidget* side = split(
-      "convergence_side", Qt::Vertical,
-      {{titled(tr("Predicted against measured"), accuracy_), 1}, {titled(tr("Roofline"), roofline_), 1}});
-  set_content(
-      split("convergence_panes", Qt::Horizontal,
-            {{titled(tr("Trials"), convergence_, row({up_, across_, overlay, clear_})), 2}, {side, 1}}));
-
-  for (const QComboBox* choice : {across_, up_})
-    connect(choice, &QComboBox::currentIndexChanged, this, &ConvergencePage::draw_convergence);
-  for (Plot* plot : {convergence_, accuracy_}) {
-    plot->set_describer([this](size_t position) { return describe_trial(position); });
-    connect(plot, &Plot::clicked, &bench, &Workbench::select_trial);
+/// How one task's search goes, how well the model foresees it, and how near the limits the tasks are.
+class ConvergencePage : public Page {
+ public:
+  explicit ConvergencePage(Workbench& bench) : Page(bench, Needs::Session) {
+    across_->addItems({tr("by trial"), tr("by time")});
+    up_->addItems({tr("Latency"), tr("GFLOP/s")});
+    QPushButton* overlay =
+        button("overlay", tr("Overlay a session…"),
+               tr("Adds the best-so-far line of another session that has this task."), [this] {
+                 ask_for_folder(this, tr("Overlay a session"),
+                                [this](const QString& folder) { add_overlay(folder); });
+               });
+    QWidget* side = split(
+        "convergence_side", Qt::Vertical,
+        {{titled(tr("Predicted against measured"), accuracy_), 1}, {titled(tr("Roofline"), roofline_), 1}});
+    set_content(
+        split("convergence_panes", Qt::Horizontal,
+              {{titled(tr("Trials"), convergence_, row({up_, across_, overlay, clear_})), 2}, {side, 1}}));
+    for (const QComboBox* choice : {across_, up_})
+      connect(choice, &QComboBox::currentIndexChanged, this, &ConvergencePage::draw_convergence);
+    for (Plot* plot : {convergence_, accuracy_}) {
+      plot->set_describer([this](size_t position) { return describe_trial(position); });
+      connect(plot, &Plot::clicked, &bench, &Workbench::select_trial);
+    }
+    roofline_->set_describer([this](size_t task) { return qt(state().tasks().at(task).name); });
+    connect(roofline_, &Plot::clicked, &bench, &Workbench::select_task);
+    connect(&reader_, &Jobs::failed, this,
+            [this](const QString& message) { show_error(this, tr("Cannot overlay the session"), message); });
   }
-  roofline_->set_describer([this](size_t task) { return qt(state().tasks().at(task).name); });
-  connect(roofline_, &Plot::clicked, &bench, &Workbench::select_task);
-  connect(&reader_, &Jobs::failed, this,
-          [this](const QString& message) { show_error(this, tr("Cannot overlay the session"), message); });
-}
 
-void ConvergencePage::add_overlay(const QString& folder) {
-  reader_.start(
-      [path = folder.toStdString(), tasks = state().tasks()] {
-        auto other = std::make_shared<const SessionState>(read_session(path));
-        const auto key = &Task::key;
-        if (std::ranges::find_first_of(tasks, other->tasks(), {}, key, key) == tasks.end()) {
-          throw InputError("'" + path + "' has none of this session's tasks");
-        }
-        return other;
-      },
-      [this, folder](const std::shared_ptr<const SessionState>& other) {
-        const SessionHeader& header = other->header();
-        const bool elsewhere = header.target.description() != state().header().target.description();
-        const QString caveat = header.predict_only ? tr(" (predicted)")
-                               : elsewhere         ? tr(" (other device)")
-                                                   : QString();
-        overlays_.push_back({QDir(folder).dirName() + caveat, other});
+  bool busy() const override { return reader_.busy(); }
+
+ private:
+  void refresh(Changes changes) override {
+    if (!changes.testAnyFlags(kRecords | kTask | kTrial)) return;
+    if (changes.testFlag(kSession)) overlays_.clear();
+    draw_convergence();
+    accuracy_->show_chart(accuracy_chart(state(), bench().task().value(), bench().trial()));
+    roofline_->show_chart(roofline_chart(state(), bench().task().value()));
+    if (!changes.testFlag(kTask)) return;
+    for (Plot* plot : {convergence_, accuracy_}) plot->fit();
+  }
+
+  void draw_convergence() {
+    clear_->setEnabled(!overlays_.empty());
+    convergence_->show_chart(
+        convergence_chart(state(), bench().task().value(), bench().trial(),
+                          {across_->currentIndex() == 1, up_->currentIndex() == 1, overlays_}));
+  }
+
+  void add_overlay(const QString& folder) {
+    reader_.start(
+        [path = folder.toStdString(), tasks = state().tasks()] {
+          auto other = std::make_shared<const SessionState>(read_session(path));
+          const auto key = &Task::key;
+          if (std::ranges::find_first_of(tasks, other->tasks(), {}, key, key) == tasks.end()) {
+            throw InputError("'" + path + "' has none of this session's tasks");
+          }
+          return other;
+        },
+        [this, folder](const std::shared_ptr<const SessionState>& other) {
+          const SessionHeader& header = other->header();
+          const bool elsewhere = header.target.description() != state().header().target.description();
+          const QString caveat = header.predict_only ? tr(" (predicted)")
+                                 : elsewhere         ? tr(" (other device)")
+                                                     : QString();
+          overlays_.push_back({QDir(folder).dirName() + caveat, other});
+          draw_convergence();
+        });
+  }
+
+  QComboBox* across_ = named<QComboBox>("across");
+  QComboBox* up_ = named<QComboBox>("up");
+  QPushButton* clear_ =
+      button("clear_overlays", tr("Clear"), tr("Takes the other sessions' lines away."), [this] {
+        overlays_.clear();
         draw_convergence();
       });
-}
+  Plot* convergence_ = new Plot("convergence");
+  Plot* accuracy_ = new Plot("accuracy");
+  Plot* roofline_ = new Plot("roofline");
+  std::vector<Overlay> overlays_;
+  Jobs reader_;
+};
 
-void ConvergencePage::draw_convergence() {
-  clear_->setEnabled(!overlays_.empty());
-  convergence_->show_chart(
-      convergence_chart(state(), bench().task().value(), bench().trial(),
-                        {across_->currentIndex() == 1, up_->currentIndex() == 1, overlays_}));
-}
+}  // namespace
 
-void ConvergencePage::refresh(Changes changes) {
-  if (!changes.testAnyFlags(kRecords | kTask | kTrial)) return;
-  if (changes.testFlag(kSession)) overlays_.clear();
-  draw_convergence();
-  accuracy_->show_chart(accuracy_chart(state(), bench().task().value(), bench().trial()));
-  roofline_->show_chart(roofline_chart(state(), bench().task().value()));
-  if (!changes.testFlag(kTask)) return;
-  for (Plot* plot : {convergence_, accuracy_}) plot->fit();
-}
+Page* convergence_page(Workbench& bench) { return new ConvergencePage(bench); }
 
 }  // namespace runnel::ui

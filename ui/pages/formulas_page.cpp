@@ -1,10 +1,11 @@
-#include "ui/pages/formulas_page.h"
-
 #include <QCheckBox>
 #include <QLineEdit>
 #include <algorithm>
 
+#include "sessions/analysis/formula_sheet.h"
+#include "ui/models/table_model.h"
 #include "ui/models/text.h"
+#include "ui/pages/page.h"
 #include "ui/widgets/formula_view.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/plot.h"
@@ -21,130 +22,147 @@ Series series_of(const Response::Curve& curve, const QString& name, Style style,
   return series;
 }
 
+/// The prior, the limits and the features of the selected trial, and how each answers to the knobs.
+class FormulasPage : public Page {
+ public:
+  enum ColumnId : uint8_t { kName, kGroup, kValue, kSmoothed, kPull };
+  explicit FormulasPage(Workbench& bench)
+      : Page(bench, Needs::Subject),
+        formulas_(
+            {{tr("Formula")},
+             {tr("Of"), false, tr("The statement of the nest that it describes.")},
+             {tr("Value"), true},
+             {tr("Smoothed"), true, tr("As the descent sees it at its last step.")},
+             {tr("Pull"), true,
+              tr("By how many percent the shipped model's prediction rises if this alone rises by 1%.")}}),
+        knobs_({{tr("Knob")},
+                {tr("Value"), true},
+                {tr("Derivative"), true, tr("Of the smoothed formula, by this knob.")}}) {
+    auto* words = named<QLineEdit>("formula_filter");
+    words->setPlaceholderText(tr("Search by name or statement"));
+    words->setClearButtonEnabled(true);
+    meaning_->setWordWrap(true);
+    with_tip(smoothed_, tr("softmax and softmin round a corner, soft turns a comparison into a slope, and "
+                           "blend mixes two sides by it."));
+    QWidget* typeset =
+        split("formulas_typeset", Qt::Vertical,
+              {{titled(tr("Exact"), scrolled(exact_)), 1}, {titled(tr("Smoothed"), scrolled(smoothed_)), 1}});
+    QWidget* response = split("formulas_response", Qt::Horizontal, {{knob_table_, 1}, {plot_, 2}});
+    QWidget* right =
+        split("formulas_right", Qt::Vertical, {{column({meaning_, typeset}, typeset), 3}, {response, 2}});
+    set_content(split("formulas_panes", Qt::Horizontal,
+                      {{column({row({words, constants_}, words), table_}, table_), 2}, {right, 3}}));
+    connect(words, &QLineEdit::textChanged, table_, &TableView::filter);
+    connect(constants_, &QCheckBox::toggled, this, &FormulasPage::list_formulas);
+    connect(table_, &TableView::chosen, this, [this](size_t row) {
+      chosen_ = listed_[row];
+      show_formula();
+    });
+    connect(knob_table_, &TableView::chosen, this, [this, &bench](size_t row) {
+      if (subject_ && row < subject_->knobs().size()) bench.select_knob(subject_->knobs()[row].name);
+    });
+    connect(&sweeper_, &Jobs::failed, meaning_, &QLabel::setText);
+  }
+
+  bool busy() const override { return Page::busy() || sweeper_.busy(); }
+
+ private:
+  void refresh(Changes changes) override {
+    if (!changes.testFlag(kSubject)) {
+      if (changes.testFlag(kKnob)) show_formula();
+      return;
+    }
+    const Subject& subject = bench().subject().value();
+    jobs().start([subject] { return std::make_shared<const FormulaSheet>(formula_sheet(subject)); },
+                 [this, subject](std::shared_ptr<const FormulaSheet> sheet) {
+                   const auto is_chosen = [&](const Quantity& quantity) {
+                     return sheet_ && quantity.name == sheet_->quantities[chosen_].name &&
+                            quantity.group == sheet_->quantities[chosen_].group;
+                   };
+                   const auto found = std::ranges::find_if(sheet->quantities, is_chosen);
+                   chosen_ = found == sheet->quantities.end()
+                                 ? 0
+                                 : static_cast<size_t>(found - sheet->quantities.begin());
+                   sheet_ = std::move(sheet);
+                   subject_ = subject;
+                   list_formulas();
+                   show_formula();
+                 });
+  }
+
+  void list_formulas() {
+    if (!sheet_) return;
+    listed_.clear();
+    RowsModel::Rows rows;
+    for (size_t q = 0; q < sheet_->quantities.size(); ++q) {
+      const Quantity& quantity = sheet_->quantities[q];
+      if (sheet_->knobs[q].empty() && !constants_->isChecked() && q != chosen_) continue;
+      listed_.push_back(q);
+      const std::optional<double> pull = sheet_->pulls[q];
+      rows.push_back({Cell::text(quantity.name, quantity.name + ": " + quantity.meaning),
+                      Cell::text(quantity.group), Cell::number(quantity.value, Cell::Form::Precise),
+                      Cell::number(sheet_->smoothed[q], Cell::Form::Precise),
+                      Cell::number(pull ? std::optional(std::round(*pull * 1e3) / 1e3 + 0.0) : pull,
+                                   Cell::Form::Precise)});
+    }
+    formulas_.set_rows(std::move(rows));
+    table_->select(std::ranges::find(listed_, chosen_) - listed_.begin());
+  }
+
+  void show_formula() {
+    if (!sheet_) return;
+    const Quantity& quantity = sheet_->quantities[chosen_];
+    meaning_->setText(qt(quantity.name + ", of " + quantity.group + ": " + quantity.meaning));
+    for (FormulaView* view : {exact_, smoothed_})
+      view->show_formula(sheet_, chosen_, subject_->sketch().knob_names(), bench().knob());
+    sweeper_.start(
+        [formula = quantity.formula, subject = *subject_, knob = subject_->knob_named(bench().knob())] {
+          return response_of(formula, subject, knob);
+        },
+        [this](const Response& response) { show_response(response); });
+  }
+
+  void show_response(const Response& response) {
+    RowsModel::Rows rows;
+    for (const Knob& knob : subject_->knobs()) {
+      rows.push_back({Cell::text(knob.name, knob.meaning), Cell::whole(subject_->schedule.knobs[rows.size()]),
+                      Cell::number(response.derivatives[rows.size()], Cell::Form::Precise)});
+    }
+    knobs_.set_rows(std::move(rows));
+    const std::optional<size_t> knob = subject_->knob_named(bench().knob());
+    knob_table_->select(knob);
+    if (!knob) return plot_->show_chart({.note = tr("This sketch has no knob.")});
+    const Quantity& quantity = sheet_->quantities[chosen_];
+    Chart chart{.series = {series_of(response.smoothed, tr("smoothed"), Style::Line, Tone::Orange),
+                           series_of(response.exact, tr("exact"), Style::Circles, Tone::Blue),
+                           {{},
+                            Style::Selection,
+                            Tone::Ink,
+                            {{static_cast<double>(subject_->schedule.knobs[*knob]), quantity.value}}}}};
+    chart.x = {qt(bench().knob()), chart.span(&QPointF::x, true), ChartAxis::Scale::Doublings};
+    chart.y = {qt(quantity.name), chart.span(&QPointF::y, false)};
+    plot_->show_chart(std::move(chart));
+  }
+
+  RowsModel formulas_;
+  RowsModel knobs_;
+  QCheckBox* constants_ = with_tip(named<QCheckBox>("constants", tr("&Constants")),
+                                   tr("Also lists the formulas that depend on no knob."));
+  TableView* table_ = new TableView("formulas", &formulas_, kName);
+  TableView* knob_table_ = new TableView("derivatives", &knobs_, 0);
+  QLabel* meaning_ = plain_label("meaning");
+  FormulaView* exact_ = new FormulaView("exact", false);
+  FormulaView* smoothed_ = new FormulaView("smoothed", true);
+  Plot* plot_ = new Plot("response");
+  std::shared_ptr<const FormulaSheet> sheet_;
+  std::optional<Subject> subject_;  ///< Of the sheet.
+  std::vector<size_t> listed_;      ///< The sheet's quantity in each row.
+  size_t chosen_ = 0;
+  Jobs sweeper_;
+};
+
 }  // namespace
 
-FormulasPage::FormulasPage(Workbench& bench)
-    : Page(bench, Needs::Subject),
-      formulas_(
-          {{tr("Formula")},
-           {tr("Of"), false, tr("The statement of the nest that it describes.")},
-           {tr("Value"), true},
-           {tr("Smoothed"), true, tr("As the descent sees it at its last step.")},
-           {tr("Pull"), true,
-            tr("By how many percent the shipped model's prediction rises if this alone rises by 1%.")}}),
-      knobs_({{tr("Knob")},
-              {tr("Value"), true},
-              {tr("Derivative"), true, tr("Of the smoothed formula, by this knob.")}}),
-      constants_(with_tip(named<QCheckBox>("constants", tr("&Constants")),
-                          tr("Also lists the formulas that depend on no knob."))),
-      table_(new TableView("formulas", &formulas_, kName)),
-      knob_table_(new TableView("derivatives", &knobs_, 0)),
-      meaning_(plain_label("meaning")),
-      exact_(new FormulaView("exact", false)),
-      smoothed_(new FormulaView("smoothed", true)),
-      plot_(new Plot("response")) {
-  auto* words = named<QLineEdit>("formula_filter");
-  words->setPlaceholderText(tr("Search by name or statement"));
-  words->setClearButtonEnabled(true);
-  meaning_->setWordWrap(true);
-  with_tip(smoothed_, tr("softmax and softmin round a corner, soft turns a comparison into a slope, and "
-                         "blend mixes two sides by it."));
-  QWidget* typeset =
-      split("formulas_typeset", Qt::Vertical,
-            {{titled(tr("Exact"), scrolled(exact_)), 1}, {titled(tr("Smoothed"), scrolled(smoothed_)), 1}});
-  QWidget* response = split("formulas_response", Qt::Horizontal, {{knob_table_, 1}, {plot_, 2}});
-  QWidget* right =
-      split("formulas_right", Qt::Vertical, {{column({meaning_, typeset}, typeset), 3}, {response, 2}});
-  set_content(split("formulas_panes", Qt::Horizontal,
-                    {{column({row({words, constants_}, words), table_}, table_), 2}, {right, 3}}));
-
-  connect(words, &QLineEdit::textChanged, table_, &TableView::filter);
-  connect(constants_, &QCheckBox::toggled, this, &FormulasPage::list_formulas);
-  connect(table_, &TableView::chosen, this, [this](size_t row) {
-    chosen_ = listed_[row];
-    show_formula();
-  });
-  connect(knob_table_, &TableView::chosen, this, [this, &bench](size_t row) {
-    if (subject_ && row < subject_->knobs().size()) bench.select_knob(subject_->knobs()[row].name);
-  });
-  connect(&sweeper_, &Jobs::failed, meaning_, &QLabel::setText);
-}
-
-void FormulasPage::list_formulas() {
-  if (!sheet_) return;
-  listed_.clear();
-  RowsModel::Rows rows;
-  for (size_t q = 0; q < sheet_->quantities.size(); ++q) {
-    const Inspection::Quantity& quantity = sheet_->quantities[q];
-    if (sheet_->knobs[q].empty() && !constants_->isChecked() && q != chosen_) continue;
-    listed_.push_back(q);
-    const std::optional<double> pull = sheet_->pulls[q];
-    rows.push_back({Cell::text(quantity.name, quantity.name + ": " + quantity.meaning),
-                    Cell::text(quantity.group), Cell::number(quantity.value, Cell::Form::Precise),
-                    Cell::number(sheet_->smoothed[q], Cell::Form::Precise),
-                    Cell::number(pull ? std::optional(std::round(*pull * 1e3) / 1e3 + 0.0) : pull,
-                                 Cell::Form::Precise)});
-  }
-  formulas_.set_rows(std::move(rows));
-  table_->select(std::ranges::find(listed_, chosen_) - listed_.begin());
-}
-
-void FormulasPage::show_formula() {
-  if (!sheet_) return;
-  const Inspection::Quantity& quantity = sheet_->quantities[chosen_];
-  meaning_->setText(qt(quantity.name + ", of " + quantity.group + ": " + quantity.meaning));
-  for (FormulaView* view : {exact_, smoothed_})
-    view->show_formula(sheet_, chosen_, subject_->sketch().knob_names(), bench().knob());
-  sweeper_.start(
-      [formula = quantity.formula, subject = *subject_, knob = subject_->knob_named(bench().knob())] {
-        return response_of(formula, subject, knob);
-      },
-      [this](const Response& response) { show_response(response); });
-}
-
-void FormulasPage::show_response(const Response& response) {
-  RowsModel::Rows rows;
-  for (const Knob& knob : subject_->knobs()) {
-    rows.push_back({Cell::text(knob.name, knob.meaning), Cell::whole(subject_->schedule.knobs[rows.size()]),
-                    Cell::number(response.derivatives[rows.size()], Cell::Form::Precise)});
-  }
-  knobs_.set_rows(std::move(rows));
-  const std::optional<size_t> knob = subject_->knob_named(bench().knob());
-  knob_table_->select(knob);
-  if (!knob) return plot_->show_chart({.note = tr("This sketch has no knob.")});
-  const Inspection::Quantity& quantity = sheet_->quantities[chosen_];
-  Chart chart{.series = {series_of(response.smoothed, tr("smoothed"), Style::Line, Tone::Orange),
-                         series_of(response.exact, tr("exact"), Style::Circles, Tone::Blue),
-                         {{},
-                          Style::Selection,
-                          Tone::Ink,
-                          {{static_cast<double>(subject_->schedule.knobs[*knob]), quantity.value}}}}};
-  chart.x = {qt(bench().knob()), chart.span(&QPointF::x, true), ChartAxis::Scale::Doublings};
-  chart.y = {qt(quantity.name), chart.span(&QPointF::y, false)};
-  plot_->show_chart(std::move(chart));
-}
-
-void FormulasPage::refresh(Changes changes) {
-  if (!changes.testFlag(kSubject)) {
-    if (changes.testFlag(kKnob)) show_formula();
-    return;
-  }
-  const Subject& subject = bench().subject().value();
-  jobs().start([subject] { return std::make_shared<const FormulaSheet>(formula_sheet(subject)); },
-               [this, subject](std::shared_ptr<const FormulaSheet> sheet) {
-                 const auto is_chosen = [&](const Inspection::Quantity& quantity) {
-                   return sheet_ && quantity.name == sheet_->quantities[chosen_].name &&
-                          quantity.group == sheet_->quantities[chosen_].group;
-                 };
-                 const auto found = std::ranges::find_if(sheet->quantities, is_chosen);
-                 chosen_ = found == sheet->quantities.end()
-                               ? 0
-                               : static_cast<size_t>(found - sheet->quantities.begin());
-                 sheet_ = std::move(sheet);
-                 subject_ = subject;
-                 list_formulas();
-                 show_formula();
-               });
-}
+Page* formulas_page(Workbench& bench) { return new FormulasPage(bench); }
 
 }  // namespace runnel::ui

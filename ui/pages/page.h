@@ -3,6 +3,7 @@
 #include <QWidget>
 
 #include "ui/models/workbench.h"
+#include "ui/widgets/dialogs.h"
 
 class QLabel;
 class QStackedLayout;
@@ -44,5 +45,12 @@ class Page : public QWidget {
   QLabel* message_;
   Jobs jobs_;
 };
+
+// Each is in the file of its name.
+using MakePage = Page*(Workbench&);
+MakePage overview_page, convergence_page, landscape_page, nest_page, formulas_page, editor_page, compare_page;
+Page* trials_page(Workbench& bench, QMenu* exports);
+/// `picked` gets a workload, or a session's folder.
+Page* start_page(Workbench& bench, QAction* new_session, QAction* open_session, const PathHandler& picked);
 
 }  // namespace runnel::ui

@@ -1,11 +1,11 @@
-#include "ui/pages/start_page.h"
-
 #include <QAction>
 #include <QDir>
 #include <QLayout>
 
 #include "ui/models/recent_sessions.h"
+#include "ui/models/table_model.h"
 #include "ui/models/text.h"
+#include "ui/pages/page.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/table_view.h"
 
@@ -36,47 +36,61 @@ QPushButton* button_for(QAction* action) {
   return made;
 }
 
+/// The examples, the recent sessions, and the way to a new one.
+class StartPage : public Page {
+ public:
+  StartPage(Workbench& bench, QAction* new_session, QAction* open_session, PathHandler picked)
+      : Page(bench, Needs::Nothing),
+        picked_(std::move(picked)),
+        examples_({{tr("Example")}, {tr("Workload")}}),
+        recent_({{tr("Workload")}, {tr("Folder")}}) {
+    examples_.set_rows(example_rows());
+    auto* welcome = new QLabel(tr(
+        "<h1>Runnel</h1><p>Double-click an example, or drop an ONNX model, an expression file or a session's "
+        "folder on this window.<br>Then watch its kernels get faster on this machine.</p>"));
+    welcome->setAlignment(Qt::AlignCenter);
+    QWidget* lists = split("start", Qt::Horizontal,
+                           {{titled(tr("Examples"), list_of("examples", examples_)), 1},
+                            {titled(tr("Recent sessions"), list_of("recent", recent_)), 1}});
+    QWidget* content = column(
+        {welcome, row({nullptr, button_for(new_session), button_for(open_session), nullptr}), lists}, lists);
+    content->layout()->setContentsMargins(24, 36, 24, 16);
+    content->layout()->setSpacing(24);
+    set_content(content);
+  }
+
+ private:
+  void refresh(Changes changes) override {
+    if (!changes.testFlag(kPhase)) return;
+    RowsModel::Rows rows;
+    for (const RecentSession& session : recent_sessions()) {
+      const QString workload =
+          session.workload.contains('/') ? session.workload.section('/', -2) : session.workload;
+      rows.push_back({{workload.left(36), Cell::Form::Text, session.workload},
+                      {session.folder, Cell::Form::Text, session.folder}});
+    }
+    recent_.set_rows(std::move(rows));
+  }
+
+  QWidget* list_of(const char* name, RowsModel& model) {
+    auto* table = new TableView(name, &model, kArgumentColumn);
+    table->set_placeholder(tr("The sessions that you start or open are listed here."));
+    table->setTextElideMode(Qt::ElideMiddle);
+    connect(table, &QTableView::activated, this, [this](const QModelIndex& index) {
+      picked_(index.siblingAtColumn(kArgumentColumn).data(kArgumentRole).toString());
+    });
+    return table;
+  }
+
+  PathHandler picked_;
+  RowsModel examples_;
+  RowsModel recent_;
+};
+
 }  // namespace
 
-StartPage::StartPage(Workbench& bench, QAction* new_session, QAction* open_session)
-    : Page(bench, Needs::Nothing),
-      examples_({{tr("Example")}, {tr("Workload")}}),
-      recent_({{tr("Workload")}, {tr("Folder")}}) {
-  examples_.set_rows(example_rows());
-  auto* welcome = new QLabel(tr(
-      "<h1>Runnel</h1><p>Double-click an example, or drop an ONNX model, an expression file or a session's "
-      "folder on this window.<br>Then watch its kernels get faster on this machine.</p>"));
-  welcome->setAlignment(Qt::AlignCenter);
-  QWidget* lists = split("start", Qt::Horizontal,
-                         {{titled(tr("Examples"), list_of("examples", examples_)), 1},
-                          {titled(tr("Recent sessions"), list_of("recent", recent_)), 1}});
-  QWidget* content = column(
-      {welcome, row({nullptr, button_for(new_session), button_for(open_session), nullptr}), lists}, lists);
-  content->layout()->setContentsMargins(24, 36, 24, 16);
-  content->layout()->setSpacing(24);
-  set_content(content);
-}
-
-QWidget* StartPage::list_of(const char* name, RowsModel& model) {
-  auto* table = new TableView(name, &model, kArgumentColumn);
-  table->set_placeholder(tr("The sessions that you start or open are listed here."));
-  table->setTextElideMode(Qt::ElideMiddle);
-  connect(table, &QTableView::activated, this, [this](const QModelIndex& index) {
-    emit picked(index.siblingAtColumn(kArgumentColumn).data(kArgumentRole).toString());
-  });
-  return table;
-}
-
-void StartPage::refresh(Changes changes) {
-  if (!changes.testFlag(kPhase)) return;
-  RowsModel::Rows rows;
-  for (const RecentSession& session : recent_sessions()) {
-    const QString workload =
-        session.workload.contains('/') ? session.workload.section('/', -2) : session.workload;
-    rows.push_back({{workload.left(36), Cell::Form::Text, session.workload},
-                    {session.folder, Cell::Form::Text, session.folder}});
-  }
-  recent_.set_rows(std::move(rows));
+Page* start_page(Workbench& bench, QAction* new_session, QAction* open_session, const PathHandler& picked) {
+  return new StartPage(bench, new_session, open_session, picked);
 }
 
 }  // namespace runnel::ui

@@ -4,7 +4,8 @@
 
 #include <QDir>
 
-#include "sessions/exports/library.h"
+#include "engine/deploy/export_library.h"
+#include "sessions/exports/apply.h"
 #include "sessions/exports/tables.h"
 #include "ui/models/text.h"
 #include "ui/widgets/dialogs.h"
@@ -14,6 +15,17 @@ namespace runnel::ui {
 namespace {
 
 using Path = std::filesystem::path;
+
+std::string write_log(const Path& folder, const Path& destination) {
+  export_jsonl(folder, destination);
+  return {};
+}
+
+template <auto Write>
+std::string write_table(const Path& folder, const Path& destination) {
+  Write(folder, read_session(folder), destination, {});
+  return {};
+}
 
 std::string write_library(const Path& folder, const Path& destination) {
   const SessionState session = read_session(folder);
@@ -32,25 +44,12 @@ std::string write_library(const Path& folder, const Path& destination) {
 ExportMenu::ExportMenu(const Workbench& bench, QWidget* window)
     : QMenu(tr("&Export"), window), bench_(bench), window_(window) {
   add_format(
-      "export", tr("&Log as JSON Lines…"), [] { return ".jsonl"; },
-      [](const Path& folder, const Path& destination) {
-        export_jsonl(folder, destination);
-        return "";
-      })
+      "export", tr("&Log as JSON Lines…"), [] { return ".jsonl"; }, write_log)
       ->setShortcut(Qt::CTRL | Qt::Key_E);
-  add_format(
-      "export_csv", tr("Trials as &CSV…"), [] { return ".csv"; },
-      [](const Path& folder, const Path& destination) {
-        export_csv(folder, read_session(folder), destination);
-        return "";
-      });
+  add_format("export_csv", tr("Trials as &CSV…"), [] { return ".csv"; }, write_table<export_csv>);
   add_format(
       "export_t4", tr("Trials as &T4, for Kernel Tuner and KTT…"),
-      [this] { return bench_.state().tasks().size() == 1 ? ".json" : "-t4"; },
-      [](const Path& folder, const Path& destination) {
-        export_t4(folder, read_session(folder), destination);
-        return "";
-      });
+      [this] { return bench_.state().tasks().size() == 1 ? ".json" : "-t4"; }, write_table<export_t4>);
   add_format("export_library", tr("C li&brary…"), [] { return "-library"; }, write_library);
   addSeparator();
   addAction(tr("Plot as &PNG…"), this, [this] { export_plot("png"); })->setObjectName("export_png");

@@ -14,15 +14,7 @@
 #include "engine/support/error.h"
 #include "ui/models/recent_sessions.h"
 #include "ui/models/text.h"
-#include "ui/pages/compare_page.h"
-#include "ui/pages/convergence_page.h"
-#include "ui/pages/editor_page.h"
-#include "ui/pages/formulas_page.h"
-#include "ui/pages/landscape_page.h"
-#include "ui/pages/nest_page.h"
-#include "ui/pages/overview_page.h"
-#include "ui/pages/start_page.h"
-#include "ui/pages/trials_page.h"
+#include "ui/pages/page.h"
 #include "ui/views/export_menu.h"
 #include "ui/views/new_session_dialog.h"
 #include "ui/views/page_stack.h"
@@ -123,33 +115,24 @@ void MainWindow::add_commands() {
 
 void MainWindow::add_pages(QMenu& menu) {
   const auto add = [&](const char* name, const QString& title, const QString& tip,
-                       std::function<Page*()> make) {
-    menu.addAction(pages_->add_page(name, title, tip, std::move(make)));
+                       const std::function<MakePage>& make) {
+    menu.addAction(pages_->add_page(name, title, tip, [this, make] { return make(bench_); }));
   };
-  add("start_page", tr("Start"), tr("Examples and recent sessions."), [this] {
-    auto* page = new StartPage(bench_, new_, open_);
-    connect(page, &StartPage::picked, this, &MainWindow::open_argument);
-    return page;
+  add("start_page", tr("Start"), tr("Examples and recent sessions."), [this](Workbench& bench) {
+    return start_page(bench, new_, open_, [this](const QString& argument) { open_argument(argument); });
   });
-  add("overview_page", tr("Overview"), tr("The graph, its tasks and the total time."),
-      [this] { return new OverviewPage(bench_); });
+  add("overview_page", tr("Overview"), tr("The graph, its tasks and the total time."), overview_page);
   pages_->add_heading(tr("Search"));
-  add("convergence_page", tr("Convergence"), tr("The task's trials as they come."),
-      [this] { return new ConvergencePage(bench_); });
-  add("landscape_page", tr("Landscape"), tr("The predicted cost over two knobs."),
-      [this] { return new LandscapePage(bench_); });
+  add("convergence_page", tr("Convergence"), tr("The task's trials as they come."), convergence_page);
+  add("landscape_page", tr("Landscape"), tr("The predicted cost over two knobs."), landscape_page);
   add("trials_page", tr("Trials"), tr("The task's trials as a table."),
-      [this] { return new TrialsPage(bench_, exports_); });
+      [this](Workbench& bench) { return trials_page(bench, exports_); });
   pages_->add_heading(tr("Schedule"));
-  add("nest_page", tr("Loop nest"), tr("The trial's loops, tiles and code."),
-      [this] { return new NestPage(bench_); });
-  add("formulas_page", tr("Formulas"), tr("What the cost model knows of the trial."),
-      [this] { return new FormulasPage(bench_); });
+  add("nest_page", tr("Loop nest"), tr("The trial's loops, tiles and code."), nest_page);
+  add("formulas_page", tr("Formulas"), tr("What the cost model knows of the trial."), formulas_page);
   pages_->add_heading(tr("Experiment"));
-  add("editor_page", tr("Editor"), tr("Change tiles by hand, and measure them."),
-      [this] { return new EditorPage(bench_); });
-  add("compare_page", tr("Compare"), tr("Two trials, and why one is faster."),
-      [this] { return new ComparePage(bench_); });
+  add("editor_page", tr("Editor"), tr("Change tiles by hand, and measure them."), editor_page);
+  add("compare_page", tr("Compare"), tr("Two trials, and why one is faster."), compare_page);
 }
 
 void MainWindow::add_view_menu() {

@@ -10,9 +10,8 @@
 #include <QRegularExpression>
 #include <QSpinBox>
 
-#include "engine/target/gpu_presets.h"
-#include "sessions/command_line.h"
-#include "sessions/session.h"
+#include "engine/target/target.h"
+#include "sessions/tuning/session.h"
 #include "ui/models/text.h"
 #include "ui/views/settings_form.h"
 #include "ui/widgets/dialogs.h"
@@ -174,10 +173,10 @@ void NewSessionDialog::show_tasks(const SessionHeader& header) {
 }
 
 void NewSessionDialog::show_fault(const QString& message) {
-  constexpr qsizetype kLongestMessage = 900;
+  constexpr qsizetype kMaxMessageLength = 900;
   tasks_.set_rows({});
   set_alarm(status_, true);
-  status_->setText(message.size() > kLongestMessage ? message.left(kLongestMessage) + "…" : message);
+  status_->setText(message.size() > kMaxMessageLength ? message.left(kMaxMessageLength) + "…" : message);
   start_->setEnabled(false);
 }
 

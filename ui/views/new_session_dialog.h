@@ -2,8 +2,8 @@
 
 #include <QDialog>
 
-#include "sessions/records.h"
-#include "sessions/settings.h"
+#include "sessions/log/records.h"
+#include "sessions/tuning/settings.h"
 #include "ui/models/jobs.h"
 #include "ui/models/table_model.h"
 

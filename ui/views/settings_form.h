@@ -2,34 +2,29 @@
 
 #include <QTabWidget>
 
-#include "sessions/settings.h"
-
-class QFormLayout;
+#include "sessions/tuning/settings.h"
 
 namespace runnel::ui {
 
-/// The budgets of a run, and how it searches.
+/// A field for each setting that has a tab. Each is named after its flag.
 class SettingsForm : public QTabWidget {
   Q_OBJECT
 
  public:
   SettingsForm();
+
   TuneSettings settings() const;
 
  signals:
   void edited();
 
  private:
-  QFormLayout* add_tab(const QString& title);
-  /// At its lowest, 0, the field reads `unset`.
-  void add_number(const char* name, const QString& label, const QString& unset, const QString& tip,
-                  std::function<void(TuneSettings&, int)> set);
-  void add_path(const char* name, const QString& label, const QString& tip,
-                std::function<void(TuneSettings&, const std::string&)> set);
-  void add_search_tab();
-  void add_workers_tab();
+  template <class Number>
+  QWidget* field_for(const Setting& setting, Number TuneSettings::* field);
+  QWidget* field_for(const Setting& setting, bool TuneSettings::* field);
+  QWidget* field_for(const Setting& setting, std::string TuneSettings::* field);
+  QWidget* field_for(const Setting& setting, std::vector<std::string> TuneSettings::* field);
 
-  QFormLayout* form_ = nullptr;  ///< Of the tab that is being filled.
   std::vector<std::function<void(TuneSettings&)>> readers_;
 };
 

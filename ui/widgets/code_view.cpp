@@ -15,7 +15,7 @@ QList<QTextLayout::FormatRange> formats_for(const QString& text, const QPalette&
   static const std::vector<std::pair<QRegularExpression, Tone>> rules{
       {QRegularExpression(R"((?<![\w%.])\d+(\.\d+)?(e[-+]?\d+)?f?\b)"), Tone::Green},
       {QRegularExpression(
-           R"(\b(for|if|else|peel|compute|prepare|define|br|ret|phi|load|store|call|const|void|float|int)\b)"),
+           R"(\b(for|if|else|peel|let|compute|prepare|define|br|ret|phi|load|store|call|const|void|float|int|unsigned)\b)"),
        Tone::Blue},
       {QRegularExpression(R"(^(input|constant|output|workspace|packed|local|shared|register)\b|^\t[a-z]\w*)"),
        Tone::Blue},

@@ -12,7 +12,7 @@ namespace runnel::ui {
 
 constexpr int kMargin = 10;
 /// The prior has hundreds, which would take too long to set.
-constexpr size_t kMostParts = 30;
+constexpr size_t kMaxParts = 30;
 
 FormulaView::FormulaView(const char* name, bool smoothed) : smoothed_(smoothed) {
   setObjectName(name);
@@ -33,12 +33,9 @@ void FormulaView::show_formula(std::shared_ptr<const FormulaSheet> sheet, size_t
 
 QString FormulaView::plain_text() const {
   if (!sheet_) return {};
-  const Inspection::Quantity& quantity = sheet_->quantities[quantity_];
-  std::string text = quantity.name + " = " + to_string(quantity.formula, sheet_->part_names) + "\n";
-  for (const Formula& part : named_parts(quantity.formula, sheet_->part_names)) {
-    text += sheet_->part_names.at(part) + " = " + to_string(part, sheet_->part_names) + "\n";
-  }
-  return qt(text);
+  const Quantity& quantity = sheet_->quantities[quantity_];
+  return qt(quantity.name + " = " + to_string(quantity.formula, sheet_->part_names) + "\n" +
+            definitions_text({&quantity, 1}, sheet_->part_names));
 }
 
 void FormulaView::typeset() {
@@ -46,10 +43,10 @@ void FormulaView::typeset() {
   left_out_ = 0;
   if (sheet_) {
     const Typesetter setter{font(), palette(), sheet_->part_names, knobs_, selected_knob_, smoothed_};
-    const Inspection::Quantity& quantity = sheet_->quantities[quantity_];
+    const Quantity& quantity = sheet_->quantities[quantity_];
     lines_.push_back(setter.equation(quantity.name, quantity.formula));
     for (const Formula& part : named_parts(quantity.formula, sheet_->part_names)) {
-      if (lines_.size() > kMostParts) {
+      if (lines_.size() > kMaxParts) {
         ++left_out_;
       } else {
         lines_.push_back(setter.equation({}, part));

@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "sessions/state.h"
+#include "sessions/log/state.h"
 
 namespace runnel::ui {
 

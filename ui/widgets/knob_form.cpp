@@ -11,12 +11,12 @@
 namespace runnel::ui {
 namespace {
 
-constexpr int kLargestTyped = 99'999'999;
+constexpr int kMaxTypedValue = 99'999'999;
 
 class KnobField : public QSpinBox {
  public:
   explicit KnobField(std::function<std::vector<int64_t>()> choices) : choices_(std::move(choices)) {
-    setRange(1, kLargestTyped);
+    setRange(1, kMaxTypedValue);
     setAlignment(Qt::AlignRight);
   }
 
@@ -73,7 +73,7 @@ void KnobForm::show_subject(const Subject& subject) {
   if (!same_sketch) rebuild();
   for (size_t k = 0; k < fields_.size(); ++k) {
     const QSignalBlocker quiet(fields_[k]);
-    const auto value = static_cast<int>(std::min<int64_t>(subject.schedule.knobs[k], kLargestTyped));
+    const auto value = static_cast<int>(std::min<int64_t>(subject.schedule.knobs[k], kMaxTypedValue));
     if (fields_[k]->value() != value) fields_[k]->setValue(value);
   }
 }

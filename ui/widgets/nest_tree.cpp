@@ -49,11 +49,13 @@ class BadgePainter : public QStyledItemDelegate {
 
 /// A GPU's shared memory holds only what is staged there.
 QString home_of(const OutlineRow& row, const Target& target) {
-  const bool staged =
-      std::ranges::all_of(row.touches, [](const Touch& touch) { return touch.scope >= Scope::Shared; });
+  const bool staged = std::ranges::all_of(row.touches, [](const Touch& touch) {
+    return touch.scope == Scope::Shared || touch.scope == Scope::Register;
+  });
   if (row.bytes() == 0) return QObject::tr("registers");
-  for (const Capacity& capacity : capacities_of(target)) {
-    if (row.bytes() <= capacity.bytes && (staged || capacity.name != "shared")) return qt(capacity.name);
+  for (const Cache& cache : target.caches()) {
+    if (row.bytes() <= static_cast<double>(cache.bytes) && (staged || cache.name != "shared"))
+      return qt(cache.name);
   }
   return QObject::tr("memory");
 }

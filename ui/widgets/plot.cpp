@@ -18,7 +18,7 @@ using Scale = ChartAxis::Scale;
 constexpr double kPickPixels = 12;
 constexpr int kLegendItemPixels = 125;
 /// Beyond this, dots that would cover each other are left out, and edges are not smoothed.
-constexpr size_t kMostExactPoints = 3000;
+constexpr size_t kMaxExactPoints = 3000;
 
 QCPScatterStyle scatter_for(Style style, const QColor& colour) {
   const QColor fill = with_alpha(colour, 190);
@@ -50,12 +50,13 @@ void draw_series(QCustomPlot& canvas, const Series& series, const QColor& colour
   } else {
     QCPGraph* graph = canvas.addGraph();
     graph->setData(xs, ys, std::ranges::is_sorted(xs));
-    graph->setLineStyle(series.style == Style::Steps  ? QCPGraph::lsStepLeft
-                        : series.style >= Style::Line ? QCPGraph::lsLine
-                                                      : QCPGraph::lsNone);
+    const bool is_line = series.style == Style::Line || series.style == Style::Dashes;
+    graph->setLineStyle(series.style == Style::Steps ? QCPGraph::lsStepLeft
+                        : is_line                    ? QCPGraph::lsLine
+                                                     : QCPGraph::lsNone);
     graph->setScatterStyle(scatter_for(series.style, colour));
-    graph->setAdaptiveSampling(series.points.size() > kMostExactPoints);
-    graph->setAntialiasedScatters(series.points.size() <= kMostExactPoints);
+    graph->setAdaptiveSampling(series.points.size() > kMaxExactPoints);
+    graph->setAntialiasedScatters(series.points.size() <= kMaxExactPoints);
     drawn = graph;
   }
   const bool thick = series.style == Style::Line || series.style == Style::Steps;

@@ -36,19 +36,21 @@ void apply_theme(Theme theme) {
 }
 
 Theme saved_theme() {
-  return static_cast<Theme>(std::clamp(QSettings().value("theme").toInt(), 0, static_cast<int>(Theme::Dark)));
+  const auto saved = static_cast<Theme>(QSettings().value("theme").toInt());
+  return saved == Theme::Light || saved == Theme::Dark ? saved : Theme::System;
 }
 
 void save_theme(Theme theme) { QSettings().setValue("theme", static_cast<int>(theme)); }
 
 QColor colour_of(Tone tone, const QPalette& palette) {
-  static constexpr std::array<QRgb, 7> kOnLight{0x0072b2, 0xc97f00, 0x008763, 0xb0508a,
-                                                0xc94a00, 0x3a9fd8, 0x6f7680};
-  static constexpr std::array<QRgb, 7> kOnDark{0x56a8f0, 0xf0ad1e, 0x35cba0, 0xe093c0,
-                                               0xff8350, 0x9fd8f7, 0x8b929c};
+  // On a light ground, and on a dark one.
+  static const std::map<Tone, std::pair<QRgb, QRgb>> colours{
+      {Tone::Blue, {0x0072b2, 0x56a8f0}},  {Tone::Orange, {0xc97f00, 0xf0ad1e}},
+      {Tone::Green, {0x008763, 0x35cba0}}, {Tone::Purple, {0xb0508a, 0xe093c0}},
+      {Tone::Red, {0xc94a00, 0xff8350}},   {Tone::Sky, {0x3a9fd8, 0x9fd8f7}},
+      {Tone::Faint, {0x6f7680, 0x8b929c}}, {Tone::White, {0xffffff, 0xffffff}}};
   if (tone == Tone::Ink) return palette.text().color();
-  if (tone == Tone::White) return Qt::white;
-  return (palette.base().color().lightness() < 128 ? kOnDark : kOnLight).at(static_cast<size_t>(tone));
+  return palette.base().color().lightness() < 128 ? colours.at(tone).second : colours.at(tone).first;
 }
 
 QColor heat_colour(double share) {

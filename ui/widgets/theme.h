@@ -8,7 +8,8 @@
 
 namespace runnel::ui {
 
-enum class Theme : uint8_t { System, Light, Dark };
+/// The user's settings hold these numbers.
+enum class Theme : uint8_t { System = 0, Light = 1, Dark = 2 };
 
 /// Sets the palette of the whole application.
 void apply_theme(Theme theme);

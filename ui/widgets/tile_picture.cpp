@@ -13,10 +13,10 @@ namespace runnel::ui {
 namespace {
 
 constexpr int kPictureGap = 12;
-constexpr int kNarrowest = 150;
-constexpr int kWidest = 280;
+constexpr int kMinWidth = 150;
+constexpr int kMaxWidth = 280;
 /// The gauge is logarithmic, and starts here.
-constexpr double kFewestBytes = 64;
+constexpr double kMinBytes = 64;
 
 /// The sizes along the buffer's two longest dimensions; the later one runs across.
 QSizeF plane_of(const Touch& touch, const std::vector<double>& sizes) {
@@ -40,11 +40,13 @@ TilePicture::TilePicture() {
   setBackgroundRole(QPalette::Base);
 }
 
-void TilePicture::show_touches(std::vector<Touch> touches, std::vector<Capacity> capacities) {
+void TilePicture::show_touches(std::vector<Touch> touches, std::vector<Cache> caches) {
   touches_ = std::move(touches);
-  std::ranges::stable_sort(touches_, {}, &Touch::scope);
-  capacities_ = std::move(capacities);
-  setMinimumSize(static_cast<int>(touches_.size()) * (kNarrowest + kPictureGap) + kPictureGap,
+  std::ranges::stable_sort(touches_, {}, [](const Touch& touch) {
+    return std::pair(!is_argument(touch.scope), !is_global(touch.scope));
+  });
+  caches_ = std::move(caches);
+  setMinimumSize(static_cast<int>(touches_.size()) * (kMinWidth + kPictureGap) + kPictureGap,
                  9 * fontMetrics().height());
   update();
 }
@@ -59,7 +61,7 @@ void TilePicture::paintEvent(QPaintEvent* /*event*/) {
     return;
   }
   QRectF cell(kPictureGap, kPictureGap / 2.0,
-              std::min((width() - kPictureGap) / static_cast<int>(touches_.size()) - kPictureGap, kWidest),
+              std::min((width() - kPictureGap) / static_cast<int>(touches_.size()) - kPictureGap, kMaxWidth),
               height() - kPictureGap);
   for (const Touch& touch : touches_) {
     const auto write = [&](int number, const QString& text, const QColor& colour) {
@@ -106,10 +108,9 @@ void TilePicture::paint_tiles(QPainter& painter, const Touch& touch, const QRect
 }
 
 void TilePicture::paint_gauge(QPainter& painter, const Touch& touch, const QRectF& space) const {
-  if (capacities_.empty()) return;
+  if (caches_.empty()) return;
   const auto place = [&](double bytes) {
-    const double share =
-        std::log(bytes / kFewestBytes) / std::log(4 * capacities_.back().bytes / kFewestBytes);
+    const double share = std::log(bytes / kMinBytes) / std::log(4 * caches_.back().bytes / kMinBytes);
     return space.left() + space.width() * std::clamp(share, 0.01, 1.0);
   };
   QRectF bar(space.left(), space.top(), space.width(), space.height() / 3 - 1);
@@ -117,11 +118,11 @@ void TilePicture::paint_gauge(QPainter& painter, const Touch& touch, const QRect
   bar.setRight(place(touch.bytes));
   painter.fillRect(bar, colour_of(Tone::Green, palette()));
   painter.setPen(palette().text().color());
-  for (const Capacity& capacity : capacities_) {
-    const double x = place(capacity.bytes);
+  for (const Cache& cache : caches_) {
+    const double x = place(static_cast<double>(cache.bytes));
     painter.drawLine(QLineF(x, bar.top() - 1, x, bar.bottom() + 1));
     painter.drawText(QRectF(x - 40, bar.bottom(), 80, space.height()), Qt::AlignHCenter | Qt::AlignTop,
-                     qt(capacity.name));
+                     qt(cache.name));
   }
 }
 

@@ -12,7 +12,7 @@ class TilePicture : public QWidget {
  public:
   TilePicture();
 
-  void show_touches(std::vector<Touch> touches, std::vector<Capacity> capacities);
+  void show_touches(std::vector<Touch> touches, std::vector<Cache> caches);
   const std::vector<Touch>& touches() const { return touches_; }
 
  protected:
@@ -23,7 +23,7 @@ class TilePicture : public QWidget {
   void paint_gauge(QPainter& painter, const Touch& touch, const QRectF& space) const;
 
   std::vector<Touch> touches_;
-  std::vector<Capacity> capacities_;
+  std::vector<Cache> caches_;
 };
 
 }  // namespace runnel::ui

@@ -12,7 +12,7 @@ namespace runnel::ui {
 namespace {
 
 /// How tightly an operator holds its operands. Whatever has brackets or a bar of its own holds best.
-enum Binding : uint8_t { kLoose, kComparison, kSum, kProduct, kTight };
+constexpr int kLoose = 0, kComparison = 1, kSum = 2, kProduct = 3, kTight = 4;
 
 int binding_of(Op op, bool smoothed) {
   switch (op) {
@@ -77,7 +77,8 @@ MathBox Typesetter::symbol(const std::string& name) const {
   QFont face = font;
   face.setBold(name == selected_knob);
   const auto index = std::ranges::find(knobs, name) - knobs.begin();
-  return text(qt(name), colour_of(static_cast<Tone>(index % static_cast<int>(Tone::Faint)), palette), face);
+  constexpr std::array kTones{Tone::Blue, Tone::Orange, Tone::Green, Tone::Purple, Tone::Red, Tone::Sky};
+  return text(qt(name), colour_of(kTones[static_cast<size_t>(index) % kTones.size()], palette), face);
 }
 
 MathBox Typesetter::part_name(const std::string& name) const {

@@ -71,7 +71,8 @@ Converter arithmetic(const std::string& label, ValueOp op) {
   return [=](NodeReader& node) {
     const Edges pair = operand_pair(node);
     const bool rounds = op == ValueOp::Div && !is_floating(pair[0].type());
-    return Edges{calculate(node, label, op >= ValueOp::Mul ? with_plain_factors(pair) : pair,
+    return Edges{calculate(node, label,
+                           op == ValueOp::Mul || op == ValueOp::Div ? with_plain_factors(pair) : pair,
                            [&](X a, X b) { return rounds ? truncated(a / b) : Value::make(op, {a, b}); })};
   };
 }

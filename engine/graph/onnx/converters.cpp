@@ -40,13 +40,13 @@ int64_t oldest_opset(const std::string& op_type) {
 Edge as_comparable(Edge x) {
   if (!x.is_constant() || is_floating(x.type())) return x;
   std::vector<double> values = x.values();
-  if (RangeCheck{x.id, -kLargestExactInteger, kLargestExactInteger, ""}.holds_for(values)) return x;
+  if (RangeCheck{x.id, -kMaxExactInteger, kMaxExactInteger, ""}.holds_for(values)) return x;
   return add_constant(*x.graph, x.shape(), std::move(values));
 }
 
 Edge exact(NodeReader& node, Edge x) {
   const TypeFacts& facts = facts_of(x.type());
-  const double limit = x.is_constant() ? 0x1p53 - 1 : kLargestExactInteger;
+  const double limit = x.is_constant() ? 0x1p53 - 1 : kMaxExactInteger;
   if (!facts.floating)
     node.require_if_used(x, std::max(facts.lowest, -limit), std::min(facts.highest, limit));
   return x;

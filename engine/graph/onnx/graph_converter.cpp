@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "engine/graph/onnx/node_order.h"
 #include "engine/graph/onnx/tensors.h"
 
 namespace runnel::onnx_import {

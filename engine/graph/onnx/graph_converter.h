@@ -1,5 +1,10 @@
 #pragma once
 
+#include <onnx/onnx_pb.h>
+
+#include <set>
+#include <vector>
+
 #include "engine/graph/given_inputs.h"
 #include "engine/graph/onnx/converters.h"
 #include "engine/graph/onnx/usage.h"
@@ -45,5 +50,10 @@ class GraphConverter {
   const GivenInputs& given_;
   std::vector<std::string> faults_;
 };
+
+/// The nodes in an order in which they can run: the file's own, as far as that is one. `sources` are the
+/// inputs and constants. Throws `InputError` for a cycle, or a name that is defined twice or never.
+std::vector<const onnx::NodeProto*> running_order(const onnx::GraphProto& graph,
+                                                  const std::set<std::string>& sources);
 
 }  // namespace runnel::onnx_import

@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <fstream>
-
 #include "engine/graph/onnx/graph_converter.h"
 #include "engine/graph/onnx/tensors.h"
 #include "engine/support/files.h"

@@ -73,8 +73,8 @@ Edges gather_nd(NodeReader& node) {
   const Shape flat{element_count({z.begin(), z.begin() + batch}),
                    element_count({z.begin() + batch, z.end() - 1}), element_count(rest)};
   const Edge indices = reshape(node.input(1), {flat[0], flat[1], z.back()});
-  if (static_cast<double>(element_count(addressed)) > kLargestExactInteger) {
-    throw InputError(fmt::format("it picks among more than {} positions", kLargestExactInteger));
+  if (static_cast<double>(element_count(addressed)) > kMaxExactInteger) {
+    throw InputError(fmt::format("it picks among more than {} positions", kMaxExactInteger));
   }
   for (int64_t d = 0; d < z.back(); ++d) {
     require_indices(slice(indices, 2, d, 1), addressed[d], "an index of " + node.title());

@@ -1,9 +1,8 @@
-#include "engine/graph/onnx/node_order.h"
-
 #include <fmt/format.h>
 
 #include <map>
 
+#include "engine/graph/onnx/graph_converter.h"
 #include "engine/graph/onnx/usage.h"
 #include "engine/support/error.h"
 

@@ -11,7 +11,7 @@ namespace runnel::onnx_import {
 namespace {
 
 /// The tables take memory in proportion to this.
-constexpr double kLongestDimension = 1 << 22;
+constexpr double kMaxDimensionLength = 1 << 22;
 
 struct Method {
   std::string mode;
@@ -180,9 +180,9 @@ Edges convert_resize(NodeReader& node) {
   Edge x = method.mode == "nearest" ? node.input(0) : node.floats(0);
   Edges outside;
   for (const Stretch& s : read_stretches(node, method)) {
-    if (!(s.from >= 1 && s.to >= 1 && s.scale > 0 && std::max(s.from, s.to) <= kLongestDimension)) {
+    if (!(s.from >= 1 && s.to >= 1 && s.scale > 0 && std::max(s.from, s.to) <= kMaxDimensionLength)) {
       throw InputError(fmt::format("cannot resize a dimension from {} to {}; each must be from 1 to {}",
-                                   s.from, s.to, kLongestDimension));
+                                   s.from, s.to, kMaxDimensionLength));
     }
     if (node.opset() < 11) method.rounding = s.scale < 1 ? "ceil" : "floor";
     Shape shape = x.shape();

@@ -38,7 +38,7 @@ Edges range(NodeReader& node) {
   const double start = node.known_scalar(0);
   const double step = node.known_scalar(2);
   const double count = std::max(std::ceil((node.known_scalar(1) - start) / step), 0.0);
-  if (step == 0 || !(count <= kLargestExactInteger)) throw InputError("the range is endless or too large");
+  if (step == 0 || !(count <= kMaxExactInteger)) throw InputError("the range is endless or too large");
   std::vector<double> values(static_cast<size_t>(count));
   for (size_t at = 0; at < values.size(); ++at) values[at] = start + static_cast<double>(at) * step;
   return {exact(node, add_constant(node.graph(), {std::ssize(values)}, values, type))};

@@ -15,7 +15,7 @@ namespace {
 using namespace text;
 
 /// The time to analyse and compile a kernel grows with the square of its stages, and more would gain little.
-constexpr size_t kMostRowStages = 16;
+constexpr size_t kMaxRowStages = 16;
 
 DataType declared_type(const Declaration& declaration) {
   for (const TypeFacts& facts : data_types()) {
@@ -151,7 +151,7 @@ class GraphMaker {
   /// A kernel has one output, so each takes the longest run of stages that leaves only its last to later
   /// ones.
   void add_row_kernels(const std::vector<Stage>& stages) {
-    if (stages.size() <= kMostRowStages || graph_.revision == 1) return add_kernel(stages);
+    if (stages.size() <= kMaxRowStages || graph_.revision == 1) return add_kernel(stages);
     std::map<std::string, size_t> last_reader;
     for (size_t s = 0; s < stages.size(); ++s) {
       for (const Access& access : stages[s].loads()) last_reader[access.tensor] = s;
@@ -160,7 +160,7 @@ class GraphMaker {
       std::vector<Stage> run;
       size_t taken = 1;
       size_t needed_until = 0;
-      for (size_t s = first; s < std::min(first + kMostRowStages, stages.size()); ++s) {
+      for (size_t s = first; s < std::min(first + kMaxRowStages, stages.size()); ++s) {
         run.push_back(stages[s]);
         if (needed_until <= s && suit_one_kernel(run)) taken = run.size();
         needed_until = std::max(needed_until, last_reader[stages[s].target.tensor]);
@@ -198,9 +198,9 @@ class GraphMaker {
 
 Graph parse_expressions(std::string_view source, const DimensionBindings& dimensions, GivenInputs& given,
                         int revision) {
-  constexpr size_t kLongestFile = 1 << 20;
-  if (source.size() > kLongestFile) {
-    throw InputError(fmt::format("an expression file may have {} bytes at most", kLongestFile));
+  constexpr size_t kMaxFileBytes = 1 << 20;
+  if (source.size() > kMaxFileBytes) {
+    throw InputError(fmt::format("an expression file may have {} bytes at most", kMaxFileBytes));
   }
   return GraphMaker(parse(source), dimensions, given).run(revision);
 }

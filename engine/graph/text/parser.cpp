@@ -12,8 +12,8 @@ namespace {
 using Kind = Expression::Kind;
 
 /// Later passes recurse over an expression, so both are bounded.
-constexpr int kDeepestNesting = 100;
-constexpr int kMostTerms = 1000;
+constexpr int kMaxJsonDepth = 100;
+constexpr int kMaxTerms = 1000;
 
 class Parser {
  public:
@@ -138,9 +138,9 @@ class Parser {
 
   Expression factor() {
     const Token& first = peek();
-    if (++terms_ > kMostTerms) fail(first.at, fmt::format("a line may have {} terms at most", kMostTerms));
-    if (++depth_ > kDeepestNesting) {
-      fail(first.at, fmt::format("expressions may nest {} deep at most", kDeepestNesting));
+    if (++terms_ > kMaxTerms) fail(first.at, fmt::format("a line may have {} terms at most", kMaxTerms));
+    if (++depth_ > kMaxJsonDepth) {
+      fail(first.at, fmt::format("expressions may nest {} deep at most", kMaxJsonDepth));
     }
     Expression result = accept("-")
                             ? call({first.kind, first.at, "*"}, factor(), {Kind::Number, first.at, "", -1})

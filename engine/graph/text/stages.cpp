@@ -6,7 +6,6 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/formula/print.h"
 #include "engine/support/error.h"
 #include "engine/tensor/operators.h"
 
@@ -96,9 +95,7 @@ Value apply_function(const Expression& e, const std::vector<Value>& x) {
     check_count(composed.at(e.name).first);
     return composed.at(e.name).second(x);
   }
-  for (auto code = static_cast<int>(ValueOp::Add); code <= static_cast<int>(ValueOp::Erf); ++code) {
-    const auto op = static_cast<ValueOp>(code);
-    if (op_name(op) != e.name || op == ValueOp::Gather) continue;
+  if (const ValueOp op = op_named(e.name).value_or(ValueOp::Gather); op != ValueOp::Gather) {
     check_count(arity_of(op));
     const bool negates =
         op == ValueOp::Mul && x[0].op() == ValueOp::Constant && x[1].op() == ValueOp::Constant;
@@ -235,7 +232,7 @@ class StageMaker {
   }
 
   Value value_of(const Expression& e) {
-    constexpr size_t kLargestExpression = 4000;
+    constexpr size_t kMaxExpressionSize = 4000;
     switch (e.kind) {
       case Kind::Number: return static_cast<float>(e.number);
       case Kind::Name:
@@ -256,7 +253,7 @@ class StageMaker {
     operands.reserve(e.operands.size());
     for (const Expression& operand : e.operands) operands.push_back(value_of(operand));
     Value result = apply_function(e, operands);
-    if (node_count(result) > kLargestExpression) {
+    if (node_count(result) > kMaxExpressionSize) {
       fail(e.at, "this expression is too large; give some part of it a name");
     }
     return result;
@@ -276,10 +273,10 @@ void Meaning::require_new(Position at, const std::string& name) const {
 }
 
 void Meaning::add_tensor(Position at, const std::string& name, Entry entry) {
-  constexpr size_t kMostDimensions = 12;
+  constexpr size_t kMaxDimensions = 12;
   require_new(at, name);
-  if (entry.shape.size() > kMostDimensions) {
-    fail(at, fmt::format("a tensor may have {} dimensions at most", kMostDimensions));
+  if (entry.shape.size() > kMaxDimensions) {
+    fail(at, fmt::format("a tensor may have {} dimensions at most", kMaxDimensions));
   }
   try {
     check_shape(entry.shape, fmt::format("'{}'", name));

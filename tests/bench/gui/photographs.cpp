@@ -66,7 +66,7 @@ void experiment(const Driver& user) {
 /// The question that a session with workers asks before it resumes.
 void photograph_consent(Driver& user, const QString& folder) {
   user.trigger("new");
-  user.find<QPlainTextEdit>("workers").setPlainText(
+  user.find<QPlainTextEdit>("worker").setPlainText(
       QString("env '%1/runnel-worker'").arg(QCoreApplication::applicationDirPath()));
   user.start_session("dense:m=8,n=16,k=4", "remote", "CPU", 2);
   user.finish();

@@ -105,8 +105,7 @@ void tune_in_window(const QString& workload, const QString& folder, int trials) 
   QObject::connect(&user.window().session(), &ui::SessionController::failed, &loop, [&] { loop.exit(1); });
   user.bench().session().open(
       {folder.toStdString(), Workload{workload.toStdString()}, {"cpu"}},
-      TuneSettings{
-          .trials = trials, .search = "random", .cost_model = CostModelKind::Analytic, .refine = false});
+      TuneSettings{.trials = trials, .search = "random", .cost_model = "analytic", .refine = false});
   ensure(loop.exec() == 0, "the run failed");
   fmt::print("{{}}");
 }

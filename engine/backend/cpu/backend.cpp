@@ -1,0 +1,84 @@
+#include <fmt/format.h>
+
+#include "engine/backend/cpu/llvm/compile.h"
+#include "engine/backend/cpu/rules.h"
+#include "engine/support/process.h"
+
+namespace runnel::cpu {
+namespace {
+
+/// Empty for this machine's own architecture, and otherwise such as "aarch64-linux-gnu".
+std::string cross_prefix(const InstructionSet& isa) {
+  const auto is_native = [&](const InstructionSet& other) {
+    return other.runs_here && other.triple == isa.triple;
+  };
+  return std::ranges::any_of(instruction_sets(), is_native)
+             ? ""
+             : isa.triple.substr(0, isa.triple.find('-')) + "-linux-gnu";
+}
+
+/// The program that plays the part of `tool` (cc, ar or ld) for `isa`: this machine's own, or else a cross
+/// tool. Throws `InputError` that names the package to install.
+std::string tool_for(const InstructionSet& isa, const std::string& tool) {
+  const std::string prefix = cross_prefix(isa);
+  std::string program = prefix.empty() ? tool : prefix + "-" + (tool == "cc" ? "gcc" : tool);
+  if (is_installed(program)) return program;
+  std::string package = (tool == "cc" ? "gcc" : "binutils") + (prefix.empty() ? "" : "-" + prefix);
+  std::ranges::replace(package, '_', '-');
+  throw InputError(fmt::format("{} code needs the program '{}', which is not in PATH; Debian has it in {}",
+                               isa.name, program, package));
+}
+
+std::string why_cannot_compile(const Target& target) {
+  try {
+    if (why_cpu_cannot_compile().empty()) tool_for(target.isa(), "ld");
+  } catch (const InputError& absence) {
+    return absence.what();
+  }
+  return why_cpu_cannot_compile();
+}
+
+std::string bitcode(std::span<const LoopNest> nests, const Target& target) {
+  return cpu_bitcode(nests, target.isa());
+}
+
+template <LlvmOutput Output>
+std::string listing(std::span<const LoopNest> nests, const Target& target) {
+  return run_llvm(bitcode(nests, target), target.isa(), Output);
+}
+
+Binary shared_object(const std::string& input, const Target& target) {
+  const MemoryFile object(run_llvm(input, target.isa(), LlvmOutput::Object));
+  const MemoryFile output;
+  try {
+    run_tool({tool_for(target.isa(), "ld"), "-shared", "--no-undefined", "-o", output.path(), object.path()});
+  } catch (const ToolFailure& failure) {
+    throw CompileError(failure.what());
+  }
+  return {read_file(output.path())};
+}
+
+LibraryCode library_code(std::span<const LoopNest> nests, const Target& target) {
+  const InstructionSet& isa = target.isa();
+  return {.file = "kernels.s",
+          .source = listing<LlvmOutput::Assembly>(nests, target),
+          .compiler = tool_for(isa, "cc"),
+          .archiver = tool_for(isa, "ar"),
+          .runs_here = isa.test_in_c};
+}
+
+}  // namespace
+}  // namespace runnel::cpu
+
+runnel::Backend runnel::cpu_backend() {
+  using namespace cpu;
+  return {.rules = {rows_rule, tiled_rule, winograd_rule},
+          .model = device_model(),
+          .networks = Pretraining::Cpu,
+          .passes = cpu_passes(),
+          .listings = {{"LLVM IR", listing<LlvmOutput::Ir>}, {"Assembly", listing<LlvmOutput::Assembly>}},
+          .why_cannot_compile = why_cannot_compile,
+          .compiler_input = bitcode,
+          .run_compiler = shared_object,
+          .library_code = library_code};
+}

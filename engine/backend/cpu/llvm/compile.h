@@ -1,0 +1,20 @@
+#pragma once
+
+#include "engine/loops/nest.h"
+#include "engine/target/target.h"
+
+namespace runnel {
+
+/// Empty if this build has LLVM.
+std::string why_cpu_cannot_compile();
+
+/// The nests as they are emitted, before any of LLVM's passes. Their regions must have distinct names.
+std::string cpu_bitcode(std::span<const LoopNest> nests, const InstructionSet& isa);
+
+/// An object is relocatable ELF that refers to nothing outside itself.
+enum class LlvmOutput : uint8_t { Ir, Assembly, Object };
+
+/// Every output is made from bitcode, so that what is shown and exported is the code that was timed.
+std::string run_llvm(const std::string& bitcode, const InstructionSet& isa, LlvmOutput output);
+
+}  // namespace runnel

@@ -1,0 +1,257 @@
+#include "engine/backend/cpu/llvm/emit.h"
+
+#include <ranges>
+#include <utility>
+
+#include "engine/backend/cpu/llvm/arithmetic.h"
+#include "engine/backend/cpu/llvm/memory.h"
+#include "engine/backend/layout.h"
+#include "engine/support/error.h"
+
+namespace runnel::llvm_codegen {
+namespace {
+
+llvm::BasicBlock* start_function(llvm::Module& module, const std::string& symbol) {
+  llvm::IRBuilder<> b(module.getContext());
+  auto* type = llvm::FunctionType::get(b.getVoidTy(), {b.getPtrTy(), b.getInt64Ty(), b.getPtrTy()}, false);
+  auto* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, symbol, module);
+  function->getArg(0)->setName("parameters");
+  function->getArg(1)->setName("task");
+  function->getArg(2)->setName("scratch");
+  function->addFnAttr(llvm::Attribute::NoUnwind);
+  // Otherwise x86 splits 512-bit vectors in two.
+  function->addFnAttr("min-legal-vector-width", "512");
+  function->addFnAttr("prefer-vector-width", "512");
+  return llvm::BasicBlock::Create(module.getContext(), "entry", function);
+}
+
+class RegionEmitter {
+ public:
+  RegionEmitter(llvm::Module& module, const std::string& symbol, const LoopNest& nest, const Region& region)
+      : builder_(start_function(module, symbol)),
+        indices_(builder_),
+        memory_(builder_, indices_, nest, region) {
+    // Multiplies may fuse with adds. Nothing is reassociated, and NaN and infinity keep their meaning.
+    llvm::FastMathFlags flags;
+    flags.setAllowContract();
+    builder_.setFastMathFlags(flags);
+  }
+
+  void emit_function(const Block& body) {
+    emit(body);
+    builder_.CreateRetVoid();
+  }
+
+ private:
+  llvm::Function* function() { return builder_.GetInsertBlock()->getParent(); }
+  llvm::BasicBlock* new_block(const std::string& name) {
+    return llvm::BasicBlock::Create(builder_.getContext(), name, function());
+  }
+  llvm::Value* integer(int64_t value) { return indices_.scalar({.constant = value}); }
+
+  void emit(const Block& block) {
+    for (const Statement& statement : block) {
+      std::visit([&](const auto& node) { emit(node); }, statement.node);
+      if (unrolled_depth_ == 0) memory_.finish_stores();
+    }
+  }
+
+  /// Code inside a real loop or a branch is no part of the unrolled tile around it.
+  void emit_apart(const std::function<void()>& emit_inside) {
+    memory_.finish_stores();
+    const int depth = std::exchange(unrolled_depth_, 0);
+    emit_inside();
+    unrolled_depth_ = depth;
+  }
+
+  void emit(const Loop& loop) {
+    for (const Counter& counter : loop.counters) ensure(!counter.may_be_empty, "CPU loops run at least once");
+    switch (loop.kind) {
+      case LoopKind::Serial: return emit_apart([&] { emit_serial(loop.counters, loop.body); });
+      case LoopKind::Unrolled: return emit_unrolled(loop.counters.front(), loop.body);
+      case LoopKind::Vector: return emit_vector(loop.counters.front(), loop.body);
+      case LoopKind::Parallel: return emit_parallel(loop);
+      default: internal_error("a GPU loop in a CPU kernel");
+    }
+  }
+
+  void emit_serial(std::span<const Counter> counters, const Block& body) {
+    if (counters.empty()) return emit(body);
+    const Counter& counter = counters.front();
+    llvm::Value* trips = indices_.scalar(indices_.evaluate(counter.trips));
+    llvm::BasicBlock* before = builder_.GetInsertBlock();
+    llvm::BasicBlock* head = new_block(counter.var + ".loop");
+    builder_.CreateBr(head);
+    builder_.SetInsertPoint(head);
+    llvm::PHINode* count = builder_.CreatePHI(builder_.getInt64Ty(), 2, counter.var);
+    count->addIncoming(integer(0), before);
+    indices_.bind(counter.var, indices_.variable(count));
+    emit_serial(counters.subspan(1), body);
+    llvm::Value* next = builder_.CreateAdd(count, integer(1), counter.var + ".next", true, true);
+    count->addIncoming(next, builder_.GetInsertBlock());
+    llvm::BasicBlock* after = new_block(counter.var + ".done");
+    builder_.CreateCondBr(builder_.CreateICmpNE(next, trips), head, after);
+    builder_.SetInsertPoint(after);
+  }
+
+  void emit_unrolled(const Counter& counter, const Block& body) {
+    const Index trips = indices_.evaluate(counter.trips);
+    ensure(trips.is_constant(), "an unrolled loop needs its tail peeled");
+    ++unrolled_depth_;
+    for (int64_t iteration = 0; iteration < trips.constant; ++iteration) {
+      indices_.bind(counter.var, {.constant = iteration});
+      emit(body);
+    }
+    --unrolled_depth_;
+  }
+
+  void emit_vector(const Counter& counter, const Block& body) {
+    const Index trips = indices_.evaluate(counter.trips);
+    const Index lane{.lane_step = 1};
+    indices_.set_lanes(static_cast<unsigned>(counter.extent.integer()));
+    indices_.bind(counter.var, lane);
+    const bool full = trips.is_constant() && trips.constant == counter.extent.integer();
+    memory_.set_mask(full ? nullptr : builder_.CreateICmpSLT(indices_.vector(lane), indices_.vector(trips)));
+    lanes_reduce_ = counter.reduces;
+    emit(body);
+    lanes_reduce_ = false;
+    memory_.set_mask(nullptr);
+    indices_.set_lanes(1);
+  }
+
+  void emit_parallel(const Loop& loop) {
+    llvm::Value* rest = function()->getArg(1);
+    for (const Counter& counter : std::views::reverse(loop.counters)) {
+      ensure(counter.trips == counter.extent, "only the outermost level of an axis runs in parallel");
+      llvm::Value* extent = integer(counter.extent.integer());
+      indices_.bind(counter.var, indices_.variable(builder_.CreateURem(rest, extent, counter.var)));
+      rest = builder_.CreateUDiv(rest, extent);
+    }
+    emit(loop.body);
+  }
+
+  void emit_either(llvm::Value* condition, const std::string& name, const std::function<void(bool)>& side) {
+    if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition)) return side(known->isOne());
+    memory_.finish_stores();
+    llvm::BasicBlock* yes = new_block(name + ".yes");
+    llvm::BasicBlock* no = new_block(name + ".no");
+    llvm::BasicBlock* after = new_block(name + ".done");
+    builder_.CreateCondBr(condition, yes, no);
+    for (llvm::BasicBlock* block : {yes, no}) {
+      builder_.SetInsertPoint(block);
+      emit_apart([&] { side(block == yes); });
+      builder_.CreateBr(after);
+    }
+    builder_.SetInsertPoint(after);
+  }
+
+  void emit(const Peel& peel) {
+    llvm::Value* size = indices_.scalar(indices_.evaluate(peel.size));
+    emit_either(builder_.CreateICmpEQ(size, integer(peel.whole.integer())), peel.symbol, [&](bool whole) {
+      indices_.bind(peel.symbol, {.constant = (whole ? peel.whole : peel.tail).integer()});
+      emit(peel.body);
+    });
+  }
+
+  void emit(const Branch& branch) {
+    llvm::Value* condition =
+        builder_.CreateICmpNE(indices_.scalar(indices_.evaluate(branch.condition)), integer(0));
+    emit_either(condition, "if", [&](bool holds) { emit(holds ? branch.then : branch.otherwise); });
+  }
+
+  void emit(const Prefetch& fetch) { memory_.prefetch(fetch); }
+
+  static void emit(const std::variant<Let, Barrier, Fold>&) {
+    internal_error("a GPU statement in a CPU kernel");
+  }
+
+  void emit(const Store& store) {
+    llvm::Value* value = in_all_lanes(converted(emit(store.value), memory_.element_type(store.target)));
+    if (store.reducer) {
+      // Lanes past the end of a reduction must leave their accumulators alone.
+      if (lanes_reduce_ && memory_.mask() != nullptr) {
+        value = builder_.CreateSelect(memory_.mask(), value,
+                                      llvm::ConstantFP::get(value->getType(), identity_of(*store.reducer)));
+      }
+      if (indices_.lanes() > 1 && memory_.is_uniform(store.target)) {
+        value = emit_lane_fold(builder_, *store.reducer, value);
+      }
+      value = emit_reduction(builder_, *store.reducer, memory_.load(store.target), value);
+    }
+    memory_.store(store.target, value);
+  }
+
+  llvm::Value* converted(llvm::Value* value, llvm::Type* element) {
+    return builder_.CreateFPCast(value, value->getType()->getWithNewType(element));
+  }
+
+  llvm::Value* in_all_lanes(llvm::Value* value) {
+    return indices_.lanes() == 1 || value->getType()->isVectorTy()
+               ? value
+               : builder_.CreateVectorSplat(indices_.lanes(), value);
+  }
+
+  llvm::Value* emit_gather(const Value& value) {
+    llvm::Value* position = converted(emit(value[1]), builder_.getFloatTy());
+    llvm::Type* type = position->getType();
+    llvm::Value* usable =
+        builder_.CreateAnd(builder_.CreateFCmpOGE(position, llvm::ConstantFP::get(type, 0)),
+                           builder_.CreateFCmpOLT(position, llvm::ConstantFP::get(type, 0x1p31)));
+    llvm::Value* index =
+        builder_.CreateFPToSI(builder_.CreateSelect(usable, position, llvm::ConstantFP::get(type, -1)),
+                              type->getWithNewType(builder_.getIntNTy(type->isVectorTy() ? 32 : 64)));
+    indices_.bind(kGathered, type->isVectorTy() ? Index{.irregular = index} : indices_.variable(index));
+    return emit(value[0]);
+  }
+
+  /// A number if all lanes have the same value, else a vector.
+  llvm::Value* emit(const Value& value) {
+    switch (value.op()) {
+      case ValueOp::Constant: return llvm::ConstantFP::get(builder_.getFloatTy(), value.constant());
+      case ValueOp::Load: return memory_.load(value.access());
+      case ValueOp::Gather: return emit_gather(value);
+      case ValueOp::Index: {
+        const Index index = indices_.evaluate(value.formula());
+        llvm::Value* number = index.is_uniform() ? indices_.scalar(index) : indices_.vector(index);
+        return builder_.CreateSIToFP(number, number->getType()->getWithNewType(builder_.getFloatTy()));
+      }
+      default: break;
+    }
+    std::vector<llvm::Value*> operands;
+    for (const Value& operand : value.operands()) {
+      operands.push_back(emit(operand));
+      const auto* known = llvm::dyn_cast<llvm::ConstantFP>(operands.front());
+      if (value.op() == ValueOp::Select && known != nullptr) return emit(value[known->isZero() ? 2 : 1]);
+    }
+    if (std::ranges::any_of(operands, [](const llvm::Value* x) { return x->getType()->isVectorTy(); })) {
+      for (llvm::Value*& operand : operands) operand = in_all_lanes(operand);
+    }
+    const bool in_doubles =
+        is_basic_arithmetic(value.op()) && std::ranges::any_of(operands, [](const llvm::Value* x) {
+          return x->getType()->getScalarType()->isDoubleTy();
+        });
+    for (llvm::Value*& operand : operands) {
+      operand = converted(operand, in_doubles ? builder_.getDoubleTy() : builder_.getFloatTy());
+    }
+    return emit_arithmetic(builder_, value.op(), operands);
+  }
+
+  llvm::IRBuilder<> builder_;
+  IndexEmitter indices_;
+  MemoryEmitter memory_;
+  bool lanes_reduce_ = false;
+  int unrolled_depth_ = 0;
+};
+
+}  // namespace
+
+void emit_nest(const LoopNest& nest, llvm::Module& module) {
+  for (const Region& region : nest.compute) {
+    RegionEmitter(module, compute_symbol(region), nest, region).emit_function(region.body);
+  }
+  for (const Region& region : nest.prepare) {
+    RegionEmitter(module, prepare_symbol(region), nest, region).emit_function(region.body);
+  }
+}
+
+}  // namespace runnel::llvm_codegen

@@ -1,0 +1,246 @@
+#include "engine/backend/cpu/llvm/memory.h"
+
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/Module.h>
+
+#include <bit>
+#include <numeric>
+
+#include "engine/backend/layout.h"
+#include "engine/support/error.h"
+
+namespace runnel::llvm_codegen {
+namespace {
+
+llvm::Align float_alignment() { return llvm::Align(sizeof(float)); }
+
+bool is_all_true(const llvm::Value* condition) {
+  const auto* known = llvm::dyn_cast_or_null<llvm::Constant>(condition);
+  return known != nullptr && known->isAllOnesValue();
+}
+
+bool is_all_false(const llvm::Value* condition) {
+  const auto* known = llvm::dyn_cast_or_null<llvm::Constant>(condition);
+  return known != nullptr && known->isNullValue();
+}
+
+}  // namespace
+
+MemoryEmitter::MemoryEmitter(llvm::IRBuilder<>& builder, IndexEmitter& indices, const LoopNest& nest,
+                             const Region& region)
+    : builder_(builder), indices_(indices), nest_(nest), strided_(builder, indices) {
+  const llvm::Function* function = builder.GetInsertBlock()->getParent();
+  const std::set<std::string> used = buffers_used(region.body);
+  const std::vector<Buffer> parameters = parameters_of(nest);
+  for (size_t p = 0; p < parameters.size(); ++p) {
+    if (!used.contains(parameters[p].name)) continue;
+    llvm::Value* entry = builder.CreateConstGEP1_64(builder.getPtrTy(), function->getArg(0), p);
+    bases_[parameters[p].name] = builder.CreateLoad(builder.getPtrTy(), entry, parameters[p].name);
+  }
+  auto* identity = llvm::InlineAsm::get(
+      llvm::FunctionType::get(builder.getInt32Ty(), {builder.getInt32Ty()}, false), "", "=r,0", false);
+  opaque_zero_ = builder.CreateCall(identity, {builder.getInt32(0)}, "zero");
+  for (const auto& [name, offset] : scratch_layout(nest).offsets) {
+    bases_[name] = builder.CreateConstGEP1_64(builder.getFloatTy(), function->getArg(2),
+                                              static_cast<uint64_t>(offset), name);
+  }
+}
+
+// An unrolled tile asks for the same few accesses many times over.
+Index MemoryEmitter::offset_of(const Access& access) {
+  auto known = std::ranges::find(offsets_, access, &std::pair<Access, Formula>::first);
+  if (known == offsets_.end()) known = offsets_.emplace(known, access, nest_.offset_of(access));
+  return indices_.evaluate(known->second);
+}
+
+bool MemoryEmitter::is_uniform(const Access& access) { return offset_of(access).is_uniform(); }
+
+llvm::Value* MemoryEmitter::both(llvm::Value* a, llvm::Value* b) {
+  if (is_all_true(b)) b = nullptr;
+  if (is_all_false(a) || is_all_false(b)) return is_all_false(a) ? a : b;
+  if (a == nullptr || b == nullptr) return a == nullptr ? b : a;
+  return builder_.CreateAnd(a, b);
+}
+
+// Compared without sign, a negative index is a huge one.
+MemoryEmitter::Inside MemoryEmitter::check_bounds(const Access& access) {
+  Inside inside;
+  for (size_t d = 0; d < access.indices.size(); ++d) {
+    if (!access.is_checked(d)) continue;
+    const Index index = indices_.evaluate(access.indices[d]);
+    const Index size{.constant = nest_.buffer(access.tensor).shape[d].integer()};
+    if (index.is_uniform()) {
+      inside.uniform =
+          both(inside.uniform, builder_.CreateICmpULT(indices_.scalar(index), indices_.scalar(size)));
+    } else {
+      inside.by_lane =
+          both(inside.by_lane, builder_.CreateICmpULT(indices_.vector(index), indices_.vector(size)));
+    }
+  }
+  return inside;
+}
+
+llvm::Type* MemoryEmitter::element_type(const Access& access) {
+  return nest_.buffer(access.tensor).holds_doubles ? builder_.getDoubleTy() : builder_.getFloatTy();
+}
+
+llvm::Type* MemoryEmitter::type_for(const Access& access, const Index& offset) {
+  llvm::Type* element = element_type(access);
+  return offset.is_uniform() ? element : llvm::FixedVectorType::get(element, indices_.lanes());
+}
+
+llvm::Value* MemoryEmitter::unmasked_address(const Access& access, const Index& offset) {
+  const Buffer& buffer = nest_.buffer(access.tensor);
+  if (buffer.scope == Scope::Register) return register_slot(access.tensor, offset, type_for(access, offset));
+  if (!buffer.holds_doubles) return nullptr;
+  ensure(offset.irregular == nullptr && offset.lane_step <= 1, "doubles are read in whole vectors only");
+  return indices_.address(bases_.at(access.tensor), indices_.evaluate(nest_.offset_of(access) * 2));
+}
+
+llvm::Value* MemoryEmitter::register_slot(const std::string& buffer, const Index& offset, llvm::Type* type) {
+  ensure(offset.terms.empty() && offset.irregular == nullptr, "a register is indexed at run time");
+  llvm::Value*& slot = registers_[{buffer, offset.constant}];
+  if (slot == nullptr) {
+    llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
+    slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type, nullptr, buffer);
+  }
+  return slot;
+}
+
+llvm::Value* MemoryEmitter::fill_address(llvm::Type* type, float fill) {
+  llvm::Constant* value = llvm::ConstantFP::get(type, fill);
+  llvm::Value*& address = fills_[value];
+  if (address == nullptr) {
+    address = new llvm::GlobalVariable(*builder_.GetInsertBlock()->getModule(), type, true,
+                                       llvm::GlobalValue::PrivateLinkage, value, "padding");
+  }
+  return address;
+}
+
+// Given a mask with lanes that it knows to be off and others that nothing uses, LLVM 19's x86 back end can
+// emit a plain load of them all. So it is kept from knowing any.
+llvm::Value* MemoryEmitter::masked_load(llvm::Type* type, llvm::Value* address, llvm::Value* mask,
+                                        float fill) {
+  llvm::Value* bits = builder_.CreateSExt(mask, type->getWithNewType(builder_.getInt32Ty()));
+  const llvm::ElementCount lanes = llvm::cast<llvm::VectorType>(type)->getElementCount();
+  bits = builder_.CreateXor(bits, builder_.CreateVectorSplat(lanes, opaque_zero_));
+  return builder_.CreateMaskedLoad(type, address, float_alignment(), builder_.CreateIsNeg(bits),
+                                   llvm::ConstantFP::get(type, fill));
+}
+
+// The last odd element may lie past the buffer, so a full vector comes from two loads that overlap by one.
+llvm::Value* MemoryEmitter::load_every_other(llvm::Value* address, llvm::Value* mask, float fill) {
+  const auto lanes = static_cast<int>(indices_.lanes());
+  std::vector<int> spread;
+  std::vector<int> evens;
+  for (int lane = 0; lane < lanes; ++lane) {
+    spread.insert(spread.end(), {lane, lanes});
+    evens.push_back(2 * lane + (mask == nullptr && 2 * lane >= lanes ? 1 : 0));
+  }
+  if (mask == nullptr) {
+    llvm::Type* type = llvm::FixedVectorType::get(builder_.getFloatTy(), indices_.lanes());
+    llvm::Value* first = builder_.CreateAlignedLoad(type, address, float_alignment());
+    llvm::Value* second = builder_.CreateConstGEP1_64(builder_.getFloatTy(), address, indices_.lanes() - 1);
+    return builder_.CreateShuffleVector(first, builder_.CreateAlignedLoad(type, second, float_alignment()),
+                                        evens);
+  }
+  llvm::Value* wide_mask =
+      builder_.CreateShuffleVector(mask, llvm::Constant::getNullValue(mask->getType()), spread);
+  llvm::Type* wide = llvm::FixedVectorType::get(builder_.getFloatTy(), 2 * indices_.lanes());
+  return builder_.CreateShuffleVector(masked_load(wide, address, wide_mask, fill), evens);
+}
+
+llvm::Value* MemoryEmitter::load(const Access& access) {
+  const Index offset = offset_of(access);
+  llvm::Type* type = type_for(access, offset);
+  if (llvm::Value* address = unmasked_address(access, offset)) {
+    return builder_.CreateAlignedLoad(type, address, float_alignment());
+  }
+
+  const Inside inside = check_bounds(access);
+  ensure(!offset.is_uniform() || inside.by_lane == nullptr,
+         "lanes that differ in an index must differ in the element");
+  if (is_all_false(inside.uniform) || is_all_false(inside.by_lane)) {
+    return llvm::ConstantFP::get(type, access.fill);
+  }
+  llvm::Value* base = bases_.at(access.tensor);
+  llvm::Value* mask = offset.is_uniform() ? nullptr : both(mask_, inside.by_lane);
+  const int64_t step = offset.irregular == nullptr ? offset.lane_step : -1;
+  if (mask == nullptr && (step == 0 || step == 1)) {
+    llvm::Value* address = indices_.address(base, offset);
+    if (inside.uniform != nullptr) {
+      address = builder_.CreateSelect(inside.uniform, address, fill_address(type, access.fill));
+    }
+    return builder_.CreateAlignedLoad(type, address, float_alignment());
+  }
+  if (inside.uniform != nullptr) {
+    mask = both(mask, builder_.CreateVectorSplat(indices_.lanes(), inside.uniform));
+  }
+  if (step == 1) return masked_load(type, indices_.address(base, offset), mask, access.fill);
+  if (step == 2) return load_every_other(indices_.address(base, offset), mask, access.fill);
+  return builder_.CreateMaskedGather(type,
+                                     builder_.CreateGEP(builder_.getFloatTy(), base, indices_.vector(offset)),
+                                     float_alignment(), mask, llvm::ConstantFP::get(type, access.fill));
+}
+
+// A masked store takes dozens of cycles on some CPUs. A tail of known length is stored in plain pieces.
+void MemoryEmitter::store_first_lanes(llvm::Value* value, llvm::Value* base, Index offset, unsigned count) {
+  for (unsigned done = 0; done < count;) {
+    std::vector<int> piece(std::bit_floor(count - done));
+    std::iota(piece.begin(), piece.end(), done);
+    builder_.CreateAlignedStore(builder_.CreateShuffleVector(value, piece), indices_.address(base, offset),
+                                float_alignment());
+    done += piece.size();
+    offset.constant += std::ssize(piece);
+  }
+}
+
+std::optional<unsigned> MemoryEmitter::running_lanes() const {
+  if (mask_ == nullptr) return indices_.lanes();
+  const auto* known = llvm::dyn_cast<llvm::Constant>(mask_);
+  if (known == nullptr) return {};
+  unsigned count = 0;
+  while (count < indices_.lanes() && known->getAggregateElement(count)->isOneValue()) ++count;
+  return count;
+}
+
+void MemoryEmitter::prefetch(const Prefetch& fetch) {
+  constexpr int64_t kFloatsInLine = 16;
+  constexpr int64_t kMaxLines = 16;
+  Index offset = indices_.evaluate(fetch.offset);
+  for (int64_t line = 0; line < std::min(ceil_div(fetch.elements, kFloatsInLine).integer(), kMaxLines);
+       ++line) {
+    // A read of data, for the second cache and those behind it.
+    builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
+                             {indices_.address(bases_.at(fetch.buffer), offset), builder_.getInt32(0),
+                              builder_.getInt32(2), builder_.getInt32(1)});
+    offset.constant += kFloatsInLine;
+  }
+}
+
+void MemoryEmitter::store(const Access& access, llvm::Value* value) {
+  const Index offset = offset_of(access);
+  ensure(value->getType() == type_for(access, offset), "a store's value has the wrong width");
+  if (llvm::Value* address = unmasked_address(access, offset)) {
+    builder_.CreateAlignedStore(value, address, float_alignment());
+    return;
+  }
+  llvm::Value* base = bases_.at(access.tensor);
+  const std::optional<unsigned> lanes = running_lanes();
+  const bool contiguous = offset.irregular == nullptr && offset.lane_step == 1;
+  if (offset.is_uniform() || (contiguous && mask_ == nullptr)) {
+    builder_.CreateAlignedStore(value, indices_.address(base, offset), float_alignment());
+  } else if (contiguous && lanes) {
+    store_first_lanes(value, base, offset, *lanes);
+  } else if (contiguous) {
+    builder_.CreateMaskedStore(value, indices_.address(base, offset), float_alignment(), mask_);
+  } else if (offset.irregular == nullptr && lanes && indices_.lanes() % 4 == 0) {
+    strided_.add(base, offset, value, static_cast<int>(*lanes));
+  } else {
+    builder_.CreateMaskedScatter(value,
+                                 builder_.CreateGEP(builder_.getFloatTy(), base, indices_.vector(offset)),
+                                 float_alignment(), mask_);
+  }
+}
+
+}  // namespace runnel::llvm_codegen

@@ -1,0 +1,34 @@
+#include "engine/backend/cpu/rules.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace runnel::cpu {
+
+const std::map<int, LoopKind>& band_kinds() {
+  static const std::map<int, LoopKind> kinds{{kParallel, LoopKind::Parallel},
+                                             {kUnroll, LoopKind::Unrolled},
+                                             {kRows, LoopKind::Unrolled},
+                                             {kVectors, LoopKind::Unrolled},
+                                             {kLanes, LoopKind::Vector}};
+  return kinds;
+}
+
+Tile lane_tile(const Axis& axis, const InstructionSet& isa) {
+  const auto covering = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(axis.extent)));
+  return {kLanes, "", "", std::clamp<int64_t>(covering, 2, isa.lanes)};
+}
+
+void attach(Sketch& sketch, const ComputeAt& site, const std::vector<Axis>& axes,
+            const std::vector<Axis>& reduce_axes, const std::string& vector_axis, const Tile& lanes) {
+  Tiling tiling(sketch, site.stage, "");
+  for (const auto& [band, list] : {std::pair{kWorkItem, &axes}, std::pair{kReduce, &reduce_axes}}) {
+    for (const Axis& axis : *list) {
+      tiling.place(axis, band, axis.name == vector_axis ? std::vector{lanes} : std::vector<Tile>{});
+    }
+  }
+  tiling.finish(band_kinds());
+  sketch.steps.insert(sketch.steps.end(), {site, HandleTails{site.stage, TailPolicy::Peel}});
+}
+
+}  // namespace runnel::cpu

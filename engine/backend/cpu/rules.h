@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engine/backend/backend.h"
+#include "engine/schedule/tiling.h"
+
+/// The CPU's sketch rules, and what they share.
+namespace runnel::cpu {
+
+/// Each is in the file of its name.
+Backend::SketchRule rows_rule, tiled_rule, winograd_rule;
+DeviceModel device_model();
+
+// The bands of loops, by their depth.
+constexpr int kParallel = 0;  ///< Shared out among the threads.
+constexpr int kWorkItem = 1;  ///< The tiles of one work item.
+constexpr int kPanel = 2;     ///< Stretches of the reduction.
+constexpr int kStrip =
+    3;  ///< Along the vector axis. It comes first, so that packed weights are read while hot.
+constexpr int kCache = 4;   ///< The register tiles that share a strip.
+constexpr int kReduce = 5;  ///< The steps of one panel.
+constexpr int kUnroll = 6;  ///< Unrolled steps.
+constexpr int kRows = 7;    ///< This band and the next two are the register tile.
+constexpr int kVectors = 8;
+constexpr int kLanes = 9;
+
+/// Weights of fewer elements stay in the caches, or arrive too soon to be worth fetching ahead.
+constexpr int64_t kMinPrefetchedElements = 32768;
+
+/// One cache line after each row of a copy keeps its rows out of each other's cache sets.
+constexpr int kRowPadding = 16;
+
+const std::map<int, LoopKind>& band_kinds();
+Tile lane_tile(const Axis& axis, const InstructionSet& isa);
+
+/// Plain loops, with `lanes` along one axis, for a stage that runs inside another's tile.
+void attach(Sketch& sketch, const ComputeAt& site, const std::vector<Axis>& axes,
+            const std::vector<Axis>& reduce_axes, const std::string& vector_axis, const Tile& lanes);
+
+}  // namespace runnel::cpu

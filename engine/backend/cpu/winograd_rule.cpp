@@ -1,0 +1,152 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/backend/cpu/rules.h"
+#include "engine/schedule/winograd.h"
+
+namespace runnel::cpu {
+namespace {
+
+/// A transposing copy stores this many channels together.
+constexpr int64_t kTransposedRun = 4;
+
+/// A work item takes a block of tiles and of filters through all the stages, so that what lies between them
+/// stays in its core's cache.
+class WinogradTiler {
+ public:
+  WinogradTiler(const WinogradForm& form, Sketch& sketch, const InstructionSet& isa)
+      : form_(form), sketch_(sketch), isa_(isa) {}
+
+  void run() {
+    tile_output();
+    tile_products();
+    tile_transform(stage(WinogradForm::kInput), kWorkItem);
+    attach_at_item(stage(WinogradForm::kInput));
+    tile_copy();
+    tile_transform(stage(WinogradForm::kWeights), kParallel);
+  }
+
+ private:
+  const Stage& stage(size_t number) const { return form_.computation.stages[number]; }
+  static bool is_in_tile(const Axis& axis) { return axis.name == kTileRow || axis.name == kTileColumn; }
+
+  void attach_at_item(const Stage& attached) {
+    sketch_.steps.emplace_back(ComputeAt{attached.target.tensor, stage(WinogradForm::kOutput).target.tensor,
+                                         item_loop_, false, kRowPadding});
+  }
+
+  /// One row of a tile is accumulated at a time, so that the sums over its columns are shared.
+  void finish_transform(Tiling& tiling, const Stage& transform, int row_band = kUnroll) {
+    const auto axis = [&](const char* name) { return *std::ranges::find(transform.axes, name, &Axis::name); };
+    tiling.place(axis(kTileRow), row_band);
+    tiling.place(transform.reduce_axes.front(), kUnroll);
+    tiling.place(axis(kTileColumn), kRows);
+    tiling.finish(band_kinds());
+    sketch_.steps.emplace_back(HandleTails{transform.target.tensor, TailPolicy::Peel});
+  }
+
+  void tile_transform(const Stage& transform, int band) {
+    Tiling tiling(sketch_, transform.target.tensor, "");
+    for (const Axis& axis : transform.axes) {
+      if (!is_in_tile(axis)) {
+        tiling.place(
+            axis, band,
+            &axis == &transform.axes.back() ? std::vector{lane_tile(axis, isa_)} : std::vector<Tile>{});
+      }
+    }
+    // The weights are transformed once, so there it is the time to compile that counts.
+    finish_transform(tiling, transform, band == kParallel ? kCache : kUnroll);
+  }
+
+  // Filters come first among the work items, so that threads split the weights rather than each read them
+  // all.
+  void tile_output() {
+    const Stage& output = stage(WinogradForm::kOutput);
+    Tiling tiling(sketch_, output.target.tensor, "");
+    const Axis& filters = *std::ranges::find(output.axes, form_.filter_axis, &Axis::name);
+    register_tile_[filters.name] =
+        tiling.place(filters, kParallel,
+                     {{kCache, "cache", "register tiles in one work item", 8},
+                      {kCache, "reg", "vectors in the register tile", isa_.registers / 8, isa_.registers / 4},
+                      lane_tile(filters, isa_)})[1];
+    for (const Axis& axis : output.axes) {
+      if (is_in_tile(axis) || axis.name == filters.name) continue;
+      if (std::ranges::find(form_.tile_axes, axis.name) == form_.tile_axes.end()) {
+        tiling.place(axis, kParallel, {{kWorkItem, "cache", "positions in one work item", 1}});
+        continue;
+      }
+      const bool last = axis.name == form_.tile_axes.back();
+      register_tile_[axis.name] = tiling.place(
+          axis, kParallel,
+          {{kWorkItem, "cache", "register tiles in one work item", 3},
+           {kWorkItem, "reg", "Winograd tiles in the register tile", last ? 6 : 1, isa_.registers - 2}})[1];
+    }
+    finish_transform(tiling, output);
+    item_loop_ = tiling.last_loop_through(kParallel);
+  }
+
+  void tile_products() {
+    const Stage& products = stage(WinogradForm::kProducts);
+    const std::string& name = products.target.tensor;
+    Tiling tiling(sketch_, name, "");
+    for (const Axis& axis : products.axes) {
+      if (axis.name == form_.filter_axis) {
+        tiling.place(axis, kStrip, {Tile::of(kVectors, register_tile_.at(axis.name)), lane_tile(axis, isa_)});
+      } else if (register_tile_.contains(axis.name)) {
+        tiling.place(axis, kCache, {Tile::of(kRows, register_tile_.at(axis.name))});
+      } else {
+        tiling.place(axis, loads_of(products.term).back().mentions(axis.name) ? kWorkItem : kCache);
+      }
+    }
+    const Axis channels = std::ranges::max(products.reduce_axes, {}, &Axis::extent);
+    for (const Axis& axis : products.reduce_axes) {
+      if (axis.name != channels.name) tiling.place(axis, kReduce);
+    }
+    tiling.place(channels, kReduce, {{kUnroll, "unroll", "unrolled reduction steps", 2, 4, true}});
+    tiling.finish(band_kinds());
+    sketch_.steps.emplace_back(HandleTails{name, TailPolicy::Peel});
+    sketch_.steps.emplace_back(
+        Pack{name, stage(WinogradForm::kWeights).target.tensor, "", tiling.last_loop_through(kStrip)});
+    attach_at_item(products);
+  }
+
+  void tile_copy() {
+    const Stage& padded = stage(WinogradForm::kPadded);
+    Tiling tiling(sketch_, padded.target.tensor, "");
+    for (const Axis& axis : padded.axes) {
+      if (axis.name == form_.contiguous_axis) {
+        tiling.place(axis, kCache, {lane_tile(axis, isa_)});
+      } else if (axis.name == form_.channel_axis) {
+        tiling.place(axis, kWorkItem, {{kRows, "", "", kTransposedRun}});
+      } else {
+        tiling.place(axis, kWorkItem);
+      }
+    }
+    tiling.finish(band_kinds());
+    sketch_.steps.emplace_back(HandleTails{padded.target.tensor, TailPolicy::Peel});
+    attach_at_item(padded);
+  }
+
+  const WinogradForm& form_;
+  Sketch& sketch_;
+  const InstructionSet& isa_;
+  std::map<std::string, Formula> register_tile_;  ///< By axis.
+  std::string item_loop_;
+};
+
+}  // namespace
+
+void winograd_rule(const Computation& computation, const Target& target, std::vector<Sketch>& sketches) {
+  for (const int64_t tile : {4, 2}) {
+    const std::optional<WinogradForm> form = winograd_form(computation, tile);
+    if (!form) break;
+    Sketch& sketch = sketches.emplace_back(Sketch{fmt::format("winograd_{}", tile)});
+    sketch.restated = form->computation;
+    sketch.arithmetic_share = std::pow(static_cast<double>(tile + 2) / static_cast<double>(3 * tile), 2);
+    WinogradTiler(*form, sketch, target.isa()).run();
+  }
+}
+
+}  // namespace runnel::cpu

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+
+#include "engine/loops/nest.h"
+
+namespace runnel::cuda_codegen {
+
+// Prefixes keep variables and buffers apart from each other and from C++'s keywords. A symbol that starts
+// with a dollar sign is a number that a pass takes apart. It needs no prefix, and is unsigned, so that
+// dividing it by a power of two is one shift.
+std::string variable_name(const std::string& symbol);
+std::string variable_type(const std::string& symbol);
+std::string buffer_name(const std::string& buffer);
+
+/// Prints the formulas and values of a concrete nest as CUDA C++.
+class ExpressionPrinter {
+ public:
+  explicit ExpressionPrinter(const LoopNest& nest) : nest_(nest) {}
+
+  /// Known ranges let a rounded division print as a plain one.
+  void declare(const std::string& symbol, const Formula& extent) {
+    ranges_[symbol] = {0, extent.value() - 1};
+  }
+
+  std::string index(const Formula& formula) const { return index(formula, 0); }
+  /// The element as something to assign to, without bounds checks.
+  std::string element(const Access& access) const;
+  std::string value(const Value& value) const;
+  /// The bounds checks of an access as one condition; empty if it has none.
+  std::string condition(const Access& access) const;
+
+ private:
+  std::string index(const Formula& formula, int needed_precedence) const;
+  std::string load(const Access& access) const;
+  bool is_double(const Value& value) const;
+
+  const LoopNest& nest_;
+  Ranges ranges_;
+};
+
+/// The definitions of the helpers that `kernels` calls, and of no others.
+std::string prelude_for(const std::string& kernels);
+
+}  // namespace runnel::cuda_codegen

@@ -1,0 +1,92 @@
+#include <array>
+#include <ranges>
+
+#include "engine/backend/cuda/expression.h"
+
+namespace runnel::cuda_codegen {
+namespace {
+
+struct Helper {
+  std::string_view use;
+  std::string_view definition;
+};
+
+/// Each may use those before it.
+constexpr std::array kHelpers{
+    Helper{"floor_div(", R"(
+static __device__ inline int floor_div(int a, int b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); })"},
+    Helper{"ceil_div(", R"(
+static __device__ inline int ceil_div(int a, int b) { return -floor_div(-a, b); })"},
+    Helper{"floor_mod(", R"(
+static __device__ inline int floor_mod(int a, int b) { return a - b * floor_div(a, b); })"},
+    Helper{"inside(", R"(
+static __device__ inline bool inside(int index, unsigned size) { return (unsigned)index < size; })"},
+    Helper{"to_index(", R"(
+static __device__ inline int to_index(float position) { return position >= 0.0f && position < 0x1p31f ? int(position) : -1; })"},
+    Helper{"larger(", R"(
+static __device__ inline float larger(float a, float b) { return a < b ? b : a; })"},
+    Helper{"smaller(", R"(
+static __device__ inline float smaller(float a, float b) { return b < a ? b : a; })"},
+    Helper{"peak(", R"(
+template <class T> static __device__ inline T peak(T total, T term) { return total < term || term != term ? term : total; })"},
+    Helper{"Floats<", R"(
+template <int N> struct alignas(4 * N) Floats { float at[N]; };)"},
+    // Before sm_80 the copy is an ordinary one. A compiler for no GPU at all must supply both functions.
+    Helper{"start_copy<", R"(
+#ifdef __CUDA_ARCH__
+// Copies N floats to shared memory. If !real it reads nothing, and writes zeros. They are there after finish_copies().
+template <int N> static __device__ inline void start_copy(float* to, const float* from, bool real) {
+#if __CUDA_ARCH__ >= 800
+  const unsigned place = __cvta_generic_to_shared(to);
+  if (N == 4) {
+    asm volatile("{ .reg .pred skip; setp.eq.u32 skip, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, skip; }"
+                 :: "r"(place), "l"(from), "r"(unsigned(real)) : "memory");
+  } else {
+    asm volatile("{ .reg .pred skip; setp.eq.u32 skip, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, skip; }"
+                 :: "r"(place), "l"(from), "r"(unsigned(real)), "n"(4 * N) : "memory");
+  }
+#else
+  for (int i = 0; i < N; ++i) to[i] = real ? from[i] : 0.0f;
+#endif
+}
+#endif)"},
+    Helper{"finish_copies(", R"(
+#ifdef __CUDA_ARCH__
+static __device__ inline void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+#endif)"},
+    Helper{"fold_block<", R"(
+// Reduces `value` over a block: by shuffles within each warp, then through shared memory.
+template <int Warps, bool Max, class T> static __device__ inline T fold_block(T value, float* room) {
+#pragma unroll
+  for (int distance = 16; distance > 0; distance /= 2) {
+    const T other = __shfl_xor_sync(0xffffffffu, value, distance);
+    value = Max ? peak(value, other) : value + other;
+  }
+  if (Warps == 1) return value;
+  T* exchange = (T*)room;
+  if (threadIdx.x % 32 == 0) exchange[threadIdx.x / 32] = value;
+  __syncthreads();
+  value = exchange[0];
+  for (int warp = 1; warp < Warps; ++warp) value = Max ? peak(value, exchange[warp]) : value + exchange[warp];
+  __syncthreads();
+  return value;
+})"},
+};
+
+}  // namespace
+
+std::string prelude_for(const std::string& kernels) {
+  std::string prelude;
+  for (const Helper& helper : std::views::reverse(kHelpers)) {
+    if (kernels.find(helper.use) != std::string::npos || prelude.find(helper.use) != std::string::npos) {
+      prelude.insert(0, helper.definition);
+    }
+  }
+  return prelude.empty() ? prelude : prelude.substr(1) + "\n";
+}
+
+}  // namespace runnel::cuda_codegen

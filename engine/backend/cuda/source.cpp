@@ -1,0 +1,188 @@
+#include "engine/backend/cuda/source.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "engine/backend/cuda/expression.h"
+#include "engine/backend/layout.h"
+#include "engine/support/error.h"
+#include "engine/target/target.h"
+
+namespace runnel {
+namespace {
+
+using namespace cuda_codegen;
+
+class KernelPrinter {
+ public:
+  KernelPrinter(const LoopNest& nest, const Region& region, std::string& text)
+      : nest_(nest),
+        region_(region),
+        text_(text),
+        expressions_(nest),
+        threads_(extent_of(region.body, LoopKind::Thread).integer()) {}
+
+  void print_kernel(const std::string& symbol) {
+    std::vector<std::string> parameters;
+    for (const Buffer& buffer : parameters_of(nest_)) {
+      parameters.push_back(fmt::format("{}float* __restrict__ {}", is_argument(buffer.scope) ? "const " : "",
+                                       buffer_name(buffer.name)));
+    }
+    line(fmt::format("\n// {} blocks of {} threads", extent_of(region_.body, LoopKind::Block).integer(),
+                     threads_));
+    line(fmt::format("extern \"C\" __global__ void __launch_bounds__({})", threads_));
+    open(fmt::format("{}({})", symbol, fmt::join(parameters, ", ")));
+    declare_buffers();
+    print(region_.body);
+    close();
+  }
+
+ private:
+  void line(const std::string& content) { text_ += std::string(2 * depth_, ' ') + content + "\n"; }
+
+  void open(const std::string& head) {
+    line(head + " {");
+    ++depth_;
+  }
+
+  void close() {
+    --depth_;
+    line("}");
+  }
+
+  void declare_buffers() {
+    const ScratchLayout shared = shared_layout(nest_, region_);
+    if (shared.elements * int64_t{sizeof(float)} > kMaxStaticSharedBytes) {
+      line(fmt::format("extern __shared__ __align__(16) float shared[];  // {} floats", shared.elements));
+    } else if (shared.elements > 0) {
+      // The compiler may split an array of scalars, and would then align each of them.
+      const bool takes_vectors = std::ranges::any_of(
+          shared.offsets, [&](const auto& entry) { return nest_.buffer(entry.first).takes_vectors; });
+      line(fmt::format("__shared__ {}float shared[{}];", takes_vectors ? "__align__(16) " : "",
+                       shared.elements));
+    }
+    for (const std::string& name : buffers_used(region_.body)) {
+      const Buffer& buffer = nest_.buffer(name);
+      if (buffer.scope == Scope::Register) {
+        line(fmt::format("{}{} {}[{}];", buffer.takes_vectors ? "__align__(16) " : "",
+                         buffer.holds_doubles ? "double" : "float", buffer_name(name),
+                         buffer.size().integer()));
+      }
+      if (buffer.scope != Scope::Shared) continue;
+      line(
+          fmt::format("float* {} = {};", buffer_name(name),
+                      buffer.size().is(0) ? "nullptr" : fmt::format("shared + {}", shared.offsets.at(name))));
+    }
+  }
+
+  void print(const Block& block) {
+    for (const Statement& statement : block) {
+      std::visit([&](const auto& node) { print(node); }, statement.node);
+    }
+  }
+
+  void print(const Loop& loop) {
+    ensure(loop.counters.size() == 1, "a fused loop was not bound to threads");
+    const Counter& counter = loop.counters.front();
+    const std::string var = variable_name(counter.var);
+    expressions_.declare(counter.var, counter.extent);
+    if (loop.kind == LoopKind::Block || loop.kind == LoopKind::Thread) {
+      line(fmt::format("const unsigned {} = {}Idx.x;", var,
+                       loop.kind == LoopKind::Block ? "block" : "thread"));
+      return print(loop.body);
+    }
+    const bool is_serial = loop.kind == LoopKind::Serial;
+    ensure(is_serial || loop.kind == LoopKind::Unrolled, "a pass has left a loop that CUDA does not have");
+    line(is_serial ? fmt::format("#pragma unroll {}", counter.unroll.integer()) : "#pragma unroll");
+    // A fixed bound keeps the accumulators of an unrolled loop in registers, so its tail is a guard inside
+    // it.
+    const Formula bound = is_serial ? counter.trips : counter.extent;
+    open(fmt::format("for ({2} {0} = 0; {0} < {1}; ++{0})", var, expressions_.index(bound),
+                     variable_type(counter.var)));
+    if (bound != counter.trips) open(fmt::format("if ({} < {})", var, expressions_.index(counter.trips)));
+    print(loop.body);
+    if (bound != counter.trips) close();
+    close();
+  }
+
+  void print(const Let& let) {
+    for (const auto& [symbol, value, extent] : let.bindings) {
+      line(fmt::format("const {} {} = {};", variable_type(symbol), variable_name(symbol),
+                       expressions_.index(value)));
+      expressions_.declare(symbol, extent);
+    }
+    print(let.body);
+  }
+
+  void print_copy(const Store& store) {
+    const Access& source = store.value.access();
+    const std::string to = expressions_.element(store.target);
+    const std::string from = expressions_.element(source);
+    const std::string inside = source.checked == 0 ? "true" : expressions_.condition(source);
+    if (store.asynchronous)
+      return line(fmt::format("start_copy<{}>(&{}, &{}, {});", store.width, to, from, inside));
+    const std::string loaded = fmt::format("*(const Floats<{}>*)&{}", store.width, from);
+    line(fmt::format(
+        "*(Floats<{}>*)&{} = {};", store.width, to,
+        source.checked == 0 ? loaded : fmt::format("{} ? {} : Floats<{}>{{}}", inside, loaded, store.width)));
+  }
+
+  void print(const Store& store) {
+    if (store.asynchronous || store.width > 1) return print_copy(store);
+    const std::string target = expressions_.element(store.target);
+    const std::string value = expressions_.value(store.value);
+    line(store.reducer == Reducer::Max ? fmt::format("{0} = peak({0}, {1});", target, value)
+                                       : fmt::format("{} {} {};", target, store.reducer ? "+=" : "=", value));
+  }
+
+  void print(const Branch& branch) {
+    const std::string condition = expressions_.index(branch.condition);
+    const Op op = branch.condition.op();  // These three come with their own brackets.
+    open(op == Op::Less || op == Op::Equal || op == Op::And ? "if " + condition : "if (" + condition + ")");
+    print(branch.then);
+    if (!branch.otherwise.empty()) {
+      --depth_;
+      open("} else");
+      print(branch.otherwise);
+    }
+    close();
+  }
+
+  void print(const Fold& fold) {
+    line(fmt::format("{0} = fold_block<{1}, {2}>({0}, {3});", expressions_.element(fold.value),
+                     threads_ / kWarpSize, fold.reducer == Reducer::Max, buffer_name(fold.exchange)));
+  }
+
+  void print(const Barrier& barrier) {
+    if (barrier.awaits_copies) line("finish_copies();");
+    line("__syncthreads();");
+  }
+
+  static void print(const std::variant<Peel, Prefetch>&) {
+    internal_error("a CPU statement in a GPU kernel");
+  }
+
+  const LoopNest& nest_;
+  const Region& region_;
+  std::string& text_;
+  cuda_codegen::ExpressionPrinter expressions_;
+  int64_t threads_;
+  size_t depth_ = 0;
+};
+
+}  // namespace
+
+std::string cuda_source(std::span<const LoopNest> nests) {
+  std::string text;
+  for (const LoopNest& nest : nests) {
+    for (const Region& region : nest.prepare)
+      KernelPrinter(nest, region, text).print_kernel(prepare_symbol(region));
+    for (const Region& region : nest.compute)
+      KernelPrinter(nest, region, text).print_kernel(compute_symbol(region));
+  }
+  return cuda_codegen::prelude_for(text) + text;
+}
+
+}  // namespace runnel

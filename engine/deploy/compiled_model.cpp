@@ -1,0 +1,111 @@
+#include "engine/deploy/compiled_model.h"
+
+#include <algorithm>
+
+#include "engine/backend/backend.h"
+#include "engine/measure/builder.h"
+
+namespace runnel {
+namespace {
+
+ModelPlan plan_that_fits(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
+                         const Target& target) {
+  ModelPlan plan = plan_model(partition, schedules);
+  check_plan_fits(plan, target);
+  return plan;
+}
+
+std::vector<KernelImage> compile_tasks(const Partition& partition,
+                                       const std::vector<AppliedSchedule>& schedules, const Target& target) {
+  check_compilable(target);
+  std::vector<LoopNest> nests(schedules.size());
+  std::ranges::transform(schedules, nests.begin(), &AppliedSchedule::nest);
+  std::vector<KernelImage> images;
+  for (Build& build : build_all(nests, target)) {
+    if (!build.image) {
+      throw SystemError("cannot compile " + partition.tasks[images.size()].name + ": " + build.error);
+    }
+    images.push_back(std::move(*build.image));
+  }
+  return images;
+}
+
+}  // namespace
+
+CompiledModel::CompiledModel(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
+                             const Target& target)
+    : CompiledModel{partition, plan_that_fits(partition, schedules, target), open_device(target),
+                    compile_tasks(partition, schedules, target)} {}
+
+CompiledModel::CompiledModel(const Partition& partition, ModelPlan plan, std::unique_ptr<Device> device,
+                             const std::vector<KernelImage>& images)
+    : graph_(partition.graph),
+      plan_(std::move(plan)),
+      tables_{{},
+              static_cast<int>(graph_.inputs.size()),
+              static_cast<int>(plan_.tensors.size()),
+              static_cast<int>(plan_.checks.size()),
+              static_cast<int>(plan_.calls.size()),
+              static_cast<int>(plan_.parameters.size()),
+              plan_.tensors.data(),
+              plan_.checks.data(),
+              plan_.calls.data(),
+              plan_.constants.data(),
+              plan_.parameters.data()},
+      device_(std::move(device)) {
+  std::ranges::copy(plan_.space_bytes, tables_.space_bytes);
+  for (const KernelImage& image : images) {
+    std::ranges::copy(kernels_.emplace_back(device_->load(image))->launches(), std::back_inserter(launches_));
+  }
+  const auto read = [](void* values, int constant, void* to, size_t bytes) {
+    return as_status([&] {
+      static_cast<Constant*>(values)[constant].read({static_cast<float*>(to), bytes / sizeof(float)});
+    });
+  };
+  plan_runner* started = nullptr;
+  const model_status status =
+      plan_start(&tables_, &device_->driver(), launches_.data(), read, plan_.values.data(), &started);
+  runner_.reset(started, [](plan_runner* runner) { plan_end(runner, 1); });
+  check_status(status);
+  for (const plan_tensor& tensor : plan_.tensors) {
+    memory_.push_back(
+        device_->shares_host_memory()
+            ? device_->allocate(tensor.bytes)
+            : DeviceMemory(operator new(tensor.bytes), [](void* owned) { operator delete(owned); }));
+    buffers_.push_back(memory_.back().get());
+  }
+}
+
+void CompiledModel::set_inputs(const GivenInputs& given) {
+  const std::vector<Constant> elements = given.for_inputs(graph_);
+  for (size_t i = 0; i < elements.size(); ++i) {
+    const GraphValue& value = graph_.values[graph_.inputs[i]];
+    const size_t bytes = plan_.tensors[i].bytes;
+    if (value.type == DataType::Float32) {
+      elements[i].read({static_cast<float*>(buffers_[i]), bytes / sizeof(float)});
+      continue;
+    }
+    // The user's own bytes, since a float may round a large integer past the end of its type.
+    const HostTensor* own = given.find(value.name);
+    (own != nullptr ? *own : HostTensor::from_floats(value.shape, elements[i].floats(), value.type))
+        .bytes.copy(static_cast<char*>(buffers_[i]), bytes);
+  }
+}
+
+HostTensor CompiledModel::output(size_t position) const {
+  const GraphValue& value = graph_.values[graph_.outputs.at(position)];
+  const size_t tensor = graph_.inputs.size() + position;
+  return {value.shape, value.type, {static_cast<const char*>(buffers_[tensor]), plan_.tensors[tensor].bytes}};
+}
+
+std::vector<double> CompiledModel::time_nodes() {
+  std::vector<double> times(graph_.nodes.size());
+  for (size_t node = 0; node < times.size(); ++node) {
+    const auto start = [this, node] { check_status(plan_run_call(runner_.get(), static_cast<int>(node))); };
+    if (node == timed_nodes_.size()) timed_nodes_.push_back(device_->record_timed(start));
+    times[node] = timed_nodes_[node]();
+  }
+  return times;
+}
+
+}  // namespace runnel

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "engine/deploy/model_plan.h"
+#include "engine/graph/given_inputs.h"
+#include "engine/runtime/device.h"
+#include "engine/tensor/host_tensor.h"
+
+namespace runnel {
+
+/// A whole model, compiled, with its weights packed on the device. It calls the runtime as an exported
+/// library's client does, with buffers of its own.
+class CompiledModel {
+ public:
+  /// `schedules` has one entry for each task. `partition` must outlive the object.
+  CompiledModel(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
+                const Target& target);
+  /// The same, on a device of the caller's, with kernels that it has compiled.
+  CompiledModel(const Partition& partition, ModelPlan plan, std::unique_ptr<Device> device,
+                const std::vector<KernelImage>& images);
+
+  void set_inputs(const GivenInputs& given);
+  HostTensor output(size_t position) const;
+
+  /// From the inputs to the outputs, with the copies to and from a GPU. Throws `InputError` if a value
+  /// fails one of the graph's checks.
+  void run() {
+    check_status(plan_run(runner_.get(), buffers_.data(), buffers_.data() + graph_.inputs.size()));
+  }
+  /// Runs the model once more on the last inputs, and gives each node's milliseconds.
+  std::vector<double> time_nodes();
+
+ private:
+  const Graph& graph_;
+  ModelPlan plan_;
+  plan_tables tables_;
+  std::unique_ptr<Device> device_;
+  std::vector<std::unique_ptr<Kernel>> kernels_;
+  std::vector<device_launch> launches_;
+  std::shared_ptr<plan_runner> runner_;
+  std::vector<std::shared_ptr<void>> memory_;  ///< On the host, for the inputs and then the outputs.
+  std::vector<void*> buffers_;
+  std::vector<std::function<double()>> timed_nodes_;
+};
+
+}  // namespace runnel

@@ -1,0 +1,208 @@
+#include "engine/deploy/export_library.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "engine/backend/backend.h"
+#include "engine/deploy/plan_source.h"
+#include "engine/support/draft_folder.h"
+#include "engine/support/hash.h"
+#include "engine/support/process.h"
+
+namespace runnel {
+namespace fs = std::filesystem;
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kManifest = "export.json";
+
+void check_name(const std::string& name) {
+  static const std::set<std::string> taken{"pool", "device", "plan", "example", "kernels"};
+  const auto allowed = [](char letter) {
+    return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') || letter == '_';
+  };
+  if (name.empty() || name.size() > 64 || name[0] < 'a' || !std::ranges::all_of(name, allowed) ||
+      taken.contains(name)) {
+    throw InputError(fmt::format(
+        "'{}' cannot name a library: use small letters, digits and _, start with a letter, and avoid {}",
+        name, fmt::join(taken, ", ")));
+  }
+}
+
+void check_destination(const fs::path& folder) {
+  std::error_code error;
+  if (!fs::exists(folder, error)) return;
+  if (!fs::is_directory(folder, error) ||
+      (!fs::is_empty(folder, error) && !fs::exists(folder / kManifest, error))) {
+    throw InputError(
+        fmt::format("'{}' exists, and is neither an empty folder nor an earlier export", folder.string()));
+  }
+}
+
+/// One of the C files that travel inside the program, with Runnel's own includes pasted in, each once. A
+/// header brings its source along.
+std::string pasted_together(const std::string& file, const std::string& kind, std::set<std::string>& pasted) {
+  static const std::map<std::string, std::string_view> templates{
+#include "library_templates.inc"
+  };
+  if (!templates.contains(file) || !pasted.insert(file).second) return {};
+  std::istringstream lines{std::string(templates.at(file))};
+  std::string text;
+  for (std::string line; std::getline(lines, line);) {
+    if (const size_t at = line.find("_KIND"); at != std::string::npos) line.replace(at + 1, 4, kind);
+    const fs::path included = line.starts_with("#include \"engine/") ? line.substr(0, line.size() - 1) : "";
+    text += included.empty() ? line + "\n" : pasted_together(included.filename(), kind, pasted);
+    if (included.extension() == ".h" && included.stem() != "model")
+      text += pasted_together(included.stem().string() + ".c", kind, pasted);
+  }
+  return text;
+}
+
+/// A source file of the library, with `name` in place of "model" in its C names and file names.
+std::string from_template(const std::string& file, const std::string& name, const Target& target) {
+  std::set<std::string> pasted;
+  if (file != "model.h") pasted.insert("model.h");  // It is a file of its own.
+  const std::string whole = pasted_together(file, target.kind_name(), pasted);
+  const std::string_view source = whole;
+  std::string capitals = name;
+  std::ranges::transform(name, capitals.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  std::string text;
+  for (size_t at = 0; at < source.size();) {
+    const std::string_view rest = source.substr(at);
+    const bool is_file = rest.starts_with("model.") && rest.size() > 6 && std::isalpha(rest[6]) != 0;
+    const bool is_name = is_file || rest.starts_with("model_") || rest.starts_with("MODEL_");
+    text += is_name ? (rest[0] == 'm' ? name : capitals) : std::string(1, rest[0]);
+    at += is_name ? 5 : 1;
+  }
+  return text;
+}
+
+/// Returns the file's first line, whose hash of the content ties it to the library.
+std::string write_weights(const ModelPlan& plan, const fs::path& path) {
+  const auto header = [](uint64_t hash) { return fmt::format("runnel library weights 1, {:016x}\n", hash); };
+  std::ofstream file(path, std::ios::binary);
+  file << header(0);
+  uint64_t hash = 0;
+  for (const Constant& constant : plan.values) {
+    const std::vector<float> values = constant.floats();
+    const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
+    hash = hash_combine(hash, std::hash<std::string_view>{}(bytes));
+    file << bytes;
+  }
+  file.seekp(0) << header(hash) << std::flush;
+  if (!file) throw_errno(fmt::format("cannot write '{}'", path.string()));
+  return header(hash);
+}
+
+Json tensors_json(const Graph& graph, const std::vector<ValueId>& values) {
+  Json list = Json::array();
+  for (const ValueId id : values) {
+    const GraphValue& value = graph.values[id];
+    list.push_back({{"name", value.name}, {"type", facts_of(value.type).name}, {"shape", value.shape}});
+  }
+  return list;
+}
+
+std::string manifest(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
+                     const Target& target, const std::string& name) {
+  const Graph& graph = partition.graph;
+  Json json{{"name", name},
+            {"target", target.kind_name()},
+            {"device", target.description()},
+            {"inputs", tensors_json(graph, graph.inputs)},
+            {"outputs", tensors_json(graph, graph.outputs)},
+            {"seeded_constants", graph.seeded_constants()}};
+  if (!graph.seeded_constants().empty()) json["warning"] = seeded_weights_warning(graph);
+  json.update(schedules_json(partition.tasks, schedules));
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void build(const DraftFolder& draft, const std::string& name, const LibraryCode& code) {
+  const std::string& compiler = code.compiler;
+  std::vector<std::string> objects;
+  for (const std::string& source : {name + ".c", code.file}) {
+    if (source == code.file && !code.binary.empty()) continue;
+    objects.push_back(draft / (source + ".o"));
+    run_tool({compiler, "-pipe", "-std=gnu11", "-O2", "-fPIC", "-iquote", draft / "", "-c",
+              draft / ("src/" + source), "-o", objects.back()});
+  }
+  const MemoryFile exported(fmt::format("{{ global: {}_*; local: *; }};", name));
+  const std::string stem = "lib" + name;
+  for (std::vector<std::string> command :
+       {std::vector<std::string>{code.archiver, "rcsD", draft / (stem + ".a")},
+        {compiler, "-shared", "-pthread", "-Wl,-soname," + stem + ".so",
+         "-Wl,--version-script," + exported.path(), "-o", draft / (stem + ".so")}}) {
+    command.insert(command.end(), objects.begin(), objects.end());
+    if (command.front() == compiler) command.emplace_back("-ldl");
+    run_tool(command);
+  }
+  for (const std::string& object : objects) fs::remove(object);
+}
+
+}  // namespace
+
+std::string seeded_weights_warning(const Graph& graph) {
+  const std::vector<std::string> names = graph.seeded_constants();
+  if (names.empty()) return {};
+  return fmt::format(
+      "The library holds random numbers in place of the weights '{}'. To ship yours, run `runnel export` "
+      "with --input {}=FILE.",
+      fmt::join(names, "', '"), names.front());
+}
+
+nlohmann::ordered_json schedules_json(const std::vector<Task>& tasks,
+                                      const std::vector<AppliedSchedule>& schedules) {
+  Json json{{"tuned_kernels", 0}, {"default_kernels", 0}, {"tasks", Json::array()}};
+  for (size_t t = 0; t < tasks.size(); ++t) {
+    const Task& task = tasks[t];
+    const bool tuned = schedules[t].why_default.empty();
+    auto& count = json[tuned ? "tuned_kernels" : "default_kernels"];
+    count = count.get<int>() + task.count;
+    json["tasks"].push_back({{"name", task.name},
+                             {"key", task.key},
+                             {"count", task.count},
+                             {"flops", task.flops},
+                             {"tuned", tuned}});
+    if (!tuned) json["tasks"].back()["why_default"] = schedules[t].why_default;
+    if (!schedules[t].why_adapted.empty()) json["tasks"].back()["why_adapted"] = schedules[t].why_adapted;
+  }
+  return json;
+}
+
+void export_library(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
+                    const Target& target, const std::string& name, const fs::path& folder) {
+  check_name(name);
+  check_destination(folder);
+  check_compilable(target);
+  // Every function needs a name of its own, also among other models in one program.
+  const Backend& backend = backend_of(target);
+  std::vector<LoopNest> nests;
+  for (const AppliedSchedule& schedule : schedules) {
+    for (Region* region : nests.emplace_back(run_passes(schedule.nest, backend.passes)).regions()) {
+      region->name = fmt::format("{}_{}_{}", name, nests.size() - 1, region->name);
+    }
+  }
+
+  const DraftFolder draft(folder);
+  const ModelPlan plan = plan_model(partition, schedules);
+  const LibraryCode code = backend.library_code(nests, target);
+  write_file(draft / ("src/" + code.file), code.source);
+  write_file(draft / "src/plan.h", plan_source({partition.graph, plan, nests, target, code, name,
+                                                write_weights(plan, draft / (name + ".weights"))}));
+  const std::map<std::string, std::string> copies{{name + ".h", "model.h"},
+                                                  {"example.c", "example.c"},
+                                                  {"CMakeLists.txt", "CMakeLists.txt.in"},
+                                                  {"src/" + name + ".c", "model.c"}};
+  for (const auto& [file, source] : copies) write_file(draft / file, from_template(source, name, target));
+  write_file(draft / kManifest, manifest(partition, schedules, target, name));
+  build(draft, name, code);
+  draft.move_into_place();
+}
+
+}  // namespace runnel

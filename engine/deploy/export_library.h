@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+
+#include "engine/deploy/model_plan.h"
+
+namespace runnel {
+
+/// Writes a model to `folder` as libraries that need nothing of Runnel; docs/deployment.md lists the files.
+/// `name` prefixes the files and the C names. The folder must be new, empty or an earlier export, and is
+/// changed only once everything is built. Needs the system's `cc` and `ar`.
+void export_library(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
+                    const Target& target, const std::string& name, const std::filesystem::path& folder);
+
+/// A sentence for the user if the library's weights are made up, and otherwise empty.
+std::string seeded_weights_warning(const Graph& graph);
+
+/// The counts of tuned and default kernels, and for each task which it is and why.
+nlohmann::ordered_json schedules_json(const std::vector<Task>& tasks,
+                                      const std::vector<AppliedSchedule>& schedules);
+
+}  // namespace runnel

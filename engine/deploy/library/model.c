@@ -1,0 +1,128 @@
+/* The functions of model.h. Each of Runnel's own files that this includes is pasted in when it is exported.
+ */
+#define _GNU_SOURCE
+#define C_API static __attribute__((unused))
+#include "model.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "engine/deploy/library/taking_turns.h"
+#include "engine/runtime/c/device_KIND.c"
+#include "engine/runtime/c/plan_runner.h"
+#include "plan.h"
+
+struct model_instance {
+  struct turns turns;
+  struct device_driver* device;
+  struct device_launch launches[sizeof launches / sizeof *launches];
+  struct device_code code;
+  struct plan_runner* runner;
+};
+
+static model_status plan_enter(struct device_driver* device) {
+  return device->enter != NULL ? device->enter(device) : MODEL_OK;
+}
+
+static void plan_leave(struct device_driver* device) {
+  if (device->leave != NULL) device->leave(device);
+}
+
+static model_status plan_read_weights(void* file, __attribute__((unused)) int constant, void* to,
+                                      size_t bytes) {
+  return fread(to, 1, bytes, file) == bytes ? MODEL_OK
+                                            : device_fail(MODEL_BAD_WEIGHTS, "the weights file is cut short");
+}
+
+static model_status plan_set_up(model_instance* self, model_options options, FILE* file) {
+  if (!(PLAN_RUNS_HERE))
+    return device_fail(MODEL_WRONG_DEVICE, "this CPU lacks the instruction set %s", PLAN_INSTRUCTION_SET);
+  if (options.threads == 0) options.threads = PLAN_THREADS;
+  DEVICE_TRY(device_open_KIND(options, &self->device));
+  char header[sizeof weights_header - 1];
+  if (fread(header, sizeof header, 1, file) != 1 || memcmp(header, weights_header, sizeof header) != 0) {
+    return device_fail(MODEL_BAD_WEIGHTS, "these are not the weights that were exported with this library");
+  }
+  self->code = plan_code;
+  self->code.launches = memcpy(self->launches, launches, sizeof launches);
+  DEVICE_TRY(plan_enter(self->device));
+  model_status status = self->device->load(self->device, &self->code);
+  if (status == MODEL_OK)
+    status = plan_start(&plan_of_all, self->device, self->launches, plan_read_weights, file, &self->runner);
+  plan_leave(self->device);
+  return status;
+}
+
+int model_input_count(void) { return plan_of_all.input_count; }
+int model_output_count(void) { return plan_of_all.tensor_count - plan_of_all.input_count; }
+
+const model_tensor* model_input(int index) {
+  return index >= 0 && index < model_input_count() ? &descriptions[index] : NULL;
+}
+
+const model_tensor* model_output(int index) {
+  return index >= 0 && index < model_output_count() ? &descriptions[model_input_count() + index] : NULL;
+}
+
+const char* model_last_error(void) { return device_last_error(); }
+
+const char* model_status_text(model_status status) {
+  static const char* const texts[] = {
+      "done",         "bad argument",      "bad weights file",       "out of memory",
+      "wrong device", "the device failed", "a value is out of range"};
+  return (unsigned)status < sizeof texts / sizeof *texts ? texts[status] : "unknown status";
+}
+
+model_status model_create(const char* weights_path, const model_options* options, model_instance** instance) {
+  const model_options chosen = options != NULL ? *options : (model_options){0, 0};
+  if (instance != NULL) *instance = NULL;
+  if (instance == NULL || weights_path == NULL) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+  if (chosen.threads < 0 || chosen.threads > 1024 || chosen.gpu < 0) {
+    return device_fail(MODEL_BAD_ARGUMENT, "an option is out of range");
+  }
+  FILE* file = fopen(weights_path, "rbe");
+  if (file == NULL)
+    return device_fail(MODEL_BAD_WEIGHTS, "cannot read '%s': %s", weights_path, strerror(errno));
+  model_instance* self = calloc(1, sizeof *self);
+  if (self != NULL) turns_start(&self->turns);
+  const model_status status =
+      self != NULL ? plan_set_up(self, chosen, file) : device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
+  fclose(file);
+  if (status == MODEL_OK) {
+    *instance = self;
+  } else {
+    model_destroy(self);
+  }
+  return status;
+}
+
+model_status model_run(model_instance* instance, const void* const* inputs, void* const* outputs) {
+  const int input_count = model_input_count();
+  int complete = instance != NULL && (inputs != NULL || input_count == 0) && outputs != NULL;
+  for (int at = 0; complete && at < plan_of_all.tensor_count; ++at) {
+    complete = (at < input_count ? inputs[at] : outputs[at - input_count]) != NULL || tensors[at].bytes == 0;
+  }
+  if (!complete) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+  turns_enter(&instance->turns, instance->device);
+  model_status status = plan_enter(instance->device);
+  if (status == MODEL_OK) {
+    status = plan_run(instance->runner, inputs, outputs);
+    plan_leave(instance->device);
+  }
+  turns_leave(&instance->turns);
+  return status;
+}
+
+void model_destroy(model_instance* instance) {
+  struct device_driver* device = instance != NULL ? instance->device : NULL;
+  if (device != NULL) {
+    turns_enter(&instance->turns, device);
+    const int is_entered = device->queue != NULL && plan_enter(device) == MODEL_OK;
+    plan_end(instance->runner, is_entered);
+    if (is_entered && instance->code.module != NULL) device->unload(device, &instance->code);
+    if (is_entered) plan_leave(device);
+    device->close(device);
+  }
+  free(instance);
+}

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "engine/graph/partition.h"
+#include "engine/loops/nest.h"
+#include "engine/runtime/c/plan_runner.h"
+
+namespace runnel {
+
+/// The schedule that a task runs with.
+struct AppliedSchedule {
+  LoopNest nest;
+  std::string why_default;    ///< Empty if the schedule is a session's measured best.
+  std::string why_adapted{};  ///< Set if that was stored under other rules.
+};
+
+/// Where everything of a model lies in a device's memory, and what is started with what. These are the tables
+/// of plan_runner.h: `runnel run` hands them over as they are, and an export writes them out as C.
+struct ModelPlan {
+  std::array<size_t, PLAN_SPACES> space_bytes{};
+  std::vector<plan_tensor> tensors;
+  std::vector<plan_check> checks;
+  /// One for each node, and a last one that only loads the outputs which are constants. The rows of their
+  /// launches count through the tasks in order.
+  std::vector<plan_call> calls;
+  std::vector<plan_place> constants, parameters;
+  std::vector<Constant> values;  ///< Of the constants.
+};
+
+/// `schedules` has one entry for each task. The plan points into `partition`.
+ModelPlan plan_model(const Partition& partition, const std::vector<AppliedSchedule>& schedules);
+
+/// The inputs, and then the outputs.
+std::vector<ValueId> tensors_of(const Graph& graph);
+
+/// For the trials of a task, on a machine with `host_bytes`. `machine` names that, as in "a worker".
+void check_trials_fit(const Task& task, const Target& target, int64_t host_bytes, const std::string& machine);
+/// For a whole model on a GPU, before any schedule is known: its weights and the values between its kernels.
+void check_model_fits(const Partition& partition, const Target& target);
+/// For a run on this machine.
+void check_plan_fits(const ModelPlan& plan, const Target& target);
+
+}  // namespace runnel

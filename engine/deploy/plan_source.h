@@ -1,0 +1,21 @@
+#pragma once
+
+#include "engine/backend/backend.h"
+#include "engine/deploy/model_plan.h"
+
+namespace runnel {
+
+struct LibraryParts {
+  const Graph& graph;
+  const ModelPlan& plan;
+  std::span<const LoopNest> nests;  ///< One for each task.
+  const Target& target;
+  const LibraryCode& code;
+  std::string name;
+  std::string weights_header;
+};
+
+/// The C tables that library/model.c runs. Names from the model appear only as string literals.
+std::string plan_source(const LibraryParts& parts);
+
+}  // namespace runnel

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "engine/features/footprint.h"
+#include "engine/features/profile.h"
+#include "engine/schedule/sketch.h"
+
+namespace runnel {
+
+/// A statement's time, and what its instructions and its cache misses would each take alone.
+struct Cycles {
+  Formula total, core, refill;
+};
+
+/// What the analysis of a nest needs to know of one kind of device. Each back end has one.
+struct DeviceModel {
+  int line_bytes;
+  std::array<int64_t, kCacheLevels> (*cache_bytes)(const Target&);
+  /// Completes the profile of an access by the way in which the device moves data.
+  void (*profile_access)(const Site&, const Footprint&, const Target&, bool stores, AccessProfile&);
+  /// Completes the profile of each site by the way in which the device's threads share the work.
+  void (*profile_threads)(const std::vector<Site>&, const Target&, std::vector<StatementProfile>&);
+  /// What the device, and the time to compile, allow of a statement.
+  std::vector<Constraint> (*limits)(const StatementProfile&, const Target&);
+  /// The prior: the time of one statement, and that of starting a region.
+  Cycles (*cycles)(const StatementProfile&, const Target&);
+  double launch_cycles;
+};
+
+/// `cold_constants` says that constants come from main memory in every run, as in a large model.
+NestProfile analyze(const LoopNest& nest, const Target& target, const DeviceModel& model,
+                    bool cold_constants);
+
+/// The part of `analyze` that fills in accesses, traffic and cache shares, given the loop counts.
+void profile_memory(const LoopNest& nest, const std::vector<Site>& sites, const Target& target,
+                    const DeviceModel& model, bool cold_constants, std::vector<StatementProfile>& profiles);
+
+/// A latency in milliseconds from first principles, as a positive formula of the knobs. It ranks schedules on
+/// a device that was never measured, and the networks correct it. Also writes each statement's shares into
+/// `profile`.
+Formula apply_prior(NestProfile& profile, const Target& target, const DeviceModel& model);
+
+/// Two resources that work at once: the slower sets the pace, and the other still gets in its way a little.
+Formula overlapped(const Formula& a, const Formula& b);
+
+}  // namespace runnel

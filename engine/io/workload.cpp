@@ -1,0 +1,111 @@
+#include "engine/io/workload.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "engine/graph/operator_string.h"
+#include "engine/graph/text/expression_file.h"
+#include "engine/support/files.h"
+#include "engine/support/text.h"
+
+namespace runnel {
+namespace {
+
+bool is_operator(const Workload& workload) {
+  std::error_code error;
+  return !std::filesystem::is_regular_file(workload.text, error) && looks_like_operator(workload.text);
+}
+
+/// An ONNX file has control characters among its first bytes, and text has none.
+bool is_text(const std::filesystem::path& path) {
+  std::array<char, 64> start{};
+  const ssize_t count = read(open_to_read(path).get(), start.data(), start.size());
+  const std::string_view bytes(start.data(), static_cast<size_t>(std::max<ssize_t>(count, 0)));
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    throw InputError(fmt::format("'{}' is UTF-16; save it as UTF-8", path.string()));
+  }
+  return path.extension() != ".onnx" && std::ranges::none_of(bytes, [](unsigned char byte) {
+           return byte < ' ' && std::isspace(byte) == 0;
+         });
+}
+
+}  // namespace
+
+Graph load_graph(const Workload& workload, GivenInputs& given) {
+  if (workload.text.find_first_not_of(" \t") == std::string::npos) {
+    throw InputError("no workload is given: name an ONNX model, an expression file or an operator");
+  }
+  if (is_operator(workload)) {
+    if (!workload.dimensions.empty()) throw InputError("an operator has no symbolic dimensions to bind");
+    return parse_operator(workload.text, given);
+  }
+  if (!is_text(workload.text))
+    return import_onnx(workload.text, workload.dimensions, given, workload.graph_revision);
+  try {
+    return parse_expressions(read_file(workload.text), workload.dimensions, given, workload.graph_revision);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", workload.text, error.what()));
+  }
+}
+
+std::string file_of(const Workload& workload) {
+  return is_operator(workload) ? "" : std::filesystem::absolute(workload.text).string();
+}
+
+Partition load_workload(const Workload& workload, const Target& target) {
+  GivenInputs none;
+  return load_workload(workload, target, none);
+}
+
+Partition load_workload(const Workload& workload, const Target& target, GivenInputs& given) {
+  return partition(load_graph(workload, given), target);
+}
+
+std::set<std::string> open_dimensions(const Workload& workload) {
+  std::set<std::string> names;
+  GivenInputs given;
+  given.assume_dimensions(names);
+  try {
+    load_graph(workload, given);
+  } catch (const InputError&) {
+    // A size of 1 need not suit the model. Loading it with the real sizes reports its faults.
+    return names;
+  }
+  return names;
+}
+
+DimensionBindings parse_dimensions(const std::vector<std::string>& items) {
+  DimensionBindings dimensions;
+  for (const std::string& item : items) {
+    const size_t equals = item.rfind('=');
+    const std::string_view name = trimmed(std::string_view(item).substr(0, equals));
+    const std::string_view digits = trimmed(std::string_view(item).substr(equals + 1));
+    const char* end = digits.data() + digits.size();
+    int64_t size = -1;
+    if (equals == std::string::npos || name.empty() ||
+        std::from_chars(digits.begin(), end, size).ptr != end || size < 0) {
+      throw InputError(fmt::format("the dimension '{}' should read NAME=N, with N at least 0", item));
+    }
+    dimensions[std::string(name)] = size;
+  }
+  return dimensions;
+}
+
+const std::vector<Example>& examples() {
+  static const std::vector<Example> list{
+      {"Dense layer of BERT", "dense:m=128,n=768,k=768"},
+      {"Dense layer of ViT, with a prime size", "dense:m=197,n=768,k=3072"},
+      {"3x3 convolution of ResNet-50", "conv2d:n=1,c=64,h=56,w=56,k=64,r=3,stride=1,pad=1"},
+      {"Depthwise convolution of MobileNet",
+       "conv2d:n=1,c=144,h=56,w=56,k=144,r=3,stride=1,pad=1,groups=144"},
+      {"Attention scores", "matmul:b=12,m=128,n=128,k=64"},
+      {"Softmax", "softmax:m=1536,n=128"},
+  };
+  return list;
+}
+
+}  // namespace runnel

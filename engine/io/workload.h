@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engine/graph/onnx/import.h"
+#include "engine/graph/partition.h"
+
+namespace runnel {
+
+/// What the user asked to tune or run: the path of an ONNX model or an expression file, or an operator.
+struct Workload {
+  std::string text;
+  DimensionBindings dimensions{};
+  int graph_revision = kGraphRevision;  ///< A session's workload keeps the one that it began with.
+};
+
+/// Throws `InputError` if the workload cannot be read, or is unsupported.
+Graph load_graph(const Workload& workload, GivenInputs& given);
+
+/// The same, fused and cut into tasks.
+Partition load_workload(const Workload& workload, const Target& target);
+/// The same for a run, which afterwards takes its inputs from `given`.
+Partition load_workload(const Workload& workload, const Target& target, GivenInputs& given);
+
+/// The absolute path of the workload's file; empty for an operator.
+std::string file_of(const Workload& workload);
+
+/// The symbolic dimensions that the workload leaves without a size, as far as it can be read.
+std::set<std::string> open_dimensions(const Workload& workload);
+
+/// Reads "NAME=N" items.
+DimensionBindings parse_dimensions(const std::vector<std::string>& items);
+
+struct Example {
+  std::string title;
+  std::string workload;
+};
+
+/// Operators that show a session converge within seconds.
+const std::vector<Example>& examples();
+
+}  // namespace runnel

@@ -1,0 +1,111 @@
+#include "engine/loops/passes/editing.h"
+
+#include <ranges>
+
+#include "engine/support/error.h"
+
+namespace runnel::passes {
+namespace {
+
+/// Innermost first, and empty if the block has no such store.
+std::vector<Cursor> path_from(Block& block, const std::string& label) {
+  for (auto at = block.begin(); at != block.end(); ++at) {
+    const auto* store = std::get_if<Store>(&at->node);
+    if (store != nullptr && store->label == label) return {{&block, at}};
+    for (Block* inner : blocks_in(*at)) {
+      std::vector<Cursor> path = path_from(*inner, label);
+      if (path.empty()) continue;
+      if (std::holds_alternative<Loop>(at->node)) path.push_back({&block, at});
+      return path;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Cursor> path_to(LoopNest& nest, const std::string& label) {
+  for (Region* region : nest.regions()) {
+    const std::vector<Cursor> path = path_from(region->body, label);
+    if (!path.empty()) return {path.rbegin(), path.rend()};
+  }
+  internal_error("no store is labelled " + label);
+}
+
+std::vector<Cursor> path_of(LoopNest& nest, const PlacedStage& stage) {
+  const std::vector<Cursor> path =
+      path_to(nest, stage.label(stage.scheduled->stage.reduces() ? "update" : "write"));
+  return {path.end() - std::ssize(stage.loops) - 1, path.end()};
+}
+
+Block nested(std::span<const Loop> loops, Block body) {
+  for (const Loop& loop : std::views::reverse(loops))
+    body = {{Loop{loop.kind, loop.counters, std::move(body)}}};
+  return body;
+}
+
+Block joined(std::initializer_list<Block> blocks) {
+  Block all;
+  for (const Block& block : blocks) all.insert(all.end(), block.begin(), block.end());
+  return all;
+}
+
+std::vector<Loop> only(std::span<const Loop> loops,
+                       const std::function<bool(const Counter&, LoopKind)>& keep) {
+  std::vector<Loop> kept;
+  for (Loop loop : loops) {
+    std::erase_if(loop.counters, [&](const Counter& counter) { return !keep(counter, loop.kind); });
+    if (!loop.counters.empty()) kept.push_back(std::move(loop));
+  }
+  return kept;
+}
+
+std::vector<Loop> tile_loops(std::span<const Loop> loops, size_t from) {
+  std::vector<Loop> tile = only(loops.subspan(from), [](const Counter& counter, LoopKind kind) {
+    return !counter.reduces || kind == LoopKind::Vector;
+  });
+  if (!tile.empty() && tile.back().counters.front().reduces) {
+    Counter& lanes = tile.back().counters.front();
+    lanes.trips = lanes.mean_trips = lanes.extent;
+  }
+  return tile;
+}
+
+Access shape_after(const std::vector<Loop>& loops, Buffer& buffer) {
+  Access element{buffer.name, {}};
+  for (const Loop& loop : loops) {
+    for (const Counter& counter : loop.counters) {
+      if (counter.extent.is(1)) continue;
+      buffer.shape.push_back(counter.extent);
+      element.indices.push_back(counter.symbol());
+    }
+  }
+  return element;
+}
+
+Block in_panel(const Counter& panel, const Formula& number, const Block& then, const Block& otherwise) {
+  return {{Branch{equal(panel.symbol(), number), 1 / panel.mean_trips, then, otherwise}}};
+}
+
+Block iteration_of(const Loop& loop, const Formula& number) {
+  Let digits;
+  Formula inside = loop.extent();
+  Formula runs = 1;
+  for (const Counter& counter : loop.counters) {
+    inside = floor_div(inside, counter.extent);
+    const Formula digit = floor_div(number, inside);
+    digits.bindings.push_back(
+        {counter.var, digits.bindings.empty() ? digit : mod(digit, counter.extent), counter.extent});
+    if (counter.trips == counter.extent) continue;
+    runs = runs.is(1) ? less(counter.symbol(), counter.trips)
+                      : both(runs, less(counter.symbol(), counter.trips));
+  }
+  digits.body = only_if(runs, loop.body);
+  return {{std::move(digits)}};
+}
+
+Block only_if(const Formula& condition, Block body) {
+  return condition.is(1) ? body : Block{{Branch{condition, 1, std::move(body), {}}}};
+}
+
+}  // namespace runnel::passes

@@ -1,0 +1,75 @@
+// A packed copy has one dimension for each loop that moves the operand, in the loops' own order. So the
+// update reads it from front to back, whatever the layout of the original.
+#include "engine/loops/passes/editing.h"
+
+namespace runnel::passes {
+namespace {
+
+/// What is to open the body of each of a stage's loops, from the innermost loop outward.
+using Openings = std::map<size_t, Block, std::greater<>>;
+
+/// The loops from `from` inward read one contiguous strip, perhaps many times. The next strip is asked for
+/// evenly over all their steps, so that memory works for as long as the arithmetic does.
+void prefetch_next_strip(const LoopNest& nest, const std::vector<Loop>& loops, Access element, size_t from,
+                         Openings& openings) {
+  Formula strip = 1;
+  Formula step = 0;
+  Formula steps = 1;
+  std::optional<size_t> innermost;
+  for (size_t position = from; position < loops.size(); ++position) {
+    const Counter& counter = loops[position].counters.front();
+    if (element.mentions(counter.var)) strip *= counter.extent;
+    std::ranges::replace(element.indices, counter.symbol(), 0);
+    if (loops[position].in_registers()) continue;
+    step = step * counter.extent + counter.symbol();
+    steps *= counter.extent;
+    innermost = position;
+  }
+  if (!innermost) return;
+  const Formula each = ceil_div(strip, steps);
+  openings[*innermost].push_back(
+      {Prefetch{element.tensor, nest.offset_of(element) + strip + step * each, each}});
+}
+
+}  // namespace
+
+void pack_operands(LoopNest& nest, const Placement& placement, const PlacedStage& stage) {
+  const ScheduledStage& scheduled = *stage.scheduled;
+  if (scheduled.packs.empty()) return;
+  const std::vector<Cursor> path = path_of(nest, stage);
+  auto& update = std::get<Store>(path.back().at->node);
+  std::string previous = update.target.tensor;  // The copies are listed after the accumulators.
+  std::vector<Region> prepared;
+  Openings openings;
+  update.value = map_loads(update.value, [&](const Access& source) {
+    const auto pack = std::ranges::find(scheduled.packs, source.tensor, &Pack::tensor);
+    if (pack == scheduled.packs.end()) return Value::load(source);
+    const bool ahead = pack->loop.empty();
+    const size_t from = ahead ? 0 : scheduled.position_of(pack->loop) + 1;
+    std::vector<Loop> loops = ahead ? placement.loops_outside(scheduled) : std::vector<Loop>{};
+    loops.insert(loops.end(), stage.loops.begin() + static_cast<ptrdiff_t>(from), stage.loops.end());
+    loops = only(loops, [&](const Counter& counter, LoopKind) { return source.mentions(counter.var); });
+    for (Loop& loop : loops) {
+      if (loop.kind == LoopKind::Unrolled) loop.kind = LoopKind::Serial;
+    }
+    Buffer buffer{nest.unused_name(source.tensor + "_packed"), {}, ahead ? Scope::Packed : Scope::Local};
+    const Access element = shape_after(loops, buffer);
+    nest.buffers.insert(
+        std::ranges::find(nest.buffers, std::exchange(previous, buffer.name), &Buffer::name) + 1, buffer);
+    const Block copy = nested(loops, {{Store{element.tensor + ".write", element, Value::load(source)}}});
+    if (ahead) prepared.push_back({element.tensor, copy});
+    if (!ahead) openings[from - 1].push_back(copy.front());
+    if (!pack->prefetch_loop.empty()) {
+      prefetch_next_strip(nest, stage.loops, element, scheduled.position_of(pack->prefetch_loop) + 1,
+                          openings);
+    }
+    return Value::load(element);
+  });
+  for (const auto& [position, opening] : openings) {
+    Block& body = path[position].loop().body;
+    body.insert(body.begin(), opening.begin(), opening.end());
+  }
+  nest.prepare.insert(nest.prepare.end(), prepared.begin(), prepared.end());
+}
+
+}  // namespace runnel::passes

@@ -1,0 +1,47 @@
+#include "engine/loops/passes/passes.h"
+
+namespace runnel {
+
+using namespace passes;
+
+LoopNest lower(const Computation& computation, const std::vector<Step>& steps, const PassObserver& observer) {
+  const ScheduleState state = apply_steps(computation, steps);
+  const Placement placement(state);
+  LoopNest nest{placement.buffers(), {}, {}};
+  const auto for_each_stage = [&](const char* name, StagePass* pass, const char* summary) {
+    for (const PlacedStage& stage : placement.stages()) pass(nest, placement, stage);
+    if (observer) observer(name, summary, nest);
+  };
+  for_each_stage("build_loops", build_loops, "gives each stage its loops, its accumulators and its place");
+  for_each_stage("handle_tails", handle_tails, "peels or overruns the tiles that overhang their axis");
+  for_each_stage("limit_unrolling", limit_unrolling, "says how far a GPU's compiler may unroll");
+  for_each_stage("pack_operands", pack_operands, "copies operands into the order in which they are read");
+  for_each_stage("prefetch_results", prefetch_results, "asks early for the lines that a tile will write");
+  return run_passes(
+      std::move(nest),
+      {{"insert_barriers", "makes GPU threads wait for each other's shared data", insert_barriers},
+       {"keep_prepared", "keeps what is computed once and read in every run", keep_prepared}},
+      observer);
+}
+
+std::vector<Pass> cpu_passes() {
+  return {{"split_borders", "gives the tiles inside an image a version without bounds checks", split_borders},
+          {"unroll_short_rows", "unrolls the copies of a few vectors", unroll_short_rows}};
+}
+
+std::vector<Pass> gpu_passes() {
+  return {{"pipeline_fetches", "fetches the next panel during the arithmetic on this one", pipeline_fetches},
+          {"vectorize_fetches", "moves aligned floats in one access", vectorize_fetches},
+          {"bind_threads", "numbers the blocks and threads, and deals cooperative loops out to them",
+           bind_threads}};
+}
+
+LoopNest run_passes(LoopNest nest, const std::vector<Pass>& passes, const PassObserver& observer) {
+  for (const Pass& pass : passes) {
+    pass.apply(nest);
+    if (observer) observer(pass.name, pass.summary, nest);
+  }
+  return nest;
+}
+
+}  // namespace runnel

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "engine/loops/placement.h"
+
+/// Lowering: the passes that turn a list of steps into a nest that a code generator only has to translate.
+namespace runnel {
+
+/// Hears of the nest after each pass.
+using PassObserver = std::function<void(const char* name, const char* summary, const LoopNest&)>;
+
+/// The symbolic loop nest of `computation` under `steps`. Its only free symbols are the knobs.
+LoopNest lower(const Computation& computation, const std::vector<Step>& steps,
+               const PassObserver& observer = {});
+
+/// The nest with every knob replaced by its value. Loops of one iteration, and the tails, branches,
+/// bounds checks and buffers that the values make needless, are gone. The result is verified.
+LoopNest specialize(const LoopNest& nest, const Bindings& knobs);
+
+struct Pass {
+  const char* name;
+  const char* summary;
+  void (*apply)(LoopNest&);
+};
+
+/// What is left to do to a specialised nest on each kind of device. These passes decide by the knobs' values.
+std::vector<Pass> cpu_passes();
+std::vector<Pass> gpu_passes();
+
+LoopNest run_passes(LoopNest nest, const std::vector<Pass>& passes, const PassObserver& observer = {});
+
+/// Each is in the file of its name, and passes.cpp says what it does.
+namespace passes {
+
+using StagePass = void(LoopNest&, const Placement&, const PlacedStage&);
+StagePass build_loops, handle_tails, limit_unrolling, pack_operands, prefetch_results;
+
+using NestPass = void(LoopNest&);
+NestPass insert_barriers, keep_prepared, split_borders, unroll_short_rows, pipeline_fetches,
+    vectorize_fetches, bind_threads;
+
+}  // namespace passes
+}  // namespace runnel

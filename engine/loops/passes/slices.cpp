@@ -1,0 +1,74 @@
+#include "engine/loops/passes/slices.h"
+
+namespace runnel {
+namespace {
+
+/// One axis of a block's tile.
+struct TileSide {
+  Formula origin = 0;
+  Formula local = 0;
+  Formula span = 1;
+  Formula blocks = 1;
+};
+
+TileSide side_along(const PlacedStage& stage, const std::string& axis) {
+  TileSide side;
+  for (const Loop& loop : stage.loops) {
+    for (const Counter& counter : loop.counters) {
+      if (counter.axis != axis) continue;
+      const bool outside = loop.kind == LoopKind::Block;
+      (outside ? side.origin : side.local) += counter.symbol() * counter.stride;
+      (outside ? side.blocks : side.span) *= counter.extent;
+    }
+  }
+  return side;
+}
+
+}  // namespace
+
+const Counter* slices_of(const PlacedStage& stage) {
+  for (const Loop& loop : stage.loops) {
+    for (const Counter& counter : loop.counters) {
+      if (loop.kind == LoopKind::Thread && counter.reduces) return &counter;
+    }
+  }
+  return nullptr;
+}
+
+SliceExchange exchange_slices(const Placement& placement, const PlacedStage& stage, const std::string& buffer,
+                              const Access& total) {
+  const Stage& source = stage.scheduled->stage;
+  const Counter& slices = *slices_of(stage);
+  const std::string var = slices.var + ".each";
+  Counter each = Counter::whole(var, slices.extent);
+  each.reduces = true;
+  SliceExchange exchange{{buffer, {slices.extent}, Scope::Shared}, {buffer, {slices.symbol()}}, {}};
+  exchange.buffer.takes_vectors = exchange.buffer.overlays = true;
+  Access part{buffer, {each.symbol()}};
+
+  // The results are dealt out anew, in their order in memory, so that the stores are coalesced.
+  Loop dealt{LoopKind::Cooperative, {}, {}};
+  for (const Axis& axis : source.axes) {
+    const TileSide side = side_along(stage, axis.name);
+    const Counter& counter = dealt.counters.emplace_back(
+        Counter{buffer + "." + axis.name, axis.name, 1, axis.extent, side.span,
+                min(side.span, axis.extent - side.origin), axis.extent / side.blocks});
+    exchange.buffer.shape.push_back(side.span);
+    exchange.own.indices.push_back(side.local);
+    part.indices.push_back(counter.symbol());
+  }
+  PlacedStage merging = stage;
+  merging.loops = {stage.loops.front(), dealt};
+  const Value result = map_leaves(placement.resolve(merging, source.result), [&](const Value& leaf) {
+    return leaf.op() == ValueOp::Reduced ? Value::load(total) : leaf;
+  });
+  const std::string& name = stage.scheduled->name();
+  const Store merge{name + ".merge", total, Value::load(part), source.reducer};
+  dealt.body = {{Store{name + ".clear", total, identity_of(source.reducer)}},
+                {Loop{LoopKind::Unrolled, {each}, {{merge}}}},
+                {Store{name + ".write", placement.resolve(merging, source.target), result}}};
+  exchange.merge = {{std::move(dealt)}};
+  return exchange;
+}
+
+}  // namespace runnel

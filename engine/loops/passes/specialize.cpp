@@ -1,0 +1,132 @@
+#include <algorithm>
+
+#include "engine/formula/rewrite.h"
+#include "engine/loops/nest.h"
+#include "engine/loops/passes/passes.h"
+#include "engine/support/error.h"
+
+namespace runnel {
+namespace {
+
+class Specializer {
+ public:
+  Specializer(const LoopNest& result, Bindings known) : result_(result), known_(std::move(known)) {}
+
+  void rewrite(const Block& block, Block& out) {
+    for (const Statement& statement : block) {
+      // A copy, so that what one statement binds does not leak into its siblings.
+      Specializer inner = *this;
+      std::visit([&](const auto& node) { inner.rewrite(node, out); }, statement.node);
+    }
+  }
+
+ private:
+  Formula simplified(const Formula& formula) const { return prune(substitute(formula, known_), ranges_); }
+
+  Access simplified(Access access) const {
+    const std::vector<Formula>& shape = result_.buffer(access.tensor).shape;
+    for (size_t d = 0; d < shape.size(); ++d) {
+      access.indices[d] = simplified(access.indices[d]);
+      if (bounds(access.indices[d], ranges_).within(shape[d].value())) access.checked &= ~(1U << d);
+    }
+    return access;
+  }
+
+  void rewrite(const Loop& loop, Block& out) {
+    Loop made{loop.kind, {}, {}};
+    for (Counter counter : loop.counters) {
+      for (Formula* part : {&counter.stride, &counter.length, &counter.extent, &counter.trips,
+                            &counter.mean_trips, &counter.unroll}) {
+        *part = simplified(*part);
+      }
+      // A level whose tile divides the axis is never cut short, even if a level outside it is.
+      if (!counter.may_be_empty && mod(counter.length, counter.extent * counter.stride).is(0)) {
+        counter.trips = counter.extent;
+      }
+      const Interval trips = bounds(counter.trips, ranges_);
+      counter.may_be_empty &= trips.low < 1;
+      // Even a single iteration must go to one thread alone.
+      const bool deals_out = loop.kind == LoopKind::Cooperative && made.counters.empty() &&
+                             counter.var == loop.counters.back().var;
+      if (counter.extent.is(1) && !counter.may_be_empty && !deals_out) {
+        known_[counter.var] = 0;
+        continue;
+      }
+      ranges_[counter.var] = {0, std::clamp(trips.high, 1.0, counter.extent.value()) - 1};
+      made.counters.push_back(std::move(counter));
+    }
+    if (made.counters.empty()) return rewrite(loop.body, out);
+    rewrite(loop.body, made.body);
+    out.push_back({std::move(made)});
+  }
+
+  void rewrite(const Peel& peel, Block& out) {
+    Peel made{peel.symbol, simplified(peel.size), simplified(peel.whole), simplified(peel.tail), {}};
+    if (made.size.is_constant() || made.tail.is(0) || bounds(made.size, ranges_).high < made.whole.value()) {
+      known_[peel.symbol] = made.size.is_constant() ? made.size : made.tail.is(0) ? made.whole : made.tail;
+      return rewrite(peel.body, out);
+    }
+    ranges_[peel.symbol] = {made.tail.value(), made.whole.value()};
+    rewrite(peel.body, made.body);
+    out.push_back({std::move(made)});
+  }
+
+  void rewrite(const Branch& branch, Block& out) {
+    Branch made{simplified(branch.condition), simplified(branch.share), {}, {}};
+    if (made.condition.is_constant()) {
+      return rewrite(made.condition.is(0) ? branch.otherwise : branch.then, out);
+    }
+    rewrite(branch.then, made.then);
+    rewrite(branch.otherwise, made.otherwise);
+    out.push_back({std::move(made)});
+  }
+
+  void rewrite(const Store& store, Block& out) const {
+    const Value value = map_leaves(store.value, [&](const Value& leaf) {
+      if (leaf.op() == ValueOp::Index) return Value::index(simplified(leaf.formula()));
+      return leaf.op() == ValueOp::Load ? Value::load(simplified(leaf.access())) : leaf;
+    });
+    out.push_back({Store{store.label, simplified(store.target), value, store.reducer}});
+  }
+
+  void rewrite(const Fold& fold, Block& out) const {
+    out.push_back({Fold{simplified(fold.value), fold.reducer, fold.exchange}});
+  }
+
+  void rewrite(const Prefetch& fetch, Block& out) const {
+    out.push_back({Prefetch{fetch.buffer, simplified(fetch.offset), simplified(fetch.elements)}});
+  }
+
+  static void rewrite(const Barrier& barrier, Block& out) { out.push_back({barrier}); }
+  static void rewrite(const Let&, Block&) { internal_error("only later passes bind symbols"); }
+
+  const LoopNest& result_;
+  Bindings known_;
+  Ranges ranges_;
+};
+
+}  // namespace
+
+LoopNest specialize(const LoopNest& nest, const Bindings& knobs) {
+  LoopNest result{nest.buffers, std::vector<Region>(nest.prepare.size()),
+                  std::vector<Region>(nest.compute.size())};
+  Rewriter with_knobs = substitution(knobs);
+  for (Buffer& buffer : result.buffers) {
+    for (Formula& size : buffer.shape) size = with_knobs(size);
+  }
+  std::set<std::string> used;
+  const std::vector<const Region*> from = nest.regions();
+  const std::vector<Region*> to = result.regions();
+  for (size_t r = 0; r < from.size(); ++r) {
+    to[r]->name = from[r]->name;
+    Specializer(result, knobs).rewrite(from[r]->body, to[r]->body);
+    used.merge(buffers_used(to[r]->body));
+  }
+  std::erase_if(result.buffers, [&](const Buffer& buffer) {
+    return !is_global(buffer.scope) && !used.contains(buffer.name);
+  });
+  verify(result, {});
+  return result;
+}
+
+}  // namespace runnel

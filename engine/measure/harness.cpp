@@ -1,0 +1,213 @@
+#include "engine/measure/harness.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "engine/support/error.h"
+
+namespace runnel {
+namespace {
+
+/// A NaN that arithmetic on clean inputs never makes.
+constexpr uint32_t kPoison = 0x7fc5a5a5;
+constexpr size_t kGuardBytes = 4096;
+/// Shorter samples would measure the clock.
+constexpr double kMinSampleMs = 0.2;
+constexpr int kMaxRunsInSample = 1000;
+constexpr int kMaxSamples = 25;
+/// Setting the caches up for each run can take longer than the run.
+constexpr int kMaxRunsApart = 4;
+/// Copies of a GPU kernel's cold constants.
+constexpr size_t kMaxSpares = 15;
+constexpr size_t kMaxSpareBytes = size_t{64} << 20;
+constexpr size_t kSpareAlignment = 256;
+
+bool is_poison(float value) { return std::bit_cast<uint32_t>(value) == kPoison; }
+
+}  // namespace
+
+Harness::Harness(Device& device, TestCase test)
+    : device_(device), test_(std::move(test)), actual_(static_cast<size_t>(test_.output_elements)) {
+  constexpr int64_t kChunk = 1 << 18;
+  // Only a CPU's cores have caches of their own, which another kernel could leave in some state.
+  test_.follows_others &= device.shares_host_memory();
+  std::vector<float> values;
+  for (const TestCase::Argument& argument : test_.arguments) {
+    poison(arguments_.emplace_back(), argument.elements * sizeof(float));
+    for (int64_t first = 0; first < argument.elements; first += kChunk) {
+      values.resize(static_cast<size_t>(std::min(kChunk, argument.elements - first)));
+      for (size_t at = 0; at < values.size(); ++at) {
+        values[at] = argument.values.at(arguments_.size() - 1, first + static_cast<int64_t>(at));
+      }
+      device_.upload(&arguments_.back().data[first * sizeof(float)], values.data(),
+                     values.size() * sizeof(float));
+    }
+  }
+}
+
+// Memory is kept from one candidate to the next, since fresh pages cost more than most kernels.
+void Harness::poison(Guarded& buffer, size_t bytes) {
+  const size_t total = bytes + 2 * kGuardBytes;
+  if (buffer.capacity < total) {
+    buffer = {};
+    buffer = {device_.allocate(total), total};
+  }
+  const Device::Bytes all(static_cast<std::byte*>(buffer.memory.get()), total);
+  buffer.data = all.subspan(kGuardBytes, bytes);
+  device_.fill(all, kPoison);
+}
+
+bool Harness::guards_hold(const Guarded& buffer) {
+  std::vector<float> zones(2 * kGuardBytes / sizeof(float));
+  device_.download(zones.data(), buffer.memory.get(), kGuardBytes);
+  device_.download(&zones[zones.size() / 2], std::to_address(buffer.data.end()), kGuardBytes);
+  return std::ranges::all_of(zones, is_poison);
+}
+
+Harness::CheckResult Harness::load(size_t slot, const KernelImage& image) {
+  slots_.resize(std::max(slots_.size(), slot + 1));
+  LoadedKernel& loaded = slots_[slot];
+  loaded.batches.clear();
+  loaded.kernel = device_.load(image);
+  loaded.extras.resize(image.extras.size());
+  loaded.parameters.clear();
+  loaded.constants.clear();
+  const auto pass = [&](const Guarded& buffer, bool constant) {
+    loaded.parameters.push_back(buffer.data.data());
+    if (constant) loaded.constants.push_back(buffer.data);
+  };
+  const bool packs = !image.prepare.empty();
+  for (size_t a = 0; a < arguments_.size(); ++a) pass(arguments_[a], test_.arguments[a].constant && !packs);
+  poison(output_, actual_.size() * sizeof(float));
+  pass(output_, false);
+  for (size_t e = 0; e < image.extras.size(); ++e) {
+    poison(loaded.extras[e], image.extras[e].bytes);
+    pass(loaded.extras[e], image.extras[e].packed);
+  }
+  loaded.kernel->prepare(loaded.parameters);
+  make_spares(loaded);
+  loaded.first_run_ms = sample(loaded, 1);
+  return check(loaded);
+}
+
+Harness::CheckResult Harness::check(const LoadedKernel& loaded) {
+  if (!guards_hold(output_) ||
+      !std::ranges::all_of(loaded.extras, [&](const Guarded& extra) { return guards_hold(extra); })) {
+    return {"the kernel wrote outside its buffers"};
+  }
+  device_.download(actual_.data(), output_.data.data(), output_.data.size());
+  if (const auto missing = std::ranges::find_if(actual_, is_poison); missing != actual_.end()) {
+    return {fmt::format("output element {} was never written, or came from outside an input",
+                        missing - actual_.begin())};
+  }
+  std::vector<float> sampled(test_.sample_offsets.size());
+  std::ranges::transform(test_.sample_offsets, sampled.begin(),
+                         [&](int64_t offset) { return actual_.at(static_cast<size_t>(offset)); });
+  if (baseline_.empty()) baseline_ = actual_;
+  if (const std::optional<size_t> at = first_mismatch(actual_, baseline_, test_.tolerance)) {
+    return {fmt::format("output element {} is {}, but the default schedule gives {}", *at, actual_[*at],
+                        baseline_[*at]),
+            sampled};
+  }
+  return {"", sampled};
+}
+
+// Starting a GPU from the host takes as long as a small kernel does, so even cold runs must share a launch.
+void Harness::make_spares(LoadedKernel& loaded) {
+  loaded.spare_parameters.clear();
+  if (device_.shares_host_memory() || !runs_apart(loaded) || loaded.constants.empty()) return;
+  const auto room_for = [](Device::Bytes constant) {
+    return (constant.size() / kSpareAlignment + 1) * kSpareAlignment;
+  };
+  size_t bytes = 0;
+  for (const Device::Bytes constant : loaded.constants) bytes += room_for(constant);
+  loaded.spare_parameters.assign(std::min(kMaxSpares, kMaxSpareBytes / bytes), loaded.parameters);
+  poison(loaded.spares, bytes * loaded.spare_parameters.size());
+  std::byte* next = loaded.spares.data.data();
+  for (std::vector<void*>& parameters : loaded.spare_parameters) {
+    for (const Device::Bytes constant : loaded.constants) {
+      device_.copy(next, constant);
+      std::ranges::replace(parameters, static_cast<void*>(constant.data()), next);
+      next += room_for(constant);
+    }
+  }
+}
+
+bool Harness::runs_apart(const LoadedKernel& loaded) const {
+  return test_.follows_others || (test_.cold_constants && !loaded.constants.empty());
+}
+
+void Harness::set_caches_up(const LoadedKernel& loaded) {
+  if (test_.cold_constants) device_.evict(loaded.constants);
+  if (!test_.follows_others) return;
+  std::vector<Device::Bytes> inputs;
+  for (size_t a = 0; a < arguments_.size(); ++a) {
+    if (!test_.arguments[a].constant) inputs.push_back(arguments_[a].data);
+  }
+  device_.hand_over(inputs);
+}
+
+double Harness::sample(LoadedKernel& loaded, int runs) {
+  const bool apart = runs_apart(loaded);
+  // Started one by one, short GPU kernels would wait for the host.
+  const int together = apart ? std::min(runs, 1 + static_cast<int>(loaded.spare_parameters.size())) : runs;
+  std::function<double()>& batch = loaded.batches[together];
+  if (!batch) {
+    std::vector<std::vector<void*>> turns = loaded.spare_parameters;
+    turns.insert(turns.begin(), loaded.parameters);
+    batch = device_.record_timed([kernel = loaded.kernel.get(), turns, together] {
+      for (int run = 0; run < together; ++run) kernel->run(turns[static_cast<size_t>(run) % turns.size()]);
+    });
+    if (together > 1 && apart) set_caches_up(loaded);
+    if (together > 1) batch();  // A graph's first launch also uploads it.
+  }
+  if (!apart) return batch() / runs;
+  double total = 0;
+  int done = 0;
+  for (; done < runs; done += together) {
+    set_caches_up(loaded);
+    total += batch();
+  }
+  return total / done;
+}
+
+int Harness::runs_for(const LoadedKernel& loaded, double estimate_ms) const {
+  const int apart = std::max(kMaxRunsApart, 1 + static_cast<int>(loaded.spare_parameters.size()));
+  return static_cast<int>(
+      std::min<double>(std::ceil(kMinSampleMs / estimate_ms), runs_apart(loaded) ? apart : kMaxRunsInSample));
+}
+
+std::vector<std::vector<double>> Harness::time(size_t slots, const TimingSettings& settings) {
+  ensure(slots >= 1 && slots <= slots_.size(), "a slot is empty");
+  std::vector<std::vector<double>> samples(slots);
+  // The first run met cold caches, so it rules a kernel out only by a wide margin of time as well.
+  constexpr double kWarmUpAllowanceMs = 10;
+  const double first_run_ms = slots_.front().first_run_ms;
+  const bool may_give_up = settings.repeat == 0 && settings.hopeless_ms > 0 && slots == 1;
+  if (may_give_up && first_run_ms > settings.hopeless_ms + kWarmUpAllowanceMs) return {{first_run_ms}};
+
+  double estimate_ms = first_run_ms;
+  if (first_run_ms < kWarmUpAllowanceMs) estimate_ms = std::max(sample(slots_.front(), 1), 1e-6);
+  // On a GPU, a lone short run is mostly its launch.
+  if (!device_.shares_host_memory() && estimate_ms < kMinSampleMs) {
+    estimate_ms = std::max(sample(slots_.front(), runs_for(slots_.front(), estimate_ms)), 1e-6);
+  }
+  const int runs = settings.number > 0 ? settings.number : runs_for(slots_.front(), estimate_ms);
+  const auto affordable =
+      static_cast<int>(std::min<double>(settings.budget_ms / (estimate_ms * runs), kMaxSamples));
+  const int rounds = settings.repeat > 0 ? settings.repeat : std::max(affordable, settings.fewest_samples);
+  for (int round = 0; round < rounds; ++round) {
+    for (size_t slot = 0; slot < slots; ++slot) {
+      // A rival has just pushed this kernel's constants out of the caches.
+      if (slots > 1 && !test_.cold_constants && estimate_ms < kWarmUpAllowanceMs) sample(slots_[slot], 1);
+      samples[slot].push_back(sample(slots_[slot], runs));
+    }
+    if (may_give_up && std::min(estimate_ms, std::ranges::min(samples.front())) > settings.hopeless_ms) break;
+  }
+  return samples;
+}
+
+}  // namespace runnel

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+
+#include "engine/measure/measurement.h"
+#include "engine/measure/test_case.h"
+#include "engine/runtime/device.h"
+
+namespace runnel {
+
+/// Checks and times the kernels of one task on a device. It runs inside the worker.
+class Harness {
+ public:
+  Harness(Device& device, TestCase test);
+
+  struct CheckResult {
+    std::string problem;           ///< Empty if none was found.
+    std::vector<float> sampled{};  ///< The output at the test's offsets, if all of it was written.
+  };
+
+  /// Loads a kernel into `slot`, runs it once, and compares its whole output with the first kernel's. The
+  /// caller compares the samples with the reference, and makes a new harness if they differ.
+  CheckResult load(size_t slot, const KernelImage& image);
+
+  /// Samples the kernels in the first `slots` slots in turn, so that drift hits all alike.
+  std::vector<std::vector<double>> time(size_t slots, const TimingSettings& settings);
+
+ private:
+  /// A buffer between two guard zones.
+  struct Guarded {
+    DeviceMemory memory;
+    size_t capacity = 0;
+    Device::Bytes data{};
+  };
+
+  struct LoadedKernel {
+    std::unique_ptr<Kernel> kernel;
+    std::vector<Guarded> extras;
+    std::vector<void*> parameters;
+    std::vector<Device::Bytes> constants;  ///< What a run reads of them, in device memory.
+    /// The parameters again, each time with a copy of the constants of its own, so that cold runs can follow
+    /// at once.
+    std::vector<std::vector<void*>> spare_parameters;
+    Guarded spares;
+    std::map<int, std::function<double()>> batches;  ///< Recorded runs, by how many.
+    double first_run_ms = 0;
+  };
+
+  void poison(Guarded& buffer, size_t bytes);
+  bool guards_hold(const Guarded& buffer);
+  CheckResult check(const LoadedKernel& loaded);
+  void make_spares(LoadedKernel& loaded);
+  bool runs_apart(const LoadedKernel& loaded) const;
+  void set_caches_up(const LoadedKernel& loaded);
+  double sample(LoadedKernel& loaded, int runs);
+  int runs_for(const LoadedKernel& loaded, double estimate_ms) const;
+
+  Device& device_;
+  TestCase test_;
+  std::vector<Guarded> arguments_;
+  Guarded output_;
+  std::vector<float> actual_;
+  std::vector<float> baseline_;
+  std::vector<LoadedKernel> slots_;
+};
+
+}  // namespace runnel

@@ -1,0 +1,81 @@
+/* A neural network, compiled by Runnel. export.json lists its device, its tensors and its kernels.
+ *
+ * Instances share nothing, so several can run at once. Any thread may call an instance, and its calls take
+ * turns. A CPU instance also works in the child of a fork(). */
+#ifndef MODEL_H
+#define MODEL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+  MODEL_OK = 0,
+  MODEL_BAD_ARGUMENT = 1,  /* A null pointer, or an option out of range. */
+  MODEL_BAD_WEIGHTS = 2,   /* The file is missing, cut short, or of another export. */
+  MODEL_OUT_OF_MEMORY = 3, /* On the host or the device, or no more threads. */
+  MODEL_WRONG_DEVICE = 4,  /* The machine lacks the instruction set, the GPU or its driver. */
+  MODEL_DEVICE_FAILED = 5, /* The GPU's driver reported an error. */
+  MODEL_OUT_OF_RANGE = 6   /* An index left its tensor, or an integer passed 2^24. No output is written. */
+} model_status;
+
+/* The numbers are ONNX's. A bool is one byte. */
+typedef enum {
+  MODEL_FLOAT32 = 1,
+  MODEL_UINT8 = 2,
+  MODEL_INT8 = 3,
+  MODEL_UINT16 = 4,
+  MODEL_INT16 = 5,
+  MODEL_INT32 = 6,
+  MODEL_INT64 = 7,
+  MODEL_BOOL = 9,
+  MODEL_UINT32 = 12,
+  MODEL_UINT64 = 13
+} model_type;
+
+/* A dense row-major array. */
+typedef struct {
+  const char* name;
+  model_type type;
+  int rank;
+  const int64_t* shape;
+  size_t elements;
+  size_t bytes;
+} model_tensor;
+
+typedef struct {
+  int threads; /* On a CPU, at most. 0 takes as many as the kernels were tuned for. */
+  int gpu;     /* Which GPU, from 0. */
+} model_options;
+
+typedef struct model_instance model_instance;
+
+int model_input_count(void);
+int model_output_count(void);
+/* Null if there is no such tensor. */
+const model_tensor* model_input(int index);
+const model_tensor* model_output(int index);
+
+/* Loads the file model.weights. `options` may be null. On failure `*instance` is null. */
+model_status model_create(const char* weights_path, const model_options* options, model_instance** instance);
+
+/* Takes one pointer to host memory for each input and each output, and returns when the outputs are there.
+ * That of a tensor without elements may be null. On a CPU, float32 tensors that start on a multiple of 64
+ * bytes are used in place, and the others are copied. */
+model_status model_run(model_instance* instance, const void* const* inputs, void* const* outputs);
+
+/* Accepts null. */
+void model_destroy(model_instance* instance);
+
+const char* model_status_text(model_status status);
+/* What went wrong in this thread's last failed call, in detail. */
+const char* model_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,68 @@
+/* Runs a model's plan on a device, for `runnel run` and in an exported library alike. */
+#ifndef RUNNEL_PLAN_RUNNER_H
+#define RUNNEL_PLAN_RUNNER_H
+
+#include "engine/runtime/c/device.h"
+
+/* The arena holds the values that change, then one workspace that all kernels share. The staging space holds
+ * a call's constants until they are packed, and is then freed. */
+enum { PLAN_ARENA, PLAN_WEIGHTS, PLAN_STAGING, PLAN_SPACES };
+
+struct plan_place {
+  int space;
+  size_t offset, bytes;
+  int tensor; /* The input or output whose buffer may take the place of this memory, or -1. */
+};
+
+/* An input or an output. Kernels hold it as float32, and the caller in `bytes` of its own type. */
+struct plan_tensor {
+  struct plan_place place;
+  model_type type;
+  size_t bytes;
+};
+
+/* A run's results hold only if every element in the place lies in the range. */
+struct plan_check {
+  struct plan_place place;
+  double low, high;
+  const char* what;
+};
+
+/* Some consecutive rows of a table. */
+struct plan_rows {
+  int first, end;
+};
+
+/* To set a call up, its constants are loaded and its `prepare` launches started. Each run starts the others.
+ */
+struct plan_call {
+  struct plan_rows constants, parameters, prepare, run;
+};
+
+struct plan_tables {
+  size_t space_bytes[PLAN_SPACES];
+  int input_count, tensor_count, check_count, call_count, parameter_count;
+  const struct plan_tensor* tensors; /* The inputs, and then the outputs. */
+  const struct plan_check* checks;
+  const struct plan_call* calls;
+  const struct plan_place *constants, *parameters;
+};
+
+/* Writes the constant of that row to host memory. It is asked for each in turn. */
+typedef model_status plan_reader(void* source, int constant, void* to, size_t bytes);
+
+struct plan_runner;
+
+/* The launches must be loaded. They, the plan and the device must outlive the runner. After a failure,
+ * `*started` is null or must still be ended. */
+C_API model_status plan_start(const struct plan_tables* plan, struct device_driver* device,
+                              const struct device_launch* launches, plan_reader* read, void* source,
+                              struct plan_runner** started);
+/* As `model_run`. */
+C_API model_status plan_run(struct plan_runner* runner, const void* const* inputs, void* const* outputs);
+/* Starts one call again, on the buffers of the last run. */
+C_API model_status plan_run_call(struct plan_runner* runner, int call);
+/* Accepts null. A device that could not be entered is left alone. */
+C_API void plan_end(struct plan_runner* runner, int is_entered);
+
+#endif

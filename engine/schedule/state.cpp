@@ -1,0 +1,147 @@
+#include "engine/schedule/state.h"
+
+#include <algorithm>
+
+#include "engine/schedule/summation.h"
+#include "engine/support/error.h"
+#include "engine/tensor/accuracy.h"
+
+namespace runnel {
+namespace {
+
+ScheduledStage unscheduled(const Stage& stage) {
+  const bool in_doubles = sums_in_doubles(stage);
+  ScheduledStage scheduled{.stage = made_accurate(stage, in_doubles), .sums_in_doubles = in_doubles};
+  for (const Axis& axis : stage.all_axes()) scheduled.loops.push_back({{{axis.name, axis.name, 1, {}}}});
+  return scheduled;
+}
+
+/// The range of each index over all of `stage`'s reads of `tensor`.
+std::vector<Interval> read_ranges(const Stage& stage, const std::string& tensor) {
+  std::vector<Interval> ranges;
+  for (const Access& access : loads_of(stage.term)) {
+    for (size_t d = 0; access.tensor == tensor && d < access.indices.size(); ++d) {
+      const Interval range = bounds(access.indices[d], stage.ranges());
+      if (d == ranges.size()) ranges.push_back(range);
+      ranges[d] = {std::min(ranges[d].low, range.low), std::max(ranges[d].high, range.high)};
+    }
+  }
+  return ranges;
+}
+
+class Applier {
+ public:
+  explicit Applier(ScheduleState& state) : state_(state) {}
+
+  void operator()(const Split& step) {
+    ScheduledStage& stage = *find(step.stage);
+    const auto position = stage.loops.erase(loop_named(stage, step.axis));
+    std::vector<ScheduledLoop> loops;
+    for (size_t level = 0; level <= step.factors.size(); ++level) {
+      Level made{
+          level_name(step.axis, level), step.axis, product(std::span(step.factors).subspan(level)), {}};
+      if (level > 0) made.factor = step.factors[level - 1];
+      loops.push_back({{made}});
+    }
+    stage.loops.insert(position, loops.begin(), loops.end());
+  }
+
+  void operator()(const Reorder& step) {
+    ScheduledStage& stage = *find(step.stage);
+    std::vector<ScheduledLoop> loops;
+    for (const std::string& name : step.loops) {
+      const auto loop = loop_named(stage, name);
+      loops.push_back(*loop);
+      stage.loops.erase(loop);
+    }
+    ensure(stage.loops.empty(), "a reorder must list every loop");
+    stage.loops = loops;
+  }
+
+  void operator()(const Fuse& step) {
+    ScheduledStage& stage = *find(step.stage);
+    for (const std::string& name : std::span(step.loops).subspan(1)) {
+      const auto head = loop_named(stage, step.loops.front());
+      const auto next = loop_named(stage, name);
+      ensure(next == head + 1, "only adjacent loops fuse");
+      head->levels.insert(head->levels.end(), next->levels.begin(), next->levels.end());
+      stage.loops.erase(next);
+    }
+  }
+
+  void operator()(const CacheRead& step) {
+    const auto consumer = find(step.stage);
+    const std::vector<Interval> ranges = read_ranges(consumer->stage, step.tensor);
+    Stage copy{{step.copy, {}}, {}};
+    Access source{step.tensor, {}};
+    Shape shape;
+    for (size_t d = 0; d < ranges.size(); ++d) {
+      shape.push_back(static_cast<int64_t>(ranges[d].high - ranges[d].low) + 1);
+      copy.axes.push_back({copy_axis(d), shape[d]});
+      copy.target.indices.push_back(copy.axes[d].symbol());
+      source.indices.push_back(copy.axes[d].symbol() + ranges[d].low);
+    }
+    consumer->stage.term = map_loads(consumer->stage.term, [&](const Access& access) {
+      if (access.tensor != step.tensor) return Value::load(access);
+      if (access.checked != 0) {
+        source.checked |= access.checked;
+        source.fill = access.fill;
+      }
+      std::vector<Formula> indices = access.indices;
+      for (size_t d = 0; d < indices.size(); ++d) indices[d] = indices[d] - ranges[d].low;
+      return load(step.copy, indices);
+    });
+    copy.result = Value::load(source);
+    state_.tensors.push_back({step.copy, shape, Role::Temporary});
+    state_.stages.insert(consumer, unscheduled(copy));
+  }
+
+  void operator()(const FormTeam& step) {
+    ScheduledStage& stage = *find(step.stage);
+    stage.team = step.threads;
+    const bool has_blocks = !stage.loops.empty() && stage.loops.front().kind == LoopKind::Block;
+    stage.loops.insert(stage.loops.begin() + (has_blocks ? 1 : 0),
+                       {{{kTeamLoop, kTeamLoop, 1, step.threads}}, LoopKind::Thread});
+  }
+
+  void operator()(const UnrollUpTo& step) { find(step.stage)->unroll_limit = step.limit; }
+  void operator()(const Annotate& step) { loop_named(*find(step.stage), step.loop)->kind = step.kind; }
+  void operator()(const CacheWrite& step) { find(step.stage)->accumulate_at = step.loop; }
+  void operator()(const PrefetchResults& step) { find(step.stage)->prefetches_results = true; }
+  void operator()(const Pack& step) { find(step.stage)->packs.push_back(step); }
+  void operator()(const ComputeAt& step) { find(step.stage)->site = step; }
+  void operator()(const HandleTails& step) { find(step.stage)->tails = step.policy; }
+
+ private:
+  std::vector<ScheduledStage>::iterator find(const std::string& name) {
+    const auto found = std::ranges::find(state_.stages, name, &ScheduledStage::name);
+    if (found == state_.stages.end()) internal_error("no stage named " + name);
+    return found;
+  }
+
+  static std::vector<ScheduledLoop>::iterator loop_named(ScheduledStage& stage, const std::string& name) {
+    return stage.loops.begin() + static_cast<ptrdiff_t>(stage.position_of(name));
+  }
+
+  ScheduleState& state_;
+};
+
+}  // namespace
+
+size_t ScheduledStage::position_of(const std::string& loop) const {
+  for (size_t position = 0; position < loops.size(); ++position) {
+    const std::vector<Level>& levels = loops[position].levels;
+    if (std::ranges::find(levels, loop, &Level::name) != levels.end()) return position;
+  }
+  internal_error("stage " + name() + " has no loop named " + loop);
+}
+
+ScheduleState apply_steps(const Computation& computation, const std::vector<Step>& steps) {
+  ScheduleState state{computation.tensors, {}};
+  for (const Stage& stage : computation.stages) state.stages.push_back(unscheduled(stage));
+  Applier applier(state);
+  for (const Step& step : steps) std::visit(applier, step);
+  return state;
+}
+
+}  // namespace runnel

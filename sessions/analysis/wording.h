@@ -1,0 +1,27 @@
+#pragma once
+
+#include "sessions/log/state.h"
+#include "sessions/tuning/settings.h"
+
+/// Figures and sentences that the CLI and the GUI show alike.
+namespace runnel {
+
+/// Three significant digits without an exponent, or "-".
+std::string figure_text(std::optional<double> value);
+std::string interval_text(const std::optional<ConfidenceInterval>& interval);
+std::string speed_up_text(std::optional<double> before_ms, std::optional<double> after_ms);
+/// Such as "48 KiB".
+std::string bytes_text(double bytes);
+/// Minutes and seconds, as in "4:05".
+std::string clock_text(double seconds);
+std::optional<double> gflops(const Task& task, std::optional<double> latency_ms);
+
+/// The trials, the failures among them, the time spent, and the sum of the kernels before and after.
+std::string summary_text(const SessionState& state);
+
+/// The share of a run's budget that is spent, given its own trials and seconds so far.
+double budget_spent(const TuneSettings& settings, size_t trials, double seconds);
+/// Such as "0:42 left". With a budget of trials it is an estimate, and says so.
+std::string time_left_text(const TuneSettings& settings, size_t trials, double seconds);
+
+}  // namespace runnel

@@ -1,0 +1,94 @@
+#include "sessions/exports/apply.h"
+
+#include "engine/measure/builder.h"
+#include "sessions/log/resolution.h"
+#include "sessions/tuning/runner_task.h"
+
+namespace runnel {
+namespace {
+
+std::string why_session_is_unfit(const SessionState* session, const Target& target) {
+  if (session == nullptr) return "no session is given";
+  if (session->header().predict_only)
+    return "the session holds predictions, which were never checked or timed";
+  const std::string tuned_on = session->header().target.description();
+  return tuned_on == target.description() ? "" : "the session was tuned on another device, " + tuned_on;
+}
+
+/// Runs a nest as a trial would. Gives what went wrong, if anything.
+std::string fault_in_check(const LoopNest& nest, const Task& task, const Target& target) {
+  const std::string instead = why_unlike(probe_machine(true), target);
+  if (!instead.empty()) return "this machine cannot check it, since it has " + instead;
+  const Build build = build_all({nest}, target).front();
+  if (!build.image) return "it does not compile: " + build.error;
+  RunnerTask runner_task = runner_task_for({{}, target, {task}}, task);
+  const Measurement result =
+      Runner(target, [] { return false; }).measure(runner_task, {&*build.image}, {.repeat = 1}).front();
+  return result.status == TrialStatus::Ok ? "" : "it failed its check: " + result.message;
+}
+
+AppliedSchedule default_because(const SearchSpace& space, std::string reason) {
+  return {space.concrete_nest(space.default_schedule()), std::move(reason)};
+}
+
+AppliedSchedule apply_schedule(const Task& task, const Target& target, const SessionState* session) {
+  const auto fall_back = [&](std::string reason) {
+    return default_because(SearchSpace(task.computation, target, task.cold_constants), std::move(reason));
+  };
+  if (std::string reason = why_session_is_unfit(session, target); !reason.empty()) return fall_back(reason);
+  const std::optional<size_t> position = stored_task_for(task, session->header());
+  if (!position) {
+    return fall_back(session->header().workload.graph_revision == kGraphRevision
+                         ? "the session has no such task"
+                         : "the session has no such task among the kernels that its release drew");
+  }
+  const Trial* best = session->best_trial(*position);
+  if (best == nullptr) {
+    return fall_back(session->progress(*position).trials.empty() ? "the session has no measured trial of it"
+                                                                 : "every trial of it in the session failed");
+  }
+
+  // The knobs are named after the axes of the session's own copy of the computation.
+  const Task& stored = session->tasks()[*position];
+  const bool is_corrected = stored.key != task.key;
+  AppliedSchedule applied = apply_trial(
+      *best, task, SearchSpace((is_corrected ? task : stored).computation, target, task.cold_constants),
+      target);
+  if (is_corrected && applied.why_default.empty() && applied.why_adapted.empty()) {
+    applied.why_adapted = "this release corrects the kernel's arithmetic";
+  }
+  return applied;
+}
+
+}  // namespace
+
+AppliedSchedule apply_trial(const Trial& trial, const Task& task, const SearchSpace& space,
+                            const Target& target) {
+  const Resolution stored = resolve(trial, space);
+  if (!stored.schedule) return default_because(space, "its best schedule is retired: " + stored.reason);
+  AppliedSchedule applied{space.concrete_nest(*stored.schedule), {}, stored.reason};
+  const std::string fault = stored.is_unproven ? fault_in_check(applied.nest, task, target) : "";
+  if (fault.empty()) return applied;
+  return default_because(space, stored.reason + "; the nearest schedule was left out, as " + fault);
+}
+
+std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, const Target& target,
+                                             const SessionState* session) {
+  std::vector<AppliedSchedule> applied;
+  applied.reserve(tasks.size());
+  for (const Task& task : tasks) applied.push_back(apply_schedule(task, target, session));
+  return applied;
+}
+
+Workload workload_of(const SessionHeader& header) {
+  Workload workload = header.workload;
+  if (header.workload_path.empty()) return workload;
+  // A session that moved together with its model finds it where it was named.
+  std::error_code error;
+  if (std::filesystem::exists(header.workload_path, error)) workload.text = header.workload_path;
+  if (std::filesystem::exists(workload.text, error)) return workload;
+  throw InputError("the session's model, '" + header.workload_path +
+                   "', is gone; name its new place with --workload");
+}
+
+}  // namespace runnel

@@ -1,0 +1,208 @@
+#include "sessions/log/records.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "engine/support/error.h"
+#include "engine/support/json.h"
+#include "engine/tensor/serialize.h"
+#include "sessions/log/checksum.h"
+
+namespace runnel {
+
+// A field that a log lacks has its default, so that a record can gain fields.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Probe, elapsed_s, gflops, memory_gb_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Round, task, elapsed_s, refit_s, propose_s, build_s,
+                                                measure_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Retiming, task, elapsed_s, latency_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Descent, task, elapsed_s, sketch, names, paths)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, elapsed_s, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCall, task, inputs)
+
+namespace {
+
+using Json = nlohmann::json;
+
+/// A task's expression nests once for each of its terms.
+constexpr int kMaxHeaderDepth = 2048;
+constexpr int kMaxRecordDepth = 64;
+
+Json stored_form(const Trial& trial) {
+  Json json{{"kind", "trial"},
+            {"id", trial.id},
+            {"task", trial.task},
+            {"sketch", trial.sketch},
+            {"knobs", trial.knobs},
+            {"origin", trial.origin},
+            {"status", status_name(trial.result.status)},
+            {"elapsed_s", trial.elapsed_s},
+            {"predicted_ms", trial.predicted_ms}};
+  if (const std::optional<double> latency = trial.result.latency_ms()) {
+    json.update({{"latency_ms", *latency}, {"samples_ms", trial.result.samples_ms}});
+  }
+  if (trial.build_ms) json["build_ms"] = *trial.build_ms;
+  if (trial.revision != 1) json["revision"] = trial.revision;
+  if (!trial.result.message.empty()) json["message"] = trial.result.message;
+  return json;
+}
+
+Json stored_form(const Race& race) {
+  Json json{{"kind", "race"},
+            {"task", race.task},
+            {"elapsed_s", race.elapsed_s},
+            {"entries", Json::array()},
+            {"final", race.final}};
+  if (race.winner) json["winner"] = *race.winner;
+  for (const Race::Entry& entry : race.entries) {
+    Json& stored =
+        json["entries"].emplace_back(Json{{"trial", entry.trial}, {"latency_ms", entry.latency_ms}});
+    if (entry.interval_ms) stored["interval_ms"] = {entry.interval_ms->low, entry.interval_ms->high};
+  }
+  return json;
+}
+
+Json with_kind(Json json, const char* kind) {
+  json["kind"] = kind;
+  return json;
+}
+
+Json stored_form(const Probe& probe) { return with_kind(probe, "probe"); }
+Json stored_form(const Round& round) { return with_kind(round, "round"); }
+Json stored_form(const Retiming& pass) { return with_kind(pass, "retiming"); }
+Json stored_form(const Descent& descent) { return with_kind(descent, "descent"); }
+Json stored_form(const Notice& notice) { return with_kind(notice, "notice"); }
+
+int read_revision(const Json& json, const char* field) {
+  if (!json.contains(field)) return 1;
+  if (json[field] < 1 || json[field] >= INT_MAX) throw InputError("a revision is out of range");
+  return json[field];
+}
+
+Trial read_trial(const Json& json) {
+  if (json.at("id") < 1 || json.at("id") >= INT_MAX) throw InputError("a trial's number is out of range");
+  const std::optional<TrialStatus> status = status_named(json.at("status"));
+  if (!status) throw InputError("unknown status " + json.at("status").dump());
+  Measurement result{*status, json.value("message", "")};
+  if (status == TrialStatus::Ok) {
+    json.at("samples_ms").get_to(result.samples_ms);
+    if (!(result.latency_ms().value_or(0) > 0)) throw InputError("a measured trial has no positive latency");
+  }
+  return {json.at("id"),
+          json.at("task"),
+          json.at("sketch"),
+          json.at("knobs"),
+          json.at("origin"),
+          json.at("elapsed_s"),
+          json.at("predicted_ms"),
+          result,
+          json.contains("build_ms") ? std::optional<double>(json.at("build_ms")) : std::nullopt,
+          read_revision(json, "revision")};
+}
+
+Race read_race(const Json& json) {
+  Race race{json.at("task"), json.at("elapsed_s"), {}, {}, json.value("final", false)};
+  if (json.contains("winner")) race.winner = json.at("winner");
+  for (const Json& stored : json.at("entries")) {
+    Race::Entry& entry = race.entries.emplace_back(Race::Entry{stored.at("trial"), stored.at("latency_ms")});
+    if (!(entry.latency_ms > 0)) throw InputError("a race's entry has no positive latency");
+    if (stored.contains("interval_ms"))
+      entry.interval_ms = {stored["interval_ms"].at(0), stored["interval_ms"].at(1)};
+  }
+  return race;
+}
+
+// Another format may have another kind of checksum.
+SessionHeader header_from(const Json& json, std::string_view line) {
+  if (json.at("kind") != "session") throw InputError("it does not start with a session line");
+  if (json.at("format") != kLogFormat) {
+    throw InputError(
+        fmt::format("it has format {}, and this release reads format {}; a newer Runnel may open it",
+                    json.at("format").dump(), kLogFormat));
+  }
+  check_seal(line, json);
+  SessionHeader header{{json.at("workload"), json.at("dimensions"), read_revision(json, "graph_revision")},
+                       json.at("target"),
+                       {},
+                       json.value("predict_only", false),
+                       json.value("workload_path", "")};
+  for (const Json& task : json.at("tasks")) {
+    const Computation computation = computation_from_json(task.at("computation"));
+    header.tasks.push_back({task.at("name"), computation_key(computation), computation, task.at("count"),
+                            task.at("flops"), task.at("cold_constants")});
+    if (header.tasks.back().count < 1) throw InputError("a task's count is below 1");
+  }
+  if (json.contains("workers")) json.at("workers").get_to(header.workers);
+  if (header.tasks.empty()) throw InputError("the session has no task");
+  if (json.contains("calls")) json.at("calls").get_to(header.calls);
+  for (size_t position = 0; position < header.calls.size(); ++position) {
+    const KernelCall& call = header.calls[position];
+    if (call.task >= header.tasks.size() ||
+        std::ranges::any_of(call.inputs, [&](size_t input) { return input >= position; })) {
+      throw InputError(
+          fmt::format("call {} names an unknown task, or an input that is no earlier call", position));
+    }
+  }
+  return header;
+}
+
+template <class Read>
+auto parse_with(std::string_view line, int deepest, Read read) {
+  try {
+    return read(parse_json(line, deepest));
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    throw InputError(std::string(message.substr(message.find("] ") + 2)));
+  }
+}
+
+}  // namespace
+
+std::string to_line(const SessionHeader& header) {
+  Json tasks = Json::array();
+  for (const Task& task : header.tasks) {
+    tasks.push_back({{"name", task.name},
+                     {"key", task.key},
+                     {"count", task.count},
+                     {"flops", task.flops},
+                     {"cold_constants", task.cold_constants},
+                     {"computation", computation_to_json(task.computation)}});
+  }
+  return sealed_line({{"kind", "session"},
+                      {"format", kLogFormat},
+                      {"workload", header.workload.text},
+                      {"workload_path", header.workload_path},
+                      {"dimensions", header.workload.dimensions},
+                      {"graph_revision", header.workload.graph_revision},
+                      {"device", header.target.description()},
+                      {"target", header.target},
+                      {"predict_only", header.predict_only},
+                      {"calls", header.calls},
+                      {"workers", header.workers},
+                      {"tasks", tasks}});
+}
+
+std::string to_line(const Record& record) {
+  return sealed_line(std::visit([](const auto& content) { return stored_form(content); }, record));
+}
+
+SessionHeader parse_header(std::string_view line) {
+  return parse_with(line, kMaxHeaderDepth, [&](const Json& json) { return header_from(json, line); });
+}
+
+std::optional<Record> parse_record(std::string_view line) {
+  if (std::optional<Trial> trial = quick_trial(line)) return std::move(*trial);
+  return parse_with(line, kMaxRecordDepth, [&](const Json& json) -> std::optional<Record> {
+    check_seal(line, json);
+    if (json.at("kind") == "trial") return read_trial(json);
+    if (json.at("kind") == "race") return read_race(json);
+    if (json.at("kind") == "probe") return json.get<Probe>();
+    if (json.at("kind") == "round") return json.get<Round>();
+    if (json.at("kind") == "retiming") return json.get<Retiming>();
+    if (json.at("kind") == "descent") return json.get<Descent>();
+    if (json.at("kind") == "notice") return json.get<Notice>();
+    return {};
+  });
+}
+
+}  // namespace runnel

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <algorithm>
+#include <variant>
+
+#include "engine/io/workload.h"
+#include "engine/measure/measurement.h"
+#include "engine/search/descent.h"
+#include "engine/support/statistics.h"
+
+/// What a session's log holds; docs/formats.md gives the stored form. `elapsed_s` always counts the
+/// seconds of tuning in the whole session, over all its runs and without pauses.
+namespace runnel {
+
+constexpr int kLogFormat = 1;
+
+/// One call of a kernel in a run of the workload.
+struct KernelCall {
+  size_t task;
+  std::vector<size_t> inputs;  ///< The earlier calls whose results it reads.
+};
+
+/// The first line. It holds the tasks themselves, so a session opens without its model.
+struct SessionHeader {
+  Workload workload;
+  Target target;
+  std::vector<Task> tasks;
+  bool predict_only = false;        ///< Nothing is run, and every figure is a prediction.
+  std::string workload_path{};      ///< Absolute; empty for an operator.
+  std::vector<KernelCall> calls{};  ///< In running order. A log need not have them.
+  /// The commands of the first run. They are only ever shown or offered: a file must not start a program.
+  std::vector<std::string> workers{};
+
+  bool holds(const std::vector<Task>& others) const {
+    return std::ranges::equal(tasks, others, {}, &Task::key, &Task::key);
+  }
+  /// Whether a kernel finds the caches as another kernel left them.
+  bool kernels_take_turns() const { return tasks.size() > 1 || tasks.front().count > 1; }
+};
+
+constexpr const char* kManualOrigin = "manual";
+
+struct Trial {
+  int id = 0;  ///< Counts from 1.
+  std::string task;
+  std::string sketch;
+  std::map<std::string, int64_t> knobs;
+  std::string origin;
+  double elapsed_s = 0;
+  double predicted_ms = 0;
+  Measurement result;
+  std::optional<double> build_ms{};
+  int revision = 1;  ///< Of its sketch, when it was tried.
+
+  /// The measured latency, or for a trial that was only predicted, that.
+  std::optional<double> figure_ms() const {
+    return result.status == TrialStatus::Predicted ? predicted_ms : result.latency_ms();
+  }
+};
+
+/// Finalists timed again, in turn. The winner becomes the task's best, with this fresh figure.
+struct Race {
+  struct Entry {
+    int trial;
+    double latency_ms;
+    std::optional<ConfidenceInterval> interval_ms{};
+  };
+  std::string task;
+  double elapsed_s = 0;
+  std::vector<Entry> entries;
+  std::optional<int> winner{};  ///< Otherwise the fastest wins.
+  bool final = false;           ///< It closes a run.
+};
+
+/// The device's limits, as measured at one moment; see `DeviceLimits`.
+struct Probe {
+  double elapsed_s = 0;
+  double gflops = 0;
+  double memory_gb_s = 0;
+};
+
+/// The end of one batch of trials, and the seconds that its parts took.
+struct Round {
+  std::string task;
+  double elapsed_s = 0;
+  double refit_s = 0;
+  double propose_s = 0;
+  double build_s = 0;
+  double measure_s = 0;
+};
+
+/// A task's trials timed once more, one right after another, as data for a cost model. It changes no best.
+struct Retiming {
+  std::string task;
+  double elapsed_s = 0;
+  std::map<int, double> latency_ms{};  ///< By trial.
+};
+
+/// Some paths of the gradient descent through one sketch, for the round that follows.
+struct Descent {
+  std::string task;
+  double elapsed_s = 0;
+  std::string sketch;
+  std::vector<std::string> names;  ///< Of the knobs, in the order of a point's values.
+  std::vector<DescentPath> paths;
+};
+
+/// Something that the user should hear of, such as a lost worker.
+struct Notice {
+  double elapsed_s = 0;
+  std::string text;
+};
+
+using Record = std::variant<Trial, Race, Round, Probe, Retiming, Descent, Notice>;
+
+/// One line of JSON with its checksum, without its newline.
+std::string to_line(const SessionHeader& header);
+std::string to_line(const Record& record);
+
+// Both throw `InputError`. A record of a kind that this release does not know gives nothing.
+SessionHeader parse_header(std::string_view line);
+std::optional<Record> parse_record(std::string_view line);
+
+/// Reads a trial's line as `to_line` writes it, several times faster than a JSON parser. It gives nothing for
+/// any other line, sound or not, and leaves that to `parse_record`.
+std::optional<Trial> quick_trial(std::string_view line);
+
+}  // namespace runnel

@@ -1,0 +1,110 @@
+#pragma once
+
+#include "sessions/log/records.h"
+
+namespace runnel {
+
+/// In a session that only predicts, the figures are predictions.
+struct TaskProgress {
+  struct RoundEnd {
+    size_t trials;                 ///< How many the task had by then.
+    std::optional<size_t> leader;  ///< The best when the round began.
+  };
+  std::vector<size_t> trials;  ///< Positions in `SessionState::trials`.
+  std::optional<double> default_ms;
+  std::optional<size_t> default_trial;
+  /// From the last race, or from a later trial that beat it. Never above `default_ms`.
+  std::optional<double> best_ms;
+  std::optional<ConfidenceInterval> best_interval_ms;
+  std::optional<size_t> best;
+  /// For each round, the share of the best's time that it saved, by the figures of its own race.
+  std::vector<double> gains;
+  /// How many of `trials` there were when the best last improved by more than noise.
+  size_t trials_at_last_gain = 0;
+  /// The rounds since the last one that gained more than noise.
+  size_t stale_rounds = 0;
+  /// The default schedule's figures, from its trial and then from each race. Only the machine changes them.
+  std::vector<double> default_history_ms;
+  std::vector<Retiming> retimings;
+  std::vector<RoundEnd> rounds;
+  std::multimap<size_t, Descent> descents;  ///< By round.
+
+  /// The slowest of the default's figures over the fastest, less 1.
+  double drift() const;
+};
+
+/// A smaller gain is noise.
+constexpr double kMinGain = 0.01;
+
+/// All that a log says, as a plain value. The engine and the GUI each keep one and apply the same records.
+class SessionState {
+ public:
+  SessionState() = default;
+  explicit SessionState(SessionHeader header)
+      : header_(std::move(header)), progress_(header_.tasks.size()), open_rounds_(header_.tasks.size()) {}
+
+  /// Throws `InputError` if the record names an unknown task or trial, and then changes nothing.
+  void apply(Record record);
+  /// For a line of the log that was skipped.
+  void note_damage(std::string fault);
+
+  const SessionHeader& header() const { return header_; }
+  const std::vector<Task>& tasks() const { return header_.tasks; }
+  const std::vector<Trial>& trials() const { return trials_; }
+  size_t failed_trials() const { return failed_; }
+  size_t damaged_lines() const { return damaged_lines_; }
+  /// What is wrong with the first few of them.
+  const std::vector<std::string>& damage() const { return damage_; }
+  const std::vector<Notice>& notices() const { return notices_; }
+  const TaskProgress& progress(size_t task) const { return progress_[task]; }
+  double elapsed_s() const { return elapsed_s_; }
+  /// Seconds, and the sum over all kernels of their best figures, whenever that sum changed.
+  const std::vector<std::pair<double, double>>& total_history() const { return total_history_; }
+  int next_trial_id() const { return positions_.empty() ? 1 : positions_.rbegin()->first + 1; }
+  /// The highest rates that were measured, or else the nominal ones.
+  DeviceLimits limits() const;
+
+  /// Throws `InputError` if there is no such task.
+  size_t task_named(const std::string& name) const;
+  const Trial* best_trial(size_t task) const;
+  bool has_trial(int id) const { return positions_.contains(id); }
+  const Trial& trial_numbered(int id) const { return trials_[positions_.at(id)]; }
+  /// A trial's figure with the machine's drift taken out, so that those of different rounds compare.
+  std::optional<double> steady_ms(size_t position) const;
+  /// The sum over all kernels of the model, once every task has such a figure.
+  std::optional<double> total_ms(std::optional<double> TaskProgress::* figure) const;
+
+ private:
+  /// What a task's next race and the end of its round are compared with.
+  struct OpenRound {
+    std::optional<size_t> champion;
+    double champion_ms = 0;
+    size_t raced_trials = 0;
+    double slowdown = 1;
+  };
+
+  void add(Trial added);
+  void add(Descent descent);
+  void add(const Race& race);
+  void add(const Round& round);
+  void add(const Probe& probe);
+  void add(const Retiming& pass);
+  void add(Notice notice);
+  void note_default(size_t task, double latency_ms);
+
+  SessionHeader header_;
+  std::vector<TaskProgress> progress_;
+  std::vector<OpenRound> open_rounds_;
+  std::vector<Trial> trials_;
+  std::vector<double> slowdowns_;    ///< Of the machine, during each trial.
+  std::map<int, size_t> positions_;  ///< By trial id.
+  std::vector<std::pair<double, double>> total_history_;
+  std::vector<Notice> notices_;
+  std::vector<std::string> damage_;
+  size_t damaged_lines_ = 0;
+  size_t failed_ = 0;
+  DeviceLimits limits_;
+  double elapsed_s_ = 0;
+};
+
+}  // namespace runnel

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "engine/search/space.h"
+#include "sessions/tuning/tuning_context.h"
+
+namespace runnel {
+
+struct Finalist {
+  int trial;
+  double latency_ms;
+  KernelImage image;
+};
+
+/// Decides which schedule is one task's best. The fastest of many noisy timings is partly luck, so finalists
+/// are timed again side by side. The default schedule always joins them: its figure shows the machine's
+/// drift.
+class Referee {
+ public:
+  /// `space` and `runner_task` must outlive it.
+  Referee(TuningContext& context, size_t task, const SearchSpace& space, RunnerTask& runner_task)
+      : context_(context), task_(task), space_(space), runner_task_(runner_task) {}
+
+  /// Makes the task's present best the one to beat.
+  void open_round();
+  /// Races the round's fastest against it. `strict` is as for `unseats`.
+  void close_round(std::vector<Finalist> challengers, bool strict);
+  /// Times these side by side, into the log. It changes no best.
+  void retime(const std::vector<Finalist>& kernels);
+  /// Races the best of all rounds once more, and for longer.
+  void run_final();
+
+ private:
+  void race(std::vector<Finalist> entrants, const TimingSettings& timing, bool strict, bool final);
+
+  TuningContext& context_;
+  size_t task_;
+  const SearchSpace& space_;
+  RunnerTask& runner_task_;
+  std::optional<Finalist> champion_;
+  /// Those that came nearest to winning, nearest first. A latency here is a share of the present champion's.
+  std::vector<Finalist> runners_up_;
+};
+
+/// Whether samples that were taken in turn show a gain that is more than noise. If `strict`, it must pass a
+/// t-test however large it is.
+bool unseats(const std::vector<double>& challenger_ms, const std::vector<double>& champion_ms, bool strict);
+
+/// About how long `run_final` takes for a task, in seconds.
+double final_race_s(const TaskProgress& progress);
+
+}  // namespace runnel

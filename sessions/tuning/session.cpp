@@ -1,0 +1,232 @@
+#include "sessions/tuning/session.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/backend/backend.h"
+#include "engine/deploy/model_plan.h"
+#include "engine/support/error.h"
+#include "engine/support/text.h"
+#include "engine/support/usable_cores.h"
+#include "engine/target/host_cpu.h"
+#include "sessions/log/resolution.h"
+#include "sessions/tuning/devices.h"
+#include "sessions/tuning/settings.h"
+
+namespace runnel {
+namespace {
+
+void check_device(const SessionHeader& earlier, const Target& target, const std::string& folder) {
+  if (earlier.target.description() == target.description()) return;
+  std::string flags;
+  for (const std::string& command : earlier.workers) flags += " --worker " + for_shell(printable(command));
+  throw InputError(fmt::format("the session '{}' was tuned on {}, not on {}; use another folder{}", folder,
+                               earlier.target.description(), target.description(),
+                               flags.empty() ? "" : ", or its workers:" + flags));
+}
+
+bool holds_tasks(const SessionHeader& earlier, const std::vector<Task>& tasks) {
+  if (earlier.workload.graph_revision == kGraphRevision) return earlier.holds(tasks);
+  return std::ranges::all_of(tasks,
+                             [&](const Task& task) { return stored_task_for(task, earlier).has_value(); });
+}
+
+void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, const std::string& folder) {
+  if (holds_tasks(earlier, wanted.tasks)) return;
+  const bool is_same_file = !wanted.workload_path.empty() && wanted.workload_path == earlier.workload_path;
+  const bool is_same_workload = (is_same_file || wanted.workload.text == earlier.workload.text) &&
+                                wanted.workload.dimensions == earlier.workload.dimensions;
+  if (is_same_workload && earlier.workload.graph_revision != kGraphRevision) {
+    throw InputError(
+        fmt::format("this release draws other kernels for '{}' than the release that began the session '{}'; "
+                    "the session still runs and exports. To tune on, use another folder and --from {}",
+                    wanted.workload.text, folder, for_shell(folder)));
+  }
+  if (is_same_workload && is_same_file) {
+    throw InputError(
+        fmt::format("'{}' has changed since the session '{}' began; use another folder, and --from {} "
+                    "to start from what it found",
+                    wanted.workload.text, folder, for_shell(folder)));
+  }
+  throw InputError(fmt::format("the session '{}' holds the tasks of another workload, {}; use another folder",
+                               folder, earlier.workload.text));
+}
+
+std::vector<KernelCall> calls_of(const Partition& partition) {
+  std::vector<KernelCall> calls;
+  std::map<ValueId, size_t> writers;
+  for (const Node& node : partition.graph.nodes) {
+    std::set<size_t> inputs;
+    for (const ValueId input : node.inputs) {
+      if (writers.contains(input)) inputs.insert(writers.at(input));
+    }
+    writers[node.output] = calls.size();
+    calls.push_back({partition.task_of_node[calls.size()], {inputs.begin(), inputs.end()}});
+  }
+  return calls;
+}
+
+std::optional<SessionHeader> earlier_header(const SessionRequest& request) {
+  if (request.folder.empty()) throw InputError("no session folder is given");
+  if (is_session(request.folder) || !request.workload) return read_header(request.folder);
+  return {};
+}
+
+/// What opening a session has read so far. With workers it is checked twice, and reads nothing twice.
+struct Opening {
+  const SessionRequest& request;
+  const TuneSettings& settings;
+  const WarmStart& warm_start;
+  std::optional<SessionHeader> earlier = earlier_header(request);
+  std::optional<Graph> graph{};
+};
+
+SessionHeader new_header(Opening& opening, const Target& target) {
+  auto& [request, settings, warm_start, earlier, graph] = opening;
+  Workload workload = request.workload.value();
+  if (earlier) workload.graph_revision = earlier->workload.graph_revision;
+  if (GivenInputs none; !graph) graph = load_graph(workload, none);
+  const Partition partition = runnel::partition(*graph, target);
+  check_model_fits(partition, target);
+  if (partition.tasks.empty()) throw InputError("the model computes nothing, so there is nothing to tune");
+  return {
+      workload,        target, partition.tasks, request.predict_only, file_of(workload), calls_of(partition),
+      settings.workers};
+}
+
+/// One for each of the settings' commands. None is started.
+WorkerLinks links_for(const TuneSettings& settings) {
+  WorkerLinks links;
+  for (const std::string& command : settings.workers) {
+    links.push_back(std::make_shared<WorkerLink>(std::string(trimmed(command)),
+                                                 settings.launch_timeout_s.value_or(kDefaultLaunchTimeoutS)));
+  }
+  return links;
+}
+
+/// Timings with more threads than can run at once say nothing of a schedule.
+void check_threads(const Target& target, int usable, const std::string& folder) {
+  const std::string shortage = too_many_threads_text(target.cpu.threads, usable);
+  if (shortage.empty()) return;
+  throw InputError(fmt::format(
+      "the session '{0}' cannot be tuned on: {1}; allow it more, or use another folder and --from {2}",
+      folder, shortage, for_shell(folder)));
+}
+
+/// `machine` is a worker's, or null for this one.
+SessionHeader header_on(const Machine* machine, Opening& opening) {
+  const SessionRequest& request = opening.request;
+  const std::string folder = request.folder.string();
+  const std::optional<SessionHeader>& earlier = opening.earlier;
+  const std::optional<Target> earlier_target = earlier ? std::optional(earlier->target) : std::nullopt;
+  Target target = machine != nullptr ? choose_target(request.target, earlier_target, *machine)
+                                     : choose_target(request.target, earlier_target);
+  const bool predicts = request.workload ? request.predict_only : earlier->predict_only;
+  const int usable = machine != nullptr ? machine->usable_threads : usable_threads();
+  if (!predicts) target = within_threads(target, usable, earlier_target);
+  if (earlier) check_device(*earlier, target, folder);
+  if (!predicts) check_threads(target, usable, folder);
+  check_compilable(target);
+  opening.warm_start.check_fits(target);
+  if (!request.workload) return {earlier->workload, target, earlier->tasks, earlier->predict_only};
+  if (target.gpu.preset && !request.predict_only) {
+    throw InputError(fmt::format("{} is no device, so nothing can be timed on it; add --predict-only",
+                                 target.description()));
+  }
+  if (earlier && earlier->predict_only != request.predict_only) {
+    throw InputError(fmt::format(
+        "the session '{}' holds {}, and the two never mix; use another folder", folder,
+        earlier->predict_only ? "predictions, not measurements" : "measurements, not predictions"));
+  }
+
+  SessionHeader header = new_header(opening, target);
+  if (earlier) check_tasks(*earlier, header, folder);
+  return header;
+}
+
+/// Starts no worker, so that a mistake shows before a cluster's queue is waited out.
+SessionHeader first_header(Opening& opening) {
+  const auto& [request, settings, warm_start, earlier, graph] = opening;
+  check_settings(settings);
+  if (settings.workers.empty()) {
+    SessionHeader header = header_on(nullptr, opening);
+    for (const Task& task : header.tasks) {
+      if (!header.predict_only) check_trials_fit(task, header.target, host_memory_bytes(), "this machine");
+    }
+    return header;
+  }
+  if (request.predict_only || (earlier && earlier->predict_only)) {
+    throw InputError("a session of predictions runs nothing, so it takes no worker");
+  }
+  return request.workload ? new_header(opening, earlier ? earlier->target : choose_target({"cpu"}))
+                          : earlier.value();
+}
+
+SessionHeader header_with(const WorkerLinks& workers, Opening opening, const ShouldStop& should_stop) {
+  SessionHeader header = first_header(opening);
+  if (workers.empty()) return header;
+  const std::vector<Machine> machines = greet(workers, [&] { return should_stop && should_stop(); });
+  header = header_on(&machines.front(), opening);
+  for (size_t w = 0; w < workers.size(); ++w) {
+    workers[w]->insist_on(header.target, machines[w]);
+    for (const Task& task : header.tasks)
+      check_trials_fit(task, header.target, machines[w].memory_bytes, "a worker");
+  }
+  return header;
+}
+
+}  // namespace
+
+SessionHeader header_for(const SessionRequest& request, const TuneSettings& settings) {
+  const WarmStart warm_start(settings);
+  Opening opening{request, settings, warm_start};
+  return first_header(opening);
+}
+
+std::string failed_tasks_text(const SessionState& state) {
+  std::string text;
+  for (size_t task = 0; task < state.tasks().size(); ++task) {
+    const TaskProgress& progress = state.progress(task);
+    if (progress.best || progress.trials.empty()) continue;
+    const Measurement& last = state.trials()[progress.trials.back()].result;
+    text += fmt::format("{}Every trial of {} failed; the last with {}: {}", text.empty() ? "" : "\n",
+                        state.tasks()[task].name, status_name(last.status), last.message);
+  }
+  return text;
+}
+
+Session::Session(const SessionRequest& request, const TuneSettings& settings, const ShouldStop& should_stop)
+    : warm_start_(settings),
+      workers_(links_for(settings)),
+      wanted_(header_with(workers_, {request, settings, warm_start_}, should_stop)),
+      log_(request.folder, wanted_) {
+  // The wait for a launcher is no part of the budget.
+  if (!workers_.empty()) opened_.emplace();
+}
+
+Session::Session(const std::filesystem::path& folder, SessionHeader header)
+    : wanted_(std::move(header)), log_(folder, wanted_) {
+  check_device(state().header(), wanted_.target, folder.string());
+  check_tasks(state().header(), wanted_, folder.string());
+}
+
+Ending Session::tune(const TuneSettings& settings, Control& control, const RecordObserver& observer) {
+  check_settings(settings);
+  if (!warm_start_.is_for(settings)) warm_start_ = WarmStart(settings);
+  warm_start_.check_fits(wanted_.target);
+  WorkerLinks links = links_for(settings);
+  if (!std::ranges::equal(links, workers_, {}, &WorkerLink::command, &WorkerLink::command))
+    workers_ = std::move(links);
+  TuningContext context(log_, wanted_.target, workers_, settings, warm_start_, control, observer,
+                        std::exchange(opened_, std::nullopt).value_or(Stopwatch()));
+  try {
+    return settings.manual_requests.empty() ? tune_tasks(context)
+                                            : run_requests(context, settings.manual_requests);
+  } catch (const Interrupted&) {
+    return Ending::Stopped;
+  }
+}
+
+}  // namespace runnel

@@ -1,0 +1,53 @@
+#include "sessions/tuning/task_scheduler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace runnel {
+namespace {
+
+constexpr size_t kHistoryRounds = 3;
+constexpr double kHistoryWeight = 0.2;
+/// Far from the roofline something else is the limit, and the distance says no more.
+constexpr double kMaxRoom = 0.4;
+constexpr double kStaleRoundsThatHalveHope = 4;
+/// A trial's cost follows from its timings and not from the clock, so that equal timings give equal choices.
+constexpr double kBuildMs = 45;
+constexpr double kRunsInTrial = 8;
+
+/// Milliseconds off the model's latency, for each millisecond of tuning; up to a factor that all tasks share.
+double expected_gain(const SessionState& state, const OpenTask& task) {
+  const TaskProgress& progress = state.progress(task.index);
+  if (!progress.best_ms) return 0;
+  const double best = *progress.best_ms;
+  const auto recent = std::span(progress.gains).last(std::min(kHistoryRounds, progress.gains.size()));
+  const double past = std::accumulate(recent.begin(), recent.end(), 0.0) / kHistoryRounds;
+  const double room = std::clamp(1 - task.roofline_ms / best, kMinGain, kMaxRoom);
+  const double hope = room / static_cast<double>(progress.gains.size()) /
+                      (1 + static_cast<double>(progress.stale_rounds) / kStaleRoundsThatHalveHope);
+  return state.tasks()[task.index].count * best * std::lerp(hope, past, kHistoryWeight) /
+         (kBuildMs + kRunsInTrial * best);
+}
+
+}  // namespace
+
+double roofline_ms(const Task& task, double flops, const DeviceLimits& limits) {
+  const bool streams = task.cold_constants && limits.memory_gb_s > 0;
+  const double fetching = streams ? static_cast<double>(task.constant_bytes()) / limits.memory_gb_s : 0;
+  return std::max(flops / limits.gflops, fetching) / 1e6;
+}
+
+size_t pick_task(const SessionState& state, const std::vector<OpenTask>& candidates) {
+  std::vector<std::tuple<bool, double, size_t>> ranking;
+  for (const OpenTask& task : candidates) {
+    const TaskProgress& progress = state.progress(task.index);
+    const bool started = !progress.gains.empty();
+    const double worth =
+        started ? expected_gain(state, task) : progress.best_ms.value_or(0) * state.tasks()[task.index].count;
+    ranking.emplace_back(started, -worth, task.index);
+  }
+  return std::get<size_t>(std::ranges::min(ranking));
+}
+
+}  // namespace runnel

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "engine/search/policy.h"
+#include "sessions/tuning/referee.h"
+
+namespace runnel {
+
+/// The rounds of one task: propose, build, check and time, log, race the finalists, learn.
+class TaskTuner {
+ public:
+  /// Takes in what the log already says of the task, and starting points from other sessions.
+  TaskTuner(TuningContext& context, size_t task);
+
+  /// Compiles the default schedule ahead of its timing. The tuners of different tasks may do so at once.
+  void build_default();
+  /// Times the default schedule, unless an earlier run did.
+  void measure_default();
+  void run_round();
+  /// Runs it whatever is left of the budgets. Throws `InputError` if it names no legal schedule.
+  void run_request(const ManualRequest& request);
+  void run_final() { referee_.run_final(); }
+
+  double roofline_ms() const;
+  /// Whether its space or its own budget is used up, or it has stopped gaining, or is near its roofline.
+  bool retired() const;
+
+ private:
+  struct Batch {
+    std::vector<Schedule> schedules;
+    std::string origin;
+    std::map<size_t, std::vector<DescentPath>> paths{};  ///< For the log, by sketch.
+  };
+
+  const Task& task() const { return context_.state().tasks()[index_]; }
+  const TaskProgress& progress() const { return context_.state().progress(index_); }
+  size_t trials_done() const { return progress().trials.size() - earlier_trials_; }
+  /// Of this share of the budgets for the run and for the task.
+  size_t trials_left(double share) const;
+  bool is_closing() const;
+  bool is_near_roofline() const;
+  bool may_go_on() { return on_request_ ? !context_.stopped() : context_.may_go_on() && !retired(); }
+
+  void play_round(const std::function<Batch()>& proposer);
+  void record_paths(const Batch& batch);
+  void measure_by_hand(const std::vector<Schedule>& schedules);
+  void search_near(const Schedule& start, const std::set<std::string>& locked);
+  Batch propose();
+  Batch explore();
+  /// How many schedules can be compiled, or timed, side by side.
+  size_t parallel_trials() const;
+  size_t built_together() const;
+  /// Passes the trials that are new in the log to the policies and the model.
+  void learn();
+  /// Nothing if it takes a run to say.
+  std::optional<Measurement> judge_unrun(const Build& build, bool is_default) const;
+  std::optional<TimingSettings> next_timing(bool is_default);
+  /// Throws `Interrupted` if the run is stopped meanwhile.
+  std::vector<Build> build(const std::vector<LoopNest>& nests);
+  std::vector<Finalist> try_schedules(std::vector<Schedule> schedules, const std::string& origin,
+                                      Round& round);
+  std::vector<Finalist> measure(const std::vector<Schedule>& schedules, const std::vector<Build>& builds,
+                                const std::string& origin);
+
+  TuningContext& context_;
+  size_t index_;
+  SearchSpace space_;
+  RunnerTask runner_task_;
+  Referee referee_;
+  std::unique_ptr<Policy> explorer_;
+  std::unique_ptr<Policy> refiner_;     ///< Null without refinement.
+  std::vector<Schedule> starts_;        ///< From other sessions; they open the first round.
+  std::unordered_set<uint64_t> built_;  ///< Hashes of concrete nests.
+  std::vector<Build> default_build_;    ///< Holds one between its compilation and its timing.
+  size_t earlier_trials_;
+  size_t learned_trials_ = 0;
+  size_t explorations_ = 0;
+  double spent_s_ = 0;
+  std::optional<double> round_start_s_;
+  bool has_default_ = false;
+  bool refining_ = false;
+  bool exhausted_ = false;
+  bool at_roofline_ = false;
+  bool on_request_ = false;
+};
+
+}  // namespace runnel

@@ -1,0 +1,70 @@
+#include "sessions/tuning/tuning_context.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/cost/trainer_process.h"
+
+namespace runnel {
+
+TuningContext::TuningContext(LogWriter& log, const Target& device, const WorkerLinks& workers,
+                             const TuneSettings& settings, const WarmStart& warm_start, Control& control,
+                             RecordObserver observer, const Stopwatch& started)
+    : log_(log),
+      settings_(settings),
+      sources_(warm_start.sessions),
+      control_(control),
+      observer_(std::move(observer)),
+      started_(started),
+      earlier_s_(log.state().elapsed_s()),
+      earlier_trials_(log.state().trials().size()),
+      builder_(settings.build_timeout_s.value_or(kDefaultBuildTimeoutS)),
+      model_(settings.cost_model_kind(), settings.seed,
+             {settings.uses("prior"), settings.uses("pretraining"), settings.uses("refits")}),
+      runner_(
+          device, [&control] { return control.stopped(); }, workers,
+          [this](const std::string& text) { record(Notice{elapsed_s(), text}); }) {
+  model_.set_pretrained(warm_start.networks);
+}
+
+void TuningContext::record(const Record& record) {
+  log_.append(record);
+  if (observer_) observer_(record);
+}
+
+void TuningContext::refit() {
+  constexpr double kMinSecondsForLoading = 4;
+  if (trainer_has_failed_ || (model_.must_load_to_train() && seconds_left() <= kMinSecondsForLoading)) return;
+  try {
+    model_.refit(deadline());
+  } catch (const TrainerFailure& failure) {
+    trainer_has_failed_ = true;
+    record(Notice{elapsed_s(), std::string("tuning goes on without refits, since ") + failure.what()});
+  }
+}
+
+std::function<bool()> TuningContext::deadline() const {
+  constexpr double kMaxSeconds = 60;
+  // A manual request is done whatever is left of the budget.
+  const double limit_s =
+      settings_.manual_requests.empty() ? std::min(seconds_left(), kMaxSeconds) : kMaxSeconds;
+  return [this, limit_s, watch = Stopwatch()] { return stopped() || watch.seconds() >= limit_s; };
+}
+
+void TuningContext::probe() {
+  if (state().header().predict_only) return;
+  const DeviceLimits limits = runner_.probe(std::ranges::any_of(state().tasks(), &Task::cold_constants));
+  if (limits.gflops > 0) record(Probe{elapsed_s(), limits.gflops, limits.memory_gb_s});
+}
+
+double TuningContext::seconds_left() const { return settings_.time_budget().value_or(INFINITY) - run_s(); }
+
+bool TuningContext::may_go_on() {
+  const Stopwatch pause;
+  control_.wait_while_paused();
+  paused_s_ += pause.seconds();
+  const bool has_trials = !settings_.trials || trials_done() < static_cast<size_t>(*settings_.trials);
+  return !control_.stopped() && has_trials && seconds_left() > reserved_s_;
+}
+
+}  // namespace runnel

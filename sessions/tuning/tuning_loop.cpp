@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <numeric>
+
+#include "engine/support/parallel.h"
+#include "engine/support/usable_cores.h"
+#include "sessions/tuning/task_scheduler.h"
+#include "sessions/tuning/task_tuner.h"
+#include "sessions/tuning/transfer.h"
+#include "sessions/tuning/tuning_context.h"
+
+namespace runnel {
+namespace {
+
+using Tuners = std::vector<std::unique_ptr<TaskTuner>>;
+
+/// Of a time budget.
+constexpr double kMaxFinalsShare = 0.05;
+
+double weighted_ms(const SessionState& state, size_t task) {
+  return state.tasks()[task].count * state.progress(task).best_ms.value_or(0);
+}
+
+/// Adds a tuner for each core, since a task's default schedule keeps only one of them busy.
+void add_tuners(TuningContext& context, Tuners& tuners) {
+  const size_t first = tuners.size();
+  const size_t count = std::min<size_t>(usable_threads(), context.state().tasks().size() - first);
+  for (size_t task = first; task < first + count; ++task) {
+    tuners.push_back(std::make_unique<TaskTuner>(context, task));
+  }
+  for_each_on_all_cores(count, [&](size_t added) { tuners[first + added]->build_default(); });
+}
+
+Ending deal_rounds(TuningContext& context, const Tuners& tuners) {
+  const SessionState& state = context.state();
+  const std::optional<int> patience = context.settings().session_early_stop;
+  size_t trials_at_last_gain = context.trials_done();
+  double gained_ms = 0;
+  while (context.may_go_on()) {
+    for (const ManualRequest& request : context.take_requests())
+      tuners[state.task_named(request.task)]->run_request(request);
+    std::vector<OpenTask> open;
+    bool all_had_a_round = true;
+    for (size_t task = 0; task < tuners.size(); ++task) {
+      if (tuners[task]->retired()) continue;
+      open.push_back({task, tuners[task]->roofline_ms()});
+      all_had_a_round &= !state.progress(task).gains.empty();
+    }
+    const bool settled = patience && all_had_a_round &&
+                         context.trials_done() - trials_at_last_gain >= static_cast<size_t>(*patience);
+    if (open.empty() || settled) return Ending::NothingLeft;
+
+    const size_t task = pick_task(state, open);
+    const std::vector<double>& gains = state.progress(task).gains;
+    const size_t rounds = gains.size();
+    tuners[task]->run_round();
+    if (gains.size() > rounds) gained_ms += gains.back() * weighted_ms(state, task);
+    if (gained_ms >= kMinGain * state.total_ms(&TaskProgress::best_ms).value_or(INFINITY)) {
+      gained_ms = 0;
+      trials_at_last_gain = context.trials_done();
+    }
+  }
+  return Ending::BudgetSpent;
+}
+
+/// The costliest tasks go first, in case the time runs out.
+void run_finals(TuningContext& context, const Tuners& tuners) {
+  std::vector<size_t> order(tuners.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{},
+                           [&](size_t task) { return weighted_ms(context.state(), task); });
+  for (const size_t task : order) {
+    if (context.seconds_left() > 0) tuners[task]->run_final();
+  }
+}
+
+}  // namespace
+
+Ending tune_tasks(TuningContext& context) {
+  const SessionState& state = context.state();
+  const auto unless_stopped = [&](Ending ending) { return context.stopped() ? Ending::Stopped : ending; };
+  for (const SessionState& source : context.sources())
+    seed_model(context.model(), source, state.header().target);
+  Tuners tuners;
+  double finals_s = 0;
+  for (size_t task = 0; task < state.tasks().size(); ++task) {
+    // Even the shortest budget buys one trial.
+    if (task > 0 && !context.may_go_on()) return unless_stopped(Ending::BudgetSpent);
+    if (task == tuners.size()) add_tuners(context, tuners);
+    tuners[task]->measure_default();
+    if (!state.header().predict_only) finals_s += final_race_s(state.progress(task));
+  }
+  context.reserve(std::min(finals_s, kMaxFinalsShare * context.settings().time_budget().value_or(0)));
+  if (context.may_go_on()) context.probe();
+  const Ending ending = deal_rounds(context, tuners);
+  if (context.settings().final_races) run_finals(context, tuners);
+  return unless_stopped(ending);
+}
+
+Ending run_requests(TuningContext& context, const std::vector<ManualRequest>& requests) {
+  std::map<size_t, std::unique_ptr<TaskTuner>> tuners;
+  for (std::vector<ManualRequest> rest = requests; !rest.empty() && !context.stopped();
+       rest = context.take_requests()) {
+    for (const ManualRequest& request : rest) {
+      const size_t task = context.state().task_named(request.task);
+      if (!tuners[task]) tuners[task] = std::make_unique<TaskTuner>(context, task);
+      tuners[task]->run_request(request);
+    }
+  }
+  return context.stopped() ? Ending::Stopped : Ending::BudgetSpent;
+}
+
+}  // namespace runnel

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "sessions/log/state.h"
+#include "ui/models/table_model.h"
+#include "ui/models/workbench.h"
+
+namespace runnel::ui {
+
+/// One row for each trial of the selected task, oldest first.
+class TrialModel : public TableModel {
+ public:
+  enum ColumnId : uint8_t { kNumber, kLatency, kInterval, kPredicted, kSeconds, kOrigin, kStatus, kSchedule };
+
+  explicit TrialModel(const Workbench& bench);
+
+  /// Takes in the changes since the last call.
+  void catch_up(Changes changes);
+  /// Between a row and a position in the session's trials.
+  size_t position_at(size_t row) const { return positions_[row]; }
+  std::optional<size_t> row_of(size_t position) const;
+
+ private:
+  int rows() const override { return static_cast<int>(positions_.size()); }
+  Cell cell(size_t row, int column) const override;
+
+  const Workbench& bench_;
+  std::vector<size_t> positions_;
+};
+
+/// One row for each task of a session, in the session's order.
+class TaskModel : public RowsModel {
+ public:
+  enum ColumnId : uint8_t { kName, kCount, kTrials, kDefault, kBest, kSpeedUp, kShare, kRoofline };
+
+  TaskModel();
+  void show(const SessionState& state);
+};
+
+}  // namespace runnel::ui
