@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "ui/views/main_window.h"
+#include "ui/widgets/icons.h"
 #include "ui/widgets/theme.h"
 
 int main(int argc, char** argv) {
@@ -13,13 +14,11 @@ int main(int argc, char** argv) {
   std::setlocale(LC_NUMERIC, "C");
   std::signal(SIGXFSZ, SIG_IGN);
   QApplication::setDesktopFileName("runnel-gui");
-  QApplication::setWindowIcon(QIcon::fromTheme("runnel"));
+  QApplication::setWindowIcon(QIcon::fromTheme("runnel", runnel::ui::icon_named("landscape_page")));
   QApplication::setOrganizationName("Runnel");
   QApplication::setApplicationName("runnel-gui");
   QApplication::setApplicationDisplayName("Runnel");
   QApplication::setApplicationVersion(RUNNEL_VERSION);
-  // Fusion follows the palette in every control, which the dark theme relies on.
-  QApplication::setStyle("Fusion");
 
   QCommandLineParser parser;
   parser.setApplicationDescription("Tunes neural networks, and shows the search.");

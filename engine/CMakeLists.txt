@@ -64,6 +64,8 @@ foreach(kind cpu gpu)
   configure_file(${PROJECT_SOURCE_DIR}/resources/${kind}.weights ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel-${kind}.weights COPYONLY)
 endforeach()
 
+configure_file(${PROJECT_SOURCE_DIR}/resources/runnel_peer.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel_peer.py COPYONLY)
+
 if(RUNNEL_HEADLESS)
   target_sources(runnel_engine PRIVATE backend/cpu/llvm_absent.cpp)
 else()

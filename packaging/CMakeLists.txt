@@ -25,7 +25,7 @@ else()
   set_target_properties(${parts} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ${parts} RUNTIME DESTINATION ${home} LIBRARY DESTINATION ${home})
   install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel-cpu.weights ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel-gpu.weights
-          DESTINATION ${home})
+          ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel_peer.py DESTINATION ${home})
   file(RELATIVE_PATH way_home /${CMAKE_INSTALL_BINDIR} /${home})
   foreach(program IN LISTS programs)
     file(CREATE_LINK ${way_home}/${program} ${CMAKE_CURRENT_BINARY_DIR}/${program} SYMBOLIC)

@@ -125,7 +125,7 @@ class GoldensTest : public QObject {
       pin_sketches(pins, target, 3, [&](const SketchSpace& space, std::mt19937_64& random) {
         const LoopNest nest = space.concrete_nest(space.repair(random_knobs(space.sketch().knobs, random)));
         return source_of(nest, target,
-                         backend_of(target).listings.size() - 1);  // The nearest to the machine.
+                         target.has_own_memory() ? 0 : 1);  // CUDA C++, or assembly.
       });
     }
     expect_stored(pins, RUNNEL_TEST_DIR "/goldens/code.txt");

@@ -18,7 +18,6 @@
 #include "tests/support/testing.h"
 #include "ui/models/text.h"
 #include "ui/views/new_session_dialog.h"
-#include "ui/views/selection_bar.h"
 #include "ui/widgets/theme.h"
 
 using namespace runnel;
@@ -65,17 +64,18 @@ class GuiTest : public QObject {
   void a_schedule_of_an_earlier_release_says_what_changed() {
     drop(RUNNEL_TEST_DIR "/releases/dc451e3/sessions/cpu_layer_norm");
     Driver::wait_for([&] { return user_->bench().subject().has_value(); });
-    VERIFY_CONTAINS(user_->find<SelectionBar>().findChild<QLabel*>("heading")->text(),
-                    "is adapted: this release evaluates means");
+    VERIFY_CONTAINS(user_->label("warning"), "is adapted: this release evaluates means");
   }
 
   void the_dialog_binds_dimensions_and_its_command_does_the_same() {
     const QString file = user_->path("it's my <b>sum.rnl");
-    write_file(file.toStdString(), "size N\ninput a[N, 24]\ny[i] = sum(j; a[i, j])\n");
+    write_file(file.toStdString(), "size N\nsize M\ninput a[N, M]\ny[i] = sum(j; a[i, j])\n");
     drop(file);
     user_->settle();
-    QCOMPARE(user_->find<QLineEdit>("dimensions").text(), "N=1");
-    user_->type("dimensions", " N = 40 ");
+    user_->set_number("dimension_N", 40);
+    user_->settle();
+    QVERIFY(!user_->find<QPushButton>("start").isEnabled());
+    user_->set_number("dimension_M", 24);
     user_->type("folder", user_->path("by command"));
     user_->choose("target", "CPU");
     user_->choose("search", "random");
@@ -117,13 +117,10 @@ class GuiTest : public QObject {
 
   void bad_entries_are_named_as_one_types() {
     user_->trigger("new");
-    for (const auto& [field, text, cause] :
-         {std::tuple{"workload", "dense:m=0,n=4,k=4", "m = 0"}, {"dimensions", "batch=x", "NAME=N"}}) {
-      user_->type(field, text);
-      user_->settle();
-      VERIFY_CONTAINS(user_->label("check"), cause);
-      QVERIFY(!user_->find<QPushButton>("start").isEnabled());
-    }
+    user_->type("workload", "dense:m=0,n=4,k=4");
+    user_->settle();
+    VERIFY_CONTAINS(user_->label("check"), "m = 0");
+    QVERIFY(!user_->find<QPushButton>("start").isEnabled());
     user_->type("workload", "dense:m=8,n=16,k=4");
     write_file(user_->path("file").toStdString(), "");
     user_->type("folder", user_->path("file/below"));

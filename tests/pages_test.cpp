@@ -15,6 +15,7 @@
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/formula_view.h"
 #include "ui/widgets/graph_view.h"
+#include "ui/widgets/launch_picture.h"
 #include "ui/widgets/nest_tree.h"
 #include "ui/widgets/tile_picture.h"
 
@@ -56,8 +57,7 @@ class PagesTest : public QObject {
  private slots:
   void initTestCase() {
     if (cuda_ && !why_cuda_cannot_compile(80).empty()) QSKIP("This build has no NVRTC.");
-    for (const char* page : {"overview_page", "convergence_page", "landscape_page", "trials_page",
-                             "nest_page", "formulas_page", "editor_page", "compare_page"}) {
+    for (const char* page : kSessionPages) {
       user_.go_to(page);
     }
     for (const TableView* table : user_.window().findChildren<TableView*>()) {
@@ -79,7 +79,25 @@ class PagesTest : public QObject {
     QCOMPARE(user_.cell("tasks", 0, TaskModel::kBest), figure_string(progress.best_ms));
     QCOMPARE(user_.cell("tasks", 0, TaskModel::kShare), "100%");
     QCOMPARE(user_.series("total", "best schedules").points.back().y(), progress.best_ms);
-    QCOMPARE(user_.label("headline").contains("predicted"), cuda_);
+    QCOMPARE(user_.series("roofline", "tasks").points.at(0).y(),
+             gflops(state().tasks()[0], progress.best_ms));
+    QCOMPARE(user_.find<QPushButton>("race_peer").isEnabled(), !cuda_);
+    QCOMPARE(user_.label("headline").startsWith("Predicted, not measured"), cuda_);
+  }
+
+  void diagnosis() {
+    user_.go_to("diagnosis_page");
+    VERIFY_CONTAINS(user_.label("diagnosis"), cuda_ ? "It is predicted to take" : "It takes");
+    double sum_ms = 0;
+    for (int row = 0; row < user_.rows("time_split"); ++row)
+      sum_ms += user_.cell("time_split", row, "ms").toDouble();
+    QVERIFY(std::abs(sum_ms / state().standing_ms(0).value() - 1) < 0.01);
+    const auto& picture = static_cast<LaunchPicture&>(user_.find<QWidget>("launch"));
+    QCOMPARE(picture.isVisible(), cuda_);
+    if (cuda_)
+      QCOMPARE(picture.launch().block.count() %
+                   (selected().knobs.at("m_thread") * selected().knobs.at("n_thread")),
+               0);
   }
 
   void convergence() {
@@ -88,13 +106,10 @@ class PagesTest : public QObject {
     size_t dots = 0;
     for (const Series& series : plot.chart().series) dots += series.ids.size();
     QCOMPARE(dots, state().trials().size());
-    const Trial fastest = std::ranges::min(
-        state().trials(), {}, [](const Trial& trial) { return trial.figure_ms().value_or(HUGE_VAL); });
-    QCOMPARE(user_.series("convergence", "best so far").points.back().y(), fastest.figure_ms());
+    const std::optional<double> best_ms = state().progress(0).best_ms;
+    QCOMPARE(user_.series("convergence", "the best").points.back().y(), best_ms);
     QCOMPARE(plot.chart().y.label.contains("predicted"), cuda_);
     QCOMPARE(user_.find<Plot>("accuracy").chart().note.isEmpty(), !cuda_);
-    QCOMPARE(user_.series("roofline", "tasks").points.at(0).y(),
-             gflops(state().tasks()[0], state().progress(0).best_ms));
 
     const Series gradient = user_.series("convergence", "gradient");
     user_.click_point("convergence", gradient.points.back());
@@ -109,12 +124,11 @@ class PagesTest : public QObject {
 
     user_.choose("up", "GFLOP/s");
     user_.choose("across", "by time");
-    QCOMPARE(user_.series("convergence", "best so far").points.back(),
-             QPointF(state().trials().back().elapsed_s, *gflops(state().tasks()[0], fastest.figure_ms())));
+    QCOMPARE(user_.series("convergence", "the best").points.back().y(), gflops(state().tasks()[0], best_ms));
     user_.click("overlay");
     user_.give_path(user_.path("other"));
-    QCOMPARE(user_.series("convergence", cuda_ ? "other (predicted)" : "other").points.back().x(),
-             read_session(user_.path("other").toStdString()).trials().back().elapsed_s);
+    QCOMPARE(user_.series("convergence", cuda_ ? "other (predicted)" : "other").points.back().y(),
+             gflops(state().tasks()[0], read_session(user_.path("other").toStdString()).progress(0).best_ms));
   }
 
   void landscape() {
@@ -127,6 +141,7 @@ class PagesTest : public QObject {
     user_.choose("knob_across", qt(across));
     user_.choose("knob_up", cuda_ ? "n_thread" : "n_reg");
     user_.set_number("round", 1);
+    user_.set_number("seed_number", 1);
     user_.settle();
     QCOMPARE(user_.bench().knob(), across);
     const HeatMap heat = user_.find<Plot>("landscape").chart().heat.value();
@@ -139,8 +154,10 @@ class PagesTest : public QObject {
 
     user_.click("replay");
     Driver::wait_for([&] { return user_.series("landscape", "descent").points.size() < path.size(); });
-    QVERIFY(user_.series("landscape", "trials").points.empty());
-    Driver::wait_for([&] { return !user_.series("landscape", "trials").points.empty(); });
+    VERIFY_CONTAINS(user_.label("story"), "the smoothed cost is");
+    QCOMPARE(user_.cell("replay_knobs", 0, "Trial"), "-");
+    Driver::wait_for([&] { return user_.label("story").contains("Trial ", Qt::CaseInsensitive); });
+    QVERIFY(user_.cell("replay_knobs", 0, "Trial").toInt() > 0);
     const Series trials = user_.series("landscape", "trials");
     user_.click_point("landscape", trials.points.front());
     QCOMPARE(selected().knobs.at(across), trials.points.front().x());
@@ -149,7 +166,7 @@ class PagesTest : public QObject {
   void trials() {
     user_.go_to("trials_page");
     QCOMPARE(user_.rows("trials"), std::ssize(state().trials()));
-    user_.find<TableView>("trials").sortByColumn(TrialModel::kPredicted, Qt::AscendingOrder);
+    user_.find<TableView>("trials").sortByColumn(TrialModel::kForecast, Qt::AscendingOrder);
     user_.click_row("trials", 0);
     QCOMPARE(selected().predicted_ms,
              std::ranges::min(state().trials(), {}, &Trial::predicted_ms).predicted_ms);
@@ -178,17 +195,15 @@ class PagesTest : public QObject {
     const std::vector<Touch>& touches = static_cast<TilePicture&>(user_.find<QWidget>("tiles")).touches();
     QCOMPARE(std::ranges::find(touches, Scope::Output, &Touch::scope)->bytes, 60 * 90 * 4);
     if (cuda_) return;
-    user_.choose("language", "After each pass");
+    user_.choose("source_listing", "After each pass");
     user_.settle();
     VERIFY_CONTAINS(user_.code("source"), "-- specialize: ");
-    user_.choose("language", "Assembly");
-    user_.settle();
-    VERIFY_CONTAINS(user_.code("source"), ".globl");
+    VERIFY_CONTAINS(user_.code("machine"), ".globl");
   }
 
   void formulas() {
     user_.go_to("formulas_page");
-    QCOMPARE(user_.cell("formulas", 0, "Pull"), "1");
+    QVERIFY(user_.rows("formulas") <= 12 && user_.cell("formulas", 0, "Pull").toDouble() != 0);
     user_.type("formula_filter", "accumulators y.update");
     QCOMPARE(user_.rows("formulas"), 1);
     user_.click_row("formulas", 0);
@@ -235,7 +250,7 @@ class PagesTest : public QObject {
     const Trial measured = state().trials().back();
     QVERIFY(measured.origin == kManualOrigin && measured.knobs == edited.knobs);
     QCOMPARE(measured.result.status, cuda_ ? TrialStatus::Predicted : TrialStatus::Ok);
-    VERIFY_CONTAINS(user_.label("standing"), QString("Trial %1:").arg(measured.id));
+    VERIFY_CONTAINS(user_.label("standing"), QString("rial %1").arg(measured.id));
 
     user_.click(("lock_" + tile()).c_str());
     const size_t before = state().trials().size();
@@ -272,17 +287,22 @@ class PagesTest : public QObject {
 
   void exports() {
     user_.go_to("convergence_page");
-    const auto exported = [&](const char* action, const QString& name, const QString& inside = {}) {
+    const auto exported = [&](const char* action, const QString& name) {
       user_.trigger(action);
       user_.give_path(user_.path(name));
-      return read_file(user_.path(name + inside).toStdString());
+      return read_file(user_.path(name).toStdString());
     };
     QCOMPARE(exported("export", "log.jsonl"), read_file(log_path(user_.path("own").toStdString())));
     QCOMPARE(std::ranges::count(exported("export_csv", "trials.csv"), '\n'),
              std::ssize(state().trials()) + 1);
     QVERIFY(exported("export_png", "plot.png").starts_with("\x89PNG"));
     QVERIFY(exported("export_pdf", "plot.pdf").starts_with("%PDF"));
-    VERIFY_CONTAINS(qt(exported("export_library", "library", "/model.h")), "model_run");
+    VERIFY_CONTAINS(qt(exported("export_html", "report.html")), "<svg");
+    user_.trigger("export_library");
+    user_.type("library_folder", user_.path("library"));
+    user_.click("library_export");
+    VERIFY_CONTAINS(user_.dismiss_message(), "kernel");
+    VERIFY_CONTAINS(qt(read_file(user_.path("library/model.h").toStdString())), "model_run");
     if (!cuda_) {
       VERIFY_CONTAINS(qt(exported("export_t4", "t4.json")), "configuration");
       return;
@@ -296,12 +316,15 @@ class PagesTest : public QObject {
     user_.start_session(QString::fromStdString(model_folder("resnet50_dynamo") / "model.onnx"), "model",
                         target(), 2);
     user_.finish();
-    user_.go_to("overview_page");
+    user_.go_to("graph_page");
     auto& graph = user_.find<GraphView>();
     const std::vector<KernelCall>& calls = state().header().calls;
-    QCOMPARE(graph.box_count(), calls.size());
+    QCOMPARE(graph.graph_layout().boxes.size(), calls.size());
     QVERIFY(std::ranges::any_of(calls, [](const KernelCall& call) { return call.inputs.size() == 2; }));
-    QTest::mouseClick(&graph, Qt::LeftButton, {}, graph.box_of(calls.size() - 1).center().toPoint());
+    graph.reveal(calls.size() - 1);
+    const QPointF last = graph.to_view().map(graph.graph_layout().boxes.back().rect.center());
+    QTest::mouseClick(graph.viewport(), Qt::LeftButton, {}, last.toPoint());
+    user_.go_to("overview_page");
     QCOMPARE(user_.find<TableView>("tasks").selected(), calls.back().task);
     user_.go_to("editor_page");
     QVERIFY(!user_.find<QPushButton>("measure").isVisible());

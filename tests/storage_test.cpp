@@ -144,7 +144,7 @@ class StorageTest : public QObject {
     tune(2);
     const std::string log = read_file(log_path(folder_));
     const size_t header_end = log.find('\n');
-    const size_t trial_end = log.find('\n', header_end + 1);
+    const size_t trial_end = log.find('\n', log.find(R"("id":1,)"));
     for (const size_t size :
          {size_t{0}, size_t{5}, header_end - 1, header_end, trial_end - 1, trial_end, trial_end + 9}) {
       write_file(log_path(folder_), log.substr(0, size));
@@ -187,7 +187,7 @@ class StorageTest : public QObject {
     log.replace(log.find(R"("id":1,)"), 40, std::string(40, '\0'));
     write_file(log_path(folder_), log);
     const Outcome shown = runnel_with({"show", folder_.c_str(), "--json"});
-    VERIFY_CONTAINS(shown.errors, "line 2: it is not JSON");
+    VERIFY_CONTAINS(shown.errors, "line 3: it is not JSON");
     QCOMPARE(shown.json()["trials"].toInt(), 7);
     QCOMPARE(shown.json()["damaged_lines"].toInt(), 1);
     tune(2);
@@ -302,9 +302,14 @@ class StorageTest : public QObject {
 
   void the_stored_session_opens_with_every_kind_of_record() {
     std::set<size_t> kinds;
-    const SessionState state = parse_log(sample_log(), "log", [&](std::string_view, const Record* record) {
+    const auto note_kind = [&](std::string_view, const Record* record) {
       if (record != nullptr) kinds.insert(record->index());
-    });
+    };
+    const SessionState state = parse_log(sample_log(), "log", note_kind);
+    const SessionState compared =
+        parse_log(read_file(log_path(samples() / "session_1_compared")), "log", note_kind);
+    QCOMPARE(compared.comparison().value().race.peer, "onnxruntime 1.32.0");
+    QCOMPARE(compared.model().networks, "none");
     QCOMPARE(kinds.size(), std::variant_size_v<Record>);
     QCOMPARE(state.damaged_lines(), 0);
     QCOMPARE(state.header().workers.size(), 1);

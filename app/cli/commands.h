@@ -26,11 +26,14 @@ struct Options {
   bool passes = false;
   bool features = false;
   bool source = false;
+  bool advice = false;
 
   bool strict = false;
   bool profile = false;
   std::vector<std::string> inputs;
   int runs = 0;
+  int turns = 5;
+  std::string python = "python3";
   std::string output;
   std::string format = "jsonl";
   std::string name = "model";
@@ -46,6 +49,7 @@ int tasks_command(const Options& options);
 int tune_command(const Options& options);
 int show_command(const Options& options);
 int run_command(const Options& options);
+int compare_command(const Options& options);
 int export_command(const Options& options);
 int collect_command(const Options& options);
 int train_command(const Options& options);

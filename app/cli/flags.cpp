@@ -58,8 +58,9 @@ void add_list(CLI::App& command, const char* name, std::vector<std::string>& val
 
 void add_workload_flags(CLI::App& command, Options& o) {
   command
-      .add_option("workload", o.workload,
-                  "An ONNX model, an expression file, or an operator such as dense:m=128,n=768,k=768")
+      .add_option(
+          "workload", o.workload,
+          "An ONNX model, an expression file, resnet18, or an operator such as dense:m=128,n=768,k=768")
       ->required();
   add_list(command, "--dim", o.dimensions, "NAME=N", "Binds a symbolic dimension");
   add_target_flags(command, o.target);
@@ -82,13 +83,28 @@ void add_show_flags(CLI::App& command, Options& o) {
   command.add_flag("--passes", o.passes, "Its nest after each pass of the lowering");
   command.add_flag("--features", o.features, "Its feature formulas and their values");
   command.add_flag("--source", o.source, "Its LLVM IR or CUDA source");
+  command.add_flag("--advice", o.advice, "What limits it, and what to try");
 }
 
-void add_run_flags(CLI::App& command, Options& o) {
+void add_model_flags(CLI::App& command, Options& o) {
   add_workload_flags(command, o);
   command.add_option("--session", o.session, "Takes the best schedules from this session");
   command.add_flag("--strict", o.strict, "Fails if any kernel is not tuned");
   add_list(command, "--input", o.inputs, "[NAME=]FILE", "A .npy or .pb tensor");
+}
+
+void add_compare_flags(CLI::App& command, Options& o) {
+  add_model_flags(command, o);
+  command.add_option("--python", o.python, "The Python that has ONNX Runtime")
+      ->type_name("PROGRAM")
+      ->capture_default_str();
+  command.add_option("--turns", o.turns, "How often the two sides alternate")
+      ->check(above_zero())
+      ->capture_default_str();
+}
+
+void add_run_flags(CLI::App& command, Options& o) {
+  add_model_flags(command, o);
   command.add_option("--output", o.output, "The folder for output_0.npy and so on");
   command.add_option("--repeat", o.runs, "Timed runs; about a second's worth by default")
       ->check(above_zero());
@@ -99,10 +115,10 @@ void add_export_flags(CLI::App& command, Options& o) {
   command.add_option("session", o.session, "The session's folder")->required();
   command.add_option("--format", o.format, "What to write")
       ->transform(keyword)
-      ->check(CLI::IsMember({"jsonl", "csv", "t4", "library"}))
+      ->check(CLI::IsMember({"jsonl", "csv", "t4", "html", "library"}))
       ->capture_default_str();
   command.add_option("--output", o.output, "The file or folder to write")->required();
-  command.add_option("--task", o.task, "csv and t4: only this task");
+  command.add_option("--task", o.task, "csv, t4 and html: only this task");
   command.add_option("--name", o.name, "library: names its files and functions")->capture_default_str();
   command.add_option("--workload", o.workload, "library: this model instead of the session's own");
   add_list(command, "--dim", o.dimensions, "NAME=N", "library: binds a symbolic dimension");
@@ -154,7 +170,8 @@ Actions declare_commands(CLI::App& app, Options& options) {
   command("tune", "Tunes a workload", tune_command, add_tune_flags);
   command("show", "Shows a session's results", show_command, add_show_flags);
   command("run", "Runs and times a workload", run_command, add_run_flags);
-  command("export", "Exports a session's trials, or its model as a library", export_command,
+  command("compare", "Races a workload against ONNX Runtime", compare_command, add_compare_flags);
+  command("export", "Exports a session's trials, a report, or its model as a library", export_command,
           add_export_flags);
   parent = app.add_subcommand("model", "Trains a cost model for a device")->require_subcommand(1);
   command("collect", "Times schedules of generated tasks", collect_command, add_collect_flags);

@@ -46,12 +46,12 @@ int tasks_command(const Options& options) {
   const Target target = choose_target(options.target);
   const Partition model = load_workload(options.chosen_workload(), target);
   Json json{{"target", target.kind_name()}, {"device", target.description()}, {"tasks", Json::array()}};
-  std::vector<std::vector<std::string>> rows{{"task", "count", "MFLOP"}};
+  std::vector<std::vector<std::string>> rows{{"task", "count", "MFLOP", "label"}};
   double flops = 0;
   for (const Task& task : model.tasks) {
     json["tasks"].push_back(task_json(task));
     json["tasks"].back()["expression"] = to_string(task.computation);
-    rows.push_back({task.name, std::to_string(task.count), figure_text(task.flops / 1e6)});
+    rows.push_back({task.name, std::to_string(task.count), figure_text(task.flops / 1e6), task.label});
     flops += task.flops * task.count;
   }
   if (options.json) {

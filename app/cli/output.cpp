@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "sessions/analysis/roofline.h"
 #include "sessions/analysis/wording.h"
 #include "sessions/log/log.h"
 #include "sessions/log/resolution.h"
@@ -42,13 +43,15 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
   }
   for (const auto& row : rows) {
     fmt::print("{:<{}}", row.front(), widths.front());
-    for (size_t c = 1; c < row.size(); ++c) fmt::print("  {:>{}}", row[c], widths[c]);
+    for (size_t c = 1; c < row.size(); ++c)
+      fmt::print("  {:>{}}", row[c], rows.front()[c] == "label" ? 0 : widths[c]);
     fmt::print("\n");
   }
 }
 
 Json task_json(const Task& task) {
   return {{"name", task.name},
+          {"label", task.label},
           {"key", task.key},
           {"count", task.count},
           {"flops", task.flops},
@@ -63,6 +66,9 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
             {"device", header.target.description()},  {"predicted", header.predict_only},
             {"trials", state.trials().size()},        {"elapsed_s", state.elapsed_s()},
             {"damaged_lines", state.damaged_lines()}, {"tasks", Json::array()}};
+  json["disturbed_races"] =
+      std::ranges::count_if(state.disturbances(), [](double slowdown) { return slowdown > 1; });
+  if (state.comparison()) json["comparison"] = race_json(state.comparison()->race);
   for (const size_t task : tasks) {
     const TaskProgress& progress = state.progress(task);
     const Trial* best = state.best_trial(task);
@@ -75,6 +81,18 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
                   {"drift", progress.drift()},
                   {"sketch", best != nullptr ? Json(best->sketch) : Json()},
                   {"knobs", best != nullptr ? Json(best->knobs) : Json::object()}});
+    entry["nodes"] = Json::array();
+    for (const KernelCall& call : header.calls) {
+      if (call.task == task && !call.nodes.empty()) entry["nodes"].push_back(call.nodes);
+    }
+    if (const std::optional<RooflinePoint> point =
+            roofline_point(state, task, work_of(state.tasks()[task], header.target))) {
+      entry["roofline"] = {{"share", point->share()},
+                           {"limit", point->bound.limit},
+                           {"ms", point->bound.ms},
+                           {"flops", point->work.flops},
+                           {"bytes", point->work.bytes}};
+    }
     if (best != nullptr) {
       const Resolution stored = fate_of(*best, state.tasks()[task], header.target);
       entry["fate"] = fate_name(stored.fate);
@@ -93,25 +111,32 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
 void print_summary(const SessionState& state, const std::vector<size_t>& tasks) {
   fmt::print("{} on {}\n\n", state.header().workload.text, state.header().target.description());
   std::vector<std::vector<std::string>> rows{
-      {"task", "count", "trials", "default ms", "best ms", "speed-up", "GFLOP/s"}};
+      {"task", "count", "trials", "default ms", "best ms", "speed-up", "GFLOP/s", "roofline"}};
   for (std::string& title : std::span(rows.front()).subspan(3)) {
     if (state.header().predict_only) title.insert(0, "predicted ");
   }
   if (!state.header().predict_only)
     rows.front().insert(rows.front().end(), {"interval of the best, ms", "drift"});
+  rows.front().emplace_back("label");
   for (const size_t index : tasks) {
     const Task& task = state.tasks()[index];
     const TaskProgress& progress = state.progress(index);
     rows.push_back({task.name, std::to_string(task.count), std::to_string(progress.trials.size()),
                     figure_text(progress.default_ms), figure_text(progress.best_ms),
                     speed_up_text(progress.default_ms, progress.best_ms),
-                    figure_text(gflops(task, progress.best_ms))});
-    if (state.header().predict_only) continue;
-    rows.back().insert(rows.back().end(), {interval_text(progress.best_interval_ms),
-                                           fmt::format("{:.0f}%", 100 * progress.drift())});
+                    figure_text(gflops(task, progress.best_ms)),
+                    roofline_text(roofline_point(state, index, work_of(task, state.header().target)))});
+    if (!state.header().predict_only) {
+      rows.back().insert(rows.back().end(), {interval_text(progress.best_interval_ms),
+                                             fmt::format("{:.0f}%", 100 * progress.drift())});
+    }
+    rows.back().push_back(task.label);
   }
   print_table(rows);
   fmt::print("\n{}\n", summary_text(state));
+  for (const std::string& line : {comparison_text(state), busy_machine_text(state)}) {
+    if (!line.empty()) fmt::print("{}\n", line);
+  }
   for (const size_t task : tasks) {
     const Trial* best = state.best_trial(task);
     if (best == nullptr) continue;
@@ -127,22 +152,11 @@ std::vector<size_t> all_tasks(const SessionState& state) {
   return tasks;
 }
 
-void report_defaults(const std::vector<Task>& tasks, const std::vector<AppliedSchedule>& schedules,
-                     bool strict) {
-  std::string notes;
-  for (size_t t = 0; t < tasks.size(); ++t) {
-    if (!schedules[t].why_default.empty()) {
-      notes += fmt::format("\n{} is not tuned: {}", tasks[t].name, schedules[t].why_default);
-    }
-  }
-  if (notes.empty()) return;
-  if (strict) throw InputError("--strict allows no default schedule" + notes);
-  fmt::print(stderr, "{}\n", notes.substr(1));
-}
-
-std::string kernel_counts_text(const Json& report) {
-  return fmt::format("kernels: {} tuned, {} with the default schedule", report.at("tuned_kernels").get<int>(),
-                     report.at("default_kernels").get<int>());
+Json race_json(const PeerRace& race) {
+  return {{"latency_ms", race.latency_ms}, {"peer", race.peer},
+          {"provider", race.provider},     {"peer_ms", race.peer_ms},
+          {"speedup", race.speedup()},     {"speedup_range", {race.lowest_speedup, race.highest_speedup}},
+          {"max_error", race.max_error}};
 }
 
 }  // namespace runnel::cli

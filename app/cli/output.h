@@ -15,7 +15,8 @@ SessionState open_session(const std::string& folder);
 
 void print_json(const Json& json);
 
-/// Prints rows in aligned columns: the first to the left, the others to the right.
+/// Prints rows in aligned columns: the first to the left, the others to the right. A last one with the title
+/// "label" is not padded.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 
 Json task_json(const Task& task);
@@ -24,10 +25,6 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks);
 void print_summary(const SessionState& state, const std::vector<size_t>& tasks);
 std::vector<size_t> all_tasks(const SessionState& state);
 
-/// Says on standard error which tasks take the default, and why. With `strict`, any is an `InputError`.
-void report_defaults(const std::vector<Task>& tasks, const std::vector<AppliedSchedule>& schedules,
-                     bool strict);
-/// Takes what `schedules_json` gives.
-std::string kernel_counts_text(const Json& report);
+Json race_json(const PeerRace& race);
 
 }  // namespace runnel::cli

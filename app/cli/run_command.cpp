@@ -1,39 +1,15 @@
 #include <fmt/format.h>
 
-#include "app/cli/commands.h"
-#include "app/cli/output.h"
 #include "engine/deploy/compiled_model.h"
 #include "engine/support/error.h"
 #include "engine/support/statistics.h"
-#include "engine/support/stopwatch.h"
-#include "engine/support/usable_cores.h"
 
+#include "app/cli/loaded_model.h"
 #include "engine/io/npy.h"
 #include "sessions/analysis/wording.h"
 
 namespace runnel::cli {
 namespace {
-
-/// Long enough for the caches to fill and the threads to settle on their cores.
-constexpr double kWarmUpSeconds = 0.1;
-constexpr size_t kMinRuns = 3;
-constexpr size_t kMaxRuns = 1000;
-
-std::vector<double> time_runs(CompiledModel& model, int runs) {
-  const Stopwatch warm_up;
-  do {
-    model.run();
-  } while (warm_up.seconds() < kWarmUpSeconds);
-  std::vector<double> samples;
-  const Stopwatch total;
-  while (runs > 0 ? std::ssize(samples) < runs
-                  : samples.size() < kMinRuns || (total.seconds() < 1 && samples.size() < kMaxRuns)) {
-    const Stopwatch watch;
-    model.run();
-    samples.push_back(watch.milliseconds());
-  }
-  return samples;
-}
 
 /// For each task, the median time of its kernels inside the model.
 std::vector<double> profile_tasks(CompiledModel& model, const Partition& partition, size_t runs) {
@@ -62,29 +38,10 @@ void print_profile(const Partition& partition, const std::vector<double>& profil
 }  // namespace
 
 int run_command(const Options& options) {
-  std::optional<SessionState> session;
-  if (!options.session.empty()) session = open_session(options.session);
-  const std::optional<Target> tuned_on =
-      session && !session->header().predict_only ? std::optional(session->header().target) : std::nullopt;
-  const Target asked = choose_target(options.target, tuned_on);
-  const Target target = within_threads(asked, usable_threads(), tuned_on);
-  if (const std::string shortage = too_many_threads_text(asked.cpu.threads, usable_threads());
-      !shortage.empty()) {
-    fmt::print(stderr, "The model runs on fewer threads: {}\n", shortage);
-  }
-  if (target.gpu.preset) throw InputError(target.description() + " is no device, so nothing can run on it");
-  GivenInputs given = read_given_inputs(options.inputs);
-  Workload workload = options.chosen_workload();
-  if (session) workload.graph_revision = session->header().workload.graph_revision;
-  const Partition partition = load_workload(workload, target, given);
-  given.for_inputs(partition.graph);  // An input that does not fit should show before anything is compiled.
-  const std::vector<AppliedSchedule> schedules =
-      apply_schedules(partition.tasks, target, session ? &*session : nullptr);
-  if (session || options.strict) report_defaults(partition.tasks, schedules, options.strict);
-
+  const auto [session, target, workload, given, partition, schedules] = LoadedModel(options);
   CompiledModel model(partition, schedules, target);
   model.set_inputs(given);
-  const std::vector<double> samples = time_runs(model, options.runs);
+  const std::vector<double> samples = model.time_runs(options.runs, 1);
   for (size_t o = 0; !options.output.empty() && o < partition.graph.outputs.size(); ++o) {
     write_npy(std::filesystem::path(options.output) / fmt::format("output_{}.npy", o), model.output(o));
   }

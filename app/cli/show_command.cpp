@@ -4,14 +4,16 @@
 #include "app/cli/output.h"
 #include "engine/backend/backend.h"
 #include "engine/loops/print.h"
+#include "sessions/analysis/advice.h"
 #include "sessions/analysis/inspection.h"
+#include "sessions/analysis/wording.h"
 
 namespace runnel::cli {
 namespace {
 
 std::string describe_features(const Subject& subject, Json& task) {
   const std::vector<Quantity> quantities = quantities_of(subject);
-  const FormulaNames names = name_long_parts(formulas_of(quantities));
+  const FormulaNames names = names_for(quantities);
   std::string text;
   std::string group;
   for (const Quantity& quantity : quantities) {
@@ -27,12 +29,48 @@ std::string describe_features(const Subject& subject, Json& task) {
   return text + "\nwhere\n" + task["definitions"].get<std::string>();
 }
 
+Json advice_json(const Advice& advice) {
+  Json json{{"verdict", advice.verdict},
+            {"at_limit", advice.is_at_limit},
+            {"worth_tuning", advice.is_worth_tuning},
+            {"findings", Json::array()}};
+  for (const Finding& part : advice.split) json["time_shares"][part.cause] = part.share;
+  for (const Finding& finding : advice.findings) {
+    Json& entry = json["findings"].emplace_back(
+        Json{{"cause", finding.cause}, {"share", finding.share}, {"text", finding.text}});
+    if (const std::optional<Remedy>& remedy = finding.remedy) {
+      entry["remedy"] = {{"knob", remedy->knob},
+                         {"text", remedy->text},
+                         {"knobs", remedy->schedule.knobs},
+                         {"predicted_gain", remedy->gain}};
+    }
+  }
+  if (const std::optional<GpuLaunch>& launch = advice.launch) {
+    json["launch"] = {{"blocks", launch->grid.count()},
+                      {"threads", launch->block.count()},
+                      {"occupancy", launch->occupancy},
+                      {"limiter", launch->limiter},
+                      {"waves", launch->waves},
+                      {"sectors", launch->sectors},
+                      {"bank_passes", launch->bank_passes}};
+  }
+  return json;
+}
+
 /// Adds what the flags ask for to `task`, and gives the same as text.
-std::string describe(const Options& options, const Subject& subject, Json& task) {
+std::string describe(const Options& options, const Subject& subject, const Evidence& evidence, Json& task) {
   std::string text = to_string(subject.space->computation()) + "\n";
   for (size_t k = 0; k < subject.knobs().size(); ++k) {
     const Knob& knob = subject.knobs()[k];
     text += fmt::format("  {:<12} {:>6}  {}\n", knob.name, subject.schedule.knobs[k], knob.meaning);
+  }
+  task["predicted_ms"] = subject.predicted_ms();
+  text += fmt::format("It is predicted at {} ms by {}.\n", figure_text(subject.predicted_ms()),
+                      subject.predictor->name);
+  if (options.advice) {
+    const Advice advice = advise(subject, evidence);
+    task["advice"] = advice_json(advice);
+    text += "\n" + advice_text(advice);
   }
   const auto add = [&](const char* field, const std::string& listing) {
     task[field] = listing;
@@ -61,15 +99,20 @@ int show_command(const Options& options) {
       options.task.empty() ? all_tasks(state) : std::vector{state.task_named(options.task)};
   Json json = summary_json(state, tasks);
   if (!options.json) print_summary(state, tasks);
-  const bool detailed =
-      options.loops || options.passes || options.features || options.source || !options.task.empty();
+  const bool detailed = options.loops || options.passes || options.features || options.source ||
+                        options.advice || !options.task.empty();
+  const auto predictor =
+      std::make_shared<const SessionModel>(read_session_model(options.session, state.model()));
   for (size_t t = 0; detailed && t < tasks.size(); ++t) {
     const Trial* best = state.best_trial(tasks[t]);
-    const std::optional<Subject> subject = best != nullptr ? subject_of(state, *best) : std::nullopt;
+    const std::optional<Subject> subject =
+        best != nullptr ? subject_of(state, *best, predictor) : std::nullopt;
     if (!subject) continue;
-    const std::string text = describe(options, *subject, json["tasks"][t]);
+    const std::string text = describe(
+        options, *subject, evidence_for(state, state.progress(tasks[t]).best.value()), json["tasks"][t]);
     if (!options.json)
-      fmt::print("\n== {}: trial {}, sketch {}\n{}", best->task, best->id, best->sketch, text);
+      fmt::print("\n== {} ({}): trial {}, sketch {}\n{}", best->task, state.tasks()[tasks[t]].label, best->id,
+                 best->sketch, text);
   }
   if (options.json) print_json(json);
   return 0;

@@ -25,6 +25,9 @@ class ProgressLine {
   }
 
   void update() {
+    if (const std::string warning = busy_machine_text(state_);
+        !warning.empty() && !std::exchange(has_warned_, true))
+      tell({0, warning});
     const double seconds = state_.elapsed_s() - earlier_s_;
     if (seconds < next_s_) return;
     next_s_ = seconds + (terminal_ ? 0.2 : 5);
@@ -46,6 +49,7 @@ class ProgressLine {
   double earlier_s_;
   bool terminal_ = isatty(STDERR_FILENO) != 0;
   double next_s_ = 0;
+  bool has_warned_ = false;
 };
 
 Ending tune_with_progress(Session& session, const TuneSettings& settings, Control& control) {

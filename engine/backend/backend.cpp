@@ -28,9 +28,9 @@ std::string compiler_input(const LoopNest& nest, const Target& target) {
   return backend.compiler_input(std::array{run_passes(nest, backend.passes)}, target);
 }
 
-std::string source_of(const LoopNest& nest, const Target& target, size_t listing) {
+Code code_of(const LoopNest& nest, const Target& target, size_t listing) {
   const Backend& backend = backend_of(target);
-  return backend.listings.at(listing).text(std::array{run_passes(nest, backend.passes)}, target);
+  return backend.listings.at(listing).code(run_passes(nest, backend.passes), target);
 }
 
 KernelImage image_of(const LoopNest& nest, Binary binary) {

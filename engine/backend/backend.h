@@ -5,6 +5,7 @@
 #include "engine/cost/cost_model.h"
 #include "engine/features/device_model.h"
 #include "engine/loops/passes/passes.h"
+#include "engine/loops/places.h"
 #include "engine/runtime/kernel_image.h"
 
 namespace runnel {
@@ -38,14 +39,14 @@ struct Backend {
   /// One way to show the code to a person.
   struct Listing {
     const char* title;
-    std::string (*text)(std::span<const LoopNest>, const Target&);
+    Code (*code)(const LoopNest&, const Target&);
   };
 
   std::vector<SketchRule*> rules;
   DeviceModel model;
   Pretraining networks;  ///< The shipped ones that correct its prior.
   std::vector<Pass> passes;
-  std::vector<Listing> listings;  ///< The first is the kernel's "source".
+  std::vector<Listing> listings;  ///< From the kernel's source to the code that is nearest to the machine.
 
   /// Empty if this build and this machine can compile for the target.
   std::string (*why_cannot_compile)(const Target&);
@@ -73,7 +74,10 @@ void check_compilable(const Target& target);
 std::string compiler_input(const LoopNest& nest, const Target& target);
 
 /// One of the back end's listings.
-std::string source_of(const LoopNest& nest, const Target& target, size_t listing = 0);
+Code code_of(const LoopNest& nest, const Target& target, size_t listing);
+inline std::string source_of(const LoopNest& nest, const Target& target, size_t listing = 0) {
+  return code_of(nest, target, listing).text;
+}
 
 KernelImage image_of(const LoopNest& nest, Binary binary);
 

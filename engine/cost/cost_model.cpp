@@ -137,10 +137,10 @@ void CostModel::observe(const std::string& task, std::span<const double> candida
   ++untrained_;
 }
 
-void CostModel::refit(const std::function<bool()>& is_late) {
+bool CostModel::refit(const std::function<bool()>& is_late) {
   const bool trees = kind_ == CostModelKind::Xgboost;
   // Without the prior, even a few timings are all that the model has.
-  if (untrained_ == 0 || (!trees && parts_.prior && examples_.size() < kMinExamples)) return;
+  if (untrained_ == 0 || (!trees && parts_.prior && examples_.size() < kMinExamples)) return false;
   for (size_t e = 0; e < examples_.size(); ++e) {
     NetworkExample& example = examples_[e];
     const auto [latency_ms, trust] = origins_[e];
@@ -160,11 +160,12 @@ void CostModel::refit(const std::function<bool()>& is_late) {
       // The next trainer starts from nothing, so every timing is new to it.
       trainer_.reset();
       untrained_ = examples_.size();
-      return;
+      return false;
     }
     residual_ = {Network(std::move(weights))};
   }
   untrained_ = 0;
+  return !trees;
 }
 
 }  // namespace runnel

@@ -42,6 +42,10 @@ class CostModel {
 
   /// Takes the place of the shipped networks, for every sketch.
   void set_pretrained(Ensemble networks) { own_networks_ = std::move(networks); }
+  /// What the refits have learned. One that is set lasts until the next refit.
+  const Ensemble& residual() const { return residual_; }
+  void set_residual(Ensemble networks) { residual_ = std::move(networks); }
+
   /// Names the task that the next predictions are for. Trees predict a speed relative to its best.
   void focus_on(const std::string& task) { focus_ = task; }
 
@@ -55,7 +59,8 @@ class CostModel {
 
   /// Trains on what was observed, if enough is new. It throws `TrainerFailure` if LibTorch fails, and
   /// `SystemError` if XGBoost is missing. Once `is_late` says so, a network's training is dropped.
-  void refit(const std::function<bool()>& is_late = {});
+  /// It says whether there is a new residual.
+  bool refit(const std::function<bool()>& is_late = {});
   bool must_load_to_train() const { return kind_ == CostModelKind::Neural && !trainer_; }
 
  private:

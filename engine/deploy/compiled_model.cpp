@@ -4,6 +4,7 @@
 
 #include "engine/backend/backend.h"
 #include "engine/measure/builder.h"
+#include "engine/support/stopwatch.h"
 
 namespace runnel {
 namespace {
@@ -92,10 +93,30 @@ void CompiledModel::set_inputs(const GivenInputs& given) {
   }
 }
 
-HostTensor CompiledModel::output(size_t position) const {
-  const GraphValue& value = graph_.values[graph_.outputs.at(position)];
-  const size_t tensor = graph_.inputs.size() + position;
-  return {value.shape, value.type, {static_cast<const char*>(buffers_[tensor]), plan_.tensors[tensor].bytes}};
+HostTensor CompiledModel::tensor(size_t position) const {
+  const GraphValue& value = graph_.values[tensors_of(graph_).at(position)];
+  return {
+      value.shape, value.type, {static_cast<const char*>(buffers_[position]), plan_.tensors[position].bytes}};
+}
+
+std::vector<double> CompiledModel::time_runs(int runs, double seconds) {
+  // Long enough for the caches to fill and the threads to settle on their cores.
+  constexpr double kWarmUpSeconds = 0.1;
+  constexpr size_t kMinRuns = 3;
+  constexpr size_t kMaxRuns = 1000;
+  const Stopwatch warm_up;
+  do {
+    run();
+  } while (warm_up.seconds() < kWarmUpSeconds);
+  std::vector<double> samples;
+  const Stopwatch total;
+  while (runs > 0 ? std::ssize(samples) < runs
+                  : samples.size() < kMinRuns || (total.seconds() < seconds && samples.size() < kMaxRuns)) {
+    const Stopwatch watch;
+    run();
+    samples.push_back(watch.milliseconds());
+  }
+  return samples;
 }
 
 std::vector<double> CompiledModel::time_nodes() {

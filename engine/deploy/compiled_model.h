@@ -19,17 +19,22 @@ class CompiledModel {
                 const std::vector<KernelImage>& images);
 
   void set_inputs(const GivenInputs& given);
-  HostTensor output(size_t position) const;
+  HostTensor input(size_t position) const { return tensor(position); }
+  HostTensor output(size_t position) const { return tensor(graph_.inputs.size() + position); }
 
   /// From the inputs to the outputs, with the copies to and from a GPU. Throws `InputError` if a value
   /// fails one of the graph's checks.
   void run() {
     check_status(plan_run(runner_.get(), buffers_.data(), buffers_.data() + graph_.inputs.size()));
   }
+  /// The milliseconds of each of so many runs after a warm-up, or with 0, of about `seconds` of them.
+  std::vector<double> time_runs(int runs, double seconds);
   /// Runs the model once more on the last inputs, and gives each node's milliseconds.
   std::vector<double> time_nodes();
 
  private:
+  HostTensor tensor(size_t position) const;
+
   const Graph& graph_;
   ModelPlan plan_;
   plan_tables tables_;

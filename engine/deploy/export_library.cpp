@@ -148,31 +148,54 @@ void build(const DraftFolder& draft, const std::string& name, const LibraryCode&
 }  // namespace
 
 std::string seeded_weights_warning(const Graph& graph) {
+  constexpr size_t kMaxNamed = 4;
   const std::vector<std::string> names = graph.seeded_constants();
   if (names.empty()) return {};
+  const std::span named = std::span(names).first(std::min(names.size(), kMaxNamed));
   return fmt::format(
-      "The library holds random numbers in place of the weights '{}'. To ship yours, run `runnel export` "
+      "The library holds random numbers in place of the weights '{}'{}. To ship yours, run `runnel export` "
       "with --input {}=FILE.",
-      fmt::join(names, "', '"), names.front());
+      fmt::join(named, "', '"),
+      named.size() < names.size() ? fmt::format(" and {} more", names.size() - named.size()) : "",
+      names.front());
 }
 
 nlohmann::ordered_json schedules_json(const std::vector<Task>& tasks,
                                       const std::vector<AppliedSchedule>& schedules) {
-  Json json{{"tuned_kernels", 0}, {"default_kernels", 0}, {"tasks", Json::array()}};
+  static const std::map<Tuning, std::string> words{
+      {Tuning::DefaultOnly, "default_only"}, {Tuning::NoGain, "no_gain"}, {Tuning::Improved, "improved"}};
+  Json json{{"tuned_kernels", 0},   {"default_kernels", 0},      {"improved_kernels", 0},
+            {"no_gain_kernels", 0}, {"default_only_kernels", 0}, {"tasks", Json::array()}};
+  const auto count = [&](const std::string& word, int kernels) {
+    json[word + "_kernels"] = json[word + "_kernels"].get<int>() + kernels;
+  };
   for (size_t t = 0; t < tasks.size(); ++t) {
     const Task& task = tasks[t];
     const bool tuned = schedules[t].why_default.empty();
-    auto& count = json[tuned ? "tuned_kernels" : "default_kernels"];
-    count = count.get<int>() + task.count;
+    count(tuned ? "tuned" : "default", task.count);
+    if (tuned) count(words.at(schedules[t].tuning), task.count);
     json["tasks"].push_back({{"name", task.name},
                              {"key", task.key},
                              {"count", task.count},
                              {"flops", task.flops},
-                             {"tuned", tuned}});
+                             {"tuned", tuned},
+                             {"tuning", tuned ? words.at(schedules[t].tuning) : "none"}});
     if (!tuned) json["tasks"].back()["why_default"] = schedules[t].why_default;
     if (!schedules[t].why_adapted.empty()) json["tasks"].back()["why_adapted"] = schedules[t].why_adapted;
   }
   return json;
+}
+
+std::string kernel_counts_text(const nlohmann::ordered_json& schedules) {
+  std::string text = fmt::format(
+      "{} of {} kernels have a faster schedule than the default", schedules.at("improved_kernels").get<int>(),
+      schedules.at("tuned_kernels").get<int>() + schedules.at("default_kernels").get<int>());
+  for (const auto& [field, state] : {std::pair{"no_gain_kernels", "searched without a gain"},
+                                     {"default_only_kernels", "timed with the default only"},
+                                     {"default_kernels", "not measured"}}) {
+    if (schedules.at(field) > 0) text += fmt::format("; {} {}", schedules.at(field).get<int>(), state);
+  }
+  return text;
 }
 
 void export_library(const Partition& partition, const std::vector<AppliedSchedule>& schedules,

@@ -20,4 +20,7 @@ std::string seeded_weights_warning(const Graph& graph);
 nlohmann::ordered_json schedules_json(const std::vector<Task>& tasks,
                                       const std::vector<AppliedSchedule>& schedules);
 
+/// Those counts in a sentence.
+std::string kernel_counts_text(const nlohmann::ordered_json& schedules);
+
 }  // namespace runnel

@@ -6,11 +6,15 @@
 
 namespace runnel {
 
+/// How far a session has got with a task that it has measured.
+enum class Tuning : uint8_t { DefaultOnly, NoGain, Improved };
+
 /// The schedule that a task runs with.
 struct AppliedSchedule {
   LoopNest nest;
   std::string why_default;    ///< Empty if the schedule is a session's measured best.
   std::string why_adapted{};  ///< Set if that was stored under other rules.
+  Tuning tuning = Tuning::DefaultOnly;
 };
 
 /// Where everything of a model lies in a device's memory, and what is started with what. These are the tables

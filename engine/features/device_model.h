@@ -11,6 +11,18 @@ struct Cycles {
   Formula total, core, refill;
 };
 
+/// One reason why a statement takes longer than its arithmetic alone.
+struct Cause {
+  /// Gives a formula's value in the schedule at hand.
+  using ValueOf = std::function<double(const Formula&)>;
+
+  const char* name;
+  /// Changes a profile as if the cause were gone. What the prior then loses is the cause's share of the time.
+  void (*remove)(StatementProfile&, const Target&);
+  /// A sentence on how it arises in this statement.
+  std::string (*explain)(const StatementProfile&, const Target&, const ValueOf&);
+};
+
 /// What the analysis of a nest needs to know of one kind of device. Each back end has one.
 struct DeviceModel {
   int line_bytes;
@@ -24,6 +36,7 @@ struct DeviceModel {
   /// The prior: the time of one statement, and that of starting a region.
   Cycles (*cycles)(const StatementProfile&, const Target&);
   double launch_cycles;
+  std::vector<Cause> causes;  ///< They are removed in this order, and what is then left is arithmetic.
 };
 
 /// `cold_constants` says that constants come from main memory in every run, as in a large model.
@@ -38,6 +51,13 @@ void profile_memory(const LoopNest& nest, const std::vector<Site>& sites, const 
 /// a device that was never measured, and the networks correct it. Also writes each statement's shares into
 /// `profile`.
 Formula apply_prior(NestProfile& profile, const Target& target, const DeviceModel& model);
+
+/// Loads and stores are a cause on every device. Each back end lists it among its own.
+void remove_accesses(StatementProfile& s, const Target& target);
+std::string explain_accesses(const StatementProfile& s, const Target& target, const Cause::ValueOf& value);
+
+/// What keeps more of a GPU kernel's blocks from running on a multiprocessor at once, such as "registers".
+std::string occupancy_limiter(const StatementProfile& s, const Target& target, const Cause::ValueOf& value);
 
 /// Two resources that work at once: the slower sets the pace, and the other still gets in its way a little.
 Formula overlapped(const Formula& a, const Formula& b);

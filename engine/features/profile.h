@@ -43,6 +43,10 @@ struct StatementProfile {
   Formula grid_size, block_size, warp_use, occupancy, waves, wave_use;
   Formula compiler_unroll, cooperative_passes, thread_instructions;
   bool pipelined = false;
+  /// The blocks that each of a multiprocessor's resources has room for.
+  std::vector<std::pair<std::string, Formula>> room_for_blocks;
+  /// Factors on a GPU's waiting and on its loops' own instructions. Only a `Cause` changes them.
+  double waiting = 1, looping = 1;
   Formula shared_bytes, local_bytes, prefetched_bytes;
   std::array<Formula, kCacheLevels> traffic;
   std::array<Formula, kCacheLevels> cache_share;

@@ -9,7 +9,7 @@ namespace runnel {
 namespace {
 
 constexpr int kAtom = 5;
-constexpr size_t kMaxPartBytes = 14;  ///< In nodes.
+constexpr size_t kMaxPartNodes = 14;
 
 int precedence(Op op) {
   switch (op) {
@@ -40,19 +40,26 @@ class PartNamer {
  public:
   explicit PartNamer(FormulaNames& names) : names_(names) {}
 
+  void name_parts_of(const Formula& formula) {
+    owner_ = names_.contains(formula) ? names_.at(formula) : "part";
+    printed_size(formula);
+  }
+
+ private:
   /// The number of nodes that `formula` prints as, once its long parts have names.
   size_t printed_size(const Formula& formula) {
     if (const auto found = sizes_.find(formula); found != sizes_.end()) return found->second;
     size_t size = 1;
     for (const Formula& operand : formula.operands()) size += printed_size(operand);
-    if (size > kMaxPartBytes && !names_.contains(formula)) names_[formula] = fmt::format("t{}", ++count_);
+    if (size > kMaxPartNodes && !names_.contains(formula))
+      names_[formula] = fmt::format("{}_{}", owner_, ++counts_[owner_]);
     return sizes_[formula] = names_.contains(formula) ? 1 : size;
   }
 
- private:
   FormulaNames& names_;
   std::unordered_map<Formula, size_t> sizes_;
-  int count_ = 0;
+  std::string owner_;
+  std::map<std::string, int> counts_;
 };
 
 }  // namespace
@@ -105,7 +112,7 @@ std::string to_string(const Formula& formula, const FormulaNames& names) {
 
 FormulaNames name_long_parts(std::span<const Formula> formulas, FormulaNames given) {
   PartNamer namer(given);
-  for (const Formula& formula : formulas) namer.printed_size(formula);
+  for (const Formula& formula : formulas) namer.name_parts_of(formula);
   return given;
 }
 

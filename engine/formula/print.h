@@ -15,8 +15,9 @@ using FormulaNames = std::unordered_map<Formula, std::string>;
 /// Infix text. The formula itself is always spelled out, even if `names` has it.
 std::string to_string(const Formula& formula, const FormulaNames& names = {});
 
-/// Names the long parts of `formulas`, t1, t2 and so on, so that each formula and each part prints in
-/// about one line. Features share so much that printing them in full would take megabytes.
+/// Names the long parts of `formulas`, so that each formula and each part prints in about one line. Features
+/// share so much that printing them in full would take megabytes. A part is named after the first formula
+/// that has it, as in l1_traffic_2, if that has a `given` name.
 FormulaNames name_long_parts(std::span<const Formula> formulas, FormulaNames given = {});
 
 /// The named parts that printing `formula` refers to, directly or not, nearest first.

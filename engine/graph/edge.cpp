@@ -79,7 +79,12 @@ Edge add_node(const std::string& label, Computation computation, const Edges& op
     return {&graph, graph.add_value(std::move(result))};
   }
 
-  Node node{label, {}, {}, graph.add_value(std::move(result)), describe_sizes(computation)};
+  Node node{label,
+            {},
+            {},
+            graph.add_value(std::move(result)),
+            describe_sizes(computation),
+            caption_of(label, computation)};
   for (size_t a = 0; a < tensors.size(); ++a) {
     check_fits_kernels(operands[a]);
     if (operands[a].is_constant()) computation.tensor(tensors[a].name).role = Role::Constant;

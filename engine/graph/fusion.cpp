@@ -172,7 +172,11 @@ class Fuser {
     const Value& element = producer.computation.stages.front().result;
     const bool was_fused_before = graph_.revision == 1 && scaled_view_in(producer) &&
                                   is_factor_in_sums(consumer.computation, input_name(consumer, argument));
-    return is_plain_load(element) || was_fused_before ? inlined(producer, consumer, argument) : std::nullopt;
+    std::optional<Node> fused =
+        is_plain_load(element) || was_fused_before ? inlined(producer, consumer, argument) : std::nullopt;
+    // A view costs nothing, so the label does not speak of it.
+    if (fused) fused->caption = fused_caption(consumer.caption, {"", "", producer.caption.nodes}, true);
+    return fused;
   }
 
   std::optional<Node> moved_in(const Node& producer, const Node& consumer, size_t argument) const {
@@ -181,7 +185,11 @@ class Fuser {
       return {};
     }
     std::optional<Node> fused = inlined(producer, consumer, argument);
-    if (fused) fused->label = joined_label(producer, consumer);
+    if (!fused) return {};
+    fused->label = joined_label(producer, consumer);
+    fused->caption = is_elementwise(consumer.computation)
+                         ? fused_caption(producer.caption, consumer.caption, false)
+                         : fused_caption(consumer.caption, producer.caption, true);
     return fused;
   }
 
@@ -194,6 +202,7 @@ class Fuser {
     fused.prefers_channels_last &= joined->stages.back().target == producer.computation.stages.back().target;
     fused.computation = std::move(*joined);
     fused.label = joined_label(producer, consumer);
+    fused.caption = fused_caption(producer.caption, consumer.caption, false);
     for (const ValueId input : without(consumer.inputs, argument)) fused.inputs.push_back(input);
     fused.output = consumer.output;
     return fused;

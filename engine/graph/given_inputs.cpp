@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "engine/support/hash.h"
 
@@ -63,6 +64,25 @@ void GivenInputs::assign(const std::vector<std::string>& inputs,
 
 const HostTensor* GivenInputs::find(const std::string& name) const {
   return named_.contains(name) ? &named_.at(name).tensor.get() : nullptr;
+}
+
+std::vector<std::string> GivenInputs::names() const {
+  const auto keys = std::views::keys(named_);
+  return {keys.begin(), keys.end()};
+}
+
+int64_t GivenInputs::size_for(const std::string& dimension) const {
+  if (fallback_sizes_.contains(dimension)) return fallback_sizes_.at(dimension);
+  if (std::ranges::count(missing_sizes_, dimension) == 0) missing_sizes_.push_back(dimension);
+  return 1;
+}
+
+void GivenInputs::refuse_missing_sizes() const {
+  if (missing_sizes_.empty()) return;
+  const bool is_one = missing_sizes_.size() == 1;
+  throw InputError(fmt::format("the symbolic dimension{} '{}' {} no value; give {}, as in --dim {}=1",
+                               is_one ? "" : "s", fmt::join(missing_sizes_, "', '"), is_one ? "has" : "have",
+                               is_one ? "its size" : "their sizes", fmt::join(missing_sizes_, "=1 --dim ")));
 }
 
 std::optional<Constant> GivenInputs::elements_for(const GraphValue& value) const {

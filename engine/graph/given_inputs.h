@@ -28,13 +28,16 @@ class GivenInputs {
   /// For each input of a loaded graph: the given elements, or else made-up ones that pass its checks.
   std::vector<Constant> for_inputs(const Graph& graph) const;
 
-  /// From now on, a symbolic dimension that has no size is taken as 1, and its name is added to `names`.
-  void assume_dimensions(std::set<std::string>& names) { assumed_ = &names; }
-  /// Whether to take this dimension as 1.
-  bool assumes(const std::string& dimension) const {
-    if (assumed_ != nullptr) assumed_->insert(dimension);
-    return assumed_ != nullptr;
-  }
+  /// The names of the tensors that were given.
+  std::vector<std::string> names() const;
+
+  /// Sizes for the symbolic dimensions that nothing else binds, such as a session's.
+  void fall_back_on(DimensionBindings sizes) { fallback_sizes_ = std::move(sizes); }
+  /// The size of such a dimension. Without one it is noted as missing, and 1 stands in for it.
+  int64_t size_for(const std::string& dimension) const;
+  const std::vector<std::string>& missing_sizes() const { return missing_sizes_; }
+  /// Names all of them at once.
+  void refuse_missing_sizes() const;
 
  private:
   struct Given {
@@ -43,7 +46,8 @@ class GivenInputs {
   };
   std::map<std::string, Given> named_;
   std::vector<Given> unnamed_;
-  std::set<std::string>* assumed_ = nullptr;
+  DimensionBindings fallback_sizes_;
+  mutable std::vector<std::string> missing_sizes_;
 };
 
 }  // namespace runnel

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/graph/caption.h"
 #include "engine/graph/constant.h"
 #include "engine/support/error.h"
 
@@ -34,6 +35,7 @@ struct Node {
   std::vector<ValueId> inputs;  ///< One for each of the computation's arguments. None is an alias.
   ValueId output;
   std::string detail{};  ///< Its sizes, for the task's name.
+  Caption caption{};
   bool prefers_channels_last = false;
 };
 

@@ -30,13 +30,15 @@ class Fields {
     const auto found = values_.find(name);
     if (found == values_.end()) {
       if (!fallback) throw InputError(fmt::format("'{}' is missing", name));
-      return *fallback;
+      return values_[name] = *fallback;
     }
     if (found->second < smallest) {
       throw InputError(fmt::format("{} = {}, but it must be at least {}", name, found->second, smallest));
     }
     return found->second;
   }
+
+  const OperatorSizes& values() const { return values_; }
 
   void refuse_unknown() const {
     for (const auto& [name, value] : values_) {
@@ -62,7 +64,7 @@ class Fields {
     if (!values_.emplace(name, value).second) throw InputError(fmt::format("'{}' is given twice", name));
   }
 
-  std::map<std::string, int64_t> values_;
+  OperatorSizes values_;
   std::vector<std::string> known_;
 };
 
@@ -150,7 +152,7 @@ bool looks_like_operator(const std::string& text) {
   return kinds().contains(kind) || (kind != plain && kind.find_first_of("/.") == std::string::npos);
 }
 
-Graph parse_operator(const std::string& text, GivenInputs& given) {
+Graph parse_operator(const std::string& text, GivenInputs& given, OperatorSizes* sizes) {
   const std::string plain = normalized(text);
   const std::string kind = plain.substr(0, plain.find(':'));
   const auto make = kinds().find(kind);
@@ -163,6 +165,7 @@ Graph parse_operator(const std::string& text, GivenInputs& given) {
     Fields fields(plain.substr(std::min(kind.size() + 1, plain.size())));
     const Computation computation = make->second(fields);
     fields.refuse_unknown();
+    if (sizes != nullptr) *sizes = fields.values();
     return graph_of(kind, computation, given);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", kind, error.what()));

@@ -7,9 +7,11 @@ namespace runnel {
 /// Whether `text` has the shape of an operator, "kind:name=value,...", or is a bare kind.
 bool looks_like_operator(const std::string& text);
 
+using OperatorSizes = std::map<std::string, int64_t>;
+
 /// The graph of one operator, such as "dense:m=197,n=768,k=3072". Letter case and spaces do not matter.
 /// Its input is "x"; its weights, "w", are constants, seeded unless `given`. Throws `InputError` that names
-/// the fault.
-Graph parse_operator(const std::string& text, GivenInputs& given);
+/// the fault. `sizes` gets all of the operator's sizes, the optional ones too.
+Graph parse_operator(const std::string& text, GivenInputs& given, OperatorSizes* sizes = nullptr);
 
 }  // namespace runnel

@@ -48,8 +48,8 @@ Partition partition(Graph graph, const Target& target) {
     const auto index =
         static_cast<size_t>(std::ranges::find(result.tasks, key, &Task::key) - result.tasks.begin());
     if (index == result.tasks.size()) {
-      result.tasks.push_back(
-          {unique_name(node, result.tasks), key, node.computation, 0, flop_count(node.computation), cold});
+      result.tasks.push_back({unique_name(node, result.tasks), key, node.computation, 0,
+                              flop_count(node.computation), cold, node.caption.label});
     }
     ++result.tasks[index].count;
     result.task_of_node.push_back(index);

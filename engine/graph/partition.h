@@ -13,6 +13,7 @@ struct Task {
   int count = 0;
   double flops = 0;
   bool cold_constants = false;  ///< The model's weights overflow the caches, so every run fetches them anew.
+  std::string label{};          ///< For people; see `Caption`. In a log that has none, it is the name.
 
   /// Of the arguments and the output.
   int64_t bytes() const;

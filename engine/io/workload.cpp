@@ -9,6 +9,7 @@
 
 #include "engine/graph/operator_string.h"
 #include "engine/graph/text/expression_file.h"
+#include "engine/io/onnx_forms.h"
 #include "engine/support/files.h"
 #include "engine/support/text.h"
 
@@ -18,6 +19,23 @@ namespace {
 bool is_operator(const Workload& workload) {
   std::error_code error;
   return !std::filesystem::is_regular_file(workload.text, error) && looks_like_operator(workload.text);
+}
+
+bool is_example_network(const Workload& workload) {
+  std::error_code error;
+  return !std::filesystem::is_regular_file(workload.text, error) &&
+         as_keyword(workload.text) == kExampleNetwork;
+}
+
+Graph load_example_network(const Workload& workload, GivenInputs& given) {
+  if (!workload.dimensions.empty())
+    throw InputError("the example network has no symbolic dimensions to bind");
+  const MemoryFile file(example_network_onnx());
+  Graph graph = import_onnx(file.path(), {}, given, workload.graph_revision);
+  for (GraphValue& value : graph.values) {
+    value.is_seeded = value.name.ends_with(".weight") && given.find(value.name) == nullptr;
+  }
+  return graph;
 }
 
 /// An ONNX file has control characters among its first bytes, and text has none.
@@ -39,6 +57,7 @@ Graph load_graph(const Workload& workload, GivenInputs& given) {
   if (workload.text.find_first_not_of(" \t") == std::string::npos) {
     throw InputError("no workload is given: name an ONNX model, an expression file or an operator");
   }
+  if (is_example_network(workload)) return load_example_network(workload, given);
   if (is_operator(workload)) {
     if (!workload.dimensions.empty()) throw InputError("an operator has no symbolic dimensions to bind");
     return parse_operator(workload.text, given);
@@ -53,7 +72,9 @@ Graph load_graph(const Workload& workload, GivenInputs& given) {
 }
 
 std::string file_of(const Workload& workload) {
-  return is_operator(workload) ? "" : std::filesystem::absolute(workload.text).string();
+  return is_operator(workload) || is_example_network(workload)
+             ? ""
+             : std::filesystem::absolute(workload.text).string();
 }
 
 Partition load_workload(const Workload& workload, const Target& target) {
@@ -65,17 +86,26 @@ Partition load_workload(const Workload& workload, const Target& target, GivenInp
   return partition(load_graph(workload, given), target);
 }
 
-std::set<std::string> open_dimensions(const Workload& workload) {
-  std::set<std::string> names;
+std::vector<std::string> open_dimensions(const Workload& workload) {
+  if (file_of(workload).empty()) return {};
   GivenInputs given;
-  given.assume_dimensions(names);
   try {
     load_graph(workload, given);
   } catch (const InputError&) {
-    // A size of 1 need not suit the model. Loading it with the real sizes reports its faults.
-    return names;
+    return given.missing_sizes();  // Any other fault shows when it is loaded in earnest.
   }
-  return names;
+  return {};
+}
+
+std::filesystem::path onnx_file_of(const Workload& workload, GivenInputs& given,
+                                   const std::filesystem::path& folder) {
+  if (!file_of(workload).empty()) {
+    if (!is_text(workload.text)) return workload.text;
+    throw InputError(fmt::format("'{}' is an expression file, which ONNX Runtime cannot run", workload.text));
+  }
+  std::filesystem::path file = folder / "model.onnx";
+  write_file(file, is_operator(workload) ? operator_onnx(workload.text, given) : example_network_onnx());
+  return file;
 }
 
 DimensionBindings parse_dimensions(const std::vector<std::string>& items) {
@@ -97,6 +127,7 @@ DimensionBindings parse_dimensions(const std::vector<std::string>& items) {
 
 const std::vector<Example>& examples() {
   static const std::vector<Example> list{
+      {"ResNet-18, a whole network with made-up weights", kExampleNetwork},
       {"Dense layer of BERT", "dense:m=128,n=768,k=768"},
       {"Dense layer of ViT, with a prime size", "dense:m=197,n=768,k=3072"},
       {"3x3 convolution of ResNet-50", "conv2d:n=1,c=64,h=56,w=56,k=64,r=3,stride=1,pad=1"},

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "engine/graph/given_inputs.h"
 #include "engine/graph/onnx/import.h"
 #include "engine/graph/partition.h"
 
 namespace runnel {
 
-/// What the user asked to tune or run: the path of an ONNX model or an expression file, or an operator.
+/// What the user asked to tune or run: the path of an ONNX model or an expression file, an operator, or
+/// `kExampleNetwork`.
 struct Workload {
   std::string text;
   DimensionBindings dimensions{};
@@ -20,21 +22,29 @@ Partition load_workload(const Workload& workload, const Target& target);
 /// The same for a run, which afterwards takes its inputs from `given`.
 Partition load_workload(const Workload& workload, const Target& target, GivenInputs& given);
 
-/// The absolute path of the workload's file; empty for an operator.
+/// The absolute path of the workload's file; empty if it has none.
 std::string file_of(const Workload& workload);
 
 /// The symbolic dimensions that the workload leaves without a size, as far as it can be read.
-std::set<std::string> open_dimensions(const Workload& workload);
+std::vector<std::string> open_dimensions(const Workload& workload);
+
+/// The workload as a file for ONNX Runtime: its own, or else one that is written into `folder`. Throws
+/// `InputError` for an expression file.
+std::filesystem::path onnx_file_of(const Workload& workload, GivenInputs& given,
+                                   const std::filesystem::path& folder);
 
 /// Reads "NAME=N" items.
 DimensionBindings parse_dimensions(const std::vector<std::string>& items);
+
+/// A whole network that needs no file.
+constexpr const char* kExampleNetwork = "resnet18";
 
 struct Example {
   std::string title;
   std::string workload;
 };
 
-/// Operators that show a session converge within seconds.
+/// The example network, and then operators that show a session converge within seconds.
 const std::vector<Example>& examples();
 
 }  // namespace runnel

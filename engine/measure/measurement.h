@@ -33,6 +33,18 @@ struct Measurement {
   std::optional<double> latency_ms() const;
 };
 
+/// One model in Runnel and in ONNX Runtime, timed in turns.
+struct PeerRace {
+  std::string peer;      ///< Its name and version.
+  std::string provider;  ///< The part of it that ran the model.
+  double latency_ms = 0;
+  double peer_ms = 0;
+  double lowest_speedup = 0, highest_speedup = 0;  ///< Of the single turns.
+  double max_error = 0;  ///< The largest difference in an output, over that output's largest value.
+
+  double speedup() const { return peer_ms / latency_ms; }
+};
+
 /// How long to sample. A zero leaves that choice to the worker.
 struct TimingSettings {
   int number = 0;  ///< Runs in one sample.

@@ -80,30 +80,42 @@ DeviceLimits measure_cpu_limits(Device& cpu, const Target& target, double second
   const int64_t in_step = int64_t{kChains} * lanes;
   // Eight times the last cache, since it keeps a part of any stream.
   const int64_t memory_floats = std::clamp(2 * target.cpu.l3_bytes, kMaxMemoryFloats / 16, kMaxMemoryFloats);
-  const size_t bytes = static_cast<size_t>(bandwidths ? memory_floats : in_step) * sizeof(float);
+  // Half of each cache. Other cores share the last one, so there it is enough to overflow the one before.
+  const int64_t l2_floats = threads * target.cpu.l2_bytes / 8;
+  const std::array spans{threads * target.cpu.l1_bytes / 8, l2_floats,
+                         std::max(std::min(6 * l2_floats, target.cpu.l3_bytes / 8), l2_floats)};
+  const size_t bytes =
+      static_cast<size_t>(std::max({bandwidths ? memory_floats : 0, spans[0], spans[2], threads * in_step})) *
+      sizeof(float);
   const DeviceMemory data = cpu.allocate(bytes);
   cpu.fill({static_cast<std::byte*>(data.get()), bytes}, 0);
 
-  // Billions of floats a second. Each thread takes `steps`, and the threads start `apart` floats apart.
-  const auto rate = [&](Loop* loop, int64_t steps, int64_t apart) {
+  // Billions of floats a second. Each thread takes `steps` for `passes` times, and the threads start `apart`
+  // floats apart.
+  const auto rate = [&](Loop* loop, int64_t steps, int64_t apart, int64_t passes, double duration_s) {
     const std::function job = [&](int64_t part) {
-      ensure(loop(static_cast<const float*>(data.get()) + part * apart, steps) >= 0, "the sums went wrong");
+      for (int64_t pass = 0; pass < passes; ++pass)
+        ensure(loop(static_cast<const float*>(data.get()) + part * apart, steps) >= 0, "the sums went wrong");
     };
 
     double best = 0;
-    for (const Stopwatch total; best == 0 || total.seconds() < seconds;) {
+    for (const Stopwatch total; best == 0 || total.seconds() < duration_s;) {
       const Stopwatch watch;
       run_on_pool(cpu, threads, job);
-      best = std::max(best, static_cast<double>(steps * in_step * threads) / watch.seconds() / 1e9);
+      best = std::max(best, static_cast<double>(passes * steps * in_step * threads) / watch.seconds() / 1e9);
     }
     return best;
   };
-  const auto bandwidth = [&](int64_t span) {
+  const auto bandwidth = [&](int64_t span, double duration_s) {
     const int64_t steps = std::max<int64_t>(span / threads / in_step, 1);
-    return bandwidths ? sizeof(float) * rate(loop_for<true>(lanes), steps, steps * in_step) : 0;
+    return sizeof(float) *
+           rate(loop_for<true>(lanes), steps, steps * in_step, 1 + kStepsInPass / 16 / steps, duration_s);
   };
-  return {2 * rate(loop_for<false>(lanes), kStepsInPass, 0), bandwidth(memory_floats / 32),
-          bandwidth(memory_floats)};
+  DeviceLimits limits{2 * rate(loop_for<false>(lanes), kStepsInPass, 0, 1, seconds)};
+  for (size_t level = 0; level < spans.size(); ++level)
+    limits.cache_gb_s[level] = bandwidth(spans[level], seconds / 4);
+  if (bandwidths) limits.memory_gb_s = bandwidth(memory_floats, seconds);
+  return limits;
 }
 
 }  // namespace runnel

@@ -1,7 +1,6 @@
 #include "engine/search/descent.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 namespace runnel {
@@ -35,8 +34,7 @@ class Descent {
 
   DescentStep step(int number) {
     const double progress = static_cast<double>(number) / settings_.steps;
-    const double sharpness =
-        settings_.first_sharpness * std::pow(settings_.last_sharpness / settings_.first_sharpness, progress);
+    const double sharpness = settings_.sharpness_at(number);
     DescentStep state{Matrix(seeds_, knobs_), {}, std::vector<double>(seeds_)};
     for (size_t s = 0; s < seeds_; ++s) {
       position_(s, knobs_) = sharpness;
@@ -125,11 +123,18 @@ std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, con
   return path;
 }
 
+std::vector<int> kept_steps(size_t count) {
+  constexpr int kApart = 4;
+  std::vector<int> numbers;
+  for (int step = 0; std::cmp_less(step, count); step += step < kApart ? 1 : kApart) numbers.push_back(step);
+  return numbers;
+}
+
 std::vector<DescentPath> thinned(const std::vector<DescentStep>& steps) {
   std::vector<DescentPath> paths;
   for (size_t seed = 0; seed < steps.front().knobs.rows(); seed += 2) {
     DescentPath& path = paths.emplace_back();
-    for (size_t step = 0; step < steps.size(); step += 4) {
+    for (const int step : kept_steps(steps.size())) {
       std::vector<double>& point = path.emplace_back();
       for (const double knob : steps[step].knobs.row(seed)) point.push_back(std::round(knob * 100) / 100);
     }

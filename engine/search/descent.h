@@ -3,6 +3,8 @@
 #include "engine/cost/cost_model.h"
 #include "engine/search/space.h"
 
+#include <cmath>
+
 namespace runnel {
 
 struct DescentSettings {
@@ -21,6 +23,10 @@ struct DescentSettings {
   bool steps_in_logarithms = true;
 
   std::function<bool()> is_late{};  ///< If it says so, the descent ends early.
+
+  double sharpness_at(int step) const {
+    return first_sharpness * std::pow(last_sharpness / first_sharpness, static_cast<double>(step) / steps);
+  }
 };
 
 /// The state of every seed at one step.
@@ -37,7 +43,10 @@ std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, con
 
 /// Where one seed of a descent went: its real-valued knobs at some of the steps.
 using DescentPath = std::vector<std::vector<double>>;
-/// Enough of a descent to draw it: every fourth step of every second seed, to two decimals.
+/// The numbers of the steps that are kept of so many: the first few, which go furthest, and then every
+/// fourth.
+std::vector<int> kept_steps(size_t count);
+/// Enough of a descent to replay it: those steps of every second seed, to two decimals.
 std::vector<DescentPath> thinned(const std::vector<DescentStep>& steps);
 
 }  // namespace runnel

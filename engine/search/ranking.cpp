@@ -5,7 +5,7 @@
 
 namespace runnel {
 
-std::vector<double> predict_schedules(const SearchSpace& space, CostModel& model,
+std::vector<double> predict_schedules(const SearchSpace& space, const CostModel& model,
                                       const std::vector<Schedule>& schedules) {
   std::vector<double> costs(schedules.size());
   for (size_t sketch = 0; sketch < space.sketch_count(); ++sketch) {

@@ -11,7 +11,7 @@ struct Ranked {
 };
 
 /// The predicted ln(ms) of schedules of any sketches, from their exact features.
-std::vector<double> predict_schedules(const SearchSpace& space, CostModel& model,
+std::vector<double> predict_schedules(const SearchSpace& space, const CostModel& model,
                                       const std::vector<Schedule>& schedules);
 
 /// The distinct points of one sketch that are legal and new to `history`, the predicted fastest first.

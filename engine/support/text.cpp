@@ -33,4 +33,12 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
+std::string bytes_text(double bytes) {
+  for (const char* unit : {"B", "KiB", "MiB"}) {
+    if (bytes < 999.5) return fmt::format("{:.3g} {}", bytes, unit);
+    bytes /= 1024;
+  }
+  return fmt::format("{:.3g} GiB", bytes);
+}
+
 }  // namespace runnel

@@ -15,4 +15,7 @@ std::string as_keyword(std::string_view text);
 /// terminal.
 std::string printable(std::string_view text);
 
+/// Such as "48 KiB".
+std::string bytes_text(double bytes);
+
 }  // namespace runnel

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -13,6 +14,9 @@ enum class DeviceKind : uint8_t { Cpu, Cuda };
 struct Cache {
   std::string name;
   int64_t bytes;
+  int copies = 1;  ///< As many as the threads or multiprocessors, if each has its own.
+  double bytes_in_cycle =
+      0;  ///< What all of them deliver on the fastest chips; 0 if no data must pass through it.
 };
 
 // The facts of each kind of device have the same constants and functions, which `Target` passes on.
@@ -30,7 +34,11 @@ struct CpuFacts {
   std::string description() const;
   bool is_plausible() const;
   int lanes() const;
-  std::vector<Cache> caches() const { return {{"L1", l1_bytes}, {"L2", l2_bytes}, {"L3", l3_bytes}}; }
+  std::vector<Cache> caches() const {
+    return {{"L1", l1_bytes, threads, 4.0 * lanes()},
+            {"L2", l2_bytes, threads, 64.0 * threads},
+            {"L3", l3_bytes, 1, 32.0 * threads}};
+  }
   /// The last cache also serves the cores that the model does not run on.
   bool can_cache(int64_t weight_bytes, int64_t value_bytes) const {
     return weight_bytes + value_bytes <= l3_bytes / 2;
@@ -56,7 +64,9 @@ struct GpuFacts {
   std::string description() const;
   bool is_plausible() const;
   int lanes() const { return multiprocessors * cores_per_multiprocessor(); }
-  std::vector<Cache> caches() const { return {{"shared", shared_bytes_per_block}, {"L2", l2_bytes}}; }
+  std::vector<Cache> caches() const {
+    return {{"shared", shared_bytes_per_block, multiprocessors}, {"L2", l2_bytes, 1, 64.0 * multiprocessors}};
+  }
   bool can_cache(int64_t weight_bytes, int64_t /*value_bytes*/) const { return weight_bytes <= l2_bytes; }
 
   int cores_per_multiprocessor() const {
@@ -88,7 +98,7 @@ const std::vector<InstructionSet>& instruction_sets();
 /// The rates that no kernel exceeds; 0 where one is not known.
 struct DeviceLimits {
   double gflops = 0;
-  double cache_gb_s = 0;  ///< Reading from the last cache.
+  std::array<double, 3> cache_gb_s{};  ///< Reading from each cache, the smallest first, with all threads.
   double memory_gb_s = 0;
 };
 

@@ -1,6 +1,8 @@
 #include "sessions/analysis/formula_sheet.h"
 
 #include <cmath>
+#include <numeric>
+#include <unordered_set>
 
 #include "engine/formula/rewrite.h"
 #include "engine/search/descent.h"
@@ -20,6 +22,51 @@ Response::Curve curve_of(const Tape& tape, const Subject& subject, size_t knob,
   Response::Curve curve(values.size());
   for (size_t p = 0; p < values.size(); ++p) curve[p] = {values[p], results(p, 0)};
   return curve;
+}
+
+/// The prior is made of the features' own formulas. Each gets a factor of 1 there, and the derivative by that
+/// factor is its pull.
+std::vector<double> pulls_on_prior(const Subject& subject, const std::vector<Quantity>& quantities) {
+  std::vector<std::string> inputs = subject.sketch().knob_names();
+  std::unordered_map<Formula, size_t> factors;
+  for (const Quantity& quantity : std::span(quantities).subspan(1)) {
+    if (!quantity.formula.operands().empty() && factors.emplace(quantity.formula, inputs.size()).second)
+      inputs.push_back("$" + std::to_string(inputs.size()));
+  }
+  Rewriter scaled([&](const Formula& node, std::span<const Formula> operands) -> std::optional<Formula> {
+    if (!factors.contains(node)) return {};
+    return Formula::make(node.op(), {operands.begin(), operands.end()}) *
+           Formula::symbol(inputs[factors.at(node)]);
+  });
+  const Formula prior = log(scaled(quantities.front().formula));
+  std::vector<double> point(inputs.size(), 1);
+  std::ranges::copy(subject.schedule.knobs, point.begin());
+  const Tape tape(inputs, {&prior, 1});
+  Tape::Trace trace;
+  tape.forward(Matrix(point), trace);
+  const Matrix gradient = tape.backward(trace, Matrix(std::array{1.0}));
+  std::vector<double> pulls(quantities.size());
+  std::ranges::transform(quantities, pulls.begin(), [&](const Quantity& quantity) {
+    return factors.contains(quantity.formula) ? gradient(0, factors.at(quantity.formula)) : 0;
+  });
+  return pulls;
+}
+
+std::vector<size_t> strongest_of(const FormulaSheet& sheet) {
+  constexpr size_t kFew = 8;
+  std::vector<size_t> order(sheet.quantities.size() - 1);
+  std::iota(order.begin(), order.end(), 1);
+  std::ranges::stable_sort(order, std::greater{},
+                           [&](size_t q) { return std::abs(sheet.pulls[q].value_or(0)); });
+  std::unordered_set<Formula> taken;
+  std::vector<size_t> few;
+  for (const size_t q : order) {
+    const Quantity& quantity = sheet.quantities[q];
+    if (few.size() < kFew && sheet.pulls[q] && !sheet.knobs[q].empty() && !quantity.is_of_prior() &&
+        taken.insert(quantity.formula).second)
+      few.push_back(q);
+  }
+  return few;
 }
 
 /// Features share most of their parts, so each part is looked at once.
@@ -46,7 +93,7 @@ FormulaSheet formula_sheet(const Subject& subject) {
   const SketchSpace& space = subject.sketch_space();
   FormulaSheet sheet{quantities_of(subject)};
   std::vector<Formula> formulas = formulas_of(sheet.quantities);
-  sheet.part_names = name_long_parts(formulas);
+  sheet.part_names = names_for(sheet.quantities);
   Rewriter smooth = final_smoothing();
   SymbolFinder symbols_in;
   for (Formula& formula : formulas) {
@@ -57,10 +104,17 @@ FormulaSheet formula_sheet(const Subject& subject) {
   sheet.smoothed.assign(smoothed.row(0).begin(), smoothed.row(0).end());
 
   Matrix gradient;
-  shipped_model().predict(space.model_inputs({subject.schedule.knobs}), &gradient);
+  subject.model().predict(space.model_inputs({subject.schedule.knobs}), &gradient);
   sheet.pulls = {gradient(0, kLogPriorColumn)};
   sheet.pulls.resize(1 + space.constraints().size());
   sheet.pulls.insert(sheet.pulls.end(), gradient.row(0).begin() + kFirstFeatureColumn, gradient.row(0).end());
+  const std::vector<double> through_prior = pulls_on_prior(subject, sheet.quantities);
+  for (size_t q = 1; q < sheet.pulls.size(); ++q) {
+    // The networks read ln(1 + feature).
+    const double value = sheet.quantities[q].value;
+    if (sheet.pulls[q]) sheet.pulls[q] = *sheet.pulls[q] * value / (1 + value) + through_prior[q];
+  }
+  sheet.strongest = strongest_of(sheet);
   return sheet;
 }
 

@@ -9,10 +9,13 @@ namespace runnel {
 struct FormulaSheet {
   std::vector<Quantity> quantities;
   std::vector<double> smoothed{};
-  /// The shipped model's d ln(latency) / d ln(1 + feature), or by ln(prior). A limit has none.
+  /// The derivative of the predicted ln(latency) by the logarithm of each, through the prior and through the
+  /// networks. A limit has none.
   std::vector<std::optional<double>> pulls{};
   std::vector<std::set<std::string>> knobs{};  ///< Those that each depends on.
   FormulaNames part_names{};
+  std::vector<size_t>
+      strongest{};  ///< The few features that depend on a knob and pull hardest, the hardest first.
 };
 
 FormulaSheet formula_sheet(const Subject& subject);
@@ -29,7 +32,7 @@ struct Response {
 
 Response response_of(const Formula& formula, const Subject& subject, std::optional<size_t> knob);
 
-/// The shipped model's predictions over two knobs, from the smoothed features. The other knobs keep the
+/// The model's predictions over two knobs, from the smoothed features. The other knobs keep the
 /// subject's values, but shrink where their axes would leave them no room.
 struct Landscape {
   /// The ends of each side. The cells are spaced evenly by ratio.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_set>
 
 #include "engine/backend/backend.h"
@@ -14,7 +15,7 @@
 namespace runnel {
 
 std::vector<PassResult> trace_passes(const Subject& subject) {
-  const auto& [space, target, schedule] = subject;
+  const auto& [space, target, schedule, predictor] = subject;
   const Sketch& sketch = subject.sketch();
   const std::vector<std::string> knobs = sketch.knob_names();
   std::vector<PassResult> passes;
@@ -62,6 +63,31 @@ std::vector<Quantity> quantities_of(const Subject& subject) {
   const Matrix values = Tape(space.sketch().knob_names(), formulas_of(quantities)).forward(subject.point());
   for (size_t q = 0; q < quantities.size(); ++q) quantities[q].value = values(0, q);
   return quantities;
+}
+
+FormulaNames names_for(std::span<const Quantity> quantities) {
+  const auto is_short = [](const Formula& formula) {
+    return std::ranges::all_of(formula.operands(),
+                               [](const Formula& operand) { return operand.operands().empty(); });
+  };
+  // The statement that takes most of the time goes first, so a formula that several share is named after it.
+  // The prior is made of all the others, and comes last.
+  std::map<std::string, double> shares{{"limits", -1}, {"schedule", -2}};
+  for (const Quantity& quantity : quantities) {
+    if (quantity.name == "time_share") shares[quantity.group] = quantity.value;
+  }
+  std::vector<Quantity> ordered(quantities.begin(), quantities.end());
+  std::ranges::stable_sort(ordered, std::greater{}, [&](const Quantity& quantity) {
+    return std::pair(!quantity.is_of_prior(), shares[quantity.group]);
+  });
+  FormulaNames names;
+  for (const Quantity& quantity : ordered) {
+    const bool is_plain = quantity.group == ordered.front().group || shares[quantity.group] < 0;
+    std::string name = (is_plain ? "" : quantity.group + ".") + quantity.name;
+    std::ranges::replace(name, ' ', '_');
+    if (quantity.group != "limits" && !is_short(quantity.formula)) names.emplace(quantity.formula, name);
+  }
+  return name_long_parts(formulas_of(ordered), std::move(names));
 }
 
 std::string definitions_text(std::span<const Quantity> quantities, const FormulaNames& names) {

@@ -23,10 +23,15 @@ struct Quantity {
   std::string meaning;
   Formula formula;
   double value = 0;
+
+  /// Whether it is a feature that restates the prior, and so is made of all the others.
+  bool is_of_prior() const { return name == "time_share" || name.ends_with("_percent"); }
 };
 /// The prior, the limits, and then the features in the cost model's order.
 std::vector<Quantity> quantities_of(const Subject& subject);
 std::vector<Formula> formulas_of(std::span<const Quantity> quantities);
+/// A longer quantity goes by its own name inside the others, and its long parts are named after it.
+FormulaNames names_for(std::span<const Quantity> quantities);
 /// A line "name = formula" for each named part that some of `quantities` use.
 std::string definitions_text(std::span<const Quantity> quantities, const FormulaNames& names);
 

@@ -25,6 +25,12 @@ class Outliner {
           knobs_[region.name + counter.var].merge(symbols_of(counter.extent));
       });
     }
+    double share = 0;
+    for (const StatementProfile& statement : subject.sketch_space().profile().statements) {
+      const double own = value_of_(statement.time_share).value();
+      if (own > share) hottest_ = statement.label;
+      share = std::max(share, own);
+    }
   }
 
   OutlineRow row_of(const char* word, const Region& region) {
@@ -57,6 +63,7 @@ class Outliner {
     std::vector<std::string> ranges;
     for (const Counter& counter : loop.counters) {
       inner.insert(counter.var);
+      row.variables.insert(counter.var);
       ranges.push_back(counter.var + " < " + to_string(counter.extent));
       const std::set<std::string>& knobs = knobs_[region_ + counter.var];
       row.knobs.insert(knobs.begin(), knobs.end());
@@ -64,10 +71,15 @@ class Outliner {
     row.text = fmt::format("for {}", fmt::join(ranges, ", "));
     for_each<Store>(loop.body, [&](const Store& store) {
       if (row.key.empty() && !loop.counters.empty()) row.key = store.label + " " + loop.counters.back().var;
+      row.labels.insert(store.label);
       const auto site = std::ranges::find(sites_, &store, &Site::store);
       if (site != sites_.end()) add_touches(*site, outer, inner, row.touches);
     });
+    row.region = region_;
     row.children = rows_of(loop.body, inner);
+    // The loops inside have had their turn.
+    row.is_hot = !loop.in_registers() && row.labels.contains(hottest_);
+    if (row.is_hot) hottest_.clear();
     return row;
   }
 
@@ -105,9 +117,32 @@ class Outliner {
   Rewriter value_of_;
   std::map<std::string, std::set<std::string>> knobs_;  ///< By region and loop variable.
   std::string region_;
+  std::string hottest_;  ///< The label of a statement, until its loop is found.
 };
 
 }  // namespace
+
+bool OutlineRow::encloses(const Place& place) const {
+  return place.region == region && labels.contains(place.label) &&
+         std::ranges::any_of(variables,
+                             [&](const std::string& variable) { return place.loops.contains(variable); });
+}
+
+std::set<int> lines_of(const OutlineRow& loop, const Code& code, const std::string& buffer) {
+  // A loop that a pass has dissolved, or that has one iteration, leaves only its statements.
+  const bool is_there =
+      std::ranges::any_of(code.places, [&](const Place& place) { return loop.encloses(place); });
+  std::set<int> lines;
+  for (size_t line = 0; line < code.numbers.size(); ++line) {
+    const Place* place = code.place_of(line);
+    if (place == nullptr || !(buffer.empty() || place->buffers.contains(buffer))) continue;
+    if (is_there
+            ? loop.encloses(*place)
+            : place->region == loop.region && !place->buffers.empty() && loop.labels.contains(place->label))
+      lines.insert(static_cast<int>(line));
+  }
+  return lines;
+}
 
 double OutlineRow::bytes() const {
   double total = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/loops/places.h"
 #include "sessions/analysis/subject.h"
 
 namespace runnel {
@@ -23,10 +24,20 @@ struct OutlineRow {
   std::set<std::string> knobs{};  ///< Those that the extent depends on.
   std::vector<Touch> touches{};
   std::vector<OutlineRow> children{};
+  std::string region{};
+  std::set<std::string> variables{};  ///< A loop's own.
+  std::set<std::string> labels{};     ///< Of the stores inside a loop.
+  bool is_hot = false;  ///< The innermost real loop around the statement that takes most of the time.
+
+  /// Whether the code at `place` belongs to this loop.
+  bool encloses(const Place& place) const;
 
   /// Of all buffers that are not registers.
   double bytes() const;
 };
+
+/// The lines of `code` that belong to a loop; with a `buffer`, those that also touch it.
+std::set<int> lines_of(const OutlineRow& loop, const Code& code, const std::string& buffer = {});
 
 /// One row for each region. Without `symbolic` it is the specialised nest, with no loops of one iteration.
 std::vector<OutlineRow> outline_of(const Subject& subject, bool symbolic);

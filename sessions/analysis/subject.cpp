@@ -49,17 +49,17 @@ std::optional<size_t> Subject::knob_named(const std::string& name) const {
 }
 
 std::optional<Subject> subject_of(const SessionState& state, const Trial& trial,
+                                  std::shared_ptr<const SessionModel> predictor,
                                   std::shared_ptr<const SearchSpace> space) {
   const Task& task = state.tasks()[state.task_named(trial.task)];
   const Target& target = state.header().target;
   if (!space) space = std::make_shared<const SearchSpace>(task.computation, target, task.cold_constants);
   const std::optional<Schedule> schedule = resolve(trial, *space).schedule;
-  return schedule ? std::optional(Subject{space, target, *schedule}) : std::nullopt;
+  return schedule ? std::optional(Subject{space, target, *schedule, std::move(predictor)}) : std::nullopt;
 }
 
-const CostModel& shipped_model() {
-  static const CostModel model(CostModelKind::Neural, 0);
-  return model;
+double Subject::predicted_ms() const {
+  return std::exp(model().predict(sketch_space().model_inputs({schedule.knobs})).front());
 }
 
 Interval range_of(const Knob& knob) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/search/space.h"
-#include "sessions/log/state.h"
+#include "sessions/log/session_model.h"
 #include "sessions/tuning/control.h"
 
 /// This folder works out what the GUI shows of a schedule. Everything in it may run on any thread.
@@ -12,7 +12,11 @@ struct Subject {
   std::shared_ptr<const SearchSpace> space;
   Target target;
   Schedule schedule;
+  std::shared_ptr<const SessionModel> predictor = std::make_shared<const SessionModel>();
 
+  const CostModel& model() const { return predictor->model; }
+  /// Every prediction that is shown of one schedule comes from here.
+  double predicted_ms() const;
   const SketchSpace& sketch_space() const { return (*space)[schedule.sketch]; }
   const Sketch& sketch() const { return sketch_space().sketch(); }
   const std::vector<Knob>& knobs() const { return sketch().knobs; }
@@ -26,10 +30,8 @@ struct Subject {
 /// The schedule that stands for a stored trial today, unless that is retired. It needs neither the model nor
 /// the device. `space` is the task's, if it is at hand.
 std::optional<Subject> subject_of(const SessionState& state, const Trial& trial,
+                                  std::shared_ptr<const SessionModel> predictor,
                                   std::shared_ptr<const SearchSpace> space = {});
-
-/// The prior and the shipped networks, without any session's refits.
-const CostModel& shipped_model();
 
 /// The values that a knob takes in any schedule.
 Interval range_of(const Knob& knob);

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "engine/formula/rewrite.h"
 #include "engine/loops/print.h"
@@ -63,8 +62,7 @@ Verdict check(const Subject& subject) {
 Verdict verdict_on(const Subject& subject) {
   Verdict verdict = check(subject);
   if (!knobs_in_range(subject.knobs(), subject.schedule.knobs)) return verdict;
-  verdict.predicted_ms = std::exp(
-      shipped_model().predict(subject.sketch_space().model_inputs({subject.schedule.knobs})).front());
+  verdict.predicted_ms = subject.predicted_ms();
   verdict.loops = to_string(subject.nest());
   return verdict;
 }

@@ -17,7 +17,7 @@ struct Verdict {
   std::vector<std::string> problems;  ///< None if the schedule is legal.
   // The rest is empty if a knob is out of range.
   std::vector<Limit> limits{};
-  std::optional<double> predicted_ms{};  ///< By the shipped model.
+  std::optional<double> predicted_ms{};
   std::string loops{};
 };
 

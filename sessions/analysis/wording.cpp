@@ -22,14 +22,6 @@ std::string speed_up_text(std::optional<double> before_ms, std::optional<double>
   return before_ms && after_ms ? fmt::format("{:.2f}x", *before_ms / *after_ms) : "-";
 }
 
-std::string bytes_text(double bytes) {
-  for (const char* unit : {"B", "KiB", "MiB"}) {
-    if (bytes < 999.5) return fmt::format("{:.3g} {}", bytes, unit);
-    bytes /= 1024;
-  }
-  return fmt::format("{:.3g} GiB", bytes);
-}
-
 std::string clock_text(double seconds) {
   const int64_t whole = std::llround(std::clamp(seconds, 0.0, 1e12));
   return fmt::format("{}:{:02}", whole / 60, whole % 60);
@@ -48,14 +40,67 @@ std::string summary_text(const SessionState& state) {
   if (const size_t lines = state.damaged_lines(); lines > 0) {
     text += fmt::format(", {} damaged line{} of the log skipped", lines, lines == 1 ? "" : "s");
   }
+  const std::string totals = totals_text(state);
+  return totals.empty() ? text : text + "; " + totals;
+}
+
+std::string totals_text(const SessionState& state) {
   const std::optional<double> before = state.total_ms(&TaskProgress::default_ms);
   const std::optional<double> after = state.total_ms(&TaskProgress::best_ms);
-  if (!before || !after) return text;
+  if (!before || !after) return {};
   const bool one_kernel = state.tasks().size() == 1 && state.tasks().front().count == 1;
-  return text + fmt::format("; {}{} {} ms, {} the default",
-                            state.header().predict_only ? "predicted, not measured: " : "",
-                            one_kernel ? "best" : "kernels sum to", figure_text(after),
-                            speed_up_text(before, after));
+  return fmt::format("{}{} {} ms, {} the speed of the default's {} ms",
+                     state.header().predict_only ? "predicted, not measured: " : "",
+                     one_kernel ? "best" : "kernels sum to", figure_text(after), speed_up_text(before, after),
+                     figure_text(before));
+}
+
+std::string outcome_text(const SessionState& state, size_t position) {
+  const Measurement& result = state.trials()[position].result;
+  const std::optional<double> figure = state.standing_ms(position);
+  if (!figure) return status_name(result.status) + ": " + result.message;
+  return figure_text(figure) + (result.status == TrialStatus::Predicted ? " ms predicted, never run"
+                                : state.was_raced(position)             ? " ms as raced"
+                                                                        : " ms, timed once");
+}
+
+std::string busy_machine_text(const SessionState& state) {
+  constexpr size_t kRecent = 4;
+  constexpr double kPlainDisturbance = 1.5;
+  const std::span recent =
+      std::span(state.disturbances()).last(std::min(kRecent, state.disturbances().size()));
+  const auto disturbed = std::ranges::count_if(recent, [](double slowdown) { return slowdown > 1; });
+  if (disturbed < 2 && (disturbed == 0 || recent.back() < kPlainDisturbance)) return {};
+  return fmt::format(
+      "The machine was busy in {} of the last {} races: known kernels ran up to {:.1f}x as slowly. The "
+      "figures of the quiet races stand.",
+      disturbed, recent.size(), std::ranges::max(recent));
+}
+
+std::string race_text(const PeerRace& race, const Target& target) {
+  constexpr double kUsualError = 1e-3;
+  const bool is_on_other_device = target.has_own_memory() && race.provider.starts_with("CPU");
+  const std::string outputs =
+      race.max_error == 0 ? "The outputs are equal."
+      : race.max_error <= kUsualError
+          ? fmt::format("The outputs differ by at most {:.1e} of the largest.", race.max_error)
+      : race.max_error < 1e9
+          ? fmt::format("The outputs DIFFER, by up to {:.2g} of the largest.", race.max_error)
+          : "The outputs DIFFER beyond measure.";
+  return fmt::format(
+      "Runnel takes {} ms and {}{} takes {} ms: Runnel runs at {} its speed ({:.2f} to {:.2f} in single "
+      "turns). {}",
+      figure_text(race.latency_ms), race.peer, is_on_other_device ? ", on the CPU," : "",
+      figure_text(race.peer_ms), speed_up_text(race.peer_ms, race.latency_ms), race.lowest_speedup,
+      race.highest_speedup, outputs);
+}
+
+std::string comparison_text(const SessionState& state) {
+  const std::optional<Comparison>& last = state.comparison();
+  if (!last) return {};
+  const size_t since = state.trials().size() - std::min(last->trials, state.trials().size());
+  return race_text(last->race, state.header().target) +
+         (since == 0 ? "" : fmt::format(" That was {} trial{} ago.", since, since == 1 ? "" : "s"));
 }
 
 double budget_spent(const TuneSettings& settings, size_t trials, double seconds) {

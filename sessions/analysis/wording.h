@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/support/text.h"
 #include "sessions/log/state.h"
 #include "sessions/tuning/settings.h"
 
@@ -10,11 +11,22 @@ namespace runnel {
 std::string figure_text(std::optional<double> value);
 std::string interval_text(const std::optional<ConfidenceInterval>& interval);
 std::string speed_up_text(std::optional<double> before_ms, std::optional<double> after_ms);
-/// Such as "48 KiB".
-std::string bytes_text(double bytes);
+
 /// Minutes and seconds, as in "4:05".
 std::string clock_text(double seconds);
 std::optional<double> gflops(const Task& task, std::optional<double> latency_ms);
+
+/// The whole workload's time and its speed-up, as in "kernels sum to 39.7 ms, 1.38x the default". Empty until
+/// each task has both.
+std::string totals_text(const SessionState& state);
+/// What became of a trial, with the figure of `SessionState::standing_ms`.
+std::string outcome_text(const SessionState& state, size_t position);
+/// A warning while the latest races meet other work on the machine, and otherwise empty.
+std::string busy_machine_text(const SessionState& state);
+std::string race_text(const PeerRace& race, const Target& target);
+/// The same for the session's last comparison, with a word if it has been tuned since. Empty if there is
+/// none.
+std::string comparison_text(const SessionState& state);
 
 /// The trials, the failures among them, the time spent, and the sum of the kernels before and after.
 std::string summary_text(const SessionState& state);

@@ -1,5 +1,9 @@
 #include "sessions/exports/apply.h"
 
+#include <fmt/format.h>
+
+#include "engine/deploy/export_library.h"
+#include "engine/io/npy.h"
 #include "engine/measure/builder.h"
 #include "sessions/log/resolution.h"
 #include "sessions/tuning/runner_task.h"
@@ -57,6 +61,12 @@ AppliedSchedule apply_schedule(const Task& task, const Target& target, const Ses
   if (is_corrected && applied.why_default.empty() && applied.why_adapted.empty()) {
     applied.why_adapted = "this release corrects the kernel's arithmetic";
   }
+  const TaskProgress& progress = session->progress(*position);
+  const bool gains = progress.best != progress.default_trial &&
+                     progress.best_ms.value() < (1 - kMinGain) * progress.default_ms.value_or(HUGE_VAL);
+  applied.tuning = gains                        ? Tuning::Improved
+                   : progress.trials.size() > 1 ? Tuning::NoGain
+                                                : Tuning::DefaultOnly;
   return applied;
 }
 
@@ -78,6 +88,36 @@ std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, con
   applied.reserve(tasks.size());
   for (const Task& task : tasks) applied.push_back(apply_schedule(task, target, session));
   return applied;
+}
+
+std::string untuned_text(const std::vector<Task>& tasks, const std::vector<AppliedSchedule>& schedules,
+                         bool strict) {
+  std::string notes;
+  for (size_t t = 0; t < tasks.size(); ++t) {
+    if (!schedules[t].why_default.empty())
+      notes += fmt::format("{} is not tuned: {}\n", tasks[t].name, schedules[t].why_default);
+  }
+  if (strict && !notes.empty())
+    throw InputError("--strict allows no default schedule\n\n" + notes.substr(0, notes.size() - 1));
+  return notes;
+}
+
+LibraryReport export_session_library(const SessionState& session, const LibraryRequest& request) {
+  const SessionHeader& header = session.header();
+  Workload workload = request.workload.empty()
+                          ? workload_of(header)
+                          : Workload{request.workload, {}, header.workload.graph_revision};
+  for (const auto& [name, size] : parse_dimensions(request.dimensions)) workload.dimensions[name] = size;
+  GivenInputs given = read_given_inputs(request.constants);
+  given.fall_back_on(header.workload.dimensions);
+  const Partition partition = load_workload(workload, header.target, given);
+  const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, header.target, &session);
+  LibraryReport report{schedules_json(partition.tasks, schedules),
+                       untuned_text(partition.tasks, schedules, request.strict),
+                       seeded_weights_warning(partition.graph)};
+  export_library(partition, schedules, header.target, request.name, request.folder);
+  report.kernels["seeded_constants"] = partition.graph.seeded_constants();
+  return report;
 }
 
 Workload workload_of(const SessionHeader& header) {

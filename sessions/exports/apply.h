@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
+
 #include "engine/deploy/model_plan.h"
 #include "engine/search/space.h"
 #include "sessions/log/state.h"
@@ -16,6 +18,27 @@ AppliedSchedule apply_trial(const Trial& trial, const Task& task, const SearchSp
 /// default.
 std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, const Target& target,
                                              const SessionState* session);
+
+/// A line for each task that takes the default for want of a measured schedule. With `strict`, any is an
+/// `InputError`.
+std::string untuned_text(const std::vector<Task>& tasks, const std::vector<AppliedSchedule>& schedules,
+                         bool strict);
+
+/// The flags of `export --format library`.
+struct LibraryRequest {
+  std::filesystem::path folder;
+  std::string name = "model";
+  bool strict = false;
+  std::vector<std::string> constants{};  ///< NAME=FILE
+  std::string workload{};
+  std::vector<std::string> dimensions{};
+};
+struct LibraryReport {
+  nlohmann::ordered_json kernels;  ///< As from `schedules_json`.
+  std::string untuned;
+  std::string warning;  ///< If its weights are made up.
+};
+LibraryReport export_session_library(const SessionState& session, const LibraryRequest& request);
 
 /// The session's workload, with the path at which its file is found now. Throws `InputError` if that is gone.
 Workload workload_of(const SessionHeader& header);

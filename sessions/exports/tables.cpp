@@ -14,14 +14,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-void write_export(const fs::path& session, const fs::path& destination, std::string_view content) {
-  std::error_code error;
-  if (fs::equivalent(destination, log_path(session), error)) {
-    throw InputError(fmt::format("'{}' is the session's own log; choose another file", destination.string()));
-  }
-  write_file(destination, content);
-}
-
 /// A spreadsheet would run a cell that starts like a formula, so that gets an apostrophe in front.
 std::string csv_text(std::string text) {
   const size_t start = text.find_first_not_of(" \t\r\n");
@@ -93,6 +85,14 @@ std::string t4_document(const SessionState& state, size_t task) {
 }
 
 }  // namespace
+
+void write_export(const fs::path& session, const fs::path& destination, std::string_view content) {
+  std::error_code error;
+  if (fs::equivalent(destination, log_path(session), error)) {
+    throw InputError(fmt::format("'{}' is the session's own log; choose another file", destination.string()));
+  }
+  write_file(destination, content);
+}
 
 SessionState export_jsonl(const fs::path& session, const fs::path& destination) {
   std::string lines;

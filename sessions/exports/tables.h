@@ -21,4 +21,12 @@ std::vector<std::filesystem::path> export_t4(const std::filesystem::path& sessio
                                              const std::filesystem::path& destination,
                                              const std::string& task = {});
 
+/// One page of HTML that needs no other file: the curves, the tasks, and each task's advice and best nest.
+void export_html(const std::filesystem::path& session, const SessionState& state,
+                 const std::filesystem::path& destination, const std::string& task = {});
+
+/// What each of these ends with.
+void write_export(const std::filesystem::path& session, const std::filesystem::path& destination,
+                  std::string_view content);
+
 }  // namespace runnel

@@ -138,6 +138,10 @@ LogWriter::LogWriter(const fs::path& session, const SessionHeader& header) : pat
   }
 }
 
+fs::path LogWriter::folder() const {
+  return fs::read_symlink(fmt::format("/proc/self/fd/{}", file_.get())).parent_path();
+}
+
 void LogWriter::append(const Record& record) {
   write(to_line(record) + "\n");
   state_.apply(record);

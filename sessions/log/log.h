@@ -50,6 +50,8 @@ class LogWriter {
 
   const SessionState& state() const { return state_; }
   void append(const Record& record);
+  /// Where the session is now; it may have been moved.
+  std::filesystem::path folder() const;
 
  private:
   void write(const std::string& text);

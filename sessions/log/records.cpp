@@ -6,19 +6,24 @@
 
 #include "engine/support/error.h"
 #include "engine/support/json.h"
+#include "engine/support/text.h"
 #include "engine/tensor/serialize.h"
 #include "sessions/log/checksum.h"
 
 namespace runnel {
 
 // A field that a log lacks has its default, so that a record can gain fields.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Probe, elapsed_s, gflops, memory_gb_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Probe, elapsed_s, gflops, memory_gb_s, cache_gb_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Round, task, elapsed_s, refit_s, propose_s, build_s,
                                                 measure_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Retiming, task, elapsed_s, latency_ms)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Descent, task, elapsed_s, sketch, names, paths)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Descent, task, elapsed_s, sketch, names, paths, steps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, elapsed_s, text)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCall, task, inputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelChange, elapsed_s, networks, refitted)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PeerRace, peer, provider, latency_ms, peer_ms, lowest_speedup,
+                                                highest_speedup, max_error)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Comparison, elapsed_s, trials, race)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelCall, task, inputs, nodes, module, shape)
 
 namespace {
 
@@ -54,6 +59,7 @@ Json stored_form(const Race& race) {
             {"entries", Json::array()},
             {"final", race.final}};
   if (race.winner) json["winner"] = *race.winner;
+  if (race.disturbed) json["disturbed"] = true;
   for (const Race::Entry& entry : race.entries) {
     Json& stored =
         json["entries"].emplace_back(Json{{"trial", entry.trial}, {"latency_ms", entry.latency_ms}});
@@ -72,6 +78,8 @@ Json stored_form(const Round& round) { return with_kind(round, "round"); }
 Json stored_form(const Retiming& pass) { return with_kind(pass, "retiming"); }
 Json stored_form(const Descent& descent) { return with_kind(descent, "descent"); }
 Json stored_form(const Notice& notice) { return with_kind(notice, "notice"); }
+Json stored_form(const ModelChange& change) { return with_kind(change, "model"); }
+Json stored_form(const Comparison& comparison) { return with_kind(comparison, "comparison"); }
 
 int read_revision(const Json& json, const char* field) {
   if (!json.contains(field)) return 1;
@@ -101,7 +109,12 @@ Trial read_trial(const Json& json) {
 }
 
 Race read_race(const Json& json) {
-  Race race{json.at("task"), json.at("elapsed_s"), {}, {}, json.value("final", false)};
+  Race race{json.at("task"),
+            json.at("elapsed_s"),
+            {},
+            {},
+            json.value("final", false),
+            json.value("disturbed", false)};
   if (json.contains("winner")) race.winner = json.at("winner");
   for (const Json& stored : json.at("entries")) {
     Race::Entry& entry = race.entries.emplace_back(Race::Entry{stored.at("trial"), stored.at("latency_ms")});
@@ -129,7 +142,8 @@ SessionHeader header_from(const Json& json, std::string_view line) {
   for (const Json& task : json.at("tasks")) {
     const Computation computation = computation_from_json(task.at("computation"));
     header.tasks.push_back({task.at("name"), computation_key(computation), computation, task.at("count"),
-                            task.at("flops"), task.at("cold_constants")});
+                            task.at("flops"), task.at("cold_constants"), printable(task.value("label", ""))});
+    if (header.tasks.back().label.empty()) header.tasks.back().label = header.tasks.back().name;
     if (header.tasks.back().count < 1) throw InputError("a task's count is below 1");
   }
   if (json.contains("workers")) json.at("workers").get_to(header.workers);
@@ -162,6 +176,7 @@ std::string to_line(const SessionHeader& header) {
   Json tasks = Json::array();
   for (const Task& task : header.tasks) {
     tasks.push_back({{"name", task.name},
+                     {"label", task.label},
                      {"key", task.key},
                      {"count", task.count},
                      {"flops", task.flops},
@@ -201,6 +216,8 @@ std::optional<Record> parse_record(std::string_view line) {
     if (json.at("kind") == "retiming") return json.get<Retiming>();
     if (json.at("kind") == "descent") return json.get<Descent>();
     if (json.at("kind") == "notice") return json.get<Notice>();
+    if (json.at("kind") == "model") return json.get<ModelChange>();
+    if (json.at("kind") == "comparison") return json.get<Comparison>();
     return {};
   });
 }

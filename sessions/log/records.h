@@ -17,7 +17,10 @@ constexpr int kLogFormat = 1;
 /// One call of a kernel in a run of the workload.
 struct KernelCall {
   size_t task;
-  std::vector<size_t> inputs;  ///< The earlier calls whose results it reads.
+  std::vector<size_t> inputs;        ///< The earlier calls whose results it reads.
+  std::vector<std::string> nodes{};  ///< As in its `Caption`. A log need not have these three.
+  std::string module{};
+  Shape shape{};  ///< Of its result, as the model sees it.
 };
 
 /// The first line. It holds the tasks themselves, so a session opens without its model.
@@ -70,6 +73,7 @@ struct Race {
   std::vector<Entry> entries;
   std::optional<int> winner{};  ///< Otherwise the fastest wins.
   bool final = false;           ///< It closes a run.
+  bool disturbed = false;  ///< It met a busy machine, so its winner stands even against the default's figure.
 };
 
 /// The device's limits, as measured at one moment; see `DeviceLimits`.
@@ -77,6 +81,7 @@ struct Probe {
   double elapsed_s = 0;
   double gflops = 0;
   double memory_gb_s = 0;
+  std::array<double, 3> cache_gb_s{};
 };
 
 /// The end of one batch of trials, and the seconds that its parts took.
@@ -103,6 +108,7 @@ struct Descent {
   std::string sketch;
   std::vector<std::string> names;  ///< Of the knobs, in the order of a point's values.
   std::vector<DescentPath> paths;
+  std::vector<int> steps{};  ///< The number of each point of a path. Without them, a path has every fourth.
 };
 
 /// Something that the user should hear of, such as a lost worker.
@@ -111,7 +117,21 @@ struct Notice {
   std::string text;
 };
 
-using Record = std::variant<Trial, Race, Round, Probe, Retiming, Descent, Notice>;
+/// Says what the session's cost model is from now on; session_model.h has its files.
+struct ModelChange {
+  double elapsed_s = 0;
+  std::string networks = "shipped";  ///< Those that correct the prior: "shipped", "own" or "none".
+  bool refitted = false;
+};
+
+/// The whole workload beside ONNX Runtime, with the best schedules of that moment.
+struct Comparison {
+  double elapsed_s = 0;
+  size_t trials = 0;  ///< How many the session had.
+  PeerRace race{};
+};
+
+using Record = std::variant<Trial, Race, Round, Probe, Retiming, Descent, Notice, ModelChange, Comparison>;
 
 /// One line of JSON with its checksum, without its newline.
 std::string to_line(const SessionHeader& header);

@@ -13,6 +13,17 @@ namespace runnel {
 /// The default's figure is noisy too, so a smaller change in it is not taken for drift.
 constexpr double kMinDrift = 0.04;
 
+/// A kernel that runs this many times as slowly as before has met other work on the machine.
+constexpr double kDisturbance = 1.25;
+/// Once so many races in a row agree on a slower machine, that is its speed.
+constexpr size_t kRacesForNewSpeed = 4;
+constexpr double kAgreement = 1.1;
+
+double TaskProgress::restated_ms(const Standing& standing) const {
+  return standing.default_ms && default_ms ? standing.best_ms * (*default_ms / *standing.default_ms)
+                                           : standing.best_ms;
+}
+
 double TaskProgress::drift() const {
   if (default_history_ms.empty()) return 0;
   const auto [fastest, slowest] = std::ranges::minmax(default_history_ms);
@@ -27,10 +38,45 @@ void SessionState::apply(Record record) {
         elapsed_s_ = std::max(elapsed_s_, seconds);
       },
       record);
-  const std::optional<double> total = total_ms(&TaskProgress::best_ms);
-  if (total && (total_history_.empty() || total_history_.back().second != *total)) {
-    total_history_.emplace_back(elapsed_s_, *total);
+}
+
+std::vector<std::pair<double, double>> SessionState::total_history() const {
+  std::multimap<double, std::pair<size_t, double>> changes;
+  for (size_t task = 0; task < tasks().size(); ++task) {
+    for (const TaskProgress::Standing& standing : progress_[task].standings)
+      changes.insert(
+          {standing.elapsed_s, {task, tasks()[task].count * progress_[task].restated_ms(standing)}});
   }
+  std::vector<std::pair<double, double>> history;
+  std::map<size_t, double> parts;
+  double total = 0;
+  for (const auto& [seconds, change] : changes) {
+    total += change.second - std::exchange(parts[change.first], change.second);
+    if (parts.size() == tasks().size()) history.emplace_back(seconds, total);
+  }
+  return history;
+}
+
+void SessionState::note_standing(size_t task, double seconds) {
+  TaskProgress& progress = progress_[task];
+  progress.standings.push_back(
+      {seconds, progress.trials.size(), progress.best_ms.value(), progress.default_ms});
+}
+
+void SessionState::add(const ModelChange& change) {
+  if (change.networks != "shipped" && change.networks != "own" && change.networks != "none") {
+    throw InputError(fmt::format("unknown networks '{}'", change.networks));
+  }
+  model_ = change;
+  ++model_changes_;
+}
+
+void SessionState::add(Comparison comparison) {
+  PeerRace& race = comparison.race;
+  if (!(race.latency_ms > 0) || !(race.peer_ms > 0)) throw InputError("a comparison has no positive latency");
+  race.peer = printable(race.peer);
+  race.provider = printable(race.provider);
+  comparison_ = std::move(comparison);
 }
 
 void SessionState::note_damage(std::string fault) {
@@ -57,16 +103,23 @@ void SessionState::add(Trial added) {
   if (!latency) return;
   if (trial.origin == "default") {
     progress.default_trial = progress.trials.back();
+    progress.default_ms = latency;
     note_default(task, *latency);
   }
-  if (!progress.best_ms || *latency < (1 - kMinGain) * *progress.best_ms) {
+  if (!progress.latest_ms || *latency < (1 - kMinGain) * *progress.latest_ms) {
     progress.trials_at_last_gain = progress.trials.size();
   }
-  if (!progress.best_ms || *latency < *progress.best_ms) {
-    progress.best_ms = latency;
+  if (!progress.latest_ms || *latency < *progress.latest_ms) {
+    const bool is_quiet = progress.best_ms == progress.latest_ms;
+    progress.best_ms =
+        is_quiet ? *latency
+                 : std::min(*latency, progress.best_ms.value() * *latency / progress.latest_ms.value());
+    progress.latest_ms = latency;
     progress.best = progress.trials.back();
     if (!trial.result.samples_ms.empty())
-      progress.best_interval_ms = median_interval(trial.result.samples_ms);
+      progress.best_interval_ms =
+          is_quiet ? std::optional(median_interval(trial.result.samples_ms)) : std::nullopt;
+    note_standing(task, trial.elapsed_s);
   }
   if (OpenRound& open = open_rounds_[task]; !open.champion) {
     open.champion = progress.best;
@@ -78,7 +131,6 @@ void SessionState::add(Trial added) {
 void SessionState::note_default(size_t task, double latency_ms) {
   TaskProgress& progress = progress_[task];
   OpenRound& open = open_rounds_[task];
-  progress.default_ms = latency_ms;
   progress.default_history_ms.push_back(latency_ms);
   const double slowdown = latency_ms / progress.default_history_ms.front();
   if (std::abs(std::log(slowdown / open.slowdown)) > kMinDrift) open.slowdown = slowdown;
@@ -87,12 +139,11 @@ void SessionState::note_default(size_t task, double latency_ms) {
   }
 }
 
-void SessionState::add(const Race& race) {
-  const size_t task = task_named(race.task);
-  TaskProgress& progress = progress_[task];
-  const auto winner = race.winner ? std::ranges::find(race.entries, *race.winner, &Race::Entry::trial)
-                                  : std::ranges::min_element(race.entries, {}, &Race::Entry::latency_ms);
-  if (winner == race.entries.end()) throw InputError("a race has no winner among its entries");
+void SessionState::check(const Race& race) const {
+  if (race.entries.empty() ||
+      (race.winner && std::ranges::count(race.entries, *race.winner, &Race::Entry::trial) == 0)) {
+    throw InputError("a race has no winner among its entries");
+  }
   for (const Race::Entry& entry : race.entries) {
     const auto position = positions_.find(entry.trial);
     if (position == positions_.end() || trials_[position->second].task != race.task ||
@@ -100,21 +151,83 @@ void SessionState::add(const Race& race) {
       throw InputError(fmt::format("a race names trial {}, which the task has not measured", entry.trial));
     }
   }
-  std::optional<ConfidenceInterval> default_interval;
+}
+
+// The first entry is the best so far. A challenger says nothing here, since its one timing may have been
+// luck.
+double SessionState::disturbance_in(const Race& race) const {
+  const size_t task = task_named(race.task);
+  const TaskProgress& progress = progress_[task];
+  double slowdown = 1;
+  bool is_new_speed = false;
   for (const Race::Entry& entry : race.entries) {
     const size_t position = positions_.at(entry.trial);
-    if (position == open_rounds_[task].champion) open_rounds_[task].champion_ms = entry.latency_ms;
-    if (position != progress.default_trial) continue;
-    note_default(task, entry.latency_ms);
-    default_interval = entry.interval_ms;
+    if (position == progress.default_trial && open_rounds_[task].disturbed_races + 1 >= kRacesForNewSpeed) {
+      const std::vector<double>& earlier = progress.default_history_ms;
+      const auto [low, high] =
+          std::ranges::minmax(std::span(earlier).last(std::min(earlier.size(), kRacesForNewSpeed - 1)));
+      is_new_speed = std::max(high, entry.latency_ms) < kAgreement * std::min(low, entry.latency_ms);
+    }
+    if (position == progress.default_trial) {
+      slowdown = std::max(slowdown, entry.latency_ms / progress.default_ms.value());
+    } else if (&entry == race.entries.data() && was_raced(position)) {
+      slowdown = std::max(slowdown, entry.latency_ms / raced_ms_.at(position));
+    }
   }
-  const bool default_wins = progress.default_ms && *progress.default_ms < winner->latency_ms;
-  progress.best = default_wins ? progress.default_trial : positions_.at(winner->trial);
-  progress.best_ms = default_wins ? progress.default_ms : winner->latency_ms;
-  progress.best_interval_ms = default_wins ? default_interval : winner->interval_ms;
+  return slowdown > kDisturbance && !is_new_speed ? slowdown : 1;
+}
+
+// A disturbed race overwrites no figure of a quiet one. Its newcomers are placed by their ratio to one that
+// has such a figure.
+void SessionState::take_figures(size_t task, const Race& race, double disturbance) {
+  TaskProgress& progress = progress_[task];
+  const auto is_known = [&](const Race::Entry& entry) {
+    return was_raced(positions_.at(entry.trial)) || positions_.at(entry.trial) == progress.default_trial;
+  };
+  if (progress.default_trial && !was_raced(*progress.default_trial) && disturbance > 1)
+    raced_ms_[*progress.default_trial] = progress.default_ms.value();
+  const auto anchor = disturbance > 1 ? std::ranges::find_if(race.entries, is_known) : race.entries.end();
+  const double scale =
+      anchor != race.entries.end() ? raced_ms_.at(positions_.at(anchor->trial)) / anchor->latency_ms : 1;
+  for (const Race::Entry& entry : race.entries) {
+    const size_t position = positions_.at(entry.trial);
+    const bool takes_lead =
+        position == progress.best && position != progress.default_trial && &entry != std::to_address(anchor);
+    if (disturbance > 1 && is_known(entry) && !takes_lead) continue;
+    raced_ms_[position] = scale * entry.latency_ms;
+    if (position == progress.default_trial) progress.default_ms = entry.latency_ms;
+    if (position == progress.best)
+      progress.best_interval_ms = disturbance > 1 ? std::nullopt : entry.interval_ms;
+  }
+  const size_t best = progress.best.value();
+  progress.best_ms =
+      std::min(was_raced(best) ? raced_ms_.at(best) : HUGE_VAL, progress.default_ms.value_or(HUGE_VAL));
+  note_standing(task, race.elapsed_s);
+}
+
+void SessionState::add(const Race& race) {
+  const size_t task = task_named(race.task);
+  check(race);
+  TaskProgress& progress = progress_[task];
+  OpenRound& open = open_rounds_[task];
+  const double disturbance = disturbances_.emplace_back(race.disturbed ? disturbance_in(race) : 1);
+  open.disturbed_races = disturbance > 1 ? open.disturbed_races + 1 : 0;
+  for (const Race::Entry& entry : race.entries) {
+    const size_t position = positions_.at(entry.trial);
+    if (position == open.champion) open.champion_ms = entry.latency_ms;
+    if (position == progress.default_trial) note_default(task, entry.latency_ms);
+  }
+  const auto winner = race.winner ? std::ranges::find(race.entries, *race.winner, &Race::Entry::trial)
+                                  : std::ranges::min_element(race.entries, {}, &Race::Entry::latency_ms);
+  const bool default_wins =
+      !race.disturbed && progress.default_trial && progress.default_history_ms.back() < winner->latency_ms;
+  const size_t best = default_wins ? progress.default_trial.value() : positions_.at(winner->trial);
+  if (std::exchange(progress.best, best) != best) progress.best_interval_ms.reset();
+  progress.latest_ms = default_wins ? progress.default_history_ms.back() : winner->latency_ms;
+  take_figures(task, race, disturbance);
   if (race.final) {
-    open_rounds_[task].champion = progress.best;
-    open_rounds_[task].champion_ms = progress.best_ms.value();
+    open.champion = progress.best;
+    open.champion_ms = progress.latest_ms.value();
   }
 }
 
@@ -122,7 +235,7 @@ void SessionState::add(const Round& round) {
   const size_t task = task_named(round.task);
   TaskProgress& progress = progress_[task];
   OpenRound& open = open_rounds_[task];
-  const double best_ms = progress.best_ms.value_or(0);
+  const double best_ms = progress.latest_ms.value_or(0);
   progress.rounds.push_back({progress.trials.size(), open.champion});
   progress.gains.push_back(progress.best == open.champion ? 0
                                                           : std::max(1 - best_ms / open.champion_ms, 0.0));
@@ -133,6 +246,7 @@ void SessionState::add(const Round& round) {
 
 void SessionState::add(Descent descent) {
   for (const DescentPath& path : descent.paths) {
+    if (path.empty()) throw InputError("a path of a descent is empty");
     for (const std::vector<double>& point : path) {
       if (point.size() != descent.names.size() ||
           !std::ranges::all_of(point, [](double knob) { return knob > 0; })) {
@@ -147,6 +261,8 @@ void SessionState::add(Descent descent) {
 void SessionState::add(const Probe& probe) {
   limits_.gflops = std::max(limits_.gflops, probe.gflops);
   limits_.memory_gb_s = std::max(limits_.memory_gb_s, probe.memory_gb_s);
+  for (size_t level = 0; level < probe.cache_gb_s.size(); ++level)
+    limits_.cache_gb_s[level] = std::max(limits_.cache_gb_s[level], probe.cache_gb_s[level]);
 }
 
 void SessionState::add(const Retiming& pass) {
@@ -161,7 +277,14 @@ void SessionState::add(const Retiming& pass) {
 // A probe that met a busy machine must not retire a task.
 DeviceLimits SessionState::limits() const {
   return {.gflops = std::max(limits_.gflops, header_.target.nominal_gflops()),
+          .cache_gb_s = limits_.cache_gb_s,
           .memory_gb_s = std::max(limits_.memory_gb_s, header_.target.gpu.bandwidth_gb_s)};
+}
+
+std::optional<double> SessionState::standing_ms(size_t position) const {
+  const TaskProgress& progress = progress_[task_named(trials_[position].task)];
+  if (position == progress.best) return progress.best_ms;
+  return was_raced(position) ? raced_ms_.at(position) : trials_[position].figure_ms();
 }
 
 std::optional<double> SessionState::steady_ms(size_t position) const {

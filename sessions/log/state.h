@@ -10,13 +10,25 @@ struct TaskProgress {
     size_t trials;                 ///< How many the task had by then.
     std::optional<size_t> leader;  ///< The best when the round began.
   };
+  /// The figures after one change to them.
+  struct Standing {
+    double elapsed_s;
+    size_t trials;
+    double best_ms;
+    std::optional<double> default_ms;
+  };
+
   std::vector<size_t> trials;  ///< Positions in `SessionState::trials`.
-  std::optional<double> default_ms;
   std::optional<size_t> default_trial;
-  /// From the last race, or from a later trial that beat it. Never above `default_ms`.
-  std::optional<double> best_ms;
-  std::optional<ConfidenceInterval> best_interval_ms;
   std::optional<size_t> best;
+  // The figures that people are shown. They come from the last race that was not disturbed, or from a later
+  // trial that beat it.
+  std::optional<double> default_ms;
+  std::optional<double> best_ms;  ///< Never above `default_ms`.
+  std::optional<ConfidenceInterval> best_interval_ms;
+  /// The best's last timing, disturbed or not. The search goes by this one, since its next trials meet the
+  /// same machine.
+  std::optional<double> latest_ms;
   /// For each round, the share of the best's time that it saved, by the figures of its own race.
   std::vector<double> gains;
   /// How many of `trials` there were when the best last improved by more than noise.
@@ -25,12 +37,16 @@ struct TaskProgress {
   size_t stale_rounds = 0;
   /// The default schedule's figures, from its trial and then from each race. Only the machine changes them.
   std::vector<double> default_history_ms;
+  std::vector<Standing> standings;
   std::vector<Retiming> retimings;
   std::vector<RoundEnd> rounds;
   std::multimap<size_t, Descent> descents;  ///< By round.
 
   /// The slowest of the default's figures over the fastest, less 1.
   double drift() const;
+  /// A past best, at the machine's speed of today: it keeps its ratio to the default. So a curve of these
+  /// starts at `default_ms` and ends at `best_ms`.
+  double restated_ms(const Standing& standing) const;
 };
 
 /// A smaller gain is noise.
@@ -58,8 +74,16 @@ class SessionState {
   const std::vector<Notice>& notices() const { return notices_; }
   const TaskProgress& progress(size_t task) const { return progress_[task]; }
   double elapsed_s() const { return elapsed_s_; }
-  /// Seconds, and the sum over all kernels of their best figures, whenever that sum changed.
-  const std::vector<std::pair<double, double>>& total_history() const { return total_history_; }
+  /// Seconds, and the sum over all kernels of their restated best figures, whenever that sum changed.
+  std::vector<std::pair<double, double>> total_history() const;
+  const ModelChange& model() const { return model_; }
+  size_t model_changes() const { return model_changes_; }
+  const std::optional<Comparison>& comparison() const { return comparison_; }
+  /// For each race in turn, what `disturbance_in` said of it if it is marked as disturbed, and otherwise 1.
+  const std::vector<double>& disturbances() const { return disturbances_; }
+  /// How many times as slowly as before the default or the best ran in a race, if that is too much to be
+  /// drift; otherwise 1.
+  double disturbance_in(const Race& race) const;
   int next_trial_id() const { return positions_.empty() ? 1 : positions_.rbegin()->first + 1; }
   /// The highest rates that were measured, or else the nominal ones.
   DeviceLimits limits() const;
@@ -69,6 +93,9 @@ class SessionState {
   const Trial* best_trial(size_t task) const;
   bool has_trial(int id) const { return positions_.contains(id); }
   const Trial& trial_numbered(int id) const { return trials_[positions_.at(id)]; }
+  /// The figure that people are shown for a trial: that of its last race, or else its own.
+  std::optional<double> standing_ms(size_t position) const;
+  bool was_raced(size_t position) const { return raced_ms_.contains(position); }
   /// A trial's figure with the machine's drift taken out, so that those of different rounds compare.
   std::optional<double> steady_ms(size_t position) const;
   /// The sum over all kernels of the model, once every task has such a figure.
@@ -81,6 +108,7 @@ class SessionState {
     double champion_ms = 0;
     size_t raced_trials = 0;
     double slowdown = 1;
+    size_t disturbed_races = 0;  ///< In a row.
   };
 
   void add(Trial added);
@@ -90,15 +118,24 @@ class SessionState {
   void add(const Probe& probe);
   void add(const Retiming& pass);
   void add(Notice notice);
+  void add(const ModelChange& change);
+  void add(Comparison comparison);
   void note_default(size_t task, double latency_ms);
+  void check(const Race& race) const;
+  void take_figures(size_t task, const Race& race, double disturbance);
+  void note_standing(size_t task, double seconds);
 
   SessionHeader header_;
   std::vector<TaskProgress> progress_;
   std::vector<OpenRound> open_rounds_;
   std::vector<Trial> trials_;
-  std::vector<double> slowdowns_;    ///< Of the machine, during each trial.
-  std::map<int, size_t> positions_;  ///< By trial id.
-  std::vector<std::pair<double, double>> total_history_;
+  std::vector<double> slowdowns_;      ///< Of the machine, during each trial.
+  std::map<int, size_t> positions_;    ///< By trial id.
+  std::map<size_t, double> raced_ms_;  ///< By position.
+  std::vector<double> disturbances_;
+  ModelChange model_;
+  size_t model_changes_ = 0;
+  std::optional<Comparison> comparison_;
   std::vector<Notice> notices_;
   std::vector<std::string> damage_;
   size_t damaged_lines_ = 0;

@@ -25,8 +25,8 @@ std::set<fs::path> sessions_in(const fs::path& folder) {
 bool try_schedules(const fs::path& folder, size_t number, const Target& target,
                    const CollectionSettings& settings, Control& control) {
   const Task task = generate_task(number, settings.seed, target);
-  Session session(folder,
-                  {{fmt::format("generated task {} of seed {}", number, settings.seed)}, target, {task}});
+  const Workload workload{fmt::format("generated task {} of seed {}", number, settings.seed)};
+  Session session(folder, {workload, target, {task}});
   for (const auto& [search, kind, goal] : {std::tuple{"random", "analytic", settings.trials / 2},
                                            std::tuple{"gradient", "neural", settings.trials}}) {
     const int missing = goal - static_cast<int>(session.state().trials().size());

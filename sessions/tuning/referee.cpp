@@ -45,7 +45,7 @@ bool unseats(const std::vector<double>& challenger_ms, const std::vector<double>
 double final_race_s(const TaskProgress& progress) {
   // Each sample may follow a run that warms the caches.
   const double each_ms =
-      2 * std::max(kFinalTiming.budget_ms, kFinalTiming.fewest_samples * progress.best_ms.value_or(0));
+      2 * std::max(kFinalTiming.budget_ms, kFinalTiming.fewest_samples * progress.latest_ms.value_or(0));
   return (kChallengers + 2) * each_ms / 1e3;
 }
 
@@ -61,7 +61,7 @@ void Referee::open_round() {
     champion_ = {best->id, 0,
                  context_.builder().build_again(space_.concrete_nest(*schedule), state.header().target)};
   }
-  champion_->latency_ms = state.progress(task_).best_ms.value();
+  champion_->latency_ms = state.progress(task_).latest_ms.value();
 }
 
 void Referee::close_round(std::vector<Finalist> challengers, bool strict) {
@@ -108,12 +108,16 @@ void Referee::race(std::vector<Finalist> entrants, const TimingSettings& timing,
   }
 
   Race record{state.tasks()[task_].name, context_.elapsed_s(), {}, {}, final};
+  for (size_t e = 0; e < entrants.size(); ++e) {
+    entrants[e].latency_ms = median(results[e].samples_ms);
+    record.entries.push_back(
+        {entrants[e].trial, entrants[e].latency_ms, median_interval(results[e].samples_ms)});
+  }
+  record.disturbed = state.disturbance_in(record) > 1;
   size_t winner = 0;
   for (size_t e = 0; e < entrants.size(); ++e) {
-    const std::vector<double>& samples = results[e].samples_ms;
-    entrants[e].latency_ms = median(samples);
-    record.entries.push_back({entrants[e].trial, entrants[e].latency_ms, median_interval(samples)});
-    const bool proven = !champion_ || unseats(samples, results.front().samples_ms, strict);
+    const bool proven =
+        !champion_ || unseats(results[e].samples_ms, results.front().samples_ms, strict || record.disturbed);
     if (proven && entrants[e].latency_ms < entrants[winner].latency_ms) winner = e;
   }
   record.winner = entrants[winner].trial;

@@ -36,8 +36,9 @@ bool holds_tasks(const SessionHeader& earlier, const std::vector<Task>& tasks) {
 void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, const std::string& folder) {
   if (holds_tasks(earlier, wanted.tasks)) return;
   const bool is_same_file = !wanted.workload_path.empty() && wanted.workload_path == earlier.workload_path;
-  const bool is_same_workload = (is_same_file || wanted.workload.text == earlier.workload.text) &&
-                                wanted.workload.dimensions == earlier.workload.dimensions;
+  const bool is_same_workload =
+      (is_same_file || wanted.workload.text == earlier.workload.text) &&
+      std::ranges::includes(earlier.workload.dimensions, wanted.workload.dimensions);
   if (is_same_workload && earlier.workload.graph_revision != kGraphRevision) {
     throw InputError(
         fmt::format("this release draws other kernels for '{}' than the release that began the session '{}'; "
@@ -63,7 +64,11 @@ std::vector<KernelCall> calls_of(const Partition& partition) {
       if (writers.contains(input)) inputs.insert(writers.at(input));
     }
     writers[node.output] = calls.size();
-    calls.push_back({partition.task_of_node[calls.size()], {inputs.begin(), inputs.end()}});
+    calls.push_back({partition.task_of_node[calls.size()],
+                     {inputs.begin(), inputs.end()},
+                     node.caption.nodes,
+                     node.caption.module,
+                     partition.graph.values[node.output].shape});
   }
   return calls;
 }
@@ -87,7 +92,9 @@ SessionHeader new_header(Opening& opening, const Target& target) {
   auto& [request, settings, warm_start, earlier, graph] = opening;
   Workload workload = request.workload.value();
   if (earlier) workload.graph_revision = earlier->workload.graph_revision;
-  if (GivenInputs none; !graph) graph = load_graph(workload, none);
+  GivenInputs given;
+  if (earlier) given.fall_back_on(earlier->workload.dimensions);
+  if (!graph) graph = load_graph(workload, given);
   const Partition partition = runnel::partition(*graph, target);
   check_model_fits(partition, target);
   if (partition.tasks.empty()) throw InputError("the model computes nothing, so there is nothing to tune");

@@ -19,8 +19,8 @@ constexpr double kRunsInTrial = 8;
 /// Milliseconds off the model's latency, for each millisecond of tuning; up to a factor that all tasks share.
 double expected_gain(const SessionState& state, const OpenTask& task) {
   const TaskProgress& progress = state.progress(task.index);
-  if (!progress.best_ms) return 0;
-  const double best = *progress.best_ms;
+  if (!progress.latest_ms) return 0;
+  const double best = *progress.latest_ms;
   const auto recent = std::span(progress.gains).last(std::min(kHistoryRounds, progress.gains.size()));
   const double past = std::accumulate(recent.begin(), recent.end(), 0.0) / kHistoryRounds;
   const double room = std::clamp(1 - task.roofline_ms / best, kMinGain, kMaxRoom);
@@ -43,8 +43,8 @@ size_t pick_task(const SessionState& state, const std::vector<OpenTask>& candida
   for (const OpenTask& task : candidates) {
     const TaskProgress& progress = state.progress(task.index);
     const bool started = !progress.gains.empty();
-    const double worth =
-        started ? expected_gain(state, task) : progress.best_ms.value_or(0) * state.tasks()[task.index].count;
+    const double worth = started ? expected_gain(state, task)
+                                 : progress.latest_ms.value_or(0) * state.tasks()[task.index].count;
     ranking.emplace_back(started, -worth, task.index);
   }
   return std::get<size_t>(std::ranges::min(ranking));

@@ -128,7 +128,7 @@ double TaskTuner::roofline_ms() const {
 
 bool TaskTuner::is_near_roofline() const {
   return !context_.state().header().predict_only &&
-         roofline_ms() >= kNearRoofline * progress().best_ms.value_or(INFINITY);
+         roofline_ms() >= kNearRoofline * progress().latest_ms.value_or(INFINITY);
 }
 
 bool TaskTuner::retired() const {
@@ -228,7 +228,8 @@ void TaskTuner::record_paths(const Batch& batch) {
   for (const auto& [index, paths] : batch.paths) {
     if (std::ranges::find(batch.schedules, index, &Schedule::sketch) == batch.schedules.end()) continue;
     const Sketch& sketch = space_[index].sketch();
-    context_.record(Descent{task().name, context_.elapsed_s(), sketch.name, sketch.knob_names(), paths});
+    context_.record(Descent{task().name, context_.elapsed_s(), sketch.name, sketch.knob_names(), paths,
+                            kept_steps(DescentSettings{}.steps + 1)});
   }
 }
 
@@ -278,7 +279,7 @@ std::optional<TimingSettings> TaskTuner::next_timing(bool is_default) {
   if (!is_default && !may_go_on()) return {};
   return TimingSettings{.number = context_.settings().number.value_or(0),
                         .repeat = context_.settings().repeat.value_or(0),
-                        .hopeless_ms = kHopelessRatio * progress().best_ms.value_or(0)};
+                        .hopeless_ms = kHopelessRatio * progress().latest_ms.value_or(0)};
 }
 
 std::vector<Build> TaskTuner::build(const std::vector<LoopNest>& nests) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/cost/trainer_process.h"
+#include "sessions/log/session_model.h"
 
 namespace runnel {
 
@@ -24,7 +25,16 @@ TuningContext::TuningContext(LogWriter& log, const Target& device, const WorkerL
       runner_(
           device, [&control] { return control.stopped(); }, workers,
           [this](const std::string& text) { record(Notice{elapsed_s(), text}); }) {
+  if (!settings.manual_requests.empty()) {
+    model_ = read_session_model(log_.folder(), state().model()).model;
+    return;
+  }
   model_.set_pretrained(warm_start.networks);
+  const bool has_networks = settings.cost_model_kind() != CostModelKind::Analytic && settings.uses("prior") &&
+                            settings.uses("pretraining");
+  const std::string networks = !has_networks ? "none" : warm_start.networks.empty() ? "shipped" : "own";
+  if (networks == "own") save_own_networks(log_.folder(), warm_start.networks);
+  if (networks == "own" || networks != state().model().networks) record(ModelChange{earlier_s_, networks});
 }
 
 void TuningContext::record(const Record& record) {
@@ -34,9 +44,13 @@ void TuningContext::record(const Record& record) {
 
 void TuningContext::refit() {
   constexpr double kMinSecondsForLoading = 4;
+  // A manual request sees one task's timings, and would forget what the model knows of the others.
+  if (!settings_.manual_requests.empty()) return;
   if (trainer_has_failed_ || (model_.must_load_to_train() && seconds_left() <= kMinSecondsForLoading)) return;
   try {
-    model_.refit(deadline());
+    if (!model_.refit(deadline()) || state().model().networks == "none") return;
+    save_residual(log_.folder(), model_.residual());
+    record(ModelChange{elapsed_s(), state().model().networks, true});
   } catch (const TrainerFailure& failure) {
     trainer_has_failed_ = true;
     record(Notice{elapsed_s(), std::string("tuning goes on without refits, since ") + failure.what()});
@@ -54,7 +68,7 @@ std::function<bool()> TuningContext::deadline() const {
 void TuningContext::probe() {
   if (state().header().predict_only) return;
   const DeviceLimits limits = runner_.probe(std::ranges::any_of(state().tasks(), &Task::cold_constants));
-  if (limits.gflops > 0) record(Probe{elapsed_s(), limits.gflops, limits.memory_gb_s});
+  if (limits.gflops > 0) record(Probe{elapsed_s(), limits.gflops, limits.memory_gb_s, limits.cache_gb_s});
 }
 
 double TuningContext::seconds_left() const { return settings_.time_budget().value_or(INFINITY) - run_s(); }

@@ -17,7 +17,7 @@ using Tuners = std::vector<std::unique_ptr<TaskTuner>>;
 constexpr double kMaxFinalsShare = 0.05;
 
 double weighted_ms(const SessionState& state, size_t task) {
-  return state.tasks()[task].count * state.progress(task).best_ms.value_or(0);
+  return state.tasks()[task].count * state.progress(task).latest_ms.value_or(0);
 }
 
 /// Adds a tuner for each core, since a task's default schedule keeps only one of them busy.
@@ -54,7 +54,7 @@ Ending deal_rounds(TuningContext& context, const Tuners& tuners) {
     const size_t rounds = gains.size();
     tuners[task]->run_round();
     if (gains.size() > rounds) gained_ms += gains.back() * weighted_ms(state, task);
-    if (gained_ms >= kMinGain * state.total_ms(&TaskProgress::best_ms).value_or(INFINITY)) {
+    if (gained_ms >= kMinGain * state.total_ms(&TaskProgress::latest_ms).value_or(INFINITY)) {
       gained_ms = 0;
       trials_at_last_gain = context.trials_done();
     }

@@ -7,6 +7,7 @@
 #include "tests/bench/gpu_commands.h"
 
 #include "engine/runtime/device.h"
+#include "tests/bench/advice.h"
 #include "tests/bench/kernel_sum.h"
 #include "tests/bench/replay.h"
 #include "tests/bench/retime.h"
@@ -26,7 +27,7 @@ int report_conformance(const std::string& folder) {
 int report_limits(int threads) {
   const DeviceLimits limits = open_device(probe_host_cpu(threads))->measure_limits(0.5, true);
   fmt::print("{{\"gflops\": {:.1f}, \"cache_gb_s\": {:.1f}, \"memory_gb_s\": {:.1f}}}\n", limits.gflops,
-             limits.cache_gb_s, limits.memory_gb_s);
+             limits.cache_gb_s.back(), limits.memory_gb_s);
   return 0;
 }
 
@@ -71,11 +72,13 @@ int dispatch(int argc, char** argv) {
   kernel_sum->add_option("session", sessions)->required()->expected(1);
   CLI::App* retime = app.add_subcommand("retime", "Times the best schedules of sessions again");
   retime->add_option("sessions", sessions)->required();
+  CLI::App* advice = app.add_subcommand("advice", "Tries the first piece of advice for ten bad schedules");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
+  if (advice->parsed()) return try_advice();
   if (replay->parsed()) return replay_sessions(sessions);
   if (retime->parsed()) return retime_best(sessions);
   if (kernel_sum->parsed()) return report_kernel_sum(sessions.front());

@@ -33,7 +33,7 @@ Dialog* open_dialog(const QWidget& window) {
 Driver::Driver() {
   QCoreApplication::setOrganizationName("Runnel");
   QCoreApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
-  QApplication::setStyle("Fusion");
+
   QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, path("settings"));
   ui::apply_theme(ui::Theme::Light);
   restart();

@@ -43,8 +43,8 @@ std::string ints(const Shape& values) { return fmt::format("ints: [{}]", fmt::jo
 
 void save(const std::filesystem::path& path, const std::string& graph, int opset) {
   onnx::ModelProto model;
-  const std::string text =
-      fmt::format("opset_import {{ version: {} }} graph {{ output {{ name: 'y' }} {} }}", opset, graph);
+  const std::string text = fmt::format(
+      "ir_version: 10 opset_import {{ version: {} }} graph {{ output {{ name: 'y' }} {} }}", opset, graph);
   ensure(google::protobuf::TextFormat::ParseFromString(text, &model), "bad test model");
   write_file(path, model.SerializeAsString());
 }

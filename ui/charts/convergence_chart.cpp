@@ -34,14 +34,14 @@ double place_of(const Trial& trial, size_t row, const ConvergenceView& view) {
 Series best_line(const SessionState& state, size_t task, const ConvergenceView& view, const QString& name,
                  Tone tone) {
   Series line{name, Style::Steps, tone};
-  const std::vector<size_t>& positions = state.progress(task).trials;
-  double best = HUGE_VAL;
-  for (size_t row = 0; row < positions.size(); ++row) {
-    const Trial& trial = state.trials()[positions[row]];
-    const double before = std::exchange(best, std::min(best, trial.figure_ms().value_or(best)));
-    if (best < before || (row + 1 == positions.size() && best < HUGE_VAL))
-      line.points.emplace_back(place_of(trial, row, view), best);
+  const TaskProgress& progress = state.progress(task);
+  for (const TaskProgress::Standing& standing : progress.standings) {
+    line.points.emplace_back(view.by_time ? standing.elapsed_s : static_cast<double>(standing.trials),
+                             progress.restated_ms(standing));
   }
+  if (line.points.empty()) return line;
+  const double end = place_of(state.trials()[progress.trials.back()], progress.trials.size() - 1, view);
+  line.points.emplace_back(std::max(end, line.points.back().x()), line.points.back().y());
   return line;
 }
 
@@ -55,7 +55,7 @@ std::vector<Series> best_lines(const SessionState& state, size_t task, const Con
     lines.push_back(best_line(*overlay.state, static_cast<size_t>(twin - tasks.begin()), view, overlay.name,
                               kTones[lines.size() % kTones.size()]));
   }
-  lines.push_back(best_line(state, task, view, QObject::tr("best so far"), Tone::Orange));
+  lines.push_back(best_line(state, task, view, QObject::tr("the best"), Tone::Orange));
   return lines;
 }
 

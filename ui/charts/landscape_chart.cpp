@@ -14,7 +14,6 @@ namespace {
 
 /// The colours end at this multiple of the cheapest legal cell.
 constexpr double kColourReach = 4;
-constexpr double kDescentShareOfReplay = 0.6;
 
 HeatMap heat_of(const Landscape& land, Series& illegal) {
   HeatMap heat{QObject::tr("predicted ms"), land.across, land.up, {HUGE_VAL, 0}, land.cost_ms, land.illegal};
@@ -37,33 +36,6 @@ HeatMap heat_of(const Landscape& land, Series& illegal) {
   return heat;
 }
 
-const Descent* descent_for(const TaskProgress& progress, const LandscapeView& view) {
-  const Descent* latest = nullptr;
-  for (const auto& [round, descent] : progress.descents) {
-    const bool fits =
-        descent.sketch == view.sketch && std::ranges::equal(descent.names, view.knobs, {}, {}, &Knob::name);
-    if (fits && view.round.value_or(round) == round) latest = &descent;
-  }
-  return latest;
-}
-
-void add_descent(const Descent& descent, const LandscapeView& view, Chart& chart) {
-  const double share = std::min(view.replayed / kDescentShareOfReplay, 1.0);
-  std::set<std::pair<int64_t, int64_t>> rounded;
-  for (const DescentPath& path : descent.paths) {
-    Series line{&path == descent.paths.data() ? QObject::tr("descent") : QString(), Style::Path, Tone::White};
-    const auto steps = static_cast<size_t>(std::ceil(share * static_cast<double>(path.size())));
-    for (const std::vector<double>& point : std::span(path).first(steps)) {
-      line.points.emplace_back(point[view.across], point[view.up]);
-      const KnobValues whole = round_knobs(view.knobs, point, Snap::EvenSplits);
-      rounded.emplace(whole[view.across], whole[view.up]);
-    }
-    chart.series.push_back(std::move(line));
-  }
-  Series& rings = chart.series.emplace_back(Series{QObject::tr("rounded"), Style::Rings, Tone::White});
-  for (const auto& [x, y] : rounded) rings.points.emplace_back(x, y);
-}
-
 std::optional<QPointF> point_of(const Trial& trial, const LandscapeView& view) {
   const auto x = trial.knobs.find(view.knobs[view.across].name);
   const auto y = trial.knobs.find(view.knobs[view.up].name);
@@ -74,21 +46,16 @@ std::optional<QPointF> point_of(const Trial& trial, const LandscapeView& view) {
 /// Many trials share one point of the plane, and the fastest stands for them.
 void add_trials(const SessionState& state, const TaskProgress& progress, const LandscapeView& view,
                 Chart& chart) {
-  auto [first, end] =
-      view.round ? rows_of_round(progress, *view.round) : std::pair{size_t{0}, progress.trials.size()};
-  const double share =
-      std::clamp((view.replayed - kDescentShareOfReplay) / (1 - kDescentShareOfReplay), 0.0, 1.0);
-  end = first + static_cast<size_t>(std::round(share * static_cast<double>(end - first)));
   std::map<std::pair<double, double>, std::pair<double, size_t>> fastest;
   std::set<std::array<double, 4>> steps;
-  for (size_t row = first; row < end; ++row) {
+  for (size_t row = 0; row < progress.trials.size(); ++row) {
     const Trial& trial = state.trials()[progress.trials[row]];
     const std::optional<QPointF> point = point_of(trial, view);
     if (!point) continue;
     const std::pair entry{trial.figure_ms().value_or(HUGE_VAL), progress.trials[row]};
     auto& kept = fastest.try_emplace({point->x(), point->y()}, entry).first->second;
     kept = std::min(kept, entry);
-    if (trial.origin != "droplet") continue;
+    if (!view.shows_droplet || trial.origin != "droplet") continue;
     const auto round = std::ranges::upper_bound(progress.rounds, row, {}, &TaskProgress::RoundEnd::trials);
     const std::optional<size_t> leader = round == progress.rounds.end() ? std::nullopt : round->leader;
     const std::optional<QPointF> centre = leader ? point_of(state.trials()[*leader], view) : std::nullopt;
@@ -104,27 +71,50 @@ void add_trials(const SessionState& state, const TaskProgress& progress, const L
   for (const auto& [point, entry] : fastest) dots.add({point.first, point.second}, entry.second);
 }
 
-}  // namespace
-
-std::pair<size_t, size_t> rows_of_round(const TaskProgress& progress, size_t round) {
-  return {round == 0 ? 0 : progress.rounds[round - 1].trials, progress.rounds[round].trials};
+void add_replay(const SessionState& state, const LandscapeView& view, const ReplayFrame& frame,
+                Chart& chart) {
+  if (frame.steps.empty() || frame.steps.front().knobs.size() != view.knobs.size()) return;
+  Series path{QObject::tr("descent"), Style::Path, Tone::White};
+  for (const ReplayStep& step : frame.steps)
+    path.points.emplace_back(step.knobs[view.across], step.knobs[view.up]);
+  chart.series.push_back(path);
+  chart.series.push_back({{}, Style::Circles, Tone::White, path.points});
+  chart.series.push_back({QObject::tr("seed"), Style::Squares, Tone::White, {path.points.front()}});
+  if (!frame.rounded) return;
+  const QPointF whole(static_cast<double>(frame.rounded->rounded[view.across]),
+                      static_cast<double>(frame.rounded->rounded[view.up]));
+  chart.series.push_back({QObject::tr("rounded"), Style::Rings, Tone::White, {whole}});
+  if (const std::optional<QPointF> point =
+          frame.trial ? point_of(state.trials()[*frame.trial], view) : std::nullopt) {
+    chart.series.push_back({QObject::tr("its trial"), Style::Squares, Tone::Red, {*point}, {*frame.trial}});
+  }
 }
 
-std::vector<size_t> rounds_of(const SessionState& state, size_t task, const std::string& sketch) {
-  const TaskProgress& progress = state.progress(task);
-  std::vector<size_t> rounds;
-  for (size_t round = 0; round < progress.rounds.size(); ++round) {
-    const auto [first, end] = rows_of_round(progress, round);
-    if (std::ranges::any_of(std::span(progress.trials).subspan(first, end - first),
-                            [&](size_t position) { return state.trials()[position].sketch == sketch; })) {
-      rounds.push_back(round);
-    }
+}  // namespace
+
+Chart replay_chart(const std::vector<ReplayStep>& steps, size_t shown) {
+  if (steps.empty()) return {.note = QObject::tr("No descent to show.")};
+  Series cost{QObject::tr("smoothed"), Style::Line, Tone::Orange};
+  Series rounded{QObject::tr("rounded"), Style::Circles, Tone::Blue};
+  Series broken{QObject::tr("penalised"), Style::Crosses, Tone::Red};
+  for (const ReplayStep& step : steps) {
+    cost.points.emplace_back(step.number, step.cost_ms);
+    if (step.rounded_ms) rounded.points.emplace_back(step.number, *step.rounded_ms);
+    if (!step.penalties.empty()) broken.points.push_back(cost.points.back());
   }
-  return rounds;
+  Chart chart{
+      .series = {
+          cost,
+          rounded,
+          broken,
+          {{}, Style::Selection, Tone::Ink, {cost.points[std::clamp<size_t>(shown, 1, steps.size()) - 1]}}}};
+  chart.x = {QObject::tr("step"), chart.span(&QPointF::x, false), ChartAxis::Scale::Whole};
+  chart.y = {QObject::tr("predicted ms"), chart.span(&QPointF::y, false)};
+  return chart;
 }
 
 Chart landscape_chart(const Landscape& land, const SessionState& state, size_t task,
-                      std::optional<size_t> selected, const LandscapeView& view) {
+                      std::optional<size_t> selected, const LandscapeView& view, const ReplayFrame& frame) {
   const auto axis = [&](size_t knob, const Interval& side) {
     const double margin = std::pow(side.high / side.low, 0.025);
     return ChartAxis{qt(view.knobs[knob].name + ": " + view.knobs[knob].meaning),
@@ -136,8 +126,8 @@ Chart landscape_chart(const Landscape& land, const SessionState& state, size_t t
   chart.heat = heat_of(land, illegal);
   chart.series.push_back(std::move(illegal));
   const TaskProgress& progress = state.progress(task);
-  if (const Descent* descent = descent_for(progress, view)) add_descent(*descent, view, chart);
   add_trials(state, progress, view, chart);
+  add_replay(state, view, frame, chart);
   if (const std::optional<QPointF> point =
           selected ? point_of(state.trials()[*selected], view) : std::nullopt) {
     chart.series.push_back({{}, Style::Selection, Tone::White, {*point}});

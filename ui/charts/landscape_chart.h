@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sessions/analysis/formula_sheet.h"
-#include "sessions/log/state.h"
+#include "sessions/analysis/replay.h"
 #include "ui/charts/chart.h"
 
 namespace runnel::ui {
@@ -12,18 +12,21 @@ struct LandscapeView {
   std::vector<Knob> knobs;
   size_t across;
   size_t up;
-  std::optional<size_t> round{};  ///< Otherwise all trials, and the latest descent.
-  double replayed = 1;            ///< Of the round: the descent comes first, and then its trials.
+  bool shows_droplet = false;
+};
+
+/// One moment in the replay of a seed.
+struct ReplayFrame {
+  std::vector<ReplayStep> steps{};      ///< So far.
+  std::optional<ReplayStep> rounded{};  ///< The step whose rounding is on show.
+  std::optional<size_t> trial{};        ///< At the very end: the position of the trial that came of it.
 };
 
 /// The ids are positions in the session's trials.
 Chart landscape_chart(const Landscape& land, const SessionState& state, size_t task,
-                      std::optional<size_t> selected, const LandscapeView& view);
+                      std::optional<size_t> selected, const LandscapeView& view, const ReplayFrame& frame);
 
-/// The task's rounds that tried the sketch.
-std::vector<size_t> rounds_of(const SessionState& state, size_t task, const std::string& sketch);
-
-/// Where a round's trials start and end among the task's.
-std::pair<size_t, size_t> rows_of_round(const TaskProgress& progress, size_t round);
+/// A seed's predicted cost at each of its steps, of which `shown` have been played.
+Chart replay_chart(const std::vector<ReplayStep>& steps, size_t shown);
 
 }  // namespace runnel::ui

@@ -3,6 +3,7 @@
 
 #include "sessions/analysis/wording.h"
 #include "ui/charts/session_charts.h"
+#include "ui/models/text.h"
 
 namespace runnel::ui {
 
@@ -19,11 +20,20 @@ Chart total_chart(const SessionState& state) {
   if (total.points.empty()) {
     chart.note = QObject::tr("This shows once every task has a figure.");
   } else {
-    const double first_ms = total.points.front().y();
     total.points.emplace_back(state.elapsed_s(), total.points.back().y());
-    chart.series = {
-        {QObject::tr("at first"), Style::Dashes, Tone::Faint, {{0, first_ms}, {state.elapsed_s(), first_ms}}},
-        total};
+    const auto add_level = [&](const QString& name, Tone tone, double ms) {
+      chart.series.push_back({name, Style::Dashes, tone, {{0, ms}, {state.elapsed_s(), ms}}});
+    };
+    if (const std::optional<double> before = state.total_ms(&TaskProgress::default_ms))
+      add_level(QObject::tr("default schedules"), Tone::Faint, *before);
+    chart.series.push_back(total);
+    if (const std::optional<Comparison>& last = state.comparison()) {
+      add_level(QObject::tr("ONNX Runtime"), Tone::Purple, last->race.peer_ms);
+      chart.series.push_back({QObject::tr("Runnel, whole model"),
+                              Style::Diamonds,
+                              Tone::Green,
+                              {{last->elapsed_s, last->race.latency_ms}}});
+    }
   }
   chart.x = {QObject::tr("seconds of tuning"), {0, std::max(state.elapsed_s() * 1.02, 1.0)}};
   chart.y = {
@@ -53,8 +63,8 @@ Chart accuracy_chart(const SessionState& state, size_t task, std::optional<size_
   const Interval across = chart.span(&QPointF::x, true);
   const Interval up = chart.span(&QPointF::y, true);
   const Interval both{std::min(across.low, up.low), std::max(across.high, up.high)};
-  chart.x = {QObject::tr("predicted ms"), both, Scale::Decades};
-  chart.y = {QObject::tr("measured ms"), both, Scale::Decades};
+  chart.x = {QObject::tr("forecast ms, before the trial"), both, Scale::Decades};
+  chart.y = {QObject::tr("first timing, ms"), both, Scale::Decades};
   if (predicted.empty()) {
     chart.note = state.header().predict_only ? QObject::tr("This session measures nothing.")
                                              : QObject::tr("Nothing is measured yet.");
@@ -65,27 +75,35 @@ Chart accuracy_chart(const SessionState& state, size_t task, std::optional<size_
   return chart;
 }
 
-Chart roofline_chart(const SessionState& state, size_t selected) {
+Chart roofline_chart(const SessionState& state, const std::vector<std::optional<RooflinePoint>>& points,
+                     size_t selected) {
   Series dots{QObject::tr("tasks"), Style::Circles, Tone::Blue};
   Series marker{{}, Style::Selection, Tone::Ink};
-  for (size_t index = 0; index < state.tasks().size(); ++index) {
-    const Task& task = state.tasks()[index];
-    const std::optional<double> rate = gflops(task, state.progress(index).best_ms);
-    if (!rate || task.flops == 0) continue;
-    dots.add({task.flops / static_cast<double>(task.bytes()), *rate}, index);
+  for (size_t index = 0; index < points.size(); ++index) {
+    const std::optional<RooflinePoint>& point = points[index];
+    if (!point || point->work.flops == 0) continue;
+    dots.add({point->work.flops / point->work.bytes, point->work.flops / point->best_ms / 1e6}, index);
     if (index == selected) marker.points.push_back(dots.points.back());
   }
-  Chart chart{.series = {dots, marker}};
+  Chart chart{.series = {dots}};
   const Interval across = chart.span(&QPointF::x, true);
-  const Interval wide{across.low / 3, across.high * 3};
+  const Interval wide{std::min(across.low / 2, 0.1), std::max(across.high * 2, 20.0)};
   const DeviceLimits limits = state.limits();
-  Series roof{limits.memory_gb_s > 0 ? QObject::tr("memory and peak") : QObject::tr("peak"), Style::Line,
-              Tone::Orange};
-  const double ridge = limits.memory_gb_s > 0 ? limits.gflops / limits.memory_gb_s : 0;
-  for (const double intensity : {wide.low, std::clamp(ridge, wide.low, wide.high), wide.high}) {
-    roof.points.emplace_back(intensity, intensity < ridge ? intensity * limits.memory_gb_s : limits.gflops);
+  constexpr std::array kTones{Tone::Green, Tone::Purple, Tone::Red, Tone::Faint};
+  chart.series.clear();
+  for (const Roof& roof : roofs_of(state.header().target, limits)) {
+    const double ridge = std::max(limits.gflops / roof.gb_s, wide.low);
+    chart.series.push_back(
+        {qt(roof.name),
+         Style::Dashes,
+         kTones.at(chart.series.size()),
+         {{wide.low, std::min(wide.low * roof.gb_s, limits.gflops)}, {ridge, limits.gflops}}});
   }
-  chart.series.push_back(roof);
+  chart.series.push_back({QObject::tr("arithmetic"),
+                          Style::Line,
+                          Tone::Orange,
+                          {{wide.low, limits.gflops}, {wide.high, limits.gflops}}});
+  chart.series.insert(chart.series.end(), {dots, marker});
   const Interval up = chart.span(&QPointF::y, true);
   chart.x = {QObject::tr("operations for each byte"), wide, Scale::Decades};
   chart.y = {state.header().predict_only ? QObject::tr("predicted GFLOP/s") : QObject::tr("GFLOP/s"),

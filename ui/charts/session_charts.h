@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sessions/analysis/roofline.h"
 #include "sessions/log/state.h"
 #include "ui/charts/chart.h"
 
@@ -17,18 +18,20 @@ struct ConvergenceView {
   std::vector<Overlay> overlays{};
 };
 
-/// A dot for each trial of a task, by origin, and a line for the fastest so far. Failures, and trials too
-/// slow for the scale, sit along the slow edge. The ids are positions in the session's trials.
+/// A dot for each trial of a task, by origin, and a line for the best as the races found it. Failures, and
+/// trials too slow for the scale, sit along the slow edge. The ids are positions in the session's trials.
 Chart convergence_chart(const SessionState& state, size_t task, std::optional<size_t> selected,
                         const ConvergenceView& view);
 
-/// The sum of all kernels' best figures, over the seconds of tuning.
+/// The sum of all kernels' best figures, over the seconds of tuning, with the levels of the last comparison.
 Chart total_chart(const SessionState& state);
 
 /// A task's predicted latencies against its measured ones. The ids are positions in the session's trials.
 Chart accuracy_chart(const SessionState& state, size_t task, std::optional<size_t> selected);
 
-/// Each task's best rate against its operations for each byte, under the device's limits. The ids are tasks.
-Chart roofline_chart(const SessionState& state, size_t selected);
+/// Each task's best rate against its operations for each byte, under a roof for each level of the memory. The
+/// ids are tasks.
+Chart roofline_chart(const SessionState& state, const std::vector<std::optional<RooflinePoint>>& points,
+                     size_t selected);
 
 }  // namespace runnel::ui

@@ -1,9 +1,11 @@
 #include "ui/models/session_controller.h"
 
+#include <QJsonDocument>
 #include <utility>
 
 #include "engine/support/error.h"
 #include "engine/support/text.h"
+#include "sessions/exports/apply.h"
 #include "ui/models/text.h"
 
 namespace runnel::ui {
@@ -15,6 +17,46 @@ constexpr int kPromptMilliseconds = 15;
 
 SessionController::SessionController(QObject* parent) : QObject(parent) {
   connect(&timer_, &QTimer::timeout, this, &SessionController::poll);
+  // A program that cannot start never finishes, but it does come back to this state.
+  connect(
+      &comparison_, &QProcess::stateChanged, this,
+      [this](QProcess::ProcessState state) {
+        if (state == QProcess::NotRunning) finish_comparison();
+      },
+      Qt::QueuedConnection);
+}
+
+SessionController::~SessionController() {
+  comparison_.kill();
+  comparison_.waitForFinished();
+}
+
+void SessionController::compare(const QString& python) {
+  ensure(can_compare(), "the session cannot be compared now");
+  if (phase_ != Phase::Idle) {
+    python_ = python;
+    return stop();
+  }
+  try {
+    comparison_.start(qt(beside_executable("runnel")),
+                      {"compare", "--json", "--session=" + qt(folder_), "--python=" + python, "--",
+                       qt(workload_of(state_.header()).text)});
+  } catch (const InputError& error) {
+    emit comparison_failed(error.what());
+    return;
+  }
+  run_.reset();
+  set_phase(Phase::Comparing);
+}
+
+void SessionController::finish_comparison() {
+  const bool was_stopped = phase_ == Phase::Stopping;
+  const bool is_kept = QJsonDocument::fromJson(comparison_.readAllStandardOutput())["kept"].toBool();
+  const QString errors = QString::fromUtf8(comparison_.readAllStandardError()).trimmed();
+  set_phase(Phase::Idle);
+  if (is_kept) return open({folder_}, std::nullopt);
+  if (!was_stopped)
+    emit comparison_failed(errors.isEmpty() ? comparison_.errorString() : errors.section("runnel: ", -1));
 }
 
 void SessionController::open(const SessionRequest& request, const std::optional<TuneSettings>& settings) {
@@ -57,7 +99,7 @@ void SessionController::pause() {
 
 void SessionController::stop() {
   if (phase_ == Phase::Idle) return;
-  engine_->control().stop();
+  engine_ ? engine_->control().stop() : comparison_.kill();
   set_phase(Phase::Stopping);
 }
 
@@ -93,6 +135,7 @@ QString SessionController::activity() const {
     case Phase::Paused: return tr("paused");
     case Phase::Stopping: return tr("stopping");
     case Phase::Following: return tr("following another process");
+    case Phase::Comparing: return tr("racing ONNX Runtime");
     case Phase::Running: break;
   }
   if (!is_searching()) return tr("trying your schedules");
@@ -141,8 +184,11 @@ void SessionController::finish(const BackgroundSession::Finished& result) {
   engine_.reset();
   const bool while_opening = !std::exchange(opening_folder_, {}).empty();
   set_phase(Phase::Idle);
+  const std::optional<QString> python = std::exchange(python_, std::nullopt);
   if (!result.error.empty()) {
     emit failed(qt(result.error), while_opening);
+  } else if (python) {
+    compare(*python);
   } else if (!late.empty() && result.ending != Ending::Stopped) {
     run_requests(std::move(late));
   } else {
@@ -154,7 +200,7 @@ void SessionController::set_phase(Phase phase) {
   phase_ = phase;
   const bool gathers = phase == Phase::Following || (phase == Phase::Running && is_searching());
   timer_.start(gathers || phase == Phase::Paused ? kGatheringMilliseconds : kPromptMilliseconds);
-  if (phase == Phase::Idle) timer_.stop();
+  if (!engine_) timer_.stop();
   emit phase_changed();
 }
 

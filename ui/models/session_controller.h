@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QObject>
+#include <QProcess>
 #include <QTimer>
 
 #include "sessions/tuning/background.h"
@@ -13,9 +14,10 @@ class SessionController : public QObject {
 
  public:
   /// While `Following`, another process tunes the session.
-  enum class Phase : uint8_t { Idle, Opening, Running, Paused, Stopping, Following };
+  enum class Phase : uint8_t { Idle, Opening, Running, Paused, Stopping, Following, Comparing };
 
   explicit SessionController(QObject* parent = nullptr);
+  ~SessionController() override;
 
   /// Starts or resumes tuning; without `settings` it only reads the session. The one on show stays
   /// until the new one has opened. Not while tuning.
@@ -29,8 +31,16 @@ class SessionController : public QObject {
   /// After the current round, or in a run of its own.
   void send(const ManualRequest& request);
 
+  /// Races the workload against the ONNX Runtime of `python`, in a `runnel compare` that keeps the result in
+  /// the session. A run is stopped first.
+  void compare(const QString& python);
+
   Phase phase() const { return phase_; }
-  bool is_tuning() const { return phase_ != Phase::Idle && run_.has_value(); }
+  bool is_tuning() const { return phase_ == Phase::Comparing || (phase_ != Phase::Idle && run_.has_value()); }
+  bool can_compare() const {
+    return has_session() && !state_.header().predict_only &&
+           (phase_ == Phase::Idle || phase_ == Phase::Running || phase_ == Phase::Paused);
+  }
   bool takes_requests() const { return has_session() && (phase_ == Phase::Idle || phase_ == Phase::Running); }
   bool has_session() const { return !folder_.empty(); }
   const std::filesystem::path& folder() const { return folder_; }
@@ -51,11 +61,13 @@ class SessionController : public QObject {
   /// Going on would run these commands, which come from the session's file and not from the user.
   void consent_needed(const QStringList& commands);
   void noticed(const QString& text);
+  void comparison_failed(const QString& message);
 
  private:
   void run_again(TuneSettings settings);
   void run_requests(std::vector<ManualRequest> requests);
-  bool is_searching() const { return is_tuning() && run_->manual_requests.empty(); }
+  bool is_searching() const { return phase_ != Phase::Idle && run_ && run_->manual_requests.empty(); }
+  void finish_comparison();
   void poll();
   void adopt(BackgroundSession::Opened found);
   void finish(const BackgroundSession::Finished& result);
@@ -63,6 +75,8 @@ class SessionController : public QObject {
 
   std::unique_ptr<BackgroundSession> engine_;
   QTimer timer_;
+  std::optional<QString> python_;  ///< For a comparison that waits for the run to stop.
+  QProcess comparison_;
   Phase phase_ = Phase::Idle;
   std::filesystem::path folder_;
   std::filesystem::path opening_folder_;

@@ -9,12 +9,25 @@ namespace runnel::ui {
 /// One row for each trial of the selected task, oldest first.
 class TrialModel : public TableModel {
  public:
-  enum ColumnId : uint8_t { kNumber, kLatency, kInterval, kPredicted, kSeconds, kOrigin, kStatus, kSchedule };
+  enum ColumnId : uint8_t {
+    kNumber,
+    kStanding,
+    kLatency,
+    kInterval,
+    kPredicted,
+    kForecast,
+    kSeconds,
+    kOrigin,
+    kStatus,
+    kSchedule
+  };
 
   explicit TrialModel(const Workbench& bench);
 
   /// Takes in the changes since the last call.
   void catch_up(Changes changes);
+  /// By position, from the session's present model.
+  void set_predictions(std::map<size_t, double> predicted_ms);
   /// Between a row and a position in the session's trials.
   size_t position_at(size_t row) const { return positions_[row]; }
   std::optional<size_t> row_of(size_t position) const;
@@ -25,15 +38,27 @@ class TrialModel : public TableModel {
 
   const Workbench& bench_;
   std::vector<size_t> positions_;
+  std::map<size_t, double> predicted_ms_;
 };
 
 /// One row for each task of a session, in the session's order.
 class TaskModel : public RowsModel {
  public:
-  enum ColumnId : uint8_t { kName, kCount, kTrials, kDefault, kBest, kSpeedUp, kShare, kRoofline };
+  enum ColumnId : uint8_t {
+    kLabel,
+    kName,
+    kCount,
+    kTrials,
+    kDefault,
+    kBest,
+    kSpeedUp,
+    kShare,
+    kRoofline,
+    kRoof
+  };
 
   TaskModel();
-  void show(const SessionState& state);
+  void show(const Workbench& bench);
 };
 
 }  // namespace runnel::ui

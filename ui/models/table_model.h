@@ -34,8 +34,8 @@ class TableModel : public QAbstractTableModel {
 
   struct Column {
     QString title;
-    bool numeric = false;
-    QString tip{};
+    bool numeric;
+    QString tip;
   };
 
   int rowCount(const QModelIndex& parent = {}) const override { return parent.isValid() ? 0 : rows(); }

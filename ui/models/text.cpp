@@ -4,13 +4,11 @@
 
 namespace runnel::ui {
 
-QString outcome_text(const Trial& trial) {
-  const Measurement& result = trial.result;
-  if (result.status == TrialStatus::Predicted) {
-    return QObject::tr("%1 ms predicted, never run").arg(figure_string(trial.predicted_ms));
-  }
-  if (!result.latency_ms()) return qt(status_name(result.status) + ": " + result.message).simplified();
-  return QObject::tr("%1 ms measured").arg(figure_string(result.latency_ms()));
+QString trial_text(const SessionState& state, size_t position) {
+  const Trial& trial = state.trials().at(position);
+  return QObject::tr("Trial %1, %2: %3")
+      .arg(QString::number(trial.id), qt(trial.origin), qt(outcome_text(state, position)))
+      .simplified();
 }
 
 }  // namespace runnel::ui

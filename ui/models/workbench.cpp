@@ -9,16 +9,60 @@ namespace runnel::ui {
 
 Workbench::Workbench() {
   connect(&session_, &SessionController::opened, this, &Workbench::on_opened);
-  connect(&session_, &SessionController::updated, this, [this] { settle(kRecords); });
-  connect(&session_, &SessionController::phase_changed, this, [this] { emit changed(kPhase); });
+  connect(&session_, &SessionController::updated, this, [this] {
+    read_model();
+    settle(kRecords);
+  });
+  connect(&session_, &SessionController::phase_changed, this, [this] {
+    read_model();
+    emit changed(kPhase);
+  });
   connect(&jobs_, &Jobs::failed, this, [this](const QString& message) {
     fault_ = message;
     emit changed(kSubject);
   });
 }
 
+// A search refits its model in every round, and the pages would do nothing but catch up.
+void Workbench::read_model() {
+  constexpr double kSecondsBetweenReads = 5;
+  if (!session_.has_session() || model_changes_ == state().model_changes()) return;
+  if (predictor_ && session_.phase() != SessionController::Phase::Idle &&
+      since_model_read_.seconds() < kSecondsBetweenReads)
+    return;
+  model_changes_ = state().model_changes();
+  since_model_read_ = {};
+  model_reader_.start(
+      [folder = session_.folder(), change = state().model()] {
+        return std::make_shared<const SessionModel>(read_session_model(folder, change));
+      },
+      [this](std::shared_ptr<const SessionModel> predictor) {
+        predictor_ = std::move(predictor);
+        if (subject_) subject_->predictor = predictor_;
+        settle(subject_ ? kModel : kSubject);
+      });
+}
+
+std::optional<RooflinePoint> Workbench::roofline_point(size_t task) const {
+  return task < work_.size() ? runnel::roofline_point(state(), task, work_[task]) : std::nullopt;
+}
+
 void Workbench::on_opened() {
   const std::vector<Task>& tasks = state().tasks();
+  predictor_.reset();
+  model_changes_ = SIZE_MAX;
+  read_model();
+  work_.clear();
+  work_counter_.start(
+      [tasks, target = state().header().target] {
+        std::vector<TaskWork> work(tasks.size());
+        std::ranges::transform(tasks, work.begin(), [&](const Task& task) { return work_of(task, target); });
+        return work;
+      },
+      [this](std::vector<TaskWork> work) {
+        work_ = std::move(work);
+        emit changed(kRecords);
+      });
   const auto heaviest =
       std::ranges::max_element(tasks, {}, [](const Task& task) { return task.flops * task.count; });
   set_task(static_cast<size_t>(heaviest - tasks.begin()), kEverything);
@@ -62,13 +106,14 @@ void Workbench::settle(Changes changes) {
 }
 
 std::optional<Subject> Workbench::subject_of(size_t position) const {
-  return space_ ? runnel::subject_of(state(), state().trials()[position], space_) : std::nullopt;
+  return space_ && predictor_ ? runnel::subject_of(state(), state().trials()[position], predictor_, space_)
+                              : std::nullopt;
 }
 
 QString Workbench::why_no_subject() const {
   if (!fault_.isEmpty()) return fault_;
   if (!trial_) return tr("This task has no trial yet. Its schedule shows here once it has one.");
-  if (!space_) return tr("Working out the task's loop nests…");
+  if (!space_ || !predictor_) return tr("Working out the task's loop nests…");
   return fate_text();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sessions/analysis/roofline.h"
 #include "sessions/analysis/subject.h"
 #include "ui/models/jobs.h"
 #include "ui/models/session_controller.h"
@@ -16,7 +17,8 @@ enum Change : uint16_t {
   kKnob = 64,
   kLoop = 128,
   kPin = 256,
-  kEverything = 511
+  kModel = 512,  ///< The subject has the same schedule, and another cost model.
+  kEverything = 1023
 };
 using Changes = QFlags<Change>;
 
@@ -44,7 +46,9 @@ class Workbench : public QObject {
 
   /// The selected trial's schedule, once the task's space is worked out.
   const std::optional<Subject>& subject() const { return subject_; }
-  bool busy() const { return jobs_.busy(); }
+  bool busy() const { return jobs_.busy() || model_reader_.busy() || work_counter_.busy(); }
+  /// Nothing until the tasks' work is counted, or while the task has no best.
+  std::optional<RooflinePoint> roofline_point(size_t task) const;
   /// Why there is none, for the user.
   QString why_no_subject() const;
   /// Empty unless the rules have changed since the selected trial was stored.
@@ -64,9 +68,12 @@ class Workbench : public QObject {
 
  signals:
   void changed(runnel::ui::Changes changes);
+  /// One page leads to another.
+  void page_wanted(const QString& name);
 
  private:
   void on_opened();
+  void read_model();
   void set_task(size_t task, Changes changes);
   /// Brings the trial and the subject into line, and announces all that changed.
   void settle(Changes changes);
@@ -81,7 +88,13 @@ class Workbench : public QObject {
   std::shared_ptr<const SearchSpace> space_;
   std::optional<Subject> subject_;
   QString fault_;
+  std::shared_ptr<const SessionModel> predictor_;  ///< Null until it is read.
+  size_t model_changes_ = 0;                       ///< Of the session, when it was last read.
+  Stopwatch since_model_read_;
+  std::vector<TaskWork> work_;
   Jobs jobs_;
+  Jobs model_reader_;
+  Jobs work_counter_;
 };
 
 }  // namespace runnel::ui

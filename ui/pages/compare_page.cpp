@@ -52,34 +52,43 @@ class ComparePage : public Page {
   explicit ComparePage(Workbench& bench)
       : Page(bench, Needs::Subject),
         knobs_(
-            {{tr("Knob")},
-             {"A", true},
-             {"B", true},
+            {{tr("Knob"), false, tr("A tile size of the sketch.")},
+             {"A", true, tr("In the selected trial.")},
+             {"B", true, tr("In its rival.")},
              {tr("Reverted ms"), true, tr("The faster schedule, with this knob alone set as in the slower.")},
              {tr("Slowdown"), true,
               tr("That time over the faster schedule's, from the same side-by-side timing.")},
-             {tr("Note")}}),
-        features_(
-            {{tr("Feature that differs")}, {tr("Of")}, {"A", true}, {"B", true}, {tr("A over B"), true}}) {
+             {tr("Note"), false, tr("Whether the knob differs, and can be reverted alone.")}}),
+        features_({{tr("Feature that differs"), false,
+                    tr("A property of a statement, which the cost model reads.")},
+                   {tr("Of"), false, tr("The statement of the nest.")},
+                   {"A", true, tr("In the selected trial.")},
+                   {"B", true, tr("In its rival.")},
+                   {tr("A over B"), true, tr("The ratio of the two.")}}) {
     rival_choice_->addItems({tr("the default schedule"), tr("the best trial"), tr("the pinned trial")});
     QPushButton* pin = button("pin", tr("&Pin A"), tr("Keeps the selected trial as B. Then select another."),
                               [&bench] { bench.pin_trial(); });
-    auto* feature_table = new TableView("feature_differences", &features_, 0);
+    auto* feature_table = new TableView("feature_differences", &features_, {0});
     feature_table->set_placeholder(tr("No feature that both have differs."));
     QWidget* tables = split("compare_tables", Qt::Horizontal,
-                            {{new TableView("knob_differences", &knobs_, kNote), 1}, {feature_table, 1}});
+                            {{new TableView("knob_differences", &knobs_, {kNote}), 1}, {feature_table, 1}});
     QWidget* nests = split("compare_nests", Qt::Horizontal,
-                           {{titled("A", first_nest_), 1}, {titled("B", second_nest_), 1}});
+                           {{titled("A", first_nest_, first_nest_->make_finder()), 1},
+                            {titled("B", second_nest_, second_nest_->make_finder()), 1}});
     QWidget* panes = split("compare_panes", Qt::Vertical, {{tables, 1}, {nests, 1}});
     set_content(
         column({row({heading_, label_for(rival_choice_, tr("&B is")), rival_choice_, pin, why_}, heading_),
                 finding_, panes},
                panes));
-    connect(rival_choice_, &QComboBox::activated, this, &ComparePage::compare);
+    connect(rival_choice_, &QComboBox::activated, this, [this] {
+      holds_rival_ = false;
+      compare();
+    });
   }
 
  private:
   void refresh(Changes changes) override {
+    if (changes.testAnyFlags(kPin | kSubject)) holds_rival_ = false;
     if (changes.testFlag(kPin))
       rival_choice_->setCurrentIndex(bench().pinned() ? kPinnedRival : kDefaultRival);
     if (changes.testFlag(kSubject) || rival() != rival_) {
@@ -89,7 +98,16 @@ class ComparePage : public Page {
     }
   }
 
+  // A probe may become the best, and the table must stay with the pair that it explains.
+  void ask_why() {
+    holds_rival_ = true;
+    bench().follow_best(false);
+    bench().session().send({state().tasks()[bench().task().value()].name, experiment()});
+    finding_->setText(tr("Trying them…"));
+  }
+
   std::optional<size_t> rival() const {
+    if (holds_rival_) return rival_;
     switch (rival_choice_->currentIndex()) {
       case kDefaultRival: return bench().progress().default_trial;
       case kBestRival: return bench().progress().best;
@@ -101,19 +119,15 @@ class ComparePage : public Page {
     rival_ = rival();
     first_ = bench().subject();
     second_ = rival_ ? bench().subject_of(*rival_) : std::nullopt;
-    const Trial& first = state().trials()[bench().trial().value()];
-    const Trial& second = second_ ? state().trials()[*rival_] : first;
-    const auto describe = [](const Trial& trial) {
-      return tr("trial %1, %2").arg(QString::number(trial.id), outcome_text(trial));
-    };
-    heading_->setText(tr("A: %1.   B: %2.")
-                          .arg(describe(first), second_ ? describe(second) : tr("there is no such trial")));
+    const size_t first = bench().trial().value();
+    const size_t second = second_ ? rival_.value() : first;
+
     if (!second_) second_ = first_;
     // A race says more than a single timing.
     const std::optional<size_t> best = bench().progress().best;
     first_is_faster_ =
-        bench().trial() == best ||
-        (rival_ != best && first.figure_ms().value_or(HUGE_VAL) <= second.figure_ms().value_or(HUGE_VAL));
+        bench().trial() == best || (rival_ != best && state().standing_ms(first).value_or(HUGE_VAL) <=
+                                                          state().standing_ms(second).value_or(HUGE_VAL));
     reversions_ =
         first_is_faster_ ? reversions(*first_, second_->schedule) : reversions(*second_, first_->schedule);
     show_knobs();
@@ -142,6 +156,9 @@ class ComparePage : public Page {
   }
 
   void show_knobs() {
+    heading_->setText(tr("A is %1. B is %2.")
+                          .arg(trial_text(state(), bench().trial().value()),
+                               rival_ ? trial_text(state(), *rival_) : tr("no trial")));
     const std::vector<NamedSchedule> schedules = experiment();
     const std::vector<std::optional<double>> figures =
         side_by_side(state(), bench().task().value(), schedules);
@@ -190,22 +207,21 @@ class ComparePage : public Page {
 
   RowsModel knobs_;
   RowsModel features_;
-  QComboBox* rival_choice_ = named<QComboBox>("rival");
+  QComboBox* rival_choice_ =
+      with_tip(named<QComboBox>("rival"), tr("The trial that the selected one is compared with."));
   QPushButton* why_ =
       button("why", tr("&Why is it faster?"),
              tr("Reverts each differing knob of the faster schedule alone, and times them all side by side."),
-             [this] {
-               bench().session().send({state().tasks()[bench().task().value()].name, experiment()});
-               finding_->setText(tr("Trying them…"));
-             });
-  QLabel* heading_ = plain_label("pair");
-  QLabel* finding_ = plain_label("finding");
+             [this] { ask_why(); });
+  QLabel* heading_ = wrapped_label("pair");
+  QLabel* finding_ = wrapped_label("finding");
   CodeView* first_nest_ = new CodeView("first_nest");
   CodeView* second_nest_ = new CodeView("second_nest");
   std::optional<size_t> rival_;
   std::optional<Subject> first_;
   std::optional<Subject> second_;
   bool first_is_faster_ = true;
+  bool holds_rival_ = false;
   std::vector<Reversion> reversions_;  ///< Of the faster one.
 };
 

@@ -12,7 +12,7 @@
 namespace runnel::ui {
 namespace {
 
-/// How one task's search goes, how well the model foresees it, and how near the limits the tasks are.
+/// How one task's search goes, and how well the model foresees it.
 class ConvergencePage : public Page {
  public:
   explicit ConvergencePage(Workbench& bench) : Page(bench, Needs::Session) {
@@ -24,20 +24,18 @@ class ConvergencePage : public Page {
                  ask_for_folder(this, tr("Overlay a session"),
                                 [this](const QString& folder) { add_overlay(folder); });
                });
-    QWidget* side = split(
-        "convergence_side", Qt::Vertical,
-        {{titled(tr("Predicted against measured"), accuracy_), 1}, {titled(tr("Roofline"), roofline_), 1}});
-    set_content(
-        split("convergence_panes", Qt::Horizontal,
-              {{titled(tr("Trials"), convergence_, row({up_, across_, overlay, clear_})), 2}, {side, 1}}));
+    QWidget* side = titled(tr("How well the model foresaw them"), accuracy_);
+    set_content(split(
+        "convergence_panes", Qt::Horizontal,
+        {{titled(tr("Each trial's first timing"), convergence_, row({up_, across_, overlay, clear_})), 2},
+         {side, 1}}));
     for (const QComboBox* choice : {across_, up_})
       connect(choice, &QComboBox::currentIndexChanged, this, &ConvergencePage::draw_convergence);
     for (Plot* plot : {convergence_, accuracy_}) {
       plot->set_describer([this](size_t position) { return describe_trial(position); });
       connect(plot, &Plot::clicked, &bench, &Workbench::select_trial);
     }
-    roofline_->set_describer([this](size_t task) { return qt(state().tasks().at(task).name); });
-    connect(roofline_, &Plot::clicked, &bench, &Workbench::select_task);
+
     connect(&reader_, &Jobs::failed, this,
             [this](const QString& message) { show_error(this, tr("Cannot overlay the session"), message); });
   }
@@ -50,7 +48,7 @@ class ConvergencePage : public Page {
     if (changes.testFlag(kSession)) overlays_.clear();
     draw_convergence();
     accuracy_->show_chart(accuracy_chart(state(), bench().task().value(), bench().trial()));
-    roofline_->show_chart(roofline_chart(state(), bench().task().value()));
+
     if (!changes.testFlag(kTask)) return;
     for (Plot* plot : {convergence_, accuracy_}) plot->fit();
   }
@@ -83,8 +81,10 @@ class ConvergencePage : public Page {
         });
   }
 
-  QComboBox* across_ = named<QComboBox>("across");
-  QComboBox* up_ = named<QComboBox>("up");
+  QComboBox* across_ = with_tip(named<QComboBox>("across"), tr("What the horizontal axis counts."));
+  QComboBox* up_ =
+      with_tip(named<QComboBox>("up"),
+               tr("The time of one call, or the operations that the layer stands for in a second."));
   QPushButton* clear_ =
       button("clear_overlays", tr("Clear"), tr("Takes the other sessions' lines away."), [this] {
         overlays_.clear();
@@ -92,7 +92,7 @@ class ConvergencePage : public Page {
       });
   Plot* convergence_ = new Plot("convergence");
   Plot* accuracy_ = new Plot("accuracy");
-  Plot* roofline_ = new Plot("roofline");
+
   std::vector<Overlay> overlays_;
   Jobs reader_;
 };

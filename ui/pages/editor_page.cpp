@@ -22,20 +22,20 @@ class EditorPage : public Page {
  public:
   explicit EditorPage(Workbench& bench)
       : Page(bench, Needs::Subject),
-        limits_({{tr("Limit")}, {tr("Used"), true}, {tr("Allowed"), true}, {tr("Share used"), true}}) {
+        limits_({{tr("Limit"), false, tr("A bound that a legal schedule keeps.")},
+                 {tr("Used"), true, tr("By the draft.")},
+                 {tr("Allowed"), true, tr("By the device, or for a short compile time.")},
+                 {tr("Share used"), true, tr("Above 100%, the draft is not legal.")}}) {
     sketch_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
-    QFont large;
-    large.setPointSizeF(1.2 * font().pointSizeF());
-    verdict_->setFont(large);
-    verdict_->setWordWrap(true);
-    auto* table = new TableView("limits", &limits_, 0);
+
+    auto* table = new TableView("limits", &limits_, {0});
     table->set_placeholder(tr("The limits show while every knob is in range."));
     QWidget* knobs = scrolled(form_);
-    knobs->setBackgroundRole(QPalette::Window);  // On a dark base, an empty check box cannot be seen.
+    QWidget* nest = titled(tr("The draft's loops; changed lines are tinted"), loops_, loops_->make_finder());
     QWidget* left =
         split("editor_left", Qt::Vertical, {{titled(tr("Knobs"), knobs, sketch_), 5}, {table, 2}});
-    QWidget* panes = split("editor_panes", Qt::Horizontal,
-                           {{left, 4}, {column({verdict_, standing_, loops_}, loops_), 5}});
+    QWidget* panes =
+        split("editor_panes", Qt::Horizontal, {{left, 4}, {column({verdict_, standing_, nest}, nest), 5}});
     set_content(column({make_commands(), panes}, panes));
     connect(sketch_, &QComboBox::activated, this, &EditorPage::choose_sketch);
     connect(form_, &KnobForm::edited, this, [this, &bench](size_t knob, int64_t value) {
@@ -66,7 +66,7 @@ class EditorPage : public Page {
                     [this] { step_history(1); });
     return row(
         {measure_, search_, nullptr, undo_, redo_,
-         command("reset", tr("Reset"), Qt::CTRL | Qt::Key_0,
+         command("reset", tr("Reset"), Qt::CTRL | Qt::SHIFT | Qt::Key_R,
                  tr("Goes back to the selected trial's schedule."),
                  [this] { edit(selected_ = bench().subject()->schedule); }),
          command("copy", tr("Copy"), Qt::CTRL | Qt::SHIFT | Qt::Key_C,
@@ -78,6 +78,11 @@ class EditorPage : public Page {
 
   void refresh(Changes changes) override {
     if (changes.testFlag(kSubject)) take_selection(changes.testFlag(kTask));
+    if (changes.testFlag(kModel) && draft_->predictor != bench().subject()->predictor) {
+      draft_->predictor = bench().subject()->predictor;
+      selected_verdict_.reset();
+      show_draft();
+    }
     if (changes.testFlag(kSession))
       measure_->setText(state().header().predict_only ? tr("Compile and log") : tr("Measure"));
     // A new text drops a button's shortcut.
@@ -169,8 +174,10 @@ class EditorPage : public Page {
     QStringList problems;
     for (const std::string& problem : verdict.problems) problems << qt(problem);
     set_alarm(verdict_, !problems.isEmpty());
-    verdict_->setText(problems.isEmpty() ? tr("Predicted %1 ms").arg(figure_string(verdict.predicted_ms))
-                                         : tr("Not legal: ") + problems.join("; "));
+    verdict_->setText(problems.isEmpty()
+                          ? tr("Predicted %1 ms by %2")
+                                .arg(figure_string(verdict.predicted_ms), qt(draft_->predictor->name))
+                          : tr("Not legal: ") + problems.join("; "));
     RowsModel::Rows rows;
     rows.reserve(verdict.limits.size());
     for (const Verdict::Limit& limit : verdict.limits) {
@@ -189,7 +196,7 @@ class EditorPage : public Page {
     const Trial* trial = latest_trial_of(state(), bench().task().value(), draft_->named());
     const QString own = trial == nullptr
                             ? tr("Not in the log.")
-                            : tr("Trial %1: %2.").arg(QString::number(trial->id), outcome_text(*trial));
+                            : trial_text(state(), static_cast<size_t>(trial - state().trials().data())) + ".";
     standing_->setText(own + tr(" The task's best is %1 ms%2.")
                                  .arg(figure_string(bench().progress().best_ms),
                                       state().header().predict_only ? tr(", predicted") : QString()));
@@ -199,8 +206,8 @@ class EditorPage : public Page {
   QComboBox* sketch_ =
       with_tip(named<QComboBox>("sketch"), tr("The loop structure whose tile sizes are the knobs."));
   KnobForm* form_ = new KnobForm;
-  QLabel* verdict_ = plain_label("verdict");
-  QLabel* standing_ = plain_label("standing");
+  QLabel* verdict_ = wrapped_label("verdict", 1.2);
+  QLabel* standing_ = wrapped_label("standing");
   CodeView* loops_ = new CodeView("draft");
   QPushButton* undo_ = nullptr;
   QPushButton* redo_ = nullptr;

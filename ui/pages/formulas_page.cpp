@@ -1,5 +1,6 @@
-#include <QCheckBox>
+#include <QComboBox>
 #include <QLineEdit>
+#include <QTabWidget>
 #include <algorithm>
 
 #include "sessions/analysis/formula_sheet.h"
@@ -25,18 +26,17 @@ Series series_of(const Response::Curve& curve, const QString& name, Style style,
 /// The prior, the limits and the features of the selected trial, and how each answers to the knobs.
 class FormulasPage : public Page {
  public:
-  enum ColumnId : uint8_t { kName, kGroup, kValue, kSmoothed, kPull };
+  enum Listed : uint8_t { kStrongest, kVarying, kAll };
   explicit FormulasPage(Workbench& bench)
       : Page(bench, Needs::Subject),
         formulas_(
-            {{tr("Formula")},
+            {{tr("Formula"), false, tr("The prior, a limit, or a feature that the cost model reads.")},
              {tr("Of"), false, tr("The statement of the nest that it describes.")},
-             {tr("Value"), true},
+             {tr("Value"), true, tr("In the selected trial.")},
              {tr("Smoothed"), true, tr("As the descent sees it at its last step.")},
-             {tr("Pull"), true,
-              tr("By how many percent the shipped model's prediction rises if this alone rises by 1%.")}}),
-        knobs_({{tr("Knob")},
-                {tr("Value"), true},
+             {tr("Pull"), true, tr("By how many percent the prediction rises if this alone rises by 1%.")}}),
+        knobs_({{tr("Knob"), false, tr("Selecting one plots the formula against it.")},
+                {tr("Value"), true, tr("In the selected trial.")},
                 {tr("Derivative"), true, tr("Of the smoothed formula, by this knob.")}}) {
     auto* words = named<QLineEdit>("formula_filter");
     words->setPlaceholderText(tr("Search by name or statement"));
@@ -44,16 +44,20 @@ class FormulasPage : public Page {
     meaning_->setWordWrap(true);
     with_tip(smoothed_, tr("softmax and softmin round a corner, soft turns a comparison into a slope, and "
                            "blend mixes two sides by it."));
-    QWidget* typeset =
-        split("formulas_typeset", Qt::Vertical,
-              {{titled(tr("Exact"), scrolled(exact_)), 1}, {titled(tr("Smoothed"), scrolled(smoothed_)), 1}});
+    auto* typeset = named<QTabWidget>("formula_forms");
+    typeset->addTab(scrolled(exact_), tr("Exact"));
+    typeset->addTab(scrolled(smoothed_), tr("Smoothed, as the descent sees it"));
+    scope_->addItems({tr("That pull hardest"), tr("That depend on a knob"), tr("All")});
     QWidget* response = split("formulas_response", Qt::Horizontal, {{knob_table_, 1}, {plot_, 2}});
     QWidget* right =
         split("formulas_right", Qt::Vertical, {{column({meaning_, typeset}, typeset), 3}, {response, 2}});
     set_content(split("formulas_panes", Qt::Horizontal,
-                      {{column({row({words, constants_}, words), table_}, table_), 2}, {right, 3}}));
-    connect(words, &QLineEdit::textChanged, table_, &TableView::filter);
-    connect(constants_, &QCheckBox::toggled, this, &FormulasPage::list_formulas);
+                      {{column({row({words, scope_}, words), table_}, table_), 2}, {right, 3}}));
+    connect(words, &QLineEdit::textChanged, this, [this](const QString& text) {
+      if (scope_->currentIndex() == kStrongest) scope_->setCurrentIndex(kVarying);
+      table_->filter(text);
+    });
+    connect(scope_, &QComboBox::currentIndexChanged, this, &FormulasPage::list_formulas);
     connect(table_, &TableView::chosen, this, [this](size_t row) {
       chosen_ = listed_[row];
       show_formula();
@@ -68,7 +72,7 @@ class FormulasPage : public Page {
 
  private:
   void refresh(Changes changes) override {
-    if (!changes.testFlag(kSubject)) {
+    if (!changes.testAnyFlags(kSubject | kModel)) {
       if (changes.testFlag(kKnob)) show_formula();
       return;
     }
@@ -81,7 +85,7 @@ class FormulasPage : public Page {
                    };
                    const auto found = std::ranges::find_if(sheet->quantities, is_chosen);
                    chosen_ = found == sheet->quantities.end()
-                                 ? 0
+                                 ? (sheet->strongest.empty() ? 0 : sheet->strongest.front())
                                  : static_cast<size_t>(found - sheet->quantities.begin());
                    sheet_ = std::move(sheet);
                    subject_ = subject;
@@ -92,12 +96,15 @@ class FormulasPage : public Page {
 
   void list_formulas() {
     if (!sheet_) return;
-    listed_.clear();
-    RowsModel::Rows rows;
+    listed_ = scope_->currentIndex() == kStrongest ? sheet_->strongest : std::vector<size_t>{};
     for (size_t q = 0; q < sheet_->quantities.size(); ++q) {
+      const bool is_wanted = q == chosen_ || scope_->currentIndex() == kAll ||
+                             (scope_->currentIndex() == kVarying && !sheet_->knobs[q].empty());
+      if (is_wanted && std::ranges::count(listed_, q) == 0) listed_.push_back(q);
+    }
+    RowsModel::Rows rows;
+    for (const size_t q : listed_) {
       const Quantity& quantity = sheet_->quantities[q];
-      if (sheet_->knobs[q].empty() && !constants_->isChecked() && q != chosen_) continue;
-      listed_.push_back(q);
       const std::optional<double> pull = sheet_->pulls[q];
       rows.push_back({Cell::text(quantity.name, quantity.name + ": " + quantity.meaning),
                       Cell::text(quantity.group), Cell::number(quantity.value, Cell::Form::Precise),
@@ -146,10 +153,9 @@ class FormulasPage : public Page {
 
   RowsModel formulas_;
   RowsModel knobs_;
-  QCheckBox* constants_ = with_tip(named<QCheckBox>("constants", tr("&Constants")),
-                                   tr("Also lists the formulas that depend on no knob."));
-  TableView* table_ = new TableView("formulas", &formulas_, kName);
-  TableView* knob_table_ = new TableView("derivatives", &knobs_, 0);
+  QComboBox* scope_ = with_tip(named<QComboBox>("formula_scope"), tr("Which formulas to list."));
+  TableView* table_ = new TableView("formulas", &formulas_, {0});
+  TableView* knob_table_ = new TableView("derivatives", &knobs_, {0});
   QLabel* meaning_ = plain_label("meaning");
   FormulaView* exact_ = new FormulaView("exact", false);
   FormulaView* smoothed_ = new FormulaView("smoothed", true);

@@ -1,56 +1,47 @@
+#include <QCheckBox>
 #include <QComboBox>
-#include <QSpinBox>
 
-#include "ui/charts/landscape_chart.h"
 #include "ui/models/text.h"
 #include "ui/pages/page.h"
 #include "ui/widgets/layouts.h"
-#include "ui/widgets/plot.h"
+#include "ui/widgets/replay_panel.h"
 
 namespace runnel::ui {
 namespace {
 
-constexpr int kFrames = 32;
-
-constexpr int kFrameMilliseconds = 90;
-
-/// The predicted cost over two knobs, and the search's way through it.
+/// The predicted cost over two knobs, and the descent's way through it.
 class LandscapePage : public Page {
  public:
   explicit LandscapePage(Workbench& bench) : Page(bench, Needs::Subject) {
     for (QComboBox* choice : {across_, up_}) choice->setSizeAdjustPolicy(QComboBox::AdjustToContents);
-    round_->setSpecialValueText(tr("All"));
-    round_->setMinimumWidth(70);
     caption_->setForegroundRole(QPalette::PlaceholderText);
-    frames_.setInterval(kFrameMilliseconds);
-    set_content(column({row({label_for(across_, tr("&Across")), across_, label_for(up_, tr("&Up")), up_,
-                             nullptr, label_for(round_, tr("&Round")), round_, replay_}),
-                        plot_, caption_},
-                       plot_));
+    QWidget* map = column(
+        {row({label_for(across_, tr("&Across")), across_, label_for(up_, tr("&Up")), up_, nullptr, droplet_}),
+         plot_, caption_},
+        plot_);
+    set_content(split("landscape_panes", Qt::Horizontal, {{map, 2}, {replay_, 1}}));
     plot_->set_describer([this](size_t position) { return describe_trial(position); });
     connect(plot_, &Plot::clicked, &bench, &Workbench::select_trial);
     connect(across_, &QComboBox::textActivated, this,
             [&bench](const QString& name) { bench.select_knob(name.toStdString()); });
     connect(up_, &QComboBox::activated, this, [this] { refresh(kKnob); });
-    connect(round_, &QSpinBox::valueChanged, this, &LandscapePage::draw);
-    connect(&frames_, &QTimer::timeout, this, [this] {
-      view_.replayed = std::min(view_.replayed + 1.0 / kFrames, 1.0);
-      if (view_.replayed == 1) frames_.stop();
-      draw();
-    });
+    connect(droplet_, &QCheckBox::toggled, this, &LandscapePage::draw);
+    connect(replay_, &ReplayPanel::moved, this, &LandscapePage::draw);
   }
+
+  bool busy() const override { return Page::busy() || replay_->busy(); }
 
  private:
   void refresh(Changes changes) override {
-    if (changes.testFlag(kTask)) {
-      land_.reset();
-      round_->setValue(0);
-    }
-    if (changes.testAnyFlags(kSubject | kKnob)) {
+    if (changes.testFlag(kTask)) land_.reset();
+    if (changes.testAnyFlags(kSubject | kKnob | kModel)) {
       list_knobs();
       survey();
+    }
+    if (changes.testFlag(kSubject)) {
+      replay_->follow_selection();
     } else if (changes.testAnyFlags(kRecords | kTrial)) {
-      draw();
+      replay_->catch_up();
     }
   }
 
@@ -83,7 +74,6 @@ class LandscapePage : public Page {
     jobs().start(
         [subject, across, up] { return landscape_of(subject, *across, *up); },
         [this, view = LandscapeView{subject.sketch().name, subject.knobs(), *across, *up}](Landscape land) {
-          frames_.stop();
           land_ = std::move(land);
           view_ = view;
           draw();
@@ -92,36 +82,25 @@ class LandscapePage : public Page {
 
   void draw() {
     if (!land_ || !isVisible() || !bench().subject()) return;
-    const size_t task = bench().task().value();
-    rounds_ = rounds_of(state(), task, view_.sketch);
-    const QSignalBlocker quiet(round_);
-    round_->setMaximum(static_cast<int>(rounds_.size()));
-    replay_->setEnabled(!rounds_.empty());
-    view_.round =
-        round_->value() > 0 ? std::optional(rounds_[static_cast<size_t>(round_->value() - 1)]) : std::nullopt;
-    plot_->show_chart(landscape_chart(*land_, state(), task, bench().trial(), view_));
-    caption_->setText(tr("Sketch %1, by the shipped model, with the other knobs as in the selected trial. "
-                         "Paths and trials move those too.")
-                          .arg(qt(view_.sketch)));
+    view_.shows_droplet = droplet_->isChecked();
+    const bool is_current = view_.sketch == bench().subject()->sketch().name;
+    plot_->show_chart(landscape_chart(*land_, state(), bench().task().value(), bench().trial(), view_,
+                                      is_current ? replay_->frame() : ReplayFrame{}));
+    caption_->setText(tr("Sketch %1, smoothed, by %2. The other knobs are as in the selected trial; the "
+                         "descent and the trials move those too.")
+                          .arg(qt(view_.sketch), qt(bench().subject()->predictor->name)));
   }
 
-  void replay() {
-    view_.replayed = 0;
-    frames_.start();
-    if (round_->value() == 0) round_->setValue(1);
-  }
-
-  QComboBox* across_ = named<QComboBox>("knob_across");
-  QComboBox* up_ = named<QComboBox>("knob_up");
-  QSpinBox* round_ = with_tip(named<QSpinBox>("round"), tr("Counts the rounds that tried this sketch."));
-  QPushButton* replay_ = button("replay", tr("Replay"), tr("Plays the round's descent, and then its trials."),
-                                [this] { replay(); });
-  QLabel* caption_ = plain_label("caption");
+  QComboBox* across_ = with_tip(named<QComboBox>("knob_across"), tr("The knob along the horizontal axis."));
+  QComboBox* up_ = with_tip(named<QComboBox>("knob_up"), tr("The knob along the vertical axis."));
+  QCheckBox* droplet_ =
+      with_tip(named<QCheckBox>("droplet", tr("&Droplet's steps")),
+               tr("Droplet moves one knob at a time from the best trial, and goes by measured time."));
+  QLabel* caption_ = wrapped_label("caption");
   Plot* plot_ = new Plot("landscape");
+  ReplayPanel* replay_ = new ReplayPanel(bench());
   std::optional<Landscape> land_;
   LandscapeView view_{};
-  std::vector<size_t> rounds_;
-  QTimer frames_;
 };
 
 }  // namespace

@@ -1,12 +1,8 @@
 #include <QCheckBox>
-#include <QComboBox>
 
-#include "engine/backend/backend.h"
-#include "engine/loops/print.h"
-#include "sessions/analysis/inspection.h"
 #include "ui/models/text.h"
 #include "ui/pages/page.h"
-#include "ui/widgets/code_view.h"
+#include "ui/widgets/code_pane.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/nest_tree.h"
 #include "ui/widgets/tile_picture.h"
@@ -14,36 +10,40 @@
 namespace runnel::ui {
 namespace {
 
-/// The selected trial's loops, what they touch, and the code that they become.
+/// The selected trial's loops, what they touch, and the code that they become. A selection in one pane shows
+/// in all.
 class NestPage : public Page {
  public:
   explicit NestPage(Workbench& bench) : Page(bench, Needs::Subject) {
-    language_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+    knob_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     QWidget* left = split(
         "nest_left", Qt::Vertical,
-        {{titled(tr("Loops"), tree_, symbolic_), 5},
+        {{titled(tr("Loops"), tree_, row({label_for(knob_, tr("&Knob")), knob_, symbolic_})), 5},
          {titled(tr("Tiles: the whole loop in blue, one iteration framed in orange"), scrolled(tiles_)), 3}});
-    set_content(split("nest_panes", Qt::Horizontal, {{left, 5}, {titled(tr("Code"), code_, language_), 3}}));
+    set_content(split("nest_panes", Qt::Horizontal,
+                      {{left, 3}, {split("nest_code", Qt::Vertical, {{panes_[0], 1}, {panes_[1], 1}}), 2}}));
     connect(symbolic_, &QCheckBox::toggled, this, &NestPage::load_outline);
-    connect(language_, &QComboBox::activated, this, &NestPage::load_code);
     connect(tree_, &NestTree::loop_chosen, this,
             [&bench](const OutlineRow& row) { bench.select_loop(row.key, row.knobs); });
-    connect(&compiler_, &Jobs::failed, code_, &CodeView::show_text);
+    connect(knob_, &QComboBox::textActivated, this,
+            [&bench](const QString& name) { bench.select_loop("of the knob", {name.toStdString()}); });
+    connect(tiles_, &TilePicture::buffer_chosen, this, &NestPage::show_selection);
+    for (CodePane* pane : panes_) {
+      connect(pane, &CodePane::place_chosen, this, [this, &bench](const Place& place) {
+        if (const OutlineRow* row = tree_->loop_at(place)) bench.select_loop(row->key, row->knobs);
+      });
+    }
   }
 
-  bool busy() const override { return Page::busy() || compiler_.busy(); }
+  bool busy() const override { return Page::busy() || std::ranges::any_of(panes_, &CodePane::busy); }
 
  private:
   void refresh(Changes changes) override {
-    if (changes.testFlag(kSession)) {
-      language_->clear();
-      for (const Backend::Listing& listing : backend_of(state().header().target).listings)
-        language_->addItem(listing.title);
-      language_->addItems({tr("Expression and nest"), tr("After each pass")});
-    }
     if (changes.testFlag(kSubject)) {
+      knob_->clear();
+      for (const Knob& knob : bench().subject()->knobs()) knob_->addItem(qt(knob.name));
       load_outline();
-      load_code();
+      for (CodePane* pane : panes_) pane->show_subject(bench().subject().value());
     } else if (changes.testAnyFlags(kLoop | kKnob)) {
       show_selection();
     }
@@ -58,32 +58,22 @@ class NestPage : public Page {
                  });
   }
 
-  void load_code() {
-    compiler_.start(
-        [subject = bench().subject().value(), chosen = static_cast<size_t>(language_->currentIndex())] {
-          // The back end's listings come first, and then the two that every target has.
-          const size_t listings = backend_of(subject.target).listings.size();
-          if (chosen < listings) return source_of(subject.nest(), subject.target, chosen);
-          if (chosen == listings)
-            return to_string(subject.space->computation()) + "\n" + to_string(subject.nest());
-          return passes_text(trace_passes(subject));
-        },
-        [this](const std::string& code) { code_->show_text(qt(code)); });
-  }
-
   void show_selection() {
+    knob_->setCurrentText(qt(bench().knob()));
     const OutlineRow* row = tree_->show_selection(bench().loop(), bench().knob());
     tiles_->show_touches(row != nullptr ? row->touches : std::vector<Touch>{},
                          state().header().target.caches());
+    for (CodePane* pane : panes_)
+      pane->show_loop(row != nullptr ? std::optional(*row) : std::nullopt, tiles_->chosen_buffer());
   }
 
   QCheckBox* symbolic_ = with_tip(named<QCheckBox>("symbolic", tr("S&ymbols")),
                                   tr("Shows the sketch's nest, in which tile sizes are knobs."));
-  QComboBox* language_ = named<QComboBox>("language");
+  QComboBox* knob_ = with_tip(named<QComboBox>("nest_knob"),
+                              tr("Selects the loop that this knob sizes, and tints its code."));
   NestTree* tree_ = new NestTree;
   TilePicture* tiles_ = new TilePicture;
-  CodeView* code_ = new CodeView("source");
-  Jobs compiler_;
+  std::array<CodePane*, 2> panes_{new CodePane("source", false), new CodePane("machine", true)};
 };
 
 }  // namespace

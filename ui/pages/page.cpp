@@ -44,11 +44,15 @@ void Page::catch_up(Changes changes) {
   }
 }
 
+std::vector<std::optional<RooflinePoint>> Page::roofline_points() const {
+  std::vector<std::optional<RooflinePoint>> points(state().tasks().size());
+  for (size_t task = 0; task < points.size(); ++task) points[task] = bench_.roofline_point(task);
+  return points;
+}
+
 QString Page::describe_trial(size_t position) const {
   const Trial& trial = state().trials().at(position);
-  return tr("Trial %1, %2: %3\n%4")
-      .arg(QString::number(trial.id), qt(trial.origin), outcome_text(trial),
-           qt(schedule_text({trial.sketch, trial.knobs})));
+  return trial_text(state(), position) + "\n" + qt(schedule_text({trial.sketch, trial.knobs}));
 }
 
 }  // namespace runnel::ui

@@ -32,6 +32,8 @@ class Page : public QWidget {
   const SessionState& state() const { return bench_.state(); }
   /// If one of them throws, the message takes the page's place.
   Jobs& jobs() { return jobs_; }
+  /// For the roofline's chart.
+  std::vector<std::optional<RooflinePoint>> roofline_points() const;
   /// For the tooltip of a trial's dot.
   QString describe_trial(size_t position) const;
 
@@ -48,7 +50,8 @@ class Page : public QWidget {
 
 // Each is in the file of its name.
 using MakePage = Page*(Workbench&);
-MakePage overview_page, convergence_page, landscape_page, nest_page, formulas_page, editor_page, compare_page;
+MakePage overview_page, graph_page, diagnosis_page, convergence_page, landscape_page, nest_page,
+    formulas_page, editor_page, compare_page;
 Page* trials_page(Workbench& bench, QMenu* exports);
 /// `picked` gets a workload, or a session's folder.
 Page* start_page(Workbench& bench, QAction* new_session, QAction* open_session, const PathHandler& picked);

@@ -6,6 +6,7 @@
 #include "ui/models/table_model.h"
 #include "ui/models/text.h"
 #include "ui/pages/page.h"
+#include "ui/widgets/icons.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/table_view.h"
 
@@ -30,6 +31,7 @@ RowsModel::Rows example_rows() {
 QPushButton* button_for(QAction* action) {
   QPushButton* made =
       button("", action->text().remove('&'), action->toolTip(), [action] { action->trigger(); });
+  made->setIcon(action->icon());
   made->setMinimumSize(170, 34);
   made->setEnabled(action->isEnabled());
   QObject::connect(action, &QAction::enabledChanged, made, &QPushButton::setEnabled);
@@ -42,18 +44,29 @@ class StartPage : public Page {
   StartPage(Workbench& bench, QAction* new_session, QAction* open_session, PathHandler picked)
       : Page(bench, Needs::Nothing),
         picked_(std::move(picked)),
-        examples_({{tr("Example")}, {tr("Workload")}}),
-        recent_({{tr("Workload")}, {tr("Folder")}}) {
+        examples_({{tr("Example"), false, tr("A double click opens it.")},
+                   {tr("Workload"), false, tr("What the command line calls it.")}}),
+        recent_({{tr("Workload"), false, tr("What the session tunes. A double click opens it.")},
+                 {tr("Folder"), false, tr("Where its trials are saved.")}}) {
     examples_.set_rows(example_rows());
-    auto* welcome = new QLabel(tr(
-        "<h1>Runnel</h1><p>Double-click an example, or drop an ONNX model, an expression file or a session's "
-        "folder on this window.<br>Then watch its kernels get faster on this machine.</p>"));
+    auto* welcome =
+        new QLabel(tr("<h1>Runnel</h1><p>Watch a network's kernels get faster on this machine.<br>Start with "
+                      "ResNet-18, which needs no download, or drop an ONNX model, an expression file or a "
+                      "session's folder on this window.</p>"));
     welcome->setAlignment(Qt::AlignCenter);
+    QPushButton* network =
+        button("example_network", tr("Tune ResNet-18"), tr("A whole network, with made-up weights."),
+               [this] { picked_(kExampleNetwork); });
+    network->setIcon(icon_named("start"));
+    network->setMinimumSize(170, 34);
+    network->setEnabled(new_session->isEnabled());
+    connect(new_session, &QAction::enabledChanged, network, &QPushButton::setEnabled);
     QWidget* lists = split("start", Qt::Horizontal,
                            {{titled(tr("Examples"), list_of("examples", examples_)), 1},
                             {titled(tr("Recent sessions"), list_of("recent", recent_)), 1}});
     QWidget* content = column(
-        {welcome, row({nullptr, button_for(new_session), button_for(open_session), nullptr}), lists}, lists);
+        {welcome, row({nullptr, network, button_for(new_session), button_for(open_session), nullptr}), lists},
+        lists);
     content->layout()->setContentsMargins(24, 36, 24, 16);
     content->layout()->setSpacing(24);
     set_content(content);
@@ -73,7 +86,7 @@ class StartPage : public Page {
   }
 
   QWidget* list_of(const char* name, RowsModel& model) {
-    auto* table = new TableView(name, &model, kArgumentColumn);
+    auto* table = new TableView(name, &model, {kArgumentColumn});
     table->set_placeholder(tr("The sessions that you start or open are listed here."));
     table->setTextElideMode(Qt::ElideMiddle);
     connect(table, &QTableView::activated, this, [this](const QModelIndex& index) {

@@ -1,5 +1,7 @@
 #include <QLineEdit>
 
+#include "engine/search/ranking.h"
+#include "sessions/log/resolution.h"
 #include "ui/models/session_tables.h"
 #include "ui/pages/page.h"
 #include "ui/widgets/layouts.h"
@@ -37,13 +39,39 @@ class TrialsPage : public Page {
  private:
   void refresh(Changes changes) override {
     trials_.catch_up(changes);
+    if (changes.testAnyFlags(kSubject | kModel | kRecords)) predict();
     if (!changes.testFlag(kTrial)) return;
     const std::optional<size_t> trial = bench().trial();
     table_->select(trial ? trials_.row_of(*trial) : std::nullopt);
   }
 
+  void predict() {
+    constexpr size_t kMaxPredicted = 1000;
+    if (!bench().subject()) return;
+    const std::vector<size_t>& positions = bench().progress().trials;
+    std::map<size_t, Trial> trials;
+    for (const size_t position : std::span(positions).last(std::min(positions.size(), kMaxPredicted)))
+      trials[position] = state().trials()[position];
+    jobs().start(
+        [trials = std::move(trials), subject = *bench().subject()] {
+          std::vector<Schedule> schedules;
+          std::map<size_t, double> predicted_ms;
+          for (const auto& [position, trial] : trials) {
+            const std::optional<Schedule> schedule = resolve(trial, *subject.space).schedule;
+            if (!schedule) continue;
+            schedules.push_back(*schedule);
+            predicted_ms[position] = 0;
+          }
+          const std::vector<double> costs = predict_schedules(*subject.space, subject.model(), schedules);
+          auto cost = costs.begin();
+          for (auto& [position, ms] : predicted_ms) ms = std::exp(*cost++);
+          return predicted_ms;
+        },
+        [this](std::map<size_t, double> predicted_ms) { trials_.set_predictions(std::move(predicted_ms)); });
+  }
+
   TrialModel trials_;
-  TableView* table_ = new TableView("trials", &trials_, TrialModel::kSchedule);
+  TableView* table_ = new TableView("trials", &trials_, {TrialModel::kSchedule});
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "sessions/exports/apply.h"
 #include "sessions/exports/tables.h"
 #include "ui/models/text.h"
+#include "ui/views/library_dialog.h"
 #include "ui/widgets/dialogs.h"
 #include "ui/widgets/plot.h"
 
@@ -16,27 +17,9 @@ namespace {
 
 using Path = std::filesystem::path;
 
-std::string write_log(const Path& folder, const Path& destination) {
-  export_jsonl(folder, destination);
-  return {};
-}
-
 template <auto Write>
-std::string write_table(const Path& folder, const Path& destination) {
+void write_table(const Path& folder, const Path& destination) {
   Write(folder, read_session(folder), destination, {});
-  return {};
-}
-
-std::string write_library(const Path& folder, const Path& destination) {
-  const SessionState session = read_session(folder);
-  const Target& target = session.header().target;
-  const Partition partition = load_workload(workload_of(session.header()), target);
-  const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, target, &session);
-  export_library(partition, schedules, target, "model", destination);
-  const auto tuned = std::ranges::count(schedules, std::string(), &AppliedSchedule::why_default);
-  const std::string warning = seeded_weights_warning(partition.graph);
-  return fmt::format("; {} of its {} tasks have a measured schedule{}{}", tuned, schedules.size(),
-                     warning.empty() ? "" : ". ", warning);
 }
 
 }  // namespace
@@ -44,13 +27,14 @@ std::string write_library(const Path& folder, const Path& destination) {
 ExportMenu::ExportMenu(const Workbench& bench, QWidget* window)
     : QMenu(tr("&Export"), window), bench_(bench), window_(window) {
   add_format(
-      "export", tr("&Log as JSON Lines…"), [] { return ".jsonl"; }, write_log)
+      "export", tr("&Log as JSON Lines…"), [] { return ".jsonl"; }, export_jsonl)
       ->setShortcut(Qt::CTRL | Qt::Key_E);
   add_format("export_csv", tr("Trials as &CSV…"), [] { return ".csv"; }, write_table<export_csv>);
   add_format(
       "export_t4", tr("Trials as &T4, for Kernel Tuner and KTT…"),
       [this] { return bench_.state().tasks().size() == 1 ? ".json" : "-t4"; }, write_table<export_t4>);
-  add_format("export_library", tr("C li&brary…"), [] { return "-library"; }, write_library);
+  add_format("export_html", tr("&Report as HTML…"), [] { return ".html"; }, write_table<export_html>);
+  addAction(tr("C li&brary…"), this, &ExportMenu::export_library)->setObjectName("export_library");
   addSeparator();
   addAction(tr("Plot as &PNG…"), this, [this] { export_plot("png"); })->setObjectName("export_png");
   addAction(tr("Plot as P&DF…"), this, [this] { export_plot("pdf"); })->setObjectName("export_pdf");
@@ -60,20 +44,46 @@ ExportMenu::ExportMenu(const Workbench& bench, QWidget* window)
   });
 }
 
+bool ExportMenu::is_ready() {
+  if (busy()) emit told(tr("Another export is still being written."));
+  return !busy() && bench_.session().has_session();
+}
+
+void ExportMenu::export_library() {
+  if (!is_ready()) return;
+  const Path folder = bench_.session().folder();
+  const LibraryRequest& earlier =
+      libraries_.try_emplace(folder, LibraryRequest{QDir(folder).absolutePath().toStdString() + "-library"})
+          .first->second;
+  ask_for_library(window_, earlier, [this, folder](const LibraryRequest& request) {
+    libraries_[folder] = request;
+    emit told(tr("Writing %1…").arg(qt(request.folder)));
+    jobs_.start([folder, request] { return export_session_library(read_session(folder), request); },
+                [this, request](const LibraryReport& report) {
+                  emit told({});
+                  show_news(window_, tr("The library is written"),
+                            tr("Wrote %1.\n%2.\n%3\n\n%4")
+                                .arg(qt(request.folder), qt(kernel_counts_text(report.kernels)),
+                                     qt(report.warning), qt(report.untuned)));
+                });
+  });
+}
+
 QAction* ExportMenu::add_format(const char* name, const QString& text, const std::function<QString()>& ending,
                                 const Writer& write) {
   QAction* action = addAction(text, this, [this, ending, write] {
-    if (!bench_.session().has_session()) return;
-    if (busy()) return emit told(tr("Another export is still being written."));
+    if (!is_ready()) return;
     const Path folder = bench_.session().folder();
-    ask_to_save(
-        window_, tr("Export"), QDir(folder).dirName().replace('.', '_') + ending(),
-        [this, folder, write](const QString& path) {
-          emit told(tr("Writing %1…").arg(path));
-          jobs_.start(
-              [folder, write, destination = path.toStdString()] { return write(folder, destination); },
-              [this, path](const std::string& more) { emit told(tr("Wrote %1%2").arg(path, qt(more))); });
-        });
+    ask_to_save(window_, tr("Export"), QDir(folder).dirName().replace('.', '_') + ending(),
+                [this, folder, write](const QString& path) {
+                  emit told(tr("Writing %1…").arg(path));
+                  jobs_.start(
+                      [folder, write, destination = path.toStdString()] {
+                        write(folder, destination);
+                        return destination;
+                      },
+                      [this](const std::string& written) { emit told(tr("Wrote %1").arg(qt(written))); });
+                });
   });
   action->setObjectName(name);
   return action;

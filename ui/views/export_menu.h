@@ -2,6 +2,7 @@
 
 #include <QMenu>
 
+#include "sessions/exports/apply.h"
 #include "ui/models/workbench.h"
 
 namespace runnel::ui {
@@ -20,15 +21,19 @@ class ExportMenu : public QMenu {
   void told(const QString& news);
 
  private:
-  /// Gets the session's folder and the destination, and gives what else the user should know.
-  using Writer = std::function<std::string(const std::filesystem::path&, const std::filesystem::path&)>;
+  /// Gets the session's folder and the destination.
+  using Writer = std::function<void(const std::filesystem::path&, const std::filesystem::path&)>;
 
   QAction* add_format(const char* name, const QString& text, const std::function<QString()>& ending,
                       const Writer& write);
+  bool is_ready();
+  void export_library();
   void export_plot(const QString& suffix);
 
   const Workbench& bench_;
   QWidget* window_;
+  std::map<std::filesystem::path, LibraryRequest>
+      libraries_;  ///< The last entries for each session, so that a refused one can be corrected.
   Jobs jobs_;
 };
 

@@ -16,10 +16,12 @@
 #include "ui/models/text.h"
 #include "ui/pages/page.h"
 #include "ui/views/export_menu.h"
+#include "ui/views/manual_window.h"
 #include "ui/views/new_session_dialog.h"
 #include "ui/views/page_stack.h"
 #include "ui/views/selection_bar.h"
 #include "ui/widgets/dialogs.h"
+#include "ui/widgets/icons.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/theme.h"
 
@@ -48,6 +50,7 @@ MainWindow::MainWindow()
   setCentralWidget(pages_);
   add_commands();
   add_view_menu();
+  add_help_menu();
   add_status_line();
   pages_->show_page("start_page");
 
@@ -56,6 +59,13 @@ MainWindow::MainWindow()
   connect(controller, &SessionController::updated, this, &MainWindow::refresh);
   connect(controller, &SessionController::opened, this, &MainWindow::on_opened);
   connect(controller, &SessionController::failed, this, &MainWindow::on_failure);
+  connect(controller, &SessionController::comparison_failed, this,
+          [this](const QString& message) { show_error(this, tr("Cannot compare"), message); });
+  connect(&bench_, &Workbench::page_wanted, pages_, &PageStack::show_page);
+  connect(&bench_, &Workbench::changed, this, [this] {
+    if (session().has_session())
+      pages_->show_warning((qt(busy_machine_text(session().state())) + " " + bench_.fate_text()).trimmed());
+  });
   connect(controller, &SessionController::consent_needed, this, &MainWindow::ask_for_consent);
   connect(controller, &SessionController::noticed, this,
           [this](const QString& text) { statusBar()->showMessage(text.simplified(), kNewsMilliseconds); });
@@ -73,10 +83,12 @@ void MainWindow::add_commands() {
   QMenu* menu = menuBar()->addMenu(tr("&Session"));
   QToolBar* bar = addToolBar(tr("Commands"));
   bar->setMovable(false);
+  bar->setIconSize({16, 16});
+  bar->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
   bar->toggleViewAction()->setVisible(false);
   const auto command = [&](const char* name, const QString& text, const QKeySequence& keys,
                            const QString& tip, const std::function<void()>& action) {
-    QAction* added = menu->addAction(text, keys, this, action);
+    QAction* added = menu->addAction(icon_named(name), text, keys, this, action);
     added->setObjectName(name);
     added->setToolTip(tip + " " + keys.toString(QKeySequence::NativeText));
     return added;
@@ -121,10 +133,14 @@ void MainWindow::add_pages(QMenu& menu) {
   add("start_page", tr("Start"), tr("Examples and recent sessions."), [this](Workbench& bench) {
     return start_page(bench, new_, open_, [this](const QString& argument) { open_argument(argument); });
   });
-  add("overview_page", tr("Overview"), tr("The graph, its tasks and the total time."), overview_page);
+  add("overview_page", tr("Overview"), tr("The total time, the comparison with ONNX Runtime, and the tasks."),
+      overview_page);
+  add("graph_page", tr("Graph"), tr("The model's layers by their own names, coloured by time."), graph_page);
+  add("diagnosis_page", tr("Diagnosis"), tr("What limits the kernel, and what to try."), diagnosis_page);
   pages_->add_heading(tr("Search"));
   add("convergence_page", tr("Convergence"), tr("The task's trials as they come."), convergence_page);
-  add("landscape_page", tr("Landscape"), tr("The predicted cost over two knobs."), landscape_page);
+  add("landscape_page", tr("Landscape"),
+      tr("The predicted cost over two knobs, and a replay of the descent."), landscape_page);
   add("trials_page", tr("Trials"), tr("The task's trials as a table."),
       [this](Workbench& bench) { return trials_page(bench, exports_); });
   pages_->add_heading(tr("Schedule"));
@@ -157,6 +173,22 @@ void MainWindow::add_view_menu() {
     action->setCheckable(true);
     action->setChecked(entry.second == saved_theme());
   }
+}
+
+void MainWindow::add_help_menu() {
+  QMenu* menu = menuBar()->addMenu(tr("&Help"));
+  const auto add = [&](const char* name, const QString& text, const char* page) {
+    QAction* action = menu->addAction(icon_named(name), text, this, [this, page] {
+      if (manual_ == nullptr) manual_ = new ManualWindow(this);
+      manual_->show_page(page);
+    });
+    action->setObjectName(name);
+    return action;
+  };
+  add("manual", tr("&Manual"), "README.md#manual");
+  add("tour", tr("A &tour of the pages"), "docs/gui.md")->setShortcut(QKeySequence::HelpContents);
+  add("worked_example", tr("A &worked example"), "docs/worked-example.md");
+  add("glossary", tr("&Glossary"), "docs/glossary.md");
 }
 
 void MainWindow::add_status_line() {
@@ -201,11 +233,7 @@ void MainWindow::ask_for_new_session() {
 
 void MainWindow::start_new_session() {
   from_dialog_ = true;
-  try {
-    bench_.session().open(dialog_->request(), dialog_->settings());
-  } catch (const InputError& error) {
-    on_failure(error.what(), true);
-  }
+  bench_.session().open(dialog_->request(), dialog_->settings());
 }
 
 void MainWindow::ask_for_consent(const QStringList& commands) {

@@ -10,6 +10,7 @@ class QProgressBar;
 namespace runnel::ui {
 
 class ExportMenu;
+class ManualWindow;
 class NewSessionDialog;
 class PageStack;
 
@@ -38,6 +39,7 @@ class MainWindow : public QMainWindow {
   void add_commands();
   void add_pages(QMenu& menu);
   void add_view_menu();
+  void add_help_menu();
   void add_status_line();
   NewSessionDialog& dialog();
   void ask_for_new_session();
@@ -52,6 +54,7 @@ class MainWindow : public QMainWindow {
   PageStack* pages_;
   ExportMenu* exports_;
   NewSessionDialog* dialog_ = nullptr;
+  ManualWindow* manual_ = nullptr;
   QLabel* summary_;
   QLabel* device_;
   QProgressBar* progress_;

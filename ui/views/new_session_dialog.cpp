@@ -7,12 +7,12 @@
 #include <QFormLayout>
 #include <QLineEdit>
 #include <QPlainTextEdit>
-#include <QRegularExpression>
 #include <QSpinBox>
 
 #include "engine/target/target.h"
 #include "sessions/tuning/session.h"
 #include "ui/models/text.h"
+#include "ui/views/dimension_form.h"
 #include "ui/views/settings_form.h"
 #include "ui/widgets/dialogs.h"
 #include "ui/widgets/layouts.h"
@@ -25,16 +25,18 @@ constexpr int kTypingPauseMilliseconds = 200;
 
 NewSessionDialog::NewSessionDialog(QWidget* parent)
     : QDialog(parent),
-      tasks_({{tr("Task")},
-              {tr("Count"), true},
-              {tr("MFLOP"), true, tr("Millions of operations in one call.")}}),
+      tasks_(
+          {{tr("Layer"), false, tr("A distinct kernel. It is tuned once, however often the model runs it.")},
+           {tr("Count"), true, tr("How often one run of the model calls it.")},
+           {tr("MFLOP"), true, tr("Millions of operations in one call.")}}),
       workload_(named<QLineEdit>("workload")),
-      dimensions_(named<QLineEdit>("dimensions")),
+      dimensions_(new DimensionForm),
       target_(named<QComboBox>("target")),
       threads_(named<QSpinBox>("threads")),
       folder_(named<QLineEdit>("folder")),
       settings_(new SettingsForm),
       status_(plain_label("check")),
+      details_(named<QPlainTextEdit>("details")),
       command_(named<QPlainTextEdit>("command")) {
   setWindowTitle(tr("New session"));
   resize(1000, 580);
@@ -43,17 +45,20 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
   command_->setTabChangesFocus(true);
   command_->setFont(code_font());
   command_->setFixedHeight(3 * fontMetrics().height() + 12);
-  auto* table = new TableView("preview", &tasks_, 0);
+  details_->setReadOnly(true);
+  details_->setTabChangesFocus(true);
+  details_->hide();
+  auto* table = new TableView("preview", &tasks_, {0});
   table->set_placeholder(tr("The workload's tasks show here."));
   auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
   start_ = buttons->addButton(tr("&Start"), QDialogButtonBox::AcceptRole);
   start_->setObjectName("start");
 
   auto* layout = new QVBoxLayout(this);
-  layout->addWidget(
-      split("new_session", Qt::Horizontal,
-            {{column({make_form(), settings_}, settings_), 1}, {column({table, status_}, table), 1}}),
-      1);
+  layout->addWidget(split("new_session", Qt::Horizontal,
+                          {{column({make_form(), settings_}, settings_), 1},
+                           {column({status_, details_, table}, table), 1}}),
+                    1);
   layout->addWidget(titled(tr("The same on the command line"), command_));
   layout->addWidget(buttons);
   start_->setDefault(true);
@@ -63,12 +68,12 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
   connect(buttons, &QDialogButtonBox::accepted, this, &QDialog::accept);
   connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
   connect(workload_, &QLineEdit::textChanged, this, [this] {
-    dimensions_->clear();
+    dimensions_->ask_for({});
     dimensions_known_ = false;
     suggest_folder();
   });
-  for (const QLineEdit* field : {dimensions_, folder_})
-    connect(field, &QLineEdit::textChanged, this, &NewSessionDialog::on_edit);
+  connect(folder_, &QLineEdit::textChanged, this, &NewSessionDialog::on_edit);
+  connect(dimensions_, &DimensionForm::edited, this, &NewSessionDialog::on_edit);
   connect(target_, &QComboBox::currentIndexChanged, this, &NewSessionDialog::on_edit);
   connect(threads_, &QSpinBox::valueChanged, this, &NewSessionDialog::on_edit);
   connect(settings_, &SettingsForm::edited, this, &NewSessionDialog::on_edit);
@@ -79,7 +84,10 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
 
 QWidget* NewSessionDialog::make_form() {
   workload_->setPlaceholderText(tr("An ONNX model, an expression file, or an operator"));
-  dimensions_->setPlaceholderText(tr("For symbolic sizes, such as batch=1, length=128"));
+  with_tip(workload_, tr("What to tune: a file, resnet18, or an operator such as dense:m=128,n=768,k=768."));
+  with_tip(target_, tr("The device that the kernels are made for."));
+  with_tip(threads_, tr("The kernels are tuned for this many threads."));
+  with_tip(folder_, tr("Every trial is saved here as it ends."));
   target_->addItem(tr("Automatic: the GPU if there is one"), "auto");
   target_->addItem(tr("CPU"), "cpu");
   target_->addItem(tr("NVIDIA GPU"), "cuda");
@@ -103,7 +111,7 @@ QWidget* NewSessionDialog::make_form() {
   auto* form = new QFormLayout(holder);
   form->setContentsMargins({});
   form->addRow(label_for(workload_, tr("&Workload")), row({workload_, browse}, workload_));
-  form->addRow(tr("&Dimensions"), dimensions_);
+  form->addRow(QString(), dimensions_);
   form->addRow(tr("&Target"), target_);
   form->addRow(tr("CPU t&hreads"), threads_);
   form->addRow(label_for(folder_, tr("Session &folder")), row({folder_, choose}, folder_));
@@ -133,33 +141,33 @@ void NewSessionDialog::check() {
   // The session has started meanwhile, and loading the model again would disturb its timings.
   if (!isVisible()) return;
   set_alarm(status_, false);
+  details_->hide();
+  findChild<TableView*>()->show();
   status_->setText(tr("Checking…"));
-  try {
-    const SessionRequest wanted = request();
-    command_->setPlainText(qt(command_line(wanted, settings())));
-    if (dimensions_known_) {
-      return jobs_.start([wanted, settings = settings()] { return header_for(wanted, settings); },
-                         [this](const SessionHeader& header) { show_tasks(header); });
-    }
-    jobs_.start([workload = wanted.workload.value()] { return open_dimensions(workload); },
-                [this](const std::set<std::string>& names) {
-                  dimensions_known_ = true;
-                  QStringList items = dimensions_->text().split(',', Qt::SkipEmptyParts);
-                  for (const std::string& name : names) items << qt(name + "=1");
-                  if (names.empty()) return check();
-                  dimensions_->setText(items.join(", "));
-                });
-  } catch (const InputError& error) {
-    command_->clear();
-    show_fault(error.what());
+  const SessionRequest wanted = request();
+  command_->setPlainText(qt(command_line(wanted, settings())));
+  if (!dimensions_known_) {
+    return jobs_.start([workload = wanted.workload.value()] { return open_dimensions(workload); },
+                       [this](const std::vector<std::string>& names) {
+                         dimensions_known_ = true;
+                         dimensions_->ask_for(names);
+                         check();
+                       });
   }
+  // A session that is resumed knows its sizes.
+  if (!dimensions_->missing().isEmpty() && !is_session(wanted.folder)) {
+    return show_fault(
+        tr("The workload leaves sizes open. Give the size of %1.").arg(dimensions_->missing().join(", ")));
+  }
+  jobs_.start([wanted, settings = settings()] { return header_for(wanted, settings); },
+              [this](const SessionHeader& header) { show_tasks(header); });
 }
 
 void NewSessionDialog::show_tasks(const SessionHeader& header) {
   RowsModel::Rows rows;
   rows.reserve(header.tasks.size());
   for (const Task& task : header.tasks) {
-    rows.push_back({Cell::text(task.name, task.name + "\n" + to_string(task.computation)),
+    rows.push_back({Cell::text(task.label, task.name + "\n" + to_string(task.computation)),
                     Cell::whole(task.count), Cell::figure(task.flops / 1e6)});
   }
   tasks_.set_rows(std::move(rows));
@@ -173,22 +181,21 @@ void NewSessionDialog::show_tasks(const SessionHeader& header) {
 }
 
 void NewSessionDialog::show_fault(const QString& message) {
-  constexpr qsizetype kMaxMessageLength = 900;
+  constexpr int kMaxSummaryLines = 12;
+  const QString summary = message.section("\n\n", 0, 0).section('\n', 0, kMaxSummaryLines - 1);
   tasks_.set_rows({});
   set_alarm(status_, true);
-  status_->setText(message.size() > kMaxMessageLength ? message.left(kMaxMessageLength) + "…" : message);
+  status_->setText(summary);
+  details_->setPlainText(message.mid(summary.size()).trimmed());
+  details_->setVisible(summary.size() < message.size());
+  findChild<TableView*>()->setVisible(details_->isHidden());
   start_->setEnabled(false);
 }
 
 SessionRequest NewSessionDialog::request() const {
-  static const QRegularExpression item_end(R"(\s*=\s*([^\s,]*)\s*)");
-  std::vector<std::string> items;
-  for (const QString& item : dimensions_->text().replace(item_end, "=\\1,").split(',')) {
-    if (!item.trimmed().isEmpty()) items.push_back(item.trimmed().toStdString());
-  }
   const QString target = target_->currentData().toString();
   return {typed_path(folder_->text()),
-          Workload{typed_path(workload_->text()), parse_dimensions(items)},
+          Workload{typed_path(workload_->text()), dimensions_->sizes()},
           {target.toStdString(), threads_->value()},
           target.startsWith("cuda:")};
 }

@@ -15,6 +15,7 @@ class QSpinBox;
 
 namespace runnel::ui {
 
+class DimensionForm;
 class SettingsForm;
 
 /// Asks what to tune, where, and for how long, and checks it as one types. It keeps its entries, so a refused
@@ -31,7 +32,6 @@ class NewSessionDialog : public QDialog {
   /// Whether the entries are still being checked.
   bool busy() const { return pause_.isActive() || jobs_.busy(); }
 
-  /// Throws `InputError` for a malformed dimension.
   SessionRequest request() const;
   TuneSettings settings() const;
 
@@ -44,12 +44,13 @@ class NewSessionDialog : public QDialog {
 
   RowsModel tasks_;
   QLineEdit* workload_;
-  QLineEdit* dimensions_;
+  DimensionForm* dimensions_;
   QComboBox* target_;
   QSpinBox* threads_;
   QLineEdit* folder_;
   SettingsForm* settings_;
   QLabel* status_;
+  QPlainTextEdit* details_;
   QPlainTextEdit* command_;
   QPushButton* start_ = nullptr;
   bool dimensions_known_ = false;  ///< Whether the workload was asked for its symbolic ones.

@@ -6,19 +6,26 @@
 #include <QStackedWidget>
 
 #include "ui/pages/page.h"
+#include "ui/widgets/icons.h"
 #include "ui/widgets/layouts.h"
 
 namespace runnel::ui {
 
-PageStack::PageStack() : list_(named<QListWidget>("pages")), stack_(new QStackedWidget) {
-  list_->setFixedWidth(fontMetrics().horizontalAdvance(tr("Convergence")) + 44);
+PageStack::PageStack()
+    : list_(named<QListWidget>("pages")), stack_(new QStackedWidget), warning_(wrapped_label("warning")) {
+  set_alarm(warning_, true);
+  warning_->setFrameShape(QFrame::Box);
+  warning_->setMargin(3);
+  warning_->hide();
+  list_->setFixedWidth(fontMetrics().horizontalAdvance(tr("Convergence")) + 48);
+  list_->setIconSize({16, 16});
   list_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
   list_->setAccessibleName(tr("Pages"));
   auto* layout = new QHBoxLayout(this);
   layout->setContentsMargins(6, 4, 8, 0);
   layout->setSpacing(10);
   layout->addWidget(list_);
-  layout->addWidget(stack_, 1);
+  layout->addWidget(column({warning_, stack_}, stack_), 1);
   connect(list_, &QListWidget::currentItemChanged, this, &PageStack::on_chosen);
 }
 
@@ -31,11 +38,13 @@ void PageStack::add_heading(const QString& title) {
 
 QAction* PageStack::add_page(const char* name, const QString& title, const QString& tip,
                              std::function<Page*()> make) {
-  auto* item = new QListWidgetItem("   " + title, list_);
+  auto* item = new QListWidgetItem(icon_named(name), title, list_);
   item->setSizeHint({0, 2 * fontMetrics().height()});
   entries_.push_back({name, item, std::move(make)});
   auto* action = named<QAction>(name, title, this);
-  action->setShortcut(QKeySequence(QString("Ctrl+%1").arg(entries_.size())));
+  action->setIcon(item->icon());
+  action->setShortcut(
+      QKeySequence(entries_.size() == 1 ? "Alt+Home" : QString("Ctrl+%1").arg((entries_.size() - 1) % 10)));
   item->setToolTip(tip + " " + action->shortcut().toString(QKeySequence::NativeText));
   connect(action, &QAction::triggered, this, [this, item] { list_->setCurrentItem(item); });
   return action;
@@ -44,6 +53,11 @@ QAction* PageStack::add_page(const char* name, const QString& title, const QStri
 void PageStack::show_page(const QString& name) {
   const auto entry = std::ranges::find(entries_, name, &Entry::name);
   if (entry != entries_.end()) list_->setCurrentItem(entry->item);
+}
+
+void PageStack::show_warning(const QString& text) {
+  warning_->setText(text);
+  warning_->setVisible(!text.isEmpty());
 }
 
 QString PageStack::current_name() const {

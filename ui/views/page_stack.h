@@ -3,6 +3,7 @@
 #include <QWidget>
 #include <functional>
 
+class QLabel;
 class QListWidget;
 class QListWidgetItem;
 class QStackedWidget;
@@ -20,6 +21,8 @@ class PageStack : public QWidget {
   /// Gives the action that shows it, which is named `name`.
   QAction* add_page(const char* name, const QString& title, const QString& tip, std::function<Page*()> make);
   void show_page(const QString& name);
+  /// Above every page. An empty one is hidden.
+  void show_warning(const QString& text);
   QString current_name() const;
   Page* current() const;
 
@@ -35,6 +38,7 @@ class PageStack : public QWidget {
 
   QListWidget* list_;
   QStackedWidget* stack_;
+  QLabel* warning_;
   std::vector<Entry> entries_;
 };
 

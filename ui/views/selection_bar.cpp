@@ -1,5 +1,6 @@
 #include "ui/views/selection_bar.h"
 
+#include <QAbstractItemView>
 #include <QCheckBox>
 #include <QComboBox>
 #include <QHBoxLayout>
@@ -16,7 +17,7 @@ SelectionBar::SelectionBar(Workbench& bench)
       follow_(with_tip(named<QCheckBox>("follow", tr("&Follow the best")),
                        tr("Keeps the task's best trial selected while the search goes on."))) {
   task_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
-  task_->setMinimumContentsLength(40);
+  task_->setMinimumContentsLength(36);
   task_->setMaxVisibleItems(30);
   auto* layout = new QHBoxLayout(this);
   layout->setContentsMargins(12, 0, 8, 0);
@@ -33,21 +34,21 @@ SelectionBar::SelectionBar(Workbench& bench)
 }
 
 void SelectionBar::refresh(Changes changes) {
-  if (!changes.testAnyFlags(kTrial | kSubject)) return;
+  if (!changes.testAnyFlags(kTrial | kSubject | kRecords)) return;
   setEnabled(true);
   if (changes.testFlag(kSession)) {
     task_->clear();
-    for (const Task& task : bench_.state().tasks()) task_->addItem(qt(task.name));
+    for (const Task& task : bench_.state().tasks()) {
+      task_->addItem(qt(task.label));
+      task_->setItemData(task_->count() - 1, plain_tip(qt(task.label + "\n" + task.name)), Qt::ToolTipRole);
+    }
+    task_->view()->setMinimumWidth(task_->view()->sizeHintForColumn(0) + 30);
   }
   task_->setCurrentIndex(static_cast<int>(bench_.task().value()));
   follow_->setChecked(bench_.follows_best());
-  const Trial* trial = bench_.trial() ? &bench_.state().trials()[*bench_.trial()] : nullptr;
-  trial_->setText(
-      trial == nullptr
-          ? tr("No trial yet")
-          : tr("Trial %1, %2: %3").arg(QString::number(trial->id), qt(trial->origin), outcome_text(*trial)));
-  if (const QString fate = bench_.fate_text(); !fate.isEmpty()) trial_->setText(trial_->text() + ". " + fate);
-  trial_->setToolTip(plain_tip(trial_->text()));
+  const QString outcome = bench_.trial() ? trial_text(bench_.state(), *bench_.trial()) : tr("No trial yet");
+  trial_->setText(outcome);
+  trial_->setToolTip(plain_tip(outcome));
 }
 
 }  // namespace runnel::ui

@@ -3,8 +3,10 @@
 #include <QPainter>
 #include <QRegularExpression>
 #include <QScrollBar>
+#include <QShortcut>
 #include <QTextBlock>
 
+#include "ui/widgets/layouts.h"
 #include "ui/widgets/theme.h"
 
 namespace runnel::ui {
@@ -69,6 +71,57 @@ void CodeView::mark_lines_not_in(const QString& other) {
     if (!known.contains(block.text().trimmed())) marked_.insert(block.blockNumber());
   }
   viewport()->update();
+}
+
+void CodeView::mark_lines(const std::set<int>& lines) {
+  constexpr int kGap = 4;  // The compiler mixes in a few instructions of other statements.
+  marked_ = lines;
+  viewport()->update();
+  const int top = verticalScrollBar()->value();
+  const auto next = lines.lower_bound(top);
+  if (lines.empty() || (hasFocus() && next != lines.end() && *next < top + verticalScrollBar()->pageStep()))
+    return;
+  int start = 0, length = 0, longest = 0, wanted = 0, before = INT_MIN;
+  for (const int line : lines) {
+    if (std::exchange(before, line) < line - kGap) {
+      start = line;
+      length = 0;
+    }
+    if (++length <= longest) continue;
+    longest = length;
+    wanted = start;
+  }
+  verticalScrollBar()->setValue(wanted - 2);
+}
+
+QLineEdit* CodeView::make_finder() {
+  auto* field = with_tip(named<QLineEdit>(qPrintable(objectName() + "_find")),
+                         tr("Finds text in this pane. Enter goes to the next match. Ctrl+F"));
+  field->setPlaceholderText(tr("Find"));
+  field->setClearButtonEnabled(true);
+  field->setFixedWidth(150);
+  for (const bool moves_on : {false, true}) {
+    const auto look = [this, field, moves_on] {
+      QPalette colours;
+      if (!find_text(field->text(), moves_on))
+        colours.setColor(QPalette::Text, colour_of(Tone::Red, palette()));
+      field->setPalette(colours);
+    };
+    moves_on ? connect(field, &QLineEdit::returnPressed, this, look)
+             : connect(field, &QLineEdit::textChanged, this, look);
+  }
+  new QShortcut(
+      QKeySequence::Find, this, field, [field] { field->setFocus(Qt::ShortcutFocusReason); },
+      Qt::WidgetShortcut);
+  return field;
+}
+
+bool CodeView::find_text(const QString& text, bool moves_on) {
+  QTextCursor match =
+      document()->find(text, moves_on ? textCursor().selectionEnd() : textCursor().selectionStart());
+  if (match.isNull()) match = document()->find(text);
+  if (!match.isNull()) setTextCursor(match);
+  return text.isEmpty() || !match.isNull();
 }
 
 // Qt's extra selections would lay out every marked line, in sight or not.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <QLineEdit>
 #include <QPlainTextEdit>
 #include <QSet>
+#include <set>
 
 namespace runnel::ui {
 
@@ -15,7 +17,12 @@ class CodeView : public QPlainTextEdit {
   /// Tints the lines that `other` does not have, at any indentation.
   void mark_lines_not_in(const QString& other);
 
-  const QSet<int>& marked_lines() const { return marked_; }
+  /// Tints these lines, and brings the longest stretch of them into view unless one is there already.
+  void mark_lines(const std::set<int>& lines);
+  const std::set<int>& marked_lines() const { return marked_; }
+  /// A field that finds its text here, and the next match at each Enter. Ctrl+F leads to it. The caller
+  /// places it.
+  QLineEdit* make_finder();
 
  protected:
   void changeEvent(QEvent* event) override;
@@ -25,8 +32,9 @@ class CodeView : public QPlainTextEdit {
  private:
   /// Colouring thousands of lines at once would stall the window.
   void highlight_visible_lines();
+  bool find_text(const QString& text, bool moves_on);
 
-  QSet<int> marked_;   ///< Line numbers.
+  std::set<int> marked_;  ///< Line numbers.
   int colouring_ = 0;  ///< A line that was highlighted since the palette last changed has this as its state.
 };
 

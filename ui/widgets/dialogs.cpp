@@ -15,6 +15,17 @@ QFileDialog* chooser(QWidget* parent, const QString& title, const QString& filte
   return dialog;
 }
 
+QDialog* show_message(QMessageBox::Icon icon, QWidget* parent, const QString& title, const QString& message) {
+  auto* box = new QMessageBox(icon, title, message.section("\n\n", 0, 0).trimmed(), QMessageBox::Ok, parent);
+  box->setDetailedText(message.section("\n\n", 1).trimmed());
+  box->setEscapeButton(QMessageBox::Ok);
+  box->setTextFormat(Qt::PlainText);
+  box->setTextInteractionFlags(Qt::TextSelectableByMouse);
+  box->setAttribute(Qt::WA_DeleteOnClose);
+  box->open();
+  return box;
+}
+
 }  // namespace
 
 void ask_for_folder(QWidget* parent, const QString& title, const PathHandler& chosen) {
@@ -53,11 +64,11 @@ void ask_to_confirm(QWidget* parent, const QString& title, const QString& questi
 }
 
 QDialog* show_error(QWidget* parent, const QString& title, const QString& message) {
-  auto* box = new QMessageBox(QMessageBox::Critical, title, message, QMessageBox::Ok, parent);
-  box->setTextFormat(Qt::PlainText);
-  box->setAttribute(Qt::WA_DeleteOnClose);
-  box->open();
-  return box;
+  return show_message(QMessageBox::Critical, parent, title, message);
+}
+
+void show_news(QWidget* parent, const QString& title, const QString& message) {
+  show_message(QMessageBox::Information, parent, title, message);
 }
 
 }  // namespace runnel::ui

@@ -18,6 +18,8 @@ void ask_to_save(QWidget* parent, const QString& title, const QString& suggestio
 /// Enter and Escape both decline.
 void ask_to_confirm(QWidget* parent, const QString& title, const QString& question, const QString& yes,
                     const std::function<void()>& confirmed);
+// What follows a blank line in `message` goes into a box of details, where it can be scrolled and copied.
 QDialog* show_error(QWidget* parent, const QString& title, const QString& message);
+void show_news(QWidget* parent, const QString& title, const QString& message);
 
 }  // namespace runnel::ui

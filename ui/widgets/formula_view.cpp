@@ -11,8 +11,8 @@
 namespace runnel::ui {
 
 constexpr int kMargin = 10;
-/// The prior has hundreds, which would take too long to set.
-constexpr size_t kMaxParts = 30;
+/// The prior has hundreds, which would take too long to set at once.
+constexpr size_t kPartsAtOnce = 12;
 
 FormulaView::FormulaView(const char* name, bool smoothed) : smoothed_(smoothed) {
   setObjectName(name);
@@ -24,6 +24,7 @@ FormulaView::FormulaView(const char* name, bool smoothed) : smoothed_(smoothed) 
 
 void FormulaView::show_formula(std::shared_ptr<const FormulaSheet> sheet, size_t quantity,
                                std::vector<std::string> knobs, std::string selected_knob) {
+  if (quantity != quantity_ || shown_parts_ == 0) shown_parts_ = kPartsAtOnce;
   sheet_ = std::move(sheet);
   quantity_ = quantity;
   knobs_ = std::move(knobs);
@@ -42,23 +43,23 @@ void FormulaView::typeset() {
   lines_.clear();
   left_out_ = 0;
   if (sheet_) {
-    const Typesetter setter{font(), palette(), sheet_->part_names, knobs_, selected_knob_, smoothed_};
+    const Typesetter setter{font(),
+                            palette(),
+                            sheet_->part_names,
+                            knobs_,
+                            selected_knob_,
+                            smoothed_,
+                            std::max(width() - 2.0 * kMargin, 200.0)};
     const Quantity& quantity = sheet_->quantities[quantity_];
-    lines_.push_back(setter.equation(quantity.name, quantity.formula));
-    for (const Formula& part : named_parts(quantity.formula, sheet_->part_names)) {
-      if (lines_.size() > kMaxParts) {
-        ++left_out_;
-      } else {
-        lines_.push_back(setter.equation({}, part));
-      }
-    }
+    lines_ = setter.equation(quantity.name, quantity.formula);
+    const std::vector<Formula> parts = named_parts(quantity.formula, sheet_->part_names);
+    left_out_ = parts.size() - std::min(parts.size(), shown_parts_);
+    for (const Formula& part : std::span(parts).first(parts.size() - left_out_))
+      std::ranges::move(setter.equation({}, part), std::back_inserter(lines_));
   }
-  QSizeF size(0, kMargin + (left_out_ > 0 ? 2 * fontMetrics().height() : 0));
-  for (const MathBox& line : lines_) {
-    size = {std::max(size.width(), line.width + 2 * kMargin),
-            size.height() + line.above + line.below + kMargin};
-  }
-  setMinimumSize(size.toSize());
+  double tall = kMargin + (left_out_ > 0 ? 2 * fontMetrics().height() : 0);
+  for (const MathBox& line : lines_) tall += line.above + line.below + kMargin;
+  setMinimumHeight(static_cast<int>(tall));
   update();
 }
 
@@ -77,8 +78,18 @@ void FormulaView::paintEvent(QPaintEvent* event) {
   if (lines_.empty()) painter.drawText(rect(), Qt::AlignCenter, tr("Select a formula."));
   if (left_out_ > 0) {
     painter.drawText(QPointF(kMargin, top + fontMetrics().ascent()),
-                     tr("%1 more parts: the context menu copies all.").arg(left_out_));
+                     tr("There are %1 more parts. A click shows the next ones.").arg(left_out_));
   }
+}
+
+void FormulaView::resizeEvent(QResizeEvent* event) {
+  if (event->size().width() != event->oldSize().width()) typeset();
+}
+
+void FormulaView::mousePressEvent(QMouseEvent* event) {
+  if (left_out_ == 0 || event->button() != Qt::LeftButton) return;
+  shown_parts_ += kPartsAtOnce;
+  typeset();
 }
 
 void FormulaView::changeEvent(QEvent* event) {

@@ -17,10 +17,13 @@ class FormulaView : public QWidget {
                     std::vector<std::string> knobs, std::string selected_knob);
   /// All of it, as the command line prints it.
   QString plain_text() const;
+  const std::vector<MathBox>& lines() const { return lines_; }
 
  protected:
   void paintEvent(QPaintEvent* event) override;
   void changeEvent(QEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
+  void mousePressEvent(QMouseEvent* event) override;
 
  private:
   void typeset();
@@ -31,6 +34,7 @@ class FormulaView : public QWidget {
   std::vector<std::string> knobs_;
   std::string selected_knob_;
   std::vector<MathBox> lines_;
+  size_t shown_parts_ = 0;
   size_t left_out_ = 0;
 };
 

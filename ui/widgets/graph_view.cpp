@@ -1,144 +1,200 @@
 #include "ui/widgets/graph_view.h"
 
-#include <QMouseEvent>
-#include <QPainter>
-#include <QPainterPath>
+#include <QHelpEvent>
+#include <QScrollBar>
 #include <QToolTip>
-#include <algorithm>
+#include <cmath>
 
 #include "ui/models/text.h"
+#include "ui/widgets/graph_painter.h"
 #include "ui/widgets/theme.h"
 
 namespace runnel::ui {
 
-constexpr int kBoxGap = 18;
-constexpr int kLettersInBox = 15;
+constexpr int kMapWidth = 76;
+constexpr double kMinScale = 0.1, kMaxScale = 3;
+constexpr double kZoomStep = 1.2;
 
 GraphView::GraphView() {
   setObjectName("graph");
-  setBackgroundRole(QPalette::Base);
+  for (QScrollBar* bar : {horizontalScrollBar(), verticalScrollBar()})
+    bar->setSingleStep(2 * fontMetrics().height());
 }
 
-void GraphView::show_session(const SessionState& state, size_t selected_task) {
-  selected_ = selected_task;
-  calls_ = state.header().calls;
-  labels_.clear();
-  double slowest_ms = 0;
-  for (size_t task = 0; task < state.tasks().size(); ++task) {
-    slowest_ms = std::max(slowest_ms, state.progress(task).best_ms.value_or(0));
-    if (state.header().calls.empty()) calls_.push_back({task, {}});
+void GraphView::set_session(const SessionState& state) {
+  state_ = &state;
+  calls_ = calls_in(state.header());
+  blocks_ = repeated_blocks(calls_);
+  unfolded_.clear();
+  matches_.reset();
+  selected_ = 0;
+  lay_out_again();
+  fit_width();
+}
+
+void GraphView::set_folded(bool folded) {
+  unfolded_.clear();
+  for (size_t block = 0; !folded && block < blocks_.size(); ++block) unfolded_.insert(block);
+  lay_out_again();
+  centre_on(layout_.boxes[layout_.box_of_call[selected_]].rect.center());
+}
+
+void GraphView::set_matches(std::optional<std::set<size_t>> calls) {
+  matches_ = std::move(calls);
+  viewport()->update();
+}
+
+void GraphView::select(size_t call) {
+  selected_ = call;
+  viewport()->update();
+}
+
+void GraphView::reveal(size_t call) {
+  for (size_t b = 0; b < blocks_.size(); ++b) {
+    if (call >= blocks_[b].first + blocks_[b].length && call < blocks_[b].end() && unfolded_.insert(b).second)
+      lay_out_again();
   }
-  for (const Task& task : state.tasks()) {
-    const std::optional<double> best = state.progress(labels_.size()).best_ms;
-    labels_.push_back({qt(task.name), best ? figure_string(best) + " ms" : tr("no figure yet"),
-                       best && slowest_ms > 0 ? std::optional(*best / slowest_ms) : std::nullopt});
-  }
-  fit_height();
-  update();
+  const QRectF box = layout_.boxes[layout_.box_of_call[call]].rect;
+  if (!graph_area().contains(to_view().mapRect(box))) centre_on(box.center());
 }
 
-int GraphView::columns() const {
-  return std::max((width() - kBoxGap) / (kLettersInBox * fontMetrics().averageCharWidth() + kBoxGap), 1);
+void GraphView::lay_out_again() {
+  layout_ = lay_out(calls_, blocks_, unfolded_, fontMetrics().height());
+  fit_scroll_bars();
 }
 
-QRectF GraphView::box_of(size_t call) const {
-  const int count = columns();
-  const int line = static_cast<int>(call) / count;
-  const int place = static_cast<int>(call) % count;
-  const int across = std::clamp(static_cast<int>(calls_.size()), std::min(2, count), count);
-  const QSizeF pitch(static_cast<double>(width() - kBoxGap) / across,
-                     2 * fontMetrics().height() + 4 + kBoxGap);
-  return {kBoxGap + pitch.width() * (line % 2 == 0 ? place : count - 1 - place),
-          kBoxGap + pitch.height() * line, pitch.width() - kBoxGap, pitch.height() - kBoxGap};
+void GraphView::zoom_by(double factor) {
+  const QPointF centre = to_view().inverted().map(graph_area().center());
+  fits_width_ = false;
+  scale_ = std::clamp(scale_ * factor, kMinScale, kMaxScale);
+  fit_scroll_bars();
+  centre_on(centre);
 }
 
-void GraphView::fit_height() {
-  setMinimumHeight(calls_.empty() ? 0 : static_cast<int>(box_of(calls_.size() - 1).bottom()) + kBoxGap);
+void GraphView::fit_width() {
+  zoom_by(std::min(graph_area().width() / layout_.bounds.width(), 1.0) / scale_);
+  fits_width_ = true;
 }
 
-std::optional<size_t> GraphView::task_at(QPointF point) const {
-  for (size_t call = 0; call < calls_.size(); ++call) {
-    if (box_of(call).contains(point)) return calls_[call].task;
-  }
-  return {};
+QRectF GraphView::graph_area() const { return QRectF(viewport()->rect()).adjusted(0, 0, -kMapWidth, 0); }
+QRectF GraphView::map_area() const {
+  return {graph_area().topRight(), QSizeF(kMapWidth, viewport()->height())};
 }
 
-bool GraphView::event(QEvent* event) {
-  if (event->type() == QEvent::Resize) fit_height();
-  if (event->type() != QEvent::ToolTip) return QWidget::event(event);
+void GraphView::fit_scroll_bars() {
+  const QSizeF beyond = layout_.bounds.size() * scale_ - graph_area().size();
+  horizontalScrollBar()->setRange(0, static_cast<int>(std::max(beyond.width(), 0.0)));
+  verticalScrollBar()->setRange(0, static_cast<int>(std::max(beyond.height(), 0.0)));
+  horizontalScrollBar()->setPageStep(viewport()->width());
+  verticalScrollBar()->setPageStep(viewport()->height());
+  viewport()->update();
+}
+
+QTransform GraphView::to_view() const {
+  const double spare = std::max(graph_area().width() - layout_.bounds.width() * scale_, 0.0);
+  return QTransform::fromTranslate(spare / 2 - horizontalScrollBar()->value(), -verticalScrollBar()->value())
+      .scale(scale_, scale_)
+      .translate(-layout_.bounds.left(), -layout_.bounds.top());
+}
+
+// A model is far taller than wide, so the map squeezes it.
+QTransform GraphView::to_map() const {
+  const QRectF map = map_area().adjusted(4, 4, -4, -4);
+  const double across = map.width() / layout_.bounds.width();
+  return QTransform::fromTranslate(map.left(), map.top())
+      .scale(across, std::min(map.height() / layout_.bounds.height(), 2 * across))
+      .translate(-layout_.bounds.left(), -layout_.bounds.top());
+}
+
+void GraphView::centre_on(QPointF point) {
+  const QPoint corner = ((point - layout_.bounds.topLeft()) * scale_ - graph_area().center()).toPoint();
+  horizontalScrollBar()->setValue(corner.x());
+  verticalScrollBar()->setValue(corner.y());
+}
+
+const GraphLayout::Box* GraphView::box_at(QPointF pixel) const {
+  const QPointF point = to_view().inverted().map(pixel);
+  const auto found = std::ranges::find_if(
+      layout_.boxes, [&](const GraphLayout::Box& box) { return box.rect.contains(point); });
+  return found == layout_.boxes.end() || !graph_area().contains(pixel) ? nullptr : &*found;
+}
+
+void GraphView::paintEvent(QPaintEvent* /*event*/) {
+  if (calls_.empty()) return;
+  QPainter painter(viewport());
+  painter.setRenderHint(QPainter::Antialiasing);
+  const GraphPainter graph{painter, palette(), *state_, calls_, blocks_, layout_, selected_, matches_};
+  const QRectF exposed = to_view().inverted().mapRect(graph_area());
+  painter.setTransform(to_view());
+  graph.paint_graph(exposed);
+  painter.resetTransform();
+  painter.fillRect(map_area(), palette().window());
+  painter.setTransform(to_map());
+  graph.paint_outline();
+  painter.resetTransform();
+  painter.setPen(QPen(palette().text().color(), 1.5));
+  painter.setBrush(with_alpha(colour_of(Tone::Blue, palette()), 30));
+  painter.drawRect(to_map().mapRect(exposed & layout_.bounds));
+}
+
+bool GraphView::viewportEvent(QEvent* event) {
+  if (event->type() != QEvent::ToolTip || calls_.empty()) return QAbstractScrollArea::viewportEvent(event);
   const auto* hover = static_cast<QHelpEvent*>(event);
-  const std::optional<size_t> task = task_at(hover->pos());
+  const GraphLayout::Box* box = box_at(hover->pos());
+  const QString other = map_area().contains(hover->pos())
+                            ? tr("The whole graph. A click or a drag moves the view.")
+                            : QString();
   QToolTip::showText(hover->globalPos(),
-                     task ? plain_tip(labels_[*task].name + "\n" + labels_[*task].time) : QString(), this);
+                     box != nullptr ? plain_tip(describe_call(*state_, calls_[box->call])) : other, this);
   return true;
 }
 
+void GraphView::resizeEvent(QResizeEvent* /*event*/) {
+  fit_scroll_bars();
+  if (fits_width_ && !calls_.empty()) fit_width();
+}
+
 void GraphView::mousePressEvent(QMouseEvent* event) {
-  if (const std::optional<size_t> task = task_at(event->position())) emit task_clicked(*task);
-}
-
-// Neighbours are joined directly. Any other arrow runs in the gaps between the boxes.
-void GraphView::paint_arrow(QPainter& painter, size_t from, size_t to) const {
-  const QRectF source = box_of(from);
-  const QRectF sink = box_of(to);
-  QPolygonF line;
-  if (to == from + 1 && source.top() == sink.top()) {
-    const bool rightwards = source.left() < sink.left();
-    line = {{rightwards ? source.right() : source.left(), source.center().y()},
-            {rightwards ? sink.left() : sink.right(), sink.center().y()}};
-  } else if (to == from + 1) {
-    line = {{source.center().x(), source.bottom()}, {sink.center().x(), sink.top()}};
-  } else {
-    const double lane = kBoxGap / 2.0 + 2.0 * static_cast<double>(from % 3) - 2;
-    const QPointF end(sink.left() + sink.width() / 4, sink.top());
-    const double x = source.right() - source.width() / 4;
-    if (source.top() == sink.top()) {
-      line = {{x, source.top()}, {x, end.y() - lane}};
-    } else {
-      const double y = source.bottom() + kBoxGap - lane;
-      line = {{x, source.bottom()}, {x, y}};
-      if (y < end.y() - kBoxGap)
-        line << QPointF(sink.left() - lane, y) << QPointF(sink.left() - lane, end.y() - lane);
-    }
-    line << QPointF(end.x(), end.y() - lane) << end;
+  dragged_from_ = event->position();
+  drags_map_ = map_area().contains(dragged_from_);
+  if (drags_map_) return mouseMoveEvent(event);
+  if (const GraphLayout::Box* box = box_at(dragged_from_)) {
+    emit call_clicked(box->call);
+    return;
   }
-  const QColor colour = colour_of(to == from + 1 ? Tone::Faint : Tone::Blue, palette());
-  painter.setPen(colour);
-  painter.drawPolyline(line);
-  const QPointF back = QLineF({}, line[line.size() - 2] - line.back()).unitVector().p2() * 5;
-  const QPointF aside(back.y() * 0.6, -back.x() * 0.6);
-  painter.setBrush(colour);
-  painter.drawPolygon(QPolygonF{line.back(), line.back() + back + aside, line.back() + back - aside});
+  const QPointF point = to_view().inverted().map(dragged_from_);
+  const auto frame = std::ranges::find_if(layout_.frames, [&](const GraphLayout::Frame& each) {
+    return each.rect.contains(point) && point.y() < each.rect.top() + 2 * fontMetrics().height();
+  });
+  if (frame == layout_.frames.end()) return;
+  if (unfolded_.erase(frame->block) == 0) unfolded_.insert(frame->block);
+  lay_out_again();
 }
 
-void GraphView::paint_box(QPainter& painter, size_t call) const {
-  const Label& label = labels_[calls_[call].task];
-  const QRectF box = box_of(call);
-  const QColor fill = label.heat ? heat_colour(*label.heat) : palette().window().color();
-  painter.setPen(Qt::NoPen);
-  painter.setBrush(fill);
-  painter.drawRoundedRect(box, 4, 4);
-  if (calls_[call].task == selected_) {
-    painter.setPen(QPen(palette().text().color(), 2));
-    painter.setBrush(Qt::NoBrush);
-    painter.drawRoundedRect(box.adjusted(-3, -3, 3, 3), 6, 6);
-  }
-  painter.setPen(qGray(fill.rgb()) > 130 ? Qt::black : Qt::white);
-  painter.drawText(box, Qt::AlignCenter,
-                   fontMetrics().elidedText(label.name, Qt::ElideRight, static_cast<int>(box.width()) - 6) +
-                       "\n" + label.time);
+void GraphView::mouseMoveEvent(QMouseEvent* event) {
+  const QPointF moved = event->position() - std::exchange(dragged_from_, event->position());
+  centre_on(drags_map_ ? to_map().inverted().map(event->position())
+                       : layout_.bounds.topLeft() +
+                             (QPointF(horizontalScrollBar()->value(), verticalScrollBar()->value()) +
+                              graph_area().center() - moved) /
+                                 scale_);
 }
 
-void GraphView::paintEvent(QPaintEvent* event) {
-  QPainter painter(this);
-  painter.setRenderHint(QPainter::Antialiasing);
-  const QRectF exposed = QRectF(event->rect()).adjusted(-kBoxGap, -kBoxGap, kBoxGap, kBoxGap);
-  for (size_t call = 0; call < calls_.size(); ++call) {
-    const QRectF box = box_of(call);
-    for (const size_t input : calls_[call].inputs) {
-      if (exposed.intersects(box.united(box_of(input)))) paint_arrow(painter, input, call);
-    }
-    if (exposed.intersects(box)) paint_box(painter, call);
+void GraphView::mouseDoubleClickEvent(QMouseEvent* event) {
+  if (box_at(event->position()) != nullptr) emit call_activated();
+}
+
+void GraphView::wheelEvent(QWheelEvent* event) {
+  if (!event->modifiers().testFlag(Qt::ControlModifier)) return QAbstractScrollArea::wheelEvent(event);
+  zoom_by(std::pow(kZoomStep, event->angleDelta().y() / 120.0));
+}
+
+void GraphView::keyPressEvent(QKeyEvent* event) {
+  switch (event->key()) {
+    case Qt::Key_Plus: return zoom_by(kZoomStep);
+    case Qt::Key_Minus: return zoom_by(1 / kZoomStep);
+    case Qt::Key_Home: return fit_width();
+    default: QAbstractScrollArea::keyPressEvent(event);
   }
 }
 

@@ -1,47 +1,71 @@
 #pragma once
 
-#include <QWidget>
+#include <QAbstractScrollArea>
 
-#include "sessions/log/state.h"
+#include "ui/charts/graph_layout.h"
 
 namespace runnel::ui {
 
-/// A model's kernels in running order, as a line that winds down the page, with an arrow for each tensor
-/// between them. Each box is one fused group, coloured by its time. It belongs in a scroll area.
-class GraphView : public QWidget {
+/// A model's kernels with their own names, coloured by time. Repeated blocks are folded until their title is
+/// clicked. Dragging pans, Ctrl with the wheel zooms, and a map at the side shows where the view is.
+class GraphView : public QAbstractScrollArea {
   Q_OBJECT
 
  public:
   GraphView();
 
-  void show_session(const SessionState& state, size_t selected_task);
-  size_t box_count() const { return calls_.size(); }
-  QRectF box_of(size_t call) const;
+  /// `state` must outlive the view, and this must be called again when it becomes another session's.
+  void set_session(const SessionState& state);
+  void set_folded(bool folded);
+  /// The others are dimmed. Nothing dims none.
+  void set_matches(std::optional<std::set<size_t>> calls);
+  /// Frames the call and its task's other calls.
+  void select(size_t call);
+  /// Scrolls to a call, and unfolds the block that hides it.
+  void reveal(size_t call);
+  void zoom_by(double factor);
+  void fit_width();
+
+  const std::vector<KernelCall>& calls() const { return calls_; }
+  const GraphLayout& graph_layout() const { return layout_; }
+  /// From the layout to the viewport.
+  QTransform to_view() const;
 
  signals:
-  void task_clicked(size_t task);
+  void call_clicked(size_t call);
+  void call_activated();
 
  protected:
-  bool event(QEvent* event) override;
+  bool viewportEvent(QEvent* event) override;
   void paintEvent(QPaintEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
+
   void mousePressEvent(QMouseEvent* event) override;
+  void mouseMoveEvent(QMouseEvent* event) override;
+  void mouseDoubleClickEvent(QMouseEvent* event) override;
+  void wheelEvent(QWheelEvent* event) override;
+  void keyPressEvent(QKeyEvent* event) override;
 
  private:
-  struct Label {
-    QString name;
-    QString time;
-    std::optional<double> heat;
-  };
+  void lay_out_again();
+  void fit_scroll_bars();
+  QRectF graph_area() const;
+  QRectF map_area() const;
+  QTransform to_map() const;
+  void centre_on(QPointF point);
+  const GraphLayout::Box* box_at(QPointF pixel) const;
 
-  int columns() const;
-  void fit_height();
-  std::optional<size_t> task_at(QPointF point) const;
-  void paint_arrow(QPainter& painter, size_t from, size_t to) const;
-  void paint_box(QPainter& painter, size_t call) const;
-
+  const SessionState* state_ = nullptr;
   std::vector<KernelCall> calls_;
-  std::vector<Label> labels_;  ///< By task.
+  std::vector<RepeatedBlock> blocks_;
+  std::set<size_t> unfolded_;
+  GraphLayout layout_;
+  std::optional<std::set<size_t>> matches_;
   size_t selected_ = 0;
+  double scale_ = 1;
+  bool fits_width_ = true;  ///< Until the user zooms.
+  QPointF dragged_from_;
+  bool drags_map_ = false;
 };
 
 }  // namespace runnel::ui

@@ -1,12 +1,29 @@
 #include "ui/widgets/layouts.h"
 
 #include <QBoxLayout>
+#include <QPainter>
 #include <QScrollArea>
 #include <QSettings>
 #include <QSplitter>
 
 namespace runnel::ui {
 namespace {
+
+/// Where its one line does not fit, it ends in dots, and its tooltip has all of it.
+class ElidingLabel : public QLabel {
+ public:
+  using QLabel::QLabel;
+
+ protected:
+  void paintEvent(QPaintEvent* event) override {
+    const bool fits = wordWrap() || fontMetrics().horizontalAdvance(text()) + std::max(indent(), 0) <=
+                                        contentsRect().width();
+    if (fits) return QLabel::paintEvent(event);
+    with_tip(this, text());
+    QPainter(this).drawText(contentsRect(), static_cast<int>(alignment()),
+                            fontMetrics().elidedText(text(), Qt::ElideRight, contentsRect().width()));
+  }
+};
 
 QWidget* box(QBoxLayout::Direction direction, std::initializer_list<QWidget*> widgets, QWidget* large) {
   auto* holder = new QWidget;
@@ -25,10 +42,19 @@ QWidget* box(QBoxLayout::Direction direction, std::initializer_list<QWidget*> wi
 }  // namespace
 
 QLabel* plain_label(const char* name, const QString& text) {
-  auto* label = named<QLabel>(name, text);
+  auto* label = named<ElidingLabel>(name, text);
   label->setTextFormat(Qt::PlainText);
   label->setTextInteractionFlags(Qt::TextSelectableByMouse);
   label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  return label;
+}
+
+QLabel* wrapped_label(const char* name, double font_scale) {
+  QLabel* label = plain_label(name);
+  label->setWordWrap(true);
+  QFont font;
+  font.setPointSizeF(font_scale * font.pointSizeF());
+  label->setFont(font);
   return label;
 }
 

@@ -22,6 +22,8 @@ Widget* with_tip(Widget* widget, const QString& tip) {
 
 /// It never takes its text for HTML, and never widens the window.
 QLabel* plain_label(const char* name, const QString& text = {});
+/// The same, on as many lines as it takes.
+QLabel* wrapped_label(const char* name, double font_scale = 1);
 QLabel* label_for(QWidget* buddy, const QString& text);
 QPushButton* button(const char* name, const QString& text, const QString& tip, std::function<void()> action);
 /// Colours a label's text as a warning, or not.

@@ -5,6 +5,7 @@
 #include <QScopedValueRollback>
 #include <QScrollBar>
 #include <QStyledItemDelegate>
+#include <QTimer>
 
 #include "engine/loops/print.h"
 #include "ui/models/text.h"
@@ -65,6 +66,9 @@ QString home_of(const OutlineRow& row, const Target& target) {
 NestTree::NestTree() {
   setObjectName("nest");
   setHeaderLabels({tr("Loop"), tr("Kind"), tr("Extent"), tr("Footprint"), tr("Fits in")});
+  headerItem()->setToolTip(
+      kText, tr("The selected knob's loops are bold. Selecting a loop tints its lines of code."));
+  headerItem()->setToolTip(kKind, tr("How it runs, unless it is a plain loop."));
   headerItem()->setToolTip(kExtent, tr("Its iterations in a whole tile."));
   headerItem()->setToolTip(kFootprint, tr("The memory that one pass through the whole loop touches."));
   headerItem()->setToolTip(kFits, tr("The fastest memory that is large enough for the footprint."));
@@ -124,10 +128,20 @@ void NestTree::show_outline(std::vector<OutlineRow> outline, const Target& targe
   verticalScrollBar()->setValue(position);
 }
 
+const OutlineRow* NestTree::loop_at(const Place& place) const {
+  const OutlineRow* innermost = nullptr;
+  for (const auto& [item, row] : items_) {
+    if (row->encloses(place)) innermost = row;
+  }
+  return innermost;
+}
+
 const OutlineRow* NestTree::show_selection(const std::string& key, const std::string& knob) {
   const QScopedValueRollback quiet(quiet_, true);
   std::pair<QTreeWidgetItem*, const OutlineRow*> chosen;
   int best_match = 0;
+  const auto found = std::ranges::find_if(items_, [](const auto& entry) { return entry.second->is_hot; });
+  const OutlineRow* hot = found == items_.end() ? nullptr : found->second;
   for (const auto& [item, row] : items_) {
     const bool of_knob = row->knobs.contains(knob);
     if (item->font(kText).bold() != of_knob) {
@@ -136,15 +150,23 @@ const OutlineRow* NestTree::show_selection(const std::string& key, const std::st
       item->setFont(kText, font);
     }
     const bool is_named = row->key == key && (of_knob || row->knobs.empty());
+    // Of a knob's loops, the one around the hot loop or inside it says most.
+    const bool is_in_hot_path =
+        hot != nullptr && std::ranges::any_of(hot->labels, [&](const std::string& label) {
+          return row->labels.contains(label);
+        });
     const int match = !row->kind                         ? 0
-                      : is_named                         ? 3 + (item == currentItem() ? 1 : 0)
-                      : of_knob && !row->touches.empty() ? 2
+                      : key.empty() && row->is_hot       ? 6
+                      : is_named                         ? 4 + (item == currentItem() ? 1 : 0)
+                      : of_knob && !row->touches.empty() ? 2 + (is_in_hot_path ? 1 : 0)
                                                          : 1;
     if (match <= best_match) continue;
     best_match = match;
     chosen = {item, row};
   }
   setCurrentItem(chosen.first);
+  // A page that is just being shown has not been laid out yet.
+  QTimer::singleShot(0, this, [this] { scrollToItem(currentItem()); });
   return chosen.second;
 }
 

@@ -17,9 +17,11 @@ class NestTree : public QTreeWidget {
 
   /// Rows that were collapsed stay so.
   void show_outline(std::vector<OutlineRow> outline, const Target& target);
-  /// Selects the loop with that key, or else the first of the knob, and sets all of the knob's loops in bold.
-  /// Gives the selected loop, if there is one.
+  /// Selects the loop with that key, or else one of the knob, and sets all of the knob's loops in bold.
+  /// Without a key it is the hot loop. Gives the selected loop, if there is one.
   const OutlineRow* show_selection(const std::string& key, const std::string& knob);
+  /// The innermost loop around a place, or null.
+  const OutlineRow* loop_at(const Place& place) const;
 
  signals:
   void loop_chosen(const runnel::OutlineRow& row);

@@ -59,7 +59,7 @@ bool TableView::Proxy::filterAcceptsRow(int row, const QModelIndex& parent) cons
                              [&](const QString& word) { return cells.contains(word, Qt::CaseInsensitive); });
 }
 
-TableView::TableView(const char* name, TableModel* model, int wide_column) {
+TableView::TableView(const char* name, TableModel* model, std::initializer_list<int> wide_columns) {
   setObjectName(name);
   proxy_.setSourceModel(model);
   proxy_.setSortRole(TableModel::kSortRole);
@@ -78,7 +78,7 @@ TableView::TableView(const char* name, TableModel* model, int wide_column) {
   header->setHighlightSections(false);
   header->setResizeContentsPrecision(40);
   header->setSectionResizeMode(QHeaderView::ResizeToContents);
-  header->setSectionResizeMode(wide_column, QHeaderView::Stretch);
+  for (const int wide : wide_columns) header->setSectionResizeMode(wide, QHeaderView::Stretch);
   header->setSortIndicator(-1, Qt::AscendingOrder);
   header->setSortIndicatorClearable(true);
   setSortingEnabled(true);

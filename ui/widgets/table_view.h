@@ -12,8 +12,8 @@ class TableView : public QTableView {
   Q_OBJECT
 
  public:
-  /// `wide_column` takes the space that the others leave.
-  TableView(const char* name, TableModel* model, int wide_column);
+  /// `wide_columns` share the space that the others leave.
+  TableView(const char* name, TableModel* model, std::initializer_list<int> wide_columns);
 
   /// Sends no signal.
   void select(std::optional<size_t> row);

@@ -2,13 +2,46 @@
 
 #include <QApplication>
 #include <QFontDatabase>
+#include <QPainter>
+#include <QProxyStyle>
 #include <QSettings>
+#include <QStyleOption>
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 namespace runnel::ui {
 namespace {
+
+/// Fusion follows the palette in every control, which the dark theme relies on. This mends two of its
+/// drawings.
+class WindowStyle : public QProxyStyle {
+ public:
+  WindowStyle() : QProxyStyle("Fusion") {}
+
+  void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter,
+                     const QWidget* widget) const override {
+    const auto* header = qstyleoption_cast<const QStyleOptionHeader*>(option);
+    if (element != PE_IndicatorHeaderArrow || header == nullptr)
+      QProxyStyle::drawPrimitive(element, option, painter, widget);
+    if (element != PE_IndicatorHeaderArrow && element != PE_IndicatorCheckBox) return;
+    painter->save();
+    painter->setRenderHint(QPainter::Antialiasing);
+    if (header != nullptr) {
+      // An ascending column points up. Qt calls that SortDown.
+      const double way = header->sortIndicator == QStyleOptionHeader::SortDown ? -1 : 1;
+      painter->setPen(Qt::NoPen);
+      painter->setBrush(option->palette.text());
+      painter->drawPolygon(
+          QPolygonF{{-4, -2 * way}, {4, -2 * way}, {0, 2.5 * way}}.translated(QRectF(option->rect).center()));
+    } else {
+      painter->setPen(option->palette.placeholderText().color());
+      painter->setBrush(Qt::NoBrush);
+      painter->drawRect(QRectF(option->rect).adjusted(0.5, 0.5, -0.5, -0.5));
+    }
+    painter->restore();
+  }
+};
 
 QPalette palette_of(const QColor& window, const QColor& base, const QColor& text, const QColor& dim) {
   QPalette palette(window, window);
@@ -27,11 +60,13 @@ QPalette palette_of(const QColor& window, const QColor& base, const QColor& text
 }  // namespace
 
 void apply_theme(Theme theme) {
+  if (dynamic_cast<WindowStyle*>(QApplication::style()) == nullptr) QApplication::setStyle(new WindowStyle);
   static const QPalette system = QApplication::palette();
   QPalette palette = theme == Theme::System  ? system
                      : theme == Theme::Light ? palette_of(0xf0f1f3, 0xffffff, 0x1c1f24, 0x7b818a)
                                              : palette_of(0x2c2f35, 0x1d1f23, 0xe2e5ea, 0x8b929c);
   palette.setColor(QPalette::LinkVisited, colour_of(Tone::Red, palette));
+  palette.setColor(QPalette::Link, colour_of(Tone::Blue, palette));
   QApplication::setPalette(palette);
 }
 

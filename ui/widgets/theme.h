@@ -11,7 +11,7 @@ namespace runnel::ui {
 /// The user's settings hold these numbers.
 enum class Theme : uint8_t { System = 0, Light = 1, Dark = 2 };
 
-/// Sets the palette of the whole application.
+/// Sets the style and the palette of the whole application.
 void apply_theme(Theme theme);
 Theme saved_theme();
 void save_theme(Theme theme);

@@ -1,5 +1,6 @@
 #include "ui/widgets/tile_picture.h"
 
+#include <QMouseEvent>
 #include <QPainter>
 #include <algorithm>
 #include <cmath>
@@ -37,6 +38,9 @@ QString sizes_text(const std::vector<double>& sizes) {
 
 TilePicture::TilePicture() {
   setObjectName("tiles");
+  setToolTip(
+      tr("<p>A click on a buffer tints only the lines of code that touch it. The green bar has its bytes "
+         "against the caches.</p>"));
   setBackgroundRole(QPalette::Base);
 }
 
@@ -46,9 +50,27 @@ void TilePicture::show_touches(std::vector<Touch> touches, std::vector<Cache> ca
     return std::pair(!is_argument(touch.scope), !is_global(touch.scope));
   });
   caches_ = std::move(caches);
+  if (std::ranges::count(touches_, chosen_, &Touch::buffer) == 0) chosen_.clear();
   setMinimumSize(static_cast<int>(touches_.size()) * (kMinWidth + kPictureGap) + kPictureGap,
                  9 * fontMetrics().height());
   update();
+}
+
+QRectF TilePicture::cell_of(size_t touch) const {
+  const double across =
+      std::min((width() - kPictureGap) / static_cast<int>(touches_.size()) - kPictureGap, kMaxWidth);
+  return {kPictureGap + static_cast<double>(touch) * (across + kPictureGap), kPictureGap / 2.0, across,
+          static_cast<double>(height() - kPictureGap)};
+}
+
+void TilePicture::mousePressEvent(QMouseEvent* event) {
+  for (size_t at = 0; at < touches_.size(); ++at) {
+    if (!cell_of(at).contains(event->position())) continue;
+    chosen_ = chosen_ == touches_[at].buffer ? "" : touches_[at].buffer;
+    update();
+    emit buffer_chosen();
+    return;
+  }
 }
 
 void TilePicture::paintEvent(QPaintEvent* /*event*/) {
@@ -60,10 +82,10 @@ void TilePicture::paintEvent(QPaintEvent* /*event*/) {
                      tr("Select a loop of a compute region to see what it touches."));
     return;
   }
-  QRectF cell(kPictureGap, kPictureGap / 2.0,
-              std::min((width() - kPictureGap) / static_cast<int>(touches_.size()) - kPictureGap, kMaxWidth),
-              height() - kPictureGap);
   for (const Touch& touch : touches_) {
+    const QRectF cell = cell_of(static_cast<size_t>(&touch - touches_.data()));
+    if (touch.buffer == chosen_)
+      painter.fillRect(cell.adjusted(-4, -4, 4, 4), with_alpha(colour_of(Tone::Orange, palette()), 40));
     const auto write = [&](int number, const QString& text, const QColor& colour) {
       painter.setPen(colour);
       painter.drawText(QRectF(cell.left(), cell.top() + number * line, cell.width(), line),
@@ -76,7 +98,6 @@ void TilePicture::paintEvent(QPaintEvent* /*event*/) {
     paint_tiles(painter, touch, cell.adjusted(0, 3 * line + 4, 0, -2 * line));
     if (touch.scope != Scope::Register)
       paint_gauge(painter, touch, QRectF(cell.left(), cell.bottom() - 1.5 * line, cell.width(), 1.5 * line));
-    cell.translate(cell.width() + kPictureGap, 0);
   }
 }
 

@@ -9,13 +9,23 @@ namespace runnel::ui {
 /// For each buffer that a loop touches: how its tiles cover the buffer, and its bytes against the fast
 /// memories. It belongs in a scroll area.
 class TilePicture : public QWidget {
+  Q_OBJECT
+
  public:
   TilePicture();
 
   void show_touches(std::vector<Touch> touches, std::vector<Cache> caches);
   const std::vector<Touch>& touches() const { return touches_; }
 
+  /// The buffer that the user has clicked, or nothing. Another click lets go of it.
+  const std::string& chosen_buffer() const { return chosen_; }
+  QRectF cell_of(size_t touch) const;
+
+ signals:
+  void buffer_chosen();
+
  protected:
+  void mousePressEvent(QMouseEvent* event) override;
   void paintEvent(QPaintEvent* event) override;
 
  private:
@@ -24,6 +34,7 @@ class TilePicture : public QWidget {
 
   std::vector<Touch> touches_;
   std::vector<Cache> caches_;
+  std::string chosen_;
 };
 
 }  // namespace runnel::ui

@@ -27,8 +27,15 @@ int binding_of(Op op, bool smoothed) {
   }
 }
 
-MathBox in_line(std::vector<MathBox> pieces) {
-  MathBox line;
+constexpr double kContinuationIndent = 28;
+
+MathBox in_line(const std::vector<MathBox>& boxes) {
+  std::vector<MathBox> pieces;
+  for (const MathBox& box : boxes) {
+    box.pieces.empty() ? pieces.push_back(box)
+                       : void(pieces.insert(pieces.end(), box.pieces.begin(), box.pieces.end()));
+  }
+  MathBox line{.paint = {}, .pieces = pieces};
   for (const MathBox& piece : pieces) {
     line.width += piece.width;
     line.above = std::max(line.above, piece.above);
@@ -86,32 +93,41 @@ MathBox Typesetter::part_name(const std::string& name) const {
   slanted.setItalic(true);
   QFont small = font;
   small.setPointSizeF(QFontInfo(font).pointSizeF() * 0.78);
-  MathBox index = text(qt(name.substr(1)), palette.text().color(), small);
+  const size_t number = name.find_last_not_of("0123456789");
+  if (number == std::string::npos || name[number] != '_')
+    return text(qt(name), palette.text().color(), slanted);
+  MathBox index = text(qt(name.substr(number + 1)), palette.text().color(), small);
   const double drop = index.above / 2;
   index.paint = [raised = index.paint, drop](QPainter& painter, QPointF at) {
     raised(painter, at + QPointF(0, drop));
   };
   index.below += drop;
-  return in_line({text(qt(name.substr(0, 1)), palette.text().color(), slanted), std::move(index)});
+  MathBox whole = in_line({text(qt(name.substr(0, number)), palette.text().color(), slanted), index});
+  whole.pieces.clear();
+  return whole;
 }
 
 MathBox Typesetter::fraction(MathBox top, MathBox bottom) const {
   constexpr double kGap = 2;
+  if (std::max(top.width, bottom.width) + 4 * kGap > width - kContinuationIndent)
+    return in_line({fenced('(', top), plain(" / "), fenced('(', bottom)});
   MathBox whole{std::max(top.width, bottom.width) + 4 * kGap,
                 top.above + top.below + kGap,
                 bottom.above + bottom.below + kGap,
                 {}};
-  whole.paint = [top = std::move(top), bottom = std::move(bottom), width = whole.width,
+  whole.paint = [top = std::move(top), bottom = std::move(bottom), across = whole.width,
                  ink = palette.text().color()](QPainter& painter, QPointF at) {
-    top.paint(painter, at + QPointF((width - top.width) / 2, -top.below - kGap));
-    bottom.paint(painter, at + QPointF((width - bottom.width) / 2, bottom.above + kGap));
-    painter.fillRect(QRectF(at.x() + kGap, std::round(at.y()), width - 2 * kGap, 1), ink);
+    top.paint(painter, at + QPointF((across - top.width) / 2, -top.below - kGap));
+    bottom.paint(painter, at + QPointF((across - bottom.width) / 2, bottom.above + kGap));
+    painter.fillRect(QRectF(at.x() + kGap, std::round(at.y()), across - 2 * kGap, 1), ink);
   };
   return whole;
 }
 
 MathBox Typesetter::fenced(char kind, MathBox inside) const {
   constexpr double kSide = 7;
+  if (inside.width + 2 * kSide > width - kContinuationIndent)
+    return in_line({plain(kind == '(' ? "(" : kind == 'f' ? "floor(" : "ceil("), inside, plain(")")});
   MathBox whole{inside.width + 2 * kSide, inside.above + 1, inside.below + 1, {}};
   whole.paint = [kind, inside = std::move(inside), ink = palette.text().color()](QPainter& painter,
                                                                                  QPointF at) {
@@ -137,7 +153,7 @@ MathBox Typesetter::call(const QString& function, std::span<const Formula> argum
     if (!inside.empty()) inside.push_back(plain(", "));
     inside.push_back(operand(argument, kLoose));
   }
-  return in_line({plain(function), fenced('(', in_line(std::move(inside)))});
+  return in_line({plain(function), fenced('(', in_line(inside))});
 }
 
 MathBox Typesetter::exact(const Formula& formula) const {
@@ -184,11 +200,24 @@ MathBox Typesetter::spelled_out(const Formula& formula) const {
   }
 }
 
-MathBox Typesetter::equation(const std::string& name, const Formula& formula) const {
+std::vector<MathBox> Typesetter::equation(const std::string& name, const Formula& formula) const {
   QFont bold = font;
   bold.setBold(true);
-  return in_line({name.empty() ? part_name(names.at(formula)) : text(qt(name), palette.text().color(), bold),
-                  plain(" = "), spelled_out(formula)});
+  const MathBox whole =
+      in_line({name.empty() ? part_name(names.at(formula)) : text(qt(name), palette.text().color(), bold),
+               plain(" = "), spelled_out(formula)});
+  std::vector<MathBox> lines, line;
+  double used = 0;
+  for (const MathBox& piece : whole.pieces) {
+    if (used + piece.width > width && line.size() > 1) {
+      lines.push_back(in_line(std::exchange(line, {{kContinuationIndent, 0, 0, [](QPainter&, QPointF) {}}})));
+      used = kContinuationIndent;
+    }
+    line.push_back(piece);
+    used += piece.width;
+  }
+  lines.push_back(in_line(line));
+  return lines;
 }
 
 }  // namespace runnel::ui

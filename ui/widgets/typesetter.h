@@ -2,6 +2,7 @@
 
 #include <QFont>
 #include <QPalette>
+#include <cmath>
 #include <functional>
 
 #include "engine/formula/print.h"
@@ -16,6 +17,7 @@ struct MathBox {
   double above = 0;
   double below = 0;
   std::function<void(QPainter&, QPointF)> paint;
+  std::vector<MathBox> pieces{};  ///< If it is a line: the boxes between which it may be broken.
 };
 
 /// Sets formulas as on paper: fractions, brackets for rounding, named parts with indices, a colour for each
@@ -28,9 +30,12 @@ struct Typesetter {
   std::string selected_knob;
   /// Writes each step and kink as the curve that smoothing puts in its place.
   bool smoothed = false;
+  /// No line is wider. A fraction or a bracket that would be is written in line, where it can be broken.
+  double width = HUGE_VAL;
 
   /// "name = formula", where the name is that of a part if `formula` is one and `name` is empty.
-  MathBox equation(const std::string& name, const Formula& formula) const;
+  /// It takes as many lines as it needs.
+  std::vector<MathBox> equation(const std::string& name, const Formula& formula) const;
 
  private:
   MathBox text(const QString& content, const QColor& colour, const QFont& face) const;

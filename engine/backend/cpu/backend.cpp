@@ -43,8 +43,8 @@ std::string bitcode(std::span<const LoopNest> nests, const Target& target) {
 }
 
 template <LlvmOutput Output>
-std::string listing(std::span<const LoopNest> nests, const Target& target) {
-  return run_llvm(bitcode(nests, target), target.isa(), Output);
+Code listing(const LoopNest& nest, const Target& target) {
+  return cpu_code(nest, target.isa(), Output);
 }
 
 Binary shared_object(const std::string& input, const Target& target) {
@@ -61,7 +61,7 @@ Binary shared_object(const std::string& input, const Target& target) {
 LibraryCode library_code(std::span<const LoopNest> nests, const Target& target) {
   const InstructionSet& isa = target.isa();
   return {.file = "kernels.s",
-          .source = listing<LlvmOutput::Assembly>(nests, target),
+          .source = run_llvm(bitcode(nests, target), isa, LlvmOutput::Assembly),
           .compiler = tool_for(isa, "cc"),
           .archiver = tool_for(isa, "ar"),
           .runs_here = isa.test_in_c};

@@ -97,7 +97,7 @@ DeviceModel device_model() {
   const auto cache_bytes = [](const Target& target) {
     return std::array{target.cpu.l1_bytes, target.cpu.l2_bytes, target.cpu.l3_bytes};
   };
-  return {kLineBytes, cache_bytes, profile_access, profile_threads, limits, cycles, kRegionStart};
+  return {kLineBytes, cache_bytes, profile_access, profile_threads, limits, cycles, kRegionStart, causes()};
 }
 
 }  // namespace runnel::cpu

@@ -17,4 +17,8 @@ std::string run_llvm(const std::string&, const InstructionSet&, LlvmOutput) {
   throw InputError(why_cpu_cannot_compile());
 }
 
+Code cpu_code(const LoopNest&, const InstructionSet&, LlvmOutput) {
+  throw InputError(why_cpu_cannot_compile());
+}
+
 }  // namespace runnel

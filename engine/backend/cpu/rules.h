@@ -9,6 +9,7 @@ namespace runnel::cpu {
 /// Each is in the file of its name.
 Backend::SketchRule rows_rule, tiled_rule, winograd_rule;
 DeviceModel device_model();
+std::vector<Cause> causes();
 
 // The bands of loops, by their depth.
 constexpr int kParallel = 0;  ///< Shared out among the threads.

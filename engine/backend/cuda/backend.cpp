@@ -20,7 +20,7 @@ Backend cuda_backend() {
           .model = device_model(),
           .networks = Pretraining::Gpu,
           .passes = gpu_passes(),
-          .listings = {{"CUDA C++", source}},
+          .listings = {{"CUDA C++", cuda_code}, {"PTX", ptx_code}, {"SASS", sass_code}},
           .why_cannot_compile =
               [](const Target& target) { return why_cuda_cannot_compile(target.gpu.architecture); },
           .compiler_input = source,

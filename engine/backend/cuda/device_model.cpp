@@ -80,13 +80,18 @@ void profile_launch(const Site& site, const GpuFacts& gpu, const Formula& regist
   profile.block_size = extent_of(site.region->body, LoopKind::Thread);
   const Formula padded_threads = ceil_div(profile.block_size, kWarpSize) * kWarpSize;
   // The blocks that fit a multiprocessor at once, by its threads, its registers and its shared memory.
-  Formula resident =
-      min(floor_div(gpu.threads_per_multiprocessor, padded_threads), gpu.blocks_per_multiprocessor);
-  resident = min(resident, floor_div(gpu.registers_per_multiprocessor, padded_threads * registers));
+  profile.room_for_blocks = {
+      {"threads", floor_div(gpu.threads_per_multiprocessor, padded_threads)},
+      {"the limit on blocks", gpu.blocks_per_multiprocessor},
+      {"registers", floor_div(gpu.registers_per_multiprocessor, padded_threads * registers)}};
   if (!profile.shared_bytes.is(0)) {
-    resident = min(resident, floor_div(gpu.shared_bytes_per_multiprocessor,
-                                       profile.shared_bytes + kReservedSharedBytes));
+    profile.room_for_blocks.emplace_back(
+        "shared memory",
+        floor_div(gpu.shared_bytes_per_multiprocessor, profile.shared_bytes + kReservedSharedBytes));
   }
+  Formula resident = profile.room_for_blocks.front().second;
+  for (const auto& [resource, blocks] : std::span(profile.room_for_blocks).subspan(1))
+    resident = min(resident, blocks);
   resident = max(resident, 1);
   const Formula blocks_each = ceil_div(profile.grid_size, gpu.multiprocessors);
   profile.compiler_unroll = 1;
@@ -138,7 +143,7 @@ Cycles cycles(const StatementProfile& s, const Target& target) {
   const Formula overhead = s.cooperative_passes.is(0)
                                ? kLoopInstructions / (s.unrolled_extent * s.compiler_unroll)
                                : Formula(kUnpackInstructions);
-  Formula issued = overhead + s.operations.issue_slots();
+  Formula issued = overhead * s.looping + s.operations.issue_slots();
   Formula memory = 0;
   Formula waited = 0;
   const double global_latency = s.cooperative_passes.is(0) ? kGlobalLatency : kFetchLatency;
@@ -156,10 +161,10 @@ Cycles cycles(const StatementProfile& s, const Target& target) {
   const Formula throughput =
       warps *
       overlapped(issued * (static_cast<double>(kWarpSize) / facts.cores_per_multiprocessor()), memory);
-  const Formula latency = (issued * kIssueLatency + waited) * max(s.waves, 1);
-  const Formula core =
-      s.thread_instructions * overlapped(throughput, latency) +
-      s.cooperative_passes * max(s.waves, 1) * (kPassLatency * (s.pipelined ? kPipelinedShare : 1));
+  const Formula latency = (issued * kIssueLatency + waited) * max(s.waves, 1) * s.waiting;
+  const Formula core = s.thread_instructions * overlapped(throughput, latency) +
+                       s.cooperative_passes * max(s.waves, 1) *
+                           (s.waiting * kPassLatency * (s.pipelined ? kPipelinedShare : 1));
   const Formula refill = s.traffic[1] / (facts.bandwidth_gb_s / target.clock_ghz);
   return {overlapped(core, refill), core, refill};
 }
@@ -170,7 +175,8 @@ DeviceModel device_model() {
   const auto cache_bytes = [](const Target& target) {
     return std::array{kFirstCacheBytes, target.gpu.l2_bytes, target.gpu.l2_bytes};
   };
-  return {kGpuSectorBytes, cache_bytes, profile_access, profile_threads, limits, cycles, kLaunchCycles};
+  return {kGpuSectorBytes, cache_bytes, profile_access, profile_threads,
+          limits,          cycles,      kLaunchCycles,  causes()};
 }
 
 }  // namespace runnel::gpu

@@ -46,12 +46,13 @@ class Program {
   Program& operator=(const Program&) = delete;
   ~Program() { destroy_(&handle_); }
 
-  Cubin compile(int architecture) {
+  Cubin compile(int architecture, bool with_lines) {
     // The defaults keep true float32: exact division and roots, and denormals.
     const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
     std::vector options{target.c_str(), "--std=c++17", "--ptxas-options=-v"};
     // From 12.9 on, NVRTC would put every candidate in the driver's cache on disk.
     if (version() >= std::pair(12, 9)) options.push_back("--no-cache");
+    if (with_lines) options.push_back("--generate-line-info");
     const nvrtcResult result =
         nvrtc().nvrtcCompileProgram(handle_, static_cast<int>(options.size()), options.data());
     const std::string report = fetch(nvrtc().nvrtcGetProgramLogSize, nvrtc().nvrtcGetProgramLog);
@@ -95,8 +96,8 @@ std::string why_cuda_cannot_compile(int architecture) {
                      dropped ? "an older" : "a newer");
 }
 
-Cubin compile_cuda(const std::string& source, int architecture) {
-  return Program(source).compile(architecture);
+Cubin compile_cuda(const std::string& source, int architecture, bool with_lines) {
+  return Program(source).compile(architecture, with_lines);
 }
 
 }  // namespace runnel

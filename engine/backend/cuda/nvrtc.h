@@ -13,7 +13,7 @@ struct Cubin {
   std::string ptx;  ///< With a final zero. A driver compiles it for any later architecture.
 };
 
-/// Throws `CompileError` with NVRTC's own report.
-Cubin compile_cuda(const std::string& source, int architecture);
+/// Throws `CompileError` with NVRTC's own report. `with_lines` adds each instruction's line of the source.
+Cubin compile_cuda(const std::string& source, int architecture, bool with_lines = false);
 
 }  // namespace runnel

@@ -9,6 +9,7 @@ namespace runnel::gpu {
 /// The first two are in the files of their names, and the others in untiled_rules.cpp.
 Backend::SketchRule sliced_tiles_rule, shared_tiles_rule, rows_rule, teams_rule, direct_rule;
 DeviceModel device_model();
+std::vector<Cause> causes();
 
 // The bands of loops, by their depth.
 constexpr int kBlock = 0;

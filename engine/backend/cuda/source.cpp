@@ -8,17 +8,20 @@
 #include "engine/backend/cuda/expression.h"
 #include "engine/backend/layout.h"
 #include "engine/support/error.h"
-#include "engine/target/target.h"
 
 namespace runnel {
 namespace {
 
 using namespace cuda_codegen;
 
+constexpr std::string_view kMark = "#place";
+
+/// With `places`, it marks the place of each statement in a line before it.
 class KernelPrinter {
  public:
-  KernelPrinter(const LoopNest& nest, const Region& region, std::string& text)
-      : nest_(nest),
+  KernelPrinter(const LoopNest& nest, const Region& region, std::string& text, const Places* places)
+      : places_(places),
+        nest_(nest),
         region_(region),
         text_(text),
         expressions_(nest),
@@ -77,10 +80,18 @@ class KernelPrinter {
     }
   }
 
+  void mark(int number) {
+    number_ = number;
+    if (places_ != nullptr) text_ += fmt::format("{} {}\n", kMark, number);
+  }
+
   void print(const Block& block) {
+    const int outer = number_;
     for (const Statement& statement : block) {
+      if (places_ != nullptr) mark(places_->number_of(statement));
       std::visit([&](const auto& node) { print(node); }, statement.node);
     }
+    mark(outer);
   }
 
   void print(const Loop& loop) {
@@ -164,6 +175,8 @@ class KernelPrinter {
     internal_error("a CPU statement in a GPU kernel");
   }
 
+  const Places* places_;
+  int number_ = 0;  ///< Of the place that is being printed.
   const LoopNest& nest_;
   const Region& region_;
   std::string& text_;
@@ -172,17 +185,28 @@ class KernelPrinter {
   size_t depth_ = 0;
 };
 
-}  // namespace
-
-std::string cuda_source(std::span<const LoopNest> nests) {
+std::string print_nests(std::span<const LoopNest> nests, const Places* places) {
   std::string text;
   for (const LoopNest& nest : nests) {
     for (const Region& region : nest.prepare)
-      KernelPrinter(nest, region, text).print_kernel(prepare_symbol(region));
+      KernelPrinter(nest, region, text, places).print_kernel(prepare_symbol(region));
     for (const Region& region : nest.compute)
-      KernelPrinter(nest, region, text).print_kernel(compute_symbol(region));
+      KernelPrinter(nest, region, text, places).print_kernel(compute_symbol(region));
   }
   return cuda_codegen::prelude_for(text) + text;
+}
+
+}  // namespace
+
+std::string cuda_source(std::span<const LoopNest> nests) { return print_nests(nests, nullptr); }
+
+Code cuda_code(const LoopNest& nest, const Target& /*target*/) {
+  const Places places(nest);
+  return read_directives(print_nests({&nest, 1}, &places), places.all(),
+                         [](std::string_view line, int& number) {
+                           if (line.starts_with(kMark)) number = number_after(line, kMark);
+                           return line.starts_with(kMark);
+                         });
 }
 
 }  // namespace runnel

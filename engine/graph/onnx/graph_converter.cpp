@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/graph/onnx/tensors.h"
+#include "engine/support/text.h"
 
 namespace runnel::onnx_import {
 namespace {
@@ -97,15 +98,19 @@ void GraphConverter::require_where_used(const WaitingCheck& waiting) {
 
 void GraphConverter::look_for_unknown_operators(const onnx::GraphProto& graph) {
   faults_.clear();
+  fault_counts_.clear();
   for (const onnx::NodeProto& node : graph.node()) converter_for(node);
 }
 
 void GraphConverter::throw_if_any_fault() const {
   if (faults_.size() == 1) throw InputError(faults_.front());
-  if (!faults_.empty()) {
-    throw InputError(
-        fmt::format("{} nodes cannot be imported:\n  {}", faults_.size(), fmt::join(faults_, "\n  ")));
-  }
+  if (faults_.empty()) return;
+  std::multimap<int, std::string, std::greater<>> kinds;
+  for (const auto& [kind, count] : fault_counts_) kinds.emplace(count, kind);
+  std::string summary;
+  for (const auto& [count, kind] : kinds) summary += fmt::format("\n  {} x {}", count, kind);
+  throw InputError(fmt::format("{} nodes cannot be imported:{}\n\nThe nodes are:\n  {}", faults_.size(),
+                               summary, fmt::join(faults_, "\n  ")));
 }
 
 void GraphConverter::add_fault(const onnx::NodeProto& node, const std::string& reason) {
@@ -113,6 +118,9 @@ void GraphConverter::add_fault(const onnx::NodeProto& node, const std::string& r
   faults_.push_back(fmt::format("{} ({}opset {}): {}", NodeReader(node, scope_).title(),
                                 is_standard(node.domain()) ? "" : node.domain() + " ",
                                 opset ? std::to_string(*opset) : "not named", reason));
+  // Other reasons name the node's own tensors, and would each take a line.
+  const bool is_general = reason.find('\'') == std::string::npos;
+  ++fault_counts_[printable(node.op_type()) + ": " + (is_general ? reason : "a form that is not supported")];
 }
 
 const Converter* GraphConverter::converter_for(const onnx::NodeProto& node) {
@@ -134,6 +142,7 @@ std::vector<RangeCheck> GraphConverter::convert(const onnx::NodeProto& proto) {
 
   NodeReader node(proto, scope_);
   const ValueId first_new = scope_.graph.values.size();
+  const size_t first_kernel = scope_.graph.nodes.size();
   Edges outputs;
   try {
     outputs = (*converter)(node);
@@ -144,6 +153,12 @@ std::vector<RangeCheck> GraphConverter::convert(const onnx::NodeProto& proto) {
                                  fmt::join(error.inputs, " and ")));
   }
   node.refuse_unread();
+  for (Node& kernel : std::span(scope_.graph.nodes).subspan(first_kernel)) {
+    if (!kernel.caption.nodes.empty()) continue;  // A branch has named its own.
+    kernel.caption.nodes = {
+        printable(proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name())};
+    kernel.caption.module = printable(module_of(proto));
+  }
   for (int o = 0; o < node.output_count(); ++o) {
     if (!node.wants_output(o)) continue;
     if (o >= std::ssize(outputs)) {

@@ -28,7 +28,8 @@ class GraphConverter {
   void convert_nodes(const onnx::GraphProto& graph, const std::set<std::string>& sources);
   /// Notes each node whose operator Runnel lacks, and converts nothing.
   void look_for_unknown_operators(const onnx::GraphProto& graph);
-  /// Throws `InputError` that lists the nodes at fault. Those that only depend on one are left out.
+  /// Throws `InputError` that counts the faults by operator, and after a blank line lists the nodes. Those
+  /// that only depend on a fault are left out.
   void throw_if_any_fault() const;
 
  private:
@@ -49,7 +50,12 @@ class GraphConverter {
   Scope& scope_;
   const GivenInputs& given_;
   std::vector<std::string> faults_;
+  std::map<std::string, int> fault_counts_;  ///< By operator and reason.
 };
+
+/// The module of the original network that a node came from, as in "layer1.0.conv1"; empty if the exporter
+/// did not say.
+std::string module_of(const onnx::NodeProto& node);
 
 /// The nodes in an order in which they can run: the file's own, as far as that is one. `sources` are the
 /// inputs and constants. Throws `InputError` for a cycle, or a name that is defined twice or never.

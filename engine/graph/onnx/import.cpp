@@ -66,6 +66,7 @@ class Importer {
         throw InputError(fmt::format("no input has a symbolic dimension '{}'", name));
       }
     }
+    given_.refuse_missing_sizes();
     converter_.convert_nodes(proto_, sources);
   }
 
@@ -81,11 +82,7 @@ class Importer {
     if (given != nullptr && position < std::ssize(given->shape)) {
       dimensions_.emplace(name, given->shape[position]);
     }
-    if (dimensions_.contains(name)) return dimensions_.at(name);
-    if (given_.assumes(name)) return 1;
-    throw InputError(
-        fmt::format("input '{0}' has the symbolic dimension '{1}'; give its size, as in --dim {1}=1",
-                    input.name(), name));
+    return dimensions_.contains(name) ? dimensions_.at(name) : given_.size_for(name);
   }
 
   void add_input(const onnx::ValueInfoProto& input) {

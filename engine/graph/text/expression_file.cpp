@@ -31,14 +31,9 @@ DataType declared_type(const Declaration& declaration) {
 void declare_size(const Binding& size, const DimensionBindings& dimensions, const GivenInputs& given,
                   Meaning& meaning) {
   meaning.require_new(size.at, size.name);
-  if (!dimensions.contains(size.name) && size.sizes.empty()) {
-    meaning.sizes[size.name] = 1;
-    if (given.assumes(size.name)) return;
-    fail(size.at, fmt::format("the size '{0}' has no value; give one, as in --dim {0}=1", size.name));
-  }
-  const int64_t value =
-      dimensions.contains(size.name) ? dimensions.at(size.name) : meaning.size_of(size.sizes.front());
-  meaning.sizes[size.name] = value;
+  meaning.sizes[size.name] = dimensions.contains(size.name) ? dimensions.at(size.name)
+                             : size.sizes.empty()           ? given.size_for(size.name)
+                                                            : meaning.size_of(size.sizes.front());
 }
 
 class GraphMaker {
@@ -54,6 +49,7 @@ class GraphMaker {
     for (const auto& [name, size] : dimensions) {
       if (!meaning_.sizes.contains(name)) throw InputError(fmt::format("it has no size '{}'", name));
     }
+    given.refuse_missing_sizes();
     for (const Declaration& declaration : program.declarations) {
       if (declaration.keyword == "input" || declaration.keyword == "const") declare_tensor(declaration);
     }

@@ -56,11 +56,6 @@ void experiment(const Driver& user) {
   user.go_to("editor_page");
   user.set_number(QString::fromStdString(tile->name),
                   std::max<int64_t>(subject.named().knobs.at(tile->name) / 2, 1));
-  user.go_to("formulas_page");
-  const QAbstractItemModel& formulas = *user.find<ui::TableView>("formulas").model();
-  user.click_row(
-      "formulas",
-      std::max(formulas.match(formulas.index(0, 0), Qt::DisplayRole, "loop_entries").value(0).row(), 0));
 }
 
 /// The question that a session with workers asks before it resumes.
@@ -88,17 +83,27 @@ void photograph(const QString& model, const QString& target, int trials, const Q
   QDir().mkpath(folder);
   user.start_session(model, "session", target, trials);
   user.finish();
+  user.go_to("overview_page");
+  if (user.find<QPushButton>("race_peer").isEnabled()) {
+    user.type("python", QCoreApplication::applicationDirPath() + "/../venv/bin/python");
+    user.click("race_peer");
+    Driver::wait_for([&] { return user.state().comparison().has_value(); });
+    user.finish();
+    user.type("python", "python3");
+  }
   select_telling_trial(user);
   experiment(user);
   for (const auto& [theme, shade] : kThemes) {
     ui::apply_theme(theme);
     for (const QSize size : {QSize(1366, 768), QSize(1920, 1080)}) {
       user.window().resize(size);
-      for (const QString page : {"start", "overview", "convergence", "landscape", "trials", "nest",
-                                 "formulas", "editor", "compare"}) {
-        user.go_to(qPrintable(page + "_page"));
-        save(user.window(), QString("%1/%2-%3-%4.png").arg(folder, page, shade).arg(size.width()));
-        ensure(user.window().size() == size, "the page " + page.toStdString() + " does not fit the screen");
+      std::vector<const char*> pages{"start_page"};
+      pages.insert(pages.end(), testing::kSessionPages.begin(), testing::kSessionPages.end());
+      for (const char* page : pages) {
+        user.go_to(page);
+        save(user.window(),
+             QString("%1/%2-%3-%4.png").arg(folder, QString(page).remove("_page"), shade).arg(size.width()));
+        ensure(user.window().size() == size, std::string(page) + " does not fit the screen");
       }
     }
     user.trigger("new");
@@ -109,6 +114,14 @@ void photograph(const QString& model, const QString& target, int trials, const Q
       save(user.find<QDialog>(), QString("%1/dialog-%2-%3.png").arg(folder, shade).arg(tab + 1));
     }
     user.find<QDialog>().reject();
+    user.settle();
+    user.trigger("export_library");
+    user.type("library_folder", "library");
+    save(user.find<QDialog>("library_dialog"), QString("%1/library-%2.png").arg(folder, shade));
+    user.find<QDialog>("library_dialog").reject();
+    user.trigger("manual");
+    save(*user.find<QWidget>("manual_text").window(), QString("%1/manual-%2.png").arg(folder, shade));
+    user.find<QWidget>("manual_text").window()->close();
   }
   photograph_consent(user, folder);
 }

@@ -77,8 +77,7 @@ void time_steering(const QString& workload) {
   user.start_session(workload, "session", "CPU");
   Driver::wait_for([&] { return user.bench().subject().has_value(); });
   std::vector<std::string> stalls;
-  for (const char* page : {"overview_page", "convergence_page", "landscape_page", "trials_page", "nest_page",
-                           "formulas_page", "editor_page", "compare_page"}) {
+  for (const char* page : testing::kSessionPages) {
     QTimer::singleShot(10, [&user, page] { user.trigger(page); });
     stalls.push_back(fmt::format(R"("{}": {})", page, longest_stall_ms(kSecondsOnPage)));
   }

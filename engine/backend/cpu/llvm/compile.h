@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/loops/nest.h"
+#include "engine/loops/places.h"
 #include "engine/target/target.h"
 
 namespace runnel {
@@ -16,5 +16,8 @@ enum class LlvmOutput : uint8_t { Ir, Assembly, Object };
 
 /// Every output is made from bitcode, so that what is shown and exported is the code that was timed.
 std::string run_llvm(const std::string& bitcode, const InstructionSet& isa, LlvmOutput output);
+
+/// The same IR or assembly, with the place of each line.
+Code cpu_code(const LoopNest& nest, const InstructionSet& isa, LlvmOutput output);
 
 }  // namespace runnel

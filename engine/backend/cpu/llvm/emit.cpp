@@ -1,5 +1,7 @@
 #include "engine/backend/cpu/llvm/emit.h"
 
+#include <llvm/IR/DIBuilder.h>
+
 #include <ranges>
 #include <utility>
 
@@ -27,8 +29,10 @@ llvm::BasicBlock* start_function(llvm::Module& module, const std::string& symbol
 
 class RegionEmitter {
  public:
-  RegionEmitter(llvm::Module& module, const std::string& symbol, const LoopNest& nest, const Region& region)
-      : builder_(start_function(module, symbol)),
+  RegionEmitter(llvm::Module& module, const std::string& symbol, const LoopNest& nest, const Region& region,
+                const Places* places)
+      : places_(places),
+        builder_(start_function(module, symbol)),
         indices_(builder_),
         memory_(builder_, indices_, nest, region) {
     // Multiplies may fuse with adds. Nothing is reassociated, and NaN and infinity keep their meaning.
@@ -37,7 +41,9 @@ class RegionEmitter {
     builder_.setFastMathFlags(flags);
   }
 
-  void emit_function(const Block& body) {
+  void emit_function(const Block& body, llvm::DISubprogram* scope) {
+    function()->setSubprogram(scope);
+    mark(0);
     emit(body);
     builder_.CreateRetVoid();
   }
@@ -49,11 +55,21 @@ class RegionEmitter {
   }
   llvm::Value* integer(int64_t value) { return indices_.scalar({.constant = value}); }
 
+  void mark(int number) {
+    number_ = number;
+    if (places_ != nullptr)
+      builder_.SetCurrentDebugLocation(
+          llvm::DILocation::get(builder_.getContext(), number, 0, function()->getSubprogram()));
+  }
+
   void emit(const Block& block) {
+    const int outer = number_;
     for (const Statement& statement : block) {
+      if (places_ != nullptr) mark(places_->number_of(statement));
       std::visit([&](const auto& node) { emit(node); }, statement.node);
       if (unrolled_depth_ == 0) memory_.finish_stores();
     }
+    mark(outer);
   }
 
   /// Code inside a real loop or a branch is no part of the unrolled tile around it.
@@ -236,6 +252,8 @@ class RegionEmitter {
     return emit_arithmetic(builder_, value.op(), operands);
   }
 
+  const Places* places_;
+  int number_ = 0;  ///< Of the place that is being emitted.
   llvm::IRBuilder<> builder_;
   IndexEmitter indices_;
   MemoryEmitter memory_;
@@ -245,13 +263,26 @@ class RegionEmitter {
 
 }  // namespace
 
-void emit_nest(const LoopNest& nest, llvm::Module& module) {
-  for (const Region& region : nest.compute) {
-    RegionEmitter(module, compute_symbol(region), nest, region).emit_function(region.body);
+void emit_nest(const LoopNest& nest, llvm::Module& module, const Places* places) {
+  llvm::DIBuilder debug(module);
+  llvm::DIFile* file = places != nullptr ? debug.createFile("nest", "") : nullptr;
+  if (places != nullptr) {
+    module.addModuleFlag(llvm::Module::Warning, "Debug Info Version", llvm::DEBUG_METADATA_VERSION);
+    debug.createCompileUnit(llvm::dwarf::DW_LANG_C, file, "", true, "", 0, "",
+                            llvm::DICompileUnit::DebugDirectivesOnly);
   }
-  for (const Region& region : nest.prepare) {
-    RegionEmitter(module, prepare_symbol(region), nest, region).emit_function(region.body);
-  }
+  const auto emit_region = [&](const std::string& symbol, const Region& region) {
+    llvm::DISubprogram* scope =
+        places == nullptr
+            ? nullptr
+            : debug.createFunction(file, symbol, "", file, 0,
+                                   debug.createSubroutineType(debug.getOrCreateTypeArray({})), 0,
+                                   llvm::DINode::FlagZero, llvm::DISubprogram::SPFlagDefinition);
+    RegionEmitter(module, symbol, nest, region, places).emit_function(region.body, scope);
+  };
+  for (const Region& region : nest.compute) emit_region(compute_symbol(region), region);
+  for (const Region& region : nest.prepare) emit_region(prepare_symbol(region), region);
+  if (places != nullptr) debug.finalize();
 }
 
 }  // namespace runnel::llvm_codegen

@@ -2,11 +2,12 @@
 
 #include <llvm/IR/Module.h>
 
-#include "engine/loops/nest.h"
+#include "engine/loops/places.h"
 
 namespace runnel::llvm_codegen {
 
-/// Adds one function to `module` for each region of a nest that has been through all passes.
-void emit_nest(const LoopNest& nest, llvm::Module& module);
+/// Adds one function to `module` for each region of a nest that has been through all passes. With `places`,
+/// each instruction has the number of its place as its line of debug information.
+void emit_nest(const LoopNest& nest, llvm::Module& module, const Places* places = nullptr);
 
 }  // namespace runnel::llvm_codegen

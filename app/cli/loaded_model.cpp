@@ -1,0 +1,34 @@
+#include "app/cli/loaded_model.h"
+
+#include <fmt/format.h>
+
+#include "engine/io/npy.h"
+#include "engine/support/usable_cores.h"
+
+namespace runnel::cli {
+
+LoadedModel::LoadedModel(const Options& options) {
+  if (!options.session.empty()) session = open_session(options.session);
+  const std::optional<Target> tuned_on =
+      session && !session->header().predict_only ? std::optional(session->header().target) : std::nullopt;
+  const Target asked = choose_target(options.target, tuned_on);
+  target = within_threads(asked, usable_threads(), tuned_on);
+  if (const std::string shortage = too_many_threads_text(asked.cpu.threads, usable_threads());
+      !shortage.empty()) {
+    fmt::print(stderr, "The model runs on fewer threads: {}\n", shortage);
+  }
+  if (target.gpu.preset) throw InputError(target.description() + " is no device, so nothing can run on it");
+  given = read_given_inputs(options.inputs);
+  workload = options.chosen_workload();
+  if (session) {
+    workload.graph_revision = session->header().workload.graph_revision;
+    given.fall_back_on(session->header().workload.dimensions);
+  }
+  partition = load_workload(workload, target, given);
+  given.for_inputs(partition.graph);  // An input that does not fit should show before anything is compiled.
+  schedules = apply_schedules(partition.tasks, target, session ? &*session : nullptr);
+  if (session || options.strict)
+    fmt::print(stderr, "{}", untuned_text(partition.tasks, schedules, options.strict));
+}
+
+}  // namespace runnel::cli

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "sessions/analysis/gpu_launch.h"
+#include "sessions/analysis/roofline.h"
+#include "sessions/analysis/subject.h"
+
+/// What limits a kernel, and what to try next.
+namespace runnel {
+
+/// What the session knows of a trial and its task, as a value that can go to another thread.
+struct Evidence {
+  Task task;
+  DeviceLimits limits;
+  std::optional<double> trial_ms;
+  std::optional<double> best_ms;
+  bool is_best = false;
+  bool is_predicted = false;
+  size_t trials = 0;
+  size_t stale_rounds = 0;
+  std::optional<double> total_ms{};        ///< Of all kernels.
+  std::vector<NamedSchedule> no_faster{};  ///< Recent trials of the sketch that did not beat this one.
+};
+Evidence evidence_for(const SessionState& state, size_t position);
+
+/// A schedule that should have less of one cause.
+struct Remedy {
+  std::string knob;
+  std::string text;
+  NamedSchedule schedule;
+  double gain;  ///< The predicted share of the time that it saves.
+};
+
+/// One part of a kernel's time.
+struct Finding {
+  std::string cause;
+  double share;
+  std::string text;
+  std::optional<Remedy> remedy{};
+};
+
+struct Advice {
+  double latency_ms = 0;  ///< The trial's figure, or else the prediction. The shares are of this.
+  Bound bound{};
+  bool is_at_limit = false;
+  bool is_worth_tuning = true;
+  std::string verdict{};
+  std::vector<Finding> split{};  ///< Every cause, the largest first.
+  std::vector<Finding>
+      findings{};  ///< Those worth reading: first by what their remedies save, and then by size.
+  std::optional<GpuLaunch> launch{};
+};
+Advice advise(const Subject& subject, const Evidence& evidence);
+
+/// All of it, as the command line and the report print it.
+std::string advice_text(const Advice& advice);
+
+}  // namespace runnel

@@ -1,0 +1,81 @@
+#include "sessions/analysis/gpu_launch.h"
+
+#include <fmt/format.h>
+
+#include "engine/features/site.h"
+#include "engine/formula/rewrite.h"
+
+namespace runnel {
+
+int64_t GpuLaunch::Level::count() const {
+  int64_t product = 1;
+  for (const auto& [name, extent] : loops) product *= extent;
+  return product;
+}
+
+std::string GpuLaunch::Level::text() const {
+  std::string words;
+  for (const auto& [name, extent] : loops)
+    words += fmt::format("{}{} {}", words.empty() ? "" : " x ", extent, name);
+  return words.empty() ? "1" : words;
+}
+
+std::optional<GpuLaunch> gpu_launch_of(const Subject& subject) {
+  const std::vector<StatementProfile>& statements = subject.sketch_space().profile().statements;
+  if (statements.front().room_for_blocks.empty()) return {};
+  Rewriter bound = substitution(subject.sketch().bind(subject.schedule.knobs));
+  const Cause::ValueOf value = [&](const Formula& formula) { return bound(formula).value(); };
+  const auto main = std::ranges::max_element(statements, {}, [&](const StatementProfile& s) {
+    return value(s.executions) * (s.operations.issue_slots() + 0.01);
+  });
+  const std::vector<Site> sites = sites_of(subject.sketch_space().nest());
+  const Site& site = sites.at(static_cast<size_t>(main - statements.begin()));
+  GpuLaunch launch;
+  for (const auto& [counter, kind] : site.loops) {
+    GpuLaunch::Level* level = kind == LoopKind::Block                          ? &launch.grid
+                              : kind == LoopKind::Thread                       ? &launch.block
+                              : kind == LoopKind::Unrolled && !counter.reduces ? &launch.tile
+                                                                               : nullptr;
+    if (level != nullptr && value(counter.extent) > 1)
+      level->loops.emplace_back(counter.var, value(counter.extent));
+  }
+  const GpuFacts& gpu = subject.target.gpu;
+  launch.multiprocessors = gpu.multiprocessors;
+  launch.resident_blocks =
+      static_cast<int>(std::lround(value(main->grid_size / main->waves) / gpu.multiprocessors));
+  launch.occupancy = value(main->occupancy);
+  launch.limiter = occupancy_limiter(*main, subject.target, value);
+  launch.waves = value(main->waves);
+  for (size_t s = 0; s < sites.size(); ++s) {
+    for (const AccessProfile& access : statements[s].accesses) {
+      if (sites[s].region != site.region || access.scope == Scope::Register ||
+          value(access.instructions) == 0)
+        continue;
+      double& worst = is_global(access.scope) ? launch.sectors : launch.bank_passes;
+      worst = std::max(worst, value(access.pieces) / (access.width > 1 ? 2 : 1));
+    }
+  }
+  launch.resources = {
+      {"threads of a block", value(main->block_size), kMaxBlockThreads},
+      {"shared bytes of a block", value(main->shared_bytes), static_cast<double>(gpu.shared_bytes_per_block)},
+      {"registers of a thread, estimated", value(main->registers), kMaxThreadRegisters},
+      {"registers of a block, estimated", value(main->registers * main->block_size),
+       static_cast<double>(gpu.registers_per_multiprocessor)}};
+  return launch;
+}
+
+std::string gpu_launch_text(const GpuLaunch& launch) {
+  return fmt::format(
+      "Launch: {} blocks of {} threads, with {} outputs in a thread's tile.\n"
+      "Occupancy: {:.0f}%, limited by {}.\n"
+      "Waves: {:.2f}, with room for {} blocks on each of {} multiprocessors.\n"
+      "Coalescing: a warp's worst access to global memory takes {:.3g} sectors; 32 adjacent floats take 4.\n"
+      "Bank conflicts: {}.\n",
+      launch.grid.count(), launch.block.count(), launch.tile.count(), 100 * launch.occupancy, launch.limiter,
+      launch.waves, launch.resident_blocks, launch.multiprocessors, launch.sectors,
+      launch.bank_passes > 1
+          ? fmt::format("the worst access to shared memory is {:.3g}-way", launch.bank_passes)
+          : "none");
+}
+
+}  // namespace runnel

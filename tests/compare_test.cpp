@@ -1,0 +1,124 @@
+// `runnel compare`, against the real ONNX Runtime, and the report that shares a session.
+
+#include <QJsonArray>
+
+#include "engine/deploy/peer.h"
+#include "sessions/log/log.h"
+#include "tests/support/onnx_text.h"
+#include "tests/support/programs.h"
+
+using namespace runnel;
+using namespace runnel::testing;
+
+class CompareTest : public QObject {
+  Q_OBJECT
+
+  QTemporaryDir scratch_;
+
+  QString saved(const char* name, const std::string& graph) const {
+    onnx_text::save(path_in(scratch_, name), graph, 17);
+    return scratch_.filePath(name);
+  }
+
+  static Outcome compare(const QStringList& arguments) {
+    return runnel_with(QStringList{"compare", "--python", RUNNEL_PYTHON, "--turns", "1", "--target", "cpu"} +
+                       arguments);
+  }
+
+ private slots:
+  void each_operator_agrees_with_its_onnx_form_data() {
+    QTest::addColumn<QString>("workload");
+    for (const char* text :
+         {"dense:m=5,n=7,k=9", "matmul:b=2,m=5,n=7,k=9",
+          "conv2d:c=4,h=9,w=8,k=6,r=3,s=2,stride=2,pad=1,groups=2",
+          "conv2d_transpose:c=4,h=5,w=5,k=6,r=4,stride=2,pad=1", "conv3d:c=2,d=4,h=5,w=5,k=3,r=3,pad=1",
+          "max_pool:c=3,h=9,w=9,r=3,stride=2,pad=1", "avg_pool:c=3,h=9,w=9,r=3,pad=1", "softmax:m=4,n=30",
+          "layer_norm:m=4,n=30"})
+      QTest::newRow(text) << text;
+  }
+
+  void each_operator_agrees_with_its_onnx_form() {
+    if (!QFile::exists(RUNNEL_PYTHON)) QSKIP("./dev test installs ONNX Runtime.");
+    QFETCH(const QString, workload);
+    const Outcome outcome = compare({workload, "--json"});
+    QVERIFY2(outcome.json()["max_error"].toDouble(1) < 1e-5, qPrintable(outcome.output + outcome.errors));
+  }
+
+  void a_session_gives_the_sizes_and_keeps_the_result() {
+    if (!QFile::exists(RUNNEL_PYTHON)) QSKIP("./dev test installs ONNX Runtime.");
+    const QString model =
+        saved("sized.onnx", onnx_text::input("x", {0, 40}) + onnx_text::node("Softmax", {"x"}, "y"));
+    const QString session = scratch_.filePath("sized");
+    QCOMPARE(runnel_with({"tune", model, "--dim", "batch=6", "--target", "cpu", "--session", session,
+                          "--trials", "3"})
+                 .status,
+             0);
+    const Outcome outcome = compare({model, "--session", session, "--json"});
+    const QJsonObject result = outcome.json();
+    QVERIFY2(result["kept"].toBool() && result["tuned_kernels"].toInt() == 1, qPrintable(outcome.errors));
+    VERIFY_CONTAINS(result["peer"].toString(), "onnxruntime 1.");
+    QCOMPARE(result["speedup"].toDouble(), result["peer_ms"].toDouble() / result["latency_ms"].toDouble());
+    QCOMPARE(runnel_with({"show", session, "--json"}).json().value("comparison")["peer_ms"],
+             result["peer_ms"]);
+
+    const Outcome other = compare({"softmax:m=3,n=7", "--session", session});
+    VERIFY_CONTAINS(other.errors, "not kept in the session: it is for another workload");
+    QCOMPARE(read_session(session.toStdString()).comparison()->race.peer_ms, result["peer_ms"].toDouble());
+  }
+
+  void a_python_without_onnx_runtime_is_told_how_to_get_it() {
+    const QString bare = scratch_.filePath("bare python");
+    write_file(bare.toStdString(), "#!/bin/sh\nexec python3 -I -S \"$@\"\n");
+    QFile::setPermissions(bare, QFile::ReadOwner | QFile::ExeOwner);
+    for (const QString& python : {bare, scratch_.filePath("no python")}) {
+      const Outcome outcome = runnel_with({"compare", "softmax:m=3,n=7", "--python", python});
+      QCOMPARE(outcome.status, 2);
+      VERIFY_CONTAINS(outcome.errors, "pip install onnxruntime");
+    }
+  }
+
+  void an_error_is_relative_to_the_largest_output() {
+    const auto error = [](std::vector<float> ours, std::vector<float> theirs) {
+      return largest_error(HostTensor::from_floats({std::ssize(ours)}, ours),
+                           HostTensor::from_floats({std::ssize(theirs)}, theirs));
+    };
+    QCOMPARE(error({1, 8}, {2, 8}), 0.125);
+    QCOMPARE(error({NAN, INFINITY, 1}, {NAN, INFINITY, 1}), 0.0);
+    QVERIFY(error({NAN, 1}, {1, 1}) > 1e9 && error({1}, {1, 1}) > 1e9);
+  }
+
+  void a_report_stands_alone_and_keeps_names_as_text() {
+    const QString file = scratch_.filePath("<script>&.rnl"), session = scratch_.filePath("report");
+    write_file(file.toStdString(), "input a[16, 24]\ny[i] = sum(j; a[i, j])\n");
+    QCOMPARE(runnel_with({"tune", file, "--target", "cpu", "--session", session, "--trials", "3"}).status, 0);
+    QCOMPARE(
+        runnel_with({"export", session, "--format", "HTML", "--output", scratch_.filePath("report.html")})
+            .status,
+        0);
+    const QString html = QString::fromStdString(read_file(path_in(scratch_, "report.html")));
+    for (const char* part : {"&lt;script&gt;&amp;.rnl", "<svg", "% of the time", "loop nest"})
+      VERIFY_CONTAINS(html, part);
+    QVERIFY(!html.contains(QRegularExpression("<script|<link|src=|href=.[^#]")));
+  }
+
+  void all_open_sizes_are_named_at_once() {
+    const QString file = scratch_.filePath("open.rnl");
+    write_file(file.toStdString(), "size M\nsize N\ninput a[M, N]\ny[i] = sum(j; a[i, j])\n");
+    const Outcome outcome = runnel_with({"tasks", file});
+    QCOMPARE(outcome.status, 2);
+    VERIFY_CONTAINS(outcome.errors, "--dim M=1 --dim N=1");
+  }
+
+  void a_refusal_counts_each_operator() {
+    using onnx_text::node;
+    const Outcome outcome = runnel_with(
+        {"tasks", saved("refused.onnx", onnx_text::input("x", {4, 4}) + node("Det", {"x"}, "a") +
+                                            node("Det", {"x"}, "b") + node("NonZero", {"x"}, "y"))});
+    QCOMPARE(outcome.status, 2);
+    VERIFY_CONTAINS(outcome.errors.section("\n\n", 0, 0), "2 x Det");
+    VERIFY_CONTAINS(outcome.errors.section("\n\n", 1), "'b'");
+  }
+};
+
+QTEST_GUILESS_MAIN(CompareTest)
+#include "compare_test.moc"
