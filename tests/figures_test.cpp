@@ -95,11 +95,7 @@ class FiguresTest : public QObject {
     const Task task = task_of("conv2d:c=64,h=56,w=56,k=64,r=3,pad=1");
     const TaskWork work = work_of(task, example_cpu());
     QCOMPARE(work.at("vector_k").flops, task.flops);
-    // Winograd's F(4x4, 3x3) makes a quarter of the products, and adds its transforms.
-    double fewest = task.flops;
-    for (const auto& [sketch, each] : work) fewest = std::min(fewest, each.flops);
-    QVERIFY2(fewest > 0.25 * task.flops && fewest < 0.4 * task.flops,
-             std::to_string(fewest / task.flops).c_str());
+    QCOMPARE(work.at("winograd_4").flops, task.flops / 4);
   }
 
   void the_roofline_counts_the_bytes_that_are_touched() {

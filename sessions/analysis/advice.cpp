@@ -111,9 +111,11 @@ Remedy remedy_for(const Subject& subject, const Move& move) {
 
 std::string outlook(Advice& advice, const Evidence& evidence) {
   if (!evidence.is_best) {
-    return evidence.best_ms
-               ? fmt::format("The task's best schedule takes {} ms.", figure_text(evidence.best_ms))
-               : "";
+    if (!evidence.best_ms) return {};
+    return fmt::format("The task's best schedule takes {} ms{}.", figure_text(evidence.best_ms),
+                       evidence.trial_ms.value_or(HUGE_VAL) < *evidence.best_ms
+                           ? ", and no race has shown a clear lead over that"
+                           : "");
   }
   const double possible = evidence.task.count * std::max(advice.latency_ms - advice.bound.ms, 0.0) /
                           evidence.total_ms.value_or(0);
@@ -192,6 +194,7 @@ Advice advise(const Subject& subject, const Evidence& evidence) {
                   advice.bound.limit == "arithmetic" ? "the device's arithmetic"
                                                      : "the bandwidth of " + advice.bound.limit,
                   advice.is_at_limit ? ", so it is at its limit" : "");
+  if (advised.empty() && !advice.is_at_limit) advice.verdict += "No single knob promises a gain. ";
   advice.verdict += outlook(advice, evidence);
   return advice;
 }

@@ -31,7 +31,8 @@ double elements_read(const Access& access, const Stage& stage, const Shape& shap
   return std::min(box, points_of(all));
 }
 
-Work work_in(Computation computation, bool cold_constants) {
+Work work_in(const Task& task, const Sketch& sketch) {
+  Computation computation = sketch.restated.value_or(task.computation);
   // What depends on constants alone is made once, and then read in their place.
   std::erase_if(computation.stages, [&](const Stage& stage) {
     return computation.tensor(stage.target.tensor).role == Role::Derived;
@@ -42,13 +43,13 @@ Work work_in(Computation computation, bool cold_constants) {
     for (const Access& access : stage.loads())
       elements[access.tensor] += elements_read(access, stage, computation.tensor(access.tensor).shape);
   }
-  Work work{flop_count(computation)};
+  Work work{sketch.arithmetic_share * task.flops};
   for (const auto& [name, count] : elements) {
     const Tensor& tensor = computation.tensor(name);
     if (tensor.role == Role::Temporary) continue;
     const double bytes = std::min(count, static_cast<double>(element_count(tensor.shape))) * sizeof(float);
     work.bytes += bytes;
-    if (cold_constants && (tensor.role == Role::Constant || tensor.role == Role::Derived))
+    if (task.cold_constants && (tensor.role == Role::Constant || tensor.role == Role::Derived))
       work.cold_bytes += bytes;
   }
   return work;
@@ -59,7 +60,7 @@ Work work_in(Computation computation, bool cold_constants) {
 TaskWork work_of(const Task& task, const Target& target) {
   TaskWork work;
   for (const Sketch& sketch : generate_sketches(task.computation, target))
-    work[sketch.name] = work_in(sketch.restated.value_or(task.computation), task.cold_constants);
+    work[sketch.name] = work_in(task, sketch);
   return work;
 }
 

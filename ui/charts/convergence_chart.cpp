@@ -36,8 +36,9 @@ Series best_line(const SessionState& state, size_t task, const ConvergenceView& 
   Series line{name, Style::Steps, tone};
   const TaskProgress& progress = state.progress(task);
   for (const TaskProgress::Standing& standing : progress.standings) {
-    line.points.emplace_back(view.by_time ? standing.elapsed_s : static_cast<double>(standing.trials),
-                             progress.restated_ms(standing));
+    const double x = view.by_time ? standing.elapsed_s : static_cast<double>(standing.trials);
+    if (!line.points.empty() && line.points.back().x() == x) line.points.pop_back();
+    line.points.emplace_back(x, progress.restated_ms(standing));
   }
   if (line.points.empty()) return line;
   const double end = place_of(state.trials()[progress.trials.back()], progress.trials.size() - 1, view);

@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t kMaxInRow = 3;
 // In lines of text.
-constexpr double kBoxWidth = 21, kBoxHeight = 3.5, kRowGap = 1.7, kColumnGap = 1, kFrameMargin = 2.5,
+constexpr double kBoxWidth = 25, kBoxHeight = 3.5, kRowGap = 1.7, kColumnGap = 1, kFrameMargin = 2.5,
                  kFrameTitle = 2;
 
 /// Places the calls from `first` to `end` below `top`, each in the first free row under its inputs. Gives the

@@ -31,7 +31,7 @@ void TaskModel::show(const Workbench& bench) {
   for (const Task& task : state.tasks()) {
     const TaskProgress& progress = state.progress(content.size());
     const std::optional<RooflinePoint> point = bench.roofline_point(content.size());
-    content.push_back({Cell::text(task.label, task.label),
+    content.push_back({Cell::text(task.label, task.label + "\n" + task.name),
                        Cell::text(task.name, task.name + "\n" + to_string(task.computation)),
                        Cell::whole(task.count), Cell::whole(progress.trials.size()),
                        Cell::figure(progress.default_ms), Cell::figure(progress.best_ms),

@@ -177,12 +177,11 @@ class ComparePage : public Page {
                              : std::ssize(schedules);
       const std::optional<double> figure =
           place < std::ssize(figures) ? figures[static_cast<size_t>(place)] : std::nullopt;
-      const std::string note = !differs                     ? ""
-                               : reversion->problem.empty() ? "differs"
-                                                            : "not legal alone: " + reversion->problem;
+      const std::string problem = differs ? reversion->problem : "";
+      const char* note = !differs ? "" : problem.empty() ? "differs" : "not legal alone";
       rows.push_back({Cell::text(name), knob_cell(first_->named(), name), knob_cell(second_->named(), name),
                       Cell::figure(figure), Cell::ratio(figure, figure ? figures[0] : figure),
-                      Cell::text(note, note)});
+                      Cell::text(note, problem)});
     }
     knobs_.set_rows(std::move(rows));
     const bool same = schedules[0] == schedules[1];

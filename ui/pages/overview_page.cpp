@@ -36,6 +36,13 @@ class OverviewPage : public Page {
   }
 
  private:
+  // On a small screen the labels get the room of the names, which their tooltips have too.
+  void resizeEvent(QResizeEvent* event) override {
+    constexpr int kLettersForNames = 210;
+    table_->setColumnHidden(TaskModel::kName, width() < kLettersForNames * fontMetrics().averageCharWidth());
+    Page::resizeEvent(event);
+  }
+
   void refresh(Changes changes) override {
     if (changes.testAnyFlags(kSession | kRecords)) {
       tasks_.show(bench());
@@ -70,7 +77,10 @@ class OverviewPage : public Page {
         tr("The largest share of the time, %1%, goes to %2, which runs %3.")
             .arg(QString::number(100 * task.count * state().progress(*slowest).best_ms.value() / *total, 'f',
                                  0),
-                 qt(task.label), task.count == 1 ? tr("once") : tr("%1 times").arg(task.count)));
+                 qt(task.label),
+                 task.count == 1   ? tr("once")
+                 : task.count == 2 ? tr("twice")
+                                   : tr("%1 times").arg(task.count)));
   }
 
   void compare() {

@@ -62,7 +62,7 @@ class StartPage : public Page {
     network->setEnabled(new_session->isEnabled());
     connect(new_session, &QAction::enabledChanged, network, &QPushButton::setEnabled);
     QWidget* lists = split("start", Qt::Horizontal,
-                           {{titled(tr("Examples"), list_of("examples", examples_)), 1},
+                           {{titled(tr("Examples"), list_of("examples", examples_)), 2},
                             {titled(tr("Recent sessions"), list_of("recent", recent_)), 1}});
     QWidget* content = column(
         {welcome, row({nullptr, network, button_for(new_session), button_for(open_session), nullptr}), lists},

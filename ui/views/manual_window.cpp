@@ -7,6 +7,8 @@
 
 #include "ui/widgets/layouts.h"
 
+#include <QEvent>
+
 namespace runnel::ui {
 namespace {
 
@@ -20,6 +22,11 @@ class ManualBrowser : public QTextBrowser {
   }
 
  protected:
+  // Links get their colour when a page is read.
+  void changeEvent(QEvent* event) override {
+    QTextBrowser::changeEvent(event);
+    if (event->type() == QEvent::PaletteChange) reload();
+  }
   // Qt gives the headings of Markdown no anchors.
   void doSetSource(const QUrl& name, QTextDocument::ResourceType type) override {
     static const QRegularExpression punctuation(R"([^\w -])");

@@ -100,7 +100,7 @@ void LaunchPicture::paintEvent(QPaintEvent* /*event*/) {
   const int64_t in_wave = std::max(int64_t{launch_.resident_blocks} * launch_.multiprocessors, int64_t{1});
   QRectF space = paint_words(
       painter, next(5), tr("The grid: %1 blocks").arg(launch_.grid.count()),
-      tr("%1. That is %2 waves, each in one shade, of up to %3 blocks on each of %4 multiprocessors.")
+      tr("%1. That is %2 waves, each in one shade, of %4 multiprocessors with room for %3 each.")
           .arg(qt(launch_.grid.text()), QString::number(launch_.waves, 'f', 2),
                QString::number(launch_.resident_blocks), QString::number(launch_.multiprocessors)));
   paint_cells(painter, space, launch_.grid.count(), innermost(launch_.grid),

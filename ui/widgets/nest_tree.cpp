@@ -164,9 +164,12 @@ const OutlineRow* NestTree::show_selection(const std::string& key, const std::st
     best_match = match;
     chosen = {item, row};
   }
+  const bool is_in_view = viewport()->rect().contains(visualItemRect(chosen.first).center());
   setCurrentItem(chosen.first);
   // A page that is just being shown has not been laid out yet.
-  QTimer::singleShot(0, this, [this] { scrollToItem(currentItem()); });
+  QTimer::singleShot(0, this, [this, is_in_view] {
+    scrollToItem(currentItem(), is_in_view ? EnsureVisible : PositionAtCenter);
+  });
   return chosen.second;
 }
 

@@ -92,6 +92,8 @@ void photograph(const QString& model, const QString& target, int trials, const Q
     user.type("python", "python3");
   }
   select_telling_trial(user);
+  const size_t telling = user.bench().trial().value();
+  const size_t untuned = user.bench().progress().default_trial.value();
   experiment(user);
   for (const auto& [theme, shade] : kThemes) {
     ui::apply_theme(theme);
@@ -100,6 +102,8 @@ void photograph(const QString& model, const QString& target, int trials, const Q
       std::vector<const char*> pages{"start_page"};
       pages.insert(pages.end(), testing::kSessionPages.begin(), testing::kSessionPages.end());
       for (const char* page : pages) {
+        // A tuned kernel has little to be advised on.
+        user.bench().select_trial(std::string_view(page) == "diagnosis_page" ? untuned : telling);
         user.go_to(page);
         save(user.window(),
              QString("%1/%2-%3-%4.png").arg(folder, QString(page).remove("_page"), shade).arg(size.width()));
