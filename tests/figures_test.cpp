@@ -63,13 +63,15 @@ class FiguresTest : public QObject {
     QCOMPARE(busy_machine_text(state), "");
   }
 
-  void the_winner_of_a_disturbed_race_keeps_its_ratio() {
+  void a_busy_machine_leads_to_no_figure_that_was_never_measured() {
     SessionState state = quiet_session();
     add_trial(state, "gradient", 1.6);
     add_race(state, {{2, 2}, {1, 2.8}, {3, 1.6}}, 3);
     QCOMPARE(state.best_trial(0)->id, 3);
-    QCOMPARE(state.progress(0).best_ms, 0.8);
+    QCOMPARE(state.progress(0).best_ms, 1.0);
     QCOMPARE(state.progress(0).default_ms, 1.4);
+    add_trial(state, "gradient", 0.95);
+    QCOMPARE(state.progress(0).best_ms, 0.95);
   }
 
   void a_machine_that_stays_slower_gets_new_figures() {

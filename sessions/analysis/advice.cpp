@@ -112,7 +112,8 @@ Remedy remedy_for(const Subject& subject, const Move& move) {
 std::string outlook(Advice& advice, const Evidence& evidence) {
   if (!evidence.is_best) {
     if (!evidence.best_ms) return {};
-    return fmt::format("The task's best schedule takes {} ms{}.", figure_text(evidence.best_ms),
+    return fmt::format("The task's best schedule {} {} ms{}.",
+                       evidence.is_predicted ? "is predicted at" : "takes", figure_text(evidence.best_ms),
                        evidence.trial_ms.value_or(HUGE_VAL) < *evidence.best_ms
                            ? ", and no race has shown a clear lead over that"
                            : "");

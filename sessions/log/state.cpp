@@ -15,6 +15,8 @@ constexpr double kMinDrift = 0.04;
 
 /// A kernel that runs this many times as slowly as before has met other work on the machine.
 constexpr double kDisturbance = 1.25;
+/// Waking the threads varies by about this much, even on a quiet machine.
+constexpr double kJitterMs = 0.005;
 /// Once so many races in a row agree on a slower machine, that is its speed.
 constexpr size_t kRacesForNewSpeed = 4;
 constexpr double kAgreement = 1.1;
@@ -111,9 +113,7 @@ void SessionState::add(Trial added) {
   }
   if (!progress.latest_ms || *latency < *progress.latest_ms) {
     const bool is_quiet = progress.best_ms == progress.latest_ms;
-    progress.best_ms =
-        is_quiet ? *latency
-                 : std::min(*latency, progress.best_ms.value() * *latency / progress.latest_ms.value());
+    progress.best_ms = std::min(*latency, progress.best_ms.value_or(HUGE_VAL));
     progress.latest_ms = latency;
     progress.best = progress.trials.back();
     if (!trial.result.samples_ms.empty())
@@ -169,33 +169,30 @@ double SessionState::disturbance_in(const Race& race) const {
       is_new_speed = std::max(high, entry.latency_ms) < kAgreement * std::min(low, entry.latency_ms);
     }
     if (position == progress.default_trial) {
-      slowdown = std::max(slowdown, entry.latency_ms / progress.default_ms.value());
+      slowdown = std::max(slowdown, (entry.latency_ms - kJitterMs) / progress.default_ms.value());
     } else if (&entry == race.entries.data() && was_raced(position)) {
-      slowdown = std::max(slowdown, entry.latency_ms / raced_ms_.at(position));
+      slowdown = std::max(slowdown, (entry.latency_ms - kJitterMs) / raced_ms_.at(position));
     }
   }
   return slowdown > kDisturbance && !is_new_speed ? slowdown : 1;
 }
 
-// A disturbed race overwrites no figure of a quiet one. Its newcomers are placed by their ratio to one that
-// has such a figure.
+// After a disturbed race, each entrant keeps the lowest figure that it has, and a new best at least matches
+// the old one's. Scaling by the disturbance would make up figures, since it hits the entrants unevenly.
 void SessionState::take_figures(size_t task, const Race& race, double disturbance) {
   TaskProgress& progress = progress_[task];
-  const auto is_known = [&](const Race::Entry& entry) {
-    return was_raced(positions_.at(entry.trial)) || positions_.at(entry.trial) == progress.default_trial;
-  };
-  if (progress.default_trial && !was_raced(*progress.default_trial) && disturbance > 1)
-    raced_ms_[*progress.default_trial] = progress.default_ms.value();
-  const auto anchor = disturbance > 1 ? std::ranges::find_if(race.entries, is_known) : race.entries.end();
-  const double scale =
-      anchor != race.entries.end() ? raced_ms_.at(positions_.at(anchor->trial)) / anchor->latency_ms : 1;
+  const size_t champion = positions_.at(race.entries.front().trial);
   for (const Race::Entry& entry : race.entries) {
     const size_t position = positions_.at(entry.trial);
-    const bool takes_lead =
-        position == progress.best && position != progress.default_trial && &entry != std::to_address(anchor);
-    if (disturbance > 1 && is_known(entry) && !takes_lead) continue;
-    raced_ms_[position] = scale * entry.latency_ms;
-    if (position == progress.default_trial) progress.default_ms = entry.latency_ms;
+    double figure = entry.latency_ms;
+    if (disturbance > 1) {
+      figure = std::min(figure,
+                        was_raced(position) ? raced_ms_.at(position) : trials_[position].figure_ms().value());
+      if (position == progress.best && position != champion)
+        figure = std::min(figure, raced_ms_.at(champion));
+    }
+    raced_ms_[position] = figure;
+    if (position == progress.default_trial) progress.default_ms = figure;
     if (position == progress.best)
       progress.best_interval_ms = disturbance > 1 ? std::nullopt : entry.interval_ms;
   }

@@ -37,9 +37,10 @@ void remove_overhead(StatementProfile& s, const Target& /*target*/) {
 
 std::string explain_overhead(Statement s, const Target& /*target*/, ValueOf value) {
   return fmt::format(
-      "The innermost loop has {:.3g} steps of {:.0f} unrolled statements, and starts {:.0f} times in {:.0f} "
+      "The innermost loop of {} has {:.3g} steps, unrolled {:.0f}-fold, and starts {:.0f} times in {:.0f} "
       "work items.",
-      value(s.inner_extent), value(s.unrolled_extent), value(s.loop_entries), value(s.parallel_extent));
+      s.label, value(s.inner_extent), value(s.unrolled_extent), value(s.loop_entries),
+      value(s.parallel_extent));
 }
 
 std::string explain_chains(Statement s, const Target& target, ValueOf value) {
