@@ -105,7 +105,7 @@ class DiagnosisTest : public QObject {
     const Subject subject = subject_for("dense:m=512,n=512,k=256", example_gpu());
     const GpuLaunch launch = gpu_launch_of(subject).value();
     QCOMPARE(launch.grid.count() * launch.block.count() * launch.tile.count(),
-             512 * 512 * subject.named().knobs.at("k_slices"));
+             subject.named().knobs.at("k_slices") * 512 * 512);
     QVERIFY(launch.occupancy > 0 && launch.occupancy <= 1 && !launch.limiter.empty() &&
             launch.bank_passes >= 1);
     QCOMPARE(launch.waves,

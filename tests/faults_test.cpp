@@ -92,10 +92,9 @@ class FaultsTest : public QObject {
     const std::string choice =
         node("If", {"c"}, "y", {{"then_branch", branch("Neg")}, {"else_branch", branch("Relu")}});
     for (const int64_t size : {4, 5}) {
-      const std::string known =
-          integers("n", {1}, {size}) + node("Shape", {"x"}, "s") + node("Equal", {"s", "n"}, "c");
-      QCOMPARE(onnx_.output_of(input("x", {4}) + known + choice, {four_}).floats().back(),
-               size == 4 ? -4.0F : 4.0F);
+      const std::string known = input("x", {4}) + integers("n", {1}, {size}) + node("Shape", {"x"}, "s") +
+                                node("Equal", {"s", "n"}, "c");
+      QCOMPARE(onnx_.output_of(known + choice, {four_}).floats().back(), size == 4 ? -4.0F : 4.0F);
     }
     VERIFY_CONTAINS(onnx_.refusal_of_graph(input("x", {4}) + input("c", {1}, DataType::Bool) + choice), "If");
   }

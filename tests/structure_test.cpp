@@ -75,7 +75,8 @@ class StructureTest : public QObject {
     };
     for (const auto& [folder, others] : includes_) {
       for (const std::string& other : others)
-        QVERIFY2(layer_of(other) <= layer_of(folder), (folder + " includes " + other).c_str());
+        QVERIFY2(layer_of(other) <= layer_of(folder),
+                 qPrintable(QString("%1 includes %2").arg(folder.c_str(), other.c_str())));
     }
   }
 };

@@ -10,7 +10,7 @@
 namespace runnel {
 namespace {
 
-const std::pair<const char*, MakePolicy*> kPolicies[] = {
+constexpr std::pair<const char*, MakePolicy*> kPolicies[] = {
     {kGradientSearch, gradient_policy},
     {kDropletSearch, droplet_policy},
     {"evolutionary", evolutionary_policy},

@@ -16,7 +16,7 @@ class ManualBrowser : public QTextBrowser {
  public:
   QVariant loadResource(int type, const QUrl& name) override {
     constexpr int kPictureWidth = 860;
-    const QVariant content = QTextBrowser::loadResource(type, name);
+    QVariant content = QTextBrowser::loadResource(type, name);
     if (type != QTextDocument::ImageResource) return content;
     return QImage::fromData(content.toByteArray()).scaledToWidth(kPictureWidth, Qt::SmoothTransformation);
   }

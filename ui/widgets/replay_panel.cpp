@@ -187,8 +187,8 @@ QString ReplayPanel::describe_frame() const {
         .arg(QString::number(step.number), figure_string(step.cost_ms),
              penalties.isEmpty() ? tr("no penalty") : tr("a penalty of ") + penalties.join(", "), whole);
   }
-  const QString rounding = tr("Every point on the way is rounded. The best is that of step %1, which %2.")
-                               .arg(QString::number(step.number), whole);
+  QString rounding = tr("Every point on the way is rounded. The best is that of step %1, which %2.")
+                         .arg(QString::number(step.number), whole);
   if (step_->value() < step_->maximum()) return rounding;
   if (!frame_.trial) return rounding + tr(" The round tried nothing of this sketch.");
   const bool is_same = distance_between(*descent(), {step.rounded.begin(), step.rounded.end()},

@@ -131,7 +131,8 @@ void TilePicture::paint_tiles(QPainter& painter, const Touch& touch, const QRect
 void TilePicture::paint_gauge(QPainter& painter, const Touch& touch, const QRectF& space) const {
   if (caches_.empty()) return;
   const auto place = [&](double bytes) {
-    const double share = std::log(bytes / kMinBytes) / std::log(4 * caches_.back().bytes / kMinBytes);
+    const double share =
+        std::log(bytes / kMinBytes) / std::log(4 * static_cast<double>(caches_.back().bytes) / kMinBytes);
     return space.left() + space.width() * std::clamp(share, 0.01, 1.0);
   };
   QRectF bar(space.left(), space.top(), space.width(), space.height() / 3 - 1);

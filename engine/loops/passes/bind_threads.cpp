@@ -37,7 +37,7 @@ Loop dealt_out(const Loop& loop, int64_t threads) {
   const auto longest =
       std::ranges::max_element(across.counters.begin(), across.counters.end() - 1, {},
                                [](const Counter& counter) { return counter.extent.integer(); });
-  const Counter down = *longest;
+  const Counter down = std::move(*longest);
   across.counters.erase(longest);
   const int64_t rows = down.extent.integer();
   const int64_t columns = across.extent().integer();
