@@ -19,6 +19,10 @@ class Planner {
     for (const Region& region : nest.compute) used_in_runs.merge(buffers_used(region.body));
     const int first_constant = row_after(plan_.constants);
     const int first_parameter = row_after(plan_.parameters);
+    // Calls of one task on the same weights, as the steps of a recurrent layer are, share what the first of
+    // them prepares.
+    const auto [earlier, prepares] =
+        prepared_.try_emplace({first_launch, prepared_from(node, nest)}, first_parameter);
     // Both start anew with each call.
     int64_t staged = 0;
     int64_t workspace = memory_.bytes;
@@ -27,20 +31,22 @@ class Planner {
       const bool only_prepares = !used_in_runs.contains(buffer.name);
       const int64_t bytes = buffer.size().integer() * int64_t{sizeof(float)};
       plan_place& place = plan_.parameters.emplace_back();
+      const plan_place& shared =
+          plan_.parameters[earlier->second + row_after(plan_.parameters) - 1 - first_parameter];
       if (buffer.scope == Scope::Packed) {
-        place = take(PLAN_WEIGHTS, weights_, bytes);
+        place = prepares ? take(PLAN_WEIGHTS, weights_, bytes) : shared;
       } else if (buffer.scope == Scope::Workspace) {
         place = only_prepares ? take(PLAN_STAGING, staged, bytes) : take(PLAN_ARENA, workspace, bytes);
       } else {
         const ValueId value = buffer.scope == Scope::Output ? node.output : node.inputs[position++];
-        place =
-            only_prepares && graph_.is_constant(value) ? load(value, PLAN_STAGING, staged) : place_of(value);
+        const bool is_staged = only_prepares && graph_.is_constant(value);
+        place = !is_staged ? place_of(value) : prepares ? load(value, PLAN_STAGING, staged) : shared;
       }
     }
     const int first_run = first_launch + row_after(nest.prepare);
     plan_.calls.push_back({{first_constant, row_after(plan_.constants)},
                            {first_parameter, row_after(plan_.parameters)},
-                           {first_launch, first_run},
+                           {prepares ? first_launch : first_run, first_run},
                            {first_run, first_run + row_after(nest.compute)}});
   }
 
@@ -61,6 +67,19 @@ class Planner {
   template <class Rows>
   static int row_after(const Rows& rows) {
     return static_cast<int>(rows.size());
+  }
+
+  static std::vector<ValueId> prepared_from(const Node& node, const LoopNest& nest) {
+    std::set<std::string> used;
+    for (const Region& region : nest.prepare) used.merge(buffers_used(region.body));
+    std::vector<ValueId> sources;
+    for (size_t position = 0; const Buffer& buffer : parameters_of(nest)) {
+      if (buffer.scope == Scope::Packed || buffer.scope == Scope::Workspace || buffer.scope == Scope::Output)
+        continue;
+      if (used.contains(buffer.name)) sources.push_back(node.inputs[position]);
+      ++position;
+    }
+    return sources;
   }
 
   plan_place take(int space, int64_t& next, int64_t bytes) {
@@ -95,6 +114,8 @@ class Planner {
   ModelPlan plan_;
   int64_t weights_ = 0;
   std::map<ValueId, plan_place> constants_;
+  std::map<std::pair<int, std::vector<ValueId>>, int>
+      prepared_;  ///< The first parameter of the call that prepares.
 };
 
 }  // namespace
