@@ -134,10 +134,10 @@ class ImportTest : public QObject {
   void every_unsupported_node_is_listed() {
     const QString message =
         onnx_.refusal_of_graph(input("x", {0}) +
-                                   "node { op_type: 'LSTM' name: 'memory' } node { op_type: 'Det' output: "
+                                   "node { op_type: 'Loop' name: 'memory' } node { op_type: 'Det' output: "
                                    "'y' } node { op_type: 'Relu' domain: 'my.ops' }",
                                {}, 17);
-    for (const char* part : {"LSTM node 'memory' (opset 17)", "Det node 'y' (opset 17)", "my.ops"}) {
+    for (const char* part : {"Loop node 'memory' (opset 17)", "Det node 'y' (opset 17)", "my.ops"}) {
       VERIFY_CONTAINS(message, part);
     }
     const QString both =

@@ -117,6 +117,16 @@ Edge tabulate(const std::string& label, const Shape& shape, const Edges& operand
   return add_node(label, operators::tabulate(shape, named(operands), element), operands);
 }
 
+Edge tabulate_reduced(const std::string& label, const Shape& shape, const Edges& operands, Reducer reducer,
+                      int64_t count, const std::function<Value(const Indices&, const Formula& step)>& term) {
+  if (is_empty(shape)) return add_constant(*operands[0].graph, shape, {}, operands[0].type());
+  const Axis step{"step", count};
+  Computation computation = operators::tabulate(
+      shape, named(operands), [&](const Indices& at) { return term(at, step.symbol()); }, {step});
+  computation.stages.front().reducer = reducer;
+  return add_node(label, std::move(computation), operands);
+}
+
 Edge reshape(Edge x, const Shape& shape, std::optional<DataType> type) {
   if (shape == x.shape() && type.value_or(x.type()) == x.type()) return x;
   check_shape_or_empty(shape, "the new shape");

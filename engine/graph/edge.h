@@ -43,6 +43,10 @@ std::string operand_name(size_t position);
 Edge tabulate(const std::string& label, const Shape& shape, const Edges& operands,
               const std::function<Value(const Indices&)>& element);
 
+/// The same, where each element reduces `term` over `count` steps.
+Edge tabulate_reduced(const std::string& label, const Shape& shape, const Edges& operands, Reducer reducer,
+                      int64_t count, const std::function<Value(const Indices&, const Formula& step)>& term);
+
 /// The same memory under another shape with as many elements, or another type that holds its values.
 Edge reshape(Edge x, const Shape& shape, std::optional<DataType> type = {});
 

@@ -105,6 +105,12 @@ Edge concat(Edges parts, size_t dimension) {
   return parts.empty() ? first : parts.front();
 }
 
+void require_countable(int64_t positions) {
+  if (static_cast<double>(positions) > kMaxExactInteger)
+    throw InputError(
+        fmt::format("it picks among {} positions, and the limit is {}", positions, kMaxExactInteger));
+}
+
 Value wrapped_index(const Value& index, int64_t size) {
   return select(less(index, 0), floor(index) + static_cast<float>(size), index);
 }
@@ -114,9 +120,7 @@ void require_indices(Edge indices, int64_t size, const std::string& what) {
     throw InputError(fmt::format("indices must be int32 or int64, not {}", facts_of(indices.type()).name));
   }
   const auto count = static_cast<double>(size);
-  if (count > kMaxExactInteger) {
-    throw InputError(fmt::format("it picks among {} positions, and the limit is {}", size, kMaxExactInteger));
-  }
+  require_countable(size);
   require_range(indices, -count, count - 1, what);
 }
 

@@ -13,6 +13,8 @@ Edge slice(Edge x, size_t dimension, int64_t start, int64_t count, int64_t step 
 Edge expand(Edge x, const Shape& shape);
 Edge concat(Edges parts, size_t dimension);
 
+/// Refuses more positions than a kernel can tell apart.
+void require_countable(int64_t positions);
 /// An index that may count from the end of a dimension of `size`.
 Value wrapped_index(const Value& index, int64_t size);
 /// Has the elements of `indices` checked against such a dimension.

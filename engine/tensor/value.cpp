@@ -56,6 +56,14 @@ std::string operand_text(const Value& operand, int needed) {
 
 size_t arity_of(ValueOp op) { return facts_of_op(op).arity; }
 
+std::vector<std::string_view> op_names() {
+  std::vector<std::string_view> names;
+  for (const OpFacts& facts : kOps) {
+    if (op_named(facts.name)) names.push_back(facts.name);
+  }
+  return names;
+}
+
 std::optional<ValueOp> op_named(std::string_view name) {
   const auto* found = std::ranges::find(kOps, name, &OpFacts::name);
   return found != kOps.end() && found->arity > 0 && found->is_written ? std::optional(found->op)

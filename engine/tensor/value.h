@@ -58,6 +58,8 @@ enum class ValueOp : uint8_t {
 size_t arity_of(ValueOp op);
 /// The operation with operands that expressions write, and logs store, under that name.
 std::optional<ValueOp> op_named(std::string_view name);
+/// Each name that `op_named` knows.
+std::vector<std::string_view> op_names();
 inline bool is_basic_arithmetic(ValueOp op) {
   return op == ValueOp::Add || op == ValueOp::Sub || op == ValueOp::Mul || op == ValueOp::Div;
 }

@@ -8,6 +8,8 @@
 #include "engine/support/error.h"
 #include "engine/support/files.h"
 
+#include <ranges>
+
 namespace runnel::testing::onnx_text {
 
 std::string input(const std::string& name, const Shape& shape, DataType type) {
@@ -31,7 +33,11 @@ std::string integers(const std::string& name, const Shape& shape, const std::vec
 
 std::string node(const std::string& type, const std::vector<std::string>& inputs, const std::string& output,
                  const Attributes& attributes) {
-  std::string text = fmt::format("node {{ op_type: '{}' output: '{}'", type, output);
+  const size_t dot = type.rfind('.');
+  std::string text = fmt::format("node {{ op_type: '{}' domain: '{}'", type.substr(dot + 1),
+                                 dot == std::string::npos ? "" : type.substr(0, dot));
+  for (const auto name : std::views::split(output, ','))
+    text += fmt::format(" output: '{}'", std::string(name.begin(), name.end()));
   for (const std::string& name : inputs) text += fmt::format(" input: '{}'", name);
   for (const auto& [name, value] : attributes) {
     text += fmt::format(" attribute {{ name: '{}' {} }}", name, value);
@@ -44,7 +50,9 @@ std::string ints(const Shape& values) { return fmt::format("ints: [{}]", fmt::jo
 void save(const std::filesystem::path& path, const std::string& graph, int opset) {
   onnx::ModelProto model;
   const std::string text = fmt::format(
-      "ir_version: 10 opset_import {{ version: {} }} graph {{ output {{ name: 'y' }} {} }}", opset, graph);
+      "ir_version: 10 opset_import [{{ version: {} }}, {{ domain: 'com.microsoft' version: 1 }}] graph {{ "
+      "output {{ name: 'y' }} {} }}",
+      opset, graph);
   ensure(google::protobuf::TextFormat::ParseFromString(text, &model), "bad test model");
   write_file(path, model.SerializeAsString());
 }

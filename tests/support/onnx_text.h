@@ -12,7 +12,8 @@ std::string input(const std::string& name, const Shape& shape, DataType type = D
 std::string floats(const std::string& name, const Shape& shape, const std::vector<float>& values);
 std::string integers(const std::string& name, const Shape& shape, const std::vector<int64_t>& values);
 
-/// An attribute's value is written with its field, as in {"axis", "i: 1"}.
+/// A type may start with "com.microsoft.", and commas part several outputs. An attribute's value is written
+/// with its field, as in {"axis", "i: 1"}.
 using Attributes = std::vector<std::pair<std::string, std::string>>;
 std::string node(const std::string& type, const std::vector<std::string>& inputs, const std::string& output,
                  const Attributes& attributes = {});

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numbers>
 
 #include "engine/graph/onnx/converters.h"
 #include "engine/graph/onnx/tensors.h"
@@ -11,21 +10,6 @@ namespace runnel::onnx_import {
 namespace {
 
 using X = const Value&;
-
-/// A function of floats, which may read the node's attributes.
-Converter activation(const std::string& label, Value (*function)(NodeReader&, X)) {
-  return [=](NodeReader& node) {
-    function(node, 0);  // An empty input must not leave the attributes unread.
-    return Edges{map(label, {node.floats(0)}, [&](const Values& v) { return function(node, v[0]); })};
-  };
-}
-
-Converter function_of_floats(ValueOp op) {
-  return [=](NodeReader& node) {
-    return Edges{
-        map(std::string(op_name(op)), {node.floats(0)}, [&](const Values& v) { return Value::make(op, v); })};
-  };
-}
 
 Converter unary(const std::string& label, Value (*function)(X), std::optional<DataType> type = {}) {
   return [=](NodeReader& node) {
@@ -194,14 +178,12 @@ Edges dropout(NodeReader& node) {
                     x.shape())};
 }
 
-Value gelu(NodeReader& node, X x) {
-  constexpr float kRootHalf = std::numbers::sqrt2_v<float> / 2;
-  constexpr float kRootTwoOverPi = std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
-  const bool by_tanh = node.choice("approximate", {"none", "tanh"}) == "tanh";
-  return x * 0.5F * ((by_tanh ? tanh((x + x * x * x * 0.044715F) * kRootTwoOverPi) : erf(x * kRootHalf)) + 1);
+Edges mean_of_inputs(NodeReader& node) {
+  node.floats(0);
+  const auto count = static_cast<float>(node.inputs().size());
+  const Edge sum = variadic("add", [](X a, X b) { return a + b; })(node).front();
+  return {map("div", {sum}, [&](const Values& v) { return v[0] / count; })};
 }
-
-Value ramp(X x, float slope, float offset) { return min(max(x * slope + offset, 0), 1); }
 
 }  // namespace
 
@@ -214,33 +196,17 @@ ConverterTable arithmetic_converters() {
       {"CastLike", [](NodeReader& node) { return cast(node, node.input(1).type()); }},
       {"Ceil", unary("ceil", [](X x) { return floor(x * -1) * -1; })},
       {"Clip", clip},
-      {"Cos", function_of_floats(ValueOp::Cos)},
       {"Div", arithmetic("div", ValueOp::Div)},
       {"Dropout", dropout},
-      {"Elu",
-       activation("elu", [](NodeReader& node,
-                            X x) { return select(less(x, 0), (exp(x) - 1) * node.real("alpha", 1), x); })},
       {"Equal", predicate("equal", [](X a, X b) { return equal(a, b); })},
-      {"Erf", function_of_floats(ValueOp::Erf)},
-      {"Exp", function_of_floats(ValueOp::Exp)},
-      {"Floor", function_of_floats(ValueOp::Floor)},
-      {"Gelu", activation("gelu", gelu)},
       {"Greater", predicate("greater", [](X a, X b) { return less(b, a); })},
       {"GreaterOrEqual", predicate("greater", [](X a, X b) { return less(b, a) + equal(a, b); })},
-      {"HardSigmoid", activation("hard_sigmoid",
-                                 [](NodeReader& node, X x) {
-                                   return ramp(x, node.real("alpha", 0.2F), node.real("beta", 0.5F));
-                                 })},
-      {"HardSwish", activation("hard_swish", [](NodeReader&, X x) { return x * ramp(x, 1.0F / 6, 0.5F); })},
       {"IsNaN", unary(
                     "isnan", [](X x) { return Value(1) - equal(x, x); }, DataType::Bool)},
-      {"LeakyRelu",
-       activation("leaky_relu", [](NodeReader& node,
-                                   X x) { return select(less(x, 0), x * node.real("alpha", 0.01F), x); })},
       {"Less", predicate("less", [](X a, X b) { return less(a, b); })},
       {"LessOrEqual", predicate("less", [](X a, X b) { return less(a, b) + equal(a, b); })},
-      {"Log", function_of_floats(ValueOp::Log)},
       {"Max", variadic("max", [](X a, X b) { return select(equal(b, b), max(a, b), b); })},
+      {"Mean", mean_of_inputs},
       {"Min", variadic("min", [](X a, X b) { return select(equal(b, b), min(a, b), b); })},
       {"Mod", modulo},
       {"Mul", arithmetic("mul", ValueOp::Mul)},
@@ -249,16 +215,10 @@ ConverterTable arithmetic_converters() {
       {"Or", predicate("or", [](X a, X b) { return max(a, b); })},
       {"Pow", power},
       {"PRelu", prelu},
-      {"Reciprocal", activation("reciprocal", [](NodeReader&, X x) { return Value(1) / x; })},
       {"Relu", unary("relu", [](X x) { return max(x, 0); })},
-      {"Sigmoid", activation("sigmoid", [](NodeReader&, X x) { return Value(1) / (exp(x * -1) + 1); })},
-      {"Sin", function_of_floats(ValueOp::Sin)},
-      {"Softplus",
-       activation("softplus", [](NodeReader&, X x) { return max(x, 0) + log(exp(abs(x) * -1) + 1); })},
-      {"Sqrt", function_of_floats(ValueOp::Sqrt)},
+      {"Sign", unary("sign", [](X x) { return select(equal(x, x), less(0, x) - less(x, 0), x); })},
       {"Sub", arithmetic("sub", ValueOp::Sub)},
       {"Sum", variadic("add", [](X a, X b) { return a + b; })},
-      {"Tanh", function_of_floats(ValueOp::Tanh)},
       {"Where", where},
       {"Xor", predicate("xor", [](X a, X b) { return abs(a - b); })},
   };

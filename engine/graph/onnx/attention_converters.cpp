@@ -2,18 +2,14 @@
 
 #include <cmath>
 
-#include "engine/graph/onnx/converters.h"
+#include "engine/graph/onnx/attention.h"
 
 namespace runnel::onnx_import {
-namespace {
 
-/// As [batch, heads, positions, features], from that or from [batch, positions, heads x features].
-Edge by_head(NodeReader& node, int position, const std::string& attribute) {
-  const Edge x = node.floats(position);
-  const int64_t heads = node.integer(attribute, 0);
+Edge by_head(Edge x, int64_t heads) {
   if (x.rank() == 4 && x.elements() > 0) return x;
   if (x.rank() != 3 || x.elements() == 0 || heads < 1 || x.size(2) % heads != 0) {
-    throw InputError(fmt::format("{} = {} does not fit shape {}", attribute, heads, shape_text(x.shape())));
+    throw InputError(fmt::format("{} heads do not fit shape {}", heads, shape_text(x.shape())));
   }
   return transpose(reshape(x, {x.size(0), x.size(1), heads, x.size(2) / heads}), {0, 2, 1, 3});
 }
@@ -24,7 +20,6 @@ Edge with_rank_of(Edge y, Edge original) {
              : reshape(transpose(y, {0, 2, 1, 3}), {y.size(0), y.size(2), y.size(1) * y.size(3)});
 }
 
-/// Each head of `shared` serves a group of the heads of `x`.
 Edge grouped_product(Edge x, Edge shared, bool transposed) {
   const int64_t heads = shared.size(1);
   if (x.size(1) % heads != 0) {
@@ -35,6 +30,14 @@ Edge grouped_product(Edge x, Edge shared, bool transposed) {
              reshape(shared, {shared.size(0), heads, 1, shared.size(2), shared.size(3)}), false, transposed);
   return reshape(y, {y.size(0), x.size(1), y.size(3), y.size(4)});
 }
+
+Edge causal_mask(Graph& graph, int64_t queries, int64_t keys, int64_t past) {
+  return tabulate("mask", {queries, keys}, {add_constant(graph, {}, {0})}, [&](const Indices& at) {
+    return select(Value::index(less(at[0] + past, at[1])), -INFINITY, 0);
+  });
+}
+
+namespace {
 
 /// What the mask and causality add to the scores, if anything.
 std::optional<Edge> attention_bias(NodeReader& node, int64_t queries, int64_t keys, int64_t past) {
@@ -51,9 +54,7 @@ std::optional<Edge> attention_bias(NodeReader& node, int64_t queries, int64_t ke
     bias = tabulate("mask", padded, {*bias}, [](const Indices& at) { return load_or(-INFINITY, "x", at); });
   }
   if (!node.flag("is_causal")) return bias;
-  const Edge causal = tabulate(
-      "mask", {queries, keys}, {add_constant(node.graph(), {}, {0})},
-      [&](const Indices& at) { return select(Value::index(less(at[0] + past, at[1])), -INFINITY, 0); });
+  const Edge causal = causal_mask(node.graph(), queries, keys, past);
   return bias ? map("mask", {*bias, causal}, [](const Values& v) { return v[0] + v[1]; }) : causal;
 }
 
@@ -61,9 +62,9 @@ std::optional<Edge> attention_bias(NodeReader& node, int64_t queries, int64_t ke
 
 Edges convert_attention(NodeReader& node) {
   node.has("softmax_precision");  // It is float32.
-  const Edge q = by_head(node, 0, "q_num_heads");
-  Edge k = by_head(node, 1, "kv_num_heads");
-  Edge v = by_head(node, 2, "kv_num_heads");
+  const Edge q = by_head(node.floats(0), node.integer("q_num_heads", 0));
+  Edge k = by_head(node.floats(1), node.integer("kv_num_heads", 0));
+  Edge v = by_head(node.floats(2), node.integer("kv_num_heads", 0));
   const int64_t fresh = k.size(2);
   if (node.has_input(4)) k = concat({node.floats(4), k}, 2);
   if (node.has_input(5)) v = concat({node.floats(5), v}, 2);
@@ -94,26 +95,25 @@ Edges convert_attention(NodeReader& node) {
 
 // Each pair of features turns by its position's angle. A pair is adjacent, or half the rotated features
 // apart.
-Edges convert_rotary_embedding(NodeReader& node) {
-  const Edge x = by_head(node, 0, "num_heads");
-  const int64_t asked = node.integer("rotary_embedding_dim", 0);
-  const int64_t rotated = asked == 0 ? x.size(3) : asked;
+Edge rotate(NodeReader& node, Edge x, int64_t rotated, const Edges& cosines_and_sines,
+            std::optional<Edge> positions) {
   if (rotated < 2 || rotated % 2 != 0 || rotated > x.size(3)) {
     throw InputError(fmt::format("cannot rotate {} of a head's {} features", rotated, x.size(3)));
   }
-  const auto table = [&](int position) {
-    Edge cache = node.floats(position);
-    if (cache.rank() != (node.has_input(3) ? 2 : 3) || cache.shape().back() < rotated / 2) {
+  const auto table = [&](Edge cache) {
+    if (cache.rank() != (positions ? 2 : 3) || cache.shape().back() < rotated / 2) {
       throw InputError(fmt::format("a cache of shape {} does not fit", shape_text(cache.shape())));
     }
     cache = slice(cache, cache.rank() - 1, 0, rotated / 2);
-    if (node.has_input(3)) cache = take(cache, node.input(3), 0, "a position of " + node.title());
+    if (positions) cache = take(cache, *positions, 0, "a position of " + node.title());
     return expand(cache, {x.size(0), x.size(2), rotated / 2});
   };
   const bool adjacent = node.flag("interleaved");
   const Shape pairs{x.size(0), x.size(1), x.size(2), adjacent ? rotated / 2 : 2, adjacent ? 2 : rotated / 2};
   const Edge turned = tabulate(
-      "rotary", pairs, {reshape(slice(x, 3, 0, rotated), pairs), table(1), table(2)}, [&](const Indices& at) {
+      "rotary", pairs,
+      {reshape(slice(x, 3, 0, rotated), pairs), table(cosines_and_sines[0]), table(cosines_and_sines[1])},
+      [&](const Indices& at) {
         const size_t side = adjacent ? 4 : 3;
         Indices partner = at;
         partner[side] = 1 - at[side];
@@ -121,10 +121,18 @@ Edges convert_rotary_embedding(NodeReader& node) {
         return load("x", at) * load("z", angle) +
                load("x", partner) * load("z2", angle) * Value::index(at[side] * 2 - 1);
       });
-  const Edge joined = concat({reshape(turned, {x.size(0), x.size(1), x.size(2), rotated}),
-                              slice(x, 3, rotated, x.size(3) - rotated)},
-                             3);
-  return {with_rank_of(joined, node.input(0))};
+  return concat({reshape(turned, {x.size(0), x.size(1), x.size(2), rotated}),
+                 slice(x, 3, rotated, x.size(3) - rotated)},
+                3);
+}
+
+Edges convert_rotary_embedding(NodeReader& node) {
+  const Edge x = by_head(node.floats(0), node.integer("num_heads", 0));
+  const int64_t asked = node.integer("rotary_embedding_dim", 0);
+  const std::optional<Edge> positions = node.has_input(3) ? std::optional(node.input(3)) : std::nullopt;
+  return {with_rank_of(
+      rotate(node, x, asked == 0 ? x.size(3) : asked, {node.floats(1), node.floats(2)}, positions),
+      node.input(0))};
 }
 
 }  // namespace runnel::onnx_import

@@ -20,10 +20,12 @@ const ConverterTable& converters() {
     ConverterTable all{{"Attention", convert_attention},
                        {"Einsum", convert_einsum},
                        {"If", convert_if},
-                       {"Resize", convert_resize},
+
                        {"RotaryEmbedding", convert_rotary_embedding}};
-    for (const auto part : {arithmetic_converters, shape_converters, index_converters, reduction_converters,
-                            norm_converters, window_converters}) {
+    for (const auto part :
+         {arithmetic_converters, function_converters, ranking_converters, scatter_converters,
+          image_converters, recurrent_converters, fused_converters, shape_converters, index_converters,
+          reduction_converters, norm_converters, window_converters}) {
       all.merge(part());
     }
     return all;
@@ -32,8 +34,9 @@ const ConverterTable& converters() {
 }
 
 int64_t oldest_opset(const std::string& op_type) {
-  static const std::map<std::string, int64_t> changed{{"Cast", 6},    {"Concat", 4}, {"Pad", 2},
-                                                      {"Reshape", 5}, {"Split", 2},  {"Tile", 6}};
+  static const std::map<std::string, int64_t> changed{
+      {"Cast", 6}, {"Concat", 4}, {"GRU", 7},     {"LSTM", 7},  {"Pad", 2},
+      {"RNN", 7},  {"Selu", 6},   {"Reshape", 5}, {"Split", 2}, {"Tile", 6}};
   return changed.contains(op_type) ? changed.at(op_type) : 1;
 }
 
@@ -62,6 +65,22 @@ Edge exact_sum(NodeReader& node, const Edges& operands, const std::function<Edge
     exact(node, sum(magnitudes));
   }
   return exact(node, sum(operands));
+}
+
+void require_index_rows(NodeReader& node, Edge indices, const Shape& addressed) {
+  require_countable(element_count(addressed));
+  for (int64_t d = 0; d < std::ssize(addressed); ++d)
+    require_indices(slice(indices, indices.rank() - 1, d, 1), addressed[d], "an index of " + node.title());
+}
+
+Value flat_position(const std::string& indices, Indices row, const Shape& addressed) {
+  Value position = 0;
+  row.emplace_back(0);
+  for (size_t d = 0; d < addressed.size(); ++d) {
+    row.back() = d;
+    position = position * static_cast<float>(addressed[d]) + wrapped_index(load(indices, row), addressed[d]);
+  }
+  return position;
 }
 
 Value truncated(const Value& x) { return select(less(x, 0), Value(0) - floor(abs(x)), floor(x)); }

@@ -11,13 +11,19 @@ constexpr int64_t kNewestOpset = 29;
 using Converter = std::function<Edges(NodeReader&)>;
 using ConverterTable = std::map<std::string, Converter>;
 
-/// By ONNX operator name.
+/// By operator name. One of another domain than ONNX's own has that in front, as in "com.microsoft.Gelu".
 const ConverterTable& converters();
 /// Before this opset, the operator had other inputs or another meaning.
 int64_t oldest_opset(const std::string& op_type);
 
 // The parts of the table.
 ConverterTable arithmetic_converters();
+ConverterTable function_converters();
+ConverterTable ranking_converters();
+ConverterTable scatter_converters();
+ConverterTable image_converters();
+ConverterTable recurrent_converters();
+ConverterTable fused_converters();
 ConverterTable shape_converters();
 ConverterTable index_converters();
 ConverterTable reduction_converters();
@@ -35,6 +41,10 @@ Edge exact(NodeReader& node, Edge x);
 Edge as_comparable(Edge x);
 /// `sum` of the operands. For integers, every partial sum is checked as by `exact`.
 Edge exact_sum(NodeReader& node, const Edges& operands, const std::function<Edge(const Edges&)>& sum);
+/// Checks rows of indices, which lie along the last dimension, against the dimensions that they address.
+void require_index_rows(NodeReader& node, Edge indices, const Shape& addressed);
+/// The position that one such row names, once those dimensions count as one.
+Value flat_position(const std::string& indices, Indices row, const Shape& addressed);
 /// Rounded toward zero.
 Value truncated(const Value& x);
 

@@ -124,9 +124,10 @@ void GraphConverter::add_fault(const onnx::NodeProto& node, const std::string& r
 }
 
 const Converter* GraphConverter::converter_for(const onnx::NodeProto& node) {
-  const auto found = converters().find(node.op_type());
-  const bool known = is_standard(node.domain()) && found != converters().end();
-  if (known && scope_.opset >= oldest_opset(node.op_type())) return &found->second;
+  const std::string name = is_standard(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
+  const auto found = converters().find(name);
+  const bool known = found != converters().end();
+  if (known && (!is_standard(node.domain()) || scope_.opset >= oldest_opset(name))) return &found->second;
   add_fault(node,
             known ? fmt::format("the operator is supported from opset {} on", oldest_opset(node.op_type()))
                   : "unsupported operator");

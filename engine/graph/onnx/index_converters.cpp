@@ -73,20 +73,10 @@ Edges gather_nd(NodeReader& node) {
   const Shape flat{element_count({z.begin(), z.begin() + batch}),
                    element_count({z.begin() + batch, z.end() - 1}), element_count(rest)};
   const Edge indices = reshape(node.input(1), {flat[0], flat[1], z.back()});
-  if (static_cast<double>(element_count(addressed)) > kMaxExactInteger) {
-    throw InputError(fmt::format("it picks among more than {} positions", kMaxExactInteger));
-  }
-  for (int64_t d = 0; d < z.back(); ++d) {
-    require_indices(slice(indices, 2, d, 1), addressed[d], "an index of " + node.title());
-  }
+  require_index_rows(node, indices, addressed);
   const Edge data = reshape(node.input(0), {flat[0], element_count(addressed), flat[2]});
   const Edge picked = tabulate("gather", flat, {data, indices}, [&](const Indices& at) {
-    Value position = 0;
-    for (size_t d = 0; d < addressed.size(); ++d) {
-      position = position * static_cast<float>(addressed[d]) +
-                 wrapped_index(load("z", {at[0], at[1], d}), addressed[d]);
-    }
-    return gather("x", at, 1, position);
+    return gather("x", at, 1, flat_position("z", {at[0], at[1]}, addressed));
   });
   Shape shape(z.begin(), z.end() - 1);
   shape.insert(shape.end(), rest.begin(), rest.end());

@@ -144,6 +144,12 @@ std::vector<int64_t> NodeReader::integers(const std::string& attribute, std::vec
   return fallback;
 }
 
+std::vector<std::string> NodeReader::texts(const std::string& attribute) {
+  const Attribute* found = find(attribute, Attribute::STRINGS);
+  return found == nullptr ? std::vector<std::string>{}
+                          : std::vector<std::string>(found->strings().begin(), found->strings().end());
+}
+
 std::vector<double> NodeReader::reals(const std::string& attribute) {
   const Attribute* found = find(attribute, Attribute::FLOATS);
   return found == nullptr ? std::vector<double>{}

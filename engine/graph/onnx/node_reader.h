@@ -75,6 +75,7 @@ class NodeReader {
   /// One of `choices`, of which the first is the default.
   std::string choice(const std::string& attribute, const std::vector<std::string>& choices);
   std::vector<int64_t> integers(const std::string& attribute, std::vector<int64_t> fallback);
+  std::vector<std::string> texts(const std::string& attribute);
   std::vector<double> reals(const std::string& attribute);
   /// A dense or a sparse tensor.
   Edge tensor(const std::string& attribute);

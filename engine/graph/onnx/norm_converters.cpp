@@ -102,6 +102,44 @@ Edges group_norm(NodeReader& node) {
   return {reshape(add_bias(y, parameter(2)), x.shape())};
 }
 
+Edges local_response_norm(NodeReader& node) {
+  const Edge x = node.floats(0);
+  const int64_t size = node.integer("size", 0);
+  if (x.rank() < 2 || size < 1 || size > kMaxElements)
+    throw InputError(fmt::format("size = {} does not fit shape {}", size, shape_text(x.shape())));
+  const float alpha = node.real("alpha", 1e-4F) / static_cast<float>(size), beta = node.real("beta", 0.75F),
+              bias = node.real("bias", 1);
+  const Edge squares =
+      tabulate_reduced("lrn", x.shape(), {x}, Reducer::Sum, size, [&](Indices at, const Formula& step) {
+        at[1] += step - (size - 1) / 2;
+        return load_or(0, "x", at) * load_or(0, "x", at);
+      });
+  return {map("bias", {x, squares}, [&](const Values& v) {
+    return v[0] / Value::make(ValueOp::Pow, {v[1] * alpha + bias, beta});
+  })};
+}
+
+// A row of zeros stays one.
+Edges lp_norm(NodeReader& node) {
+  const Edge x = node.floats(0);
+  const int64_t p = node.integer("p", 2);
+  if (p != 1 && p != 2) throw InputError(fmt::format("p is {}, but must be 1 or 2", p));
+  const Edge powers = map("pow", {x}, [&](const Values& v) { return p == 1 ? abs(v[0]) : v[0] * v[0]; });
+  const Edge sums =
+      reduce(powers, {resolve_axis(node.integer("axis", -1), x.rank())}, operators::Reduction::Sum);
+  return {map("div", {x, sums}, [&](const Values& v) {
+    return select(equal(v[1], 0), 0, v[0] / (p == 1 ? v[1] : sqrt(v[1])));
+  })};
+}
+
+Edges mean_variance_norm(NodeReader& node) {
+  const Edge x = node.floats(0);
+  const std::vector<size_t> axes = resolve_axes(node.integers("axes", {0, 2, 3}), x.rank());
+  const auto [mean, variance] = moments(x, {axes.begin(), axes.end()});
+  return {
+      map("norm", {x, mean, variance}, [](const Values& v) { return (v[0] - v[1]) / (sqrt(v[2]) + 1e-9F); })};
+}
+
 // Before opset 13, all the dimensions from the axis on count as one.
 Converter softmax(const std::string& label, decltype(operators::softmax)* make) {
   return [=](NodeReader& node) {
@@ -121,7 +159,11 @@ ConverterTable norm_converters() {
           {"InstanceNormalization", instance_norm},
           {"LayerNormalization", layer_norm},
           {"LogSoftmax", softmax("log_softmax", operators::log_softmax)},
+          {"LpNormalization", lp_norm},
+          {"LRN", local_response_norm},
+          {"MeanVarianceNormalization", mean_variance_norm},
           {"RMSNormalization", rms_norm},
+          {"SimplifiedLayerNormalization", rms_norm},  // ONNX Runtime's name, which has no domain.
           {"Softmax", softmax("softmax", operators::softmax)}};
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "engine/graph/onnx/converters.h"
 
@@ -53,7 +54,10 @@ Edges convert_matmul(NodeReader& node) {
   return {reshape(y, shape)};
 }
 
-Edge reduce_exactly(NodeReader& node, Edge x, const std::set<size_t>& dimensions, Reduction kind) {
+using Dimensions = const std::set<size_t>&;
+
+Edge reduce_exactly(NodeReader& node, Edge x, Dimensions dimensions, Reduction kind) {
+  if (dimensions.empty()) return x;
   if (is_floating(x.type()) || kind == Reduction::Max || kind == Reduction::Min) {
     return reduce(x, dimensions, kind);
   }
@@ -65,7 +69,68 @@ Edge reduce_exactly(NodeReader& node, Edge x, const std::set<size_t>& dimensions
   });
 }
 
-Converter reduction(Reduction kind) {
+/// Reduces the first input. The `dimensions` keep size 1.
+using Reduce = std::function<Edge(NodeReader&, Dimensions dimensions)>;
+
+Reduce plain(Reduction kind) {
+  return [=](NodeReader& node, Dimensions dimensions) {
+    return reduce_exactly(node, node.input(0), dimensions, kind);
+  };
+}
+
+Reduce sum_of_powers(int power) {
+  return [=](NodeReader& node, Dimensions dimensions) {
+    const Edge terms =
+        map("pow", {node.input(0)}, [&](const Values& v) { return power == 1 ? abs(v[0]) : v[0] * v[0]; });
+    return reduce_exactly(node, terms, dimensions, Reduction::Sum);
+  };
+}
+
+Reduce followed_by(ValueOp op, const Reduce& first) {
+  return [=](NodeReader& node, Dimensions dimensions) {
+    node.floats(0);
+    return map(std::string(op_name(op)), {first(node, dimensions)},
+               [&](const Values& v) { return Value::make(op, v); });
+  };
+}
+
+// The largest term is taken out first, so that no exponential overflows.
+Edge log_sum_exp(NodeReader& node, Dimensions dimensions) {
+  const Edge x = node.floats(0);
+  const Edge shift = map("bias", {reduce_exactly(node, x, dimensions, Reduction::Max)},
+                         [](const Values& v) { return select(less(abs(v[0]), INFINITY), v[0], 0); });
+  const Edge terms = map("exp", {x, shift}, [](const Values& v) { return exp(v[0] - v[1]); });
+  return map("log", {reduce_exactly(node, terms, dimensions, Reduction::Sum), shift},
+             [](const Values& v) { return log(v[0]) + v[1]; });
+}
+
+// No reducer multiplies, so each pass multiplies a few neighbours.
+Edge product_over(NodeReader& node, Dimensions dimensions) {
+  constexpr int64_t kFactors = 4;
+  Edge x = node.input(0);
+  for (const size_t d : dimensions) {
+    while (x.size(d) != 1) {
+      Shape shape = x.shape();
+      shape[d] = std::max<int64_t>((shape[d] + kFactors - 1) / kFactors, 1);
+      if (x.elements() == 0) {
+        x = expand(add_constant(node.graph(), {}, {1}, x.type()), shape);
+        continue;
+      }
+      x = exact(node, tabulate("product", shape, {x}, [&](Indices at) {
+                  at[d] *= kFactors;
+                  Value product = load("x", at);
+                  for (int64_t factor = 1; factor < std::min(kFactors, x.size(d)); ++factor) {
+                    at[d] += 1;
+                    product = product * load_or(1, "x", at);
+                  }
+                  return product;
+                }));
+    }
+  }
+  return x;
+}
+
+Converter reduction(const Reduce& reduce_over) {
   return [=](NodeReader& node) {
     const Edge x = node.input(0);
     const bool keep = node.flag("keepdims", true);
@@ -74,9 +139,8 @@ Converter reduction(Reduction kind) {
     for (const int64_t axis : node.list("axes", 1).value_or(Shape{})) {
       dimensions.insert(resolve_axis(axis, x.rank()));
     }
-    if (dimensions.empty() && (empty_means_none || x.rank() == 0)) return Edges{x};
-    if (dimensions.empty()) dimensions = dimensions_from(0, x.rank());
-    const Edge y = reduce_exactly(node, x, dimensions, kind);
+    if (dimensions.empty() && !empty_means_none && x.rank() > 0) dimensions = dimensions_from(0, x.rank());
+    const Edge y = reduce_over(node, dimensions);
     Shape shape;
     for (size_t d = 0; d < x.rank(); ++d) {
       if (!dimensions.contains(d)) shape.push_back(x.size(d));
@@ -124,10 +188,16 @@ ConverterTable reduction_converters() {
           {"GlobalAveragePool", global_pool(Reduction::Mean)},
           {"GlobalMaxPool", global_pool(Reduction::Max)},
           {"MatMul", convert_matmul},
-          {"ReduceMax", reduction(Reduction::Max)},
-          {"ReduceMean", reduction(Reduction::Mean)},
-          {"ReduceMin", reduction(Reduction::Min)},
-          {"ReduceSum", reduction(Reduction::Sum)}};
+          {"ReduceL1", reduction(sum_of_powers(1))},
+          {"ReduceL2", reduction(followed_by(ValueOp::Sqrt, sum_of_powers(2)))},
+          {"ReduceLogSum", reduction(followed_by(ValueOp::Log, plain(Reduction::Sum)))},
+          {"ReduceLogSumExp", reduction(log_sum_exp)},
+          {"ReduceMax", reduction(plain(Reduction::Max))},
+          {"ReduceMean", reduction(plain(Reduction::Mean))},
+          {"ReduceMin", reduction(plain(Reduction::Min))},
+          {"ReduceProd", reduction(product_over)},
+          {"ReduceSum", reduction(plain(Reduction::Sum))},
+          {"ReduceSumSquare", reduction(sum_of_powers(2))}};
 }
 
 }  // namespace runnel::onnx_import

@@ -145,7 +145,8 @@ class Parser {
     Expression result = accept("-")
                             ? call({first.kind, first.at, "*"}, factor(), {Kind::Number, first.at, "", -1})
                             : primary();
-    if (const Token& sign = peek(); accept("^")) result = call(sign, std::move(result), factor());
+    if (const Token& sign = peek(); accept("^") || accept("**"))
+      result = call({sign.kind, sign.at, "^"}, std::move(result), factor());
     --depth_;
     return result;
   }

@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "engine/support/error.h"
+#include "engine/tensor/functions.h"
 #include "engine/tensor/operators.h"
 
 namespace runnel::text {
@@ -84,7 +86,11 @@ Value apply_function(const Expression& e, const std::vector<Value>& x) {
                      : Value::make(ValueOp::Pow, v);
         }}},
       {"relu", {1, [](X v) { return max(v[0], 0); }}},
-      {"sigmoid", {1, [](X v) { return Value(1) / (exp(v[0] * -1) + 1); }}}};
+      {"gelu", {1, [](X v) { return gelu(v[0]); }}},
+      {"log1p", {1, [](X v) { return log1p(v[0]); }}},
+      {"rsqrt", {1, [](X v) { return Value(1) / sqrt(v[0]); }}},
+      {"sigmoid", {1, [](X v) { return sigmoid(v[0]); }}},
+      {"silu", {1, [](X v) { return v[0] * sigmoid(v[0]); }}}};
   const auto check_count = [&](size_t count) {
     if (x.size() != count) {
       fail(e.at,
@@ -101,8 +107,15 @@ Value apply_function(const Expression& e, const std::vector<Value>& x) {
         op == ValueOp::Mul && x[0].op() == ValueOp::Constant && x[1].op() == ValueOp::Constant;
     return negates ? Value(x[0].constant() * x[1].constant()) : Value::make(op, x);
   }
-  fail(e.at, e.name == "sum" || e.name == "mean" ? fmt::format("a reduction reads {}(index; value)", e.name)
-                                                 : fmt::format("unknown function '{}'", e.name));
+  if (e.name == "sum" || e.name == "mean")
+    fail(e.at, fmt::format("a reduction reads {}(index; value)", e.name));
+  std::set<std::string> known;
+  for (const auto& [name, function] : composed) known.insert(name);
+  for (const std::string_view name : op_names()) known.emplace(name);
+  std::erase_if(known, [](const std::string& name) {
+    return std::isalpha(name.front()) == 0 || op_named(name) == ValueOp::Gather;
+  });
+  fail(e.at, fmt::format("unknown function '{}'; the functions are {}", e.name, fmt::join(known, ", ")));
 }
 
 /// Turns one expression into the stage that writes the tensor `name`.

@@ -62,8 +62,8 @@ class Scanner {
 
   void add_sign() {
     const auto is_next = [&](std::string_view sign) { return rest_.starts_with(sign); };
-    const bool is_pair =
-        std::ranges::any_of(std::initializer_list<std::string_view>{"//", "<=", ">=", "==", "!="}, is_next);
+    const bool is_pair = std::ranges::any_of(
+        std::initializer_list<std::string_view>{"**", "//", "<=", ">=", "==", "!="}, is_next);
     if (!is_pair && std::string_view("+-*/%^<>=,;()[]").find(rest_.front()) == std::string_view::npos) {
       const std::string character(rest_.begin(),
                                   std::find_if_not(rest_.begin() + 1, rest_.end(), continues_character));
