@@ -1,6 +1,7 @@
 // Operators that are composed of simpler ones, in the forms that ONNX's own cases leave out. ONNX Runtime is
 // the judge, or for functions of one value, the C library.
 
+#include <fmt/format.h>
 #include <cmath>
 
 #include "engine/deploy/model_plan.h"
@@ -122,6 +123,38 @@ void add_fused_operators() {
                                   {heads, whole("interleaved", 1)}));
 }
 
+void add_grouped_attention() {
+  const auto attention = [](const std::vector<std::string>& sources, Attributes more) {
+    std::vector<std::string> inputs = sources;
+    inputs.insert(inputs.begin() + 5, {"last", "total"});
+    more.insert(more.end(), {whole("num_heads", 4), whole("kv_num_heads", 2)});
+    return also("keys") + also("values") +
+           node("com.microsoft.GroupQueryAttention", inputs, "y,keys,values", more);
+  };
+  const std::string tables = input("cos", {9, 8}) + input("sin", {9, 8});
+  const auto past = [](int64_t batch) {
+    return input("pk", {batch, 2, 5, 16}) + input("pv", {batch, 2, 5, 16});
+  };
+  add("grouped, a packed prompt",
+      input("x", {2, 5, 128}) + tables + int32s("last", {2}, {4, 4}) + int32s("total", {}, {5}) +
+          attention({"x", "", "", "", "", "cos", "sin"}, {whole("do_rotary", 1), real("softcap", 0.5F)}));
+  add("grouped, one token of two lengths",
+      input("q", {2, 1, 64}) + input("k", {2, 1, 32}) + input("v", {2, 1, 32}) + past(2) + tables +
+          int32s("last", {2}, {5, 2}) + int32s("total", {}, {6}) +
+          attention({"q", "k", "v", "pk", "pv", "cos", "sin"},
+                    {whole("do_rotary", 1), whole("rotary_interleaved", 1)}));
+  add("grouped, a further prompt", input("x", {1, 3, 128}) + past(1) + int32s("last", {1}, {7}) +
+                                       int32s("total", {}, {8}) +
+                                       attention({"x", "", "", "pk", "pv"}, {real("scale", 0.1F)}));
+}
+
+/// Ends the graph, and defines a function after it.
+std::string defining(const std::string& name, const std::string& body) {
+  return fmt::format(
+      "}} functions {{ domain: 'own' name: '{}' input: ['a', 'b'] output: 'c' attribute: 'slope' {}", name,
+      body);
+}
+
 }  // namespace
 
 class CompositionsTest : public QObject {
@@ -135,6 +168,7 @@ class CompositionsTest : public QObject {
     add_recurrent_layers();
     add_positions();
     add_fused_operators();
+    add_grouped_attention();
     add("norms and products", input("x", {2, 7, 9, 3}) + integers("axes", {2}, {1, -1}) + also("z") +
                                   node("LRN", {"x"}, "p", {whole("size", 3), real("alpha", 0.5F)}) +
                                   node("LpNormalization", {"p"}, "y", {whole("axis", 2)}) +
@@ -190,6 +224,24 @@ class CompositionsTest : public QObject {
     QVERIFY(
         plan_model(layer, apply_schedules(layer.tasks, example_cpu(), nullptr)).space_bytes[PLAN_WEIGHTS] <
         sizeof(float) * 16384 * 2);
+  }
+
+  void a_function_of_the_model_is_inlined() {
+    const std::string inner =
+        defining("Leaky", node("LeakyRelu", {"a"}, "x", {{"alpha", "ref_attr_name: 'slope'"}}) +
+                              node("Clip", {"x", "", "b"}, "c"));
+    const std::string outer =
+        defining("Twice", node("own.Leaky", {"a"}, "x", {{"slope", "ref_attr_name: 'slope'"}}) +
+                              node("own.Leaky", {"x", "b"}, "c", {real("slope", 0.25F)}));
+    const std::string graph = input("x", {3}) + floats("top", {}, {2}) +
+                              node("own.Twice", {"x", "top"}, "y", {real("slope", 0.5F)});
+    const std::vector<float> x{-8, 1, 3};
+    QCOMPARE(onnx_.output_of(graph + inner + outer, {HostTensor::from_floats({3}, x)}).floats(),
+             std::vector<float>({-1, 1, 2}));
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(graph + defining("Twice", node("own.Twice", {"a"}, "c"))),
+                    "'Twice' calls itself");
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(graph + inner + outer + "opset_import { version: 11 }"),
+                    "is for opset 11");
   }
 
   void what_does_not_fit_is_named() {

@@ -15,7 +15,7 @@ Edge grouped_product(Edge x, Edge shared, bool transposed);
 Edge causal_mask(Graph& graph, int64_t queries, int64_t keys, int64_t past);
 /// Turns the first `rotated` features of each head. The two tables have a row for each position, which
 /// `positions` picks, or without those they are [batch, positions, angles].
-Edge rotate(NodeReader& node, Edge x, int64_t rotated, const Edges& cosines_and_sines,
+Edge rotate(NodeReader& node, Edge x, int64_t rotated, bool adjacent, const Edges& cosines_and_sines,
             std::optional<Edge> positions);
 
 }  // namespace runnel::onnx_import

@@ -95,7 +95,7 @@ Edges convert_attention(NodeReader& node) {
 
 // Each pair of features turns by its position's angle. A pair is adjacent, or half the rotated features
 // apart.
-Edge rotate(NodeReader& node, Edge x, int64_t rotated, const Edges& cosines_and_sines,
+Edge rotate(NodeReader& node, Edge x, int64_t rotated, bool adjacent, const Edges& cosines_and_sines,
             std::optional<Edge> positions) {
   if (rotated < 2 || rotated % 2 != 0 || rotated > x.size(3)) {
     throw InputError(fmt::format("cannot rotate {} of a head's {} features", rotated, x.size(3)));
@@ -108,7 +108,7 @@ Edge rotate(NodeReader& node, Edge x, int64_t rotated, const Edges& cosines_and_
     if (positions) cache = take(cache, *positions, 0, "a position of " + node.title());
     return expand(cache, {x.size(0), x.size(2), rotated / 2});
   };
-  const bool adjacent = node.flag("interleaved");
+
   const Shape pairs{x.size(0), x.size(1), x.size(2), adjacent ? rotated / 2 : 2, adjacent ? 2 : rotated / 2};
   const Edge turned = tabulate(
       "rotary", pairs,
@@ -130,9 +130,9 @@ Edges convert_rotary_embedding(NodeReader& node) {
   const Edge x = by_head(node.floats(0), node.integer("num_heads", 0));
   const int64_t asked = node.integer("rotary_embedding_dim", 0);
   const std::optional<Edge> positions = node.has_input(3) ? std::optional(node.input(3)) : std::nullopt;
-  return {with_rank_of(
-      rotate(node, x, asked == 0 ? x.size(3) : asked, {node.floats(1), node.floats(2)}, positions),
-      node.input(0))};
+  return {with_rank_of(rotate(node, x, asked == 0 ? x.size(3) : asked, node.flag("interleaved"),
+                              {node.floats(1), node.floats(2)}, positions),
+                       node.input(0))};
 }
 
 }  // namespace runnel::onnx_import

@@ -31,6 +31,7 @@ ConverterTable norm_converters();
 ConverterTable window_converters();
 Edges convert_attention(NodeReader& node);
 Edges convert_einsum(NodeReader& node);
+Edges convert_grouped_attention(NodeReader& node);
 Edges convert_resize(NodeReader& node);
 Edges convert_rotary_embedding(NodeReader& node);
 

@@ -154,7 +154,8 @@ Edges rotary_with_positions(NodeReader& node) {
   if (positions.rank() < 2)
     positions = sum_of(reshape(positions, {1, 1}), positions_to(node.graph(), x.size(2)));
   const int64_t asked = node.integer("rotary_embedding_dim", 0);
-  return {with_rank_of(rotate(node, x, asked == 0 ? x.size(3) : asked, {cosines, node.floats(3)}, positions),
+  return {with_rank_of(rotate(node, x, asked == 0 ? x.size(3) : asked, node.flag("interleaved"),
+                              {cosines, node.floats(3)}, positions),
                        given)};
 }
 
@@ -165,6 +166,7 @@ ConverterTable fused_converters() {
           {"com.microsoft.BiasGelu", biased_gelu(gelu)},
           {"com.microsoft.EmbedLayerNormalization", embed_and_norm},
           {"com.microsoft.FastGelu", biased_gelu(gelu_by_tanh)},
+          {"com.microsoft.GroupQueryAttention", convert_grouped_attention},
           {"com.microsoft.MultiHeadAttention", multi_head_attention},
           {"com.microsoft.RotaryEmbedding", rotary_with_positions},
           {"com.microsoft.SkipLayerNormalization", skip_norm(false)},

@@ -11,8 +11,6 @@
 namespace runnel::onnx_import {
 namespace {
 
-bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-
 /// The sides that the node's results take; nothing if no output depends on them.
 std::optional<std::set<Side>> sides_of(const onnx::NodeProto& node,
                                        const std::map<std::string, std::set<Side>>& taken) {

@@ -11,6 +11,11 @@
 
 namespace runnel::onnx_import {
 
+inline bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+/// Replaces each call of a function that the model defines by that function's nodes.
+void inline_functions(onnx::ModelProto& model);
+
 /// The version of a domain that the model names.
 std::optional<int64_t> opset_of(const onnx::ModelProto& model, const std::string& domain);
 

@@ -154,6 +154,7 @@ Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& di
       model->opset_import().empty()) {
     throw InputError(fmt::format("'{}' is not an ONNX model, or is cut short", path.string()));
   }
+  inline_functions(*model);
   assign_inputs(model->graph(), given);
   for (std::set<std::string> bound;;) {
     try {

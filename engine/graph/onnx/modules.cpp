@@ -1,8 +1,8 @@
-#include <google/protobuf/unknown_field_set.h>
 
 #include <sstream>
 
 #include "engine/graph/onnx/graph_converter.h"
+#include "engine/graph/onnx/newer_fields.h"
 
 namespace runnel::onnx_import {
 namespace {
@@ -10,16 +10,10 @@ namespace {
 /// PyTorch's newer exporter lists the scopes, as in "['', 'layer1', 'layer1.0', 'relu_3']". The last is the
 /// operation's own.
 std::string module_in_metadata(const onnx::NodeProto& node) {
-  constexpr int kMetadataField = 9;  // It is newer than some ONNX libraries, so it is read by its number.
-  google::protobuf::UnknownFieldSet fields;
-  fields.ParseFromString(node.SerializeAsString());
-  for (int at = 0; at < fields.field_count(); ++at) {
-    const google::protobuf::UnknownField& field = fields.field(at);
+  constexpr int kMetadataField = 9;
+  for (const std::string& bytes : newer_field(node, kMetadataField)) {
     onnx::StringStringEntryProto entry;
-    if (field.number() != kMetadataField ||
-        field.type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED ||
-        !entry.ParseFromString(field.length_delimited()) || entry.key() != "pkg.torch.onnx.name_scopes")
-      continue;
+    if (!entry.ParseFromString(bytes) || entry.key() != "pkg.torch.onnx.name_scopes") continue;
     std::vector<std::string> pieces;
     std::istringstream stream(entry.value());
     for (std::string piece; std::getline(stream, piece, '\'');) pieces.push_back(piece);
