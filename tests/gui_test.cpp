@@ -234,6 +234,7 @@ class GuiTest : public QObject {
 
   void the_layout_is_remembered() {
     auto& panes = user_->find<QSplitter>("start");
+    const int before = panes.sizes()[0];
     QWidget* handle = panes.handle(1);
     QTest::mousePress(handle, Qt::LeftButton);
     QMouseEvent drag(QEvent::MouseMove, {}, handle->mapToGlobal(QPointF(-200, 5)), Qt::NoButton,
@@ -241,7 +242,7 @@ class GuiTest : public QObject {
     QCoreApplication::sendEvent(handle, &drag);
     QTest::mouseRelease(handle, Qt::LeftButton);
     const QList<int> sizes = panes.sizes();
-    QVERIFY(sizes[0] + 300 < sizes[1]);
+    QVERIFY(sizes[0] < before - 150);
     user_->restart();
     QCOMPARE(user_->find<QSplitter>("start").sizes(), sizes);
   }

@@ -127,7 +127,7 @@ std::string outlook(Advice& advice, const Evidence& evidence) {
       : possible < kMinWorkloadGain
           ? fmt::format("even at its limit, it would save only {:.1f}% of the whole workload", 100 * possible)
       : evidence.stale_rounds >= kMaxStaleRounds && !has_remedy
-          ? fmt::format("the last {} rounds gained nothing, and no knob promises much", evidence.stale_rounds)
+          ? fmt::format("the last {} rounds gained nothing", evidence.stale_rounds)
           : "";
   advice.is_worth_tuning = reason.empty();
   return reason.empty() ? fmt::format("More tuning may pay; the task has had {} trial{}.", evidence.trials,

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "engine/loops/print.h"
@@ -17,8 +18,8 @@ using Points = std::vector<std::pair<double, double>>;
 constexpr const char* kStyle = R"(:root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif; }
 body { max-width: 68em; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere; }
 table { border-collapse: collapse; width: 100%; }
-th, td { padding: .2em .6em; text-align: right; border-bottom: 1px solid #8884; overflow-wrap: normal; }
-th:first-child, td:first-child { text-align: left; overflow-wrap: anywhere; }
+th, td { padding: .2em .6em; text-align: right; border-bottom: 1px solid #8884; white-space: nowrap; }
+th:first-child, td:first-child { text-align: left; white-space: normal; }
 pre { background: #8881; padding: .8em; overflow-x: auto; }
 pre.advice { white-space: pre-wrap; }
 svg { width: 100%; max-width: 640px; font-size: 12px; fill: currentColor; }
@@ -37,6 +38,15 @@ std::string paragraph(const std::string& text) {
   return text.empty() ? "" : "<p>" + escaped(text) + "</p>\n";
 }
 
+/// Round numbers from 0 to `end`.
+std::vector<double> ticks_to(double end) {
+  const double unit = std::pow(10, std::floor(std::log10(end / 2)));
+  const double step = unit * (end > 12 * unit ? 5 : end > 5 * unit ? 2 : 1);
+  std::vector<double> ticks;
+  for (int count = 0; count * step <= end; ++count) ticks.push_back(count * step);
+  return ticks;
+}
+
 /// A falling line of steps, with perhaps a dot for each trial and a dashed level.
 std::string chart(const Points& line, const Points& dots, double last_x, const std::string& across,
                   const std::string& up, std::optional<double> level = {},
@@ -44,19 +54,23 @@ std::string chart(const Points& line, const Points& dots, double last_x, const s
   if (line.empty()) return {};
   constexpr double kLeft = 64, kRight = 624, kTop = 24, kBottom = 210;
   const double top =
-      1.15 * std::max(std::ranges::max(line, {}, &Points::value_type::second).second, level.value_or(0));
-  const double end = std::max(last_x, 1e-9);
+      1.15 *
+      std::clamp(std::max(std::ranges::max(line, {}, &Points::value_type::second).second, level.value_or(0)),
+                 1e-9, 1e12);
+  const double end = std::clamp(last_x, 1e-9, 1e12);
   const auto x = [&](double value) { return kLeft + (kRight - kLeft) * value / end; };
   const auto y = [&](double value) { return kBottom - (kBottom - kTop) * std::min(value / top, 1.0); };
   std::string svg = fmt::format(
       R"(<svg viewBox="0 0 640 250" role="img"><text x="4" y="12">{}</text><text x="344" y="246" text-anchor="middle">{}</text>)",
       up, across);
-  for (const double part : {0.0, 0.25, 0.5, 0.75, 1.0}) {
+  for (const double tick : ticks_to(top)) {
     svg += fmt::format(
-        R"(<path d="M{} {:.1f}H{}" stroke="#8884"/><text x="{}" y="{:.1f}" text-anchor="end">{}</text><text x="{:.1f}" y="{}" text-anchor="middle">{}</text>)",
-        kLeft, y(part * top), kRight, kLeft - 6, y(part * top) + 4, figure_text(part * top), x(part * end),
-        kBottom + 17, figure_text(part * end));
+        R"(<path d="M{} {:.1f}H{}" stroke="#8884"/><text x="{}" y="{:.1f}" text-anchor="end">{:g}</text>)",
+        kLeft, y(tick), kRight, kLeft - 6, y(tick) + 4, tick);
   }
+  for (const double tick : ticks_to(end))
+    svg += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{:g}</text>)", x(tick), kBottom + 17,
+                       tick);
   for (const auto& [at, value] : dots)
     svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2" fill="#3a8fd0"/>)", x(at), y(value));
   if (level) {

@@ -23,7 +23,8 @@ class TrialsPage : public Page {
     auto* pause = new QTimer(this);
     pause->setSingleShot(true);
     pause->setInterval(kTypingPauseMilliseconds);
-    auto* export_button = named<QPushButton>("exports", tr("Export"));
+    auto* export_button = with_tip(named<QPushButton>("exports", tr("Export")),
+                                   tr("Writes the trials, a report or the library."));
     export_button->setMenu(exports);
     table_->set_placeholder(tr("This task has no trial yet."));
     set_content(column({row({words, export_button}, words), table_}, table_));
