@@ -17,7 +17,7 @@ SelectionBar::SelectionBar(Workbench& bench)
       follow_(with_tip(named<QCheckBox>("follow", tr("&Follow the best")),
                        tr("Keeps the task's best trial selected while the search goes on."))) {
   task_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
-  task_->setMinimumContentsLength(36);
+  task_->setMinimumContentsLength(44);
   task_->setMaxVisibleItems(30);
   auto* layout = new QHBoxLayout(this);
   layout->setContentsMargins(12, 0, 8, 0);

@@ -23,7 +23,7 @@ struct Cell {
   std::vector<std::function<Value(const Value&)>> activations{};
 
   /// This direction's part of an input, or zeros if that is absent.
-  Edge own(int position, Shape shape) const {
+  Edge own(int position, const Shape& shape) const {
     if (!node.has_input(position))
       return add_constant(node.graph(), shape, std::vector<double>(element_count(shape)));
     const bool is_state = position == 5 || position == 6;
