@@ -193,7 +193,11 @@ class EditorPage : public Page {
   void show_standing() {
     const SessionController& session = bench().session();
     for (QPushButton* sender : {measure_, search_}) sender->setEnabled(legal_ && session.takes_requests());
-    const Trial* trial = latest_trial_of(state(), bench().task().value(), draft_->named());
+    // A schedule may be in the log several times, and the toolbar shows the figure of the selected one.
+    const Trial& selected = state().trials()[bench().trial().value()];
+    const Trial* trial = draft_->named() == NamedSchedule{selected.sketch, selected.knobs}
+                             ? &selected
+                             : latest_trial_of(state(), bench().task().value(), draft_->named());
     const QString own = trial == nullptr
                             ? tr("Not in the log.")
                             : trial_text(state(), static_cast<size_t>(trial - state().trials().data())) + ".";
