@@ -102,7 +102,8 @@ int show_command(const Options& options) {
   const bool detailed = options.loops || options.passes || options.features || options.source ||
                         options.advice || !options.task.empty();
   const auto predictor =
-      std::make_shared<const SessionModel>(read_session_model(options.session, state.model()));
+      detailed ? std::make_shared<const SessionModel>(read_session_model(options.session, state.model()))
+               : nullptr;
   for (size_t t = 0; detailed && t < tasks.size(); ++t) {
     const Trial* best = state.best_trial(tasks[t]);
     const std::optional<Subject> subject =

@@ -167,6 +167,18 @@ Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kin
   return add_node(label, operators::reduce(x.shape(), dimensions, kind), {x});
 }
 
+Edge layer_normalized(Edge x, size_t first, float epsilon) {
+  return add_node("layer_norm", operators::layer_norm(x.shape(), first, epsilon), {x});
+}
+
+Edge rms_normalized(Edge x, size_t first, float epsilon) {
+  return add_node("rms_norm", operators::rms_norm(x.shape(), first, epsilon), {x});
+}
+
+Edge sum_of(Edge a, Edge b) {
+  return map("add", {a, b}, [](const Values& v) { return v[0] + v[1]; });
+}
+
 Edge add_bias(Edge x, Edge bias) { return one_way(x, bias, ValueOp::Add); }
 Edge apply_gain(Edge x, Edge gain) { return one_way(x, gain, ValueOp::Mul); }
 

@@ -26,6 +26,12 @@ Edge matmul(Edge x, Edge w, bool transpose_x = false, bool transpose_w = false);
 /// The `dimensions` keep size 1.
 Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kind);
 
+/// Both normalise over the dimensions from `first` on, with no scale or shift.
+Edge layer_normalized(Edge x, size_t first, float epsilon);
+Edge rms_normalized(Edge x, size_t first, float epsilon);
+
+/// `a + b`, which broadcast both ways.
+Edge sum_of(Edge a, Edge b);
 /// `x + bias`, under a label that task names leave out. The bias must broadcast to the shape of `x`.
 Edge add_bias(Edge x, Edge bias);
 /// The same for `x * gain`.

@@ -20,9 +20,14 @@ std::string GpuLaunch::Level::text() const {
   return words.empty() ? "1" : words;
 }
 
+bool has_gpu_launch(const Subject& subject) {
+  return !subject.sketch_space().profile().statements.front().room_for_blocks.empty();
+}
+
 std::optional<GpuLaunch> gpu_launch_of(const Subject& subject) {
+  if (!has_gpu_launch(subject)) return {};
   const std::vector<StatementProfile>& statements = subject.sketch_space().profile().statements;
-  if (statements.front().room_for_blocks.empty()) return {};
+
   Rewriter bound = substitution(subject.sketch().bind(subject.schedule.knobs));
   const Cause::ValueOf value = [&](const Formula& formula) { return bound(formula).value(); };
   const auto main = std::ranges::max_element(statements, {}, [&](const StatementProfile& s) {

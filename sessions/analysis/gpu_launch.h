@@ -31,6 +31,7 @@ struct GpuLaunch {
   std::vector<Resource> resources;
 };
 
+bool has_gpu_launch(const Subject& subject);
 /// Nothing on a CPU.
 std::optional<GpuLaunch> gpu_launch_of(const Subject& subject);
 /// A line each for the launch, the occupancy, the waves, coalescing and bank conflicts.

@@ -37,6 +37,14 @@ std::string call_name(const SessionHeader& header, const KernelCall& call) {
   return call.nodes.empty() ? header.tasks[call.task].name : printable(call.nodes.front());
 }
 
+std::vector<std::string> layers_of(const SessionHeader& header, size_t task) {
+  std::vector<std::string> names;
+  for (const KernelCall& call : header.calls) {
+    if (call.task == task && !call.nodes.empty()) names.push_back(call_name(header, call));
+  }
+  return names;
+}
+
 bool call_matches(const SessionHeader& header, const KernelCall& call, const std::string& search) {
   std::string names = call.module + " " + header.tasks[call.task].name + " " + header.tasks[call.task].label;
   for (const std::string& node : call.nodes) names += " " + node;

@@ -11,6 +11,9 @@ std::vector<KernelCall> calls_in(const SessionHeader& header);
 /// The name of a call's main node in the model, or else its task's name.
 std::string call_name(const SessionHeader& header, const KernelCall& call);
 
+/// The name of each layer that runs a task, as far as the model names them.
+std::vector<std::string> layers_of(const SessionHeader& header, size_t task);
+
 /// Whether each word of `search` is in one of the call's names, whatever its letter case.
 bool call_matches(const SessionHeader& header, const KernelCall& call, const std::string& search);
 

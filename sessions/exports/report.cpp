@@ -118,9 +118,8 @@ std::string task_section(const SessionState& state, size_t index,
   const Task& task = state.tasks()[index];
   std::string layers;
   size_t count = 0;
-  for (const KernelCall& call : state.header().calls) {
-    if (call.task == index && !call.nodes.empty() && count++ < kMaxNamed)
-      layers += (layers.empty() ? ", for " : ", ") + call_name(state.header(), call);
+  for (const std::string& name : layers_of(state.header(), index)) {
+    if (count++ < kMaxNamed) layers += (layers.empty() ? ", for " : ", ") + name;
   }
   std::string html =
       fmt::format("<section id=\"task{}\"><h3>{}</h3>\n", index, escaped(task.label)) +

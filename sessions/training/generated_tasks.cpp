@@ -80,8 +80,7 @@ class Drawing {
     if (!inside_network_) return y;
     if (filters) {
       y = add_bias(y, per_channel(weights({y.size(1)}), y));
-      if (chance(0.25))
-        y = map("add", {y, mix_channels(input(y.shape()))}, [](const Values& v) { return v[0] + v[1]; });
+      if (chance(0.25)) y = sum_of(y, mix_channels(input(y.shape())));
       if (chance(0.8)) y = map("relu", {y}, [](const Values& v) { return max(v[0], 0); });
     }
     return mix_channels(y);
@@ -137,7 +136,7 @@ class Drawing {
     const Shape s{chance(0.15) ? 1 : size(8, 400), width(128, 5000), width(128, 5000)};
     Edge y = with_weights(kLayer, operators::dense(s[0], s[1], s[2]), input({s[0], s[2]}));
     if (chance(0.6)) y = add_bias(y, weights({s[1]}));
-    if (chance(0.25)) return map("add", {y, input(y.shape())}, [](const Values& v) { return v[0] + v[1]; });
+    if (chance(0.25)) return sum_of(y, input(y.shape()));
     return chance(0.3) ? map("gelu", {y}, [](const Values& v) { return v[0] * (erf(v[0]) + 1); }) : y;
   }
 

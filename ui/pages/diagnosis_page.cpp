@@ -66,8 +66,7 @@ class DiagnosisPage : public Page {
             show_advice();
           });
     }
-    const bool is_gpu =
-        !bench().subject()->sketch_space().profile().statements.front().room_for_blocks.empty();
+    const bool is_gpu = has_gpu_launch(bench().subject().value());
     launch_->setVisible(is_gpu);
     roofline_pane_->setVisible(!is_gpu);
     if (changes.testAnyFlags(kRecords | kTask))
@@ -79,9 +78,7 @@ class DiagnosisPage : public Page {
     constexpr qsizetype kMaxNamed = 3;
     const Task& task = state().tasks()[bench().task().value()];
     QStringList names;
-    for (const KernelCall& call : state().header().calls) {
-      if (call.task == bench().task() && !call.nodes.empty()) names << qt(call_name(state().header(), call));
-    }
+    for (const std::string& name : layers_of(state().header(), bench().task().value())) names << qt(name);
     QString text = tr("%1 is the task %2").arg(qt(task.label), qt(task.name));
     if (!names.isEmpty()) text += tr(", which runs %1").arg(names.mid(0, kMaxNamed).join(", "));
     layers_->setText(text +

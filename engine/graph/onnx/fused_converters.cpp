@@ -11,10 +11,6 @@
 namespace runnel::onnx_import {
 namespace {
 
-Edge sum_of(Edge a, Edge b) {
-  return map("add", {a, b}, [](const Values& v) { return v[0] + v[1]; });
-}
-
 Edge with_optional_bias(NodeReader& node, Edge x, int position) {
   return node.has_input(position) ? add_bias(x, node.floats(position)) : x;
 }
@@ -30,8 +26,7 @@ Converter biased_gelu(Value (*function)(const Value&)) {
 Edge norm_of_rows(NodeReader& node, Edge x, int gain, bool is_rms) {
   const float epsilon = node.real("epsilon", 1e-12F);
   const size_t last = resolve_axis(-1, x.rank());
-  const Edge y = is_rms ? add_node("rms_norm", operators::rms_norm(x.shape(), last, epsilon), {x})
-                        : add_node("layer_norm", operators::layer_norm(x.shape(), last, epsilon), {x});
+  const Edge y = is_rms ? rms_normalized(x, last, epsilon) : layer_normalized(x, last, epsilon);
   const Edge scaled = apply_gain(y, node.floats(gain));
   return is_rms ? scaled : with_optional_bias(node, scaled, gain + 1);
 }

@@ -18,10 +18,6 @@ std::pair<Edge, Edge> moments(Edge x, const std::set<size_t>& dimensions) {
   return {mean, reduce(squares, dimensions, operators::Reduction::Mean)};
 }
 
-Edge normalized(Edge x, size_t first, float epsilon) {
-  return add_node("layer_norm", operators::layer_norm(x.shape(), first, epsilon), {x});
-}
-
 Edges batch_norm(NodeReader& node) {
   node.has("is_test");
   const Edge x = node.floats(0);
@@ -64,7 +60,7 @@ Edges layer_norm(NodeReader& node) {
   const Edge x = node.floats(0);
   const size_t first = resolve_axis(node.integer("axis", -1), x.rank());
   const float epsilon = epsilon_of(node);
-  Edge y = apply_gain(normalized(x, first, epsilon), node.floats(1));
+  Edge y = apply_gain(layer_normalized(x, first, epsilon), node.floats(1));
   if (node.has_input(2)) y = add_bias(y, node.floats(2));
   if (node.output_count() == 1) return {y};
   const auto [mean, variance] = moments(x, dimensions_from(first, x.rank()));
@@ -74,14 +70,14 @@ Edges layer_norm(NodeReader& node) {
 
 Edges rms_norm(NodeReader& node) {
   const Edge x = node.floats(0);
-  const Computation norm =
-      operators::rms_norm(x.shape(), resolve_axis(node.integer("axis", -1), x.rank()), epsilon_of(node));
-  return {apply_gain(add_node("rms_norm", norm, {x}), node.floats(1))};
+  const size_t first = resolve_axis(node.integer("axis", -1), x.rank());
+  const Edge y = rms_normalized(x, first, epsilon_of(node));
+  return {apply_gain(y, node.floats(1))};
 }
 
 Edges instance_norm(NodeReader& node) {
   const Edge x = node.floats(0);
-  const Edge y = apply_gain(normalized(x, 2, epsilon_of(node)), per_channel(node.floats(1), x));
+  const Edge y = apply_gain(layer_normalized(x, 2, epsilon_of(node)), per_channel(node.floats(1), x));
   return {add_bias(y, per_channel(node.floats(2), x))};
 }
 
@@ -98,7 +94,7 @@ Edges group_norm(NodeReader& node) {
     const Edge vector = node.floats(position);
     return reshape(vector, {groups, vector.elements() == groups ? 1 : grouped[2], 1});
   };
-  const Edge y = apply_gain(normalized(reshape(x, grouped), 2, epsilon_of(node)), parameter(1));
+  const Edge y = apply_gain(layer_normalized(reshape(x, grouped), 2, epsilon_of(node)), parameter(1));
   return {reshape(add_bias(y, parameter(2)), x.shape())};
 }
 

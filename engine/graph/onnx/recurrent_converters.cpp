@@ -48,8 +48,7 @@ struct Cell {
 using CellStep = std::function<Edges(Edge from_input, const Edges& state)>;
 
 Edge recurrence(Edge from_input, Edge h, Edge weights, Edge bias) {
-  return map("add", {add_bias(matmul(h, weights, false, true), bias), from_input},
-             [](const Values& v) { return v[0] + v[1]; });
+  return sum_of(add_bias(matmul(h, weights, false, true), bias), from_input);
 }
 
 CellStep plain_step(const Cell& cell, Edge weights, Edge bias) {
