@@ -3,7 +3,7 @@ function(runnel_library name)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   # These are added by hand, where they apply.
-  list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|full_cores_[a-z]+|nvrtc[a-z_]*|llvm_absent|torch_trainer)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|full_cores_[a-z]+|nvrtc[a-z_]*|llvm_absent|torch_trainer|data_type|element)\\.cpp$")
   add_library(${name} STATIC ${sources})
   runnel_group_by_folder(${name})
 endfunction()
@@ -25,7 +25,8 @@ runnel_library(runnel_runtime support target runtime)
 file(GLOB c_sources CONFIGURE_DEPENDS runtime/c/*.c support/*.c)
 set_source_files_properties(${c_sources} PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
 target_sources(runnel_runtime PRIVATE ${c_sources} measure/harness.cpp measure/measurement.cpp measure/protocol.cpp
-                                      measure/supervisor.cpp measure/test_case.cpp measure/worker.cpp)
+                                      measure/supervisor.cpp measure/test_case.cpp measure/worker.cpp
+                                      tensor/data_type.cpp tensor/element.cpp)
 set_source_files_properties(measure/protocol.cpp PROPERTIES COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
 # These loops measure the machine, so they are optimised in every kind of build.
 set_source_files_properties(runtime/cpu_limits.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")

@@ -173,9 +173,9 @@ class AccuracyTest : public QObject {
       const TestCase test =
           make_test_case(task_of(fmt::format("input x[20, 30], z[20, 30]\ny[i, j] = {}", value)), false);
       const auto telling =
-          std::ranges::count_if(test.sample_values, [](float at) { return std::isfinite(at) && at != 0; });
+          std::ranges::count_if(test.sample_values, [](double at) { return std::isfinite(at) && at != 0; });
       QVERIFY2(4 * telling >= std::ssize(test.sample_values) && !test.is_mostly_one_value, value);
-      QVERIFY2(std::ranges::none_of(test.sample_values, [](float at) { return std::isnan(at); }), value);
+      QVERIFY2(std::ranges::none_of(test.sample_values, [](double at) { return std::isnan(at); }), value);
     }
   }
 

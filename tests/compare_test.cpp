@@ -79,8 +79,8 @@ class CompareTest : public QObject {
 
   void an_error_is_relative_to_the_largest_output() {
     const auto error = [](std::vector<float> ours, std::vector<float> theirs) {
-      return largest_error(HostTensor::from_floats({std::ssize(ours)}, ours),
-                           HostTensor::from_floats({std::ssize(theirs)}, theirs));
+      return largest_error(HostTensor::of({std::ssize(ours)}, ours),
+                           HostTensor::of({std::ssize(theirs)}, theirs));
     };
     QCOMPARE(error({1, 8}, {2, 8}), 0.125);
     QCOMPARE(error({NAN, INFINITY, 1}, {NAN, INFINITY, 1}), 0.0);

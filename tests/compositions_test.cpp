@@ -197,7 +197,7 @@ class CompositionsTest : public QObject {
       const std::vector<float> results =
           onnx_
               .output_of(input("x", {std::ssize(points)}) + node(name, {"x"}, "y"),
-                         {HostTensor::from_floats({std::ssize(points)}, points)})
+                         {HostTensor::of({std::ssize(points)}, points)})
               .floats();
       for (size_t at = 0; at < points.size(); ++at) {
         const auto expected = static_cast<float>(function(points[at]));
@@ -236,7 +236,7 @@ class CompositionsTest : public QObject {
     const std::string graph = input("x", {3}) + floats("top", {}, {2}) +
                               node("own.Twice", {"x", "top"}, "y", {real("slope", 0.5F)});
     const std::vector<float> x{-8, 1, 3};
-    QCOMPARE(onnx_.output_of(graph + inner + outer, {HostTensor::from_floats({3}, x)}).floats(),
+    QCOMPARE(onnx_.output_of(graph + inner + outer, {HostTensor::of({3}, x)}).floats(),
              std::vector<float>({-1, 1, 2}));
     VERIFY_CONTAINS(onnx_.refusal_of_graph(graph + defining("Twice", node("own.Twice", {"a"}, "c"))),
                     "'Twice' calls itself");

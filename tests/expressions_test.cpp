@@ -82,7 +82,7 @@ class ExpressionsTest : public QObject {
         {"y[i] = x[i] * w[i]", "line 2, column 17: 'i' runs over 3 here, but over 4 before"},
         {"y[i] = x[j]", "line 2, column 3"},
         {"y[i] = cosh(x[i])",
-         "line 2, column 8: unknown function 'cosh'; the functions are abs, cos, equal, erf,"},
+         "line 2, column 8: unknown function 'cosh'; the functions are abs, bfloat16, bit_and, bit_or,"},
         {"y[i] = sum(i; x[i])", "line 2, column 12: the index 'i' is in use"},
         {"x[i] = w[i]", "line 2, column 1: 'x' has a meaning already"},
         {"y[i < 0] = 1", "line 2, column 7: this size is 0"},

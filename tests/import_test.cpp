@@ -112,20 +112,15 @@ class ImportTest : public QObject {
     expect(graph, {tensor_of({2}, {1, 2}), tensor_of({2}, {2, 1}, DataType::Int64)}, {1, 2, 1, 2});
   }
 
-  void what_float32_cannot_hold_is_never_returned() {
+  void what_onnx_leaves_undefined_is_never_returned() {
     const std::string n = input("n", {1}, DataType::Int64);
     const auto number = [](float value) { return std::vector{tensor_of({1}, {value}, DataType::Int64)}; };
-    const std::string square = n + node("Mul", {"n", "n"}, "s") + node("Less", {"s", "n"}, "y");
-    expect(square, number(4095), {0});
-    VERIFY_CONTAINS(onnx_.refusal_of_graph(square, number(4097)), "an integer of Mul node");
-    VERIFY_CONTAINS(onnx_.refusal_of_graph(n + node("Neg", {"n"}, "y"), number(1e9)),
-                    "input 'n' is 1000000000");
+
     VERIFY_CONTAINS(onnx_.refusal_of_graph(n + node("Div", {"n", "n"}, "y"), number(0)), "Div node");
-    const std::string big = n + integers("big", {}, {16777217});
-    expect(big + node("Equal", {"n", "big"}, "y"), number(16777215), {0});
-    VERIFY_CONTAINS(onnx_.refusal_of_graph(big + node("Equal", {"n", "big"}, "y"), number(16777216)),
-                    "input 'n'");
-    VERIFY_CONTAINS(onnx_.refusal_of_graph(big + node("Sub", {"n", "big"}, "y")), "'big'");
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(n + node("Mod", {"n", "n"}, "y"), number(0)), "Mod node");
+    VERIFY_CONTAINS(onnx_.refusal_of_graph(input("x", {1}) + node("Cast", {"x"}, "y", {{"to", "i: 3"}}),
+                                           {tensor_of({1}, {128})}),
+                    "is 128, but must be from -128 to 127");
     const std::string lookup = n + floats("w", {3}, {7, 8, 9}) + node("Gather", {"w", "n"}, "y");
     expect(lookup, number(-3), {7});
     VERIFY_CONTAINS(onnx_.refusal_of_graph(lookup, number(3)), "is 3, but must be from -3 to 2");

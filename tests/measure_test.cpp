@@ -118,7 +118,7 @@ class MeasureTest : public QObject {
   }
 
   void the_comparison_is_strict_about_special_values() {
-    using Floats = std::vector<float>;
+    using Floats = std::vector<double>;
     QVERIFY(!first_mismatch(Floats{1.00001F, -NAN, INFINITY}, Floats{1, NAN, INFINITY}));
     QCOMPARE(first_mismatch(Floats{1, 2.01F}, Floats{1, 2}), 1);
     QCOMPARE(first_mismatch(Floats{NAN, 2}, Floats{1, 2}), 0);

@@ -16,6 +16,7 @@ struct Options {
   bool json = false;
   std::string workload;
   std::vector<std::string> dimensions;
+  std::string precision;
   TargetRequest target;
   std::string session;
   TuneSettings tune;
@@ -41,7 +42,10 @@ struct Options {
   CollectionSettings collection;
   std::vector<std::string> folders;
 
-  Workload chosen_workload() const { return {workload, parse_dimensions(dimensions)}; }
+  Workload chosen_workload() const {
+    return {workload, parse_dimensions(dimensions), kGraphRevision,
+            precision.empty() ? std::nullopt : std::optional(precision_named(precision))};
+  }
 };
 
 int devices_command(const Options& options);

@@ -11,8 +11,11 @@ namespace {
 
 Json export_model(const Options& options, const SessionState& session) {
   const LibraryReport report = export_session_library(
-      session,
-      {options.output, options.name, options.strict, options.inputs, options.workload, options.dimensions});
+      session, {options.output, options.name, options.strict, options.inputs, options.workload,
+                options.dimensions, options.chosen_workload().precision});
+  Workload workload = options.chosen_workload();
+  workload.follow(session.header().workload);
+  report_precision(workload, session.header().target);
   fmt::print(stderr, "{}", report.untuned);
   if (!report.warning.empty()) fmt::print(options.json ? stderr : stdout, "{}\n", report.warning);
   if (!options.json) {

@@ -56,6 +56,12 @@ void add_list(CLI::App& command, const char* name, std::vector<std::string>& val
   command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
 }
 
+void add_precision_flag(CLI::App& command, Options& o, const std::string& help) {
+  command.add_option("--precision", o.precision, help + "; the session's own or exact by default")
+      ->transform(keyword)
+      ->check(CLI::IsMember(precision_names()));
+}
+
 void add_workload_flags(CLI::App& command, Options& o) {
   command
       .add_option(
@@ -63,6 +69,7 @@ void add_workload_flags(CLI::App& command, Options& o) {
           "An ONNX model, an expression file, resnet18, or an operator such as dense:m=128,n=768,k=768")
       ->required();
   add_list(command, "--dim", o.dimensions, "NAME=N", "Binds a symbolic dimension");
+  add_precision_flag(command, o, "What products may round their operands to");
   add_target_flags(command, o.target);
 }
 
@@ -122,6 +129,7 @@ void add_export_flags(CLI::App& command, Options& o) {
   command.add_option("--name", o.name, "library: names its files and functions")->capture_default_str();
   command.add_option("--workload", o.workload, "library: this model instead of the session's own");
   add_list(command, "--dim", o.dimensions, "NAME=N", "library: binds a symbolic dimension");
+  add_precision_flag(command, o, "library: what products may round their operands to");
   add_list(command, "--input", o.inputs, "NAME=FILE",
            "library: replaces a constant, such as an operator's w");
   command.add_flag("--strict", o.strict, "library: fails if any kernel is not tuned");

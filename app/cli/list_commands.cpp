@@ -1,8 +1,10 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
 #include "engine/backend/cuda/nvrtc.h"
+#include "engine/target/matrix_instructions.h"
 #include "engine/target/target.h"
 #include "sessions/analysis/wording.h"
 
@@ -33,6 +35,10 @@ int devices_command(const Options& options) {
                &target != &usable.back() ? fmt::format("device {}: ", target.gpu.ordinal) : "",
                target.description(), &target == &usable.front() ? " (auto)" : "");
   }
+  std::set<std::string> instructions;
+  for (const MatrixInstruction* instruction : matrix_instructions_of(usable.back()))
+    instructions.insert(instruction->name);
+  if (!instructions.empty()) fmt::print("      its matrix instructions: {}\n", fmt::join(instructions, ", "));
   if (!machine.why_no_gpu.empty()) fmt::print("cuda  unavailable: {}\n", machine.why_no_gpu);
   fmt::print("\nPresets, for --predict-only:\n");
   for (const auto& [name, target] : gpu_presets()) {
@@ -45,6 +51,7 @@ int devices_command(const Options& options) {
 int tasks_command(const Options& options) {
   const Target target = choose_target(options.target);
   const Partition model = load_workload(options.chosen_workload(), target);
+  report_precision(options.chosen_workload(), target);
   Json json{{"target", target.kind_name()}, {"device", target.description()}, {"tasks", Json::array()}};
   std::vector<std::vector<std::string>> rows{{"task", "count", "MFLOP", "label"}};
   double flops = 0;

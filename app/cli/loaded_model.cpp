@@ -21,10 +21,11 @@ LoadedModel::LoadedModel(const Options& options) {
   given = read_given_inputs(options.inputs);
   workload = options.chosen_workload();
   if (session) {
-    workload.graph_revision = session->header().workload.graph_revision;
+    workload.follow(session->header().workload);
     given.fall_back_on(session->header().workload.dimensions);
   }
   partition = load_workload(workload, target, given);
+  report_precision(workload, target);
   given.for_inputs(partition.graph);  // An input that does not fit should show before anything is compiled.
   schedules = apply_schedules(partition.tasks, target, session ? &*session : nullptr);
   if (session || options.strict)

@@ -66,6 +66,7 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
             {"device", header.target.description()},  {"predicted", header.predict_only},
             {"trials", state.trials().size()},        {"elapsed_s", state.elapsed_s()},
             {"damaged_lines", state.damaged_lines()}, {"tasks", Json::array()}};
+  json["precision"] = name_of(header.workload.chosen_precision());
   json["disturbed_races"] =
       std::ranges::count_if(state.disturbances(), [](double slowdown) { return slowdown > 1; });
   if (state.comparison()) json["comparison"] = race_json(state.comparison()->race);
@@ -109,7 +110,9 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
 }
 
 void print_summary(const SessionState& state, const std::vector<size_t>& tasks) {
-  fmt::print("{} on {}\n\n", state.header().workload.text, state.header().target.description());
+  const Precision precision = state.header().workload.chosen_precision();
+  fmt::print("{} on {}{}\n\n", state.header().workload.text, state.header().target.description(),
+             precision == Precision::Full ? "" : ", at precision " + name_of(precision));
   std::vector<std::vector<std::string>> rows{
       {"task", "count", "trials", "default ms", "best ms", "speed-up", "GFLOP/s", "roofline"}};
   for (std::string& title : std::span(rows.front()).subspan(3)) {
@@ -152,11 +155,16 @@ std::vector<size_t> all_tasks(const SessionState& state) {
   return tasks;
 }
 
+void report_precision(const Workload& workload, const Target& target) {
+  if (const std::string notice = precision_notice(workload.chosen_precision(), target); !notice.empty())
+    fmt::print(stderr, "{}\n", notice);
+}
+
 Json race_json(const PeerRace& race) {
   return {{"latency_ms", race.latency_ms}, {"peer", race.peer},
           {"provider", race.provider},     {"peer_ms", race.peer_ms},
           {"speedup", race.speedup()},     {"speedup_range", {race.lowest_speedup, race.highest_speedup}},
-          {"max_error", race.max_error}};
+          {"max_error", race.max_error},   {"numbers", race.numbers}};
 }
 
 }  // namespace runnel::cli

@@ -28,6 +28,7 @@ struct LibraryCode {
   /// What the device loads, and a form for later devices. Without them, `source` is linked into the library.
   std::string binary{}, portable{};
   std::string compiler = "cc", archiver = "ar";
+  std::string needs{};          ///< Such as "avx512 with amx".
   std::string runs_here = "1";  ///< In C: whether the machine has the instructions that the code needs.
 };
 

@@ -40,10 +40,10 @@ ScratchLayout scratch_layout(const LoopNest& nest) {
 ScratchLayout shared_layout(const LoopNest& nest, const Region& region) {
   ScratchLayout layout;
   int64_t next = 0;
-  for (const bool takes_vectors : {true, false}) {
+  for (const bool is_aligned : {true, false}) {
     for (const std::string& name : buffers_used(region.body)) {
       const Buffer& buffer = nest.buffer(name);
-      if (buffer.scope != Scope::Shared || buffer.takes_vectors != takes_vectors) continue;
+      if (buffer.scope != Scope::Shared || buffer.is_aligned() != is_aligned) continue;
       const int64_t elements = buffer.aligned_size().integer() * buffer.copies;
       layout.offsets[name] = buffer.overlays ? 0 : std::exchange(next, next + elements);
       layout.elements = std::max(layout.elements, layout.offsets[name] + elements);
@@ -62,7 +62,7 @@ KernelImage describe_kernel(const LoopNest& nest) {
   for (const Buffer& buffer : parameters_of(nest)) {
     if (buffer.scope == Scope::Workspace || buffer.scope == Scope::Packed) {
       image.extras.push_back(
-          {buffer.size().integer() * int64_t{sizeof(float)}, buffer.scope == Scope::Packed});
+          {buffer.floats().integer() * int64_t{sizeof(float)}, buffer.scope == Scope::Packed});
     }
   }
   image.scratch_bytes = scratch_layout(nest).elements * int64_t{sizeof(float)};

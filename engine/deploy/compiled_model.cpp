@@ -59,16 +59,14 @@ CompiledModel::CompiledModel(const Partition& partition, ModelPlan plan, std::un
     std::ranges::copy(kernels_.emplace_back(device_->load(image))->launches(), std::back_inserter(launches_));
   }
   const auto read = [](void* values, int constant, void* to, size_t bytes) {
-    return as_status([&] {
-      static_cast<Constant*>(values)[constant].read({static_cast<float*>(to), bytes / sizeof(float)});
-    });
+    return as_status([&] { static_cast<Constant*>(values)[constant].read({static_cast<char*>(to), bytes}); });
   };
   plan_runner* started = nullptr;
   const model_status status =
       plan_start(&tables_, &device_->driver(), launches_.data(), read, plan_.values.data(), &started);
   runner_.reset(started, [](plan_runner* runner) { plan_end(runner, 1); });
   check_status(status);
-  for (const plan_tensor& tensor : plan_.tensors) {
+  for (const plan_place& tensor : plan_.tensors) {
     memory_.push_back(
         device_->shares_host_memory()
             ? device_->allocate(tensor.bytes)
@@ -79,18 +77,8 @@ CompiledModel::CompiledModel(const Partition& partition, ModelPlan plan, std::un
 
 void CompiledModel::set_inputs(const GivenInputs& given) {
   const std::vector<Constant> elements = given.for_inputs(graph_);
-  for (size_t i = 0; i < elements.size(); ++i) {
-    const GraphValue& value = graph_.values[graph_.inputs[i]];
-    const size_t bytes = plan_.tensors[i].bytes;
-    if (value.type == DataType::Float32) {
-      elements[i].read({static_cast<float*>(buffers_[i]), bytes / sizeof(float)});
-      continue;
-    }
-    // The user's own bytes, since a float may round a large integer past the end of its type.
-    const HostTensor* own = given.find(value.name);
-    (own != nullptr ? *own : HostTensor::from_floats(value.shape, elements[i].floats(), value.type))
-        .bytes.copy(static_cast<char*>(buffers_[i]), bytes);
-  }
+  for (size_t i = 0; i < elements.size(); ++i)
+    elements[i].read({static_cast<char*>(buffers_[i]), plan_.tensors[i].bytes});
 }
 
 HostTensor CompiledModel::tensor(size_t position) const {

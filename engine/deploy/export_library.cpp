@@ -90,8 +90,7 @@ std::string write_weights(const ModelPlan& plan, const fs::path& path) {
   file << header(0);
   uint64_t hash = 0;
   for (const Constant& constant : plan.values) {
-    const std::vector<float> values = constant.floats();
-    const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
+    const std::string bytes = constant.tensor().bytes;
     hash = hash_combine(hash, std::hash<std::string_view>{}(bytes));
     file << bytes;
   }

@@ -23,9 +23,8 @@ void check_room(const std::string& what, double bytes, int64_t available_bytes, 
 void check_trials_fit(const Task& task, const Target& target, int64_t host_bytes,
                       const std::string& machine) {
   double bytes = 0;
-  for (const Tensor& tensor : task.computation.tensors)
-    bytes += static_cast<double>(element_count(tensor.shape)) * sizeof(float);
-  const double outputs = static_cast<double>(element_count(task.computation.output().shape)) * sizeof(float);
+  for (const Tensor& tensor : task.computation.tensors) bytes += static_cast<double>(tensor.bytes());
+  const auto outputs = static_cast<double>(task.computation.output().bytes());
   const std::string what = "a trial of " + task.name;
   if (!target.has_own_memory()) return check_room(what, 3 * bytes, host_bytes, machine);
   check_room(what, 2 * bytes - outputs, target.gpu.memory_bytes, "the GPU");

@@ -29,7 +29,7 @@ class Planner {
     size_t position = 0;
     for (const Buffer& buffer : parameters_of(nest)) {
       const bool only_prepares = !used_in_runs.contains(buffer.name);
-      const int64_t bytes = buffer.size().integer() * int64_t{sizeof(float)};
+      const int64_t bytes = buffer.bytes().integer();
       plan_place& place = plan_.parameters.emplace_back();
       const plan_place& shared =
           plan_.parameters[earlier->second + row_after(plan_.parameters) - 1 - first_parameter];
@@ -52,13 +52,10 @@ class Planner {
 
   ModelPlan finish() {
     const int first = row_after(plan_.constants);
-    for (const ValueId id : tensors_) {
-      const GraphValue& value = graph_.values[id];
-      plan_.tensors.push_back({place_of(id), static_cast<model_type>(value.type),
-                               element_count(value.shape) * facts_of(value.type).bytes});
-    }
+    for (const ValueId id : tensors_) plan_.tensors.push_back(place_of(id));
     for (const RangeCheck& check : graph_.checks)
-      plan_.checks.push_back({place_of(check.value), check.low, check.high, check.what.c_str()});
+      plan_.checks.push_back({place_of(check.value), static_cast<model_type>(graph_.values[check.value].type),
+                              check.low, check.high, check.what.c_str()});
     plan_.calls.push_back({{first, row_after(plan_.constants)}, {}, {}, {}});
     return std::move(plan_);
   }

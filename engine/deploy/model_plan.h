@@ -21,7 +21,7 @@ struct AppliedSchedule {
 /// of plan_runner.h: `runnel run` hands them over as they are, and an export writes them out as C.
 struct ModelPlan {
   std::array<size_t, PLAN_SPACES> space_bytes{};
-  std::vector<plan_tensor> tensors;
+  std::vector<plan_place> tensors;
   std::vector<plan_check> checks;
   /// One for each node, and a last one that only loads the outputs which are constants. The rows of their
   /// launches count through the tasks in order.

@@ -95,6 +95,7 @@ PeerRace Peer::race(CompiledModel& model, const Graph& graph, const GivenInputs&
     theirs.push_back(median(ask({{"request", "time"}, {"seconds", kTurnSeconds}}).at("samples_ms")));
     speedups.push_back(theirs.back() / ours.back());
   }
+  result_.numbers = narrowest_numbers(graph);
   result_.latency_ms = median(ours);
   result_.peer_ms = median(theirs);
   result_.lowest_speedup = std::ranges::min(speedups);

@@ -85,22 +85,19 @@ std::string plan_source(const LibraryParts& parts) {
                        fmt::join(value.shape.empty() ? Shape{0} : value.shape, ", "), elements,
                        elements * facts_of(value.type).bytes);
   };
-  const auto tensor_row = [](const plan_tensor& tensor) {
-    return fmt::format("{{{}}}, {}, {}", place_row(tensor.place), static_cast<int>(tensor.type),
-                       tensor.bytes);
-  };
+
   const auto check_row = [](const plan_check& check) {
-    return fmt::format("{{{}}}, {}, {}, {}", place_row(check.place), check.low, check.high,
-                       c_string(check.what));
+    return fmt::format("{{{}}}, {}, {:.17e}, {:.17e}, {}", place_row(check.place),
+                       static_cast<int>(check.type), check.low, check.high, c_string(check.what));
   };
   return fmt::format(
              "/* Where the model's tensors lie, and the kernels that it starts. Written by Runnel. */\n"
              "#define PLAN_INSTRUCTION_SET {}\n#define PLAN_RUNS_HERE {}\n#define PLAN_THREADS {}\nstatic "
              "const char weights_header[] = {};\n",
-             c_string(parts.target.cpu.isa), parts.code.runs_here, parts.target.cpu.threads,
+             c_string(parts.code.needs), parts.code.runs_here, parts.target.cpu.threads,
              c_string(parts.weights_header)) +
          table(parts.name + "_tensor descriptions", tensors_of(parts.graph), description_row) +
-         table("struct plan_tensor tensors", plan.tensors, tensor_row) +
+         table("struct plan_place tensors", plan.tensors, place_row) +
          table("struct plan_check checks", plan.checks, check_row) +
          table("struct plan_call calls", plan.calls, call_row) +
          table("struct plan_place constants", plan.constants, place_row) +

@@ -88,11 +88,11 @@ Formula Footprint::elements(size_t depth) const {
 }
 
 Formula Footprint::line_bytes(size_t depth, int line_bytes) const {
-  Formula bytes = elements(depth) * kFloatBytes;
+  Formula bytes = elements(depth) * element_bytes();
   if (dimensions_.empty()) return bytes;
   const Dimension& last = dimensions_.back();
   const auto axes = moving_axes(last, depth);
-  const Formula in_line = min(last.size, line_bytes / kFloatBytes);
+  const Formula in_line = min(last.size, line_bytes / element_bytes());
   const Formula gaps = axes.size() == 1 ? min(last.steps.at(axes.begin()->second.back()), in_line) : 1;
   return bytes * max(gaps, in_line / distinct(last, depth));
 }

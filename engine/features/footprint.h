@@ -4,8 +4,6 @@
 
 namespace runnel {
 
-constexpr int kFloatBytes = 4;
-
 /// What one access touches while the loops from some depth inward run through a whole tile.
 class Footprint {
  public:
@@ -14,6 +12,7 @@ class Footprint {
 
   /// Distinct elements. Exact where each index has one axis, or a window without gaps; else an upper bound.
   Formula elements(size_t depth) const;
+  int64_t element_bytes() const { return size_of(buffer_->type); }
   /// Bytes moved for them when memory comes in lines of `line_bytes`.
   Formula line_bytes(size_t depth, int line_bytes) const;
   /// The length of each unbroken stretch of them.

@@ -112,8 +112,8 @@ class MemoryAnalysis {
     profile.scope = buffer.scope;
     profile.checked = access.checked != 0;
     if (buffer.scope == Scope::Register) return profile;
-    profile.bytes = statement.executions * kFloatBytes;
-    profile.distinct_bytes = footprint.elements(0) * kFloatBytes;
+    profile.bytes = statement.executions * footprint.element_bytes();
+    profile.distinct_bytes = footprint.elements(0) * footprint.element_bytes();
     profile.lines = footprint.line_bytes(0, line_) / line_;
     const size_t innermost_move = site.depth_after(moves);
     profile.stride = innermost_move == 0 ? 0 : footprint.stride(innermost_move - 1);
@@ -122,7 +122,7 @@ class MemoryAnalysis {
     });
     model_.profile_access(site, footprint, target_, access == site.store->target, profile);
     profile.tile_elements = footprint.elements(site.tile_depth());
-    profile.item_bytes = footprint.elements(site.work_item_depth()) * kFloatBytes;
+    profile.item_bytes = footprint.elements(site.work_item_depth()) * footprint.element_bytes();
     profile.reuse_distance = reuse_distance(site, footprint);
     profile.reuse_count = statement.executions / footprint.elements(0);
     for (size_t level = 0; is_cached(buffer) && level < kCacheLevels; ++level) {

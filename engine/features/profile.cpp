@@ -28,7 +28,15 @@ void count_operations(const Value& value, OperationCounts& counts) {
       }
       break;
     case ValueOp::Mul: ++counts.multiplies; break;
+    case ValueOp::Quotient:
     case ValueOp::Div: ++counts.divides; break;
+    case ValueOp::Cast:
+    case ValueOp::Round:
+    case ValueOp::BitAnd:
+    case ValueOp::BitOr:
+    case ValueOp::BitXor:
+    case ValueOp::ShiftLeft:
+    case ValueOp::ShiftRight:
     case ValueOp::Max:
     case ValueOp::Min:
     case ValueOp::Less:
@@ -47,7 +55,8 @@ Formula bytes_in(const LoopNest& nest, const std::set<std::string>& names, Scope
     const Buffer& buffer = nest.buffer(name);
     if (buffer.scope == scope) {
       (buffer.overlays ? overlay : total) +=
-          (scope == Scope::Shared ? buffer.aligned_size() : buffer.floats()) * (buffer.copies * kFloatBytes);
+          (scope == Scope::Shared ? buffer.aligned_size() : buffer.floats()) *
+          (buffer.copies * size_of(DataType::Float32));
     }
   }
   return overlay.is(0) ? total : max(total, overlay);
@@ -56,8 +65,9 @@ Formula bytes_in(const LoopNest& nest, const std::set<std::string>& names, Scope
 void profile_loops(const Site& site, StatementProfile& profile) {
   const size_t tile_depth = site.tile_depth();
   profile.executions = site.arrivals(site.loops.size());
-  profile.instructions =
-      site.share * site.trips([](const SiteLoop& loop) { return loop.kind != LoopKind::Vector; });
+  profile.instructions = site.share * site.trips([](const SiteLoop& loop) {
+    return loop.kind != LoopKind::Vector && loop.kind != LoopKind::Matrix;
+  });
   profile.steps = site.arrivals(tile_depth) / site.share_in_tile;
   profile.loop_entries = site.arrivals(tile_depth == 0 ? 0 : tile_depth - 1) / site.share_in_tile;
   for (const SiteLoop& loop : site.loops) profile.depth += less(1, loop.counter.extent);
@@ -79,7 +89,7 @@ void profile_registers(const LoopNest& nest, const Site& site, StatementProfile&
     return tile_loop(loop) && site.store->target.mentions(loop.counter.var);
   })
                                      : 1;
-  const int registers_each = nest.buffer(site.store->target.tensor).holds_doubles ? 2 : 1;
+  const int registers_each = size_of(nest.buffer(site.store->target.tensor).type) == 8 ? 2 : 1;
   profile.registers = profile.accumulators * registers_each;
   for (const Access& access : loads_of(site.store->value)) {
     bool broadcast = false;
@@ -94,6 +104,13 @@ void profile_registers(const LoopNest& nest, const Site& site, StatementProfile&
   }
 }
 
+void profile_instruction(const MatrixInstruction& instruction, StatementProfile& profile) {
+  profile.operations = {.multiply_adds = 1, .matrix_slots = instruction.cost};
+  // Squares take a vector for each row. An instruction that does not add has its products in one more.
+  if (instruction.fragment == Fragment::Squares) profile.registers *= instruction.rows;
+  if (instruction.extension.empty()) profile.registers += 1;
+}
+
 StatementProfile profile_site(const LoopNest& nest, const Site& site) {
   const Store& store = *site.store;
   StatementProfile profile;
@@ -106,6 +123,7 @@ StatementProfile profile_site(const LoopNest& nest, const Site& site) {
                    profile.operations);
   profile_loops(site, profile);
   profile_registers(nest, site, profile);
+  if (store.instruction != nullptr) profile_instruction(*store.instruction, profile);
   const std::set<std::string> buffers = buffers_used(site.region->body);
   profile.shared_bytes = bytes_in(nest, buffers, Scope::Shared);
   profile.local_bytes = bytes_in(nest, buffers, Scope::Local);
@@ -124,8 +142,8 @@ NestProfile analyze(const LoopNest& nest, const Target& target, const DeviceMode
   model.profile_threads(sites, target, profile.statements);
   profile_memory(nest, sites, target, model, cold_constants, profile.statements);
   for (const Buffer& buffer : nest.buffers) {
-    if (buffer.scope == Scope::Workspace) profile.workspace_bytes += buffer.size() * kFloatBytes;
-    if (buffer.scope == Scope::Packed) profile.packed_bytes += buffer.size() * kFloatBytes;
+    if (buffer.scope == Scope::Workspace) profile.workspace_bytes += buffer.bytes();
+    if (buffer.scope == Scope::Packed) profile.packed_bytes += buffer.bytes();
   }
   return profile;
 }

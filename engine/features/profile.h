@@ -27,9 +27,12 @@ struct AccessProfile {
 struct OperationCounts {
   double adds = 0, multiplies = 0, multiply_adds = 0, divides = 0, compares = 0, functions = 0;
 
+  double matrix_slots = 0;  ///< If one matrix instruction does them for many executions: its issue slots.
+
   /// Issue slots, where a plain arithmetic instruction takes one.
   double issue_slots() const {
-    return adds + multiplies + multiply_adds + compares + 8 * divides + 14 * functions;
+    return matrix_slots > 0 ? matrix_slots
+                            : adds + multiplies + multiply_adds + compares + 8 * divides + 14 * functions;
   }
 };
 

@@ -8,8 +8,7 @@ struct SiteLoop {
   Counter counter;
   LoopKind kind;
 
-  /// Unrolled and vector loops leave no loop in the machine code.
-  bool in_registers() const { return kind == LoopKind::Unrolled || kind == LoopKind::Vector; }
+  bool in_registers() const { return is_in_registers(kind); }
 };
 
 /// A store with everything around it. It points into the nest that it came from.

@@ -8,112 +8,88 @@
 
 namespace runnel {
 
-/// Exactly one of `values`, `reader` and `computation` is in use.
+/// Without a reader, the elements are the output of the computation.
 struct Constant::Source {
   int64_t size;
-  std::vector<double> values{};
-  Reader reader{};
-  std::optional<Computation> computation{};
+  DataType type;
+  Reader reader;
+  Computation computation{};
   std::vector<Constant> arguments{};
-  bool rounds = false;
 };
 
 /// Reads or computes each constant that a result depends on once, however many paths lead to it.
 class Constant::Evaluation {
  public:
-  template <class Number>
-  void compute(const Source& source, std::span<Number> to) {
-    std::vector<Elements> arguments;
+  void compute(const Source& source, std::span<char> to) {
+    if (source.reader) return source.reader(to);
+    std::vector<std::pair<const char*, DataType>> arguments;
     arguments.reserve(source.arguments.size());
-    for (const Constant& argument : source.arguments) arguments.push_back(elements_of(argument));
-    Reference reference(source.computation.value(), [&](size_t argument, int64_t offset) {
-      const Elements& elements = arguments[argument];
-      return elements.doubles != nullptr ? elements.doubles[offset] : elements.floats[offset];
+    for (const Constant& argument : source.arguments)
+      arguments.emplace_back(bytes_of(*argument.source_), argument.type());
+    Reference reference(source.computation, [&](size_t argument, int64_t offset) {
+      return load_element(arguments[argument].first, offset, arguments[argument].second);
     });
-    for (size_t at = 0; at < to.size(); ++at) {
-      const double value = reference.at(static_cast<int64_t>(at));
-      to[at] = static_cast<Number>(source.rounds ? static_cast<float>(value) : value);
-    }
+    for (int64_t at = 0; at < source.size; ++at) store_element(to.data(), at, source.type, reference.at(at));
   }
 
  private:
-  struct Elements {
-    const float* floats;
-    const double* doubles;
-  };
-
-  Elements elements_of(const Constant& constant) {
-    const Source& source = *constant.source_;
-    const auto size = static_cast<size_t>(source.size);
-    if (source.reader || source.rounds) {
-      const auto [entry, is_new] = floats_.try_emplace(&source, size);
-      if (is_new && source.reader) source.reader(entry->second);
-      if (is_new && !source.reader) compute<float>(source, entry->second);
-      return {entry->second.data(), nullptr};
-    }
-    if (!source.computation) return {nullptr, source.values.data()};
-    const auto [entry, is_new] = doubles_.try_emplace(&source, size);
-    if (is_new) compute<double>(source, entry->second);
-    return {nullptr, entry->second.data()};
+  const char* bytes_of(const Source& source) {
+    const auto [entry, is_new] = known_.try_emplace(&source, source.size * size_of(source.type));
+    if (is_new) compute(source, entry->second);
+    return entry->second.data();
   }
 
-  std::map<const Source*, std::vector<float>> floats_;
-  std::map<const Source*, std::vector<double>> doubles_;
+  std::map<const Source*, std::vector<char>> known_;
 };
 
 Constant::Constant(Source source) : source_(std::make_shared<const Source>(std::move(source))) {}
 
-Constant Constant::held(std::vector<double> values) {
-  return Constant({std::ssize(values), std::move(values)});
+Constant Constant::held(HostTensor tensor) {
+  const int64_t size = element_count(tensor.shape);
+  return stored(size, tensor.type,
+                [bytes = std::move(tensor.bytes)](std::span<char> to) { bytes.copy(to.data(), to.size()); });
 }
 
-Constant Constant::stored(int64_t size, Reader reader) {
-  return Constant({.size = size, .reader = std::move(reader)});
+Constant Constant::held(const std::vector<double>& values, DataType type) {
+  return held(HostTensor::of({std::ssize(values)}, values, type));
 }
 
-Constant Constant::seeded(int64_t size, uint64_t seed) {
-  return stored(size, [seed](std::span<float> to) {
-    for (size_t at = 0; at < to.size(); ++at) {
-      to[at] = static_cast<float>(hash_combine(seed, at) >> 40U) * 0x1p-23F - 1;
+Constant Constant::stored(int64_t size, DataType type, Reader reader) {
+  return Constant({size, type, std::move(reader)});
+}
+
+Constant Constant::seeded(int64_t size, uint64_t seed, DataType type) {
+  return stored(size, type, [=](std::span<char> to) {
+    const float scale = is_floating(type) ? 1 : 128;
+    const float lowest = facts_of(type).lowest < 0 ? -1 : 0;
+    for (int64_t at = 0; at < size; ++at) {
+      store_element(to.data(), at, type,
+                    (static_cast<float>(hash_combine(seed, at) >> 40U) * 0x1p-23F + lowest) * scale);
     }
   });
 }
 
 // Shape arithmetic comes in long chains of tiny tensors, which are cheapest computed at once.
-Constant Constant::derived(Computation computation, std::vector<Constant> arguments, DataType type) {
+Constant Constant::derived(Computation computation, std::vector<Constant> arguments) {
   constexpr int64_t kSmall = 4096;
-  const int64_t size = element_count(computation.output().shape);
+  const Tensor output = computation.output();
+  const int64_t size = element_count(output.shape);
   const bool small =
       size <= kSmall && std::ranges::all_of(arguments, [](const Constant& c) { return c.size() <= kSmall; });
   for (Stage& stage : computation.stages) stage = made_accurate(stage, true);
-  const Constant result(
-      {size, {}, {}, std::move(computation), std::move(arguments), type == DataType::Float32});
-  return small ? held(result.doubles()) : result;
+  const Constant result({size, output.type, {}, std::move(computation), std::move(arguments)});
+  return small ? held(result.tensor()) : result;
 }
 
 int64_t Constant::size() const { return source_->size; }
+DataType Constant::type() const { return source_->type; }
 
-void Constant::read(std::span<float> to) const {
-  if (source_->reader) return source_->reader(to);
-  if (source_->computation) return Evaluation().compute(*source_, to);
-  std::ranges::transform(source_->values, to.begin(), [](double value) { return static_cast<float>(value); });
-}
+void Constant::read(std::span<char> to) const { Evaluation().compute(*source_, to); }
 
-std::vector<float> Constant::floats() const {
-  std::vector<float> values(static_cast<size_t>(size()));
-  read(values);
-  return values;
-}
-
-std::vector<double> Constant::doubles() const {
-  if (source_->reader) {
-    const std::vector<float> values = floats();
-    return {values.begin(), values.end()};
-  }
-  if (!source_->computation) return source_->values;
-  std::vector<double> values(static_cast<size_t>(size()));
-  Evaluation().compute<double>(*source_, values);
-  return values;
+HostTensor Constant::tensor() const {
+  HostTensor result{{size()}, type(), std::string(size() * size_of(type()), '\0')};
+  read(result.bytes);
+  return result;
 }
 
 }  // namespace runnel

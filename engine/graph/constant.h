@@ -9,20 +9,28 @@ namespace runnel {
 /// kept, so that tuning never touches a model's weights and running holds them once.
 class Constant {
  public:
-  using Reader = std::function<void(std::span<float>)>;
+  using Reader = std::function<void(std::span<char>)>;
 
-  static Constant held(std::vector<double> values);
-  static Constant stored(int64_t size, Reader reader);
-  /// Repeatable values in [-1, 1], for weights and inputs that the user did not give.
-  static Constant seeded(int64_t size, uint64_t seed);
-  /// The output of `computation` by the reference evaluator, rounded if `type` is float32.
-  static Constant derived(Computation computation, std::vector<Constant> arguments, DataType type);
+  static Constant held(HostTensor tensor);
+  /// Each value becomes the nearest one of the type.
+  static Constant held(const std::vector<double>& values, DataType type = DataType::Float32);
+  static Constant stored(int64_t size, DataType type, Reader reader);
+  /// Repeatable values, for weights and inputs that the user did not give: floats in [-1, 1], and integers
+  /// from the range of 8 bits.
+  static Constant seeded(int64_t size, uint64_t seed, DataType type = DataType::Float32);
+  /// The output of `computation` by the reference evaluator.
+  static Constant derived(Computation computation, std::vector<Constant> arguments);
 
   int64_t size() const;
-  void read(std::span<float> to) const;
-  std::vector<float> floats() const;
+  DataType type() const;
+
+  /// The bytes of all elements.
+  void read(std::span<char> to) const;
+  /// With one dimension.
+  HostTensor tensor() const;
+  std::vector<float> floats() const { return tensor().floats(); }
   /// Holds integers exactly up to 2^53.
-  std::vector<double> doubles() const;
+  std::vector<double> doubles() const { return tensor().doubles(); }
 
  private:
   struct Source;

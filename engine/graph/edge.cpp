@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/tensor/operators.h"
+#include "engine/tensor/typing.h"
 
 namespace runnel {
 namespace {
@@ -23,15 +24,12 @@ std::string describe_sizes(const Computation& computation) {
   return input == output ? text(input) : text(input) + "_to_" + text(output);
 }
 
-void check_fits_kernels(Edge operand) {
-  const std::string& name = operand.graph->values[operand.id].name;
-  if (!runs_in_kernels(operand.type())) {
-    throw InputError(
-        fmt::format("'{}' is {}, and kernels compute in float32 only", name, facts_of(operand.type()).name));
-  }
-  if (operand.is_constant()) {
-    require_exact(operand, fmt::format("an integer of '{}' that a kernel reads", name));
-  }
+/// A constant of rank 0 whose value an expression can hold.
+std::optional<float> as_number(Edge operand) {
+  if (!operand.is_constant() || operand.rank() != 0) return {};
+  const Exact value = operand.graph->constant_of(operand.id)->tensor().elements<Exact>().front();
+  const auto number = static_cast<float>(value);
+  return number == value || std::isnan(value) ? std::optional(number) : std::nullopt;
 }
 
 void replace_by_number(Computation& computation, const std::string& tensor, float number) {
@@ -45,6 +43,46 @@ void replace_by_number(Computation& computation, const std::string& tensor, floa
   std::erase_if(computation.tensors, [&](const Tensor& other) { return other.name == tensor; });
 }
 
+/// Gives the computation's tensors the types and roles of the operands, and returns those that it still
+/// reads.
+Edges bind_operands(Computation& computation, const Edges& operands, DataType type) {
+  const std::vector<Tensor> tensors = computation.arguments();
+  ensure(tensors.size() == operands.size(), "a node needs one value for each argument");
+  Edges kept;
+  for (size_t a = 0; a < tensors.size(); ++a) {
+    const Edge operand = operands[a];
+    if (operand.shape() != tensors[a].shape) {
+      throw InputError(fmt::format("'{}' has shape {}, where {} is needed",
+                                   operand.graph->values[operand.id].name, shape_text(operand.shape()),
+                                   shape_text(tensors[a].shape)));
+    }
+    Tensor& tensor = computation.tensor(tensors[a].name);
+    tensor.type = operand.type();
+    if (operand.is_constant()) tensor.role = Role::Constant;
+    if (const std::optional<float> number = as_number(operand)) {
+      replace_by_number(computation, tensors[a].name, *number);
+    } else {
+      kept.push_back(operand);
+    }
+  }
+  Stage& last = computation.stages.back();
+  computation.tensor(last.target.tensor).type = type;
+  if (last.reduces() && is_integer(type) && !own_type(last.term, leaf_types(computation.tensors, last)))
+    last.term = Value::cast(type, last.term);
+  return kept;
+}
+
+Edge add_kernel(Graph& graph, Node node, Computation computation, const Edges& operands) {
+  node.output = graph.add_value({node.label, computation.output().shape, computation.output().type});
+  for (const Edge& operand : operands) node.inputs.push_back(graph.storage_of(operand.id));
+  node.computation = std::move(computation);
+  for (const Tensor& tensor : node.computation.tensors) {
+    if (tensor.type == DataType::Float64) throw InputError("it computes in float64, and kernels do not");
+  }
+  graph.nodes.push_back(std::move(node));
+  return {&graph, graph.nodes.back().output};
+}
+
 bool is_empty(const Shape& shape) { return std::ranges::find(shape, 0) != shape.end(); }
 
 std::vector<operators::Operand> named(const Edges& operands) {
@@ -55,48 +93,29 @@ std::vector<operators::Operand> named(const Edges& operands) {
 
 }  // namespace
 
-Edge add_constant(Graph& graph, const Shape& shape, std::vector<double> values, DataType type) {
-  for (double& value : values) value = type == DataType::Float32 ? static_cast<float>(value) : value;
-  return {&graph, graph.add_value({"constant", shape, type, Constant::held(std::move(values))})};
+Edge add_constant(Graph& graph, const Shape& shape, const std::vector<double>& values, DataType type) {
+  return {&graph, graph.add_value({"constant", shape, type, Constant::held(values, type)})};
+}
+
+Edge add_unfolded_node(const std::string& label, Computation computation, const Edges& operands,
+                       DataType type) {
+  Node node{label, {}, {}, 0, describe_sizes(computation), caption_of(label, computation)};
+  const Edges kept = bind_operands(computation, operands, type);
+  return add_kernel(*operands.at(0).graph, std::move(node), std::move(computation), kept);
 }
 
 Edge add_node(const std::string& label, Computation computation, const Edges& operands,
               std::optional<DataType> type) {
+  const DataType result = type.value_or(operands.at(0).type());
+  if (!std::ranges::all_of(operands, &Edge::is_constant) || flop_count(computation) > kMaxFoldedFlops)
+    return add_unfolded_node(label, std::move(computation), operands, result);
   Graph& graph = *operands.at(0).graph;
-  const std::vector<Tensor> tensors = computation.arguments();
-  ensure(tensors.size() == operands.size(), "a node needs one value for each argument");
   std::vector<Constant> constants;
-  for (size_t a = 0; a < tensors.size(); ++a) {
-    if (operands[a].shape() != tensors[a].shape) {
-      throw InputError(fmt::format("'{}' has shape {}, where {} is needed", graph.values[operands[a].id].name,
-                                   shape_text(operands[a].shape()), shape_text(tensors[a].shape)));
-    }
-    if (operands[a].is_constant()) constants.push_back(graph.constant_of(operands[a].id).value());
-  }
-  GraphValue result{label, computation.output().shape, type.value_or(operands[0].type())};
-  if (constants.size() == operands.size() && flop_count(computation) <= kMaxFoldedFlops) {
-    result.constant = Constant::derived(std::move(computation), std::move(constants), result.type);
-    return {&graph, graph.add_value(std::move(result))};
-  }
-
-  Node node{label,
-            {},
-            {},
-            graph.add_value(std::move(result)),
-            describe_sizes(computation),
-            caption_of(label, computation)};
-  for (size_t a = 0; a < tensors.size(); ++a) {
-    check_fits_kernels(operands[a]);
-    if (operands[a].is_constant()) computation.tensor(tensors[a].name).role = Role::Constant;
-    if (operands[a].is_constant() && operands[a].rank() == 0) {
-      replace_by_number(computation, tensors[a].name, static_cast<float>(operands[a].values().front()));
-    } else {
-      node.inputs.push_back(graph.storage_of(operands[a].id));
-    }
-  }
-  node.computation = std::move(computation);
-  graph.nodes.push_back(std::move(node));
-  return {&graph, graph.nodes.back().output};
+  for (const Edge& operand : bind_operands(computation, operands, result))
+    constants.push_back(graph.constant_of(operand.id).value());
+  const Shape shape = computation.output().shape;
+  return {&graph, graph.add_value({label, shape, result,
+                                   Constant::derived(std::move(computation), std::move(constants))})};
 }
 
 Edge map(const std::string& label, const Edges& operands, const std::function<Value(const Values&)>& function,
@@ -112,43 +131,43 @@ std::string operand_name(size_t position) {
 }
 
 Edge tabulate(const std::string& label, const Shape& shape, const Edges& operands,
-              const std::function<Value(const Indices&)>& element) {
-  if (is_empty(shape)) return add_constant(*operands[0].graph, shape, {}, operands[0].type());
-  return add_node(label, operators::tabulate(shape, named(operands), element), operands);
+              const std::function<Value(const Indices&)>& element, std::optional<DataType> type) {
+  if (is_empty(shape)) return add_constant(*operands[0].graph, shape, {}, type.value_or(operands[0].type()));
+  return add_node(label, operators::tabulate(shape, named(operands), element), operands, type);
 }
 
 Edge tabulate_reduced(const std::string& label, const Shape& shape, const Edges& operands, Reducer reducer,
-                      int64_t count, const std::function<Value(const Indices&, const Formula& step)>& term) {
-  if (is_empty(shape)) return add_constant(*operands[0].graph, shape, {}, operands[0].type());
+                      int64_t count, const std::function<Value(const Indices&, const Formula& step)>& term,
+                      std::optional<DataType> type) {
+  if (is_empty(shape)) return add_constant(*operands[0].graph, shape, {}, type.value_or(operands[0].type()));
   const Axis step{"step", count};
   Computation computation = operators::tabulate(
       shape, named(operands), [&](const Indices& at) { return term(at, step.symbol()); }, {step});
   computation.stages.front().reducer = reducer;
-  return add_node(label, std::move(computation), operands);
+  return add_node(label, std::move(computation), operands, type);
 }
 
-Edge reshape(Edge x, const Shape& shape, std::optional<DataType> type) {
-  if (shape == x.shape() && type.value_or(x.type()) == x.type()) return x;
+Edge reshape(Edge x, const Shape& shape) {
+  if (shape == x.shape()) return x;
   check_shape_or_empty(shape, "the new shape");
   if (element_count(shape) != x.elements()) {
     throw InputError(fmt::format("cannot reshape {} to {}", shape_text(x.shape()), shape_text(shape)));
   }
   Graph& graph = *x.graph;
-  return {&graph, graph.add_value(
-                      {graph.values[x.id].name, shape, type.value_or(x.type()), {}, graph.storage_of(x.id)})};
+  return {&graph, graph.add_value({graph.values[x.id].name, shape, x.type(), {}, graph.storage_of(x.id)})};
 }
 
 void require_range(Edge x, double low, double high, const std::string& what) {
-  if (!x.is_constant()) return x.graph->checks.push_back({x.id, low, high, what});
+  if (!x.is_constant()) {
+    // The runtime reads only these types.
+    const DataType wide = x.type() == DataType::Uint64 ? DataType::Float32 : arithmetic_type(x.type());
+    if (x.type() != DataType::Bool && x.type() != wide)
+      x = map("cast", {x}, [](const Values& v) { return v[0]; }, wide);
+    return x.graph->checks.push_back({x.id, low, high, what});
+  }
   for (const double element : x.values()) {
     if (!(element >= low && element <= high))
       throw InputError(fmt::format("{} is {}, but must be from {} to {}", what, element, low, high));
-  }
-}
-
-void require_exact(Edge x, const std::string& what) {
-  if (facts_of(x.type()).highest > kMaxExactInteger) {
-    require_range(x, -kMaxExactInteger, kMaxExactInteger, what);
   }
 }
 

@@ -25,7 +25,7 @@ using Edges = std::vector<Edge>;
 using Indices = std::vector<Formula>;
 using Values = std::vector<Value>;
 
-Edge add_constant(Graph& graph, const Shape& shape, std::vector<double> values,
+Edge add_constant(Graph& graph, const Shape& shape, const std::vector<double>& values,
                   DataType type = DataType::Float32);
 
 /// One operand for each of the computation's arguments. Constants of rank 0 become part of the expression.
@@ -41,19 +41,22 @@ Edge map(const std::string& label, const Edges& operands, const std::function<Va
 std::string operand_name(size_t position);
 /// The tensor whose element at each index is `element`, in terms of the operands' names.
 Edge tabulate(const std::string& label, const Shape& shape, const Edges& operands,
-              const std::function<Value(const Indices&)>& element);
+              const std::function<Value(const Indices&)>& element, std::optional<DataType> type = {});
 
 /// The same, where each element reduces `term` over `count` steps.
 Edge tabulate_reduced(const std::string& label, const Shape& shape, const Edges& operands, Reducer reducer,
-                      int64_t count, const std::function<Value(const Indices&, const Formula& step)>& term);
+                      int64_t count, const std::function<Value(const Indices&, const Formula& step)>& term,
+                      std::optional<DataType> type = {});
 
-/// The same memory under another shape with as many elements, or another type that holds its values.
-Edge reshape(Edge x, const Shape& shape, std::optional<DataType> type = {});
+/// `add_node` that leaves a node of constants unfolded, so that they stay as narrow as they are. Fusion moves
+/// it into its readers.
+Edge add_unfolded_node(const std::string& label, Computation computation, const Edges& operands,
+                       DataType type);
+
+/// The same memory under another shape with as many elements.
+Edge reshape(Edge x, const Shape& shape);
 
 /// Checks a constant at once, and any other value after each run.
 void require_range(Edge x, double low, double high, const std::string& what);
-
-/// Has an integer tensor checked against what float32 holds exactly.
-void require_exact(Edge x, const std::string& what);
 
 }  // namespace runnel

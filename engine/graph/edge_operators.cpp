@@ -1,4 +1,5 @@
 #include "engine/graph/edge_operators.h"
+#include "engine/tensor/functions.h"
 
 #include <fmt/format.h>
 
@@ -105,14 +106,15 @@ Edge concat(Edges parts, size_t dimension) {
   return parts.empty() ? first : parts.front();
 }
 
-void require_countable(int64_t positions) {
-  if (static_cast<double>(positions) > kMaxExactInteger)
-    throw InputError(
-        fmt::format("it picks among {} positions, and the limit is {}", positions, kMaxExactInteger));
+Edge cast(Edge x, DataType type) {
+  if (type == x.type()) return x;
+  return map("cast", {x}, [&](const Values& v) { return Value::cast(type, v[0]); }, type);
 }
 
+Value reversed(const Value& x, DataType type) { return is_integer(type) ? complement(x) : x * -1; }
+
 Value wrapped_index(const Value& index, int64_t size) {
-  return select(less(index, 0), floor(index) + static_cast<float>(size), index);
+  return select(less(index, 0), floor(index) + Value::index(size), index);
 }
 
 void require_indices(Edge indices, int64_t size, const std::string& what) {
@@ -120,7 +122,7 @@ void require_indices(Edge indices, int64_t size, const std::string& what) {
     throw InputError(fmt::format("indices must be int32 or int64, not {}", facts_of(indices.type()).name));
   }
   const auto count = static_cast<double>(size);
-  require_countable(size);
+
   require_range(indices, -count, count - 1, what);
 }
 
@@ -159,12 +161,21 @@ Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kin
   static const std::map<operators::Reduction, std::pair<const char*, double>> kinds{
       {Sum, {"sum", 0}}, {Mean, {"mean", NAN}}, {Max, {"max", -HUGE_VAL}}, {Min, {"min", HUGE_VAL}}};
   const auto [label, of_nothing] = kinds.at(kind);
-  if (x.elements() == 0 && is_floating(x.type())) {
+  if (x.elements() == 0) {
     Shape shape = x.shape();
     for (const size_t d : dimensions) shape[d] = 1;
     return expand(add_constant(*x.graph, {}, {of_nothing}, x.type()), shape);
   }
-  return add_node(label, operators::reduce(x.shape(), dimensions, kind), {x});
+  Computation computation =
+      operators::reduce(x.shape(), dimensions, is_integer(x.type()) && kind == Min ? Max : kind);
+  Stage& stage = computation.stages.front();
+  if (is_integer(x.type()) && kind == Min) {
+    stage.term = complement(stage.term);
+    stage.result = complement(stage.result);
+  }
+  if (is_integer(x.type()) && kind == Mean)
+    stage.result = quotient(Value::reduced(), Value::index(point_count(stage.reduce_axes)));
+  return add_node(label, std::move(computation), {x});
 }
 
 Edge layer_normalized(Edge x, size_t first, float epsilon) {

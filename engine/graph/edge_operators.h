@@ -13,8 +13,11 @@ Edge slice(Edge x, size_t dimension, int64_t start, int64_t count, int64_t step 
 Edge expand(Edge x, const Shape& shape);
 Edge concat(Edges parts, size_t dimension);
 
-/// Refuses more positions than a kernel can tell apart.
-void require_countable(int64_t positions);
+Edge cast(Edge x, DataType type);
+
+/// A value whose order is the reverse of that of `x`, which has `type`. Applied twice, it gives `x`.
+Value reversed(const Value& x, DataType type);
+
 /// An index that may count from the end of a dimension of `size`.
 Value wrapped_index(const Value& index, int64_t size);
 /// Has the elements of `indices` checked against such a dimension.
@@ -23,7 +26,7 @@ void require_indices(Edge indices, int64_t size, const std::string& what);
 Edge take(Edge x, Edge indices, size_t dimension, const std::string& what);
 
 Edge matmul(Edge x, Edge w, bool transpose_x = false, bool transpose_w = false);
-/// The `dimensions` keep size 1.
+/// The `dimensions` keep size 1. A mean of integers is rounded toward zero.
 Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kind);
 
 /// Both normalise over the dimensions from `first` on, with no scale or shift.

@@ -2,6 +2,7 @@
 
 #include "engine/graph/partition.h"
 #include "engine/tensor/compose.h"
+#include "engine/tensor/typing.h"
 
 namespace runnel {
 namespace {
@@ -16,6 +17,18 @@ size_t expression_size(const Computation& computation) {
 }
 
 bool is_plain_load(const Value& value) { return value.op() == ValueOp::Load && value.access().checked == 0; }
+
+/// Whether a node only moves elements or widens them, or widens weights. Each of its readers then does that
+/// itself.
+bool is_view(const Computation& computation) {
+  const Value& element = computation.stages.front().result;
+  const std::vector<Tensor> arguments = computation.arguments();
+  if (element.op() == ValueOp::Cast && is_plain_load(element[0]))
+    return size_of(element.cast_type()) >= size_of(arguments.front().type) ||
+           !is_floating(arguments.front().type);
+  return is_plain_load(element) ||
+         std::ranges::all_of(arguments, [](const Tensor& tensor) { return tensor.role == Role::Constant; });
+}
 
 /// Whether inlining `producer` computes no element twice, and brings no bounds check into a reduction.
 bool is_read_once(const Computation& producer, const Computation& consumer, const std::string& input) {
@@ -132,13 +145,16 @@ class Fuser {
     if (!producers_.contains(consumer.inputs[argument])) return;
     Node& scaled = *producers_.at(consumer.inputs[argument]);
     const std::optional<size_t> view = scaled_view_in(scaled);
-    if (!view || !is_factor_in_sums(consumer.computation, input_name(consumer, argument))) return;
+    if (!view || !is_floating(scaled.computation.output().type) ||
+        !is_factor_in_sums(consumer.computation, input_name(consumer, argument)))
+      return;
     const ValueId viewed = scaled.inputs.front();
     if (scaled.inputs.size() != 1 || !producers_.contains(viewed) || readers_[viewed] != 1) return;
 
     Value& element = scaled.computation.stages.front().result;
-    Value& source = producers_.at(viewed)->computation.stages.back().result;
-    source = Value::make(element.op(), {source, element[1 - *view]});
+    Computation& source = producers_.at(viewed)->computation;
+    source.stages.back().result =
+        Value::make(element.op(), {stored_result(source, source.stages.back()), element[1 - *view]});
     element = Value(element[*view]);
   }
 
@@ -169,11 +185,11 @@ class Fuser {
   }
 
   std::optional<Node> inlined_view(const Node& producer, const Node& consumer, size_t argument) const {
-    const Value& element = producer.computation.stages.front().result;
     const bool was_fused_before = graph_.revision == 1 && scaled_view_in(producer) &&
                                   is_factor_in_sums(consumer.computation, input_name(consumer, argument));
-    std::optional<Node> fused =
-        is_plain_load(element) || was_fused_before ? inlined(producer, consumer, argument) : std::nullopt;
+    std::optional<Node> fused = is_view(producer.computation) || was_fused_before
+                                    ? inlined(producer, consumer, argument)
+                                    : std::nullopt;
     // A view costs nothing, so the label does not speak of it.
     if (fused) fused->caption = fused_caption(consumer.caption, {"", "", producer.caption.nodes}, true);
     return fused;

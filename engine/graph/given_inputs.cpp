@@ -15,10 +15,10 @@ namespace {
 /// Indices are spread over their range. Any other integer is 1, which suits a mask and a divisor alike.
 Constant made_up(const Graph& graph, ValueId input, uint64_t seed) {
   const GraphValue& value = graph.values[input];
-  if (is_floating(value.type)) return Constant::seeded(element_count(value.shape), seed);
+  if (is_floating(value.type)) return Constant::seeded(element_count(value.shape), seed, value.type);
   double choices = INFINITY;
   for (const RangeCheck& check : graph.checks) {
-    if (graph.storage_of(check.value) == input && check.high < kMaxExactInteger) {
+    if (graph.storage_of(check.value) == input) {
       choices = std::min(choices, check.high + 1);
     }
   }
@@ -26,7 +26,7 @@ Constant made_up(const Graph& graph, ValueId input, uint64_t seed) {
   for (size_t at = 0; std::isfinite(choices) && at < elements.size(); ++at) {
     elements[at] = std::fmod(hash_combine(seed, at) >> 32U, choices);
   }
-  return Constant::held(std::move(elements));
+  return Constant::held(elements, value.type);
 }
 
 }  // namespace
@@ -98,10 +98,9 @@ std::optional<Constant> GivenInputs::elements_for(const GraphValue& value) const
     throw InputError(fmt::format("'{}' has shape {}, but '{}' needs {}", origin, shape_text(tensor->shape),
                                  value.name, shape_text(value.shape)));
   }
-  if (value.type != DataType::Float32) return Constant::held(tensor->doubles());
-  return Constant::stored(element_count(value.shape), [source = given.tensor](std::span<float> to) {
-    source.get().bytes.copy(reinterpret_cast<char*>(to.data()), to.size_bytes());
-  });
+  return Constant::stored(
+      element_count(value.shape), value.type,
+      [source = given.tensor](std::span<char> to) { source.get().bytes.copy(to.data(), to.size()); });
 }
 
 std::vector<Constant> GivenInputs::for_inputs(const Graph& graph) const {

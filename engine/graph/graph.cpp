@@ -8,13 +8,14 @@ namespace runnel {
 
 ValueId Graph::add_value(GraphValue value) {
   check_shape_or_empty(value.shape, fmt::format("tensor '{}'", value.name));
-  if (element_count(value.shape) == 0) value.constant = Constant::held({});
+  if (element_count(value.shape) == 0) value.constant = Constant::held({}, value.type);
   values.push_back(std::move(value));
   return values.size() - 1;
 }
 
 std::vector<ValueId> Graph::results() const {
   std::vector<ValueId> all = outputs;
+  all.insert(all.end(), unfused.begin(), unfused.end());
   for (const RangeCheck& check : checks) all.push_back(check.value);
   for (ValueId& value : all) value = storage_of(value);
   return all;

@@ -4,6 +4,7 @@
 
 #include "engine/graph/caption.h"
 #include "engine/graph/constant.h"
+#include "engine/graph/precision.h"
 #include "engine/support/error.h"
 
 namespace runnel {
@@ -15,7 +16,7 @@ using ValueId = size_t;
 /// what to fuse stays as it was under the older ones, so that their sessions still find their kernels.
 ///
 /// Revision 1 fuses a scaled view into every sum that reads it, puts any number of an expression file's
-/// row-wise stages in one kernel, and checks integers even where a Where discards them.
+/// row-wise stages in one kernel, stores each result of integer arithmetic, and merges no twins.
 constexpr int kGraphRevision = 2;
 
 /// A tensor that flows through the graph. One without elements is always a constant, even an input.
@@ -24,7 +25,7 @@ struct GraphValue {
   Shape shape;
   DataType type = DataType::Float32;
   std::optional<Constant> constant{};
-  std::optional<ValueId> alias_of{};  ///< Set if this is another value's memory under a new shape or type.
+  std::optional<ValueId> alias_of{};  ///< Set if this is another value's memory under a new shape.
   bool is_seeded = false;             ///< A constant whose values are made up, since the user gave none.
 };
 
@@ -40,7 +41,7 @@ struct Node {
 };
 
 /// A run's results hold only if every element of `value` lies in the range: an index inside its tensor,
-/// or an integer that float32 represents.
+/// a divisor that is not 0, or a float that an integer can hold.
 struct RangeCheck {
   ValueId value;
   double low;
@@ -59,7 +60,9 @@ struct Graph {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<RangeCheck> checks;
+  std::vector<ValueId> unfused;  ///< Values that are stored, though their readers could compute them.
   int revision = kGraphRevision;
+  Precision precision = Precision::Full;
 
   /// Throws `InputError` for a negative or absurd size.
   ValueId add_value(GraphValue value);
@@ -70,12 +73,11 @@ struct Graph {
     return values[storage_of(value)].constant;
   }
   bool is_constant(ValueId value) const { return constant_of(value).has_value(); }
-  /// The owners of the memory that is read after a run: the outputs and the checked values.
+  /// The owners of the memory that is read after a run: the outputs, and the checked and unfused values.
   std::vector<ValueId> results() const;
   std::vector<std::string> seeded_constants() const;
-  /// What a value takes in a device's memory, where kernels hold every type as float32.
   int64_t bytes_of(ValueId value) const {
-    return element_count(values[value].shape) * int64_t{sizeof(float)};
+    return element_count(values[value].shape) * size_of(values[value].type);
   }
   /// Of the constants that the nodes read.
   int64_t constant_bytes() const;

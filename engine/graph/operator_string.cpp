@@ -38,6 +38,7 @@ class Fields {
     return found->second;
   }
 
+  DataType type() const { return type_.value_or(DataType::Float32); }
   const OperatorSizes& values() const { return values_; }
 
   void refuse_unknown() const {
@@ -53,6 +54,7 @@ class Fields {
     const size_t equals = item.find('=');
     if (equals == std::string::npos) throw InputError(fmt::format("'{}' should read name=value", item));
     const std::string name = item.substr(0, equals);
+    if (name == "type") return set_type(item.substr(equals + 1));
     int64_t value = 0;
     const auto [end, error] = std::from_chars(item.data() + equals + 1, item.data() + item.size(), value);
     if (error == std::errc::result_out_of_range || value > kMaxElements) {
@@ -64,6 +66,14 @@ class Fields {
     if (!values_.emplace(name, value).second) throw InputError(fmt::format("'{}' is given twice", name));
   }
 
+  void set_type(const std::string& name) {
+    if (type_) throw InputError("'type' is given twice");
+    type_ = type_named(name);
+    if (type_ != DataType::Float32 && type_ != DataType::Int8 && !(type_ && is_half(*type_)))
+      throw InputError(fmt::format("unknown type '{}'; choose from float32, float16, bfloat16, int8", name));
+  }
+
+  std::optional<DataType> type_;
   OperatorSizes values_;
   std::vector<std::string> known_;
 };
@@ -124,23 +134,25 @@ std::string normalized(const std::string& text) {
   return as_keyword(result);
 }
 
-Graph graph_of(const std::string& kind, const Computation& computation, GivenInputs& given) {
+Graph graph_of(const std::string& kind, const Computation& computation, DataType type, GivenInputs& given) {
+  const bool sums_integers = is_integer(type) && computation.has_tensor("w");
+  if (is_integer(type) && !sums_integers && kind != "max_pool") throw InputError("it needs a floating type");
   const bool has_weights = computation.has_tensor("w") && kind != "matmul";
   given.assign(kind == "matmul" ? std::vector<std::string>{"x", "w"} : std::vector<std::string>{"x"},
                [&](const std::string& name) { return has_weights && name == "w"; });
   Graph graph;
   Edges arguments;
   for (const Tensor& tensor : computation.arguments()) {
-    GraphValue value{tensor.name, tensor.shape};
+    GraphValue value{tensor.name, tensor.shape, type};
     if (has_weights && tensor.name == "w") {
       value.is_seeded = given.find("w") == nullptr;
-      value.constant =
-          given.elements_for(value).value_or(Constant::seeded(element_count(tensor.shape), stable_hash("w")));
+      value.constant = given.elements_for(value).value_or(
+          Constant::seeded(element_count(tensor.shape), stable_hash("w"), type));
     }
     arguments.push_back({&graph, graph.add_value(value)});
     if (!value.constant) graph.inputs.push_back(arguments.back().id);
   }
-  graph.outputs = {add_node(kind, computation, arguments).id};
+  graph.outputs = {add_node(kind, computation, arguments, sums_integers ? DataType::Int32 : type).id};
   return graph;
 }
 
@@ -163,10 +175,13 @@ Graph parse_operator(const std::string& text, GivenInputs& given, OperatorSizes*
   }
   try {
     Fields fields(plain.substr(std::min(kind.size() + 1, plain.size())));
-    const Computation computation = make->second(fields);
+    Computation computation = make->second(fields);
+    for (Tensor& tensor : computation.tensors) {
+      if (is_integer(fields.type())) tensor.type = DataType::Int32;
+    }
     fields.refuse_unknown();
     if (sizes != nullptr) *sizes = fields.values();
-    return graph_of(kind, computation, given);
+    return graph_of(kind, computation, fields.type(), given);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", kind, error.what()));
   }

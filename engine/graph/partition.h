@@ -31,6 +31,9 @@ Partition partition(Graph graph, const Target& target);
 
 void remove_dead_nodes(Graph& graph);
 
+/// Of several nodes that compute the same from the same values, the first serves all readers.
+void merge_twins(Graph& graph);
+
 /// Joins nodes wherever that computes nothing twice. A transpose, slice or broadcast becomes index
 /// arithmetic in each reader; an elementwise node moves into its only reader, or becomes the epilogue of a
 /// node whose output only it reads.

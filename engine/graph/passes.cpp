@@ -4,6 +4,7 @@
 
 #include "engine/graph/partition.h"
 #include "engine/tensor/canonical.h"
+#include "engine/tensor/serialize.h"
 
 namespace runnel {
 namespace {
@@ -38,6 +39,25 @@ void remove_dead_nodes(Graph& graph) {
     if (needed.contains(node.output)) needed.insert(node.inputs.begin(), node.inputs.end());
   }
   std::erase_if(graph.nodes, [&](const Node& node) { return !needed.contains(node.output); });
+}
+
+void merge_twins(Graph& graph) {
+  const std::vector<ValueId> results = graph.results();
+  std::map<std::vector<ValueId>, std::vector<const Node*>> readers;
+  std::map<ValueId, ValueId> replaced;
+  for (Node& node : graph.nodes) {
+    for (ValueId& input : node.inputs) input = replaced.contains(input) ? replaced.at(input) : input;
+    std::vector<const Node*>& earlier = readers[node.inputs];
+    const auto twin = std::ranges::find_if(earlier, [&](const Node* other) {
+      return other->label == node.label &&
+             computation_key(other->computation) == computation_key(node.computation);
+    });
+    if (twin == earlier.end())
+      earlier.push_back(&node);
+    else if (std::ranges::count(results, node.output) == 0)
+      replaced[node.output] = (*twin)->output;
+  }
+  remove_dead_nodes(graph);
 }
 
 void choose_layouts(Graph& graph) {

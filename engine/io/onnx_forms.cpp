@@ -12,23 +12,23 @@
 namespace runnel {
 namespace {
 
-/// Writes a model of float32 tensors. A node's output has the node's name.
+/// Writes a model. A node's output has the node's name.
 class ModelWriter {
  public:
   using Attributes = std::map<std::string, int64_t>;
   using ListAttributes = std::map<std::string, Shape>;
 
-  std::string input(const std::string& name, const Shape& shape) {
-    describe(*graph().add_input(), name, shape);
+  std::string input(const std::string& name, const Shape& shape, DataType type = DataType::Float32) {
+    describe(*graph().add_input(), name, shape, type);
     return name;
   }
 
-  std::string constant(const std::string& name, const Shape& shape, const std::vector<float>& values) {
+  std::string constant(const std::string& name, const Shape& shape, const HostTensor& values) {
     onnx::TensorProto& tensor = *graph().add_initializer();
     tensor.set_name(name);
-    tensor.set_data_type(onnx::TensorProto::FLOAT);
+    tensor.set_data_type(static_cast<int>(values.type));
     tensor.mutable_dims()->Add(shape.begin(), shape.end());
-    tensor.set_raw_data(values.data(), values.size() * sizeof(float));
+    tensor.set_raw_data(values.bytes);
     return name;
   }
 
@@ -51,10 +51,10 @@ class ModelWriter {
     return name;
   }
 
-  std::string finish(const std::string& output, const Shape& shape) {
+  std::string finish(const std::string& output, const Shape& shape, DataType type = DataType::Float32) {
     constexpr int kOpset = 19;  // The first in which an average pool takes dilations.
     constexpr int kIrVersion = 9;
-    describe(*graph().add_output(), output, shape);
+    describe(*graph().add_output(), output, shape, type);
     graph().set_name("runnel");
     model_.set_ir_version(kIrVersion);
     model_.add_opset_import()->set_version(kOpset);
@@ -64,10 +64,11 @@ class ModelWriter {
  private:
   onnx::GraphProto& graph() { return *model_.mutable_graph(); }
 
-  static void describe(onnx::ValueInfoProto& value, const std::string& name, const Shape& shape) {
+  static void describe(onnx::ValueInfoProto& value, const std::string& name, const Shape& shape,
+                       DataType element) {
     value.set_name(name);
     onnx::TypeProto_Tensor& type = *value.mutable_type()->mutable_tensor_type();
-    type.set_elem_type(onnx::TensorProto::FLOAT);
+    type.set_elem_type(static_cast<int>(element));
     for (const int64_t size : shape) type.mutable_shape()->add_dim()->set_dim_value(size);
   }
 
@@ -80,7 +81,7 @@ std::string seeded_weights(ModelWriter& model, std::string path, const Shape& sh
   std::vector<float> values = Constant::seeded(element_count(shape), stable_hash(path)).floats();
   const float scale = std::sqrt(3.0F * static_cast<float>(shape[0]) / static_cast<float>(values.size()));
   for (float& value : values) value *= scale;
-  return model.constant(path.substr(1) + ".weight", shape, values);
+  return model.constant(path.substr(1) + ".weight", shape, HostTensor::of(shape, values));
 }
 
 std::string convolve(ModelWriter& model, const std::string& path, const std::string& x, const Shape& filters,
@@ -144,17 +145,26 @@ std::string operator_onnx(const std::string& text, GivenInputs& given) {
   std::vector<std::string> inputs;
   for (const ValueId input : node.inputs) {
     const GraphValue& value = graph.values[input];
-    inputs.push_back(value.constant ? model.constant(value.name, value.shape, value.constant->floats())
-                                    : model.input(value.name, value.shape));
+    inputs.push_back(value.constant ? model.constant(value.name, value.shape, value.constant->tensor())
+                                    : model.input(value.name, value.shape, value.type));
   }
+  const GraphValue& result = graph.values[node.output];
   if (node.label == "layer_norm")
-    inputs.push_back(model.constant("scale", {sizes.at("n")}, std::vector<float>(sizes.at("n"), 1)));
+    inputs.push_back(
+        model.constant("scale", {sizes.at("n")},
+                       Constant::held(std::vector<double>(sizes.at("n"), 1), result.type).tensor()));
+  std::string type = types.at(node.label);
   ModelWriter::Attributes numbers;
-  if (node.label == "dense") numbers["transB"] = 1;
+  if (result.type == DataType::Int32) {
+    if (type == "ConvTranspose") throw InputError("ONNX has no transposed convolution of integers");
+    if (type == "Gemm") inputs[1] = model.node("Transpose", "w_t", {inputs[1]});
+    type = type == "Conv" ? "ConvInteger" : "MatMulInteger";
+  }
+  if (type == "Gemm") numbers["transB"] = 1;
   if (sizes.contains("groups")) numbers["group"] = sizes.at("groups");
-  model.node(types.at(node.label), "y", inputs, numbers,
+  model.node(type, "y", inputs, numbers,
              sizes.contains("r") ? window_attributes(sizes) : ModelWriter::ListAttributes{});
-  return model.finish("y", graph.values[node.output].shape);
+  return model.finish("y", result.shape, result.type);
 }
 
 }  // namespace runnel

@@ -51,9 +51,7 @@ bool is_text(const std::filesystem::path& path) {
          });
 }
 
-}  // namespace
-
-Graph load_graph(const Workload& workload, GivenInputs& given) {
+Graph read_graph(const Workload& workload, GivenInputs& given) {
   if (workload.text.find_first_not_of(" \t") == std::string::npos) {
     throw InputError("no workload is given: name an ONNX model, an expression file or an operator");
   }
@@ -69,6 +67,14 @@ Graph load_graph(const Workload& workload, GivenInputs& given) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", workload.text, error.what()));
   }
+}
+
+}  // namespace
+
+Graph load_graph(const Workload& workload, GivenInputs& given) {
+  Graph graph = read_graph(workload, given);
+  graph.precision = workload.chosen_precision();
+  return graph;
 }
 
 std::string file_of(const Workload& workload) {

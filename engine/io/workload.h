@@ -11,7 +11,15 @@ namespace runnel {
 struct Workload {
   std::string text;
   DimensionBindings dimensions{};
-  int graph_revision = kGraphRevision;  ///< A session's workload keeps the one that it began with.
+  int graph_revision = kGraphRevision;   ///< A session's workload keeps the one that it began with.
+  std::optional<Precision> precision{};  ///< If it is not given, it is a session's, or else exact.
+
+  /// Takes over what a session remembers.
+  void follow(const Workload& of_session) {
+    graph_revision = of_session.graph_revision;
+    if (!precision) precision = of_session.precision;
+  }
+  Precision chosen_precision() const { return precision.value_or(Precision::Full); }
 };
 
 /// Throws `InputError` if the workload cannot be read, or is unsupported.

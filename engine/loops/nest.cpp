@@ -23,6 +23,11 @@ Formula LoopNest::offset_of(const Access& access) const {
   return offset;
 }
 
+TypedValue LoopNest::typed_value(const Store& store) const {
+  return with_types(store.value, buffer(store.target.tensor).type,
+                    [&](const Value& load) { return buffer(load.access().tensor).type; });
+}
+
 std::vector<Region*> LoopNest::regions() {
   std::vector<Region*> all;
   for (std::vector<Region>* list : {&prepare, &compute}) {
@@ -63,6 +68,13 @@ std::set<std::string> buffers_used(const Block& block) {
     for (const Access& access : loads_of(store.value)) names.insert(access.tensor);
   });
   return names;
+}
+
+const MatrixInstruction* instruction_in(const Block& block) {
+  const MatrixInstruction* found = nullptr;
+  for_each<Store>(
+      block, [&](const Store& store) { found = store.instruction != nullptr ? store.instruction : found; });
+  return found;
 }
 
 Formula extent_of(const Block& block, LoopKind kind) {

@@ -5,6 +5,7 @@
 
 #include "engine/schedule/steps.h"
 #include "engine/tensor/computation.h"
+#include "engine/tensor/typing.h"
 
 /// The loop nest: the only description of a scheduled kernel. While knobs are symbols it yields the
 /// features, and once they are numbers it yields the code. passes/passes.cpp takes it from one to the other.
@@ -27,7 +28,7 @@ inline bool is_global(Scope scope) {
 }
 inline bool is_argument(Scope scope) { return scope == Scope::Input || scope == Scope::Constant; }
 
-/// A dense row-major array of floats.
+/// A dense row-major array.
 struct Buffer {
   std::string name;
   std::vector<Formula> shape;
@@ -37,16 +38,17 @@ struct Buffer {
   bool takes_vectors = false;  ///< In shared memory, each copy then starts on 16 bytes.
   bool overlays = false;       ///< It lies over the region's other shared buffers, which are dead by then.
 
-  /// It holds doubles, for a sum that needs them. So do the sums, products and quotients that are made of its
-  /// elements; every other operation rounds them first. Only registers and a CPU thread's own memory can.
-  bool holds_doubles = false;
+  /// Only registers and a CPU thread's own memory can hold float64.
+  DataType type = DataType::Float32;
 
   /// The elements of one copy.
   Formula size() const { return product(shape); }
+  Formula bytes() const { return size() * size_of(type); }
   /// The room that they take, counted in floats.
-  Formula floats() const { return size() * (holds_doubles ? 2 : 1); }
+  Formula floats() const { return size_of(type) < 4 ? ceil_div(bytes(), 4) : size() * (size_of(type) / 4); }
+  bool is_aligned() const { return takes_vectors || size_of(type) > 4; }
   /// The floats that one copy takes in shared memory.
-  Formula aligned_size() const { return takes_vectors ? ceil_div(size(), 4) * 4 : size(); }
+  Formula aligned_size() const { return is_aligned() ? ceil_div(floats(), 4) * 4 : floats(); }
 };
 
 /// A loop variable, which counts from 0 to `trips` - 1.
@@ -81,8 +83,7 @@ struct Loop {
   Block body;
 
   Formula extent() const;
-  /// Unrolled and vector loops leave no loop in the machine code.
-  bool in_registers() const { return kind == LoopKind::Unrolled || kind == LoopKind::Vector; }
+  bool in_registers() const { return is_in_registers(kind); }
 };
 
 /// `target = value`, or with a reducer `target = reducer(target, value)`. Under a vector loop that the
@@ -95,6 +96,8 @@ struct Store {
   // These two are for a GPU store whose value is a plain load.
   int64_t width = 1;          ///< It copies this many adjacent floats in one aligned access.
   bool asynchronous = false;  ///< The data are there only after the next barrier that awaits copies.
+  /// If set, it does this store for all iterations of the matrix loops and the vector loop around it.
+  const MatrixInstruction* instruction = nullptr;
 };
 
 /// Binds `symbol` to `size`, which is always `whole` or `tail`, so that code can be made for each.
@@ -136,7 +139,7 @@ struct Fold {
   std::string exchange;  ///< A shared buffer with room for each warp's part; empty for a single warp.
 };
 
-/// Asks a CPU for `elements` floats from a row-major position, which may lie past the buffer's end.
+/// Asks a CPU for `elements` from a row-major position, which may lie past the buffer's end.
 struct Prefetch {
   std::string buffer;
   Formula offset;
@@ -166,6 +169,8 @@ struct LoopNest {
   std::string unused_name(std::string wanted) const;
   /// The row-major position of the element that `access` names.
   Formula offset_of(const Access& access) const;
+  /// The value of a store, converted to the type of its target.
+  TypedValue typed_value(const Store& store) const;
 };
 
 /// The blocks directly inside a statement: none, its body, or the two sides of a branch.
@@ -183,6 +188,9 @@ void for_each(Statements& block, const Visit& visit) {
 }
 /// The names of the buffers that `block` reads or writes.
 std::set<std::string> buffers_used(const Block& block);
+/// The matrix instruction that `block` uses, if any.
+const MatrixInstruction* instruction_in(const Block& block);
+
 /// The extent of the first loop of that kind in `block`, or 1 if there is none.
 Formula extent_of(const Block& block, LoopKind kind);
 

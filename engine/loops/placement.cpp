@@ -112,6 +112,7 @@ Buffer buffer_for(const Tensor& tensor, const PlacedStage* producer) {
     for (const Formula& index : producer->scheduled->stage.target.indices) {
       buffer.shape.push_back(producer->windows.at(index.name()).span);
     }
+    buffer.type = tensor.type;
     buffer.takes_vectors = !producer->loops.empty() && producer->loops.back().kind == LoopKind::Vector;
     if (!buffer.shape.empty()) buffer.shape.back() += producer->scheduled->site->row_padding;
     return buffer;
@@ -121,7 +122,10 @@ Buffer buffer_for(const Tensor& tensor, const PlacedStage* producer) {
                                             {Role::Temporary, Scope::Workspace},
                                             {Role::Derived, Scope::Workspace},
                                             {Role::Output, Scope::Output}};
-  return {tensor.name, {tensor.shape.begin(), tensor.shape.end()}, scopes.at(tensor.role)};
+  return {.name = tensor.name,
+          .shape = {tensor.shape.begin(), tensor.shape.end()},
+          .scope = scopes.at(tensor.role),
+          .type = tensor.type};
 }
 
 }  // namespace

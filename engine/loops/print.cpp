@@ -22,7 +22,9 @@ std::string line_of(const Store& store) {
   const char* assignment = !store.reducer ? "=" : *store.reducer == Reducer::Sum ? "+=" : "max=";
   return fmt::format("{} {} {}{}{}", to_string(store.target), assignment, to_string(store.value),
                      store.width > 1 ? fmt::format(", {} at once", store.width) : "",
-                     store.asynchronous ? ", asynchronously" : "");
+                     store.asynchronous             ? ", asynchronously"
+                     : store.instruction != nullptr ? ", by " + store.instruction->name
+                                                    : "");
 }
 
 std::string line_of(const Peel& peel) {
@@ -74,7 +76,8 @@ const char* loop_word(LoopKind kind) {
   using enum LoopKind;
   static const std::map<LoopKind, const char*> words{
       {Serial, "for"},   {Unrolled, "unrolled"}, {Vector, "vector"},           {Parallel, "parallel"},
-      {Block, "blocks"}, {Thread, "threads"},    {Cooperative, "cooperative"}, {Pipelined, "pipelined"}};
+      {Block, "blocks"}, {Thread, "threads"},    {Cooperative, "cooperative"}, {Pipelined, "pipelined"},
+      {Matrix, "matrix"}};
   return words.at(kind);
 }
 
@@ -88,10 +91,10 @@ std::string to_string(const LoopNest& nest) {
     std::vector<std::string> sizes;
     sizes.reserve(buffer.shape.size());
     for (const Formula& size : buffer.shape) sizes.push_back(to_string(size));
-    text += fmt::format("{} {}[{}]{}\n", scope_name(buffer.scope), buffer.name, fmt::join(sizes, ", "),
-                        buffer.copies > 1      ? " twice"
-                        : buffer.holds_doubles ? " of float64"
-                                               : "");
+    text += fmt::format(
+        "{} {}[{}]{}\n", scope_name(buffer.scope), buffer.name, fmt::join(sizes, ", "),
+        (buffer.type == DataType::Float32 ? "" : fmt::format(" of {}", facts_of(buffer.type).name)) +
+            (buffer.copies > 1 ? " twice" : ""));
   }
   for (const Region& region : nest.compute) print_section("\ncompute " + region.name, region.body, 0, text);
   for (const Region& region : nest.prepare) print_section("\nprepare " + region.name, region.body, 0, text);

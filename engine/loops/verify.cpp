@@ -39,7 +39,7 @@ struct Verifier {
   }
 
   void check(const Loop& loop) {
-    ensure(!in_vector, "a vector loop must be innermost");
+    ensure(!in_vector || loop.kind == LoopKind::Matrix, "a vector loop must be innermost");
     ensure(outermost || (loop.kind != LoopKind::Parallel && loop.kind != LoopKind::Block),
            "a parallel loop must be outermost");
     const bool is_static = loop.in_registers();

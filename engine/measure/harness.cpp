@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
+#include <utility>
 
 #include "engine/support/error.h"
 
@@ -25,32 +27,44 @@ constexpr size_t kMaxSpares = 15;
 constexpr size_t kMaxSpareBytes = size_t{64} << 20;
 constexpr size_t kSpareAlignment = 256;
 
-bool is_poison(float value) { return std::bit_cast<uint32_t>(value) == kPoison; }
+/// The first element that still holds the pattern. A narrow one may do so by right, and is left to the
+/// comparisons.
+std::optional<size_t> first_unwritten(const HostTensor& output) {
+  const size_t width = facts_of(output.type).bytes;
+  for (size_t at = 0; width >= sizeof kPoison && at < output.bytes.size(); at += width) {
+    if (std::memcmp(&output.bytes[at], &kPoison, sizeof kPoison) == 0) return at / width;
+  }
+  return {};
+}
 
 }  // namespace
 
 Harness::Harness(Device& device, TestCase test)
-    : device_(device), test_(std::move(test)), actual_(static_cast<size_t>(test_.output_elements)) {
+    : device_(device),
+      test_(std::move(test)),
+      actual_{{test_.output_elements},
+              test_.output_type,
+              std::string(test_.output_elements * size_of(test_.output_type), '\0')} {
   constexpr int64_t kChunk = 1 << 18;
   // Only a CPU's cores have caches of their own, which another kernel could leave in some state.
   test_.follows_others &= device.shares_host_memory();
   std::vector<float> values;
   for (const TestCase::Argument& argument : test_.arguments) {
-    poison(arguments_.emplace_back(), argument.elements * sizeof(float));
+    poison(arguments_.emplace_back(), argument.elements * size_of(argument.type));
     for (int64_t first = 0; first < argument.elements; first += kChunk) {
       values.resize(static_cast<size_t>(std::min(kChunk, argument.elements - first)));
       for (size_t at = 0; at < values.size(); ++at) {
         values[at] = argument.values.at(arguments_.size() - 1, first + static_cast<int64_t>(at));
       }
-      device_.upload(&arguments_.back().data[first * sizeof(float)], values.data(),
-                     values.size() * sizeof(float));
+      const std::string bytes = HostTensor::of({}, values, argument.type).bytes;
+      device_.upload(&arguments_.back().data[first * size_of(argument.type)], bytes.data(), bytes.size());
     }
   }
 }
 
 // Memory is kept from one candidate to the next, since fresh pages cost more than most kernels.
 void Harness::poison(Guarded& buffer, size_t bytes) {
-  const size_t total = bytes + 2 * kGuardBytes;
+  const size_t total = (bytes + sizeof kPoison - 1) / sizeof kPoison * sizeof kPoison + 2 * kGuardBytes;
   if (buffer.capacity < total) {
     buffer = {};
     buffer = {device_.allocate(total), total};
@@ -61,10 +75,12 @@ void Harness::poison(Guarded& buffer, size_t bytes) {
 }
 
 bool Harness::guards_hold(const Guarded& buffer) {
-  std::vector<float> zones(2 * kGuardBytes / sizeof(float));
-  device_.download(zones.data(), buffer.memory.get(), kGuardBytes);
-  device_.download(&zones[zones.size() / 2], std::to_address(buffer.data.end()), kGuardBytes);
-  return std::ranges::all_of(zones, is_poison);
+  std::vector<uint32_t> before(kGuardBytes / sizeof kPoison), after(before.size());
+  device_.download(before.data(), buffer.memory.get(), kGuardBytes);
+  device_.download(after.data(), std::to_address(buffer.data.end()), kGuardBytes);
+  // A buffer of narrow elements may end inside the pattern.
+  const uint32_t shifted = std::rotr(kPoison, static_cast<int>(8 * (buffer.data.size() % sizeof kPoison)));
+  return std::ranges::count(before, kPoison) + std::ranges::count(after, shifted) == 2 * std::ssize(before);
 }
 
 Harness::CheckResult Harness::load(size_t slot, const KernelImage& image) {
@@ -81,7 +97,7 @@ Harness::CheckResult Harness::load(size_t slot, const KernelImage& image) {
   };
   const bool packs = !image.prepare.empty();
   for (size_t a = 0; a < arguments_.size(); ++a) pass(arguments_[a], test_.arguments[a].constant && !packs);
-  poison(output_, actual_.size() * sizeof(float));
+  poison(output_, actual_.bytes.size());
   pass(output_, false);
   for (size_t e = 0; e < image.extras.size(); ++e) {
     poison(loaded.extras[e], image.extras[e].bytes);
@@ -98,21 +114,34 @@ Harness::CheckResult Harness::check(const LoadedKernel& loaded) {
       !std::ranges::all_of(loaded.extras, [&](const Guarded& extra) { return guards_hold(extra); })) {
     return {"the kernel wrote outside its buffers"};
   }
-  device_.download(actual_.data(), output_.data.data(), output_.data.size());
-  if (const auto missing = std::ranges::find_if(actual_, is_poison); missing != actual_.end()) {
-    return {fmt::format("output element {} was never written, or came from outside an input",
-                        missing - actual_.begin())};
+  device_.download(actual_.bytes.data(), output_.data.data(), output_.data.size());
+  if (const std::optional<size_t> missing = first_unwritten(actual_)) {
+    return {fmt::format("output element {} was never written, or came from outside an input", *missing)};
   }
-  std::vector<float> sampled(test_.sample_offsets.size());
+  const auto element = [&](const HostTensor& output, auto at) {
+    ensure(std::cmp_less(at, test_.output_elements), "a sample lies outside the output");
+    return static_cast<double>(load_element(output.bytes.data(), static_cast<int64_t>(at), output.type));
+  };
+  std::vector<double> sampled(test_.sample_offsets.size());
   std::ranges::transform(test_.sample_offsets, sampled.begin(),
-                         [&](int64_t offset) { return actual_.at(static_cast<size_t>(offset)); });
-  if (baseline_.empty()) baseline_ = actual_;
-  if (const std::optional<size_t> at = first_mismatch(actual_, baseline_, test_.tolerance)) {
-    return {fmt::format("output element {} is {}, but the default schedule gives {}", *at, actual_[*at],
-                        baseline_[*at]),
+                         [&](int64_t offset) { return element(actual_, offset); });
+  if (baseline_.bytes.empty()) baseline_ = actual_;
+  if (const std::optional<size_t> at = first_unlike_baseline()) {
+    return {fmt::format("output element {} is {}, but the default schedule gives {}", *at,
+                        element(actual_, *at), element(baseline_, *at)),
             sampled};
   }
   return {"", sampled};
+}
+
+std::optional<size_t> Harness::first_unlike_baseline() const {
+  constexpr int64_t kElementsForEachTipped = 2000;
+  const auto unlike = std::ranges::mismatch(actual_.bytes, baseline_.bytes).in1;
+  if (unlike == actual_.bytes.end()) return {};
+  if (test_.tolerance == 0 && !test_.has_steps)
+    return (unlike - actual_.bytes.begin()) / size_of(actual_.type);
+  return first_mismatch(actual_.doubles(), baseline_.doubles(), test_.tolerance,
+                        test_.has_steps ? test_.output_elements / kElementsForEachTipped : 0);
 }
 
 // Starting a GPU from the host takes as long as a small kernel does, so even cold runs must share a launch.

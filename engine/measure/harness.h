@@ -5,6 +5,7 @@
 #include "engine/measure/measurement.h"
 #include "engine/measure/test_case.h"
 #include "engine/runtime/device.h"
+#include "engine/tensor/host_tensor.h"
 
 namespace runnel {
 
@@ -14,8 +15,8 @@ class Harness {
   Harness(Device& device, TestCase test);
 
   struct CheckResult {
-    std::string problem;           ///< Empty if none was found.
-    std::vector<float> sampled{};  ///< The output at the test's offsets, if all of it was written.
+    std::string problem;            ///< Empty if none was found.
+    std::vector<double> sampled{};  ///< The output at the test's offsets, if all of it was written.
   };
 
   /// Loads a kernel into `slot`, runs it once, and compares its whole output with the first kernel's. The
@@ -49,6 +50,7 @@ class Harness {
   void poison(Guarded& buffer, size_t bytes);
   bool guards_hold(const Guarded& buffer);
   CheckResult check(const LoadedKernel& loaded);
+  std::optional<size_t> first_unlike_baseline() const;
   void make_spares(LoadedKernel& loaded);
   bool runs_apart(const LoadedKernel& loaded) const;
   void set_caches_up(const LoadedKernel& loaded);
@@ -59,8 +61,8 @@ class Harness {
   TestCase test_;
   std::vector<Guarded> arguments_;
   Guarded output_;
-  std::vector<float> actual_;
-  std::vector<float> baseline_;
+  HostTensor actual_;
+  HostTensor baseline_{};
   std::vector<LoadedKernel> slots_;
 };
 

@@ -5,6 +5,7 @@
 #include "engine/measure/runner.h"
 #include "engine/tensor/reference.h"
 #include "engine/tensor/serialize.h"
+#include "engine/tensor/typing.h"
 
 namespace runnel {
 namespace {
@@ -26,7 +27,17 @@ constexpr std::array<TestValues, 6> kOtherValues{{
     {-32768, 65536, 0x1p-15F},  // Many levels, for the largest of many.
     {-32, 64, 1},               // Large, for a threshold or a rounding.
     {-32, 32, 0x1p-5F},         // Negative.
+
 }};
+
+/// Integers of 8 bits take all their values, since the instructions for them differ at the ends.
+TestValues usual_values(DataType type) {
+  const TypeFacts& facts = facts_of(type);
+  if (facts.floating) return {};
+  if (facts.bytes > 1) return facts.lowest < 0 ? TestValues{-32, 64, 1} : TestValues{1, 32, 1};
+  return {static_cast<int64_t>(facts.lowest),
+          static_cast<int64_t>(facts.highest - facts.lowest) + (facts.lowest < 0 ? 0 : 1), 1};
+}
 
 std::set<int64_t> corners_of(const Shape& shape) {
   std::set<int64_t> corners{0};
@@ -67,10 +78,28 @@ std::map<std::string, int64_t> index_ranges(const Computation& computation) {
   return ranges;
 }
 
+/// The values for each tensor that scales a sum of bytes' products. They bring it to about 1.
+std::map<std::string, TestValues> scales_of_sums(const Computation& computation) {
+  constexpr double kUsualProduct = 1 << 13;
+  std::map<std::string, TestValues> scales;
+  for (const Stage& stage : computation.stages) {
+    if (!stage.reduces() || !is_integer(reduction_type(computation.tensors, stage))) continue;
+    const double step = TestValues{}.step / kUsualProduct / std::sqrt(point_count(stage.reduce_axes));
+    for_each_node(stage.result, [&](const Value& node) {
+      if (node.op() != ValueOp::Mul || node[0].op() != ValueOp::Cast || node[1].op() != ValueOp::Load) return;
+      bool has_sum = false;
+      for_each_node(node[0], [&](const Value& part) { has_sum |= part.op() == ValueOp::Reduced; });
+      if (has_sum && scales.empty() && computation.tensor(node[1].access().tensor).type == DataType::Float32)
+        scales[node[1].access().tensor].step = std::ldexp(1.0F, std::ilogb(step));
+    });
+  }
+  return scales;
+}
+
 /// The reference's outputs for one choice of inputs.
 struct Outputs {
-  std::map<int64_t, float> values;
-  float commonest = 0;
+  std::map<int64_t, double> values;
+  double commonest = 0;
   double variety = 0;
   bool has_nan = false;
 
@@ -105,7 +134,10 @@ class InputSearch {
   void attempt(const std::vector<size_t>& changed, const TestValues& values) {
     if (best_.tell_enough() || reads_ > kMaxReads) return;
     std::vector<TestCase::Argument> arguments = arguments_;
-    for (const size_t argument : changed) arguments[argument].values = values;
+    for (const size_t argument : changed) {
+      if (is_floating(arguments[argument].type) || (values.step == 1 && changed.size() == 1))
+        arguments[argument].values = values;
+    }
     Outputs outputs = evaluate_at(offsets_, arguments);
     if (!outputs.tell_enough() && outputs.worth() <= best_.worth()) return;
     best_ = std::move(outputs);
@@ -115,14 +147,19 @@ class InputSearch {
   Outputs evaluate_at(const std::set<int64_t>& offsets, const std::vector<TestCase::Argument>& arguments) {
     Reference reference(computation_, [&](size_t argument, int64_t offset) {
       ++reads_;
-      return arguments[argument].values.at(argument, offset);
+      return arguments[argument].at(argument, offset);
     });
     Outputs outputs;
-    std::map<float, int> counts;
+    std::map<double, int> counts;
+    const TypeFacts& type = facts_of(computation_.output().type);
     for (const int64_t offset : offsets) {
-      const float value = outputs.values[offset] = static_cast<float>(reference.at(offset));
+      const auto value = static_cast<double>(nearest_in(type.type, reference.at(offset)));
+      if (reference.was_close_call() && !outputs.values.empty()) continue;
+      outputs.values[offset] = value;
       outputs.has_nan |= std::isnan(value);
-      if (std::isfinite(value)) ++counts[value];
+      // A value at an end of an integer's range has probably been clamped.
+      const bool is_clamped = is_integer(type.type) && (value == type.lowest || value == type.highest);
+      if (std::isfinite(value)) ++counts[is_clamped ? type.lowest : value];
     }
     // A value that occurs once says something, unless it is 0. So does the commonest, beside infinities.
     int varied = 0;
@@ -148,8 +185,19 @@ class InputSearch {
 };
 
 /// Each term of a sum is rounded by itself, so their errors grow with the root of their number.
+/// A 16-bit float may also round the other way, by one step.
 double tolerance_for(const Computation& computation) {
+  if (!is_floating(computation.output().type)) return 0;
   double tolerance = kUsualTolerance;
+  const auto allow_step_of = [&](DataType type) {
+    if (is_half(type)) tolerance = std::max(tolerance, std::ldexp(1, 1 - facts_of(type).precision));
+  };
+  allow_step_of(computation.output().type);
+  for (const Stage& stage : computation.stages) {
+    for_each_node(stage.term + stage.result, [&](const Value& node) {
+      if (node.op() == ValueOp::Cast && node[0].op() != ValueOp::Load) allow_step_of(node.cast_type());
+    });
+  }
   for (const Stage& stage : computation.stages) {
     if (stage.reducer != Reducer::Sum) continue;
     tolerance = std::max(tolerance, 0x1p-23 * std::sqrt(point_count(stage.reduce_axes)));
@@ -164,14 +212,20 @@ TestCase make_test_case(const Computation& computation, bool cold_constants) {
   test.key = computation_key(computation);
   test.cold_constants = cold_constants;
   test.output_elements = element_count(computation.output().shape);
+  test.output_type = computation.output().type;
   test.tolerance = tolerance_for(computation);
+  test.has_steps = std::ranges::any_of(
+      computation.stages, [&](const Stage& stage) { return rounds_to_whole(computation, stage); });
   const std::map<std::string, int64_t> ranges = index_ranges(computation);
+  const std::map<std::string, TestValues> scales = scales_of_sums(computation);
   std::vector<size_t> free;
   for (const Tensor& tensor : computation.arguments()) {
     if (!ranges.contains(tensor.name)) free.push_back(test.arguments.size());
-    test.arguments.push_back(
-        {element_count(tensor.shape), tensor.role == Role::Constant,
-         ranges.contains(tensor.name) ? TestValues{0, ranges.at(tensor.name), 1} : TestValues{}});
+    test.arguments.push_back({element_count(tensor.shape), tensor.role == Role::Constant,
+                              ranges.contains(tensor.name)   ? TestValues{0, ranges.at(tensor.name), 1}
+                              : scales.contains(tensor.name) ? scales.at(tensor.name)
+                                                             : usual_values(tensor.type),
+                              tensor.type});
   }
 
   const double flops_each =
@@ -184,12 +238,12 @@ TestCase make_test_case(const Computation& computation, bool cold_constants) {
   search.run(free);
   test.arguments = search.arguments();
 
-  std::map<int64_t, float> values = search.best().values;
+  std::map<int64_t, double> values = search.best().values;
   if (search.best().variety < kEnoughVariety) {
     // The few outputs that stand out are the ones worth comparing, so more of them are looked for.
     constexpr int64_t kTimesAsMany = 16;
     constexpr size_t kEnoughTellingValues = 32;
-    std::map<int64_t, float> telling =
+    std::map<int64_t, double> telling =
         search.evaluate_at(sample_of(test.output_elements, kTimesAsMany * samples)).values;
     std::erase_if(telling, [&](const auto& at) {
       return at.second == search.best().commonest || !std::isfinite(at.second);

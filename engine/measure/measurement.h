@@ -41,6 +41,7 @@ struct PeerRace {
   double peer_ms = 0;
   double lowest_speedup = 0, highest_speedup = 0;  ///< Of the single turns.
   double max_error = 0;  ///< The largest difference in an output, over that output's largest value.
+  std::string numbers = "float32";  ///< See `narrowest_numbers`.
 
   double speedup() const { return peer_ms / latency_ms; }
 };

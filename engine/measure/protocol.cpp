@@ -11,15 +11,22 @@
 
 namespace runnel {
 
+void to_json(nlohmann::json& stored, DataType type) { stored = facts_of(type).name; }
+void from_json(const nlohmann::json& stored, DataType& type) {
+  const std::optional<DataType> named = type_named(stored.get<std::string>());
+  if (!named) throw InputError("it names an unknown type");
+  type = *named;
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, gflops, cache_gb_s, memory_gb_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, cpus, gpus, why_no_gpu, memory_bytes, usable_threads)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, items, threads, dynamic_shared_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage::Extra, bytes, packed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage, prepare, compute, extras, scratch_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestValues, lowest, count, step)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase::Argument, elements, constant, values)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase, key, arguments, output_elements, sample_offsets, tolerance,
-                                   cold_constants, follows_others)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase::Argument, elements, constant, values, type)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase, key, arguments, output_elements, output_type, sample_offsets,
+                                   tolerance, has_steps, cold_constants, follows_others)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimingSettings, number, repeat, budget_ms, fewest_samples, hopeless_ms)
 
 namespace protocol {
@@ -77,14 +84,14 @@ Frame encode(const Request& request, double timeout_s) {
   return {dump_json(header), load != nullptr ? load->image.binary : ""};
 }
 
-// Outputs travel as raw floats, since JSON has no NaN or infinity.
+// Outputs travel as raw doubles, since JSON has no NaN or infinity.
 Frame encode(const Reply& reply) {
   Json header{
       {"protocol", kVersion},     {"release", RUNNEL_VERSION},      {"status", status_name(reply.status)},
       {"message", reply.message}, {"samples_ms", reply.samples_ms}, {"limits", reply.limits}};
   if (reply.machine) header["machine"] = *reply.machine;
   const auto* bytes = reinterpret_cast<const char*>(reply.outputs.data());
-  return {dump_json(header), {bytes, bytes + reply.outputs.size() * sizeof(float)}};
+  return {dump_json(header), {bytes, bytes + reply.outputs.size() * sizeof(double)}};
 }
 
 Terms decode_terms(const Frame& request) {
@@ -119,10 +126,10 @@ Reply decode_reply(const Frame& frame) {
     }
     const std::optional<TrialStatus> status = status_named(header.at("status"));
     if (!status || status == TrialStatus::Predicted) throw InputError("it has an unknown status");
-    if (frame.payload.size() % sizeof(float) != 0) throw InputError("its outputs are cut short");
+    if (frame.payload.size() % sizeof(double) != 0) throw InputError("its outputs are cut short");
     Reply reply{.status = *status,
                 .message = printable(header.at("message").get<std::string>().substr(0, kMaxMessageLength)),
-                .outputs = std::vector<float>(frame.payload.size() / sizeof(float)),
+                .outputs = std::vector<double>(frame.payload.size() / sizeof(double)),
                 .samples_ms = header.at("samples_ms"),
                 .limits = header.at("limits")};
     std::ranges::copy(frame.payload, reinterpret_cast<char*>(reply.outputs.data()));

@@ -54,7 +54,7 @@ struct Reply {
   TrialStatus status = TrialStatus::Ok;
   std::string message{};
   std::optional<Machine> machine{};               ///< In answer to `Hello`.
-  std::vector<float> outputs{};                   ///< At the test's offsets, in answer to `Load`.
+  std::vector<double> outputs{};                  ///< At the test's offsets, in answer to `Load`.
   std::vector<std::vector<double>> samples_ms{};  ///< For each slot, in answer to `Time`.
   DeviceLimits limits{};                          ///< In answer to `Probe`.
 };

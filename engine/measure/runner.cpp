@@ -17,7 +17,7 @@ void insist(const protocol::Reply& reply) {
 }
 
 /// Empty if the sampled outputs are the reference's.
-std::string fault_in(const std::vector<float>& outputs, const TestCase& test) {
+std::string fault_in(const std::vector<double>& outputs, const TestCase& test) {
   if (outputs.size() != test.sample_values.size()) return "the worker passed the kernel, but not its output";
   const std::optional<size_t> at = first_mismatch(outputs, test.sample_values, test.tolerance);
   return at ? fmt::format("output element {} is {}, but the reference gives {}", test.sample_offsets[*at],

@@ -7,8 +7,8 @@
 
 namespace runnel {
 
-std::optional<size_t> first_mismatch(std::span<const float> actual, std::span<const float> expected,
-                                     double tolerance) {
+std::optional<size_t> first_mismatch(std::span<const double> actual, std::span<const double> expected,
+                                     double tolerance, size_t excused) {
   ensure(actual.size() == expected.size() && !actual.empty(), "only outputs of one size compare");
   if (std::memcmp(actual.data(), expected.data(), actual.size_bytes()) == 0) return {};
   double squares = 0;
@@ -19,7 +19,7 @@ std::optional<size_t> first_mismatch(std::span<const float> actual, std::span<co
     const double wanted = expected[at];
     const bool close =
         std::isfinite(wanted) && std::abs(got - wanted) <= tolerance * (std::abs(wanted) + scale);
-    if (!close && got != wanted && !(std::isnan(got) && std::isnan(wanted))) return at;
+    if (!close && got != wanted && !(std::isnan(got) && std::isnan(wanted)) && excused-- == 0) return at;
   }
   return {};
 }

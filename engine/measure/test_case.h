@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/support/hash.h"
+#include "engine/tensor/element.h"
 
 namespace runnel {
 
@@ -33,23 +34,29 @@ struct TestCase {
     int64_t elements;
     bool constant;
     TestValues values{};
+    DataType type = DataType::Float32;
+
+    Exact at(size_t argument, int64_t offset) const { return nearest_in(type, values.at(argument, offset)); }
   };
 
   std::string key;
   std::vector<Argument> arguments;
   int64_t output_elements = 0;
+  DataType output_type = DataType::Float32;
   /// Some output elements, with the reference evaluator's values for them. The values do not travel.
   std::vector<int64_t> sample_offsets;
-  std::vector<float> sample_values;
-  double tolerance = kUsualTolerance;
+  std::vector<double> sample_values;
+  double tolerance = kUsualTolerance;  ///< It is 0 for integers.
+  /// The kernel rounds floats to whole numbers. Another order of its sums may then tip a few of them over.
+  bool has_steps = false;
   bool is_mostly_one_value = false;  ///< No inputs were found under which the samples tell much.
   bool cold_constants = false;
   bool follows_others = false;  ///< On a CPU: each run starts from the caches that another kernel leaves.
 };
 
-/// The position of the first value that is not as expected, if any. Values agree within `tolerance` of the
-/// expected one plus the root mean square of all; NaN agrees only with NaN.
-std::optional<size_t> first_mismatch(std::span<const float> actual, std::span<const float> expected,
-                                     double tolerance = kUsualTolerance);
+/// The position of the first value that is not as expected, after the `excused` ones. Values agree within
+/// `tolerance` of the expected one plus the root mean square of all; NaN agrees only with NaN.
+std::optional<size_t> first_mismatch(std::span<const double> actual, std::span<const double> expected,
+                                     double tolerance = kUsualTolerance, size_t excused = 0);
 
 }  // namespace runnel

@@ -14,6 +14,7 @@
 #include "engine/support/files.h"
 #include "engine/support/stopwatch.h"
 #include "engine/support/usable_cores.h"
+#include "engine/target/matrix_instructions.h"
 
 namespace runnel {
 namespace {
@@ -128,6 +129,9 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device(const Target& target) { return std::make_unique<CpuDevice>(target); }
+std::unique_ptr<Device> open_cpu_device(const Target& target) {
+  cpu_extensions();  // Testing for AMX is also what permits this process to use it.
+  return std::make_unique<CpuDevice>(target);
+}
 
 }  // namespace runnel

@@ -21,8 +21,11 @@ Machine probe_machine(bool with_gpus) {
 std::string why_unlike(const Machine& machine, const Target& target) {
   if (target.kind == DeviceKind::Cpu) {
     const bool has_it = std::ranges::any_of(machine.cpus, [&](const Target& cpu) {
-      return cpu.name == target.name && cpu.cpu.isa == target.cpu.isa &&
-             machine.usable_threads >= target.cpu.threads;
+      const auto has = [&](const std::string& extension) {
+        return std::ranges::count(cpu.cpu.extensions, extension) > 0;
+      };
+      return cpu.name == target.name && std::ranges::all_of(target.cpu.extensions, has) &&
+             cpu.cpu.isa == target.cpu.isa && machine.usable_threads >= target.cpu.threads;
     });
     return has_it ? "" : machine.cpus.front().description();
   }

@@ -26,6 +26,8 @@ struct Sketch {
   std::optional<Computation> restated{};
   /// The multiplications that it needs, over those of the computation as written.
   double arithmetic_share = 1;
+  /// How many times as fast as float32's its multiply-adds are, at best.
+  double arithmetic_rate = 1;
   /// Whether the back end's shipped networks were trained on this structure.
   bool pretrained = true;
   std::vector<RuleChange> changes{};  ///< Since the first release.

@@ -2,16 +2,19 @@
 
 #include <algorithm>
 
+#include "engine/schedule/product.h"
 #include "engine/schedule/summation.h"
 #include "engine/support/error.h"
 #include "engine/tensor/accuracy.h"
+#include "engine/tensor/typing.h"
 
 namespace runnel {
 namespace {
 
-ScheduledStage unscheduled(const Stage& stage) {
-  const bool in_doubles = sums_in_doubles(stage);
-  ScheduledStage scheduled{.stage = made_accurate(stage, in_doubles), .sums_in_doubles = in_doubles};
+ScheduledStage unscheduled(const std::vector<Tensor>& tensors, const Stage& stage) {
+  const bool in_doubles = sums_in_doubles(tensors, stage);
+  ScheduledStage scheduled{.stage = made_accurate(stage, in_doubles),
+                           .sum_type = in_doubles ? DataType::Float64 : reduction_type(tensors, stage)};
   for (const Axis& axis : stage.all_axes()) scheduled.loops.push_back({{{axis.name, axis.name, 1, {}}}});
   return scheduled;
 }
@@ -92,8 +95,9 @@ class Applier {
       return load(step.copy, indices);
     });
     copy.result = Value::load(source);
-    state_.tensors.push_back({step.copy, shape, Role::Temporary});
-    state_.stages.insert(consumer, unscheduled(copy));
+    const DataType stored = std::ranges::find(state_.tensors, step.tensor, &Tensor::name)->type;
+    state_.tensors.push_back({step.copy, shape, Role::Temporary, step.type.value_or(copy_type(stored))});
+    state_.stages.insert(consumer, unscheduled(state_.tensors, copy));
   }
 
   void operator()(const FormTeam& step) {
@@ -102,6 +106,16 @@ class Applier {
     const bool has_blocks = !stage.loops.empty() && stage.loops.front().kind == LoopKind::Block;
     stage.loops.insert(stage.loops.begin() + (has_blocks ? 1 : 0),
                        {{{kTeamLoop, kTeamLoop, 1, step.threads}}, LoopKind::Thread});
+  }
+
+  void operator()(const Tensorize& step) {
+    ScheduledStage& scheduled = *find(step.stage);
+    scheduled.instruction = step.instruction;
+    const std::optional<ScaledTerm> term = as_scaled(scheduled.stage.term);
+    if (!term) return;
+    const auto count = static_cast<float>(point_count(std::span(scheduled.stage.reduce_axes).subspan(1)));
+    scheduled.panel_result = (to_float(Value::reduced()) - term->offset * count) * term->scale;
+    scheduled.stage.term = term->product;
   }
 
   void operator()(const UnrollUpTo& step) { find(step.stage)->unroll_limit = step.limit; }
@@ -138,7 +152,7 @@ size_t ScheduledStage::position_of(const std::string& loop) const {
 
 ScheduleState apply_steps(const Computation& computation, const std::vector<Step>& steps) {
   ScheduleState state{computation.tensors, {}};
-  for (const Stage& stage : computation.stages) state.stages.push_back(unscheduled(stage));
+  for (const Stage& stage : computation.stages) state.stages.push_back(unscheduled(state.tensors, stage));
   Applier applier(state);
   for (const Step& step : steps) std::visit(applier, step);
   return state;

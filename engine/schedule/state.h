@@ -24,12 +24,15 @@ struct ScheduledStage {
   std::optional<ComputeAt> site{};
   std::string accumulate_at{};
   bool prefetches_results = false;
-  bool sums_in_doubles = false;
+  DataType sum_type = DataType::Float32;  ///< Of the reduction's result.
   std::vector<Pack> packs{};
   TailPolicy tails = TailPolicy::Guard;
 
   std::optional<Formula> unroll_limit{};
   std::optional<Formula> team{};
+  const MatrixInstruction* instruction = nullptr;
+  /// What a panel adds to the result, if not just its own total, for which `Value::reduced()` stands.
+  std::optional<Value> panel_result{};
 
   bool is_shared() const { return site && site->shared; }
 

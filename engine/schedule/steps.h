@@ -1,22 +1,31 @@
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "engine/formula/formula.h"
+#include "engine/target/matrix_instructions.h"
+#include "engine/tensor/data_type.h"
 
 namespace runnel {
 
 enum class LoopKind : uint8_t {
   Serial,
   Unrolled,
-  Vector,       ///< One iteration for each lane. Always innermost.
+  Vector,       ///< One iteration for each lane. Only a matrix loop may lie inside it.
   Parallel,     ///< Over CPU threads. Always outermost.
   Block,        ///< Over the GPU's grid. Always outermost.
   Thread,       ///< Over the threads of a block.
   Cooperative,  ///< Its iterations are dealt out among the threads of a block.
   /// Serial, and double-buffered: the shared copies that start its body are fetched one iteration ahead.
   Pipelined,
+  Matrix,  ///< With the vector loop beside it, it is done by one matrix instruction.
 };
+
+/// Such a loop leaves no loop in the machine code.
+inline bool is_in_registers(LoopKind kind) {
+  return kind == LoopKind::Unrolled || kind == LoopKind::Vector || kind == LoopKind::Matrix;
+}
 
 /// What a stage does where a tile overhangs its axis.
 enum class TailPolicy : uint8_t {
@@ -60,7 +69,11 @@ struct CacheRead {
   std::string stage;
   std::string tensor;
   std::string copy;
+  std::optional<DataType> type{};  ///< By default the `copy_type`.
 };
+
+/// A copy that is read many times is widened once, as it is made.
+inline DataType copy_type(DataType type) { return type == DataType::Bool ? type : arithmetic_type(type); }
 
 /// Accumulates in registers from `loop` inward. If reduction loops remain outside it, partial
 /// results wait in a local buffer. The default is the outermost reduction loop.
@@ -88,6 +101,14 @@ struct ComputeAt {
   Formula row_padding = 0;  ///< Unused floats after each row, against conflicts in banks or cache sets.
 };
 
+/// Has `instruction` do the stage's innermost loops, which must be those of its meaning. If the term is a
+/// `ScaledTerm`, the first reduction axis must count the panels. Each then sums the products alone, and its
+/// total is scaled.
+struct Tensorize {
+  std::string stage;
+  const MatrixInstruction* instruction;
+};
+
 /// Before a register tile's reduction, asks for the memory that its results will read and write.
 struct PrefetchResults {
   std::string stage;
@@ -113,7 +134,7 @@ struct FormTeam {
 constexpr const char* kTeamLoop = "team_thread";
 
 using Step = std::variant<Split, Reorder, Fuse, Annotate, CacheRead, CacheWrite, Pack, ComputeAt, HandleTails,
-                          UnrollUpTo, FormTeam, PrefetchResults>;
+                          UnrollUpTo, FormTeam, PrefetchResults, Tensorize>;
 
 inline std::string level_name(const std::string& axis, size_t level) { return axis + std::to_string(level); }
 inline std::string copy_axis(size_t dimension) { return {static_cast<char>('a' + dimension)}; }

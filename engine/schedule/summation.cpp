@@ -5,6 +5,7 @@
 #include "engine/formula/rewrite.h"
 #include "engine/schedule/structure.h"
 #include "engine/tensor/accuracy.h"
+#include "engine/tensor/typing.h"
 
 namespace runnel {
 namespace {
@@ -33,8 +34,9 @@ bool is_square(const Value& term) {
 
 }  // namespace
 
-bool sums_in_doubles(const Stage& stage) {
-  if (!stage.reduces() || stage.reducer != Reducer::Sum) return false;
+bool sums_in_doubles(const std::vector<Tensor>& tensors, const Stage& stage) {
+  if (!stage.reduces() || stage.reducer != Reducer::Sum || is_integer(reduction_type(tensors, stage)))
+    return false;
   const double terms = point_count(stage.reduce_axes);
   const bool is_product = has_reuse(stage) && stage.term.op() == ValueOp::Mul;
   if (terms > (is_product ? kMaxFloatProductLength : kMaxFloatSumLength)) return true;
@@ -43,8 +45,9 @@ bool sums_in_doubles(const Stage& stage) {
 }
 
 bool is_evaluated_with_care(const Computation& computation) {
-  return std::ranges::any_of(computation.stages, [](const Stage& stage) {
-    return sums_in_doubles(stage) || without_cancellation(stage.term) || without_cancellation(stage.result);
+  return std::ranges::any_of(computation.stages, [&](const Stage& stage) {
+    return sums_in_doubles(computation.tensors, stage) || without_cancellation(stage.term) ||
+           without_cancellation(stage.result);
   });
 }
 

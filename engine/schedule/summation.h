@@ -11,7 +11,7 @@ constexpr int64_t kMaxFloatProductLength = 1 << 16;
 
 /// Whether the stage's sum is kept in float64: because it is long, or because it is a mean. A norm subtracts
 /// the mean from its row, so the mean of equal values must be exactly that value.
-bool sums_in_doubles(const Stage& stage);
+bool sums_in_doubles(const std::vector<Tensor>& tensors, const Stage& stage);
 
 /// Whether the lowering evaluates some stage in another way than it is written.
 bool is_evaluated_with_care(const Computation& computation);

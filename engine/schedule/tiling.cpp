@@ -39,7 +39,7 @@ void Tiling::finish(const std::map<int, LoopKind>& kinds) {
   for (const auto& [band, kind] : kinds) {
     const auto loops = bands_.find(band);
     if (loops == bands_.end()) continue;
-    if (kind != LoopKind::Unrolled && kind != LoopKind::Vector) {
+    if (!is_in_registers(kind)) {
       sketch_.steps.emplace_back(Fuse{stage_, loops->second});
     }
     for (const std::string& loop : loops->second) sketch_.steps.emplace_back(Annotate{stage_, loop, kind});

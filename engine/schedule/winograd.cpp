@@ -7,6 +7,7 @@
 #include "engine/schedule/steps.h"
 #include "engine/support/error.h"
 #include "engine/tensor/operators.h"
+#include "engine/tensor/typing.h"
 
 namespace runnel {
 namespace {
@@ -96,6 +97,7 @@ struct Match {
   std::vector<Window> windows;
   Axis filter{};
   size_t channel_dimension = 0;
+  bool is_exact = false;  ///< It sums integers.
 };
 
 std::optional<Window> window_in(const Stage& stage, const Match& match, size_t dimension) {
@@ -126,7 +128,8 @@ std::optional<Match> match_of(const Computation& computation) {
     return computation.tensor(access.tensor).role == Role::Constant;
   };
   Match match{loads[is_constant(loads[0]) ? 1 : 0], loads[is_constant(loads[0]) ? 0 : 1], {}};
-  if (!is_constant(match.w) || match.w.checked != 0 || match.x.fill != 0) return {};
+  match.is_exact = is_integer(reduction_type(computation.tensors, stage));
+  if (!is_constant(match.w) || match.w.checked != 0 || (match.x.fill != 0 && !match.is_exact)) return {};
   int64_t channels = 0;
   for (size_t d = 0; d < match.x.indices.size(); ++d) {
     if (!linear_form(match.x.indices[d], stage.axis_names())) return {};
@@ -145,6 +148,16 @@ std::optional<Match> match_of(const Computation& computation) {
   return match;
 }
 
+/// The sums come out four times too large, and must still fit. The transformed weights take 32 bytes for
+/// every 9, which is allowed only where they are few beside the images.
+bool suits_integers(const Computation& computation, const Match& match, int64_t tile) {
+  constexpr double kMaxTerms = INT32_MAX / (4 * 255 * 255);
+  const Tensor &x = computation.tensor(match.x.tensor), &w = computation.tensor(match.w.tensor);
+  return tile == 2 && size_of(x.type) == 1 && size_of(w.type) == 1 &&
+         point_count(computation.stages.front().reduce_axes) <= kMaxTerms &&
+         element_count(w.shape) <= element_count(x.shape) + element_count(computation.output().shape);
+}
+
 class Rewrite {
  public:
   Rewrite(const Computation& computation, Match match, int64_t tile)
@@ -152,6 +165,10 @@ class Rewrite {
         match_(std::move(match)),
         tile_(tile),
         matrices_(toom_cook(tile)) {
+    // Doubled, the weights' matrix has whole numbers only.
+    for (std::vector<double>& row : matrices_.weights) {
+      for (double& entry : row) entry *= match_.is_exact ? 2 : 1;
+    }
     form_.computation.tensors = computation.tensors;
     form_.filter_axis = match_.filter.name;
     for (const Window& window : match_.windows) form_.tile_axes.push_back(window.position.name);
@@ -188,14 +205,15 @@ class Rewrite {
   }
 
   /// The tensor has a dimension for each axis. Those within a tile come before the last of the others.
-  Access add(Stage stage, const std::string& name, Role role) {
+  Access add(Stage stage, const std::string& name, Role role, DataType exact_type = DataType::Int32) {
     if (stage.axes.back().name == kTileColumn) {
       std::rotate(stage.axes.end() - 3, stage.axes.end() - 2, stage.axes.end());
     }
     Shape shape;
     for (const Axis& axis : stage.axes) shape.push_back(axis.extent);
     stage.target = {form_.computation.fresh_name(name), symbols(stage.axes)};
-    form_.computation.tensors.push_back({stage.target.tensor, shape, role});
+    form_.computation.tensors.push_back(
+        {stage.target.tensor, shape, role, match_.is_exact ? exact_type : DataType::Float32});
     form_.computation.stages.push_back(stage);
     return stage.target;
   }
@@ -210,7 +228,7 @@ class Rewrite {
       return map_formulas(Value::load(match_.w), substitution({{match_.windows[0].tap.name, row},
                                                                {match_.windows[1].tap.name, column}}));
     });
-    return Value::load(add(stage, "weight_tiles", Role::Derived));
+    return Value::load(add(stage, "weight_tiles", Role::Derived, DataType::Int16));
   }
 
   Value transform_input() {
@@ -249,13 +267,14 @@ class Rewrite {
       return load(copy.tensor, at);
     });
     read.insert(read.end() - 1, {Formula::symbol(kTileRow), Formula::symbol(kTileColumn)});
-    return load(add(tiles, "input_tiles", Role::Temporary).tensor, read);
+    return load(add(tiles, "input_tiles", Role::Temporary, DataType::Int16).tensor, read);
   }
 
   /// The last tile may overhang the output, where its stores are left out.
   void transform_back(const std::vector<Axis>& axes, const Access& products) {
     Stage stage{original_.target, axes};
-    stage.result = original_.result;
+    stage.result =
+        match_.is_exact ? with_reduced(original_.result, shift_right(Value::reduced(), 2)) : original_.result;
     Bindings positions;
     for (size_t side = 0; side < 2; ++side) {
       const Axis& axis = match_.windows[side].position;
@@ -280,7 +299,7 @@ class Rewrite {
 
 std::optional<WinogradForm> winograd_form(const Computation& computation, int64_t tile) {
   std::optional<Match> match = match_of(computation);
-  if (!match) return {};
+  if (!match || (match->is_exact && !suits_integers(computation, *match, tile))) return {};
   return Rewrite(computation, std::move(*match), tile).run();
 }
 

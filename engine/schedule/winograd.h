@@ -24,7 +24,8 @@ constexpr const char* kTileRow = "tile_row";
 constexpr const char* kTileColumn = "tile_column";
 constexpr const char* kTileStep = "tile_step";
 
-/// Nothing if the computation is no such sum with constant weights, or has too few channels to gain.
+/// Nothing if the computation is no such sum with constant weights, or has too few channels to gain. Bytes
+/// take tiles of 2 only: their transforms are then exact in int16.
 std::optional<WinogradForm> winograd_form(const Computation& computation, int64_t tile);
 
 }  // namespace runnel

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "engine/support/usable_cores.h"
+#include "engine/target/matrix_instructions.h"
 
 namespace runnel {
 namespace {
@@ -66,6 +67,9 @@ Target probe_host_cpu(int threads, const std::string& isa) {
   target.cpu.l1_bytes = cache_bytes(1, int64_t{32} << 10);
   target.cpu.l2_bytes = cache_bytes(2, int64_t{512} << 10);
   target.cpu.l3_bytes = cache_bytes(3, 4 * target.cpu.l2_bytes);
+  for (const CpuExtension& extension : cpu_extensions()) {
+    if (extension.runs_here) target.cpu.extensions.push_back(extension.name);
+  }
   // Zen 4, family 25, runs a 512-bit operation as two halves.
   const bool halves =
       isa == "avx512" && cpuinfo_field("vendor_id") == "AuthenticAMD" && cpuinfo_field("cpu family") == "25";

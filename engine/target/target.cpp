@@ -7,12 +7,13 @@
 
 #include "engine/support/error.h"
 #include "engine/support/text.h"
+#include "engine/target/host_test.h"
 
 namespace runnel {
 
 // A fact that a log lacks has its default, so that these can gain fields.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CpuFacts, isa, threads, l1_bytes, l2_bytes, l3_bytes,
-                                                vector_pipes)
+                                                vector_pipes, extensions)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuFacts, architecture, multiprocessors,
                                                 threads_per_multiprocessor, blocks_per_multiprocessor,
                                                 registers_per_multiprocessor, shared_bytes_per_multiprocessor,
@@ -41,17 +42,6 @@ bool all_up_to(int64_t most, std::initializer_list<int64_t> facts) {
 
 }  // namespace
 
-// Each gives the last two fields of a row from one test, so that Runnel and its libraries cannot disagree.
-#if defined(__x86_64__)
-#define RUNNEL_ON_X86(test) #test, static_cast<bool>(test)
-#define RUNNEL_ON_ARM(test) #test, false
-#elif defined(__aarch64__)
-#define RUNNEL_ON_X86(test) #test, false
-#define RUNNEL_ON_ARM(test) #test, static_cast<bool>(test)
-#else
-#error "Runnel runs on x86-64 and AArch64."
-#endif
-
 const std::vector<InstructionSet>& instruction_sets() {
   constexpr const char* kX86 = "x86_64-unknown-linux-gnu";
   static const std::vector<InstructionSet> table{
@@ -62,7 +52,7 @@ const std::vector<InstructionSet>& instruction_sets() {
       {"avx2", 8, 16, kX86, "x86-64-v3",
        RUNNEL_ON_X86(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                      __builtin_cpu_supports("bmi2"))},
-      {"sse2", 4, 16, kX86, "x86-64", RUNNEL_ON_X86(1)},
+      {"sse2", 4, 16, kX86, "x86-64", RUNNEL_ON_X86(1), false, false},
       {"neon", 4, 32, "aarch64-unknown-linux-gnu", "generic", RUNNEL_ON_ARM(1)},
   };
   return table;

@@ -28,6 +28,7 @@ struct CpuFacts {
   int64_t l2_bytes = 0;  ///< Of one core.
   int64_t l3_bytes = 0;  ///< Shared by all.
   int vector_pipes = 2;  ///< Full-width multiply-adds, and loads, that a core starts in a cycle.
+  std::vector<std::string> extensions{};  ///< Names from `cpu_extensions()`. No part of the identity.
 
   static constexpr const char* kKind = "cpu";
   static constexpr bool kHasOwnMemory = false;
@@ -90,6 +91,8 @@ struct InstructionSet {
   std::string llvm_cpu;
   std::string test_in_c;  ///< Whether a machine of that architecture has it. An exported library asks this.
   bool runs_here;         ///< What the same test says of this machine.
+  bool converts_halves = true;  ///< Between float16 and float32, in one instruction.
+  bool rounds = true;           ///< To a whole number, in one instruction.
 };
 
 /// The widest of each architecture comes first.

@@ -50,7 +50,7 @@ std::optional<Value> rewritten(const Value& value,
     }
   }
   if (!changed) return rule(value);
-  const Value rebuilt = Value::make(value.op(), std::move(operands));
+  const Value rebuilt = value.with_operands(std::move(operands));
   return rule(rebuilt).value_or(rebuilt);
 }
 

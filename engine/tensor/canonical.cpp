@@ -34,8 +34,7 @@ void drop_unit_axes(Stage& stage) {
   std::erase_if(stage.axes, is_unit);
   std::erase_if(stage.reduce_axes, is_unit);
   if (stage.reduces()) return;
-  stage.result = map_leaves(
-      stage.result, [&](const Value& leaf) { return leaf.op() == ValueOp::Reduced ? stage.term : leaf; });
+  stage.result = with_reduced(stage.result, stage.term);
   stage.term = 0;
   stage.reducer = Reducer::Sum;
 }

@@ -4,6 +4,7 @@
 
 #include "engine/formula/rewrite.h"
 #include "engine/tensor/canonical.h"
+#include "engine/tensor/typing.h"
 
 namespace runnel {
 namespace {
@@ -91,6 +92,8 @@ std::optional<Computation> try_epilogue(Computation joined, const Computation& c
   if (!position) return {};
 
   map_formulas(epilogue, substitution(*position));
+  const Value produced = stored_result(joined, last);
+  joined.tensor(last.target.tensor).type = consumer.output().type;
   std::map<std::string, std::string> renamed = adopt_arguments(joined, consumer, input);
   // What moves in step with the producer's output takes its shape, however the consumer saw it.
   const auto restate = [&](Access access, const std::string& name) {
@@ -103,7 +106,7 @@ std::optional<Computation> try_epilogue(Computation joined, const Computation& c
     return access;
   };
   last.result = map_loads(epilogue.result, [&](const Access& access) {
-    return access.tensor == input ? last.result : Value::load(restate(access, renamed.at(access.tensor)));
+    return access.tensor == input ? produced : Value::load(restate(access, renamed.at(access.tensor)));
   });
   last.target = restate(epilogue.target, last.target.tensor);
   return joined;
@@ -115,7 +118,7 @@ std::optional<Computation> try_inlining(const Computation& producer, Computation
   const Walk written = walk_of(producer, source, source.target).value();
   const int64_t elements = element_count(producer.output().shape);
   const std::map<std::string, std::string> renamed = adopt_arguments(joined, producer, "");
-  const Value expression = map_loads(source.result, [&](Access access) {
+  const Value expression = map_loads(stored_result(producer, source), [&](Access access) {
     access.tensor = renamed.at(access.tensor);
     return Value::load(std::move(access));
   });

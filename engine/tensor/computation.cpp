@@ -54,7 +54,9 @@ void validate_target(const Stage& stage, const Shape& shape) {
 
 double operation_count(const Value& value) {
   double count = 0;
-  for_each_node(value, [&](const Value& node) { count += node.operands().empty() ? 0 : 1; });
+  for_each_node(value, [&](const Value& node) {
+    count += node.operands().empty() || node.op() == ValueOp::Cast ? 0 : 1;
+  });
   return count;
 }
 
@@ -143,6 +145,9 @@ void validate(const Computation& computation) {
     validate_access(computation, stage, stage.target);
     validate_target(stage, computation.tensor(stage.target.tensor).shape);
     for (const Access& access : stage.loads()) validate_access(computation, stage, access);
+    for_each_node(stage.term, [](const Value& node) {
+      if (node.op() == ValueOp::Reduced) throw InputError("a reduction's term reads its own result");
+    });
   }
   if (const double flops = flop_count(computation); flops > kMaxFlops) {
     throw InputError(fmt::format("the operator is too large: {:.3g} operations, and the limit is {:.0e}",

@@ -11,11 +11,14 @@ namespace runnel {
 /// `Derived` is a temporary that depends on constants alone, and so is computed once. Only sketches make one.
 enum class Role : uint8_t { Input, Constant, Temporary, Output, Derived };
 
-/// A dense row-major float32 array.
+/// A dense row-major array.
 struct Tensor {
   std::string name;
   Shape shape;
   Role role;
+  DataType type = DataType::Float32;
+
+  int64_t bytes() const { return element_count(shape) * size_of(type); }
 };
 
 struct Axis {
@@ -34,7 +37,8 @@ enum class Reducer : uint8_t { Sum, Max };
 float identity_of(Reducer reducer);
 
 /// For every point of `axes`: `target = result`, where `Value::reduced()` in `result` stands for
-/// `term` reduced over `reduce_axes`. The target's indices reach each element exactly once.
+/// `term` reduced over `reduce_axes`. The target's indices reach each element exactly once, and
+/// the result is converted to the target's type.
 struct Stage {
   Access target;
   std::vector<Axis> axes;

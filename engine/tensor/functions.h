@@ -18,10 +18,7 @@ inline Value gelu_by_tanh(const Value& x) {
   return x * 0.5F * (tanh((x + x * x * x * 0.044715F) * kRootTwoOverPi) + 1);
 }
 
-/// A half goes to the even neighbour.
-inline Value rounded(const Value& x) {
-  const Value below = floor(x);
-  return below + select(equal(x - below, 0.5F), below - floor(x * 0.5F) * 2, less(0.5F, x - below));
-}
+/// Every bit of an integer turned over. That reverses the order of the values of any integer type.
+inline Value complement(const Value& x) { return Value(0) - x - 1; }
 
 }  // namespace runnel

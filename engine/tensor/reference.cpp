@@ -5,16 +5,18 @@
 #include <unordered_map>
 
 #include "engine/support/error.h"
+#include "engine/tensor/typing.h"
 
 namespace runnel {
 namespace {
 
 /// The current value of each axis of a stage, in the order of `Stage::all_axes`; then the index of the
-/// gather under way; then the reduced value.
+/// gather under way.
 using Point = std::vector<double>;
-using Function = std::function<double(Point&)>;
+using IndexFunction = std::function<double(Point&)>;
+using Function = std::function<Exact(Point&)>;
 
-Function compile_index(const Formula& formula, const std::vector<Axis>& axes) {
+IndexFunction compile_index(const Formula& formula, const std::vector<Axis>& axes) {
   if (formula.is_constant()) return [value = formula.value()](const Point&) { return value; };
   if (formula.op() == Op::Symbol) {
     const auto slot =
@@ -22,26 +24,23 @@ Function compile_index(const Formula& formula, const std::vector<Axis>& axes) {
     ensure(slot < axes.size() || formula.name() == kGathered, "an index uses an unknown axis");
     return [slot](const Point& point) { return point[slot]; };
   }
-  std::vector<Function> x;
+  std::vector<IndexFunction> x;
   for (const Formula& operand : formula.operands()) x.push_back(compile_index(operand, axes));
   return [op = formula.op(), x](Point& point) {
     return apply(op, x[0](point), x.size() > 1 ? x[1](point) : 0, x.size() > 2 ? x[2](point) : 0);
   };
 }
 
-double calculate(ValueOp op, double a, double b, double c = 0) {
+double on_floats(ValueOp op, double a, double b) {
   switch (op) {
     case ValueOp::Add: return a + b;
     case ValueOp::Sub: return a - b;
     case ValueOp::Mul: return a * b;
     case ValueOp::Div: return a / b;
-    case ValueOp::Max: return a < b ? b : a;
-    case ValueOp::Min: return b < a ? b : a;
-    case ValueOp::Less: return a < b ? 1 : 0;
-    case ValueOp::Equal: return a == b ? 1 : 0;
+
     case ValueOp::Mod: return std::fmod(a, b);
     case ValueOp::Pow: return std::pow(a, b);
-    case ValueOp::Select: return a != 0 ? b : c;
+    case ValueOp::Round: return std::nearbyint(a);
     case ValueOp::Abs: return std::abs(a);
     case ValueOp::Floor: return std::floor(a);
     case ValueOp::Log: return std::log(a);
@@ -56,6 +55,46 @@ double calculate(ValueOp op, double a, double b, double c = 0) {
     case ValueOp::Sqrt: return std::sqrt(a);
     default: internal_error("a leaf has no operands");
   }
+}
+
+Exact on_integers(ValueOp op, Exact a, Exact b, DataType type) {
+  const uint64_t x = bits_of(a), y = bits_of(b);
+  const uint64_t size = bits_of(std::abs(a)), divisor = bits_of(std::abs(b));
+  const auto with_sign = [&](bool is_negative, uint64_t bits) {
+    return wrapped_in(type, is_negative ? 0 - bits : bits);
+  };
+  const bool is_shifted_out = y >= 8 * facts_of(type).bytes;
+  switch (op) {
+    case ValueOp::Add: return wrapped_in(type, x + y);
+    case ValueOp::Sub: return wrapped_in(type, x - y);
+    case ValueOp::Mul: return wrapped_in(type, x * y);
+    case ValueOp::Quotient: return y == 0 ? 0 : with_sign((a < 0) != (b < 0), size / divisor);
+    case ValueOp::Mod: return y == 0 ? 0 : with_sign(a < 0, size % divisor);
+    case ValueOp::Abs: return wrapped_in(type, size);
+    case ValueOp::BitAnd: return wrapped_in(type, x & y);
+    case ValueOp::BitOr: return wrapped_in(type, x | y);
+    case ValueOp::BitXor: return wrapped_in(type, x ^ y);
+    case ValueOp::ShiftLeft: return is_shifted_out ? 0 : wrapped_in(type, x << y);
+    case ValueOp::ShiftRight: return std::floor(std::ldexp(a, is_shifted_out ? -65 : -static_cast<int>(y)));
+    default: return a;  // An integer needs no rounding.
+  }
+}
+
+Exact calculate(ValueOp op, DataType type, Exact a, Exact b) {
+  switch (op) {
+    case ValueOp::Max: return a < b ? b : a;
+    case ValueOp::Min: return b < a ? b : a;
+    case ValueOp::Less: return a < b ? 1 : 0;
+    case ValueOp::Equal: return a == b ? 1 : 0;
+    default:
+      return is_floating(type) ? on_floats(op, static_cast<double>(a), static_cast<double>(b))
+                               : on_integers(op, a, b, type);
+  }
+}
+
+/// Whether float32's own errors could carry `value` over a whole number.
+bool is_near_whole(Exact value) {
+  return std::abs(value - std::nearbyint(value)) < 1e-3 + 1e-5 * std::abs(value);
 }
 
 /// Steps the reduction axes like an odometer. Returns false after the last point.
@@ -75,11 +114,15 @@ class Reference::Evaluator {
   Evaluator(Computation computation, Reader reader)
       : computation_(std::move(computation)), reader_(std::move(reader)) {
     for (const Stage& stage : computation_.stages) {
-      Compiled compiled{compile(stage.term, stage),
-                        compile(stage.result, stage),
-                        Point(stage.all_axes().size() + 2),
-                        {},
-                        {}};
+      const LeafTypes leaves = leaf_types(computation_.tensors, stage);
+      const DataType reduces_in = reduction_type(computation_.tensors, stage);
+      Compiled compiled{
+          compile(with_types(stage.term, reduces_in, leaves), stage),
+          compile(with_types(stage.result, computation_.tensor(stage.target.tensor).type, leaves), stage),
+          reduces_in,
+          Point(stage.all_axes().size() + 1),
+          {},
+          {}};
       const Shape& shape = computation_.tensor(stage.target.tensor).shape;
       for (const Axis& axis : stage.axes) {
         compiled.strides.push_back(
@@ -89,18 +132,25 @@ class Reference::Evaluator {
     }
   }
 
-  double output(int64_t offset) { return compute(stages_.size() - 1, offset); }
+  Exact output(int64_t offset) {
+    was_close_call_ = false;
+    return compute(stages_.size() - 1, offset);
+  }
+
+  bool was_close_call() const { return was_close_call_; }
 
  private:
   struct Compiled {
     Function term;
     Function result;
+    DataType reduces_in;
     Point point;
     Shape strides;  ///< Of the target, along each spatial axis.
-    std::unordered_map<int64_t, double> known;
+    std::unordered_map<int64_t, Exact> known;
+    Exact reduced = 0;
   };
 
-  double compute(size_t index, int64_t offset) {
+  Exact compute(size_t index, int64_t offset) {
     const Stage& stage = computation_.stages[index];
     Compiled& compiled = stages_[index];
     Point& point = compiled.point;
@@ -110,15 +160,16 @@ class Reference::Evaluator {
     }
     if (!stage.reduces()) return compiled.result(point);
     const ValueOp combine = stage.reducer == Reducer::Sum ? ValueOp::Add : ValueOp::Max;
-    point.back() = identity_of(stage.reducer);
+    compiled.reduced = nearest_in(compiled.reduces_in, identity_of(stage.reducer));
     do {
-      const double term = compiled.term(point);
-      point.back() = std::isnan(term) ? term : calculate(combine, point.back(), term);
+      const Exact term = compiled.term(point);
+      compiled.reduced =
+          std::isnan(term) ? term : calculate(combine, compiled.reduces_in, compiled.reduced, term);
     } while (advance(point, stage));
     return compiled.result(point);
   }
 
-  std::function<double(int64_t)> source_of(const std::string& tensor) {
+  std::function<Exact(int64_t)> source_of(const std::string& tensor) {
     const std::vector<Tensor> arguments = computation_.arguments();
     for (size_t a = 0; a < arguments.size(); ++a) {
       if (arguments[a].name == tensor) return [this, a](int64_t offset) { return reader_(a, offset); };
@@ -135,10 +186,11 @@ class Reference::Evaluator {
   }
 
   Function compile_load(const Access& access, const Stage& stage) {
-    std::vector<Function> indices;
+    std::vector<IndexFunction> indices;
     indices.reserve(access.indices.size());
     for (const Formula& index : access.indices) indices.push_back(compile_index(index, stage.all_axes()));
-    return [indices, shape = computation_.tensor(access.tensor).shape, fill = double{access.fill},
+    return [indices, shape = computation_.tensor(access.tensor).shape,
+            fill = nearest_in(computation_.tensor(access.tensor).type, access.fill),
             source = source_of(access.tensor)](Point& point) {
       int64_t offset = 0;
       for (size_t d = 0; d < shape.size(); ++d) {
@@ -150,31 +202,50 @@ class Reference::Evaluator {
     };
   }
 
-  Function compile(const Value& value, const Stage& stage) {
-    switch (value.op()) {
-      case ValueOp::Constant: return [constant = double{value.constant()}](const Point&) { return constant; };
-      case ValueOp::Index: return compile_index(value.formula(), stage.all_axes());
-      case ValueOp::Load: return compile_load(value.access(), stage);
-      case ValueOp::Reduced: return [](const Point& point) { return point.back(); };
+  // Floats keep their double precision, unless they become 16-bit ones.
+  Function compile_cast(const Function& operand, DataType from, DataType to) {
+    if (is_floating(from) && is_floating(to) && !is_half(to)) return operand;
+    return [=, this](Point& point) {
+      const Exact value = operand(point);
+      was_close_call_ |=
+          is_floating(from) && is_integer(to) && value != std::floor(value) && is_near_whole(value);
+      return converted(value, from, to);
+    };
+  }
+
+  Function compile(const TypedValue& value, const Stage& stage) {
+    std::vector<Function> x;
+    x.reserve(value.operands.size());
+    for (const TypedValue& operand : value.operands) x.push_back(compile(operand, stage));
+    switch (value.op) {
+      case ValueOp::Constant:
+        return
+            [constant = nearest_in(value.type, value.source.constant())](const Point&) { return constant; };
+      case ValueOp::Index: return compile_index(value.source.formula(), stage.all_axes());
+      case ValueOp::Load: return compile_load(value.source.access(), stage);
+      case ValueOp::Reduced:
+        return [this, own = stages_.size()](const Point&) { return stages_[own].reduced; };
+      case ValueOp::Cast: return compile_cast(x[0], value.operands[0].type, value.type);
+      case ValueOp::Select: return [x](Point& point) { return x[x[0](point) != 0 ? 1 : 2](point); };
+      case ValueOp::Gather:
+        return [x](Point& point) {
+          const auto position = static_cast<double>(std::floor(x[1](point)));
+          point.back() = position >= 0 && position <= kMaxElements ? position : -1;
+          return x[0](point);
+        };
       default: break;
     }
-    std::vector<Function> x;
-    for (const Value& operand : value.operands()) x.push_back(compile(operand, stage));
-    if (value.op() == ValueOp::Gather) {
-      return [x](Point& point) {
-        const double position = std::floor(x[1](point));
-        point[point.size() - 2] = position >= 0 && position <= kMaxElements ? position : -1;
-        return x[0](point);
-      };
-    }
-    return [op = value.op(), x](Point& point) {
-      return calculate(op, x[0](point), x.size() > 1 ? x[1](point) : 0, x.size() > 2 ? x[2](point) : 0);
+    return [this, op = value.op, type = value.type, x](Point& point) {
+      const Exact first = x[0](point);
+      was_close_call_ |= op == ValueOp::Round && is_near_whole(first + 0.5);
+      return calculate(op, type, first, x.size() > 1 ? x[1](point) : 0);
     };
   }
 
   Computation computation_;
   Reader reader_;
   std::vector<Compiled> stages_;
+  bool was_close_call_ = false;
 };
 
 Reference::Reference(const Computation& computation, Reader reader)
@@ -183,11 +254,14 @@ Reference::Reference(const Computation& computation, Reader reader)
 
 Reference::~Reference() = default;
 
-double Reference::at(int64_t output_offset) { return evaluator_->output(output_offset); }
+Exact Reference::at(int64_t output_offset) { return evaluator_->output(output_offset); }
+
+bool Reference::was_close_call() const { return evaluator_->was_close_call(); }
 
 std::vector<double> Reference::all() {
   std::vector<double> values(static_cast<size_t>(output_size_));
-  for (size_t offset = 0; offset < values.size(); ++offset) values[offset] = at(static_cast<int64_t>(offset));
+  for (size_t offset = 0; offset < values.size(); ++offset)
+    values[offset] = static_cast<double>(at(static_cast<int64_t>(offset)));
   return values;
 }
 

@@ -1,20 +1,23 @@
 #pragma once
 
 #include "engine/tensor/computation.h"
+#include "engine/tensor/element.h"
 
 namespace runnel {
 
-/// Evaluates a computation from its definition, in double precision. It shares no code with the
-/// lowering, and works element by element, so a few elements of a huge output are cheap.
+/// Evaluates a computation from its definition: integers exactly, and floats in double precision. It shares
+/// no code with the lowering, and works element by element, so a few elements of a huge output are cheap.
 class Reference {
  public:
   /// Gives one element of an argument, by its position in `Computation::arguments()`.
-  using Reader = std::function<double(size_t argument, int64_t offset)>;
+  using Reader = std::function<Exact(size_t argument, int64_t offset)>;
 
   Reference(const Computation& computation, Reader reader);
   ~Reference();
 
-  double at(int64_t output_offset);
+  Exact at(int64_t output_offset);
+  /// Whether the last element rounded a float that lay so near a step that float32 may go the other way.
+  bool was_close_call() const;
   std::vector<double> all();
 
  private:

@@ -92,11 +92,19 @@ Access read_access(const Json& stored) {
   return access;
 }
 
+DataType read_type(const std::string& name) {
+  const std::optional<DataType> type = type_named(name);
+  if (!type || type == DataType::Float64)
+    throw InputError(fmt::format("unknown type '{}'; a newer Runnel may know it", name));
+  return *type;
+}
+
 Json store_value(const Value& value) {
   if (value.op() == ValueOp::Constant) return store_float(value.constant());
   if (value.op() == ValueOp::Load) return store_access(value.access());
   Json list = Json::array({op_name(value.op())});
   if (value.op() == ValueOp::Index) list.push_back(store_formula(value.formula()));
+  if (value.op() == ValueOp::Cast) list.push_back(facts_of(value.cast_type()).name);
   for (const Value& operand : value.operands()) list.push_back(store_value(operand));
   return list;
 }
@@ -106,6 +114,8 @@ Value read_value(const Json& stored) {
   if (stored.is_object()) return Value::load(read_access(stored));
   if (stored.at(0) == op_name(ValueOp::Reduced)) return Value::reduced();
   if (stored.at(0) == op_name(ValueOp::Index)) return Value::index(read_formula(stored.at(1)));
+  if (stored.at(0) == op_name(ValueOp::Cast))
+    return Value::cast(read_type(stored.at(1)), read_value(stored.at(2)));
   const std::string name = stored.at(0);
   if (!op_named(name)) refuse_operation(name);
   const ValueOp op = op_named(name).value();
@@ -164,6 +174,7 @@ Json computation_to_json(const Computation& computation) {
     stored["tensors"].push_back({{"name", tensor.name},
                                  {"shape", tensor.shape},
                                  {"role", std::ranges::find(kRoles, tensor.role, &RoleName::role)->name}});
+    if (tensor.type != DataType::Float32) stored["tensors"].back()["type"] = facts_of(tensor.type).name;
   }
   for (const Stage& stage : computation.stages) {
     Json entry{{"target", store_access(stage.target)},
@@ -184,7 +195,8 @@ Computation computation_from_json(const Json& stored) {
   for (const Json& tensor : stored.at("tensors")) {
     const auto* role = std::ranges::find(kRoles, tensor.at("role").get<std::string>(), &RoleName::name);
     if (role == kRoles.end()) throw InputError("unknown tensor role " + tensor.at("role").dump());
-    computation.tensors.push_back({identifier(tensor.at("name")), tensor.at("shape"), role->role});
+    computation.tensors.push_back({identifier(tensor.at("name")), tensor.at("shape"), role->role,
+                                   read_type(tensor.value("type", "float32"))});
   }
   for (const Json& entry : stored.at("stages")) {
     Stage stage{read_access(entry.at("target")), read_axes(entry.at("axes"))};

@@ -20,6 +20,7 @@ struct Value::Node {
   Formula formula{};
   Access access{};
   std::vector<Value> operands{};
+  DataType type = DataType::Float32;
 };
 
 namespace {
@@ -28,7 +29,7 @@ struct OpFacts {
   ValueOp op;
   std::string_view name;
   size_t arity;
-  bool is_written = true;  ///< Otherwise only `without_cancellation` makes it.
+  bool is_written = true;  ///< Otherwise no expression or log calls it by that name.
 };
 
 // clang-format off
@@ -38,7 +39,9 @@ constexpr auto kOps = [] { using enum ValueOp; return std::to_array<OpFacts>({
     {Less, "less", 2}, {Equal, "equal", 2}, {Mod, "mod", 2}, {Pow, "pow", 2}, {Gather, "gather", 2},
     {Select, "where", 3}, {Abs, "abs", 1}, {Floor, "floor", 1}, {Sqrt, "sqrt", 1}, {Exp, "exp", 1},
     {Log, "log", 1}, {Sin, "sin", 1}, {Cos, "cos", 1}, {Tanh, "tanh", 1}, {Erf, "erf", 1},
-    {Erfc, "erfc", 1, false}, {Expm1, "expm1", 1, false}, {Log1p, "log1p", 1, false}}); }();
+    {Erfc, "erfc", 1, false}, {Expm1, "expm1", 1, false}, {Log1p, "log1p", 1, false},
+      {Cast, "cast", 1, false}, {Round, "round", 1}, {Quotient, "quotient", 2}, {BitAnd, "bit_and", 2},
+      {BitOr, "bit_or", 2}, {BitXor, "bit_xor", 2}, {ShiftLeft, "shift_left", 2}, {ShiftRight, "shift_right", 2}}); }();
 // clang-format on
 
 const OpFacts& facts_of_op(ValueOp op) { return *std::ranges::find(kOps, op, &OpFacts::op); }
@@ -84,7 +87,12 @@ Value::Value(Node node) : node_(std::make_shared<const Node>(std::move(node))) {
 Value::Value(float constant) : Value(Node{.op = ValueOp::Constant, .constant = constant}) {}
 
 Value Value::index(const Formula& formula) {
-  if (formula.is_constant()) return static_cast<float>(formula.value());
+  if (formula.is_constant()) {
+    // A whole number that no float holds is a sum of two, which integer arithmetic adds up exactly.
+    const auto near = static_cast<float>(formula.value());
+    const auto rest = static_cast<float>(formula.value() - near);
+    return std::abs(rest) < 1 ? near : Value(near) + rest;
+  }
   return Value(Node{.op = ValueOp::Index, .formula = formula});
 }
 
@@ -102,6 +110,15 @@ Value Value::make(ValueOp op, std::vector<Value> operands) {
   return Value(Node{.op = op, .operands = std::move(operands)});
 }
 
+Value Value::cast(DataType type, const Value& operand) {
+  return Value(Node{.op = ValueOp::Cast, .operands = {operand}, .type = type});
+}
+
+Value Value::with_operands(std::vector<Value> operands) const {
+  return op() == ValueOp::Cast ? cast(cast_type(), operands.at(0)) : make(op(), std::move(operands));
+}
+
+DataType Value::cast_type() const { return node_->type; }
 ValueOp Value::op() const { return node_->op; }
 float Value::constant() const { return node_->constant; }
 const Formula& Value::formula() const { return node_->formula; }
@@ -127,12 +144,16 @@ Value map_leaves(const Value& value, const std::function<Value(const Value&)>& r
   if (value.operands().empty()) return replace(value);
   std::vector<Value> operands;
   for (const Value& operand : value.operands()) operands.push_back(map_leaves(operand, replace));
-  return Value::make(value.op(), std::move(operands));
+  return value.with_operands(std::move(operands));
 }
 
 Value map_loads(const Value& value, const std::function<Value(const Access&)>& replace) {
   return map_leaves(
       value, [&](const Value& leaf) { return leaf.op() == ValueOp::Load ? replace(leaf.access()) : leaf; });
+}
+
+Value with_reduced(const Value& value, const Value& reduced) {
+  return map_leaves(value, [&](const Value& leaf) { return leaf.op() == ValueOp::Reduced ? reduced : leaf; });
 }
 
 Value map_formulas(const Value& value, const std::function<Formula(const Formula&)>& rewrite) {
@@ -182,6 +203,7 @@ std::string to_string(const Value& value) {
     case ValueOp::Index: return fmt::format("float({})", to_string(value.formula()));
     case ValueOp::Load: return to_string(value.access());
     case ValueOp::Reduced: return "reduced";
+    case ValueOp::Cast: return fmt::format("{}({})", facts_of(value.cast_type()).name, to_string(value[0]));
     case ValueOp::Gather: {
       std::string text = to_string(value[0]);
       const size_t at = text.find(kGathered);

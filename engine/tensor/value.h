@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/formula/formula.h"
+#include "engine/tensor/data_type.h"
 
 namespace runnel {
 
@@ -24,6 +25,8 @@ constexpr size_t kMaxRank = 32;
 
 /// `Max` and `Min` return their first operand if either is NaN. `Less` and `Equal` give 0 or 1, and
 /// `Select` is (condition, if not 0, if 0). `Mod` and `Pow` are C's fmod and pow. See `gather` for `Gather`.
+/// `Round` takes a half to the even neighbour. `Quotient` divides integers toward zero; it and `Mod` give 0
+/// for an integer divisor of 0. A shift by the width of its type or more leaves only the sign.
 enum class ValueOp : uint8_t {
   Constant,
   Index,
@@ -52,7 +55,15 @@ enum class ValueOp : uint8_t {
   Erf,
   Erfc,
   Expm1,
-  Log1p
+  Log1p,
+  Cast,
+  Round,
+  Quotient,
+  BitAnd,
+  BitOr,
+  BitXor,
+  ShiftLeft,
+  ShiftRight
 };
 
 size_t arity_of(ValueOp op);
@@ -64,19 +75,24 @@ inline bool is_basic_arithmetic(ValueOp op) {
   return op == ValueOp::Add || op == ValueOp::Sub || op == ValueOp::Mul || op == ValueOp::Div;
 }
 
-/// An immutable float32 expression over tensor elements.
+/// An immutable expression over tensor elements. typing.h says in which type each part is calculated.
 class Value {
  public:
   Value(float constant = 0);
-  /// An integer formula over the axes, converted to float.
+  /// An integer formula over the axes.
   static Value index(const Formula& formula);
   static Value load(Access access);
   /// In a stage's result: the value that its reduction gave.
   static Value reduced();
   static Value make(ValueOp op, std::vector<Value> operands);
+  /// See `converted` for what it gives.
+  static Value cast(DataType type, const Value& operand);
+  /// The same operation on others.
+  Value with_operands(std::vector<Value> operands) const;
 
   ValueOp op() const;
   float constant() const;
+  DataType cast_type() const;
   const Formula& formula() const;
   const Access& access() const;
   std::span<const Value> operands() const;
@@ -101,6 +117,11 @@ inline Value select(const Value& condition, const Value& yes, const Value& no) {
 }
 inline Value abs(const Value& a) { return Value::make(ValueOp::Abs, {a}); }
 inline Value floor(const Value& a) { return Value::make(ValueOp::Floor, {a}); }
+inline Value rounded(const Value& a) { return Value::make(ValueOp::Round, {a}); }
+inline Value quotient(const Value& a, const Value& b) { return Value::make(ValueOp::Quotient, {a, b}); }
+inline Value bit_and(const Value& a, const Value& b) { return Value::make(ValueOp::BitAnd, {a, b}); }
+inline Value shift_right(const Value& a, const Value& b) { return Value::make(ValueOp::ShiftRight, {a, b}); }
+inline Value to_float(const Value& a) { return Value::cast(DataType::Float32, a); }
 inline Value log(const Value& a) { return Value::make(ValueOp::Log, {a}); }
 inline Value tanh(const Value& a) { return Value::make(ValueOp::Tanh, {a}); }
 inline Value erf(const Value& a) { return Value::make(ValueOp::Erf, {a}); }
@@ -113,13 +134,15 @@ Value load_or(float fill, std::string tensor, std::vector<Formula> indices);
 
 /// The index that a gather fills in at run time.
 constexpr const char* kGathered = "gathered_at";
-/// The element whose index in `dimension` is `position`, rounded down; NaN if there is none. It is a
+/// The element whose index in `dimension` is `position`, rounded down; NaN or 0 if there is none. It is a
 /// `Gather` of a load, which has `kGathered` in that place, and of `position`.
 Value gather(std::string tensor, std::vector<Formula> indices, size_t dimension, const Value& position);
 
 /// Rebuilds `value` with each leaf replaced by what `replace` returns for it.
 Value map_leaves(const Value& value, const std::function<Value(const Value&)>& replace);
 Value map_loads(const Value& value, const std::function<Value(const Access&)>& replace);
+/// `value` with `reduced` in the place of `Value::reduced()`.
+Value with_reduced(const Value& value, const Value& reduced);
 /// Rewrites every formula in `value`: the indices of its loads, and its index values.
 Value map_formulas(const Value& value, const std::function<Formula(const Formula&)>& rewrite);
 

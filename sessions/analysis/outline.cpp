@@ -94,11 +94,13 @@ class Outliner {
       const Footprint footprint(site, access, buffer);
       const double elements = value_of_(min(footprint.elements(depth_inside(outer)), buffer.size())).value();
       const auto known = std::ranges::find(touches, buffer.name, &Touch::buffer);
-      if (known != touches.end() && known->bytes >= elements * kFloatBytes) continue;
+      if (known != touches.end() &&
+          known->bytes >= elements * static_cast<double>(size_of(nest_.buffer(access.tensor).type)))
+        continue;
       (known == touches.end() ? touches.emplace_back() : *known) =
           Touch{buffer.name,
                 buffer.scope,
-                elements * kFloatBytes,
+                elements * static_cast<double>(size_of(nest_.buffer(access.tensor).type)),
                 values_of(buffer.shape),
                 values_of(footprint.sides(depth_inside(outer))),
                 values_of(footprint.sides(depth_inside(inner)))};

@@ -43,11 +43,12 @@ Work work_in(const Task& task, const Sketch& sketch) {
     for (const Access& access : stage.loads())
       elements[access.tensor] += elements_read(access, stage, computation.tensor(access.tensor).shape);
   }
-  Work work{sketch.arithmetic_share * task.flops};
+  Work work{.flops = sketch.arithmetic_share * task.flops, .rate = sketch.arithmetic_rate};
   for (const auto& [name, count] : elements) {
     const Tensor& tensor = computation.tensor(name);
     if (tensor.role == Role::Temporary) continue;
-    const double bytes = std::min(count, static_cast<double>(element_count(tensor.shape))) * sizeof(float);
+    const double bytes = std::min(count, static_cast<double>(element_count(tensor.shape))) *
+                         static_cast<double>(size_of(tensor.type));
     work.bytes += bytes;
     if (task.cold_constants && (tensor.role == Role::Constant || tensor.role == Role::Derived))
       work.cold_bytes += bytes;
@@ -82,7 +83,7 @@ std::vector<Roof> roofs_of(const Target& target, const DeviceLimits& limits) {
 
 // Each level must deliver what the nearer ones cannot hold, and the cold bytes pass through all of them.
 Bound bound_of(const Work& work, const Target& target, const DeviceLimits& limits) {
-  Bound bound{work.flops / limits.gflops / 1e6, "arithmetic"};
+  Bound bound{work.flops / work.rate / limits.gflops / 1e6, "arithmetic"};
   for (const Roof& roof : roofs_of(target, limits)) {
     const double ms = std::max(work.bytes - roof.nearer_bytes, work.cold_bytes) / roof.gb_s / 1e6;
     if (ms > bound.ms) bound = {ms, roof.name};

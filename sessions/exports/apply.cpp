@@ -104,9 +104,9 @@ std::string untuned_text(const std::vector<Task>& tasks, const std::vector<Appli
 
 LibraryReport export_session_library(const SessionState& session, const LibraryRequest& request) {
   const SessionHeader& header = session.header();
-  Workload workload = request.workload.empty()
-                          ? workload_of(header)
-                          : Workload{request.workload, {}, header.workload.graph_revision};
+  Workload workload = request.workload.empty() ? workload_of(header) : Workload{request.workload};
+  workload.precision = request.precision;
+  workload.follow(header.workload);
   for (const auto& [name, size] : parse_dimensions(request.dimensions)) workload.dimensions[name] = size;
   GivenInputs given = read_given_inputs(request.constants);
   given.fall_back_on(header.workload.dimensions);

@@ -32,6 +32,7 @@ struct LibraryRequest {
   std::vector<std::string> constants{};  ///< NAME=FILE
   std::string workload{};
   std::vector<std::string> dimensions{};
+  std::optional<Precision> precision{};
 };
 struct LibraryReport {
   nlohmann::ordered_json kernels;  ///< As from `schedules_json`.

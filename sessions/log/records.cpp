@@ -21,7 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Descent, task, elapsed_s, sketch
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, elapsed_s, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelChange, elapsed_s, networks, refitted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PeerRace, peer, provider, latency_ms, peer_ms, lowest_speedup,
-                                                highest_speedup, max_error)
+                                                highest_speedup, max_error, numbers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Comparison, elapsed_s, trials, race)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelCall, task, inputs, nodes, module, shape)
 
@@ -139,6 +139,7 @@ SessionHeader header_from(const Json& json, std::string_view line) {
                        {},
                        json.value("predict_only", false),
                        json.value("workload_path", "")};
+  header.workload.precision = precision_named(json.value("precision", name_of(Precision::Full)));
   for (const Json& task : json.at("tasks")) {
     const Computation computation = computation_from_json(task.at("computation"));
     header.tasks.push_back({task.at("name"), computation_key(computation), computation, task.at("count"),
@@ -189,6 +190,7 @@ std::string to_line(const SessionHeader& header) {
                       {"workload_path", header.workload_path},
                       {"dimensions", header.workload.dimensions},
                       {"graph_revision", header.workload.graph_revision},
+                      {"precision", name_of(header.workload.chosen_precision())},
                       {"device", header.target.description()},
                       {"target", header.target},
                       {"predict_only", header.predict_only},

@@ -33,8 +33,9 @@ ChangesSince changes_since(const Trial& trial, const Sketch& sketch, const Compu
   return since;
 }
 
-/// The key of the computation's loops and accesses, without the arithmetic between them.
+/// The key of the computation's loops and accesses, without their types and the arithmetic between them.
 std::string key_without_arithmetic(Computation computation) {
+  for (Tensor& tensor : computation.tensors) tensor.type = DataType::Float32;
   for (Stage& stage : computation.stages) {
     for (Value* part : {&stage.term, &stage.result}) {
       std::map<std::string, Access> reads;

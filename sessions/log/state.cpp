@@ -75,6 +75,7 @@ void SessionState::add(const ModelChange& change) {
 
 void SessionState::add(Comparison comparison) {
   PeerRace& race = comparison.race;
+  race.numbers = printable(race.numbers);
   if (!(race.latency_ms > 0) || !(race.peer_ms > 0)) throw InputError("a comparison has no positive latency");
   race.peer = printable(race.peer);
   race.provider = printable(race.provider);

@@ -26,6 +26,7 @@ std::string command_line(const SessionRequest& request, const TuneSettings& sett
   };
   add("session", request.folder.string());
   for (const auto& [name, size] : workload.dimensions) add("dim", fmt::format("{}={}", name, size));
+  if (workload.precision) add("precision", name_of(*workload.precision));
   if (request.target.name != "auto") add("target", request.target.name);
   if (request.target.device) add("device", *request.target.device);
   if (request.target.threads > 0) add("threads", request.target.threads);

@@ -91,7 +91,12 @@ struct Opening {
 SessionHeader new_header(Opening& opening, const Target& target) {
   auto& [request, settings, warm_start, earlier, graph] = opening;
   Workload workload = request.workload.value();
-  if (earlier) workload.graph_revision = earlier->workload.graph_revision;
+  if (earlier) workload.follow(earlier->workload);
+  if (earlier && workload.chosen_precision() != earlier->workload.chosen_precision()) {
+    throw InputError(fmt::format("the session '{}' has the precision {}, not {}; use another folder",
+                                 request.folder.string(), name_of(earlier->workload.chosen_precision()),
+                                 name_of(workload.chosen_precision())));
+  }
   GivenInputs given;
   if (earlier) given.fall_back_on(earlier->workload.dimensions);
   if (!graph) graph = load_graph(workload, given);

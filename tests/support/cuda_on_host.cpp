@@ -37,7 +37,14 @@ extern "C" { ThreadState thread_state; }
 #define __launch_bounds__(threads)
 extern "C" float expf(float), sqrtf(float), fabsf(float), floorf(float), logf(float), sinf(float), cosf(float);
 extern "C" float tanhf(float), erff(float), powf(float, float), fmodf(float, float);
-extern "C" float erfcf(float), expm1f(float), log1pf(float);
+extern "C" float erfcf(float), expm1f(float), log1pf(float), rintf(float);
+struct Pointer { void* address; template <class T> operator T*() const { return (T*)address; } };
+static unsigned __float_as_uint(float value) { unsigned bits; __builtin_memcpy(&bits, &value, 4); return bits; }
+#ifdef __aarch64__
+#define _Float16 __fp16
+#endif
+static float from_float16(unsigned short bits) { _Float16 half; __builtin_memcpy(&half, &bits, 2); return half; }
+static unsigned short to_float16(float value) { _Float16 half = value; unsigned short bits; __builtin_memcpy(&bits, &half, 2); return bits; }
 static int min(int a, int b) { return a < b ? a : b; }
 static int max(int a, int b) { return a < b ? b : a; }
 static float __uint_as_float(unsigned bits) { float value; __builtin_memcpy(&value, &bits, 4); return value; }
@@ -88,7 +95,7 @@ std::string wrapped(size_t number, std::string source) {
   std::string after;
   for (const auto& [kernel, parameters] : kernels_in(source)) {
     std::vector<std::string> arguments(parameters);
-    for (size_t p = 0; p < arguments.size(); ++p) arguments[p] = fmt::format("(float*)p[{}]", p);
+    for (size_t p = 0; p < arguments.size(); ++p) arguments[p] = fmt::format("Pointer{{p[{}]}}", p);
     before += fmt::format("#define {0} {0}_{1}\n", kernel, number);
     after += fmt::format("extern \"C\" void {0}(void* const* p) {{ {1}({2}); }}\n#undef {1}\n",
                          entry_name(number, kernel), kernel, fmt::join(arguments, ", "));

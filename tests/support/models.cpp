@@ -106,12 +106,12 @@ std::vector<HostTensor> run_exported(const Partition& partition,
   std::vector<HostTensor> tensors;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     const GraphValue& value = graph.values[graph.inputs[i]];
-    tensors.push_back(HostTensor::from_floats(value.shape, elements[i].floats(), value.type));
+    tensors.push_back({value.shape, value.type, elements[i].tensor().bytes});
   }
   for (const ValueId output : graph.outputs) {
     const GraphValue& value = graph.values[output];
     tensors.push_back(
-        HostTensor::from_floats(value.shape, std::vector<float>(element_count(value.shape)), value.type));
+        HostTensor::of(value.shape, std::vector<float>(element_count(value.shape)), value.type));
   }
   std::vector<void*> data(tensors.size());
   std::ranges::transform(tensors, data.begin(), [](HostTensor& tensor) { return tensor.bytes.data(); });
@@ -133,7 +133,7 @@ GivenInputs inputs_of(const std::vector<HostTensor>& tensors) {
 
 HostTensor tensor_of(const Shape& shape, const std::vector<float>& values, DataType type) {
   ensure(element_count(shape) == std::ssize(values), "the values do not fill the shape");
-  return HostTensor::from_floats(shape, values, type);
+  return HostTensor::of(shape, values, type);
 }
 
 }  // namespace runnel::testing

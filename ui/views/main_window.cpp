@@ -249,7 +249,10 @@ void MainWindow::on_opened() {
   from_dialog_ = false;
   const SessionHeader& header = session().state().header();
   remember_session({qt(session().folder()), qt(header.workload.text)});
-  setWindowTitle(qt(header.workload.text).replace("[*]", "[*][*]"));
+  const Precision precision = header.workload.chosen_precision();
+  setWindowTitle(
+      qt(header.workload.text + (precision == Precision::Full ? "" : ", at precision " + name_of(precision)))
+          .replace("[*]", "[*][*]"));
   QString tip = tr("Saved in %1").arg(qt(session().folder()));
   for (const std::string& fault : session().state().damage()) tip += tr("\nSkipped %1").arg(qt(fault));
   summary_->setToolTip(plain_tip(tip));

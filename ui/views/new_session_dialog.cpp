@@ -31,6 +31,7 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
            {tr("MFLOP"), true, tr("Millions of operations in one call.")}}),
       workload_(named<QLineEdit>("workload")),
       dimensions_(new DimensionForm),
+      precision_(named<QComboBox>("precision")),
       target_(named<QComboBox>("target")),
       threads_(named<QSpinBox>("threads")),
       folder_(named<QLineEdit>("folder")),
@@ -74,6 +75,7 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
   });
   connect(folder_, &QLineEdit::textChanged, this, &NewSessionDialog::on_edit);
   connect(dimensions_, &DimensionForm::edited, this, &NewSessionDialog::on_edit);
+  connect(precision_, &QComboBox::currentIndexChanged, this, &NewSessionDialog::on_edit);
   connect(target_, &QComboBox::currentIndexChanged, this, &NewSessionDialog::on_edit);
   connect(threads_, &QSpinBox::valueChanged, this, &NewSessionDialog::on_edit);
   connect(settings_, &SettingsForm::edited, this, &NewSessionDialog::on_edit);
@@ -88,6 +90,10 @@ QWidget* NewSessionDialog::make_form() {
   with_tip(target_, tr("The device that the kernels are made for."));
   with_tip(threads_, tr("The kernels are tuned for this many threads."));
   with_tip(folder_, tr("Every trial is saved here as it ends."));
+  with_tip(precision_,
+           tr("What the products of a float32 model may round their operands to. Their sums stay float32."));
+  precision_->addItem(tr("Exact, or that of the session that is resumed"));
+  for (const std::string& name : std::span(precision_names()).subspan(1)) precision_->addItem(qt(name));
   target_->addItem(tr("Automatic: the GPU if there is one"), "auto");
   target_->addItem(tr("CPU"), "cpu");
   target_->addItem(tr("NVIDIA GPU"), "cuda");
@@ -113,6 +119,7 @@ QWidget* NewSessionDialog::make_form() {
   form->addRow(label_for(workload_, tr("&Workload")), row({workload_, browse}, workload_));
   form->addRow(QString(), dimensions_);
   form->addRow(tr("&Target"), target_);
+  form->addRow(tr("Prec&ision"), precision_);
   form->addRow(tr("CPU t&hreads"), threads_);
   form->addRow(label_for(folder_, tr("Session &folder")), row({folder_, choose}, folder_));
   return holder;
@@ -177,7 +184,8 @@ void NewSessionDialog::show_tasks(const SessionHeader& header) {
   }
   const QString verb =
       is_session(typed_path(folder_->text())) ? tr("Resumes the session on %1.") : tr("Ready for %1.");
-  status_->setText(verb.arg(qt(header.target.description())));
+  const QString notice = qt(precision_notice(header.workload.chosen_precision(), header.target));
+  status_->setText((verb.arg(qt(header.target.description())) + " " + notice).trimmed());
 }
 
 void NewSessionDialog::show_fault(const QString& message) {
@@ -195,7 +203,10 @@ void NewSessionDialog::show_fault(const QString& message) {
 SessionRequest NewSessionDialog::request() const {
   const QString target = target_->currentData().toString();
   return {typed_path(folder_->text()),
-          Workload{typed_path(workload_->text()), dimensions_->sizes()},
+          Workload{typed_path(workload_->text()), dimensions_->sizes(), kGraphRevision,
+                   precision_->currentIndex() == 0
+                       ? std::nullopt
+                       : std::optional(precision_named(precision_->currentText().toStdString()))},
           {target.toStdString(), threads_->value()},
           target.startsWith("cuda:")};
 }

@@ -45,6 +45,7 @@ class NewSessionDialog : public QDialog {
   RowsModel tasks_;
   QLineEdit* workload_;
   DimensionForm* dimensions_;
+  QComboBox* precision_;
   QComboBox* target_;
   QSpinBox* threads_;
   QLineEdit* folder_;

@@ -60,11 +60,28 @@ Binary shared_object(const std::string& input, const Target& target) {
 
 LibraryCode library_code(std::span<const LoopNest> nests, const Target& target) {
   const InstructionSet& isa = target.isa();
-  return {.file = "kernels.s",
-          .source = run_llvm(bitcode(nests, target), isa, LlvmOutput::Assembly),
-          .compiler = tool_for(isa, "cc"),
-          .archiver = tool_for(isa, "ar"),
-          .runs_here = isa.test_in_c};
+  std::set<const CpuExtension*> needed;
+  for (const LoopNest& nest : nests) {
+    for (const Region& region : nest.compute) {
+      if (const MatrixInstruction* instruction = instruction_in(region.body))
+        needed.insert(extension_of(*instruction));
+    }
+  }
+  needed.erase(nullptr);
+  LibraryCode code{.file = "kernels.s",
+                   .source = run_llvm(bitcode(nests, target), isa, LlvmOutput::Assembly),
+                   .compiler = tool_for(isa, "cc"),
+                   .archiver = tool_for(isa, "ar"),
+                   .needs = isa.name,
+                   .runs_here = isa.test_in_c};
+  for (const CpuExtension* extension : needed) {
+    code.needs += " with " + extension->name;
+    code.runs_here += " && (" + extension->test_in_c + ")";
+    // Arm's assembler takes only the instructions that it has been told of.
+    if (isa.triple.starts_with("aarch64"))
+      code.source.insert(0, "\t.arch_extension " + extension->name + "\n");
+  }
+  return code;
 }
 
 }  // namespace
@@ -72,7 +89,7 @@ LibraryCode library_code(std::span<const LoopNest> nests, const Target& target) 
 
 runnel::Backend runnel::cpu_backend() {
   using namespace cpu;
-  return {.rules = {rows_rule, tiled_rule, winograd_rule},
+  return {.rules = {rows_rule, matrix_rule, tiled_rule, winograd_rule},
           .model = device_model(),
           .networks = Pretraining::Cpu,
           .passes = cpu_passes(),

@@ -50,13 +50,11 @@ std::string explain_chains(Statement s, const Target& target, ValueOf value) {
       4 * target.cpu.vector_pipes, value(s.accumulators));
 }
 
-void remove_empty_lanes(StatementProfile& s, const Target& target) {
-  s.instructions = s.executions / target.isa().lanes;
-}
+void remove_empty_lanes(StatementProfile& s, const Target& /*target*/) { s.instructions *= s.lane_use; }
 
 std::string explain_lanes(Statement s, const Target& target, ValueOf value) {
   return fmt::format("On average only {:.1f} of a vector's {} lanes do useful work.",
-                     value(s.executions / s.instructions), target.isa().lanes);
+                     value(s.lane_use) * target.isa().lanes, target.isa().lanes);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ constexpr std::array<double, kCacheLevels> kRefillBytes{32, 16, 6};
 /// The cost of one vector access, in contiguous ones: shuffles up to a stride of 2, and then lane by lane.
 Formula vector_pieces(const Site& site, const Footprint& footprint, bool stores) {
   const size_t after = site.depth_after(of_kind(LoopKind::Vector));
-  if (after == 0 || !footprint.depends_on(after - 1)) return 1;
+  if (after == 0 || site.store->instruction != nullptr || !footprint.depends_on(after - 1)) return 1;
   const Formula stride = footprint.stride(after - 1);
   return select(less(stride, 2.5), stride, site.loops[after - 1].counter.extent * (stores ? 0.5 : 1.5));
 }
@@ -38,10 +38,12 @@ Formula thread_stretch(const Site& site, const Footprint& footprint, int threads
 void profile_access(const Site& site, const Footprint& footprint, const Target& target, bool stores,
                     AccessProfile& profile) {
   profile.pieces = vector_pieces(site, footprint, stores);
-  profile.inner_run_bytes = footprint.run_elements(std::max<size_t>(site.tile_depth(), 1) - 1) * kFloatBytes;
-  profile.item_run_bytes = footprint.run_elements(site.work_item_depth()) * kFloatBytes;
+  profile.inner_run_bytes =
+      footprint.run_elements(std::max<size_t>(site.tile_depth(), 1) - 1) * footprint.element_bytes();
+  profile.item_run_bytes = footprint.run_elements(site.work_item_depth()) * footprint.element_bytes();
   if (profile.scope != Scope::Local)
-    profile.thread_run_bytes = thread_stretch(site, footprint, target.cpu.threads) * kFloatBytes;
+    profile.thread_run_bytes =
+        thread_stretch(site, footprint, target.cpu.threads) * footprint.element_bytes();
 }
 
 /// The busiest thread runs its share of whole tiles, or, if tails even things out, at most one tile extra.

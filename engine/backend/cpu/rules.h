@@ -7,7 +7,7 @@
 namespace runnel::cpu {
 
 /// Each is in the file of its name.
-Backend::SketchRule rows_rule, tiled_rule, winograd_rule;
+Backend::SketchRule rows_rule, matrix_rule, tiled_rule, winograd_rule;
 DeviceModel device_model();
 std::vector<Cause> causes();
 
@@ -20,18 +20,28 @@ constexpr int kStrip =
 constexpr int kCache = 4;   ///< The register tiles that share a strip.
 constexpr int kReduce = 5;  ///< The steps of one panel.
 constexpr int kUnroll = 6;  ///< Unrolled steps.
-constexpr int kRows = 7;    ///< This band and the next two are the register tile.
+constexpr int kRows = 7;    ///< From this band on, the loops are the register tile.
 constexpr int kVectors = 8;
-constexpr int kLanes = 9;
+constexpr int kMatrix = 9;  ///< The rows and the steps of a matrix instruction.
+constexpr int kLanes = 10;
+constexpr int kGroup = 11;  ///< The terms that it adds up in each lane.
 
 /// Weights of fewer elements stay in the caches, or arrive too soon to be worth fetching ahead.
 constexpr int64_t kMinPrefetchedElements = 32768;
 
+/// A tile with fewer steps is done before a prefetch would be.
+constexpr double kMinPrefetchingReductionLength = 16;
 /// One cache line after each row of a copy keeps its rows out of each other's cache sets.
 constexpr int kRowPadding = 16;
 
 const std::map<int, LoopKind>& band_kinds();
 Tile lane_tile(const Axis& axis, const InstructionSet& isa);
+
+inline bool is_large(const Tensor& tensor) { return element_count(tensor.shape) >= kMinPrefetchedElements; }
+
+/// Has the stage read `operand` from a copy, which is made at `site`, as vectors of `lanes`.
+void copy_at(Sketch& sketch, const ComputeAt& site, const Tensor& operand,
+             const std::function<Tile(const Axis&)>& lanes, std::optional<DataType> type = {});
 
 /// Plain loops, with `lanes` along one axis, for a stage that runs inside another's tile.
 void attach(Sketch& sketch, const ComputeAt& site, const std::vector<Axis>& axes,

@@ -13,8 +13,7 @@ constexpr int64_t kMinPanelledAxisLength = 32;
 /// Taps this few are too short a loop, if no long one lies inside them.
 constexpr int64_t kMaxUnrolledWindowLength = 3;
 constexpr int64_t kMaxUnrolledSteps = 8;
-/// A tile with fewer steps is done before a prefetch would be.
-constexpr double kMinPrefetchingReductionLength = 16;
+
 /// A default work item of a stage without reuse covers about this many output elements.
 constexpr int64_t kElementsInTask = 8192;
 
@@ -50,9 +49,7 @@ class StageTiler {
   }
 
  private:
-  bool is_large(const Access& operand) const {
-    return element_count(computation_.tensor(operand.tensor).shape) >= kMinPrefetchedElements;
-  }
+  bool is_large(const Access& operand) const { return cpu::is_large(computation_.tensor(operand.tensor)); }
 
   void place_spatial(size_t position) {
     const Axis& axis = stage_.axes[position];
@@ -94,7 +91,7 @@ class StageTiler {
     if (panelled) {
       tiles.push_back({kReduce, "panel", "reduction steps between spills of the tile",
                        &axis == &stage_.reduce_axes.back() ? 64 : 256});
-      if (sums_in_doubles(stage_)) tiles.back().largest = longest_float_panel(axis);
+      if (sums_in_doubles(computation_.tensors, stage_)) tiles.back().largest = longest_float_panel(axis);
     }
     if (axis.name == choice_.vector_axis) {
       tiles.push_back(lane_tile(axis, isa_));
@@ -123,14 +120,11 @@ class StageTiler {
     const bool pads = staging == Staging::PaddedInTile;
     const std::string copy = computation_.fresh_name(knob_prefix(computation_, stage_) + operand.tensor +
                                                      (pads ? "_pad" : "_rows"));
-    std::vector<Axis> axes;
-    for (const int64_t size : computation_.tensor(operand.tensor).shape) {
-      axes.push_back({copy_axis(axes.size()), size});
-    }
-    sketch_.steps.emplace_back(CacheRead{name_, operand.tensor, copy});
+
     const ComputeAt site{copy, name_, tiling_.last_loop_through(pads ? kParallel : kPanel), false,
                          pads ? 0 : kRowPadding};
-    attach(sketch_, site, axes, {}, axes.back().name, lane_tile(axes.back(), isa_));
+    copy_at(sketch_, site, computation_.tensor(operand.tensor),
+            [&](const Axis& row) { return lane_tile(row, isa_); });
   }
 
   Sketch& sketch_;
@@ -148,7 +142,7 @@ class StageTiler {
 }  // namespace
 
 void tiled_rule(const Computation& computation, const Target& target, std::vector<Sketch>& sketches) {
-  if (!sketches.empty()) return;  // Stages that can run row by row always do.
+  if (!sketches.empty()) return;  // Rows, or a matrix instruction, do better wherever they can be used.
   const InstructionSet& isa = target.isa();
   const Stage& heaviest = heaviest_stage(computation);
   for (const CpuChoice& choice : cpu_choices(computation, heaviest, isa.lanes)) {

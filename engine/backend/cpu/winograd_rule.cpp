@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/backend/cpu/rules.h"
+#include "engine/schedule/product.h"
 #include "engine/schedule/winograd.h"
 
 namespace runnel::cpu {
@@ -16,8 +17,9 @@ constexpr int64_t kTransposedRun = 4;
 /// stays in its core's cache.
 class WinogradTiler {
  public:
-  WinogradTiler(const WinogradForm& form, Sketch& sketch, const InstructionSet& isa)
-      : form_(form), sketch_(sketch), isa_(isa) {}
+  WinogradTiler(const WinogradForm& form, Sketch& sketch, const InstructionSet& isa,
+                const MatrixInstruction* instruction)
+      : form_(form), sketch_(sketch), isa_(isa), instruction_(instruction) {}
 
   void run() {
     tile_output();
@@ -31,6 +33,10 @@ class WinogradTiler {
  private:
   const Stage& stage(size_t number) const { return form_.computation.stages[number]; }
   static bool is_in_tile(const Axis& axis) { return axis.name == kTileRow || axis.name == kTileColumn; }
+
+  Tile filter_lanes(const Axis& filters) const {
+    return instruction_ != nullptr ? Tile{kLanes, "", "", isa_.lanes} : lane_tile(filters, isa_);
+  }
 
   void attach_at_item(const Stage& attached) {
     sketch_.steps.emplace_back(ComputeAt{attached.target.tensor, stage(WinogradForm::kOutput).target.tensor,
@@ -70,7 +76,7 @@ class WinogradTiler {
         tiling.place(filters, kParallel,
                      {{kCache, "cache", "register tiles in one work item", 8},
                       {kCache, "reg", "vectors in the register tile", isa_.registers / 8, isa_.registers / 4},
-                      lane_tile(filters, isa_)})[1];
+                      filter_lanes(filters)})[1];
     for (const Axis& axis : output.axes) {
       if (is_in_tile(axis) || axis.name == filters.name) continue;
       if (std::ranges::find(form_.tile_axes, axis.name) == form_.tile_axes.end()) {
@@ -93,7 +99,7 @@ class WinogradTiler {
     Tiling tiling(sketch_, name, "");
     for (const Axis& axis : products.axes) {
       if (axis.name == form_.filter_axis) {
-        tiling.place(axis, kStrip, {Tile::of(kVectors, register_tile_.at(axis.name)), lane_tile(axis, isa_)});
+        tiling.place(axis, kStrip, {Tile::of(kVectors, register_tile_.at(axis.name)), filter_lanes(axis)});
       } else if (register_tile_.contains(axis.name)) {
         tiling.place(axis, kCache, {Tile::of(kRows, register_tile_.at(axis.name))});
       } else {
@@ -104,8 +110,11 @@ class WinogradTiler {
     for (const Axis& axis : products.reduce_axes) {
       if (axis.name != channels.name) tiling.place(axis, kReduce);
     }
-    tiling.place(channels, kReduce, {{kUnroll, "unroll", "unrolled reduction steps", 2, 4, true}});
+    std::vector<Tile> steps{{kUnroll, "unroll", "unrolled reduction steps", 2, 4, true}};
+    if (instruction_ != nullptr) steps.push_back({kGroup, "", "", instruction_->group});
+    tiling.place(channels, kReduce, steps);
     tiling.finish(band_kinds());
+    if (instruction_ != nullptr) sketch_.steps.emplace_back(Tensorize{name, instruction_});
     sketch_.steps.emplace_back(HandleTails{name, TailPolicy::Peel});
     sketch_.steps.emplace_back(
         Pack{name, stage(WinogradForm::kWeights).target.tensor, "", tiling.last_loop_through(kStrip)});
@@ -132,20 +141,41 @@ class WinogradTiler {
   const WinogradForm& form_;
   Sketch& sketch_;
   const InstructionSet& isa_;
+  const MatrixInstruction* instruction_;          ///< For the products, if they are of integers.
   std::map<std::string, Formula> register_tile_;  ///< By axis.
   std::string item_loop_;
 };
+
+/// The instruction that multiplies int16, if the convolution as written has no faster one and its channels
+/// fill it.
+const MatrixInstruction* instruction_for_integers(const Computation& computation, const Target& target) {
+  const std::optional<Product> product = product_of(computation);
+  const std::vector<MatrixUse> uses =
+      product ? instructions_for(computation, *product, target) : std::vector<MatrixUse>{};
+  if (uses.empty() || uses.front().instruction->w != DataType::Int16) return nullptr;
+  const Axis channels = std::ranges::max(computation.stages.front().reduce_axes, {}, &Axis::extent);
+  return channels.name == product->depth.name && product->x.element.indices.back() == channels.symbol() &&
+                 channels.extent % uses.front().depth() == 0
+             ? uses.front().instruction
+             : nullptr;
+}
 
 }  // namespace
 
 void winograd_rule(const Computation& computation, const Target& target, std::vector<Sketch>& sketches) {
   for (const int64_t tile : {4, 2}) {
     const std::optional<WinogradForm> form = winograd_form(computation, tile);
-    if (!form) break;
+    if (!form) continue;
+    const bool is_exact = is_integer(
+        form->computation.tensor(form->computation.stages[WinogradForm::kProducts].target.tensor).type);
+    const MatrixInstruction* instruction = is_exact ? instruction_for_integers(computation, target) : nullptr;
+    if (is_exact && instruction == nullptr) continue;
     Sketch& sketch = sketches.emplace_back(Sketch{fmt::format("winograd_{}", tile)});
     sketch.restated = form->computation;
     sketch.arithmetic_share = std::pow(static_cast<double>(tile + 2) / static_cast<double>(3 * tile), 2);
-    WinogradTiler(*form, sketch, target.isa()).run();
+    sketch.arithmetic_rate = is_exact ? instruction->rate() : 1;
+    sketch.pretrained = !is_exact;
+    WinogradTiler(*form, sketch, target.isa(), instruction).run();
   }
 }
 

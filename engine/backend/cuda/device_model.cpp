@@ -38,7 +38,7 @@ Formula shared_factor(const Formula& stride) {
 /// For one warp's access: the passes through the banks of shared memory, or the sectors of global memory.
 /// The warp covers the innermost 32 iterations of the loops that are spread over threads.
 Formula warp_pieces(const Site& site, const Footprint& footprint, Scope scope) {
-  constexpr int kInSector = kGpuSectorBytes / kFloatBytes;
+  constexpr int kInSector = kGpuSectorBytes / sizeof(float);
   Formula pieces = 1;
   Formula inside = 1;
   for (size_t loop = site.loops.size(); loop-- > 0;) {

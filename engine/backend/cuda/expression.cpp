@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "engine/support/error.h"
+#include "engine/tensor/element.h"
 
 namespace runnel::cuda_codegen {
 namespace {
@@ -22,7 +23,49 @@ std::string float_literal(float value) {
   return digits + (digits.find_first_of(".e") == std::string::npos ? ".0f" : "f");
 }
 
+/// The nearest value of the type.
+std::string literal(float value, DataType type) {
+  if (type == DataType::Float32) return float_literal(value);
+  uint64_t bits = 0;
+  store_element(&bits, 0, type, value);
+  return fmt::format("({})({:#x}ull)", type_name(type), bits);
+}
+
+std::string cast_text(const std::string& x, DataType from, DataType to) {
+  if (is_half(from))
+    return cast_text(fmt::format("from_{}({})", facts_of(from).name, x), DataType::Float32, to);
+  if (from == to || (from == DataType::Float32 && to == DataType::Float64)) return x;
+  if (is_half(to)) return fmt::format("to_{}({})", facts_of(to).name, cast_text(x, from, DataType::Float32));
+  if (from == DataType::Bool || to == DataType::Bool) return fmt::format("({})({} != 0)", type_name(to), x);
+  if (is_floating(to)) return fmt::format("{}({})", type_name(to), x);
+  if (!is_floating(from)) return fmt::format("({})({})", type_name(to), x);
+  const TypeFacts& wide = facts_of(arithmetic_type(to));
+  return fmt::format("({})to_whole<{}>({}, {}, {})", type_name(to), type_name(wide.type), x,
+                     float_literal(static_cast<float>(wide.lowest)),
+                     float_literal(static_cast<float>(wide.highest)));
+}
+
+/// C++ leaves a signed overflow undefined, so integers wrap around as unsigned ones.
+std::string integer_text(ValueOp op, DataType type, const std::vector<std::string>& x) {
+  static const std::map<ValueOp, const char*> signs{{ValueOp::Add, "+"},   {ValueOp::Sub, "-"},
+                                                    {ValueOp::Mul, "*"},   {ValueOp::BitAnd, "&"},
+                                                    {ValueOp::BitOr, "|"}, {ValueOp::BitXor, "^"}};
+  if (op == ValueOp::Floor || op == ValueOp::Round) return x[0];
+  if (!signs.contains(op)) return fmt::format("whole_{}({})", op_name(op), fmt::join(x, ", "));
+  return fmt::format("({0})(({1}){2} {3} ({1}){4})", type_name(type),
+                     type_name(size_of(type) == 8 ? DataType::Uint64 : DataType::Uint32), x[0], signs.at(op),
+                     x[1]);
+}
+
 }  // namespace
+
+std::string type_name(DataType type) {
+  static const std::map<int64_t, std::string> integers{
+      {1, "char"}, {2, "short"}, {4, "int"}, {8, "long long"}};
+  if (is_floating(type) && !is_half(type)) return type == DataType::Float32 ? "float" : "double";
+  return (is_integer(type) && facts_of(type).lowest < 0 ? "signed " : "unsigned ") +
+         integers.at(size_of(type));
+}
 
 std::string variable_name(const std::string& symbol) {
   std::string name = symbol.starts_with('$') ? symbol.substr(1) : "i_" + symbol;
@@ -85,40 +128,39 @@ std::string ExpressionPrinter::condition(const Access& access) const {
 
 std::string ExpressionPrinter::load(const Access& access) const {
   if (access.checked == 0) return element(access);
-  return fmt::format("({} ? {} : {})", condition(access), element(access), float_literal(access.fill));
+  return fmt::format("({} ? {} : {})", condition(access), element(access),
+                     literal(access.fill, nest_.buffer(access.tensor).type));
 }
 
-bool ExpressionPrinter::is_double(const Value& value) const {
-  if (value.op() == ValueOp::Load) return nest_.buffer(value.access().tensor).holds_doubles;
-  return is_basic_arithmetic(value.op()) && (is_double(value[0]) || is_double(value[1]));
-}
-
-std::string ExpressionPrinter::value(const Value& value) const {
+std::string ExpressionPrinter::value(const TypedValue& value) const {
   std::vector<std::string> x;
-  for (const Value& operand : value.operands()) {
-    const bool rounds = !is_basic_arithmetic(value.op()) && is_double(operand);
-    x.push_back(rounds ? fmt::format("float({})", this->value(operand)) : this->value(operand));
-  }
-  switch (value.op()) {
-    case ValueOp::Constant: return float_literal(value.constant());
-    case ValueOp::Index: return fmt::format("float({})", index(value.formula()));
-    case ValueOp::Load: return load(value.access());
+  x.reserve(value.operands.size());
+  for (const TypedValue& operand : value.operands) x.push_back(this->value(operand));
+  const auto of_own_type = [&](const std::string& text) {
+    return cast_text(text, DataType::Int32, value.type);
+  };
+  switch (value.op) {
+    case ValueOp::Constant: return literal(value.source.constant(), value.type);
+    case ValueOp::Index:
+      return of_own_type(index(value.source.formula(), is_floating(value.type) ? 0 : kAtom));
+    case ValueOp::Load: return load(value.source.access());
     case ValueOp::Reduced: internal_error("a reduction was not lowered");
-    case ValueOp::Add:
-    case ValueOp::Sub:
-    case ValueOp::Mul:
-    case ValueOp::Div: return fmt::format("({} {} {})", x[0], op_name(value.op()), x[1]);
+    case ValueOp::Cast: return cast_text(x[0], value.operands[0].type, value.type);
     case ValueOp::Max: return fmt::format("larger({}, {})", x[0], x[1]);
     case ValueOp::Min: return fmt::format("smaller({}, {})", x[0], x[1]);
-    case ValueOp::Less: return fmt::format("float({} < {})", x[0], x[1]);
-    case ValueOp::Equal: return fmt::format("float({} == {})", x[0], x[1]);
-    case ValueOp::Select: return fmt::format("({} != 0.0f ? {} : {})", x[0], x[1], x[2]);
+    case ValueOp::Less: return cast_text(x[0] + " < " + x[1], DataType::Uint8, value.type);
+    case ValueOp::Equal: return cast_text(x[0] + " == " + x[1], DataType::Uint8, value.type);
+    case ValueOp::Select:
+      return fmt::format("({} != {} ? {} : {})", x[0], literal(0, value.operands[0].type), x[1], x[2]);
     case ValueOp::Gather:
       return fmt::format("[&](int {}) {{ return {}; }}(to_index({}))", variable_name(kGathered), x[0], x[1]);
-    case ValueOp::Mod:
-    case ValueOp::Abs: return fmt::format("f{}f({})", op_name(value.op()), fmt::join(x, ", "));
-    default: return fmt::format("{}f({})", op_name(value.op()), fmt::join(x, ", "));
+    default: break;
   }
+  if (is_integer(value.type)) return integer_text(value.op, value.type, x);
+  if (is_basic_arithmetic(value.op)) return fmt::format("({} {} {})", x[0], op_name(value.op), x[1]);
+  if (value.op == ValueOp::Round) return fmt::format("rintf({})", x[0]);
+  return fmt::format("{}{}f({})", value.op == ValueOp::Mod || value.op == ValueOp::Abs ? "f" : "",
+                     op_name(value.op), fmt::join(x, ", "));
 }
 
 }  // namespace runnel::cuda_codegen

@@ -13,6 +13,9 @@ std::string variable_name(const std::string& symbol);
 std::string variable_type(const std::string& symbol);
 std::string buffer_name(const std::string& buffer);
 
+/// The 16-bit floats are held as their bits.
+std::string type_name(DataType type);
+
 /// Prints the formulas and values of a concrete nest as CUDA C++.
 class ExpressionPrinter {
  public:
@@ -26,14 +29,13 @@ class ExpressionPrinter {
   std::string index(const Formula& formula) const { return index(formula, 0); }
   /// The element as something to assign to, without bounds checks.
   std::string element(const Access& access) const;
-  std::string value(const Value& value) const;
+  std::string value(const TypedValue& value) const;
   /// The bounds checks of an access as one condition; empty if it has none.
   std::string condition(const Access& access) const;
 
  private:
   std::string index(const Formula& formula, int needed_precedence) const;
   std::string load(const Access& access) const;
-  bool is_double(const Value& value) const;
 
   const LoopNest& nest_;
   Ranges ranges_;

@@ -22,11 +22,36 @@ static __device__ inline int floor_mod(int a, int b) { return a - b * floor_div(
     Helper{"inside(", R"(
 static __device__ inline bool inside(int index, unsigned size) { return (unsigned)index < size; })"},
     Helper{"to_index(", R"(
-static __device__ inline int to_index(float position) { return position >= 0.0f && position < 0x1p31f ? int(position) : -1; })"},
+template <class T> static __device__ inline int to_index(T position) { return position >= 0 && position < T(0x1p31) ? int(position) : -1; })"},
     Helper{"larger(", R"(
-static __device__ inline float larger(float a, float b) { return a < b ? b : a; })"},
+template <class T> static __device__ inline T larger(T a, T b) { return a < b ? b : a; })"},
     Helper{"smaller(", R"(
-static __device__ inline float smaller(float a, float b) { return b < a ? b : a; })"},
+template <class T> static __device__ inline T smaller(T a, T b) { return b < a ? b : a; })"},
+    Helper{"to_whole<", R"(
+template <class T> static __device__ inline T to_whole(float x, float low, float end) { return x >= low && x < end ? T(x) : T(0); })"},
+    Helper{"whole_abs(", R"(
+template <class T> static __device__ inline T whole_abs(T a) { return a < 0 ? T(0ull - a) : a; })"},
+    Helper{"whole_quotient(", R"(
+template <class T> static __device__ inline T whole_quotient(T a, T b) { return b == 0 ? 0 : b < 0 && b == T(-1) ? T(0ull - a) : a / b; })"},
+    Helper{"whole_mod(", R"(
+template <class T> static __device__ inline T whole_mod(T a, T b) { return b == 0 || (b < 0 && b == T(-1)) ? 0 : a % b; })"},
+    Helper{"whole_shift_left(", R"(
+template <class T> static __device__ inline T whole_shift_left(T a, T b) { return b < 0 || b >= T(8 * sizeof a) ? 0 : T((0ull + a) << b); })"},
+    Helper{"whole_shift_right(", R"(
+template <class T> static __device__ inline T whole_shift_right(T a, T b) { return b < 0 || b >= T(8 * sizeof a) ? T(a < 0 ? -1 : 0) : a >> b; })"},
+    Helper{"from_bfloat16(", R"(
+static __device__ inline float from_bfloat16(unsigned short bits) { return __uint_as_float(unsigned(bits) << 16); })"},
+    Helper{"to_bfloat16(", R"(
+static __device__ inline unsigned short to_bfloat16(float x) {
+  const unsigned bits = __float_as_uint(x);
+  return x != x ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+})"},
+    // A compiler for no GPU at all must supply these two.
+    Helper{"_float16(", R"(
+#ifdef __CUDA_ARCH__
+static __device__ inline float from_float16(unsigned short bits) { float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits)); return x; }
+static __device__ inline unsigned short to_float16(float x) { unsigned short bits; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); return bits; }
+#endif)"},
     Helper{"peak(", R"(
 template <class T> static __device__ inline T peak(T total, T term) { return total < term || term != term ? term : total; })"},
     Helper{"Floats<", R"(
@@ -60,14 +85,13 @@ static __device__ inline void finish_copies() {
 #endif)"},
     Helper{"fold_block<", R"(
 // Reduces `value` over a block: by shuffles within each warp, then through shared memory.
-template <int Warps, bool Max, class T> static __device__ inline T fold_block(T value, float* room) {
+template <int Warps, bool Max, class T> static __device__ inline T fold_block(T value, T* exchange) {
 #pragma unroll
   for (int distance = 16; distance > 0; distance /= 2) {
     const T other = __shfl_xor_sync(0xffffffffu, value, distance);
     value = Max ? peak(value, other) : value + other;
   }
   if (Warps == 1) return value;
-  T* exchange = (T*)room;
   if (threadIdx.x % 32 == 0) exchange[threadIdx.x / 32] = value;
   __syncthreads();
   value = exchange[0];

@@ -58,7 +58,8 @@ Computation with_packed_constants(Computation computation, size_t position) {
     packing.push_back(stage);
     Shape shape(stage.axes.size());
     std::ranges::transform(stage.axes, shape.begin(), &Axis::extent);
-    computation.tensors.push_back({stage.target.tensor, shape, Role::Derived});
+    computation.tensors.push_back(
+        {stage.target.tensor, shape, Role::Derived, computation.tensor(operand.tensor).type});
     reader.term = map_loads(reader.term, [&](const Access& access) {
       return Value::load(access.tensor == operand.tensor ? stage.target : access);
     });

@@ -30,8 +30,8 @@ class KernelPrinter {
   void print_kernel(const std::string& symbol) {
     std::vector<std::string> parameters;
     for (const Buffer& buffer : parameters_of(nest_)) {
-      parameters.push_back(fmt::format("{}float* __restrict__ {}", is_argument(buffer.scope) ? "const " : "",
-                                       buffer_name(buffer.name)));
+      parameters.push_back(fmt::format("{}{}* __restrict__ {}", is_argument(buffer.scope) ? "const " : "",
+                                       type_name(buffer.type), buffer_name(buffer.name)));
     }
     line(fmt::format("\n// {} blocks of {} threads", extent_of(region_.body, LoopKind::Block).integer(),
                      threads_));
@@ -62,21 +62,23 @@ class KernelPrinter {
     } else if (shared.elements > 0) {
       // The compiler may split an array of scalars, and would then align each of them.
       const bool takes_vectors = std::ranges::any_of(
-          shared.offsets, [&](const auto& entry) { return nest_.buffer(entry.first).takes_vectors; });
+          shared.offsets, [&](const auto& entry) { return nest_.buffer(entry.first).is_aligned(); });
       line(fmt::format("__shared__ {}float shared[{}];", takes_vectors ? "__align__(16) " : "",
                        shared.elements));
     }
     for (const std::string& name : buffers_used(region_.body)) {
       const Buffer& buffer = nest_.buffer(name);
       if (buffer.scope == Scope::Register) {
-        line(fmt::format("{}{} {}[{}];", buffer.takes_vectors ? "__align__(16) " : "",
-                         buffer.holds_doubles ? "double" : "float", buffer_name(name),
-                         buffer.size().integer()));
+        line(fmt::format("{}{} {}[{}];", buffer.takes_vectors ? "__align__(16) " : "", type_name(buffer.type),
+                         buffer_name(name), buffer.size().integer()));
       }
       if (buffer.scope != Scope::Shared) continue;
-      line(
-          fmt::format("float* {} = {};", buffer_name(name),
-                      buffer.size().is(0) ? "nullptr" : fmt::format("shared + {}", shared.offsets.at(name))));
+      const std::string type = type_name(buffer.type) + "*";
+      const std::string place = fmt::format("shared + {}", shared.offsets.at(name));
+      line(fmt::format("{} {} = {};", type, buffer_name(name),
+                       buffer.size().is(0)                ? "nullptr"
+                       : buffer.type == DataType::Float32 ? place
+                                                          : fmt::format("({})({})", type, place)));
     }
   }
 
@@ -143,7 +145,7 @@ class KernelPrinter {
   void print(const Store& store) {
     if (store.asynchronous || store.width > 1) return print_copy(store);
     const std::string target = expressions_.element(store.target);
-    const std::string value = expressions_.value(store.value);
+    const std::string value = expressions_.value(nest_.typed_value(store));
     line(store.reducer == Reducer::Max ? fmt::format("{0} = peak({0}, {1});", target, value)
                                        : fmt::format("{} {} {};", target, store.reducer ? "+=" : "=", value));
   }

@@ -43,9 +43,9 @@ static const char* field(const char* path, const char* header, const char* key) 
 /* Reads up to the data, and stops unless those have the tensor's type and shape. */
 static struct layout read_npy_header(const char* path, FILE* file, int version, const model_tensor* tensor) {
   static const char* const codes[] = {
-      [MODEL_FLOAT32] = "f4", [MODEL_UINT8] = "u1", [MODEL_INT8] = "i1",  [MODEL_UINT16] = "u2",
-      [MODEL_INT16] = "i2",   [MODEL_INT32] = "i4", [MODEL_INT64] = "i8", [MODEL_BOOL] = "b1",
-      [MODEL_UINT32] = "u4",  [MODEL_UINT64] = "u8"};
+      [MODEL_FLOAT32] = "f4", [MODEL_UINT8] = "u1",  [MODEL_INT8] = "i1",    [MODEL_UINT16] = "u2",
+      [MODEL_INT16] = "i2",   [MODEL_INT32] = "i4",  [MODEL_INT64] = "i8",   [MODEL_BOOL] = "b1",
+      [MODEL_UINT32] = "u4",  [MODEL_UINT64] = "u8", [MODEL_FLOAT16] = "f2", [MODEL_BFLOAT16] = "V2"};
   char header[4096] = "";
   size_t length = 0;
   for (int at = 0; at < (version == 1 ? 2 : 4); ++at) length |= (size_t)(fgetc(file) & 255) << 8 * at;

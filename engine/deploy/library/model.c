@@ -7,6 +7,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "engine/deploy/library/taking_turns.h"
 #include "engine/runtime/c/device_KIND.c"

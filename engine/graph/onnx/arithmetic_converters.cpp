@@ -5,6 +5,7 @@
 
 #include "engine/graph/onnx/converters.h"
 #include "engine/graph/onnx/tensors.h"
+#include "engine/tensor/functions.h"
 
 namespace runnel::onnx_import {
 namespace {
@@ -43,77 +44,104 @@ Edges with_plain_factors(Edges pair) {
   return pair;
 }
 
-Edge calculate(NodeReader& node, const std::string& label, const Edges& pair,
-               const std::function<Value(X, X)>& function) {
-  for (const Edge& operand : pair) {
-    if (operand.is_constant()) exact(node, operand);
-  }
-  return exact(node, map(label, pair, [&](const Values& v) { return function(v[0], v[1]); }));
+Edge calculate(const std::string& label, const Edges& pair, const std::function<Value(X, X)>& function,
+               std::optional<DataType> type = {}) {
+  return map(label, pair, [&](const Values& v) { return function(v[0], v[1]); }, type);
+}
+
+/// ONNX leaves an integer's division by 0 undefined, so that is an error.
+void require_divisor(NodeReader& node, Edge divisor) {
+  if (is_floating(divisor.type())) return;
+  node.require_if_used(
+      map(
+          "equal", {divisor}, [](const Values& v) { return equal(v[0], 0); }, DataType::Bool),
+      0, 0, "the count of divisions by 0 in an element");
 }
 
 Converter arithmetic(const std::string& label, ValueOp op) {
   return [=](NodeReader& node) {
     const Edges pair = operand_pair(node);
-    const bool rounds = op == ValueOp::Div && !is_floating(pair[0].type());
-    return Edges{calculate(node, label,
-                           op == ValueOp::Mul || op == ValueOp::Div ? with_plain_factors(pair) : pair,
-                           [&](X a, X b) { return rounds ? truncated(a / b) : Value::make(op, {a, b}); })};
+    if (op == ValueOp::Div) require_divisor(node, pair[1]);
+    const ValueOp applied = op == ValueOp::Div && !is_floating(pair[0].type()) ? ValueOp::Quotient : op;
+    return Edges{calculate(label, op == ValueOp::Mul || op == ValueOp::Div ? with_plain_factors(pair) : pair,
+                           [&](X a, X b) { return Value::make(applied, {a, b}); })};
   };
-}
-
-/// For a function that only compares its operands, or picks one of them. Those may then hold huge integers,
-/// as long as none of these is picked.
-Edge compare_or_pick(NodeReader& node, const std::string& label, Edges operands, DataType type,
-                     const std::function<Value(const Values&)>& function) {
-  bool may_pick_huge = false;
-  if (!std::ranges::all_of(operands, &Edge::is_constant)) {
-    for (Edge& operand : operands)
-      may_pick_huge |= std::exchange(operand, as_comparable(operand)).id != operand.id;
-  }
-  const Edge result = map(label, operands, function, type);
-  return may_pick_huge && type != DataType::Bool ? exact(node, result) : result;
 }
 
 Converter predicate(const std::string& label, Value (*function)(X, X)) {
-  return [=](NodeReader& node) {
-    return Edges{compare_or_pick(node, label, operand_pair(node), DataType::Bool,
-                                 [&](const Values& v) { return function(v[0], v[1]); })};
-  };
+  return
+      [=](NodeReader& node) { return Edges{calculate(label, operand_pair(node), function, DataType::Bool)}; };
 }
 
 Converter variadic(const std::string& label, Value (*function)(X, X)) {
   return [=](NodeReader& node) {
     const Edges operands = node.inputs();
     Edge result = operands.front();
-    for (const Edge& operand : std::span(operands).subspan(1)) {
-      const auto combine = [&](const Values& v) { return function(v[0], v[1]); };
-      result = label == "add" ? exact(node, map(label, {result, operand}, combine))
-                              : compare_or_pick(node, label, {result, operand}, result.type(), combine);
-    }
+    for (const Edge& operand : std::span(operands).subspan(1))
+      result = calculate(label, {result, operand}, function);
     return Edges{result};
   };
+}
+
+Edge integers(NodeReader& node) {
+  if (!is_integer(node.input(0).type())) throw InputError("it needs integers");
+  return node.input(0);
+}
+
+Converter bitwise(ValueOp op) {
+  return [=](NodeReader& node) {
+    const Edge x = integers(node);
+    return Edges{calculate(std::string(op_name(op)), {x, node.input_like(1, x)},
+                           [&](X a, X b) { return Value::make(op, {a, b}); })};
+  };
+}
+
+Edges bit_shift(NodeReader& node) {
+  return bitwise(node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? ValueOp::ShiftLeft
+                                                                       : ValueOp::ShiftRight)(node);
+}
+
+// By squaring. From an exponent of 64 on, only 1, 0 and -1 have a power that fits, and that depends on the
+// last bit. The same three have a whole power for a negative exponent, and the others round to 0.
+Edge integer_power(Edge base, Edge exponent) {
+  constexpr int kBits = 6;
+  const Edge steps = map("pow", {exponent}, [](const Values& v) {
+    return select(less(v[0], 0) + less(63, v[0]), bit_and(v[0], 1) + 62, v[0]);
+  });
+  Edge result =
+      calculate("pow", {base, exponent}, [](X a, X b) { return Value(1) - less(b, 0) * less(1, abs(a)); });
+  for (int bit = 0; bit < kBits; ++bit) {
+    result = map("pow", {result, base, steps}, [&](const Values& v) {
+      return v[0] * select(bit_and(v[2], static_cast<float>(1 << bit)), v[1], 1);
+    });
+    base = map("pow", {base}, [](const Values& v) { return v[0] * v[0]; });
+  }
+  return result;
 }
 
 Edges power(NodeReader& node) {
   const Edges pair = with_plain_factors(operand_pair(node, false));
   const double known = pair[1].is_constant() && pair[1].elements() == 1 ? pair[1].values().front() : 0;
+  if (known == 2 || known == 3)
+    return {calculate("pow", pair, [&](X x, X) { return known == 2 ? x * x : x * x * x; })};
+  const DataType type = pair[0].type();
+  if (is_integer(type) && is_integer(pair[1].type())) return {integer_power(pair[0], pair[1])};
   const auto function = [&](X x, X exponent) {
-    if (known == 2 || known == 3) return known == 2 ? x * x : x * x * x;
     if (known == 0.5 || known == -0.5) return known > 0 ? sqrt(x) : Value(1) / sqrt(x);
     return Value::make(ValueOp::Pow, {x, exponent});
   };
-  return {calculate(node, "pow", pair, [&](X a, X b) {
-    return is_floating(pair[0].type()) ? function(a, b) : truncated(function(a, b));
-  })};
+  const Edge result = calculate("pow", pair, function, is_floating(type) ? type : DataType::Float32);
+  if (!is_floating(type)) node.require_if_used(result, -kMaxWholeFloat, kMaxWholeFloat, "a power");
+  return {cast(result, type)};
 }
 
 Edges modulo(NodeReader& node) {
   const bool sign_of_dividend = node.flag("fmod");
-  const bool may_underflow = is_floating(node.input(0).type());
-  return {calculate(node, "mod", operand_pair(node), [&](X a, X b) {
+  const Edges pair = operand_pair(node);
+  require_divisor(node, pair[1]);
+  return {calculate("mod", pair, [&](X a, X b) {
     const Value rest = Value::make(ValueOp::Mod, {a, b});
-    const Value signs_differ = less(rest * (may_underflow ? select(less(b, 0), -1, 1) : b), 0);
-    return sign_of_dividend ? rest : select(signs_differ, rest + b, rest);
+    return sign_of_dividend ? rest : select(less(rest * select(less(b, 0), -1, 1), 0), rest + b, rest);
   })};
 }
 
@@ -124,8 +152,8 @@ Edges clip(NodeReader& node) {
     if (node.has_input(position)) return reshape(node.input_like(position, x), {});
     return add_constant(node.graph(), {}, {node.real(attribute, fallback)});
   };
-  return {compare_or_pick(node, "clip", {x, bound(1, "min", -kLargest), bound(2, "max", kLargest)}, x.type(),
-                          [](const Values& v) { return min(max(v[0], v[1]), v[2]); })};
+  return {map("clip", {x, bound(1, "min", -kLargest), bound(2, "max", kLargest)},
+              [](const Values& v) { return min(max(v[0], v[1]), v[2]); })};
 }
 
 Edges prelu(NodeReader& node) {
@@ -138,33 +166,30 @@ Edges prelu(NodeReader& node) {
 Edges where(NodeReader& node) {
   if (node.input(0).type() != DataType::Bool) throw InputError("its condition must be bool");
   const Edge yes = node.input(1);
-  return {compare_or_pick(node, "where", {node.input(0), yes, node.input_like(2, yes)}, yes.type(),
-                          [](const Values& v) { return select(v[0], v[1], v[2]); })};
+  return {map(
+      "where", {node.input(0), yes, node.input_like(2, yes)},
+      [](const Values& v) { return select(v[0], v[1], v[2]); }, yes.type())};
 }
 
-Edges cast(NodeReader& node, DataType type) {
+Edges convert_cast(NodeReader& node, DataType type) {
   // Both concern 8-bit floats only.
   node.has("saturate");
   node.has("round_mode");
   const Edge x = node.input(0);
-  if (type == x.type()) return {x};
-  if (type == DataType::Bool) {
-    return {map("cast", {x}, [](const Values& v) { return select(v[0], 1, 0); }, type)};
-  }
-  if (!runs_in_kernels(type) && (type != DataType::Float64 || !x.is_constant())) {
+  if (type != x.type() && (is_nibble(type) || (type == DataType::Float64 && !x.is_constant()))) {
     throw InputError(fmt::format("a cast to {} is not supported", facts_of(type).name));
   }
-  if (is_floating(type)) {
-    return {x.is_constant() ? map(
-                                  "cast", {x}, [](const Values& v) { return v[0]; }, type)
-                            : reshape(x, x.shape(), type)};
+  // ONNX leaves the integer of a float that is out of range undefined.
+  if (is_floating(x.type()) && is_integer(type)) {
+    const Edge whole = map(
+        "cast", {x},
+        [](const Values& v) { return select(less(v[0], 0), Value(0) - floor(abs(v[0])), floor(v[0])); },
+        x.type() == DataType::Float64 ? x.type() : DataType::Float32);
+    node.require_if_used(whole, facts_of(type).lowest,
+                         std::floor(std::nextafter(facts_of(type).highest + 1, 0)), "an integer");
+    return {cast(whole, type)};
   }
-  if (is_floating(x.type())) {
-    return {exact(node, map("cast", {x}, [](const Values& v) { return truncated(v[0]); }, type))};
-  }
-  const bool widens = facts_of(type).lowest <= facts_of(x.type()).lowest &&
-                      facts_of(type).highest >= facts_of(x.type()).highest;
-  return {widens ? reshape(x, x.shape(), type) : exact(node, reshape(x, x.shape(), type))};
+  return {cast(x, type)};
 }
 
 Edges dropout(NodeReader& node) {
@@ -192,8 +217,17 @@ ConverterTable arithmetic_converters() {
       {"Abs", unary("abs", [](X x) { return abs(x); })},
       {"Add", arithmetic("add", ValueOp::Add)},
       {"And", predicate("and", [](X a, X b) { return a * b; })},
-      {"Cast", [](NodeReader& node) { return cast(node, type_of(node.integer("to", 0), "the result")); }},
-      {"CastLike", [](NodeReader& node) { return cast(node, node.input(1).type()); }},
+      {"BitShift", bit_shift},
+      {"BitwiseAnd", bitwise(ValueOp::BitAnd)},
+      {"BitwiseNot",
+       [](NodeReader& node) {
+         return Edges{map("not", {integers(node)}, [](const Values& v) { return complement(v[0]); })};
+       }},
+      {"BitwiseOr", bitwise(ValueOp::BitOr)},
+      {"BitwiseXor", bitwise(ValueOp::BitXor)},
+      {"Cast",
+       [](NodeReader& node) { return convert_cast(node, type_of(node.integer("to", 0), "the result")); }},
+      {"CastLike", [](NodeReader& node) { return convert_cast(node, node.input(1).type()); }},
       {"Ceil", unary("ceil", [](X x) { return floor(x * -1) * -1; })},
       {"Clip", clip},
       {"Div", arithmetic("div", ValueOp::Div)},

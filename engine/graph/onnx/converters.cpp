@@ -25,9 +25,11 @@ const ConverterTable& converters() {
     for (const auto part :
          {arithmetic_converters, function_converters, ranking_converters, scatter_converters,
           image_converters, recurrent_converters, fused_converters, shape_converters, index_converters,
-          reduction_converters, norm_converters, window_converters}) {
+          reduction_converters, norm_converters, window_converters, quantized_converters}) {
       all.merge(part());
     }
+    for (const std::string name : {"Flatten", "Gather", "MaxPool", "Reshape", "Transpose"})
+      all[name] = keeping_integers(all[name], name == "Transpose");
     return all;
   }();
   return table;
@@ -40,35 +42,7 @@ int64_t oldest_opset(const std::string& op_type) {
   return changed.contains(op_type) ? changed.at(op_type) : 1;
 }
 
-Edge as_comparable(Edge x) {
-  if (!x.is_constant() || is_floating(x.type())) return x;
-  std::vector<double> values = x.values();
-  if (RangeCheck{x.id, -kMaxExactInteger, kMaxExactInteger, ""}.holds_for(values)) return x;
-  return add_constant(*x.graph, x.shape(), std::move(values));
-}
-
-Edge exact(NodeReader& node, Edge x) {
-  const TypeFacts& facts = facts_of(x.type());
-  const double limit = x.is_constant() ? 0x1p53 - 1 : kMaxExactInteger;
-  if (!facts.floating)
-    node.require_if_used(x, std::max(facts.lowest, -limit), std::min(facts.highest, limit));
-  return x;
-}
-
-// No partial sum is larger than the sum of the magnitudes.
-Edge exact_sum(NodeReader& node, const Edges& operands, const std::function<Edge(const Edges&)>& sum) {
-  if (!is_floating(operands.front().type())) {
-    Edges magnitudes;
-    for (const Edge& operand : operands) {
-      magnitudes.push_back(map("abs", {operand}, [](const Values& v) { return abs(v[0]); }, DataType::Int64));
-    }
-    exact(node, sum(magnitudes));
-  }
-  return exact(node, sum(operands));
-}
-
 void require_index_rows(NodeReader& node, Edge indices, const Shape& addressed) {
-  require_countable(element_count(addressed));
   for (int64_t d = 0; d < std::ssize(addressed); ++d)
     require_indices(slice(indices, indices.rank() - 1, d, 1), addressed[d], "an index of " + node.title());
 }
@@ -78,11 +52,9 @@ Value flat_position(const std::string& indices, Indices row, const Shape& addres
   row.emplace_back(0);
   for (size_t d = 0; d < addressed.size(); ++d) {
     row.back() = d;
-    position = position * static_cast<float>(addressed[d]) + wrapped_index(load(indices, row), addressed[d]);
+    position = position * Value::index(addressed[d]) + wrapped_index(load(indices, row), addressed[d]);
   }
   return position;
 }
-
-Value truncated(const Value& x) { return select(less(x, 0), Value(0) - floor(abs(x)), floor(x)); }
 
 }  // namespace runnel::onnx_import

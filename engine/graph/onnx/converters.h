@@ -29,24 +29,25 @@ ConverterTable index_converters();
 ConverterTable reduction_converters();
 ConverterTable norm_converters();
 ConverterTable window_converters();
+ConverterTable quantized_converters();
 Edges convert_attention(NodeReader& node);
 Edges convert_einsum(NodeReader& node);
 Edges convert_grouped_attention(NodeReader& node);
 Edges convert_resize(NodeReader& node);
 Edges convert_rotary_embedding(NodeReader& node);
 
-/// `x`. If it has an integer type, it is checked to fit that, and the precision in which it was computed.
-Edge exact(NodeReader& node, Edge x);
-/// For an operand that a kernel only compares or picks. A constant with integers beyond 2^24, such as the
-/// largest int64 for "no limit", becomes float32: rounded, it still lies beyond every integer of a kernel.
-Edge as_comparable(Edge x);
-/// `sum` of the operands. For integers, every partial sum is checked as by `exact`.
-Edge exact_sum(NodeReader& node, const Edges& operands, const std::function<Edge(const Edges&)>& sum);
+/// For an operator that only picks elements of its first input. If that is dequantised, it picks among the
+/// integers. With `moves_parameters`, it also takes scales that change along an axis.
+Converter keeping_integers(const Converter& converter, bool moves_parameters);
+
+/// `multiply` with a vector as a matrix of one row or column, which the result then loses again.
+Edge product_of_matrices(Edge x, Edge w, const std::function<Edge(Edge, Edge)>& multiply);
+/// `integer_convolution`, with the node's windows and groups.
+Edge convolve_integers(NodeReader& node, Edge x, Edge x_zero, Edge w, Edge w_zero);
+
 /// Checks rows of indices, which lie along the last dimension, against the dimensions that they address.
 void require_index_rows(NodeReader& node, Edge indices, const Shape& addressed);
 /// The position that one such row names, once those dimensions count as one.
 Value flat_position(const std::string& indices, Indices row, const Shape& addressed);
-/// Rounded toward zero.
-Value truncated(const Value& x);
 
 }  // namespace runnel::onnx_import

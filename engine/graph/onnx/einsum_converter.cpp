@@ -115,11 +115,9 @@ Edges convert_einsum(NodeReader& node) {
       throw InputError(fmt::format("the output's label '{}' is in no input, or comes twice", label));
     }
   }
-  return {exact_sum(node, inputs, [&](const Edges& edges) {
-    std::vector<Labelled> operands;
-    for (const Edge& edge : edges) operands.push_back({edge, labels[operands.size()]});
-    return contract_all(operands, output);
-  })};
+  std::vector<Labelled> operands;
+  for (const Edge& edge : inputs) operands.push_back({edge, labels[operands.size()]});
+  return {contract_all(operands, output)};
 }
 
 }  // namespace runnel::onnx_import

@@ -62,7 +62,7 @@ Edges embed_and_norm(NodeReader& node) {
                                             [](const Values& v) { return equal(v[0], 1); })
                                       : expand(add_constant(node.graph(), {}, {0}), words.shape());
   return {norm_of_rows(node, sum, 5, false),
-          reshape(reduce(ones, {1}, operators::Reduction::Sum), {words.size(0)}, DataType::Int32), sum};
+          cast(reshape(reduce(ones, {1}, operators::Reduction::Sum), {words.size(0)}), DataType::Int32), sum};
 }
 
 /// What a mask adds to the scores. It has the number of keys of each sequence, or a 0 for each key that is

@@ -11,6 +11,12 @@
 namespace runnel::onnx_import {
 namespace {
 
+bool is_integer_arithmetic(const onnx::NodeProto& node, Edge result) {
+  static const std::set<std::string> arithmetic{"Add", "CumSum", "Div",       "Einsum", "MatMul", "Mod",
+                                                "Mul", "Pow",    "ReduceSum", "Sub",    "Sum"};
+  return is_integer(result.type()) && !result.is_constant() && arithmetic.contains(node.op_type());
+}
+
 /// The sides that the node's results take; nothing if no output depends on them.
 std::optional<std::set<Side>> sides_of(const onnx::NodeProto& node,
                                        const std::map<std::string, std::set<Side>>& taken) {
@@ -68,8 +74,7 @@ void GraphConverter::convert_nodes(const onnx::GraphProto& graph, const std::set
     try {
       for (const RangeCheck& check : convert(*node)) {
         const Edge value{&scope_.graph, check.value};
-        const bool checks_all = scope_.graph.revision == 1 && !value.is_constant();
-        if (checks_all || (sides && sides->empty())) {
+        if (sides && sides->empty()) {
           require_range(value, check.low, check.high, check.what);
         } else if (sides && !(value.is_constant() && check.holds_for(value.values()))) {
           waiting.push_back({check, *sides});
@@ -86,7 +91,7 @@ void GraphConverter::convert_nodes(const onnx::GraphProto& graph, const std::set
 }
 
 void GraphConverter::require_where_used(const WaitingCheck& waiting) {
-  Edge used = as_comparable({&scope_.graph, waiting.check.value});
+  Edge used = {&scope_.graph, waiting.check.value};
   for (const Side& side : waiting.sides) {
     used = map("used", {used, {&scope_.graph, scope_.values.at(side.condition)}},
                [&](const Values& v) { return side.when ? select(v[1], v[0], 0) : select(v[1], 0, v[0]); });
@@ -164,6 +169,8 @@ std::vector<RangeCheck> GraphConverter::convert(const onnx::NodeProto& proto) {
       throw InputError(fmt::format("its output {}, '{}', is not supported", o, proto.output(o)));
     }
     scope_.values[proto.output(o)] = outputs[o].id;
+    if (scope_.graph.revision == 1 && is_integer_arithmetic(proto, outputs[o]))
+      scope_.graph.unfused.push_back(outputs[o].id);
     if (outputs[o].id >= first_new) scope_.graph.values[outputs[o].id].name = proto.output(o);
   }
   return node.checks();

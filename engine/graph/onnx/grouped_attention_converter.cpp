@@ -51,7 +51,7 @@ Edges convert_grouped_attention(NodeReader& node) {
   const int64_t batch = parts[0].size(0), fresh = parts[0].size(2);
   const int64_t past = node.has_input(3) && node.floats(3).rank() == 4 ? node.floats(3).size(2) : 0;
   const double total = node.known_scalar(6);
-  if (!(total >= static_cast<double>(fresh) && total <= kMaxExactInteger) ||
+  if (!(total >= static_cast<double>(fresh) && total <= kMaxElements) ||
       parts[1].shape() != parts[2].shape() || parts[1].size(2) != fresh ||
       node.has_input(3) != node.has_input(4) || (past > 0 && node.input(3).shape() != node.input(4).shape()))
     throw InputError(fmt::format("its keys, values and total length of {} do not fit its queries", total));

@@ -62,31 +62,37 @@ Edges grid_sample(NodeReader& node) {
   const bool aligns_corners = node.flag("align_corners");
   const Shape whole = x.shape();
   const Shape image(whole.begin() + 2, whole.end());
-  require_countable(element_count(image));
+
   const int64_t points = element_count({grid.begin() + 1, grid.end() - 1});
   const Edge rows = reshape(node.floats(1), {grid[0], points, grid.back()});
   Edges coordinates;
   for (size_t d = 0; d < image.size(); ++d) {
-    coordinates.push_back(tabulate("coordinate", {grid[0], points}, {rows}, [&](const Indices& at) {
-      const Value exact = sample_coordinate(load("x", {at[0], at[1], image.size() - 1 - d}), image[d],
-                                            aligns_corners, padding);
-      return is_nearest ? rounded(exact) : exact;
-    }));
+    coordinates.push_back(tabulate(
+        "coordinate", {grid[0], points}, {rows},
+        [&](const Indices& at) {
+          const Value exact = sample_coordinate(load("x", {at[0], at[1], image.size() - 1 - d}), image[d],
+                                                aligns_corners, padding);
+          return is_nearest ? rounded(exact) : exact;
+        },
+        DataType::Float32));
   }
   const Shape taps{grid[0], points, is_nearest ? 1 : int64_t{1} << image.size()};
   const auto coordinate = [](const Indices& at, size_t d) { return load(operand_name(d), {at[0], at[1]}); };
   const auto pixel = [&](const Indices& at, size_t d) {
     return floor(coordinate(at, d)) + Value::index(mod(floor_div(at[2], int64_t{1} << d), 2));
   };
-  const Edge positions = tabulate("position", taps, coordinates, [&](const Indices& at) {
-    Value position = 0;
-    Value is_inside = 1;
-    for (size_t d = 0; d < image.size(); ++d) {
-      position = position * static_cast<float>(image[d]) + pixel(at, d);
-      is_inside = is_inside * less(-1, pixel(at, d)) * less(pixel(at, d), static_cast<float>(image[d]));
-    }
-    return select(is_inside, position, -1);
-  });
+  const Edge positions = tabulate(
+      "position", taps, coordinates,
+      [&](const Indices& at) {
+        Value position = 0;
+        Value is_inside = 1;
+        for (size_t d = 0; d < image.size(); ++d) {
+          position = position * Value::index(image[d]) + Value::cast(DataType::Int32, pixel(at, d));
+          is_inside = is_inside * less(-1, pixel(at, d)) * less(pixel(at, d), static_cast<float>(image[d]));
+        }
+        return select(is_inside, position, -1);
+      },
+      DataType::Int32);
   const Edge weights = tabulate("weight", taps, coordinates, [&](const Indices& at) {
     Value weight = 1;
     for (size_t d = 0; d < image.size(); ++d)

@@ -105,7 +105,6 @@ class Importer {
     scope_.values[input.name()] = edge.id;
     if (bound_.contains(input.name())) return;
     scope_.graph.inputs.push_back(edge.id);
-    require_exact(edge, "an integer of " + what);
   }
 
   void add_output(const std::string& name) {
@@ -113,16 +112,14 @@ class Importer {
     const Edge edge{&graph, scope_.values.at(name)};
     const std::string what = fmt::format("output '{}'", name);
     require_runnable(edge.type(), what);
-    if (edge.is_constant()) require_exact(edge, "an integer of " + what);
+
     graph.outputs.push_back(
         graph.add_value({name, edge.shape(), edge.type(), {}, graph.storage_of(edge.id)}));
   }
 
   static void require_runnable(DataType type, const std::string& what) {
-    if (!runs_in_kernels(type)) {
-      throw InputError(fmt::format("{} is {}, and float32 is the only floating type supported", what,
-                                   facts_of(type).name));
-    }
+    if (!can_pass(type))
+      throw InputError(fmt::format("{} is {}, which no input or output can be", what, facts_of(type).name));
   }
 
   const onnx::GraphProto& proto_;

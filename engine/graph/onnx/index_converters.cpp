@@ -132,8 +132,7 @@ Edges pad(NodeReader& node) {
 Edges trilu(NodeReader& node) {
   const Edge x = node.input(0);
   if (x.rank() < 2) throw InputError("it needs a matrix");
-  const Edge diagonal =
-      node.has_input(1) ? reshape(as_comparable(node.input(1)), {}) : add_constant(node.graph(), {}, {0});
+  const Edge diagonal = node.has_input(1) ? reshape(node.input(1), {}) : add_constant(node.graph(), {}, {0});
   const bool upper = node.flag("upper", true);
   return {tabulate("trilu", x.shape(), {x, diagonal}, [&](const Indices& at) {
     const Value distance = Value::index(at.back() - at[at.size() - 2]);

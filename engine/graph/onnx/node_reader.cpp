@@ -26,7 +26,20 @@ Edge NodeReader::input(int position) {
     throw InputError(fmt::format("input {} is missing", position));
   }
   inputs_read_ = std::max(inputs_read_, position + 1);
+  if (position == 0 && first_input_) return *first_input_;
   return {&scope_.graph, scope_.values.at(proto_.input(position))};
+}
+
+std::optional<Quantized> NodeReader::quantized(int position) {
+  const auto found = scope_.quantized.find(input(position).id);
+  return found == scope_.quantized.end() ? std::nullopt : std::optional(found->second);
+}
+
+Edge NodeReader::dequantized(const Quantized& integers, DataType type) {
+  if (!is_floating(type)) throw InputError("its result must have a floating type");
+  const Edge floats = dequantize(integers, type);
+  scope_.quantized.emplace(floats.id, integers);
+  return floats;
 }
 
 Edge NodeReader::floats(int position) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "engine/graph/edge_operators.h"
+#include "engine/graph/quantized.h"
 
 namespace onnx {
 class AttributeProto;
@@ -25,6 +26,7 @@ struct Scope {
   std::map<std::string, ValueId> values{};
   std::map<std::string, int> uses{};
   std::map<std::string, Rescale> rescalable{};  ///< The layers into which a batch norm can fold.
+  std::map<ValueId, Quantized> quantized{};     ///< The integers that a float tensor was made from.
   std::function<Edges(const onnx::GraphProto&)> convert_branch{};
 };
 
@@ -54,6 +56,16 @@ class NodeReader {
   Edge input_like(int position, Edge other);
   /// All inputs, which must have one type.
   Edges inputs();
+  /// The integers behind an input, if it was dequantised.
+  std::optional<Quantized> quantized(int position);
+  /// `dequantize`, which later nodes can see through.
+  Edge dequantized(const Quantized& integers, DataType type);
+  /// From now on, the node has `x` for its first input.
+  NodeReader& with_first_input(Edge x) {
+    first_input_ = x;
+    return *this;
+  }
+
   /// An input that must be a constant.
   std::vector<double> known(int position, const char* decides = "a shape");
   /// Integers beyond 2^40 stand for "to the end". They are clamped to that, but for the largest int64 itself.
@@ -84,8 +96,8 @@ class NodeReader {
   Edges branch(const std::string& attribute);
 
   /// Asks that the elements of `x` lie in a range, wherever the model uses this node's result.
-  void require_if_used(Edge x, double low, double high) {
-    checks_.push_back({x.id, low, high, "an integer of " + title()});
+  void require_if_used(Edge x, double low, double high, const std::string& what) {
+    checks_.push_back({x.id, low, high, what + " of " + title()});
   }
   const std::vector<RangeCheck>& checks() const { return checks_; }
 
@@ -104,6 +116,7 @@ class NodeReader {
   Scope& scope_;
   std::set<std::string> read_;
   int inputs_read_ = 0;
+  std::optional<Edge> first_input_;
   std::vector<RangeCheck> checks_;
 };
 

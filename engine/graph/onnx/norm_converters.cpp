@@ -12,6 +12,7 @@ float epsilon_of(NodeReader& node) {
 
 /// The mean and the variance over `dimensions`.
 std::pair<Edge, Edge> moments(Edge x, const std::set<size_t>& dimensions) {
+  x = cast(x, DataType::Float32);
   const Edge mean = reduce(x, dimensions, operators::Reduction::Mean);
   const Edge squares =
       map("square", {x, mean}, [](const Values& v) { return (v[0] - v[1]) * (v[0] - v[1]); });
@@ -42,10 +43,12 @@ Edges batch_norm(NodeReader& node) {
                             [&](const Values& v) { return v[0] * momentum + v[1] * (1 - momentum); }));
     }
   }
-  const Edge gain =
-      map("gain", {parameter(1), variance}, [&](const Values& v) { return v[0] / sqrt(v[1] + epsilon); });
-  const Edge shift =
-      map("shift", {parameter(2), mean, gain}, [](const Values& v) { return v[0] - v[1] * v[2]; });
+  const Edge gain = map(
+      "gain", {parameter(1), variance}, [&](const Values& v) { return v[0] / sqrt(v[1] + epsilon); },
+      DataType::Float32);
+  const Edge shift = map(
+      "shift", {parameter(2), mean, gain}, [](const Values& v) { return v[0] - v[1] * v[2]; },
+      DataType::Float32);
   const Rescale* layer = node.rescale_of_input();
   if (layer != nullptr && by_channel && shift.is_constant()) {
     outputs[0] = (*layer)(reshape(gain, {x.size(1)}), reshape(shift, {x.size(1)}));

@@ -25,7 +25,8 @@ struct Cell {
   /// This direction's part of an input, or zeros if that is absent.
   Edge own(int position, const Shape& shape) const {
     if (!node.has_input(position))
-      return add_constant(node.graph(), shape, std::vector<double>(element_count(shape)));
+      return add_constant(node.graph(), shape, std::vector<double>(element_count(shape)),
+                          node.input(0).type());
     const bool is_state = position == 5 || position == 6;
     Edge all = node.floats(position);
     if (is_state && node.flag("layout") && all.rank() == 3) all = transpose(all, {1, 0, 2});

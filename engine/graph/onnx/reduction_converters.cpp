@@ -12,6 +12,25 @@ Edge times(Edge x, float factor) {
   return factor == 1 ? x : map("bias", {x}, [&](const Values& v) { return v[0] * factor; });
 }
 
+/// The product of a node's first two inputs as integers, if both are quantised so that it can be.
+std::optional<Edge> quantized_product(NodeReader& node, bool transpose_x, bool transpose_w) {
+  const std::optional<Quantized> x = node.quantized(0), w = node.quantized(1);
+  if (!w || w->values.rank() < 2 || node.input(0).rank() < 2 || node.input(0).elements() == 0) return {};
+  const size_t rank = w->values.rank();
+  const int64_t terms = w->values.size(rank - (transpose_w ? 1 : 2));
+  const bool has_blocks = w->form.block % 2 == 0 && w->form.axis == 0 && rank == 2 &&
+                          w->values.is_constant() && size_of(w->values.type()) == 1;
+  if (has_blocks && !transpose_x && !transpose_w && node.input(0).shape().back() == terms)
+    return block_product(node.input(0), as_block_weights(*w), false);
+  if (!x || !multiply_as_integers(*x, *w, rank - (transpose_w ? 2 : 1), terms)) return {};
+  const auto as_row = [](Edge parameter) {
+    return parameter.rank() == 0 ? parameter : reshape(parameter, {parameter.elements()});
+  };
+  const Edge sums =
+      integer_matmul(x->values, x->form.zero, w->values, as_row(w->form.zero), transpose_x, transpose_w);
+  return scaled_sums(sums, x->form.scale, as_row(w->form.scale), node.input(0).type());
+}
+
 Edges gemm(NodeReader& node) {
   node.has("broadcast");
   const Edge given = node.floats(0);
@@ -27,6 +46,8 @@ Edges gemm(NodeReader& node) {
   const float beta = node.real("beta", 1);
   std::optional<Edge> bias;
   if (node.has_input(2) && beta != 0) bias = times(node.input_like(2, x), beta);
+  if (const std::optional<Edge> y = quantized_product(node, transpose_x, transpose_w))
+    return {bias ? add_bias(times(*y, alpha), *bias) : times(*y, alpha)};
   const auto layer = [=](Edge weights, std::optional<Edge> shift) {
     Edge y = times(matmul(x, weights, transpose_x, transpose_w), alpha);
     if (is_vector) y = reshape(y, {y.elements()});
@@ -41,48 +62,30 @@ Edges gemm(NodeReader& node) {
   return {layer(w, bias)};
 }
 
-// A vector operand is a matrix of one row or column, which the result then loses again.
 Edges convert_matmul(NodeReader& node) {
-  const Edge x = node.input(0);
-  const Edge w = node.input_like(1, x);
-  const Edges matrices{x.rank() == 1 ? reshape(x, {1, x.size(0)}) : x,
-                       w.rank() == 1 ? reshape(w, {w.size(0), 1}) : w};
-  const Edge y = exact_sum(node, matrices, [](const Edges& pair) { return matmul(pair[0], pair[1]); });
-  Shape shape = y.shape();
-  if (x.rank() == 1) shape.erase(shape.end() - 2);
-  if (w.rank() == 1) shape.pop_back();
-  return {reshape(y, shape)};
+  const Edge x = node.input(0), w = node.input_like(1, x);
+  if (const std::optional<Edge> y = quantized_product(node, false, false)) return {*y};
+  return {product_of_matrices(x, w, [](Edge a, Edge b) { return matmul(a, b); })};
 }
 
 using Dimensions = const std::set<size_t>&;
 
-Edge reduce_exactly(NodeReader& node, Edge x, Dimensions dimensions, Reduction kind) {
-  if (dimensions.empty()) return x;
-  if (is_floating(x.type()) || kind == Reduction::Max || kind == Reduction::Min) {
-    return reduce(x, dimensions, kind);
-  }
-  const Edge sum =
-      exact_sum(node, {x}, [&](const Edges& one) { return reduce(one[0], dimensions, Reduction::Sum); });
-  const int64_t count = x.elements() / sum.elements();
-  return kind == Reduction::Sum ? sum : map("div", {sum}, [&](const Values& v) {
-    return truncated(v[0] / static_cast<float>(count));
-  });
+Edge reduce_any(Edge x, Dimensions dimensions, Reduction kind) {
+  return dimensions.empty() ? x : reduce(x, dimensions, kind);
 }
 
 /// Reduces the first input. The `dimensions` keep size 1.
 using Reduce = std::function<Edge(NodeReader&, Dimensions dimensions)>;
 
 Reduce plain(Reduction kind) {
-  return [=](NodeReader& node, Dimensions dimensions) {
-    return reduce_exactly(node, node.input(0), dimensions, kind);
-  };
+  return [=](NodeReader& node, Dimensions dimensions) { return reduce_any(node.input(0), dimensions, kind); };
 }
 
 Reduce sum_of_powers(int power) {
   return [=](NodeReader& node, Dimensions dimensions) {
     const Edge terms =
         map("pow", {node.input(0)}, [&](const Values& v) { return power == 1 ? abs(v[0]) : v[0] * v[0]; });
-    return reduce_exactly(node, terms, dimensions, Reduction::Sum);
+    return reduce_any(terms, dimensions, Reduction::Sum);
   };
 }
 
@@ -97,10 +100,10 @@ Reduce followed_by(ValueOp op, const Reduce& first) {
 // The largest term is taken out first, so that no exponential overflows.
 Edge log_sum_exp(NodeReader& node, Dimensions dimensions) {
   const Edge x = node.floats(0);
-  const Edge shift = map("bias", {reduce_exactly(node, x, dimensions, Reduction::Max)},
+  const Edge shift = map("bias", {reduce_any(x, dimensions, Reduction::Max)},
                          [](const Values& v) { return select(less(abs(v[0]), INFINITY), v[0], 0); });
   const Edge terms = map("exp", {x, shift}, [](const Values& v) { return exp(v[0] - v[1]); });
-  return map("log", {reduce_exactly(node, terms, dimensions, Reduction::Sum), shift},
+  return map("log", {reduce_any(terms, dimensions, Reduction::Sum), shift},
              [](const Values& v) { return log(v[0]) + v[1]; });
 }
 
@@ -116,15 +119,15 @@ Edge product_over(NodeReader& node, Dimensions dimensions) {
         x = expand(add_constant(node.graph(), {}, {1}, x.type()), shape);
         continue;
       }
-      x = exact(node, tabulate("product", shape, {x}, [&](Indices at) {
-                  at[d] *= kFactors;
-                  Value product = load("x", at);
-                  for (int64_t factor = 1; factor < std::min(kFactors, x.size(d)); ++factor) {
-                    at[d] += 1;
-                    product = product * load_or(1, "x", at);
-                  }
-                  return product;
-                }));
+      x = tabulate("product", shape, {x}, [&](Indices at) {
+        at[d] *= kFactors;
+        Value product = load("x", at);
+        for (int64_t factor = 1; factor < std::min(kFactors, x.size(d)); ++factor) {
+          at[d] += 1;
+          product = product * load_or(1, "x", at);
+        }
+        return product;
+      });
     }
   }
   return x;
@@ -162,25 +165,28 @@ Edges cumulative_sum(NodeReader& node) {
   const size_t d = resolve_axis(node.known_integers(1).front(), node.input(0).rank());
   const int64_t direction = node.flag("reverse") ? 1 : -1;
   const int64_t skipped = node.flag("exclusive") ? 1 : 0;
-  return {exact_sum(node, {node.input(0)}, [&](const Edges& one) {
-    Edge x = one[0];
-    for (int64_t span = 1; x.elements() > 0 && (span == 1 || span < x.size(d)); span *= kRadix) {
-      const Axis part{"t", std::min(kRadix, (x.size(d) + span - 1) / span)};
-      x = add_node("cumsum",
-                   operators::tabulate(x.shape(), {{"x", x.shape()}},
-                                       [&](Indices at) {
-                                         at[d] +=
-                                             (part.symbol() * span + (span == 1 ? skipped : 0)) * direction;
-                                         return load_or(0, "x", at);
-                                       },
-                                       {part}),
-                   {x});
-    }
-    return x;
-  })};
+  Edge x = node.input(0);
+  for (int64_t span = 1; x.elements() > 0 && (span == 1 || span < x.size(d)); span *= kRadix) {
+    x = tabulate_reduced("cumsum", x.shape(), {x}, Reducer::Sum,
+                         std::min(kRadix, (x.size(d) + span - 1) / span),
+                         [&](Indices at, const Formula& part) {
+                           at[d] += (part * span + (span == 1 ? skipped : 0)) * direction;
+                           return load_or(0, "x", at);
+                         });
+  }
+  return {x};
 }
 
 }  // namespace
+
+Edge product_of_matrices(Edge x, Edge w, const std::function<Edge(Edge, Edge)>& multiply) {
+  const Edge y = multiply(x.rank() == 1 ? reshape(x, {1, x.size(0)}) : x,
+                          w.rank() == 1 ? reshape(w, {w.size(0), 1}) : w);
+  Shape shape = y.shape();
+  if (x.rank() == 1) shape.erase(shape.end() - 2);
+  if (w.rank() == 1) shape.pop_back();
+  return reshape(y, shape);
+}
 
 ConverterTable reduction_converters() {
   return {{"CumSum", cumulative_sum},

@@ -197,7 +197,7 @@ Edges convert_resize(NodeReader& node) {
     }
     if (s.scale == 1 && s.crop_start == 0 && s.crop_end == 1) continue;
     x = method.mode == "nearest"
-            ? take(x, add_constant(node.graph(), {std::ssize(picks)}, picks, DataType::Int64), s.dimension,
+            ? take(x, add_constant(node.graph(), {std::ssize(picks)}, picks, DataType::Int32), s.dimension,
                    "a position")
             : interpolate(x, shape, method, s);
     Shape along(x.rank() - s.dimension, 1);

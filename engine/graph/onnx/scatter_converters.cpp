@@ -14,7 +14,7 @@ Edge scatter(NodeReader& node, Edge x, Edge positions, Edge updates, size_t dime
   const std::string reduction = node.choice("reduction", {"none", "add", "max", "min"});
   if (updates.elements() == 0) return x;
   const int64_t count = updates.size(dimension);
-  require_countable(count);
+
   const auto is_shared = [&](size_t d) { return positions.size(d) < updates.size(d); };
   const auto hits = [&](const std::string& name, Indices at, const Formula& step) {
     const Value own = Value::index(std::exchange(at[dimension], step));
@@ -37,20 +37,20 @@ Edge scatter(NodeReader& node, Edge x, Edge positions, Edge updates, size_t dime
     });
   }
   const bool adds = reduction == "add";
-  const float sign = reduction == "min" ? -1 : 1;
-  const auto combine = [&](const Edges& pair) {
-    const auto term = [&](const Indices& at, const Formula& step) {
-      Indices from = at;
-      from[dimension] = step;
-      return select(hits("z", at, step), load_or(0, "x", from) * sign, adds ? 0 : -INFINITY);
-    };
-    const Edge found = tabulate_reduced("scatter", x.shape(), {pair[1], positions},
-                                        adds ? Reducer::Sum : Reducer::Max, count, term);
-    return map("bias", {pair[0], found}, [&](const Values& v) {
-      return adds ? v[0] + v[1] : select(equal(v[1], v[1]), max(v[0] * sign, v[1]) * sign, v[1]);
-    });
+  const auto ordered = [&](const Value& value) {
+    return reduction == "min" ? reversed(value, x.type()) : value;
   };
-  return adds ? exact_sum(node, {x, updates}, combine) : combine({x, updates});
+  const auto term = [&](const Indices& at, const Formula& step) {
+    Indices from = at;
+    from[dimension] = step;
+    return select(hits("z", at, step), ordered(load_or(0, "x", from)), adds ? 0 : -INFINITY);
+  };
+  const Edge found =
+      tabulate_reduced("scatter", x.shape(), {updates, positions}, adds ? Reducer::Sum : Reducer::Max, count,
+                       term, arithmetic_type(x.type()));
+  return map("bias", {x, found}, [&](const Values& v) {
+    return adds ? v[0] + v[1] : select(equal(v[1], v[1]), ordered(max(ordered(v[0]), v[1])), v[1]);
+  });
 }
 
 Edges scatter_elements(NodeReader& node) {

@@ -10,7 +10,8 @@ namespace runnel::onnx_import {
 namespace {
 
 Edge add_integers(Graph& graph, const Shape& shape, const std::vector<int64_t>& values) {
-  return add_constant(graph, shape, {values.begin(), values.end()}, DataType::Int64);
+  return {&graph, graph.add_value({"constant", shape, DataType::Int64,
+                                   Constant::held(HostTensor::of(shape, values, DataType::Int64))})};
 }
 
 Edges constant(NodeReader& node) {
@@ -34,14 +35,12 @@ Edges constant_of_shape(NodeReader& node) {
 
 Edges range(NodeReader& node) {
   node.has("stash_type");  // It concerns 16-bit floats only.
-  const DataType type = node.inputs().front().type();
-  const double start = node.known_scalar(0);
+  const Edges bounds = node.inputs();
   const double step = node.known_scalar(2);
-  const double count = std::max(std::ceil((node.known_scalar(1) - start) / step), 0.0);
-  if (step == 0 || !(count <= kMaxExactInteger)) throw InputError("the range is endless or too large");
-  std::vector<double> values(static_cast<size_t>(count));
-  for (size_t at = 0; at < values.size(); ++at) values[at] = start + static_cast<double>(at) * step;
-  return {exact(node, add_constant(node.graph(), {std::ssize(values)}, values, type))};
+  const double count = std::max(std::ceil((node.known_scalar(1) - node.known_scalar(0)) / step), 0.0);
+  if (step == 0 || !(count <= kMaxElements)) throw InputError("the range is endless or too large");
+  return {tabulate("range", {static_cast<int64_t>(count)}, {reshape(bounds[0], {1}), reshape(bounds[2], {1})},
+                   [](const Indices& at) { return load("x", {0}) + Value::index(at[0]) * load("z", {0}); })};
 }
 
 Edges shape(NodeReader& node) {

@@ -86,7 +86,8 @@ Place locate_external(const onnx::TensorProto& tensor, const fs::path& model, ui
 
 Place locate(const onnx::TensorProto& tensor, const GraphValue& value, const fs::path& model) {
   const size_t width = facts_of(value.type).bytes;
-  const size_t bytes = static_cast<size_t>(element_count(value.shape)) * width;
+  const auto count = static_cast<size_t>(element_count(value.shape));
+  const size_t bytes = is_nibble(value.type) ? (count + 1) / 2 : count * width;
   Place place{{}, 0, tensor.raw_data().size()};
   if (tensor.data_location() == onnx::TensorProto::EXTERNAL) {
     place = locate_external(tensor, model, bytes);
@@ -118,6 +119,15 @@ void read_bytes(const onnx::TensorProto& tensor, DataType type, const Place& pla
   }
 }
 
+/// Files hold two integers of four bits in each byte, the first in its low half.
+void read_elements(const onnx::TensorProto& tensor, DataType type, const Place& place, std::span<char> to) {
+  read_bytes(tensor, type, place, to.data());
+  for (size_t at = to.size(); is_nibble(type) && at-- > 0;) {
+    const unsigned half = static_cast<unsigned char>(to[at / 2]) >> (at % 2 * 4) & 15U;
+    to[at] = static_cast<char>(type == DataType::Int4 && half >= 8 ? half - 16 : half);
+  }
+}
+
 }  // namespace
 
 DataType type_of(int64_t code, const std::string& what) {
@@ -132,24 +142,18 @@ DataType type_of(int64_t code, const std::string& what) {
 HostTensor read_proto(const onnx::TensorProto& tensor, const fs::path& model) {
   const GraphValue value = describe(tensor);
   const Place place = locate(tensor, value, model);
-  HostTensor result{value.shape, value.type, std::string(place.length, '\0')};
-  read_bytes(tensor, value.type, place, result.bytes.data());
+  HostTensor result{value.shape, value.type,
+                    std::string(element_count(value.shape) * size_of(value.type), '\0')};
+  read_elements(tensor, value.type, place, result.bytes);
   return result;
 }
 
 GraphValue constant_value(const TensorPointer& tensor, const fs::path& model) {
   GraphValue value = describe(*tensor);
   const Place place = locate(*tensor, value, model);
-  if (value.type == DataType::Float64 || !is_floating(value.type)) {
-    value.constant = Constant::held(read_proto(*tensor, model).doubles());
-    return value;
-  }
-  value.constant = Constant::stored(element_count(value.shape), [=, type = value.type](std::span<float> to) {
-    if (type == DataType::Float32) {
-      return read_bytes(*tensor, type, place, reinterpret_cast<char*>(to.data()));
-    }
-    std::ranges::copy(read_proto(*tensor, model).floats(), to.begin());
-  });
+  value.constant = Constant::stored(
+      element_count(value.shape), value.type,
+      [=, type = value.type](std::span<char> to) { read_elements(*tensor, type, place, to); });
   return value;
 }
 
@@ -158,15 +162,16 @@ GraphValue constant_value(const onnx::SparseTensorProto& tensor, const fs::path&
   GraphValue value = describe(tensor.values());
   value.shape.assign(tensor.dims().begin(), tensor.dims().end());
   check_shape(value.shape, fmt::format("tensor '{}'", value.name));
-  const std::vector<double> listed = read_proto(tensor.values(), model).doubles();
+  const std::vector<Exact> listed = read_proto(tensor.values(), model).elements<Exact>();
   const std::vector<double> indices = read_proto(tensor.indices(), model).doubles();
   const Shape sizes = tensor.indices().dims_size() == 1 ? Shape{element_count(value.shape)} : value.shape;
   if (indices.size() != listed.size() * sizes.size()) {
     refuse(tensor.values(), "lacks an index for each value");
   }
-  std::vector<double> dense(static_cast<size_t>(element_count(value.shape)));
+  HostTensor dense{value.shape, value.type,
+                   std::string(element_count(value.shape) * size_of(value.type), '\0')};
   auto index = indices.begin();
-  for (const double element : listed) {
+  for (const Exact element : listed) {
     int64_t offset = 0;
     for (const int64_t size : sizes) {
       if (!(*index >= 0 && *index < static_cast<double>(size))) {
@@ -174,7 +179,7 @@ GraphValue constant_value(const onnx::SparseTensorProto& tensor, const fs::path&
       }
       offset = offset * size + static_cast<int64_t>(*index++);
     }
-    dense[static_cast<size_t>(offset)] = element;
+    store_element(dense.bytes.data(), offset, value.type, element);
   }
   value.constant = Constant::held(std::move(dense));
   return value;

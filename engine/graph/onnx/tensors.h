@@ -16,7 +16,7 @@ DataType type_of(int64_t code, const std::string& what);
 
 HostTensor read_proto(const onnx::TensorProto& tensor, const std::filesystem::path& model);
 
-/// Checks at once that the data exists and has the right size. Floating types are read when asked for.
+/// Checks at once that the data exists and has the right size. It is read when asked for.
 GraphValue constant_value(const TensorPointer& tensor, const std::filesystem::path& model);
 GraphValue constant_value(const onnx::SparseTensorProto& tensor, const std::filesystem::path& model);
 

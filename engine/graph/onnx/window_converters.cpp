@@ -87,8 +87,8 @@ std::vector<Window> transposed_windows(NodeReader& node) {
 }
 
 Edge add_window_node(const std::string& label, const Computation& computation, const Edges& operands,
-                     const Window& window) {
-  const Edge y = add_node(label, computation, operands);
+                     const Window& window, std::optional<DataType> type = {}) {
+  const Edge y = add_node(label, computation, operands, type);
   if (y.is_constant()) return y;
   y.graph->nodes.back().prefers_channels_last = true;
   y.graph->nodes.back().detail += fmt::format("_r{}", window.size);
@@ -117,10 +117,25 @@ Edges filter(NodeReader& node, const std::string& label, const Computation& comp
   return {layer(w, bias)};
 }
 
-Edges convolution(NodeReader& node) {
-  const Edge w = node.input(1);
+Edge checked_filter(Edge w) {
   check_shape(w.shape(), "the filter");
   if (w.rank() < 3) throw InputError("the filter has no spatial dimension");
+  return w;
+}
+
+Edge quantized_convolution(NodeReader& node, const Quantized& x, const Quantized& w) {
+  const Edge sums = convolve_integers(node, x.values, x.form.zero, w.values, w.form.zero);
+  const Edge y =
+      scaled_sums(sums, x.form.scale, w.form.is_per_tensor() ? w.form.scale : per_channel(w.form.scale, sums),
+                  node.input(0).type());
+  return node.has_input(2) ? add_bias(y, per_channel(node.input_like(2, y), y)) : y;
+}
+
+Edges convolution(NodeReader& node) {
+  const Edge w = checked_filter(node.input(1));
+  if (const auto x = node.quantized(0), codes = node.quantized(1);
+      x && codes && multiply_as_integers(*x, *codes, 0, w.elements() / w.size(0)))
+    return {quantized_convolution(node, *x, *codes)};
   const std::vector<Window> windows = sliding_windows(node, w.shape());
   const Computation computation =
       operators::convolution(node.input(0).shape(), w.size(0), windows, node.integer("group", 1));
@@ -129,9 +144,7 @@ Edges convolution(NodeReader& node) {
 }
 
 Edges transposed_convolution(NodeReader& node) {
-  const Edge w = node.input(1);
-  check_shape(w.shape(), "the filter");
-  if (w.rank() < 3) throw InputError("the filter has no spatial dimension");
+  const Edge w = checked_filter(node.input(1));
   const std::vector<Window> windows = transposed_windows(node);
   const int64_t groups = std::min(node.integer("group", 1), kMaxElements);
   const Computation computation = operators::transposed_convolution(
@@ -153,11 +166,11 @@ Edge pool(NodeReader& node, const std::string& label, Edge x, operators::Pooling
 Value column_major(Value position, const Shape& x) {
   Value spatial = 0;
   for (size_t d = x.size(); d-- > 2;) {
-    const auto size = static_cast<float>(x[d]);
+    const Value size = Value::index(x[d]);
     spatial = spatial * size + Value::make(ValueOp::Mod, {position, size});
-    position = floor(position / size);
+    position = quotient(position, size);
   }
-  return position * static_cast<float>(element_count({x.begin() + 2, x.end()})) + spatial;
+  return position * Value::index(element_count({x.begin() + 2, x.end()})) + spatial;
 }
 
 Edges max_pool(NodeReader& node) {
@@ -166,10 +179,9 @@ Edges max_pool(NodeReader& node) {
   const bool by_column = node.flag("storage_order");
   if (!node.wants_output(1)) return {y};
   const Computation search = operators::pool_positions(x.shape(), sliding_windows(node, {}), rounds_up(node));
-  const Edge positions = exact(node, add_node("pool_positions", search, {x, y}, DataType::Int64));
+  const Edge positions = add_node("pool_positions", search, {cast(x, DataType::Float32), y}, DataType::Int64);
   if (!by_column) return {y, positions};
-  return {y, exact(node, map("reorder", {positions},
-                             [&](const Values& v) { return column_major(v[0], x.shape()); }))};
+  return {y, map("reorder", {positions}, [&](const Values& v) { return column_major(v[0], x.shape()); })};
 }
 
 Edges average_pool(NodeReader& node) {
@@ -179,6 +191,21 @@ Edges average_pool(NodeReader& node) {
 }
 
 }  // namespace
+
+Edge convolve_integers(NodeReader& node, Edge x, Edge x_zero, Edge w, Edge w_zero) {
+  const std::vector<Window> windows = sliding_windows(node, checked_filter(w).shape());
+  const int64_t groups = node.integer("group", 1);
+  return integer_convolution(x, x_zero, w, w_zero, [&](Edge input, Edge weights, float padding) {
+    Computation computation = operators::convolution(input.shape(), weights.size(0), windows, groups);
+    Value& term = computation.stages.front().term;
+    term = map_loads(term, [&](Access access) {
+      access.fill = padding;
+      return Value::load(std::move(access));
+    });
+    return add_window_node(fmt::format("conv{}d", windows.size()), computation, {input, weights},
+                           windows.back(), DataType::Int32);
+  });
+}
 
 ConverterTable window_converters() {
   return {{"AveragePool", average_pool},

@@ -19,13 +19,14 @@ constexpr size_t kMaxRowStages = 16;
 
 DataType declared_type(const Declaration& declaration) {
   for (const TypeFacts& facts : data_types()) {
-    if (runs_in_kernels(facts.type) && (declaration.type.empty() || declaration.type == facts.name)) {
+    if (can_pass(facts.type) && (declaration.type.empty() || declaration.type == facts.name)) {
       return facts.type;
     }
   }
   fail(declaration.binding.at,
-       fmt::format("'{}' is no type of input; there are float32, bool, int32, int64 and the like",
-                   declaration.type));
+       fmt::format(
+           "'{}' is no type of input; there are float32, float16, bfloat16, bool, int32, int64 and the like",
+           declaration.type));
 }
 
 void declare_size(const Binding& size, const DimensionBindings& dimensions, const GivenInputs& given,
@@ -43,7 +44,7 @@ class GraphMaker {
     std::set<std::string> constants;
     for (const auto& [keyword, type, binding] : program.declarations) {
       if (keyword == "size") declare_size(binding, dimensions, given, meaning_);
-      if (keyword == "input") inputs.push_back(binding.name);
+      if (keyword == "input") meaning_.inputs.insert(inputs.emplace_back(binding.name));
       if (keyword == "const") constants.insert(binding.name);
     }
     for (const auto& [name, size] : dimensions) {
@@ -91,12 +92,10 @@ class GraphMaker {
     for (const Expression& size : binding.sizes) value.shape.push_back(meaning_.size_of(size));
     meaning_.add_tensor(binding.at, binding.name, {value.shape, value.type});
     if (declaration.keyword == "const") {
-      value.constant = Constant::seeded(element_count(value.shape), stable_hash(binding.name));
+      value.constant = Constant::seeded(element_count(value.shape), stable_hash(binding.name), value.type);
     }
-    const Edge edge{&graph_, values_[binding.name] = graph_.add_value(value)};
-    if (value.constant) return;
-    graph_.inputs.push_back(edge.id);
-    require_exact(edge, fmt::format("an integer of input '{}'", binding.name));
+    values_[binding.name] = graph_.add_value(value);
+    if (!value.constant) graph_.inputs.push_back(values_[binding.name]);
   }
 
   void choose_outputs(const Program& program) {
@@ -129,7 +128,8 @@ class GraphMaker {
     Computation computation{{}, stages};
     const auto add = [&](const std::string& name, Role role) {
       if (!computation.has_tensor(name)) {
-        computation.tensors.push_back({name, meaning_.tensors.at(name).shape, role});
+        computation.tensors.push_back(
+            {name, meaning_.tensors.at(name).shape, role, meaning_.tensors.at(name).type});
       }
     };
     for (const Stage& stage : stages) {
@@ -180,8 +180,9 @@ class GraphMaker {
     }
     validate(computation);
     const std::string& name = stages.back().target.tensor;
-    values_[name] =
-        add_node(name.substr(0, name.find_last_not_of('_') + 1), computation, operands, DataType::Float32).id;
+    values_[name] = add_node(name.substr(0, name.find_last_not_of('_') + 1), computation, operands,
+                             computation.output().type)
+                        .id;
   }
 
   Meaning meaning_;

@@ -75,7 +75,7 @@ class Parser {
   void declare(const std::string& keyword, Program& program) {
     do {
       const Token* name = &word("a name");
-      const bool has_type = keyword == "input" && peek().kind == Token::Kind::Word;
+      const bool has_type = (keyword == "input" || keyword == "const") && peek().kind == Token::Kind::Word;
       Declaration declaration{keyword, has_type ? name->text : "", {}};
       if (has_type) name = &word("a name");
       declaration.binding = {name->at, name->text, {}};

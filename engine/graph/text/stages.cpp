@@ -10,6 +10,7 @@
 #include "engine/support/error.h"
 #include "engine/tensor/functions.h"
 #include "engine/tensor/operators.h"
+#include "engine/tensor/typing.h"
 
 namespace runnel::text {
 namespace {
@@ -67,6 +68,12 @@ Formula index_of(const Expression& e, const Meaning& meaning, const Scope& scope
   return result;
 }
 
+/// The type that a call such as `int32(x)` converts to.
+std::optional<DataType> cast_in(const Expression& call) {
+  const std::optional<DataType> type = type_named(call.name);
+  return type && can_pass(*type) ? type : std::nullopt;
+}
+
 Value apply_function(const Expression& e, const std::vector<Value>& x) {
   using X = const std::vector<Value>&;
   static const std::map<std::string, std::pair<size_t, Value (*)(X)>> composed{
@@ -101,6 +108,10 @@ Value apply_function(const Expression& e, const std::vector<Value>& x) {
     check_count(composed.at(e.name).first);
     return composed.at(e.name).second(x);
   }
+  if (const std::optional<DataType> type = cast_in(e)) {
+    check_count(1);
+    return Value::cast(*type, x[0]);
+  }
   if (const ValueOp op = op_named(e.name).value_or(ValueOp::Gather); op != ValueOp::Gather) {
     check_count(arity_of(op));
     const bool negates =
@@ -112,10 +123,20 @@ Value apply_function(const Expression& e, const std::vector<Value>& x) {
   std::set<std::string> known;
   for (const auto& [name, function] : composed) known.insert(name);
   for (const std::string_view name : op_names()) known.emplace(name);
+  for (const TypeFacts& facts : data_types()) {
+    if (can_pass(facts.type)) known.emplace(facts.name);
+  }
   std::erase_if(known, [](const std::string& name) {
     return std::isalpha(name.front()) == 0 || op_named(name) == ValueOp::Gather;
   });
   fail(e.at, fmt::format("unknown function '{}'; the functions are {}", e.name, fmt::join(known, ", ")));
+}
+
+/// The quotient of two integers, rounded down, or else what that leaves.
+Value floored_division(bool gives_rest, const Value& a, const Value& b) {
+  const Value rest = Value::make(ValueOp::Mod, {a, b});
+  const Value is_too_high = less(select(less(b, 0), Value(0) - rest, rest), 0);
+  return gives_rest ? rest + is_too_high * b : quotient(a, b) - is_too_high;
 }
 
 /// Turns one expression into the stage that writes the tensor `name`.
@@ -147,12 +168,21 @@ class StageMaker {
     stage_.result = value_of(body);
     Shape shape;
     for (const Axis& axis : stage_.axes) shape.push_back(axis.extent);
-    meaning_.add_tensor(at, name, {shape});
+    const bool is_cast = stage_.result.op() == ValueOp::Cast && body.kind == Kind::Call;
+    meaning_.add_tensor(at, name, {shape, is_cast ? stage_.result.cast_type() : type_of(stage_.result)});
     meaning_.stages.push_back(stage_);
     return stage_.target;
   }
 
  private:
+  DataType type_of(const Value& value) const {
+    const auto leaves = [&](const Value& leaf) {
+      return leaf.op() == ValueOp::Load ? meaning_.tensors.at(leaf.access().tensor).type
+                                        : type_of(stage_.term);
+    };
+    return arithmetic_type(own_type(value, leaves).value_or(DataType::Float32));
+  }
+
   /// Loops are named by an axis and a number, so an axis's own name has letters only.
   std::string plain_name(const std::string& name) {
     auto& names = meaning_.axis_names;
@@ -199,7 +229,8 @@ class StageMaker {
       const Expression& index = e.operands[d];
       if (index.kind == Kind::Element) {
         shape_of(index);
-        if (looked_up || fill || is_floating(meaning_.tensors.at(index.name).type)) {
+        if (looked_up || fill || !meaning_.inputs.contains(index.name) ||
+            is_floating(meaning_.tensors.at(index.name).type)) {
           fail(index.at,
                "an element can take one index from a tensor, which must be an integer input, and then has no "
                "`else`");
@@ -238,13 +269,23 @@ class StageMaker {
     stage_.reduce_axes = axes_of(std::span(scope_).subspan(used.size()));
     stage_.reducer = e.name == "max" || e.name == "min" ? Reducer::Max : Reducer::Sum;
     const Value term = value_of(e.operands[0]);
-    stage_.term = e.name == "min" ? term * -1 : term;
+    const auto ordered = [&](const Value& x) {
+      return e.name != "min" ? x : is_integer(type_of(term)) ? complement(x) : x * -1;
+    };
+    stage_.term = ordered(term);
     scope_ = used;
     if (e.name == "mean") return Value::reduced() / static_cast<float>(point_count(stage_.reduce_axes));
-    return e.name == "min" ? Value::reduced() * -1 : Value::reduced();
+    return ordered(Value::reduced());
   }
 
+  /// An integer element is read as a float32, unless it stands directly in a cast.
   Value value_of(const Expression& e) {
+    const Value value = value_as_stored(e);
+    const bool is_element = e.kind != Kind::Call && e.kind != Kind::Reduction;
+    return is_element && is_integer(type_of(value)) ? to_float(value) : value;
+  }
+
+  Value value_as_stored(const Expression& e) {
     constexpr size_t kMaxExpressionSize = 4000;
     switch (e.kind) {
       case Kind::Number: return static_cast<float>(e.number);
@@ -264,8 +305,12 @@ class StageMaker {
     }
     std::vector<Value> operands;
     operands.reserve(e.operands.size());
-    for (const Expression& operand : e.operands) operands.push_back(value_of(operand));
-    Value result = apply_function(e, operands);
+    for (const Expression& operand : e.operands)
+      operands.push_back(cast_in(e) ? value_as_stored(operand) : value_of(operand));
+    const bool divides_integers =
+        (e.name == "//" || e.name == "%") && is_integer(type_of(operands[0] + operands[1]));
+    Value result = divides_integers ? floored_division(e.name == "%", operands[0], operands[1])
+                                    : apply_function(e, operands);
     if (node_count(result) > kMaxExpressionSize) {
       fail(e.at, "this expression is too large; give some part of it a name");
     }

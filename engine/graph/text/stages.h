@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "engine/graph/text/syntax.h"
 #include "engine/tensor/computation.h"
 #include "engine/tensor/data_type.h"
@@ -20,6 +21,7 @@ struct Meaning {
 
   std::map<std::string, int64_t> sizes;
   std::map<std::string, Entry> tensors;
+  std::set<std::string> inputs;
   std::vector<Stage> stages;
   std::vector<Lookup> lookups;
   std::map<std::string, std::string> axis_names;  ///< From the file's, to ones of letters alone.

@@ -46,11 +46,9 @@ class StageBuilder {
   }
 
   /// Adds a buffer with one dimension for each counter, and returns its current element.
-  Access declare(const char* ending, Scope scope, const std::vector<Loop>& loops, bool doubles) {
-    nest_.buffers.push_back({.name = nest_.unused_name(scheduled_.name() + ending),
-                             .shape = {},
-                             .scope = scope,
-                             .holds_doubles = doubles});
+  Access declare(const char* ending, Scope scope, const std::vector<Loop>& loops, DataType type) {
+    nest_.buffers.push_back(
+        {.name = nest_.unused_name(scheduled_.name() + ending), .shape = {}, .scope = scope, .type = type});
     return shape_after(loops, nest_.buffers.back());
   }
 
@@ -69,44 +67,46 @@ class StageBuilder {
     Access total = sum;
     Block fold;
     if (!tile.empty() && tile.back().counters.front().reduces) {
-      total = declare("_total", Scope::Register, {}, scheduled_.sums_in_doubles);
+      total = declare("_total", Scope::Register, {}, scheduled_.sum_type);
       fold = joined({store("clear", total, identity_of(stage_.reducer)),
                      nested({&tile.back(), 1}, store("fold", total, Value::load(sum), stage_.reducer))});
       tile.pop_back();
     }
-    const Value value = map_leaves(result_, [&](const Value& leaf) {
-      return leaf.op() == ValueOp::Reduced ? Value::load(total) : leaf;
-    });
+    const Value value = with_reduced(result_, Value::load(total));
     return nested(tile, joined({fold, guarded(store("write", target_, value))}));
   }
 
   /// Each thread of a team holds a part of the reduction. They fold the parts, and the first one stores.
   Block fold_then(const Access& sum, const Block& write) {
     const Formula threads = placement_.host_of(scheduled_).team.value();
-    const std::string exchange = declare("_warps", Scope::Shared, {}, false).tensor;
-    const int floats_in_part = scheduled_.sums_in_doubles ? 2 : 1;
-    nest_.buffers.back().shape = {select(less(kWarpSize, threads), threads / kWarpSize * floats_in_part, 0)};
-    nest_.buffers.back().takes_vectors = scheduled_.sums_in_doubles;
+    const std::string exchange = declare("_warps", Scope::Shared, {}, scheduled_.sum_type).tensor;
+    nest_.buffers.back().shape = {select(less(kWarpSize, threads), threads / kWarpSize, 0)};
     return {{Fold{sum, stage_.reducer, exchange}},
             {Branch{equal(Formula::symbol(kTeamLoop), 0), 1 / threads, write, {}}}};
   }
 
   Block merge_slices(const Access& sum) {
-    const Access total = declare("_total", Scope::Register, {}, scheduled_.sums_in_doubles);
+    const Access total = declare("_total", Scope::Register, {}, scheduled_.sum_type);
     const SliceExchange exchange =
         exchange_slices(placement_, placed_, nest_.unused_name(scheduled_.name() + "_slices"), total);
     nest_.buffers.push_back(exchange.buffer);
     return joined({nested(tile_, store("share", exchange.own, Value::load(sum))), exchange.merge});
   }
 
+  /// Whether each panel starts from 0, and is added to a total of another type.
+  bool has_own_panels() const { return scheduled_.sum_type == DataType::Float64 || scheduled_.panel_result; }
+
   Block accumulate() {
     const size_t from = placed_.accumulate_from;
     const bool in_panels = placed_.first_reduction < from;
-    const Access sum = declare("_acc", Scope::Register, tile_, scheduled_.sums_in_doubles && !in_panels);
+    const DataType in_panel =
+        scheduled_.instruction != nullptr ? scheduled_.instruction->sum : DataType::Float32;
+    const Access sum = declare("_acc", Scope::Register, tile_,
+                               in_panels && has_own_panels() ? in_panel : scheduled_.sum_type);
     const Block start = nested(tile_, store("start", sum, identity_of(stage_.reducer)));
-    const Block update =
-        inside_loops(from, placed_.loops.size(),
-                     store("update", sum, placement_.resolve(placed_, stage_.term), stage_.reducer));
+    Block step = store("update", sum, placement_.resolve(placed_, stage_.term), stage_.reducer);
+    std::get<Store>(step.front().node).instruction = scheduled_.instruction;
+    const Block update = inside_loops(from, placed_.loops.size(), step);
     if (in_panels) return accumulate_in_panels(sum, start, update);
     Block finish = slices_of(placed_) != nullptr ? merge_slices(sum) : write_back(sum);
     if (placed_.loops[from].kind == LoopKind::Cooperative) finish = fold_then(sum, finish);
@@ -120,14 +120,14 @@ class StageBuilder {
            "only one reduction loop may lie outside the accumulators");
     const Counter& panel = placed_.loops[placed_.first_reduction].counters.front();
     const Formula last = panel.trips - 1;
-    const Block write = scheduled_.sums_in_doubles ? Block{} : write_back(sum);
-    const Access partial =
-        declare("_partial", Scope::Local, tile_loops(placed_.loops, placed_.first_reduction),
-                scheduled_.sums_in_doubles);
-    const Block suspend = nested(tile_, store("suspend", partial, Value::load(sum)));
-    if (scheduled_.sums_in_doubles) {
-      // Each panel starts from 0, so no float32 sum is longer than a panel.
-      const Block add = nested(tile_, store("add", partial, Value::load(sum), stage_.reducer));
+    const Block write = has_own_panels() ? Block{} : write_back(sum);
+    const Access partial = declare("_partial", Scope::Local,
+                                   tile_loops(placed_.loops, placed_.first_reduction), scheduled_.sum_type);
+    const Value total = with_reduced(
+        placement_.resolve(placed_, scheduled_.panel_result.value_or(Value::reduced())), Value::load(sum));
+    const Block suspend = nested(tile_, store("suspend", partial, total));
+    if (has_own_panels()) {
+      const Block add = nested(tile_, store("add", partial, total, stage_.reducer));
       return joined(
           {start, update, in_panel(panel, 0, suspend, add), in_panel(panel, last, write_back(partial), {})});
     }

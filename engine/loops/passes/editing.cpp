@@ -64,6 +64,9 @@ std::vector<Loop> tile_loops(std::span<const Loop> loops, size_t from) {
   std::vector<Loop> tile = only(loops.subspan(from), [](const Counter& counter, LoopKind kind) {
     return !counter.reduces || kind == LoopKind::Vector;
   });
+  for (Loop& loop : tile) {
+    if (loop.kind == LoopKind::Matrix) loop.kind = LoopKind::Unrolled;
+  }
   if (!tile.empty() && tile.back().counters.front().reduces) {
     Counter& lanes = tile.back().counters.front();
     lanes.trips = lanes.mean_trips = lanes.extent;
@@ -102,6 +105,11 @@ Block iteration_of(const Loop& loop, const Formula& number) {
   }
   digits.body = only_if(runs, loop.body);
   return {{std::move(digits)}};
+}
+
+bool copies_floats(const LoopNest& nest, const Store& store) {
+  const TypedValue value = nest.typed_value(store);
+  return value.op == ValueOp::Load && value.type == DataType::Float32 && value.source.access().fill == 0;
 }
 
 Block only_if(const Formula& condition, Block body) {

@@ -40,6 +40,10 @@ Block in_panel(const Counter& panel, const Formula& number, const Block& then, c
 /// A loop's body for the iteration `number`: the counters are its digits, and their tails are guarded.
 Block iteration_of(const Loop& loop, const Formula& number);
 
+/// Whether a store copies a float32 as it is, and pads with zeros if at all. A GPU has faster ways to do
+/// that.
+bool copies_floats(const LoopNest& nest, const Store& store);
+
 /// `body` where `condition` holds. No feature is taken after the passes that use this, so it has no share.
 Block only_if(const Formula& condition, Block body);
 

@@ -50,9 +50,12 @@ void pack_operands(LoopNest& nest, const Placement& placement, const PlacedStage
     loops.insert(loops.end(), stage.loops.begin() + static_cast<ptrdiff_t>(from), stage.loops.end());
     loops = only(loops, [&](const Counter& counter, LoopKind) { return source.mentions(counter.var); });
     for (Loop& loop : loops) {
-      if (loop.kind == LoopKind::Unrolled) loop.kind = LoopKind::Serial;
+      if (loop.kind == LoopKind::Unrolled || (loop.in_registers() && scheduled.instruction != nullptr))
+        loop.kind = LoopKind::Serial;
     }
     Buffer buffer{nest.unused_name(source.tensor + "_packed"), {}, ahead ? Scope::Packed : Scope::Local};
+    buffer.type = ahead || scheduled.instruction != nullptr ? nest.buffer(source.tensor).type
+                                                            : copy_type(nest.buffer(source.tensor).type);
     const Access element = shape_after(loops, buffer);
     nest.buffers.insert(
         std::ranges::find(nest.buffers, std::exchange(previous, buffer.name), &Buffer::name) + 1, buffer);

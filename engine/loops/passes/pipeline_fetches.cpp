@@ -38,8 +38,8 @@ void pipeline_fetches(LoopNest& nest) {
       Block fetch(loop.body.begin(), barrier);
       for_each<Store>(fetch, [&](Store& store) {
         doubled.insert(store.target.tensor);
-        // The instruction can only copy, and only pad with zeros.
-        store.asynchronous = store.value.op() == ValueOp::Load && store.value.access().fill == 0;
+
+        store.asynchronous = copies_floats(nest, store);
       });
       const Counter step = Counter::whole("$step", loop.extent() + 1);
       loop = {
@@ -53,7 +53,8 @@ void pipeline_fetches(LoopNest& nest) {
   }
   for (Buffer& buffer : nest.buffers) {
     if (doubled.contains(buffer.name))
-      buffer.shape = {std::exchange(buffer.copies, 1), buffer.aligned_size()};
+      buffer.shape = {std::exchange(buffer.copies, 1),
+                      floor_div(buffer.aligned_size() * 4, size_of(buffer.type))};
   }
 }
 

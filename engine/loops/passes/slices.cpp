@@ -44,6 +44,7 @@ SliceExchange exchange_slices(const Placement& placement, const PlacedStage& sta
   each.reduces = true;
   SliceExchange exchange{{buffer, {slices.extent}, Scope::Shared}, {buffer, {slices.symbol()}}, {}};
   exchange.buffer.takes_vectors = exchange.buffer.overlays = true;
+  if (is_integer(stage.scheduled->sum_type)) exchange.buffer.type = stage.scheduled->sum_type;
   Access part{buffer, {each.symbol()}};
 
   // The results are dealt out anew, in their order in memory, so that the stores are coalesced.
@@ -59,9 +60,7 @@ SliceExchange exchange_slices(const Placement& placement, const PlacedStage& sta
   }
   PlacedStage merging = stage;
   merging.loops = {stage.loops.front(), dealt};
-  const Value result = map_leaves(placement.resolve(merging, source.result), [&](const Value& leaf) {
-    return leaf.op() == ValueOp::Reduced ? Value::load(total) : leaf;
-  });
+  const Value result = with_reduced(placement.resolve(merging, source.result), Value::load(total));
   const std::string& name = stage.scheduled->name();
   const Store merge{name + ".merge", total, Value::load(part), source.reducer};
   dealt.body = {{Store{name + ".clear", total, identity_of(source.reducer)}},

@@ -86,7 +86,11 @@ class Specializer {
       if (leaf.op() == ValueOp::Index) return Value::index(simplified(leaf.formula()));
       return leaf.op() == ValueOp::Load ? Value::load(simplified(leaf.access())) : leaf;
     });
-    out.push_back({Store{store.label, simplified(store.target), value, store.reducer}});
+    out.push_back({Store{.label = store.label,
+                         .target = simplified(store.target),
+                         .value = value,
+                         .reducer = store.reducer,
+                         .instruction = store.instruction}});
   }
 
   void rewrite(const Fold& fold, Block& out) const {

@@ -22,7 +22,7 @@ bool loads_as_one(const LoopNest& nest, const Access& source, const Counter& lan
         !mod(nest.buffer(source.tensor).shape[d], lanes.extent).is(0))
       return false;
   }
-  return lanes.trips == lanes.extent && source.fill == 0 && is_aligned(nest.offset_of(source), lanes);
+  return lanes.trips == lanes.extent && is_aligned(nest.offset_of(source), lanes);
 }
 
 /// What takes the place of a vector loop.
@@ -30,7 +30,7 @@ Block vectorized(LoopNest& nest, Loop loop) {
   loop.kind = LoopKind::Unrolled;
   const Counter lanes = loop.counters.front();
   auto* store = loop.body.size() == 1 ? std::get_if<Store>(&loop.body.front().node) : nullptr;
-  if (store == nullptr || store->value.op() != ValueOp::Load ||
+  if (store == nullptr || store->value.op() != ValueOp::Load || !copies_floats(nest, *store) ||
       !loads_as_one(nest, store->value.access(), lanes))
     return {{loop}};
   const auto in_first_lane = [&](const Value& value) {

@@ -19,7 +19,7 @@ typedef enum {
   MODEL_OUT_OF_MEMORY = 3, /* On the host or the device, or no more threads. */
   MODEL_WRONG_DEVICE = 4,  /* The machine lacks the instruction set, the GPU or its driver. */
   MODEL_DEVICE_FAILED = 5, /* The GPU's driver reported an error. */
-  MODEL_OUT_OF_RANGE = 6   /* An index left its tensor, or an integer passed 2^24. No output is written. */
+  MODEL_OUT_OF_RANGE = 6   /* An index left its tensor, or an integer is undefined. No output is written. */
 } model_status;
 
 /* The numbers are ONNX's. A bool is one byte. */
@@ -32,8 +32,10 @@ typedef enum {
   MODEL_INT32 = 6,
   MODEL_INT64 = 7,
   MODEL_BOOL = 9,
+  MODEL_FLOAT16 = 10,
   MODEL_UINT32 = 12,
-  MODEL_UINT64 = 13
+  MODEL_UINT64 = 13,
+  MODEL_BFLOAT16 = 16
 } model_type;
 
 /* A dense row-major array. */
@@ -63,7 +65,7 @@ const model_tensor* model_output(int index);
 model_status model_create(const char* weights_path, const model_options* options, model_instance** instance);
 
 /* Takes one pointer to host memory for each input and each output, and returns when the outputs are there.
- * That of a tensor without elements may be null. On a CPU, float32 tensors that start on a multiple of 64
+ * That of a tensor without elements may be null. On a CPU, tensors that start on a multiple of 64
  * bytes are used in place, and the others are copied. */
 model_status model_run(model_instance* instance, const void* const* inputs, void* const* outputs);
 

@@ -1,8 +1,9 @@
 #include "engine/runtime/c/plan_runner.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { PLAN_CHUNK = 1 << 18, PLAN_ALIGNMENT = 64 };
+enum { PLAN_CHUNK = 1 << 20, PLAN_ALIGNMENT = 64 };
 
 struct plan_runner {
   const struct plan_tables* plan;
@@ -10,8 +11,8 @@ struct plan_runner {
   const struct device_launch* launches;
   void* spaces[PLAN_SPACES];
   void* graph;
-  void** buffers;          /* For each tensor: the caller's own, if the kernels use that. */
-  float chunk[PLAN_CHUNK]; /* Integers pass through it on their way to float32 and back. */
+  void** buffers;                     /* For each tensor: the caller's own, if the kernels use that. */
+  _Alignas(8) char chunk[PLAN_CHUNK]; /* The values that are checked pass through it. */
   void* parameters[];
 };
 
@@ -30,11 +31,10 @@ static void plan_find_parameters(struct plan_runner* self) {
 static void plan_bind(struct plan_runner* self, void* const* data) {
   const struct plan_tables* plan = self->plan;
   for (int at = 0; at < plan->tensor_count; ++at) {
-    const struct plan_tensor* tensor = &plan->tensors[at];
+    const struct plan_place* tensor = &plan->tensors[at];
     const int is_input = at < plan->input_count;
     const uintptr_t start = (uintptr_t)data[at];
-    int fits =
-        tensor->type == MODEL_FLOAT32 && start % PLAN_ALIGNMENT == 0 && (is_input || plan->check_count == 0);
+    int fits = start % PLAN_ALIGNMENT == 0 && (is_input || plan->check_count == 0);
     for (int other = is_input ? plan->input_count : 0; fits && other < plan->tensor_count; ++other) {
       const uintptr_t from = (uintptr_t)data[other];
       fits = other == at || from >= start + tensor->bytes || start >= from + plan->tensors[other].bytes;
@@ -44,62 +44,37 @@ static void plan_bind(struct plan_runner* self, void* const* data) {
   plan_find_parameters(self);
 }
 
-#define PLAN_INTEGER_TYPES(X) \
-  X(MODEL_BOOL, uint8_t)      \
-  X(MODEL_UINT8, uint8_t)     \
-  X(MODEL_INT8, int8_t)       \
-  X(MODEL_UINT16, uint16_t)   \
-  X(MODEL_INT16, int16_t)     \
-  X(MODEL_UINT32, uint32_t) X(MODEL_INT32, int32_t) X(MODEL_UINT64, uint64_t) X(MODEL_INT64, int64_t)
-
-static float plan_integer_at(const void* data, model_type type, size_t at) {
-  if (type == MODEL_BOOL) return ((const uint8_t*)data)[at] != 0;
-#define PLAN_READ(code, integer) \
-  if (type == (code)) return (float)((const integer*)data)[at];
-  PLAN_INTEGER_TYPES(PLAN_READ)
-  return 0;
-}
-
-static void plan_set_integer(void* data, model_type type, size_t at, float value) {
-#define PLAN_WRITE(code, integer) \
-  if (type == (code)) ((integer*)data)[at] = (integer)(int32_t)value;
-  PLAN_INTEGER_TYPES(PLAN_WRITE)
-}
-
-/* How many of a place's floats, from `done` on, go into the next chunk. */
-static size_t plan_chunk_at(struct plan_place place, size_t done) {
-  const size_t left = place.bytes / sizeof(float) - done;
-  return left < PLAN_CHUNK ? left : PLAN_CHUNK;
-}
-
 /* Between the caller's buffer and the device. */
-static model_status plan_copy(struct plan_runner* self, const struct plan_tensor* tensor, void* data,
+static model_status plan_copy(struct plan_runner* self, const struct plan_place* tensor, void* data,
                               int is_input) {
   struct device_driver* device = self->device;
-  float* held = (float*)plan_address(self, tensor->place);
+  char* held = plan_address(self, *tensor);
   if (tensor->bytes == 0 || data == held) return MODEL_OK;
-  if (tensor->type == MODEL_FLOAT32) {
-    return is_input ? device->write(device, held, data, tensor->bytes)
-                    : device->read(device, data, held, tensor->bytes);
+  return is_input ? device->write(device, held, data, tensor->bytes)
+                  : device->read(device, data, held, tensor->bytes);
+}
+
+/* Gives the value of the element at `*from`, and moves past it. */
+static double plan_take(const char** from, model_type type) {
+#define PLAN_TAKE(code, element)         \
+  if (type == (code)) {                  \
+    element value;                       \
+    memcpy(&value, *from, sizeof value); \
+    *from += sizeof value;               \
+    return (double)value;                \
   }
-  for (size_t done = 0, count; (count = plan_chunk_at(tensor->place, done)) > 0; done += count) {
-    if (is_input) {
-      for (size_t at = 0; at < count; ++at) self->chunk[at] = plan_integer_at(data, tensor->type, done + at);
-      DEVICE_TRY(device->write(device, held + done, self->chunk, count * sizeof(float)));
-    } else {
-      DEVICE_TRY(device->read(device, self->chunk, held + done, count * sizeof(float)));
-      for (size_t at = 0; at < count; ++at) plan_set_integer(data, tensor->type, done + at, self->chunk[at]);
-    }
-  }
-  return MODEL_OK;
+  PLAN_TAKE(MODEL_FLOAT32, float)
+  PLAN_TAKE(MODEL_INT32, int32_t)
+  PLAN_TAKE(MODEL_INT64, int64_t)
+  return *(*from)++ != 0;
 }
 
 static model_status plan_verify(struct plan_runner* self, const struct plan_check* check) {
-  const float* held = (float*)plan_address(self, check->place);
-  for (size_t done = 0, count; (count = plan_chunk_at(check->place, done)) > 0; done += count) {
-    DEVICE_TRY(self->device->read(self->device, self->chunk, held + done, count * sizeof(float)));
-    for (size_t at = 0; at < count; ++at) {
-      const double value = self->chunk[at];
+  for (size_t done = 0; done < check->place.bytes; done += PLAN_CHUNK) {
+    const size_t bytes = check->place.bytes - done < PLAN_CHUNK ? check->place.bytes - done : PLAN_CHUNK;
+    DEVICE_TRY(self->device->read(self->device, self->chunk, plan_address(self, check->place) + done, bytes));
+    for (const char* next = self->chunk; next < self->chunk + bytes;) {
+      const double value = plan_take(&next, check->type);
       if (value >= check->low && value <= check->high) continue;
       return device_fail(MODEL_OUT_OF_RANGE, "%s is %.0f, but must be from %.0f to %.0f", check->what, value,
                          check->low, check->high);

@@ -14,16 +14,10 @@ struct plan_place {
   int tensor; /* The input or output whose buffer may take the place of this memory, or -1. */
 };
 
-/* An input or an output. Kernels hold it as float32, and the caller in `bytes` of its own type. */
-struct plan_tensor {
-  struct plan_place place;
-  model_type type;
-  size_t bytes;
-};
-
 /* A run's results hold only if every element in the place lies in the range. */
 struct plan_check {
   struct plan_place place;
+  model_type type; /* float32, int32, int64 or bool. */
   double low, high;
   const char* what;
 };
@@ -42,7 +36,7 @@ struct plan_call {
 struct plan_tables {
   size_t space_bytes[PLAN_SPACES];
   int input_count, tensor_count, check_count, call_count, parameter_count;
-  const struct plan_tensor* tensors; /* The inputs, and then the outputs. */
+  const struct plan_place* tensors; /* The inputs, and then the outputs. */
   const struct plan_check* checks;
   const struct plan_call* calls;
   const struct plan_place *constants, *parameters;

@@ -6,14 +6,19 @@
 
 namespace runnel::llvm_codegen {
 
-/// Applies `op` to floats, or to vectors of floats.
-llvm::Value* emit_arithmetic(llvm::IRBuilder<>& builder, ValueOp op,
+/// Applies `op` to numbers of an arithmetic type, or to vectors of them.
+llvm::Value* emit_arithmetic(llvm::IRBuilder<>& builder, ValueOp op, DataType type,
                              const std::vector<llvm::Value*>& operands);
 
-/// Folds the lanes of `vector`, whose width is a power of two, into one float.
-llvm::Value* emit_lane_fold(llvm::IRBuilder<>& builder, Reducer reducer, llvm::Value* vector);
+/// `Less` or `Equal`, as an i1.
+llvm::Value* emit_comparison(llvm::IRBuilder<>& builder, ValueOp op, DataType type, llvm::Value* a,
+                             llvm::Value* b);
+
+/// Folds the lanes of `vector`, whose width is a power of two, into one number.
+llvm::Value* emit_lane_fold(llvm::IRBuilder<>& builder, Reducer reducer, DataType type, llvm::Value* vector);
+
 /// One step of a reduction.
-llvm::Value* emit_reduction(llvm::IRBuilder<>& builder, Reducer reducer, llvm::Value* total,
+llvm::Value* emit_reduction(llvm::IRBuilder<>& builder, Reducer reducer, DataType type, llvm::Value* total,
                             llvm::Value* term);
 
 }  // namespace runnel::llvm_codegen

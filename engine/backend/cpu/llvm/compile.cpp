@@ -74,7 +74,7 @@ std::string bitcode_of(std::span<const LoopNest> nests, const InstructionSet& is
   llvm::Module module("kernel", context);
   module.setTargetTriple(isa.triple);
   module.setDataLayout(make_machine(isa)->createDataLayout());
-  for (const LoopNest& nest : nests) llvm_codegen::emit_nest(nest, module, places);
+  for (const LoopNest& nest : nests) llvm_codegen::emit_nest(nest, isa, module, places);
   std::string text;
   llvm::raw_string_ostream stream(text);
   if (llvm::verifyModule(module, &stream)) internal_error("invalid LLVM IR: " + text);

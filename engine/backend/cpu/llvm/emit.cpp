@@ -5,8 +5,9 @@
 #include <ranges>
 #include <utility>
 
-#include "engine/backend/cpu/llvm/arithmetic.h"
+#include "engine/backend/cpu/llvm/matrix.h"
 #include "engine/backend/cpu/llvm/memory.h"
+#include "engine/backend/cpu/llvm/values.h"
 #include "engine/backend/layout.h"
 #include "engine/support/error.h"
 
@@ -30,11 +31,13 @@ llvm::BasicBlock* start_function(llvm::Module& module, const std::string& symbol
 class RegionEmitter {
  public:
   RegionEmitter(llvm::Module& module, const std::string& symbol, const LoopNest& nest, const Region& region,
-                const Places* places)
+                const InstructionSet& isa, const Places* places)
       : places_(places),
         builder_(start_function(module, symbol)),
         indices_(builder_),
-        memory_(builder_, indices_, nest, region) {
+        memory_(builder_, indices_, nest, region),
+        values_(builder_, indices_, memory_, nest, isa),
+        matrices_(builder_, indices_, memory_, nest) {
     // Multiplies may fuse with adds. Nothing is reassociated, and NaN and infinity keep their meaning.
     llvm::FastMathFlags flags;
     flags.setAllowContract();
@@ -44,7 +47,9 @@ class RegionEmitter {
   void emit_function(const Block& body, llvm::DISubprogram* scope) {
     function()->setSubprogram(scope);
     mark(0);
+    matrices_.start_region(body);
     emit(body);
+    matrices_.end_region();
     builder_.CreateRetVoid();
   }
 
@@ -66,7 +71,12 @@ class RegionEmitter {
     const int outer = number_;
     for (const Statement& statement : block) {
       if (places_ != nullptr) mark(places_->number_of(statement));
-      std::visit([&](const auto& node) { emit(node); }, statement.node);
+      const auto emit_statement = [&] { std::visit([&](const auto& node) { emit(node); }, statement.node); };
+      if (matrices_.is_whole_reduction(statement)) {
+        matrices_.around_reduction(emit_statement);
+      } else {
+        emit_statement();
+      }
       if (unrolled_depth_ == 0) memory_.finish_stores();
     }
     mark(outer);
@@ -87,6 +97,7 @@ class RegionEmitter {
       case LoopKind::Unrolled: return emit_unrolled(loop.counters.front(), loop.body);
       case LoopKind::Vector: return emit_vector(loop.counters.front(), loop.body);
       case LoopKind::Parallel: return emit_parallel(loop);
+      case LoopKind::Matrix: indices_.bind(loop.counters.front().var, {}); return emit(loop.body);
       default: internal_error("a GPU loop in a CPU kernel");
     }
   }
@@ -182,74 +193,8 @@ class RegionEmitter {
   }
 
   void emit(const Store& store) {
-    llvm::Value* value = in_all_lanes(converted(emit(store.value), memory_.element_type(store.target)));
-    if (store.reducer) {
-      // Lanes past the end of a reduction must leave their accumulators alone.
-      if (lanes_reduce_ && memory_.mask() != nullptr) {
-        value = builder_.CreateSelect(memory_.mask(), value,
-                                      llvm::ConstantFP::get(value->getType(), identity_of(*store.reducer)));
-      }
-      if (indices_.lanes() > 1 && memory_.is_uniform(store.target)) {
-        value = emit_lane_fold(builder_, *store.reducer, value);
-      }
-      value = emit_reduction(builder_, *store.reducer, memory_.load(store.target), value);
-    }
-    memory_.store(store.target, value);
-  }
-
-  llvm::Value* converted(llvm::Value* value, llvm::Type* element) {
-    return builder_.CreateFPCast(value, value->getType()->getWithNewType(element));
-  }
-
-  llvm::Value* in_all_lanes(llvm::Value* value) {
-    return indices_.lanes() == 1 || value->getType()->isVectorTy()
-               ? value
-               : builder_.CreateVectorSplat(indices_.lanes(), value);
-  }
-
-  llvm::Value* emit_gather(const Value& value) {
-    llvm::Value* position = converted(emit(value[1]), builder_.getFloatTy());
-    llvm::Type* type = position->getType();
-    llvm::Value* usable =
-        builder_.CreateAnd(builder_.CreateFCmpOGE(position, llvm::ConstantFP::get(type, 0)),
-                           builder_.CreateFCmpOLT(position, llvm::ConstantFP::get(type, 0x1p31)));
-    llvm::Value* index =
-        builder_.CreateFPToSI(builder_.CreateSelect(usable, position, llvm::ConstantFP::get(type, -1)),
-                              type->getWithNewType(builder_.getIntNTy(type->isVectorTy() ? 32 : 64)));
-    indices_.bind(kGathered, type->isVectorTy() ? Index{.irregular = index} : indices_.variable(index));
-    return emit(value[0]);
-  }
-
-  /// A number if all lanes have the same value, else a vector.
-  llvm::Value* emit(const Value& value) {
-    switch (value.op()) {
-      case ValueOp::Constant: return llvm::ConstantFP::get(builder_.getFloatTy(), value.constant());
-      case ValueOp::Load: return memory_.load(value.access());
-      case ValueOp::Gather: return emit_gather(value);
-      case ValueOp::Index: {
-        const Index index = indices_.evaluate(value.formula());
-        llvm::Value* number = index.is_uniform() ? indices_.scalar(index) : indices_.vector(index);
-        return builder_.CreateSIToFP(number, number->getType()->getWithNewType(builder_.getFloatTy()));
-      }
-      default: break;
-    }
-    std::vector<llvm::Value*> operands;
-    for (const Value& operand : value.operands()) {
-      operands.push_back(emit(operand));
-      const auto* known = llvm::dyn_cast<llvm::ConstantFP>(operands.front());
-      if (value.op() == ValueOp::Select && known != nullptr) return emit(value[known->isZero() ? 2 : 1]);
-    }
-    if (std::ranges::any_of(operands, [](const llvm::Value* x) { return x->getType()->isVectorTy(); })) {
-      for (llvm::Value*& operand : operands) operand = in_all_lanes(operand);
-    }
-    const bool in_doubles =
-        is_basic_arithmetic(value.op()) && std::ranges::any_of(operands, [](const llvm::Value* x) {
-          return x->getType()->getScalarType()->isDoubleTy();
-        });
-    for (llvm::Value*& operand : operands) {
-      operand = converted(operand, in_doubles ? builder_.getDoubleTy() : builder_.getFloatTy());
-    }
-    return emit_arithmetic(builder_, value.op(), operands);
+    if (store.instruction != nullptr) return matrices_.update(store);
+    values_.store(store, lanes_reduce_);
   }
 
   const Places* places_;
@@ -257,13 +202,15 @@ class RegionEmitter {
   llvm::IRBuilder<> builder_;
   IndexEmitter indices_;
   MemoryEmitter memory_;
+  ValueEmitter values_;
+  MatrixEmitter matrices_;
   bool lanes_reduce_ = false;
   int unrolled_depth_ = 0;
 };
 
 }  // namespace
 
-void emit_nest(const LoopNest& nest, llvm::Module& module, const Places* places) {
+void emit_nest(const LoopNest& nest, const InstructionSet& isa, llvm::Module& module, const Places* places) {
   llvm::DIBuilder debug(module);
   llvm::DIFile* file = places != nullptr ? debug.createFile("nest", "") : nullptr;
   if (places != nullptr) {
@@ -278,7 +225,7 @@ void emit_nest(const LoopNest& nest, llvm::Module& module, const Places* places)
             : debug.createFunction(file, symbol, "", file, 0,
                                    debug.createSubroutineType(debug.getOrCreateTypeArray({})), 0,
                                    llvm::DINode::FlagZero, llvm::DISubprogram::SPFlagDefinition);
-    RegionEmitter(module, symbol, nest, region, places).emit_function(region.body, scope);
+    RegionEmitter(module, symbol, nest, region, isa, places).emit_function(region.body, scope);
   };
   for (const Region& region : nest.compute) emit_region(compute_symbol(region), region);
   for (const Region& region : nest.prepare) emit_region(prepare_symbol(region), region);

@@ -145,6 +145,11 @@ Real floor(Real x) {
   return select(abs(x) < always_whole, select(x < nearest, nearest + -1, nearest), x);
 }
 
+Real nearest_whole(Real x) {
+  const Real always_whole = x.like(0x1p23);
+  return select(abs(x) < always_whole, with_sign_of(abs(x) + always_whole - always_whole, x), x);
+}
+
 // Long division, 24 bits at a time, in which every step is exact.
 Real fmod(Real x, Real y) {
   Real rest = to_double(abs(x));

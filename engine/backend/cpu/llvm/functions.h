@@ -32,6 +32,7 @@ Real min(Real a, Real b);
 
 Real abs(Real x);
 Real floor(Real x);
+Real nearest_whole(Real x);
 Real fmod(Real x, Real y);
 Real pow(Real x, Real y);
 Real exp(Real x);

@@ -104,17 +104,17 @@ llvm::Value* IndexEmitter::vector(const Index& index) {
   return builder_.CreateAdd(first, llvm::ConstantDataVector::get(builder_.getContext(), steps));
 }
 
-llvm::Value* IndexEmitter::address(llvm::Value* base, const Index& offset) {
+llvm::Value* IndexEmitter::address(llvm::Type* element, llvm::Value* base, const Index& offset) {
   llvm::Value*& shared = addresses_[{builder_.GetInsertBlock(), base, offset.terms}];
   if (shared == nullptr) {
     shared = base;
     for (const auto& [age, factor] : offset.terms) {
-      shared = builder_.CreateGEP(builder_.getFloatTy(), shared, term(age, factor));
+      shared = builder_.CreateGEP(element, shared, term(age, factor));
     }
   }
-  return offset.constant == 0 ? shared
-                              : builder_.CreateConstGEP1_64(builder_.getFloatTy(), shared,
-                                                            static_cast<uint64_t>(offset.constant));
+  return offset.constant == 0
+             ? shared
+             : builder_.CreateConstGEP1_64(element, shared, static_cast<uint64_t>(offset.constant));
 }
 
 }  // namespace runnel::llvm_codegen

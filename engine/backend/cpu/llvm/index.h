@@ -36,8 +36,8 @@ class IndexEmitter {
   llvm::Value* scalar(const Index& index);
   /// Every lane, as a vector of i32.
   llvm::Value* vector(const Index& index);
-  /// `base` advanced by lane 0 of `offset` floats. Outer loops' terms come first, so that they hoist.
-  llvm::Value* address(llvm::Value* base, const Index& offset);
+  /// `base` advanced by lane 0 of `offset` elements. Outer loops' terms come first, so that they hoist.
+  llvm::Value* address(llvm::Type* element, llvm::Value* base, const Index& offset);
 
  private:
   Index combine(Op op, const std::vector<Index>& x);

@@ -6,13 +6,16 @@
 #include <bit>
 #include <numeric>
 
+#include "engine/backend/cpu/llvm/conversions.h"
 #include "engine/backend/layout.h"
 #include "engine/support/error.h"
 
 namespace runnel::llvm_codegen {
 namespace {
 
-llvm::Align float_alignment() { return llvm::Align(sizeof(float)); }
+llvm::Align alignment_of(const llvm::Type* type) {
+  return llvm::Align(std::min(type->getScalarSizeInBits() / 8, 4U));
+}
 
 bool is_all_true(const llvm::Value* condition) {
   const auto* known = llvm::dyn_cast_or_null<llvm::Constant>(condition);
@@ -80,21 +83,22 @@ MemoryEmitter::Inside MemoryEmitter::check_bounds(const Access& access) {
   return inside;
 }
 
-llvm::Type* MemoryEmitter::element_type(const Access& access) {
-  return nest_.buffer(access.tensor).holds_doubles ? builder_.getDoubleTy() : builder_.getFloatTy();
+llvm::Value* MemoryEmitter::address_of(const std::string& buffer, const Index& offset) {
+  return indices_.address(llvm_type(builder_.getContext(), nest_.buffer(buffer).type), bases_.at(buffer),
+                          offset);
 }
 
 llvm::Type* MemoryEmitter::type_for(const Access& access, const Index& offset) {
-  llvm::Type* element = element_type(access);
+  llvm::Type* element = llvm_type(builder_.getContext(), nest_.buffer(access.tensor).type);
   return offset.is_uniform() ? element : llvm::FixedVectorType::get(element, indices_.lanes());
 }
 
 llvm::Value* MemoryEmitter::unmasked_address(const Access& access, const Index& offset) {
   const Buffer& buffer = nest_.buffer(access.tensor);
   if (buffer.scope == Scope::Register) return register_slot(access.tensor, offset, type_for(access, offset));
-  if (!buffer.holds_doubles) return nullptr;
+  if (buffer.type != DataType::Float64) return nullptr;
   ensure(offset.irregular == nullptr && offset.lane_step <= 1, "doubles are read in whole vectors only");
-  return indices_.address(bases_.at(access.tensor), indices_.evaluate(nest_.offset_of(access) * 2));
+  return address_of(access.tensor, offset);
 }
 
 llvm::Value* MemoryEmitter::register_slot(const std::string& buffer, const Index& offset, llvm::Type* type) {
@@ -107,8 +111,8 @@ llvm::Value* MemoryEmitter::register_slot(const std::string& buffer, const Index
   return slot;
 }
 
-llvm::Value* MemoryEmitter::fill_address(llvm::Type* type, float fill) {
-  llvm::Constant* value = llvm::ConstantFP::get(type, fill);
+llvm::Value* MemoryEmitter::fill_address(llvm::Constant* value) {
+  llvm::Type* type = value->getType();
   llvm::Value*& address = fills_[value];
   if (address == nullptr) {
     address = new llvm::GlobalVariable(*builder_.GetInsertBlock()->getModule(), type, true,
@@ -119,17 +123,20 @@ llvm::Value* MemoryEmitter::fill_address(llvm::Type* type, float fill) {
 
 // Given a mask with lanes that it knows to be off and others that nothing uses, LLVM 19's x86 back end can
 // emit a plain load of them all. So it is kept from knowing any.
-llvm::Value* MemoryEmitter::masked_load(llvm::Type* type, llvm::Value* address, llvm::Value* mask,
-                                        float fill) {
-  llvm::Value* bits = builder_.CreateSExt(mask, type->getWithNewType(builder_.getInt32Ty()));
-  const llvm::ElementCount lanes = llvm::cast<llvm::VectorType>(type)->getElementCount();
-  bits = builder_.CreateXor(bits, builder_.CreateVectorSplat(lanes, opaque_zero_));
-  return builder_.CreateMaskedLoad(type, address, float_alignment(), builder_.CreateIsNeg(bits),
-                                   llvm::ConstantFP::get(type, fill));
+llvm::Value* MemoryEmitter::masked_load(llvm::Value* address, llvm::Value* mask, llvm::Constant* fill) {
+  llvm::Type* type = fill->getType();
+  // Narrow elements are loaded one by one on most chips, and there a known mask saves the tests.
+  if (type->getScalarSizeInBits() >= 32 || indices_.lanes() > 8) {
+    llvm::Value* bits = builder_.CreateSExt(mask, type->getWithNewType(builder_.getInt32Ty()));
+    const llvm::ElementCount lanes = llvm::cast<llvm::VectorType>(type)->getElementCount();
+    mask = builder_.CreateIsNeg(builder_.CreateXor(bits, builder_.CreateVectorSplat(lanes, opaque_zero_)));
+  }
+  return builder_.CreateMaskedLoad(type, address, alignment_of(type), mask, fill);
 }
 
 // The last odd element may lie past the buffer, so a full vector comes from two loads that overlap by one.
-llvm::Value* MemoryEmitter::load_every_other(llvm::Value* address, llvm::Value* mask, float fill) {
+llvm::Value* MemoryEmitter::load_every_other(llvm::Value* address, llvm::Value* mask, llvm::Constant* fill) {
+  llvm::Type* type = fill->getType();
   const auto lanes = static_cast<int>(indices_.lanes());
   std::vector<int> spread;
   std::vector<int> evens;
@@ -138,58 +145,58 @@ llvm::Value* MemoryEmitter::load_every_other(llvm::Value* address, llvm::Value* 
     evens.push_back(2 * lane + (mask == nullptr && 2 * lane >= lanes ? 1 : 0));
   }
   if (mask == nullptr) {
-    llvm::Type* type = llvm::FixedVectorType::get(builder_.getFloatTy(), indices_.lanes());
-    llvm::Value* first = builder_.CreateAlignedLoad(type, address, float_alignment());
-    llvm::Value* second = builder_.CreateConstGEP1_64(builder_.getFloatTy(), address, indices_.lanes() - 1);
-    return builder_.CreateShuffleVector(first, builder_.CreateAlignedLoad(type, second, float_alignment()),
+    llvm::Value* first = builder_.CreateAlignedLoad(type, address, alignment_of(type));
+    llvm::Value* second = builder_.CreateConstGEP1_64(type->getScalarType(), address, indices_.lanes() - 1);
+    return builder_.CreateShuffleVector(first, builder_.CreateAlignedLoad(type, second, alignment_of(type)),
                                         evens);
   }
   llvm::Value* wide_mask =
       builder_.CreateShuffleVector(mask, llvm::Constant::getNullValue(mask->getType()), spread);
-  llvm::Type* wide = llvm::FixedVectorType::get(builder_.getFloatTy(), 2 * indices_.lanes());
-  return builder_.CreateShuffleVector(masked_load(wide, address, wide_mask, fill), evens);
+  llvm::Constant* wide_fill = llvm::ConstantVector::getSplat(
+      llvm::ElementCount::getFixed(2 * indices_.lanes()), fill->getSplatValue());
+  return builder_.CreateShuffleVector(masked_load(address, wide_mask, wide_fill), evens);
 }
 
 llvm::Value* MemoryEmitter::load(const Access& access) {
   const Index offset = offset_of(access);
   llvm::Type* type = type_for(access, offset);
   if (llvm::Value* address = unmasked_address(access, offset)) {
-    return builder_.CreateAlignedLoad(type, address, float_alignment());
+    return builder_.CreateAlignedLoad(type, address, alignment_of(type));
   }
 
   const Inside inside = check_bounds(access);
   ensure(!offset.is_uniform() || inside.by_lane == nullptr,
          "lanes that differ in an index must differ in the element");
-  if (is_all_false(inside.uniform) || is_all_false(inside.by_lane)) {
-    return llvm::ConstantFP::get(type, access.fill);
-  }
+  llvm::Constant* fill = constant_of(access.fill, nest_.buffer(access.tensor).type, type);
+  if (is_all_false(inside.uniform) || is_all_false(inside.by_lane)) return fill;
   llvm::Value* base = bases_.at(access.tensor);
   llvm::Value* mask = offset.is_uniform() ? nullptr : both(mask_, inside.by_lane);
   const int64_t step = offset.irregular == nullptr ? offset.lane_step : -1;
   if (mask == nullptr && (step == 0 || step == 1)) {
-    llvm::Value* address = indices_.address(base, offset);
+    llvm::Value* address = address_of(access.tensor, offset);
     if (inside.uniform != nullptr) {
-      address = builder_.CreateSelect(inside.uniform, address, fill_address(type, access.fill));
+      address = builder_.CreateSelect(inside.uniform, address, fill_address(fill));
     }
-    return builder_.CreateAlignedLoad(type, address, float_alignment());
+    return builder_.CreateAlignedLoad(type, address, alignment_of(type));
   }
   if (inside.uniform != nullptr) {
     mask = both(mask, builder_.CreateVectorSplat(indices_.lanes(), inside.uniform));
   }
-  if (step == 1) return masked_load(type, indices_.address(base, offset), mask, access.fill);
-  if (step == 2) return load_every_other(indices_.address(base, offset), mask, access.fill);
+  if (step == 1) return masked_load(address_of(access.tensor, offset), mask, fill);
+  if (step == 2) return load_every_other(address_of(access.tensor, offset), mask, fill);
   return builder_.CreateMaskedGather(type,
-                                     builder_.CreateGEP(builder_.getFloatTy(), base, indices_.vector(offset)),
-                                     float_alignment(), mask, llvm::ConstantFP::get(type, access.fill));
+                                     builder_.CreateGEP(type->getScalarType(), base, indices_.vector(offset)),
+                                     alignment_of(type), mask, fill);
 }
 
 // A masked store takes dozens of cycles on some CPUs. A tail of known length is stored in plain pieces.
-void MemoryEmitter::store_first_lanes(llvm::Value* value, llvm::Value* base, Index offset, unsigned count) {
+void MemoryEmitter::store_first_lanes(llvm::Value* value, const std::string& buffer, Index offset,
+                                      unsigned count) {
   for (unsigned done = 0; done < count;) {
     std::vector<int> piece(std::bit_floor(count - done));
     std::iota(piece.begin(), piece.end(), done);
-    builder_.CreateAlignedStore(builder_.CreateShuffleVector(value, piece), indices_.address(base, offset),
-                                float_alignment());
+    builder_.CreateAlignedStore(builder_.CreateShuffleVector(value, piece), address_of(buffer, offset),
+                                alignment_of(value->getType()));
     done += piece.size();
     offset.constant += std::ssize(piece);
   }
@@ -205,41 +212,41 @@ std::optional<unsigned> MemoryEmitter::running_lanes() const {
 }
 
 void MemoryEmitter::prefetch(const Prefetch& fetch) {
-  constexpr int64_t kFloatsInLine = 16;
+  const int64_t in_line = 64 / size_of(nest_.buffer(fetch.buffer).type);
   constexpr int64_t kMaxLines = 16;
   Index offset = indices_.evaluate(fetch.offset);
-  for (int64_t line = 0; line < std::min(ceil_div(fetch.elements, kFloatsInLine).integer(), kMaxLines);
-       ++line) {
+  for (int64_t line = 0; line < std::min(ceil_div(fetch.elements, in_line).integer(), kMaxLines); ++line) {
     // A read of data, for the second cache and those behind it.
-    builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
-                             {indices_.address(bases_.at(fetch.buffer), offset), builder_.getInt32(0),
-                              builder_.getInt32(2), builder_.getInt32(1)});
-    offset.constant += kFloatsInLine;
+    builder_.CreateIntrinsic(
+        llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
+        {address_of(fetch.buffer, offset), builder_.getInt32(0), builder_.getInt32(2), builder_.getInt32(1)});
+    offset.constant += in_line;
   }
 }
 
 void MemoryEmitter::store(const Access& access, llvm::Value* value) {
   const Index offset = offset_of(access);
-  ensure(value->getType() == type_for(access, offset), "a store's value has the wrong width");
+  llvm::Type* type = type_for(access, offset);
+  ensure(value->getType() == type, "a store's value has the wrong width");
   if (llvm::Value* address = unmasked_address(access, offset)) {
-    builder_.CreateAlignedStore(value, address, float_alignment());
+    builder_.CreateAlignedStore(value, address, alignment_of(type));
     return;
   }
   llvm::Value* base = bases_.at(access.tensor);
   const std::optional<unsigned> lanes = running_lanes();
   const bool contiguous = offset.irregular == nullptr && offset.lane_step == 1;
   if (offset.is_uniform() || (contiguous && mask_ == nullptr)) {
-    builder_.CreateAlignedStore(value, indices_.address(base, offset), float_alignment());
+    builder_.CreateAlignedStore(value, address_of(access.tensor, offset), alignment_of(type));
   } else if (contiguous && lanes) {
-    store_first_lanes(value, base, offset, *lanes);
+    store_first_lanes(value, access.tensor, offset, *lanes);
   } else if (contiguous) {
-    builder_.CreateMaskedStore(value, indices_.address(base, offset), float_alignment(), mask_);
+    builder_.CreateMaskedStore(value, address_of(access.tensor, offset), alignment_of(type), mask_);
   } else if (offset.irregular == nullptr && lanes && indices_.lanes() % 4 == 0) {
     strided_.add(base, offset, value, static_cast<int>(*lanes));
   } else {
     builder_.CreateMaskedScatter(value,
-                                 builder_.CreateGEP(builder_.getFloatTy(), base, indices_.vector(offset)),
-                                 float_alignment(), mask_);
+                                 builder_.CreateGEP(type->getScalarType(), base, indices_.vector(offset)),
+                                 alignment_of(type), mask_);
   }
 }
 

@@ -21,9 +21,14 @@ class MemoryEmitter {
   bool is_uniform(const Access& access);
   /// A number of the buffer's type if the access is uniform, else a vector.
   llvm::Value* load(const Access& access);
-  llvm::Type* element_type(const Access& access);
+
   void store(const Access& access, llvm::Value* value);
   void prefetch(const Prefetch& fetch);
+  // A matrix instruction reads memory in its own way.
+  Index offset_of(const Access& access);
+  llvm::Value* address_of(const std::string& buffer, const Index& offset);
+  llvm::Value* register_slot(const std::string& buffer, const Index& offset, llvm::Type* type);
+
   /// Strided stores wait for their neighbours in the tile. This must follow the tile.
   void finish_stores() { strided_.flush(); }
 
@@ -34,19 +39,19 @@ class MemoryEmitter {
     llvm::Value* by_lane = nullptr;
   };
 
-  Index offset_of(const Access& access);
   Inside check_bounds(const Access& access);
   llvm::Value* both(llvm::Value* a, llvm::Value* b);
   llvm::Type* type_for(const Access& access, const Index& offset);
-  llvm::Value* register_slot(const std::string& buffer, const Index& offset, llvm::Type* type);
+
   /// Where a register or an element of doubles lies, or else null. Both have room for whole vectors.
   llvm::Value* unmasked_address(const Access& access, const Index& offset);
-  llvm::Value* fill_address(llvm::Type* type, float fill);
+
+  llvm::Value* fill_address(llvm::Constant* fill);
   /// How many lanes the vector loop runs, if that is known.
   std::optional<unsigned> running_lanes() const;
-  void store_first_lanes(llvm::Value* value, llvm::Value* base, Index offset, unsigned count);
-  llvm::Value* masked_load(llvm::Type* type, llvm::Value* address, llvm::Value* mask, float fill);
-  llvm::Value* load_every_other(llvm::Value* address, llvm::Value* mask, float fill);
+  void store_first_lanes(llvm::Value* value, const std::string& buffer, Index offset, unsigned count);
+  llvm::Value* masked_load(llvm::Value* address, llvm::Value* mask, llvm::Constant* fill);
+  llvm::Value* load_every_other(llvm::Value* address, llvm::Value* mask, llvm::Constant* fill);
 
   llvm::IRBuilder<>& builder_;
   IndexEmitter& indices_;

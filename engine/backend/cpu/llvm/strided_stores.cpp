@@ -67,7 +67,8 @@ void StridedStores::store_run(llvm::Value* base, Index offset, int count, std::v
     std::vector<int> elements(v.size());
     std::iota(elements.begin(), elements.end(), lane - lane % kQuad + position % kQuad);
     llvm::Value* piece = builder_.CreateShuffleVector(v[static_cast<size_t>(position / kQuad)], elements);
-    builder_.CreateAlignedStore(piece, indices_.address(base, offset), llvm::Align(sizeof(float)));
+    builder_.CreateAlignedStore(piece, indices_.address(piece->getType()->getScalarType(), base, offset),
+                                llvm::Align(piece->getType()->getScalarSizeInBits() / 8));
     offset.constant += offset.lane_step;
   }
 }

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/target/target.h"
+
+/// Letting the products of a float32 model round their operands. Sums stay float32.
+namespace runnel {
+
+struct Graph;
+
+enum class Precision : uint8_t { Full, Tf32, Bfloat16, Float16 };
+
+/// In the order of the enumerators.
+const std::vector<std::string>& precision_names();
+const std::string& name_of(Precision precision);
+/// Throws `InputError` that lists the names.
+Precision precision_named(const std::string& name);
+
+/// Rounds the operands of each product with weights that a matrix instruction of the target then does. The
+/// weights are stored rounded.
+void round_products(Graph& graph, const Target& target);
+
+/// A sentence for the user if the target has no instruction for the precision, and otherwise empty.
+std::string precision_notice(Precision precision, const Target& target);
+
+/// The narrowest numbers that the graph's kernels work with: "quantised", "bfloat16", "float16" or "float32".
+std::string narrowest_numbers(const Graph& graph);
+
+}  // namespace runnel
