@@ -15,19 +15,6 @@ using namespace runnel::testing::onnx_text;
 
 namespace {
 
-using Attribute = Attributes::value_type;
-
-Attribute whole(const std::string& name, int value) {
-  return {name, "type: INT i: " + std::to_string(value)};
-}
-Attribute real(const std::string& name, float value) {
-  return {name, "type: FLOAT f: " + std::to_string(value)};
-}
-Attribute word(const std::string& name, const std::string& value) {
-  return {name, "type: STRING s: '" + value + "'"};
-}
-Attribute list(const std::string& name, const Shape& values) { return {name, "type: INTS " + ints(values)}; }
-
 std::string int32s(const std::string& name, const Shape& shape, const std::vector<int64_t>& values) {
   return integers(name + "_wide", shape, values) + node("Cast", {name + "_wide"}, name, {whole("to", 6)});
 }

@@ -14,7 +14,7 @@ class ConformanceTest : public QObject {
     for (const auto& [name, fault] : result.wrong) qWarning("%s: %s", name.c_str(), fault.c_str());
     qInfo("%d passed, %zu refused", result.passed, result.refused.size());
     QCOMPARE(result.wrong.size(), 0);
-    QVERIFY(result.passed >= 778);
+    QVERIFY(result.passed >= 812);
     VERIFY_CONTAINS(result.refused.at("node/test_det_2d").c_str(), "Det node");
   }
 };

@@ -106,7 +106,7 @@ class FiguresTest : public QObject {
         OnnxFixture().partition_of(input("table", {30000, 64}) + input("ids", {8}, DataType::Int64) +
                                    node("Gather", {"table", "ids"}, "y"));
     for (const auto& [sketch, work] : work_of(lookup.tasks.front(), example_cpu()))
-      QCOMPARE(work.bytes, 4 * (8 * 64 + 8 + 8 * 64));
+      QCOMPARE(work.bytes, 4 * (8 * 64 + 8 * 64) + 8 * 8);
   }
 
   void each_level_of_the_memory_is_a_roof() {

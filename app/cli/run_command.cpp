@@ -52,6 +52,7 @@ int run_command(const Options& options) {
             {"device", target.description()},
             {"latency_ms", median(samples)},
             {"runs", samples.size()}};
+  json["numbers"] = narrowest_numbers(partition.graph);
   json.update(schedules_json(partition.tasks, schedules));
   for (size_t t = 0; t < profile.size(); ++t) json["tasks"][t]["latency_ms"] = profile[t];
   if (options.json) {

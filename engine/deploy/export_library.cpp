@@ -108,14 +108,17 @@ Json tensors_json(const Graph& graph, const std::vector<ValueId>& values) {
   return list;
 }
 
-std::string manifest(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
-                     const Target& target, const std::string& name) {
+std::string manifest(const Partition& partition, const ModelPlan& plan,
+                     const std::vector<AppliedSchedule>& schedules, const Target& target,
+                     const std::string& name) {
   const Graph& graph = partition.graph;
   Json json{{"name", name},
             {"target", target.kind_name()},
             {"device", target.description()},
             {"inputs", tensors_json(graph, graph.inputs)},
             {"outputs", tensors_json(graph, graph.outputs)},
+            {"numbers", narrowest_numbers(graph)},
+            {"weight_bytes", plan.space_bytes[PLAN_WEIGHTS]},
             {"seeded_constants", graph.seeded_constants()}};
   if (!graph.seeded_constants().empty()) json["warning"] = seeded_weights_warning(graph);
   json.update(schedules_json(partition.tasks, schedules));
@@ -222,7 +225,7 @@ void export_library(const Partition& partition, const std::vector<AppliedSchedul
                                                   {"CMakeLists.txt", "CMakeLists.txt.in"},
                                                   {"src/" + name + ".c", "model.c"}};
   for (const auto& [file, source] : copies) write_file(draft / file, from_template(source, name, target));
-  write_file(draft / kManifest, manifest(partition, schedules, target, name));
+  write_file(draft / kManifest, manifest(partition, plan, schedules, target, name));
   build(draft, name, code);
   draft.move_into_place();
 }

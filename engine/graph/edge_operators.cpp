@@ -164,7 +164,10 @@ Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kin
   if (x.elements() == 0) {
     Shape shape = x.shape();
     for (const size_t d : dimensions) shape[d] = 1;
-    return expand(add_constant(*x.graph, {}, {of_nothing}, x.type()), shape);
+    return expand(
+        add_constant(*x.graph, {}, {x.type() == DataType::Bool ? std::max(of_nothing, 0.0) : of_nothing},
+                     x.type()),
+        shape);
   }
   Computation computation =
       operators::reduce(x.shape(), dimensions, is_integer(x.type()) && kind == Min ? Max : kind);

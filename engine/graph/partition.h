@@ -39,6 +39,10 @@ void merge_twins(Graph& graph);
 /// node whose output only it reads.
 void fuse(Graph& graph);
 
+/// Stores a 16-bit float between two kernels as float32, unless a product with weights reads it. Attention's
+/// scores, above all, would lose too much.
+void widen_halves(Graph& graph);
+
 /// Stores the images between kernels channels-last. Inputs, results and reshaped values keep the
 /// model's own order. A `GraphValue` keeps its logical shape; the computations carry the layout.
 void choose_layouts(Graph& graph);

@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,27 +31,26 @@ def onnxruntime_side(model: Path, threads: int, inputs: list[Any]) -> Side:
 
     # Bound buffers, as on Runnel's side: no copy or allocation is timed.
     binding = session.io_binding()
-    for declared, array in zip(session.get_inputs(), inputs, strict=True):
-        binding.bind_ortvalue_input(declared.name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
-    declared = session.get_outputs()[0]
-    result = onnxruntime.OrtValue.ortvalue_from_shape_and_type(declared.shape, np.float32)
-    binding.bind_ortvalue_output(declared.name, result)
-    return lambda: session.run_with_iobinding(binding), result.numpy
+    feed = {declared.name: array for declared, array in zip(session.get_inputs(), inputs, strict=True)}
+    for name, array in feed.items():
+        binding.bind_ortvalue_input(name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
+    results = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in session.run(None, feed)]
+    for declared, result in zip(session.get_outputs(), results, strict=True):
+        binding.bind_ortvalue_output(declared.name, result)
+    return lambda: session.run_with_iobinding(binding), results[0].numpy
 
 
-def openvino_side(model: Path, threads: int, inputs: list[Any]) -> Side:
+def openvino_side(model: Path, threads: int, inputs: list[Any], chooses_precision: bool = False) -> Side:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It would report the import.
     import openvino
 
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
-        "INFERENCE_NUM_THREADS": threads,
-    }
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    if not chooses_precision:
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
     return lambda: request.infer(
         inputs, share_inputs=True, share_outputs=True
-    ), lambda: request.get_output_tensor().data
+    ), lambda: request.get_output_tensor(0).data
 
 
 def pytorch_side(model: Path, threads: int, inputs: list[Any]) -> Side:
@@ -71,9 +71,14 @@ def pytorch_side(model: Path, threads: int, inputs: list[Any]) -> Side:
 
 def main() -> None:
     peer, model, threads, output, *inputs = sys.argv[1:]
-    make = {"onnxruntime": onnxruntime_side, "openvino": openvino_side, "torch": pytorch_side}[peer]
+    sides: dict[str, Callable[..., Side]] = {
+        "onnxruntime": onnxruntime_side,
+        "openvino": openvino_side,
+        "openvino_default": partial(openvino_side, chooses_precision=True),
+        "torch": pytorch_side,
+    }
     arrays = [np.load(path) for path in inputs]
-    run, result = make(Path(model), int(threads), arrays)
+    run, result = sides[peer](Path(model), int(threads), arrays)
     run()
     start = time.perf_counter()
     while time.perf_counter() - start < WARM_UP_SECONDS:

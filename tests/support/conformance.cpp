@@ -26,18 +26,25 @@ std::string difference(const HostTensor& actual, const HostTensor& expected) {
   if (actual.type != expected.type) return fmt::format("type {}", facts_of(actual.type).name);
   const std::vector<double> got = actual.doubles();
   const std::vector<double> wanted = expected.doubles();
+  const double tolerance = actual.type == DataType::Bfloat16 ? 0x1p-6 : 1e-3;
   double largest = 0;
   for (const double value : wanted) {
     largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
   }
   for (size_t at = 0; at < got.size(); ++at) {
     const bool close = is_floating(actual.type) && std::isfinite(wanted[at]) &&
-                       std::abs(got[at] - wanted[at]) <= 1e-3 * std::abs(wanted[at]) + 1e-6 * largest;
+                       std::abs(got[at] - wanted[at]) <= tolerance * std::abs(wanted[at]) + 1e-6 * largest;
     if (!close && got[at] != wanted[at] && !(std::isnan(got[at]) && std::isnan(wanted[at]))) {
       return fmt::format("element {} is {}, not {}", at, got[at], wanted[at]);
     }
   }
   return {};
+}
+
+/// ONNX 1.12 expects this cast to cut bits off, and stores its output as uint16. Later releases round.
+bool is_outdated(const fs::path& folder) {
+  return folder.filename() == "test_cast_FLOAT_to_BFLOAT16" &&
+         read_onnx_tensor(folder / "test_data_set_0/output_0.pb").type == DataType::Uint16;
 }
 
 std::string run_case(const fs::path& folder) {
@@ -68,6 +75,7 @@ Conformance run_conformance(const fs::path& root) {
       continue;
     }
     const std::string name = folder.lexically_relative(root);
+    if (is_outdated(folder)) continue;
     try {
       const std::string fault = run_case(folder);
       if (fault.empty()) ++result.passed;

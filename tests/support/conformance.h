@@ -16,7 +16,8 @@ struct Conformance {
 };
 
 /// Runs every folder under `root` that has a model.onnx and test_data_set_N on the CPU, untuned. Floats must
-/// agree as ONNX's own runner asks, within 1e-3 of each value, plus 1e-6 of the largest; all else exactly.
+/// agree as ONNX's own runner asks, within 1e-3 of each value (2^-6 for bfloat16), plus 1e-6 of the largest;
+/// all else exactly.
 Conformance run_conformance(const std::filesystem::path& root);
 
 }  // namespace runnel::testing

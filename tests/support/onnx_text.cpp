@@ -31,6 +31,13 @@ std::string integers(const std::string& name, const Shape& shape, const std::vec
                      fmt::join(shape, ","), fmt::join(values, ","));
 }
 
+std::string constant(const std::string& name, const HostTensor& tensor) {
+  std::string bytes;
+  for (const char byte : tensor.bytes) bytes += fmt::format("\\{:03o}", static_cast<unsigned char>(byte));
+  return fmt::format("initializer {{ name: '{}' data_type: {} dims: [{}] raw_data: '{}' }}", name,
+                     static_cast<int>(tensor.type), fmt::join(tensor.shape, ","), bytes);
+}
+
 std::string node(const std::string& type, const std::vector<std::string>& inputs, const std::string& output,
                  const Attributes& attributes) {
   const size_t dot = type.rfind('.');

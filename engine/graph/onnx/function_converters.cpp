@@ -126,6 +126,7 @@ ConverterTable function_converters() {
                   [](N node, X x) { return select(less(x, 0), (exp(x) - 1) * node.real("alpha", 1), x); })},
       {"Erf", function_of_floats(ValueOp::Erf)},
       {"Exp", function_of_floats(ValueOp::Exp)},
+      {"Expm1", function_of_floats("expm1", [](X x) { return exp(x) - 1; })},
       {"Floor", function_of_floats(ValueOp::Floor)},
       {"Gelu", activation("gelu",
                           [](N node, X x) {
@@ -141,6 +142,7 @@ ConverterTable function_converters() {
        activation("leaky_relu",
                   [](N node, X x) { return select(less(x, 0), x * node.real("alpha", 0.01F), x); })},
       {"Log", function_of_floats(ValueOp::Log)},
+      {"Log1p", function_of_floats("log1p", log1p)},
       {"Mish", function_of_floats("mish", [](X x) { return x * tanh(softplus(x)); })},
       {"Reciprocal", function_of_floats("reciprocal", [](X x) { return Value(1) / x; })},
       {"Round", function_of_floats("round", rounded)},

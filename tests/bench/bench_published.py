@@ -1,0 +1,99 @@
+"""Check models as people publish them: untuned, tuned and exported. Race them against ONNX Runtime and OpenVINO."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from importlib import util
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from contest import BUILD, add_flags, checked_error, output_of, runnel
+
+# Where one number is rounded the other way, all that follows differs; docs/types.md explains the bounds.
+TOLERANCES = {"float32": 1e-4, "float16": 5e-3, "bfloat16": 5e-2, "quantised": 0.1}
+
+
+def numbered(folder: Path, stem: str) -> list[Path]:
+    return [folder / f"{stem}_{number}.npy" for number in range(len(list(folder.glob(f"{stem}_*.npy"))))]
+
+
+def dimension_flags(model: Path, inputs: list[Path]) -> set[str]:
+    declared = onnx.load(model, load_external_data=False).graph.input
+    return {
+        f"--dim={dimension.dim_param}={size}"
+        for tensor, path in zip(declared, inputs, strict=False)
+        for dimension, size in zip(tensor.type.tensor_type.shape.dim, np.load(path).shape, strict=True)
+        if dimension.dim_param
+    }
+
+
+def run_library(library: Path, inputs: list[Path], expected: list[Path]) -> None:
+    """Leaves the example program's outputs beside it, as `runnel run` would write them."""
+    output_of("cc", "-o", library / "example", library / "example.c", library / "libmodel.a", "-pthread", "-ldl")
+    subprocess.run(["./example", "model.weights", *inputs], cwd=library, check=True, capture_output=True)
+    for number, wanted in enumerate(map(np.load, expected)):
+        np.save(library / f"output_{number}.npy", np.fromfile(library / f"output_{number}.bin", wanted.dtype).reshape(wanted.shape))
+
+
+def measure(folder: Path, scratch: Path, flags: argparse.Namespace) -> dict[str, float]:
+    model, session, library = folder / "model.onnx", scratch / "session", scratch / "library"
+    inputs, expected = numbered(folder, "input"), numbered(folder, "expected")
+    workload = [model, "--target", flags.target, "--threads", flags.threads, "--precision", flags.precision]
+    run = ["run", *workload, "--output", scratch, *(f"--input={path}" for path in inputs)]
+    tolerance = TOLERANCES[runnel(*run, "--repeat", 1)["numbers"]]
+
+    def error_in(outputs: Path) -> float:
+        pairs = zip(numbered(outputs, "output"), expected, strict=True)
+        return max(checked_error("Runnel", output, np.load(wanted), tolerance) for output, wanted in pairs)
+
+    row = {"untuned error": error_in(scratch)}
+    runnel("tune", *workload, *dimension_flags(model, inputs), "--session", session, "--time", flags.time, "--search", flags.search)
+    times: dict[str, list[float]] = {}
+    for _ in range(flags.turns):
+        times.setdefault("runnel", []).append(runnel(*run, "--session", session)["latency_ms"])
+        for peer in (name for name in flags.peers if util.find_spec(name.removesuffix("_default"))):
+            side = [Path(__file__).with_name("peer_side.py"), peer, model, flags.threads, scratch / "peer.npy"]
+            times.setdefault(peer, []).append(float(output_of(sys.executable, "-B", *side, *inputs)))
+            row[f"{peer} error"] = checked_error(peer, scratch / "peer.npy", np.load(expected[0]), tolerance)
+    row["tuned error"] = error_in(scratch)
+    runnel("export", session, "--format", "library", "--output", library)
+    run_library(library, inputs, expected)
+    row["exported error"] = error_in(library)
+    file_bytes = sum(path.stat().st_size for path in folder.glob("model.onnx*"))
+    row["weights / file"] = json.loads((library / "export.json").read_text())["weight_bytes"] / file_bytes
+    row |= {f"{side} ms": statistics.median(values) for side, values in times.items()}
+    ours = times.pop("runnel")
+    if times:
+        fastest = min(times.values(), key=statistics.median)
+        ratios = [their / our for our, their in zip(ours, fastest, strict=True)]
+        row |= {"ratio": statistics.median(ratios), "lowest": min(ratios), "highest": max(ratios)}
+    return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench published", description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path, help="each with model.onnx, input_N.npy and ONNX Runtime's expected_N.npy")
+    parser.add_argument("--precision", default="exact")
+    parser.add_argument("--peers", nargs="*", default=["onnxruntime", "openvino"], help="openvino_default lets OpenVINO choose its precision")
+    add_flags(parser, seconds=60)
+    flags = parser.parse_args()
+    rows: dict[str, dict[str, float]] = {}
+    for folder in flags.folders:
+        with tempfile.TemporaryDirectory() as scratch:
+            row = rows[folder.name] = measure(folder.resolve(), Path(scratch), flags)
+        if len(rows) == 1:
+            print(f"| model | {' | '.join(row)} |\n{'| --- ' * (1 + len(row))}|")
+        print(f"| {folder.name} | {' | '.join(f'{value:.3g}' for value in row.values())} |", flush=True)
+    if ratios := [row["ratio"] for row in rows.values() if "ratio" in row]:
+        print(f"geometric mean, against the faster peer: {statistics.geometric_mean(ratios):.2f}")
+    (BUILD / "bench").mkdir(exist_ok=True)
+    (BUILD / "bench" / "published.json").write_text(json.dumps(rows, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
