@@ -34,10 +34,15 @@ def dimension_flags(model: Path, inputs: list[Path]) -> set[str]:
 
 def run_library(library: Path, inputs: list[Path], expected: list[Path]) -> None:
     """Leaves the example program's outputs beside it, as `runnel run` would write them."""
-    output_of("cc", "-o", library / "example", library / "example.c", library / "libmodel.a", "-pthread", "-ldl")
+    output_of(
+        "cc", "-o", library / "example", library / "example.c", library / "libmodel.a", "-pthread", "-ldl"
+    )
     subprocess.run(["./example", "model.weights", *inputs], cwd=library, check=True, capture_output=True)
     for number, wanted in enumerate(map(np.load, expected)):
-        np.save(library / f"output_{number}.npy", np.fromfile(library / f"output_{number}.bin", wanted.dtype).reshape(wanted.shape))
+        np.save(
+            library / f"output_{number}.npy",
+            np.fromfile(library / f"output_{number}.bin", wanted.dtype).reshape(wanted.shape),
+        )
 
 
 def measure(folder: Path, scratch: Path, flags: argparse.Namespace) -> dict[str, float]:
@@ -52,12 +57,28 @@ def measure(folder: Path, scratch: Path, flags: argparse.Namespace) -> dict[str,
         return max(checked_error("Runnel", output, np.load(wanted), tolerance) for output, wanted in pairs)
 
     row = {"untuned error": error_in(scratch)}
-    runnel("tune", *workload, *dimension_flags(model, inputs), "--session", session, "--time", flags.time, "--search", flags.search)
+    runnel(
+        "tune",
+        *workload,
+        *dimension_flags(model, inputs),
+        "--session",
+        session,
+        "--time",
+        flags.time,
+        "--search",
+        flags.search,
+    )
     times: dict[str, list[float]] = {}
     for _ in range(flags.turns):
         times.setdefault("runnel", []).append(runnel(*run, "--session", session)["latency_ms"])
         for peer in (name for name in flags.peers if util.find_spec(name.removesuffix("_default"))):
-            side = [Path(__file__).with_name("peer_side.py"), peer, model, flags.threads, scratch / "peer.npy"]
+            side = [
+                Path(__file__).with_name("peer_side.py"),
+                peer,
+                model,
+                flags.threads,
+                scratch / "peer.npy",
+            ]
             times.setdefault(peer, []).append(float(output_of(sys.executable, "-B", *side, *inputs)))
             row[f"{peer} error"] = checked_error(peer, scratch / "peer.npy", np.load(expected[0]), tolerance)
     row["tuned error"] = error_in(scratch)
@@ -77,9 +98,19 @@ def measure(folder: Path, scratch: Path, flags: argparse.Namespace) -> dict[str,
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench published", description=__doc__)
-    parser.add_argument("folders", nargs="+", type=Path, help="each with model.onnx, input_N.npy and ONNX Runtime's expected_N.npy")
+    parser.add_argument(
+        "folders",
+        nargs="+",
+        type=Path,
+        help="each with model.onnx, input_N.npy and ONNX Runtime's expected_N.npy",
+    )
     parser.add_argument("--precision", default="exact")
-    parser.add_argument("--peers", nargs="*", default=["onnxruntime", "openvino"], help="openvino_default lets OpenVINO choose its precision")
+    parser.add_argument(
+        "--peers",
+        nargs="*",
+        default=["onnxruntime", "openvino"],
+        help="openvino_default lets OpenVINO choose its precision",
+    )
     add_flags(parser, seconds=60)
     flags = parser.parse_args()
     rows: dict[str, dict[str, float]] = {}
