@@ -78,7 +78,7 @@ class CompareTest : public QObject {
   }
 
   void an_error_is_relative_to_the_largest_output() {
-    const auto error = [](std::vector<float> ours, std::vector<float> theirs) {
+    const auto error = [](const std::vector<float>& ours, const std::vector<float>& theirs) {
       return largest_error(HostTensor::of({std::ssize(ours)}, ours),
                            HostTensor::of({std::ssize(theirs)}, theirs));
     };

@@ -25,7 +25,7 @@ using namespace runnel::testing;
 
 namespace {
 
-const QStringList kEmulator{"-cpu", "max", "-L", "/usr/aarch64-linux-gnu"};
+QStringList emulator_flags() { return {"-cpu", "max", "-L", "/usr/aarch64-linux-gnu"}; }
 
 bool can_emulate() { return is_installed("qemu-aarch64") && QFileInfo::exists(RUNNEL_AARCH64_WORKER); }
 
@@ -81,7 +81,7 @@ class MatrixTest : public QObject {
   std::string fault_under_qemu(const Computation& computation, const KernelImage& image) {
     if (!emulated_) {
       const auto link = std::make_shared<WorkerLink>(
-          ("qemu-aarch64 " + kEmulator.join(' ') + " '" RUNNEL_AARCH64_WORKER "'").toStdString());
+          ("qemu-aarch64 " + emulator_flags().join(' ') + " '" RUNNEL_AARCH64_WORKER "'").toStdString());
       const Target target = link->start([] { return false; }).value().cpus.front();
       ensure(target.cpu.extensions == std::vector<std::string>{"dotprod", "i8mm", "bf16"},
              "the worker misses an extension");
@@ -190,7 +190,8 @@ class MatrixTest : public QObject {
     const QString library = folder_.filePath("net");
     QCOMPARE(run_in(library, "aarch64-linux-gnu-gcc", {"example.c", "libmodel.a", "-pthread", "-ldl"}).errors,
              "");
-    QStringList command = kEmulator + QStringList{"a.out", "model.weights", (model / "input.npy").c_str()};
+    QStringList command =
+        emulator_flags() + QStringList{"a.out", "model.weights", (model / "input.npy").c_str()};
     QCOMPARE(run_in(library, "qemu-aarch64", command).errors, "");
     const HostTensor expected = read_tensor(model / "expected.npy");
     const HostTensor actual{expected.shape, expected.type, read_file(path_in(folder_, "net/output_0.bin"))};

@@ -5,9 +5,9 @@
 
 #include "engine/deploy/model_plan.h"
 #include "engine/deploy/peer.h"
-#include "engine/schedule/structure.h"
 #include "engine/support/hash.h"
 #include "engine/target/host_cpu.h"
+#include "engine/tensor/accuracy.h"
 #include "sessions/exports/apply.h"
 #include "tests/support/onnx_fixture.h"
 #include "tests/support/programs.h"
@@ -62,7 +62,7 @@ std::string nbits(int bits, int level, bool has_zeros, int64_t k = 72) {
                whole("accuracy_level", level)});
 }
 
-const Attributes kPadded{list("pads", {1, 1, 1, 1})};
+Attribute padded() { return list("pads", {1, 1, 1, 1}); }
 
 /// `integers` is how many kernels must multiply integers, and `error` what may differ, over the largest
 /// output.
@@ -82,11 +82,11 @@ void add_dynamic_models() {
       1, 0);
   add("ConvInteger",
       input("x", {1, 6, 7, 9}) + quantize + weights({10, 6, 3, 3}, Uint8, 119, 0, false) +
-          node("ConvInteger", {"q", "w", "z", "w_z"}, "y", kPadded),
+          node("ConvInteger", {"q", "w", "z", "w_z"}, "y", {padded()}),
       2, 0);
   add("ConvInteger, grouped",
       input("x", {1, 6, 7, 9}) + quantize + weights({10, 3, 3, 3}, Uint8, 119, 0, false) +
-          node("ConvInteger", {"q", "w", "z", "w_z"}, "y", {kPadded[0], whole("group", 2)}),
+          node("ConvInteger", {"q", "w", "z", "w_z"}, "y", {padded(), whole("group", 2)}),
       1, 0);
 }
 
@@ -98,8 +98,8 @@ void add_static_models() {
     const std::string x = pair_of("x", type, 0.009, zero);
     add("Conv, pool and sum of " + name,
         image + x + weights({6, 6, 3, 3}, Int8, 0, 0, true) + drawn("b", {6}, Float32, -1, 1) +
-            node("Conv", {"x_d", "w_d", "b"}, "c", kPadded) + pair_of("c", type, 0.03, zero) +
-            node("MaxPool", {"c_d"}, "p", {kPadded[0], list("kernel_shape", {3, 3})}) +
+            node("Conv", {"x_d", "w_d", "b"}, "c", {padded()}) + pair_of("c", type, 0.03, zero) +
+            node("MaxPool", {"c_d"}, "p", {padded(), list("kernel_shape", {3, 3})}) +
             step("QuantizeLinear", "p", "c", "p_q") + step("DequantizeLinear", "p_q", "c", "p_d") +
             node("Add", {"p_d", "x_d"}, "y"),
         1, kOneStep);
@@ -111,7 +111,7 @@ void add_static_models() {
   const std::string x = pair_of("x", Uint8, 0.009, 131);
   add("depthwise",
       image + x + weights({6, 1, 3, 3}, Uint8, 119, 0, true) +
-          node("Conv", {"x_d", "w_d"}, "y", {kPadded[0], whole("group", 6)}),
+          node("Conv", {"x_d", "w_d"}, "y", {padded(), whole("group", 6)}),
       1, 1e-5);
   add("two activations",
       input("x", {3, 7, 12}) + x + input("k", {3, 9, 12}) + pair_of("k", Uint8, 0.01, 120) +
@@ -120,7 +120,7 @@ void add_static_models() {
   const std::string out = parameters("c", Uint8, 0.03, 100);
   add("QLinearConv, QLinearAdd and a pool",
       image + x + weights({6, 6, 3, 3}, Int8, 0, 0, true) + drawn("b", {6}, Int32, -9000, 9000) + out +
-          node("QLinearConv", {"x_q", "x_s", "x_z", "w", "w_s", "w_z", "c_s", "c_z", "b"}, "c", kPadded) +
+          node("QLinearConv", {"x_q", "x_s", "x_z", "w", "w_s", "w_z", "c_s", "c_z", "b"}, "c", {padded()}) +
           node("com.microsoft.QLinearAdd", {"c", "c_s", "c_z", "x_q", "x_s", "x_z", "c_s", "c_z"}, "y") +
           node("com.microsoft.QLinearGlobalAveragePool", {"y", "c_s", "c_z", "c_s", "c_z"}, "p") +
           "output { name: 'p' }",
@@ -129,6 +129,22 @@ void add_static_models() {
   add("QLinearMatMul",
       matrices + node("QLinearMatMul", {"x_q", "x_s", "x_z", "w", "w_s", "w_z", "c_s", "c_z"}, "y"), 1,
       kOneStep);
+  const auto between = [](const std::string& op, const std::string& from, const std::string& to,
+                          const Attributes& attributes = {}) {
+    return node("com.microsoft.QLinear" + op, {from, "x_s", "x_z", "x_s", "x_z"}, to, attributes);
+  };
+  add("other QLinear operators",
+      image + x + between("LeakyRelu", "x_q", "l", {real("alpha", 0.3F)}) +
+          between("AveragePool", "l", "a", {list("kernel_shape", {1, 1})}) + between("Sigmoid", "x_q", "g") +
+          between("Softmax", "x_q", "m", {whole("axis", 1), whole("opset", 21)}) +
+          node("com.microsoft.QLinearConcat",
+               {"x_s", "x_z", "a", "x_s", "x_z", "g", "x_s", "x_z", "m", "x_s", "x_z"}, "y",
+               {whole("axis", 2)}),
+      0, kOneStep);
+  add("an infinite scale",
+      image + parameters("x", Int8, 1, 0) + floats("far", {}, {INFINITY}) + node("Mul", {"x", "far"}, "m") +
+          node("QuantizeLinear", {"m", "far", "x_z"}, "y"),
+      0, 0);
   add("QGemm",
       matrices + drawn("b", {18}, Int32, -9000, 9000) +
           node("com.microsoft.QGemm", {"x_q", "x_s", "x_z", "w", "w_s", "w_z", "b"}, "y"),
@@ -152,6 +168,12 @@ void add_models_of_weights_only() {
       integers("i", {3}, {4, -1, 0}) + input("x", {3, 18}) + weights({33, 18}, Uint8, 119, 1, false) +
           node("Gather", {"w_d", "i"}, "g") + node("Add", {"g", "x"}, "y"),
       0, 1e-6);
+  add("a table in blocks",
+      integers("i", {2, 2}, {4, -1, 0, 4}) + input("x", {48}) + drawn("w", {7, 24}, Uint8, 0, 256) +
+          drawn("s", {7, 3}, Float32, 0.01, 0.1) + drawn("z", {7, 2}, Uint8, 0, 256) +
+          node("com.microsoft.GatherBlockQuantized", {"w", "i", "s", "z"}, "g", {whole("block_size", 16)}) +
+          node("Add", {"g", "x"}, "y"),
+      0, 1e-6);
   std::string nibbles = drawn("w", {40 * 18 / 2}, Int8, -128, 128);
   nibbles.replace(nibbles.find("data_type"), nibbles.find("raw_data") - nibbles.find("data_type"),
                   "data_type: 22 dims: [40, 18] ");
@@ -164,7 +186,7 @@ void add_models_of_weights_only() {
 
 bool multiplies_integers(const Task& task) {
   const Stage& stage = task.computation.stages.front();
-  return has_reuse(stage) && stage.term.op() == ValueOp::Mul &&
+  return !takes_mean(stage) && stage.term.op() == ValueOp::Mul &&
          is_integer(task.computation.tensor(loads_of(stage.term).front().tensor).type);
 }
 

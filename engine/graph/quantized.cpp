@@ -92,7 +92,7 @@ Edge quantize(Edge x, const Quantization& given) {
   const TypeFacts& facts = facts_of(form.zero.type());
   if (x.elements() == 0) return cast(x, facts.type);
   const auto element = [&](const Values& v) {
-    return min(max(rounded(to_float(v[0]) / v[1]) + v[2], static_cast<float>(facts.lowest)),
+    return min(max(static_cast<float>(facts.lowest), rounded(to_float(v[0]) / v[1]) + v[2]),
                static_cast<float>(facts.highest));
   };
   return add_node("quantize", with_parameters(x, form, element), {x, form.scale, form.zero}, facts.type);

@@ -27,8 +27,9 @@ struct Quantized {
   Quantization form;
 };
 
-/// Rounds to the nearest, a half to the even, and stops at the ends of the type.
-Edge quantize(Edge x, const Quantization& form);
+/// Rounds to the nearest, a half to the even, and stops at the ends of the type. NaN gives the lowest, as in
+/// ONNX Runtime.
+Edge quantize(Edge x, const Quantization& given);
 /// Large constants stay integers, and are widened by the kernels that read them.
 Edge dequantize(const Quantized& q, DataType type);
 

@@ -62,7 +62,7 @@ class Harness {
   std::vector<Guarded> arguments_;
   Guarded output_;
   HostTensor actual_;
-  HostTensor baseline_{};
+  HostTensor baseline_{{}, DataType::Float32, {}};
   std::vector<LoadedKernel> slots_;
 };
 

@@ -1,4 +1,4 @@
-"""Check models as people publish them: untuned, tuned and exported. Race them against ONNX Runtime and OpenVINO."""
+"""Check published models untuned, tuned and exported, and race them against ONNX Runtime and OpenVINO."""
 
 import argparse
 import json

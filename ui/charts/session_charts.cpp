@@ -82,7 +82,9 @@ Chart roofline_chart(const SessionState& state, const std::vector<std::optional<
   for (size_t index = 0; index < points.size(); ++index) {
     const std::optional<RooflinePoint>& point = points[index];
     if (!point || point->work.flops == 0) continue;
-    dots.add({point->work.flops / point->work.bytes, point->work.flops / point->best_ms / 1e6}, index);
+    // The roof is that of float32, so a matrix instruction counts as the operations that would take as long.
+    const double flops = point->work.flops / point->work.rate;
+    dots.add({flops / point->work.bytes, flops / point->best_ms / 1e6}, index);
     if (index == selected) marker.points.push_back(dots.points.back());
   }
   Chart chart{.series = {dots}};

@@ -92,7 +92,7 @@ class MatrixTiler {
     const auto is_padded = [&](const Access& read) { return read.tensor == x.name && read.checked != 0; };
     if (x.type == use_.instruction->x && std::ranges::none_of(loads_of(stage_.term), is_padded)) return;
     const auto lanes = [&](const Axis& row) {
-      return row.extent < 2 * isa_.lanes ? lane_tile(row, isa_) : fixed(kLanes, 2 * int64_t{isa_.lanes});
+      return row.extent / 2 < isa_.lanes ? lane_tile(row, isa_) : fixed(kLanes, 2 * int64_t{isa_.lanes});
     };
     copy_at(sketch_,
             {computation_.fresh_name(x.name + "_copy"), name_, tiling_.last_loop_through(kParallel), false,

@@ -174,11 +174,58 @@ Converter qlinear_arithmetic(const std::string& label, ValueOp op) {
   };
 }
 
-Edges qlinear_global_average(NodeReader& node) {
-  if (node.flag("channels_last")) throw InputError("channels_last is not supported");
-  const Edge x = floats_at(node, 0);
-  return {requantize(node, reduce(x, dimensions_from(2, x.rank()), operators::Reduction::Mean), 3,
-                     node.input(0).type())};
+/// ONNX's operator of that name, between the parameters of its input and those of its output.
+Converter qlinear(const std::string& name) {
+  return [=](NodeReader& node) {
+    if (node.flag("channels_last")) throw InputError("channels_last is not supported");
+    if (node.integer("opset", node.opset()) < 13 && node.opset() >= 13)
+      throw InputError("it is for an older opset than the model");
+    const DataType type = node.input(0).type();
+    const Edge y = converters().at(name)(node.with_first_input(floats_at(node, 0))).front();
+    return Edges{requantize(node, y, 3, type)};
+  };
+}
+
+Edges qlinear_concat(NodeReader& node) {
+  Edges parts{floats_at(node, 2)};
+  for (int position = 5; node.has_input(position + 1); position += 3)
+    parts.push_back(floats_at(node, position));
+  return {requantize(node, concat(parts, resolve_axis(node.integer("axis", 0), parts[0].rank())), 0,
+                     node.input(2).type())};
+}
+
+/// The first `count` halves of the bytes along the last dimension.
+Edge nibbles_of(Edge bytes, int64_t count) {
+  Shape shape = bytes.shape();
+  shape.back() = count;
+  return tabulate("unpack", shape, {bytes}, [](Indices at) {
+    const Formula position = std::exchange(at.back(), floor_div(at.back(), 2));
+    return bit_and(shift_right(load("x", at), Value::index(mod(position, 2) * 4)), 15);
+  });
+}
+
+// Only the rows that are asked for are unpacked.
+Edges gather_blocks(NodeReader& node) {
+  const Edge table = whole_numbers(node, 0, 1);
+  const int64_t block = node.integer("block_size", 128), bits = node.integer("bits", 4);
+  if (table.rank() != 2 || resolve_axis(node.integer("gather_axis", 0), 2) != 0 ||
+      resolve_axis(node.integer("quantize_axis", 1), 2) != 1 || (bits != 4 && bits != 8) || block < 1 ||
+      block > kMaxElements) {
+    throw InputError("it must take rows of a matrix of 4 or 8 bits, with blocks along them");
+  }
+  const bool is_packed = table.type() == DataType::Uint8 && bits == 4;
+  const int64_t width = table.size(1) * (is_packed ? 2 : 1), blocks = (width + block - 1) / block;
+  const auto rows_of = [&](Edge all, int64_t count, bool has_pairs) {
+    const Edge rows = take(reshape(all, {table.size(0), has_pairs ? (count + 1) / 2 : count}), node.input(1),
+                           0, "an index of " + node.title());
+    return has_pairs ? nibbles_of(rows, count) : rows;
+  };
+  const double middle = table.type() == DataType::Uint8 ? 1 << (bits - 1) : 0;
+  const Edge zero = node.has_input(3) ? rows_of(node.input_like(3, table), blocks, is_packed)
+                                      : add_constant(node.graph(), {}, {middle}, table.type());
+  return {dequantize({rows_of(table, width, is_packed),
+                      {rows_of(node.floats(2), blocks, false), zero, node.input(1).rank(), block}},
+                     node.input(2).type())};
 }
 
 /// As [rows, blocks]. Integer ones are packed as the weights are.
@@ -186,11 +233,7 @@ Edge block_zero_points(NodeReader& node, const Shape& blocks, int bits) {
   if (!node.has_input(3))
     return add_constant(node.graph(), {}, {static_cast<double>(1 << (bits - 1))}, DataType::Uint8);
   if (is_floating(node.input(3).type()) || bits == 8) return reshape(node.input(3), blocks);
-  return tabulate(
-      "zero", blocks, {reshape(node.input(3), {blocks[0], (blocks[1] + 1) / 2})}, [](const Indices& at) {
-        return bit_and(shift_right(load("x", {at[0], floor_div(at[1], 2)}), Value::index(mod(at[1], 2) * 4)),
-                       15);
-      });
+  return nibbles_of(reshape(node.input(3), {blocks[0], (blocks[1] + 1) / 2}), blocks[1]);
 }
 
 // An accuracy level of 4 allows the input to be rounded to int8. The others ask for floats.
@@ -240,10 +283,16 @@ ConverterTable quantized_converters() {
           {"QLinearMatMul", qlinear_matmul},
           {"QuantizeLinear", quantize_linear},
           {"com.microsoft.DequantizeLinear", dequantize_linear},
+          {"com.microsoft.GatherBlockQuantized", gather_blocks},
           {"com.microsoft.MatMulNBits", matmul_of_blocks},
           {"com.microsoft.QGemm", qgemm},
           {"com.microsoft.QLinearAdd", qlinear_arithmetic("add", ValueOp::Add)},
-          {"com.microsoft.QLinearGlobalAveragePool", qlinear_global_average},
+          {"com.microsoft.QLinearAveragePool", qlinear("AveragePool")},
+          {"com.microsoft.QLinearConcat", qlinear_concat},
+          {"com.microsoft.QLinearGlobalAveragePool", qlinear("GlobalAveragePool")},
+          {"com.microsoft.QLinearLeakyRelu", qlinear("LeakyRelu")},
+          {"com.microsoft.QLinearSigmoid", qlinear("Sigmoid")},
+          {"com.microsoft.QLinearSoftmax", qlinear("Softmax")},
           {"com.microsoft.QLinearMul", qlinear_arithmetic("mul", ValueOp::Mul)},
           {"com.microsoft.QuantizeLinear", quantize_linear}};
 }

@@ -46,7 +46,7 @@ class MemoryEmitter {
   /// Where a register or an element of doubles lies, or else null. Both have room for whole vectors.
   llvm::Value* unmasked_address(const Access& access, const Index& offset);
 
-  llvm::Value* fill_address(llvm::Constant* fill);
+  llvm::Value* fill_address(llvm::Constant* value);
   /// How many lanes the vector loop runs, if that is known.
   std::optional<unsigned> running_lanes() const;
   void store_first_lanes(llvm::Value* value, const std::string& buffer, Index offset, unsigned count);
