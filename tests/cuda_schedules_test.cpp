@@ -69,7 +69,7 @@ std::vector<double> errors_on_host(const std::vector<Case>& cases) {
 /// The kernel's own error, and then those with each of its waits left out in turn.
 std::vector<double> errors_without_each_wait(const Case& whole) {
   std::vector<Case> cases{whole};
-  for (const std::string wait : {"__syncthreads();", "finish_copies();"}) {
+  for (const std::string wait : {"finish_copies<0>();", "__syncthreads();"}) {
     for (size_t at = 0; (at = whole.source.find(wait, at + 1)) != std::string::npos;) {
       cases.emplace_back(whole).source.erase(at, wait.size());
     }
@@ -110,11 +110,11 @@ class CudaSchedulesTest : public QObject {
   }
 
   void removing_any_wait_is_noticed() {
-    const std::vector<std::pair<const char*, const char*>> kernels{
-        {"dense:m=37,n=41,k=67", "shared_tiles"}, {"dense:m=37,n=41,k=67", "shared_tiles_pipelined"}};
-    for (const auto& [workload, sketch] : kernels) {
-      const std::vector<double> errors = errors_without_each_wait(preferred_case(workload, sketch));
-      QCOMPARE(errors.size(), 3);
+    // A pipeline ends with one more barrier, for whatever uses its memory next. Here nothing does.
+    for (const auto& [sketch, waits] : {std::pair{"shared_tiles", 2}, {"shared_tiles_pipelined", 3}}) {
+      const std::vector<double> errors =
+          errors_without_each_wait(preferred_case("dense:m=37,n=41,k=67", sketch));
+      QCOMPARE(errors.size(), 1 + waits);
       QCOMPARE(errors[0], 0.0);
       QVERIFY2(errors[1] > 0.01 && errors[2] > 0.01, sketch);
     }
@@ -125,7 +125,7 @@ class CudaSchedulesTest : public QObject {
   void removing_any_wait_between_slices_is_noticed() {
     const std::vector<double> errors =
         errors_without_each_wait(preferred_case("dense:m=37,n=41,k=256", "sliced_tiles"));
-    QCOMPARE(errors.size(), 4);
+    QCOMPARE(errors.size(), 5);
     QCOMPARE(errors[0], 0.0);
     QVERIFY(std::ranges::min(std::span(errors).subspan(1)) > 0.01);
   }
@@ -142,15 +142,16 @@ class CudaSchedulesTest : public QObject {
   void wide_fetches_teams_and_large_shared_memory_work() {
     const std::map<std::string, int64_t> wide{{"x_fetch", 4}, {"w_fetch", 2}, {"x_pad", 5}, {"w_pad", 2}};
     const std::vector<std::pair<Case, QString>> samples{
-        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles", wide), "*(Floats<4>*)&t_x_shared"},
-        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles", wide), "*(Floats<2>*)&t_w_shared_loaded"},
-        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles_pipelined", wide), "start_copy<4>"},
+        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles", wide), "*(Run<16>*)&t_x_shared"},
+        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles", wide), "*(Run<8>*)&t_w_run"},
+        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles_pipelined", wide), "start_copy<16>"},
         {preferred_case("dense:m=32,n=32,k=512", "shared_tiles_pipelined", {{"k_panel", 64}}),
          "extern __shared__"},
-        {preferred_case("dense:m=1,n=5,k=1000", "teams", {{"team_size", 128}}), "fold_block<4, false>"},
-        {preferred_case("softmax:m=3,n=300", "rows", {{"team_size", 64}}), "fold_block<2, true>"}};
+        {preferred_case("dense:m=1,n=5,k=1000", "teams", {{"team_size", 128}}), "fold_team<4, false"},
+        {preferred_case("softmax:m=3,n=300", "rows", {{"team_size", 64}}), "fold_team<2, true"}};
     for (const auto& [sample, expected] : samples) {
-      VERIFY_CONTAINS(sample.source.c_str(), expected);
+      const QString source = QString(sample.source.c_str()).replace("&(", "&");
+      VERIFY_CONTAINS(source, expected);
       QVERIFY2(errors_on_host({sample}).front() < 1e-5, qPrintable(expected));
       for (const int architecture : {75, 90}) {
         if (why_cuda_cannot_compile(architecture).empty()) {

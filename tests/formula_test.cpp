@@ -1,6 +1,7 @@
 #include <cmath>
 #include <random>
 
+#include "engine/formula/digits.h"
 #include "engine/formula/interval.h"
 #include "engine/formula/print.h"
 #include "engine/formula/rewrite.h"
@@ -75,6 +76,27 @@ class FormulaTest : public QObject {
       point(0, 1) = y;
       QVERIFY2(Tape({"x", "y"}, {&formula, 1}).forward(point)(0, 0) == value, about.c_str());
     }
+  }
+
+  void regrouping_digits_keeps_their_value() {
+    const Ranges ranges{{"x", {0, 40}}, {"y", {0, 3}}};
+    for (uint64_t seed = 0; seed < 500; ++seed) {
+      std::mt19937_64 random(seed);
+      const auto size = [&] { return std::array{1, 2, 3, 4, 7, 8, 12, 56}[random() % 8]; };
+      const Formula fused = x_ * size() + y_ + (size() - 3);
+      const int inner = size(), outer = size();
+      const Formula index = mod(floor_div(fused, inner), outer) * size() + mod(fused, inner) * size() +
+                            floor_div(floor_div(fused, inner), outer) * size();
+      const Formula simple = regrouped(index, ranges);
+      for (int at = 0; at < 41 * 4; at += 3) {
+        const auto [x, y] = std::div(at, 4);
+        QVERIFY2(value_at(simple, x, y) == value_at(index, x, y), to_string(index).c_str());
+      }
+    }
+    QVERIFY(regrouped(floor_div(x_, 7) * 7 + mod(x_, 7), ranges) == x_);
+    QVERIFY(is_aligned_run(regrouped(mod(x_ * 4 + y_, 56), ranges), "y", 4));
+    QVERIFY(!is_aligned_run(regrouped(mod(x_ * 4 + y_, 54), ranges), "y", 4));
+    QVERIFY(!is_aligned_run(regrouped(x_ * 4 + y_ + 1, ranges), "y", 4));
   }
 
   void tape_gradients_match_finite_differences() {

@@ -10,6 +10,7 @@
 #include "engine/support/hash.h"
 #include "sessions/analysis/inspection.h"
 #include "tests/support/testing.h"
+#include "tests/support/typed_tasks.h"
 #include "tests/support/workloads.h"
 
 using namespace runnel;
@@ -28,7 +29,8 @@ void add_to(Pin& pin, int revision, const std::string& text) {
   pin = {revision, hash_combine(pin.hash, stable_hash(text))};
 }
 
-/// Pins what `text_of` gives for drawn schedules of every sketch, on every kind of computation.
+/// Pins what `text_of` gives for drawn schedules of every sketch, on every kind of computation, and of each
+/// matrix instruction's.
 void pin_sketches(Pins& pins, const Target& target, uint64_t seeds,
                   const std::function<std::string(const SketchSpace&, std::mt19937_64&)>& text_of) {
   for (const std::string& kind : computation_kinds()) {
@@ -39,6 +41,18 @@ void pin_sketches(Pins& pins, const Target& target, uint64_t seeds,
         const Sketch& sketch = space[s].sketch();
         random.seed(seed);
         add_to(pins[fmt::format("{}/sketch/{}", target.kind_name(), sketch.name)], sketch.revision(),
+               text_of(space[s], random));
+      }
+    }
+  }
+  for (const MatrixInstruction* row : matrix_instructions_of(target)) {
+    std::mt19937_64 random(0);
+    const SearchSpace space(awkward_products({row->x, row->w}, random).at(2), target, false);
+    for (size_t s = 0; s < space.sketch_count(); ++s) {
+      const Sketch& sketch = space[s].sketch();
+      random.seed(0);
+      if (sketch.arithmetic_rate > 1) {
+        add_to(pins[fmt::format("{}/{}/{}", target.kind_name(), row->name, sketch.name)], sketch.revision(),
                text_of(space[s], random));
       }
     }

@@ -103,11 +103,13 @@ class MatrixTest : public QObject {
  private slots:
   void random_schedules_match_the_reference_data() {
     QTest::addColumn<size_t>("position");
-    for (size_t position = 0; const MatrixInstruction& row : matrix_instructions()) {
+    for (size_t position = 0; position < matrix_instructions().size(); ++position) {
+      const MatrixInstruction& row = matrix_instructions()[position];
+      if (row.fragment == Fragment::Warp) continue;  // tensor_cores_test has those.
       QTest::newRow(
           fmt::format("{} of {} by {}, {}", row.name, facts_of(row.x).name, facts_of(row.w).name, row.isa)
               .c_str())
-          << position++;
+          << position;
     }
   }
 
@@ -157,9 +159,9 @@ class MatrixTest : public QObject {
     const Target fast = chip_with("avx512", "avx512_bf16"), plain = chip_with("avx2", "");
     QCOMPARE(rounded_dense(fast).graph.constant_bytes(), 37 * 70 * 2);
     QCOMPARE(narrowest_numbers(rounded_dense(fast).graph), "bfloat16");
-    QCOMPARE(precision_notice(Precision::Bfloat16, fast), "");
+    QCOMPARE(precision_notice(Precision::Bfloat16, fast, {}), "");
     QCOMPARE(rounded_dense(plain).tasks.front().key, rounded_dense(fast, Precision::Full).tasks.front().key);
-    VERIFY_CONTAINS(precision_notice(Precision::Bfloat16, plain).c_str(), "stay float32");
+    VERIFY_CONTAINS(precision_notice(Precision::Bfloat16, plain, {}).c_str(), "stay float32");
   }
 
   void a_library_asks_for_just_the_extensions_that_it_uses() {

@@ -22,6 +22,17 @@ class RankingTest : public QObject {
     return run_program("runnel-bench", QStringList{"gpu-ranking", scratch_.filePath("table.csv")} + flags);
   }
 
+  /// The prior's microseconds for each row of a table.
+  std::vector<double> predicted(const std::string& table) {
+    write_file(path_in(scratch_, "table.csv"), table);
+    const Outcome outcome = run_program(
+        "runnel-bench", {"gpu-ranking", scratch_.filePath("table.csv"), "--analytic", "--predictions"});
+    std::vector<double> times;
+    for (const QString& line : outcome.output.split('\n', Qt::SkipEmptyParts))
+      times.push_back(line.toDouble());
+    return times;
+  }
+
  private slots:
   void the_shipped_model_prefers_a_busy_gpu_and_ignores_the_given_times() {
     const QString predicted = rank({"1", "2", "3"}, {"--predictions"}).output;
@@ -31,6 +42,34 @@ class RankingTest : public QObject {
             lines[1].toDouble() < lines[2].toDouble());
     QCOMPARE(rank({"9", "5", "1"}, {"--predictions"}).output, predicted);
     QVERIFY(rank({"1", "2", "3"}, {"--predictions", "--analytic"}).output != predicted);
+  }
+
+  void the_prior_knows_tensor_cores_stages_and_reuse() {
+    const std::vector<double> us = predicted(
+        "type,m,n,k,block_m,block_n,block_k,stages,warps\n"
+        "float16,4096,4096,4096,128,128,64,3,4\ntf32,4096,4096,4096,128,128,32,3,4\n"
+        "float32,4096,4096,4096,128,128,16,3,8\nfloat16,4096,4096,4096,32,32,64,3,4\n"
+        "float16,64,64,8192,32,32,32,2,2\nfloat16,64,64,8192,32,32,32,5,2\n"
+        "float16,64,64,131072,32,32,32,5,2\n");
+    QCOMPARE(us.size(), 7);
+    // An A100's peaks in TFLOP/s. A good tile reaches half of each.
+    for (size_t row = 0; const double peak : {312.0, 156.0, 19.5}) {
+      const double share = 2 * 4096.0 * 4096 * 4096 / us[row++] / 1e6 / peak;
+      QVERIFY2(0.5 < share && share < 1, qPrintable(QString::number(share)));
+    }
+    QVERIFY(us[3] > 2 * us[0]);
+    QVERIFY(us[5] < 0.8 * us[4]);
+    QVERIFY(us[6] > 12 * us[5]);
+  }
+
+  void the_prior_knows_bank_conflicts_and_each_card() {
+    const std::vector<double> us = predicted(
+        "gpu,m,n,k,block_m,block_n,block_k,threads_m,threads_n,width_m,width_n\n"
+        "rtx_3090,4096,4096,4096,128,64,32,32,16,4,4\nrtx_3090,4096,4096,4096,128,64,32,32,16,1,4\n"
+        "rtx_2080_ti,4096,4096,4096,128,64,32,32,16,4,4\n");
+    QCOMPARE(us.size(), 3);
+    QVERIFY(us[1] > 1.5 * us[0]);
+    QVERIFY(us[2] > 1.5 * us[0]);
   }
 
   void the_scores_follow_their_definitions() {

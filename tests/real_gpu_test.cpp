@@ -17,6 +17,7 @@
 #include "sessions/tuning/devices.h"
 #include "tests/support/fault_cases.h"
 #include "tests/support/models.h"
+#include "tests/support/typed_tasks.h"
 #include "tests/support/workloads.h"
 
 namespace runnel::testing {
@@ -24,51 +25,93 @@ namespace {
 
 constexpr int kSkipped = 77;
 
-std::vector<float> execute(Device& device, const KernelImage& image,
-                           const std::vector<std::vector<float>>& arguments, size_t outputs) {
+/// Runs a kernel on copies of its arguments and its output, which are `buffers`, and copies the output back.
+void execute(Device& device, const KernelImage& image, const Computation& computation,
+             std::span<void* const> buffers) {
   std::vector<DeviceMemory> memory;
   std::vector<void*> parameters;
-  const auto add = [&](size_t bytes) {
-    parameters.push_back(memory.emplace_back(device.allocate(bytes)).get());
-    device.fill({static_cast<std::byte*>(parameters.back()), bytes}, std::bit_cast<uint32_t>(NAN));
+  const auto add = [&](int64_t bytes) {
+    const auto whole = static_cast<size_t>(in_whole_tiles(bytes, sizeof(float)));
+    parameters.push_back(memory.emplace_back(device.allocate(whole)).get());
+    device.fill({static_cast<std::byte*>(parameters.back()), whole}, std::bit_cast<uint32_t>(NAN));
     return parameters.back();
   };
-  for (const std::span<const float> values : arguments)
-    device.upload(add(values.size_bytes()), values.data(), values.size_bytes());
-  const void* output = add(outputs * sizeof(float));
-  for (const KernelImage::Extra& extra : image.extras) add(static_cast<size_t>(extra.bytes));
+  const std::vector<Tensor> arguments = computation.arguments();
+  for (size_t a = 0; a < arguments.size(); ++a)
+    device.upload(add(arguments[a].bytes()), buffers[a], arguments[a].bytes());
+  const void* output = add(computation.output().bytes());
+  for (const KernelImage::Extra& extra : image.extras) add(extra.bytes);
   const std::unique_ptr<Kernel> kernel = device.load(image);
   kernel->prepare(parameters);
   kernel->run(parameters);
-  std::vector<float> result(outputs);
-  device.download(result.data(), output, outputs * sizeof(float));
-  return result;
+  device.download(buffers[arguments.size()], output, computation.output().bytes());
 }
 
-int failed_schedules(Device& device, const Target& target, const std::string& kind, size_t seeds) {
-  std::mt19937_64 random(0);
-  std::vector<Computation> computations;
-  std::vector<LoopNest> nests;
-  for (size_t seed = 0; seed < seeds; ++seed) {
-    const SearchSpace space(computations.emplace_back(awkward_computation(kind, random)), target, false);
-    nests.push_back(space.concrete_nest(space.random_schedule(seed % space.sketch_count(), random).value()));
-  }
-  const std::vector<Build> builds = build_all(nests, target);
+/// Schedules that are compiled together, and then checked group by group.
+class Samples {
+ public:
+  explicit Samples(const Target& target) : target_(target) {}
 
-  int failures = 0;
-  for (size_t seed = 0; seed < seeds; ++seed) {
-    const auto arguments = random_arguments(computations[seed], random, seed % 5 != 0);
-    const std::vector<double> expected = evaluate(computations[seed], arguments);
-    const std::optional<KernelImage>& image = builds[seed].image;
-    const double error =
-        image ? relative_error(execute(device, *image, arguments, expected.size()), expected) : INFINITY;
-    if (error < 1e-5) continue;
-    fmt::print("FAIL {} {}: error {} {}\n{}\n", kind, seed, error, builds[seed].error,
-               source_of(nests[seed], target));
-    ++failures;
+  /// Draws a schedule of each sketch whose name starts with `sketches`, or else of the one at `turn`.
+  void add(const std::string& group, const Computation& computation, const std::string& sketches,
+           size_t turn = 0) {
+    const SearchSpace space(computation, target_, false);
+    for (size_t s = 0; s < space.sketch_count(); ++s) {
+      if (sketches.empty() ? s != turn % space.sketch_count() : !space[s].sketch().name.starts_with(sketches))
+        continue;
+      samples_.push_back({group, computation});
+      nests_.push_back(space.concrete_nest(space.random_schedule(s, random).value()));
+    }
   }
-  fmt::print("{}: {} of {} schedules failed\n", kind, failures, seeds);
-  return failures;
+
+  int failures_on(Device& device) const {
+    const std::vector<Build> builds = build_all(nests_, target_);
+    int failures = 0, failed_before = 0;
+    for (size_t s = 0, first = 0; s < samples_.size(); ++s) {
+      const auto& [group, computation] = samples_[s];
+      const std::optional<KernelImage>& image = builds[s].image;
+      const auto run = [&](std::span<void* const> buffers) {
+        execute(device, image.value(), samples_[s].computation, buffers);
+      };
+      const std::string fault = image ? fault_of_kernel(computation, *image, run, false) : builds[s].error;
+      if (!fault.empty()) fmt::print("FAIL {}: {}\n{}\n", group, fault, source_of(nests_[s], target_));
+      failures += fault.empty() ? 0 : 1;
+      if (s + 1 < samples_.size() && samples_[s + 1].group == group) continue;
+      fmt::print("{}: {} of {} schedules failed\n", group, failures - std::exchange(failed_before, failures),
+                 s + 1 - std::exchange(first, s + 1));
+    }
+    return failures;
+  }
+
+  std::mt19937_64 random{0};
+
+ private:
+  struct Sample {
+    std::string group;
+    Computation computation;
+  };
+  const Target& target_;
+  std::vector<Sample> samples_;
+  std::vector<LoopNest> nests_;
+};
+
+// Each instruction comes alone first, so that a wrong layout is not taken for a wrong tile.
+int failed_schedules(Device& device, const Target& target, size_t seeds) {
+  Samples samples(target);
+  std::vector<const MatrixInstruction*> rows = matrix_instructions_of(target);
+  for (const MatrixInstruction* row : rows) samples.add(row->name + " alone", lone_instruction(*row), "mma");
+  for (const std::string& kind : computation_kinds()) {
+    for (size_t seed = 0; seed < seeds; ++seed)
+      samples.add(kind, awkward_computation(kind, samples.random), "", seed);
+  }
+  rows.insert(rows.begin(), nullptr);
+  // A short run takes only plain multiply-adds and the first instruction.
+  rows.resize(std::min(rows.size(), seeds));
+  for (const MatrixInstruction* row : rows) {
+    for (const Computation& computation : products_for_gpu(row, samples.random))
+      samples.add(row != nullptr ? row->name : "products", computation, row != nullptr ? "mma" : "matrix");
+  }
+  return samples.failures_on(device);
 }
 
 bool model_matches(const Target& target, const std::filesystem::path& folder) {
@@ -103,9 +146,7 @@ int run_all(size_t seeds, size_t networks) {
   const Target& target = devices.gpus.front();
   // While one device is open, all share its context. Each new one would take a good part of a second.
   const std::unique_ptr<Device> device = open_device(target);
-  int failures = 0;
-  for (const std::string& kind : computation_kinds())
-    failures += failed_schedules(*device, target, kind, seeds);
+  int failures = failed_schedules(*device, target, seeds);
   for (const std::filesystem::path& folder :
        networks > 0 ? fault_cases() : std::vector<std::filesystem::path>{}) {
     failures += fault_is_absent(target, folder) ? 0 : 1;

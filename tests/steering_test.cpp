@@ -125,6 +125,16 @@ class SteeringTest : public QObject {
     QCOMPARE(session.state().progress(0).gains.size(), 1);
   }
 
+  void the_roofline_of_a_task_counts_its_matrix_instructions() {
+    const auto least_ms = [](const std::string& type) {
+      const Task task{"a", "1", operator_task("dense:m=64,n=64,k=64,type=" + type), 1, 16e6};
+      return roofline_ms(task, SearchSpace(task.computation, example_gpu(), false), {.gflops = 1});
+    };
+    QCOMPARE(least_ms("float32"), 16.0);
+    QCOMPARE(least_ms("float16"), 1.0);
+    QCOMPARE(least_ms("int8"), 0.5);
+  }
+
   void droplet_follows_any_policy_unless_it_is_turned_off() {
     const SessionState refined = tune("refined", {.trials = 20, .search = "evolutionary"});
     QCOMPARE(refined.trials().size(), 20);

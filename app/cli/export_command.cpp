@@ -15,7 +15,7 @@ Json export_model(const Options& options, const SessionState& session) {
                 options.dimensions, options.chosen_workload().precision});
   Workload workload = options.chosen_workload();
   workload.follow(session.header().workload);
-  report_precision(workload, session.header().target);
+  report_precision(workload, session.header().target, session.tasks());
   fmt::print(stderr, "{}", report.untuned);
   if (!report.warning.empty()) fmt::print(options.json ? stderr : stdout, "{}\n", report.warning);
   if (!options.json) {

@@ -51,7 +51,7 @@ int devices_command(const Options& options) {
 int tasks_command(const Options& options) {
   const Target target = choose_target(options.target);
   const Partition model = load_workload(options.chosen_workload(), target);
-  report_precision(options.chosen_workload(), target);
+  report_precision(options.chosen_workload(), target, model.tasks);
   Json json{{"target", target.kind_name()}, {"device", target.description()}, {"tasks", Json::array()}};
   std::vector<std::vector<std::string>> rows{{"task", "count", "MFLOP", "label"}};
   double flops = 0;

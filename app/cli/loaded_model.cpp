@@ -25,7 +25,7 @@ LoadedModel::LoadedModel(const Options& options) {
     given.fall_back_on(session->header().workload.dimensions);
   }
   partition = load_workload(workload, target, given);
-  report_precision(workload, target);
+  report_precision(workload, target, partition.tasks);
   given.for_inputs(partition.graph);  // An input that does not fit should show before anything is compiled.
   schedules = apply_schedules(partition.tasks, target, session ? &*session : nullptr);
   if (session || options.strict)

@@ -155,8 +155,9 @@ std::vector<size_t> all_tasks(const SessionState& state) {
   return tasks;
 }
 
-void report_precision(const Workload& workload, const Target& target) {
-  if (const std::string notice = precision_notice(workload.chosen_precision(), target); !notice.empty())
+void report_precision(const Workload& workload, const Target& target, const std::vector<Task>& tasks) {
+  if (const std::string notice = precision_notice(workload.chosen_precision(), target, tasks);
+      !notice.empty())
     fmt::print(stderr, "{}\n", notice);
 }
 

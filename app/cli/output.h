@@ -27,7 +27,7 @@ std::vector<size_t> all_tasks(const SessionState& state);
 
 Json race_json(const PeerRace& race);
 
-/// Says on standard error if the workload's precision gains nothing on the target.
-void report_precision(const Workload& workload, const Target& target);
+/// Says on standard error if the workload's precision or types gain nothing on the target.
+void report_precision(const Workload& workload, const Target& target, const std::vector<Task>& tasks);
 
 }  // namespace runnel::cli

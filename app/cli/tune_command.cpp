@@ -73,7 +73,7 @@ int tune_command(const Options& options) {
   fmt::print(stderr, "{} {} task{} on the {} target: {}\n", state.trials().empty() ? "Tuning" : "Resuming",
              state.tasks().size(), state.tasks().size() == 1 ? "" : "s", target.kind_name(),
              target.description());
-  report_precision(state.header().workload, target);
+  report_precision(state.header().workload, target, state.tasks());
   const std::string shortage = too_many_threads_text(options.target.threads, target.cpu.threads);
   if (target.kind == DeviceKind::Cpu && !shortage.empty())
     fmt::print(stderr, "That is fewer than asked for: {}\n", shortage);

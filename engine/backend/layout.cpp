@@ -44,7 +44,7 @@ ScratchLayout shared_layout(const LoopNest& nest, const Region& region) {
     for (const std::string& name : buffers_used(region.body)) {
       const Buffer& buffer = nest.buffer(name);
       if (buffer.scope != Scope::Shared || buffer.is_aligned() != is_aligned) continue;
-      const int64_t elements = buffer.aligned_size().integer() * buffer.copies;
+      const int64_t elements = buffer.aligned_size().integer() * buffer.copies.integer();
       layout.offsets[name] = buffer.overlays ? 0 : std::exchange(next, next + elements);
       layout.elements = std::max(layout.elements, layout.offsets[name] + elements);
     }

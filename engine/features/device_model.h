@@ -30,11 +30,12 @@ struct DeviceModel {
   /// Completes the profile of an access by the way in which the device moves data.
   void (*profile_access)(const Site&, const Footprint&, const Target&, bool stores, AccessProfile&);
   /// Completes the profile of each site by the way in which the device's threads share the work.
-  void (*profile_threads)(const std::vector<Site>&, const Target&, std::vector<StatementProfile>&);
+  void (*profile_threads)(const LoopNest&, const std::vector<Site>&, const Target&,
+                          std::vector<StatementProfile>&);
   /// What the device, and the time to compile, allow of a statement.
   std::vector<Constraint> (*limits)(const StatementProfile&, const Target&);
-  /// The prior: the time of one statement, and that of starting a region.
-  Cycles (*cycles)(const StatementProfile&, const Target&);
+  /// The prior: each statement's part of the time, and that of starting a region.
+  std::vector<Cycles> (*cycles)(const NestProfile&, const Target&);
   double launch_cycles;
   std::vector<Cause> causes;  ///< They are removed in this order, and what is then left is arithmetic.
 };
@@ -58,8 +59,5 @@ std::string explain_accesses(const StatementProfile& s, const Target& target, co
 
 /// What keeps more of a GPU kernel's blocks from running on a multiprocessor at once, such as "registers".
 std::string occupancy_limiter(const StatementProfile& s, const Target& target, const Cause::ValueOf& value);
-
-/// Two resources that work at once: the slower sets the pace, and the other still gets in its way a little.
-Formula overlapped(const Formula& a, const Formula& b);
 
 }  // namespace runnel

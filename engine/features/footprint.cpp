@@ -22,7 +22,7 @@ Footprint::Footprint(const Site& site, const Access& access, const Buffer& buffe
   for (size_t d = 0; d < access.indices.size(); ++d) {
     const std::optional<LinearForm> form = linear_form(access.indices[d], variables);
     const std::set<std::string> symbols = symbols_of(access.indices[d]);
-    Dimension dimension{buffer.shape[d], form.has_value(), {}};
+    Dimension dimension{access.indices[d], buffer.shape[d], form.has_value(), {}};
     for (size_t loop = 0; loop < site.loops.size(); ++loop) {
       const std::string& var = site.loops[loop].counter.var;
       if (form ? form->coefficients.contains(var) : symbols.contains(var)) {
@@ -84,7 +84,28 @@ Formula Footprint::elements(size_t depth) const {
     }
   }
   for (const auto& [axis, loops] : lone_axes) total *= positions({loops.begin(), loops.end()});
-  return total;
+  if (std::ranges::all_of(dimensions_, &Dimension::linear)) return total;
+
+  // The digits of a fused axis index several dimensions, and would be counted in each.
+  std::map<std::string, std::vector<size_t>> moving;
+  for (size_t loop = depth; loop < site_->loops.size(); ++loop) {
+    if (depends_on(loop)) moving[site_->loops[loop].counter.axis].push_back(loop);
+  }
+  Formula reads = 1;
+  for (const auto& [axis, loops] : moving) reads *= positions(loops);
+  return min(total, reads);
+}
+
+Formula Footprint::first_stride(size_t loop) const {
+  if (std::ranges::all_of(dimensions_, &Dimension::linear)) return stride(loop);
+  Formula offset = 0;
+  for (const Dimension& dimension : dimensions_) offset = offset * dimension.size + dimension.index;
+  // Knobs count as 0 too, which suits the inner loops: no knob multiplies their counters.
+  Bindings start;
+  for (const std::string& symbol : symbols_of(offset)) start[symbol] = 0;
+  const Formula first = substitute(offset, start);
+  start[site_->loops[loop].counter.var] = 1;
+  return std::abs((substitute(offset, start) - first).value());
 }
 
 Formula Footprint::line_bytes(size_t depth, int line_bytes) const {

@@ -12,6 +12,7 @@ class Footprint {
 
   /// Distinct elements. Exact where each index has one axis, or a window without gaps; else an upper bound.
   Formula elements(size_t depth) const;
+  const Buffer& buffer() const { return *buffer_; }
   int64_t element_bytes() const { return size_of(buffer_->type); }
   /// Bytes moved for them when memory comes in lines of `line_bytes`.
   Formula line_bytes(size_t depth, int line_bytes) const;
@@ -24,9 +25,12 @@ class Footprint {
   bool depends_on(size_t loop) const;
   /// Elements between the positions in two successive iterations of a loop; the buffer's size if irregular.
   Formula stride(size_t loop) const;
+  /// The same between the loop's first two iterations, so that a fused axis has the stride of its last part.
+  Formula first_stride(size_t loop) const;
 
  private:
   struct Dimension {
+    Formula index;
     Formula size;
     bool linear = true;
     std::map<size_t, Formula> steps;  ///< For each loop that moves the index: by how much, without sign.

@@ -109,12 +109,14 @@ void profile_instruction(const MatrixInstruction& instruction, StatementProfile&
   // Squares take a vector for each row. An instruction that does not add has its products in one more.
   if (instruction.fragment == Fragment::Squares) profile.registers *= instruction.rows;
   if (instruction.extension.empty()) profile.registers += 1;
+  profile.instruction = &instruction;
 }
 
 StatementProfile profile_site(const LoopNest& nest, const Site& site) {
   const Store& store = *site.store;
   StatementProfile profile;
   profile.label = store.label;
+  profile.region = static_cast<size_t>(site.region - nest.compute.data());
   profile.reduces = store.reducer.has_value();
   const Value old = Value::load(store.target);
   count_operations(!store.reducer                   ? store.value
@@ -139,7 +141,7 @@ NestProfile analyze(const LoopNest& nest, const Target& target, const DeviceMode
   NestProfile profile;
   profile.regions = nest.compute.size();
   for (const Site& site : sites) profile.statements.push_back(profile_site(nest, site));
-  model.profile_threads(sites, target, profile.statements);
+  model.profile_threads(nest, sites, target, profile.statements);
   profile_memory(nest, sites, target, model, cold_constants, profile.statements);
   for (const Buffer& buffer : nest.buffers) {
     if (buffer.scope == Scope::Workspace) profile.workspace_bytes += buffer.bytes();

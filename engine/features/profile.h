@@ -16,7 +16,10 @@ struct AccessProfile {
   bool checked = false;
   Formula bytes, distinct_bytes, lines, stride;
   Formula instructions, pieces;
-  int width = 1;  ///< The floats that one instruction of a GPU thread moves in a register tile.
+  Formula least_pieces = 1;  ///< On a GPU: what they would be without conflicts or gaps.
+  Formula requests = 1;      ///< On a GPU: the cache lines that those pieces of global memory lie in.
+  Formula sharers = 1;       ///< On a GPU: the blocks that run at the same time and touch the same data.
+  Formula width = 1;         ///< On a GPU: the adjacent elements that one instruction of a thread moves.
 
   Formula tile_elements, item_bytes;
   Formula reuse_distance, reuse_count;
@@ -38,14 +41,19 @@ struct OperationCounts {
 
 struct StatementProfile {
   std::string label;
+  size_t region = 0;           ///< Its position among those that run every time.
   OperationCounts operations;  ///< In one execution.
   bool reduces = false;
+  const MatrixInstruction* instruction = nullptr;
   Formula executions, instructions, steps, loop_entries, depth;
   Formula vector_extent, lane_use, unrolled_extent, inner_extent, reduce_extent, tile_use;
   Formula parallel_extent, parallel_balance, accumulators, registers;
-  Formula grid_size, block_size, warp_use, occupancy, waves, wave_use;
+  Formula grid_size, block_size, resident_blocks, warp_use, occupancy, waves, wave_use;
   Formula compiler_unroll, cooperative_passes, thread_instructions;
-  bool pipelined = false;
+  /// On a GPU: what the compiler is likely to give a thread of the whole kernel, and what it then lacks.
+  Formula kernel_registers, spilled_registers;
+  Formula fold_warps;    ///< The warps that add up their results after each cooperative pass; 0 if none do.
+  Formula panels_ahead;  ///< How early a pipeline starts a fetch; 0 for other statements.
   /// The blocks that each of a multiprocessor's resources has room for.
   std::vector<std::pair<std::string, Formula>> room_for_blocks;
   /// Factors on a GPU's waiting and on its loops' own instructions. Only a `Cause` changes them.

@@ -5,13 +5,19 @@
 namespace runnel {
 namespace {
 
+/// Without a team of its own, the whole block is one.
+void leave_out_team(std::vector<SiteLoop>& loops) {
+  if (std::erase_if(loops, [](const SiteLoop& loop) { return loop.counter.var == kTeamLoop; }) == 0)
+    std::erase_if(loops, of_kind(LoopKind::Thread));
+}
+
 void collect(const Block& block, const Site& around, std::vector<Site>& sites) {
   for (const Statement& statement : block) {
     Site site = around;
     std::visit(
         Overloaded{[&](const Loop& loop) {
                      site.cooperative |= loop.kind == LoopKind::Cooperative;
-                     if (site.cooperative) std::erase_if(site.loops, of_kind(LoopKind::Thread));
+                     if (loop.kind == LoopKind::Cooperative) leave_out_team(site.loops);
                      for (const Counter& counter : loop.counters) {
                        if (!counter.extent.is(1) || !counter.mean_trips.is(1)) {
                          site.loops.push_back({counter, loop.kind});

@@ -19,7 +19,7 @@ struct Site {
   Formula share;                ///< Of the iterations, those in which the branches let the store run.
 
   Formula share_in_tile = 1;  ///< The factor of `share` that comes from branches inside the register tile.
-  bool cooperative = false;   ///< If so, `loops` lacks the thread loops: all threads share one pass.
+  bool cooperative = false;   ///< If so, `loops` lacks the threads of the team that shares one pass.
 
   using Filter = std::function<bool(const SiteLoop&)>;
   /// The product of the whole-tile extents of some loops.

@@ -125,6 +125,7 @@ double apply(Op op, double a, double b, double c) {
     case Op::Log: return std::log(a);
     case Op::Exp: return std::exp(a);
     case Op::Sqrt: return std::sqrt(a);
+    case Op::Xor: return static_cast<double>(static_cast<int64_t>(a) ^ static_cast<int64_t>(b));
     default: internal_error("a leaf has no operands");
   }
 }

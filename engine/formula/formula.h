@@ -12,7 +12,8 @@
 namespace runnel {
 
 /// `FloorDiv` rounds down and `CeilDiv` up, for either sign. `Mod` is what `FloorDiv` leaves.
-/// `Less`, `Equal` and `And` give 0 or 1. `Select` is (condition, if true, if false).
+/// `Less`, `Equal` and `And` give 0 or 1. `Select` is (condition, if true, if false). `Xor` joins the bits of
+/// two indices that are not negative.
 enum class Op : uint8_t {
   Constant,
   Symbol,
@@ -31,7 +32,8 @@ enum class Op : uint8_t {
   Select,
   Log,
   Exp,
-  Sqrt
+  Sqrt,
+  Xor
 };
 
 /// An immutable scalar formula over named symbols: a tensor index, a loop extent or a feature.

@@ -1,6 +1,7 @@
 #include "engine/formula/interval.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -45,6 +46,11 @@ Interval bounds(const Formula& formula, const Ranges& ranges) {
       return a.within(b.low) ? a : Interval{0, b.high - 1};
     case Op::Equal: return {0, a.high < b.low || b.high < a.low ? 0.0 : 1.0};
     case Op::And: return {0, 1};
+    case Op::Xor: {
+      const double largest = std::max(a.high, b.high);
+      if (!std::isfinite(largest)) return kAnything;
+      return {0, static_cast<double>(std::bit_ceil(static_cast<uint64_t>(largest) + 1) - 1)};
+    }
     case Op::Select: {
       const Interval c = bounds(formula[2], ranges);
       return {std::min(b.low, c.low), std::max(b.high, c.high)};

@@ -84,6 +84,7 @@ std::string_view op_name(Op op) {
     case Op::Log: return "ln";
     case Op::Exp: return "exp";
     case Op::Sqrt: return "sqrt";
+    case Op::Xor: return "xor";
   }
   return {};
 }

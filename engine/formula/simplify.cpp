@@ -35,6 +35,7 @@ Result gather_constants(Op op, Operands x) {
 
 Result drop_identities(Op op, Operands x) {
   switch (op) {
+    case Op::Xor:
     case Op::Add: return x[1].is(0) ? Result(x[0]) : Result();
     case Op::Mul:
       if (x[1].is(0)) return x[1];

@@ -29,7 +29,9 @@ Edge product_of_floats(Edge x, const BlockWeights& w) {
   const auto term = [&](const Indices& at) {
     const Indices block{at[1], k.block.symbol()};
     const Value zero = load("zero", w.zeros.rank() == 0 ? Indices{} : block);
-    return load_or(0, "x", {at[0], k.position()}) * (to_float(k.code(at[1]) - zero) * load("scale", block));
+    const Value weight = to_float(k.code(at[1]) - zero) * load("scale", block);
+    return load_or(0, "x", {at[0], k.position()}) *
+           (is_half(x.type()) ? Value::cast(x.type(), weight) : weight);
   };
   return add_node(
       "dense",

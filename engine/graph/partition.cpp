@@ -55,7 +55,7 @@ Partition partition(Graph graph, const Target& target) {
   remove_dead_nodes(graph);
   if (graph.revision > 1) merge_twins(graph);
   fuse(graph);
-  widen_halves(graph);
+  widen_halves(graph, target);
   choose_layouts(graph);
   round_products(graph, target);
   const bool cold = !target.can_cache(graph.constant_bytes(), plan_memory(graph).bytes);

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "engine/graph/partition.h"
+#include "engine/schedule/matrices.h"
 #include "engine/schedule/structure.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/serialize.h"
@@ -61,7 +62,7 @@ void merge_twins(Graph& graph) {
   remove_dead_nodes(graph);
 }
 
-void widen_halves(Graph& graph) {
+void widen_halves(Graph& graph, const Target& target) {
   const std::vector<ValueId> results = graph.results();
   std::set<ValueId> narrow(results.begin(), results.end());
   for (const Node& node : graph.nodes) {
@@ -69,7 +70,8 @@ void widen_halves(Graph& graph) {
     const auto is_weight = [&](const Access& read) {
       return node.computation.tensor(read.tensor).role == Role::Constant;
     };
-    if (has_reuse(stage) && std::ranges::any_of(loads_of(stage.term), is_weight))
+    const bool has_tensor_cores = target.has_own_memory() && matrices_of(node.computation, stage);
+    if (has_tensor_cores || (has_reuse(stage) && std::ranges::any_of(loads_of(stage.term), is_weight)))
       narrow.insert(node.inputs.begin(), node.inputs.end());
   }
   for (Node& node : graph.nodes) {

@@ -5,8 +5,10 @@
 
 #include <algorithm>
 
-#include "engine/graph/graph.h"
+#include "engine/graph/partition.h"
+#include "engine/schedule/matrices.h"
 #include "engine/schedule/product.h"
+#include "engine/schedule/structure.h"
 #include "engine/support/error.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/typing.h"
@@ -20,6 +22,15 @@ std::optional<DataType> operand_type(Precision precision, const Target& target) 
     if (facts_of(instruction->x).name == name_of(precision)) return instruction->x;
   }
   return {};
+}
+
+bool has_instruction(const Computation& computation, const Target& target) {
+  if (target.has_own_memory()) {
+    const std::optional<Matrices> matrices = matrices_of(computation, computation.stages.front());
+    return matrices && warp_instruction_for(*matrices, target) != nullptr;
+  }
+  const std::optional<Product> product = product_of(computation);
+  return product && !instructions_for(computation, *product, target).empty();
 }
 
 Constant rounded_weights(const Constant& weights, DataType type) {
@@ -73,8 +84,7 @@ void round_products(Graph& graph, const Target& target) {
   for (Node& node : graph.nodes) {
     Computation computation = canonicalize(node.computation);
     const std::string weights = round_operands(computation, *type);
-    const std::optional<Product> product = weights.empty() ? std::nullopt : product_of(computation);
-    if (!product || instructions_for(computation, *product, target).empty()) continue;
+    if (weights.empty() || !has_instruction(computation, target)) continue;
     const std::vector<Tensor> arguments = computation.arguments();
     ValueId& input = node.inputs[std::ranges::find(arguments, weights, &Tensor::name) - arguments.begin()];
     if (!rounded.contains(input)) {
@@ -87,11 +97,24 @@ void round_products(Graph& graph, const Target& target) {
   }
 }
 
-std::string precision_notice(Precision precision, const Target& target) {
-  if (precision == Precision::Full || operand_type(precision, target)) return {};
+std::string precision_notice(Precision precision, const Target& target, const std::vector<Task>& tasks) {
+  if (precision != Precision::Full && !operand_type(precision, target)) {
+    return fmt::format(
+        "Runnel has no {} instruction for this device, so the products stay float32 and are no faster.",
+        name_of(precision));
+  }
+  if (!target.has_own_memory()) return {};
+  std::set<std::string_view> lacking;
+  for (const Task& task : tasks) {
+    const std::optional<Matrices> matrices = matrices_of(task.computation, heaviest_stage(task.computation));
+    if (matrices && std::max(size_of(matrices->x.type), size_of(matrices->w.type)) < 4 &&
+        warp_instruction_for(*matrices, target) == nullptr)
+      lacking.insert(facts_of(matrices->x.type).name);
+  }
+  if (lacking.empty()) return {};
   return fmt::format(
-      "Runnel has no {} instruction for this device, so the products stay float32 and are no faster.",
-      name_of(precision));
+      "Runnel cannot use this GPU's tensor cores for some {} products, so they take plain multiply-adds.",
+      fmt::join(lacking, " and "));
 }
 
 std::string narrowest_numbers(const Graph& graph) {
@@ -103,10 +126,10 @@ std::string narrowest_numbers(const Graph& graph) {
       is_quantised |=
           rounds_to_whole(node.computation, stage) && size_of(node.computation.output().type) == 1;
   }
-  return is_quantised                         ? "quantised"
-         : types.contains(DataType::Bfloat16) ? "bfloat16"
-         : types.contains(DataType::Float16)  ? "float16"
-                                              : "float32";
+  return is_quantised                                                          ? "quantised"
+         : types.contains(DataType::Bfloat16)                                  ? "bfloat16"
+         : types.contains(DataType::Float16) || types.contains(DataType::Tf32) ? "float16"
+                                                                               : "float32";
 }
 
 }  // namespace runnel

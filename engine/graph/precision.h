@@ -9,6 +9,7 @@
 namespace runnel {
 
 struct Graph;
+struct Task;
 
 enum class Precision : uint8_t { Full, Tf32, Bfloat16, Float16 };
 
@@ -22,8 +23,9 @@ Precision precision_named(const std::string& name);
 /// weights are stored rounded.
 void round_products(Graph& graph, const Target& target);
 
-/// A sentence for the user if the target has no instruction for the precision, and otherwise empty.
-std::string precision_notice(Precision precision, const Target& target);
+/// A sentence for the user if the target has no instruction for the precision, or is a GPU that has none for
+/// the narrow operands of a product among `tasks`. Otherwise it is empty.
+std::string precision_notice(Precision precision, const Target& target, const std::vector<Task>& tasks);
 
 /// The narrowest numbers that the graph's kernels work with: "quantised", "bfloat16", "float16" or "float32".
 std::string narrowest_numbers(const Graph& graph);

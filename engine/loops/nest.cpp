@@ -77,6 +77,14 @@ const MatrixInstruction* instruction_in(const Block& block) {
   return found;
 }
 
+Formula team_size(const Block& block) {
+  Formula threads = extent_of(block, LoopKind::Thread);
+  for_each<Loop>(block, [&](const Loop& loop) {
+    if (loop.counters.back().var == kTeamLoop) threads = loop.counters.back().extent;
+  });
+  return threads;
+}
+
 Formula extent_of(const Block& block, LoopKind kind) {
   std::optional<Formula> extent;
   for_each<Loop>(block, [&](const Loop& loop) {

@@ -34,7 +34,8 @@ struct Buffer {
   std::vector<Formula> shape;
   Scope scope;
 
-  int copies = 1;              ///< Two if a pipelined loop fills it.
+  Formula copies = 1;          ///< Several if a pipelined loop fills it.
+  bool swizzled = false;       ///< A pass is yet to change the order of the runs in each row.
   bool takes_vectors = false;  ///< In shared memory, each copy then starts on 16 bytes.
   bool overlays = false;       ///< It lies over the region's other shared buffers, which are dead by then.
 
@@ -94,10 +95,14 @@ struct Store {
   Value value;
   std::optional<Reducer> reducer{};
   // These two are for a GPU store whose value is a plain load.
-  int64_t width = 1;          ///< It copies this many adjacent floats in one aligned access.
+  int64_t width = 1;          ///< It copies this many adjacent elements in one aligned access.
   bool asynchronous = false;  ///< The data are there only after the next barrier that awaits copies.
-  /// If set, it does this store for all iterations of the matrix loops and the vector loop around it.
+  /// If set, it does this store for all iterations of the matrix loops and the vector loop around it. On a
+  /// GPU, a pass then takes those loops away, and each access names the first register of a fragment.
   const MatrixInstruction* instruction = nullptr;
+  /// With either order, a warp loads four matrices of 8 rows by 16 bytes. Each thread names one row, and gets
+  /// one register of each matrix.
+  enum class Matrices : uint8_t { None, ByRows, Transposed } matrices = Matrices::None;
 };
 
 /// Binds `symbol` to `size`, which is always `whole` or `tail`, so that code can be made for each.
@@ -129,13 +134,19 @@ struct Branch {
 
 /// Waits for all threads of a GPU block.
 struct Barrier {
-  bool awaits_copies = false;
+  /// If set, each thread first ends a group of asynchronous copies, and waits for all but this many of the
+  /// latest.
+  std::optional<int64_t> groups_left{};
 };
 
-/// Reduces a register over all threads of a GPU block, and leaves the result with each.
+/// Ends a group of asynchronous copies, without waiting.
+struct EndCopies {};
+
+/// Reduces a register over all threads of a team, and leaves the result with each.
 struct Fold {
   Access value;
   Reducer reducer;
+  Formula threads;
   std::string exchange;  ///< A shared buffer with room for each warp's part; empty for a single warp.
 };
 
@@ -147,7 +158,7 @@ struct Prefetch {
 };
 
 struct Statement {
-  std::variant<Loop, Store, Peel, Let, Branch, Barrier, Fold, Prefetch> node;
+  std::variant<Loop, Store, Peel, Let, Branch, Barrier, EndCopies, Fold, Prefetch> node;
 };
 
 /// One launch. It ends before the next begins.
@@ -193,6 +204,9 @@ const MatrixInstruction* instruction_in(const Block& block);
 
 /// The extent of the first loop of that kind in `block`, or 1 if there is none.
 Formula extent_of(const Block& block, LoopKind kind);
+
+/// The GPU threads that share the cooperative loops in `block`: a team, or else the whole block.
+Formula team_size(const Block& block);
 
 /// Throws `InternalError` unless `nest` keeps the rules that nest.h states: every symbol is a knob or
 /// is bound exactly once, accesses fit their buffers, and each kind of loop is where it may be.

@@ -108,7 +108,14 @@ void make_loops(PlacedStage& placed) {
 
 Buffer buffer_for(const Tensor& tensor, const PlacedStage* producer) {
   if (producer != nullptr && producer->scheduled->site) {
-    Buffer buffer{tensor.name, {}, producer->scheduled->is_shared() ? Scope::Shared : Scope::Local};
+    // A GPU thread has no memory of its own but its registers.
+    const bool in_thread = producer->scheduled->site->loop == kTeamLoop;
+    Buffer buffer{tensor.name,
+                  {},
+                  producer->scheduled->is_shared() ? Scope::Shared
+                  : in_thread                      ? Scope::Register
+                                                   : Scope::Local};
+    buffer.swizzled = producer->scheduled->site->swizzled;
     for (const Formula& index : producer->scheduled->stage.target.indices) {
       buffer.shape.push_back(producer->windows.at(index.name()).span);
     }
@@ -146,7 +153,7 @@ Placement::Placement(const ScheduleState& state) {
     if (producer == nullptr || !producer->scheduled->site) continue;
     const ScheduledStage& host = host_of(*producer->scheduled);
     if (host.loops[host.position_of(producer->scheduled->site->loop)].kind == LoopKind::Pipelined) {
-      buffers_.back().copies = 2;
+      buffers_.back().copies = host.panel_copies;
     }
   }
   std::ranges::stable_sort(buffers_, {}, [](const Buffer& buffer) {
@@ -199,6 +206,11 @@ std::vector<Loop> Placement::loops_outside(const ScheduledStage& stage) const {
   const PlacedStage& host = *producer_of(stage.site->consumer);
   return {host.loops.begin(),
           host.loops.begin() + static_cast<ptrdiff_t>(host.scheduled->position_of(stage.site->loop)) + 1};
+}
+
+Formula Placement::threads_around(const ScheduledStage& stage) const {
+  return std::ranges::find(producer_of(host_of(stage).name())->loops, LoopKind::Thread, &Loop::kind)
+      ->extent();
 }
 
 const PlacedStage* Placement::producer_of(const std::string& tensor) const {

@@ -62,6 +62,9 @@ class Placement {
   /// The loops of its host that a stage runs inside; none if it has no host.
   std::vector<Loop> loops_outside(const ScheduledStage& stage) const;
 
+  /// The threads of the GPU block in which a stage runs.
+  Formula threads_around(const ScheduledStage& stage) const;
+
   /// Restates a stage's access or value, written in axes and tensors, in loop variables and buffers.
   Access resolve(const PlacedStage& stage, const Access& access) const;
   Value resolve(const PlacedStage& stage, const Value& value) const;

@@ -20,11 +20,15 @@ std::string line_of(const Loop& loop) {
 
 std::string line_of(const Store& store) {
   const char* assignment = !store.reducer ? "=" : *store.reducer == Reducer::Sum ? "+=" : "max=";
-  return fmt::format("{} {} {}{}{}", to_string(store.target), assignment, to_string(store.value),
-                     store.width > 1 ? fmt::format(", {} at once", store.width) : "",
-                     store.asynchronous             ? ", asynchronously"
-                     : store.instruction != nullptr ? ", by " + store.instruction->name
-                                                    : "");
+  return fmt::format(
+      "{} {} {}{}{}", to_string(store.target), assignment, to_string(store.value),
+      store.matrices != Store::Matrices::None
+          ? (store.matrices == Store::Matrices::ByRows ? ", four matrices" : ", four matrices, transposed")
+      : store.width > 1 ? fmt::format(", {} at once", store.width)
+                        : "",
+      store.asynchronous             ? ", asynchronously"
+      : store.instruction != nullptr ? ", by " + store.instruction->name
+                                     : "");
 }
 
 std::string line_of(const Peel& peel) {
@@ -39,8 +43,13 @@ std::string line_of(const Let& let) {
 
 std::string line_of(const Branch& branch) { return "if " + to_string(branch.condition); }
 std::string line_of(const Barrier& barrier) {
-  return barrier.awaits_copies ? "barrier, after the copies" : "barrier";
+  if (!barrier.groups_left) return "barrier";
+  return barrier.groups_left == 0
+             ? "barrier, after the copies"
+             : fmt::format("barrier, after all but the last {} groups of copies", *barrier.groups_left);
 }
+
+std::string line_of(const EndCopies&) { return "end a group of copies"; }
 
 std::string line_of(const Fold& fold) {
   return fmt::format("fold {} over the block by {}", to_string(fold.value),
@@ -94,7 +103,10 @@ std::string to_string(const LoopNest& nest) {
     text += fmt::format(
         "{} {}[{}]{}\n", scope_name(buffer.scope), buffer.name, fmt::join(sizes, ", "),
         (buffer.type == DataType::Float32 ? "" : fmt::format(" of {}", facts_of(buffer.type).name)) +
-            (buffer.copies > 1 ? " twice" : ""));
+            (buffer.copies.is(1)   ? ""
+             : buffer.copies.is(2) ? " twice"
+                                   : fmt::format(", {} copies", to_string(buffer.copies))) +
+            (buffer.swizzled ? ", swizzled" : ""));
   }
   for (const Region& region : nest.compute) print_section("\ncompute " + region.name, region.body, 0, text);
   for (const Region& region : nest.prepare) print_section("\nprepare " + region.name, region.body, 0, text);

@@ -48,8 +48,9 @@ struct Verifier {
       check(counter.trips);
       ensure(bound.insert(counter.var).second, "a loop variable is bound twice");
       if (is_static) static_symbols.insert(counter.var);
-      divergent |= loop.kind == LoopKind::Cooperative ||
-                   (loop.kind == LoopKind::Thread && counter.trips != counter.extent);
+      divergent |=
+          loop.kind == LoopKind::Cooperative ||
+          (loop.kind == LoopKind::Thread && counter.extent.is_constant() && counter.trips != counter.extent);
     }
     in_vector = loop.kind == LoopKind::Vector;
     outermost = false;
@@ -95,6 +96,7 @@ struct Verifier {
     check(Barrier{});
   }
 
+  static void check(const EndCopies&) {}
   void check(const Prefetch& fetch) const { check(fetch.offset); }
 
   void check(const Barrier&) const { ensure(!divergent, "a barrier must be reached by every thread"); }

@@ -5,8 +5,6 @@
 namespace runnel {
 namespace {
 
-int64_t tiles_needed(int64_t length, int64_t tile) { return (length + tile - 1) / tile; }
-
 /// Sizes pair up with tile counts, so the even splits are the numbers up to the square root and their
 /// partners.
 std::vector<int64_t> even_splits(int64_t room) {

@@ -31,6 +31,9 @@ enum class Snap : uint8_t {
   Divisors,
 };
 
+inline int64_t tiles_needed(int64_t length, int64_t tile) { return (length + tile - 1) / tile; }
+inline int64_t in_whole_tiles(int64_t length, int64_t tile) { return tiles_needed(length, tile) * tile; }
+
 /// The tiles of the next knob inward that cover the axis: the largest useful value of knob `index`.
 int64_t room_for(std::span<const Knob> knobs, size_t index, const KnobValues& values);
 

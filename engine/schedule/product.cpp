@@ -4,21 +4,12 @@
 #include <ranges>
 
 #include "engine/formula/rewrite.h"
+#include "engine/schedule/knob.h"
 #include "engine/schedule/structure.h"
 #include "engine/tensor/typing.h"
 
 namespace runnel {
 namespace {
-
-int64_t parts_in(int64_t length, int64_t part) { return (length + part - 1) / part; }
-
-bool mentions_axis(const Value& value, const Axis& axis) {
-  bool found = false;
-  for_each_node(value, [&](const Value& node) {
-    found |= node.access().mentions(axis.name) || mentions(node.formula(), axis.name);
-  });
-  return found;
-}
 
 /// The last spatial axis that moves `own` and not `other`.
 std::optional<Axis> own_axis(const Stage& stage, const Factor& own, const Factor& other) {
@@ -42,11 +33,6 @@ bool is_whole_dimension(const Computation& computation, const Access& element, c
          element.fill == 0;
 }
 
-bool holds(DataType type, const Factor& factor) {
-  if (is_floating(type) || is_floating(factor.type)) return type == factor.type;
-  return facts_of(type).lowest <= factor.lowest() && factor.highest() <= facts_of(type).highest;
-}
-
 /// Half of a block's terms go into each part.
 bool fits_short_lanes(const Stage& stage, const Product& product) {
   const double terms = point_count(std::span(stage.reduce_axes).subspan(1));
@@ -56,17 +42,17 @@ bool fits_short_lanes(const Stage& stage, const Product& product) {
 std::optional<MatrixUse> use_of(const MatrixInstruction& row, const Computation& computation,
                                 const Product& product) {
   const Stage& stage = computation.stages.front();
-  if (!holds(row.x, product.x) || !holds(row.w, product.w) || (row.rows > 1 && !product.rows)) return {};
+  if (!product.x.fits(row.x) || !product.w.fits(row.w) || (row.rows > 1 && !product.rows)) return {};
   if (row.fragment == Fragment::ShortLanes && !fits_short_lanes(stage, product)) return {};
   MatrixUse use{&row, row.rows, row.steps};
   if (row.fragment == Fragment::Tiles) {
     // With few rows or steps it loses to the vectors, and it cannot widen its weights.
     constexpr int64_t kMinSide = 4;
     const auto even_part = [](int64_t length, int64_t most) {
-      return parts_in(length, parts_in(length, most));
+      return tiles_needed(length, tiles_needed(length, most));
     };
     use = {&row, even_part(product.rows.value().extent, row.rows),
-           even_part(parts_in(product.depth.extent, row.group), row.steps)};
+           even_part(tiles_needed(product.depth.extent, row.group), row.steps)};
     if (std::min(use.rows, use.steps) < kMinSide || product.w.mask != 0 ||
         size_of(product.w.stored) != size_of(row.w))
       return {};
@@ -79,6 +65,11 @@ std::optional<MatrixUse> use_of(const MatrixInstruction& row, const Computation&
 }
 
 }  // namespace
+
+bool Factor::fits(DataType operand) const {
+  if (is_floating(operand) || is_floating(type)) return operand == type;
+  return facts_of(operand).lowest <= lowest() && highest() <= facts_of(operand).highest;
+}
 
 std::optional<Factor> factor_of(const Value& value,
                                 const std::function<DataType(const Access&)>& stored_type) {
@@ -131,7 +122,7 @@ std::optional<Product> product_of(const Computation& computation) {
   Product product{*x, *w, *lanes, *depth, own_axis(stage, *x, *w)};
   if (w->mask != 0) {
     const Interval shifts = bounds(w->shift.formula(), stage.ranges());
-    const auto moves_shift = [&](const Axis& axis) { return mentions_axis(w->shift, axis); };
+    const auto moves_shift = [&](const Axis& axis) { return mentions(w->shift, axis); };
     if (!shifts.within(5) || moves_shift(*depth) || std::ranges::any_of(stage.axes, moves_shift)) return {};
   }
   if (!scaled) return product;
@@ -145,7 +136,7 @@ std::optional<Product> product_of(const Computation& computation) {
     return read.tensor == x->element.tensor || read.tensor == w->element.tensor;
   };
   if (!fits || depth == stage.reduce_axes.begin() || std::ranges::any_of(loads_of(outside), is_operand) ||
-      std::ranges::any_of(block, [&](const Axis& axis) { return mentions_axis(outside, axis); }))
+      std::ranges::any_of(block, [&](const Axis& axis) { return mentions(outside, axis); }))
     return {};
   return product;
 }
@@ -165,7 +156,7 @@ Computation padded_for(Computation computation, const Product& product, const Ma
   Stage& stage = computation.stages.front();
   const auto lengthen = [&](std::vector<Axis>& axes, const Axis& axis, int64_t part) {
     if (axis.extent % part == 0) return false;
-    std::ranges::find(axes, axis.name, &Axis::name)->extent = parts_in(axis.extent, part) * part;
+    std::ranges::find(axes, axis.name, &Axis::name)->extent = in_whole_tiles(axis.extent, part);
     stage.term = map_loads(stage.term, [&](Access access) {
       for (size_t d = 0; d < access.indices.size(); ++d)
         access.checked |= mentions(access.indices[d], axis.name) ? 1U << d : 0;

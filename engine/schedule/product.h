@@ -20,6 +20,8 @@ struct Factor {
 
   double lowest() const { return mask != 0 ? 0 : facts_of(type).lowest; }
   double highest() const { return mask != 0 ? mask : facts_of(type).highest; }
+  /// Whether an instruction's operand of that type holds each of its values.
+  bool fits(DataType operand) const;
 };
 
 std::optional<Factor> factor_of(const Value& value,

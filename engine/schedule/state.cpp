@@ -103,9 +103,11 @@ class Applier {
   void operator()(const FormTeam& step) {
     ScheduledStage& stage = *find(step.stage);
     stage.team = step.threads;
-    const bool has_blocks = !stage.loops.empty() && stage.loops.front().kind == LoopKind::Block;
-    stage.loops.insert(stage.loops.begin() + (has_blocks ? 1 : 0),
-                       {{{kTeamLoop, kTeamLoop, 1, step.threads}}, LoopKind::Thread});
+    auto threads = std::ranges::find_if(
+        stage.loops, [](const ScheduledLoop& loop) { return loop.kind != LoopKind::Block; });
+    if (threads == stage.loops.end() || threads->kind != LoopKind::Thread)
+      threads = stage.loops.insert(threads, {{}, LoopKind::Thread});
+    threads->levels.push_back({kTeamLoop, kTeamLoop, 1, step.threads});
   }
 
   void operator()(const Tensorize& step) {
@@ -118,6 +120,8 @@ class Applier {
     scheduled.stage.term = term->product;
   }
 
+  void operator()(const Pipeline& step) { find(step.stage)->panel_copies = step.copies; }
+  void operator()(const MergeInRuns& step) { find(step.stage)->merging = step; }
   void operator()(const UnrollUpTo& step) { find(step.stage)->unroll_limit = step.limit; }
   void operator()(const Annotate& step) { loop_named(*find(step.stage), step.loop)->kind = step.kind; }
   void operator()(const CacheWrite& step) { find(step.stage)->accumulate_at = step.loop; }

@@ -30,6 +30,8 @@ struct ScheduledStage {
 
   std::optional<Formula> unroll_limit{};
   std::optional<Formula> team{};
+  Formula panel_copies = 2;
+  MergeInRuns merging{};
   const MatrixInstruction* instruction = nullptr;
   /// What a panel adds to the result, if not just its own total, for which `Value::reduced()` stands.
   std::optional<Value> panel_result{};

@@ -17,7 +17,7 @@ enum class LoopKind : uint8_t {
   Block,        ///< Over the GPU's grid. Always outermost.
   Thread,       ///< Over the threads of a block.
   Cooperative,  ///< Its iterations are dealt out among the threads of a block.
-  /// Serial, and double-buffered: the shared copies that start its body are fetched one iteration ahead.
+  /// Serial, and the shared copies that start its body are fetched some iterations ahead. See `Pipeline`.
   Pipelined,
   Matrix,  ///< With the vector loop beside it, it is done by one matrix instruction.
 };
@@ -99,6 +99,7 @@ struct ComputeAt {
   std::string loop;
   bool shared = false;      ///< The box is that of all threads of a GPU block, in shared memory.
   Formula row_padding = 0;  ///< Unused floats after each row, against conflicts in banks or cache sets.
+  bool swizzled = false;  ///< Against the same conflicts, each row has its runs of 16 bytes in another order.
 };
 
 /// Has `instruction` do the stage's innermost loops, which must be those of its meaning. If the term is a
@@ -107,6 +108,20 @@ struct ComputeAt {
 struct Tensorize {
   std::string stage;
   const MatrixInstruction* instruction;
+};
+
+/// Gives the stage's pipelined loop this many copies of each panel, instead of two.
+struct Pipeline {
+  std::string stage;
+  Formula copies;
+};
+
+/// Says how the slices of a stage meet in shared memory: each thread then stores `run` adjacent results,
+/// which must divide the last axis and its tile.
+struct MergeInRuns {
+  std::string stage;
+  int64_t run = 1;
+  int64_t row_padding = 0;
 };
 
 /// Before a register tile's reduction, asks for the memory that its results will read and write.
@@ -126,7 +141,8 @@ struct UnrollUpTo {
 };
 
 /// Adds the loop `kTeamLoop` inside the block loop: `threads` GPU threads, a multiple of the warp, that
-/// all work on the same results through cooperative loops.
+/// all work on the same results through cooperative loops. If the stage has a thread loop already, each of
+/// its iterations gets a team.
 struct FormTeam {
   std::string stage;
   Formula threads;
@@ -134,7 +150,7 @@ struct FormTeam {
 constexpr const char* kTeamLoop = "team_thread";
 
 using Step = std::variant<Split, Reorder, Fuse, Annotate, CacheRead, CacheWrite, Pack, ComputeAt, HandleTails,
-                          UnrollUpTo, FormTeam, PrefetchResults, Tensorize>;
+                          UnrollUpTo, FormTeam, PrefetchResults, Tensorize, Pipeline, MergeInRuns>;
 
 inline std::string level_name(const std::string& axis, size_t level) { return axis + std::to_string(level); }
 inline std::string copy_axis(size_t dimension) { return {static_cast<char>('a' + dimension)}; }

@@ -1,4 +1,6 @@
 #include "engine/schedule/structure.h"
+#include "engine/formula/digits.h"
+#include "engine/formula/rewrite.h"
 
 #include <algorithm>
 #include <bit>
@@ -82,6 +84,19 @@ std::vector<Access> operands_of(const Stage& stage) {
     }
   }
   return operands;
+}
+
+bool is_one_vector(const Access& access, std::span<const Formula> shape, const std::string& lane,
+                   int64_t width, const Ranges& ranges) {
+  Formula offset = 0;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    const Formula index = regrouped(access.indices[d], ranges);
+    offset = offset * shape[d] + access.indices[d];
+    if (!access.is_checked(d) || !mentions(index, lane) || bounds(index, ranges).within(shape[d].value()))
+      continue;
+    if (!is_aligned_run(index, lane, width) || !mod(shape[d], width).is(0)) return false;
+  }
+  return is_aligned_run(regrouped(offset, ranges), lane, width);
 }
 
 const Stage& heaviest_stage(const Computation& computation) {

@@ -19,6 +19,11 @@ bool can_copy(const Stage& stage, const std::string& tensor);
 /// The first read of each tensor in the reduction, with the bounds checks of all its reads.
 std::vector<Access> operands_of(const Stage& stage);
 
+/// Whether `width` steps of the symbol `lane`, from 0, read adjacent elements that start at a multiple of
+/// `width`, and that lie all inside the tensor or all outside.
+bool is_one_vector(const Access& access, std::span<const Formula> shape, const std::string& lane,
+                   int64_t width, const Ranges& ranges);
+
 /// The stage with the most iterations.
 const Stage& heaviest_stage(const Computation& computation);
 

@@ -16,7 +16,7 @@ std::vector<Formula> Tiling::place(const Axis& axis, int outer_band, const std::
     const Tile& tile = tiles[t];
     if (tile.level.empty()) {
       factors[t] = tile.extent.value_or(tile.preferred);
-      units = (units + tile.preferred - 1) / tile.preferred;
+      units = tiles_needed(units, tile.preferred);
     } else if (units == 1) {
       factors[t] = 1;
     } else {
@@ -36,13 +36,18 @@ void Tiling::finish(const std::map<int, LoopKind>& kinds) {
   Reorder order{stage_, {}};
   for (const auto& [band, loops] : bands_) order.loops.insert(order.loops.end(), loops.begin(), loops.end());
   sketch_.steps.emplace_back(order);
-  for (const auto& [band, kind] : kinds) {
-    const auto loops = bands_.find(band);
-    if (loops == bands_.end()) continue;
-    if (!is_in_registers(kind)) {
-      sketch_.steps.emplace_back(Fuse{stage_, loops->second});
+  LoopKind before = LoopKind::Serial;
+  std::string last;
+  for (const auto& [band, loops] : bands_) {
+    const LoopKind kind = kinds.contains(band) ? kinds.at(band) : LoopKind::Serial;
+    if (kind != LoopKind::Serial && !is_in_registers(kind)) {
+      Fuse fuse{stage_, loops};
+      if (kind == before) fuse.loops.insert(fuse.loops.begin(), last);
+      sketch_.steps.emplace_back(fuse);
     }
-    for (const std::string& loop : loops->second) sketch_.steps.emplace_back(Annotate{stage_, loop, kind});
+    for (const std::string& loop : loops) sketch_.steps.emplace_back(Annotate{stage_, loop, kind});
+    before = kind;
+    last = loops.back();
   }
 }
 

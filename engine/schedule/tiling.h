@@ -29,7 +29,8 @@ class Tiling {
   /// knob come last. Returns the tiles' extents.
   std::vector<Formula> place(const Axis& axis, int outer_band, const std::vector<Tile>& tiles = {});
 
-  /// Orders the loops. Bands that are spread over threads or blocks are fused into one loop.
+  /// Orders the loops. Bands that are spread over threads or blocks are fused into one loop, with
+  /// any band before them that is of the same kind.
   void finish(const std::map<int, LoopKind>& kinds);
 
   /// The outermost loop in `band` or a later band, or an empty string.

@@ -13,17 +13,24 @@ constexpr int64_t kKiB = 1024;
 Target make_preset(const char* name, int architecture, int multiprocessors, double clock_ghz, int64_t l2_kib,
                    double bandwidth_gb_s) {
   const bool consumer = architecture == 86 || architecture == 89;
-  const int64_t shared_kib = consumer ? 100 : architecture == 90 ? 228 : architecture == 80 ? 164 : 96;
+  const bool turing = architecture == 75;
+  const int64_t shared_kib = consumer             ? 100
+                             : architecture == 90 ? 228
+                             : architecture == 80 ? 164
+                             : turing             ? 64
+                                                  : 96;
   return {DeviceKind::Cuda,
           name,
           clock_ghz,
           {},
           {.architecture = architecture,
            .multiprocessors = multiprocessors,
-           .threads_per_multiprocessor = consumer ? 1536 : 2048,
-           .blocks_per_multiprocessor = architecture == 86   ? 16
-                                        : architecture == 89 ? 24
-                                                             : 32,
+           .threads_per_multiprocessor = consumer ? 1536
+                                         : turing ? 1024
+                                                  : 2048,
+           .blocks_per_multiprocessor = architecture == 86 || turing ? 16
+                                        : architecture == 89         ? 24
+                                                                     : 32,
            .registers_per_multiprocessor = 65536,
            .shared_bytes_per_multiprocessor = shared_kib * kKiB,
            .shared_bytes_per_block = (shared_kib - (architecture >= 80 ? 1 : 0)) * kKiB,
@@ -48,6 +55,10 @@ const std::vector<std::pair<std::string, Target>>& gpu_presets() {
       {"h100", make_preset("H100", 90, 132, 1.98, 51200, 3350)},
       {"a10g", make_preset("A10G", 86, 80, 1.71, 6144, 600)},
       {"a5000", make_preset("RTX A5000", 86, 64, 1.695, 6144, 768)},
+      {"rtx_2080_ti", make_preset("RTX 2080 Ti", 75, 68, 1.545, 5632, 616)},
+      {"rtx_titan", make_preset("Titan RTX", 75, 72, 1.77, 6144, 672)},
+      {"rtx_3060_laptop", make_preset("RTX 3060 Laptop", 86, 30, 1.425, 3072, 336)},
+      {"rtx_3090", make_preset("RTX 3090", 86, 82, 1.695, 6144, 936)},
       {"rtx3080", make_preset("RTX 3080", 86, 68, 1.71, 5120, 760)},
       {"rtx4090", make_preset("RTX 4090", 89, 128, 2.52, 73728, 1008)},
       {"xavier-nx", make_preset("Jetson Xavier NX", 72, 6, 1.1, 512, 59.7)},

@@ -57,15 +57,29 @@ const std::vector<MatrixInstruction>& matrix_instructions() {
     {"sdot",       "neon",   "dotprod",     Int8,     Int8,     Int32,    1,  1, 4, Lanes,      1,    "aarch64.neon.sdot"},
     {"usdot",      "neon",   "i8mm",        Uint8,    Int8,     Int32,    1,  1, 4, Lanes,      1,    "aarch64.neon.usdot"},
     {"bfmmla",     "neon",   "bf16",        Bfloat16, Bfloat16, Float32,  2,  1, 4, Squares,    2,    "aarch64.neon.bfmmla"},
-    {"bfdot",      "neon",   "bf16",        Bfloat16, Bfloat16, Float32,  1,  1, 2, Lanes,      1,    "aarch64.neon.bfdot"}};
+    {"bfdot",      "neon",   "bf16",        Bfloat16, Bfloat16, Float32,  1,  1, 2, Lanes,      1,    "aarch64.neon.bfdot"},
+      {"mma.f16",    "sm_80",  "",            Float16,  Float16,  Float32, 16,  2, 8, Warp,       1,    "m16n8k16.row.col.f32.f16.f16.f32"},
+      {"mma.bf16",   "sm_80",  "",            Bfloat16, Bfloat16, Float32, 16,  2, 8, Warp,       1,    "m16n8k16.row.col.f32.bf16.bf16.f32"},
+      {"mma.tf32",   "sm_80",  "",            Tf32,     Tf32,     Float32, 16,  2, 4, Warp,       1,    "m16n8k8.row.col.f32.tf32.tf32.f32"},
+      {"mma.s8.s8",  "sm_80",  "",            Int8,     Int8,     Int32,   16,  2, 16, Warp,      1,    "m16n8k32.row.col.s32.s8.s8.s32"},
+      {"mma.u8.s8",  "sm_80",  "",            Uint8,    Int8,     Int32,   16,  2, 16, Warp,      1,    "m16n8k32.row.col.s32.u8.s8.s32"},
+      {"mma.s8.u8",  "sm_80",  "",            Int8,     Uint8,    Int32,   16,  2, 16, Warp,      1,    "m16n8k32.row.col.s32.s8.u8.s32"},
+      {"mma.u8.u8",  "sm_80",  "",            Uint8,    Uint8,    Int32,   16,  2, 16, Warp,      1,    "m16n8k32.row.col.s32.u8.u8.s32"}};
   // clang-format on
   return table;
 }
 
+double MatrixInstruction::rate(const Target& target) const {
+  constexpr double kFloat16Group = 8;
+  if (fragment != Fragment::Warp) return rows * steps * group / cost;
+  return group / kFloat16Group / cost * target.gpu.matrix_rate() / target.gpu.cores_per_multiprocessor();
+}
+
 std::vector<const MatrixInstruction*> matrix_instructions_of(const Target& target) {
+  const std::string isa = target.gpu.architecture >= 80 ? "sm_80" : target.cpu.isa;
   std::vector<const MatrixInstruction*> available;
   for (const MatrixInstruction& row : matrix_instructions()) {
-    if (row.isa == target.cpu.isa &&
+    if (row.isa == isa &&
         (row.extension.empty() || std::ranges::count(target.cpu.extensions, row.extension) > 0))
       available.push_back(&row);
   }

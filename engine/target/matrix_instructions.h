@@ -25,6 +25,7 @@ enum class Fragment : uint8_t {
   ShortLanes,  ///< The same, but as two parts of 16 bits, so only a short sum of small numbers fits.
   Squares,     ///< Two rows by two columns in each vector.
   Tiles,  ///< In AMX's registers. It reads its operands from memory, and can do with fewer rows or steps.
+  Warp,   ///< Spread over the 32 threads of a GPU's warp. It has 8 lanes, and a group is 16 bytes.
 };
 
 /// One instruction means
@@ -39,11 +40,11 @@ struct MatrixInstruction {
   DataType x, w, sum;
   int rows, steps, group;
   Fragment fragment;
-  double cost;  ///< Its time, in float32 multiply-adds of whole vectors.
+  double cost;  ///< Its time, in float32 multiply-adds of whole vectors; on a GPU, in float16 instructions.
   std::string intrinsic;
 
   /// Its multiply-adds in a given time, over those of float32.
-  double rate() const { return rows * steps * group / cost; }
+  double rate(const Target& target) const;
 };
 
 /// Those of each instruction set are in order of preference.

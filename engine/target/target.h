@@ -73,11 +73,16 @@ struct GpuFacts {
   int cores_per_multiprocessor() const {
     return architecture == 60 || (architecture >= 70 && architecture <= 80) ? 64 : 128;
   }
+  /// The float16 multiply-adds that a multiprocessor's tensor cores do in a cycle, at best.
+  int matrix_rate() const {
+    return architecture == 80 ? 1024 : architecture >= 90 && architecture < 120 ? 2048 : 512;
+  }
 };
 
 /// Limits that every CUDA device shares.
 constexpr int kWarpSize = 32;
 constexpr int kGpuVectorWidth = 4;  ///< The floats that one instruction can load.
+constexpr int kGpuVectorBytes = 16;
 constexpr int kMaxBlockThreads = 1024;
 constexpr int kMaxThreadRegisters = 255;
 constexpr int kMaxStaticSharedBytes = 48 * 1024;

@@ -70,6 +70,20 @@ std::string axes_text(const std::vector<Axis>& axes) {
 
 }  // namespace
 
+bool mentions(const Value& value, const Axis& axis) {
+  bool found = false;
+  for_each_node(value, [&](const Value& node) {
+    found |= node.access().mentions(axis.name) || mentions(node.formula(), axis.name);
+  });
+  return found;
+}
+
+Shape shape_of(std::span<const Axis> axes) {
+  Shape shape(axes.size());
+  std::ranges::transform(axes, shape.begin(), &Axis::extent);
+  return shape;
+}
+
 double point_count(std::span<const Axis> axes) {
   double count = 1;
   for (const Axis& axis : axes) count *= static_cast<double>(axis.extent);

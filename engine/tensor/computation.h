@@ -29,6 +29,9 @@ struct Axis {
 };
 
 double point_count(std::span<const Axis> axes);
+Shape shape_of(std::span<const Axis> axes);
+/// Whether an index anywhere in `value` moves with `axis`.
+bool mentions(const Value& value, const Axis& axis);
 
 /// `Max` gives NaN if any term is NaN.
 enum class Reducer : uint8_t { Sum, Max };

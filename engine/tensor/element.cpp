@@ -59,7 +59,8 @@ Exact nearest_in(DataType type, Exact value) {
   const auto plain = static_cast<double>(value);
   if (plain == 0 || !std::isfinite(plain)) return plain;
   const int step = std::max(std::ilogb(plain) + 1 - facts.precision, facts.least_exponent);
-  const double rounded = std::ldexp(std::nearbyint(std::ldexp(plain, -step)), step);
+  const double steps = std::ldexp(plain, -step);
+  const double rounded = std::ldexp(type == DataType::Tf32 ? std::round(steps) : std::nearbyint(steps), step);
   return std::abs(rounded) > facts.highest ? rounded * HUGE_VAL : rounded;
 }
 
@@ -83,6 +84,7 @@ Exact load_element(const void* elements, int64_t position, DataType type) {
   std::memcpy(&bits, static_cast<const char*>(elements) + position * size, size);
   switch (type) {
     case DataType::Bfloat16: return std::bit_cast<float>(static_cast<uint32_t>(bits << 16U));
+    case DataType::Tf32: return std::bit_cast<float>(static_cast<uint32_t>(bits));
     case DataType::Float64: return std::bit_cast<double>(bits);
     case DataType::Float16: return half_value(bits);
     case DataType::Bool: return bits != 0 ? 1 : 0;
@@ -94,6 +96,7 @@ void store_element(void* elements, int64_t position, DataType type, Exact value)
   value = nearest_in(type, value);
   uint64_t bits = 0;
   switch (type) {
+    case DataType::Tf32:
     case DataType::Float32: bits = std::bit_cast<uint32_t>(static_cast<float>(value)); break;
     case DataType::Bfloat16: bits = std::bit_cast<uint32_t>(static_cast<float>(value)) >> 16U; break;
     case DataType::Float64: bits = std::bit_cast<uint64_t>(static_cast<double>(value)); break;

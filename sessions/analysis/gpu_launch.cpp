@@ -37,17 +37,16 @@ std::optional<GpuLaunch> gpu_launch_of(const Subject& subject) {
   const Site& site = sites.at(static_cast<size_t>(main - statements.begin()));
   GpuLaunch launch;
   for (const auto& [counter, kind] : site.loops) {
-    GpuLaunch::Level* level = kind == LoopKind::Block                          ? &launch.grid
-                              : kind == LoopKind::Thread                       ? &launch.block
-                              : kind == LoopKind::Unrolled && !counter.reduces ? &launch.tile
-                                                                               : nullptr;
+    GpuLaunch::Level* level = kind == LoopKind::Block                     ? &launch.grid
+                              : kind == LoopKind::Thread                  ? &launch.block
+                              : is_in_registers(kind) && !counter.reduces ? &launch.tile
+                                                                          : nullptr;
     if (level != nullptr && value(counter.extent) > 1)
       level->loops.emplace_back(counter.var, value(counter.extent));
   }
   const GpuFacts& gpu = subject.target.gpu;
   launch.multiprocessors = gpu.multiprocessors;
-  launch.resident_blocks =
-      static_cast<int>(std::lround(value(main->grid_size / main->waves) / gpu.multiprocessors));
+  launch.resident_blocks = static_cast<int>(value(main->resident_blocks));
   launch.occupancy = value(main->occupancy);
   launch.limiter = occupancy_limiter(*main, subject.target, value);
   launch.waves = value(main->waves);
@@ -57,14 +56,14 @@ std::optional<GpuLaunch> gpu_launch_of(const Subject& subject) {
           value(access.instructions) == 0)
         continue;
       double& worst = is_global(access.scope) ? launch.sectors : launch.bank_passes;
-      worst = std::max(worst, value(access.pieces) / (access.width > 1 ? 2 : 1));
+      worst = std::max(worst, value(access.pieces / access.least_pieces) * (is_global(access.scope) ? 4 : 1));
     }
   }
   launch.resources = {
       {"threads of a block", value(main->block_size), kMaxBlockThreads},
       {"shared bytes of a block", value(main->shared_bytes), static_cast<double>(gpu.shared_bytes_per_block)},
-      {"registers of a thread, estimated", value(main->registers), kMaxThreadRegisters},
-      {"registers of a block, estimated", value(main->registers * main->block_size),
+      {"registers of a thread, estimated", value(main->kernel_registers), kMaxThreadRegisters},
+      {"registers of a block, estimated", value(main->kernel_registers * main->block_size),
        static_cast<double>(gpu.registers_per_multiprocessor)}};
   return launch;
 }
@@ -74,7 +73,8 @@ std::string gpu_launch_text(const GpuLaunch& launch) {
       "Launch: {} blocks of {} threads, with {} outputs in a thread's tile.\n"
       "Occupancy: {:.0f}%, limited by {}.\n"
       "Waves: {:.2f}, with room for {} blocks on each of {} multiprocessors.\n"
-      "Coalescing: a warp's worst access to global memory takes {:.3g} sectors; 32 adjacent floats take 4.\n"
+      "Coalescing: a warp's worst access to global memory takes {:.3g} sectors for 128 bytes; adjacent ones "
+      "take 4.\n"
       "Bank conflicts: {}.\n",
       launch.grid.count(), launch.block.count(), launch.tile.count(), 100 * launch.occupancy, launch.limiter,
       launch.waves, launch.resident_blocks, launch.multiprocessors, launch.sectors,

@@ -13,18 +13,17 @@ namespace runnel {
 // exactly.
 TimeSplit::TimeSplit(const Subject& subject) : subject_(subject) {
   const DeviceModel& model = backend_of(subject.target).model;
-  const NestProfile& profile = subject.sketch_space().profile();
+  NestProfile profile = subject.sketch_space().profile();
   by_statement_.resize(model.causes.size());
   parts_.resize(model.causes.size() + 2, 0);
-  for (StatementProfile statement : profile.statements) {
-    Formula left = model.cycles(statement, subject.target).total;
-    for (size_t c = 0; c < model.causes.size(); ++c) {
-      model.causes[c].remove(statement, subject.target);
-      const Formula before = std::exchange(left, model.cycles(statement, subject.target).total);
-      parts_[c] += by_statement_[c].emplace_back(before - left);
-    }
-    parts_.back() += left;
+  std::vector<Cycles> left = model.cycles(profile, subject.target);
+  for (size_t c = 0; c < model.causes.size(); ++c) {
+    for (StatementProfile& statement : profile.statements) model.causes[c].remove(statement, subject.target);
+    const std::vector<Cycles> before = std::exchange(left, model.cycles(profile, subject.target));
+    for (size_t s = 0; s < left.size(); ++s)
+      parts_[c] += by_statement_[c].emplace_back(before[s].total - left[s].total);
   }
+  for (const Cycles& rest : left) parts_.back() += rest.total;
   parts_[model.causes.size()] = static_cast<double>(profile.regions) * model.launch_cycles;
   for (const Cause& cause : model.causes) names_.emplace_back(cause.name);
   names_.insert(names_.end(), {"Launch", "Arithmetic"});

@@ -18,7 +18,7 @@ constexpr const char* kLayer = "layer";
 /// Draws one small graph around a layer.
 class Drawing {
  public:
-  explicit Drawing(uint64_t seed) : random_(seed) {}
+  Drawing(uint64_t seed, DataType type) : random_(seed), type_(type) {}
 
   Graph graph_of(size_t number) {
     using Kind = Edge (Drawing::*)();
@@ -44,14 +44,15 @@ class Drawing {
   int64_t width(int64_t low, int64_t high) { return size(low, high, chance(0.5) ? 32 : chance(0.8) ? 8 : 1); }
 
   Edge input(const Shape& shape) {
-    graph_.inputs.push_back(graph_.add_value({"input" + std::to_string(graph_.inputs.size()), shape}));
+    graph_.inputs.push_back(graph_.add_value({"input" + std::to_string(graph_.inputs.size()), shape, type_}));
     return {&graph_, graph_.inputs.back()};
   }
 
   Edge weights(const Shape& shape) {
-    return {&graph_,
-            graph_.add_value(
-                {.name = "weights", .shape = shape, .constant = Constant::seeded(element_count(shape), 0)})};
+    return {&graph_, graph_.add_value({.name = "weights",
+                                       .shape = shape,
+                                       .type = type_,
+                                       .constant = Constant::seeded(element_count(shape), 0, type_)})};
   }
 
   Edge with_weights(const std::string& label, const Computation& computation, Edge x) {
@@ -164,6 +165,7 @@ class Drawing {
   }
 
   std::mt19937_64 random_;
+  DataType type_;
   Graph graph_;
   bool inside_network_ = false;
 };
@@ -179,7 +181,10 @@ bool is_of_handy_size(const Task& task, const Target& target) {
 
 Task generate_task(size_t number, uint64_t seed, const Target& target) {
   for (uint64_t attempt = 0;; ++attempt) {
-    Drawing drawing(hash_combine(hash_combine(seed, number), attempt));
+    // Every other task of a GPU is for its tensor cores.
+    const bool is_narrow = target.has_own_memory() && number % 2 == 1;
+    Drawing drawing(hash_combine(hash_combine(seed, number), attempt),
+                    is_narrow ? DataType::Float16 : DataType::Float32);
     for (Task& task : partition(drawing.graph_of(number), target).tasks) {
       if (!task.name.starts_with(kLayer) || !is_of_handy_size(task, target)) continue;
       task.count = 1;

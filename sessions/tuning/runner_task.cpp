@@ -11,7 +11,7 @@ RunnerTask runner_task_for(const SessionHeader& header, const Task& task) {
   // Winograd's method and a turbo clock each beat the nominal rate, but not this far.
   double rate = 1;
   for (const MatrixInstruction* instruction : matrix_instructions_of(header.target))
-    rate = std::max(rate, instruction->rate());
+    rate = std::max(rate, instruction->rate(header.target));
   runner_task.fastest_ms = flop_count(task.computation) / (header.target.nominal_gflops() * rate * 1e8);
   return runner_task;
 }

@@ -32,7 +32,12 @@ double expected_gain(const SessionState& state, const OpenTask& task) {
 
 }  // namespace
 
-double roofline_ms(const Task& task, double flops, const DeviceLimits& limits) {
+double roofline_ms(const Task& task, const SearchSpace& space, const DeviceLimits& limits) {
+  double flops = task.flops;
+  for (size_t s = 0; s < space.sketch_count(); ++s) {
+    const Sketch& sketch = space[s].sketch();
+    flops = std::min(flops, task.flops * sketch.arithmetic_share / sketch.arithmetic_rate);
+  }
   const bool streams = task.cold_constants && limits.memory_gb_s > 0;
   const double fetching = streams ? static_cast<double>(task.constant_bytes()) / limits.memory_gb_s : 0;
   return std::max(flops / limits.gflops, fetching) / 1e6;

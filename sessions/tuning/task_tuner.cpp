@@ -120,10 +120,7 @@ bool TaskTuner::is_closing() const {
 }
 
 double TaskTuner::roofline_ms() const {
-  double share = 1;
-  for (size_t s = 0; s < space_.sketch_count(); ++s)
-    share = std::min(share, space_[s].sketch().arithmetic_share);
-  return runnel::roofline_ms(task(), share * task().flops, context_.state().limits());
+  return runnel::roofline_ms(task(), space_, context_.state().limits());
 }
 
 bool TaskTuner::is_near_roofline() const {

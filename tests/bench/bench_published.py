@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -57,6 +58,8 @@ def measure(folder: Path, scratch: Path, flags: argparse.Namespace) -> dict[str,
         return max(checked_error("Runnel", output, np.load(wanted), tolerance) for output, wanted in pairs)
 
     row = {"untuned error": error_in(scratch)}
+    if flags.cuda_on_host:
+        return row
     runnel(
         "tune",
         *workload,
@@ -111,8 +114,15 @@ def main() -> None:
         default=["onnxruntime", "openvino"],
         help="openvino_default lets OpenVINO choose its precision",
     )
+    parser.add_argument(
+        "--cuda-on-host", action="store_true", help="only check the untuned CUDA source, on an emulated GPU"
+    )
     add_flags(parser, seconds=60)
     flags = parser.parse_args()
+    if flags.cuda_on_host:
+        stand_ins = BUILD / "tests" / "stand-in"
+        os.environ["LD_LIBRARY_PATH"] = f"{stand_ins}:{stand_ins}/emulation"
+        flags.target = "cuda"
     rows: dict[str, dict[str, float]] = {}
     for folder in flags.folders:
         with tempfile.TemporaryDirectory() as scratch:

@@ -28,6 +28,7 @@ RUNNEL = BUILD / "bin" / "runnel"
 TESTS = BUILD / "bin" / "real_gpu_test"
 PYTHON = [sys.executable, "-B"]
 
+PRECISIONS = ["float32", "float16", "tf32"]
 SANITIZER_S = 25
 FEWEST_TRAINING_S = 20
 # Its first generated task is small enough to emulate.
@@ -41,10 +42,13 @@ REFUSAL = re.compile(
 def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev gpu-check", description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=BUILD / "report")
-    parser.add_argument("--time", type=float, default=12, help="seconds of tuning for each operator")
+    parser.add_argument("--time", type=float, default=8, help="seconds of tuning for each operator")
     parser.add_argument("--all", action="store_true", help="the whole operator suite instead of four")
     parser.add_argument(
         "--networks", nargs="+", default=[], metavar="NAME", help="race these beside resnet50"
+    )
+    parser.add_argument(
+        "--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS, help="of the operators"
     )
     parser.add_argument("--network-time", type=float, default=100, help="seconds of tuning for each network")
     parser.add_argument("--minutes", type=float, default=8, help="collect timings until this call is so old")
@@ -204,7 +208,9 @@ class Check:
         races = [(f"{name} tuned and raced", folder) for name, folder in folders.items()]
         self.race(races[0][0], "gpu_networks.py", self.flags.network_time, 1, races[0][1])
         count = 15 if self.flags.all else 4
-        self.race("Operators tuned and raced", "gpu_operators.py", self.flags.time, count, count)
+        for precision in self.flags.precisions:
+            title = f"Operators in {precision} tuned and raced"
+            self.race(title, "gpu_operators.py", self.flags.time, count, count, precision)
         for title, folder in races[1:]:
             self.race(title, "gpu_networks.py", self.flags.network_time, 1, folder)
         self.collect_timings()

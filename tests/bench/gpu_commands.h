@@ -6,7 +6,8 @@
 namespace runnel::bench {
 
 struct Options {
-  std::string table;
+  std::vector<std::string> tables;
+  double above_us = 0;
   std::vector<std::string> sessions;
   std::string preset = "a100";
   std::string output;
@@ -14,6 +15,9 @@ struct Options {
   bool analytic = false;
   size_t folds = 0;
   size_t schedules = 300;
+  std::vector<std::string> workloads;
+  std::vector<std::string> types{"float32", "tf32", "float16", "bfloat16", "int8"};
+  bool listing = false;
 };
 
 /// How well the cost model ranks a table of timings.
@@ -22,5 +26,7 @@ int gpu_ranking(const Options& options);
 int gpu_train(const Options& options);
 /// Compares the formulas for shared memory and registers with NVRTC's report.
 int gpu_resources(const Options& options);
+/// Reads the SASS of each operator's default schedule, and of its best predicted one.
+int gpu_code(const Options& options);
 
 }  // namespace runnel::bench

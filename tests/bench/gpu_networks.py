@@ -2,7 +2,8 @@
 
     gpu_networks.py SETTING FOLDER
 
-Each side runs as one CUDA graph, and its time includes the copies of the input and the output.
+But for the eager column, each side runs as one CUDA graph. Every time includes the copies of the input and
+the output.
 """
 
 import statistics
@@ -17,7 +18,7 @@ import numpy as np
 import torch
 from torch.fx.experimental.optimization import fuse
 
-from gpu_race import TURNS, Row, Setting, check, each_precision, print_table, wall_ms
+from gpu_race import TURNS, Row, Setting, check, each_peer, print_table, wall_ms
 from network_suite import restore
 
 TOLERANCE = 1e-3
@@ -49,6 +50,12 @@ def peer_forms(setting: Setting, folder: Path) -> list[Callable[[], Any]]:
     return [from_host_to_host(setting, module, example) for module in modules]
 
 
+def eager_form(setting: Setting, folder: Path) -> Callable[[], Any]:
+    """The module as most people call it: as PyTorch ships, and with no graph."""
+    example, module = torch.from_numpy(np.load(folder / "input.npy")), restore(folder).to(setting.device)
+    return lambda: module(example.to(setting.device)).cpu()
+
+
 def output_of_library(setting: Setting, folder: Path, session: Path) -> Any:
     library = folder / "library"
     setting.json_of("export", session, "--format", "library", "--output", library, "--strict")
@@ -65,11 +72,12 @@ def race(setting: Setting, folder: Path) -> Row:
     model, session = folder / "model.onnx", setting.sessions / folder.name
     row = Row(folder.name, setting.tune(model, session))
 
-    peers = []
-    for tolerance in each_precision(TOLERANCE):
-        peers.append(peer_forms(setting, folder))
-        for form in peers[-1]:
+    peers = {}
+    for name, tolerance in each_peer("float32", TOLERANCE):
+        peers[name] = peer_forms(setting, folder)
+        for form in peers[name]:
             check("PyTorch", form().numpy(), expected, tolerance)
+    peers["eager"] = [eager_form(setting, folder)]
     runs = 1 if setting.rehearses else 100
     run = [
         "run",
@@ -85,8 +93,10 @@ def race(setting: Setting, folder: Path) -> Row:
     for _ in range(TURNS):
         row.ours.append(setting.json_of(*run, "--repeat", runs)["latency_ms"])
         check("Runnel", np.load(folder / "output_0.npy"), expected, TOLERANCE)
-        for forms, times in zip(peers, row.peers, strict=True):
-            times.append(min(statistics.median(wall_ms(form) for _ in range(runs)) for form in forms))
+        for name, forms in peers.items():
+            row.peers[name].append(
+                min(statistics.median(wall_ms(form) for _ in range(runs)) for form in forms)
+            )
     return row
 
 

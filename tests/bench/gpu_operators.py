@@ -1,12 +1,13 @@
 """Tune operators on the GPU, and time cuBLAS and cuDNN on the same tensors through PyTorch.
 
-gpu_operators.py SETTING COUNT
+gpu_operators.py SETTING COUNT PRECISION
 """
 
 import json
 import statistics
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from gpu_race import TURNS, RaceError, Row, Setting, check, each_precision, print_table
+from gpu_race import TURNS, RaceError, Row, Setting, check, each_peer, print_table
 
 Entry = tuple[str, list[tuple[int, ...]], Callable[..., Any]]
 SAMPLE_MS = 0.2
 SAMPLES = 25
-TOLERANCE = 1e-4
+TOLERANCES = {"float32": 1e-4, "tf32": 2e-3, "float16": 2e-3}
 
 
 def dense(m: int, n: int, k: int) -> Entry:
@@ -73,44 +74,69 @@ def batch_timer(setting: Setting, call: Callable[[], Any]) -> Callable[[], float
     return setting.timer(call, runs)
 
 
-def tune_and_check(setting: Setting, folder: Path, entry: Entry) -> tuple[Row, list[Callable[[], float]]]:
-    """The operator's row, and a timer for the peer in each precision."""
-    text, shapes, peer = entry
-    row = Row(text, setting.tune(text, folder))
-    torch.manual_seed(0)
-    tensors = [torch.randn(shape) for shape in shapes]
+def operands_of(entry: Entry, precision: str) -> list[Any]:
+    generator = torch.Generator().manual_seed(0)
+    dtype = torch.float16 if precision == "float16" else torch.float32
+    return [torch.randn(shape, generator=generator).to(dtype) for shape in entry[1]]
+
+
+def our_output(setting: Setting, folder: Path, row: Row, tensors: list[Any]) -> Any:
     inputs = []
     for name, tensor in zip("xw", tensors, strict=False):
         np.save(folder / f"{name}.npy", tensor.numpy())
         inputs.append(f"--input={name}={folder}/{name}.npy")
-    setting.json_of("run", text, "--session", folder, *inputs, "--strict", "--repeat", 1, "--output", folder)
-    expected = peer(*(tensor.double() for tensor in tensors)).numpy()
-    check("Runnel", np.load(folder / "output_0.npy"), expected, TOLERANCE)
+    setting.json_of(
+        "run", row.name, "--session", folder, *inputs, "--strict", "--repeat", 1, "--output", folder
+    )
+    return np.load(folder / "output_0.npy")
 
-    call = partial(peer, *(tensor.to(setting.device) for tensor in tensors))
-    timers = []
-    for tolerance in each_precision(TOLERANCE):
-        check("PyTorch", call().cpu().numpy(), expected, tolerance)
-        timers.append(batch_timer(setting, call))
-    return row, timers
+
+def checked_timers(
+    setting: Setting, entry: Entry, precision: str, ours: Any
+) -> dict[str, Callable[[], float]]:
+    """A timer for each of PyTorch's settings, once both sides are seen to be right."""
+    peer, tensors = entry[2], [tensor.to(setting.device) for tensor in operands_of(entry, precision)]
+    expected = peer(*(tensor.double() for tensor in tensors)).cpu().numpy()
+    check("Runnel", ours, expected, TOLERANCES[precision])
+    timers = {}
+    for name, tolerance in each_peer(precision, TOLERANCES[precision]):
+        check("PyTorch", peer(*tensors).cpu().numpy(), expected, tolerance)
+        timers[name] = batch_timer(setting, partial(peer, *tensors))
+    return timers
 
 
 def main() -> None:
-    setting = Setting(sys.argv[1])
-    entries = REHEARSED if setting.rehearses else SUITE[: int(sys.argv[2])]
+    setting, precision = Setting(sys.argv[1]), sys.argv[3]
+    suite = REHEARSED if setting.rehearses else SUITE[: int(sys.argv[2])]
+    # TF32 changes only the products with weights.
+    entries = [entry for entry in suite if precision != "tf32" or entry[0].startswith(("dense", "conv"))]
+    folders = [setting.sessions / f"{precision}_operator_{suite.index(entry)}" for entry in entries]
     raced = {}
-    for number, entry in enumerate(entries):
-        folder = setting.sessions / f"operator_{number}"
+    with ThreadPoolExecutor(8) as pool:
+        rows = []
+        for entry, folder in zip(entries, folders, strict=True):
+            text = entry[0] + (",type=float16" if precision == "float16" else "")
+            rows.append(
+                Row(
+                    text,
+                    setting.tune(text, folder, "--precision", "tf32" if precision == "tf32" else "exact"),
+                )
+            )
+        outputs = [
+            pool.submit(our_output, setting, folder, row, operands_of(entry, precision))
+            for entry, folder, row in zip(entries, folders, rows, strict=True)
+        ]
+    for entry, folder, row, output in zip(entries, folders, rows, outputs, strict=True):
         try:
-            raced[folder] = tune_and_check(setting, folder, entry)
+            raced[folder] = row, checked_timers(setting, entry, precision, output.result())
         except RaceError as error:
-            print(f"- {entry[0]}: FAILED: {error}\n", flush=True)
+            print(f"- {row.name}: FAILED: {error}\n", flush=True)
     for _ in range(TURNS if raced else 0):
         ours = json.loads(setting.output_of(setting.runnel.with_name("runnel-bench"), "retime", *raced))
         for (row, timers), our_ms in zip(raced.values(), ours, strict=True):
             row.ours.append(our_ms)
-            for sample, times in zip(timers, row.peers, strict=True):
-                times.append(statistics.median(sample() for _ in range(SAMPLES)))
+            for name, sample in timers.items():
+                row.peers[name].append(statistics.median(sample() for _ in range(SAMPLES)))
     print_table([row for row, _ in raced.values()])
     sys.exit(0 if len(raced) == len(entries) else 1)
 

@@ -4,6 +4,7 @@ import json
 import statistics
 import subprocess
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +16,13 @@ import torch
 TURNS = 3
 # As PyTorch ships, cuDNN's convolutions round their operands to TF32.
 SHIPPED_TF32 = (torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32)
-TF32_TOLERANCE = 5e-2
+NARROW_TOLERANCE = 5e-2
+# For each of Runnel's precisions, PyTorch's settings that it meets: TF32 for products, and for convolutions.
+PEERS = {
+    "float32": {"TF32 off": (False, False), "as it ships": SHIPPED_TF32},
+    "tf32": {"TF32 on": (True, True)},
+    "float16": {"float16": SHIPPED_TF32},
+}
 
 
 class RaceError(Exception):
@@ -24,12 +31,12 @@ class RaceError(Exception):
 
 @dataclass
 class Row:
-    """A workload's milliseconds in each turn: Runnel's, and PyTorch's with TF32 off and as it ships."""
+    """A workload's milliseconds in each turn: Runnel's, and PyTorch's by the names in `PEERS`."""
 
     name: str
     trials: int
     ours: list[float] = field(default_factory=list)
-    peers: tuple[list[float], list[float]] = field(default_factory=lambda: ([], []))
+    peers: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
 class Setting:
@@ -53,14 +60,16 @@ class Setting:
     def json_of(self, *arguments: object) -> Any:
         return json.loads(self.output_of(self.runnel, *arguments, "--json"))
 
-    def tune(self, workload: object, session: Path) -> int:
+    def tune(self, workload: object, session: Path, *flags: object) -> int:
         """Tunes for what an earlier call left of the time, and returns the number of trials."""
         earlier = self.json_of("show", session) if (session / "log.jsonl").exists() else {"elapsed_s": 0}
         left_s = self.seconds - earlier["elapsed_s"]
         # An emulated trial takes longer than a real one, so a rehearsal counts trials.
         budget = ["--task-trials", 3, "--repeat", 1] if self.rehearses else ["--time", max(left_s, 1)]
         return int(
-            self.json_of("tune", workload, "--target", "cuda", "--session", session, *budget)["trials"]
+            self.json_of("tune", workload, "--target", "cuda", "--session", session, *budget, *flags)[
+                "trials"
+            ]
         )
 
     def capture(self, call: Callable[[], Any]) -> Callable[[], Any]:
@@ -107,12 +116,12 @@ def wall_ms(call: Callable[[], Any]) -> float:
     return 1e3 * (time.perf_counter() - start)
 
 
-def each_precision(tolerance: float) -> Iterator[float]:
-    """Puts PyTorch in true float32, and then as it ships. Yields the error that each may have."""
+def each_peer(precision: str, tolerance: float) -> Iterator[tuple[str, float]]:
+    """Gives PyTorch each of its settings in turn. Yields the name, and the error that it may have."""
     torch.backends.cudnn.benchmark = True
-    for flags, allowed in (((False, False), tolerance), (SHIPPED_TF32, TF32_TOLERANCE)):
+    for name, flags in PEERS[precision].items():
         torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32 = flags
-        yield allowed
+        yield name, NARROW_TOLERANCE if any(flags) else tolerance
 
 
 def check(side: str, actual: Any, expected: Any, tolerance: float) -> None:
@@ -124,21 +133,19 @@ def check(side: str, actual: Any, expected: Any, tolerance: float) -> None:
 def print_table(rows: Sequence[Row]) -> None:
     if not rows:
         return
-    print(
-        "| workload | trials | Runnel µs | PyTorch µs, TF32 off | ratio | PyTorch µs, as it ships | ratio |"
-    )
-    print("| --- " * 7 + "|")
-    medians: tuple[list[float], list[float]] = ([], [])
+    medians: dict[str, list[float]] = {name: [] for name in rows[0].peers}
+    print("| workload | trials | Runnel µs |" + "".join(f" PyTorch µs, {name} | ratio |" for name in medians))
+    print("| --- " * (3 + 2 * len(medians)) + "|")
     for row in rows:
         cells = [row.name, str(row.trials), f"{1e3 * statistics.median(row.ours):.1f}"]
-        for theirs, found in zip(row.peers, medians, strict=True):
-            ratios = [their / our for our, their in zip(row.ours, theirs, strict=True)]
+        for name, found in medians.items():
+            ratios = [their / our for our, their in zip(row.ours, row.peers[name], strict=True)]
             found.append(statistics.median(ratios))
             cells += [
-                f"{1e3 * statistics.median(theirs):.1f}",
+                f"{1e3 * statistics.median(row.peers[name]):.1f}",
                 f"{found[-1]:.2f} ({min(ratios):.2f}-{max(ratios):.2f})",
             ]
         print(f"| {' | '.join(cells)} |")
-    exact, shipped = (statistics.geometric_mean(found) for found in medians)
     if len(rows) > 1:
-        print(f"\nThe geometric means are {exact:.2f} with TF32 off, and {shipped:.2f} as PyTorch ships.")
+        means = (f"{statistics.geometric_mean(found):.2f} ({name})" for name, found in medians.items())
+        print(f"\nThe geometric mean of the ratios is {' and '.join(means)}.\n", flush=True)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 
 #include "engine/cost/pretraining.h"
 #include "engine/support/error.h"
@@ -19,7 +20,24 @@ constexpr size_t kNetworks = 3;
 constexpr int kSteps = 2000;
 
 void need_timings(const std::vector<TimedShape>& shapes) {
-  if (shapes.front().latency_ms.empty()) throw InputError("the table has no column 'us'");
+  for (const TimedShape& shape : shapes) {
+    if (shape.latency_ms.empty()) throw InputError("the table has no column 'us'");
+  }
+}
+
+/// Rows are numbered through all tables.
+std::vector<TimedShape> read_tables(const Options& options) {
+  std::vector<TimedShape> shapes;
+  size_t rows = 0;
+  for (const std::string& table : options.tables) {
+    const size_t before = rows;
+    for (TimedShape& shape : read_timing_table(table, gpu_preset(options.preset))) {
+      for (size_t& row : shape.rows) row += before;
+      rows += shape.rows.size();
+      shapes.push_back(std::move(shape));
+    }
+  }
+  return shapes;
 }
 
 std::vector<TaskTimings> session_timings(const Options& options) {
@@ -64,7 +82,7 @@ void print_predictions(const std::vector<TimedShape>& shapes,
   std::map<size_t, double> by_row;
   for (size_t s = 0; s < shapes.size(); ++s) {
     for (size_t r = 0; r < shapes[s].rows.size(); ++r) {
-      by_row[shapes[s].rows[r]] = 1e3 * std::exp(predictions[s][r]);
+      by_row[shapes[s].rows[r]] = 1e3 * shapes[s].repeats * std::exp(predictions[s][r]);
     }
   }
   for (const auto& [row, microseconds] : by_row) fmt::print("{:.4f}\n", microseconds);
@@ -73,7 +91,7 @@ void print_predictions(const std::vector<TimedShape>& shapes,
 }  // namespace
 
 int gpu_ranking(const Options& options) {
-  const std::vector<TimedShape> shapes = read_timing_table(options.table, gpu_preset(options.preset));
+  const std::vector<TimedShape> shapes = read_tables(options);
   const std::vector<std::vector<double>> predictions = predict(shapes, options);
   if (options.predictions) {
     print_predictions(shapes, predictions);
@@ -86,22 +104,29 @@ int gpu_ranking(const Options& options) {
                  ? "Each shape is ranked by networks that were trained without it."
                  : "The shipped networks. On the table that trained them, use --held-out for a fair figure.",
              "shape", "rows", "Spearman", "top-1");
-  double correlations = 0;
-  double firsts = 0;
+  // The prior's constants were fitted to the first, third, fifth shape and so on.
+  std::map<std::string, std::array<std::vector<double>, 2>> scores;
   for (size_t s = 0; s < shapes.size(); ++s) {
     const std::vector<double>& truth = shapes[s].latency_ms;
+    if (1e3 * std::ranges::min(truth) <= options.above_us) continue;
     const auto [correlation, first] = score_ranking(predictions[s], truth);
     fmt::print("{:<50} {:>5} {:>9.3f} {:>6.3f}\n", shapes[s].name, truth.size(), correlation, first);
-    correlations += correlation;
-    firsts += first;
+    for (const char* group :
+         {"average", s % 2 == 0 ? "average, shapes 1, 3, 5..." : "average, shapes 2, 4, 6..."}) {
+      scores[group][0].push_back(correlation);
+      scores[group][1].push_back(first);
+    }
   }
-  const auto count = static_cast<double>(shapes.size());
-  fmt::print("{:<50} {:>5} {:>9.3f} {:>6.3f}\n", "average", "", correlations / count, firsts / count);
+  const auto mean = [](const std::vector<double>& all) {
+    return std::reduce(all.begin(), all.end()) / static_cast<double>(all.size());
+  };
+  for (const auto& [group, both] : scores)
+    fmt::print("{:<50} {:>5} {:>9.3f} {:>6.3f}\n", group, "", mean(both[0]), mean(both[1]));
   return 0;
 }
 
 int gpu_train(const Options& options) {
-  const std::vector<TimedShape> shapes = read_timing_table(options.table, gpu_preset(options.preset));
+  const std::vector<TimedShape> shapes = read_tables(options);
   need_timings(shapes);
   save_ensemble(train(session_timings(options), shapes, [](size_t) { return true; }), options.output);
   return 0;

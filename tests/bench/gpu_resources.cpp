@@ -18,7 +18,9 @@ Computation pick_computation(size_t number, std::mt19937_64& random) {
                                "conv2d:c=64,h=56,w=56,k=64,r=3,pad=1",
                                "conv2d:c=1024,h=14,w=14,k=256,r=1",
                                "conv2d:c=144,h=56,w=56,k=144,r=3,pad=1,groups=144",
-                               "softmax:m=1536,n=128"};
+                               "softmax:m=1536,n=128",
+                               "dense:m=128,n=768,k=768,type=float16",
+                               "conv2d:c=128,h=28,w=28,k=128,r=3,pad=1,type=float16"};
   const std::vector<std::string>& kinds = testing::computation_kinds();
   return number % 2 == 0 ? testing::operator_task(kLayers[number / 2 % kLayers.size()])
                          : testing::awkward_computation(kinds[number / 2 % kinds.size()], random);
@@ -36,7 +38,7 @@ int gpu_resources(const Options& options) {
     const SearchSpace space(pick_computation(number, random), target, false);
     const Schedule schedule = space.random_schedule(random() % space.sketch_count(), random).value();
     nests.push_back(space.concrete_nest(schedule));
-    predicted.push_back({testing::largest_figure(space, schedule, &StatementProfile::registers), 0,
+    predicted.push_back({testing::largest_figure(space, schedule, &StatementProfile::kernel_registers), 0,
                          testing::largest_figure(space, schedule, &StatementProfile::shared_bytes)});
   }
   const std::vector<Build> builds = build_all(nests, target);
@@ -49,13 +51,13 @@ int gpu_resources(const Options& options) {
   for (size_t b = 0; b < builds.size(); ++b) {
     const std::optional<KernelImage>& image = builds[b].image;
     if (!image) {
-      fmt::print("schedule {} does not compile: {}\n", b, builds[b].error);
+      fmt::print("schedule {} does not compile: {}\n{}\n", b, builds[b].error, source_of(nests[b], target));
       continue;
     }
     const int64_t shared = testing::compiled_shared_bytes(*image);
     if (shared != predicted[b].static_shared_bytes) {
-      fmt::print("schedule {}: {} shared bytes, and the formula gives {}\n", b, shared,
-                 predicted[b].static_shared_bytes);
+      fmt::print("schedule {}: {} shared bytes, and the formula gives {}\n{}\n", b, shared,
+                 predicted[b].static_shared_bytes, source_of(nests[b], target));
     }
     equal += shared == predicted[b].static_shared_bytes ? 1 : 0;
     dynamic += shared > image->resources.static_shared_bytes ? 1 : 0;

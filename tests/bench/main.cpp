@@ -43,7 +43,9 @@ int dispatch(int argc, char** argv) {
       ->add_option("--held-out", options.folds,
                    "Trains anew for each of this many groups of shapes, without it")
       ->excludes(analytic);
-  CLI::App* train = app.add_subcommand("gpu-train", "Trains the shipped networks on a table of timings");
+  ranking->add_option("--above", options.above_us,
+                      "Scores only the problems whose best takes more microseconds");
+  CLI::App* train = app.add_subcommand("gpu-train", "Trains the shipped networks on tables of timings");
   train->add_option("--output", options.output, "The weights file")->required();
   CLI::App* resources =
       app.add_subcommand("gpu-resources", "Compares the resource formulas with NVRTC's report");
@@ -51,11 +53,16 @@ int dispatch(int argc, char** argv) {
       ->check(CLI::Range(1, 100000))
       ->capture_default_str();
   for (CLI::App* command : {ranking, train}) {
-    command->add_option("table", options.table, "A CSV file")->required();
+    command->add_option("tables", options.tables, "CSV files")->required();
     command->add_option("--sessions", options.sessions,
                         "Any training also takes the timings in these folders");
   }
-  for (CLI::App* command : {ranking, train, resources}) {
+  CLI::App* code =
+      app.add_subcommand("gpu-code", "Reports the main loop of each operator's best predicted schedule");
+  code->add_option("operators", options.workloads, "The suite by default");
+  code->add_option("--types", options.types)->check(CLI::IsMember(options.types))->capture_default_str();
+  code->add_flag("--listing", options.listing, "Also prints the knobs and the loop");
+  for (CLI::App* command : {ranking, train, resources, code}) {
     command->add_option("--preset", options.preset, "The GPU")->capture_default_str();
   }
   std::string cases = testing::kConformanceFolder;
@@ -78,6 +85,7 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
+  if (code->parsed()) return gpu_code(options);
   if (advice->parsed()) return try_advice();
   if (replay->parsed()) return replay_sessions(sessions);
   if (retime->parsed()) return retime_best(sessions);

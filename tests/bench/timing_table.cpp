@@ -1,77 +1,32 @@
+// Says each row of a table of other people's kernels as the nearest schedule of Runnel's own.
+
 #include "tests/bench/timing_table.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
-#include <sstream>
+#include <bit>
 
+#include "engine/schedule/summation.h"
 #include "engine/search/space.h"
 #include "engine/support/error.h"
-#include "engine/support/files.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/compose.h"
 #include "engine/tensor/operators.h"
+#include "tests/bench/table_row.h"
 
 namespace runnel::bench {
 namespace {
 
-std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> parts;
-  std::istringstream stream(text + separator);
-  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
-  return parts;
-}
-
-class Row {
- public:
-  Row(const std::vector<std::string>& columns, const std::vector<std::string>& cells) {
-    if (cells.size() != columns.size()) {
-      throw InputError(fmt::format("it has {} cells, and the header {}", cells.size(), columns.size()));
-    }
-    for (size_t c = 0; c < cells.size(); ++c) cells_[columns[c]] = cells[c];
-  }
-
-  bool has(const std::string& column) const { return cells_.contains(column); }
-  int64_t whole(const std::string& column, int64_t smallest = 1) const {
-    return parse(column, cell(column), smallest);
-  }
-  double real(const std::string& column) const { return parse(column, cell(column), 1e-9); }
-
-  /// A cell such as "2x8x4", which must multiply to `extent`.
-  Shape factors(const std::string& column, size_t count, int64_t extent) const {
-    Shape values;
-    double total = 1;
-    for (const std::string& part : split(cell(column), 'x')) {
-      total *= static_cast<double>(values.emplace_back(parse(column, part, int64_t{1})));
-    }
-    if (values.size() != count || total != static_cast<double>(extent)) {
-      throw InputError(fmt::format("{} = {} is not {} factors of {}", column, cell(column), count, extent));
-    }
-    return values;
-  }
-
- private:
-  const std::string& cell(const std::string& column) const {
-    if (!has(column)) throw InputError(fmt::format("the table has no column '{}'", column));
-    return cells_.at(column);
-  }
-
-  template <class Number>
-  static Number parse(const std::string& column, const std::string& text, Number smallest) {
-    Number value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || end != text.data() + text.size() || !(value >= smallest) || value > 1e12) {
-      throw InputError(fmt::format("{} cannot be '{}'", column, text));
-    }
-    return value;
-  }
-
-  std::map<std::string, std::string> cells_;
+struct Restated {
+  std::string problem;
+  Computation (*computation)(const Row&);
+  std::string sketch;
+  std::map<std::string, int64_t> knobs;
+  double repeats = 1;
 };
 
-Computation computation_of(const Row& row) {
+Computation convolution_of(const Row& row) {
   const auto window = [&](const char* size) {
     return operators::Window{row.whole(size), row.whole("stride"), 1, row.whole("pad", 0),
                              row.whole("pad", 0)};
@@ -84,97 +39,164 @@ Computation computation_of(const Row& row) {
                              [&](const std::vector<Value>& v) {
                                return row.whole("relu", 0) != 0 ? max(v[0] + v[1], 0) : v[0] + v[1];
                              });
-  return append_epilogue(convolution, epilogue, "x").value();
+  // The table tiles rows and columns apart, so they must not be merged.
+  return canonicalize(append_epilogue(convolution, epilogue, "x").value(), false);
 }
 
-KnobValues knobs_of(const Row& row, const Shape& output, const Sketch& sketch) {
-  std::map<std::string, int64_t> named{{"x_fetch", row.whole("fetch_input")},
-                                       {"w_fetch", row.whole("fetch_weight")},
-                                       {"x_pad", 1},
-                                       {"w_pad", 1},
-                                       {"unroll_limit", std::max<int64_t>(row.whole("unroll", 0), 1)}};
+Restated restate_convolution(const Row& row) {
+  Restated restated{
+      fmt::format("{}x{}x{} to {}, {}x{}, stride {}, pad {}{}", row.whole("c"), row.whole("h"),
+                  row.whole("w"), row.whole("k"), row.whole("r"), row.whole("s"), row.whole("stride"),
+                  row.whole("pad", 0), row.whole("relu", 0) != 0 ? ", relu" : ""),
+      convolution_of,
+      "shared_tiles",
+      {{"x_fetch", row.whole("fetch_input")},
+       {"w_fetch", row.whole("fetch_weight")},
+       {"x_pad", 1},
+       {"w_pad", 1},
+       {"unroll_limit", std::max<int64_t>(row.whole("unroll", 0), 1)}}};
   const auto take = [&](const std::string& axis, const char* column, int64_t extent,
                         const std::vector<const char*>& levels) {
     const Shape factors = row.factors(column, levels.size() + 1, extent);
-    for (size_t level = 0; level < levels.size(); ++level) named[axis + levels[level]] = factors[level + 1];
+    for (size_t level = 0; level < levels.size(); ++level)
+      restated.knobs[axis + levels[level]] = factors[level + 1];
+  };
+  const auto positions = [&](const char* image, const char* filter) {
+    return (row.whole(image) + 2 * row.whole("pad", 0) - row.whole(filter)) / row.whole("stride") + 1;
   };
   const std::vector spatial{"_virtual", "_thread", "_inner", "_reg"};
-  take("k", "tile_k", output[1], spatial);
-  take("h", "tile_y", output[2], spatial);
-  take("w", "tile_x", output[3], spatial);
+  take("k", "tile_k", row.whole("k"), spatial);
+  take("h", "tile_y", positions("h", "r"), spatial);
+  take("w", "tile_x", positions("w", "s"), spatial);
   for (const std::string axis : {"c", "r", "s"}) {
     take(axis, ("tile_" + axis).c_str(), row.whole(axis), {"_panel", "_unroll"});
   }
-  KnobValues values;
-  for (const Knob& knob : sketch.knobs) values.push_back(named.at(knob.name));
-  return values;
+  return restated;
+}
+
+std::string product_name(const Row& row, const std::string& kind) {
+  return fmt::format("{} {}x{}x{}", row.cell(kind), row.whole("m"), row.whole("n"), row.whole("k"));
+}
+
+DataType type_of(const Row& row) {
+  for (const DataType type : {DataType::Float32, DataType::Tf32, DataType::Float16, DataType::Bfloat16}) {
+    if (row.cell("type") == facts_of(type).name) return type;
+  }
+  throw InputError(fmt::format("type cannot be '{}'", row.cell("type")));
+}
+
+/// Runnel sums a very long product in doubles, and refuses a vast one. A part of the depth then stands in.
+int64_t depth_of(const Row& row) {
+  constexpr double kMostTerms = 4e12;
+  const auto affordable = static_cast<uint64_t>(kMostTerms / row.real("m") / row.real("n"));
+  return std::min({row.whole("k"), kMaxFloatProductLength, static_cast<int64_t>(std::bit_floor(affordable))});
+}
+
+Computation dense_of(const Row& row) {
+  // An extent of one would get other sketches, and the table's kernels tile it like two.
+  const auto side = [&](const char* name) { return std::max<int64_t>(row.whole(name), 2); };
+  Computation dense = operators::dense(side("m"), side("n"), std::max<int64_t>(depth_of(row), 2));
+  for (Tensor& tensor : dense.tensors) tensor.type = type_of(row);
+  if (type_of(row) == DataType::Tf32) dense.tensor("y").type = DataType::Float32;
+  return canonicalize(dense);
+}
+
+/// The table leaves the layout of a block's threads open. Each doubling of them halves the longer side of a
+/// tile.
+Restated restate_dense(const Row& row) {
+  const bool is_plain = type_of(row) == DataType::Float32;
+  const int64_t unit = is_plain ? 1 : 16, step = is_plain ? kGpuVectorWidth : 32 / size_of(type_of(row));
+  Restated restated{product_name(row, "type"),
+                    dense_of,
+                    is_plain ? "matrix_tiles" : "mma_tiles",
+                    {{"k_slices", 1},
+                     {"k_panel", tiles_needed(row.whole("block_k"), step)},
+                     {"m_group", 8},
+                     // Triton counts the panel in registers as a stage too.
+                     {"pipeline_stages", std::max<int64_t>(row.whole("stages") - 1, 1)}},
+                    row.real("k") / static_cast<double>(depth_of(row))};
+  Shape tile{row.whole("block_m"), row.whole("block_n")}, workers{1, 1};
+  while (element_count(workers) < row.whole("warps") * (is_plain ? kWarpSize : 1)) {
+    const size_t longer = tile[0] >= tile[1] ? 0 : 1;
+    tile[longer] = tiles_needed(tile[longer], 2);
+    workers[longer] *= 2;
+  }
+  for (size_t side = 0; const std::string axis : {"m", "n"}) {
+    restated.knobs[axis + (is_plain ? "_thread" : "_warps")] = workers[side];
+    restated.knobs[axis + (is_plain ? "_virtual" : "_squares")] = tiles_needed(tile[side++], unit);
+  }
+  return restated;
+}
+
+/// Adjacent threads of the table's kernel lie along m, and Runnel's along n. So the two change places.
+Computation depth_first_product_of(const Row& row) {
+  return canonicalize(
+      operators::matmul({row.whole("k"), row.whole("n")}, {row.whole("k"), row.whole("m")}, true));
+}
+
+Restated restate_depth_first_product(const Row& row) {
+  Restated restated{
+      product_name(row, "gpu"),
+      depth_first_product_of,
+      "shared_tiles",
+      {{"k_panel", tiles_needed(row.whole("block_k"), 2)}, {"k_unroll", 2}, {"unroll_limit", 512}}};
+  using Names = std::array<std::string, 3>;
+  for (const auto& [side, axis, operand] : {Names{"n", "m", "x"}, Names{"m", "n", "w"}}) {
+    const int64_t threads = row.whole("threads_" + side), width = row.whole("width_" + side);
+    restated.knobs.insert({{axis + "_virtual", 1},
+                           {axis + "_thread", threads},
+                           {axis + "_inner", tiles_needed(row.whole("block_" + side), threads * width)},
+                           {axis + "_reg", width},
+                           {operand + "_fetch", std::min<int64_t>(width, kGpuVectorWidth)},
+                           {operand + "_pad", 1}});
+  }
+  return restated;
 }
 
 /// A shape while its rows are gathered.
 struct Group {
   TimedShape shape;
-  Shape output;
-  std::unique_ptr<SketchSpace> space;
-  std::vector<KnobValues> points;
+  Row first;
+  std::vector<Restated> schedules;
 };
 
-void add_row(const Row& row, size_t position, const Target& target, std::vector<Group>& groups) {
-  const std::string name =
-      fmt::format("{}x{}x{} to {}, {}x{}, stride {}, pad {}{}", row.whole("c"), row.whole("h"),
-                  row.whole("w"), row.whole("k"), row.whole("r"), row.whole("s"), row.whole("stride"),
-                  row.whole("pad", 0), row.whole("relu", 0) != 0 ? ", relu" : "");
-  auto group = std::ranges::find_if(groups, [&](const Group& known) { return known.shape.name == name; });
-  if (group == groups.end()) {
-    // The table tiles rows and columns apart, so they must not be merged.
-    const Computation original = computation_of(row);
-    const Computation computation = canonicalize(original, false);
-    const std::vector<Sketch> sketches = generate_sketches(computation, target);
-    const auto sketch = std::ranges::find(sketches, "shared_tiles", &Sketch::name);
-    if (sketch == sketches.end()) {
-      throw InputError("the shape is too small to be tiled through shared memory");
-    }
-    group = groups.insert(group, {{name, {}, {}, {}},
-                                  original.output().shape,
-                                  std::make_unique<SketchSpace>(computation, *sketch, target, false),
-                                  {}});
+Matrix candidates_of(const Group& group, const Target& fallback) {
+  const Restated& first = group.schedules.front();
+  const Target target = group.first.has("gpu") ? gpu_preset(group.first.cell("gpu")) : fallback;
+  const Computation computation = first.computation(group.first);
+  const std::vector<Sketch> sketches = generate_sketches(computation, target);
+  const auto sketch = std::ranges::find(sketches, first.sketch, &Sketch::name);
+  if (sketch == sketches.end())
+    throw InputError(fmt::format("{} has no sketch {} on the {}", first.problem, first.sketch, target.name));
+  std::vector<KnobValues> points;
+  for (const Restated& schedule : group.schedules) {
+    KnobValues& values = points.emplace_back();
+    for (const Knob& knob : sketch->knobs) values.push_back(schedule.knobs.at(knob.name));
   }
-  group->points.push_back(knobs_of(row, group->output, group->space->sketch()));
-  group->shape.rows.push_back(position);
-  if (row.has("us")) group->shape.latency_ms.push_back(row.real("us") / 1e3);
+  return SketchSpace(computation, *sketch, target, false).model_inputs(points);
 }
 
 }  // namespace
 
 std::vector<TimedShape> read_timing_table(const std::filesystem::path& path, const Target& target) {
-  std::vector<std::string> columns;
   std::vector<Group> groups;
-  size_t number = 0;
   size_t position = 0;
-  std::string text = read_file(path);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  for (std::string line : split(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
-    ++number;
-    // No cell holds text, so spaces, quotes and letter case carry no meaning.
-    std::erase_if(line, [](char letter) { return letter == ' ' || letter == '\r' || letter == '"'; });
-    std::ranges::transform(line, line.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    if (line.find_first_not_of(",;\t") == std::string::npos) continue;
-    const size_t separator = line.find_first_of(";\t");
-    const std::vector<std::string> cells =
-        split(line, separator == std::string::npos ? ',' : line[separator]);
-    try {
-      if (columns.empty()) {
-        columns = cells;
-      } else {
-        add_row(Row(columns, cells), position++, target, groups);
-      }
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("line {} of '{}': {}", number, path.string(), error.what()));
-    }
-  }
+  for_each_row(path, [&](const Row& row) {
+    const Restated restated = row.has("warps")       ? restate_dense(row)
+                              : row.has("threads_m") ? restate_depth_first_product(row)
+                                                     : restate_convolution(row);
+    auto group = std::ranges::find_if(
+        groups, [&](const Group& known) { return known.shape.name == restated.problem; });
+    if (group == groups.end())
+      group = groups.insert(group, {{restated.problem, {}, {}, {}, restated.repeats}, row, {}});
+    group->schedules.push_back(restated);
+    group->shape.rows.push_back(position++);
+    if (row.has("us")) group->shape.latency_ms.push_back(row.real("us") / 1e3);
+  });
   if (groups.empty()) throw InputError(fmt::format("'{}' has no rows", path.string()));
   std::vector<TimedShape> shapes;
   for (Group& group : groups) {
-    group.shape.candidates = group.space->model_inputs(group.points);
+    group.shape.candidates = candidates_of(group, target);
     shapes.push_back(std::move(group.shape));
   }
   return shapes;

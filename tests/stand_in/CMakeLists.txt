@@ -15,7 +15,8 @@ target_compile_options(stand_in_driver PRIVATE -fno-sanitize=all)
 target_link_options(stand_in_driver PRIVATE -fno-sanitize=all)
 
 # With the folder emulation/ on the loader's path too, kernels run.
-runnel_stand_in(stand_in_emulator emulation/libemulator.so emulator.cpp ../support/cuda_on_host.cpp)
+runnel_stand_in(stand_in_emulator emulation/libemulator.so emulator.cpp ../support/cuda_on_host.cpp
+                ../support/warp_emulator.cpp)
 target_link_libraries(stand_in_emulator PRIVATE runnel_runtime)
 target_compile_definitions(stand_in_emulator PRIVATE RUNNEL_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
 runnel_stand_in(stand_in_nvrtc emulation/libnvrtc.so.${CUDAToolkit_VERSION_MAJOR} nvrtc.cpp)

@@ -9,6 +9,8 @@
 
 #include "engine/support/error.h"
 #include "engine/support/process.h"
+#include "engine/target/target.h"
+#include "tests/support/warp_emulator.h"
 
 namespace runnel::testing {
 namespace {
@@ -17,19 +19,21 @@ namespace {
 struct ThreadState {
   unsigned thread;
   unsigned block;
-  void (*barrier)();
+  void (*wait)(WarpRequest);  ///< For the warp, or without an instruction for the block.
 };
 
 // An asynchronous copy first spoils its destination and lands only when its thread waits, which are the
-// two extremes that a GPU allows. A shuffle is an exchange across a barrier; the last
-// of a fold, at distance 1, waits once more before the exchange is used again.
+// two extremes that a GPU allows.
 constexpr std::string_view kShim = R"(
 struct Coordinate { unsigned x; };
-struct ThreadState { Coordinate thread, block; void (*barrier)(); };
+struct WarpRequest { const char* instruction; void* result; const void *a, *b; };
+struct ThreadState { Coordinate thread, block; void (*wait)(WarpRequest); };
 extern "C" { ThreadState thread_state; }
 #define threadIdx thread_state.thread
 #define blockIdx thread_state.block
-#define __syncthreads thread_state.barrier
+#define __syncthreads() thread_state.wait({})
+#define load_matrices(to, row, order) thread_state.wait({"ldmatrix" order, to, row})
+#define mma_sync(c, a, b, form, kind) thread_state.wait({form, c, a, b})
 #define __global__
 #define __device__
 #define __shared__ static
@@ -50,30 +54,26 @@ static int max(int a, int b) { return a < b ? b : a; }
 static float __uint_as_float(unsigned bits) { float value; __builtin_memcpy(&value, &bits, 4); return value; }
 
 template <class T> static T __shfl_xor_sync(unsigned, T value, int distance) {
-  static T lanes[2][1024];
-  static int turns[1024];
-  const int side = turns[threadIdx.x]++ % 2;
-  lanes[side][threadIdx.x] = value;
-  __syncthreads();
-  const T other = lanes[side][threadIdx.x ^ distance];
-  if (distance == 1) turns[threadIdx.x] = 0, __syncthreads();
-  return other;
+  T own[8]{value}, other[8];
+  thread_state.wait({"shfl", other, own, &distance});
+  return other[0];
 }
-
-struct Copy { float* to; float value; int earlier; };
-static Copy copies[1 << 17];
-static int copy_count, last_copy[1024];
-template <int N> static void start_copy(float* to, const float* from, bool real) {
-  if (((unsigned long)to | (unsigned long)from) % (4 * N) != 0) __builtin_trap();
-  for (int i = 0; i < N; ++i) {
-    copy_count = copy_count % ((1 << 17) - 1) + 1;
-    copies[copy_count] = {to + i, real ? from[i] : 0.0f, last_copy[threadIdx.x]};
-    last_copy[threadIdx.x] = copy_count;
-    to[i] = __builtin_nanf("");
-  }
+struct Copy { void* to; char value[16]; int bytes, group, earlier; };
+static Copy copies[1 << 18];
+static int copy_count, last_copy[1024], groups[1024];
+template <int N> static void start_copy(void* to, const void* from, bool real) {
+  if (((unsigned long)to | (unsigned long)from) % N != 0) __builtin_trap();
+  copy_count = copy_count % ((1 << 18) - 1) + 1;
+  copies[copy_count] = {to, {}, N, groups[threadIdx.x], last_copy[threadIdx.x]};
+  last_copy[threadIdx.x] = copy_count;
+  if (real) __builtin_memcpy(copies[copy_count].value, from, N);
+  __builtin_memset(to, 0xff, N);
 }
-static void finish_copies() {
-  for (int& at = last_copy[threadIdx.x]; at != 0; at = copies[at].earlier) *copies[at].to = copies[at].value;
+static void end_copies() { ++groups[threadIdx.x]; }
+template <int N> static void finish_copies() {
+  int* at = &last_copy[threadIdx.x];
+  while (*at != 0 && copies[*at].group >= groups[threadIdx.x] - N) at = &copies[*at].earlier;
+  for (; *at != 0; *at = copies[*at].earlier) __builtin_memcpy(copies[*at].to, copies[*at].value, copies[*at].bytes);
 }
 )";
 
@@ -106,8 +106,13 @@ std::string wrapped(size_t number, std::string source) {
 class FiberBlock {
  public:
   FiberBlock(ThreadState& state, Entry* entry, void* const* parameters, int threads)
-      : state_(state), entry_(entry), parameters_(parameters), fibers_(static_cast<size_t>(threads)) {
-    state.barrier = [] {
+      : state_(state),
+        entry_(entry),
+        parameters_(parameters),
+        fibers_(static_cast<size_t>(threads)),
+        requests_(fibers_.size()) {
+    state.wait = [](WarpRequest request) {
+      running->requests_[running->state_.thread] = request;
       swapcontext(&running->fibers_[running->state_.thread].context, &running->scheduler_);
     };
     for (Fiber& fiber : fibers_) capture(fiber.context);
@@ -123,11 +128,9 @@ class FiberBlock {
       makecontext(&fiber.context, start, 0);
     }
     while (finished_ == 0) {
-      for (size_t turn = 0; turn < fibers_.size(); ++turn) {
-        state_.thread =
-            static_cast<unsigned>(order == ThreadOrder::Forward ? turn : fibers_.size() - 1 - turn);
-        swapcontext(&scheduler_, &fibers_[state_.thread].context);
-      }
+      const size_t warps = (fibers_.size() + kWarpSize - 1) / kWarpSize;
+      for (size_t turn = 0; turn < warps; ++turn)
+        run_warp(order == ThreadOrder::Forward ? turn : warps - 1 - turn, order);
     }
     running = nullptr;
     ensure(finished_ == fibers_.size(), "some threads ended while others wait at a barrier");
@@ -139,6 +142,20 @@ class FiberBlock {
     ucontext_t context{};
     std::unique_ptr<Stack> stack = std::make_unique_for_overwrite<Stack>();
   };
+
+  /// Until its threads end, or wait for the block.
+  void run_warp(size_t warp, ThreadOrder order) {
+    const size_t first = warp * kWarpSize, count = std::min<size_t>(kWarpSize, fibers_.size() - first);
+    for (const std::span own = std::span(requests_).subspan(first, count);; run_on_warp(own)) {
+      std::ranges::fill(own, WarpRequest{});
+      for (size_t turn = 0; turn < count; ++turn) {
+        state_.thread =
+            static_cast<unsigned>(first + (order == ThreadOrder::Forward ? turn : count - 1 - turn));
+        swapcontext(&scheduler_, &fibers_[state_.thread].context);
+      }
+      if (std::ranges::count(own, nullptr, &WarpRequest::instruction) == std::ssize(own)) return;
+    }
+  }
 
   /// Out of line, since compilers take getcontext for a function that returns twice.
   [[gnu::noinline]] static void capture(ucontext_t& context) { getcontext(&context); }
@@ -153,6 +170,7 @@ class FiberBlock {
   Entry* entry_;
   void* const* parameters_;
   std::vector<Fiber> fibers_;
+  std::vector<WarpRequest> requests_;
   ucontext_t scheduler_{};
   size_t finished_ = 0;
 };

@@ -18,7 +18,7 @@ bool under_address_sanitizer();
 std::map<std::string, size_t> kernels_in(const std::string& source);
 
 /// Emitted CUDA source, compiled by the host's compiler. A block runs as one fiber for each
-/// thread, and a fiber runs until its next barrier. This checks results, and says nothing of speed.
+/// thread, and a warp runs until its next barrier. This checks results, and says nothing of speed.
 class CudaOnHost {
  public:
   /// All sources go through one run of the compiler.

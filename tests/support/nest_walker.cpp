@@ -56,7 +56,7 @@ class Walker {
   }
 
   void visit(const Branch& branch) { visit(number(branch.condition) != 0 ? branch.then : branch.otherwise); }
-  static void visit(const std::variant<Barrier, Fold, Prefetch>&) {}
+  static void visit(const std::variant<Barrier, EndCopies, Fold, Prefetch>&) {}
   static void visit(const Let&) { internal_error("the walk comes before the back end's passes"); }
 
   void visit(const Store& store) {

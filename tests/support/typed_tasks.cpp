@@ -9,6 +9,7 @@
 #include "engine/graph/partition.h"
 #include "engine/graph/quantized.h"
 #include "engine/measure/runner.h"
+#include "engine/tensor/canonical.h"
 #include "engine/tensor/reference.h"
 #include "engine/tensor/typing.h"
 #include "tests/support/host_buffers.h"
@@ -83,13 +84,52 @@ std::vector<Computation> awkward_products(FactorTypes types, std::mt19937_64& ra
                                   {g.input({2, 9, k}, types.x), g.input({2, k, 21}, types.w)}, sum))};
 }
 
-Computation awkward_block_product(int bits, std::mt19937_64& random) {
+std::vector<Computation> products_for_gpu(const MatrixInstruction* row, std::mt19937_64& random) {
+  using namespace operators;
+  TypedGraph g(random);
+  const FactorTypes types =
+      row == nullptr ? FactorTypes{DataType::Float32, DataType::Float32} : FactorTypes{row->x, row->w};
+  const auto product = [&](Computation computation, bool has_weights = true) {
+    computation.tensor("x").type = types.x;
+    computation.tensor("w").type = types.w;
+    computation.tensor("w").role = has_weights ? Role::Constant : Role::Input;
+    computation.tensor("y").type = is_half(types.x) && random() % 2 == 0 ? types.x : arithmetic_type(types.x);
+    if (types.x == DataType::Tf32 || (is_half(types.x) && random() % 3 == 0)) {
+      Value& term = computation.stages.front().term;
+      term = Value::cast(types.x, term[0]) * term[1];
+      computation.tensor("x").type = DataType::Float32;
+    }
+    return canonicalize(computation);
+  };
+  const Window three{3, g.one_of({1, 2}), 1, 1, 1}, four{4, 2, 1, 1, 1};
+  std::vector<Computation> all = awkward_products(types, random);
+  all.insert(
+      all.end(),
+      {product(dense(g.one_of({2, 17, 41}), g.one_of({3, 24, 67}), g.one_of({256, 384, 509}))),
+       product(convolution({g.one_of({1, 2}), g.one_of({3, 32}), 7, 8}, g.one_of({5, 24}), {three, three})),
+       product(convolution({1, g.one_of({16, 19}), 4, 8}, 18, {Window{}, Window{}}, 1)),
+       product(transposed_convolution({1, g.one_of({7, 16}), 3, 5}, 9, {four, four})),
+       product(matmul({3, 32, 24}, {3, 32, 40}, true, false), false),
+       product(matmul({19, 64}, {16, 64}, false, true), false)});
+  if (row == nullptr || is_half(types.x)) all.push_back(awkward_block_product(4, random, types.x));
+  return all;
+}
+
+Computation lone_instruction(const MatrixInstruction& row) {
+  Computation computation = operators::dense(row.rows, row.rows, int64_t{row.steps} * row.group);
+  computation.tensor("x").type = row.x;
+  computation.tensor("w").type = row.w;
+  computation.tensor("y").type = row.sum;
+  return canonicalize(computation);
+}
+
+Computation awkward_block_product(int bits, std::mt19937_64& random, std::optional<DataType> type) {
   TypedGraph g(random);
   const int64_t n = g.one_of({11, 40}), blocks = g.one_of({2, 5}), block = g.one_of({16, 32, 32, 64});
   const BlockWeights w{g.weights({n, blocks, block * bits / 8}, DataType::Uint8), g.weights({n, blocks}),
                        g.weights(random() % 2 == 0 ? Shape{} : Shape{n, blocks}, DataType::Uint8), bits};
-  return g.task_of(
-      block_product(g.input({g.one_of({5, 19}), blocks * block - 3}, DataType::Float32), w, true));
+  return g.task_of(block_product(
+      g.input({g.one_of({5, 19}), blocks * block - 3}, type.value_or(DataType::Float32)), w, !type));
 }
 
 std::vector<Computation> awkward_others(DataType type, std::mt19937_64& random) {
@@ -115,7 +155,7 @@ std::vector<Computation> awkward_others(DataType type, std::mt19937_64& random) 
 }
 
 std::string fault_of_kernel(const Computation& computation, const KernelImage& image,
-                            const std::function<void(std::span<void* const>)>& run) {
+                            const std::function<void(std::span<void* const>)>& run, bool must_vary) {
   const TestCase test = make_test_case(computation, false);
   const auto in_floats = [](int64_t bytes) { return (bytes + 3) / 4; };
   std::vector<std::vector<float>> arguments;
@@ -142,7 +182,7 @@ std::string fault_of_kernel(const Computation& computation, const KernelImage& i
   }
   const std::optional<size_t> at = first_mismatch(actual, expected, test.tolerance);
   if (at) return fmt::format("element {} is {}, not {}", *at, actual[*at], expected[*at]);
-  return std::set(expected.begin(), expected.end()).size() > 1
+  return !must_vary || std::set(expected.begin(), expected.end()).size() > 1
              ? ""
              : "all outputs are equal, so they show nothing";
 }

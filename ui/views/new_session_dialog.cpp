@@ -184,7 +184,8 @@ void NewSessionDialog::show_tasks(const SessionHeader& header) {
   }
   const QString verb =
       is_session(typed_path(folder_->text())) ? tr("Resumes the session on %1.") : tr("Ready for %1.");
-  const QString notice = qt(precision_notice(header.workload.chosen_precision(), header.target));
+  const QString notice =
+      qt(precision_notice(header.workload.chosen_precision(), header.target, header.tasks));
   status_->setText((verb.arg(qt(header.target.description())) + " " + notice).trimmed());
 }
 

@@ -16,6 +16,13 @@ constexpr double kTaskStart = 40;
 constexpr double kRegionStart = 1500;
 constexpr std::array<double, kCacheLevels> kRefillBytes{32, 16, 6};
 
+/// Two resources that work at once: the slower sets the pace, and the other still gets in its way a little.
+Formula overlapped(const Formula& a, const Formula& b) {
+  constexpr double kInterference = 0.2;
+  if (a.is(0) || b.is(0)) return a + b;
+  return max(a, b) * (1 - kInterference) + (a + b) * kInterference;
+}
+
 /// The cost of one vector access, in contiguous ones: shuffles up to a stride of 2, and then lane by lane.
 Formula vector_pieces(const Site& site, const Footprint& footprint, bool stores) {
   const size_t after = site.depth_after(of_kind(LoopKind::Vector));
@@ -47,7 +54,7 @@ void profile_access(const Site& site, const Footprint& footprint, const Target& 
 }
 
 /// The busiest thread runs its share of whole tiles, or, if tails even things out, at most one tile extra.
-void profile_threads(const std::vector<Site>& sites, const Target& target,
+void profile_threads(const LoopNest& /*nest*/, const std::vector<Site>& sites, const Target& target,
                      std::vector<StatementProfile>& profiles) {
   const int threads = target.cpu.threads;
   const Formula even = 1.0 / threads;
@@ -72,7 +79,7 @@ std::vector<Constraint> limits(const StatementProfile& s, const Target& target) 
           {"scratch bytes", s.local_bytes, kMaxLocalBytes}};
 }
 
-Cycles cycles(const StatementProfile& s, const Target& target) {
+Cycles cycles_of(const StatementProfile& s, const Target& target) {
   const CpuFacts& facts = target.cpu;
   // A store takes two slots, and a bounds check one more.
   Formula memory_slots = 0;
@@ -91,6 +98,13 @@ Cycles cycles(const StatementProfile& s, const Target& target) {
   const Formula working = s.parallel_balance * facts.threads;
   return {(overlapped(core, refill) + s.parallel_extent * kTaskStart) / working, core / working,
           refill / working};
+}
+
+std::vector<Cycles> cycles(const NestProfile& profile, const Target& target) {
+  std::vector<Cycles> parts;
+  parts.reserve(profile.statements.size());
+  for (const StatementProfile& statement : profile.statements) parts.push_back(cycles_of(statement, target));
+  return parts;
 }
 
 }  // namespace

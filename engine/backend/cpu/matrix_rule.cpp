@@ -121,7 +121,7 @@ void matrix_rule(const Computation& computation, const Target& target, std::vect
   for (const MatrixUse& use : instructions_for(computation, *product, target)) {
     Sketch& sketch = sketches.emplace_back(Sketch{.name = use.instruction->name,
                                                   .restated = padded_for(computation, *product, use),
-                                                  .arithmetic_rate = use.instruction->rate(),
+                                                  .arithmetic_rate = use.instruction->rate(target),
                                                   .pretrained = false});
     MatrixTiler(sketch, *product, use, target.isa()).run();
   }

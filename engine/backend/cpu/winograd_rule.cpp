@@ -173,7 +173,7 @@ void winograd_rule(const Computation& computation, const Target& target, std::ve
     Sketch& sketch = sketches.emplace_back(Sketch{fmt::format("winograd_{}", tile)});
     sketch.restated = form->computation;
     sketch.arithmetic_share = std::pow(static_cast<double>(tile + 2) / static_cast<double>(3 * tile), 2);
-    sketch.arithmetic_rate = is_exact ? instruction->rate() : 1;
+    sketch.arithmetic_rate = is_exact ? instruction->rate(target) : 1;
     sketch.pretrained = !is_exact;
     WinogradTiler(*form, sketch, target.isa(), instruction).run();
   }

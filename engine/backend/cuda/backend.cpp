@@ -1,3 +1,4 @@
+#include "engine/backend/cuda/device_model.h"
 #include "engine/backend/cuda/nvrtc.h"
 #include "engine/backend/cuda/rules.h"
 #include "engine/backend/cuda/source.h"
@@ -16,8 +17,13 @@ Backend cuda_backend() {
     const Cubin cubin = compile_cuda(text, target.gpu.architecture);
     return LibraryCode{"kernels.cu", text, cubin.bytes, cubin.ptx};
   };
-  return {.rules = {sliced_tiles_rule, shared_tiles_rule, rows_rule, teams_rule, direct_rule},
-          .model = device_model(),
+  const auto cache_bytes = [](const Target& target) {
+    return std::array{kFirstCacheBytes, target.gpu.l2_bytes, target.gpu.l2_bytes};
+  };
+  return {.rules = {matrix_tiles_rule, sliced_tiles_rule, shared_tiles_rule, rows_rule, teams_rule,
+                    warp_rows_rule, direct_rule},
+          .model = {kSectorBytes, cache_bytes, profile_access, profile_threads, limits, cycles, kLaunchCycles,
+                    causes()},
           .networks = Pretraining::Gpu,
           .passes = gpu_passes(),
           .listings = {{"CUDA C++", cuda_code}, {"PTX", ptx_code}, {"SASS", sass_code}},

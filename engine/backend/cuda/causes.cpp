@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "engine/backend/cuda/rules.h"
+#include "engine/backend/cuda/device_model.h"
 #include "engine/support/text.h"
 
 namespace runnel::gpu {
@@ -9,26 +9,23 @@ namespace {
 using Statement = const StatementProfile&;
 using ValueOf = const Cause::ValueOf&;
 
-/// The fewest sectors, or passes through the banks, in which a warp's access can be served.
-double fewest_pieces(const AccessProfile& access) {
-  return is_global(access.scope) ? 4 : access.width > 1 ? 2 : 1;
-}
-
 template <bool Global>
 void remove_pieces(StatementProfile& s, const Target& /*target*/) {
   for (AccessProfile& access : s.accesses) {
-    if (is_global(access.scope) == Global) access.pieces = min(access.pieces, fewest_pieces(access));
+    if (is_global(access.scope) != Global) continue;
+    access.pieces = min(access.pieces, access.least_pieces);
+    access.requests = min(access.requests, max(access.pieces / kSectorsInLine, 1));
   }
 }
 
 template <bool Global>
 std::string explain_pieces(Statement s, const Target& /*target*/, ValueOf value) {
   const AccessProfile& worst = *std::ranges::max_element(s.accesses, {}, [&](const AccessProfile& access) {
-    return is_global(access.scope) == Global ? value(access.pieces) / fewest_pieces(access) : 0;
+    return is_global(access.scope) == Global ? value(access.pieces / access.least_pieces) : 0;
   });
   return fmt::format("A warp's access to {} takes {:.3g} {}, where {:.0f} would do.", worst.buffer,
                      value(worst.pieces), Global ? "sectors of memory" : "passes through the banks",
-                     fewest_pieces(worst));
+                     value(worst.least_pieces));
 }
 
 std::string explain_waves(Statement s, const Target& target, ValueOf value) {
@@ -50,7 +47,28 @@ std::string explain_warps(Statement s, const Target& /*target*/, ValueOf value) 
 
 std::string explain_memory(Statement s, const Target& /*target*/, ValueOf value) {
   return fmt::format("The statement {} moves {} between L2 and memory.", s.label,
-                     bytes_text(value(s.traffic[1])));
+                     bytes_text(value(memory_bytes(s))));
+}
+
+void remove_memory(StatementProfile& s, const Target& /*target*/) {
+  for (AccessProfile& access : s.accesses) access.traffic.back() = 0;
+}
+
+std::string explain_l2(Statement s, const Target& /*target*/, ValueOf value) {
+  double bytes = 0;
+  for (const AccessProfile& access : s.accesses)
+    bytes += is_global(access.scope) ? value(s.grid_size * access.item_bytes) : 0;
+  return fmt::format("The statement {} moves {} between L2 and the blocks. Larger tiles would share more.",
+                     s.label, bytes_text(bytes));
+}
+
+void remove_l2(StatementProfile& s, const Target& /*target*/) {
+  for (AccessProfile& access : s.accesses) access.item_bytes = 0;
+}
+
+std::string explain_spills(Statement s, const Target& /*target*/, ValueOf value) {
+  return fmt::format("A thread can have {:.0f} registers, and is likely to need {:.0f} more.",
+                     value(s.kernel_registers), value(s.spilled_registers));
 }
 
 std::string explain_overhead(Statement s, const Target& /*target*/, ValueOf value) {
@@ -61,7 +79,9 @@ std::string explain_overhead(Statement s, const Target& /*target*/, ValueOf valu
 }  // namespace
 
 std::vector<Cause> causes() {
-  return {{"Main memory", [](StatementProfile& s, const Target&) { s.traffic[1] = 0; }, explain_memory},
+  return {{"Spills", [](StatementProfile& s, const Target&) { s.spilled_registers = 0; }, explain_spills},
+          {"Main memory", remove_memory, explain_memory},
+          {"L2 traffic", remove_l2, explain_l2},
           {"Occupancy", [](StatementProfile& s, const Target&) { s.waiting = 0; }, explain_occupancy},
           {"Waves", [](StatementProfile& s, const Target&) { s.wave_use = 1; }, explain_waves},
           {"Partial warps", [](StatementProfile& s, const Target&) { s.warp_use = 1; }, explain_warps},

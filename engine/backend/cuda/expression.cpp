@@ -7,6 +7,8 @@
 #include <bit>
 #include <cmath>
 
+#include "engine/formula/digits.h"
+#include "engine/formula/rewrite.h"
 #include "engine/support/error.h"
 #include "engine/tensor/element.h"
 
@@ -23,19 +25,13 @@ std::string float_literal(float value) {
   return digits + (digits.find_first_of(".e") == std::string::npos ? ".0f" : "f");
 }
 
-/// The nearest value of the type.
-std::string literal(float value, DataType type) {
-  if (type == DataType::Float32) return float_literal(value);
-  uint64_t bits = 0;
-  store_element(&bits, 0, type, value);
-  return fmt::format("({})({:#x}ull)", type_name(type), bits);
-}
-
 std::string cast_text(const std::string& x, DataType from, DataType to) {
   if (is_half(from))
     return cast_text(fmt::format("from_{}({})", facts_of(from).name, x), DataType::Float32, to);
+  if (from == DataType::Tf32) return cast_text(x, DataType::Float32, to);
   if (from == to || (from == DataType::Float32 && to == DataType::Float64)) return x;
-  if (is_half(to)) return fmt::format("to_{}({})", facts_of(to).name, cast_text(x, from, DataType::Float32));
+  if (is_half(to) || to == DataType::Tf32)
+    return fmt::format("to_{}({})", facts_of(to).name, cast_text(x, from, DataType::Float32));
   if (from == DataType::Bool || to == DataType::Bool) return fmt::format("({})({} != 0)", type_name(to), x);
   if (is_floating(to)) return fmt::format("{}({})", type_name(to), x);
   if (!is_floating(from)) return fmt::format("({})({})", type_name(to), x);
@@ -59,10 +55,18 @@ std::string integer_text(ValueOp op, DataType type, const std::vector<std::strin
 
 }  // namespace
 
+std::string literal(float value, DataType type) {
+  if (is_floating(type) && size_of(type) == 4)
+    return float_literal(static_cast<float>(nearest_in(type, value)));
+  uint64_t bits = 0;
+  store_element(&bits, 0, type, value);
+  return fmt::format("({})({:#x}ull)", type_name(type), bits);
+}
+
 std::string type_name(DataType type) {
   static const std::map<int64_t, std::string> integers{
       {1, "char"}, {2, "short"}, {4, "int"}, {8, "long long"}};
-  if (is_floating(type) && !is_half(type)) return type == DataType::Float32 ? "float" : "double";
+  if (is_floating(type) && !is_half(type)) return size_of(type) == 4 ? "float" : "double";
   return (is_integer(type) && facts_of(type).lowest < 0 ? "signed " : "unsigned ") +
          integers.at(size_of(type));
 }
@@ -73,8 +77,6 @@ std::string variable_name(const std::string& symbol) {
   return name;
 }
 
-std::string variable_type(const std::string& symbol) { return symbol.starts_with('$') ? "unsigned" : "int"; }
-
 std::string buffer_name(const std::string& buffer) { return "t_" + buffer; }
 
 std::string ExpressionPrinter::index(const Formula& formula, int needed_precedence) const {
@@ -84,10 +86,10 @@ std::string ExpressionPrinter::index(const Formula& formula, int needed_preceden
     return precedence < needed_precedence ? "(" + text + ")" : text;
   };
   const auto call = [&](const char* name) {
-    return fmt::format("{}({}, {})", name, index(formula[0]), index(formula[1]));
+    return fmt::format("{}({}, {})", name, index(formula[0], 0), index(formula[1], 0));
   };
   const auto test = [&](const char* sign) {
-    return fmt::format("({} {} {})", index(formula[0]), sign, index(formula[1]));
+    return fmt::format("({} {} {})", index(formula[0], 0), sign, index(formula[1], 0));
   };
   const auto never_negative = [&] {
     return bounds(formula[0], ranges_).low >= 0 && bounds(formula[1], ranges_).low > 0;
@@ -97,23 +99,53 @@ std::string ExpressionPrinter::index(const Formula& formula, int needed_preceden
     case Op::Symbol: return variable_name(formula.name());
     case Op::Add: return infix("+", kSum);
     case Op::Sub: return infix("-", kSum);
-    case Op::Mul: return infix("*", kProduct);
-    case Op::FloorDiv: return never_negative() ? infix("/", kProduct) : call("floor_div");
-    case Op::Mod: return never_negative() ? infix("%", kProduct) : call("floor_mod");
+    case Op::Mul:
+      return infix("*", kProduct);
+      // Without a sign, dividing by a power of two is one shift.
+    case Op::FloorDiv: return call(never_negative() ? "over" : "floor_div");
+    case Op::Mod: return call(never_negative() ? "modulo" : "floor_mod");
     case Op::CeilDiv: return call("ceil_div");
     case Op::Min: return call("min");
     case Op::Max: return call("max");
     case Op::Less: return test("<");
     case Op::Equal: return test("==");
     case Op::And: return test("&&");
+    case Op::Xor: return test("^");
     case Op::Select:
-      return fmt::format("({} ? {} : {})", index(formula[0], kAtom), index(formula[1]), index(formula[2]));
+      return fmt::format("({} ? {} : {})", index(formula[0], kAtom), index(formula[1], 0),
+                         index(formula[2], 0));
     default: internal_error("an index must be an integer formula");
   }
 }
 
+void ExpressionPrinter::unroll(const std::string& symbol, bool is_unrolled) {
+  inlined_.erase(symbol);
+  unrolled_.erase(symbol);
+  if (is_unrolled) unrolled_.insert(symbol);
+}
+
+bool ExpressionPrinter::inlines(const std::string& symbol, const Formula& value) {
+  unroll(symbol, false);
+  const Formula simple = simplified(value);
+  const auto is_unrolled = [&](const std::string& name) { return unrolled_.contains(name); };
+  if (std::ranges::none_of(symbols_of(simple), is_unrolled)) return false;
+  inlined_[symbol] = simple;
+  return true;
+}
+
+Formula ExpressionPrinter::simplified(const Formula& formula) const {
+  return regrouped(substitute(formula, inlined_), ranges_);
+}
+
+// An instruction adds a constant to an address for nothing. So each address is printed as one base, which the
+// accesses of an unrolled tile share, and a part that the compiler can work out.
 std::string ExpressionPrinter::element(const Access& access) const {
-  return fmt::format("{}[{}]", buffer_name(access.tensor), index(nest_.offset_of(access)));
+  const auto [fixed, base] = split_terms(simplified(nest_.offset_of(access)), [&](const Formula& term) {
+    return std::ranges::includes(unrolled_, symbols_of(term));
+  });
+  const std::string name = buffer_name(access.tensor);
+  if (base.is(0) || fixed.is(0)) return fmt::format("{}[{}]", name, index(base + fixed, 0));
+  return fmt::format("({} + ({}))[{}]", name, index(base, 0), index(fixed, 0));
 }
 
 std::string ExpressionPrinter::condition(const Access& access) const {
@@ -142,7 +174,7 @@ std::string ExpressionPrinter::value(const TypedValue& value) const {
   switch (value.op) {
     case ValueOp::Constant: return literal(value.source.constant(), value.type);
     case ValueOp::Index:
-      return of_own_type(index(value.source.formula(), is_floating(value.type) ? 0 : kAtom));
+      return of_own_type(index(simplified(value.source.formula()), is_floating(value.type) ? 0 : kAtom));
     case ValueOp::Load: return load(value.source.access());
     case ValueOp::Reduced: internal_error("a reduction was not lowered");
     case ValueOp::Cast: return cast_text(x[0], value.operands[0].type, value.type);

@@ -7,14 +7,16 @@
 namespace runnel::cuda_codegen {
 
 // Prefixes keep variables and buffers apart from each other and from C++'s keywords. A symbol that starts
-// with a dollar sign is a number that a pass takes apart. It needs no prefix, and is unsigned, so that
-// dividing it by a power of two is one shift.
+// with a dollar sign is a number that a pass takes apart. It needs no prefix.
 std::string variable_name(const std::string& symbol);
-std::string variable_type(const std::string& symbol);
+
 std::string buffer_name(const std::string& buffer);
 
 /// The 16-bit floats are held as their bits.
 std::string type_name(DataType type);
+
+/// The nearest value of the type.
+std::string literal(float value, DataType type);
 
 /// Prints the formulas and values of a concrete nest as CUDA C++.
 class ExpressionPrinter {
@@ -26,7 +28,12 @@ class ExpressionPrinter {
     ranges_[symbol] = {0, extent.value() - 1};
   }
 
-  std::string index(const Formula& formula) const { return index(formula, 0); }
+  /// Says that the compiler unrolls the loop over `symbol`, which is then a number to it.
+  void unroll(const std::string& symbol, bool is_unrolled);
+  /// If `value` moves with an unrolled loop, it is printed in the place of `symbol`, and this gives true.
+  bool inlines(const std::string& symbol, const Formula& value);
+
+  std::string index(const Formula& formula) const { return index(simplified(formula), 0); }
   /// The element as something to assign to, without bounds checks.
   std::string element(const Access& access) const;
   std::string value(const TypedValue& value) const;
@@ -36,9 +43,12 @@ class ExpressionPrinter {
  private:
   std::string index(const Formula& formula, int needed_precedence) const;
   std::string load(const Access& access) const;
+  Formula simplified(const Formula& formula) const;
 
   const LoopNest& nest_;
   Ranges ranges_;
+  std::set<std::string> unrolled_;
+  Bindings inlined_;
 };
 
 /// The definitions of the helpers that `kernels` calls, and of no others.

@@ -13,6 +13,11 @@ struct Helper {
 
 /// Each may use those before it.
 constexpr std::array kHelpers{
+
+    Helper{"over(", R"(
+static __device__ inline int over(unsigned a, unsigned b) { return a / b; })"},
+    Helper{"modulo(", R"(
+static __device__ inline int modulo(unsigned a, unsigned b) { return a % b; })"},
     Helper{"floor_div(", R"(
 static __device__ inline int floor_div(int a, int b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); })"},
     Helper{"ceil_div(", R"(
@@ -54,38 +59,75 @@ static __device__ inline unsigned short to_float16(float x) { unsigned short bit
 #endif)"},
     Helper{"peak(", R"(
 template <class T> static __device__ inline T peak(T total, T term) { return total < term || term != term ? term : total; })"},
-    Helper{"Floats<", R"(
-template <int N> struct alignas(4 * N) Floats { float at[N]; };)"},
-    // Before sm_80 the copy is an ordinary one. A compiler for no GPU at all must supply both functions.
+    Helper{"to_tf32(", R"(
+static __device__ inline float to_tf32(float x) { return x != x ? x : __uint_as_float((__float_as_uint(x) + 0x1000) & ~0x1fff); })"},
+    // The instruction ignores the 13 low bits, so adding half of their range rounds. A NaN must not carry.
+    Helper{"round_fragment(", R"(
+static __device__ inline void round_fragment(unsigned* x) {
+  for (int i = 0; i < 4; ++i) x[i] = fabsf(__uint_as_float(x[i])) <= 0x1.fffffep127f ? x[i] + 0x1000 : x[i];
+})"},
+    Helper{"Run<", R"(
+template <int Bytes> struct Word { using Type = unsigned; };
+template <> struct Word<2> { using Type = unsigned short; };
+// Adjacent elements, which one instruction moves.
+template <int Bytes> struct alignas(Bytes) Run {
+  typename Word<Bytes>::Type words[(Bytes + 3) / 4];
+  template <class T> static __device__ Run of(T value) {
+    union { Run run; T elements[Bytes / sizeof(T)]; } both;
+    for (T& each : both.elements) each = value;
+    return both.run;
+  }
+};)"},
+    // A compiler for no GPU at all must supply what stands under __CUDA_ARCH__.
+    Helper{"load_matrices(", R"ptx(
+#ifdef __CUDA_ARCH__
+#define load_matrices(to, row, order) asm volatile("ldmatrix.sync.aligned.m8n8.x4" order ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+    : "=r"((to)[0]), "=r"((to)[1]), "=r"((to)[2]), "=r"((to)[3]) : "r"(unsigned(__cvta_generic_to_shared(row))))
+#endif)ptx"},
+    Helper{"mma_sync(", R"ptx(
+#ifdef __CUDA_ARCH__
+#define mma_sync(c, a, b, form, kind) asm("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+    : kind((c)[0]), kind((c)[1]), kind((c)[2]), kind((c)[3]) : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"((b)[0]), "r"((b)[1]))
+#endif)ptx"},
+    Helper{"unfolded(", R"(
+// Without this, NVRTC joins a buffer's offset with each copy's, and spends an instruction on every address.
+static __device__ inline int unfolded(int number) { asm("" : "+r"(number)); return number; })"},
+    // Before sm_80 the copy is an ordinary one.
     Helper{"start_copy<", R"(
 #ifdef __CUDA_ARCH__
-// Copies N floats to shared memory. If !real it reads nothing, and writes zeros. They are there after finish_copies().
-template <int N> static __device__ inline void start_copy(float* to, const float* from, bool real) {
+// Copies N bytes to shared memory. If !real it reads nothing, and writes zeros. They are there after finish_copies().
+template <int N> static __device__ inline void start_copy(void* to, const void* from, bool real) {
 #if __CUDA_ARCH__ >= 800
   const unsigned place = __cvta_generic_to_shared(to);
-  if (N == 4) {
+  if (N == 16) {
     asm volatile("{ .reg .pred skip; setp.eq.u32 skip, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, skip; }"
                  :: "r"(place), "l"(from), "r"(unsigned(real)) : "memory");
   } else {
     asm volatile("{ .reg .pred skip; setp.eq.u32 skip, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, skip; }"
-                 :: "r"(place), "l"(from), "r"(unsigned(real)), "n"(4 * N) : "memory");
+                 :: "r"(place), "l"(from), "r"(unsigned(real)), "n"(N) : "memory");
   }
 #else
-  for (int i = 0; i < N; ++i) to[i] = real ? from[i] : 0.0f;
+  *(Run<N>*)to = real ? *(const Run<N>*)from : Run<N>{};
 #endif
 }
 #endif)"},
-    Helper{"finish_copies(", R"(
+    Helper{"end_copies(", R"(
 #ifdef __CUDA_ARCH__
-static __device__ inline void finish_copies() {
+static __device__ inline void end_copies() {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_all;" ::: "memory");
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+// Waits for all groups of copies but the last N.
+template <int N> static __device__ inline void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" :: "n"(N) : "memory");
 #endif
 }
 #endif)"},
-    Helper{"fold_block<", R"(
-// Reduces `value` over a block: by shuffles within each warp, then through shared memory.
-template <int Warps, bool Max, class T> static __device__ inline T fold_block(T value, T* exchange) {
+    Helper{"fold_team<", R"(
+// Reduces `value` over a team of warps: by shuffles within each warp, then through shared memory.
+template <int Warps, bool Max, class T> static __device__ inline T fold_team(T value, T* exchange) {
 #pragma unroll
   for (int distance = 16; distance > 0; distance /= 2) {
     const T other = __shfl_xor_sync(0xffffffffu, value, distance);
@@ -94,6 +136,7 @@ template <int Warps, bool Max, class T> static __device__ inline T fold_block(T 
   if (Warps == 1) return value;
   if (threadIdx.x % 32 == 0) exchange[threadIdx.x / 32] = value;
   __syncthreads();
+  exchange += threadIdx.x / 32 / Warps * Warps;
   value = exchange[0];
   for (int warp = 1; warp < Warps; ++warp) value = Max ? peak(value, exchange[warp]) : value + exchange[warp];
   __syncthreads();

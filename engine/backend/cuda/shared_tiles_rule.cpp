@@ -54,7 +54,7 @@ void tile_through_shared_memory(Sketch& sketch, const Computation& computation, 
 void shared_tiles_rule(const Computation& computation, const Target& /*target*/,
                        std::vector<Sketch>& sketches) {
   const Stage& heaviest = heaviest_stage(computation);
-  if (!can_stage(computation, heaviest)) return;
+  if (!can_stage(computation, heaviest) || has_tensor_cores(sketches)) return;
   for (const bool pipelined : {false, true}) {
     Sketch& sketch = sketches.emplace_back(Sketch{pipelined ? "shared_tiles_pipelined" : "shared_tiles"});
     for (const Stage& stage : computation.stages) {

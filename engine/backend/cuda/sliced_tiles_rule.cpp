@@ -27,47 +27,6 @@ const Axis* packing_axis(const Stage& stage, const Access& operand) {
   return longest;
 }
 
-/// A stage that copies `operand` with a dimension for each axis. `last` comes last, in whole runs.
-Stage packing_stage(const Stage& reader, Access operand, const Axis& last, const std::string& name) {
-  Stage stage{{name, {}}, {}};
-  for (const Axis& axis : reader.all_axes()) {
-    if (axis.name != last.name && operand.mentions(axis.name)) stage.axes.push_back(axis);
-  }
-  stage.axes.push_back({last.name, ceil_div(last.extent, kGpuVectorWidth).integer() * kGpuVectorWidth});
-  for (const Axis& axis : stage.axes) stage.target.indices.push_back(axis.symbol());
-  for (size_t d = 0; d < operand.indices.size(); ++d) {
-    if (mentions(operand.indices[d], last.name)) operand.checked |= 1U << d;
-  }
-  stage.result = Value::load(operand);
-  return stage;
-}
-
-/// The stages that it adds come first.
-Computation with_packed_constants(Computation computation, size_t position) {
-  Stage& reader = computation.stages[position];
-  std::vector<Stage> packing;
-  for (const Access& operand : operands_of(reader)) {
-    const Axis* last = packing_axis(reader, operand);
-    if (last == nullptr || computation.tensor(operand.tensor).role != Role::Constant ||
-        !packs_compactly(computation, reader, operand)) {
-      continue;
-    }
-    const Stage stage =
-        packing_stage(reader, operand, *last, computation.fresh_name(operand.tensor + "_packed"));
-    if (point_count(stage.axes) > kMaxElements) continue;
-    packing.push_back(stage);
-    Shape shape(stage.axes.size());
-    std::ranges::transform(stage.axes, shape.begin(), &Axis::extent);
-    computation.tensors.push_back(
-        {stage.target.tensor, shape, Role::Derived, computation.tensor(operand.tensor).type});
-    reader.term = map_loads(reader.term, [&](const Access& access) {
-      return Value::load(access.tensor == operand.tensor ? stage.target : access);
-    });
-  }
-  computation.stages.insert(computation.stages.begin(), packing.begin(), packing.end());
-  return computation;
-}
-
 /// It runs once, so it gets no knobs.
 void bind_packing(Sketch& sketch, const Stage& stage) {
   Tiling tiling(sketch, stage.target.tensor, "");
@@ -202,10 +161,10 @@ class SlicedTiling {
 void sliced_tiles_rule(const Computation& computation, const Target& /*target*/,
                        std::vector<Sketch>& sketches) {
   const Stage& heaviest = heaviest_stage(computation);
-  if (!can_stage(computation, heaviest)) return;
+  if (!can_stage(computation, heaviest) || has_tensor_cores(sketches)) return;
   Sketch& sketch = sketches.emplace_back(Sketch{.name = "sliced_tiles", .pretrained = false});
-  const Computation restated =
-      with_packed_constants(computation, static_cast<size_t>(&heaviest - computation.stages.data()));
+  const Computation restated = with_packed_constants(
+      computation, static_cast<size_t>(&heaviest - computation.stages.data()), packing_axis);
   for (const Stage& stage : restated.stages) {
     if (restated.tensor(stage.target.tensor).role == Role::Derived) {
       bind_packing(sketch, stage);

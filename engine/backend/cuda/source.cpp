@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "engine/backend/cuda/expression.h"
 #include "engine/backend/layout.h"
@@ -61,20 +62,30 @@ class KernelPrinter {
       line(fmt::format("extern __shared__ __align__(16) float shared[];  // {} floats", shared.elements));
     } else if (shared.elements > 0) {
       // The compiler may split an array of scalars, and would then align each of them.
-      const bool takes_vectors = std::ranges::any_of(
-          shared.offsets, [&](const auto& entry) { return nest_.buffer(entry.first).is_aligned(); });
+      const bool takes_vectors = std::ranges::any_of(shared.offsets, [&](const auto& entry) {
+        const Buffer& buffer = nest_.buffer(entry.first);
+        return buffer.is_aligned() && !buffer.size().is(0);
+      });
       line(fmt::format("__shared__ {}float shared[{}];", takes_vectors ? "__align__(16) " : "",
                        shared.elements));
     }
+    std::set<std::string> copied;
+    for_each<Store>(region_.body, [&](const Store& store) {
+      if (store.asynchronous) copied.insert(store.target.tensor);
+    });
     for (const std::string& name : buffers_used(region_.body)) {
       const Buffer& buffer = nest_.buffer(name);
+
       if (buffer.scope == Scope::Register) {
         line(fmt::format("{}{} {}[{}];", buffer.takes_vectors ? "__align__(16) " : "", type_name(buffer.type),
                          buffer_name(name), buffer.size().integer()));
       }
       if (buffer.scope != Scope::Shared) continue;
       const std::string type = type_name(buffer.type) + "*";
-      const std::string place = fmt::format("shared + {}", shared.offsets.at(name));
+      const int64_t offset = shared.offsets.at(name);
+      const std::string place = offset > 0 && offset % 4 == 0 && copied.contains(name)
+                                    ? fmt::format("shared + 4 * unfolded({})", offset / 4)
+                                    : fmt::format("shared + {}", offset);
       line(fmt::format("{} {} = {};", type, buffer_name(name),
                        buffer.size().is(0)                ? "nullptr"
                        : buffer.type == DataType::Float32 ? place
@@ -101,9 +112,12 @@ class KernelPrinter {
     const Counter& counter = loop.counters.front();
     const std::string var = variable_name(counter.var);
     expressions_.declare(counter.var, counter.extent);
+    expressions_.unroll(counter.var, loop.kind == LoopKind::Unrolled ||
+                                         (loop.kind == LoopKind::Serial && counter.unroll == counter.extent));
     if (loop.kind == LoopKind::Block || loop.kind == LoopKind::Thread) {
-      line(fmt::format("const unsigned {} = {}Idx.x;", var,
-                       loop.kind == LoopKind::Block ? "block" : "thread"));
+      // Its range is not given by `__builtin_assume`, on which NVRTC 13.0 can crash.
+      line(fmt::format("const int {0} = {1}Idx.x;", var, loop.kind == LoopKind::Block ? "block" : "thread"));
+
       return print(loop.body);
     }
     const bool is_serial = loop.kind == LoopKind::Serial;
@@ -112,8 +126,7 @@ class KernelPrinter {
     // A fixed bound keeps the accumulators of an unrolled loop in registers, so its tail is a guard inside
     // it.
     const Formula bound = is_serial ? counter.trips : counter.extent;
-    open(fmt::format("for ({2} {0} = 0; {0} < {1}; ++{0})", var, expressions_.index(bound),
-                     variable_type(counter.var)));
+    open(fmt::format("for (int {0} = 0; {0} < {1}; ++{0})", var, expressions_.index(bound)));
     if (bound != counter.trips) open(fmt::format("if ({} < {})", var, expressions_.index(counter.trips)));
     print(loop.body);
     if (bound != counter.trips) close();
@@ -122,8 +135,8 @@ class KernelPrinter {
 
   void print(const Let& let) {
     for (const auto& [symbol, value, extent] : let.bindings) {
-      line(fmt::format("const {} {} = {};", variable_type(symbol), variable_name(symbol),
-                       expressions_.index(value)));
+      if (!expressions_.inlines(symbol, value))
+        line(fmt::format("const int {} = {};", variable_name(symbol), expressions_.index(value)));
       expressions_.declare(symbol, extent);
     }
     print(let.body);
@@ -134,15 +147,40 @@ class KernelPrinter {
     const std::string to = expressions_.element(store.target);
     const std::string from = expressions_.element(source);
     const std::string inside = source.checked == 0 ? "true" : expressions_.condition(source);
-    if (store.asynchronous)
-      return line(fmt::format("start_copy<{}>(&{}, &{}, {});", store.width, to, from, inside));
-    const std::string loaded = fmt::format("*(const Floats<{}>*)&{}", store.width, from);
-    line(fmt::format(
-        "*(Floats<{}>*)&{} = {};", store.width, to,
-        source.checked == 0 ? loaded : fmt::format("{} ? {} : Floats<{}>{{}}", inside, loaded, store.width)));
+    const DataType type = nest_.buffer(source.tensor).type;
+    const std::string run = fmt::format("Run<{}>", store.width * size_of(type));
+    const std::string padding = fmt::format("{}::of({})", run, literal(source.fill, type));
+    const std::string loaded = fmt::format("*(const {}*)&{}", run, from);
+    if (!store.asynchronous) {
+      line(fmt::format("*({}*)&{} = {};", run, to,
+                       source.checked == 0 ? loaded : fmt::format("{} ? {} : {}", inside, loaded, padding)));
+      return;
+    }
+    const auto start = [&](const std::string& real) {
+      return fmt::format("start_copy<{}>(&{}, &{}, {});", store.width * size_of(type), to, from, real);
+    };
+    if (source.checked == 0 || std::bit_cast<uint32_t>(source.fill) == 0) return line(start(inside));
+    line(fmt::format("if ({}) {} else *({}*)&{} = {};", inside, start("true"), run, to, padding));
+  }
+
+  void print_fragment_load(const Store& store) {
+    const std::string fragment = "&" + expressions_.element(store.target);
+    line(fmt::format("load_matrices({}, &{}, \"{}\");", fragment,
+                     expressions_.element(loads_of(store.value).front()),
+                     store.matrices == Store::Matrices::Transposed ? ".trans" : ""));
+    if (store.value.op() == ValueOp::Cast) line(fmt::format("round_fragment({});", fragment));
+  }
+
+  void print_instruction(const Store& store) {
+    line(fmt::format("mma_sync(&{}, &{}, &{}, \"{}\", \"+{}\");", expressions_.element(store.target),
+                     expressions_.element(store.value[0].access()),
+                     expressions_.element(store.value[1].access()), store.instruction->intrinsic,
+                     is_floating(store.instruction->sum) ? 'f' : 'r'));
   }
 
   void print(const Store& store) {
+    if (store.instruction != nullptr) return print_instruction(store);
+    if (store.matrices != Store::Matrices::None) return print_fragment_load(store);
     if (store.asynchronous || store.width > 1) return print_copy(store);
     const std::string target = expressions_.element(store.target);
     const std::string value = expressions_.value(nest_.typed_value(store));
@@ -153,7 +191,9 @@ class KernelPrinter {
   void print(const Branch& branch) {
     const std::string condition = expressions_.index(branch.condition);
     const Op op = branch.condition.op();  // These three come with their own brackets.
-    open(op == Op::Less || op == Op::Equal || op == Op::And ? "if " + condition : "if (" + condition + ")");
+    open((op == Op::Less || op == Op::Equal || op == Op::And) && condition.starts_with('(')
+             ? "if " + condition
+             : "if (" + condition + ")");
     print(branch.then);
     if (!branch.otherwise.empty()) {
       --depth_;
@@ -164,14 +204,20 @@ class KernelPrinter {
   }
 
   void print(const Fold& fold) {
-    line(fmt::format("{0} = fold_block<{1}, {2}>({0}, {3});", expressions_.element(fold.value),
-                     threads_ / kWarpSize, fold.reducer == Reducer::Max, buffer_name(fold.exchange)));
+    line(fmt::format("{0} = fold_team<{1}, {2}>({0}, {3});", expressions_.element(fold.value),
+                     fold.threads.integer() / kWarpSize, fold.reducer == Reducer::Max,
+                     buffer_name(fold.exchange)));
   }
 
   void print(const Barrier& barrier) {
-    if (barrier.awaits_copies) line("finish_copies();");
+    if (barrier.groups_left) {
+      print(EndCopies{});
+      line(fmt::format("finish_copies<{}>();", *barrier.groups_left));
+    }
     line("__syncthreads();");
   }
+
+  void print(const EndCopies&) { line("end_copies();"); }
 
   static void print(const std::variant<Peel, Prefetch>&) {
     internal_error("a CPU statement in a GPU kernel");

@@ -1,23 +1,10 @@
 // The sketches without register tiles, for stages that have little reuse or none.
 #include "engine/backend/cuda/rules.h"
+#include "engine/schedule/matrices.h"
 #include "engine/schedule/structure.h"
 
 namespace runnel::gpu {
 namespace {
-
-/// A shorter reduction leaves most of a warp idle.
-constexpr int64_t kMinTeamReductionLength = 16;
-
-/// No team is larger than it takes to cover `work`, the length of its reduction, in one turn.
-void form_team(Sketch& sketch, const std::string& stage, const std::string& prefix, int64_t work) {
-  std::vector<int64_t> sizes{kWarpSize};
-  while (sizes.back() < std::min<int64_t>(work, kMaxBlockThreads)) sizes.push_back(2 * sizes.back());
-  const int64_t preferred = std::clamp<int64_t>(work / 4, kWarpSize, 256);
-  sketch.steps.emplace_back(
-      FormTeam{stage, sketch.add_choice(prefix + "team_size", "threads that share a row", sizes, preferred)});
-}
-
-bool suits_a_team(const Stage& stage) { return points_of(stage.reduce_axes) >= kMinTeamReductionLength; }
 
 /// A block for each output element: its threads split the reduction, and fold their parts.
 void reduce_in_teams(Sketch& sketch, const Computation& computation, const Stage& stage) {
@@ -60,12 +47,12 @@ void rows_rule(const Computation& computation, const Target& /*target*/, std::ve
   }
 }
 
-// A team gives up all reuse between outputs. Where there is just one row of them, it is the default.
+// Where there is just one row of outputs, it comes before the tiled sketches.
 void teams_rule(const Computation& computation, const Target& /*target*/, std::vector<Sketch>& sketches) {
   const Stage& heaviest = heaviest_stage(computation);
-  const bool few_outputs =
-      heaviest.axes.size() <= 1 || points_of(heaviest.axes) <= points_of(heaviest.reduce_axes);
-  if (std::ranges::none_of(computation.stages, suits_a_team) || (!few_outputs && has_reuse(heaviest))) return;
+  if (std::ranges::none_of(computation.stages, suits_a_team) || !loses_little_reuse(heaviest) ||
+      has_tensor_cores(sketches))
+    return;
   const bool promising = heaviest.axes.size() <= 1 && shared_rows(computation).empty();
   Sketch& sketch =
       *sketches.insert(promising ? sketches.begin() : sketches.end(), {.name = "teams", .pretrained = false});
@@ -73,8 +60,14 @@ void teams_rule(const Computation& computation, const Target& /*target*/, std::v
 }
 
 void direct_rule(const Computation& computation, const Target& /*target*/, std::vector<Sketch>& sketches) {
-  Sketch& sketch = sketches.emplace_back(Sketch{.name = "direct", .pretrained = false});
-  for (const Stage& stage : computation.stages) bind_directly(sketch, computation, stage);
+  const Stage& heaviest = heaviest_stage(computation);
+  const bool has_runs =
+      !heaviest.axes.empty() && heaviest.axes.back().extent % 2 == 0 && !matrices_of(computation, heaviest);
+  for (const bool in_runs : {true, false}) {
+    if (in_runs && !has_runs) continue;
+    Sketch& sketch = sketches.emplace_back(Sketch{.name = in_runs ? "runs" : "direct", .pretrained = false});
+    for (const Stage& stage : computation.stages) bind_directly(sketch, computation, stage, in_runs);
+  }
 }
 
 }  // namespace runnel::gpu

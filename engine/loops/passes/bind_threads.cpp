@@ -27,11 +27,10 @@ Loop strided_loop(const std::string& var, const std::string& symbol, const Formu
 
 // Taking a slot apart costs far more than a copy. So where it can, a thread keeps its column and walks down
 // the rows: its addresses then differ by constants. The rows are the longest counter but the last.
-Loop dealt_out(const Loop& loop, int64_t threads) {
+Loop dealt_out(const Loop& loop, const Formula& member, int64_t threads) {
   const Formula slot = Formula::symbol(kSlot);
   const auto in_turns = [&](int64_t slots, const Block& body) {
-    return strided_loop("$turn", kSlot, threads > 1 ? Formula::symbol(kThreadNumber) : 0, threads, slots,
-                        kMaxUnrolledTurns, body);
+    return strided_loop("$turn", kSlot, member, threads, slots, kMaxUnrolledTurns, body);
   };
   Loop across{loop.kind, loop.counters, {}};
   const auto longest =
@@ -59,9 +58,11 @@ Loop dealt_out(const Loop& loop, int64_t threads) {
 
 void bind_threads(LoopNest& nest) {
   for (Region* region : nest.regions()) {
-    const int64_t threads = extent_of(region->body, LoopKind::Thread).integer();
+    const Formula team = team_size(region->body), thread = Formula::symbol(kThreadNumber);
+    const Formula member =
+        team.is(1) || team != extent_of(region->body, LoopKind::Thread) ? mod(thread, team) : thread;
     for_each<Loop>(region->body, [&](Loop& loop) {
-      if (loop.kind == LoopKind::Cooperative) loop = dealt_out(loop, threads);
+      if (loop.kind == LoopKind::Cooperative) loop = dealt_out(loop, member, team.integer());
       if (loop.kind != LoopKind::Block && loop.kind != LoopKind::Thread) return;
       const Counter number =
           Counter::whole(loop.kind == LoopKind::Block ? "$block" : kThreadNumber, loop.extent());

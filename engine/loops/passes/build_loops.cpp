@@ -76,13 +76,16 @@ class StageBuilder {
     return nested(tile, joined({fold, guarded(store("write", target_, value))}));
   }
 
-  /// Each thread of a team holds a part of the reduction. They fold the parts, and the first one stores.
+  /// Each thread of a team holds a part of the reduction. They fold the parts. Each keeps the result if it
+  /// goes to a register, and otherwise the first one stores it.
   Block fold_then(const Access& sum, const Block& write) {
     const Formula threads = placement_.host_of(scheduled_).team.value();
     const std::string exchange = declare("_warps", Scope::Shared, {}, scheduled_.sum_type).tensor;
-    nest_.buffers.back().shape = {select(less(kWarpSize, threads), threads / kWarpSize, 0)};
-    return {{Fold{sum, stage_.reducer, exchange}},
-            {Branch{equal(Formula::symbol(kTeamLoop), 0), 1 / threads, write, {}}}};
+    const Formula all = placement_.threads_around(scheduled_);
+    nest_.buffers.back().shape = {select(less(kWarpSize, threads), all / kWarpSize, 0)};
+    const Block first{{Branch{equal(Formula::symbol(kTeamLoop), 0), 1 / threads, write, {}}}};
+    return joined({{{Fold{sum, stage_.reducer, threads, exchange}}},
+                   nest_.buffer(target_.tensor).scope == Scope::Register ? write : first});
   }
 
   Block merge_slices(const Access& sum) {

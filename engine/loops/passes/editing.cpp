@@ -107,9 +107,29 @@ Block iteration_of(const Loop& loop, const Formula& number) {
   return {{std::move(digits)}};
 }
 
-bool copies_floats(const LoopNest& nest, const Store& store) {
-  const TypedValue value = nest.typed_value(store);
-  return value.op == ValueOp::Load && value.type == DataType::Float32 && value.source.access().fill == 0;
+bool is_plain_copy(const LoopNest& nest, const Store& store) {
+  return store.value.op() == ValueOp::Load && nest.typed_value(store).op == ValueOp::Load;
+}
+
+Ranges ranges_in(const Block& block) {
+  Ranges ranges;
+  const auto add = [&](const std::string& symbol, const Formula& extent) {
+    ranges[symbol].high = std::max(ranges[symbol].high, extent.value() - 1);
+  };
+  for_each<Loop>(block, [&](const Loop& loop) {
+    for (const Counter& counter : loop.counters) add(counter.var, counter.extent);
+  });
+  for_each<Let>(block, [&](const Let& let) {
+    for (const Let::Binding& binding : let.bindings) add(binding.symbol, binding.extent);
+  });
+  return ranges;
+}
+
+void map_accesses(Block& block, const std::function<Access(const Access&)>& rewrite) {
+  for_each<Store>(block, [&](Store& store) {
+    store.target = rewrite(store.target);
+    store.value = map_loads(store.value, [&](const Access& access) { return Value::load(rewrite(access)); });
+  });
 }
 
 Block only_if(const Formula& condition, Block body) {

@@ -40,9 +40,14 @@ Block in_panel(const Counter& panel, const Formula& number, const Block& then, c
 /// A loop's body for the iteration `number`: the counters are its digits, and their tails are guarded.
 Block iteration_of(const Loop& loop, const Formula& number);
 
-/// Whether a store copies a float32 as it is, and pads with zeros if at all. A GPU has faster ways to do
-/// that.
-bool copies_floats(const LoopNest& nest, const Store& store);
+/// Whether a store copies an element as it is. A GPU has faster ways to do that.
+bool is_plain_copy(const LoopNest& nest, const Store& store);
+
+/// The values that each counter in `block` can take.
+Ranges ranges_in(const Block& block);
+
+/// Rewrites the target and the loads of every store.
+void map_accesses(Block& block, const std::function<Access(const Access&)>& rewrite);
 
 /// `body` where `condition` holds. No feature is taken after the passes that use this, so it has no share.
 Block only_if(const Formula& condition, Block body);

@@ -30,8 +30,12 @@ std::vector<Pass> cpu_passes() {
 }
 
 std::vector<Pass> gpu_passes() {
-  return {{"pipeline_fetches", "fetches the next panel during the arithmetic on this one", pipeline_fetches},
-          {"vectorize_fetches", "moves aligned floats in one access", vectorize_fetches},
+  return {{"load_fragments", "gives a warp's matrix instruction its operands in registers", load_fragments},
+          {"swizzle_rows", "spreads the columns of a shared panel over the banks", swizzle_rows},
+          {"pipeline_fetches", "fetches the next panels during the arithmetic on this one", pipeline_fetches},
+          {"vectorize_fetches", "moves aligned elements in one access", vectorize_fetches},
+          {"vectorize_runs", "does the same for the adjacent elements that a thread computes with",
+           vectorize_runs},
           {"bind_threads", "numbers the blocks and threads, and deals cooperative loops out to them",
            bind_threads}};
 }

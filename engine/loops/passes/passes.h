@@ -35,8 +35,8 @@ using StagePass = void(LoopNest&, const Placement&, const PlacedStage&);
 StagePass build_loops, handle_tails, limit_unrolling, pack_operands, prefetch_results;
 
 using NestPass = void(LoopNest&);
-NestPass insert_barriers, keep_prepared, split_borders, unroll_short_rows, pipeline_fetches,
-    vectorize_fetches, bind_threads;
+NestPass insert_barriers, keep_prepared, split_borders, unroll_short_rows, load_fragments, swizzle_rows,
+    vectorize_fetches, pipeline_fetches, vectorize_runs, bind_threads;
 
 }  // namespace passes
 }  // namespace runnel

@@ -1,58 +1,77 @@
-// A loop over n panels fetches, waits, computes and waits. Pipelined, it has n + 1 steps: each starts to
-// fetch its own panel into one copy of the shared buffers, and computes the panel before from the other copy.
-// One barrier is then enough, since a step fills the copy that the step before it read.
+// A loop over panels fetches, waits, computes and waits. With s copies of the shared buffers, it first starts
+// to fetch s - 1 panels. Each step then waits for its own panel, starts on the one that lies s - 1 ahead, and
+// computes. One barrier in a step is enough, since it fills the copy that the step before it read.
+
+#include <algorithm>
+
 #include "engine/loops/passes/editing.h"
+#include "engine/loops/passes/passes.h"
 #include "engine/support/error.h"
 
 namespace runnel::passes {
 namespace {
 
 /// `body` for the panel `number` of `loop`, on the copies that belong to that panel.
-Block for_panel(const LoopNest& nest, const Loop& loop, Block body, const Formula& number) {
+Block for_panel(const LoopNest& nest, const Loop& loop, Block body, const Formula& number,
+                const Formula& copies) {
   const Formula panel = Formula::symbol("$panel");
   const Formula copy = Formula::symbol("panel.copy");
-  const auto in_copy = [&](const Access& access) {
-    if (nest.buffer(access.tensor).copies == 1) return access;
+  map_accesses(body, [&](const Access& access) {
+    if (nest.buffer(access.tensor).copies.is(1)) return access;
     ensure(access.checked == 0, "a panel holds its own padding");
     return Access{access.tensor, {copy, nest.offset_of(access)}};
-  };
-  for_each<Store>(body, [&](Store& store) {
-    store.target = in_copy(store.target);
-    store.value = map_loads(store.value, [&](const Access& access) { return Value::load(in_copy(access)); });
   });
-  return {{Let{{{panel.name(), number, loop.extent()}, {copy.name(), mod(panel, 2), 2}},
+  return {{Let{{{panel.name(), number, loop.extent()}, {copy.name(), mod(panel, copies), copies}},
                iteration_of({loop.kind, loop.counters, std::move(body)}, panel)}}};
+}
+
+/// What takes the place of a pipelined loop. It adds the buffers that it fills to `filled`.
+Block pipelined(const LoopNest& nest, const Loop& loop, std::set<std::string>& filled) {
+  const auto barrier = std::ranges::find_if(
+      loop.body, [](const Statement& statement) { return std::holds_alternative<Barrier>(statement.node); });
+  ensure(loop.body.end() - barrier >= 2, "a pipelined loop fetches, waits, computes and waits");
+  Block fetch(loop.body.begin(), barrier);
+  Formula copies;
+  for_each<Store>(fetch, [&](Store& store) {
+    filled.insert(store.target.tensor);
+    copies = nest.buffer(store.target.tensor).copies;
+    store.asynchronous = is_plain_copy(nest, store);
+  });
+  const auto fetch_if_any = [&](const Formula& number) {
+    return only_if(less(number, loop.extent()), for_panel(nest, loop, fetch, number, copies));
+  };
+
+  // A group of copies ends before the next one starts, so that the barrier can end the last.
+  const Counter early = Counter::whole("$early", copies - 1);
+  const Counter step = Counter::whole("$step", loop.extent());
+  return {{Loop{LoopKind::Serial, {early}, joined({{{EndCopies{}}}, fetch_if_any(early.symbol())})}},
+          {Loop{LoopKind::Serial,
+                {step},
+                joined({{{Barrier{copies.integer() - 2}}},
+                        fetch_if_any(step.symbol() + copies - 1),
+                        for_panel(nest, loop, {barrier + 1, loop.body.end() - 1}, step.symbol(), copies)})}},
+          {Barrier{}}};
 }
 
 }  // namespace
 
 void pipeline_fetches(LoopNest& nest) {
-  std::set<std::string> doubled;
-  for (Region& region : nest.compute) {
-    for_each<Loop>(region.body, [&](Loop& loop) {
-      if (loop.kind != LoopKind::Pipelined) return;
-      const auto barrier = std::ranges::find_if(loop.body, [](const Statement& statement) {
-        return std::holds_alternative<Barrier>(statement.node);
-      });
-      ensure(loop.body.end() - barrier >= 2, "a pipelined loop fetches, waits, computes and waits");
-      Block fetch(loop.body.begin(), barrier);
-      for_each<Store>(fetch, [&](Store& store) {
-        doubled.insert(store.target.tensor);
-
-        store.asynchronous = copies_floats(nest, store);
-      });
-      const Counter step = Counter::whole("$step", loop.extent() + 1);
-      loop = {
-          LoopKind::Serial,
-          {step},
-          joined({only_if(less(step.symbol(), loop.extent()), for_panel(nest, loop, fetch, step.symbol())),
-                  only_if(less(0, step.symbol()),
-                          for_panel(nest, loop, {barrier + 1, loop.body.end() - 1}, step.symbol() - 1)),
-                  {{Barrier{.awaits_copies = true}}}})};
-    });
-  }
+  std::set<std::string> filled;
+  const std::function<void(Block&)> visit = [&](Block& block) {
+    Block made;
+    for (Statement& statement : block) {
+      for (Block* inner : blocks_in(statement)) visit(*inner);
+      const auto* loop = std::get_if<Loop>(&statement.node);
+      const Block parts = loop != nullptr && loop->kind == LoopKind::Pipelined
+                              ? pipelined(nest, *loop, filled)
+                              : Block{std::move(statement)};
+      made.insert(made.end(), parts.begin(), parts.end());
+    }
+    block = std::move(made);
+  };
+  for (Region& region : nest.compute) visit(region.body);
   for (Buffer& buffer : nest.buffers) {
-    if (doubled.contains(buffer.name))
+    if (filled.contains(buffer.name))
       buffer.shape = {std::exchange(buffer.copies, 1),
                       floor_div(buffer.aligned_size() * 4, size_of(buffer.type))};
   }

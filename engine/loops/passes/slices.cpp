@@ -1,4 +1,5 @@
 #include "engine/loops/passes/slices.h"
+#include "engine/loops/passes/editing.h"
 
 namespace runnel {
 namespace {
@@ -48,24 +49,37 @@ SliceExchange exchange_slices(const Placement& placement, const PlacedStage& sta
   Access part{buffer, {each.symbol()}};
 
   // The results are dealt out anew, in their order in memory, so that the stores are coalesced.
+  const MergeInRuns& in_runs = stage.scheduled->merging;
   Loop dealt{LoopKind::Cooperative, {}, {}};
   for (const Axis& axis : source.axes) {
     const TileSide side = side_along(stage, axis.name);
+    const int64_t run = &axis == &source.axes.back() ? in_runs.run : 1;
     const Counter& counter = dealt.counters.emplace_back(
-        Counter{buffer + "." + axis.name, axis.name, 1, axis.extent, side.span,
-                min(side.span, axis.extent - side.origin), axis.extent / side.blocks});
+        Counter{buffer + "." + axis.name, axis.name, run, axis.extent, floor_div(side.span, run),
+                floor_div(min(side.span, axis.extent - side.origin), run), axis.extent / run / side.blocks});
     exchange.buffer.shape.push_back(side.span);
     exchange.own.indices.push_back(side.local);
-    part.indices.push_back(counter.symbol());
+    part.indices.push_back(counter.symbol() * run);
+  }
+  exchange.buffer.shape.back() += in_runs.row_padding;
+  std::vector<Loop> run;
+  if (in_runs.run > 1) {
+    const Counter& last = dealt.counters.back();
+    run.push_back({LoopKind::Unrolled,
+                   {{last.var + ".run", last.axis, 1, last.length, in_runs.run, in_runs.run, in_runs.run}},
+                   {}});
+    part.indices.back() += run.front().counters.front().symbol();
   }
   PlacedStage merging = stage;
   merging.loops = {stage.loops.front(), dealt};
+  merging.loops.insert(merging.loops.end(), run.begin(), run.end());
   const Value result = with_reduced(placement.resolve(merging, source.result), Value::load(total));
   const std::string& name = stage.scheduled->name();
   const Store merge{name + ".merge", total, Value::load(part), source.reducer};
   dealt.body = {{Store{name + ".clear", total, identity_of(source.reducer)}},
                 {Loop{LoopKind::Unrolled, {each}, {{merge}}}},
                 {Store{name + ".write", placement.resolve(merging, source.target), result}}};
+  dealt.body = nested(run, std::move(dealt.body));
   exchange.merge = {{std::move(dealt)}};
   return exchange;
 }

@@ -94,7 +94,7 @@ class Specializer {
   }
 
   void rewrite(const Fold& fold, Block& out) const {
-    out.push_back({Fold{simplified(fold.value), fold.reducer, fold.exchange}});
+    out.push_back({Fold{simplified(fold.value), fold.reducer, simplified(fold.threads), fold.exchange}});
   }
 
   void rewrite(const Prefetch& fetch, Block& out) const {
@@ -102,7 +102,9 @@ class Specializer {
   }
 
   static void rewrite(const Barrier& barrier, Block& out) { out.push_back({barrier}); }
-  static void rewrite(const Let&, Block&) { internal_error("only later passes bind symbols"); }
+  static void rewrite(const std::variant<Let, EndCopies>&, Block&) {
+    internal_error("only later passes make these statements");
+  }
 
   const LoopNest& result_;
   Bindings known_;
@@ -117,6 +119,7 @@ LoopNest specialize(const LoopNest& nest, const Bindings& knobs) {
   Rewriter with_knobs = substitution(knobs);
   for (Buffer& buffer : result.buffers) {
     for (Formula& size : buffer.shape) size = with_knobs(size);
+    buffer.copies = with_knobs(buffer.copies);
   }
   std::set<std::string> used;
   const std::vector<const Region*> from = nest.regions();

@@ -188,7 +188,7 @@ class RegionEmitter {
 
   void emit(const Prefetch& fetch) { memory_.prefetch(fetch); }
 
-  static void emit(const std::variant<Let, Barrier, Fold>&) {
+  static void emit(const std::variant<Let, Barrier, EndCopies, Fold>&) {
     internal_error("a GPU statement in a CPU kernel");
   }
 
