@@ -10,6 +10,7 @@
 #include "engine/backend/cuda/nvrtc.h"
 #include "tests/gui/driver.h"
 #include "tests/support/testing.h"
+#include "ui/charts/session_charts.h"
 #include "ui/models/session_tables.h"
 #include "ui/models/text.h"
 #include "ui/widgets/code_view.h"
@@ -83,6 +84,18 @@ class PagesTest : public QObject {
              gflops(state().tasks()[0], progress.best_ms));
     QCOMPARE(user_.find<QPushButton>("race_peer").isEnabled(), !cuda_);
     QCOMPARE(user_.label("headline").startsWith("Predicted, not measured"), cuda_);
+  }
+
+  void a_matrix_instruction_keeps_its_true_rate_under_a_roof_of_its_own() {
+    const RooflinePoint point{.work = {.flops = 8e9, .bytes = 1e7, .rate = 16}, .bound = {}, .best_ms = 2};
+    const Chart chart = roofline_chart(state(), {point}, 0);
+    const auto first_point_of = [&](const char* name) {
+      const auto found = std::ranges::find(chart.series, QString(name), &Series::name);
+      return found == chart.series.end() ? QPointF() : found->points.front();
+    };
+    QCOMPARE(first_point_of("tasks"), QPointF(800, 4000));
+    QCOMPARE(first_point_of("arithmetic").y(), state().limits().gflops);
+    QCOMPARE(first_point_of("matrix, 16x").y(), 16 * state().limits().gflops);
   }
 
   void diagnosis() {

@@ -169,7 +169,8 @@ Advice advise(const Subject& subject, const Evidence& evidence) {
   const Matrix cycles = split.cycles({subject.schedule.knobs});
   const double total = std::accumulate(cycles.row(0).begin(), cycles.row(0).end(), 0.0);
   for (size_t part = 0; part < split.names().size(); ++part) {
-    const double share = std::max(cycles(0, part) / total, 0.0);
+    // A part is a difference of two sums, so one that is absent may be left with their rounding.
+    const double share = cycles(0, part) > 1e-9 * total ? cycles(0, part) / total : 0;
     advice.split.push_back(
         {split.names()[part], share, share > 0 ? split.explain(part) : "There is none of this."});
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "engine/features/site.h"
 #include "engine/formula/rewrite.h"
 
@@ -59,11 +61,12 @@ std::optional<GpuLaunch> gpu_launch_of(const Subject& subject) {
       worst = std::max(worst, value(access.pieces / access.least_pieces) * (is_global(access.scope) ? 4 : 1));
     }
   }
+  const double registers = std::round(value(main->kernel_registers));
   launch.resources = {
       {"threads of a block", value(main->block_size), kMaxBlockThreads},
       {"shared bytes of a block", value(main->shared_bytes), static_cast<double>(gpu.shared_bytes_per_block)},
-      {"registers of a thread, estimated", value(main->kernel_registers), kMaxThreadRegisters},
-      {"registers of a block, estimated", value(main->kernel_registers * main->block_size),
+      {"registers of a thread, estimated", registers, kMaxThreadRegisters},
+      {"registers of a block, estimated", registers * value(main->block_size),
        static_cast<double>(gpu.registers_per_multiprocessor)}};
   return launch;
 }

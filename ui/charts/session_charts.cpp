@@ -1,5 +1,6 @@
 #include <QObject>
 #include <algorithm>
+#include <set>
 
 #include "sessions/analysis/wording.h"
 #include "ui/charts/session_charts.h"
@@ -79,32 +80,36 @@ Chart roofline_chart(const SessionState& state, const std::vector<std::optional<
                      size_t selected) {
   Series dots{QObject::tr("tasks"), Style::Circles, Tone::Blue};
   Series marker{{}, Style::Selection, Tone::Ink};
+  std::set<double> rates{1};
   for (size_t index = 0; index < points.size(); ++index) {
     const std::optional<RooflinePoint>& point = points[index];
     if (!point || point->work.flops == 0) continue;
-    // The roof is that of float32, so a matrix instruction counts as the operations that would take as long.
-    const double flops = point->work.flops / point->work.rate;
-    dots.add({flops / point->work.bytes, flops / point->best_ms / 1e6}, index);
+    const Work& work = point->work;
+    rates.insert(work.rate);
+    dots.add({work.flops / work.bytes, work.flops / point->best_ms / 1e6}, index);
     if (index == selected) marker.points.push_back(dots.points.back());
   }
   Chart chart{.series = {dots}};
   const Interval across = chart.span(&QPointF::x, true);
-  const Interval wide{std::min(across.low / 2, 0.1), std::max(across.high * 2, 20.0)};
+  const Interval wide{std::min(across.low / 2, 0.1), std::max(across.high * 2, 20 * *rates.rbegin())};
   const DeviceLimits limits = state.limits();
+  const double top = limits.gflops * *rates.rbegin();
   constexpr std::array kTones{Tone::Green, Tone::Purple, Tone::Red, Tone::Faint};
   chart.series.clear();
   for (const Roof& roof : roofs_of(state.header().target, limits)) {
-    const double ridge = std::max(limits.gflops / roof.gb_s, wide.low);
-    chart.series.push_back(
-        {qt(roof.name),
-         Style::Dashes,
-         kTones.at(chart.series.size()),
-         {{wide.low, std::min(wide.low * roof.gb_s, limits.gflops)}, {ridge, limits.gflops}}});
+    const double ridge = std::max(top / roof.gb_s, wide.low);
+    chart.series.push_back({qt(roof.name),
+                            Style::Dashes,
+                            kTones.at(chart.series.size()),
+                            {{wide.low, std::min(wide.low * roof.gb_s, top)}, {ridge, top}}});
   }
-  chart.series.push_back({QObject::tr("arithmetic"),
-                          Style::Line,
-                          Tone::Orange,
-                          {{wide.low, limits.gflops}, {wide.high, limits.gflops}}});
+  for (const double rate : rates) {
+    chart.series.push_back(
+        {rate == 1 ? QObject::tr("arithmetic") : QObject::tr("matrix, %1x").arg(rate, 0, 'g', 3),
+         Style::Line,
+         rate == 1 ? Tone::Orange : Tone::Ink,
+         {{wide.low, limits.gflops * rate}, {wide.high, limits.gflops * rate}}});
+  }
   chart.series.insert(chart.series.end(), {dots, marker});
   const Interval up = chart.span(&QPointF::y, true);
   chart.x = {QObject::tr("operations for each byte"), wide, Scale::Decades};

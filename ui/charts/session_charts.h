@@ -29,8 +29,8 @@ Chart total_chart(const SessionState& state);
 /// A task's predicted latencies against its measured ones. The ids are positions in the session's trials.
 Chart accuracy_chart(const SessionState& state, size_t task, std::optional<size_t> selected);
 
-/// Each task's best rate against its operations for each byte, under a roof for each level of the memory. The
-/// ids are tasks.
+/// Each task's best rate against its operations for each byte, under a roof for each level of the memory and
+/// for each rate of instructions. The ids are tasks.
 Chart roofline_chart(const SessionState& state, const std::vector<std::optional<RooflinePoint>>& points,
                      size_t selected);
 

@@ -72,8 +72,9 @@ std::string explain_spills(Statement s, const Target& /*target*/, ValueOf value)
 }
 
 std::string explain_overhead(Statement s, const Target& /*target*/, ValueOf value) {
-  return fmt::format("In {}, a thread works out indices and branches once for every {:.0f} statements.",
-                     s.label, value(s.unrolled_extent * s.compiler_unroll));
+  const double unrolled = value(s.unrolled_extent * s.compiler_unroll);
+  return fmt::format("In {}, a thread works out indices and branches once for every {}.", s.label,
+                     unrolled < 1.5 ? "statement" : fmt::format("{:.0f} statements", unrolled));
 }
 
 }  // namespace
