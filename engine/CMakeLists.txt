@@ -21,7 +21,7 @@ function(runnel_group_by_folder name)
 endfunction()
 
 # All that the worker needs: no Qt, LLVM or LibTorch.
-runnel_library(runnel_runtime support target runtime)
+runnel_library(runnel_runtime support formula target runtime)
 file(GLOB c_sources CONFIGURE_DEPENDS runtime/c/*.c support/*.c)
 set_source_files_properties(${c_sources} PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
 target_sources(runnel_runtime PRIVATE ${c_sources} measure/harness.cpp measure/measurement.cpp measure/protocol.cpp
@@ -54,7 +54,7 @@ if(RUNNEL_WORKER_ONLY)
   return()
 endif()
 
-runnel_library(runnel_engine formula tensor graph graph/onnx graph/text io schedule loops loops/passes features cost
+runnel_library(runnel_engine tensor graph graph/onnx graph/text io schedule loops loops/passes features cost
                backend backend/cpu backend/cuda search deploy)
 target_sources(runnel_engine PRIVATE measure/builder.cpp measure/make_test_case.cpp
                                      measure/runner.cpp measure/worker_link.cpp measure/worker_pool.cpp)

@@ -17,6 +17,16 @@ class ConformanceTest : public QObject {
     QVERIFY(result.passed >= 812);
     VERIFY_CONTAINS(result.refused.at("node/test_det_2d").c_str(), "Det node");
   }
+
+  void so_does_each_with_a_range_for_a_length() {
+    const Conformance result = run_conformance_over_ranges(
+        kConformanceFolder, std::max(1, qEnvironmentVariableIntValue("RUNNEL_TEST_SEEDS")));
+    for (const auto& [name, fault] : result.wrong) qWarning("%s: %s", name.c_str(), fault.c_str());
+
+    qInfo("%d passed, %zu refused", result.passed, result.refused.size());
+    QCOMPARE(result.wrong.size(), 0);
+    QVERIFY(result.passed >= 727);
+  }
 };
 
 QTEST_APPLESS_MAIN(ConformanceTest)

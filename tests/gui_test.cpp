@@ -9,6 +9,7 @@
 #include <QProgressBar>
 #include <QPushButton>
 #include <QSettings>
+#include <QSlider>
 #include <QSpinBox>
 #include <QSplitter>
 #include <QTabWidget>
@@ -72,10 +73,10 @@ class GuiTest : public QObject {
     write_file(file.toStdString(), "size N\nsize M\ninput a[N, M]\ny[i] = sum(j; a[i, j])\n");
     drop(file);
     user_->settle();
-    user_->set_number("dimension_N", 40);
+    user_->type("dimension_N", "40");
     user_->settle();
     QVERIFY(!user_->find<QPushButton>("start").isEnabled());
-    user_->set_number("dimension_M", 24);
+    user_->type("dimension_M", "24");
     user_->type("folder", user_->path("by command"));
     user_->choose("target", "CPU");
     user_->choose("search", "random");
@@ -89,6 +90,41 @@ class GuiTest : public QObject {
     QCOMPARE(session.header().workload.dimensions.at("N"), 40);
     QCOMPARE(session.trials().at(1).origin, "random");
     QCOMPARE(session.trials().size(), 3);
+  }
+
+  void a_range_is_tuned_plotted_and_inspected_at_any_size() {
+    const QString file = user_->path("rows.rnl");
+    write_file(file.toStdString(),
+               "size N\ninput a[N, 32]\nconst w[32, 24]\ny[i, j] = sum(k; a[i, k] * w[k, j])\n");
+    drop(file);
+    user_->settle();
+    user_->type("dimension_N", "9..1");
+    user_->settle();
+    VERIFY_CONTAINS(user_->label("check"), "should give a range as A..B");
+    user_->type("dimension_N", "1..90");
+    user_->type("typical_N", "2, 11, 90");
+    user_->type("folder", user_->path("range"));
+    user_->choose("target", "CPU");
+    user_->set_number("trials", 12);
+    user_->settle();
+    VERIFY_CONTAINS(user_->code("command"), "N=2,11,90");
+    user_->click("start");
+    Driver::wait_for([&] { return user_->bench().subject().has_value(); });
+    user_->finish();
+
+    user_->go_to("sizes_page");
+    const std::vector<QPointF> points = user_->series("model_by_size", "tuned kernels").points;
+    QVERIFY(points.size() == 3 && points[1].x() == 11 && points[1].y() > 0);
+    VERIFY_CONTAINS(user_->cell("parts", user_->rows("parts") - 1, 0), "90");
+    user_->go_to("nest_page");
+    const auto prior_ms = [&] {
+      const Subject subject = user_->bench().subject().value();
+      return subject.evaluation()(subject.sketch_space().prior_ms()).value();
+    };
+    const double at_first = prior_ms();
+    user_->find<QSlider>("size_N").setValue(90);
+    user_->settle();
+    QVERIFY(prior_ms() > at_first);
   }
 
   void each_setting_has_a_flag_and_a_field_that_writes_it() {

@@ -310,6 +310,10 @@ class StorageTest : public QObject {
         parse_log(read_file(log_path(samples() / "session_1_compared")), "log", note_kind);
     QCOMPARE(compared.comparison().value().race.peer, "onnxruntime 1.32.0");
     QCOMPARE(compared.model().networks, "none");
+    const SessionState ranges =
+        parse_log(read_file(log_path(samples() / "session_1_ranges")), "log", note_kind);
+    QCOMPARE(ranges.header().workload.dimensions.at("m"), SizeRange(1, 64));
+    QCOMPARE(ranges.parts_of(0).by_size_ms.size(), 2);
     QCOMPARE(kinds.size(), std::variant_size_v<Record>);
     QCOMPARE(state.damaged_lines(), 0);
     QCOMPARE(state.header().workers.size(), 1);

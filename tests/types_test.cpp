@@ -241,7 +241,7 @@ class TypesTest : public QObject {
       return compile(space.concrete_nest(space.default_schedule()), target);
     };
     const TestCase test = make_test_case(right, false);
-    Harness harness(*device, test);
+    Harness harness(*device, test, nullptr);
     QCOMPARE(harness.load(0, image_for(right)).sampled, test.sample_values);
     const Harness::CheckResult result = harness.load(0, image_for(wrong));
     VERIFY_CONTAINS(result.problem.c_str(), "element 149 ");

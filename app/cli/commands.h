@@ -16,6 +16,7 @@ struct Options {
   bool json = false;
   std::string workload;
   std::vector<std::string> dimensions;
+  std::vector<std::string> typical;
   std::string precision;
   TargetRequest target;
   std::string session;
@@ -44,7 +45,8 @@ struct Options {
 
   Workload chosen_workload() const {
     return {workload, parse_dimensions(dimensions), kGraphRevision,
-            precision.empty() ? std::nullopt : std::optional(precision_named(precision))};
+            precision.empty() ? std::nullopt : std::optional(precision_named(precision)),
+            parse_typical(typical)};
   }
 };
 

@@ -3,6 +3,7 @@
 #include "app/cli/loaded_model.h"
 #include "engine/deploy/export_library.h"
 #include "engine/deploy/peer.h"
+#include "engine/support/statistics.h"
 #include "sessions/analysis/wording.h"
 #include "sessions/log/log.h"
 #include "sessions/log/resolution.h"
@@ -11,7 +12,8 @@ namespace runnel::cli {
 namespace {
 
 /// Gives the reason if the result does not belong in the session, or cannot be written there.
-std::string keep_in_session(const std::string& folder, const LoadedModel& loaded, const PeerRace& race) {
+std::string keep_in_session(const std::string& folder, const LoadedModel& loaded,
+                            const std::vector<PeerRace>& races) {
   const SessionHeader& header = loaded.session.value().header();
   if (header.predict_only || header.target.description() != loaded.target.description())
     return "it was not tuned on this device";
@@ -19,11 +21,38 @@ std::string keep_in_session(const std::string& folder, const LoadedModel& loaded
   if (!std::ranges::all_of(loaded.partition.tasks, is_stored)) return "it is for another workload";
   try {
     LogWriter log(folder, header);
-    log.append(Comparison{log.state().elapsed_s(), loaded.session->trials().size(), race});
+    for (const PeerRace& race : races)
+      log.append(Comparison{log.state().elapsed_s(), loaded.session->trials().size(), race});
   } catch (const std::runtime_error& error) {
     return error.what();
   }
   return {};
+}
+
+/// A size that neither a flag nor an input gives takes each of its typical values.
+std::vector<PeerRace> race_at_each_size(Peer& peer, const LoadedModel& loaded, int turns) {
+  const Graph& graph = loaded.partition.graph;
+  CompiledModel model(loaded.partition, loaded.schedules, loaded.target);
+  std::vector<PeerRace> races;
+  for (const SizeValues& typical : graph.typical) {
+    const SizeValues sizes = loaded.given.sizes_for(graph, typical);
+    if (std::ranges::count(races, sizes, &PeerRace::sizes) > 0) continue;
+    model.set_inputs(loaded.given, sizes);
+    races.push_back(peer.race(model, graph, loaded.given, turns));
+  }
+  return races;
+}
+
+PeerRace mean_of(const std::vector<PeerRace>& races) {
+  PeerRace mean = std::ranges::max(races, {}, &PeerRace::max_error);
+  mean.sizes.clear();
+  for (double PeerRace::* figure :
+       {&PeerRace::latency_ms, &PeerRace::peer_ms, &PeerRace::lowest_speedup, &PeerRace::highest_speedup}) {
+    std::vector<double> each(races.size());
+    std::ranges::transform(races, each.begin(), figure);
+    mean.*figure = geometric_mean(each);
+  }
+  return mean;
 }
 
 }  // namespace
@@ -32,22 +61,25 @@ int compare_command(const Options& options) {
   LoadedModel loaded(options);
   Peer peer(options.python);
   peer.load(loaded.workload, loaded.given, loaded.target);
-  CompiledModel model(loaded.partition, loaded.schedules, loaded.target);
-  model.set_inputs(loaded.given);
-  const PeerRace race = peer.race(model, loaded.partition.graph, loaded.given, options.turns);
-  const std::string refusal = loaded.session ? keep_in_session(options.session, loaded, race) : "";
+  std::vector<PeerRace> races = race_at_each_size(peer, loaded, options.turns);
+  const std::vector<PeerRace> by_size = races.size() > 1 ? races : std::vector<PeerRace>{};
+  if (!by_size.empty()) races.push_back(mean_of(by_size));
+  const PeerRace& race = races.back();
+  const std::string refusal = loaded.session ? keep_in_session(options.session, loaded, races) : "";
   if (!refusal.empty()) fmt::print(stderr, "The result is not kept in the session: {}\n", refusal);
 
   Json json{{"target", loaded.target.kind_name()},
             {"device", loaded.target.description()},
             {"kept", loaded.session && refusal.empty()}};
   json.update(race_json(race));
+  for (const PeerRace& each : by_size) json["by_size"].push_back(race_json(each));
   json.update(schedules_json(loaded.partition.tasks, loaded.schedules));
   if (options.json) {
     print_json(json);
   } else {
-    fmt::print("{}\nOn {}; {}\n", race_text(race, loaded.target), loaded.target.description(),
-               kernel_counts_text(json));
+    for (const PeerRace& each : by_size) fmt::print("{}\n", race_text(each, loaded.target));
+    fmt::print("{}{}\nOn {}; {}\n", by_size.empty() ? "" : "\nIn the geometric mean, ",
+               race_text(race, loaded.target), loaded.target.description(), kernel_counts_text(json));
   }
   return 0;
 }

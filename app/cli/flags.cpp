@@ -68,7 +68,9 @@ void add_workload_flags(CLI::App& command, Options& o) {
           "workload", o.workload,
           "An ONNX model, an expression file, resnet18, or an operator such as dense:m=128,n=768,k=768")
       ->required();
-  add_list(command, "--dim", o.dimensions, "NAME=N", "Binds a symbolic dimension");
+  add_list(command, "--dim", o.dimensions, "NAME=N|A..B",
+           "Gives a symbolic dimension one size, a range, or a sum of others");
+  add_list(command, "--typical", o.typical, "NAME=N,N,...", "The sizes of a range that matter most");
   add_precision_flag(command, o, "What products may round their operands to");
   add_target_flags(command, o.target);
 }
@@ -128,7 +130,7 @@ void add_export_flags(CLI::App& command, Options& o) {
   command.add_option("--task", o.task, "csv, t4 and html: only this task");
   command.add_option("--name", o.name, "library: names its files and functions")->capture_default_str();
   command.add_option("--workload", o.workload, "library: this model instead of the session's own");
-  add_list(command, "--dim", o.dimensions, "NAME=N", "library: binds a symbolic dimension");
+  add_list(command, "--dim", o.dimensions, "NAME=N|A..B", "library: binds a symbolic dimension");
   add_precision_flag(command, o, "library: what products may round their operands to");
   add_list(command, "--input", o.inputs, "NAME=FILE",
            "library: replaces a constant, such as an operator's w");

@@ -24,9 +24,24 @@ LoadedModel::LoadedModel(const Options& options) {
     workload.follow(session->header().workload);
     given.fall_back_on(session->header().workload.dimensions);
   }
-  partition = load_workload(workload, target, given);
+  const auto load = [&] {
+    partition = load_workload(workload, target, given);
+    sizes = given.sizes_for(partition.graph);
+  };
+  try {
+    given.keep_ranges();
+    load();
+  } catch (const InputError& error) {
+    if (!given.has_met_range() || options.strict) throw;
+    given.drop_ranges();
+    load();
+    const std::string_view reason = error.what();
+    fmt::print(stderr, "The model is compiled for this run's sizes alone: {}\n",
+               reason.substr(0, reason.find("\n\n")));
+  }
   report_precision(workload, target, partition.tasks);
-  given.for_inputs(partition.graph);  // An input that does not fit should show before anything is compiled.
+  given.for_inputs(partition.graph,
+                   sizes);  // An input that does not fit should show before anything is compiled.
   schedules = apply_schedules(partition.tasks, target, session ? &*session : nullptr);
   if (session || options.strict)
     fmt::print(stderr, "{}", untuned_text(partition.tasks, schedules, options.strict));

@@ -16,6 +16,7 @@ struct LoadedModel {
   Workload workload;
   GivenInputs given;
   Partition partition;
+  SizeValues sizes;  ///< Of this run, if the kernels are for ranges.
   std::vector<AppliedSchedule> schedules;
 };
 

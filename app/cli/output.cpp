@@ -5,7 +5,9 @@
 #include <numeric>
 #include <utility>
 
+#include "sessions/analysis/ranges.h"
 #include "sessions/analysis/roofline.h"
+#include "sessions/analysis/subject.h"
 #include "sessions/analysis/wording.h"
 #include "sessions/log/log.h"
 #include "sessions/log/resolution.h"
@@ -50,14 +52,16 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 Json task_json(const Task& task) {
-  return {{"name", task.name},
-          {"label", task.label},
-          {"key", task.key},
-          {"count", task.count},
-          {"flops", task.flops},
-          {"bytes", task.bytes()},
-          {"constant_bytes", task.constant_bytes()},
-          {"cold_constants", task.cold_constants}};
+  Json json{{"name", task.name},
+            {"label", task.label},
+            {"key", task.key},
+            {"count", task.count},
+            {"flops", task.flops},
+            {"bytes", task.bytes()},
+            {"constant_bytes", task.constant_bytes()},
+            {"cold_constants", task.cold_constants}};
+  if (task.has_range()) json["timed_sizes"] = task.timed_sizes;
+  return json;
 }
 
 Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
@@ -70,6 +74,12 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
   json["disturbed_races"] =
       std::ranges::count_if(state.disturbances(), [](double slowdown) { return slowdown > 1; });
   if (state.comparison()) json["comparison"] = race_json(state.comparison()->race);
+  for (const auto& [sizes, race] : state.races_by_size())
+    json["comparison"]["by_size"].push_back(race_json(race));
+  for (const auto& [name, range] : named_sizes_of(header)) json["ranges"][name] = {range.low, range.high};
+  for (const auto& [sizes, default_ms, best_ms] : totals_by_size(state))
+    json["by_size"].push_back(
+        {{"sizes", sizes}, {"default_ms", optional_json(default_ms)}, {"best_ms", optional_json(best_ms)}});
   for (const size_t task : tasks) {
     const TaskProgress& progress = state.progress(task);
     const Trial* best = state.best_trial(task);
@@ -82,6 +92,15 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
                   {"drift", progress.drift()},
                   {"sketch", best != nullptr ? Json(best->sketch) : Json()},
                   {"knobs", best != nullptr ? Json(best->knobs) : Json::object()}});
+    for (const auto& [trial, scale, text] : range_parts(state, task)) {
+      entry["parts"].push_back({{"serves", text},
+                                {"from", scale.low},
+                                {"to", scale.high},
+                                {"trial", trial->id},
+                                {"sketch", trial->sketch},
+                                {"knobs", trial->knobs}});
+      entry["by_size_ms"] = times_by_size(state, task).best_ms;
+    }
     entry["nodes"] = Json::array();
     for (const KernelCall& call : header.calls) {
       if (call.task == task && !call.nodes.empty()) entry["nodes"].push_back(call.nodes);
@@ -107,6 +126,29 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
     json["tasks"].push_back(entry);
   }
   return json;
+}
+
+static void print_ranges(const SessionState& state, const std::vector<size_t>& tasks) {
+  const NamedSizes named = named_sizes_of(state.header());
+  if (named.empty()) return;
+  fmt::print("\nThe kernels serve {}. The figures above are geometric means over the typical sizes.\n",
+             ranges_text(named));
+  if (state.header().predict_only) return;
+  fmt::print("\n");
+  std::vector<std::vector<std::string>> rows{{"sizes", "default ms", "best ms", "ONNX Runtime ms"}};
+  for (const auto& [sizes, default_ms, best_ms] : totals_by_size(state)) {
+    const auto race = state.races_by_size().find(sizes);
+    rows.push_back({sizes_text(sizes), figure_text(default_ms), figure_text(best_ms),
+                    race == state.races_by_size().end() ? "-" : figure_text(race->second.peer_ms)});
+  }
+  print_table(rows);
+  for (const size_t task : tasks) {
+    const std::vector<RangePart> parts = range_parts(state, task);
+    if (parts.size() < 2) continue;
+    fmt::print("\nThe range of {} is split:\n", state.tasks()[task].name);
+    for (const auto& [trial, scale, text] : parts)
+      fmt::print("  {}: trial {}, {}\n", text, trial->id, schedule_text({trial->sketch, trial->knobs}));
+  }
 }
 
 void print_summary(const SessionState& state, const std::vector<size_t>& tasks) {
@@ -136,6 +178,7 @@ void print_summary(const SessionState& state, const std::vector<size_t>& tasks) 
     rows.back().push_back(task.label);
   }
   print_table(rows);
+  print_ranges(state, tasks);
   fmt::print("\n{}\n", summary_text(state));
   for (const std::string& line : {comparison_text(state), busy_machine_text(state)}) {
     if (!line.empty()) fmt::print("{}\n", line);
@@ -162,10 +205,12 @@ void report_precision(const Workload& workload, const Target& target, const std:
 }
 
 Json race_json(const PeerRace& race) {
-  return {{"latency_ms", race.latency_ms}, {"peer", race.peer},
-          {"provider", race.provider},     {"peer_ms", race.peer_ms},
-          {"speedup", race.speedup()},     {"speedup_range", {race.lowest_speedup, race.highest_speedup}},
-          {"max_error", race.max_error},   {"numbers", race.numbers}};
+  Json json{{"latency_ms", race.latency_ms}, {"peer", race.peer},
+            {"provider", race.provider},     {"peer_ms", race.peer_ms},
+            {"speedup", race.speedup()},     {"speedup_range", {race.lowest_speedup, race.highest_speedup}},
+            {"max_error", race.max_error},   {"numbers", race.numbers}};
+  if (!race.sizes.empty()) json["sizes"] = race.sizes;
+  return json;
 }
 
 }  // namespace runnel::cli

@@ -25,10 +25,11 @@ std::vector<double> profile_tasks(CompiledModel& model, const Partition& partiti
   return medians;
 }
 
-void print_profile(const Partition& partition, const std::vector<double>& profile) {
+void print_profile(const Partition& partition, const std::vector<double>& profile, const SizeValues& sizes) {
   std::vector<std::vector<std::string>> rows{{"task", "count", "ms each", "ms in all", "GFLOP/s"}};
   for (size_t t = 0; t < profile.size(); ++t) {
-    const Task& task = partition.tasks[t];
+    Task task = partition.tasks[t];
+    task.flops = task.flops_at(sizes);
     rows.push_back({task.name, std::to_string(task.count), figure_text(profile[t]),
                     figure_text(profile[t] * task.count), figure_text(gflops(task, profile[t]))});
   }
@@ -38,9 +39,9 @@ void print_profile(const Partition& partition, const std::vector<double>& profil
 }  // namespace
 
 int run_command(const Options& options) {
-  const auto [session, target, workload, given, partition, schedules] = LoadedModel(options);
+  const auto [session, target, workload, given, partition, sizes, schedules] = LoadedModel(options);
   CompiledModel model(partition, schedules, target);
-  model.set_inputs(given);
+  model.set_inputs(given, sizes);
   const std::vector<double> samples = model.time_runs(options.runs, 1);
   for (size_t o = 0; !options.output.empty() && o < partition.graph.outputs.size(); ++o) {
     write_npy(std::filesystem::path(options.output) / fmt::format("output_{}.npy", o), model.output(o));
@@ -52,6 +53,7 @@ int run_command(const Options& options) {
             {"device", target.description()},
             {"latency_ms", median(samples)},
             {"runs", samples.size()}};
+  if (!sizes.empty()) json["sizes"] = sizes;
   json["numbers"] = narrowest_numbers(partition.graph);
   json.update(schedules_json(partition.tasks, schedules));
   for (size_t t = 0; t < profile.size(); ++t) json["tasks"][t]["latency_ms"] = profile[t];
@@ -59,10 +61,10 @@ int run_command(const Options& options) {
     print_json(json);
     return 0;
   }
-  if (options.profile) print_profile(partition, profile);
-  fmt::print("{} ms, the median of {} runs on the {} target: {}\n{}{}\n", figure_text(median(samples)),
-             samples.size(), target.kind_name(), target.description(), kernel_counts_text(json),
-             session ? "" : ", since no session is given");
+  if (options.profile) print_profile(partition, profile, sizes);
+  fmt::print("{} ms{}, the median of {} runs on the {} target: {}\n{}{}\n", figure_text(median(samples)),
+             sizes.empty() ? "" : " at " + sizes_text(sizes), samples.size(), target.kind_name(),
+             target.description(), kernel_counts_text(json), session ? "" : ", since no session is given");
   return 0;
 }
 

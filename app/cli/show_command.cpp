@@ -67,6 +67,8 @@ std::string describe(const Options& options, const Subject& subject, const Evide
   task["predicted_ms"] = subject.predicted_ms();
   text += fmt::format("It is predicted at {} ms by {}.\n", figure_text(subject.predicted_ms()),
                       subject.predictor->name);
+  if (!subject.sizes.empty() && (options.advice || options.features))
+    text += fmt::format("The formulas below are evaluated at {}.\n", sizes_text(subject.sizes));
   if (options.advice) {
     const Advice advice = advise(subject, evidence);
     task["advice"] = advice_json(advice);

@@ -11,7 +11,7 @@ namespace {
 Launch launch_of(const std::string& symbol, const LoopNest& nest, const Region& region) {
   const int64_t shared_bytes = shared_layout(nest, region).elements * int64_t{sizeof(float)};
   const Formula items = extent_of(region.body, LoopKind::Parallel) * extent_of(region.body, LoopKind::Block);
-  return {symbol, items.integer(), static_cast<int>(extent_of(region.body, LoopKind::Thread).integer()),
+  return {symbol, Size(items), static_cast<int>(extent_of(region.body, LoopKind::Thread).integer()),
           shared_bytes > kMaxStaticSharedBytes ? shared_bytes : 0};
 }
 
@@ -54,6 +54,7 @@ ScratchLayout shared_layout(const LoopNest& nest, const Region& region) {
 
 KernelImage describe_kernel(const LoopNest& nest) {
   KernelImage image;
+  for (const auto& [name, range] : nest.sizes) image.sizes.emplace_back(Formula::size(name, range));
   for (const Region& region : nest.prepare) {
     image.prepare.push_back(launch_of(prepare_symbol(region), nest, region));
   }
@@ -61,8 +62,7 @@ KernelImage describe_kernel(const LoopNest& nest) {
     image.compute.push_back(launch_of(compute_symbol(region), nest, region));
   for (const Buffer& buffer : parameters_of(nest)) {
     if (buffer.scope == Scope::Workspace || buffer.scope == Scope::Packed) {
-      image.extras.push_back(
-          {buffer.floats().integer() * int64_t{sizeof(float)}, buffer.scope == Scope::Packed});
+      image.extras.push_back({Size(buffer.floats()) * sizeof(float), buffer.scope == Scope::Packed});
     }
   }
   image.scratch_bytes = scratch_layout(nest).elements * int64_t{sizeof(float)};

@@ -19,13 +19,12 @@ ModelPlan plan_that_fits(const Partition& partition, const std::vector<AppliedSc
 std::vector<KernelImage> compile_tasks(const Partition& partition,
                                        const std::vector<AppliedSchedule>& schedules, const Target& target) {
   check_compilable(target);
-  std::vector<LoopNest> nests(schedules.size());
-  std::ranges::transform(schedules, nests.begin(), &AppliedSchedule::nest);
+  std::vector<std::string> names;
+  for (size_t t = 0; t < schedules.size(); ++t)
+    names.insert(names.end(), 1 + schedules[t].other_parts.size(), partition.tasks[t].name);
   std::vector<KernelImage> images;
-  for (Build& build : build_all(nests, target)) {
-    if (!build.image) {
-      throw SystemError("cannot compile " + partition.tasks[images.size()].name + ": " + build.error);
-    }
+  for (Build& build : build_all(nests_of(schedules), target)) {
+    if (!build.image) throw SystemError("cannot compile " + names[images.size()] + ": " + build.error);
     images.push_back(std::move(*build.image));
   }
   return images;
@@ -52,7 +51,12 @@ CompiledModel::CompiledModel(const Partition& partition, ModelPlan plan, std::un
               plan_.checks.data(),
               plan_.calls.data(),
               plan_.constants.data(),
-              plan_.parameters.data()},
+              plan_.parameters.data(),
+              {static_cast<int>(plan_.sizes.size()), static_cast<int>(plan_.terms.terms().size()),
+               plan_.sizes.data(), plan_.terms.terms().data()},
+              plan_.launch_items.data(),
+              static_cast<int>(plan_.caches.size()),
+              plan_.caches.data()},
       device_(std::move(device)) {
   std::ranges::copy(plan_.space_bytes, tables_.space_bytes);
   for (const KernelImage& image : images) {
@@ -75,16 +79,27 @@ CompiledModel::CompiledModel(const Partition& partition, ModelPlan plan, std::un
   }
 }
 
-void CompiledModel::set_inputs(const GivenInputs& given) {
-  const std::vector<Constant> elements = given.for_inputs(graph_);
+void CompiledModel::set_inputs(const GivenInputs& given, const SizeValues& sizes) {
+  const std::vector<Constant> elements = given.for_inputs(graph_, sizes);
   for (size_t i = 0; i < elements.size(); ++i)
-    elements[i].read({static_cast<char*>(buffers_[i]), plan_.tensors[i].bytes});
+    elements[i].read({static_cast<char*>(buffers_[i]),
+                      static_cast<size_t>(elements[i].size() * size_of(elements[i].type()))});
+  sizes_ = sizes;
+  size_list_.clear();
+  for (const auto& [name, range] : graph_.sizes) size_list_.push_back(sizes.at(name));
+  timed_nodes_.clear();
+}
+
+void CompiledModel::run() {
+  check_status(plan_run(runner_.get(), size_list_.empty() ? nullptr : size_list_.data(), buffers_.data(),
+                        buffers_.data() + graph_.inputs.size()));
 }
 
 HostTensor CompiledModel::tensor(size_t position) const {
-  const GraphValue& value = graph_.values[tensors_of(graph_).at(position)];
-  return {
-      value.shape, value.type, {static_cast<const char*>(buffers_[position]), plan_.tensors[position].bytes}};
+  const ValueId id = tensors_of(graph_).at(position);
+  const GraphValue& value = graph_.values[id];
+  const auto bytes = static_cast<size_t>(at_sizes(graph_.bytes_of(id), sizes_));
+  return {at_sizes(value.shape, sizes_), value.type, {static_cast<const char*>(buffers_[position]), bytes}};
 }
 
 std::vector<double> CompiledModel::time_runs(int runs, double seconds) {
@@ -110,7 +125,9 @@ std::vector<double> CompiledModel::time_runs(int runs, double seconds) {
 std::vector<double> CompiledModel::time_nodes() {
   std::vector<double> times(graph_.nodes.size());
   for (size_t node = 0; node < times.size(); ++node) {
-    const auto start = [this, node] { check_status(plan_run_call(runner_.get(), static_cast<int>(node))); };
+    const auto start = [this, calls = plan_.calls_of_node[node]] {
+      for (int call = calls.first; call < calls.end; ++call) check_status(plan_run_call(runner_.get(), call));
+    };
     if (node == timed_nodes_.size()) timed_nodes_.push_back(device_->record_timed(start));
     times[node] = timed_nodes_[node]();
   }

@@ -14,19 +14,20 @@ class CompiledModel {
   /// `schedules` has one entry for each task. `partition` must outlive the object.
   CompiledModel(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                 const Target& target);
-  /// The same, on a device of the caller's, with kernels that it has compiled.
+  /// The same, on a device of the caller's, with the kernels that it has compiled from `nests_of`.
   CompiledModel(const Partition& partition, ModelPlan plan, std::unique_ptr<Device> device,
                 const std::vector<KernelImage>& images);
 
-  void set_inputs(const GivenInputs& given);
+  /// The sizes hold for the runs that follow. By default they are those of `GivenInputs::sizes_for`.
+  void set_inputs(const GivenInputs& given) { set_inputs(given, given.sizes_for(graph_)); }
+  void set_inputs(const GivenInputs& given, const SizeValues& sizes);
+  const SizeValues& sizes() const { return sizes_; }
   HostTensor input(size_t position) const { return tensor(position); }
   HostTensor output(size_t position) const { return tensor(graph_.inputs.size() + position); }
 
   /// From the inputs to the outputs, with the copies to and from a GPU. Throws `InputError` if a value
   /// fails one of the graph's checks.
-  void run() {
-    check_status(plan_run(runner_.get(), buffers_.data(), buffers_.data() + graph_.inputs.size()));
-  }
+  void run();
   /// The milliseconds of each of so many runs after a warm-up, or with 0, of about `seconds` of them.
   std::vector<double> time_runs(int runs, double seconds);
   /// Runs the model once more on the last inputs, and gives each node's milliseconds.
@@ -44,6 +45,8 @@ class CompiledModel {
   std::shared_ptr<plan_runner> runner_;
   std::vector<std::shared_ptr<void>> memory_;  ///< On the host, for the inputs and then the outputs.
   std::vector<void*> buffers_;
+  SizeValues sizes_ = largest_of(graph_.sizes);
+  std::vector<int64_t> size_list_;
   std::vector<std::function<double()>> timed_nodes_;
 };
 

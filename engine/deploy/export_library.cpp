@@ -10,6 +10,7 @@
 
 #include "engine/backend/backend.h"
 #include "engine/deploy/plan_source.h"
+#include "engine/formula/print.h"
 #include "engine/support/draft_folder.h"
 #include "engine/support/hash.h"
 #include "engine/support/process.h"
@@ -103,7 +104,12 @@ Json tensors_json(const Graph& graph, const std::vector<ValueId>& values) {
   Json list = Json::array();
   for (const ValueId id : values) {
     const GraphValue& value = graph.values[id];
-    list.push_back({{"name", value.name}, {"type", facts_of(value.type).name}, {"shape", value.shape}});
+    list.push_back({{"name", value.name},
+                    {"type", facts_of(value.type).name},
+                    {"shape", numbers_in(at_sizes(value.shape, largest_of(graph.sizes)))}});
+    for (size_t d = 0; varies(value.shape) && d < value.shape.size(); ++d)
+      list.back()["formulas"].push_back(to_string(value.shape[d].formula()));
+    if (graph.cache_of(id) != nullptr) list.back()["cache"] = true;
   }
   return list;
 }
@@ -120,6 +126,8 @@ std::string manifest(const Partition& partition, const ModelPlan& plan,
             {"numbers", narrowest_numbers(graph)},
             {"weight_bytes", plan.space_bytes[PLAN_WEIGHTS]},
             {"seeded_constants", graph.seeded_constants()}};
+  for (const auto& [size, range] : graph.sizes)
+    json["sizes"].push_back({{"name", size}, {"low", range.low}, {"high", range.high}});
   if (!graph.seeded_constants().empty()) json["warning"] = seeded_weights_warning(graph);
   json.update(schedules_json(partition.tasks, schedules));
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
@@ -182,6 +190,7 @@ nlohmann::ordered_json schedules_json(const std::vector<Task>& tasks,
                              {"flops", task.flops},
                              {"tuned", tuned},
                              {"tuning", tuned ? words.at(schedules[t].tuning) : "none"}});
+    if (task.has_range()) json["tasks"].back()["parts"] = 1 + schedules[t].other_parts.size();
     if (!tuned) json["tasks"].back()["why_default"] = schedules[t].why_default;
     if (!schedules[t].why_adapted.empty()) json["tasks"].back()["why_adapted"] = schedules[t].why_adapted;
   }
@@ -208,8 +217,8 @@ void export_library(const Partition& partition, const std::vector<AppliedSchedul
   // Every function needs a name of its own, also among other models in one program.
   const Backend& backend = backend_of(target);
   std::vector<LoopNest> nests;
-  for (const AppliedSchedule& schedule : schedules) {
-    for (Region* region : nests.emplace_back(run_passes(schedule.nest, backend.passes)).regions()) {
+  for (const LoopNest& nest : nests_of(schedules)) {
+    for (Region* region : nests.emplace_back(run_passes(nest, backend.passes)).regions()) {
       region->name = fmt::format("{}_{}_{}", name, nests.size() - 1, region->name);
     }
   }
@@ -225,6 +234,8 @@ void export_library(const Partition& partition, const std::vector<AppliedSchedul
                                                   {"CMakeLists.txt", "CMakeLists.txt.in"},
                                                   {"src/" + name + ".c", "model.c"}};
   for (const auto& [file, source] : copies) write_file(draft / file, from_template(source, name, target));
+  if (!partition.graph.caches.empty())
+    write_file(draft / "generate.py", from_template("generate.py", name, target));
   write_file(draft / kManifest, manifest(partition, plan, schedules, target, name));
   build(draft, name, code);
   draft.move_into_place();

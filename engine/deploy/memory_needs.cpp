@@ -23,8 +23,9 @@ void check_room(const std::string& what, double bytes, int64_t available_bytes, 
 void check_trials_fit(const Task& task, const Target& target, int64_t host_bytes,
                       const std::string& machine) {
   double bytes = 0;
-  for (const Tensor& tensor : task.computation.tensors) bytes += static_cast<double>(tensor.bytes());
-  const auto outputs = static_cast<double>(task.computation.output().bytes());
+  for (const Tensor& tensor : task.computation.tensors)
+    bytes += static_cast<double>(tensor.bytes().largest());
+  const auto outputs = static_cast<double>(task.computation.output().bytes().largest());
   const std::string what = "a trial of " + task.name;
   if (!target.has_own_memory()) return check_room(what, 3 * bytes, host_bytes, machine);
   check_room(what, 2 * bytes - outputs, target.gpu.memory_bytes, "the GPU");

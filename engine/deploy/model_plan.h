@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/deploy/size_terms.h"
 #include "engine/graph/partition.h"
 #include "engine/loops/nest.h"
 #include "engine/runtime/c/plan_runner.h"
@@ -15,7 +16,12 @@ struct AppliedSchedule {
   std::string why_default;    ///< Empty if the schedule is a session's measured best.
   std::string why_adapted{};  ///< Set if that was stored under other rules.
   Tuning tuning = Tuning::DefaultOnly;
+  /// If its range is split: the nests for the other parts. They read the constants as `nest` packs them.
+  std::vector<LoopNest> other_parts{};
 };
+
+/// The nests of all parts of all tasks, in order.
+std::vector<LoopNest> nests_of(const std::vector<AppliedSchedule>& schedules);
 
 /// Where everything of a model lies in a device's memory, and what is started with what. These are the tables
 /// of plan_runner.h: `runnel run` hands them over as they are, and an export writes them out as C.
@@ -23,11 +29,17 @@ struct ModelPlan {
   std::array<size_t, PLAN_SPACES> space_bytes{};
   std::vector<plan_place> tensors;
   std::vector<plan_check> checks;
-  /// One for each node, and a last one that only loads the outputs which are constants. The rows of their
-  /// launches count through the tasks in order.
+  /// One for each part of each node, and a last one that only loads the outputs which are constants. The rows
+  /// of their launches count through `nests_of`.
   std::vector<plan_call> calls;
+  std::vector<plan_rows> calls_of_node;
   std::vector<plan_place> constants, parameters;
   std::vector<Constant> values;  ///< Of the constants.
+  std::vector<model_size> sizes;
+  SizeTerms terms;
+  std::vector<int> launch_items;
+  std::vector<std::vector<int>> shape_terms;  ///< For each dimension of each tensor.
+  std::vector<plan_cache> caches;
 };
 
 /// `schedules` has one entry for each task. The plan points into `partition`.

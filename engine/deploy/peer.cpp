@@ -86,6 +86,8 @@ PeerRace Peer::race(CompiledModel& model, const Graph& graph, const GivenInputs&
   const std::vector<std::string> outputs =
       ask({{"request", "run"}, {"inputs", files}, {"folder", scratch_ / ""}}).at("outputs");
   model.run();
+  result_.sizes = model.sizes();
+  result_.max_error = 0;
   for (size_t o = 0; o < outputs.size(); ++o)
     result_.max_error = std::max(result_.max_error, largest_error(model.output(o), read_tensor(outputs[o])));
 

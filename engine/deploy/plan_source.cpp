@@ -31,7 +31,8 @@ std::string table(const std::string& declaration, const Items& items, const Row&
 }
 
 std::string place_row(const plan_place& place) {
-  return fmt::format("{}, {}, {}, {}", place.space, place.offset, place.bytes, place.tensor);
+  return fmt::format("{}, {}, {}, {}, {}, {}", place.space, place.offset, place.bytes, place.tensor,
+                     place.live, place.shift);
 }
 
 std::string call_row(const plan_call& call) {
@@ -49,6 +50,31 @@ std::string byte_array(const char* name, std::string_view bytes) {
   return text + "\n};\n";
 }
 
+std::string size_tables(const LibraryParts& parts) {
+  const ModelPlan& plan = parts.plan;
+  const auto list = [](const std::vector<int>& numbers) {
+    return fmt::format("{}", fmt::join(numbers.empty() ? std::vector{0} : numbers, ", "));
+  };
+  std::string shapes;
+  for (const std::vector<int>& terms : plan.shape_terms)
+    shapes += fmt::format("  (const int[]){{{}}},\n", list(terms));
+  return table(parts.name + "_size named_sizes", plan.sizes,
+               [](const model_size& size) {
+                 return fmt::format("{}, {}, {}", c_string(size.name), size.low, size.high);
+               }) +
+         table("struct plan_term terms", plan.terms.terms(),
+               [](const plan_term& term) { return fmt::format("{}, {}, {}", term.op, term.a, term.b); }) +
+         table("struct plan_cache caches", plan.caches,
+               [&](const plan_cache& cache) {
+                 return list({cache.input, cache.output, cache.outer, cache.inner_bytes, cache.rows_before,
+                              cache.rows_after});
+               }) +
+         fmt::format(
+             "\nstatic const int launch_items[] = {{{}}};\n\nstatic const int* const shape_terms[] = "
+             "{{\n{}}};\n",
+             list(plan.launch_items), shapes);
+}
+
 std::string code_tables(const LibraryParts& parts) {
   const bool is_linked = parts.code.binary.empty();
   std::vector<Launch> launches;
@@ -64,7 +90,7 @@ std::string code_tables(const LibraryParts& parts) {
     text += is_linked ? fmt::format("device_function {};\n", launch.symbol) : "";
   text += table("struct device_launch launches", launches, [&](const Launch& launch) {
     return fmt::format("{}, {}, {}, {}, {}, NULL", c_string(launch.symbol),
-                       is_linked ? launch.symbol : "NULL", launch.items, launch.threads,
+                       is_linked ? launch.symbol : "NULL", launch.items.largest(), launch.threads,
                        launch.dynamic_shared_bytes);
   });
   if (!is_linked)
@@ -79,16 +105,18 @@ std::string plan_source(const LibraryParts& parts) {
   const ModelPlan& plan = parts.plan;
   const auto description_row = [&](ValueId id) {
     const GraphValue& value = parts.graph.values[id];
-    const auto elements = static_cast<size_t>(element_count(value.shape));
+    const Shape shape = at_sizes(value.shape, largest_of(parts.graph.sizes));
+    const auto elements = static_cast<size_t>(element_count(shape));
     return fmt::format("{}, {}, {}, (const int64_t[]){{{}}}, {}, {}", c_string(value.name),
                        static_cast<int>(value.type), value.shape.size(),
-                       fmt::join(value.shape.empty() ? Shape{0} : value.shape, ", "), elements,
+                       fmt::join(shape.empty() ? Shape{0} : shape, ", "), elements,
                        elements * facts_of(value.type).bytes);
   };
 
   const auto check_row = [](const plan_check& check) {
-    return fmt::format("{{{}}}, {}, {:.17e}, {:.17e}, {}", place_row(check.place),
-                       static_cast<int>(check.type), check.low, check.high, c_string(check.what));
+    return fmt::format("{{{}}}, {}, {:.17e}, {:.17e}, {}, {}, {}", place_row(check.place),
+                       static_cast<int>(check.type), check.low, check.high, c_string(check.what),
+                       check.low_term, check.high_term);
   };
   return fmt::format(
              "/* Where the model's tensors lie, and the kernels that it starts. Written by Runnel. */\n"
@@ -101,12 +129,13 @@ std::string plan_source(const LibraryParts& parts) {
          table("struct plan_check checks", plan.checks, check_row) +
          table("struct plan_call calls", plan.calls, call_row) +
          table("struct plan_place constants", plan.constants, place_row) +
-         table("struct plan_place parameters", plan.parameters, place_row) +
+         table("struct plan_place parameters", plan.parameters, place_row) + size_tables(parts) +
          fmt::format(
              "\nstatic const struct plan_tables plan_of_all = {{{{{}}}, {}, {}, {}, {}, {}, tensors, checks, "
-             "calls, constants, parameters}};\n",
+             "calls, constants, parameters, {{{}, {}, named_sizes, terms}}, launch_items, {}, caches}};\n",
              fmt::join(plan.space_bytes, ", "), parts.graph.inputs.size(), plan.tensors.size(),
-             plan.checks.size(), plan.calls.size(), plan.parameters.size()) +
+             plan.checks.size(), plan.calls.size(), plan.parameters.size(), plan.sizes.size(),
+             plan.terms.terms().size(), plan.caches.size()) +
          code_tables(parts);
 }
 

@@ -8,7 +8,7 @@ namespace runnel {
 struct LibraryParts {
   const Graph& graph;
   const ModelPlan& plan;
-  std::span<const LoopNest> nests;  ///< One for each task.
+  std::span<const LoopNest> nests;  ///< As from `nests_of`.
   const Target& target;
   const LibraryCode& code;
   std::string name;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
 
 namespace runnel {
@@ -105,7 +106,8 @@ Formula Footprint::first_stride(size_t loop) const {
   for (const std::string& symbol : symbols_of(offset)) start[symbol] = 0;
   const Formula first = substitute(offset, start);
   start[site_->loops[loop].counter.var] = 1;
-  return std::abs((substitute(offset, start) - first).value());
+  const Formula step = substitute(offset, start) - first;
+  return std::abs(at_largest(varies(step) ? expanded(step) : step).value());
 }
 
 Formula Footprint::line_bytes(size_t depth, int line_bytes) const {

@@ -17,10 +17,13 @@ struct Formula::Node {
   double value;
   std::string name;
   std::vector<Formula> operands;
+  SizeRange range{};
+  bool varies =
+      op == Op::Size || std::ranges::any_of(operands, [](const Formula& x) { return x.node_->varies; });
 
   bool operator==(const Node& other) const {
     return op == other.op && std::bit_cast<uint64_t>(value) == std::bit_cast<uint64_t>(other.value) &&
-           name == other.name && operands == other.operands;
+           name == other.name && operands == other.operands && range == other.range;
   }
 };
 
@@ -44,7 +47,7 @@ class Formula::Table {
   struct Hash {
     size_t operator()(const Node* node) const {
       uint64_t hash = hash_combine(static_cast<uint64_t>(node->op), std::bit_cast<uint64_t>(node->value));
-      if (node->op == Op::Symbol) hash = hash_combine(hash, std::hash<std::string>{}(node->name));
+      if (node->operands.empty()) hash = hash_combine(hash, std::hash<std::string>{}(node->name));
       for (const Formula& operand : node->operands) hash = hash_combine(hash, operand.hash());
       return hash;
     }
@@ -69,6 +72,7 @@ namespace {
 size_t arity(Op op) {
   switch (op) {
     case Op::Constant:
+    case Op::Size:
     case Op::Symbol: return 0;
     case Op::Log:
     case Op::Exp:
@@ -84,6 +88,11 @@ size_t arity(Op op) {
 Formula::Formula(double value) : node_(Table::intern({Op::Constant, value + 0.0, {}, {}})) {}
 
 Formula Formula::symbol(const std::string& name) { return Formula(Table::intern({Op::Symbol, 0, name, {}})); }
+
+Formula Formula::size(const std::string& name, SizeRange range) {
+  return range.low == range.high ? Formula(range.low)
+                                 : Formula(Table::intern({Op::Size, 0, name, {}, range}));
+}
 
 Formula Formula::make(Op op, std::vector<Formula> operands) {
   ensure(!operands.empty() && operands.size() == arity(op), "wrong number of operands");
@@ -105,6 +114,8 @@ int64_t Formula::integer() const {
 
 const std::string& Formula::name() const { return node_->name; }
 
+SizeRange Formula::range() const { return node_->range; }
+bool varies(const Formula& formula) { return formula.node_->varies; }
 std::span<const Formula> Formula::operands() const { return node_->operands; }
 
 double apply(Op op, double a, double b, double c) {

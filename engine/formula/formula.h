@@ -13,7 +13,7 @@ namespace runnel {
 
 /// `FloorDiv` rounds down and `CeilDiv` up, for either sign. `Mod` is what `FloorDiv` leaves.
 /// `Less`, `Equal` and `And` give 0 or 1. `Select` is (condition, if true, if false). `Xor` joins the bits of
-/// two indices that are not negative.
+/// two indices that are not negative. A `Size` is a leaf: a named size, whose value comes only with each run.
 enum class Op : uint8_t {
   Constant,
   Symbol,
@@ -33,7 +33,17 @@ enum class Op : uint8_t {
   Log,
   Exp,
   Sqrt,
-  Xor
+  Xor,
+  Size
+};
+
+class Size;
+
+/// Both ends are included.
+struct SizeRange {
+  int64_t low, high;
+
+  bool operator==(const SizeRange&) const = default;
 };
 
 /// An immutable scalar formula over named symbols: a tensor index, a loop extent or a feature.
@@ -47,7 +57,10 @@ class Formula {
   template <std::integral Integer>
   Formula(Integer value) : Formula(static_cast<double>(value)) {}
 
+  Formula(const Size& size);
+
   static Formula symbol(const std::string& name);
+  static Formula size(const std::string& name, SizeRange range);
   /// The simplified form of `op` applied to `operands`.
   static Formula make(Op op, std::vector<Formula> operands);
 
@@ -58,8 +71,12 @@ class Formula {
   double value() const;
   /// The value of a constant that is a whole number.
   int64_t integer() const;
-  /// The name of a symbol.
+  /// The name of a symbol or a size.
   const std::string& name() const;
+  /// The values that a size takes.
+  SizeRange range() const;
+  /// Whether it mentions a size.
+  friend bool varies(const Formula& formula);
   std::span<const Formula> operands() const;
   const Formula& operator[](size_t operand) const { return operands()[operand]; }
 
@@ -98,6 +115,10 @@ inline Formula exp(const Formula& a) { return Formula::make(Op::Exp, {a}); }
 inline Formula sqrt(const Formula& a) { return Formula::make(Op::Sqrt, {a}); }
 
 Formula product(std::span<const Formula> factors);
+
+/// Stands for a size in a list of symbols. Users name the sizes, so the name itself might be an axis's or a
+/// knob's.
+inline std::string size_key(const std::string& name) { return "size " + name; }
 
 /// Symbol names to what replaces them.
 using Bindings = std::map<std::string, Formula>;

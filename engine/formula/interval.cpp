@@ -34,16 +34,27 @@ Interval bounds(const Formula& formula, const Ranges& ranges) {
     const auto found = ranges.find(formula.name());
     return found == ranges.end() ? kAnything : found->second;
   }
+  if (formula.op() == Op::Size) {
+    const auto found = ranges.find(size_key(formula.name()));
+    const auto [low, high] = formula.range();
+    return found == ranges.end() ? Interval{static_cast<double>(low), static_cast<double>(high)}
+                                 : found->second;
+  }
   if (formula.operands().size() == 1) return kAnything;
   const Interval a = bounds(formula[0], ranges);
-  const Interval b = bounds(formula[1], ranges);
+  Interval b = bounds(formula[1], ranges);
+  // Where a size that divides is 0, the loops around the division do not run.
+  const bool divides = formula.op() == Op::FloorDiv || formula.op() == Op::CeilDiv || formula.op() == Op::Mod;
+  if (divides && b.low == 0 && b.high >= 1 && varies(formula[1])) b.low = 1;
   switch (formula.op()) {
     case Op::Div:
     case Op::FloorDiv:
     case Op::CeilDiv: return b.low > 0 ? corners(formula.op(), a, b) : kAnything;
     case Op::Mod:
       if (b.low <= 0) return kAnything;
+      if (a.low == a.high && b.low == b.high) return corners(Op::Mod, a, b);
       return a.within(b.low) ? a : Interval{0, b.high - 1};
+
     case Op::Equal: return {0, a.high < b.low || b.high < a.low ? 0.0 : 1.0};
     case Op::And: return {0, 1};
     case Op::Xor: {

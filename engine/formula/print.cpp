@@ -68,6 +68,7 @@ std::string_view op_name(Op op) {
   switch (op) {
     case Op::Constant: return "constant";
     case Op::Symbol: return "symbol";
+    case Op::Size: return "size";
     case Op::Add: return "+";
     case Op::Sub: return "-";
     case Op::Mul: return "*";
@@ -92,7 +93,7 @@ std::string_view op_name(Op op) {
 std::string to_string(const Formula& formula, const FormulaNames& names) {
   const Op op = formula.op();
   if (op == Op::Constant) return number_text(formula.value());
-  if (op == Op::Symbol) return formula.name();
+  if (op == Op::Symbol || op == Op::Size) return formula.name();
   const int level = precedence(op);
   if (level == kAtom) {
     std::string arguments;

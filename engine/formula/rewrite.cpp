@@ -38,8 +38,9 @@ Formula Rewriter::operator()(const Formula& formula) {
 
 Rewriter substitution(Bindings bindings) {
   return Rewriter([bindings = std::move(bindings)](const Formula& node, auto) -> std::optional<Formula> {
-    if (node.op() != Op::Symbol) return {};
-    const auto found = bindings.find(node.name());
+    if (node.op() != Op::Symbol && node.op() != Op::Size) return {};
+    const auto found =
+        node.op() == Op::Size ? bindings.find(size_key(node.name())) : bindings.find(node.name());
     return found == bindings.end() ? node : found->second;
   });
 }

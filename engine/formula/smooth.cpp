@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "engine/formula/rewrite.h"
 
 namespace runnel {
@@ -29,6 +31,8 @@ Formula soft_min(const Formula& a, const Formula& b, const Formula& sharpness) {
 
 Rewriter smoothing(const Formula& sharpness) {
   return Rewriter([sharpness](const Formula& node, std::span<const Formula> x) -> std::optional<Formula> {
+    // No knob moves a formula of the sizes alone, so its steps do no harm.
+    if (varies(node) && std::ranges::equal(x, node.operands()) && symbols_of(node).empty()) return node;
     switch (node.op()) {
       case Op::Less: return soft_step(log_ratio(x[1], x[0]) * sharpness);
       case Op::Equal: {

@@ -38,6 +38,7 @@ class Tape::Compiler {
 
   uint32_t slot_of(const Formula& formula) {
     if (const auto found = slots_.find(formula); found != slots_.end()) return found->second;
+    if (formula.op() == Op::Size) return slot_of(Formula::symbol(size_key(formula.name())));
     if (formula.op() == Op::Symbol) internal_error("unbound symbol " + formula.name());
     if (formula.is_constant()) return append(formula, {.op = Op::Constant, .constant = formula.value()});
     std::array<uint32_t, 3> slots{};

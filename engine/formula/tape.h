@@ -9,7 +9,7 @@ namespace runnel {
 /// A tape is immutable; one row of a matrix is one point.
 class Tape {
  public:
-  /// Every symbol in `outputs` must be among `inputs`.
+  /// Every symbol in `outputs` must be among `inputs`, and so must the `size_key` of every size.
   Tape(const std::vector<std::string>& inputs, std::span<const Formula> outputs);
 
   size_t size() const { return instructions_.size(); }

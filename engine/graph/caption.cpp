@@ -24,7 +24,7 @@ std::string operator_word(const std::string& kind) {
 }
 
 /// A batch of one is left out.
-std::string sizes_text(std::span<const int64_t> sizes) {
+std::string sides_text(std::span<const Size> sizes) {
   while (sizes.size() > 1 && sizes.front() == 1) sizes = sizes.subspan(1);
   return sizes.empty() ? "1" : fmt::format("{}", fmt::join(sizes, "x"));
 }
@@ -59,7 +59,7 @@ Caption caption_of(const std::string& kind, const Computation& computation) {
             fmt::format("{} {}, {} to {}, {}", name, image(w), x[1], y[1], change_text(image(x), image(y)))};
   }
   const bool reduces = std::ranges::any_of(computation.stages, &Stage::reduces);
-  return {word, word + ", " + (reduces ? change_text(sizes_text(x), sizes_text(y)) : sizes_text(y))};
+  return {word, word + ", " + (reduces ? change_text(sides_text(x), sides_text(y)) : sides_text(y))};
 }
 
 Caption fused_caption(Caption main, const Caption& other, bool other_comes_first) {

@@ -1,9 +1,12 @@
 #include "engine/graph/edge.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "engine/formula/polynomial.h"
+#include "engine/graph/size_folding.h"
 #include "engine/tensor/operators.h"
 #include "engine/tensor/typing.h"
 
@@ -17,7 +20,10 @@ constexpr double kMaxFoldedFlops = 1e8;
 std::string describe_sizes(const Computation& computation) {
   const auto text = [](Shape shape) {
     if (shape.size() > 2 && shape.front() == 1) shape.erase(shape.begin());
-    return shape_text(shape);
+    // A task's name is typed in shells, and a formula can be long.
+    std::vector<std::string> sizes;
+    for (const Size& size : shape) sizes.push_back(size.varies() ? "N" : to_string(size));
+    return shape.empty() ? shape_text(shape) : fmt::format("{}", fmt::join(sizes, "x"));
   };
   const Shape& input = computation.tensors.front().shape;
   const Shape& output = computation.output().shape;
@@ -83,7 +89,7 @@ Edge add_kernel(Graph& graph, Node node, Computation computation, const Edges& o
   return {&graph, graph.nodes.back().output};
 }
 
-bool is_empty(const Shape& shape) { return std::ranges::find(shape, 0) != shape.end(); }
+bool is_empty(const Shape& shape) { return std::ranges::count(shape, Size(0)) > 0; }
 
 std::vector<operators::Operand> named(const Edges& operands) {
   std::vector<operators::Operand> list;
@@ -107,7 +113,11 @@ Edge add_unfolded_node(const std::string& label, Computation computation, const 
 Edge add_node(const std::string& label, Computation computation, const Edges& operands,
               std::optional<DataType> type) {
   const DataType result = type.value_or(operands.at(0).type());
-  if (!std::ranges::all_of(operands, &Edge::is_constant) || flop_count(computation) > kMaxFoldedFlops)
+  if (std::ranges::any_of(operands, [](Edge operand) { return !operand.sizes().empty(); })) {
+    if (const std::optional<Edge> folded = fold_sizes(computation, operands, result)) return *folded;
+  }
+  if (!std::ranges::all_of(operands, &Edge::is_constant) || flop_count(computation) > kMaxFoldedFlops ||
+      !computation.sizes().empty())
     return add_unfolded_node(label, std::move(computation), operands, result);
   Graph& graph = *operands.at(0).graph;
   std::vector<Constant> constants;
@@ -137,7 +147,8 @@ Edge tabulate(const std::string& label, const Shape& shape, const Edges& operand
 }
 
 Edge tabulate_reduced(const std::string& label, const Shape& shape, const Edges& operands, Reducer reducer,
-                      int64_t count, const std::function<Value(const Indices&, const Formula& step)>& term,
+                      const Size& count,
+                      const std::function<Value(const Indices&, const Formula& step)>& term,
                       std::optional<DataType> type) {
   if (is_empty(shape)) return add_constant(*operands[0].graph, shape, {}, type.value_or(operands[0].type()));
   const Axis step{"step", count};
@@ -157,8 +168,14 @@ Edge reshape(Edge x, const Shape& shape) {
   return {&graph, graph.add_value({graph.values[x.id].name, shape, x.type(), {}, graph.storage_of(x.id)})};
 }
 
-void require_range(Edge x, double low, double high, const std::string& what) {
-  if (!x.is_constant()) {
+void require_range(Edge x, const Formula& low, const Formula& high, const std::string& what) {
+  const auto always_fits = [&](const Fraction& element) {
+    return never_negative(element.over.formula() - low * element.under) &&
+           never_negative(high * element.under - element.over);
+  };
+  if (!x.sizes().empty() && std::ranges::all_of(x.sizes(), always_fits)) return;
+  if (x.is_constant() && RangeCheck{x.id, low, high, what}.holds_for(x.values())) return;
+  if (!x.is_constant() || varies(low) || varies(high)) {
     // The runtime reads only these types.
     const DataType wide = x.type() == DataType::Uint64 ? DataType::Float32 : arithmetic_type(x.type());
     if (x.type() != DataType::Bool && x.type() != wide)
@@ -166,8 +183,9 @@ void require_range(Edge x, double low, double high, const std::string& what) {
     return x.graph->checks.push_back({x.id, low, high, what});
   }
   for (const double element : x.values()) {
-    if (!(element >= low && element <= high))
-      throw InputError(fmt::format("{} is {}, but must be from {} to {}", what, element, low, high));
+    if (!(element >= low.value() && element <= high.value()))
+      throw InputError(
+          fmt::format("{} is {}, but must be from {} to {}", what, element, low.value(), high.value()));
   }
 }
 

@@ -13,10 +13,12 @@ struct Edge {
 
   Shape shape() const { return graph->values[id].shape; }
   size_t rank() const { return graph->values[id].shape.size(); }
-  int64_t size(size_t dimension) const { return graph->values[id].shape.at(dimension); }
-  int64_t elements() const { return element_count(graph->values[id].shape); }
+  Size size(size_t dimension) const { return graph->values[id].shape.at(dimension); }
+  Size elements() const { return element_count(graph->values[id].shape); }
   DataType type() const { return graph->values[id].type; }
   bool is_constant() const { return graph->is_constant(id); }
+  /// See `GraphValue::sizes`.
+  const std::vector<Fraction>& sizes() const { return graph->values[graph->storage_of(id)].sizes; }
   /// The elements of a constant.
   std::vector<double> values() const { return graph->constant_of(id).value().doubles(); }
 };
@@ -45,7 +47,8 @@ Edge tabulate(const std::string& label, const Shape& shape, const Edges& operand
 
 /// The same, where each element reduces `term` over `count` steps.
 Edge tabulate_reduced(const std::string& label, const Shape& shape, const Edges& operands, Reducer reducer,
-                      int64_t count, const std::function<Value(const Indices&, const Formula& step)>& term,
+                      const Size& count,
+                      const std::function<Value(const Indices&, const Formula& step)>& term,
                       std::optional<DataType> type = {});
 
 /// `add_node` that leaves a node of constants unfolded, so that they stay as narrow as they are. Fusion moves
@@ -57,6 +60,6 @@ Edge add_unfolded_node(const std::string& label, Computation computation, const 
 Edge reshape(Edge x, const Shape& shape);
 
 /// Checks a constant at once, and any other value after each run.
-void require_range(Edge x, double low, double high, const std::string& what);
+void require_range(Edge x, const Formula& low, const Formula& high, const std::string& what);
 
 }  // namespace runnel

@@ -17,9 +17,9 @@ Edge concat_directly(const Edges& parts, size_t dimension) {
   Shape shape = parts.front().shape();
   shape[dimension] = 0;
   for (const Edge& part : parts) shape[dimension] += part.size(dimension);
-  return tabulate("concat", shape, parts, [&](const Indices& at) {
+  const Edge joined = tabulate("concat", shape, parts, [&](const Indices& at) {
     Value element;
-    int64_t start = 0;
+    Size start = 0;
     for (size_t p = 0; p < parts.size(); start += parts[p++].size(dimension)) {
       Access read{operand_name(p), at, 1U << dimension};
       read.indices[dimension] = at[dimension] - start;
@@ -28,6 +28,9 @@ Edge concat_directly(const Edges& parts, size_t dimension) {
     }
     return element;
   });
+  if (!joined.is_constant() && joined.sizes().empty())
+    joined.graph->nodes.back().joined_dimension = dimension;
+  return joined;
 }
 
 /// The step, if constant indices are evenly spaced.
@@ -54,7 +57,7 @@ Edge transpose(Edge x, const std::vector<size_t>& order) {
   std::vector<size_t> moved;
   for (const size_t d : order) {
     shape.push_back(x.size(d));
-    if (x.size(d) > 1) moved.push_back(d);
+    if (x.size(d).largest() > 1) moved.push_back(d);
   }
   if (std::ranges::is_sorted(moved)) return reshape(x, shape);
   return tabulate("transpose", shape, {x}, [&](const Indices& at) {
@@ -64,12 +67,12 @@ Edge transpose(Edge x, const std::vector<size_t>& order) {
   });
 }
 
-Edge slice(Edge x, size_t dimension, int64_t start, int64_t count, int64_t step) {
+Edge slice(Edge x, size_t dimension, const Size& start, const Size& count, int64_t step) {
   if (count == x.size(dimension) && step == 1) return x;
   Shape shape = x.shape();
   shape[dimension] = count;
   return tabulate("slice", shape, {x}, [&](Indices at) {
-    at[dimension] = at[dimension] * (count > 1 ? step : 0) + start;
+    at[dimension] = at[dimension] * (count.largest() > 1 ? step : 0) + start;
     return load("x", at);
   });
 }
@@ -113,22 +116,20 @@ Edge cast(Edge x, DataType type) {
 
 Value reversed(const Value& x, DataType type) { return is_integer(type) ? complement(x) : x * -1; }
 
-Value wrapped_index(const Value& index, int64_t size) {
+Value wrapped_index(const Value& index, const Size& size) {
   return select(less(index, 0), floor(index) + Value::index(size), index);
 }
 
-void require_indices(Edge indices, int64_t size, const std::string& what) {
+void require_indices(Edge indices, const Size& size, const std::string& what) {
   if (indices.type() != DataType::Int64 && indices.type() != DataType::Int32) {
     throw InputError(fmt::format("indices must be int32 or int64, not {}", facts_of(indices.type()).name));
   }
-  const auto count = static_cast<double>(size);
-
-  require_range(indices, -count, count - 1, what);
+  require_range(indices, 0 - size, size - 1, what);
 }
 
 Edge take(Edge x, Edge indices, size_t dimension, const std::string& what) {
   const Shape from = x.shape();
-  const int64_t size = from[dimension];
+  const Size& size = from[dimension];
   require_indices(indices, size, what);
   const auto position = from.begin() + static_cast<ptrdiff_t>(dimension);
   Shape shape = indices.shape();
@@ -136,10 +137,12 @@ Edge take(Edge x, Edge indices, size_t dimension, const std::string& what) {
   shape.insert(shape.end(), position + 1, from.end());
   if (indices.is_constant() && indices.elements() > 0) {
     std::vector<double> picks = indices.values();
-    for (double& pick : picks) pick += pick < 0 ? static_cast<double>(size) : 0;
-    if (const std::optional<int64_t> step = even_step(picks)) {
-      return reshape(slice(x, dimension, static_cast<int64_t>(picks.front()), std::ssize(picks), *step),
-                     shape);
+    const bool all_fit = RangeCheck{0, 0 - size, size - 1, {}}.holds_for(picks);
+    const bool from_the_end = std::ranges::max(picks) < 0;
+    for (double& pick : picks) pick += pick < 0 && !from_the_end ? static_cast<double>(size) : 0;
+    if (const std::optional<int64_t> step = even_step(picks); step && all_fit) {
+      const Size first = static_cast<int64_t>(picks.front()) + (from_the_end ? size : Size(0));
+      return reshape(slice(x, dimension, first, std::ssize(picks), *step), shape);
     }
   }
   Shape flat = from;
@@ -177,7 +180,7 @@ Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kin
     stage.result = complement(stage.result);
   }
   if (is_integer(x.type()) && kind == Mean)
-    stage.result = quotient(Value::reduced(), Value::index(point_count(stage.reduce_axes)));
+    stage.result = quotient(Value::reduced(), Value::index(element_count(shape_of(stage.reduce_axes))));
   return add_node(label, std::move(computation), {x});
 }
 

@@ -8,7 +8,7 @@ namespace runnel {
 
 /// Dimension d of the result is dimension `order[d]` of `x`.
 Edge transpose(Edge x, const std::vector<size_t>& order);
-Edge slice(Edge x, size_t dimension, int64_t start, int64_t count, int64_t step = 1);
+Edge slice(Edge x, size_t dimension, const Size& start, const Size& count, int64_t step = 1);
 /// Broadcasts both ways, as NumPy does.
 Edge expand(Edge x, const Shape& shape);
 Edge concat(Edges parts, size_t dimension);
@@ -19,9 +19,9 @@ Edge cast(Edge x, DataType type);
 Value reversed(const Value& x, DataType type);
 
 /// An index that may count from the end of a dimension of `size`.
-Value wrapped_index(const Value& index, int64_t size);
+Value wrapped_index(const Value& index, const Size& size);
 /// Has the elements of `indices` checked against such a dimension.
-void require_indices(Edge indices, int64_t size, const std::string& what);
+void require_indices(Edge indices, const Size& size, const std::string& what);
 /// The slices of `x` along `dimension` that `indices` names. `what` names an index in errors.
 Edge take(Edge x, Edge indices, size_t dimension, const std::string& what);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "engine/graph/partition.h"
+#include "engine/tensor/canonical.h"
 #include "engine/tensor/compose.h"
 #include "engine/tensor/typing.h"
 
@@ -41,7 +42,7 @@ bool is_read_once(const Computation& producer, const Computation& consumer, cons
     const auto in_result = static_cast<double>(std::ranges::count_if(loads_of(stage.result), reads_input));
     reads += point_count(stage.axes) * (in_term * point_count(stage.reduce_axes) + in_result);
   }
-  return reads <= static_cast<double>(element_count(producer.output().shape));
+  return reads <= static_cast<double>(element_count(producer.output().shape).largest());
 }
 
 /// The position of the view in `view * number` or `view / number`, if the node computes that.
@@ -184,12 +185,34 @@ class Fuser {
     return fused;
   }
 
+  /// Where several heads share their keys, a view repeats each key head, and head h reads h / 3. That is
+  /// linear only once the reader counts its heads in groups.
+  static std::optional<Node> inlined_in_groups(const Node& producer, const Node& consumer, size_t argument) {
+    if (consumer.computation.stages.size() > 1 || !is_elementwise(producer.computation)) return {};
+    const Stage& view = producer.computation.stages.front();
+    for (const Axis& repeats : view.axes) {
+      if (repeats.extent.varies() || repeats.extent == 1 || mentions(view.result, repeats)) continue;
+      for (const Axis& axis : consumer.computation.stages.front().axes) {
+        if (axis.extent == repeats.extent || axis.extent % repeats.extent != 0) continue;
+        Node grouped = consumer;
+        split_axis(grouped.computation.stages.front(), axis.name, repeats.extent);
+        if (std::optional<Node> fused = inlined(producer, grouped, argument)) return fused;
+      }
+    }
+    return {};
+  }
+
   std::optional<Node> inlined_view(const Node& producer, const Node& consumer, size_t argument) const {
     const bool was_fused_before = graph_.revision == 1 && scaled_view_in(producer) &&
                                   is_factor_in_sums(consumer.computation, input_name(consumer, argument));
-    std::optional<Node> fused = is_view(producer.computation) || was_fused_before
-                                    ? inlined(producer, consumer, argument)
-                                    : std::nullopt;
+    // To store a scaled view of a cache would be to copy its past in each step.
+    const bool scales_cache =
+        scaled_view_in(producer) &&
+        std::ranges::count(graph_.caches, producer.inputs.front(), &GrowingCache::memory) > 0;
+    if (!is_view(producer.computation) && !was_fused_before && !scales_cache) return {};
+    std::optional<Node> fused = inlined(producer, consumer, argument);
+    if (!fused && varies(producer.computation.output().shape))
+      fused = inlined_in_groups(producer, consumer, argument);
     // A view costs nothing, so the label does not speak of it.
     if (fused) fused->caption = fused_caption(consumer.caption, {"", "", producer.caption.nodes}, true);
     return fused;

@@ -19,6 +19,12 @@ using ValueId = size_t;
 /// row-wise stages in one kernel, stores each result of integer arithmetic, and merges no twins.
 constexpr int kGraphRevision = 2;
 
+/// `over / under`, where `under` is a power of two. Models halve a size as a float before they round it.
+struct Fraction {
+  Size over;
+  int64_t under = 1;
+};
+
 /// A tensor that flows through the graph. One without elements is always a constant, even an input.
 struct GraphValue {
   std::string name;
@@ -27,6 +33,8 @@ struct GraphValue {
   std::optional<Constant> constant{};
   std::optional<ValueId> alias_of{};  ///< Set if this is another value's memory under a new shape.
   bool is_seeded = false;             ///< A constant whose values are made up, since the user gave none.
+  std::vector<Fraction>
+      sizes{};  ///< Its elements, if they follow from the named sizes alone, as those of a shape do.
 };
 
 /// A kernel. Its computation may see each value's memory under any shape with as many elements.
@@ -38,19 +46,31 @@ struct Node {
   std::string detail{};  ///< Its sizes, for the task's name.
   Caption caption{};
   bool prefers_channels_last = false;
+  std::optional<size_t> joined_dimension{};  ///< Of a concatenation, before any fusion.
 };
 
 /// A run's results hold only if every element of `value` lies in the range: an index inside its tensor,
 /// a divisor that is not 0, or a float that an integer can hold.
 struct RangeCheck {
   ValueId value;
-  double low;
-  double high;
+  Formula low;
+  Formula high;
   std::string what;
 
+  /// Whether they lie in the range at every size.
   bool holds_for(const std::vector<double>& elements) const {
-    return std::ranges::all_of(elements, [&](double element) { return element >= low && element <= high; });
+    const double least = bounds(low, {}).high, most = bounds(high, {}).low;
+    return std::ranges::all_of(elements, [&](double element) { return element >= least && element <= most; });
   }
+};
+
+/// An output that is an input with more rows, as a decoder's keys are. No node touches either of the two.
+/// Both lie in `memory`, which has the growing dimension first, and outlasts a run.
+struct GrowingCache {
+  ValueId input, output;
+  size_t dimension;
+  ValueId memory = 0;
+  ValueId added = 0;  ///< The new rows. They are a part of `memory`, right after the input's.
 };
 
 /// Nodes are in an order in which they can run.
@@ -63,6 +83,10 @@ struct Graph {
   std::vector<ValueId> unfused;  ///< Values that are stored, though their readers could compute them.
   int revision = kGraphRevision;
   Precision precision = Precision::Full;
+  std::vector<GrowingCache> caches;
+  NamedSizes sizes;  ///< Those that each run chooses anew.
+  std::vector<SizeValues> typical{
+      {}};  ///< Where its speed matters. Without named sizes, that is one empty point.
 
   /// Throws `InputError` for a negative or absurd size.
   ValueId add_value(GraphValue value);
@@ -73,10 +97,13 @@ struct Graph {
     return values[storage_of(value)].constant;
   }
   bool is_constant(ValueId value) const { return constant_of(value).has_value(); }
-  /// The owners of the memory that is read after a run: the outputs, and the checked and unfused values.
+  /// The owners of the memory that is read after a run: the outputs, of a cache only the new rows, and
+  /// the checked and unfused values.
   std::vector<ValueId> results() const;
   std::vector<std::string> seeded_constants() const;
-  int64_t bytes_of(ValueId value) const {
+  /// The cache whose input or output this is, or null.
+  const GrowingCache* cache_of(ValueId tensor) const;
+  Size bytes_of(ValueId value) const {
     return element_count(values[value].shape) * size_of(values[value].type);
   }
   /// Of the constants that the nodes read.

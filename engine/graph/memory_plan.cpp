@@ -21,7 +21,7 @@ MemoryPlan plan_memory(const Graph& graph) {
 
   MemoryPlan plan;
   std::map<int64_t, ValueId> live;
-  const auto size_of = [&](ValueId value) { return aligned_size(graph.bytes_of(value)); };
+  const auto size_of = [&](ValueId value) { return aligned_size(graph.bytes_of(value).largest()); };
   const auto place = [&](ValueId value) {
     int64_t offset = 0;
     for (const auto& [start, other] : live) {
@@ -33,10 +33,15 @@ MemoryPlan plan_memory(const Graph& graph) {
     plan.bytes = std::max(plan.bytes, offset + size_of(value));
   };
   for (const ValueId input : graph.inputs) {
-    if (!graph.is_constant(input)) place(input);
+    if (!graph.is_constant(input) && graph.cache_of(input) == nullptr) place(input);
+  }
+  for (const GrowingCache& cache : graph.caches) {
+    last_reader[cache.memory] = graph.nodes.size();
+    place(cache.memory);
+    plan.offsets[cache.added] = plan.offsets.at(cache.memory);
   }
   for (size_t n = 0; n < graph.nodes.size(); ++n) {
-    place(graph.nodes[n].output);
+    if (!plan.offsets.contains(graph.nodes[n].output)) place(graph.nodes[n].output);
     std::erase_if(live, [&](const auto& entry) { return last_reader[entry.second] <= n; });
   }
   return plan;

@@ -18,31 +18,34 @@ namespace {
 /// The "name=value" list. It remembers which names were asked for, so that the rest can be refused.
 class Fields {
  public:
-  explicit Fields(const std::string& list) {
+  Fields(const std::string& list, const DimensionBindings& flags, const GivenInputs& given) : given_(given) {
+    for (const auto& [name, dimension] : flags) flags_[as_keyword(name)] = dimension;
     std::istringstream stream(list);
     for (std::string item; std::getline(stream, item, ',');) {
       if (!item.empty()) add(item);
     }
   }
 
-  int64_t get(const std::string& name, std::optional<int64_t> fallback = {}, int64_t smallest = 1) {
+  Size get(const std::string& name, const std::optional<Size>& fallback = {}, int64_t smallest = 1) {
     known_.push_back(name);
-    const auto found = values_.find(name);
-    if (found == values_.end()) {
-      if (!fallback) throw InputError(fmt::format("'{}' is missing", name));
-      return values_[name] = *fallback;
-    }
-    if (found->second < smallest) {
-      throw InputError(fmt::format("{} = {}, but it must be at least {}", name, found->second, smallest));
-    }
-    return found->second;
+    const std::optional<Dimension> own =
+        written_.contains(name) ? std::optional(written_.at(name)) : std::nullopt;
+    if (!own && !is_bound(name) && !fallback) throw InputError(fmt::format("'{}' is missing", name));
+    const Size size = own && !own->sum.empty() ? sum_for(name, own->sum)
+                      : own || is_bound(name)  ? given_.size_for(name, flags_, own)
+                                               : fallback.value();
+    if (!size.varies() && size < smallest)
+      throw InputError(fmt::format("{} = {}, but it must be at least {}", name, size, smallest));
+    return values_[name] = size;
   }
 
   DataType type() const { return type_.value_or(DataType::Float32); }
   const OperatorSizes& values() const { return values_; }
 
   void refuse_unknown() const {
-    for (const auto& [name, value] : values_) {
+    DimensionBindings all = written_;
+    all.insert(flags_.begin(), flags_.end());
+    for (const auto& [name, value] : all) {
       if (std::ranges::find(known_, name) != known_.end()) continue;
       throw InputError(
           fmt::format("'{}' is not one of its sizes, which are {}", name, fmt::join(known_, ", ")));
@@ -50,6 +53,23 @@ class Fields {
   }
 
  private:
+  bool is_bound(const std::string& name) const {
+    return flags_.contains(name) || given_.falls_back_on_range(name);
+  }
+
+  /// It may name the sizes that were asked for before, and those that a flag binds.
+  Size sum_for(const std::string& name, const std::string& text) {
+    const std::optional<Size> sum = sum_of_sizes(text, [&](const std::string& other) -> std::optional<Size> {
+      if (values_.contains(other)) return values_.at(other);
+      known_.push_back(other);
+      return is_bound(other) ? std::optional(given_.size_for(other, flags_)) : std::nullopt;
+    });
+    if (!sum)
+      throw InputError(
+          fmt::format("{}={} is not a whole number, a range, or a sum of known sizes", name, text));
+    return *sum;
+  }
+
   void add(const std::string& item) {
     const size_t equals = item.find('=');
     if (equals == std::string::npos) throw InputError(fmt::format("'{}' should read name=value", item));
@@ -60,10 +80,14 @@ class Fields {
     if (error == std::errc::result_out_of_range || value > kMaxElements) {
       throw InputError(fmt::format("{} is too large; the limit is {}", item, kMaxElements));
     }
-    if (error != std::errc() || end != item.data() + item.size()) {
-      throw InputError(fmt::format("{} is not a whole number", item));
+    const std::string text = item.substr(equals + 1);
+    Dimension dimension(value);
+    if (text.find("..") != std::string::npos) {
+      dimension = parse_dimension(text, item);
+    } else if (error != std::errc() || end != item.data() + item.size()) {
+      dimension.sum = text.empty() ? " " : text;
     }
-    if (!values_.emplace(name, value).second) throw InputError(fmt::format("'{}' is given twice", name));
+    if (!written_.emplace(name, dimension).second) throw InputError(fmt::format("'{}' is given twice", name));
   }
 
   void set_type(const std::string& name) {
@@ -73,6 +97,8 @@ class Fields {
       throw InputError(fmt::format("unknown type '{}'; choose from float32, float16, bfloat16, int8", name));
   }
 
+  const GivenInputs& given_;
+  DimensionBindings flags_, written_;
   std::optional<DataType> type_;
   OperatorSizes values_;
   std::vector<std::string> known_;
@@ -107,7 +133,7 @@ Computation pool(Fields& f, operators::Pooling pooling) {
 }
 
 Computation product(Fields& f, bool batched) {
-  const Shape s{batched ? f.get("b", 1) : 1, f.get("m"), f.get("n"), f.get("k")};
+  const Shape s{batched ? f.get("b", 1) : Size(1), f.get("m"), f.get("n"), f.get("k")};
   return batched ? operators::matmul({s[0], s[1], s[3]}, {s[0], s[3], s[2]})
                  : operators::dense(s[1], s[2], s[3]);
 }
@@ -145,6 +171,8 @@ Graph graph_of(const std::string& kind, const Computation& computation, DataType
   for (const Tensor& tensor : computation.arguments()) {
     GraphValue value{tensor.name, tensor.shape, type};
     if (has_weights && tensor.name == "w") {
+      if (varies(tensor.shape))
+        throw SizeVaries("the shape of its weights cannot vary: " + shape_text(tensor.shape));
       value.is_seeded = given.find("w") == nullptr;
       value.constant = given.elements_for(value).value_or(
           Constant::seeded(element_count(tensor.shape), stable_hash("w"), type));
@@ -164,7 +192,8 @@ bool looks_like_operator(const std::string& text) {
   return kinds().contains(kind) || (kind != plain && kind.find_first_of("/.") == std::string::npos);
 }
 
-Graph parse_operator(const std::string& text, GivenInputs& given, OperatorSizes* sizes) {
+Graph parse_operator(const std::string& text, GivenInputs& given, const DimensionBindings& dimensions,
+                     OperatorSizes* sizes) {
   const std::string plain = normalized(text);
   const std::string kind = plain.substr(0, plain.find(':'));
   const auto make = kinds().find(kind);
@@ -174,7 +203,7 @@ Graph parse_operator(const std::string& text, GivenInputs& given, OperatorSizes*
     throw InputError(fmt::format("unknown operator '{}'; choose from {}", kind, fmt::join(names, ", ")));
   }
   try {
-    Fields fields(plain.substr(std::min(kind.size() + 1, plain.size())));
+    Fields fields(plain.substr(std::min(kind.size() + 1, plain.size())), dimensions, given);
     Computation computation = make->second(fields);
     for (Tensor& tensor : computation.tensors) {
       if (is_integer(fields.type())) tensor.type = DataType::Int32;

@@ -3,17 +3,47 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/graph/memory_plan.h"
 #include "engine/schedule/structure.h"
+#include "engine/support/statistics.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/serialize.h"
 
 namespace runnel {
 namespace {
 
-/// A product with quantised weights counts as the product that it stands for, whatever it takes to unpack
-/// them.
+double mean_over(const std::vector<SizeValues>& points,
+                 const std::function<double(const SizeValues&)>& figure) {
+  std::vector<double> figures(points.size());
+  std::ranges::transform(points, figures.begin(), figure);
+  return geometric_mean(figures);
+}
+
+/// The model's typical sizes at which the kernel has anything to do.
+std::vector<SizeValues> sizes_to_time(const Computation& computation, const Graph& graph) {
+  const NamedSizes sizes = computation.sizes();
+  std::vector<SizeValues> points;
+  for (const SizeValues& typical : graph.typical) {
+    const SizeValues own = restricted(typical, sizes);
+    if (std::ranges::count(points, own) == 0 && element_count(at_sizes(computation.output().shape, own)) > 0)
+      points.push_back(own);
+  }
+  return points.empty() ? std::vector{largest_of(sizes)} : points;
+}
+
+std::string unique_name(const Node& node, const std::vector<Task>& tasks) {
+  const std::string wanted = node.label + "_" + node.detail;
+  std::string name = wanted;
+  for (int number = 2; std::ranges::find(tasks, name, &Task::name) != tasks.end(); ++number) {
+    name = fmt::format("{}_v{}", wanted, number);
+  }
+  return name;
+}
+
+/// Its `flop_count`, but a product with quantised weights counts as the product that it stands for, whatever
+/// it takes to unpack them.
 double useful_flops(Computation computation) {
   const auto is_quantised = [&](const Access& read) {
     const Tensor& tensor = computation.tensor(read.tensor);
@@ -27,32 +57,29 @@ double useful_flops(Computation computation) {
   return flop_count(computation);
 }
 
-std::string unique_name(const Node& node, const std::vector<Task>& tasks) {
-  const std::string wanted = node.label + "_" + node.detail;
-  std::string name = wanted;
-  for (int number = 2; std::ranges::find(tasks, name, &Task::name) != tasks.end(); ++number) {
-    name = fmt::format("{}_v{}", wanted, number);
-  }
-  return name;
-}
-
 }  // namespace
 
+double Task::flops_at(const SizeValues& sizes) const {
+  return has_range() ? useful_flops(at_sizes(computation, sizes)) : flops;
+}
+
 int64_t Task::bytes() const {
-  int64_t total = computation.output().bytes();
+  Size total = computation.output().bytes();
   for (const Tensor& tensor : computation.arguments()) total += tensor.bytes();
-  return total;
+  return std::llround(mean_over(
+      timed_sizes, [&](const SizeValues& sizes) { return static_cast<double>(at_sizes(total, sizes)); }));
 }
 
 int64_t Task::constant_bytes() const {
   int64_t total = 0;
   for (const Tensor& tensor : computation.tensors)
-    total += tensor.role == Role::Constant ? tensor.bytes() : 0;
+    total += tensor.role == Role::Constant ? tensor.bytes().largest() : 0;
   return total;
 }
 
 Partition partition(Graph graph, const Target& target) {
   remove_dead_nodes(graph);
+  keep_caches(graph);
   if (graph.revision > 1) merge_twins(graph);
   fuse(graph);
   widen_halves(graph, target);
@@ -66,8 +93,11 @@ Partition partition(Graph graph, const Target& target) {
     const auto index =
         static_cast<size_t>(std::ranges::find(result.tasks, key, &Task::key) - result.tasks.begin());
     if (index == result.tasks.size()) {
-      result.tasks.push_back({unique_name(node, result.tasks), key, node.computation, 0,
-                              useful_flops(node.computation), cold, node.caption.label});
+      const std::vector<SizeValues> points = sizes_to_time(node.computation, graph);
+      const double flops = mean_over(
+          points, [&](const SizeValues& sizes) { return useful_flops(at_sizes(node.computation, sizes)); });
+      result.tasks.push_back({unique_name(node, result.tasks), key, node.computation, 0, flops, cold,
+                              node.caption.label, points});
     }
     ++result.tasks[index].count;
     result.task_of_node.push_back(index);

@@ -15,6 +15,11 @@ struct Task {
   bool cold_constants = false;  ///< The model's weights overflow the caches, so every run fetches them anew.
   std::string label{};          ///< For people; see `Caption`. In a log that has none, it is the name.
 
+  /// Where it is timed. Its latency, flops and bytes are geometric means over these.
+  std::vector<SizeValues> timed_sizes{{}};
+
+  bool has_range() const { return !timed_sizes.front().empty(); }
+  double flops_at(const SizeValues& sizes) const;
   /// Of the arguments and the output.
   int64_t bytes() const;
   int64_t constant_bytes() const;
@@ -33,6 +38,9 @@ void remove_dead_nodes(Graph& graph);
 
 /// Of several nodes that compute the same from the same values, the first serves all readers.
 void merge_twins(Graph& graph);
+
+/// Finds the outputs that are an input of varying length with rows added, and makes each a `GrowingCache`.
+void keep_caches(Graph& graph);
 
 /// Joins nodes wherever that computes nothing twice. A transpose, slice or broadcast becomes index
 /// arithmetic in each reader; an elementwise node moves into its only reader, or becomes the epilogue of a

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/graph/edge_operators.h"
+#include "engine/graph/size_folding.h"
 
 namespace runnel {
 namespace {
@@ -75,14 +76,12 @@ Edge less_product(Edge sums, Edge zero, Edge totals) {
 
 /// With sums over k: (x - a)(w - b) = x w - a w - b (x - a). The totals are asked for only where they are
 /// needed.
-Edge without_zero_points(Edge sums, Edge x_zero, Edge w_zero, int64_t terms,
+Edge without_zero_points(Edge sums, Edge x_zero, Edge w_zero, const Size& terms,
                          const std::function<Edge()>& x_totals, const std::function<Edge()>& w_totals) {
   if (!is_zero(x_zero)) sums = less_product(sums, x_zero, w_totals());
   if (is_zero(w_zero)) return sums;
   return less_product(
-      sums, w_zero,
-      less_product(x_totals(), x_zero,
-                   add_constant(*sums.graph, {}, {static_cast<double>(terms)}, DataType::Int32)));
+      sums, w_zero, less_product(x_totals(), x_zero, add_sizes(*sums.graph, {}, {{terms}}, DataType::Int32)));
 }
 
 }  // namespace
@@ -112,8 +111,8 @@ Edge dequantize(const Quantized& q, DataType type) {
 
 // The rows are reduced first, which the threads can share.
 Quantization dynamic_quantization(Edge x) {
-  const int64_t length = x.rank() > 1 && x.elements() > 0 ? x.shape().back() : x.elements();
-  const Edge rows = reshape(x, {length == 0 ? 1 : x.elements() / length, length});
+  const Size length = x.rank() > 1 && x.elements() != 0 ? x.shape().back() : x.elements();
+  const Edge rows = reshape(x, {length == 0 ? Size(1) : x.elements() / length, length});
   const auto extreme = [&](operators::Reduction kind) {
     return reshape(reduce(reduce(rows, {1}, kind), {0}, kind), {});
   };
@@ -128,10 +127,10 @@ Quantization dynamic_quantization(Edge x) {
                      DataType::Uint8)};
 }
 
-bool multiply_as_integers(const Quantized& x, const Quantized& w, size_t channels, int64_t terms) {
+bool multiply_as_integers(const Quantized& x, const Quantized& w, size_t channels, const Size& terms) {
   constexpr int64_t kMaxTerms = INT32_MAX / (255 * 255);
   return size_of(x.values.type()) == 1 && size_of(w.values.type()) == 1 && x.form.is_per_tensor() &&
-         w.form.changes_only_along(channels) && terms <= kMaxTerms;
+         w.form.changes_only_along(channels) && terms.largest() <= kMaxTerms;
 }
 
 Edge integer_matmul(Edge x, Edge x_zero, Edge w, Edge w_zero, bool transpose_x, bool transpose_w) {

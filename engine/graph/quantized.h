@@ -38,7 +38,7 @@ Quantization dynamic_quantization(Edge x);
 
 /// Whether their product can be summed in int32 and scaled afterwards. The weights' channels lie along
 /// `channels`, and each sum has `terms`.
-bool multiply_as_integers(const Quantized& x, const Quantized& w, size_t channels, int64_t terms);
+bool multiply_as_integers(const Quantized& x, const Quantized& w, size_t channels, const Size& terms);
 
 /// The sum over k of `(x - x_zero) * (w - w_zero)`, as int32. The zero points must not change along k.
 Edge integer_matmul(Edge x, Edge x_zero, Edge w, Edge w_zero, bool transpose_x = false,

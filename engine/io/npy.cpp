@@ -30,8 +30,9 @@ Shape parse_shape(std::string_view text) {
   text = text.substr(1, text.find(')') - 1);
   Shape shape;
   for (size_t at = 0; (at = text.find_first_not_of(", L", at)) != std::string_view::npos;) {
-    const auto [end, error] =
-        std::from_chars(text.data() + at, text.data() + text.size(), shape.emplace_back());
+    int64_t size = 0;
+    const auto [end, error] = std::from_chars(text.data() + at, text.data() + text.size(), size);
+    shape.emplace_back(size);
     if (error != std::errc()) throw InputError("its shape is unreadable");
     at = static_cast<size_t>(end - text.data());
   }

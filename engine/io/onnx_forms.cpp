@@ -69,7 +69,10 @@ class ModelWriter {
     value.set_name(name);
     onnx::TypeProto_Tensor& type = *value.mutable_type()->mutable_tensor_type();
     type.set_elem_type(static_cast<int>(element));
-    for (const int64_t size : shape) type.mutable_shape()->add_dim()->set_dim_value(size);
+    for (const Size& size : shape) {
+      onnx::TensorShapeProto_Dimension& dimension = *type.mutable_shape()->add_dim();
+      size.varies() ? dimension.set_dim_param(to_string(size)) : dimension.set_dim_value(size);
+    }
   }
 
   onnx::ModelProto model_;
@@ -128,7 +131,7 @@ std::string example_network_onnx() {
   return model.finish(x, {1, kClasses});
 }
 
-std::string operator_onnx(const std::string& text, GivenInputs& given) {
+std::string operator_onnx(const std::string& text, GivenInputs& given, const DimensionBindings& dimensions) {
   static const std::map<std::string, std::string> types{{"dense", "Gemm"},
                                                         {"matmul", "MatMul"},
                                                         {"conv2d", "Conv"},
@@ -139,7 +142,7 @@ std::string operator_onnx(const std::string& text, GivenInputs& given) {
                                                         {"avg_pool", "AveragePool"},
                                                         {"layer_norm", "LayerNormalization"}};
   OperatorSizes sizes;
-  const Graph graph = parse_operator(text, given, &sizes);
+  const Graph graph = parse_operator(text, given, dimensions, &sizes);
   const Node& node = graph.nodes.front();
   ModelWriter model;
   std::vector<std::string> inputs;

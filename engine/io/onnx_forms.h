@@ -9,6 +9,7 @@ namespace runnel {
 std::string example_network_onnx();
 
 /// One node that computes what `parse_operator` makes of `text`, with the same weights.
-std::string operator_onnx(const std::string& text, GivenInputs& given);
+std::string operator_onnx(const std::string& text, GivenInputs& given,
+                          const DimensionBindings& dimensions = {});
 
 }  // namespace runnel

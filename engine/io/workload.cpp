@@ -56,10 +56,7 @@ Graph read_graph(const Workload& workload, GivenInputs& given) {
     throw InputError("no workload is given: name an ONNX model, an expression file or an operator");
   }
   if (is_example_network(workload)) return load_example_network(workload, given);
-  if (is_operator(workload)) {
-    if (!workload.dimensions.empty()) throw InputError("an operator has no symbolic dimensions to bind");
-    return parse_operator(workload.text, given);
-  }
+  if (is_operator(workload)) return parse_operator(workload.text, given, workload.dimensions);
   if (!is_text(workload.text))
     return import_onnx(workload.text, workload.dimensions, given, workload.graph_revision);
   try {
@@ -74,6 +71,18 @@ Graph read_graph(const Workload& workload, GivenInputs& given) {
 Graph load_graph(const Workload& workload, GivenInputs& given) {
   Graph graph = read_graph(workload, given);
   graph.precision = workload.chosen_precision();
+  for (const GraphValue& value : graph.values) {
+    for (const Size& size : value.shape) collect_sizes(size, graph.sizes);
+  }
+  for (const Node& node : graph.nodes) graph.sizes.merge(node.computation.sizes());
+  TypicalSizes typical = workload.typical;
+  for (const auto& [name, values] : workload.inherited_typical) {
+    const auto range = graph.sizes.find(name);
+    if (range != graph.sizes.end() && std::ranges::min(values) >= range->second.low &&
+        std::ranges::max(values) <= range->second.high)
+      typical.emplace(name, values);
+  }
+  graph.typical = typical_points(graph.sizes, typical);
   return graph;
 }
 
@@ -110,25 +119,9 @@ std::filesystem::path onnx_file_of(const Workload& workload, GivenInputs& given,
     throw InputError(fmt::format("'{}' is an expression file, which ONNX Runtime cannot run", workload.text));
   }
   std::filesystem::path file = folder / "model.onnx";
-  write_file(file, is_operator(workload) ? operator_onnx(workload.text, given) : example_network_onnx());
+  write_file(file, is_operator(workload) ? operator_onnx(workload.text, given, workload.dimensions)
+                                         : example_network_onnx());
   return file;
-}
-
-DimensionBindings parse_dimensions(const std::vector<std::string>& items) {
-  DimensionBindings dimensions;
-  for (const std::string& item : items) {
-    const size_t equals = item.rfind('=');
-    const std::string_view name = trimmed(std::string_view(item).substr(0, equals));
-    const std::string_view digits = trimmed(std::string_view(item).substr(equals + 1));
-    const char* end = digits.data() + digits.size();
-    int64_t size = -1;
-    if (equals == std::string::npos || name.empty() ||
-        std::from_chars(digits.begin(), end, size).ptr != end || size < 0) {
-      throw InputError(fmt::format("the dimension '{}' should read NAME=N, with N at least 0", item));
-    }
-    dimensions[std::string(name)] = size;
-  }
-  return dimensions;
 }
 
 const std::vector<Example>& examples() {

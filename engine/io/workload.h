@@ -13,11 +13,14 @@ struct Workload {
   DimensionBindings dimensions{};
   int graph_revision = kGraphRevision;   ///< A session's workload keeps the one that it began with.
   std::optional<Precision> precision{};  ///< If it is not given, it is a session's, or else exact.
+  TypicalSizes typical{};
+  TypicalSizes inherited_typical{};  ///< A session's. They hold for the ranges that have room for them.
 
   /// Takes over what a session remembers.
   void follow(const Workload& of_session) {
     graph_revision = of_session.graph_revision;
     if (!precision) precision = of_session.precision;
+    inherited_typical = of_session.typical;
   }
   Precision chosen_precision() const { return precision.value_or(Precision::Full); }
 };
@@ -40,9 +43,6 @@ std::vector<std::string> open_dimensions(const Workload& workload);
 /// `InputError` for an expression file.
 std::filesystem::path onnx_file_of(const Workload& workload, GivenInputs& given,
                                    const std::filesystem::path& folder);
-
-/// Reads "NAME=N" items.
-DimensionBindings parse_dimensions(const std::vector<std::string>& items);
 
 /// A whole network that needs no file.
 constexpr const char* kExampleNetwork = "resnet18";

@@ -8,7 +8,8 @@
 #include "engine/tensor/typing.h"
 
 /// The loop nest: the only description of a scheduled kernel. While knobs are symbols it yields the
-/// features, and once they are numbers it yields the code. passes/passes.cpp takes it from one to the other.
+/// features, and once they are numbers it yields the code. Named sizes stay symbols throughout.
+/// passes/passes.cpp takes it from one to the other.
 namespace runnel {
 
 enum class Scope : uint8_t {
@@ -58,19 +59,23 @@ struct Counter {
   std::string axis;    ///< Counters with the same axis are levels of one split.
   Formula stride;      ///< Positions of the axis in one step.
   Formula length;      ///< Of the axis.
-  Formula extent;      ///< The trips in a whole tile. Mentions knobs only.
+  Formula extent;      ///< The trips in a whole tile. Mentions knobs and sizes only.
   Formula trips;       ///< At most `extent`. May mention outer variables and peeled sizes.
-  Formula mean_trips;  ///< `trips` averaged over a run. Mentions knobs only.
+  Formula mean_trips;  ///< `trips` averaged over a run. Mentions knobs and sizes only.
   bool reduces = false;
   bool may_be_empty = false;  ///< Otherwise `trips` is at least 1.
 
   Formula unroll = 1;  ///< In a serial GPU loop: the iterations that the compiler lays out together.
+  /// Where the axis ends. In a box that overhangs an axis of varying length, that depends on the outer loops.
+  Formula stop = length;
 
   /// One that always runs `extent` times.
   static Counter whole(const std::string& var, const Formula& extent) {
     return {var, var, 1, extent, extent, extent, extent};
   }
   Formula symbol() const { return Formula::symbol(var); }
+  /// Whether its axis is empty at some size.
+  bool can_vanish() const { return varies(length) && bounds(length, {}).low < 1; }
 };
 
 struct Statement;
@@ -106,12 +111,16 @@ struct Store {
 };
 
 /// Binds `symbol` to `size`, which is always `whole` or `tail`, so that code can be made for each.
+/// If the axis's length varies, so does the tail, and there is code for each of the `versions` instead.
 struct Peel {
   std::string symbol;
   Formula size;
   Formula whole;
   Formula tail;
   Block body;
+  Formula length{};   ///< Of the axis.
+  Formula lanes = 1;  ///< The sizes within one vector share a version, since a mask tells them apart.
+  std::vector<SizeRange> versions{};  ///< `specialize` lists them, the largest first.
 };
 
 /// Gives symbols their values, in order. Each lies between 0 and its `extent` - 1.
@@ -171,6 +180,8 @@ struct LoopNest {
   std::vector<Buffer> buffers;  ///< The computation's arguments in order, its output, then the rest.
   std::vector<Region> prepare;  ///< Runs once, when the constants are known.
   std::vector<Region> compute;
+  NamedSizes sizes{};   ///< A kernel takes them after its buffers.
+  Formula runs_if = 1;  ///< For a schedule that serves a part of their range.
 
   /// Those of `prepare`, and then the others.
   std::vector<Region*> regions();

@@ -15,7 +15,8 @@ struct Box {
   Formula origin = 0;
   Formula local = 0;
   Formula span = 1;
-  Formula shift = 0;  ///< The index's constant, which is no part of `origin`.
+  Formula shift = 0;      ///< The index's constant, which is no part of `origin`.
+  bool descends = false;  ///< An axis counts downward, so the box may start before its tensor does.
 };
 
 /// An axis of `reader` as seen from where `producer` is computed. The levels outside that place make up the
@@ -42,7 +43,9 @@ Box axis_box(const PlacedStage& reader, const std::string& axis, const Scheduled
   }
   // Tiles need not divide, so their product may pass the window. Only loops that overrun really go there.
   if (!overruns) {
-    box.span = has_outer && !box.span.is(1) ? min(box.span, window.span) : has_outer ? box.span : window.span;
+    box.span = has_outer && !box.span.is(1) ? min(box.span, at_largest(window.span))
+               : has_outer                  ? box.span
+                                            : window.span;
   }
   return box;
 }
@@ -52,7 +55,8 @@ Box axis_box(const PlacedStage& reader, const std::string& axis, const Scheduled
 std::optional<Box> index_box(const PlacedStage& reader, const Formula& index,
                              const ScheduledStage& producer) {
   const std::optional<LinearForm> form = linear_form(index, reader.scheduled->stage.axis_names());
-  if (!form) return {};
+  if (!form || !std::ranges::all_of(form->coefficients | std::views::values, &Formula::is_constant))
+    return {};
   Box box{.shift = form->offset};
   for (const auto& [axis, coefficient] : form->coefficients) {
     const Box part = axis_box(reader, axis, producer);
@@ -61,6 +65,7 @@ std::optional<Box> index_box(const PlacedStage& reader, const Formula& index,
     box.origin += part.origin * coefficient - backward;
     box.local += part.local * coefficient + backward;
     box.span += reach;
+    box.descends |= coefficient.value() < 0;
   }
   return box;
 }
@@ -88,11 +93,17 @@ void make_loops(PlacedStage& placed) {
   for (const ScheduledLoop& planned : placed.scheduled->loops) {
     Loop loop{planned.kind, {}, {}};
     for (const Level& level : planned.levels) {
-      const Formula length = placed.windows.at(level.axis).span;
+      const AxisWindow& window = placed.windows.at(level.axis);
+      const Formula length = window.end ? min(window.span, *window.end) : window.span;
       const Formula extent = level.factor.value_or(ceil_div(length, level.stride));
       const bool reduces = std::ranges::find(reduce_axes, level.axis, &Axis::name) != reduce_axes.end();
-      loop.counters.push_back({placed.qualified(level.name), placed.qualified(level.axis), level.stride,
-                               length, extent, extent, extent, reduces});
+      Counter& counter =
+          loop.counters.emplace_back(Counter{placed.qualified(level.name), placed.qualified(level.axis),
+                                             level.stride, length, extent, extent, extent, reduces});
+      if (window.end) counter.stop = min(window.span, *window.end - window.origin);
+      // The last panel writes the results, so even an empty sum has one.
+      if (reduces && !level.factor && !level.stride.is(1) && counter.can_vanish())
+        counter.extent = max(extent, 1);
     }
     placed.loops.push_back(std::move(loop));
   }
@@ -192,7 +203,10 @@ void Placement::infer_box(PlacedStage& producer) const {
       const Formula span = needed->span + (last_shift - needed->shift);
       const Formula origin = needed->origin + needed->shift;
       const bool fits = span.is(1) || less(producer.windows.at(axis.name()).span, origin + span).is(0);
-      producer.windows[axis.name()] = {origin, span, host_overruns || !fits, needed->shift};
+      const Formula length = producer.windows.at(axis.name()).span;
+      const bool stops = varies(length) && !host_overruns && !needed->descends && needed->shift.value() >= 0;
+      producer.windows[axis.name()] = {origin, span, host_overruns || !(fits || stops), needed->shift,
+                                       stops && !fits ? std::optional(length) : std::nullopt};
     }
   }
 }
@@ -270,9 +284,10 @@ void set_trips(std::vector<Loop>& loops, const std::function<bool(const Counter&
       counter.trips = counter.mean_trips = counter.extent;
       counter.may_be_empty = false;
       Formula visits = axis.visits * counter.extent;
+      if (outermost && counter.stop != counter.length) counter.trips = ceil_div(counter.stop, counter.stride);
       if (clips) {
-        counter.trips = min(counter.extent, ceil_div(counter.length - axis.position, counter.stride));
-        counter.may_be_empty = axis.overran;
+        counter.trips = min(counter.extent, ceil_div(counter.stop - axis.position, counter.stride));
+        counter.may_be_empty = axis.overran || (counter.reduces && counter.can_vanish());
         visits = ceil_div(counter.length, counter.stride);
         counter.mean_trips = visits / axis.visits;
       }

@@ -11,6 +11,9 @@ struct AxisWindow {
   Formula span;
   bool may_overrun = false;  ///< Whether `origin + span` can pass the end of the axis.
   Formula shift = 0;         ///< The constant in `origin`.
+  /// The length of the axis, if that varies and the stage stops there. No tile suits every length, so a whole
+  /// box might be mostly waste.
+  std::optional<Formula> end{};
 };
 
 /// A stage whose loops have their extents.

@@ -39,7 +39,7 @@ std::optional<size_t> first_unwritten(const HostTensor& output) {
 
 }  // namespace
 
-Harness::Harness(Device& device, TestCase test)
+Harness::Harness(Device& device, TestCase test, std::unique_ptr<Harness> last)
     : device_(device),
       test_(std::move(test)),
       actual_{{test_.output_elements},
@@ -48,16 +48,23 @@ Harness::Harness(Device& device, TestCase test)
   constexpr int64_t kChunk = 1 << 18;
   // Only a CPU's cores have caches of their own, which another kernel could leave in some state.
   test_.follows_others &= device.shares_host_memory();
+  arguments_.resize(test_.arguments.size());
+  for (size_t a = 0; last && a < std::min(arguments_.size(), last->arguments_.size()); ++a) {
+    if (test_.arguments[a] == last->test_.arguments[a]) arguments_[a] = std::move(last->arguments_[a]);
+  }
+  last.reset();
   std::vector<float> values;
-  for (const TestCase::Argument& argument : test_.arguments) {
-    poison(arguments_.emplace_back(), argument.elements * size_of(argument.type));
+  for (size_t a = 0; a < arguments_.size(); ++a) {
+    const TestCase::Argument& argument = test_.arguments[a];
+    if (arguments_[a].memory) continue;
+    poison(arguments_[a], argument.elements * size_of(argument.type));
     for (int64_t first = 0; first < argument.elements; first += kChunk) {
       values.resize(static_cast<size_t>(std::min(kChunk, argument.elements - first)));
       for (size_t at = 0; at < values.size(); ++at) {
-        values[at] = argument.values.at(arguments_.size() - 1, first + static_cast<int64_t>(at));
+        values[at] = argument.values.at(a, first + static_cast<int64_t>(at));
       }
       const std::string bytes = HostTensor::of({}, values, argument.type).bytes;
-      device_.upload(&arguments_.back().data[first * size_of(argument.type)], bytes.data(), bytes.size());
+      device_.upload(&arguments_[a].data[first * size_of(argument.type)], bytes.data(), bytes.size());
     }
   }
 }
@@ -103,6 +110,7 @@ Harness::CheckResult Harness::load(size_t slot, const KernelImage& image) {
     poison(loaded.extras[e], image.extras[e].bytes);
     pass(loaded.extras[e], image.extras[e].packed);
   }
+  for (const int64_t size : image.sizes) loaded.parameters.push_back(std::bit_cast<void*>(size));
   loaded.kernel->prepare(loaded.parameters);
   make_spares(loaded);
   loaded.first_run_ms = sample(loaded, 1);

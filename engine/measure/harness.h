@@ -12,7 +12,9 @@ namespace runnel {
 /// Checks and times the kernels of one task on a device. It runs inside the worker.
 class Harness {
  public:
-  Harness(Device& device, TestCase test);
+  /// It takes over the inputs that `last` has filled already, such as the weights of one task at another
+  /// size.
+  Harness(Device& device, TestCase test, std::unique_ptr<Harness> last);
 
   struct CheckResult {
     std::string problem;            ///< Empty if none was found.

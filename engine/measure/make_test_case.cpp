@@ -40,6 +40,7 @@ TestValues usual_values(DataType type) {
 }
 
 std::set<int64_t> corners_of(const Shape& shape) {
+  if (element_count(shape) == 0) return {};
   std::set<int64_t> corners{0};
   for (const int64_t size : shape) {
     std::set<int64_t> deeper;
@@ -84,7 +85,8 @@ std::map<std::string, TestValues> scales_of_sums(const Computation& computation)
   std::map<std::string, TestValues> scales;
   for (const Stage& stage : computation.stages) {
     if (!stage.reduces() || !is_integer(reduction_type(computation.tensors, stage))) continue;
-    const double step = TestValues{}.step / kUsualProduct / std::sqrt(point_count(stage.reduce_axes));
+    const double step =
+        TestValues{}.step / kUsualProduct / std::sqrt(std::max(point_count(stage.reduce_axes), 1.0));
     for_each_node(stage.result, [&](const Value& node) {
       if (node.op() != ValueOp::Mul || node[0].op() != ValueOp::Cast || node[1].op() != ValueOp::Load) return;
       bool has_sum = false;
@@ -222,12 +224,14 @@ TestCase make_test_case(const Computation& computation, bool cold_constants) {
   for (const Tensor& tensor : computation.arguments()) {
     if (!ranges.contains(tensor.name)) free.push_back(test.arguments.size());
     test.arguments.push_back({element_count(tensor.shape), tensor.role == Role::Constant,
-                              ranges.contains(tensor.name)   ? TestValues{0, ranges.at(tensor.name), 1}
+                              ranges.contains(tensor.name)
+                                  ? TestValues{0, std::max<int64_t>(ranges.at(tensor.name), 1), 1}
                               : scales.contains(tensor.name) ? scales.at(tensor.name)
                                                              : usual_values(tensor.type),
                               tensor.type});
   }
 
+  if (test.output_elements == 0) return test;
   const double flops_each =
       std::max(flop_count(computation) / static_cast<double>(test.output_elements), 1.0);
   const auto samples =

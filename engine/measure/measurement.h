@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/formula/size.h"
+
 namespace runnel {
 
 /// A `Rejected` kernel compiled but was not worth a launch. A `Predicted` one compiled and had no device.
@@ -27,7 +29,9 @@ std::optional<TrialStatus> status_named(const std::string& name);
 struct Measurement {
   TrialStatus status = TrialStatus::Ok;
   std::string message{};
+  /// Over a range, a sample is the geometric mean of one at each of the task's timed sizes.
   std::vector<double> samples_ms{};
+  std::vector<double> by_size_ms{};  ///< Over a range: the median at each of those sizes.
 
   /// The median sample.
   std::optional<double> latency_ms() const;
@@ -42,6 +46,8 @@ struct PeerRace {
   double lowest_speedup = 0, highest_speedup = 0;  ///< Of the single turns.
   double max_error = 0;  ///< The largest difference in an output, over that output's largest value.
   std::string numbers = "float32";  ///< See `narrowest_numbers`.
+  SizeValues
+      sizes{};  ///< Of a model with ranges. Without them, its times are geometric means over several races.
 
   double speedup() const { return peer_ms / latency_ms; }
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "engine/formula/stored_form.h"
 #include "engine/support/json.h"
 #include "engine/support/overloaded.h"
 #include "engine/support/text.h"
@@ -22,7 +23,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, gflops, cache_gb_s, memory_gb_s
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, cpus, gpus, why_no_gpu, memory_bytes, usable_threads)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, items, threads, dynamic_shared_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage::Extra, bytes, packed)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage, prepare, compute, extras, scratch_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage, prepare, compute, extras, scratch_bytes, sizes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestValues, lowest, count, step)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase::Argument, elements, constant, values, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase, key, arguments, output_elements, output_type, sample_offsets,

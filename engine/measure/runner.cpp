@@ -27,7 +27,7 @@ std::string fault_in(const std::vector<double>& outputs, const TestCase& test) {
 
 protocol::Reply load(WorkerLink& link, const RunnerTask& task, size_t slot, const KernelImage& image,
                      double timeout_s, const ShouldStop& should_stop) {
-  protocol::Reply reply = link.ask(protocol::Load{slot, image}, timeout_s, should_stop);
+  protocol::Reply reply = link.ask(protocol::Load{slot, image.at(task.sizes)}, timeout_s, should_stop);
   if (reply.status != TrialStatus::Ok && reply.outputs.empty()) return reply;
   const std::string fault = fault_in(reply.outputs, task.test);
   if (fault.empty()) return reply;
@@ -48,7 +48,8 @@ void start_task(WorkerLink& link, const RunnerTask& task, const ShouldStop& shou
 }
 
 bool is_believable(const std::vector<double>& samples_ms, const RunnerTask& task) {
-  return !samples_ms.empty() && std::ranges::min(samples_ms) >= 0 && median(samples_ms) > task.fastest_ms;
+  return !samples_ms.empty() && std::ranges::min(samples_ms) >= 0 &&
+         (median(samples_ms) > task.fastest_ms || task.test.output_elements == 0);
 }
 
 std::vector<Measurement> check_and_time(WorkerLink& link, const RunnerTask& task,

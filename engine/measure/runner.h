@@ -13,6 +13,7 @@ struct RunnerTask {
   std::optional<KernelImage> baseline{};
   double timeout_s = 10;
   double fastest_ms = 0;  ///< A shorter timing cannot be true.
+  SizeValues sizes{};     ///< Those of the test.
 };
 
 /// Measures kernels in worker processes, and checks what those report. Any failure of a kernel costs that one

@@ -9,8 +9,8 @@ namespace runnel {
 
 std::optional<size_t> first_mismatch(std::span<const double> actual, std::span<const double> expected,
                                      double tolerance, size_t excused) {
-  ensure(actual.size() == expected.size() && !actual.empty(), "only outputs of one size compare");
-  if (std::memcmp(actual.data(), expected.data(), actual.size_bytes()) == 0) return {};
+  ensure(actual.size() == expected.size(), "only outputs of one size compare");
+  if (actual.empty() || std::memcmp(actual.data(), expected.data(), actual.size_bytes()) == 0) return {};
   double squares = 0;
   for (const double value : expected) squares += std::isfinite(value) ? value * value : 0;
   const double scale = std::sqrt(squares / static_cast<double>(expected.size()));

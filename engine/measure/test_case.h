@@ -19,6 +19,8 @@ struct TestValues {
   int64_t count = 64;
   float step = 0x1p-5F;
 
+  bool operator==(const TestValues&) const = default;
+
   constexpr float at(size_t argument, int64_t offset) const {
     const uint64_t bits = hash_combine(argument, static_cast<uint64_t>(offset));
     const int64_t multiple = lowest + static_cast<int64_t>(bits % static_cast<uint64_t>(count));
@@ -36,6 +38,7 @@ struct TestCase {
     TestValues values{};
     DataType type = DataType::Float32;
 
+    bool operator==(const Argument&) const = default;
     Exact at(size_t argument, int64_t offset) const { return nearest_in(type, values.at(argument, offset)); }
   };
 

@@ -20,8 +20,7 @@ class Worker {
 
   protocol::Reply operator()(const protocol::StartTask& request) {
     if (!device_) throw SystemError("no device is open");
-    harness_.reset();
-    harness_ = std::make_unique<Harness>(*device_, request.test);
+    harness_ = std::make_unique<Harness>(*device_, request.test, std::move(harness_));
     return {};
   }
 

@@ -29,7 +29,7 @@ void check_status(model_status status) {
 Kernel::Kernel(device_driver& driver, KernelImage image) : driver_(driver), image_(std::move(image)) {
   for (const std::vector<Launch>* list : {&image_.prepare, &image_.compute}) {
     for (const Launch& launch : *list) {
-      launches_.push_back({launch.symbol.c_str(), nullptr, launch.items, launch.threads,
+      launches_.push_back({launch.symbol.c_str(), nullptr, launch.items.largest(), launch.threads,
                            static_cast<int>(launch.dynamic_shared_bytes), nullptr});
     }
   }
@@ -47,7 +47,8 @@ Kernel::~Kernel() {
 
 void Kernel::start(std::span<const device_launch> launches, std::span<void* const> parameters) {
   for (const device_launch& launch : launches) {
-    check_status(driver_.launch(&driver_, &launch, parameters.data(), static_cast<int>(parameters.size())));
+    if (launch.items > 0)
+      check_status(driver_.launch(&driver_, &launch, parameters.data(), static_cast<int>(parameters.size())));
   }
 }
 

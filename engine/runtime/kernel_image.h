@@ -4,13 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "engine/formula/size.h"
+
 namespace runnel {
 
 /// One generated function, and how many times to start it.
 struct Launch {
   std::string symbol;
-  int64_t items = 1;  ///< Work items of a CPU, or GPU blocks.
-  int threads = 1;    ///< In a GPU block.
+  Size items = 1;   ///< Work items of a CPU, or GPU blocks.
+  int threads = 1;  ///< In a GPU block.
   int64_t dynamic_shared_bytes = 0;
 };
 
@@ -23,12 +25,12 @@ struct GpuResources {
 
 /// A compiled kernel, as plain data that can travel to a worker.
 ///
-/// Its parameters are the computation's arguments, its output, and then the `extras`. A CPU function is a
-/// `device_function`, and a CUDA one takes them one by one.
+/// Its parameters are the computation's arguments, its output, the `extras`, and then the `sizes` as 64-bit
+/// integers. A CPU function is a `device_function`, and a CUDA one takes them one by one.
 struct KernelImage {
   /// A buffer that only this kernel uses.
   struct Extra {
-    int64_t bytes;
+    Size bytes;
     bool packed;  ///< Written by `prepare` and kept. Otherwise it is workspace, dead between runs.
   };
 
@@ -38,6 +40,16 @@ struct KernelImage {
   std::vector<Extra> extras;
   int64_t scratch_bytes = 0;  ///< For each CPU thread.
   GpuResources resources;
+  std::vector<Size> sizes{};
+
+  /// With numbers in place of all formulas, as a worker needs it.
+  KernelImage at(const SizeValues& values) const {
+    KernelImage image = *this;
+    for (Launch& launch : image.compute) launch.items = at_sizes(launch.items, values);
+    for (Extra& extra : image.extras) extra.bytes = at_sizes(extra.bytes, values);
+    for (Size& size : image.sizes) size = at_sizes(size, values);
+    return image;
+  }
 };
 
 }  // namespace runnel

@@ -1,6 +1,7 @@
 #include "engine/schedule/knob.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace runnel {
 namespace {
@@ -15,6 +16,17 @@ std::vector<int64_t> even_splits(int64_t room) {
     if (tiles == 1) break;
     size = tiles_needed(room, tiles - 1);
   }
+  return sizes;
+}
+
+/// No tile splits every length of a range evenly. So the choices are all the small sizes, four in each later
+/// doubling, and the one that covers the axis.
+std::vector<int64_t> round_sizes(int64_t largest, int64_t room) {
+  std::vector<int64_t> sizes;
+  for (int64_t size = 1; size <= largest && size < room;
+       size += std::max<int64_t>(static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size))) / 4, 1))
+    sizes.push_back(size);
+  if (room <= largest) sizes.push_back(room);
   return sizes;
 }
 
@@ -34,11 +46,20 @@ int64_t room_for(std::span<const Knob> knobs, size_t index, const KnobValues& va
   return inner ? tiles_needed(room_for(knobs, *inner, values), values[*inner]) : knobs[index].units;
 }
 
+int64_t exact_room(std::span<const Knob> knobs, size_t index, const KnobValues& values) {
+  const Knob& knob = knobs[index];
+  if (!knob.common_units) return room_for(knobs, index, values);
+  if (!knob.inner) return *knob.common_units;
+  const int64_t room = exact_room(knobs, *knob.inner, values);
+  return room % values[*knob.inner] == 0 ? room / values[*knob.inner] : 1;
+}
+
 std::vector<int64_t> choices_for(std::span<const Knob> knobs, size_t index, const KnobValues& values,
                                  Snap snap) {
   const Knob& knob = knobs[index];
   if (!knob.only.empty()) return knob.only;
-  const int64_t room = room_for(knobs, index, values);
+  const int64_t room = knob.must_divide ? exact_room(knobs, index, values) : room_for(knobs, index, values);
+  if (knob.common_units && !knob.must_divide) return round_sizes(std::min(room, knob.largest), room);
   const bool divisors_only = knob.must_divide || snap == Snap::Divisors;
   std::vector<int64_t> choices = even_splits(room);
   std::erase_if(choices,
@@ -96,7 +117,7 @@ bool knobs_in_range(std::span<const Knob> knobs, const KnobValues& values) {
     const int64_t room = room_for(knobs, k, values);
     if (values[k] < 1 || values[k] > std::min(room, knobs[k].largest)) return false;
     if (!knobs[k].only.empty() && !std::ranges::binary_search(knobs[k].only, values[k])) return false;
-    if (knobs[k].must_divide && room % values[k] != 0) return false;
+    if (knobs[k].must_divide && exact_room(knobs, k, values) % values[k] != 0) return false;
   }
   return true;
 }

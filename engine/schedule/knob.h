@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/formula/size.h"
+
 namespace runnel {
 
 /// A tile size that the search chooses. The knobs of one axis form a chain: each counts tiles of
@@ -19,7 +21,10 @@ struct Knob {
   int64_t largest;              ///< A cap, whatever room the axis leaves.
   int64_t preferred;            ///< Snapped to give the default schedule.
   bool must_divide = false;
+
   std::vector<int64_t> only{};  ///< If not empty, its ascending values: the knob then tiles no axis.
+  /// Set if the axis's length varies: `units` is then the largest, and this divides them at every size.
+  std::optional<int64_t> common_units{};
 };
 
 /// One value for each knob of a sketch, in order.
@@ -31,11 +36,11 @@ enum class Snap : uint8_t {
   Divisors,
 };
 
-inline int64_t tiles_needed(int64_t length, int64_t tile) { return (length + tile - 1) / tile; }
-inline int64_t in_whole_tiles(int64_t length, int64_t tile) { return tiles_needed(length, tile) * tile; }
-
 /// The tiles of the next knob inward that cover the axis: the largest useful value of knob `index`.
 int64_t room_for(std::span<const Knob> knobs, size_t index, const KnobValues& values);
+
+/// What it has to divide, if it must.
+int64_t exact_room(std::span<const Knob> knobs, size_t index, const KnobValues& values);
 
 /// The ascending choices for knob `index`, given the `values` of the knobs inside it.
 std::vector<int64_t> choices_for(std::span<const Knob> knobs, size_t index, const KnobValues& values,

@@ -25,8 +25,7 @@ Operand operand_of(const Computation& computation, const Stage& stage, Value val
 /// The axes in the order of their strides in `element`. Those that move it by no fixed stride come first.
 void sort_by_stride(std::vector<Axis>& axes, const Computation& computation, const Access& element) {
   std::ranges::stable_sort(axes, std::greater{}, [&](const Axis& axis) {
-    const int64_t stride =
-        std::abs(stride_along(element, computation.tensor(element.tensor).shape, axis.name).value_or(0));
+    const int64_t stride = step_length(element, computation.tensor(element.tensor).shape, axis.name, 0);
     return stride == 0 ? kMaxElements : stride;
   });
 }
@@ -77,10 +76,10 @@ std::optional<Matrices> matrices_of(const Computation& computation, const Stage&
   const std::optional<Access> x = found.x.element();
   if (x) sort_by_stride(depth, computation, *x);
   const auto slides = [&](const Axis& axis) { return x && mentions(x->indices.back(), axis.name); };
-  if (x && !x->indices.empty() && depth.back().extent < kMinLastLength &&
+  if (x && !x->indices.empty() && depth.back().largest() < kMinLastLength &&
       std::ranges::any_of(stage.axes, slides)) {
-    const auto longest = std::ranges::max_element(depth, {}, &Axis::extent);
-    if (longest->extent > depth.back().extent) std::rotate(longest, longest + 1, depth.end());
+    const auto longest = std::ranges::max_element(depth, {}, &Axis::largest);
+    if (longest->largest() > depth.back().largest()) std::rotate(longest, longest + 1, depth.end());
   }
   for (Operand* operand : {&found.x, &found.w}) sort_by_stride(operand->rows.axes, computation, stage.target);
   return found;

@@ -11,7 +11,7 @@ namespace runnel {
 struct FusedAxes {
   std::vector<Axis> axes{};
 
-  int64_t extent() const { return static_cast<int64_t>(point_count(axes)); }
+  Size extent() const { return element_count(shape_of(axes)); }
   /// Binds each axis to its digit of `number`. Past the end, only the first digit leaves its range.
   void bind(const Formula& number, Bindings& positions) const;
 };

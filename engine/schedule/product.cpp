@@ -46,12 +46,15 @@ std::optional<MatrixUse> use_of(const MatrixInstruction& row, const Computation&
   if (row.fragment == Fragment::ShortLanes && !fits_short_lanes(stage, product)) return {};
   MatrixUse use{&row, row.rows, row.steps};
   if (row.fragment == Fragment::Tiles) {
+    const Access& x = product.x.element;
+    if (stride_along(x, computation.tensor(x.tensor).shape, product.rows.value().name).value().varies())
+      return {};
     // With few rows or steps it loses to the vectors, and it cannot widen its weights.
     constexpr int64_t kMinSide = 4;
     const auto even_part = [](int64_t length, int64_t most) {
       return tiles_needed(length, tiles_needed(length, most));
     };
-    use = {&row, even_part(product.rows.value().extent, row.rows),
+    use = {&row, product.rows.value().extent.varies() ? row.rows : even_part(product.rows->extent, row.rows),
            even_part(tiles_needed(product.depth.extent, row.group), row.steps)};
     if (std::min(use.rows, use.steps) < kMinSide || product.w.mask != 0 ||
         size_of(product.w.stored) != size_of(row.w))
@@ -118,7 +121,7 @@ std::optional<Product> product_of(const Computation& computation) {
     return w->element.mentions(axis.name) && mentions(x->element.indices.back(), axis.name) &&
            stride_along(x->element, computation.tensor(x->element.tensor).shape, axis.name) == 1;
   });
-  if (depth == stage.reduce_axes.end()) return {};
+  if (depth == stage.reduce_axes.end() || varies(shape_of(stage.reduce_axes))) return {};
   Product product{*x, *w, *lanes, *depth, own_axis(stage, *x, *w)};
   if (w->mask != 0) {
     const Interval shifts = bounds(w->shift.formula(), stage.ranges());

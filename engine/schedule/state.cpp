@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/formula/polynomial.h"
 #include "engine/schedule/product.h"
 #include "engine/schedule/summation.h"
 #include "engine/support/error.h"
@@ -20,13 +21,13 @@ ScheduledStage unscheduled(const std::vector<Tensor>& tensors, const Stage& stag
 }
 
 /// The range of each index over all of `stage`'s reads of `tensor`.
-std::vector<Interval> read_ranges(const Stage& stage, const std::string& tensor) {
-  std::vector<Interval> ranges;
+std::vector<Limits> read_ranges(const Stage& stage, const std::string& tensor) {
+  std::vector<Limits> ranges;
   for (const Access& access : loads_of(stage.term)) {
     for (size_t d = 0; access.tensor == tensor && d < access.indices.size(); ++d) {
-      const Interval range = bounds(access.indices[d], stage.ranges());
+      const Limits range = limits_of(access.indices[d], stage.extents());
       if (d == ranges.size()) ranges.push_back(range);
-      ranges[d] = {std::min(ranges[d].low, range.low), std::max(ranges[d].high, range.high)};
+      ranges[d] = {expanded(min(ranges[d].low, range.low)), expanded(max(ranges[d].high, range.high))};
     }
   }
   return ranges;
@@ -74,12 +75,12 @@ class Applier {
 
   void operator()(const CacheRead& step) {
     const auto consumer = find(step.stage);
-    const std::vector<Interval> ranges = read_ranges(consumer->stage, step.tensor);
+    const std::vector<Limits> ranges = read_ranges(consumer->stage, step.tensor);
     Stage copy{{step.copy, {}}, {}};
     Access source{step.tensor, {}};
     Shape shape;
     for (size_t d = 0; d < ranges.size(); ++d) {
-      shape.push_back(static_cast<int64_t>(ranges[d].high - ranges[d].low) + 1);
+      shape.emplace_back(max(ranges[d].high - ranges[d].low + 1, 0));
       copy.axes.push_back({copy_axis(d), shape[d]});
       copy.target.indices.push_back(copy.axes[d].symbol());
       source.indices.push_back(copy.axes[d].symbol() + ranges[d].low);
@@ -115,7 +116,8 @@ class Applier {
     scheduled.instruction = step.instruction;
     const std::optional<ScaledTerm> term = as_scaled(scheduled.stage.term);
     if (!term) return;
-    const auto count = static_cast<float>(point_count(std::span(scheduled.stage.reduce_axes).subspan(1)));
+    const auto count =
+        static_cast<float>(element_count(shape_of(std::span(scheduled.stage.reduce_axes).subspan(1))));
     scheduled.panel_result = (to_float(Value::reduced()) - term->offset * count) * term->scale;
     scheduled.stage.term = term->product;
   }

@@ -1,9 +1,11 @@
 #include "engine/schedule/structure.h"
-#include "engine/formula/digits.h"
-#include "engine/formula/rewrite.h"
 
 #include <algorithm>
 #include <bit>
+
+#include "engine/formula/digits.h"
+#include "engine/formula/polynomial.h"
+#include "engine/formula/rewrite.h"
 
 namespace runnel {
 namespace {
@@ -12,7 +14,7 @@ constexpr double kMaxPackGrowth = 4;
 
 double iterations(const Stage& stage, const std::function<bool(const Axis&)>& counts) {
   double total = 1;
-  for (const Axis& axis : stage.all_axes()) total *= counts(axis) ? static_cast<double>(axis.extent) : 1;
+  for (const Axis& axis : stage.all_axes()) total *= counts(axis) ? static_cast<double>(axis.largest()) : 1;
   return total;
 }
 
@@ -59,8 +61,14 @@ bool has_reuse(const Stage& stage) {
 
 bool packs_compactly(const Computation& computation, const Stage& stage, const Access& access) {
   const double packed = iterations(stage, [&](const Axis& axis) { return access.mentions(axis.name); });
-  return packed <=
-         kMaxPackGrowth * static_cast<double>(element_count(computation.tensor(access.tensor).shape));
+  const Tensor& tensor = computation.tensor(access.tensor);
+  const auto moves_with_sizes = [&](const Formula& index) {
+    return varies(index) || std::ranges::any_of(stage.all_axes(), [&](const Axis& axis) {
+             return axis.extent.varies() && mentions(index, axis.name);
+           });
+  };
+  if (tensor.role == Role::Constant && std::ranges::any_of(access.indices, moves_with_sizes)) return false;
+  return packed <= kMaxPackGrowth * static_cast<double>(element_count(tensor.shape).largest());
 }
 
 bool can_copy(const Stage& stage, const std::string& tensor) {
@@ -92,11 +100,12 @@ bool is_one_vector(const Access& access, std::span<const Formula> shape, const s
   for (size_t d = 0; d < shape.size(); ++d) {
     const Formula index = regrouped(access.indices[d], ranges);
     offset = offset * shape[d] + access.indices[d];
-    if (!access.is_checked(d) || !mentions(index, lane) || bounds(index, ranges).within(shape[d].value()))
+    if (!access.is_checked(d) || !mentions(index, lane) ||
+        bounds(index, ranges).within(bounds(shape[d], {}).low))
       continue;
-    if (!is_aligned_run(index, lane, width) || !mod(shape[d], width).is(0)) return false;
+    if (!is_aligned_run(index, lane, width) || !always_divides(width, shape[d])) return false;
   }
-  return is_aligned_run(regrouped(offset, ranges), lane, width);
+  return is_aligned_run(regrouped(varies(offset) ? expanded(offset) : offset, ranges), lane, width);
 }
 
 const Stage& heaviest_stage(const Computation& computation) {

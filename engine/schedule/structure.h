@@ -10,7 +10,8 @@ bool reuses_along(const Stage& stage, const Axis& axis);
 bool has_reuse(const Stage& stage);
 
 /// Whether a copy of `access` with one dimension for each axis is about the size of its tensor.
-/// Sliding windows fail this, since they would store each element once for every tap.
+/// Sliding windows fail this, since they would store each element once for every tap. So does a constant of
+/// which each size reads another part, since its copy is made once.
 bool packs_compactly(const Computation& computation, const Stage& stage, const Access& access);
 
 /// Whether one copy can serve all the reduction's reads of `tensor`: none is a gather, and they pad alike.

@@ -10,19 +10,20 @@ std::vector<Formula> Tiling::place(const Axis& axis, int outer_band, const std::
   bands_[outer_band].push_back(tiles.empty() ? axis.name : level_name(axis.name, 0));
   if (tiles.empty()) return {};
   std::vector<Formula> factors(tiles.size());
-  int64_t units = axis.extent;
+  Size units = axis.extent;
   std::optional<size_t> inner;
   for (size_t t = tiles.size(); t-- > 0;) {
     const Tile& tile = tiles[t];
     if (tile.level.empty()) {
       factors[t] = tile.extent.value_or(tile.preferred);
       units = tiles_needed(units, tile.preferred);
-    } else if (units == 1) {
+    } else if (units.largest() == 1) {
       factors[t] = 1;
     } else {
       const std::string name = fmt::format("{}{}_{}", prefix_, axis.name, tile.level);
       sketch_.knobs.push_back(
-          {name, tile.meaning, units, inner, tile.largest, tile.preferred, tile.must_divide});
+          {name, tile.meaning, units.largest(), inner, tile.largest, tile.preferred, tile.must_divide});
+      if (units.varies()) sketch_.knobs.back().common_units = common_divisor(units, units.largest());
       inner = sketch_.knobs.size() - 1;
       factors[t] = Formula::symbol(name);
     }

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
 #include "engine/schedule/steps.h"
+#include "engine/schedule/structure.h"
 #include "engine/support/error.h"
 #include "engine/tensor/operators.h"
 #include "engine/tensor/typing.h"
@@ -135,15 +137,17 @@ std::optional<Match> match_of(const Computation& computation) {
     if (!linear_form(match.x.indices[d], stage.axis_names())) return {};
     if (const std::optional<Window> window = window_in(stage, match, d)) match.windows.push_back(*window);
     for (const Axis& axis : stage.reduce_axes) {
-      if (axis.extent <= channels || !mentions(match.x.indices[d], axis.name)) continue;
-      channels = axis.extent;
+      if (axis.largest() <= channels || !mentions(match.x.indices[d], axis.name)) continue;
+      channels = axis.largest();
       match.channel_dimension = d;
     }
   }
   for (const Axis& axis : stage.axes) {
-    if (!match.x.mentions(axis.name) && axis.extent > match.filter.extent) match.filter = axis;
+    if (!match.x.mentions(axis.name) && axis.largest() > match.filter.largest()) match.filter = axis;
   }
-  if (match.windows.size() < 2 || std::min(channels, match.filter.extent) < kMinChannels) return {};
+  if (match.windows.size() < 2 || std::min(channels, match.filter.largest()) < kMinChannels ||
+      !packs_compactly(computation, stage, match.w))
+    return {};
   match.windows.erase(match.windows.begin(), match.windows.end() - 2);
   return match;
 }
@@ -155,7 +159,8 @@ bool suits_integers(const Computation& computation, const Match& match, int64_t 
   const Tensor &x = computation.tensor(match.x.tensor), &w = computation.tensor(match.w.tensor);
   return tile == 2 && size_of(x.type) == 1 && size_of(w.type) == 1 &&
          point_count(computation.stages.front().reduce_axes) <= kMaxTerms &&
-         element_count(w.shape) <= element_count(x.shape) + element_count(computation.output().shape);
+         element_count(w.shape) <=
+             (element_count(x.shape) + element_count(computation.output().shape)).largest();
 }
 
 class Rewrite {
@@ -244,11 +249,10 @@ class Rewrite {
     std::vector<size_t> windows;
     for (const size_t d : order) {
       const std::string name = copy_axis(d);
-      const Interval range = bounds(match_.x.indices[d], original_.ranges());
+      const Limits range = limits_of(match_.x.indices[d], original_.extents());
       const auto window = std::ranges::find(match_.windows, d, &Window::dimension);
       const bool slides = window != match_.windows.end();
-      const int64_t extent =
-          slides ? counting_tiles(window->position).extent : static_cast<int64_t>(range.high - range.low) + 1;
+      const Size extent = slides ? counting_tiles(window->position).extent : Size(range.high - range.low + 1);
       if (slides) windows.push_back(read.size());
       padded.axes.push_back({name, slides ? extent * tile_ + kTaps - 1 : extent});
       tiles.axes.push_back({name, extent});

@@ -40,16 +40,32 @@ class Descent {
       position_(s, knobs_) = sharpness;
       for (size_t k = 0; k < knobs_; ++k) state.knobs(s, k) = std::exp(position_(s, k));
     }
-    move(gradient(state), number + 1, progress < 0.5 ? settings_.early_rate : settings_.late_rate);
+    move(mean_gradient(state), number + 1, progress < 0.5 ? settings_.early_rate : settings_.late_rate);
     return state;
   }
 
  private:
+  Matrix mean_gradient(DescentStep& state) {
+    const auto count = static_cast<double>(settings_.sizes.size());
+    Matrix mean(seeds_, knobs_);
+    state.cost.resize(seeds_);
+    for (const SizeValues& sizes : settings_.sizes) {
+      DescentStep own{{}, {}, std::vector<double>(seeds_)};
+      const Matrix part = gradient(sizes, own);
+      state.penalty = own.penalty;
+      for (size_t s = 0; s < seeds_; ++s) {
+        state.cost[s] += own.cost[s] / count;
+        for (size_t k = 0; k < knobs_; ++k) mean(s, k) += part(s, k) / count;
+      }
+    }
+    return mean;
+  }
+
   /// The chain rule joins the two halves: the model's derivatives by the features weight the tape's outputs.
-  Matrix gradient(DescentStep& state) {
+  Matrix gradient(const SizeValues& sizes, DescentStep& state) {
     const Tape& tape = space_.smooth_tape(settings_.smooths);
     const size_t width = space_.model_width();
-    const Matrix outputs = tape.forward(position_, trace_);
+    const Matrix outputs = tape.forward(space_.with_sizes(position_, sizes), trace_);
     Matrix rows(seeds_, width);
     for (size_t s = 0; s < seeds_; ++s) std::ranges::copy(outputs.row(s).first(width), rows.row(s).begin());
     Matrix by_feature;

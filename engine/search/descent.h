@@ -16,7 +16,8 @@ struct DescentSettings {
   /// The penalty's gradient is scaled to this multiple of the model's.
   double penalty_ratio = 5;
 
-  std::set<std::string> locked{};  ///< Knobs that keep their seeds' values.
+  std::set<std::string> locked{};     ///< Knobs that keep their seeds' values.
+  std::vector<SizeValues> sizes{{}};  ///< It minimises the mean of the predicted ln(ms) at these.
 
   // An ablation turns these off.
   bool smooths = true;

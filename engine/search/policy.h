@@ -18,7 +18,9 @@ struct PolicyInputs {
 class Policy {
  public:
   explicit Policy(const PolicyInputs& inputs)
-      : space_(inputs.space), model_(inputs.model), random_(inputs.seed), descent_(inputs.descent) {}
+      : space_(inputs.space), model_(inputs.model), random_(inputs.seed), descent_(inputs.descent) {
+    descent_.sizes = space_.sizes();
+  }
   virtual ~Policy() = default;
 
   /// Up to `count` distinct legal schedules that were never observed.

@@ -17,7 +17,7 @@ std::vector<double> predict_schedules(const SearchSpace& space, const CostModel&
       points.push_back(schedules[s].knobs);
     }
     if (points.empty()) continue;
-    const std::vector<double> predicted = model.predict(space[sketch].model_inputs(points));
+    const std::vector<double> predicted = space[sketch].predict(model, points, space.sizes());
     for (size_t p = 0; p < points.size(); ++p) costs[positions[p]] = predicted[p];
   }
   return costs;

@@ -16,7 +16,8 @@ std::vector<Constraint> all_constraints(const Sketch& sketch, const NestProfile&
                                         const Target& target) {
   std::vector<Constraint> constraints;
   for (const StatementProfile& statement : profile.statements) {
-    for (const Constraint& limit : backend_of(target).model.limits(statement, target)) {
+    for (Constraint limit : backend_of(target).model.limits(statement, target)) {
+      limit.used = at_largest(limit.used);
       const auto same = [&](const Constraint& known) {
         return known.name == limit.name && known.used == limit.used;
       };
@@ -96,7 +97,11 @@ KnobValues SketchSpace::repair(KnobValues values) const {
     std::vector<std::pair<double, size_t>> best;
     for (size_t s = 0; s < smaller.size(); ++s) {
       if (excesses[s] == least) {
-        best.emplace_back(least > 0 ? 0 : substitute(prior_ms_, sketch_.bind(smaller[s])).value(), s);
+        best.emplace_back(
+            least > 0
+                ? 0
+                : at_sizes(substitute(prior_ms_, sketch_.bind(smaller[s])), largest_of(nest_.sizes)).value(),
+            s);
       }
     }
     values = smaller[std::ranges::min(best).second];
@@ -114,10 +119,43 @@ std::vector<Formula> SketchSpace::model_row() const {
   return row;
 }
 
-Matrix SketchSpace::model_inputs(const std::vector<KnobValues>& points) const {
-  std::call_once(exact_built_,
-                 [&] { exact_tape_ = std::make_unique<Tape>(sketch_.knob_names(), model_row()); });
-  return exact_tape_->forward(as_matrix(points, sketch_.knobs.size()));
+std::vector<std::string> SketchSpace::with_size_keys(std::vector<std::string> inputs) const {
+  for (const auto& [name, range] : nest_.sizes) inputs.push_back(size_key(name));
+  return inputs;
+}
+
+Matrix SketchSpace::with_sizes(const Matrix& points, const SizeValues& sizes) const {
+  Matrix inputs(points.rows(), points.columns() + nest_.sizes.size());
+  for (size_t p = 0; p < points.rows(); ++p) {
+    auto column = std::ranges::copy(points.row(p), inputs.row(p).begin()).out;
+    for (const auto& [name, range] : nest_.sizes) *column++ = static_cast<double>(sizes.at(name));
+  }
+  return inputs;
+}
+
+Matrix SketchSpace::model_inputs(const std::vector<KnobValues>& points, const SizeValues& sizes) const {
+  std::call_once(exact_built_, [&] {
+    exact_tape_ = std::make_unique<Tape>(with_size_keys(sketch_.knob_names()), model_row());
+  });
+  return exact_tape_->forward(with_sizes(as_matrix(points, sketch_.knobs.size()), sizes));
+}
+
+std::vector<double> SketchSpace::predict(const CostModel& model, const std::vector<KnobValues>& points,
+                                         const std::vector<SizeValues>& sizes) const {
+  std::vector<double> costs(points.size());
+  for (const SizeValues& values : sizes) {
+    const std::vector<double> own = model.predict(model_inputs(points, values));
+    for (size_t p = 0; p < points.size(); ++p) costs[p] += own[p] / static_cast<double>(sizes.size());
+  }
+  return costs;
+}
+
+std::set<std::string> SketchSpace::layout_knobs() const {
+  std::set<std::string> knobs;
+  for (const Buffer& buffer : nest_.buffers) {
+    if (buffer.scope == Scope::Packed) knobs.merge(symbols_of(buffer.size()));
+  }
+  return knobs;
 }
 
 const Tape& SketchSpace::smooth_tape(bool smoothed) const {
@@ -135,18 +173,24 @@ const Tape& SketchSpace::smooth_tape(bool smoothed) const {
     for (Formula& output : outputs) output = rescaled(smoothed ? smooth(output) : output);
     std::vector<std::string> inputs = sketch_.knob_names();
     inputs.emplace_back(kSharpness);
-    tape = std::make_unique<Tape>(inputs, outputs);
+    tape = std::make_unique<Tape>(with_size_keys(inputs), outputs);
   });
   return *tape;
 }
 
 SearchSpace::SearchSpace(const Computation& computation, std::vector<Sketch> sketches, const Target& target,
                          bool cold_constants)
-    : computation_(computation) {
+    : computation_(computation), sizes_{largest_of(computation.sizes())} {
   sketches_.resize(sketches.size());
   for_each_on_all_cores(sketches.size(), [&](size_t s) {
-    sketches_[s] = std::make_unique<SketchSpace>(computation, std::move(sketches[s]), target, cold_constants);
+    sketches_[s] = std::make_shared<SketchSpace>(computation, std::move(sketches[s]), target, cold_constants);
   });
+}
+
+SearchSpace SearchSpace::judged_at(std::vector<SizeValues> sizes) const {
+  SearchSpace space = *this;
+  space.sizes_ = std::move(sizes);
+  return space;
 }
 
 Schedule SearchSpace::default_schedule() const {

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "engine/backend/backend.h"
+#include "engine/cost/cost_model.h"
 #include "engine/formula/tape.h"
 
 namespace runnel {
@@ -27,18 +28,26 @@ class SketchSpace {
   /// last step.
   KnobValues repair(KnobValues values) const;
 
-  /// The cost model's rows for `points`, from the exact formulas.
-  Matrix model_inputs(const std::vector<KnobValues>& points) const;
+  /// The cost model's rows for `points` at these named sizes, from the exact formulas.
+  Matrix model_inputs(const std::vector<KnobValues>& points, const SizeValues& sizes = {}) const;
+  /// The predicted ln(ms) of each point: the mean over `sizes`.
+  std::vector<double> predict(const CostModel& model, const std::vector<KnobValues>& points,
+                              const std::vector<SizeValues>& sizes) const;
+  /// The inputs of a tape: `points`, with a column for each named size.
+  Matrix with_sizes(const Matrix& points, const SizeValues& sizes) const;
+  /// The knobs that decide how its constants are packed.
+  std::set<std::string> layout_knobs() const;
 
-  /// Takes the logarithm of each knob, then the sharpness. Gives the cost model's row from smoothed
-  /// formulas, then ln(used / allowed) for each constraint and for each knob's range. Without `smoothed`, the
-  /// formulas keep their steps.
+  /// Takes the logarithm of each knob, the sharpness, and the named sizes. Gives the cost model's row from
+  /// smoothed formulas, then ln(used / allowed) for each constraint and for each knob's range. Without
+  /// `smoothed`, the formulas keep their steps.
   const Tape& smooth_tape(bool smoothed = true) const;
   /// The number of columns in a row of the cost model.
   size_t model_width() const;
 
  private:
   std::vector<Formula> model_row() const;
+  std::vector<std::string> with_size_keys(std::vector<std::string> inputs) const;
 
   Sketch sketch_;
   Pretraining pretraining_;
@@ -69,6 +78,10 @@ class SearchSpace {
               bool cold_constants);
 
   const Computation& computation() const { return computation_; }
+  /// The search minimises the geometric mean of the cost at these. At first they are the largest.
+  const std::vector<SizeValues>& sizes() const { return sizes_; }
+  /// The same schedules, judged at other sizes.
+  SearchSpace judged_at(std::vector<SizeValues> sizes) const;
 
   size_t sketch_count() const { return sketches_.size(); }
   const SketchSpace& operator[](size_t sketch) const { return *sketches_[sketch]; }
@@ -90,7 +103,8 @@ class SearchSpace {
 
  private:
   Computation computation_;
-  std::vector<std::unique_ptr<SketchSpace>> sketches_;
+  std::vector<std::shared_ptr<const SketchSpace>> sketches_;
+  std::vector<SizeValues> sizes_;
 };
 
 /// One row for each point.

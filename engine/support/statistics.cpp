@@ -41,6 +41,12 @@ double dot(const std::vector<double>& a, const std::vector<double>& b) {
 
 }  // namespace
 
+double geometric_mean(const std::vector<double>& values) {
+  double logarithms = 0;
+  for (const double value : values) logarithms += std::log(value);
+  return values.size() == 1 ? values.front() : std::exp(logarithms / static_cast<double>(values.size()));
+}
+
 double median(std::vector<double> values) {
   ensure(!values.empty(), "the median of nothing");
   std::ranges::sort(values);

@@ -6,6 +6,8 @@
 namespace runnel {
 
 double median(std::vector<double> values);
+/// Of one value, it is exactly that.
+double geometric_mean(const std::vector<double>& values);
 
 struct ConfidenceInterval {
   double low;

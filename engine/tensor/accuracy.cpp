@@ -57,7 +57,13 @@ std::optional<Value> rewritten(const Value& value,
 std::optional<Value> with_mean_as_quotient(const Stage& stage) {
   if (!stage.reduces() || stage.reducer != Reducer::Sum) return {};
   const double terms = point_count(stage.reduce_axes);
+  const Size count = element_count(shape_of(stage.reduce_axes));
   return rewritten(stage.result, [&](const Value& value) -> std::optional<Value> {
+    if (count.varies()) {
+      const bool divides = value.op() == ValueOp::Div && value[0].op() == ValueOp::Reduced &&
+                           value[1].formula() == count.formula();
+      return divides ? std::optional(value) : std::nullopt;
+    }
     for (const auto& sum : {beside_number(value, ValueOp::Div, static_cast<float>(terms)),
                             beside_number(value, ValueOp::Mul, static_cast<float>(1 / terms))}) {
       if (sum && sum->op() == ValueOp::Reduced) return *sum / static_cast<float>(terms);

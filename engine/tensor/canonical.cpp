@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
 
 namespace runnel {
@@ -40,11 +41,11 @@ void drop_unit_axes(Stage& stage) {
 }
 
 void drop_needless_checks(const Computation& computation, Stage& stage) {
-  const Ranges ranges = stage.ranges();
+  const Bindings extents = stage.extents();
   map_accesses(stage, [&](Access access) {
     const Shape& shape = computation.tensor(access.tensor).shape;
     for (size_t d = 0; d < shape.size(); ++d) {
-      if (bounds(access.indices[d], ranges).within(static_cast<double>(shape[d]))) {
+      if (is_within(access.indices[d], shape[d], extents)) {
         access.checked &= ~(1U << d);
       }
     }
@@ -59,7 +60,7 @@ void drop_unit_dimensions(Computation& computation, const Tensor& tensor) {
   }
   std::vector<size_t> kept;
   for (size_t d = 0; d < tensor.shape.size(); ++d) {
-    if (tensor.shape[d] > 1 || ((checked >> d) & 1U) != 0) kept.push_back(d);
+    if (tensor.shape[d] != 1 || ((checked >> d) & 1U) != 0) kept.push_back(d);
   }
   permute_tensor(computation, tensor.name, kept);
 }
@@ -68,9 +69,8 @@ void drop_unit_dimensions(Computation& computation, const Tensor& tensor) {
 void order_axes(const Computation& computation, Stage& stage) {
   const auto follow = [&](const Access& access, std::vector<Axis>& axes) {
     const Shape& shape = computation.tensor(access.tensor).shape;
-    std::ranges::stable_sort(axes, std::greater<>(), [&](const Axis& axis) {
-      return std::abs(stride_along(access, shape, axis.name).value_or(kMaxElements));
-    });
+    std::ranges::stable_sort(axes, std::greater<>(),
+                             [&](const Axis& axis) { return step_length(access, shape, axis.name); });
   };
   follow(stage.target, stage.axes);
   for (const Access& access : loads_of(stage.term)) {
@@ -149,6 +149,15 @@ Computation canonicalize(Computation computation, bool merge_neighbours) {
   }
   validate(computation);
   return computation;
+}
+
+void split_axis(Stage& stage, const std::string& axis, int64_t members) {
+  Axis inner{axis + "g", members};
+  while (stage.axis_names().contains(inner.name)) inner.name += "g";
+  const auto outer = std::ranges::find(stage.axes, axis, &Axis::name);
+  outer->extent = outer->extent / members;
+  map_formulas(stage, substitution({{axis, outer->symbol() * members + inner.symbol()}}));
+  stage.axes.insert(outer + 1, inner);
 }
 
 void permute_tensor(Computation& computation, const std::string& tensor, const std::vector<size_t>& order) {

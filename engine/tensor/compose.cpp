@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/typing.h"
@@ -11,8 +12,8 @@ namespace {
 
 /// An access as a position in row-major memory: `start`, and a step for each axis that moves it.
 struct Walk {
-  int64_t start = 0;
-  std::map<std::string, int64_t> steps;
+  Size start = 0;
+  std::map<std::string, Size> steps;
 
   bool operator==(const Walk&) const = default;
 };
@@ -22,39 +23,44 @@ std::optional<Walk> walk_of(const Computation& computation, const Stage& stage, 
   Formula offset = 0;
   for (size_t d = 0; d < strides.size(); ++d) offset += access.indices[d] * strides[d];
   const std::optional<LinearForm> form = linear_form(offset, stage.axis_names());
-  if (!form || !form->offset.is_constant()) return {};
-  Walk walk{form->offset.integer(), {}};
+  if (!form || !symbols_of(form->offset).empty()) return {};
+  Walk walk{Size(form->offset), {}};
   for (const Axis& axis : stage.all_axes()) {
-    if (axis.extent > 1 && form->coefficients.contains(axis.name)) {
-      walk.steps[axis.name] = form->coefficients.at(axis.name).integer();
+    if (axis.extent != 1 && form->coefficients.contains(axis.name)) {
+      walk.steps[axis.name] = Size(form->coefficients.at(axis.name));
     }
   }
   return walk;
 }
 
+/// Leaves the rest in `distance`.
+Size take_whole_steps(Size& distance, const Size& step) {
+  const Size whole =
+      distance.varies() || step.varies() ? Size(divide_terms(distance, step).first) : distance / step;
+  distance = distance - whole * step;
+  return whole;
+}
+
 /// The values of `stage`'s axes at which `own` meets each position of `other`. That needs axes that count
 /// through the tensor like the digits of a number, and an `other` that never carries into the next digit.
-std::optional<Bindings> solve_axes(const Stage& stage, const Walk& own, int64_t elements, Walk other,
-                                   const Ranges& ranges) {
+std::optional<Bindings> solve_axes(const Stage& stage, const Walk& own, Size elements, Walk other,
+                                   const Stage& walker) {
   std::vector<Axis> digits = stage.axes;
   const auto step_of = [&](const Axis& axis) {
-    return own.steps.contains(axis.name) ? own.steps.at(axis.name) : 0;
+    return own.steps.contains(axis.name) ? own.steps.at(axis.name) : Size(0);
   };
-  std::ranges::sort(digits, std::greater<>(), step_of);
+  std::ranges::sort(digits, std::greater<>(), [&](const Axis& axis) { return step_of(axis).largest(); });
   Bindings values;
   for (const Axis& axis : digits) {
     Formula& value = values[axis.name];
-    const int64_t step = step_of(axis);
+    const Size step = step_of(axis);
     if (axis.extent == 1) continue;
     if (step * axis.extent != elements) return {};
     elements = step;
-    for (auto& [name, other_step] : other.steps) {
-      value += Formula::symbol(name) * (other_step / step);
-      other_step %= step;
-    }
-    value += other.start / step;
-    other.start %= step;
-    if (!bounds(value, ranges).within(static_cast<double>(axis.extent))) return {};
+    for (auto& [name, other_step] : other.steps)
+      value += Formula::symbol(name) * take_whole_steps(other_step, step);
+    value += take_whole_steps(other.start, step);
+    if (!walker.keeps_within(value, axis.extent)) return {};
   }
   return elements == 1 ? std::optional(values) : std::nullopt;
 }
@@ -88,7 +94,7 @@ std::optional<Computation> try_epilogue(Computation joined, const Computation& c
   const std::optional<Walk> read = walk_of(consumer, epilogue, reads.front());
   const Walk written = walk_of(joined, last, last.target).value();
   const std::optional<Bindings> position =
-      read ? solve_axes(epilogue, *read, element_count(shape), written, last.ranges()) : std::nullopt;
+      read ? solve_axes(epilogue, *read, element_count(shape), written, last) : std::nullopt;
   if (!position) return {};
 
   map_formulas(epilogue, substitution(*position));
@@ -116,7 +122,7 @@ std::optional<Computation> try_inlining(const Computation& producer, Computation
                                         const std::string& input) {
   const Stage& source = producer.stages.front();
   const Walk written = walk_of(producer, source, source.target).value();
-  const int64_t elements = element_count(producer.output().shape);
+  const Size elements = element_count(producer.output().shape);
   const std::map<std::string, std::string> renamed = adopt_arguments(joined, producer, "");
   const Value expression = map_loads(stored_result(producer, source), [&](Access access) {
     access.tensor = renamed.at(access.tensor);
@@ -126,7 +132,7 @@ std::optional<Computation> try_inlining(const Computation& producer, Computation
     for (const Access& read : reads_of(stage, input)) {
       const std::optional<Walk> walk = read.checked == 0 ? walk_of(joined, stage, read) : std::nullopt;
       const std::optional<Bindings> position =
-          walk ? solve_axes(source, written, elements, *walk, stage.ranges()) : std::nullopt;
+          walk ? solve_axes(source, written, elements, *walk, stage) : std::nullopt;
       if (!position) return {};
       const Value moved = map_formulas(expression, substitution(*position));
       for (Value* part : {&stage.term, &stage.result}) {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
 #include "engine/support/error.h"
 
@@ -29,8 +30,7 @@ void validate_access(const Computation& computation, const Stage& stage, const A
     if (!std::ranges::includes(axes, symbols_of(access.indices[d]))) {
       throw InputError(fmt::format("{} uses an unknown axis", to_string(access)));
     }
-    if (!access.is_checked(d) &&
-        !bounds(access.indices[d], stage.ranges()).within(static_cast<double>(shape[d]))) {
+    if (!access.is_checked(d) && !stage.keeps_within(access.indices[d], shape[d])) {
       throw InputError(fmt::format("{} reaches outside shape {}", to_string(access), shape_text(shape)));
     }
   }
@@ -38,15 +38,14 @@ void validate_access(const Computation& computation, const Stage& stage, const A
 
 /// The axes must count through the target like the digits of a number.
 void validate_target(const Stage& stage, const Shape& shape) {
-  std::vector<std::pair<int64_t, int64_t>> digits;
+  std::vector<std::pair<Size, Size>> digits;
   for (const Axis& axis : stage.axes) {
-    if (axis.extent > 1) {
+    if (axis.largest() > 1)
       digits.emplace_back(stride_along(stage.target, shape, axis.name).value_or(0), axis.extent);
-    }
   }
-  std::ranges::sort(digits);
-  int64_t covered = 1;
-  for (const auto& [stride, extent] : digits) covered = stride == covered ? covered * extent : -1;
+  std::ranges::sort(digits, {}, [](const auto& digit) { return digit.first.largest(); });
+  Size covered = 1;
+  for (const auto& [stride, extent] : digits) covered = stride == covered ? covered * extent : Size(-1);
   if (covered != element_count(shape)) {
     throw InputError(fmt::format("{} does not write each element exactly once", to_string(stage.target)));
   }
@@ -86,7 +85,7 @@ Shape shape_of(std::span<const Axis> axes) {
 
 double point_count(std::span<const Axis> axes) {
   double count = 1;
-  for (const Axis& axis : axes) count *= static_cast<double>(axis.extent);
+  for (const Axis& axis : axes) count *= static_cast<double>(axis.largest());
   return count;
 }
 
@@ -108,8 +107,18 @@ std::set<std::string> Stage::axis_names() const {
 
 Ranges Stage::ranges() const {
   Ranges ranges;
-  for (const Axis& axis : all_axes()) ranges[axis.name] = {0, static_cast<double>(axis.extent - 1)};
+  for (const Axis& axis : all_axes()) ranges[axis.name] = {0, static_cast<double>(axis.largest() - 1)};
   return ranges;
+}
+
+Bindings Stage::extents() const {
+  Bindings extents;
+  for (const Axis& axis : all_axes()) extents[axis.name] = axis.extent;
+  return extents;
+}
+
+bool Stage::keeps_within(const Formula& index, const Size& size) const {
+  return is_within(index, size, extents());
 }
 
 bool Stage::gathers() const {
@@ -146,6 +155,40 @@ std::string Computation::fresh_name(const std::string& wanted) const {
   return name;
 }
 
+NamedSizes Computation::sizes() const {
+  NamedSizes found;
+  for (const Tensor& each : tensors) {
+    for (const Size& size : each.shape) collect_sizes(size, found);
+  }
+  for (Stage stage : stages) {
+    for (const Axis& axis : stage.all_axes()) collect_sizes(axis.extent, found);
+    map_formulas(stage, [&](const Formula& formula) {
+      collect_sizes(formula, found);
+      return formula;
+    });
+  }
+  return found;
+}
+
+Computation at_sizes(Computation computation, const SizeValues& values) {
+  for (Tensor& tensor : computation.tensors) tensor.shape = at_sizes(tensor.shape, values);
+  for (Stage& stage : computation.stages) {
+    for (std::vector<Axis>* axes : {&stage.axes, &stage.reduce_axes}) {
+      for (Axis& axis : *axes) axis.extent = at_sizes(axis.extent, values);
+    }
+    map_formulas(stage, [&](const Formula& formula) { return at_sizes(formula, values); });
+  }
+  return computation;
+}
+
+Value mean_of(const Stage& stage, bool by_reciprocal) {
+  const Size terms = element_count(shape_of(stage.reduce_axes));
+  if (terms.varies()) return Value::reduced() / Value::index(terms);
+  const double count = point_count(stage.reduce_axes);
+  return by_reciprocal ? Value::reduced() * static_cast<float>(1 / count)
+                       : Value::reduced() / static_cast<float>(count);
+}
+
 void validate(const Computation& computation) {
   if (computation.stages.empty()) throw InputError("the expression has no stage");
   for (const Tensor& tensor : computation.tensors) {
@@ -179,15 +222,20 @@ double flop_count(const Computation& computation) {
   return total;
 }
 
-std::optional<int64_t> stride_along(const Access& access, const Shape& shape, const std::string& axis) {
+std::optional<Size> stride_along(const Access& access, const Shape& shape, const std::string& axis) {
   const Shape strides = strides_of(shape);
-  int64_t stride = 0;
+  Size stride = 0;
   for (size_t d = 0; d < shape.size(); ++d) {
     std::optional<LinearForm> form = linear_form(access.indices[d], {axis});
-    if (!form || !form->coefficients[axis].is_constant()) return {};
-    stride += form->coefficients[axis].integer() * strides[d];
+    if (!form || !symbols_of(form->coefficients[axis]).empty()) return {};
+    stride += Size(form->coefficients[axis]) * strides[d];
   }
   return stride;
+}
+
+int64_t step_length(const Access& access, const Shape& shape, const std::string& axis, int64_t fallback) {
+  const std::optional<Size> stride = stride_along(access, shape, axis);
+  return stride ? std::max(stride->largest(), -stride->smallest()) : fallback;
 }
 
 void map_accesses(Stage& stage, const std::function<Access(Access)>& rewrite) {

@@ -18,16 +18,18 @@ struct Tensor {
   Role role;
   DataType type = DataType::Float32;
 
-  int64_t bytes() const { return element_count(shape) * size_of(type); }
+  Size bytes() const { return element_count(shape) * size_of(type); }
 };
 
 struct Axis {
   std::string name;
-  int64_t extent;
+  Size extent;
 
   Formula symbol() const { return Formula::symbol(name); }
+  int64_t largest() const { return extent.largest(); }
 };
 
+/// At the largest sizes.
 double point_count(std::span<const Axis> axes);
 Shape shape_of(std::span<const Axis> axes);
 /// Whether an index anywhere in `value` moves with `axis`.
@@ -52,7 +54,7 @@ struct Stage {
   /// Only in a sketch's restatement: points at which a position has reached its limit store nothing.
   struct Guard {
     Formula position;
-    int64_t limit;
+    Size limit;
   };
   std::vector<Guard> guards{};
 
@@ -61,7 +63,11 @@ struct Stage {
   /// The spatial axes, then the reduction axes.
   std::vector<Axis> all_axes() const;
   std::set<std::string> axis_names() const;
+  /// At the largest sizes.
   Ranges ranges() const;
+  Bindings extents() const;
+  /// Whether `index` stays inside a dimension of `size`.
+  bool keeps_within(const Formula& index, const Size& size) const;
   /// The distinct loads of `term`, then those of `result`.
   std::vector<Access> loads() const;
 };
@@ -79,17 +85,28 @@ struct Computation {
   std::vector<Tensor> arguments() const;
   /// `wanted`, or that with a number added if a tensor has the name already.
   std::string fresh_name(const std::string& wanted) const;
+  /// Those that a kernel takes, after its buffers.
+  NamedSizes sizes() const;
 };
+
+/// With numbers in place of the named sizes. Its axes and tensors may then be empty.
+Computation at_sizes(Computation computation, const SizeValues& values);
+
+/// The mean of a stage's terms, from their sum.
+Value mean_of(const Stage& stage, bool by_reciprocal);
 
 /// Throws `InputError` if a size is zero or absurd, a name is unknown, an unchecked index can leave
 /// its tensor, or a stage does not write each element of its target once.
 void validate(const Computation& computation);
 
-/// Arithmetic operations in one evaluation; a multiply-add counts as two.
+/// Arithmetic operations in one evaluation; a multiply-add counts as two. It takes the largest sizes.
 double flop_count(const Computation& computation);
 
 /// How many elements the access moves for one step along `axis`, if that is the same everywhere.
-std::optional<int64_t> stride_along(const Access& access, const Shape& shape, const std::string& axis);
+std::optional<Size> stride_along(const Access& access, const Shape& shape, const std::string& axis);
+/// How far that step goes, in either direction and at the largest sizes, or else `fallback`.
+int64_t step_length(const Access& access, const Shape& shape, const std::string& axis,
+                    int64_t fallback = kMaxElements);
 
 /// Rewrites every access of a stage, its target included.
 void map_accesses(Stage& stage, const std::function<Access(Access)>& rewrite);

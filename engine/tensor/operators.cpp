@@ -29,10 +29,6 @@ Stage add_row_stage(Computation& computation, const std::string& name, Role role
   return stage;
 }
 
-Value mean_of(const Stage& stage) {
-  return Value::reduced() * static_cast<float>(1 / point_count(stage.reduce_axes));
-}
-
 /// The stage that finds the largest element of each row of "x".
 Stage add_peak_stage(Computation& computation, const std::set<size_t>& dimensions) {
   Stage peak = add_row_stage(computation, "peak", Role::Temporary, dimensions);
@@ -58,7 +54,7 @@ Computation scaled_to_unit_power(Computation computation, const Value& element, 
   const Shape x = computation.tensors.front().shape;
   Stage scale = add_row_stage(computation, "scale", Role::Temporary, dimensions_from(first, x.size()));
   scale.term = element * element;
-  scale.result = Value(1) / sqrt(mean_of(scale) + epsilon);
+  scale.result = Value(1) / sqrt(mean_of(scale, true) + epsilon);
   const Stage output =
       add_pointwise_stage(computation, "y", Role::Output, x, element * Value::load(scale.target));
   std::vector<Stage> stages = computation.stages;
@@ -146,7 +142,7 @@ Computation matmul(const Shape& x, const Shape& w, bool transpose_x, bool transp
                 {{{"y", symbols(axes)}, axes, {k}, Reducer::Sum, term}});
 }
 
-Computation dense(int64_t m, int64_t n, int64_t k) { return matmul({m, k}, {n, k}, false, true); }
+Computation dense(const Size& m, const Size& n, const Size& k) { return matmul({m, k}, {n, k}, false, true); }
 
 Computation reduce(const Shape& x, const std::set<size_t>& dimensions, Reduction reduction) {
   Computation computation{{{"x", x, Role::Input}}, {}};
@@ -157,7 +153,7 @@ Computation reduce(const Shape& x, const std::set<size_t>& dimensions, Reduction
     stage.term = stage.term * -1;
     stage.result = stage.result * -1;
   }
-  if (reduction == Reduction::Mean) stage.result = mean_of(stage);
+  if (reduction == Reduction::Mean) stage.result = mean_of(stage, true);
   return finish(computation, {stage});
 }
 
@@ -190,7 +186,7 @@ Computation layer_norm(const Shape& x, size_t first, float epsilon) {
   Computation computation{{{"x", x, Role::Input}}, {}};
   Stage mean = add_row_stage(computation, "mean", Role::Temporary, dimensions_from(first, x.size()));
   mean.term = load("x", symbols(axes_for(x)));
-  mean.result = mean_of(mean);
+  mean.result = mean_of(mean, true);
   computation.stages = {mean};
   return scaled_to_unit_power(computation, mean.term - Value::load(mean.target), first, epsilon);
 }

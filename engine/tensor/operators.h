@@ -29,7 +29,7 @@ Computation tabulate(const Shape& shape, const std::vector<Operand>& operands,
 /// y[..., m, n] = sum over k of x[..., m, k] w[..., k, n]. Leading dimensions broadcast.
 Computation matmul(const Shape& x, const Shape& w, bool transpose_x = false, bool transpose_w = false);
 /// A matmul whose weights are stored as [n, k].
-Computation dense(int64_t m, int64_t n, int64_t k);
+Computation dense(const Size& m, const Size& n, const Size& k);
 
 enum class Reduction : uint8_t { Sum, Mean, Max, Min };
 

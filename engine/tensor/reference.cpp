@@ -145,7 +145,7 @@ class Reference::Evaluator {
     Function result;
     DataType reduces_in;
     Point point;
-    Shape strides;  ///< Of the target, along each spatial axis.
+    std::vector<int64_t> strides;  ///< Of the target, along each spatial axis.
     std::unordered_map<int64_t, Exact> known;
     Exact reduced = 0;
   };
@@ -155,17 +155,17 @@ class Reference::Evaluator {
     Compiled& compiled = stages_[index];
     Point& point = compiled.point;
     for (size_t a = 0; a < stage.axes.size(); ++a) {
-      const int64_t digit = offset / compiled.strides[a] % stage.axes[a].extent;
+      const int64_t digit = offset / compiled.strides[a] % stage.axes[a].largest();
       point[a] = static_cast<double>(digit);
     }
     if (!stage.reduces()) return compiled.result(point);
     const ValueOp combine = stage.reducer == Reducer::Sum ? ValueOp::Add : ValueOp::Max;
     compiled.reduced = nearest_in(compiled.reduces_in, identity_of(stage.reducer));
-    do {
+    for (bool more = point_count(stage.reduce_axes) > 0; more; more = advance(point, stage)) {
       const Exact term = compiled.term(point);
       compiled.reduced =
           std::isnan(term) ? term : calculate(combine, compiled.reduces_in, compiled.reduced, term);
-    } while (advance(point, stage));
+    }
     return compiled.result(point);
   }
 
@@ -189,7 +189,7 @@ class Reference::Evaluator {
     std::vector<IndexFunction> indices;
     indices.reserve(access.indices.size());
     for (const Formula& index : access.indices) indices.push_back(compile_index(index, stage.all_axes()));
-    return [indices, shape = computation_.tensor(access.tensor).shape,
+    return [indices, shape = numbers_in(computation_.tensor(access.tensor).shape),
             fill = nearest_in(computation_.tensor(access.tensor).type, access.fill),
             source = source_of(access.tensor)](Point& point) {
       int64_t offset = 0;

@@ -11,6 +11,7 @@
 #include "engine/formula/rewrite.h"
 #include "engine/support/error.h"
 #include "engine/support/hash.h"
+#include "engine/support/text.h"
 
 namespace runnel {
 namespace {
@@ -26,28 +27,6 @@ constexpr std::array<RoleName, 4> kRoles{{{Role::Input, "input"},
                                           {Role::Temporary, "temporary"},
                                           {Role::Output, "output"}}};
 
-/// Names end up in generated source, so a stored one must be a plain identifier.
-std::string identifier(const Json& stored) {
-  const std::string name = stored;
-  const auto allowed = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  if (name.empty() || !std::ranges::all_of(name, allowed)) {
-    throw InputError(fmt::format("'{}' is not a valid name", name));
-  }
-  return name;
-}
-
-[[noreturn]] void refuse_operation(const std::string& name) {
-  throw InputError(fmt::format("unknown operation '{}'", name));
-}
-
-Op index_op_named(const std::string& name) {
-  using enum Op;
-  for (const Op op : {Add, Sub, Mul, Div, FloorDiv, CeilDiv, Mod, Min, Max, Less, Equal, And, Select}) {
-    if (op_name(op) == name) return op;
-  }
-  refuse_operation(name);
-}
-
 // Floats are stored as text, since JSON has no infinity.
 Json store_float(float value) { return fmt::format("{}", value); }
 
@@ -57,23 +36,6 @@ float read_float(const std::string& text) {
     throw InputError(fmt::format("'{}' is not a number", text));
   }
   return value;
-}
-
-Json store_formula(const Formula& formula) {
-  if (formula.is_constant()) return formula.integer();
-  if (formula.op() == Op::Symbol) return formula.name();
-  Json list = Json::array({op_name(formula.op())});
-  for (const Formula& operand : formula.operands()) list.push_back(store_formula(operand));
-  return list;
-}
-
-Formula read_formula(const Json& stored) {
-  if (stored.is_number()) return stored.get<int64_t>();
-  if (stored.is_string()) return Formula::symbol(identifier(stored));
-  const Op op = index_op_named(stored.at(0));
-  std::vector<Formula> operands{read_formula(stored.at(1)), read_formula(stored.at(2))};
-  if (op == Op::Select) operands.push_back(read_formula(stored.at(3)));
-  return Formula::make(op, std::move(operands));
 }
 
 Json store_access(const Access& access) {
@@ -139,7 +101,7 @@ Json store_axes(const std::vector<Axis>& axes) {
 
 std::vector<Axis> read_axes(const Json& stored) {
   std::vector<Axis> axes;
-  for (const Json& axis : stored) axes.push_back({identifier(axis.at(0)), axis.at(1)});
+  for (const Json& axis : stored) axes.push_back({identifier(axis.at(0)), axis.at(1).get<Size>()});
   return axes;
 }
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "engine/formula/stored_form.h"
 #include "engine/tensor/computation.h"
 
 namespace runnel {
@@ -11,7 +12,8 @@ nlohmann::json computation_to_json(const Computation& computation);
 /// Throws `InputError`, or one of the JSON library's exceptions, if `stored` is not a valid computation.
 Computation computation_from_json(const nlohmann::json& stored);
 
-/// Sixteen hex digits that two computations share if their stored forms differ in names alone.
+/// Sixteen hex digits that two computations share if their stored forms differ only in the names of tensors
+/// and axes.
 std::string computation_key(const Computation& computation);
 
 }  // namespace runnel

@@ -6,18 +6,19 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/formula/polynomial.h"
 #include "engine/support/error.h"
 
 namespace runnel {
 
 void check_shape(const Shape& shape, const std::string& what) {
   double total = 1;
-  for (const int64_t size : shape) {
-    if (size < 1) {
+  for (const Size& size : shape) {
+    if (size.varies() ? !never_negative(size) : size < 1) {
       throw InputError(
           fmt::format("{} has shape {}, but every size must be at least 1", what, shape_text(shape)));
     }
-    total *= static_cast<double>(size);
+    total *= static_cast<double>(size.largest());
   }
   if (total > static_cast<double>(kMaxElements)) {
     throw InputError(fmt::format("{} is too large: shape {} has {:.3g} elements, and the limit is {}", what,
@@ -27,12 +28,21 @@ void check_shape(const Shape& shape, const std::string& what) {
 
 void check_shape_or_empty(const Shape& shape, const std::string& what) {
   Shape filled = shape;
-  std::ranges::replace(filled, 0, 1);
+  std::ranges::replace(filled, Size(0), Size(1));
   check_shape(filled, what);
 }
 
-int64_t element_count(const Shape& shape) {
-  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
+Size element_count(const Shape& shape) {
+  Size count = 1;
+  for (const Size& size : shape) count *= size;
+  return count;
+}
+
+bool varies(const Shape& shape) { return std::ranges::any_of(shape, &Size::varies); }
+
+Shape at_sizes(Shape shape, const SizeValues& values) {
+  for (Size& size : shape) size = at_sizes(size, values);
+  return shape;
 }
 
 std::set<size_t> dimensions_from(size_t first, size_t rank) {
@@ -55,7 +65,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
   Shape result = a.size() >= b.size() ? a : b;
   const Shape& shorter = a.size() >= b.size() ? b : a;
   for (size_t d = 0; d < shorter.size(); ++d) {
-    int64_t& size = result[result.size() - shorter.size() + d];
+    Size& size = result[result.size() - shorter.size() + d];
     if (size == 1) size = shorter[d];
     if (shorter[d] != 1 && shorter[d] != size) {
       throw InputError(fmt::format("shapes {} and {} do not broadcast", shape_text(a), shape_text(b)));

@@ -41,18 +41,19 @@ void check_groups(int64_t c, int64_t k, int64_t groups) {
   }
 }
 
-int64_t window_count(int64_t size, const Window& window, bool round_up) {
-  const int64_t slack = size + window.pad_before + window.pad_after - window.reach();
+Size window_count(const Size& size, const Window& window, bool round_up) {
+  const Size slack = size + window.pad_before + window.pad_after - window.reach();
   if (window.pad_after < 0) throw InputError("padding must not be negative");
   // Rounding up also keeps a first window that overhangs by less than a stride.
-  if (slack < 0 && round_up && slack + window.stride > 0) return 1;
-  if (slack < 0) {
+  if (!slack.varies() && slack < 0 && round_up && slack + window.stride > 0) return 1;
+  if (slack.smallest() < 0) {
     throw InputError(fmt::format("a window that spans {} does not fit a padded size of {}", window.reach(),
-                                 slack + window.reach()));
+                                 slack.smallest() + window.reach()));
   }
-  const int64_t count = slack / window.stride + 1;
-  const bool overhang = slack % window.stride != 0 && count * window.stride < size + window.pad_before;
-  return round_up && overhang ? count + 1 : count;
+  const Size count = slack / window.stride + 1;
+  // A window that overhangs is kept if it starts inside the input.
+  const Size starts_inside = tiles_needed(size + window.pad_before, window.stride);
+  return round_up ? larger(count, smaller(tiles_needed(slack, window.stride) + 1, starts_inside)) : count;
 }
 
 /// What convolution and pooling share: for each spatial dimension, where a tap reads the input.
@@ -70,7 +71,7 @@ Sliding slide(const Shape& x, const std::vector<Window>& windows, bool round_up)
     const Axis position{spatial_name(kPositions, d, windows.size()),
                         window_count(x[d + 2], window, round_up)};
     // Of a window that is larger than the padded input, the taps beyond that read nothing.
-    const int64_t padded = x[d + 2] + window.pad_before + window.pad_after;
+    const int64_t padded = x[d + 2].largest() + window.pad_before + window.pad_after;
     const Axis tap{spatial_name(kTaps, d, windows.size()),
                    std::min(window.size, (padded - 1) / window.dilation + 1)};
     sliding.positions.push_back(position);
@@ -94,7 +95,7 @@ Shape extents(const std::vector<Axis>& axes) {
 }
 
 /// The number of taps at `position` that land in [low, high).
-Formula taps_inside(const Formula& position, const Window& window, int64_t low, int64_t high) {
+Formula taps_inside(const Formula& position, const Window& window, int64_t low, const Size& high) {
   const Formula start = position * window.stride - window.pad_before;
   const Formula first = max(ceil_div(low - start, window.dilation), 0);
   return min(ceil_div(high - start, window.dilation), window.size) - first;

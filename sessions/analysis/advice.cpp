@@ -75,7 +75,8 @@ std::vector<Move> helpful_moves(const Subject& subject, const TimeSplit& split, 
   std::vector<KnobValues> points{subject.schedule.knobs};
   for (const Move& move : moves) points.push_back(move.knobs);
   const Matrix cycles = split.cycles(points);
-  const std::vector<double> costs = subject.model().predict(subject.sketch_space().model_inputs(points));
+  const std::vector<double> costs =
+      subject.sketch_space().predict(subject.model(), points, subject.space->sizes());
   for (size_t m = 0; m < moves.size(); ++m) {
     moves[m].gain = 1 - std::exp(costs[m + 1] - costs[0]);
     moves[m].relief = cycles(0, moves[m].part) - cycles(m + 1, moves[m].part);

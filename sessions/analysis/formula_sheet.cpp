@@ -41,7 +41,8 @@ std::vector<double> pulls_on_prior(const Subject& subject, const std::vector<Qua
   const Formula prior = log(scaled(quantities.front().formula));
   std::vector<double> point(inputs.size(), 1);
   std::ranges::copy(subject.schedule.knobs, point.begin());
-  const Tape tape(inputs, {&prior, 1});
+  const Tape tape =
+      subject.tape_of({&prior, 1}, {inputs.begin() + std::ssize(subject.knobs()), inputs.end()});
   Tape::Trace trace;
   tape.forward(Matrix(point), trace);
   const Matrix gradient = tape.backward(trace, Matrix(std::array{1.0}));
@@ -100,11 +101,11 @@ FormulaSheet formula_sheet(const Subject& subject) {
     sheet.knobs.push_back(symbols_in(formula));
     formula = smooth(formula);
   }
-  const Matrix smoothed = Tape(subject.sketch().knob_names(), formulas).forward(subject.point());
+  const Matrix smoothed = subject.tape_of(formulas).forward(subject.point());
   sheet.smoothed.assign(smoothed.row(0).begin(), smoothed.row(0).end());
 
   Matrix gradient;
-  subject.model().predict(space.model_inputs({subject.schedule.knobs}), &gradient);
+  subject.model().predict(space.model_inputs({subject.schedule.knobs}, subject.sizes), &gradient);
   sheet.pulls = {gradient(0, kLogPriorColumn)};
   sheet.pulls.resize(1 + space.constraints().size());
   sheet.pulls.insert(sheet.pulls.end(), gradient.row(0).begin() + kFirstFeatureColumn, gradient.row(0).end());
@@ -120,7 +121,7 @@ FormulaSheet formula_sheet(const Subject& subject) {
 
 Response response_of(const Formula& formula, const Subject& subject, std::optional<size_t> knob) {
   const Formula smoothed = final_smoothing()(formula);
-  const Tape smooth_tape(subject.sketch().knob_names(), {&smoothed, 1});
+  const Tape smooth_tape = subject.tape_of({&smoothed, 1});
   Tape::Trace trace;
   smooth_tape.forward(subject.point(), trace);
   Matrix weight(1, 1);
@@ -137,8 +138,7 @@ Response response_of(const Formula& formula, const Subject& subject, std::option
     whole.insert(std::round(values[p]));
   }
   response.smoothed = curve_of(smooth_tape, subject, *knob, values);
-  response.exact = curve_of(Tape(subject.sketch().knob_names(), {&formula, 1}), subject, *knob,
-                            {whole.begin(), whole.end()});
+  response.exact = curve_of(subject.tape_of({&formula, 1}), subject, *knob, {whole.begin(), whole.end()});
   return response;
 }
 

@@ -30,7 +30,7 @@ std::optional<GpuLaunch> gpu_launch_of(const Subject& subject) {
   if (!has_gpu_launch(subject)) return {};
   const std::vector<StatementProfile>& statements = subject.sketch_space().profile().statements;
 
-  Rewriter bound = substitution(subject.sketch().bind(subject.schedule.knobs));
+  Rewriter bound = subject.evaluation();
   const Cause::ValueOf value = [&](const Formula& formula) { return bound(formula).value(); };
   const auto main = std::ranges::max_element(statements, {}, [&](const StatementProfile& s) {
     return value(s.executions) * (s.operations.issue_slots() + 0.01);

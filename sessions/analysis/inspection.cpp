@@ -15,7 +15,7 @@
 namespace runnel {
 
 std::vector<PassResult> trace_passes(const Subject& subject) {
-  const auto& [space, target, schedule, predictor] = subject;
+  const auto& [space, target, schedule, predictor, sizes] = subject;
   const Sketch& sketch = subject.sketch();
   const std::vector<std::string> knobs = sketch.knob_names();
   std::vector<PassResult> passes;
@@ -60,7 +60,7 @@ std::vector<Quantity> quantities_of(const Subject& subject) {
     quantities.push_back(
         {space.profile().statements[f / features.size()].label, info.name, info.meaning, formulas[f]});
   }
-  const Matrix values = Tape(space.sketch().knob_names(), formulas_of(quantities)).forward(subject.point());
+  const Matrix values = subject.tape_of(formulas_of(quantities)).forward(subject.point());
   for (size_t q = 0; q < quantities.size(); ++q) quantities[q].value = values(0, q);
   return quantities;
 }

@@ -37,11 +37,7 @@ Landscape landscape_of(const Subject& subject, size_t across, size_t up) {
       }
       logarithms(cell, knobs.size()) = DescentSettings{}.last_sharpness;
     }
-    const Matrix outputs = space.smooth_tape().forward(logarithms);
-    Matrix inputs(kSide, space.model_width());
-    for (size_t cell = 0; cell < kSide; ++cell)
-      std::copy_n(outputs.row(cell).begin(), inputs.columns(), inputs.row(cell).begin());
-    const std::vector<double> costs = subject.model().predict(inputs);
+    const std::vector<double> costs = subject.smoothed_costs(logarithms);
     const std::vector<double> excess = space.excess(whole);
     for (size_t cell = 0; cell < kSide; ++cell) {
       land.cost_ms(row, cell) = std::exp(costs[cell]);

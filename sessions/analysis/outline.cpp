@@ -16,9 +16,7 @@ namespace {
 class Outliner {
  public:
   Outliner(const Subject& subject, const LoopNest& nest)
-      : nest_(nest),
-        sites_(sites_of(nest)),
-        value_of_(substitution(subject.sketch().bind(subject.schedule.knobs))) {
+      : nest_(nest), sites_(sites_of(nest)), value_of_(subject.evaluation()) {
     for (const Region& region : subject.sketch_space().nest().compute) {
       for_each<Loop>(region.body, [&](const Loop& loop) {
         for (const Counter& counter : loop.counters)

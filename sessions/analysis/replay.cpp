@@ -18,10 +18,9 @@ std::vector<ReplayStep> replay_seed(const Subject& subject, const Descent& desce
     std::vector<double> position(point.size());
     std::ranges::transform(point, position.begin(), [](double knob) { return std::log(knob); });
     position.push_back(settings.sharpness_at(number));
-    const Matrix outputs = space.smooth_tape().forward(Matrix(position));
+    const Matrix outputs = space.smooth_tape().forward(space.with_sizes(Matrix(position), subject.sizes));
     const std::span<const double> row = outputs.row(0);
-    ReplayStep step{number, point,
-                    std::exp(subject.model().predict(Matrix(row.first(space.model_width()))).front())};
+    ReplayStep step{number, point, std::exp(subject.smoothed_costs(Matrix(position)).front())};
     std::map<std::string, double> penalties;
     for (size_t c = 0; space.model_width() + c < row.size(); ++c) {
       const double excess = row[space.model_width() + c];

@@ -4,6 +4,7 @@
 
 #include "engine/backend/backend.h"
 #include "engine/formula/rewrite.h"
+#include "engine/support/statistics.h"
 
 namespace runnel {
 namespace {
@@ -31,8 +32,8 @@ double elements_read(const Access& access, const Stage& stage, const Shape& shap
   return std::min(box, points_of(all));
 }
 
-Work work_in(const Task& task, const Sketch& sketch) {
-  Computation computation = sketch.restated.value_or(task.computation);
+Work work_at(const Task& task, const Sketch& sketch, const SizeValues& sizes) {
+  Computation computation = at_sizes(sketch.restated.value_or(task.computation), sizes);
   // What depends on constants alone is made once, and then read in their place.
   std::erase_if(computation.stages, [&](const Stage& stage) {
     return computation.tensor(stage.target.tensor).role == Role::Derived;
@@ -43,7 +44,7 @@ Work work_in(const Task& task, const Sketch& sketch) {
     for (const Access& access : stage.loads())
       elements[access.tensor] += elements_read(access, stage, computation.tensor(access.tensor).shape);
   }
-  Work work{.flops = sketch.arithmetic_share * task.flops, .rate = sketch.arithmetic_rate};
+  Work work{.flops = sketch.arithmetic_share * task.flops_at(sizes), .rate = sketch.arithmetic_rate};
   for (const auto& [name, count] : elements) {
     const Tensor& tensor = computation.tensor(name);
     if (tensor.role == Role::Temporary) continue;
@@ -53,6 +54,22 @@ Work work_in(const Task& task, const Sketch& sketch) {
     if (task.cold_constants && (tensor.role == Role::Constant || tensor.role == Role::Derived))
       work.cold_bytes += bytes;
   }
+  return work;
+}
+
+template <class Item>
+double mean_of(const std::vector<Item>& items, double Item::* figure) {
+  std::vector<double> figures(items.size());
+  std::ranges::transform(items, figures.begin(), figure);
+  return geometric_mean(figures);
+}
+
+Work work_in(const Task& task, const Sketch& sketch) {
+  if (!task.has_range()) return work_at(task, sketch, {});
+  Work work{.rate = sketch.arithmetic_rate};
+  for (const SizeValues& sizes : task.timed_sizes) work.by_size.push_back(work_at(task, sketch, sizes));
+  for (double Work::* figure : {&Work::flops, &Work::bytes, &Work::cold_bytes})
+    work.*figure = mean_of(work.by_size, figure);
   return work;
 }
 
@@ -83,6 +100,11 @@ std::vector<Roof> roofs_of(const Target& target, const DeviceLimits& limits) {
 
 // Each level must deliver what the nearer ones cannot hold, and the cold bytes pass through all of them.
 Bound bound_of(const Work& work, const Target& target, const DeviceLimits& limits) {
+  // Short inputs wait for the weights, and long ones for the arithmetic. The middle size names the limit.
+  std::vector<Bound> by_size;
+  by_size.reserve(work.by_size.size());
+  for (const Work& each : work.by_size) by_size.push_back(bound_of(each, target, limits));
+  if (!by_size.empty()) return {mean_of(by_size, &Bound::ms), by_size[by_size.size() / 2].limit};
   Bound bound{work.flops / work.rate / limits.gflops / 1e6, "arithmetic"};
   for (const Roof& roof : roofs_of(target, limits)) {
     const double ms = std::max(work.bytes - roof.nearer_bytes, work.cold_bytes) / roof.gb_s / 1e6;

@@ -9,9 +9,10 @@ namespace runnel {
 /// and a lookup touches little of its table.
 struct Work {
   double flops = 0;
-  double bytes = 0;       ///< The distinct ones of its arguments and its output.
-  double cold_bytes = 0;  ///< Those among them that no cache holds from one run to the next.
-  double rate = 1;        ///< Of its instructions, over that of float32.
+  double bytes = 0;             ///< The distinct ones of its arguments and its output.
+  double cold_bytes = 0;        ///< Those among them that no cache holds from one run to the next.
+  double rate = 1;              ///< Of its instructions, over that of float32.
+  std::vector<Work> by_size{};  ///< Over a range, the figures above are the geometric means of these.
 };
 /// By the name of each of the task's sketches.
 using TaskWork = std::map<std::string, Work>;

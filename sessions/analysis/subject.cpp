@@ -53,13 +53,43 @@ std::optional<Subject> subject_of(const SessionState& state, const Trial& trial,
                                   std::shared_ptr<const SearchSpace> space) {
   const Task& task = state.tasks()[state.task_named(trial.task)];
   const Target& target = state.header().target;
-  if (!space) space = std::make_shared<const SearchSpace>(task.computation, target, task.cold_constants);
+  if (!space) space = std::make_shared<const SearchSpace>(space_of(task, target));
   const std::optional<Schedule> schedule = resolve(trial, *space).schedule;
   return schedule ? std::optional(Subject{space, target, *schedule, std::move(predictor)}) : std::nullopt;
 }
 
 double Subject::predicted_ms() const {
-  return std::exp(model().predict(sketch_space().model_inputs({schedule.knobs})).front());
+  return std::exp(sketch_space().predict(model(), {schedule.knobs}, space->sizes()).front());
+}
+
+Rewriter Subject::evaluation() const {
+  Bindings values = sketch().bind(schedule.knobs);
+  for (const auto& [name, value] : sizes) values[size_key(name)] = value;
+  return substitution(values);
+}
+
+Tape Subject::tape_of(std::span<const Formula> formulas, const std::vector<std::string>& further) const {
+  Bindings values;
+  for (const auto& [name, value] : sizes) values[size_key(name)] = value;
+  std::vector<Formula> sized(formulas.begin(), formulas.end());
+  if (!values.empty()) std::ranges::transform(formulas, sized.begin(), substitution(values));
+  std::vector<std::string> inputs = sketch().knob_names();
+  inputs.insert(inputs.end(), further.begin(), further.end());
+  return {inputs, sized};
+}
+
+std::vector<double> Subject::smoothed_costs(const Matrix& positions) const {
+  std::vector<double> costs(positions.rows());
+  for (const SizeValues& each : space->sizes()) {
+    const Matrix outputs = sketch_space().smooth_tape().forward(sketch_space().with_sizes(positions, each));
+    Matrix inputs(positions.rows(), sketch_space().model_width());
+    for (size_t row = 0; row < costs.size(); ++row)
+      std::copy_n(outputs.row(row).begin(), inputs.columns(), inputs.row(row).begin());
+    const std::vector<double> own = model().predict(inputs);
+    for (size_t row = 0; row < costs.size(); ++row)
+      costs[row] += own[row] / static_cast<double>(space->sizes().size());
+  }
+  return costs;
 }
 
 Interval range_of(const Knob& knob) {

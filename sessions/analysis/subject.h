@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/formula/rewrite.h"
 #include "engine/search/space.h"
 #include "sessions/log/session_model.h"
 #include "sessions/tuning/control.h"
@@ -14,6 +15,9 @@ struct Subject {
   Schedule schedule;
   std::shared_ptr<const SessionModel> predictor = std::make_shared<const SessionModel>();
 
+  /// Formulas are evaluated at these named sizes. A prediction of the whole is the mean over the space's own.
+  SizeValues sizes = space ? space->sizes()[space->sizes().size() / 2] : SizeValues{};
+
   const CostModel& model() const { return predictor->model; }
   /// Every prediction that is shown of one schedule comes from here.
   double predicted_ms() const;
@@ -23,6 +27,13 @@ struct Subject {
   std::optional<size_t> knob_named(const std::string& name) const;
   NamedSchedule named() const { return {sketch().name, space->named_knobs(schedule)}; }
   LoopNest nest() const { return space->concrete_nest(schedule); }
+  /// Puts in the knobs and the sizes.
+  Rewriter evaluation() const;
+  /// It takes the knobs, and then `further` inputs.
+  Tape tape_of(std::span<const Formula> formulas, const std::vector<std::string>& further = {}) const;
+  /// The predicted ln(ms) that a descent sees. A row of `positions` has each knob's logarithm, and then the
+  /// sharpness.
+  std::vector<double> smoothed_costs(const Matrix& positions) const;
   /// The knobs as a tape takes them.
   Matrix point() const { return as_matrix({schedule.knobs}, schedule.knobs.size()); }
 };

@@ -30,14 +30,14 @@ TimeSplit::TimeSplit(const Subject& subject) : subject_(subject) {
 }
 
 Matrix TimeSplit::cycles(const std::vector<KnobValues>& points) const {
-  return Tape(subject_.sketch().knob_names(), parts_).forward(as_matrix(points, subject_.knobs().size()));
+  return subject_.tape_of(parts_).forward(as_matrix(points, subject_.knobs().size()));
 }
 
 Matrix TimeSplit::gradients() const {
   std::vector<Formula> smoothed(parts_.size());
   Rewriter smooth = smoothing(DescentSettings{}.first_sharpness);
   std::ranges::transform(parts_, smoothed.begin(), std::ref(smooth));
-  const Tape tape(subject_.sketch().knob_names(), smoothed);
+  const Tape tape = subject_.tape_of(smoothed);
   const KnobValues& knobs = subject_.schedule.knobs;
   Tape::Trace trace;
   tape.forward(as_matrix(std::vector(parts_.size(), knobs), knobs.size()), trace);
@@ -58,7 +58,7 @@ std::string TimeSplit::explain(size_t part) const {
     return fmt::format("The kernel has {} launch{}, and each takes a fixed time however small its work is.",
                        profile.regions, profile.regions == 1 ? "" : "es");
   }
-  Rewriter bound = substitution(subject_.sketch().bind(subject_.schedule.knobs));
+  Rewriter bound = subject_.evaluation();
   const Cause::ValueOf value = [&](const Formula& formula) { return bound(formula).value(); };
   const std::vector<Formula>& shares = by_statement_[part];
   const auto most = static_cast<size_t>(std::ranges::max_element(shares, {}, value) - shares.begin());

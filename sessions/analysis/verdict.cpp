@@ -27,8 +27,9 @@ std::vector<std::string> range_problems(const Subject& subject) {
     } else if (values[k] > room) {
       add(fmt::format("its axis has room for {}{}", room,
                       knob.inner ? " with this " + subject.knobs()[*knob.inner].name : ""));
-    } else if (knob.must_divide && room % values[k] != 0) {
-      add(fmt::format("must divide {}", room));
+    } else if (const int64_t whole = exact_room(subject.knobs(), k, values);
+               knob.must_divide && whole % values[k] != 0) {
+      add(fmt::format("must divide {}", whole));
     }
   }
   return problems;

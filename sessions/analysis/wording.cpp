@@ -49,9 +49,11 @@ std::string totals_text(const SessionState& state) {
   const std::optional<double> after = state.total_ms(&TaskProgress::best_ms);
   if (!before || !after) return {};
   const bool one_kernel = state.tasks().size() == 1 && state.tasks().front().count == 1;
-  return fmt::format("{}{} {} ms, {} the speed of the default's {} ms",
+  const bool is_mean = std::ranges::any_of(state.tasks(), &Task::has_range);
+  return fmt::format("{}{} {} ms{}, {} the speed of the default's {} ms",
                      state.header().predict_only ? "predicted, not measured: " : "",
-                     one_kernel ? "best" : "kernels sum to", figure_text(after), speed_up_text(before, after),
+                     one_kernel ? "best" : "kernels sum to", figure_text(after),
+                     is_mean ? " in the mean over the sizes" : "", speed_up_text(before, after),
                      figure_text(before));
 }
 
@@ -90,19 +92,23 @@ std::string race_text(const PeerRace& race, const Target& target) {
       : race.max_error < 1e9
           ? fmt::format("The outputs DIFFER, by up to {:.2g} of the largest.", race.max_error)
           : "The outputs DIFFER beyond measure.";
-  return fmt::format(
-      "Runnel takes {} ms and {}{} takes {} ms: Runnel runs at {} its speed ({:.2f} to {:.2f} in single "
-      "turns). {}",
-      figure_text(race.latency_ms), race.peer, is_on_other_device ? ", on the CPU," : "",
-      figure_text(race.peer_ms), speed_up_text(race.peer_ms, race.latency_ms), race.lowest_speedup,
-      race.highest_speedup, outputs);
+  return (race.sizes.empty() ? "" : "At " + sizes_text(race.sizes) + ", ") +
+         fmt::format(
+             "Runnel takes {} ms and {}{} takes {} ms: Runnel runs at {} its speed ({:.2f} to {:.2f} in "
+             "single "
+             "turns). {}",
+             figure_text(race.latency_ms), race.peer, is_on_other_device ? ", on the CPU," : "",
+             figure_text(race.peer_ms), speed_up_text(race.peer_ms, race.latency_ms), race.lowest_speedup,
+             race.highest_speedup, outputs);
 }
 
 std::string comparison_text(const SessionState& state) {
   const std::optional<Comparison>& last = state.comparison();
   if (!last) return {};
   const size_t since = state.trials().size() - std::min(last->trials, state.trials().size());
-  return race_text(last->race, state.header().target) +
+  const bool is_mean = last->race.sizes.empty() && !state.races_by_size().empty();
+  return (is_mean ? "In the geometric mean over the typical sizes, " : "") +
+         race_text(last->race, state.header().target) +
          (since == 0 ? "" : fmt::format(" That was {} trial{} ago.", since, since == 1 ? "" : "s"));
 }
 

@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "engine/deploy/export_library.h"
 #include "engine/io/npy.h"
 #include "engine/measure/builder.h"
+#include "sessions/log/parts.h"
 #include "sessions/log/resolution.h"
-#include "sessions/tuning/runner_task.h"
+#include "sessions/tuning/task_bench.h"
 
 namespace runnel {
 namespace {
@@ -25,14 +28,34 @@ std::string fault_in_check(const LoopNest& nest, const Task& task, const Target&
   if (!instead.empty()) return "this machine cannot check it, since it has " + instead;
   const Build build = build_all({nest}, target).front();
   if (!build.image) return "it does not compile: " + build.error;
-  RunnerTask runner_task = runner_task_for({{}, target, {task}}, task);
-  const Measurement result =
-      Runner(target, [] { return false; }).measure(runner_task, {&*build.image}, {.repeat = 1}).front();
+  const SessionHeader header{{}, target, {task}};
+  Runner runner(target, [] { return false; });
+  Measurement result;
+  TaskBench(header, task, runner)
+      .measure_each(
+          std::array{&*build.image}, [](size_t) { return TimingSettings{.repeat = 1}; },
+          [&](size_t, Measurement found) { result = std::move(found); });
   return result.status == TrialStatus::Ok ? "" : "it failed its check: " + result.message;
 }
 
 AppliedSchedule default_because(const SearchSpace& space, std::string reason) {
   return {space.concrete_nest(space.default_schedule()), std::move(reason)};
+}
+
+/// Leaves `applied` as it is unless every part still has the loops that were timed, and the same packing.
+void apply_parts(const SessionState& session, size_t task, const SearchSpace& space,
+                 AppliedSchedule& applied) {
+  const RangeSplit split = session.parts_of(task);
+  std::map<int, LoopNest> nests;
+  for (const RangeSplit::Part& part : split.parts) {
+    const std::optional<Schedule> schedule = resolve(session.trial_numbered(part.trial), space).proven();
+    if (!schedule) return;
+    LoopNest& nest = nests[part.trial] = space.concrete_nest(*schedule);
+    if (packing_of(nest) != packing_of(nests.at(split.parts.front().trial))) return;
+    nest.runs_if = served_by(split, session.tasks()[task], part.trial);
+  }
+  applied.nest = std::move(nests.extract(nests.begin()).mapped());
+  std::ranges::move(nests | std::views::values, std::back_inserter(applied.other_parts));
 }
 
 AppliedSchedule apply_schedule(const Task& task, const Target& target, const SessionState* session) {
@@ -55,18 +78,18 @@ AppliedSchedule apply_schedule(const Task& task, const Target& target, const Ses
   // The knobs are named after the axes of the session's own copy of the computation.
   const Task& stored = session->tasks()[*position];
   const bool is_corrected = stored.key != task.key;
-  AppliedSchedule applied = apply_trial(
-      *best, task, SearchSpace((is_corrected ? task : stored).computation, target, task.cold_constants),
-      target);
+  const SearchSpace space((is_corrected ? task : stored).computation, target, task.cold_constants);
+  AppliedSchedule applied = apply_trial(*best, task, space, target);
+  if (task.has_range() && applied.why_default.empty()) apply_parts(*session, *position, space, applied);
   if (is_corrected && applied.why_default.empty() && applied.why_adapted.empty()) {
     applied.why_adapted = "this release corrects the kernel's arithmetic";
   }
   const TaskProgress& progress = session->progress(*position);
   const bool gains = progress.best != progress.default_trial &&
                      progress.best_ms.value() < (1 - kMinGain) * progress.default_ms.value_or(HUGE_VAL);
-  applied.tuning = gains                        ? Tuning::Improved
-                   : progress.trials.size() > 1 ? Tuning::NoGain
-                                                : Tuning::DefaultOnly;
+  applied.tuning = gains || !applied.other_parts.empty() ? Tuning::Improved
+                   : progress.trials.size() > 1          ? Tuning::NoGain
+                                                         : Tuning::DefaultOnly;
   return applied;
 }
 

@@ -18,10 +18,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Round, task, elapsed_s, refit_s,
                                                 measure_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Retiming, task, elapsed_s, latency_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Descent, task, elapsed_s, sketch, names, paths, steps)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RangeSplit::Part, trial, from)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RangeSplit, task, elapsed_s, whole, parts, by_size_ms,
+                                                whole_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, elapsed_s, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelChange, elapsed_s, networks, refitted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PeerRace, peer, provider, latency_ms, peer_ms, lowest_speedup,
-                                                highest_speedup, max_error, numbers)
+                                                highest_speedup, max_error, numbers, sizes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Comparison, elapsed_s, trials, race)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelCall, task, inputs, nodes, module, shape)
 
@@ -46,6 +49,7 @@ Json stored_form(const Trial& trial) {
   if (const std::optional<double> latency = trial.result.latency_ms()) {
     json.update({{"latency_ms", *latency}, {"samples_ms", trial.result.samples_ms}});
   }
+  if (!trial.result.by_size_ms.empty()) json["by_size_ms"] = trial.result.by_size_ms;
   if (trial.build_ms) json["build_ms"] = *trial.build_ms;
   if (trial.revision != 1) json["revision"] = trial.revision;
   if (!trial.result.message.empty()) json["message"] = trial.result.message;
@@ -77,6 +81,7 @@ Json stored_form(const Probe& probe) { return with_kind(probe, "probe"); }
 Json stored_form(const Round& round) { return with_kind(round, "round"); }
 Json stored_form(const Retiming& pass) { return with_kind(pass, "retiming"); }
 Json stored_form(const Descent& descent) { return with_kind(descent, "descent"); }
+Json stored_form(const RangeSplit& split) { return with_kind(split, "split"); }
 Json stored_form(const Notice& notice) { return with_kind(notice, "notice"); }
 Json stored_form(const ModelChange& change) { return with_kind(change, "model"); }
 Json stored_form(const Comparison& comparison) { return with_kind(comparison, "comparison"); }
@@ -94,6 +99,7 @@ Trial read_trial(const Json& json) {
   Measurement result{*status, json.value("message", "")};
   if (status == TrialStatus::Ok) {
     json.at("samples_ms").get_to(result.samples_ms);
+    result.by_size_ms = json.value("by_size_ms", std::vector<double>{});
     if (!(result.latency_ms().value_or(0) > 0)) throw InputError("a measured trial has no positive latency");
   }
   return {json.at("id"),
@@ -125,6 +131,34 @@ Race read_race(const Json& json) {
   return race;
 }
 
+/// One size is a number, and anything else the text of its flag.
+Json stored_form(const DimensionBindings& dimensions) {
+  Json stored = Json::object();
+  for (const auto& [name, dimension] : dimensions)
+    stored[name] = dimension.is_fixed() ? Json(dimension.range.low) : Json(to_string(dimension));
+  return stored;
+}
+
+DimensionBindings read_dimensions(const Json& stored) {
+  DimensionBindings dimensions;
+  for (const auto& [name, value] : stored.get<std::map<std::string, Json>>())
+    dimensions[name] =
+        value.is_string() ? parse_dimension(value.get<std::string>(), "a dimension") : value.get<int64_t>();
+  return dimensions;
+}
+
+std::vector<SizeValues> read_timed_sizes(const Json& task, const NamedSizes& sizes) {
+  std::vector<SizeValues> points = task.value("timed_sizes", std::vector<SizeValues>{{}});
+  const auto fits = [&](const SizeValues& point) {
+    return std::ranges::equal(point, sizes, [](const auto& value, const auto& size) {
+      return value.first == size.first && value.second >= size.second.low && value.second <= size.second.high;
+    });
+  };
+  if (points.empty() || !std::ranges::all_of(points, fits))
+    throw InputError("a task's timed sizes do not fit its range");
+  return points;
+}
+
 // Another format may have another kind of checksum.
 SessionHeader header_from(const Json& json, std::string_view line) {
   if (json.at("kind") != "session") throw InputError("it does not start with a session line");
@@ -134,16 +168,22 @@ SessionHeader header_from(const Json& json, std::string_view line) {
                     json.at("format").dump(), kLogFormat));
   }
   check_seal(line, json);
-  SessionHeader header{{json.at("workload"), json.at("dimensions"), read_revision(json, "graph_revision")},
-                       json.at("target"),
-                       {},
-                       json.value("predict_only", false),
-                       json.value("workload_path", "")};
+  SessionHeader header{
+      {json.at("workload"), read_dimensions(json.at("dimensions")), read_revision(json, "graph_revision")},
+      json.at("target"),
+      {},
+      json.value("predict_only", false),
+      json.value("workload_path", "")};
   header.workload.precision = precision_named(json.value("precision", name_of(Precision::Full)));
+  header.typical_sizes = json.value("typical_sizes", std::vector<SizeValues>{});
+  header.workload.typical = json.value("typical", TypicalSizes{});
+  if (std::ranges::any_of(header.workload.typical, [](const auto& entry) { return entry.second.empty(); }))
+    throw InputError("a list of typical sizes is empty");
   for (const Json& task : json.at("tasks")) {
     const Computation computation = computation_from_json(task.at("computation"));
     header.tasks.push_back({task.at("name"), computation_key(computation), computation, task.at("count"),
-                            task.at("flops"), task.at("cold_constants"), printable(task.value("label", ""))});
+                            task.at("flops"), task.at("cold_constants"), printable(task.value("label", "")),
+                            read_timed_sizes(task, computation.sizes())});
     if (header.tasks.back().label.empty()) header.tasks.back().label = header.tasks.back().name;
     if (header.tasks.back().count < 1) throw InputError("a task's count is below 1");
   }
@@ -183,12 +223,15 @@ std::string to_line(const SessionHeader& header) {
                      {"flops", task.flops},
                      {"cold_constants", task.cold_constants},
                      {"computation", computation_to_json(task.computation)}});
+    if (task.has_range()) tasks.back()["timed_sizes"] = task.timed_sizes;
   }
   return sealed_line({{"kind", "session"},
                       {"format", kLogFormat},
                       {"workload", header.workload.text},
                       {"workload_path", header.workload_path},
-                      {"dimensions", header.workload.dimensions},
+                      {"dimensions", stored_form(header.workload.dimensions)},
+                      {"typical", header.workload.typical},
+                      {"typical_sizes", header.typical_sizes},
                       {"graph_revision", header.workload.graph_revision},
                       {"precision", name_of(header.workload.chosen_precision())},
                       {"device", header.target.description()},
@@ -217,6 +260,7 @@ std::optional<Record> parse_record(std::string_view line) {
     if (json.at("kind") == "round") return json.get<Round>();
     if (json.at("kind") == "retiming") return json.get<Retiming>();
     if (json.at("kind") == "descent") return json.get<Descent>();
+    if (json.at("kind") == "split") return json.get<RangeSplit>();
     if (json.at("kind") == "notice") return json.get<Notice>();
     if (json.at("kind") == "model") return json.get<ModelChange>();
     if (json.at("kind") == "comparison") return json.get<Comparison>();

@@ -33,6 +33,8 @@ struct SessionHeader {
   std::vector<KernelCall> calls{};  ///< In running order. A log need not have them.
   /// The commands of the first run. They are only ever shown or offered: a file must not start a program.
   std::vector<std::string> workers{};
+  std::vector<SizeValues>
+      typical_sizes{};  ///< Of a workload with ranges. Each task is timed at its own part of these.
 
   bool holds(const std::vector<Task>& others) const {
     return std::ranges::equal(tasks, others, {}, &Task::key, &Task::key);
@@ -42,6 +44,8 @@ struct SessionHeader {
 };
 
 constexpr const char* kManualOrigin = "manual";
+/// Of a trial that was proposed for one size of a range.
+constexpr const char* kPartOrigin = "part";
 
 struct Trial {
   int id = 0;  ///< Counts from 1.
@@ -74,6 +78,22 @@ struct Race {
   std::optional<int> winner{};  ///< Otherwise the fastest wins.
   bool final = false;           ///< It closes a run.
   bool disturbed = false;  ///< It met a busy machine, so its winner stands even against the default's figure.
+};
+
+/// A task's range, cut where another schedule is faster than the task's best. It holds as long as `whole` is
+/// that.
+struct RangeSplit {
+  struct Part {
+    int trial = 0;
+    int64_t from = 0;  ///< Along `scale_of`. The first part starts at 0, and each ends where the next starts.
+  };
+
+  std::string task;
+  double elapsed_s = 0;
+  int whole = 0;
+  std::vector<Part> parts{};
+  std::vector<double> by_size_ms{};  ///< At each timed size, of the part that serves it.
+  std::vector<double> whole_ms{};    ///< Those of `whole`, in the same race.
 };
 
 /// The device's limits, as measured at one moment; see `DeviceLimits`.
@@ -131,7 +151,8 @@ struct Comparison {
   PeerRace race{};
 };
 
-using Record = std::variant<Trial, Race, Round, Probe, Retiming, Descent, Notice, ModelChange, Comparison>;
+using Record =
+    std::variant<Trial, Race, Round, Probe, Retiming, Descent, Notice, ModelChange, Comparison, RangeSplit>;
 
 /// One line of JSON with its checksum, without its newline.
 std::string to_line(const SessionHeader& header);

@@ -26,6 +26,11 @@ struct Resolution {
   std::optional<Schedule> proven() const { return is_unproven ? std::nullopt : schedule; }
 };
 
+/// A task's schedules, judged at its timed sizes.
+inline SearchSpace space_of(const Task& task, const Target& target) {
+  return SearchSpace(task.computation, target, task.cold_constants).judged_at(task.timed_sizes);
+}
+
 /// The one place where a stored trial becomes a schedule.
 Resolution resolve(const Trial& trial, const SearchSpace& space);
 /// The fate and the reason alone. That is quick for a trial of today's revision.

@@ -21,6 +21,11 @@ constexpr double kJitterMs = 0.005;
 constexpr size_t kRacesForNewSpeed = 4;
 constexpr double kAgreement = 1.1;
 
+void check_by_size(const std::vector<double>& latencies_ms, size_t sizes) {
+  if (latencies_ms.size() != sizes || !std::ranges::all_of(latencies_ms, [](double ms) { return ms > 0; }))
+    throw InputError("it does not give each timed size a positive latency");
+}
+
 double TaskProgress::restated_ms(const Standing& standing) const {
   return standing.default_ms && default_ms ? standing.best_ms * (*default_ms / *standing.default_ms)
                                            : standing.best_ms;
@@ -79,6 +84,8 @@ void SessionState::add(Comparison comparison) {
   if (!(race.latency_ms > 0) || !(race.peer_ms > 0)) throw InputError("a comparison has no positive latency");
   race.peer = printable(race.peer);
   race.provider = printable(race.provider);
+  for (const auto& [name, value] : std::exchange(race.sizes, {})) race.sizes[printable(name)] = value;
+  if (!race.sizes.empty()) races_by_size_[race.sizes] = race;
   comparison_ = std::move(comparison);
 }
 
@@ -95,6 +102,8 @@ void SessionState::add(Notice notice) {
 void SessionState::add(Trial added) {
   const size_t task = task_named(added.task);
   TaskProgress& progress = progress_[task];
+  const bool has_sizes = tasks()[task].has_range() && added.result.status == TrialStatus::Ok;
+  check_by_size(added.result.by_size_ms, has_sizes ? tasks()[task].timed_sizes.size() : 0);
   if (!positions_.emplace(added.id, trials_.size()).second) {
     throw InputError(fmt::format("trial {} appears twice", added.id));
   }
@@ -254,6 +263,29 @@ void SessionState::add(Descent descent) {
   }
   TaskProgress& progress = progress_[task_named(descent.task)];
   progress.descents.emplace(progress.rounds.size(), std::move(descent));
+}
+
+void SessionState::add(RangeSplit split) {
+  const size_t task = task_named(split.task);
+  check_by_size(split.by_size_ms, tasks()[task].timed_sizes.size());
+  check_by_size(split.whole_ms, split.by_size_ms.size());
+  Race members{split.task, 0, {}};
+  for (const RangeSplit::Part& part : split.parts) members.entries.push_back({part.trial, 0});
+  check(members);
+  if (split.parts.front().from != 0 ||
+      std::ranges::adjacent_find(split.parts, std::greater_equal{}, &RangeSplit::Part::from) !=
+          split.parts.end())
+    throw InputError("the parts of a split are out of order");
+  progress_[task].split = std::move(split);
+}
+
+RangeSplit SessionState::parts_of(size_t task) const {
+  const Trial* best = best_trial(task);
+  if (best == nullptr) return {tasks()[task].name};
+  const std::optional<RangeSplit>& split = progress_[task].split;
+  if (split && split->whole == best->id) return *split;
+  return {best->task,      best->elapsed_s,         best->id,
+          {{best->id, 0}}, best->result.by_size_ms, best->result.by_size_ms};
 }
 
 void SessionState::add(const Probe& probe) {

@@ -41,6 +41,7 @@ struct TaskProgress {
   std::vector<Retiming> retimings;
   std::vector<RoundEnd> rounds;
   std::multimap<size_t, Descent> descents;  ///< By round.
+  std::optional<RangeSplit> split;          ///< The last, which may be of an earlier best.
 
   /// The slowest of the default's figures over the fastest, less 1.
   double drift() const;
@@ -79,6 +80,8 @@ class SessionState {
   const ModelChange& model() const { return model_; }
   size_t model_changes() const { return model_changes_; }
   const std::optional<Comparison>& comparison() const { return comparison_; }
+  /// The last comparison at each choice of the named sizes.
+  const std::map<SizeValues, PeerRace>& races_by_size() const { return races_by_size_; }
   /// For each race in turn, what `disturbance_in` said of it if it is marked as disturbed, and otherwise 1.
   const std::vector<double>& disturbances() const { return disturbances_; }
   /// How many times as slowly as before the default or the best ran in a race, if that is too much to be
@@ -91,6 +94,9 @@ class SessionState {
   /// Throws `InputError` if there is no such task.
   size_t task_named(const std::string& name) const;
   const Trial* best_trial(size_t task) const;
+  /// The schedules that serve a task's range, and their times at its timed sizes: its split, or else one part
+  /// for the best. It has no parts while there is no best.
+  RangeSplit parts_of(size_t task) const;
   bool has_trial(int id) const { return positions_.contains(id); }
   const Trial& trial_numbered(int id) const { return trials_[positions_.at(id)]; }
   /// The figure that people are shown for a trial: that of its last race, or else its own.
@@ -117,6 +123,7 @@ class SessionState {
   void add(const Round& round);
   void add(const Probe& probe);
   void add(const Retiming& pass);
+  void add(RangeSplit split);
   void add(Notice notice);
   void add(const ModelChange& change);
   void add(Comparison comparison);
@@ -136,6 +143,7 @@ class SessionState {
   ModelChange model_;
   size_t model_changes_ = 0;
   std::optional<Comparison> comparison_;
+  std::map<SizeValues, PeerRace> races_by_size_;
   std::vector<Notice> notices_;
   std::vector<std::string> damage_;
   size_t damaged_lines_ = 0;

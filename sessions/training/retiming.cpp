@@ -6,7 +6,7 @@
 #include "sessions/log/log.h"
 #include "sessions/log/resolution.h"
 #include "sessions/training/collection.h"
-#include "sessions/tuning/runner_task.h"
+#include "sessions/tuning/task_bench.h"
 
 namespace runnel {
 namespace {

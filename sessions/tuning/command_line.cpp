@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -25,7 +26,10 @@ std::string command_line(const SessionRequest& request, const TuneSettings& sett
     line += fmt::format(" --{} {}", flag, for_shell(fmt::format("{}", value)));
   };
   add("session", request.folder.string());
-  for (const auto& [name, size] : workload.dimensions) add("dim", fmt::format("{}={}", name, size));
+  for (const auto& [name, size] : workload.dimensions)
+    add("dim", fmt::format("{}={}", name, to_string(size)));
+  for (const auto& [name, sizes] : workload.typical)
+    add("typical", fmt::format("{}={}", name, fmt::join(sizes, ",")));
   if (workload.precision) add("precision", name_of(*workload.precision));
   if (request.target.name != "auto") add("target", request.target.name);
   if (request.target.device) add("device", *request.target.device);

@@ -42,11 +42,11 @@ bool unseats(const std::vector<double>& challenger_ms, const std::vector<double>
   return (!strict && gain >= kPlainGain) || faster_p_value(challenger_ms, champion_ms) <= kSignificance;
 }
 
-double final_race_s(const TaskProgress& progress) {
+double final_race_s(const Task& task, const TaskProgress& progress) {
   // Each sample may follow a run that warms the caches.
   const double each_ms =
       2 * std::max(kFinalTiming.budget_ms, kFinalTiming.fewest_samples * progress.latest_ms.value_or(0));
-  return (kChallengers + 2) * each_ms / 1e3;
+  return (kChallengers + 2) * each_ms / 1e3 * static_cast<double>(task.timed_sizes.size());
 }
 
 void Referee::open_round() {
@@ -73,8 +73,7 @@ void Referee::close_round(std::vector<Finalist> challengers, bool strict) {
 }
 
 void Referee::retime(const std::vector<Finalist>& kernels) {
-  const std::vector<Measurement> results =
-      context_.runner().measure(runner_task_, images_of(kernels), kFinalTiming);
+  const std::vector<Measurement> results = bench_.race(images_of(kernels), kFinalTiming);
   if (results.front().status != TrialStatus::Ok) return;
   Retiming pass{context_.state().tasks()[task_].name, context_.elapsed_s()};
   for (size_t k = 0; k < kernels.size(); ++k)
@@ -92,17 +91,17 @@ void Referee::race(std::vector<Finalist> entrants, const TimingSettings& timing,
   if (champion_) entrants.insert(entrants.begin(), *champion_);
   bool default_joins = false;
   if (const std::optional<size_t> position = state.progress(task_).default_trial;
-      position && runner_task_.baseline) {
+      position && bench_.baseline()) {
     const int id = state.trials()[*position].id;
     default_joins = entrants.front().trial != id;
     if (default_joins) {
       std::erase_if(entrants, [&](const Finalist& entrant) { return entrant.trial == id; });
-      entrants.push_back({id, 0, *runner_task_.baseline});
+      entrants.push_back({id, 0, bench_.baseline().value()});
     }
   }
   std::vector<Measurement> results;
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
-    results = context_.runner().measure(runner_task_, images_of(entrants), timing);
+    results = bench_.race(images_of(entrants), timing);
     if (results.front().status != TrialStatus::Ok) return;
     if (!champion_ || !default_joins || results.front().latency_ms() <= results.back().latency_ms()) break;
   }

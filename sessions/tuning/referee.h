@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/search/space.h"
+#include "sessions/tuning/task_bench.h"
 #include "sessions/tuning/tuning_context.h"
 
 namespace runnel {
@@ -16,9 +17,9 @@ struct Finalist {
 /// drift.
 class Referee {
  public:
-  /// `space` and `runner_task` must outlive it.
-  Referee(TuningContext& context, size_t task, const SearchSpace& space, RunnerTask& runner_task)
-      : context_(context), task_(task), space_(space), runner_task_(runner_task) {}
+  /// `space` and `bench` must outlive it.
+  Referee(TuningContext& context, size_t task, const SearchSpace& space, TaskBench& bench)
+      : context_(context), task_(task), space_(space), bench_(bench) {}
 
   /// Makes the task's present best the one to beat.
   void open_round();
@@ -35,7 +36,7 @@ class Referee {
   TuningContext& context_;
   size_t task_;
   const SearchSpace& space_;
-  RunnerTask& runner_task_;
+  TaskBench& bench_;
   std::optional<Finalist> champion_;
   /// Those that came nearest to winning, nearest first. A latency here is a share of the present champion's.
   std::vector<Finalist> runners_up_;
@@ -46,6 +47,6 @@ class Referee {
 bool unseats(const std::vector<double>& challenger_ms, const std::vector<double>& champion_ms, bool strict);
 
 /// About how long `run_final` takes for a task, in seconds.
-double final_race_s(const TaskProgress& progress);
+double final_race_s(const Task& task, const TaskProgress& progress);
 
 }  // namespace runnel

@@ -34,11 +34,19 @@ bool holds_tasks(const SessionHeader& earlier, const std::vector<Task>& tasks) {
 }
 
 void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, const std::string& folder) {
+  if (earlier.holds(wanted.tasks) &&
+      !std::ranges::equal(earlier.tasks, wanted.tasks, {}, &Task::timed_sizes, &Task::timed_sizes)) {
+    throw InputError(
+        fmt::format("the session '{}' times other typical sizes; use another folder, and --from {} to start "
+                    "from what it found",
+                    folder, for_shell(folder)));
+  }
   if (holds_tasks(earlier, wanted.tasks)) return;
   const bool is_same_file = !wanted.workload_path.empty() && wanted.workload_path == earlier.workload_path;
-  const bool is_same_workload =
-      (is_same_file || wanted.workload.text == earlier.workload.text) &&
-      std::ranges::includes(earlier.workload.dimensions, wanted.workload.dimensions);
+  const bool is_same_workload = (is_same_file || wanted.workload.text == earlier.workload.text) &&
+                                std::ranges::all_of(wanted.workload.dimensions, [&](const auto& binding) {
+                                  return std::ranges::count(earlier.workload.dimensions, binding) > 0;
+                                });
   if (is_same_workload && earlier.workload.graph_revision != kGraphRevision) {
     throw InputError(
         fmt::format("this release draws other kernels for '{}' than the release that began the session '{}'; "
@@ -51,8 +59,11 @@ void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, cons
                     "to start from what it found",
                     wanted.workload.text, folder, for_shell(folder)));
   }
+  std::string held = earlier.workload.text;
+  for (const auto& [name, dimension] : earlier.workload.dimensions)
+    held += fmt::format(" --dim {}={}", name, to_string(dimension));
   throw InputError(fmt::format("the session '{}' holds the tasks of another workload, {}; use another folder",
-                               folder, earlier.workload.text));
+                               folder, held));
 }
 
 std::vector<KernelCall> calls_of(const Partition& partition) {
@@ -100,12 +111,15 @@ SessionHeader new_header(Opening& opening, const Target& target) {
   GivenInputs given;
   if (earlier) given.fall_back_on(earlier->workload.dimensions);
   if (!graph) graph = load_graph(workload, given);
+  // A later run looks for its ranges here, also for those that the workload's own text gives.
+  for (const auto& [name, range] : graph->sizes) workload.dimensions.emplace(name, range);
   const Partition partition = runnel::partition(*graph, target);
   check_model_fits(partition, target);
   if (partition.tasks.empty()) throw InputError("the model computes nothing, so there is nothing to tune");
-  return {
-      workload,        target, partition.tasks, request.predict_only, file_of(workload), calls_of(partition),
-      settings.workers};
+  return {workload,          target,
+          partition.tasks,   request.predict_only,
+          file_of(workload), calls_of(partition),
+          settings.workers,  graph->sizes.empty() ? std::vector<SizeValues>{} : graph->typical};
 }
 
 /// One for each of the settings' commands. None is started.

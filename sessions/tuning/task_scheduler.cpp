@@ -4,6 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/support/statistics.h"
+#include "sessions/log/size_times.h"
+
 namespace runnel {
 namespace {
 
@@ -16,6 +19,14 @@ constexpr double kStaleRoundsThatHalveHope = 4;
 constexpr double kBuildMs = 45;
 constexpr double kRunsInTrial = 8;
 
+/// The time of all a task's kernels. Over ranges it is the root mean square of their share, so that a task
+/// which is large at only one size is not neglected.
+double weight_of(const SessionState& state, size_t task) {
+  const std::vector<double> shares = shares_by_size(state, task);
+  return shares.empty() ? state.progress(task).latest_ms.value_or(0) * state.tasks()[task].count
+                        : std::sqrt(std::inner_product(shares.begin(), shares.end(), shares.begin(), 0.0));
+}
+
 /// Milliseconds off the model's latency, for each millisecond of tuning; up to a factor that all tasks share.
 double expected_gain(const SessionState& state, const OpenTask& task) {
   const TaskProgress& progress = state.progress(task.index);
@@ -26,21 +37,23 @@ double expected_gain(const SessionState& state, const OpenTask& task) {
   const double room = std::clamp(1 - task.roofline_ms / best, kMinGain, kMaxRoom);
   const double hope = room / static_cast<double>(progress.gains.size()) /
                       (1 + static_cast<double>(progress.stale_rounds) / kStaleRoundsThatHalveHope);
-  return state.tasks()[task.index].count * best * std::lerp(hope, past, kHistoryWeight) /
+  return weight_of(state, task.index) * std::lerp(hope, past, kHistoryWeight) /
          (kBuildMs + kRunsInTrial * best);
 }
 
 }  // namespace
 
 double roofline_ms(const Task& task, const SearchSpace& space, const DeviceLimits& limits) {
-  double flops = task.flops;
-  for (size_t s = 0; s < space.sketch_count(); ++s) {
-    const Sketch& sketch = space[s].sketch();
-    flops = std::min(flops, task.flops * sketch.arithmetic_share / sketch.arithmetic_rate);
-  }
+  double share = 1;
+  for (size_t s = 0; s < space.sketch_count(); ++s)
+    share = std::min(share, space[s].sketch().arithmetic_share / space[s].sketch().arithmetic_rate);
   const bool streams = task.cold_constants && limits.memory_gb_s > 0;
   const double fetching = streams ? static_cast<double>(task.constant_bytes()) / limits.memory_gb_s : 0;
-  return std::max(flops / limits.gflops, fetching) / 1e6;
+  std::vector<double> by_size;
+  by_size.reserve(task.timed_sizes.size());
+  for (const SizeValues& sizes : task.timed_sizes)
+    by_size.push_back(std::max(share * task.flops_at(sizes) / limits.gflops, fetching) / 1e6);
+  return geometric_mean(by_size);
 }
 
 size_t pick_task(const SessionState& state, const std::vector<OpenTask>& candidates) {
@@ -48,8 +61,7 @@ size_t pick_task(const SessionState& state, const std::vector<OpenTask>& candida
   for (const OpenTask& task : candidates) {
     const TaskProgress& progress = state.progress(task.index);
     const bool started = !progress.gains.empty();
-    const double worth = started ? expected_gain(state, task)
-                                 : progress.latest_ms.value_or(0) * state.tasks()[task.index].count;
+    const double worth = started ? expected_gain(state, task) : weight_of(state, task.index);
     ranking.emplace_back(started, -worth, task.index);
   }
   return std::get<size_t>(std::ranges::min(ranking));

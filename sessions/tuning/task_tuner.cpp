@@ -10,7 +10,7 @@
 #include "engine/search/ranking.h"
 #include "engine/support/usable_cores.h"
 #include "sessions/log/resolution.h"
-#include "sessions/tuning/runner_task.h"
+#include "sessions/tuning/task_bench.h"
 #include "sessions/tuning/task_scheduler.h"
 #include "sessions/tuning/transfer.h"
 
@@ -27,6 +27,9 @@ constexpr size_t kMaxBuiltTogether = 16;
 constexpr double kExploringShare = 0.75;
 constexpr double kNearRoofline = 0.97;
 constexpr size_t kRoundsBetweenLooksAtOthers = 3;
+/// Over a range, so many schedules are tried for each of a few sizes, in the rounds that look for parts.
+constexpr size_t kPicksForPart = 4;
+constexpr size_t kSizesInRoundForParts = 3;
 /// Paths take as much of the log as a round's trials, so after these first descents only some are kept.
 constexpr size_t kDescentsAllKept = 32;
 constexpr size_t kDescentsForEachKept = 16;
@@ -42,9 +45,11 @@ std::string resources_text(const GpuResources& used) {
 TaskTuner::TaskTuner(TuningContext& context, size_t task_index)
     : context_(context),
       index_(task_index),
-      space_(task().computation, context.state().header().target, task().cold_constants),
-      runner_task_(runner_task_for(context.state().header(), task())),
-      referee_(context, task_index, space_, runner_task_),
+      space_(space_of(task(), context.state().header().target)),
+      bench_(context.state().header(), task(), context.runner(), context.settings().timeout_s,
+             hash_combine(context.settings().seed, progress().trials.size())),
+      referee_(context, task_index, space_, bench_),
+      splitter_(context, task_index, space_, bench_),
       earlier_trials_(progress().trials.size()) {
   const TuneSettings& settings = context.settings();
   // A resumed run must not draw the same seeds as the run before it.
@@ -58,7 +63,7 @@ TaskTuner::TaskTuner(TuningContext& context, size_t task_index)
     refiner_ = make_policy(kDropletSearch, {space_, context.model(), seed});
     refiner_->share_history_of(*explorer_);
   }
-  runner_task_.timeout_s = settings.timeout_s.value_or(runner_task_.timeout_s);
+
   for (const size_t position : progress().trials) {
     const Trial& trial = context.state().trials()[position];
     const std::optional<Schedule> schedule =
@@ -66,8 +71,8 @@ TaskTuner::TaskTuner(TuningContext& context, size_t task_index)
     // If it failed, that may have been the compiler's or a worker's fault.
     has_default_ |= schedule && trial.figure_ms();
     if (schedule && trial.result.latency_ms())
-      runner_task_.baseline =
-          context.builder().build_again(space_.concrete_nest(*schedule), context.state().header().target);
+      bench_.set_baseline(
+          context.builder().build_again(space_.concrete_nest(*schedule), context.state().header().target));
   }
   learn();
   // If the rules have changed under the best schedule, its nearest one opens the search.
@@ -92,9 +97,14 @@ void TaskTuner::learn() {
       continue;
     const std::optional<double> latency_ms = state.steady_ms(position);
     explorer_->observe(*schedule, latency_ms);
-    if (latency_ms && trial.result.status == TrialStatus::Ok) {
-      context_.model().observe(task().key, space_[schedule->sketch].model_inputs({schedule->knobs}).row(0),
-                               *latency_ms);
+    if (!latency_ms || trial.result.status != TrialStatus::Ok) continue;
+    // Only the timings at one size compete with each other.
+    for (size_t size = 0; size < task().timed_sizes.size(); ++size) {
+      const double share = task().has_range() ? trial.result.by_size_ms[size] / trial.figure_ms().value() : 1;
+      context_.model().observe(
+          task().key + std::string(size, '+'),
+          space_[schedule->sketch].model_inputs({schedule->knobs}, task().timed_sizes[size]).row(0),
+          *latency_ms * share);
     }
   }
   const Trial* best = state.best_trial(index_);
@@ -148,7 +158,7 @@ void TaskTuner::measure_default() {
   build_default();
   if (std::exchange(has_default_, true)) return;
   context_.model().focus_on(task().key);
-  if (runner_task_.test.is_mostly_one_value && !context_.state().header().predict_only) {
+  if (bench_.is_mostly_one_value() && !context_.state().header().predict_only) {
     context_.record(Notice{
         context_.elapsed_s(),
         fmt::format(
@@ -188,11 +198,37 @@ TaskTuner::Batch TaskTuner::explore() {
   return batch;
 }
 
+TaskTuner::Batch TaskTuner::specialise() {
+  std::vector<Schedule> picks;
+  for (const auto& [size, start] : splitter_.next_to_improve(kSizesInRoundForParts)) {
+    const SearchSpace at_size = space_.judged_at({task().timed_sizes[size]});
+    const std::unique_ptr<Policy> policy = nearby_policy({at_size,
+                                                          context_.model(),
+                                                          hash_combine(rounds_, size),
+                                                          {.locked = space_[start.sketch].layout_knobs()}},
+                                                         start);
+    policy->share_history_of(*explorer_);
+    policy->set_deadline(context_.deadline());
+    for (const Schedule& schedule : policy->propose(kPicksForPart)) {
+      if (std::ranges::count(picks, schedule) == 0 && picks.size() < trials_left(1))
+        picks.push_back(schedule);
+    }
+  }
+  return {picks, kPartOrigin};
+}
+
 // A round without a gain hands over from exploration to refinement, or back.
 TaskTuner::Batch TaskTuner::propose() {
   const auto refine = [&] {
     return Batch{refiner_->propose(std::min(refiner_->batch_size(), trials_left(1))), kDropletSearch};
   };
+  const bool can_split = task().timed_sizes.size() > 1 && !context_.state().header().predict_only &&
+                         context_.settings().search == kGradientSearch;
+  // The parts depend on the best's layout of the weights, which settles first.
+  ++rounds_;
+  if (can_split && (rounds_ % 3 == 0 || (is_closing() && rounds_ % 3 == 2))) {
+    if (Batch batch = specialise(); !batch.schedules.empty()) return batch;
+  }
   if (refiner_ && !progress().gains.empty()) {
     const bool hands_over = trials_done() > 0 && progress().stale_rounds > 0;
     refining_ = is_closing() || refining_ != hands_over;
@@ -219,6 +255,11 @@ void TaskTuner::run_round() {
     exhausted_ = batch.schedules.empty() && !explorer_->is_still_looking();
     return batch;
   });
+}
+
+void TaskTuner::run_final() {
+  referee_.run_final();
+  splitter_.run(false);
 }
 
 void TaskTuner::record_paths(const Batch& batch) {
@@ -251,6 +292,9 @@ void TaskTuner::play_round(const std::function<Batch()>& proposer) {
       rest = rest.subspan(part.size());
     }
     referee_.close_round(std::move(measured), batch.origin == kDropletSearch);
+    // A range that has no parts yet can wait for a round that looks for some.
+    if (batch.origin == kPartOrigin || (progress().split && progress().split->parts.size() > 1))
+      splitter_.run(batch.origin == kPartOrigin);
     learn();
     round.elapsed_s = context_.elapsed_s();
     round.measure_s = watch.seconds() - round.refit_s - round.propose_s - round.build_s;
@@ -272,11 +316,14 @@ std::optional<Measurement> TaskTuner::judge_unrun(const Build& build, bool is_de
   return {};
 }
 
-std::optional<TimingSettings> TaskTuner::next_timing(bool is_default) {
+std::optional<TimingSettings> TaskTuner::next_timing(bool is_default, size_t size) {
   if (!is_default && !may_go_on()) return {};
+  const Trial* best = context_.state().best_trial(index_);
+  const double best_ms = best != nullptr && task().has_range() ? best->result.by_size_ms[size]
+                                                               : progress().latest_ms.value_or(0);
   return TimingSettings{.number = context_.settings().number.value_or(0),
                         .repeat = context_.settings().repeat.value_or(0),
-                        .hopeless_ms = kHopelessRatio * progress().latest_ms.value_or(0)};
+                        .hopeless_ms = kHopelessRatio * best_ms};
 }
 
 std::vector<Build> TaskTuner::build(const std::vector<LoopNest>& nests) {
@@ -327,8 +374,8 @@ std::vector<Finalist> TaskTuner::measure(const std::vector<Schedule>& schedules,
       images.push_back(&builds[s].image.value());
     }
   }
-  context_.runner().measure_each(
-      runner_task_, images, [&] { return next_timing(is_default); },
+  bench_.measure_each(
+      images, [&](size_t size) { return next_timing(is_default, size); },
       [&](size_t at, Measurement result) {
         const std::string used =
             result.status == TrialStatus::Ok ? resources_text(images[at]->resources) : "";

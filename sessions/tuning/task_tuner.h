@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "engine/search/policy.h"
+#include "sessions/tuning/range_splitter.h"
 #include "sessions/tuning/referee.h"
 
 namespace runnel {
@@ -20,7 +21,7 @@ class TaskTuner {
   void run_round();
   /// Runs it whatever is left of the budgets. Throws `InputError` if it names no legal schedule.
   void run_request(const ManualRequest& request);
-  void run_final() { referee_.run_final(); }
+  void run_final();
 
   double roofline_ms() const;
   /// Whether its space or its own budget is used up, or it has stopped gaining, or is near its roofline.
@@ -47,6 +48,8 @@ class TaskTuner {
   void measure_by_hand(const std::vector<Schedule>& schedules);
   void search_near(const Schedule& start, const std::set<std::string>& locked);
   Batch propose();
+  /// Schedules for one size of the range, which pack the constants as the best does.
+  Batch specialise();
   Batch explore();
   /// How many schedules can be compiled, or timed, side by side.
   size_t parallel_trials() const;
@@ -55,7 +58,7 @@ class TaskTuner {
   void learn();
   /// Nothing if it takes a run to say.
   std::optional<Measurement> judge_unrun(const Build& build, bool is_default) const;
-  std::optional<TimingSettings> next_timing(bool is_default);
+  std::optional<TimingSettings> next_timing(bool is_default, size_t size);
   /// Throws `Interrupted` if the run is stopped meanwhile.
   std::vector<Build> build(const std::vector<LoopNest>& nests);
   std::vector<Finalist> try_schedules(std::vector<Schedule> schedules, const std::string& origin,
@@ -66,8 +69,9 @@ class TaskTuner {
   TuningContext& context_;
   size_t index_;
   SearchSpace space_;
-  RunnerTask runner_task_;
+  TaskBench bench_;
   Referee referee_;
+  RangeSplitter splitter_;
   std::unique_ptr<Policy> explorer_;
   std::unique_ptr<Policy> refiner_;     ///< Null without refinement.
   std::vector<Schedule> starts_;        ///< From other sessions; they open the first round.
@@ -76,6 +80,7 @@ class TaskTuner {
   size_t earlier_trials_;
   size_t learned_trials_ = 0;
   size_t explorations_ = 0;
+  size_t rounds_ = 0;
   double spent_s_ = 0;
   std::optional<double> round_start_s_;
   bool has_default_ = false;

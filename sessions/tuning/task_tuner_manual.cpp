@@ -34,6 +34,7 @@ void TaskTuner::measure_by_hand(const std::vector<Schedule>& schedules) {
   std::vector<Finalist> measured = try_schedules(schedules, kManualOrigin, unrecorded);
   if (measured.size() > 1) referee_.retime(measured);
   referee_.close_round(std::move(measured), false);
+  splitter_.run(true);
   learn();
 }
 

@@ -21,7 +21,7 @@ double distance(const Computation& a, const Computation& b) {
   double sum = 0;
   for (size_t axis = 0; axis < first.size(); ++axis) {
     sum += std::abs(
-        std::log(static_cast<double>(first[axis].extent) / static_cast<double>(second[axis].extent)));
+        std::log(static_cast<double>(first[axis].largest()) / static_cast<double>(second[axis].largest())));
   }
   return sum;
 }
@@ -58,6 +58,7 @@ TaskTimings timings_of(const SessionState& state, size_t task, size_t most) {
   const std::vector<size_t>& positions = state.progress(task).trials;
   const SearchSpace space(own.computation, state.header().target, own.cold_constants);
   TaskTimings timings{own.name};
+  const size_t middle = own.timed_sizes.size() / 2;  // One size stands for a range.
   std::vector<size_t> measured;
   const size_t taken = std::min(most, positions.size());
   for (size_t pick = 0; pick < taken; ++pick) {
@@ -65,11 +66,15 @@ TaskTimings timings_of(const SessionState& state, size_t task, size_t most) {
     const Trial& trial = state.trials()[position];
     const std::optional<Schedule> schedule = resolve(trial, space).proven();
     if (!schedule || trial.result.status != TrialStatus::Ok) continue;
-    const Matrix row = space[schedule->sketch].model_inputs({schedule->knobs});
+    const Matrix row = space[schedule->sketch].model_inputs({schedule->knobs}, own.timed_sizes[middle]);
     timings.candidates.emplace_back(row.row(0).begin(), row.row(0).end());
     measured.push_back(position);
   }
   timings.latency_ms = agreed_figures(state, task, measured);
+  for (size_t m = 0; own.has_range() && m < measured.size(); ++m) {
+    const Trial& trial = state.trials()[measured[m]];
+    timings.latency_ms[m] *= trial.result.by_size_ms[middle] / trial.figure_ms().value();
+  }
   return timings;
 }
 

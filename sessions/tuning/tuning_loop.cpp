@@ -87,7 +87,7 @@ Ending tune_tasks(TuningContext& context) {
     if (task > 0 && !context.may_go_on()) return unless_stopped(Ending::BudgetSpent);
     if (task == tuners.size()) add_tuners(context, tuners);
     tuners[task]->measure_default();
-    if (!state.header().predict_only) finals_s += final_race_s(state.progress(task));
+    if (!state.header().predict_only) finals_s += final_race_s(state.tasks()[task], state.progress(task));
   }
   context.reserve(std::min(finals_s, kMaxFinalsShare * context.settings().time_budget().value_or(0)));
   if (context.may_go_on()) context.probe();

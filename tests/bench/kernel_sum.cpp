@@ -10,7 +10,7 @@
 #include "engine/support/stopwatch.h"
 #include "sessions/exports/apply.h"
 #include "sessions/log/log.h"
-#include "sessions/tuning/runner_task.h"
+#include "sessions/tuning/task_bench.h"
 
 namespace runnel::bench {
 namespace {

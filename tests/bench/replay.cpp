@@ -9,7 +9,7 @@
 #include "engine/measure/builder.h"
 #include "engine/search/space.h"
 #include "sessions/log/log.h"
-#include "sessions/tuning/runner_task.h"
+#include "sessions/tuning/task_bench.h"
 
 namespace runnel::bench {
 namespace {

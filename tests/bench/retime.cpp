@@ -6,7 +6,7 @@
 #include "engine/measure/builder.h"
 #include "sessions/exports/apply.h"
 #include "sessions/log/log.h"
-#include "sessions/tuning/runner_task.h"
+#include "sessions/tuning/task_bench.h"
 
 namespace runnel::bench {
 

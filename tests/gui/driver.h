@@ -10,7 +10,7 @@
 namespace runnel::testing {
 
 inline constexpr std::array kSessionPages{
-    "overview_page", "graph_page", "diagnosis_page", "convergence_page", "landscape_page",
+    "overview_page", "graph_page", "diagnosis_page", "convergence_page", "sizes_page",  "landscape_page",
     "trials_page",   "nest_page",  "formulas_page",  "editor_page",      "compare_page"};
 
 /// Works a real main window as a user would. The user's settings stay out of it.

@@ -2,9 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <onnx/onnx_pb.h>
+
 #include <cmath>
 
 #include "engine/graph/onnx/import.h"
+#include "engine/support/files.h"
+#include "engine/support/hash.h"
+#include "engine/target/host_cpu.h"
 #include "tests/support/models.h"
 
 namespace runnel::testing {
@@ -80,9 +85,96 @@ std::string run_case(const fs::path& folder) {
   return {};
 }
 
-}  // namespace
+/// The dimensions that become a range: those of one length, in all inputs or only in the first.
+struct Opening {
+  int64_t length;
+  bool is_in_all;
 
-Conformance run_conformance(const fs::path& root) {
+  std::string model_in(const fs::path& folder) const {
+    onnx::ModelProto model;
+    model.ParseFromString(read_file(folder / "model.onnx"));
+    for (onnx::ValueInfoProto& input : *model.mutable_graph()->mutable_input()) {
+      if (!input.type().tensor_type().has_shape()) continue;
+      for (auto& dimension : *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
+        if (dimension.dim_value() == length) dimension.set_dim_param("n");
+      }
+      if (!is_in_all) break;
+    }
+    return model.SerializeAsString();
+  }
+
+  /// The elements repeat, or are cut off.
+  GivenInputs resized(std::vector<HostTensor> inputs, int64_t size) const {
+    for (HostTensor& input : std::span(inputs).first(is_in_all ? inputs.size() : 1)) {
+      std::ranges::replace(input.shape, Size(length), Size(size));
+      const size_t bytes = element_count(input.shape) * size_of(input.type);
+      while (input.bytes.size() < bytes) input.bytes += input.bytes;
+      input.bytes.resize(bytes);
+    }
+    return inputs_of(inputs);
+  }
+};
+
+std::string run_over_range(const fs::path& file, const std::vector<HostTensor>& inputs, Opening opening,
+                           SizeRange range) {
+  const Target target = probe_host_cpu(1);
+  GivenInputs given = inputs_of(inputs);
+  given.keep_ranges();
+  const Partition partition = load_workload({file, {{"n", range}}}, target, given);
+  CompiledModel model(partition, apply_schedules(partition.tasks, target, nullptr), target);
+  for (const int64_t size : std::set{range.low, opening.length, opening.length + 1, range.high}) {
+    given = opening.resized(inputs, size);
+    std::vector<HostTensor> expected;
+    try {
+      load_graph({file}, given);  // It hands the tensors to the inputs.
+      expected = run_untuned({file}, given);
+    } catch (const InputError&) {
+      if (size == opening.length) throw;
+      continue;  // Such as an index that lies beyond the shorter tensor.
+    }
+    try {
+      const std::vector<HostTensor> outputs = outputs_of(model, partition.graph, given);
+      for (size_t o = 0; o < outputs.size(); ++o) {
+        const std::string fault = difference(outputs[o], expected.at(o));
+        if (!fault.empty()) return fmt::format("{} as {}, output {}: {}", opening.length, size, o, fault);
+      }
+    } catch (const InputError& error) {
+      return fmt::format("{} as {}: {}", opening.length, size, error.what());
+    }
+  }
+  return {};
+}
+
+/// Throws `InputError` if none of the lengths can vary.
+std::string run_case_over_ranges(const fs::path& folder, size_t most) {
+  std::vector<HostTensor> inputs;
+  std::map<uint64_t, Opening> openings;  // In an order that differs from case to case.
+  const uint64_t seed = stable_hash(folder.filename().string());
+  for (const fs::path& path : numbered(folder / "test_data_set_0", "input", ".pb")) {
+    for (const int64_t length : inputs.emplace_back(read_onnx_tensor(path)).shape) {
+      const bool is_in_all = inputs.size() > 1;
+      if (length > 0) openings[hash_combine(seed, 2 * length + (is_in_all ? 1 : 0))] = {length, is_in_all};
+    }
+  }
+  size_t followed = 0;
+  std::string refusal = "it has no dimension";
+  for (const auto& [order, opening] : openings) {
+    const MemoryFile file(opening.model_in(folder));
+    for (const int64_t low : std::set<int64_t>{0, 1, opening.length}) {
+      try {
+        std::string fault = run_over_range(file.path(), inputs, opening, {low, opening.length + 4});
+        if (!fault.empty() || ++followed == most) return fault;
+        break;
+      } catch (const InputError& error) {
+        refusal = error.what();
+      }
+    }
+  }
+  if (followed == 0) throw InputError(refusal);
+  return {};
+}
+
+Conformance run_each(const fs::path& root, const std::function<std::string(const fs::path&)>& run) {
   Conformance result;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root)) {
     const fs::path& folder = entry.path();
@@ -93,7 +185,7 @@ Conformance run_conformance(const fs::path& root) {
     const std::string name = folder.lexically_relative(root);
     if (is_outdated(name, folder)) continue;
     try {
-      const std::string fault = run_case(folder);
+      const std::string fault = run(folder);
       if (fault.empty()) ++result.passed;
       if (!fault.empty()) result.wrong[name] = fault;
     } catch (const InputError& error) {
@@ -103,6 +195,14 @@ Conformance run_conformance(const fs::path& root) {
     }
   }
   return result;
+}
+
+}  // namespace
+
+Conformance run_conformance(const fs::path& root) { return run_each(root, run_case); }
+
+Conformance run_conformance_over_ranges(const fs::path& root, size_t lengths) {
+  return run_each(root, [&](const fs::path& folder) { return run_case_over_ranges(folder, lengths); });
 }
 
 }  // namespace runnel::testing

@@ -20,4 +20,8 @@ struct Conformance {
 /// all else exactly.
 Conformance run_conformance(const std::filesystem::path& root);
 
+/// Each case again, with a length of its inputs turned into a range. One compiled model must then agree with
+/// a model for each size alone, at the case's own size and at others. A case tries so many of its `lengths`.
+Conformance run_conformance_over_ranges(const std::filesystem::path& root, size_t lengths);
+
 }  // namespace runnel::testing

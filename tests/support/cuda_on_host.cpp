@@ -42,7 +42,8 @@ extern "C" { ThreadState thread_state; }
 extern "C" float expf(float), sqrtf(float), fabsf(float), floorf(float), logf(float), sinf(float), cosf(float);
 extern "C" float tanhf(float), erff(float), powf(float, float), fmodf(float, float);
 extern "C" float erfcf(float), expm1f(float), log1pf(float), rintf(float);
-struct Pointer { void* address; template <class T> operator T*() const { return (T*)address; } };
+struct Pointer {
+  operator long long() const { return (long long)address; } void* address; template <class T> operator T*() const { return (T*)address; } };
 static unsigned __float_as_uint(float value) { unsigned bits; __builtin_memcpy(&bits, &value, 4); return bits; }
 #ifdef __aarch64__
 #define _Float16 __fp16
@@ -184,7 +185,7 @@ std::map<std::string, size_t> kernels_in(const std::string& source) {
   for (size_t at = 0; (at = source.find("__launch_bounds__(", at)) != std::string::npos;) {
     at = source.find('\n', at) + 1;
     const std::string head = source.substr(at, source.find('\n', at) - at);
-    kernels[head.substr(0, head.find('('))] = static_cast<size_t>(std::ranges::count(head, '*'));
+    kernels[head.substr(0, head.find('('))] = static_cast<size_t>(std::ranges::count(head, ',') + 1);
   }
   return kernels;
 }
@@ -214,7 +215,9 @@ void CudaOnHost::run(size_t program, const std::vector<Launch>& launches, std::s
     auto* entry = reinterpret_cast<Entry*>(dlsym(library_.get(), entry_name(program, launch.symbol).c_str()));
     FiberBlock block(*state, entry, parameters.data(), launch.threads);
     for (int64_t turn = 0; turn < launch.items; ++turn) {
-      block.run(static_cast<unsigned>(order == ThreadOrder::Forward ? turn : launch.items - 1 - turn), order);
+      block.run(
+          static_cast<unsigned>(order == ThreadOrder::Forward ? turn : launch.items.largest() - 1 - turn),
+          order);
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "tests/support/host_buffers.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "engine/support/error.h"
@@ -18,6 +19,7 @@ HostBuffers::HostBuffers(const std::vector<std::vector<float>>& arguments, int64
   }
   add(static_cast<size_t>(output_elements));
   for (const KernelImage::Extra& extra : image.extras) add(static_cast<size_t>(extra.bytes) / sizeof(float));
+  for (const int64_t size : image.sizes) parameters_.push_back(std::bit_cast<void*>(size));
 }
 
 void HostBuffers::add(size_t elements) {

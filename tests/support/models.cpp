@@ -83,9 +83,9 @@ std::vector<HostTensor> run_as_cuda_on_host(const Partition& partition, const Gi
   const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, example_gpu(), nullptr);
   std::vector<std::string> programs;
   std::vector<KernelImage> images;
-  for (const AppliedSchedule& schedule : schedules) {
-    images.push_back(describe_kernel(schedule.nest));
-    programs.push_back(source_of(schedule.nest, example_gpu()));
+  for (const LoopNest& nest : nests_of(schedules)) {
+    images.push_back(describe_kernel(nest));
+    programs.push_back(source_of(nest, example_gpu()));
   }
   CompiledModel model(partition, plan_model(partition, schedules), std::make_unique<HostGpu>(programs),
                       images);

@@ -13,12 +13,19 @@
 namespace runnel::testing::onnx_text {
 
 std::string input(const std::string& name, const Shape& shape, DataType type) {
-  std::string dimensions;
-  for (const int64_t size : shape) {
-    dimensions += size == 0 ? "dim { dim_param: 'batch' }" : fmt::format("dim {{ dim_value: {} }}", size);
+  std::vector<std::string> dimensions;
+  for (const int64_t size : shape) dimensions.push_back(size == 0 ? "batch" : std::to_string(size));
+  return open_input(name, dimensions, type);
+}
+
+std::string open_input(const std::string& name, const std::vector<std::string>& dimensions, DataType type) {
+  std::string shape;
+  for (const std::string& size : dimensions) {
+    const bool is_number = size.find_first_not_of("-0123456789") == std::string::npos;
+    shape += is_number ? "dim { dim_value: " + size + " }" : "dim { dim_param: '" + size + "' }";
   }
   return fmt::format("input {{ name: '{}' type {{ tensor_type {{ elem_type: {} shape {{ {} }} }} }} }}", name,
-                     static_cast<int>(type), dimensions);
+                     static_cast<int>(type), shape);
 }
 
 std::string floats(const std::string& name, const Shape& shape, const std::vector<float>& values) {

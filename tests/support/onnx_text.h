@@ -9,6 +9,9 @@ namespace runnel::testing::onnx_text {
 
 /// A size of 0 stands for the symbol "batch".
 std::string input(const std::string& name, const Shape& shape, DataType type = DataType::Float32);
+/// Each dimension is a number or a name.
+std::string open_input(const std::string& name, const std::vector<std::string>& dimensions,
+                       DataType type = DataType::Float32);
 std::string floats(const std::string& name, const Shape& shape, const std::vector<float>& values);
 std::string integers(const std::string& name, const Shape& shape, const std::vector<int64_t>& values);
 

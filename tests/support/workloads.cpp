@@ -15,12 +15,13 @@ namespace {
 
 class Maker {
  public:
-  explicit Maker(std::mt19937_64& random) : random_(random) {}
+  explicit Maker(std::mt19937_64& random, bool has_ranges = false)
+      : random_(random), has_ranges_(has_ranges) {}
 
   Computation make(const std::string& kind) {
     Computation computation = base(kind);
     if (computation.has_tensor("w") && kind != "matmul" && pick({0, 1, 1, 1}) == 1) {
-      computation.tensor("w").role = Role::Constant;
+      if (!varies(computation.tensor("w").shape)) computation.tensor("w").role = Role::Constant;
     }
     if (coin()) computation = with_epilogue(computation);
     for (const char* name : {"x", "y"}) {
@@ -35,6 +36,12 @@ class Maker {
  private:
   int64_t pick(const Shape& choices) { return choices[random_() % choices.size()]; }
   bool coin() { return random_() % 2 == 0; }
+  /// With ranges, two sizes in three vary up to `high`.
+  Size perhaps_varying(int64_t high, int64_t least = 0) {
+    if (!has_ranges_ || random_() % 3 == 0) return high;
+    return Size(Formula::size("size" + std::to_string(++named_), {std::max<int64_t>(least, coin() ? 1 : 0),
+                                                                  std::max<int64_t>(high, least + 2)}));
+  }
   int64_t small() { return pick({1, 2, 3, 5, 7}); }
   int64_t large() { return pick({1, 3, 8, 13, 17, 32, 37, 48, 67}); }
 
@@ -48,10 +55,11 @@ class Maker {
     return made;
   }
 
-  Shape image(int64_t channels, size_t dimensions) {
-    Shape shape{pick({1, 1, 2}), channels};
+  Shape image(int64_t channels, size_t dimensions, int64_t shortest = 5) {
+    Shape shape{perhaps_varying(pick({1, 1, 2})), channels};
     for (size_t d = 0; d < dimensions; ++d) {
-      shape.push_back(d + 1 == dimensions ? pick({5, 7, 11, 19}) : pick({5, 6, 7}));
+      shape.push_back(
+          perhaps_varying(d + 1 == dimensions ? pick({5, 7, 11, 19}) : pick({5, 6, 7}), shortest));
     }
     return shape;
   }
@@ -65,7 +73,9 @@ class Maker {
 
   Computation base(const std::string& kind) {
     using namespace operators;
-    const Shape s{large(), large(), large(), small(), small()};
+    Shape s{large(), large(), large(), small(), small()};
+    // A mean of nothing is NaN, which would hide a wrong result.
+    for (Size& size : s) size = perhaps_varying(size, kind == "reduce" || kind == "layer_norm" ? 1 : 0);
     if (kind == "dense") return dense(s[0], s[1], s[2]);
     if (kind == "matmul") {
       return coin() ? matmul({s[3], s[0], s[2]}, {s[3], s[2], s[1]})
@@ -74,14 +84,14 @@ class Maker {
     if (kind == "conv1d") return filter(1, {1, large(), large()}, convolution);
     if (kind == "conv2d") return filter(2, {1, pick({1, 3, 5, 33}), pick({1, 7, 19, 24})}, convolution);
     if (kind == "conv3d") return filter(3, {1, pick({1, 3}), pick({2, 9})}, convolution);
-    if (kind == "long_rows") return dense(pick({7, 13}), pick({19, 67}), pick({512, 1031}));
-    if (kind == "large_result") return dense(pick({131, 160}), pick({253, 256}), 16);
+    if (kind == "long_rows") return dense(perhaps_varying(pick({7, 13})), pick({19, 67}), pick({512, 1031}));
+    if (kind == "large_result") return dense(perhaps_varying(pick({131, 160})), pick({253, 256}), 16);
     if (kind == "winograd") {
       const size_t dimensions = coin() && coin() ? 3 : 2;
       const int64_t groups = pick({1, 1, 2});
       std::vector<Window> three(dimensions, {3});
       for (Window& window : three) window = {3, 1, 1, pick({0, 1, 1}), pick({0, 1, 1})};
-      const Shape x = image(groups * pick({8, 11}), dimensions);
+      const Shape x = image(groups * pick({8, 11}), dimensions, 3);
       return convolution(x, groups * pick({8, 19}), three, groups);
     }
     if (kind == "grouped") return filter(2, {pick({2, 3}), small(), pick({1, 3, 9})}, convolution);
@@ -130,11 +140,13 @@ class Maker {
     Computation epilogue =
         operators::elementwise({{"x", shape}, {"bias", {shape.back()}}, {"skip", shape}},
                                [](const std::vector<Value>& v) { return max(v[0] + v[1], -2) + v[2]; });
-    epilogue.tensor("bias").role = Role::Constant;
+    if (!shape.back().varies()) epilogue.tensor("bias").role = Role::Constant;
     return append_epilogue(producer, epilogue, "x").value();
   }
 
   std::mt19937_64& random_;
+  bool has_ranges_;
+  int named_ = 0;
 };
 
 }  // namespace
@@ -149,6 +161,25 @@ const std::vector<std::string>& computation_kinds() {
 
 Computation awkward_computation(const std::string& kind, std::mt19937_64& random) {
   return Maker(random).make(kind);
+}
+
+Computation awkward_range(const std::string& kind, std::mt19937_64& random) {
+  for (;;) {
+    Computation computation = Maker(random, true).make(kind);
+    if (!computation.sizes().empty()) return computation;
+  }
+}
+
+std::vector<SizeValues> sizes_to_check(const NamedSizes& sizes, std::mt19937_64& random) {
+  std::vector<SizeValues> points{smallest_of(sizes), largest_of(sizes), {}, {}, {}, largest_of(sizes)};
+  for (const auto& [name, range] : sizes) {
+    points[2][name] = std::clamp<int64_t>(1, range.low, range.high);
+    for (const size_t p : {3, 4})
+      points[p][name] = std::uniform_int_distribution(range.low, range.high)(random);
+  }
+  const auto& [lone, range] = *std::next(sizes.begin(), static_cast<ptrdiff_t>(random() % sizes.size()));
+  points[5][lone] = range.low;
+  return points;
 }
 
 Computation operator_task(const std::string& text) {

@@ -14,6 +14,11 @@ const std::vector<std::string>& computation_kinds();
 /// A small canonical computation whose sizes are primes, ones and other misfits, with a random
 /// layout, epilogue and choice of constants.
 Computation awkward_computation(const std::string& kind, std::mt19937_64& random);
+/// The same, but some of its sizes vary: from 0 or 1 wherever the computation allows it.
+Computation awkward_range(const std::string& kind, std::mt19937_64& random);
+/// Both ends of the ranges, all ones or the nearest to that, two random points, and one size alone at its
+/// least.
+std::vector<SizeValues> sizes_to_check(const NamedSizes& sizes, std::mt19937_64& random);
 
 /// The one task of an operator string.
 Computation operator_task(const std::string& text);

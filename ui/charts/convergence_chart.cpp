@@ -17,11 +17,9 @@ constexpr double kScaleReach = 3;
 
 Series series_for(const std::string& origin) {
   static const std::map<std::string, std::pair<Style, Tone>> looks{
-      {"default", {Style::Rings, Tone::Ink}},
-      {"gradient", {Style::Circles, Tone::Blue}},
-      {"droplet", {Style::Diamonds, Tone::Green}},
-      {"nearby", {Style::Circles, Tone::Purple}},
-      {kManualOrigin, {Style::Squares, Tone::Purple}}};
+      {"default", {Style::Rings, Tone::Ink}},       {"gradient", {Style::Circles, Tone::Blue}},
+      {"droplet", {Style::Diamonds, Tone::Green}},  {"nearby", {Style::Circles, Tone::Purple}},
+      {kPartOrigin, {Style::Triangles, Tone::Sky}}, {kManualOrigin, {Style::Squares, Tone::Purple}}};
   const auto [style, tone] = looks.contains(origin) ? looks.at(origin) : std::pair{Style::Squares, Tone::Sky};
   return {qt(origin), style, tone};
 }

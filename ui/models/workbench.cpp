@@ -79,9 +79,11 @@ void Workbench::set_task(size_t task, Changes changes) {
   loop_.clear();
   fault_.clear();
   space_.reset();
+  const std::vector<SizeValues>& timed = state().tasks()[task].timed_sizes;
+  sizes_ = timed[timed.size() / 2];
   jobs_.start(
       [own = state().tasks()[task], target = state().header().target] {
-        return std::make_shared<const SearchSpace>(own.computation, target, own.cold_constants);
+        return std::make_shared<const SearchSpace>(space_of(own, target));
       },
       [this](std::shared_ptr<const SearchSpace> space) {
         space_ = std::move(space);
@@ -106,8 +108,11 @@ void Workbench::settle(Changes changes) {
 }
 
 std::optional<Subject> Workbench::subject_of(size_t position) const {
-  return space_ && predictor_ ? runnel::subject_of(state(), state().trials()[position], predictor_, space_)
-                              : std::nullopt;
+  if (!space_ || !predictor_) return {};
+  std::optional<Subject> subject =
+      runnel::subject_of(state(), state().trials()[position], predictor_, space_);
+  if (subject) subject->sizes = sizes_;
+  return subject;
 }
 
 QString Workbench::why_no_subject() const {
@@ -152,6 +157,12 @@ void Workbench::select_loop(const std::string& key, const std::set<std::string>&
   loop_ = key;
   if (!knobs.empty() && !knobs.contains(knob_)) knob_ = *knobs.begin();
   emit changed(kLoop | kKnob);
+}
+
+void Workbench::select_size(const std::string& name, int64_t value) {
+  if (std::exchange(sizes_.at(name), value) == value) return;
+  if (subject_) subject_->sizes = sizes_;
+  emit changed(kSize);
 }
 
 void Workbench::pin_trial() {

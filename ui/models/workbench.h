@@ -18,7 +18,8 @@ enum Change : uint16_t {
   kLoop = 128,
   kPin = 256,
   kModel = 512,  ///< The subject has the same schedule, and another cost model.
-  kEverything = 1023
+  kSize = 1024,  ///< It has the same schedule, at other sizes.
+  kEverything = 2047
 };
 using Changes = QFlags<Change>;
 
@@ -41,6 +42,8 @@ class Workbench : public QObject {
   bool follows_best() const { return follows_best_; }
   const std::string& knob() const { return knob_; }
   const std::string& loop() const { return loop_; }
+  /// Of the task's named sizes, at which its nest and its formulas are shown.
+  const SizeValues& sizes() const { return sizes_; }
   /// A trial of the task that is kept for comparing.
   std::optional<size_t> pinned() const { return pinned_; }
 
@@ -64,6 +67,7 @@ class Workbench : public QObject {
   void follow_best(bool follows);
   void select_knob(const std::string& name);
   void select_loop(const std::string& key, const std::set<std::string>& knobs);
+  void select_size(const std::string& name, int64_t value);
   void pin_trial();
 
  signals:
@@ -85,6 +89,7 @@ class Workbench : public QObject {
   bool follows_best_ = true;
   std::string knob_;
   std::string loop_;
+  SizeValues sizes_;
   std::shared_ptr<const SearchSpace> space_;
   std::optional<Subject> subject_;
   QString fault_;

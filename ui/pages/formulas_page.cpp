@@ -10,6 +10,7 @@
 #include "ui/widgets/formula_view.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/plot.h"
+#include "ui/widgets/size_sliders.h"
 #include "ui/widgets/table_view.h"
 
 namespace runnel::ui {
@@ -51,8 +52,9 @@ class FormulasPage : public Page {
     QWidget* response = split("formulas_response", Qt::Horizontal, {{knob_table_, 1}, {plot_, 2}});
     QWidget* right =
         split("formulas_right", Qt::Vertical, {{column({meaning_, typeset}, typeset), 3}, {response, 2}});
-    set_content(split("formulas_panes", Qt::Horizontal,
-                      {{column({row({words, scope_}, words), table_}, table_), 2}, {right, 3}}));
+    QWidget* panes = split("formulas_panes", Qt::Horizontal,
+                           {{column({row({words, scope_}, words), table_}, table_), 2}, {right, 3}});
+    set_content(column({new SizeSliders(bench), panes}, panes));
     connect(words, &QLineEdit::textChanged, this, [this](const QString& text) {
       if (scope_->currentIndex() == kStrongest) scope_->setCurrentIndex(kVarying);
       table_->filter(text);
@@ -72,7 +74,7 @@ class FormulasPage : public Page {
 
  private:
   void refresh(Changes changes) override {
-    if (!changes.testAnyFlags(kSubject | kModel)) {
+    if (!changes.testAnyFlags(kSubject | kModel | kSize)) {
       if (changes.testFlag(kKnob)) show_formula();
       return;
     }

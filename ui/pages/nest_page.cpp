@@ -5,6 +5,7 @@
 #include "ui/widgets/code_pane.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/nest_tree.h"
+#include "ui/widgets/size_sliders.h"
 #include "ui/widgets/tile_picture.h"
 
 namespace runnel::ui {
@@ -20,8 +21,10 @@ class NestPage : public Page {
         "nest_left", Qt::Vertical,
         {{titled(tr("Loops"), tree_, row({label_for(knob_, tr("&Knob")), knob_, symbolic_})), 5},
          {titled(tr("Tiles: the whole loop in blue, one iteration framed in orange"), scrolled(tiles_)), 3}});
-    set_content(split("nest_panes", Qt::Horizontal,
-                      {{left, 3}, {split("nest_code", Qt::Vertical, {{panes_[0], 1}, {panes_[1], 1}}), 2}}));
+    QWidget* panes =
+        split("nest_panes", Qt::Horizontal,
+              {{left, 3}, {split("nest_code", Qt::Vertical, {{panes_[0], 1}, {panes_[1], 1}}), 2}});
+    set_content(column({new SizeSliders(bench), panes}, panes));
     connect(symbolic_, &QCheckBox::toggled, this, &NestPage::load_outline);
     connect(tree_, &NestTree::loop_chosen, this,
             [&bench](const OutlineRow& row) { bench.select_loop(row.key, row.knobs); });
@@ -44,6 +47,8 @@ class NestPage : public Page {
       for (const Knob& knob : bench().subject()->knobs()) knob_->addItem(qt(knob.name));
       load_outline();
       for (CodePane* pane : panes_) pane->show_subject(bench().subject().value());
+    } else if (changes.testFlag(kSize)) {
+      load_outline();
     } else if (changes.testAnyFlags(kLoop | kKnob)) {
       show_selection();
     }

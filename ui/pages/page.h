@@ -50,7 +50,7 @@ class Page : public QWidget {
 
 // Each is in the file of its name.
 using MakePage = Page*(Workbench&);
-MakePage overview_page, graph_page, diagnosis_page, convergence_page, landscape_page, nest_page,
+MakePage overview_page, graph_page, sizes_page, diagnosis_page, convergence_page, landscape_page, nest_page,
     formulas_page, editor_page, compare_page;
 Page* trials_page(Workbench& bench, QMenu* exports);
 /// `picked` gets a workload, or a session's folder.

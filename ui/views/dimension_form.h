@@ -1,7 +1,7 @@
 #pragma once
 
 #include <QFormLayout>
-#include <QSpinBox>
+#include <QLineEdit>
 
 #include "engine/graph/given_inputs.h"
 
@@ -15,16 +15,24 @@ class DimensionForm : public QWidget {
   DimensionForm();
 
   void ask_for(const std::vector<std::string>& names);
-  /// Those that have been given.
-  DimensionBindings sizes() const;
+  // Those that have been given. Both throw `InputError` for a text that cannot be read.
+  DimensionBindings sizes() const { return parse_dimensions(items(&Field::size)); }
+  TypicalSizes typical() const { return parse_typical(items(&Field::typical)); }
   QStringList missing() const;
 
  signals:
   void edited();
 
  private:
+  struct Field {
+    std::string name;
+    QLineEdit *size, *typical;
+  };
+
+  std::vector<std::string> items(QLineEdit* Field::* which) const;
+
   QFormLayout* form_;
-  std::vector<std::pair<std::string, QSpinBox*>> fields_;
+  std::vector<Field> fields_;
 };
 
 }  // namespace runnel::ui

@@ -126,29 +126,35 @@ void MainWindow::add_commands() {
 }
 
 void MainWindow::add_pages(QMenu& menu) {
-  const auto add = [&](const char* name, const QString& title, const QString& tip,
+  const auto add = [&](const char* name, const QString& keys, const QString& title, const QString& tip,
                        const std::function<MakePage>& make) {
-    menu.addAction(pages_->add_page(name, title, tip, [this, make] { return make(bench_); }));
+    menu.addAction(pages_->add_page(name, keys, title, tip, [this, make] { return make(bench_); }));
   };
-  add("start_page", tr("Start"), tr("Examples and recent sessions."), [this](Workbench& bench) {
+  add("start_page", "Alt+Home", tr("Start"), tr("Examples and recent sessions."), [this](Workbench& bench) {
     return start_page(bench, new_, open_, [this](const QString& argument) { open_argument(argument); });
   });
-  add("overview_page", tr("Overview"), tr("The total time, the comparison with ONNX Runtime, and the tasks."),
-      overview_page);
-  add("graph_page", tr("Graph"), tr("The model's layers by their own names, coloured by time."), graph_page);
-  add("diagnosis_page", tr("Diagnosis"), tr("What limits the kernel, and what to try."), diagnosis_page);
+  add("overview_page", "Ctrl+1", tr("Overview"),
+      tr("The total time, the comparison with ONNX Runtime, and the tasks."), overview_page);
+  add("graph_page", "Ctrl+2", tr("Graph"), tr("The model's layers by their own names, coloured by time."),
+      graph_page);
+  add("sizes_page", "Ctrl+L", tr("Sizes"),
+      tr("Time against size, and the schedule for each part of a range."), sizes_page);
+  add("diagnosis_page", "Ctrl+3", tr("Diagnosis"), tr("What limits the kernel, and what to try."),
+      diagnosis_page);
   pages_->add_heading(tr("Search"));
-  add("convergence_page", tr("Convergence"), tr("The task's trials as they come."), convergence_page);
-  add("landscape_page", tr("Landscape"),
+  add("convergence_page", "Ctrl+4", tr("Convergence"), tr("The task's trials as they come."),
+      convergence_page);
+  add("landscape_page", "Ctrl+5", tr("Landscape"),
       tr("The predicted cost over two knobs, and a replay of the descent."), landscape_page);
-  add("trials_page", tr("Trials"), tr("The task's trials as a table."),
+  add("trials_page", "Ctrl+6", tr("Trials"), tr("The task's trials as a table."),
       [this](Workbench& bench) { return trials_page(bench, exports_); });
   pages_->add_heading(tr("Schedule"));
-  add("nest_page", tr("Loop nest"), tr("The trial's loops, tiles and code."), nest_page);
-  add("formulas_page", tr("Formulas"), tr("What the cost model knows of the trial."), formulas_page);
+  add("nest_page", "Ctrl+7", tr("Loop nest"), tr("The trial's loops, tiles and code."), nest_page);
+  add("formulas_page", "Ctrl+8", tr("Formulas"), tr("What the cost model knows of the trial."),
+      formulas_page);
   pages_->add_heading(tr("Experiment"));
-  add("editor_page", tr("Editor"), tr("Change tiles by hand, and measure them."), editor_page);
-  add("compare_page", tr("Compare"), tr("Two trials, and why one is faster."), compare_page);
+  add("editor_page", "Ctrl+9", tr("Editor"), tr("Change tiles by hand, and measure them."), editor_page);
+  add("compare_page", "Ctrl+0", tr("Compare"), tr("Two trials, and why one is faster."), compare_page);
 }
 
 void MainWindow::add_view_menu() {

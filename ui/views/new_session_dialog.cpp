@@ -66,7 +66,9 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
 
   pause_.setSingleShot(true);
   pause_.setInterval(kTypingPauseMilliseconds);
-  connect(buttons, &QDialogButtonBox::accepted, this, &QDialog::accept);
+  connect(buttons, &QDialogButtonBox::accepted, this, [this] {
+    if (checked_request()) accept();
+  });
   connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
   connect(workload_, &QLineEdit::textChanged, this, [this] {
     dimensions_->ask_for({});
@@ -144,6 +146,15 @@ void NewSessionDialog::on_edit() {
   start_->setEnabled(true);
 }
 
+std::optional<SessionRequest> NewSessionDialog::checked_request() {
+  try {
+    return request();
+  } catch (const InputError& error) {
+    show_fault(qt(error.what()));
+    return {};
+  }
+}
+
 void NewSessionDialog::check() {
   // The session has started meanwhile, and loading the model again would disturb its timings.
   if (!isVisible()) return;
@@ -151,7 +162,9 @@ void NewSessionDialog::check() {
   details_->hide();
   findChild<TableView*>()->show();
   status_->setText(tr("Checking…"));
-  const SessionRequest wanted = request();
+  const std::optional<SessionRequest> typed = checked_request();
+  if (!typed) return;
+  const SessionRequest& wanted = *typed;
   command_->setPlainText(qt(command_line(wanted, settings())));
   if (!dimensions_known_) {
     return jobs_.start([workload = wanted.workload.value()] { return open_dimensions(workload); },
@@ -207,7 +220,8 @@ SessionRequest NewSessionDialog::request() const {
           Workload{typed_path(workload_->text()), dimensions_->sizes(), kGraphRevision,
                    precision_->currentIndex() == 0
                        ? std::nullopt
-                       : std::optional(precision_named(precision_->currentText().toStdString()))},
+                       : std::optional(precision_named(precision_->currentText().toStdString())),
+                   dimensions_->typical()},
           {target.toStdString(), threads_->value()},
           target.startsWith("cuda:")};
 }

@@ -38,6 +38,8 @@ class NewSessionDialog : public QDialog {
  private:
   QWidget* make_form();
   void on_edit();
+  /// Shows what is wrong with a size that cannot be read.
+  std::optional<SessionRequest> checked_request();
   void check();
   void show_tasks(const SessionHeader& header);
   void show_fault(const QString& message);

@@ -36,15 +36,14 @@ void PageStack::add_heading(const QString& title) {
   item->setSizeHint({0, 2 * fontMetrics().height() + 4});
 }
 
-QAction* PageStack::add_page(const char* name, const QString& title, const QString& tip,
-                             std::function<Page*()> make) {
+QAction* PageStack::add_page(const char* name, const QKeySequence& keys, const QString& title,
+                             const QString& tip, std::function<Page*()> make) {
   auto* item = new QListWidgetItem(icon_named(name), title, list_);
   item->setSizeHint({0, 2 * fontMetrics().height()});
   entries_.push_back({name, item, std::move(make)});
   auto* action = named<QAction>(name, title, this);
   action->setIcon(item->icon());
-  action->setShortcut(
-      QKeySequence(entries_.size() == 1 ? "Alt+Home" : QString("Ctrl+%1").arg((entries_.size() - 1) % 10)));
+  action->setShortcut(keys);
   item->setToolTip(tip + " " + action->shortcut().toString(QKeySequence::NativeText));
   connect(action, &QAction::triggered, this, [this, item] { list_->setCurrentItem(item); });
   return action;

@@ -19,7 +19,8 @@ class PageStack : public QWidget {
 
   void add_heading(const QString& title);
   /// Gives the action that shows it, which is named `name`.
-  QAction* add_page(const char* name, const QString& title, const QString& tip, std::function<Page*()> make);
+  QAction* add_page(const char* name, const QKeySequence& keys, const QString& title, const QString& tip,
+                    std::function<Page*()> make);
   void show_page(const QString& name);
   /// Above every page. An empty one is hidden.
   void show_warning(const QString& text);

@@ -10,7 +10,7 @@ namespace {
 
 QString shape_string(const Shape& shape) {
   QStringList sizes;
-  for (const int64_t size : shape) sizes << QString::number(size);
+  for (const Size& size : shape) sizes << qt(to_string(size));
   return sizes.join("×");
 }
 

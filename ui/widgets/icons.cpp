@@ -22,6 +22,7 @@ const QMap<QString, QString>& drawings() {
       {"start_page", "1881f8 373ede d7de 6e6aaaae"},
       {"overview_page", "121efe 5b57 9b93 dbd8"},
       {"graph_page", "51b1b55551 8587 4a47c7ca 1a7a7e1e1a 9afafe9e9a"},
+      {"sizes_page", "141c f4fc 3868a8d8 56385a b6d8ba"},
       {"diagnosis_page", "184862aec8f8"},
       {"convergence_page", "121efe 335357878afa"},
       {"landscape_page", "12374b7d9dcbf4 818a 688aa8"},

@@ -164,6 +164,7 @@ MathBox Typesetter::exact(const Formula& formula) const {
   switch (formula.op()) {
     case Op::Constant: return plain(qt(to_string(formula)).replace('-', "−"));
     case Op::Symbol: return symbol(formula.name());
+    case Op::Size: return plain(qt(formula.name()));
     case Op::Add:
       if (formula[1].is_constant() && formula[1].value() < 0) {
         return in_line({operand(formula[0], kSum), plain(" − "), exact(-formula[1].value())});

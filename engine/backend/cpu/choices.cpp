@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kCheapStride = 2;
 
 int64_t stride_or_huge(const Computation& computation, const Access& access, const std::string& axis) {
-  return std::abs(stride_along(access, computation.tensor(access.tensor).shape, axis).value_or(kMaxElements));
+  return step_length(access, computation.tensor(access.tensor).shape, axis);
 }
 
 /// Whether every operand of the reduction reaches the vector lanes without a gather.
@@ -34,8 +34,8 @@ bool only_constants_vary(const Computation& computation, const Stage& stage, con
 bool has_long_rows(const Computation& computation, const Stage& stage, const Access& operand) {
   constexpr int64_t kMinCopiedRowLength = 512;
   const Axis& along = stage.reduce_axes.back();
-  return stage.reduce_axes.size() == 1 && along.extent >= kMinCopiedRowLength && operand.indices.size() > 1 &&
-         stride_or_huge(computation, operand, along.name) == 1;
+  return stage.reduce_axes.size() == 1 && along.largest() >= kMinCopiedRowLength &&
+         operand.indices.size() > 1 && stride_or_huge(computation, operand, along.name) == 1;
 }
 
 std::vector<std::string> vector_axes(const Computation& computation, const Stage& stage, int lanes) {
@@ -45,13 +45,14 @@ std::vector<std::string> vector_axes(const Computation& computation, const Stage
   };
   const bool reuse = has_reuse(stage);
   for (const Axis& axis : stage.axes) {
-    if (reuse && 2 * axis.extent >= lanes && only_constants_vary(computation, stage, axis)) offer(axis);
+    if (reuse && 2 * axis.largest() >= lanes && only_constants_vary(computation, stage, axis)) offer(axis);
   }
   if (!stage.axes.empty()) offer(stage.axes.back());
   // Across a reduction, lanes end in a horizontal sum. That pays where the output offers too few.
-  const bool narrow = stage.axes.empty() || stage.axes.back().extent < lanes;
+  const bool narrow = stage.axes.empty() || stage.axes.back().largest() < lanes;
   if (stage.reduces() && (!reuse || narrow || stage.axes.size() == 1)) {
-    if (stage.axes.empty() || stage.reduce_axes.back().extent >= lanes / 2) offer(stage.reduce_axes.back());
+    if (stage.axes.empty() || stage.reduce_axes.back().largest() >= lanes / 2)
+      offer(stage.reduce_axes.back());
   }
   return names;
 }

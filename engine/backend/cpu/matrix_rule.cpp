@@ -68,7 +68,7 @@ class MatrixTiler {
       tiling_.place(axis, product_.is_scaled && &axis == &stage_.reduce_axes.front() ? kPanel : kReduce);
       return;
     }
-    const bool has_panels = !product_.is_scaled && axis.extent >= kMinPanelledDepth;
+    const bool has_panels = !product_.is_scaled && axis.largest() >= kMinPanelledDepth;
     std::vector<Tile> tiles;
     if (has_panels) tiles.push_back({kReduce, "panel", "reduction steps between spills of the tile", 256});
     tiles.push_back({kUnroll, "unroll", "unrolled instructions along the reduction", use_.rows > 1 ? 1 : 2,
@@ -92,11 +92,11 @@ class MatrixTiler {
     const auto is_padded = [&](const Access& read) { return read.tensor == x.name && read.checked != 0; };
     if (x.type == use_.instruction->x && std::ranges::none_of(loads_of(stage_.term), is_padded)) return;
     const auto lanes = [&](const Axis& row) {
-      return row.extent / 2 < isa_.lanes ? lane_tile(row, isa_) : fixed(kLanes, 2 * int64_t{isa_.lanes});
+      return row.largest() / 2 < isa_.lanes ? lane_tile(row, isa_) : fixed(kLanes, 2 * int64_t{isa_.lanes});
     };
     copy_at(sketch_,
             {computation_.fresh_name(x.name + "_copy"), name_, tiling_.last_loop_through(kParallel), false,
-             x.shape.back() < kMinPanelledDepth ? 0 : 2 * kRowPadding},
+             x.shape.back().largest() < kMinPanelledDepth ? 0 : 2 * kRowPadding},
             x, lanes, use_.instruction->x);
   }
 

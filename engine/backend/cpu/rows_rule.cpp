@@ -9,7 +9,7 @@ bool rows_are_short(const Computation& computation, const std::vector<Axis>& row
   constexpr double kMaxFloats = 1 << 20;
   double floats = 0;
   for (const Tensor& tensor : computation.tensors) {
-    if (tensor.role == Role::Temporary) floats += static_cast<double>(element_count(tensor.shape));
+    if (tensor.role == Role::Temporary) floats += static_cast<double>(element_count(tensor.shape).largest());
   }
   return floats / point_count(rows) <= kMaxFloats;
 }
@@ -26,7 +26,7 @@ Sketch row_by_row(const Computation& computation, const std::vector<Axis>& rows,
   const Formula width = sketch.add_choice("row_lanes", "floats of a row that are worked on at once",
                                           {lanes, 2 * lanes, 4 * lanes}, 2 * lanes);
   const auto lanes_along = [&](const Axis& axis) {
-    return axis.extent < 4 * lanes ? lane_tile(axis, isa) : Tile::of(kLanes, width);
+    return axis.largest() < 4 * lanes ? lane_tile(axis, isa) : Tile::of(kLanes, width);
   };
   Tiling tiling(sketch, output.target.tensor, "");
   for (const Axis& axis : output.axes) {

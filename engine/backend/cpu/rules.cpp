@@ -14,14 +14,14 @@ const std::map<int, LoopKind>& band_kinds() {
 }
 
 Tile lane_tile(const Axis& axis, const InstructionSet& isa) {
-  const auto covering = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(axis.extent)));
+  const auto covering = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(axis.largest())));
   return {kLanes, "", "", std::clamp<int64_t>(covering, 2, isa.lanes)};
 }
 
 void copy_at(Sketch& sketch, const ComputeAt& site, const Tensor& operand,
              const std::function<Tile(const Axis&)>& lanes, std::optional<DataType> type) {
   std::vector<Axis> axes;
-  for (const int64_t size : operand.shape) axes.push_back({copy_axis(axes.size()), size});
+  for (const Size& size : operand.shape) axes.push_back({copy_axis(axes.size()), size});
   sketch.steps.emplace_back(CacheRead{site.consumer, operand.name, site.stage, type});
   attach(sketch, site, axes, {}, axes.back().name, lanes(axes.back()));
 }

@@ -37,7 +37,9 @@ constexpr int kRowPadding = 16;
 const std::map<int, LoopKind>& band_kinds();
 Tile lane_tile(const Axis& axis, const InstructionSet& isa);
 
-inline bool is_large(const Tensor& tensor) { return element_count(tensor.shape) >= kMinPrefetchedElements; }
+inline bool is_large(const Tensor& tensor) {
+  return element_count(tensor.shape).largest() >= kMinPrefetchedElements;
+}
 
 /// Has the stage read `operand` from a copy, which is made at `site`, as vectors of `lanes`.
 void copy_at(Sketch& sketch, const ComputeAt& site, const Tensor& operand,

@@ -70,8 +70,8 @@ class StageTiler {
     if (!reuse_) {
       int64_t covered = 1;
       for (const Tile& tile : tiles) covered *= tile.preferred;
-      for (const Axis& inner : std::span(stage_.axes).subspan(position + 1)) covered *= inner.extent;
-      for (const Axis& reduced : stage_.reduce_axes) covered *= std::min<int64_t>(reduced.extent, 8);
+      for (const Axis& inner : std::span(stage_.axes).subspan(position + 1)) covered *= inner.largest();
+      for (const Axis& reduced : stage_.reduce_axes) covered *= std::min<int64_t>(reduced.largest(), 8);
       tiles.front().preferred = std::max<int64_t>(kElementsInTask / covered, 1);
     }
     tiling_.place(axis, kParallel, tiles);
@@ -80,13 +80,13 @@ class StageTiler {
   /// Only the panels' totals are added up in doubles, so that the register tile keeps its speed.
   int64_t longest_float_panel(const Axis& axis) const {
     const double terms_in_step =
-        kMaxUnrolledSteps * point_count(stage_.reduce_axes) / static_cast<double>(axis.extent);
+        kMaxUnrolledSteps * point_count(stage_.reduce_axes) / static_cast<double>(axis.largest());
     return static_cast<int64_t>(std::max(kMaxFloatProductLength / terms_in_step, 1.0));
   }
 
   void place_reduction(const Axis& axis) {
-    const Axis& longest = *std::ranges::max_element(stage_.reduce_axes, {}, &Axis::extent);
-    const bool panelled = reuse_ && &axis == &longest && axis.extent >= kMinPanelledAxisLength;
+    const Axis& longest = *std::ranges::max_element(stage_.reduce_axes, {}, &Axis::largest);
+    const bool panelled = reuse_ && &axis == &longest && axis.largest() >= kMinPanelledAxisLength;
     std::vector<Tile> tiles;
     if (panelled) {
       tiles.push_back({kReduce, "panel", "reduction steps between spills of the tile",
@@ -96,7 +96,7 @@ class StageTiler {
     if (axis.name == choice_.vector_axis) {
       tiles.push_back(lane_tile(axis, isa_));
     } else if (&axis == &stage_.reduce_axes.back() ||
-               (&axis >= &longest && axis.extent <= kMaxUnrolledWindowLength)) {
+               (&axis >= &longest && axis.largest() <= kMaxUnrolledWindowLength)) {
       tiles.push_back({kUnroll, "unroll", "unrolled reduction steps",
                        &axis == &stage_.reduce_axes.back() ? 4 : 1, kMaxUnrolledSteps, true});
     }

@@ -106,7 +106,7 @@ class WinogradTiler {
         tiling.place(axis, loads_of(products.term).back().mentions(axis.name) ? kWorkItem : kCache);
       }
     }
-    const Axis channels = std::ranges::max(products.reduce_axes, {}, &Axis::extent);
+    const Axis channels = std::ranges::max(products.reduce_axes, {}, &Axis::largest);
     for (const Axis& axis : products.reduce_axes) {
       if (axis.name != channels.name) tiling.place(axis, kReduce);
     }
@@ -153,7 +153,7 @@ const MatrixInstruction* instruction_for_integers(const Computation& computation
   const std::vector<MatrixUse> uses =
       product ? instructions_for(computation, *product, target) : std::vector<MatrixUse>{};
   if (uses.empty() || uses.front().instruction->w != DataType::Int16) return nullptr;
-  const Axis channels = std::ranges::max(computation.stages.front().reduce_axes, {}, &Axis::extent);
+  const Axis channels = std::ranges::max(computation.stages.front().reduce_axes, {}, &Axis::largest);
   return channels.name == product->depth.name && product->x.element.indices.back() == channels.symbol() &&
                  channels.extent % uses.front().depth() == 0
              ? uses.front().instruction

@@ -97,6 +97,8 @@ std::string ExpressionPrinter::index(const Formula& formula, int needed_preceden
   switch (formula.op()) {
     case Op::Constant: return std::to_string(formula.integer());
     case Op::Symbol: return variable_name(formula.name());
+    case Op::Size:
+      return fmt::format("size{}", std::distance(nest_.sizes.begin(), nest_.sizes.find(formula.name())));
     case Op::Add: return infix("+", kSum);
     case Op::Sub: return infix("-", kSum);
     case Op::Mul:

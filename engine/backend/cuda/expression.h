@@ -25,7 +25,7 @@ class ExpressionPrinter {
 
   /// Known ranges let a rounded division print as a plain one.
   void declare(const std::string& symbol, const Formula& extent) {
-    ranges_[symbol] = {0, extent.value() - 1};
+    ranges_[symbol] = {0, at_largest(extent).value() - 1};
   }
 
   /// Says that the compiler unrolls the loop over `symbol`, which is then a number to it.

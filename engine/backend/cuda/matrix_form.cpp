@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/backend/cuda/rules.h"
+#include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
 #include "engine/schedule/structure.h"
 #include "engine/tensor/typing.h"
@@ -16,8 +17,9 @@ constexpr int64_t kMinPartDepth = 128;
 
 /// Panels must divide the depth, so an odd one is made up with zeros, to the roundest length that wastes
 /// little.
-int64_t padded_depth(int64_t depth, int64_t step) {
+Size padded_depth(const Size& depth, int64_t step) {
   if (depth % std::max<int64_t>(step, 16) == 0) return depth;
+  if (depth.varies()) return in_whole_tiles(depth, std::max<int64_t>(step, 32));
   int64_t tile = 64;
   while (tile > step && in_whole_tiles(depth, tile) > depth + depth / 8) tile /= 2;
   return in_whole_tiles(depth, tile);
@@ -47,7 +49,9 @@ class Restater {
       if (added_.empty()) return {};
     }
 
-    for (int64_t parts = 2; parts <= std::min(choices_.most_parts, depth_.extent / kMinPartDepth); ++parts) {
+    for (int64_t parts = 2; parts <= std::min(choices_.most_parts,
+                                              depth_.extent.varies() ? 1 : depth_.largest() / kMinPartDepth);
+         ++parts) {
       if (depth_.extent % (parts * std::max<int64_t>(step(), 32)) == 0) form_.parts = parts;
     }
     if (choices_.most_parts > 1 && form_.parts == 1) return {};
@@ -57,7 +61,9 @@ class Restater {
     std::vector<Stage>& stages = form_.computation.stages;
     stages.insert(stages.erase(stages.begin() + static_cast<ptrdiff_t>(position_)), added_.begin(),
                   added_.end());
-    const auto is_too_large = [](const Tensor& tensor) { return element_count(tensor.shape) > kMaxElements; };
+    const auto is_too_large = [](const Tensor& tensor) {
+      return element_count(tensor.shape).largest() > kMaxElements;
+    };
     return std::ranges::any_of(form_.computation.tensors, is_too_large) ? std::nullopt : std::optional(form_);
   }
 
@@ -82,7 +88,7 @@ class Restater {
 
   Bindings positions() {
     Bindings all;
-    matrices_.batch.bind(batch_.extent > 1 ? batch_.symbol() : 0, all);
+    matrices_.batch.bind(batch_.extent != 1 ? batch_.symbol() : 0, all);
     matrices_.depth.bind(depth_.symbol(), all);
     for (const bool is_x : {true, false}) operand(is_x).rows.bind(rows_of(is_x).symbol(), all);
     return all;
@@ -101,10 +107,11 @@ class Restater {
   /// NaN.
   Value at_matrix_position(bool is_x) {
     Value value = map_formulas(operand(is_x).value, substitution(positions()));
-    const int64_t depth = matrices_.depth.extent();
+    const Size depth = matrices_.depth.extent();
     if (depth == depth_.extent) return value;
     const std::optional<Access> element = operand(is_x).element();
-    if (!element || element->indices.empty() || (element->fill != 0 && (!is_x || is_floating(sum_type_))))
+    if (!element || element->indices.empty() || varies(tensor_of(*element).shape) || depth.varies() ||
+        (element->fill != 0 && (!is_x || is_floating(sum_type_))))
       return select(Value::index(less(depth_.symbol(), depth)), with_every_check(value), 0);
     // An index that is pushed out of its dimension keeps the read a plain one, which can be asynchronous.
     const double lowest = bounds(substitute(element->indices.back(), positions()), matrix_ranges(is_x)).low;
@@ -152,9 +159,9 @@ class Restater {
       return;
     Axis* last = nullptr;
     for (Axis& axis : stage_.reduce_axes) {
-      if (dimension_of(*element, axis) && (last == nullptr || axis.extent > last->extent)) last = &axis;
+      if (dimension_of(*element, axis) && (last == nullptr || axis.largest() > last->largest())) last = &axis;
     }
-    if (last == nullptr) return;
+    if (last == nullptr || last->extent.varies()) return;
     const size_t moved = dimension_of(*element, *last).value();
     const int64_t length = in_whole_tiles(last->extent, run_of(type_of(is_x)));
     Value other = operand(!is_x).value;
@@ -168,7 +175,8 @@ class Restater {
     Access source{element->tensor, {}, 1U << moved};
     for (size_t d = 0; d < element->indices.size(); ++d)
       source.indices.push_back(
-          axes.emplace_back(Axis{copy_axis(d), d == moved ? length : tensor_of(*element).shape[d]}).symbol());
+          axes.emplace_back(Axis{copy_axis(d), d == moved ? Size(length) : tensor_of(*element).shape[d]})
+              .symbol());
     const Value converted =
         map_loads(operand(is_x).value, [&](const Access&) { return Value::load(source); });
     std::vector<Axis> stored = axes;
@@ -194,13 +202,14 @@ class Restater {
   std::optional<size_t> dimension_of(const Access& element, const Axis& axis) const {
     const auto d =
         static_cast<size_t>(std::ranges::find(element.indices, axis.symbol()) - element.indices.begin());
-    return d < element.indices.size() && tensor_of(element).shape[d] <= axis.extent ? std::optional(d)
-                                                                                    : std::nullopt;
+    return d < element.indices.size() && never_negative(axis.extent - tensor_of(element).shape[d])
+               ? std::optional(d)
+               : std::nullopt;
   }
 
   std::vector<Axis> matrix_axes(const Axis& rows, bool transposed) const {
     std::vector<Axis> axes{transposed ? depth_ : rows, transposed ? rows : depth_};
-    if (batch_.extent > 1) axes.insert(axes.begin(), batch_);
+    if (batch_.extent != 1) axes.insert(axes.begin(), batch_);
     return axes;
   }
 
@@ -229,8 +238,7 @@ class Restater {
       value = fetched;
       if (type == DataType::Tf32) type = tensor_of(*element).type;
       const auto stride = [&](const FusedAxes& fused) {
-        return std::abs(
-            stride_along(*element, tensor_of(*element).shape, fused.axes.back().name).value_or(kMaxElements));
+        return step_length(*element, tensor_of(*element).shape, fused.axes.back().name);
       };
       const bool along_rows = is_fetched_in_runs(value, rows, is_x);
       panel.lies_along_rows = !is_fetched_in_runs(value, depth_, is_x) &&
@@ -251,11 +259,12 @@ class Restater {
 
   void add_product(const Value& term) {
     const auto stride = [&](bool is_x) {
-      return stride_along(stage_.target, tensor_of(stage_.target).shape, operand(is_x).rows.axes.back().name);
+      return step_length(stage_.target, tensor_of(stage_.target).shape, operand(is_x).rows.axes.back().name,
+                         0);
     };
     const bool rows_first = stride(true) >= stride(false);
     std::vector<Axis> axes{rows_of(rows_first), rows_of(!rows_first)};
-    if (batch_.extent > 1) axes.insert(axes.begin(), batch_);
+    if (batch_.extent != 1) axes.insert(axes.begin(), batch_);
     Stage last = stage_;
     map_formulas(last, substitution(positions()));
     last.axes = axes;

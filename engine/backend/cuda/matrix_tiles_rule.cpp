@@ -55,7 +55,7 @@ class MatrixTiling {
     sketch_.steps.insert(
         sketch_.steps.end(),
         {HandleTails{form_.product, TailPolicy::Overrun},
-         Pipeline{form_.product, min(stages, ceil_div(stage_.reduce_axes.front().extent, depth))},
+         Pipeline{form_.product, min(stages, ceil_div(stage_.reduce_axes.front().largest(), depth))},
          merging()});
     if (instruction_ != nullptr) sketch_.steps.emplace_back(Tensorize{form_.product, instruction_});
     for (const Panel* panel : {&form_.x, &form_.w}) fetch(*panel, depth);
@@ -66,7 +66,7 @@ class MatrixTiling {
   /// A thread's share of the side of a block's tile, by default. A short sum cannot pay for merging large
   /// tiles.
   int64_t thread_side() const {
-    return side_[0] * side_[1] >= 4096 || stage_.reduce_axes.front().extent >= 256 ? 8 : 4;
+    return side_[0] * side_[1] >= 4096 || stage_.reduce_axes.front().largest() >= 256 ? 8 : 4;
   }
 
   /// Returns the depth of a panel.
@@ -104,10 +104,10 @@ class MatrixTiling {
                fixed(kRegister, run)};
     }
     // Blocks that follow each other share a panel of the larger operand, and walk over the smaller.
-    const bool is_long = std::min(form_.x.rows.extent, form_.w.rows.extent) >= kLongSide;
+    const bool is_long = std::min(form_.x.rows.largest(), form_.w.rows.largest()) >= kLongSide;
     if (is_long && is_x)
       tiles.insert(tiles.begin(), {kGroup, "group", "blocks that start one after the other", 8, 16, true});
-    const bool runs_fastest = !is_long && is_x && form_.x.rows.extent < form_.w.rows.extent;
+    const bool runs_fastest = !is_long && is_x && form_.x.rows.largest() < form_.w.rows.largest();
     tiling_.place(panel.rows, runs_fastest ? kGroup : kBlock, tiles);
   }
 
@@ -118,7 +118,7 @@ class MatrixTiling {
                          : (rows_last ? form_.x : form_.w).transposed ? kGpuVectorWidth
                                                                       : 1;
     const int64_t widest = std::min(run_of(form_.computation.tensor(form_.product).type), kMaxRegisterRun);
-    return {form_.product, std::gcd(std::gcd(stage_.axes.back().extent, tile), widest),
+    return {form_.product, common_divisor(stage_.axes.back().extent, std::gcd(tile, widest)),
             rows_last                 ? 4
             : instruction_ != nullptr ? 8
                                       : 0};
@@ -168,7 +168,7 @@ Sketch sketch_of(const MatrixForm& form, const FormChoices& choices, const Targe
       const auto along = std::ranges::find(stage.axes, helper->second, &Axis::name);
       const int64_t widest = stage.reduces() ? kGpuVectorWidth : run_of(form.computation.tensor(name).type);
       bind_plainly(sketch, stage, helper->second,
-                   along == stage.axes.end() ? 1 : std::gcd(along->extent, widest));
+                   along == stage.axes.end() ? 1 : common_divisor(along->extent, widest));
     } else if (name != form.x.stage && name != form.w.stage) {
       bind_directly(sketch, form.computation, stage);
     }

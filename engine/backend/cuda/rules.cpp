@@ -23,7 +23,7 @@ Tile thread_tile(int64_t preferred) {
 
 int64_t points_of(std::span<const Axis> axes) {
   int64_t points = 1;
-  for (const Axis& axis : axes) points *= axis.extent;
+  for (const Axis& axis : axes) points *= axis.largest();
   return points;
 }
 
@@ -61,7 +61,7 @@ void bind_plainly(Sketch& sketch, const Stage& stage, const std::string& along, 
   std::map<std::string, int64_t> threads;
   int64_t left = kPreferredBlockThreads;
   for (const Axis& axis : std::views::reverse(stage.axes)) {
-    const int64_t units = axis.name == along ? axis.extent / run : axis.extent;
+    const int64_t units = axis.name == along ? axis.largest() / run : axis.largest();
     left /= threads[axis.name] = tiles_needed(units, tiles_needed(units, left));
   }
   Tiling tiling(sketch, stage.target.tensor, "");

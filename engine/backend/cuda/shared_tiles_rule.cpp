@@ -19,7 +19,7 @@ void tile_through_shared_memory(Sketch& sketch, const Computation& computation, 
       tiling.place(axis, kBlock, {thread_tile(innermost ? kWarpSize : 1), {kRegister, "", "", 1}});
       continue;
     }
-    const bool leading = innermost || axis.name == std::ranges::max(stage.axes, {}, &Axis::extent).name;
+    const bool leading = innermost || axis.name == std::ranges::max(stage.axes, {}, &Axis::largest).name;
     const std::vector<Tile> tiles{
         {kVirtual, "virtual", "virtual threads", 1, kMaxVirtualThreads},
         thread_tile(leading ? 16 : 2),

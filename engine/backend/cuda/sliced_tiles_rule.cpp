@@ -22,7 +22,7 @@ const Axis* packing_axis(const Stage& stage, const Access& operand) {
   const Axis* longest = nullptr;
   for (const Axis& axis : stage.axes) {
     if (!operand.mentions(axis.name) || !reuses_along(stage, axis)) continue;
-    if (longest == nullptr || axis.extent > longest->extent) longest = &axis;
+    if (longest == nullptr || axis.largest() > longest->largest()) longest = &axis;
   }
   return longest;
 }
@@ -32,7 +32,7 @@ void bind_packing(Sketch& sketch, const Stage& stage) {
   Tiling tiling(sketch, stage.target.tensor, "");
   for (const Axis& axis : std::span(stage.axes).first(stage.axes.size() - 1)) tiling.place(axis, kBlock);
   tiling.place(stage.axes.back(), kBlock,
-               {Tile::of(kThread, std::min(stage.axes.back().extent, kPreferredBlockThreads))});
+               {Tile::of(kThread, std::min(stage.axes.back().largest(), kPreferredBlockThreads))});
   tiling.finish(band_kinds());
 }
 
@@ -77,7 +77,7 @@ class SlicedTiling {
 
   // The slices go first, so that the threads of a warp share one.
   void apply() {
-    const Axis& longest = *std::ranges::max_element(stage_.reduce_axes, {}, &Axis::extent);
+    const Axis& longest = *std::ranges::max_element(stage_.reduce_axes, {}, &Axis::largest);
     for (const Axis& axis : stage_.reduce_axes) place_reduction(axis, &axis == &longest);
     for (const Axis& axis : stage_.axes) place_results(axis);
     std::map<int, LoopKind> kinds = band_kinds();
@@ -94,14 +94,14 @@ class SlicedTiling {
   void place_reduction(const Axis& axis, bool sliced) {
     const bool in_runs = runs_.contains(axis.name);
     const Tile run{kUnroll, "", "", in_runs ? kGpuVectorWidth : 1};
-    if (!sliced && axis.extent <= kMaxWholeAxisLength) {
-      const bool is_last_tap = &axis == &stage_.reduce_axes.back() && axis.extent <= kMaxRegisterRun;
+    if (!sliced && !axis.extent.varies() && axis.largest() <= kMaxWholeAxisLength) {
+      const bool is_last_tap = &axis == &stage_.reduce_axes.back() && axis.largest() <= kMaxRegisterRun;
       tiling_.place(axis, is_last_tap && !in_runs ? kUnroll : kReduce,
                     in_runs ? std::vector{run} : std::vector<Tile>{});
       if (in_runs) runs_[axis.name] = axis.extent / kGpuVectorWidth;
       return;
     }
-    const int64_t others = points_of(stage_.reduce_axes) / axis.extent;
+    const int64_t others = points_of(stage_.reduce_axes) / axis.largest();
     // A ragged panel has loops of unknown length, which compile and run slowly. Only odd sizes are worth
     // that.
     const bool divides = axis.extent % kWellDivisible == 0;
@@ -114,7 +114,7 @@ class SlicedTiling {
     const std::vector<Formula> extents = tiling_.place(axis, kPanel, tiles);
     if (in_runs)
       runs_[axis.name] =
-          min(product(std::span(extents).first(extents.size() - 1)), axis.extent / kGpuVectorWidth);
+          min(product(std::span(extents).first(extents.size() - 1)), axis.largest() / kGpuVectorWidth);
   }
 
   void place_results(const Axis& axis) {
@@ -129,7 +129,7 @@ class SlicedTiling {
           {thread_tile(innermost ? 2 : 4),
            {kRegister, "reg", "adjacent results of a thread", innermost ? 4 : 1, kMaxResultsAlongAxis}});
     } else {
-      const bool is_long = axis.extent >= kMaxResultsAlongAxis;
+      const bool is_long = axis.largest() >= kMaxResultsAlongAxis;
       tiling_.place(axis, kBlock,
                     {{kVirtual, "virtual", "virtual threads", is_long ? kGpuVectorWidth / run.preferred : 1,
                       kMaxResultsAlongAxis / run.preferred},

@@ -34,10 +34,14 @@ class KernelPrinter {
       parameters.push_back(fmt::format("{}{}* __restrict__ {}", is_argument(buffer.scope) ? "const " : "",
                                        type_name(buffer.type), buffer_name(buffer.name)));
     }
-    line(fmt::format("\n// {} blocks of {} threads", extent_of(region_.body, LoopKind::Block).integer(),
-                     threads_));
+    for (size_t size = 0; size < nest_.sizes.size(); ++size)
+      parameters.push_back(fmt::format("long long wide_size{}", size));
+    line(fmt::format("\n// {} blocks of {} threads",
+                     expressions_.index(extent_of(region_.body, LoopKind::Block)), threads_));
     line(fmt::format("extern \"C\" __global__ void __launch_bounds__({})", threads_));
     open(fmt::format("{}({})", symbol, fmt::join(parameters, ", ")));
+    for (size_t size = 0; size < nest_.sizes.size(); ++size)
+      line(fmt::format("const int size{0} = (int)wide_size{0};", size));
     declare_buffers();
     print(region_.body);
     close();

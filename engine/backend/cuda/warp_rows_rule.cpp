@@ -69,11 +69,12 @@ class RowTiler {
   /// The longest that divides the axis, leaves work for a whole warp, and fits an access to the largest
   /// operand.
   int64_t run_along(const Axis& axis, int64_t work) const {
-    const Tensor largest = std::ranges::max(computation_.arguments(), {},
-                                            [](const Tensor& tensor) { return element_count(tensor.shape); });
+    const Tensor largest = std::ranges::max(computation_.arguments(), {}, [](const Tensor& tensor) {
+      return element_count(tensor.shape).largest();
+    });
     const auto enough =
         static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(tiles_needed(work, kWarpSize))));
-    return std::gcd(axis.extent, std::min(run_of(largest.type), enough));
+    return common_divisor(axis.extent, std::min(run_of(largest.type), enough));
   }
 
   void place(const Stage& stage, bool is_host) {
@@ -110,7 +111,8 @@ std::optional<Computation> lone_reduction(const Computation& computation) {
     return {};
   return with_packed_constants(computation, 0, [&](const Stage& reader, const Access& operand) {
     const Axis& last = reader.reduce_axes.back();
-    const bool is_strided = stride_along(operand, computation.tensor(operand.tensor).shape, last.name) > 1;
+    const bool is_strided =
+        stride_along(operand, computation.tensor(operand.tensor).shape, last.name).value_or(0).largest() > 1;
     return is_strided && can_stage(computation, stage) ? &last : nullptr;
   });
 }

@@ -100,21 +100,94 @@ model_status model_create(const char* weights_path, const model_options* options
   return status;
 }
 
-model_status model_run(model_instance* instance, const void* const* inputs, void* const* outputs) {
-  const int input_count = model_input_count();
-  int complete = instance != NULL && (inputs != NULL || input_count == 0) && outputs != NULL;
-  for (int at = 0; complete && at < plan_of_all.tensor_count; ++at) {
-    complete = (at < input_count ? inputs[at] : outputs[at - input_count]) != NULL || tensors[at].bytes == 0;
+int model_size_count(void) { return plan_of_all.sizes.count; }
+
+const model_size* model_size_at(int index) {
+  return index >= 0 && index < model_size_count() ? &plan_of_all.sizes.named[index] : NULL;
+}
+
+int model_cache_output(int input) {
+  for (int at = 0; at < plan_of_all.cache_count; ++at) {
+    if (caches[at].input == input) return caches[at].output - model_input_count();
   }
-  if (!complete) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+  return -1;
+}
+
+static model_status plan_shape_of(const model_tensor* tensor, const int64_t* sizes, int64_t* shape) {
+  if (tensor == NULL) return device_fail(MODEL_BAD_ARGUMENT, "there is no such tensor");
+  if ((sizes == NULL && model_size_count() > 0) || (shape == NULL && tensor->rank > 0))
+    return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+  int64_t values[sizeof terms / sizeof *terms];
+  DEVICE_TRY(plan_evaluate(&plan_of_all.sizes, sizes, values));
+  for (int d = 0; d < tensor->rank; ++d) shape[d] = values[shape_terms[tensor - descriptions][d]];
+  return MODEL_OK;
+}
+
+model_status model_input_shape(int index, const int64_t* sizes, int64_t* shape) {
+  return plan_shape_of(model_input(index), sizes, shape);
+}
+
+model_status model_output_shape(int index, const int64_t* sizes, int64_t* shape) {
+  return plan_shape_of(model_output(index), sizes, shape);
+}
+
+/* Each size comes from the first dimension that is just that size. */
+model_status model_find_sizes(const int64_t* const* input_shapes, int64_t* sizes) {
+  if (input_shapes == NULL || (sizes == NULL && model_size_count() > 0))
+    return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+  const char* origins[model_size_count() + 1];
+  memset((void*)origins, 0, sizeof origins);
+  for (int input = 0; input < model_input_count(); ++input) {
+    const model_tensor* tensor = &descriptions[input];
+    for (int d = 0; d < tensor->rank; ++d) {
+      if (input_shapes[input] == NULL) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+      const struct plan_term term = terms[shape_terms[input][d]];
+      const int64_t found = input_shapes[input][d];
+      if (term.op != PLAN_SIZE || (origins[term.a] != NULL && sizes[term.a] == found)) continue;
+      if (origins[term.a] != NULL) {
+        return device_fail(MODEL_BAD_ARGUMENT, "the size '%s' is %lld in input '%s', but %lld in input '%s'",
+                           plan_of_all.sizes.named[term.a].name, (long long)found, tensor->name,
+                           (long long)sizes[term.a], origins[term.a]);
+      }
+      origins[term.a] = tensor->name;
+      sizes[term.a] = found;
+    }
+  }
+  int64_t values[sizeof terms / sizeof *terms];
+  DEVICE_TRY(plan_evaluate(&plan_of_all.sizes, sizes, values));
+  for (int input = 0; input < model_input_count(); ++input) {
+    for (int d = 0; d < descriptions[input].rank; ++d) {
+      if (input_shapes[input][d] == values[shape_terms[input][d]]) continue;
+      return device_fail(MODEL_BAD_ARGUMENT, "dimension %d of input '%s' is %lld, but must be %lld", d,
+                         descriptions[input].name, (long long)input_shapes[input][d],
+                         (long long)values[shape_terms[input][d]]);
+    }
+  }
+  return MODEL_OK;
+}
+
+static model_status plan_take_turn(model_instance* instance, const int64_t* sizes, const void* const* inputs,
+                                   void* const* outputs) {
+  if (instance == NULL || (inputs == NULL && model_input_count() > 0) || outputs == NULL)
+    return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
   turns_enter(&instance->turns, instance->device);
   model_status status = plan_enter(instance->device);
   if (status == MODEL_OK) {
-    status = plan_run(instance->runner, inputs, outputs);
+    status = plan_run(instance->runner, sizes, inputs, outputs);
     plan_leave(instance->device);
   }
   turns_leave(&instance->turns);
   return status;
+}
+
+model_status model_run(model_instance* instance, const void* const* inputs, void* const* outputs) {
+  return plan_take_turn(instance, NULL, inputs, outputs);
+}
+
+model_status model_run_sized(model_instance* instance, const int64_t* sizes, const void* const* inputs,
+                             void* const* outputs) {
+  if (sizes == NULL && model_size_count() > 0) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+  return plan_take_turn(instance, sizes, inputs, outputs);
 }
 
 void model_destroy(model_instance* instance) {

@@ -12,7 +12,7 @@ Edge with_rank_of(Edge y, Edge original);
 /// Each head of `shared` serves a group of the heads of `x`.
 Edge grouped_product(Edge x, Edge shared, bool transposed);
 /// Minus infinity for each key that comes after its query, and otherwise 0.
-Edge causal_mask(Graph& graph, int64_t queries, int64_t keys, int64_t past);
+Edge causal_mask(Graph& graph, const Size& queries, const Size& keys, const Size& past);
 /// Turns the first `rotated` features of each head. The two tables have a row for each position, which
 /// `positions` picks, or without those they are [batch, positions, angles].
 Edge rotate(NodeReader& node, Edge x, int64_t rotated, bool adjacent, const Edges& cosines_and_sines,

@@ -7,7 +7,7 @@
 namespace runnel::onnx_import {
 
 Edge by_head(Edge x, int64_t heads) {
-  if (x.rank() == 4 && x.elements() > 0) return x;
+  if (x.rank() == 4 && x.elements() != 0) return x;
   if (x.rank() != 3 || x.elements() == 0 || heads < 1 || x.size(2) % heads != 0) {
     throw InputError(fmt::format("{} heads do not fit shape {}", heads, shape_text(x.shape())));
   }
@@ -31,7 +31,7 @@ Edge grouped_product(Edge x, Edge shared, bool transposed) {
   return reshape(y, {y.size(0), x.size(1), y.size(3), y.size(4)});
 }
 
-Edge causal_mask(Graph& graph, int64_t queries, int64_t keys, int64_t past) {
+Edge causal_mask(Graph& graph, const Size& queries, const Size& keys, const Size& past) {
   return tabulate("mask", {queries, keys}, {add_constant(graph, {}, {0})}, [&](const Indices& at) {
     return select(Value::index(less(at[0] + past, at[1])), -INFINITY, 0);
   });
@@ -40,7 +40,8 @@ Edge causal_mask(Graph& graph, int64_t queries, int64_t keys, int64_t past) {
 namespace {
 
 /// What the mask and causality add to the scores, if anything.
-std::optional<Edge> attention_bias(NodeReader& node, int64_t queries, int64_t keys, int64_t past) {
+std::optional<Edge> attention_bias(NodeReader& node, const Size& queries, const Size& keys,
+                                   const Size& past) {
   std::optional<Edge> bias;
   if (node.has_input(3)) bias = node.input(3);
   if (bias && bias->type() == DataType::Bool) {
@@ -48,7 +49,8 @@ std::optional<Edge> attention_bias(NodeReader& node, int64_t queries, int64_t ke
         map("mask", {*bias}, [](const Values& v) { return select(v[0], 0, -INFINITY); }, DataType::Float32);
   }
   // From opset 24, a mask hides the keys that it does not reach. Before that, a single one was broadcast.
-  if (bias && node.opset() >= 24 && bias->rank() > 0 && bias->shape().back() < keys) {
+  if (bias && node.opset() >= 24 && bias->rank() > 0 && bias->shape().back() != keys &&
+      bias->shape().back() <= keys) {
     Shape padded = bias->shape();
     padded.back() = keys;
     bias = tabulate("mask", padded, {*bias}, [](const Indices& at) { return load_or(-INFINITY, "x", at); });
@@ -65,7 +67,7 @@ Edges convert_attention(NodeReader& node) {
   const Edge q = by_head(node.floats(0), node.integer("q_num_heads", 0));
   Edge k = by_head(node.floats(1), node.integer("kv_num_heads", 0));
   Edge v = by_head(node.floats(2), node.integer("kv_num_heads", 0));
-  const int64_t fresh = k.size(2);
+  const Size fresh = k.size(2);
   if (node.has_input(4)) k = concat({node.floats(4), k}, 2);
   if (node.has_input(5)) v = concat({node.floats(5), v}, 2);
   const float scale = node.real("scale", 1 / std::sqrt(static_cast<float>(q.size(3))));
@@ -130,7 +132,7 @@ Edges convert_rotary_embedding(NodeReader& node) {
   const Edge x = by_head(node.floats(0), node.integer("num_heads", 0));
   const int64_t asked = node.integer("rotary_embedding_dim", 0);
   const std::optional<Edge> positions = node.has_input(3) ? std::optional(node.input(3)) : std::nullopt;
-  return {with_rank_of(rotate(node, x, asked == 0 ? x.size(3) : asked, node.flag("interleaved"),
+  return {with_rank_of(rotate(node, x, asked == 0 ? x.size(3) : Size(asked), node.flag("interleaved"),
                               {node.floats(1), node.floats(2)}, positions),
                        node.input(0))};
 }

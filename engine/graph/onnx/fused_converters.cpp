@@ -41,7 +41,7 @@ Converter skip_norm(bool is_rms) {
 }
 
 /// Counts from 0, as [1, count].
-Edge positions_to(Graph& graph, int64_t count) {
+Edge positions_to(Graph& graph, const Size& count) {
   return tabulate("range", {1, count}, {add_constant(graph, {}, {0}, DataType::Int64)},
                   [](const Indices& at) { return Value::index(at[1]); });
 }
@@ -68,7 +68,7 @@ Edges embed_and_norm(NodeReader& node) {
 /// What a mask adds to the scores. It has the number of keys of each sequence, or a 0 for each key that is
 /// hidden.
 Edge padding_bias(Edge mask, const Shape& scores, float hidden) {
-  const int64_t batch = scores[0], queries = scores[2], keys = scores[3];
+  const Size &batch = scores[0], &queries = scores[2], &keys = scores[3];
   if (mask.shape() == Shape{batch}) {
     const auto hide = [&](const Values& v) { return select(less(v[1], v[0]), 0, hidden); };
     return map("mask", {reshape(mask, {batch, 1, 1, 1}), positions_to(*mask.graph, keys)}, hide,
@@ -77,19 +77,19 @@ Edge padding_bias(Edge mask, const Shape& scores, float hidden) {
   if (mask.shape() != Shape{batch, keys} && mask.shape() != Shape{batch, queries, keys})
     throw InputError(fmt::format("a mask of shape {} is not supported", shape_text(mask.shape())));
   const auto hide = [&](const Values& v) { return select(less(0, v[0]), 0, hidden); };
-  return map("mask", {reshape(mask, {batch, 1, mask.rank() == 3 ? queries : 1, keys})}, hide,
+  return map("mask", {reshape(mask, {batch, 1, mask.rank() == 3 ? queries : Size(1), keys})}, hide,
              DataType::Float32);
 }
 
 /// `q`, `k` and `v` are by head. The mask is input `mask`, and input 5 is added to the scores.
-Edge attend(NodeReader& node, Edge q, Edge k, Edge v, int mask, int64_t past) {
+Edge attend(NodeReader& node, Edge q, Edge k, Edge v, int mask, const Size& past) {
   const float given = node.real("scale", 0);
   const float scale = given != 0 ? given : 1 / std::sqrt(static_cast<float>(q.size(3)));
   const float hidden = node.real("mask_filter_value", -10000);
   Edge scores = map("bias", {grouped_product(q, k, true)}, [&](const Values& s) { return s[0] * scale; });
   if (node.has_input(mask)) scores = add_bias(scores, padding_bias(node.input(mask), scores.shape(), hidden));
   scores = with_optional_bias(node, scores, 5);
-  if (node.flag("unidirectional") && q.size(2) > 1)
+  if (node.flag("unidirectional") && q.size(2) != 1)
     scores = add_bias(scores, causal_mask(node.graph(), q.size(2), k.size(2), past));
   return with_rank_of(
       grouped_product(add_node("softmax", operators::softmax(scores.shape(), {3}), {scores}), v, false),
@@ -100,7 +100,7 @@ Edges projected_attention(NodeReader& node) {
   if (node.has_input(4) || node.flag("do_rotary") || node.flag("past_present_share_buffer"))
     throw InputError("a past and a rotation are not supported");
   const Edge x = node.floats(0), weights = node.floats(1);
-  const int64_t width = weights.rank() == 2 ? weights.size(1) : 0;
+  const int64_t width = weights.rank() == 2 ? weights.size(1) : Size(0);
   const Shape sizes = node.integers("qkv_hidden_sizes", Shape(3, width / 3));
   const auto is_part = [&](int64_t size) { return size > 0 && size < width; };
   if (x.rank() != 3 || sizes.size() != 3 || !std::ranges::all_of(sizes, is_part) ||
@@ -130,7 +130,7 @@ Edges multi_head_attention(NodeReader& node) {
     }
     part = by_head(part, node.integer("num_heads", 0));
   }
-  const int64_t fresh = parts[1].size(2);
+  const Size fresh = parts[1].size(2);
   if (node.has_input(6) || node.has_input(7))
     parts = {parts[0], concat({node.floats(6), parts[1]}, 2), concat({node.floats(7), parts[2]}, 2)};
   return {attend(node, parts[0], parts[1], parts[2], 4, parts[1].size(2) - fresh), parts[1], parts[2]};
@@ -144,12 +144,12 @@ Edges rotary_with_positions(NodeReader& node) {
   if (given.rank() < 3 || cosines.rank() != 2 || cosines.elements() == 0)
     throw InputError("its input and its cache do not fit");
   const int64_t heads = node.integer("num_heads", 0);
-  const Edge x = by_head(given, heads != 0 ? heads : given.shape().back() / (2 * cosines.size(1)));
+  const Edge x = by_head(given, heads != 0 ? Size(heads) : given.shape().back() / (2 * cosines.size(1)));
   Edge positions = node.input(1);
   if (positions.rank() < 2)
     positions = sum_of(reshape(positions, {1, 1}), positions_to(node.graph(), x.size(2)));
   const int64_t asked = node.integer("rotary_embedding_dim", 0);
-  return {with_rank_of(rotate(node, x, asked == 0 ? x.size(3) : asked, node.flag("interleaved"),
+  return {with_rank_of(rotate(node, x, asked == 0 ? x.size(3) : Size(asked), node.flag("interleaved"),
                               {cosines, node.floats(3)}, positions),
                        given)};
 }

@@ -83,7 +83,9 @@ void GraphConverter::convert_nodes(const onnx::GraphProto& graph, const std::set
     } catch (const NotConstant&) {
       throw;
     } catch (const InputError& error) {
-      add_fault(*node, error.what());
+      const bool varies = dynamic_cast<const SizeVaries*>(&error) != nullptr;
+      add_fault(*node, (varies ? "its shapes cannot be followed over a range, since " : "") +
+                           std::string(error.what()));
       for (const std::string& output : node->output()) scope_.values.erase(output);
     }
   }

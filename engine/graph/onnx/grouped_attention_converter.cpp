@@ -23,12 +23,13 @@ Edges heads_of(NodeReader& node) {
 
 /// A cache of `length` positions: each sequence's past, then its new positions, then zeros. `starts` has
 /// where the new ones begin.
-Edge appended(NodeReader& node, int past, Edge fresh, Edge starts, int64_t length) {
+Edge appended(NodeReader& node, int past, Edge fresh, Edge starts, const Size& length) {
+  if (length.varies()) return node.has_input(past) ? concat({node.floats(past), fresh}, 2) : fresh;
   Shape shape = fresh.shape();
   Edges operands{fresh, starts};
   if (node.has_input(past)) {
     operands.push_back(node.floats(past));
-    shape[2] = operands.back().rank() == 4 ? operands.back().size(2) : 0;
+    shape[2] = operands.back().rank() == 4 ? operands.back().size(2) : Size(0);
     if (operands.back().shape() != shape)
       throw InputError(fmt::format("a past of shape {} does not fit new positions of shape {}",
                                    shape_text(operands.back().shape()), shape_text(fresh.shape())));
@@ -48,30 +49,31 @@ Edges convert_grouped_attention(NodeReader& node) {
       node.flag("qk_output"))
     throw InputError("a window, a smooth softmax and the output of its scores are not supported");
   Edges parts = heads_of(node);
-  const int64_t batch = parts[0].size(0), fresh = parts[0].size(2);
-  const int64_t past = node.has_input(3) && node.floats(3).rank() == 4 ? node.floats(3).size(2) : 0;
-  const double total = node.known_scalar(6);
-  if (!(total >= static_cast<double>(fresh) && total <= kMaxElements) ||
+  const Size batch = parts[0].size(0), fresh = parts[0].size(2);
+  const Size past = node.has_input(3) && node.floats(3).rank() == 4 ? node.floats(3).size(2) : Size(0);
+  if (node.input(6).elements() != 1) throw InputError("its total length must be one number");
+  const Size total = node.known_integers(6).front();
+  if (total < fresh || total > kMaxElements || (total.varies() && total != past + fresh) ||
       parts[1].shape() != parts[2].shape() || parts[1].size(2) != fresh ||
-      node.has_input(3) != node.has_input(4) || (past > 0 && node.input(3).shape() != node.input(4).shape()))
+      node.has_input(3) != node.has_input(4) || (past != 0 && node.input(3).shape() != node.input(4).shape()))
     throw InputError(fmt::format("its keys, values and total length of {} do not fit its queries", total));
   // What a padded prompt gives in its padding is not specified, so each sequence must have all its new
-  // positions.
+  // positions. Over a range each must have the whole past too, so that the cache only grows at its end.
   const Edge last = reshape(node.input(5), {batch});
-  require_range(last, static_cast<double>(fresh - 1), std::min(total, static_cast<double>(past + fresh)) - 1,
+  require_range(last, (total.varies() ? total : fresh) - 1, smaller(total, past + fresh) - 1,
                 "a last position of " + node.title());
-  const Edge starts = map(
-      "start", {last}, [&](const Values& v) { return v[0] - static_cast<float>(fresh - 1); },
-      DataType::Int64);
+  const Value before_last = fresh.varies() ? Value::index(fresh - 1) : static_cast<float>(fresh - 1);
+  const Edge starts =
+      map("start", {last}, [&](const Values& v) { return v[0] - before_last; }, DataType::Int64);
   const Edge positions = tabulate("position", {batch, fresh}, {starts},
                                   [](const Indices& at) { return load("x", {at[0]}) + Value::index(at[1]); });
   const bool adjacent = node.flag("rotary_interleaved");
   for (size_t part = 0; part < 2 && node.flag("do_rotary"); ++part) {
     const Edge cosines = node.floats(7);
-    parts[part] = rotate(node, parts[part], cosines.rank() == 2 ? 2 * cosines.size(1) : 0, adjacent,
+    parts[part] = rotate(node, parts[part], cosines.rank() == 2 ? 2 * cosines.size(1) : Size(0), adjacent,
                          {cosines, node.floats(8)}, positions);
   }
-  const int64_t length = std::max(static_cast<int64_t>(total), past);
+  const Size length = larger(total, past);
   const Edge keys = appended(node, 3, parts[1], starts, length),
              values = appended(node, 4, parts[2], starts, length);
   const float given = node.real("scale", 0), cap = node.real("softcap", 0);

@@ -19,16 +19,16 @@ Converter pixel_shuffle(bool to_space) {
     if (!fits)
       throw InputError(fmt::format("blocksize = {} does not fit shape {}", block, shape_text(x.shape())));
     using Order = std::vector<size_t>;
-    const int64_t n = x.size(0);
+    const Size n = x.size(0);
     if (to_space) {
-      const int64_t c = x.size(1) / (block * block), h = x.size(2), w = x.size(3);
+      const Size c = x.size(1) / (block * block), h = x.size(2), w = x.size(3);
       const Edge parts =
           reshape(x, channels_first ? Shape{n, c, block, block, h, w} : Shape{n, block, block, c, h, w});
       return Edges{
           reshape(transpose(parts, channels_first ? Order{0, 1, 4, 2, 5, 3} : Order{0, 3, 4, 1, 5, 2}),
                   {n, c, h * block, w * block})};
     }
-    const int64_t c = x.size(1), h = x.size(2) / block, w = x.size(3) / block;
+    const Size c = x.size(1), h = x.size(2) / block, w = x.size(3) / block;
     const Edge parts = reshape(x, {n, c, h, block, w, block});
     return Edges{reshape(transpose(parts, channels_first ? Order{0, 1, 3, 5, 2, 4} : Order{0, 3, 5, 1, 2, 4}),
                          {n, c * block * block, h, w})};
@@ -63,7 +63,7 @@ Edges grid_sample(NodeReader& node) {
   const Shape whole = x.shape();
   const Shape image(whole.begin() + 2, whole.end());
 
-  const int64_t points = element_count({grid.begin() + 1, grid.end() - 1});
+  const Size points = element_count({grid.begin() + 1, grid.end() - 1});
   const Edge rows = reshape(node.floats(1), {grid[0], points, grid.back()});
   Edges coordinates;
   for (size_t d = 0; d < image.size(); ++d) {

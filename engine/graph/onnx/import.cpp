@@ -70,7 +70,7 @@ class Importer {
     converter_.convert_nodes(proto_, sources);
   }
 
-  int64_t size_of(const onnx::ValueInfoProto& input, int position) {
+  Size size_of(const onnx::ValueInfoProto& input, int position) {
     const onnx::TensorShapeProto_Dimension& dimension = input.type().tensor_type().shape().dim(position);
     if (dimension.has_dim_value() && dimension.dim_value() != -1) return dimension.dim_value();
     const std::string& written = dimension.dim_param();
@@ -80,9 +80,15 @@ class Importer {
     if (dimensions_.contains(written)) dimensions_.emplace(name, dimensions_.at(written));
     const HostTensor* given = given_.find(input.name());
     if (given != nullptr && position < std::ssize(given->shape)) {
-      dimensions_.emplace(name, given->shape[position]);
+      const int64_t size = given->shape[position];
+      const auto& [earlier, owner] = seen_.try_emplace(name, size, input.name()).first->second;
+      if (earlier != size)
+        throw InputError(fmt::format("the size '{}' is {} in input '{}', but {} in input '{}'", name, size,
+                                     input.name(), earlier, owner));
     }
-    return dimensions_.contains(name) ? dimensions_.at(name) : given_.size_for(name);
+    return given_.size_for(
+        name, dimensions_,
+        seen_.contains(name) ? std::optional<Dimension>(seen_.at(name).first) : std::nullopt);
   }
 
   void add_input(const onnx::ValueInfoProto& input) {
@@ -98,9 +104,9 @@ class Importer {
     if (!declared.has_shape()) value.shape = given->shape;
     for (int d = 0; d < declared.shape().dim_size(); ++d) value.shape.push_back(size_of(input, d));
     if (std::optional<Constant> elements = given_.elements_for(value); bound_.contains(input.name())) {
+      if (varies(value.shape)) throw SizeVaries(what + " decides a shape, so its own cannot vary");
       value.constant = std::move(elements);
     }
-
     const Edge edge{&scope_.graph, scope_.graph.add_value(std::move(value))};
     scope_.values[input.name()] = edge.id;
     if (bound_.contains(input.name())) return;
@@ -129,6 +135,8 @@ class Importer {
   const std::set<std::string>& bound_;
 
   std::set<std::string> symbols_;
+  std::map<std::string, std::pair<int64_t, std::string>>
+      seen_;  ///< Each size that a given tensor has, and its input.
   GraphConverter converter_;
 };
 

@@ -25,18 +25,18 @@ Edges convert_slice(NodeReader& node) {
     throw InputError("its starts, ends, axes and steps differ in number");
   }
   for (size_t a = 0; a < axes.size(); ++a) {
-    const int64_t size = x.size(axes[a]);
+    const Size size = x.size(axes[a]);
     const int64_t step = steps[a];
     if (step == 0) throw InputError("a step is 0");
-    const auto clamped = [&](int64_t index, int64_t lowest) {
-      return std::min(std::max(index < 0 ? index + size : index, lowest), step > 0 ? size : size - 1);
+    const auto clamped = [&](const Size& index, int64_t lowest) {
+      return smaller(larger(index < 0 ? index + size : index, lowest), step > 0 ? size : size - 1);
     };
-    const int64_t start = clamped(starts[a], 0);
+    const Size start = clamped(starts[a], 0);
     // Exporters write the largest integer for "to the end", also backward, and ONNX Runtime honours that.
     const bool runs_to_the_start = step < 0 && (ends[a] == INT64_MAX || ends[a] == INT32_MAX);
-    const int64_t end = runs_to_the_start ? -1 : clamped(ends[a], step > 0 ? 0 : -1);
-    const int64_t length = (end - start) * (step > 0 ? 1 : -1);
-    x = slice(x, axes[a], start, length > 0 ? (length - 1) / std::abs(step) + 1 : 0, step);
+    const Size end = runs_to_the_start ? Size(-1) : clamped(ends[a], step > 0 ? 0 : -1);
+    const Size length = larger((end - start) * (step > 0 ? 1 : -1), 0);
+    x = slice(x, axes[a], start, tiles_needed(length, std::min(std::abs(step), kMaxElements)), step);
   }
   return {x};
 }
@@ -84,10 +84,12 @@ Edges gather_nd(NodeReader& node) {
 }
 
 /// Where a padded position reads a dimension of `size`.
-Formula padded_source(const std::string& mode, const Formula& position, int64_t size) {
+Formula padded_source(const std::string& mode, const Formula& position, const Size& size) {
   if (mode == "constant") return position;
   if (mode == "wrap") return mod(position, size);
   if (mode == "edge" || size == 1) return min(max(position, 0), size - 1);
+  if (size.varies() && size.smallest() < 2)
+    throw SizeVaries("it reflects a dimension that may have a single element");
   const Formula phase = mod(position, 2 * size - 2);
   return min(phase, 2 * size - 2 - phase);
 }
@@ -107,13 +109,13 @@ Edges pad(NodeReader& node) {
   Shape before(x.rank());
   for (size_t a = 0; a < axes.size(); ++a) {
     const size_t d = axes[a];
-    const auto side = [&](size_t at) { return std::clamp(pads[at], -kMaxElements, kMaxElements); };
-    const int64_t first = side(a);
-    const int64_t last = side(axes.size() + a);
-    const int64_t kept = x.size(d) + std::min<int64_t>(first, 0) + std::min<int64_t>(last, 0);
+    const auto side = [&](size_t at) { return smaller(larger(pads[at], -kMaxElements), kMaxElements); };
+    const Size first = side(a);
+    const Size last = side(axes.size() + a);
+    const Size kept = x.size(d) + smaller(first, 0) + smaller(last, 0);
     if (kept < 0) throw InputError("the negative pads cut more than there is");
     shape[d] += first + last;
-    before[d] = std::max<int64_t>(first, 0);
+    before[d] = larger(first, 0);
     x = slice(x, d, before[d] - first, kept);
   }
   if (shape == x.shape()) return {x};

@@ -18,7 +18,7 @@ std::string NodeReader::title() const {
 }
 
 bool NodeReader::has_input(int position) {
-  return position < proto_.input_size() && !proto_.input(position).empty() && input(position).elements() > 0;
+  return position < proto_.input_size() && !proto_.input(position).empty() && input(position).elements() != 0;
 }
 
 Edge NodeReader::input(int position) {
@@ -71,17 +71,21 @@ Edges NodeReader::inputs() {
 std::vector<double> NodeReader::known(int position, const char* decides) {
   const Edge edge = input(position);
   if (edge.is_constant()) return edge.values();
+  if (!edge.sizes().empty() || varies(edge.shape()))
+    throw SizeVaries(fmt::format("'{}' decides {}, and must not vary", proto_.input(position), decides));
   std::vector<std::string> behind;
   for (const ValueId source : graph().inputs_behind(edge.id)) behind.push_back(graph().values[source].name);
   throw NotConstant(fmt::format("'{}' decides {}, so it must be a constant", proto_.input(position), decides),
                     behind);
 }
 
-std::vector<int64_t> NodeReader::known_integers(int position) {
+Shape NodeReader::known_integers(int position) {
   if (is_floating(input(position).type())) {
     throw InputError(fmt::format("'{}' must hold integers", proto_.input(position)));
   }
-  std::vector<int64_t> numbers;
+  Shape numbers;
+  for (const Fraction& size : input(position).sizes()) numbers.push_back(size.over);
+  if (!numbers.empty()) return numbers;
   for (const double value : known(position)) {
     if (std::isnan(value))
       throw InputError(fmt::format("'{}' holds an undefined integer", proto_.input(position)));
@@ -97,7 +101,7 @@ double NodeReader::known_scalar(int position) {
   return known(position).front();
 }
 
-std::optional<std::vector<int64_t>> NodeReader::list(const std::string& attribute, int position) {
+std::optional<Shape> NodeReader::list(const std::string& attribute, int position) {
   if (has_input(position)) return known_integers(position);
   if (has(attribute)) return integers(attribute, {});
   return {};
@@ -150,7 +154,7 @@ std::string NodeReader::choice(const std::string& attribute, const std::vector<s
   throw InputError(fmt::format("unknown {} '{}'; it can be {}", attribute, chosen, fmt::join(choices, ", ")));
 }
 
-std::vector<int64_t> NodeReader::integers(const std::string& attribute, std::vector<int64_t> fallback) {
+Shape NodeReader::integers(const std::string& attribute, Shape fallback) {
   if (const Attribute* found = find(attribute, Attribute::INTS)) {
     fallback.assign(found->ints().begin(), found->ints().end());
   }
@@ -216,7 +220,7 @@ size_t resolve_axis(int64_t axis, size_t rank) {
   return static_cast<size_t>(axis < 0 ? axis + count : axis);
 }
 
-std::vector<size_t> resolve_axes(const std::vector<int64_t>& axes, size_t rank) {
+std::vector<size_t> resolve_axes(const Shape& axes, size_t rank) {
   std::vector<size_t> dimensions;
   for (const int64_t axis : axes) {
     dimensions.push_back(resolve_axis(axis, rank));

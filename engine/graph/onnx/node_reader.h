@@ -68,11 +68,12 @@ class NodeReader {
 
   /// An input that must be a constant.
   std::vector<double> known(int position, const char* decides = "a shape");
-  /// Integers beyond 2^40 stand for "to the end". They are clamped to that, but for the largest int64 itself.
-  std::vector<int64_t> known_integers(int position);
+  /// The same, but its integers may be formulas of the named sizes. Those beyond 2^40 stand for "to the end".
+  /// They are clamped to that, but for the largest int64 itself.
+  Shape known_integers(int position);
   double known_scalar(int position);
   /// A list that older opsets keep in an attribute, and newer ones in a constant input.
-  std::optional<std::vector<int64_t>> list(const std::string& attribute, int position);
+  std::optional<Shape> list(const std::string& attribute, int position);
 
   int output_count() const;
   bool wants_output(int position) const;
@@ -86,7 +87,7 @@ class NodeReader {
   std::string text(const std::string& attribute, const std::string& fallback);
   /// One of `choices`, of which the first is the default.
   std::string choice(const std::string& attribute, const std::vector<std::string>& choices);
-  std::vector<int64_t> integers(const std::string& attribute, std::vector<int64_t> fallback);
+  Shape integers(const std::string& attribute, Shape fallback);
   std::vector<std::string> texts(const std::string& attribute);
   std::vector<double> reals(const std::string& attribute);
   /// A dense or a sparse tensor.
@@ -123,6 +124,6 @@ class NodeReader {
 /// An ONNX axis, which may count from the end, as a position in a shape of `rank` dimensions.
 size_t resolve_axis(int64_t axis, size_t rank);
 /// The same for a list, in which no axis may come twice.
-std::vector<size_t> resolve_axes(const std::vector<int64_t>& axes, size_t rank);
+std::vector<size_t> resolve_axes(const Shape& axes, size_t rank);
 
 }  // namespace runnel::onnx_import

@@ -95,7 +95,7 @@ Edges group_norm(NodeReader& node) {
   const Shape grouped{x.size(0), groups, x.size(1) / groups, x.elements() / x.size(0) / x.size(1)};
   const auto parameter = [&](int position) {
     const Edge vector = node.floats(position);
-    return reshape(vector, {groups, vector.elements() == groups ? 1 : grouped[2], 1});
+    return reshape(vector, {groups, vector.elements() == groups ? Size(1) : grouped[2], 1});
   };
   const Edge y = apply_gain(layer_normalized(reshape(x, grouped), 2, epsilon_of(node)), parameter(1));
   return {reshape(add_bias(y, parameter(2)), x.shape())};

@@ -27,7 +27,7 @@ Edge position_of_extreme(Edge rows, operators::Reduction kind, bool takes_last) 
       [&](const Indices& at, const Formula& step) {
         const Value element = load("x", {at[0], step, at[2]});
         const Value is_extreme = select(equal(element, element), equal(element, load("z", at)), 1);
-        return select(is_extreme, Value::index(step) * sign, Value::index(-rows.size(1)));
+        return select(is_extreme, Value::index(step) * sign, Value::index(0 - rows.size(1)));
       },
       DataType::Int32);
   return map("bias", {signed_position}, [](const Values& v) { return abs(v[0]); }, DataType::Int64);
@@ -62,7 +62,7 @@ Edges top_k(NodeReader& node) {
   const Edge x = node.input(0);
   const size_t d = resolve_axis(node.integer("axis", -1), x.rank());
   if (node.opset() >= 10 && node.input(1).elements() != 1) throw InputError("k must hold one value");
-  const int64_t count = node.opset() < 10 ? node.integer("k", -1) : node.known_integers(1).front();
+  const int64_t count = node.opset() < 10 ? Size(node.integer("k", -1)) : node.known_integers(1).front();
   if (count < 0 || count > x.size(d))
     throw InputError(fmt::format("k is {}, but must be from 0 to {}", count, x.size(d)));
   node.has("sorted");  // A sorted result serves both.

@@ -17,7 +17,7 @@ std::optional<Edge> quantized_product(NodeReader& node, bool transpose_x, bool t
   const std::optional<Quantized> x = node.quantized(0), w = node.quantized(1);
   if (!w || w->values.rank() < 2 || node.input(0).rank() < 2 || node.input(0).elements() == 0) return {};
   const size_t rank = w->values.rank();
-  const int64_t terms = w->values.size(rank - (transpose_w ? 1 : 2));
+  const Size terms = w->values.size(rank - (transpose_w ? 1 : 2));
   const bool has_blocks = w->form.block % 2 == 0 && w->form.axis == 0 && rank == 2 &&
                           w->values.is_constant() && size_of(w->values.type()) == 1;
   if (has_blocks && !transpose_x && !transpose_w && node.input(0).shape().back() == terms)
@@ -122,7 +122,7 @@ Edge product_over(NodeReader& node, Dimensions dimensions) {
       x = tabulate("product", shape, {x}, [&](Indices at) {
         at[d] *= kFactors;
         Value product = load("x", at);
-        for (int64_t factor = 1; factor < std::min(kFactors, x.size(d)); ++factor) {
+        for (int64_t factor = 1; factor < std::min(kFactors, x.size(d).largest()); ++factor) {
           at[d] += 1;
           product = product * load_or(1, "x", at);
         }
@@ -166,9 +166,9 @@ Edges cumulative_sum(NodeReader& node) {
   const int64_t direction = node.flag("reverse") ? 1 : -1;
   const int64_t skipped = node.flag("exclusive") ? 1 : 0;
   Edge x = node.input(0);
-  for (int64_t span = 1; x.elements() > 0 && (span == 1 || span < x.size(d)); span *= kRadix) {
+  for (int64_t span = 1; x.elements() != 0 && (span == 1 || span < x.size(d).largest()); span *= kRadix) {
     x = tabulate_reduced("cumsum", x.shape(), {x}, Reducer::Sum,
-                         std::min(kRadix, (x.size(d) + span - 1) / span),
+                         std::min(kRadix, tiles_needed(x.size(d).largest(), span)),
                          [&](Indices at, const Formula& part) {
                            at[d] += (part * span + (span == 1 ? skipped : 0)) * direction;
                            return load_or(0, "x", at);

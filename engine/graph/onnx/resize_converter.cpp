@@ -50,7 +50,13 @@ void fit_sizes(NodeReader& node, const Shape& sizes, std::vector<Stretch>& stret
   const std::string policy =
       node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   for (size_t a = 0; a < sizes.size(); ++a) {
-    stretches[a].to = static_cast<double>(sizes[a]);
+    // A length that varies stands for its largest.
+    const Size from = node.input(0).size(stretches[a].dimension);
+    if ((from.varies() || sizes[a].varies()) &&
+        (policy != "stretch" ||
+         from * (sizes[a].largest() / std::max<int64_t>(from.largest(), 1)) != sizes[a]))
+      throw SizeVaries("it resizes a dimension that varies, and not by a whole factor");
+    stretches[a].to = static_cast<double>(sizes[a].largest());
     stretches[a].scale = stretches[a].to / stretches[a].from;
   }
   if (policy == "stretch") return;
@@ -67,7 +73,7 @@ std::vector<Stretch> read_stretches(NodeReader& node, const Method& method) {
   std::iota(all.begin(), all.end(), 0);
   std::vector<Stretch> stretches;
   for (const size_t d : resolve_axes(node.integers("axes", all), x.rank())) {
-    stretches.push_back({d, static_cast<double>(x.size(d))});
+    stretches.push_back({d, static_cast<double>(x.size(d).largest())});
   }
   const int scales_at = node.opset() < 11 ? 1 : 2;
   if (node.has_input(scales_at) == node.has_input(3)) throw InputError("it needs either scales or sizes");
@@ -173,6 +179,47 @@ Edge interpolate(Edge x, const Shape& shape, const Method& method, const Stretch
                   {x, add_constant(*x.graph, table, positions), add_constant(*x.graph, table, weights)});
 }
 
+/// For a dimension that varies. By a whole factor, each old position gives as many new ones, and all in the
+/// same way.
+Edge enlarge(Edge x, const Method& method, const Stretch& s) {
+  static const std::set<std::string> periodic{"asymmetric", "half_pixel", "pytorch_half_pixel"};
+  if (s.scale == 1 && s.crop_start == 0 && s.crop_end == 1) return x;
+  if (s.scale != std::floor(s.scale) || !periodic.contains(method.coordinates) || method.exclude_outside)
+    throw SizeVaries("it resizes a dimension that varies, and not by a whole factor in a regular way");
+  constexpr int64_t kReach = 2;
+  const auto factor = static_cast<int64_t>(s.scale);
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + static_cast<ptrdiff_t>(s.dimension) + 1, factor);
+  const Edge phases = tabulate("resize", shape, {x}, [&](Indices at) {
+    const Formula old = at[s.dimension], phase = at[s.dimension + 1];
+    at.erase(at.begin() + static_cast<ptrdiff_t>(s.dimension) + 1);
+    const auto read = [&](const Formula& offset) {
+      at[s.dimension] = offset.is(0) ? old : max(min(old + offset, x.size(s.dimension) - 1), 0);
+      return load_or(0, "x", at);
+    };
+    const auto by_phase = [&](const std::function<Value(double centre)>& value) {
+      Value chosen = value(source_position(method, s, 0));
+      for (int64_t p = 1; p < factor; ++p)
+        chosen = select(Value::index(equal(phase, p)), value(source_position(method, s, p)), chosen);
+      return chosen;
+    };
+    if (method.mode == "nearest")
+      return by_phase([&](double centre) { return read(nearest(method.rounding, centre)); });
+    Value sum = 0;
+    for (int64_t offset = -kReach; offset <= kReach; ++offset) {
+      if (std::abs(offset) == kReach && method.mode == "linear") continue;
+      sum = sum + read(offset) * by_phase([&](double centre) {
+                    return static_cast<float>(
+                        filter_weight(method, std::abs(static_cast<double>(offset) - centre)));
+                  });
+    }
+    return sum;
+  });
+  shape = x.shape();
+  shape[s.dimension] *= factor;
+  return reshape(phases, shape);
+}
+
 }  // namespace
 
 Edges convert_resize(NodeReader& node) {
@@ -185,6 +232,10 @@ Edges convert_resize(NodeReader& node) {
                                    s.from, s.to, kMaxDimensionLength));
     }
     if (node.opset() < 11) method.rounding = s.scale < 1 ? "ceil" : "floor";
+    if (x.size(s.dimension).varies()) {
+      x = enlarge(x, method, s);
+      continue;
+    }
     Shape shape = x.shape();
     shape[s.dimension] = static_cast<int64_t>(s.to);
     std::vector<double> picks;

@@ -23,7 +23,7 @@ Edge scatter(NodeReader& node, Edge x, Edge positions, Edge updates, size_t dime
   };
   if (reduction == "none") {
     Shape shape = x.shape();
-    for (size_t d = 0; d < shape.size(); ++d) shape[d] = is_shared(d) ? 1 : shape[d];
+    for (size_t d = 0; d < shape.size(); ++d) shape[d] = is_shared(d) ? Size(1) : shape[d];
     const Edge last = tabulate_reduced("position", shape, {positions}, Reducer::Max, count,
                                        [&](const Indices& at, const Formula& step) {
                                          return select(hits("x", at, step), Value::index(step), -1);

@@ -5,13 +5,15 @@
 #include <numeric>
 
 #include "engine/graph/onnx/converters.h"
+#include "engine/graph/size_folding.h"
 
 namespace runnel::onnx_import {
 namespace {
 
-Edge add_integers(Graph& graph, const Shape& shape, const std::vector<int64_t>& values) {
-  return {&graph, graph.add_value({"constant", shape, DataType::Int64,
-                                   Constant::held(HostTensor::of(shape, values, DataType::Int64))})};
+Edge add_integers(Graph& graph, const Shape& shape, const Shape& values) {
+  std::vector<Fraction> elements;
+  for (const Size& value : values) elements.push_back({value});
+  return add_sizes(graph, shape, elements);
 }
 
 Edges constant(NodeReader& node) {
@@ -33,13 +35,26 @@ Edges constant_of_shape(NodeReader& node) {
   return {expand(reshape(value, {}), node.known_integers(0))};
 }
 
+bool is_whole(Edge number) {
+  if (!number.is_constant()) return number.sizes().front().under == 1;
+  return number.values().front() == std::floor(number.values().front());
+}
+
 Edges range(NodeReader& node) {
   node.has("stash_type");  // It concerns 16-bit floats only.
   const Edges bounds = node.inputs();
   const double step = node.known_scalar(2);
-  const double count = std::max(std::ceil((node.known_scalar(1) - node.known_scalar(0)) / step), 0.0);
-  if (step == 0 || !(count <= kMaxElements)) throw InputError("the range is endless or too large");
-  return {tabulate("range", {static_cast<int64_t>(count)}, {reshape(bounds[0], {1}), reshape(bounds[2], {1})},
+  const auto end = [&](int position) {
+    return bounds[position].sizes().size() == 1 ? bounds[position].sizes()[0].over.formula()
+                                                : node.known_scalar(position);
+  };
+  const Formula length = end(1) - end(0);
+  if (varies(length) && !std::ranges::all_of(bounds, is_whole)) throw SizeVaries("it counts in fractions");
+  const Formula count = max(ceil_div(length * std::copysign(1, step), std::abs(step)), 0);
+  if (step == 0 || !(runnel::bounds(count, {}).high <= kMaxElements))
+    throw InputError("the range is endless or too large");
+  return {tabulate("range", {Size(varies(length) ? count : std::max(std::ceil(length.value() / step), 0.0))},
+                   {reshape(bounds[0], {1}), reshape(bounds[2], {1})},
                    [](const Indices& at) { return load("x", {0}) + Value::index(at[0]) * load("z", {0}); })};
 }
 
@@ -60,7 +75,7 @@ Edges convert_reshape(NodeReader& node) {
   for (size_t d = 0; zero_copies && d < std::min(shape.size(), x.rank()); ++d) {
     if (shape[d] == 0) shape[d] = x.size(d);
   }
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+  if (const auto open = std::ranges::find(shape, Size(-1)); open != shape.end()) {
     *open = 1;
     check_shape(shape, "the new shape");
     *open = x.elements() / element_count(shape);
@@ -83,7 +98,7 @@ Edges squeeze(NodeReader& node) {
   for (size_t d = 0; d < x.rank(); ++d) {
     const bool named = std::ranges::find(axes, d) != axes.end();
     if (named && x.size(d) != 1) throw InputError(fmt::format("axis {} has size {}, not 1", d, x.size(d)));
-    if (axes.empty() ? x.size(d) != 1 : !named) shape.push_back(x.size(d));
+    if (axes.empty() ? x.size(d) > 1 || x.size(d) < 1 : !named) shape.push_back(x.size(d));
   }
   return {reshape(x, shape)};
 }
@@ -121,14 +136,14 @@ Edges split(NodeReader& node) {
   Shape even(static_cast<size_t>(parts), (x.size(d) + parts - 1) / parts);
   if (node.opset() >= 18) even.back() = x.size(d) - (parts - 1) * even.front();
   const Shape sizes = node.list("split", 1).value_or(even);
-  const auto fits = [&](int64_t size) { return size >= 0 && size <= x.size(d); };
+  const auto fits = [&](const Size& size) { return size >= 0 && size <= x.size(d); };
   if (std::ssize(sizes) != parts || !std::ranges::all_of(sizes, fits) ||
       std::reduce(sizes.begin(), sizes.end()) != x.size(d)) {
     throw InputError(fmt::format("cannot split a size of {} into those {} parts", x.size(d), parts));
   }
   Edges outputs;
-  int64_t start = 0;
-  for (const int64_t size : sizes) {
+  Size start = 0;
+  for (const Size& size : sizes) {
     outputs.push_back(slice(x, d, start, size));
     start += size;
   }

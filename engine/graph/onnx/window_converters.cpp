@@ -9,9 +9,8 @@ namespace {
 
 using operators::Window;
 
-std::vector<int64_t> sized_list(NodeReader& node, const std::string& attribute,
-                                const std::vector<int64_t>& fallback, int64_t smallest) {
-  std::vector<int64_t> list = node.integers(attribute, fallback);
+Shape sized_list(NodeReader& node, const std::string& attribute, const Shape& fallback, int64_t smallest) {
+  Shape list = node.integers(attribute, fallback);
   if (list.size() != fallback.size()) {
     throw InputError(fmt::format("'{}' needs {} values", attribute, fallback.size()));
   }
@@ -59,10 +58,10 @@ std::vector<Window> sliding_windows(NodeReader& node, const Shape& weights) {
   std::vector<Window> windows = read_windows(node, weights);
   const std::string mode = padding_mode(node);
   for (size_t d = 0; mode != "NOTSET" && d < windows.size(); ++d) {
-    const int64_t size = node.input(0).shape()[d + 2];
-    const int64_t last_start = (size - 1) / windows[d].stride * windows[d].stride;
-    spread_padding(windows[d],
-                   mode == "VALID" ? 0 : std::max<int64_t>(last_start + windows[d].reach() - size, 0), mode);
+    const Size size = node.input(0).shape()[d + 2];
+    const Size last_start = (size - 1) / windows[d].stride * windows[d].stride;
+    spread_padding(windows[d], mode == "VALID" ? Size(0) : larger(last_start + windows[d].reach() - size, 0),
+                   mode);
   }
   return windows;
 }
@@ -74,8 +73,8 @@ std::vector<Window> transposed_windows(NodeReader& node) {
   const Shape wanted = sized_list(node, "output_shape", Shape(windows.size(), 0), 0);
   for (size_t d = 0; d < windows.size(); ++d) {
     Window& window = windows[d];
-    const int64_t size = node.input(0).shape()[d + 2];
-    const int64_t full = (size - 1) * window.stride + window.reach() + extra[d];
+    const Size size = node.input(0).shape()[d + 2];
+    const Size full = (size - 1) * window.stride + window.reach() + extra[d];
     if (wanted[d] > 0 || mode.starts_with("SAME")) {
       const int64_t total = full - (wanted[d] > 0 ? wanted[d] : size * window.stride);
       spread_padding(window, std::max<int64_t>(total, 0), mode);

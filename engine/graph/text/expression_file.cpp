@@ -32,9 +32,15 @@ DataType declared_type(const Declaration& declaration) {
 void declare_size(const Binding& size, const DimensionBindings& dimensions, const GivenInputs& given,
                   Meaning& meaning) {
   meaning.require_new(size.at, size.name);
-  meaning.sizes[size.name] = dimensions.contains(size.name) ? dimensions.at(size.name)
-                             : size.sizes.empty()           ? given.size_for(size.name)
-                                                            : meaning.size_of(size.sizes.front());
+  std::optional<Dimension> own;
+  if (size.sizes.size() == 2) {
+    own = SizeRange{meaning.size_of(size.sizes.front(), 0), meaning.size_of(size.sizes.back())};
+    if (own->range.low > own->range.high) fail(size.at, "the range ends before it starts");
+  }
+  const bool takes_default =
+      size.sizes.size() == 1 && !dimensions.contains(size.name) && !given.falls_back_on_range(size.name);
+  meaning.sizes[size.name] =
+      takes_default ? meaning.size_of(size.sizes.front()) : given.size_for(size.name, dimensions, own);
 }
 
 class GraphMaker {
@@ -69,8 +75,7 @@ class GraphMaker {
   Graph run(int revision) {
     graph_.revision = revision;
     for (const auto& [indices, size] : meaning_.lookups) {
-      require_range({&graph_, values_.at(indices)}, 0, static_cast<double>(size - 1),
-                    fmt::format("an index in '{}'", indices));
+      require_range({&graph_, values_.at(indices)}, 0, size - 1, fmt::format("an index in '{}'", indices));
     }
     const std::vector<Stage> stages = needed_stages();
     if (outputs_.size() == 1 && suit_one_kernel(stages)) {
@@ -92,6 +97,8 @@ class GraphMaker {
     for (const Expression& size : binding.sizes) value.shape.push_back(meaning_.size_of(size));
     meaning_.add_tensor(binding.at, binding.name, {value.shape, value.type});
     if (declaration.keyword == "const") {
+      if (varies(value.shape))
+        fail(binding.at, "the shape of a constant cannot vary; declare it as an input");
       value.constant = Constant::seeded(element_count(value.shape), stable_hash(binding.name), value.type);
     }
     values_[binding.name] = graph_.add_value(value);

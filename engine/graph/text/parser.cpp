@@ -79,7 +79,10 @@ class Parser {
       Declaration declaration{keyword, has_type ? name->text : "", {}};
       if (has_type) name = &word("a name");
       declaration.binding = {name->at, name->text, {}};
-      if (keyword == "size" && accept("=")) declaration.binding.sizes.push_back(expression());
+      if (keyword == "size" && accept("=")) {
+        declaration.binding.sizes.push_back(expression());
+        if (accept("..")) declaration.binding.sizes.push_back(expression());
+      }
       if ((keyword == "input" || keyword == "const") && accept("[")) {
         declaration.binding.sizes = list_until("]");
       }

@@ -1,12 +1,14 @@
 #include "engine/graph/text/stages.h"
 
 #include <fmt/format.h>
-
 #include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "engine/formula/polynomial.h"
+#include "engine/formula/rewrite.h"
 #include "engine/support/error.h"
 #include "engine/tensor/functions.h"
 #include "engine/tensor/operators.h"
@@ -49,12 +51,12 @@ Formula index_of(const Expression& e, const Meaning& meaning, const Scope& scope
     if (axis == nullptr && !meaning.sizes.contains(e.name)) {
       fail(e.at, fmt::format("'{}' is neither an index nor a size", e.name));
     }
-    result = axis != nullptr ? axis->symbol() : meaning.sizes.at(e.name);
+    result = axis != nullptr ? axis->symbol() : meaning.sizes.at(e.name).formula();
   } else if (e.kind == Kind::Call && operators.contains(e.name) && e.operands.size() == 2) {
     const Op op = operators.at(e.name);
     const Formula left = index_of(e.operands[0], meaning, scope);
     const Formula right = index_of(e.operands[1], meaning, scope);
-    if ((op == Op::FloorDiv || op == Op::Mod) && !(right.is_constant() && right.value() > 0)) {
+    if ((op == Op::FloorDiv || op == Op::Mod) && !(symbols_of(right).empty() && bounds(right, {}).low > 0)) {
       fail(e.at, "an index can be divided by a positive size only");
     }
     result = Formula::make(op, {left, right});
@@ -150,7 +152,7 @@ class StageMaker {
         fail(axis.at, fmt::format("the index '{}' is in use already", axis.name));
       }
       meaning_.require_new(axis.at, axis.name);
-      std::optional<int64_t> extent;
+      std::optional<Size> extent;
       if (!axis.sizes.empty()) extent = meaning_.size_of(axis.sizes.front());
       for (const bool padded_too : {false, true}) {
         if (!extent) infer_extent(axis.name, body, padded_too, extent);
@@ -197,14 +199,14 @@ class StageMaker {
   }
 
   void infer_extent(const std::string& axis, const Expression& e, bool padded_too,
-                    std::optional<int64_t>& extent) const {
+                    std::optional<Size>& extent) const {
     if (e.kind == Kind::Padded && !padded_too) return;
     for (size_t d = 0; d < e.operands.size(); ++d) {
       const Expression& part = e.operands[d];
       infer_extent(axis, part, padded_too, extent);
       if (e.kind != Kind::Element || part.kind != Kind::Name || part.name != axis) continue;
-      const int64_t size = shape_of(e)[d];
-      if (extent && extent != size) {
+      const Size size = shape_of(e)[d];
+      if (extent && *extent != size) {
         fail(part.at, fmt::format("'{}' runs over {} here, but over {} before", axis, size, *extent));
       }
       extent = size;
@@ -240,11 +242,12 @@ class StageMaker {
         continue;
       }
       indices[d] = index_of(index, meaning_, scope_);
-      const Interval range = bounds(indices[d], ranges_of(scope_));
-      if (!fill && !range.within(static_cast<double>(shape[d]))) {
+      const Stage around{{}, axes_of(scope_)};
+      if (!fill && !around.keeps_within(indices[d], shape[d])) {
+        const Limits range = limits_of(indices[d], around.extents());
         fail(index.at,
              fmt::format("this index runs from {} to {}, and the size is {}; to pad, write {}[...] else 0",
-                         range.low, range.high, shape[d], e.name));
+                         Size(range.low), Size(range.high), shape[d], e.name));
       }
     }
     if (looked_up) return gather(e.name, indices, *looked_up, element(e.operands[*looked_up], {}));
@@ -274,7 +277,7 @@ class StageMaker {
     };
     stage_.term = ordered(term);
     scope_ = used;
-    if (e.name == "mean") return Value::reduced() / static_cast<float>(point_count(stage_.reduce_axes));
+    if (e.name == "mean") return mean_of(stage_, false);
     return ordered(Value::reduced());
   }
 
@@ -344,9 +347,11 @@ void Meaning::add_tensor(Position at, const std::string& name, Entry entry) {
   tensors[name] = std::move(entry);
 }
 
-int64_t Meaning::size_of(const Expression& expression) const {
-  const int64_t size = index_of(expression, *this, {}).integer();
-  if (size < 1) fail(expression.at, fmt::format("this size is {}, but must be at least 1", size));
+Size Meaning::size_of(const Expression& expression, int64_t least) const {
+  const Size size(index_of(expression, *this, {}));
+  if (size.varies() ? !never_negative(size) : size < least)
+    fail(expression.at,
+         fmt::format("this size is {}, but must be at least {}", size, size.varies() ? 0 : least));
   return size;
 }
 

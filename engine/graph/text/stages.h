@@ -16,10 +16,10 @@ struct Meaning {
   /// An integer input whose elements index a dimension of `size`.
   struct Lookup {
     std::string indices;
-    int64_t size;
+    Size size;
   };
 
-  std::map<std::string, int64_t> sizes;
+  std::map<std::string, Size> sizes;
   std::map<std::string, Entry> tensors;
   std::set<std::string> inputs;
   std::vector<Stage> stages;
@@ -28,8 +28,8 @@ struct Meaning {
 
   void require_new(Position at, const std::string& name) const;
   void add_tensor(Position at, const std::string& name, Entry entry);
-  /// A positive whole number that needs no index.
-  int64_t size_of(const Expression& expression) const;
+  /// A whole number that needs no index. If it is fixed, it must reach `least`.
+  Size size_of(const Expression& expression, int64_t least = 1) const;
 };
 
 /// Adds the definition's stage, after one for each reduction that cannot be part of that.

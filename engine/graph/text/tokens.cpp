@@ -55,7 +55,9 @@ class Scanner {
 
   void add_number() {
     double number = 0;
-    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), number);
+    constexpr size_t kMaxDigits = 24;  // Of the start of a range, where "1..8" must not read as "1.".
+    const std::string_view before_range = rest_.substr(0, rest_.substr(0, kMaxDigits).find(".."));
+    const auto [end, error] = std::from_chars(before_range.begin(), before_range.end(), number);
     if (error != std::errc()) fail(at_, "this number is unreadable, or out of range");
     add(Token::Kind::Number, static_cast<size_t>(end - rest_.data())).number = number;
   }
@@ -63,7 +65,7 @@ class Scanner {
   void add_sign() {
     const auto is_next = [&](std::string_view sign) { return rest_.starts_with(sign); };
     const bool is_pair = std::ranges::any_of(
-        std::initializer_list<std::string_view>{"**", "//", "<=", ">=", "==", "!="}, is_next);
+        std::initializer_list<std::string_view>{"**", "//", "<=", ">=", "==", "!=", ".."}, is_next);
     if (!is_pair && std::string_view("+-*/%^<>=,;()[]").find(rest_.front()) == std::string_view::npos) {
       const std::string character(rest_.begin(),
                                   std::find_if_not(rest_.begin() + 1, rest_.end(), continues_character));
@@ -88,7 +90,7 @@ class Scanner {
       take(first == ' ' || first == '\t' ? 1 : kNoBreakSpace.size());
     } else if (first == '#') {
       take(rest_.find_first_of("\r\n"));
-    } else if (is_digit(first) || first == '.') {
+    } else if (is_digit(first) || (first == '.' && !rest_.starts_with(".."))) {
       add_number();
     } else if (is_word_letter(first)) {
       add(Token::Kind::Word,

@@ -17,11 +17,11 @@ constexpr const char* kSlot = "$slot";
 
 /// A loop that binds `symbol` to `first`, `first + step` and so on, while that is below `count`.
 Loop strided_loop(const std::string& var, const std::string& symbol, const Formula& first, int64_t step,
-                  int64_t count, int64_t unroll, const Block& body) {
+                  const Formula& count, int64_t unroll, const Block& body) {
   Counter turn = Counter::whole(var, ceil_div(count, step));
-  turn.unroll = min(turn.extent, unroll);
+  turn.unroll = min(at_largest(turn.extent), unroll);
   const Let bound{{{symbol, turn.symbol() * step + first, turn.extent * step}},
-                  only_if(count % step == 0 ? 1 : less(Formula::symbol(symbol), count), body)};
+                  only_if(always_divides(step, count) ? 1 : less(Formula::symbol(symbol), count), body)};
   return {LoopKind::Serial, {turn}, {{bound}}};
 }
 
@@ -29,9 +29,10 @@ Loop strided_loop(const std::string& var, const std::string& symbol, const Formu
 // the rows: its addresses then differ by constants. The rows are the longest counter but the last.
 Loop dealt_out(const Loop& loop, const Formula& member, int64_t threads) {
   const Formula slot = Formula::symbol(kSlot);
-  const auto in_turns = [&](int64_t slots, const Block& body) {
+  const auto in_turns = [&](const Formula& slots, const Block& body) {
     return strided_loop("$turn", kSlot, member, threads, slots, kMaxUnrolledTurns, body);
   };
+  if (varies(loop.extent())) return in_turns(loop.extent(), iteration_of(loop, slot));
   Loop across{loop.kind, loop.counters, {}};
   const auto longest =
       std::ranges::max_element(across.counters.begin(), across.counters.end() - 1, {},

@@ -1,6 +1,7 @@
 // A stage that reduces has three parts inside its outer loops: it starts a tile of accumulators, updates them
 // in its inner loops, and writes them back. A stage that is computed at a loop opens that loop's body.
 #include "engine/formula/interval.h"
+#include "engine/formula/polynomial.h"
 #include "engine/loops/passes/editing.h"
 #include "engine/loops/passes/slices.h"
 #include "engine/support/error.h"
@@ -55,7 +56,7 @@ class StageBuilder {
   Block guarded(Block body) const {
     for (const Stage::Guard& guard : stage_.guards) {
       const Formula position = placement_.resolve(placed_, Value::index(guard.position)).formula();
-      const Formula share = Formula(guard.limit) / (bounds(guard.position, stage_.ranges()).high + 1);
+      const Formula share = guard.limit.formula() / (limits_of(guard.position, stage_.extents()).high + 1);
       body = {{Branch{less(position, guard.limit), share, std::move(body), {}}}};
     }
     return body;

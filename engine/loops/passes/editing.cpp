@@ -92,10 +92,11 @@ Block in_panel(const Counter& panel, const Formula& number, const Block& then, c
 
 Block iteration_of(const Loop& loop, const Formula& number) {
   Let digits;
-  Formula inside = loop.extent();
   Formula runs = 1;
   for (const Counter& counter : loop.counters) {
-    inside = floor_div(inside, counter.extent);
+    Formula inside = 1;
+    for (const Counter& later : std::span(loop.counters).subspan(digits.bindings.size() + 1))
+      inside *= later.extent;
     const Formula digit = floor_div(number, inside);
     digits.bindings.push_back(
         {counter.var, digits.bindings.empty() ? digit : mod(digit, counter.extent), counter.extent});
@@ -114,7 +115,7 @@ bool is_plain_copy(const LoopNest& nest, const Store& store) {
 Ranges ranges_in(const Block& block) {
   Ranges ranges;
   const auto add = [&](const std::string& symbol, const Formula& extent) {
-    ranges[symbol].high = std::max(ranges[symbol].high, extent.value() - 1);
+    ranges[symbol].high = std::max(ranges[symbol].high, bounds(extent, {}).high - 1);
   };
   for_each<Loop>(block, [&](const Loop& loop) {
     for (const Counter& counter : loop.counters) add(counter.var, counter.extent);

@@ -43,8 +43,12 @@ void peel_tails(LoopNest& nest, const PlacedStage& stage) {
       Progress& axis = axes[counter.axis];
       if (unrolled && !axis.left) {
         const Formula whole = counter.extent * counter.stride;
-        const Formula size = min(whole, counter.length - axis.position);
-        const Peel peel{counter.axis + "_left", size, whole, mod(counter.length, whole), {}};
+        const Formula size = min(whole, counter.stop - axis.position);
+        Peel peel{counter.axis + "_left", size, whole, mod(counter.stop, whole), {}, counter.stop};
+        for (const Loop& inner : stage.loops) {
+          if (inner.kind == LoopKind::Vector && inner.counters.front().axis == counter.axis)
+            peel.lanes = inner.extent();
+        }
         peels.emplace(counter.reduces ? position : tile_from, peel);
         axis = {0, Formula::symbol(peel.symbol)};
       }

@@ -17,10 +17,10 @@ void limit_unrolling(LoopNest& nest, const Placement& placement, const PlacedSta
     if (stage.loops[position].kind == LoopKind::Serial) {
       const Formula room =
           min(floor_div(*stage.scheduled->unroll_limit, statements), floor_div(kMaxTurns, turns));
-      counter.unroll = min(counter.extent, max(room, 1));
-      turns *= counter.extent;
+      counter.unroll = min(at_largest(counter.extent), max(room, 1));
+      turns *= at_largest(counter.extent);
     }
-    statements *= counter.extent;
+    statements *= at_largest(counter.extent);
   }
 }
 

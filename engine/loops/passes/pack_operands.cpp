@@ -21,8 +21,10 @@ void prefetch_next_strip(const LoopNest& nest, const std::vector<Loop>& loops, A
     if (element.mentions(counter.var)) strip *= counter.extent;
     std::ranges::replace(element.indices, counter.symbol(), 0);
     if (loops[position].in_registers()) continue;
-    step = step * counter.extent + counter.symbol();
-    steps *= counter.extent;
+    // A short input may fill only a few of the tiles that would share the strip.
+    const Formula turns = varies(counter.length) ? counter.trips : counter.extent;
+    step = step * turns + counter.symbol();
+    steps *= turns;
     innermost = position;
   }
   if (!innermost) return;

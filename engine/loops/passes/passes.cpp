@@ -7,7 +7,7 @@ using namespace passes;
 LoopNest lower(const Computation& computation, const std::vector<Step>& steps, const PassObserver& observer) {
   const ScheduleState state = apply_steps(computation, steps);
   const Placement placement(state);
-  LoopNest nest{placement.buffers(), {}, {}};
+  LoopNest nest{placement.buffers(), {}, {}, computation.sizes()};
   const auto for_each_stage = [&](const char* name, StagePass* pass, const char* summary) {
     for (const PlacedStage& stage : placement.stages()) pass(nest, placement, stage);
     if (observer) observer(name, summary, nest);

@@ -56,7 +56,8 @@ SliceExchange exchange_slices(const Placement& placement, const PlacedStage& sta
     const int64_t run = &axis == &source.axes.back() ? in_runs.run : 1;
     const Counter& counter = dealt.counters.emplace_back(
         Counter{buffer + "." + axis.name, axis.name, run, axis.extent, floor_div(side.span, run),
-                floor_div(min(side.span, axis.extent - side.origin), run), axis.extent / run / side.blocks});
+                floor_div(min(side.span, axis.extent - side.origin), run),
+                (axis.extent / run).formula() / side.blocks});
     exchange.buffer.shape.push_back(side.span);
     exchange.own.indices.push_back(side.local);
     part.indices.push_back(counter.symbol() * run);

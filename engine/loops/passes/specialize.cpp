@@ -8,6 +8,20 @@
 namespace runnel {
 namespace {
 
+/// What can be left for a register tile of an axis whose length varies.
+std::vector<SizeRange> versions_of(const Peel& peel, const Interval& sizes) {
+  const int64_t whole = peel.whole.integer(), lanes = peel.lanes.integer();
+  const int64_t unit = symbols_of(peel.length).empty() ? common_divisor(Size(peel.length), whole) : 1;
+  std::vector<SizeRange> versions;
+  for (int64_t size = whole; size >= (bounds(peel.length, {}).low == 0 ? 0 : 1); size -= unit) {
+    if (static_cast<double>(size) > sizes.high || static_cast<double>(size) < sizes.low) continue;
+    const bool joins = !versions.empty() && versions.back().high < whole &&
+                       tiles_needed(versions.back().high, lanes) == tiles_needed(size, lanes);
+    (joins ? versions.back() : versions.emplace_back(SizeRange{size, size})).low = size;
+  }
+  return versions;
+}
+
 class Specializer {
  public:
   Specializer(const LoopNest& result, Bindings known) : result_(result), known_(std::move(known)) {}
@@ -27,7 +41,7 @@ class Specializer {
     const std::vector<Formula>& shape = result_.buffer(access.tensor).shape;
     for (size_t d = 0; d < shape.size(); ++d) {
       access.indices[d] = simplified(access.indices[d]);
-      if (bounds(access.indices[d], ranges_).within(shape[d].value())) access.checked &= ~(1U << d);
+      if (bounds(access.indices[d], ranges_).within(bounds(shape[d], {}).low)) access.checked &= ~(1U << d);
     }
     return access;
   }
@@ -36,11 +50,12 @@ class Specializer {
     Loop made{loop.kind, {}, {}};
     for (Counter counter : loop.counters) {
       for (Formula* part : {&counter.stride, &counter.length, &counter.extent, &counter.trips,
-                            &counter.mean_trips, &counter.unroll}) {
+                            &counter.mean_trips, &counter.unroll, &counter.stop}) {
         *part = simplified(*part);
       }
       // A level whose tile divides the axis is never cut short, even if a level outside it is.
-      if (!counter.may_be_empty && mod(counter.length, counter.extent * counter.stride).is(0)) {
+      if (!counter.may_be_empty && counter.stop == counter.length &&
+          always_divides(counter.extent * counter.stride, counter.length)) {
         counter.trips = counter.extent;
       }
       const Interval trips = bounds(counter.trips, ranges_);
@@ -52,7 +67,8 @@ class Specializer {
         known_[counter.var] = 0;
         continue;
       }
-      ranges_[counter.var] = {0, std::clamp(trips.high, 1.0, counter.extent.value()) - 1};
+      ranges_[counter.var] = {
+          0, std::clamp(trips.high, 1.0, std::max(bounds(counter.extent, {}).high, 1.0)) - 1};
       made.counters.push_back(std::move(counter));
     }
     if (made.counters.empty()) return rewrite(loop.body, out);
@@ -62,11 +78,24 @@ class Specializer {
 
   void rewrite(const Peel& peel, Block& out) {
     Peel made{peel.symbol, simplified(peel.size), simplified(peel.whole), simplified(peel.tail), {}};
+    made.length = simplified(peel.length);
+    made.lanes = simplified(peel.lanes);
+    if (varies(peel.length) && !made.size.is_constant()) {
+      made.versions = versions_of(made, bounds(made.size, ranges_));
+      const auto [low, high] = SizeRange{made.versions.back().low, made.versions.front().high};
+      ranges_[peel.symbol] = {static_cast<double>(low), static_cast<double>(high)};
+      if (low == high) known_[peel.symbol] = low;
+      rewrite(peel.body, low == high ? out : made.body);
+      if (low != high) out.push_back({std::move(made)});
+      return;
+    }
     if (made.size.is_constant() || made.tail.is(0) || bounds(made.size, ranges_).high < made.whole.value()) {
       known_[peel.symbol] = made.size.is_constant() ? made.size : made.tail.is(0) ? made.whole : made.tail;
       return rewrite(peel.body, out);
     }
     ranges_[peel.symbol] = {made.tail.value(), made.whole.value()};
+    for (const Formula& size : {made.whole, made.tail})
+      made.versions.push_back({size.integer(), size.integer()});
     rewrite(peel.body, made.body);
     out.push_back({std::move(made)});
   }
@@ -115,10 +144,12 @@ class Specializer {
 
 LoopNest specialize(const LoopNest& nest, const Bindings& knobs) {
   LoopNest result{nest.buffers, std::vector<Region>(nest.prepare.size()),
-                  std::vector<Region>(nest.compute.size())};
+                  std::vector<Region>(nest.compute.size()), nest.sizes};
   Rewriter with_knobs = substitution(knobs);
   for (Buffer& buffer : result.buffers) {
-    for (Formula& size : buffer.shape) size = with_knobs(size);
+    // A thread's or a block's own memory has room for the largest sizes, so that its strides are numbers.
+    for (Formula& size : buffer.shape)
+      size = is_global(buffer.scope) ? with_knobs(size) : at_largest(with_knobs(size));
     buffer.copies = with_knobs(buffer.copies);
   }
   std::set<std::string> used;

@@ -33,7 +33,7 @@ class RunVectorizer {
     const Counter& lanes = loop.counters.front();
     return loop.kind == LoopKind::Unrolled && lanes.stride.is(1) && !lanes.extent.is(1) &&
            std::has_single_bit(static_cast<uint64_t>(lanes.extent.integer())) &&
-           (lanes.trips == lanes.extent || mod(lanes.length, lanes.extent).is(0));
+           (lanes.trips == lanes.extent || always_divides(lanes.extent, lanes.length));
   }
 
   Block vectorized(Loop loop) {

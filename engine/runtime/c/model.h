@@ -14,7 +14,7 @@ extern "C" {
 
 typedef enum {
   MODEL_OK = 0,
-  MODEL_BAD_ARGUMENT = 1,  /* A null pointer, or an option out of range. */
+  MODEL_BAD_ARGUMENT = 1,  /* A null pointer, or an option or a size out of range. */
   MODEL_BAD_WEIGHTS = 2,   /* The file is missing, cut short, or of another export. */
   MODEL_OUT_OF_MEMORY = 3, /* On the host or the device, or no more threads. */
   MODEL_WRONG_DEVICE = 4,  /* The machine lacks the instruction set, the GPU or its driver. */
@@ -38,7 +38,13 @@ typedef enum {
   MODEL_BFLOAT16 = 16
 } model_type;
 
-/* A dense row-major array. */
+/* A size that each run chooses, from `low` to `high`. */
+typedef struct {
+  const char* name;
+  int64_t low, high;
+} model_size;
+
+/* A dense row-major array. If the model has sizes, this is the array at the largest ones. */
 typedef struct {
   const char* name;
   model_type type;
@@ -68,6 +74,26 @@ model_status model_create(const char* weights_path, const model_options* options
  * That of a tensor without elements may be null. On a CPU, tensors that start on a multiple of 64
  * bytes are used in place, and the others are copied. */
 model_status model_run(model_instance* instance, const void* const* inputs, void* const* outputs);
+
+/* A model that was exported for ranges has sizes, and `model_run` takes the largest. Each `sizes` below has
+ * one value for each of them. */
+int model_size_count(void);
+const model_size* model_size_at(int index);
+
+/* Reads the sizes from the shape of each input, and fails if the shapes disagree or do not fit. */
+model_status model_find_sizes(const int64_t* const* input_shapes, int64_t* sizes);
+/* `shape` gets as many values as the tensor's rank. */
+model_status model_input_shape(int index, const int64_t* sizes, int64_t* shape);
+model_status model_output_shape(int index, const int64_t* sizes, int64_t* shape);
+
+/* As `model_run`, on tensors that are dense at these sizes. */
+model_status model_run_sized(model_instance* instance, const int64_t* sizes, const void* const* inputs,
+                             void* const* outputs);
+
+/* If an input is a cache, as a decoder's past keys are, this gives the output that continues it, and
+ * otherwise -1. The instance keeps each cache from run to run, and adds only the new rows. Pass null for the
+ * input to go on from the first rows of what it keeps, and null for the output to have nothing copied out. */
+int model_cache_output(int input);
 
 /* Accepts null. */
 void model_destroy(model_instance* instance);

@@ -5,11 +5,17 @@
 
 enum { PLAN_CHUNK = 1 << 20, PLAN_ALIGNMENT = 64 };
 
+struct plan_held {
+  int64_t rows, outer, inner_bytes;
+};
+
 struct plan_runner {
   const struct plan_tables* plan;
   struct device_driver* device;
   const struct device_launch* launches;
-  void* spaces[PLAN_SPACES];
+  void* spaces[PLAN_SPACES + 1];
+  int64_t* values;        /* Of the terms, in the last run. */
+  struct plan_held* held; /* For each cache. */
   void* graph;
   void** buffers;                     /* For each tensor: the caller's own, if the kernels use that. */
   _Alignas(8) char chunk[PLAN_CHUNK]; /* The values that are checked pass through it. */
@@ -18,7 +24,15 @@ struct plan_runner {
 
 static char* plan_address(const struct plan_runner* self, struct plan_place place) {
   if (place.tensor >= 0 && self->buffers[place.tensor] != NULL) return self->buffers[place.tensor];
-  return self->spaces[place.space] != NULL ? (char*)self->spaces[place.space] + place.offset : NULL;
+  const uintptr_t address =
+      (uintptr_t)self->spaces[place.space] + place.offset + (uintptr_t)self->values[place.shift];
+  char* pointer = NULL;
+  memcpy(&pointer, &address, sizeof pointer);
+  return pointer;
+}
+
+static size_t plan_bytes(const struct plan_runner* self, const struct plan_place* place) {
+  return place->live != 0 ? (size_t)self->values[place->live] : place->bytes;
 }
 
 static void plan_find_parameters(struct plan_runner* self) {
@@ -34,14 +48,14 @@ static void plan_bind(struct plan_runner* self, void* const* data) {
     const struct plan_place* tensor = &plan->tensors[at];
     const int is_input = at < plan->input_count;
     const uintptr_t start = (uintptr_t)data[at];
-    int fits = start % PLAN_ALIGNMENT == 0 && (is_input || plan->check_count == 0);
+    int fits = start != 0 && start % PLAN_ALIGNMENT == 0 && (is_input || plan->check_count == 0);
     for (int other = is_input ? plan->input_count : 0; fits && other < plan->tensor_count; ++other) {
       const uintptr_t from = (uintptr_t)data[other];
-      fits = other == at || from >= start + tensor->bytes || start >= from + plan->tensors[other].bytes;
+      fits = other == at || from == 0 || from >= start + plan_bytes(self, tensor) ||
+             start >= from + plan_bytes(self, &plan->tensors[other]);
     }
     self->buffers[at] = fits ? data[at] : NULL;
   }
-  plan_find_parameters(self);
 }
 
 /* Between the caller's buffer and the device. */
@@ -49,9 +63,54 @@ static model_status plan_copy(struct plan_runner* self, const struct plan_place*
                               int is_input) {
   struct device_driver* device = self->device;
   char* held = plan_address(self, *tensor);
-  if (tensor->bytes == 0 || data == held) return MODEL_OK;
-  return is_input ? device->write(device, held, data, tensor->bytes)
-                  : device->read(device, data, held, tensor->bytes);
+  const size_t bytes = plan_bytes(self, tensor);
+  if (bytes == 0 || data == NULL || data == held) return MODEL_OK;
+  return is_input ? device->write(device, held, data, bytes) : device->read(device, data, held, bytes);
+}
+
+/* The same for a cache, whose rows come first on the device. */
+static model_status plan_copy_cache(struct plan_runner* self, const struct plan_place* tensor,
+                                    struct plan_held shape, char* data, int is_input) {
+  const size_t inner = (size_t)shape.inner_bytes, bytes = plan_bytes(self, tensor);
+  if (bytes == 0 || data == NULL) return MODEL_OK;
+  char* staged = self->device->shares_host_memory ? NULL : malloc(bytes);
+  char* turned = self->device->shares_host_memory ? plan_address(self, *tensor) : staged;
+  if (turned == NULL) return device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
+  model_status status = is_input ? MODEL_OK : plan_copy(self, tensor, turned, 0);
+  for (int64_t piece = 0; piece < shape.rows * shape.outer; ++piece) {
+    char* theirs = data + (size_t)(piece % shape.outer * shape.rows + piece / shape.outer) * inner;
+    char* ours = turned + (size_t)piece * inner;
+    memcpy(is_input ? ours : theirs, is_input ? theirs : ours, inner);
+  }
+  if (is_input) status = plan_copy(self, tensor, turned, 1);
+  free(staged);
+  return status;
+}
+
+static struct plan_held plan_cache_shape(const struct plan_runner* self, const struct plan_cache* cache,
+                                         int rows) {
+  return (struct plan_held){self->values[rows], self->values[cache->outer], self->values[cache->inner_bytes]};
+}
+
+/* A run may go on from fewer rows than are held, but from none that no run has written. */
+static model_status plan_take_caches(struct plan_runner* self, const void* const* inputs) {
+  const struct plan_tables* plan = self->plan;
+  for (int at = 0; at < plan->cache_count; ++at) {
+    const struct plan_cache* cache = &plan->caches[at];
+    const struct plan_held past = plan_cache_shape(self, cache, cache->rows_before), held = self->held[at];
+    const int64_t rows = past.outer == held.outer && past.inner_bytes == held.inner_bytes ? held.rows : 0;
+    if (inputs[cache->input] != NULL || past.rows <= rows) continue;
+    return device_fail(MODEL_BAD_ARGUMENT,
+                       "input %d is to have a past of %lld, and the instance holds only %lld", cache->input,
+                       (long long)past.rows, (long long)rows);
+  }
+  for (int at = 0; at < plan->cache_count; ++at) {
+    const struct plan_cache* cache = &plan->caches[at];
+    self->held[at] = plan_cache_shape(self, cache, cache->rows_before);
+    DEVICE_TRY(
+        plan_copy_cache(self, &plan->tensors[cache->input], self->held[at], (char*)inputs[cache->input], 1));
+  }
+  return MODEL_OK;
 }
 
 /* Gives the value of the element at `*from`, and moves past it. */
@@ -70,14 +129,16 @@ static double plan_take(const char** from, model_type type) {
 }
 
 static model_status plan_verify(struct plan_runner* self, const struct plan_check* check) {
-  for (size_t done = 0; done < check->place.bytes; done += PLAN_CHUNK) {
-    const size_t bytes = check->place.bytes - done < PLAN_CHUNK ? check->place.bytes - done : PLAN_CHUNK;
+  const double low = check->low + (double)self->values[check->low_term];
+  const double high = check->high + (double)self->values[check->high_term];
+  for (size_t done = 0, all = plan_bytes(self, &check->place); done < all; done += PLAN_CHUNK) {
+    const size_t bytes = all - done < PLAN_CHUNK ? all - done : PLAN_CHUNK;
     DEVICE_TRY(self->device->read(self->device, self->chunk, plan_address(self, check->place) + done, bytes));
     for (const char* next = self->chunk; next < self->chunk + bytes;) {
       const double value = plan_take(&next, check->type);
-      if (value >= check->low && value <= check->high) continue;
+      if (value >= low && value <= high) continue;
       return device_fail(MODEL_OUT_OF_RANGE, "%s is %.0f, but must be from %.0f to %.0f", check->what, value,
-                         check->low, check->high);
+                         low, high);
     }
   }
   return MODEL_OK;
@@ -86,8 +147,10 @@ static model_status plan_verify(struct plan_runner* self, const struct plan_chec
 static model_status plan_launch(struct plan_runner* self, const struct plan_call* call,
                                 struct plan_rows rows) {
   for (int at = rows.first; at < rows.end; ++at) {
-    DEVICE_TRY(self->device->launch(self->device, &self->launches[at],
-                                    self->parameters + call->parameters.first,
+    struct device_launch launch = self->launches[at];
+    if (self->plan->launch_items[at] != 0) launch.items = self->values[self->plan->launch_items[at]];
+    if (launch.items == 0) continue;
+    DEVICE_TRY(self->device->launch(self->device, &launch, self->parameters + call->parameters.first,
                                     call->parameters.end - call->parameters.first));
   }
   return MODEL_OK;
@@ -103,19 +166,55 @@ static model_status plan_run_calls(void* runner) {
   return MODEL_OK;
 }
 
-C_API model_status plan_run(struct plan_runner* self, const void* const* inputs, void* const* outputs) {
+/* A graph is for one choice of sizes. It is recorded once they come twice in a row, which a decoder's never
+ * do. */
+static model_status plan_resize(struct plan_runner* self, const int64_t* sizes, int* is_same) {
+  int64_t values[self->plan->sizes.term_count];
+  DEVICE_TRY(plan_evaluate(&self->plan->sizes, sizes, values));
+  *is_same = memcmp(values, self->values, sizeof values) == 0;
+  memcpy(self->values, values, sizeof values);
+  if (*is_same || self->graph == NULL) return MODEL_OK;
+  self->device->forget(self->device, self->graph);
+  self->graph = NULL;
+  return MODEL_OK;
+}
+
+C_API model_status plan_run(struct plan_runner* self, const int64_t* sizes, const void* const* inputs,
+                            void* const* outputs) {
   const struct plan_tables* plan = self->plan;
   struct device_driver* device = self->device;
+  int is_same = 0;
+  DEVICE_TRY(plan_resize(self, sizes, &is_same));
   void* data[plan->tensor_count + 1];
+  int is_cache[plan->tensor_count + 1];
+  memset(is_cache, 0, sizeof is_cache);
+  for (int at = 0; at < plan->cache_count; ++at)
+    is_cache[plan->caches[at].input] = is_cache[plan->caches[at].output] = 1;
   for (int at = 0; at < plan->tensor_count; ++at) {
-    data[at] = at < plan->input_count ? (void*)inputs[at] : outputs[at - plan->input_count];
+    data[at] = is_cache[at]             ? NULL
+               : at < plan->input_count ? (void*)inputs[at]
+                                        : outputs[at - plan->input_count];
+    if (data[at] == NULL && !is_cache[at] && plan_bytes(self, &plan->tensors[at]) > 0)
+      return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
   }
   if (device->shares_host_memory) plan_bind(self, data);
+  plan_find_parameters(self);
+  DEVICE_TRY(plan_take_caches(self, inputs));
   for (int at = 0; at < plan->input_count; ++at) DEVICE_TRY(plan_copy(self, &plan->tensors[at], data[at], 1));
+
+  if (is_same && self->graph == NULL && device->record != NULL)
+    DEVICE_TRY(device->record(device, plan_run_calls, self, &self->graph));
   DEVICE_TRY(self->graph != NULL ? device->replay(device, self->graph) : plan_run_calls(self));
   for (int at = 0; at < plan->check_count; ++at) DEVICE_TRY(plan_verify(self, &plan->checks[at]));
+
   for (int at = plan->input_count; at < plan->tensor_count; ++at)
     DEVICE_TRY(plan_copy(self, &plan->tensors[at], data[at], 0));
+  for (int at = 0; at < plan->cache_count; ++at) {
+    const struct plan_cache* cache = &plan->caches[at];
+    self->held[at] = plan_cache_shape(self, cache, cache->rows_after);
+    DEVICE_TRY(plan_copy_cache(self, &plan->tensors[cache->output], self->held[at],
+                               outputs[cache->output - plan->input_count], 0));
+  }
   return MODEL_OK;
 }
 
@@ -142,6 +241,10 @@ C_API model_status plan_start(const struct plan_tables* plan, struct device_driv
   self->device = device;
   self->launches = launches;
   self->buffers = self->parameters + plan->parameter_count;
+  self->values = calloc((size_t)plan->sizes.term_count, sizeof *self->values);
+  self->held = calloc((size_t)plan->cache_count + 1, sizeof *self->held);
+  if (self->values == NULL || self->held == NULL) return device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
+  DEVICE_TRY(plan_evaluate(&plan->sizes, NULL, self->values));
   for (int space = 0; space < PLAN_SPACES; ++space)
     DEVICE_TRY(device->allocate(device, &self->spaces[space], plan->space_bytes[space]));
   plan_find_parameters(self);
@@ -152,7 +255,9 @@ C_API model_status plan_start(const struct plan_tables* plan, struct device_driv
   }
   device->release(device, self->spaces[PLAN_STAGING]);
   self->spaces[PLAN_STAGING] = NULL;
-  return device->record != NULL ? device->record(device, plan_run_calls, self, &self->graph) : MODEL_OK;
+  return device->record != NULL && plan->sizes.count == 0
+             ? device->record(device, plan_run_calls, self, &self->graph)
+             : MODEL_OK;
 }
 
 C_API void plan_end(struct plan_runner* self, int is_entered) {
@@ -160,5 +265,7 @@ C_API void plan_end(struct plan_runner* self, int is_entered) {
     if (self->spaces[space] != NULL) self->device->release(self->device, self->spaces[space]);
   }
   if (self != NULL && is_entered && self->graph != NULL) self->device->forget(self->device, self->graph);
+  if (self != NULL) free(self->values);
+  if (self != NULL) free(self->held);
   free(self);
 }

@@ -2,16 +2,17 @@
 #ifndef RUNNEL_PLAN_RUNNER_H
 #define RUNNEL_PLAN_RUNNER_H
 
-#include "engine/runtime/c/device.h"
+#include "engine/runtime/c/plan_sizes.h"
 
 /* The arena holds the values that change, then one workspace that all kernels share. The staging space holds
- * a call's constants until they are packed, and is then freed. */
+ * a call's constants until they are packed, and is then freed. A place in no space is just a number. */
 enum { PLAN_ARENA, PLAN_WEIGHTS, PLAN_STAGING, PLAN_SPACES };
 
 struct plan_place {
   int space;
   size_t offset, bytes;
-  int tensor; /* The input or output whose buffer may take the place of this memory, or -1. */
+  int tensor;      /* The input or output whose buffer may take the place of this memory, or -1. */
+  int live, shift; /* Terms: the bytes that a run uses, if not all, and what it adds to the offset. */
 };
 
 /* A run's results hold only if every element in the place lies in the range. */
@@ -20,6 +21,14 @@ struct plan_check {
   model_type type; /* float32, int32, int64 or bool. */
   double low, high;
   const char* what;
+  int low_term, high_term; /* Added to the two ends. */
+};
+
+/* An input and an output that share memory which outlasts a run. To the caller they are [outer, rows, inner],
+ * and in that memory [rows, outer, inner]. */
+struct plan_cache {
+  int input, output;
+  int outer, inner_bytes, rows_before, rows_after; /* Terms. */
 };
 
 /* Some consecutive rows of a table. */
@@ -40,6 +49,10 @@ struct plan_tables {
   const struct plan_check* checks;
   const struct plan_call* calls;
   const struct plan_place *constants, *parameters;
+  struct plan_sizes sizes;
+  const int* launch_items; /* For each launch, a term if its items vary. With none, it is left out. */
+  int cache_count;
+  const struct plan_cache* caches;
 };
 
 /* Writes the constant of that row to host memory. It is asked for each in turn. */
@@ -52,8 +65,9 @@ struct plan_runner;
 C_API model_status plan_start(const struct plan_tables* plan, struct device_driver* device,
                               const struct device_launch* launches, plan_reader* read, void* source,
                               struct plan_runner** started);
-/* As `model_run`. */
-C_API model_status plan_run(struct plan_runner* runner, const void* const* inputs, void* const* outputs);
+/* As `model_run_sized`. Null stands for the largest sizes. */
+C_API model_status plan_run(struct plan_runner* runner, const int64_t* sizes, const void* const* inputs,
+                            void* const* outputs);
 /* Starts one call again, on the buffers of the last run. */
 C_API model_status plan_run_call(struct plan_runner* runner, int call);
 /* Accepts null. A device that could not be entered is left alone. */

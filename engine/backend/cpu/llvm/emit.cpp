@@ -9,6 +9,7 @@
 #include "engine/backend/cpu/llvm/memory.h"
 #include "engine/backend/cpu/llvm/values.h"
 #include "engine/backend/layout.h"
+#include "engine/formula/rewrite.h"
 #include "engine/support/error.h"
 
 namespace runnel::llvm_codegen {
@@ -91,7 +92,8 @@ class RegionEmitter {
   }
 
   void emit(const Loop& loop) {
-    for (const Counter& counter : loop.counters) ensure(!counter.may_be_empty, "CPU loops run at least once");
+    for (const Counter& counter : loop.counters)
+      ensure(!counter.may_be_empty || counter.can_vanish(), "CPU loops run at least once");
     switch (loop.kind) {
       case LoopKind::Serial: return emit_apart([&] { emit_serial(loop.counters, loop.body); });
       case LoopKind::Unrolled: return emit_unrolled(loop.counters.front(), loop.body);
@@ -106,6 +108,16 @@ class RegionEmitter {
     if (counters.empty()) return emit(body);
     const Counter& counter = counters.front();
     llvm::Value* trips = indices_.scalar(indices_.evaluate(counter.trips));
+    const auto emit_loop = [&] {
+      emit_turns(counter, trips, [&] { emit_serial(counters.subspan(1), body); });
+    };
+    if (!counter.can_vanish()) return emit_loop();
+    emit_either(builder_.CreateICmpSGT(trips, integer(0)), counter.var, [&](bool runs) {
+      if (runs) emit_loop();
+    });
+  }
+
+  void emit_turns(const Counter& counter, llvm::Value* trips, const std::function<void()>& emit_body) {
     llvm::BasicBlock* before = builder_.GetInsertBlock();
     llvm::BasicBlock* head = new_block(counter.var + ".loop");
     builder_.CreateBr(head);
@@ -113,7 +125,7 @@ class RegionEmitter {
     llvm::PHINode* count = builder_.CreatePHI(builder_.getInt64Ty(), 2, counter.var);
     count->addIncoming(integer(0), before);
     indices_.bind(counter.var, indices_.variable(count));
-    emit_serial(counters.subspan(1), body);
+    emit_body();
     llvm::Value* next = builder_.CreateAdd(count, integer(1), counter.var + ".next", true, true);
     count->addIncoming(next, builder_.GetInsertBlock());
     llvm::BasicBlock* after = new_block(counter.var + ".done");
@@ -121,8 +133,22 @@ class RegionEmitter {
     builder_.SetInsertPoint(after);
   }
 
+  /// In a version for several sizes, only the last vector's trips tell those apart.
+  Index trips_in_tile(const Counter& counter) {
+    const auto peeled = std::ranges::find_if(
+        versions_, [&](const auto& entry) { return mentions(counter.trips, entry.first); });
+    if (peeled == versions_.end()) return indices_.evaluate(counter.trips);
+    const auto at = [&](int64_t size) {
+      return indices_.evaluate(substitute(counter.trips, {{peeled->first, size}}));
+    };
+    const Index low = at(peeled->second.low), high = at(peeled->second.high);
+    return low.is_constant() && high.is_constant() && low.constant == high.constant
+               ? low
+               : indices_.evaluate(counter.trips);
+  }
+
   void emit_unrolled(const Counter& counter, const Block& body) {
-    const Index trips = indices_.evaluate(counter.trips);
+    const Index trips = trips_in_tile(counter);
     ensure(trips.is_constant(), "an unrolled loop needs its tail peeled");
     ++unrolled_depth_;
     for (int64_t iteration = 0; iteration < trips.constant; ++iteration) {
@@ -133,7 +159,7 @@ class RegionEmitter {
   }
 
   void emit_vector(const Counter& counter, const Block& body) {
-    const Index trips = indices_.evaluate(counter.trips);
+    const Index trips = trips_in_tile(counter);
     const Index lane{.lane_step = 1};
     indices_.set_lanes(static_cast<unsigned>(counter.extent.integer()));
     indices_.bind(counter.var, lane);
@@ -150,7 +176,7 @@ class RegionEmitter {
     llvm::Value* rest = function()->getArg(1);
     for (const Counter& counter : std::views::reverse(loop.counters)) {
       ensure(counter.trips == counter.extent, "only the outermost level of an axis runs in parallel");
-      llvm::Value* extent = integer(counter.extent.integer());
+      llvm::Value* extent = indices_.scalar(indices_.evaluate(counter.extent));
       indices_.bind(counter.var, indices_.variable(builder_.CreateURem(rest, extent, counter.var)));
       rest = builder_.CreateUDiv(rest, extent);
     }
@@ -173,11 +199,22 @@ class RegionEmitter {
   }
 
   void emit(const Peel& peel) {
-    llvm::Value* size = indices_.scalar(indices_.evaluate(peel.size));
-    emit_either(builder_.CreateICmpEQ(size, integer(peel.whole.integer())), peel.symbol, [&](bool whole) {
-      indices_.bind(peel.symbol, {.constant = (whole ? peel.whole : peel.tail).integer()});
-      emit(peel.body);
-    });
+    emit_versions(peel, indices_.scalar(indices_.evaluate(peel.size)), peel.versions);
+  }
+
+  void emit_versions(const Peel& peel, llvm::Value* size, std::span<const SizeRange> versions) {
+    const auto [low, high] = versions.front();
+    if (versions.size() > 1) {
+      llvm::Value* is_first = builder_.CreateICmp(
+          low == high ? llvm::CmpInst::ICMP_EQ : llvm::CmpInst::ICMP_SGE, size, integer(low));
+      return emit_either(is_first, peel.symbol, [&](bool first) {
+        emit_versions(peel, size, first ? versions.first(1) : versions.subspan(1));
+      });
+    }
+    indices_.bind(peel.symbol, low == high ? Index{.constant = low} : indices_.variable(size));
+    if (low != high) versions_[peel.symbol] = versions.front();
+    emit(peel.body);
+    versions_.erase(peel.symbol);
   }
 
   void emit(const Branch& branch) {
@@ -186,7 +223,19 @@ class RegionEmitter {
     emit_either(condition, "if", [&](bool holds) { emit(holds ? branch.then : branch.otherwise); });
   }
 
-  void emit(const Prefetch& fetch) { memory_.prefetch(fetch); }
+  void emit(const Prefetch& fetch) {
+    constexpr int64_t kMaxLines = 16;
+    const int64_t in_line = memory_.elements_in_line(fetch.buffer);
+    const Counter line = Counter::whole("line", min(ceil_div(fetch.elements, in_line), kMaxLines));
+    const auto ask_for = [&](const Formula& number) {
+      memory_.prefetch(fetch.buffer, fetch.offset + number * in_line);
+    };
+    if (!line.trips.is_constant()) {
+      llvm::Value* trips = indices_.scalar(indices_.evaluate(line.trips));
+      return emit_apart([&] { emit_turns(line, trips, [&] { ask_for(line.symbol()); }); });
+    }
+    for (int64_t number = 0; number < line.trips.integer(); ++number) ask_for(number);
+  }
 
   static void emit(const std::variant<Let, Barrier, EndCopies, Fold>&) {
     internal_error("a GPU statement in a CPU kernel");
@@ -204,6 +253,7 @@ class RegionEmitter {
   MemoryEmitter memory_;
   ValueEmitter values_;
   MatrixEmitter matrices_;
+  std::map<std::string, SizeRange> versions_;  ///< The peeled sizes that only the run will know.
   bool lanes_reduce_ = false;
   int unrolled_depth_ = 0;
 };

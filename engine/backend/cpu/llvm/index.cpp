@@ -28,6 +28,7 @@ Index IndexEmitter::variable(llvm::Value* value) {
 Index IndexEmitter::evaluate(const Formula& formula) {
   if (formula.is_constant()) return {.constant = formula.integer()};
   if (formula.op() == Op::Symbol) return symbols_.at(formula.name());
+  if (formula.op() == Op::Size) return symbols_.at(size_key(formula.name()));
   std::vector<Index> operands;
   for (const Formula& operand : formula.operands()) operands.push_back(evaluate(operand));
   return combine(formula.op(), operands);

@@ -40,6 +40,10 @@ MemoryEmitter::MemoryEmitter(llvm::IRBuilder<>& builder, IndexEmitter& indices, 
     llvm::Value* entry = builder.CreateConstGEP1_64(builder.getPtrTy(), function->getArg(0), p);
     bases_[parameters[p].name] = builder.CreateLoad(builder.getPtrTy(), entry, parameters[p].name);
   }
+  for (size_t p = parameters.size(); const auto& [name, range] : nest.sizes) {
+    llvm::Value* entry = builder.CreateConstGEP1_64(builder.getPtrTy(), function->getArg(0), p++);
+    indices.bind(size_key(name), indices.variable(builder.CreateLoad(builder.getInt64Ty(), entry, "size")));
+  }
   auto* identity = llvm::InlineAsm::get(
       llvm::FunctionType::get(builder.getInt32Ty(), {builder.getInt32Ty()}, false), "", "=r,0", false);
   opaque_zero_ = builder.CreateCall(identity, {builder.getInt32(0)}, "zero");
@@ -71,7 +75,7 @@ MemoryEmitter::Inside MemoryEmitter::check_bounds(const Access& access) {
   for (size_t d = 0; d < access.indices.size(); ++d) {
     if (!access.is_checked(d)) continue;
     const Index index = indices_.evaluate(access.indices[d]);
-    const Index size{.constant = nest_.buffer(access.tensor).shape[d].integer()};
+    const Index size = indices_.evaluate(nest_.buffer(access.tensor).shape[d]);
     if (index.is_uniform()) {
       inside.uniform =
           both(inside.uniform, builder_.CreateICmpULT(indices_.scalar(index), indices_.scalar(size)));
@@ -211,17 +215,11 @@ std::optional<unsigned> MemoryEmitter::running_lanes() const {
   return count;
 }
 
-void MemoryEmitter::prefetch(const Prefetch& fetch) {
-  const int64_t in_line = 64 / size_of(nest_.buffer(fetch.buffer).type);
-  constexpr int64_t kMaxLines = 16;
-  Index offset = indices_.evaluate(fetch.offset);
-  for (int64_t line = 0; line < std::min(ceil_div(fetch.elements, in_line).integer(), kMaxLines); ++line) {
-    // A read of data, for the second cache and those behind it.
-    builder_.CreateIntrinsic(
-        llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
-        {address_of(fetch.buffer, offset), builder_.getInt32(0), builder_.getInt32(2), builder_.getInt32(1)});
-    offset.constant += in_line;
-  }
+void MemoryEmitter::prefetch(const std::string& buffer, const Formula& offset) {
+  // A read of data, for the second cache and those behind it.
+  builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
+                           {address_of(buffer, indices_.evaluate(offset)), builder_.getInt32(0),
+                            builder_.getInt32(2), builder_.getInt32(1)});
 }
 
 void MemoryEmitter::store(const Access& access, llvm::Value* value) {

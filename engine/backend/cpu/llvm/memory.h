@@ -23,7 +23,11 @@ class MemoryEmitter {
   llvm::Value* load(const Access& access);
 
   void store(const Access& access, llvm::Value* value);
-  void prefetch(const Prefetch& fetch);
+  int64_t elements_in_line(const std::string& buffer) const {
+    return 64 / size_of(nest_.buffer(buffer).type);
+  }
+  /// Asks for one line.
+  void prefetch(const std::string& buffer, const Formula& offset);
   // A matrix instruction reads memory in its own way.
   Index offset_of(const Access& access);
   llvm::Value* address_of(const std::string& buffer, const Index& offset);

@@ -1,0 +1,71 @@
+#include "engine/formula/stored_form.h"
+
+#include <algorithm>
+
+#include "engine/formula/print.h"
+#include "engine/formula/rewrite.h"
+#include "engine/support/text.h"
+
+namespace runnel {
+
+using Json = nlohmann::json;
+
+std::string identifier(const Json& stored) {
+  const std::string name = stored;
+  const auto allowed = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  if (name.empty() || !std::ranges::all_of(name, allowed)) {
+    throw InputError(fmt::format("'{}' is not a valid name", name));
+  }
+  return name;
+}
+
+void refuse_operation(const std::string& name) {
+  throw InputError(fmt::format("unknown operation '{}'", name));
+}
+
+namespace {
+
+Op index_op_named(const std::string& name) {
+  using enum Op;
+  for (const Op op : {Add, Sub, Mul, Div, FloorDiv, CeilDiv, Mod, Min, Max, Less, Equal, And, Select}) {
+    if (op_name(op) == name) return op;
+  }
+  refuse_operation(name);
+}
+
+}  // namespace
+
+Json store_formula(const Formula& formula) {
+  if (formula.is_constant()) return formula.integer();
+  if (formula.op() == Op::Symbol) return formula.name();
+  if (formula.op() == Op::Size)
+    return Json::array({op_name(Op::Size), formula.name(), formula.range().low, formula.range().high});
+  Json list = Json::array({op_name(formula.op())});
+  for (const Formula& operand : formula.operands()) list.push_back(store_formula(operand));
+  return list;
+}
+
+Formula read_formula(const Json& stored) {
+  if (stored.is_number()) return stored.get<int64_t>();
+  if (stored.is_string()) return Formula::symbol(identifier(stored));
+  if (stored.at(0) == op_name(Op::Size)) {
+    const SizeRange range{stored.at(2), stored.at(3)};
+    if (range.low < 0 || range.low > range.high || range.high > INT32_MAX)
+      throw InputError("a size has an impossible range");
+    return Formula::size(printable(stored.at(1).get<std::string>()), range);
+  }
+  const Op op = index_op_named(stored.at(0));
+  std::vector<Formula> operands{read_formula(stored.at(1)), read_formula(stored.at(2))};
+  if (op == Op::Select) operands.push_back(read_formula(stored.at(3)));
+  return Formula::make(op, std::move(operands));
+}
+
+void to_json(Json& stored, const Size& size) { stored = store_formula(size); }
+
+void from_json(const Json& stored, Size& size) {
+  const Formula formula = read_formula(stored);
+  if (!symbols_of(formula).empty()) throw InputError("a size mentions an axis");
+  size = Size(formula);
+}
+
+}  // namespace runnel

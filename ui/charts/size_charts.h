@@ -1,0 +1,15 @@
+#pragma once
+
+#include "sessions/log/state.h"
+#include "ui/charts/chart.h"
+
+namespace runnel::ui {
+
+/// The whole workload's time against its size, with ONNX Runtime's where the two were raced.
+Chart model_size_chart(const SessionState& state);
+
+/// The same for one task: its default, and a line for the schedule of each part. The ids are positions in the
+/// session's trials.
+Chart task_size_chart(const SessionState& state, size_t task);
+
+}  // namespace runnel::ui

@@ -1,0 +1,65 @@
+#include "sessions/analysis/ranges.h"
+#include "ui/charts/size_charts.h"
+#include "ui/pages/page.h"
+#include "ui/widgets/layouts.h"
+#include "ui/widgets/plot.h"
+#include "ui/widgets/table_view.h"
+
+namespace runnel::ui {
+namespace {
+
+/// Time against size, and which schedule serves which part of a range.
+class SizesPage : public Page {
+ public:
+  explicit SizesPage(Workbench& bench)
+      : Page(bench, Needs::Session),
+        parts_(
+            {{tr("Serves"), false, tr("The sizes at which the library runs this schedule.")},
+             {tr("Trial"), true, tr("Selecting a row selects it.")},
+             {tr("Schedule"), false, tr("All parts pack the weights in the same way, and so share them.")}}) {
+    QWidget* pictures =
+        split("sizes_charts", Qt::Horizontal,
+              {{titled(tr("The whole workload"), model_), 1},
+               {titled(tr("The task: a dot marks the schedule that serves a size"), task_), 1}});
+    set_content(split("sizes", Qt::Vertical,
+                      {{pictures, 3}, {titled(tr("The parts of the task's range"), table_), 1}}));
+    table_->set_placeholder(tr("The task has no range, or no measured schedule yet."));
+    task_->set_describer([this](size_t position) { return describe_trial(position); });
+    connect(task_, &Plot::clicked, &bench, &Workbench::select_trial);
+    connect(table_, &TableView::chosen, this,
+            [this, &bench](size_t row) { bench.select_trial(positions_.at(row)); });
+  }
+
+ private:
+  void refresh(Changes changes) override {
+    if (!changes.testAnyFlags(kRecords | kTask | kTrial)) return;
+    const size_t task = bench().task().value();
+    model_->show_chart(model_size_chart(state()));
+    task_->show_chart(task_size_chart(state(), task));
+    if (changes.testFlag(kSession)) model_->fit();
+    if (changes.testFlag(kTask)) task_->fit();
+
+    RowsModel::Rows rows;
+    positions_.clear();
+    std::optional<size_t> selected;
+    for (const auto& [trial, scale, text] : range_parts(state(), task)) {
+      if (positions_.emplace_back(trial - state().trials().data()) == bench().trial()) selected = rows.size();
+      rows.push_back({Cell::text(text), Cell::whole(trial->id),
+                      Cell::text(schedule_text({trial->sketch, trial->knobs}))});
+    }
+    parts_.set_rows(std::move(rows));
+    table_->select(selected);
+  }
+
+  RowsModel parts_;
+  std::vector<size_t> positions_;  ///< Of each row's trial.
+  TableView* table_ = new TableView("parts", &parts_, {2});
+  Plot* model_ = new Plot("model_by_size");
+  Plot* task_ = new Plot("task_by_size");
+};
+
+}  // namespace
+
+Page* sizes_page(Workbench& bench) { return new SizesPage(bench); }
+
+}  // namespace runnel::ui
