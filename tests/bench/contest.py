@@ -63,8 +63,8 @@ def runnel(*arguments: object) -> Any:
     return json.loads(output_of(BUILD / "bin" / "runnel", *arguments, "--json"))
 
 
-def checked_error(side: str, output: Path, expected: Array, tolerance: float) -> float:
-    actual = np.load(output)
+def checked_error(side: str, output: Path | Array, expected: Array, tolerance: float) -> float:
+    actual = np.load(output) if isinstance(output, Path) else output
     if actual.shape != expected.shape:
         sys.exit(f"{side} gave shape {actual.shape}, not {expected.shape}")
     error = float(np.abs(actual - expected).max() / np.abs(expected).max())

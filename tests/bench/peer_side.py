@@ -3,6 +3,8 @@
 Each peer gets a process of its own, because idle threads spin.
 """
 
+import ctypes
+import json
 import statistics
 import sys
 import time
@@ -69,28 +71,61 @@ def pytorch_side(model: Path, threads: int, inputs: list[Any]) -> Side:
     return run, lambda: run().numpy()
 
 
-def main() -> None:
-    peer, model, threads, output, *inputs = sys.argv[1:]
-    sides: dict[str, Callable[..., Side]] = {
-        "onnxruntime": onnxruntime_side,
-        "openvino": openvino_side,
-        "openvino_default": partial(openvino_side, chooses_precision=True),
-        "torch": pytorch_side,
-    }
-    arrays = [np.load(path) for path in inputs]
-    run, result = sides[peer](Path(model), int(threads), arrays)
-    run()
+def library_side(folder: Path, threads: int, inputs: list[Any]) -> Side:
+    """Runnel's own exported library, called from Python as the peers are."""
+    library = ctypes.CDLL(str(folder / "libmodel.so"))
+    library.model_last_error.restype = ctypes.c_char_p
+
+    def check(status: int) -> None:
+        if status != 0:
+            sys.exit(library.model_last_error().decode())
+
+    def pointers(arrays: list[Any]) -> Any:
+        return (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
+
+    instance, sizes = ctypes.c_void_p(), (ctypes.c_int64 * library.model_size_count())()
+    options = (ctypes.c_int * 2)(threads, 0)
+    check(library.model_create(bytes(folder / "model.weights"), options, ctypes.byref(instance)))
+    shapes = [np.array(array.shape, np.int64) for array in inputs]
+    check(library.model_find_sizes(pointers(shapes), sizes))
+    outputs = []
+    for index, tensor in enumerate(json.loads((folder / "export.json").read_text())["outputs"]):
+        shape = (ctypes.c_int64 * len(tensor["shape"]))()
+        check(library.model_output_shape(index, sizes, shape))
+        outputs.append(np.empty(tuple(shape), tensor["type"]))
+    sources, targets = pointers(inputs), pointers(outputs)
+    return lambda: check(library.model_run_sized(instance, sizes, sources, targets)), lambda: outputs[0]
+
+
+SIDES: dict[str, Callable[..., Side]] = {
+    "onnxruntime": onnxruntime_side,
+    "openvino": openvino_side,
+    "openvino_default": partial(openvino_side, chooses_precision=True),
+    "torch": pytorch_side,
+    "library": library_side,
+}
+
+
+def median_ms(run: Callable[[], Any], warm_up_seconds: float, seconds: float) -> float:
     start = time.perf_counter()
-    while time.perf_counter() - start < WARM_UP_SECONDS:
+    while time.perf_counter() - start < warm_up_seconds:
         run()
     samples: list[float] = []
     start = time.perf_counter()
-    while len(samples) < FEWEST_RUNS or (time.perf_counter() - start < 1 and len(samples) < MOST_RUNS):
+    while len(samples) < FEWEST_RUNS or (time.perf_counter() - start < seconds and len(samples) < MOST_RUNS):
         before = time.perf_counter()
         run()
         samples.append(time.perf_counter() - before)
+    return 1e3 * statistics.median(samples)
+
+
+def main() -> None:
+    peer, model, threads, output, *inputs = sys.argv[1:]
+    arrays = [np.load(path) for path in inputs]
+    run, result = SIDES[peer](Path(model), int(threads), arrays)
+    run()
+    print(median_ms(run, WARM_UP_SECONDS, 1))
     np.save(Path(output), result())
-    print(1e3 * statistics.median(samples))
 
 
 if __name__ == "__main__":
