@@ -76,23 +76,6 @@ bool is_factor_in_sums(const Computation& consumer, const std::string& input) {
   });
 }
 
-/// An elementwise node that takes one value twice takes it once.
-void merge_equal_inputs(Node& node) {
-  for (size_t later = node.inputs.size(); is_elementwise(node.computation) && later-- > 1;) {
-    const std::vector<Tensor> arguments = node.computation.arguments();
-    const auto first =
-        static_cast<size_t>(std::ranges::find(node.inputs, node.inputs[later]) - node.inputs.begin());
-    const Tensor& twin = arguments[later];
-    if (first == later || twin.role == Role::Constant || twin.shape != arguments[first].shape) continue;
-    map_accesses(node.computation.stages.front(), [&](Access access) {
-      if (access.tensor == twin.name) access.tensor = arguments[first].name;
-      return access;
-    });
-    std::erase_if(node.computation.tensors, [&](const Tensor& tensor) { return tensor.name == twin.name; });
-    node.inputs.erase(node.inputs.begin() + static_cast<ptrdiff_t>(later));
-  }
-}
-
 std::string input_name(const Node& node, size_t argument) {
   return node.computation.arguments()[argument].name;
 }
@@ -134,7 +117,7 @@ class Fuser {
   }
 
   void replace(Node& node, Node fused) {
-    merge_equal_inputs(fused);
+    if (is_elementwise(fused.computation)) merge_equal_inputs(fused);
     count_reads(fused, 1);
     count_reads(node, -1);
     node = std::move(fused);

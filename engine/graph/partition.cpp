@@ -85,6 +85,7 @@ Partition partition(Graph graph, const Target& target) {
   widen_halves(graph, target);
   choose_layouts(graph);
   round_products(graph, target);
+  if (graph.revision > 1) join_chains(graph, target);
   const bool cold = !target.can_cache(graph.constant_bytes(), plan_memory(graph).bytes);
   Partition result;
   for (Node& node : graph.nodes) {

@@ -47,6 +47,20 @@ void keep_caches(Graph& graph);
 /// node whose output only it reads.
 void fuse(Graph& graph);
 
+/// The time to analyse and compile a kernel grows with the square of its stages, and more would gain little.
+constexpr size_t kMaxChainedStages = 16;
+
+/// Joins kernels into tasks of several stages: a norm or a softmax that a model spells out, and on a CPU,
+/// attention and the layers whose images would not stay in a core's cache.
+void join_chains(Graph& graph, const Target& target);
+
+/// A node that takes one value twice, under one shape, takes it once.
+void merge_equal_inputs(Node& node);
+
+/// Turns a causal mask that the node's first stage reads from a constant into a comparison of indices. A
+/// sketch can then see what it hides, and it takes no memory.
+void spell_out_triangles(const Graph& graph, Node& node);
+
 /// Stores a 16-bit float between two kernels as float32, unless a product with weights reads it. Attention's
 /// scores, above all, would lose too much. A GPU's tensor cores need both operands of every product narrow.
 void widen_halves(Graph& graph, const Target& target);

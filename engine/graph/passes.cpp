@@ -43,6 +43,26 @@ void remove_dead_nodes(Graph& graph) {
   std::erase_if(graph.nodes, [&](const Node& node) { return !needed.contains(node.output); });
 }
 
+void merge_equal_inputs(Node& node) {
+  for (size_t later = node.inputs.size(); later-- > 1;) {
+    const std::vector<Tensor> arguments = node.computation.arguments();
+    const auto first =
+        static_cast<size_t>(std::ranges::find(node.inputs, node.inputs[later]) - node.inputs.begin());
+    const Tensor& twin = arguments[later];
+    if (first == later || twin.role == Role::Constant || twin.shape != arguments[first].shape) continue;
+    // The two factors of a product are staged apart.
+    if (std::ranges::any_of(node.computation.stages, has_reuse)) continue;
+    for (Stage& stage : node.computation.stages) {
+      map_accesses(stage, [&](Access access) {
+        if (access.tensor == twin.name) access.tensor = arguments[first].name;
+        return access;
+      });
+    }
+    std::erase_if(node.computation.tensors, [&](const Tensor& tensor) { return tensor.name == twin.name; });
+    node.inputs.erase(node.inputs.begin() + static_cast<ptrdiff_t>(later));
+  }
+}
+
 void merge_twins(Graph& graph) {
   const std::vector<ValueId> results = graph.results();
   std::map<std::vector<ValueId>, std::vector<const Node*>> readers;

@@ -88,7 +88,16 @@ Bindings axis_positions(const PlacedStage& stage) {
   return positions;
 }
 
+/// The window moves as far as it must to lie inside the axis. So an index leaves the box only where it leaves
+/// the tensor, and a reader's bounds check holds for both.
+AxisWindow moved_inside(const AxisWindow& wanted, const Formula& length) {
+  const Formula span = min(wanted.span, length);
+  const Formula origin = max(min(wanted.origin, length - span), 0);
+  return {.origin = origin, .span = span, .shift = wanted.shift, .slide = wanted.origin - origin};
+}
+
 void make_loops(PlacedStage& placed) {
+  placed.loops.clear();
   const std::vector<Axis>& reduce_axes = placed.scheduled->stage.reduce_axes;
   for (const ScheduledLoop& planned : placed.scheduled->loops) {
     Loop loop{planned.kind, {}, {}};
@@ -100,7 +109,9 @@ void make_loops(PlacedStage& placed) {
       Counter& counter =
           loop.counters.emplace_back(Counter{placed.qualified(level.name), placed.qualified(level.axis),
                                              level.stride, length, extent, extent, extent, reduces});
-      if (window.end) counter.stop = min(window.span, *window.end - window.origin);
+      for (const std::optional<Formula>& end : {window.end, window.needed}) {
+        if (end) counter.stop = min(counter.stop == length ? window.span : counter.stop, *end - window.origin);
+      }
       // The last panel writes the results, so even an empty sum has one.
       if (reduces && !level.factor && !level.stride.is(1) && counter.can_vanish())
         counter.extent = max(extent, 1);
@@ -157,6 +168,9 @@ Placement::Placement(const ScheduleState& state) {
     if (stage.scheduled->site) infer_box(stage);
     make_loops(stage);
   }
+  for (PlacedStage& stage : stages_) {
+    if (stage.scheduled->early_stop) stop_early(stage);
+  }
   for (const Tensor& tensor : state.tensors) {
     const PlacedStage* producer = producer_of(tensor.name);
     buffers_.push_back(buffer_for(tensor, producer));
@@ -184,6 +198,7 @@ void Placement::infer_box(PlacedStage& producer) const {
     std::optional<Box> needed;
     Formula last_shift;
     bool whole = false;
+    bool is_padded = false;
     for (const PlacedStage& reader : stages_) {
       for (const Access& access : reader.scheduled->stage.loads()) {
         if (access.tensor != scheduled.name()) continue;
@@ -193,6 +208,7 @@ void Placement::infer_box(PlacedStage& producer) const {
         const std::optional<Box> box = index_box(reader, access.indices[d], scheduled);
         whole |= !box || !box->shift.is_constant() ||
                  (needed && (needed->origin != box->origin || needed->span != box->span));
+        is_padded |= access.is_checked(d);
         if (whole) continue;
         last_shift = needed ? max(last_shift, box->shift) : box->shift;
         if (!needed || box->shift.value() < needed->shift.value()) needed = box;
@@ -204,11 +220,21 @@ void Placement::infer_box(PlacedStage& producer) const {
       const Formula origin = needed->origin + needed->shift;
       const bool fits = span.is(1) || less(producer.windows.at(axis.name()).span, origin + span).is(0);
       const Formula length = producer.windows.at(axis.name()).span;
-      const bool stops = varies(length) && !host_overruns && !needed->descends && needed->shift.value() >= 0;
-      producer.windows[axis.name()] = {origin, span, host_overruns || !(fits || stops), needed->shift,
-                                       stops && !fits ? std::optional(length) : std::nullopt};
+      const bool starts_inside = !needed->descends && needed->shift.value() >= 0;
+      const bool stops = (varies(length) || site.stays_inside) && !host_overruns && starts_inside;
+      AxisWindow& window = producer.windows[axis.name()];
+      window = {origin, span, host_overruns || !(fits || stops), needed->shift,
+                stops && !fits ? std::optional(length) : std::nullopt};
+      if (site.stays_inside && (is_padded || !starts_inside)) window = moved_inside(window, length);
     }
   }
+}
+
+void Placement::stop_early(PlacedStage& stage) const {
+  const StopAfter& stop = stage.scheduled->early_stop.value();
+  const AxisWindow& rows = producer_of(stop.leader)->windows.at(stop.row);
+  stage.windows.at(stop.axis).needed = rows.origin + rows.span + stop.reach;
+  make_loops(stage);
 }
 
 const ScheduledStage& Placement::host_of(const ScheduledStage& stage) const {
@@ -244,9 +270,8 @@ Access Placement::resolve(const PlacedStage& stage, const Access& access) const 
       resolved.indices[d] = local_position(stage, index.name());
     } else if (boxed && !producer->whole[d]) {
       const Box box = index_box(stage, index, *producer->scheduled).value();
-      resolved.indices[d] =
-          box.local +
-          (box.shift - producer->windows.at(producer->scheduled->stage.target.indices[d].name()).shift);
+      const AxisWindow& window = producer->windows.at(producer->scheduled->stage.target.indices[d].name());
+      resolved.indices[d] = box.local + (box.shift - window.shift) + window.slide;
     } else {
       resolved.indices[d] = absolute(index);
       for (const std::string& axis : symbols_of(index)) {

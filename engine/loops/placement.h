@@ -11,9 +11,11 @@ struct AxisWindow {
   Formula span;
   bool may_overrun = false;  ///< Whether `origin + span` can pass the end of the axis.
   Formula shift = 0;         ///< The constant in `origin`.
-  /// The length of the axis, if that varies and the stage stops there. No tile suits every length, so a whole
-  /// box might be mostly waste.
+  /// The length of the axis, if the stage stops there. It does where that varies: no tile suits every length,
+  /// so a whole box might be mostly waste.
   std::optional<Formula> end{};
+  Formula slide = 0;  ///< How far `origin` lies before where its readers would have it, to stay inside the axis.
+  std::optional<Formula> needed{};  ///< No position from this one on changes a result.
 };
 
 /// A stage whose loops have their extents.
@@ -74,6 +76,7 @@ class Placement {
 
  private:
   void infer_box(PlacedStage& producer) const;
+  void stop_early(PlacedStage& stage) const;
   const PlacedStage* producer_of(const std::string& tensor) const;
 
   std::vector<PlacedStage> stages_;

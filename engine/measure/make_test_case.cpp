@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "engine/measure/runner.h"
+#include "engine/schedule/structure.h"
 #include "engine/tensor/reference.h"
 #include "engine/tensor/serialize.h"
 #include "engine/tensor/typing.h"
@@ -13,6 +14,7 @@ namespace {
 /// The reference does this many operations in a few hundredths of a second.
 constexpr double kReferenceFlops = 1e6;
 constexpr double kMinSamples = 64;
+constexpr double kMinChainSamples = 16;
 constexpr double kMaxSamples = 4096;
 /// The search for telling inputs ends once the reference has read this many elements: about a second.
 constexpr int64_t kMaxReads = 20'000'000;
@@ -186,6 +188,19 @@ class InputSearch {
   Outputs best_;
 };
 
+/// The outputs that the reference can afford. In a chain of products, each needs far more than its share of
+/// the work, since it shares none with its neighbours.
+int64_t affordable_samples(const Computation& computation, const TestCase& test) {
+  double flops_each = std::max(flop_count(computation) / static_cast<double>(test.output_elements), 1.0);
+  if (computation.stages.size() == 1 || std::ranges::none_of(computation.stages, has_reuse))
+    return static_cast<int64_t>(std::clamp(kReferenceFlops / flops_each, kMinSamples, kMaxSamples));
+  Reference(computation, [&](size_t argument, int64_t offset) {
+    ++flops_each;
+    return test.arguments[argument].at(argument, offset);
+  }).at(test.output_elements / 2);
+  return static_cast<int64_t>(std::clamp(kReferenceFlops / flops_each, kMinChainSamples, kMaxSamples));
+}
+
 /// Each term of a sum is rounded by itself, so their errors grow with the root of their number.
 /// A 16-bit float may also round the other way, by one step.
 double tolerance_for(const Computation& computation) {
@@ -232,10 +247,7 @@ TestCase make_test_case(const Computation& computation, bool cold_constants) {
   }
 
   if (test.output_elements == 0) return test;
-  const double flops_each =
-      std::max(flop_count(computation) / static_cast<double>(test.output_elements), 1.0);
-  const auto samples =
-      static_cast<int64_t>(std::clamp(kReferenceFlops / flops_each, kMinSamples, kMaxSamples));
+  const int64_t samples = affordable_samples(computation, test);
   std::set<int64_t> offsets = sample_of(test.output_elements, samples);
   offsets.merge(corners_of(computation.output().shape));
   InputSearch search(computation, test.arguments, offsets);

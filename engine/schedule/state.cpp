@@ -128,6 +128,8 @@ class Applier {
   void operator()(const Annotate& step) { loop_named(*find(step.stage), step.loop)->kind = step.kind; }
   void operator()(const CacheWrite& step) { find(step.stage)->accumulate_at = step.loop; }
   void operator()(const PrefetchResults& step) { find(step.stage)->prefetches_results = true; }
+  void operator()(const Overwrite& step) { find(step.stage)->overwrites = step.tensor; }
+  void operator()(const StopAfter& step) { find(step.stage)->early_stop = step; }
   void operator()(const Pack& step) { find(step.stage)->packs.push_back(step); }
   void operator()(const ComputeAt& step) { find(step.stage)->site = step; }
   void operator()(const HandleTails& step) { find(step.stage)->tails = step.policy; }

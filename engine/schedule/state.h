@@ -22,6 +22,8 @@ struct ScheduledStage {
   Stage stage;
   std::vector<ScheduledLoop> loops{};
   std::optional<ComputeAt> site{};
+  std::string overwrites{};
+  std::optional<StopAfter> early_stop{};
   std::string accumulate_at{};
   bool prefetches_results = false;
   DataType sum_type = DataType::Float32;  ///< Of the reduction's result.

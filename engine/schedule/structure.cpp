@@ -48,7 +48,43 @@ bool has_plain_temporaries(const Computation& computation) {
   return true;
 }
 
+/// `moving` has, for each of `readers`, the axes that move with a tile.
+bool index_moves(std::span<const Stage> readers, std::span<const std::set<std::string>> moving,
+                 const std::string& tensor, size_t dimension) {
+  for (size_t r = 0; r < readers.size(); ++r) {
+    for (const Access& read : readers[r].loads()) {
+      if (read.tensor != tensor) continue;
+      const Formula& index = read.indices[dimension];
+      if (!linear_form(index, readers[r].axis_names()) ||
+          std::ranges::none_of(moving[r], [&](const std::string& axis) { return mentions(index, axis); }))
+        return false;
+    }
+  }
+  return true;
+}
+
+bool divides_all(std::span<const Stage> stages, const Axis& axis) {
+  std::vector<std::set<std::string>> moving(stages.size());
+  moving.back() = {axis.name};
+  for (size_t s = stages.size() - 1; s-- > 0;) {
+    const Access& target = stages[s].target;
+    for (size_t d = 0; d < target.indices.size(); ++d) {
+      if (target.indices[d].op() != Op::Symbol) return false;
+      if (index_moves(stages.subspan(s + 1), std::span(moving).subspan(s + 1), target.tensor, d))
+        moving[s].insert(target.indices[d].name());
+    }
+    if (moving[s].empty()) return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+std::vector<Axis> dividing_axes(std::span<const Stage> stages) {
+  std::vector<Axis> axes = stages.back().axes;
+  std::erase_if(axes, [&](const Axis& axis) { return !divides_all(stages, axis); });
+  return axes;
+}
 
 bool reuses_along(const Stage& stage, const Axis& axis) {
   return std::ranges::any_of(loads_of(stage.term),

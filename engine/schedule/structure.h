@@ -32,4 +32,11 @@ const Stage& heaviest_stage(const Computation& computation);
 /// different position. All stages can then run row by row. Empty for a single stage.
 std::vector<Axis> shared_rows(const Computation& computation);
 
+/// The last stage's axes that cut the work of all `stages`: a tile along one needs only a part of each
+/// earlier stage.
+std::vector<Axis> dividing_axes(std::span<const Stage> stages);
+
+/// Whether the stage sums products whose operands it reuses, and so wants a register tile.
+inline bool is_product(const Stage& stage) { return has_reuse(stage) && stage.term.op() == ValueOp::Mul; }
+
 }  // namespace runnel

@@ -38,10 +38,9 @@ bool sums_in_doubles(const std::vector<Tensor>& tensors, const Stage& stage) {
   if (!stage.reduces() || stage.reducer != Reducer::Sum || is_integer(reduction_type(tensors, stage)))
     return false;
   const double terms = point_count(stage.reduce_axes);
-  const bool is_product = has_reuse(stage) && stage.term.op() == ValueOp::Mul;
-  if (terms > (is_product ? kMaxFloatProductLength : kMaxFloatSumLength)) return true;
+  if (terms > (is_product(stage) ? kMaxFloatProductLength : kMaxFloatSumLength)) return true;
   const bool is_pool = terms <= kMaxPoolWindow && has_sliding_window(stage);
-  return takes_mean(stage) && !is_product && !is_pool && !is_square(stage.term);
+  return takes_mean(stage) && !is_product(stage) && !is_pool && !is_square(stage.term);
 }
 
 bool is_evaluated_with_care(const Computation& computation) {

@@ -89,7 +89,7 @@ LibraryCode library_code(std::span<const LoopNest> nests, const Target& target) 
 
 runnel::Backend runnel::cpu_backend() {
   using namespace cpu;
-  return {.rules = {rows_rule, matrix_rule, tiled_rule, winograd_rule},
+  return {.rules = {rows_rule, chain_rule, matrix_rule, tiled_rule, winograd_rule},
           .model = device_model(),
           .networks = Pretraining::Cpu,
           .passes = cpu_passes(),

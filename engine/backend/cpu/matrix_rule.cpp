@@ -94,7 +94,7 @@ class MatrixTiler {
     const auto lanes = [&](const Axis& row) {
       return row.largest() / 2 < isa_.lanes ? lane_tile(row, isa_) : fixed(kLanes, 2 * int64_t{isa_.lanes});
     };
-    copy_at(sketch_,
+    copy_at(sketch_, name_,
             {computation_.fresh_name(x.name + "_copy"), name_, tiling_.last_loop_through(kParallel), false,
              x.shape.back().largest() < kMinPanelledDepth ? 0 : 2 * kRowPadding},
             x, lanes, use_.instruction->x);

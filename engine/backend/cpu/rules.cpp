@@ -18,11 +18,11 @@ Tile lane_tile(const Axis& axis, const InstructionSet& isa) {
   return {kLanes, "", "", std::clamp<int64_t>(covering, 2, isa.lanes)};
 }
 
-void copy_at(Sketch& sketch, const ComputeAt& site, const Tensor& operand,
+void copy_at(Sketch& sketch, const std::string& reader, const ComputeAt& site, const Tensor& operand,
              const std::function<Tile(const Axis&)>& lanes, std::optional<DataType> type) {
   std::vector<Axis> axes;
   for (const Size& size : operand.shape) axes.push_back({copy_axis(axes.size()), size});
-  sketch.steps.emplace_back(CacheRead{site.consumer, operand.name, site.stage, type});
+  sketch.steps.emplace_back(CacheRead{reader, operand.name, site.stage, type});
   attach(sketch, site, axes, {}, axes.back().name, lanes(axes.back()));
 }
 
@@ -36,6 +36,23 @@ void attach(Sketch& sketch, const ComputeAt& site, const std::vector<Axis>& axes
   }
   tiling.finish(band_kinds());
   sketch.steps.insert(sketch.steps.end(), {site, HandleTails{site.stage, TailPolicy::Peel}});
+}
+
+void attach_transposing(Sketch& sketch, const ComputeAt& site, const std::vector<Axis>& axes,
+                        const std::string& along, const std::string& across, const InstructionSet& isa) {
+  constexpr int64_t kTransposedRun = 4;
+  Tiling tiling(sketch, site.stage, "");
+  for (const Axis& axis : axes) {
+    if (axis.name == along) {
+      tiling.place(axis, kCache, {lane_tile(axis, isa)});
+    } else if (axis.name == across) {
+      tiling.place(axis, kWorkItem, {{kRows, "", "", kTransposedRun}});
+    } else {
+      tiling.place(axis, kWorkItem);
+    }
+  }
+  tiling.finish(band_kinds());
+  sketch.steps.insert(sketch.steps.end(), {HandleTails{site.stage, TailPolicy::Peel}, site});
 }
 
 }  // namespace runnel::cpu

@@ -7,7 +7,7 @@
 namespace runnel::cpu {
 
 /// Each is in the file of its name.
-Backend::SketchRule rows_rule, matrix_rule, tiled_rule, winograd_rule;
+Backend::SketchRule rows_rule, chain_rule, matrix_rule, tiled_rule, winograd_rule;
 DeviceModel device_model();
 std::vector<Cause> causes();
 
@@ -41,12 +41,16 @@ inline bool is_large(const Tensor& tensor) {
   return element_count(tensor.shape).largest() >= kMinPrefetchedElements;
 }
 
-/// Has the stage read `operand` from a copy, which is made at `site`, as vectors of `lanes`.
-void copy_at(Sketch& sketch, const ComputeAt& site, const Tensor& operand,
+/// Has `reader` read `operand` from a copy, which is made at `site`, as vectors of `lanes`.
+void copy_at(Sketch& sketch, const std::string& reader, const ComputeAt& site, const Tensor& operand,
              const std::function<Tile(const Axis&)>& lanes, std::optional<DataType> type = {});
 
 /// Plain loops, with `lanes` along one axis, for a stage that runs inside another's tile.
 void attach(Sketch& sketch, const ComputeAt& site, const std::vector<Axis>& axes,
             const std::vector<Axis>& reduce_axes, const std::string& vector_axis, const Tile& lanes);
+
+/// The same for a copy that reads `along` one axis and stores `across` another, a few elements at once.
+void attach_transposing(Sketch& sketch, const ComputeAt& site, const std::vector<Axis>& axes,
+                        const std::string& along, const std::string& across, const InstructionSet& isa);
 
 }  // namespace runnel::cpu

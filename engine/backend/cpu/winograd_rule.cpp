@@ -10,9 +10,6 @@
 namespace runnel::cpu {
 namespace {
 
-/// A transposing copy stores this many channels together.
-constexpr int64_t kTransposedRun = 4;
-
 /// A work item takes a block of tiles and of filters through all the stages, so that what lies between them
 /// stays in its core's cache.
 class WinogradTiler {
@@ -25,8 +22,9 @@ class WinogradTiler {
     tile_output();
     tile_products();
     tile_transform(stage(WinogradForm::kInput), kWorkItem);
-    attach_at_item(stage(WinogradForm::kInput));
-    tile_copy();
+    sketch_.steps.emplace_back(at_item(stage(WinogradForm::kInput)));
+    const Stage& padded = stage(WinogradForm::kPadded);
+    attach_transposing(sketch_, at_item(padded), padded.axes, form_.contiguous_axis, form_.channel_axis, isa_);
     tile_transform(stage(WinogradForm::kWeights), kParallel);
   }
 
@@ -38,9 +36,8 @@ class WinogradTiler {
     return instruction_ != nullptr ? Tile{kLanes, "", "", isa_.lanes} : lane_tile(filters, isa_);
   }
 
-  void attach_at_item(const Stage& attached) {
-    sketch_.steps.emplace_back(ComputeAt{attached.target.tensor, stage(WinogradForm::kOutput).target.tensor,
-                                         item_loop_, false, kRowPadding});
+  ComputeAt at_item(const Stage& attached) const {
+    return {attached.target.tensor, stage(WinogradForm::kOutput).target.tensor, item_loop_, false, kRowPadding};
   }
 
   /// One row of a tile is accumulated at a time, so that the sums over its columns are shared.
@@ -118,24 +115,7 @@ class WinogradTiler {
     sketch_.steps.emplace_back(HandleTails{name, TailPolicy::Peel});
     sketch_.steps.emplace_back(
         Pack{name, stage(WinogradForm::kWeights).target.tensor, "", tiling.last_loop_through(kStrip)});
-    attach_at_item(products);
-  }
-
-  void tile_copy() {
-    const Stage& padded = stage(WinogradForm::kPadded);
-    Tiling tiling(sketch_, padded.target.tensor, "");
-    for (const Axis& axis : padded.axes) {
-      if (axis.name == form_.contiguous_axis) {
-        tiling.place(axis, kCache, {lane_tile(axis, isa_)});
-      } else if (axis.name == form_.channel_axis) {
-        tiling.place(axis, kWorkItem, {{kRows, "", "", kTransposedRun}});
-      } else {
-        tiling.place(axis, kWorkItem);
-      }
-    }
-    tiling.finish(band_kinds());
-    sketch_.steps.emplace_back(HandleTails{padded.target.tensor, TailPolicy::Peel});
-    attach_at_item(padded);
+    sketch_.steps.emplace_back(at_item(products));
   }
 
   const WinogradForm& form_;

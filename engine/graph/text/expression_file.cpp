@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "engine/graph/partition.h"
 #include "engine/graph/text/stages.h"
 #include "engine/schedule/structure.h"
 #include "engine/support/hash.h"
@@ -13,9 +14,6 @@ namespace runnel {
 namespace {
 
 using namespace text;
-
-/// The time to analyse and compile a kernel grows with the square of its stages, and more would gain little.
-constexpr size_t kMaxRowStages = 16;
 
 DataType declared_type(const Declaration& declaration) {
   for (const TypeFacts& facts : data_types()) {
@@ -78,8 +76,8 @@ class GraphMaker {
       require_range({&graph_, values_.at(indices)}, 0, size - 1, fmt::format("an index in '{}'", indices));
     }
     const std::vector<Stage> stages = needed_stages();
-    if (outputs_.size() == 1 && suit_one_kernel(stages)) {
-      add_row_kernels(stages);
+    if (outputs_.size() == 1 && (stages.size() <= kMaxChainedStages || revision == 1) && suit_one_kernel(stages)) {
+      add_kernel(stages);
     } else {
       for (const Stage& stage : stages) add_kernel({stage});
     }
@@ -149,29 +147,6 @@ class GraphMaker {
   bool suit_one_kernel(const std::vector<Stage>& stages) const {
     return std::ranges::any_of(stages, &Stage::reduces) && std::ranges::none_of(stages, has_reuse) &&
            !shared_rows(computation_of(stages)).empty();
-  }
-
-  /// A kernel has one output, so each takes the longest run of stages that leaves only its last to later
-  /// ones.
-  void add_row_kernels(const std::vector<Stage>& stages) {
-    if (stages.size() <= kMaxRowStages || graph_.revision == 1) return add_kernel(stages);
-    std::map<std::string, size_t> last_reader;
-    for (size_t s = 0; s < stages.size(); ++s) {
-      for (const Access& access : stages[s].loads()) last_reader[access.tensor] = s;
-    }
-    for (size_t first = 0; first < stages.size();) {
-      std::vector<Stage> run;
-      size_t taken = 1;
-      size_t needed_until = 0;
-      for (size_t s = first; s < std::min(first + kMaxRowStages, stages.size()); ++s) {
-        run.push_back(stages[s]);
-        if (needed_until <= s && suit_one_kernel(run)) taken = run.size();
-        needed_until = std::max(needed_until, last_reader[stages[s].target.tensor]);
-      }
-      run.resize(taken);
-      add_kernel(run);
-      first += taken;
-    }
   }
 
   void add_kernel(const std::vector<Stage>& stages) {

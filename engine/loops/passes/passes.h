@@ -34,6 +34,8 @@ namespace passes {
 using StagePass = void(LoopNest&, const Placement&, const PlacedStage&);
 StagePass build_loops, handle_tails, limit_unrolling, pack_operands, prefetch_results;
 
+void overwrite_boxes(LoopNest&, const Placement&);
+
 using NestPass = void(LoopNest&);
 NestPass insert_barriers, keep_prepared, split_borders, unroll_short_rows, load_fragments, swizzle_rows,
     vectorize_fetches, pipeline_fetches, vectorize_runs, bind_threads;

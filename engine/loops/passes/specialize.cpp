@@ -22,6 +22,31 @@ std::vector<SizeRange> versions_of(const Peel& peel, const Interval& sizes) {
   return versions;
 }
 
+/// Adds each value that `formula` takes as its symbols run through their ranges.
+void add_values(const Formula& formula, const Ranges& ranges, std::set<int64_t>& values) {
+  const Formula rest = prune(formula, ranges);
+  if (rest.is_constant()) {
+    values.insert(rest.integer());
+    return;
+  }
+  const std::string symbol = *symbols_of(rest).begin();
+  for (auto value = static_cast<int64_t>(ranges.at(symbol).low); static_cast<double>(value) <= ranges.at(symbol).high; ++value)
+    add_values(substitute(rest, {{symbol, value}}), ranges, values);
+}
+
+/// The same, where the outer loops decide how far the axis goes.
+std::vector<SizeRange> versions_of(const Peel& peel, const Ranges& outer) {
+  std::set<int64_t> lengths;
+  add_values(peel.length, outer, lengths);
+  const int64_t whole = peel.whole.integer();
+  std::set<int64_t, std::greater<>> sizes;
+  for (const int64_t length : lengths) sizes.insert({std::min(length, whole), (length - 1) % whole + 1});
+  std::vector<SizeRange> versions;
+  versions.reserve(sizes.size());
+  for (const int64_t size : sizes) versions.push_back({size, size});
+  return versions;
+}
+
 class Specializer {
  public:
   Specializer(const LoopNest& result, Bindings known) : result_(result), known_(std::move(known)) {}
@@ -80,8 +105,9 @@ class Specializer {
     Peel made{peel.symbol, simplified(peel.size), simplified(peel.whole), simplified(peel.tail), {}};
     made.length = simplified(peel.length);
     made.lanes = simplified(peel.lanes);
-    if (varies(peel.length) && !made.size.is_constant()) {
-      made.versions = versions_of(made, bounds(made.size, ranges_));
+    if ((varies(peel.length) || !made.tail.is_constant()) && !made.size.is_constant()) {
+      made.versions =
+          varies(peel.length) ? versions_of(made, bounds(made.size, ranges_)) : versions_of(made, ranges_);
       const auto [low, high] = SizeRange{made.versions.back().low, made.versions.front().high};
       ranges_[peel.symbol] = {static_cast<double>(low), static_cast<double>(high)};
       if (low == high) known_[peel.symbol] = low;
