@@ -143,6 +143,22 @@ class FormulaTest : public QObject {
     }
   }
 
+  void a_tape_smooths_as_the_formulas_do() {
+    const std::vector<Formula> exact{select(both(less(x_, y_), equal(x_, 3)), min(x_, y_), max(x_, y_ * 2)),
+                                     ceil_div(y_, x_) + floor_div(x_, y_) * mod(y_, x_)};
+    std::vector<Formula> smoothed(exact.size());
+    std::ranges::transform(exact, smoothed.begin(), smoothing(2));
+    const Tape steps({"x", "y"}, exact), curves({"x", "y"}, smoothed);
+    const Matrix point(std::array{3.5, 6.0}), weights(std::array{1.0, 0.5});
+    Tape::Trace smoothing_pass{.sharpness = 2}, plain_pass;
+    const Matrix values = steps.forward(point, smoothing_pass), expected = curves.forward(point, plain_pass);
+    for (size_t column = 0; column < 2; ++column) {
+      QCOMPARE(values(0, column), expected(0, column));
+      QCOMPARE(steps.backward(smoothing_pass, weights)(0, column),
+               curves.backward(plain_pass, weights)(0, column));
+    }
+  }
+
   void a_smoothed_step_has_a_slope() {
     const Formula step = smoothing(1)(less(x_, y_));
     QCOMPARE(value_at(step, 4, 4), 0.5);

@@ -62,7 +62,7 @@ class PoliciesTest : public QObject {
   void a_late_proposal_ends_early_and_stays_legal() {
     const SearchSpace space(operator_task("dense:m=64,n=96,k=128"), example_cpu(), false);
     CostModel model(CostModelKind::Analytic, 0);
-    for (const char* name : {"gradient", "evolutionary", "grid"}) {
+    for (const char* name : {"gradient", "evolutionary", "ansor", "grid"}) {
       const auto looks_at_the_clock = [&](bool is_late) {
         std::atomic<int> looks = 0;
         const std::unique_ptr<Policy> policy = make_policy(name, {space, model, 1});
@@ -89,8 +89,8 @@ class PoliciesTest : public QObject {
 
   void the_same_seed_and_timings_give_the_same_candidates() {
     for (const std::string& name : policy_names()) {
-      const CostModelKind kind = name == "evolutionary" ? CostModelKind::Xgboost : CostModelKind::Neural;
-      const size_t trials = name == "evolutionary" ? 80 : 36;
+      const CostModelKind kind = name == "ansor" ? CostModelKind::Xgboost : CostModelKind::Neural;
+      const size_t trials = name == "ansor" ? 80 : 36;
       const std::vector<Schedule> first = search(name, space_, kind, trials, 1).tried;
       QVERIFY2(first == search(name, space_, kind, trials, 1).tried, name.c_str());
     }
@@ -124,9 +124,26 @@ class PoliciesTest : public QObject {
   }
 
   void those_that_learn_beat_random_draws() {
-    const double drawn_ms = search("random", space_, CostModelKind::Analytic, 192).best_ms;
-    QVERIFY(search("evolutionary", space_, CostModelKind::Xgboost, 192).best_ms < drawn_ms);
-    QVERIFY(search("bayesian", space_, CostModelKind::Analytic, 192).best_ms < drawn_ms);
+    const auto over_seeds = [&](const char* name, CostModelKind kind) {
+      double total_ms = 0;
+      for (uint64_t seed = 0; seed < 3; ++seed) total_ms += search(name, space_, kind, 192, seed).best_ms;
+      return total_ms;
+    };
+    const double drawn_ms = over_seeds("random", CostModelKind::Analytic);
+    QVERIFY(over_seeds("ansor", CostModelKind::Xgboost) < drawn_ms);
+    QVERIFY(over_seeds("bayesian", CostModelKind::Analytic) < drawn_ms);
+  }
+
+  void the_descent_finds_what_evolution_does_with_a_quarter_of_the_evaluations() {
+    const auto first_round = [&](const char* name) {
+      CostModel model(CostModelKind::Analytic, 0);
+      const std::vector<Schedule> picks = make_policy(name, {space_, model, 0})->propose(1);
+      return std::pair(model.evaluations(), predict_schedules(space_, model, picks).front());
+    };
+    const auto [few, descended] = first_round("gradient");
+    const auto [many, evolved] = first_round("evolutionary");
+    QVERIFY(4 * few < many);
+    QVERIFY(descended < evolved + 0.01);
   }
 
   void trees_start_empty_and_learn_to_rank() {

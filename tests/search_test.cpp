@@ -67,12 +67,12 @@ class SearchTest : public QObject {
   void smoothed_features_have_true_gradients_data() { add_spaces(); }
   void smoothed_features_have_true_gradients() {
     const SearchSpace space = fetch_space();
-    const Tape& tape = space[0].smooth_tape();
+    const Tape& tape = space[0].model_tape();
     std::mt19937_64 random(0);
-    std::uniform_real_distribution<double> real(0.1, 2);
-    Matrix point(1, space[0].sketch().knobs.size() + 1);
+    std::uniform_real_distribution<double> real(1.1, 7);
+    Matrix point(1, space[0].sketch().knobs.size());
     for (double& value : point.row(0)) value = real(random);
-    Tape::Trace trace;
+    Tape::Trace trace{.sharpness = 2};
     Matrix weights(1, tape.forward(point, trace).columns());
     for (double& value : weights.row(0)) value = real(random);
     const Matrix gradient = tape.backward(trace, weights);
@@ -80,7 +80,7 @@ class SearchTest : public QObject {
       const auto total = [&](double step) {
         Matrix moved = point;
         moved(0, k) += step;
-        const Matrix outputs = tape.forward(moved);
+        const Matrix outputs = tape.forward(moved, trace);
         return std::inner_product(weights.row(0).begin(), weights.row(0).end(), outputs.row(0).begin(), 0.0);
       };
       QVERIFY(std::abs(gradient(0, k) - (total(1e-5) - total(-1e-5)) / 2e-5) <
@@ -93,7 +93,8 @@ class SearchTest : public QObject {
     const SearchSpace space = fetch_space();
     CostModel model(CostModelKind::Analytic, 0);
     const std::vector<KnobValues> seeds = random_points(space, 16, 0);
-    const std::vector<DescentStep> path = descend(space[0], model, as_matrix(seeds, seeds[0].size()));
+    const std::vector<DescentStep> path =
+        descend(space[0], model, as_matrix(seeds, seeds[0].size()), {.steps = 64});
     QVERIFY(median(path.back().cost) < median(path.front().cost) - std::log(1.5));
 
     // On the exact formulas too, one round finds better than a hundred random draws.

@@ -31,7 +31,7 @@ std::string formula_listing(const Subject& subject, const std::set<std::string>&
 std::string descent_listing(const Subject& subject, const std::vector<DescentStep>& steps) {
   std::string text =
       fmt::format("step {:>9}  predicted us  penalty\n", fmt::join(subject.sketch().knob_names(), ""));
-  for (const size_t step : {0, 1, 2, 4, 8, 16, 32, 64}) {
+  for (const size_t step : {0, 1, 2, 4, 8, 12, 16, 20}) {
     const DescentStep& state = steps.at(step);
     text += fmt::format("{:>4} {:>9.1f}  {:>12.1f}  {:>7.2f}\n", step, fmt::join(state.knobs.row(0), ""),
                         1e3 * std::exp(state.cost[0]), state.penalty[0]);
@@ -79,17 +79,18 @@ std::map<std::string, std::string> listings() {
   const std::vector<DescentStep> steps = descend(subject.sketch_space(), prior, subject.point());
   made["descent"] = descent_listing(subject, steps);
   std::map<double, KnobValues> legal;
-  for (const DescentStep& step : steps) {
-    const KnobValues whole = round_knobs(subject.knobs(), step.knobs.row(0), Snap::EvenSplits);
+  const auto rank = [&](const KnobValues& whole) {
     if (subject.sketch_space().is_legal(whole))
       legal.emplace(prior.predict(subject.sketch_space().model_inputs({whole})).front(), whole);
-  }
-  for (const auto& [cost, knobs] : legal) {
+  };
+  for (const DescentStep& step : steps)
+    rank(round_knobs(subject.knobs(), step.knobs.row(0), Snap::EvenSplits));
+  while (subject.schedule.knobs != legal.begin()->second) {
+    const auto [cost, knobs] = *legal.begin();
     subject.schedule.knobs = knobs;
-    if (std::ranges::count(made["rounded"], '\n') < 3)
-      made["rounded"] += fmt::format("{:.2f} us  {}\n", 1e3 * std::exp(cost), schedule_text(subject.named()));
+    made["rounded"] += fmt::format("{:.2f} us  {}\n", 1e3 * std::exp(cost), schedule_text(subject.named()));
+    std::ranges::for_each(neighbours_of(subject.knobs(), knobs), rank);
   }
-  subject.schedule.knobs = legal.begin()->second;
   made["concrete"] = to_string(subject.nest());
   made["code"] = hottest_loop(source_of(subject.nest(), target, 1));
   return made;

@@ -20,6 +20,9 @@ constexpr double kRefitRate = 5e-3;
 constexpr size_t kMinExamples = 40;
 /// Beyond this, a new timing takes the place of a random one, so that a refit's time and memory stay level.
 constexpr size_t kMaxExamples = 8192;
+/// Most statements have less than this share of a kernel's time, and correcting them would not turn a
+/// descent.
+constexpr double kNegligibleInDescent = 0.01;
 /// Trees can predict a speed below zero.
 constexpr double kMinSpeed = 1e-3;
 
@@ -43,7 +46,9 @@ void add_outputs(std::span<const Network> networks, const Matrix& candidates,
   std::vector<double> by_feature(gradient != nullptr ? candidates.columns() - kFirstFeatureColumn : 0);
   for (const Network& network : networks) {
     for (size_t c = 0; c < candidates.rows(); ++c) {
-      predictions[c] += network.evaluate(candidates.row(c).subspan(kFirstFeatureColumn), by_feature) / count;
+      predictions[c] += network.evaluate(candidates.row(c).subspan(kFirstFeatureColumn), by_feature,
+                                         gradient != nullptr ? kNegligibleInDescent : 0) /
+                        count;
       for (size_t f = 0; f < by_feature.size(); ++f)
         (*gradient)(c, kFirstFeatureColumn + f) += by_feature[f] / count;
     }
@@ -108,6 +113,7 @@ std::vector<double> CostModel::predict_by_trees(const Matrix& candidates) const 
 std::vector<double> CostModel::predict(const Matrix& candidates, Matrix* gradient) const {
   ensure(kind_ != CostModelKind::Xgboost || gradient == nullptr, "trees have no gradient");
   if (candidates.rows() == 0) return {};
+  *evaluations_ += candidates.rows();
   // Until the task has a timing, a relative speed names no latency.
   if (kind_ == CostModelKind::Xgboost && groups_.contains(focus_)) return predict_by_trees(candidates);
   std::vector<double> predictions = predict_without_residual(candidates, gradient);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <optional>
 #include <random>
@@ -50,8 +51,12 @@ class CostModel {
   void focus_on(const std::string& task) { focus_ = task; }
 
   /// The rows must be of one sketch. With `gradient`, also gives each prediction's derivative by each column
-  /// of its row; trees have none. Unless the model is trees, threads may call this at once.
+  /// of its row; trees have none.
   std::vector<double> predict(const Matrix& candidates, Matrix* gradient = nullptr) const;
+  /// Whether threads may call that at once.
+  bool serves_threads() const { return kind_ != CostModelKind::Xgboost; }
+  /// The rows that it has predicted so far.
+  size_t evaluations() const { return *evaluations_; }
 
   /// `task` groups the timings that compete with each other. `trust` scales this one's weight.
   void observe(const std::string& task, std::span<const double> candidate, double latency_ms,
@@ -85,6 +90,7 @@ class CostModel {
   std::map<std::string, size_t> groups_;  ///< By task.
   std::vector<double> fastest_ms_;        ///< By group.
   std::string focus_;
+  std::unique_ptr<std::atomic<size_t>> evaluations_ = std::make_unique<std::atomic<size_t>>();
   size_t untrained_ = 0;  ///< Timings since the last refit.
 };
 

@@ -116,7 +116,8 @@ double Network::log_factor(std::span<const double> statement, std::span<double> 
   return output;
 }
 
-double Network::evaluate(std::span<const double> features, std::span<double> gradient) const {
+double Network::evaluate(std::span<const double> features, std::span<double> gradient,
+                         double negligible_share) const {
   const size_t width = centre_.size();
   const size_t share_at = share_feature();
   const double launch_factor = std::exp(log_launch_factor_);
@@ -124,6 +125,10 @@ double Network::evaluate(std::span<const double> features, std::span<double> gra
   for (size_t start = 0; start < features.size(); start += width) {
     const std::span<double> own = gradient.empty() ? gradient : gradient.subspan(start, width);
     const double share = std::expm1(features[start + share_at]);
+    if (share < negligible_share) {
+      std::ranges::fill(own, 0);
+      continue;
+    }
     const double factor = std::exp(log_factor(features.subspan(start, width), own));
     total += share * (factor - launch_factor);
     for (double& derivative : own) derivative *= share * factor;

@@ -20,8 +20,9 @@ class Network {
   const std::vector<float>& weights() const { return weights_; }
 
   /// `features` has ln(1 + feature) for each statement in turn. Unless `gradient` is empty, it gets the
-  /// output's derivative by each.
-  double evaluate(std::span<const double> features, std::span<double> gradient) const;
+  /// output's derivative by each. A statement with less than `negligible_share` of the time is not looked at.
+  double evaluate(std::span<const double> features, std::span<double> gradient,
+                  double negligible_share = 0) const;
 
  private:
   using Vector = std::array<float, kNetworkWidth>;

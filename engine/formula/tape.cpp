@@ -5,6 +5,8 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "engine/formula/dual.h"
+#include "engine/formula/smooth.h"
 #include "engine/support/error.h"
 
 namespace runnel {
@@ -28,22 +30,40 @@ void accumulate(double* target, Lane lane) {
   assign(target, [&](size_t i) { return target[i] + lane(i); });
 }
 
+/// Hands `work` the operation as a constant, so that each gets a loop of its own.
+template <class Work>
+void with_curve(Op op, Work work) {
+  const auto choose = [&]<Op... Known>() {
+    ((op == Known ? work(std::integral_constant<Op, Known>()) : void()), ...);
+  };
+  choose.template operator()<Op::Less, Op::Equal, Op::And, Op::Select, Op::Max, Op::Min, Op::FloorDiv,
+                             Op::CeilDiv, Op::Mod>();
+}
+
 }  // namespace
 
 class Tape::Compiler {
  public:
   Compiler(const std::vector<std::string>& inputs, std::vector<Instruction>& program) : program_(program) {
-    for (const std::string& input : inputs) append(Formula::symbol(input), {.op = Op::Symbol});
+    for (const std::string& input : inputs) append(Formula::symbol(input), {.op = Op::Symbol, .moves = true});
   }
 
   uint32_t slot_of(const Formula& formula) {
     if (const auto found = slots_.find(formula); found != slots_.end()) return found->second;
-    if (formula.op() == Op::Size) return slot_of(Formula::symbol(size_key(formula.name())));
+    if (formula.op() == Op::Size) {
+      const uint32_t slot = slot_of(Formula::symbol(size_key(formula.name())));
+      program_[slot].moves = false;
+      return slot;
+    }
     if (formula.op() == Op::Symbol) internal_error("unbound symbol " + formula.name());
     if (formula.is_constant()) return append(formula, {.op = Op::Constant, .constant = formula.value()});
     std::array<uint32_t, 3> slots{};
-    for (size_t i = 0; i < formula.operands().size(); ++i) slots[i] = slot_of(formula[i]);
-    return append(formula, {.op = formula.op(), .a = slots[0], .b = slots[1], .c = slots[2]});
+    bool moves = false;
+    for (size_t i = 0; i < formula.operands().size(); ++i) {
+      slots[i] = slot_of(formula[i]);
+      moves |= program_[slots[i]].moves;
+    }
+    return append(formula, {.op = formula.op(), .moves = moves, .a = slots[0], .b = slots[1], .c = slots[2]});
   }
 
  private:
@@ -64,23 +84,24 @@ Tape::Tape(const std::vector<std::string>& inputs, std::span<const Formula> outp
 
 Matrix Tape::forward(const Matrix& points) const {
   Matrix results(points.rows(), outputs_.size());
-  Trace values(size() * kLanes);
+  std::vector<double> values(size() * kLanes);
   for (size_t first = 0; first < points.rows(); first += kLanes) {
-    forward_group(points, first, values.data(), results);
+    forward_group(points, first, 0, values.data(), results);
   }
   return results;
 }
 
 Matrix Tape::forward(const Matrix& points, Trace& trace) const {
   Matrix results(points.rows(), outputs_.size());
-  trace.resize(group_count(points.rows()) * size() * kLanes);
+  trace.values.resize(group_count(points.rows()) * size() * kLanes);
   for (size_t first = 0; first < points.rows(); first += kLanes) {
-    forward_group(points, first, trace.data() + first * size(), results);
+    forward_group(points, first, trace.sharpness, trace.values.data() + first * size(), results);
   }
   return results;
 }
 
-void Tape::forward_group(const Matrix& points, size_t first, double* values, Matrix& results) const {
+void Tape::forward_group(const Matrix& points, size_t first, double sharpness, double* values,
+                         Matrix& results) const {
   ensure(points.columns() == input_count_, "a point needs one value for each input");
   const size_t live = std::min(kLanes, points.rows() - first);
   for (size_t slot = 0; slot < size(); ++slot) {
@@ -89,6 +110,12 @@ void Tape::forward_group(const Matrix& points, size_t first, double* values, Mat
     const double* a = values + step.a * kLanes;
     const double* b = values + step.b * kLanes;
     const double* c = values + step.c * kLanes;
+    if (sharpness > 0 && step.moves && smooth::has_curve(step.op)) {
+      with_curve(step.op, [&](auto op) {
+        assign(out, [&](size_t i) { return smooth::curve(op, a[i], b[i], c[i], sharpness); });
+      });
+      continue;
+    }
     switch (step.op) {
       case Op::Symbol:
         assign(out, [&](size_t i) { return points(first + std::min(i, live - 1), slot); });
@@ -99,6 +126,9 @@ void Tape::forward_group(const Matrix& points, size_t first, double* values, Mat
       case Op::Mul: assign(out, [&](size_t i) { return a[i] * b[i]; }); break;
       case Op::Div: assign(out, [&](size_t i) { return a[i] / b[i]; }); break;
       case Op::Sqrt: assign(out, [&](size_t i) { return std::sqrt(a[i]); }); break;
+      case Op::Min: assign(out, [&](size_t i) { return std::min(a[i], b[i]); }); break;
+      case Op::Max: assign(out, [&](size_t i) { return std::max(a[i], b[i]); }); break;
+      case Op::Log: assign(out, [&](size_t i) { return std::log(a[i]); }); break;
       default: assign(out, [&](size_t i) { return apply(step.op, a[i], b[i], c[i]); });
     }
   }
@@ -109,18 +139,19 @@ void Tape::forward_group(const Matrix& points, size_t first, double* values, Mat
 
 Matrix Tape::backward(const Trace& trace, const Matrix& weights) const {
   ensure(weights.columns() == outputs_.size(), "a point needs one weight for each output");
-  ensure(trace.size() == group_count(weights.rows()) * size() * kLanes, "the trace is of another pass");
+  ensure(trace.values.size() == group_count(weights.rows()) * size() * kLanes,
+         "the trace is of another pass");
   Matrix gradients(weights.rows(), input_count_);
-  Trace adjoints(size() * kLanes);
+  std::vector<double> adjoints(size() * kLanes);
   for (size_t first = 0; first < weights.rows(); first += kLanes) {
     const size_t live = std::min(kLanes, weights.rows() - first);
-    std::ranges::fill(adjoints, 0.0);
+    if (first > 0) std::ranges::fill(adjoints, 0.0);
     for (size_t i = 0; i < live; ++i) {
       for (size_t k = 0; k < outputs_.size(); ++k) {
         adjoints[outputs_[k] * kLanes + i] += weights(first + i, k);
       }
     }
-    backward_group(trace.data() + first * size(), adjoints.data());
+    backward_group(trace.sharpness, trace.values.data() + first * size(), adjoints.data());
     for (size_t i = 0; i < live; ++i) {
       for (size_t k = 0; k < input_count_; ++k) gradients(first + i, k) = adjoints[k * kLanes + i];
     }
@@ -128,7 +159,7 @@ Matrix Tape::backward(const Trace& trace, const Matrix& weights) const {
   return gradients;
 }
 
-void Tape::backward_group(const double* values, double* adjoints) const {
+void Tape::backward_group(double sharpness, const double* values, double* adjoints) const {
   for (size_t slot = size(); slot-- > input_count_;) {
     const Instruction& step = instructions_[slot];
     const double* out = values + slot * kLanes;
@@ -138,6 +169,21 @@ void Tape::backward_group(const double* values, double* adjoints) const {
     const auto send = [&](uint32_t operand, auto derivative) {
       accumulate(adjoints + operand * kLanes, [&](size_t i) { return pull[i] * derivative(i); });
     };
+    if (!step.moves || std::all_of(pull, pull + kLanes, [](double each) { return each == 0; })) continue;
+    if (sharpness > 0 && smooth::has_curve(step.op)) {
+      const double* c = values + step.c * kLanes;
+      std::array<std::array<double, 3>, kLanes> slopes{};
+      with_curve(step.op, [&](auto op) {
+        for (size_t i = 0; i < kLanes; ++i)
+          slopes[i] =
+              smooth::curve<Dual>(op, {a[i], {1, 0, 0}}, {b[i], {0, 1, 0}}, {c[i], {0, 0, 1}}, sharpness)
+                  .slopes;
+      });
+      send(step.a, [&](size_t i) { return slopes[i][0]; });
+      send(step.b, [&](size_t i) { return slopes[i][1]; });
+      if (step.op == Op::Select) send(step.c, [&](size_t i) { return slopes[i][2]; });
+      continue;
+    }
     switch (step.op) {
       case Op::Add:
       case Op::Sub:

@@ -15,24 +15,29 @@ class Tape {
   size_t size() const { return instructions_.size(); }
 
   /// The intermediate values of one forward pass, which `backward` needs.
-  using Trace = std::vector<double>;
+  struct Trace {
+    double sharpness = 0;  ///< Above 0, the pass gives what `smoothing` would make of the formulas.
+    std::vector<double> values{};
+  };
 
   Matrix forward(const Matrix& points) const;
   Matrix forward(const Matrix& points, Trace& trace) const;
   /// For each point of the traced pass, the gradient of `sum(weights * outputs)` by the inputs.
-  /// Steps, such as `Less` and rounded division, have a zero gradient.
+  /// Unless they are smoothed, steps such as `Less` and rounded division have a zero gradient.
   Matrix backward(const Trace& trace, const Matrix& weights) const;
 
  private:
   struct Instruction {
     Op op;
+    bool moves = false;  ///< It depends on a symbol, and not just on sizes.
     uint32_t a = 0, b = 0, c = 0;
     double constant = 0;
   };
   class Compiler;
 
-  void forward_group(const Matrix& points, size_t first, double* values, Matrix& results) const;
-  void backward_group(const double* values, double* adjoints) const;
+  void forward_group(const Matrix& points, size_t first, double sharpness, double* values,
+                     Matrix& results) const;
+  void backward_group(double sharpness, const double* values, double* adjoints) const;
 
   size_t input_count_;
   std::vector<Instruction> instructions_;  ///< The inputs come first.

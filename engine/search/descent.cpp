@@ -24,7 +24,7 @@ class Descent {
         settings_(settings),
         seeds_(seeds.rows()),
         knobs_(seeds.columns()),
-        position_(seeds_, knobs_ + 1),
+        position_(seeds_, knobs_),
         mean_(seeds_, knobs_),
         variance_(seeds_, knobs_) {
     for (size_t s = 0; s < seeds_; ++s) {
@@ -34,63 +34,50 @@ class Descent {
 
   DescentStep step(int number) {
     const double progress = static_cast<double>(number) / settings_.steps;
-    const double sharpness = settings_.sharpness_at(number);
-    DescentStep state{Matrix(seeds_, knobs_), {}, std::vector<double>(seeds_)};
+    model_trace_.sharpness = limits_trace_.sharpness = settings_.smooths ? settings_.sharpness_at(number) : 0;
+    DescentStep state{Matrix(seeds_, knobs_), std::vector<double>(seeds_), std::vector<double>(seeds_)};
     for (size_t s = 0; s < seeds_; ++s) {
-      position_(s, knobs_) = sharpness;
       for (size_t k = 0; k < knobs_; ++k) state.knobs(s, k) = std::exp(position_(s, k));
     }
-    move(mean_gradient(state), number + 1, progress < 0.5 ? settings_.early_rate : settings_.late_rate);
+    Matrix gradient(seeds_, knobs_);
+    for (const SizeValues& sizes : settings_.sizes) add_cost(sizes, state, gradient);
+    add_penalty(state, gradient);
+    move(gradient, number + 1, progress < 0.5 ? settings_.early_rate : settings_.late_rate);
     return state;
   }
 
  private:
-  Matrix mean_gradient(DescentStep& state) {
+  /// The chain rule joins the two halves: the model's derivatives by the features weight the tape's outputs.
+  void add_cost(const SizeValues& sizes, DescentStep& state, Matrix& gradient) {
     const auto count = static_cast<double>(settings_.sizes.size());
-    Matrix mean(seeds_, knobs_);
-    state.cost.resize(seeds_);
-    for (const SizeValues& sizes : settings_.sizes) {
-      DescentStep own{{}, {}, std::vector<double>(seeds_)};
-      const Matrix part = gradient(sizes, own);
-      state.penalty = own.penalty;
-      for (size_t s = 0; s < seeds_; ++s) {
-        state.cost[s] += own.cost[s] / count;
-        for (size_t k = 0; k < knobs_; ++k) mean(s, k) += part(s, k) / count;
-      }
+    const Matrix rows = space_.model_tape().forward(space_.with_sizes(state.knobs, sizes), model_trace_);
+    Matrix by_feature;
+    const std::vector<double> costs = model_.predict(rows, &by_feature);
+    const Matrix by_knob = space_.model_tape().backward(model_trace_, by_feature);
+    for (size_t s = 0; s < seeds_; ++s) {
+      state.cost[s] += costs[s] / count;
+      for (size_t k = 0; k < knobs_; ++k) gradient(s, k) += by_knob(s, k) * state.knobs(s, k) / count;
     }
-    return mean;
   }
 
-  /// The chain rule joins the two halves: the model's derivatives by the features weight the tape's outputs.
-  Matrix gradient(const SizeValues& sizes, DescentStep& state) {
-    const Tape& tape = space_.smooth_tape(settings_.smooths);
-    const size_t width = space_.model_width();
-    const Matrix outputs = tape.forward(space_.with_sizes(position_, sizes), trace_);
-    Matrix rows(seeds_, width);
-    for (size_t s = 0; s < seeds_; ++s) std::ranges::copy(outputs.row(s).first(width), rows.row(s).begin());
-    Matrix by_feature;
-    state.cost = model_.predict(rows, &by_feature);
-
-    Matrix cost_weights(seeds_, outputs.columns());
-    Matrix penalty_weights(seeds_, outputs.columns());
+  void add_penalty(DescentStep& state, Matrix& gradient) {
+    Matrix weights =
+        space_.limits_tape().forward(space_.with_sizes(state.knobs, settings_.sizes.back()), limits_trace_);
     for (size_t s = 0; s < seeds_; ++s) {
-      std::ranges::copy(by_feature.row(s), cost_weights.row(s).begin());
-      for (size_t c = width; c < outputs.columns(); ++c) {
-        const double excess = std::max(outputs(s, c), 0.0);
+      for (double& excess : weights.row(s)) {
+        excess = std::max(excess, 0.0);
         state.penalty[s] += excess * excess;
-        penalty_weights(s, c) = 2 * excess;
       }
     }
-    Matrix total = tape.backward(trace_, cost_weights);
-    const Matrix penalty = tape.backward(trace_, penalty_weights);
+    Matrix penalty = space_.limits_tape().backward(limits_trace_, weights);
     for (size_t s = 0; s < seeds_; ++s) {
+      for (size_t k = 0; k < knobs_; ++k) penalty(s, k) *= state.knobs(s, k);
       const double penalty_norm = norm(penalty.row(s).first(knobs_));
       if (penalty_norm == 0) continue;
       const double scale =
-          settings_.penalty_ratio * std::max(norm(total.row(s).first(knobs_)), kMinModelNorm) / penalty_norm;
-      for (size_t k = 0; k < knobs_; ++k) total(s, k) += scale * penalty(s, k);
+          settings_.penalty_ratio * std::max(norm(gradient.row(s)), kMinModelNorm) / penalty_norm;
+      for (size_t k = 0; k < knobs_; ++k) gradient(s, k) += scale * penalty(s, k);
     }
-    return total;
   }
 
   void move(const Matrix& gradient, int count, double rate) {
@@ -120,10 +107,10 @@ class Descent {
   const DescentSettings& settings_;
   size_t seeds_;
   size_t knobs_;
-  Matrix position_;  ///< ln(knob) for each knob, then the sharpness.
+  Matrix position_;  ///< ln(knob)
   Matrix mean_;
   Matrix variance_;
-  Tape::Trace trace_;
+  Tape::Trace model_trace_, limits_trace_;
 };
 
 }  // namespace
@@ -134,21 +121,21 @@ std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, con
   std::vector<DescentStep> path;
   for (int number = 0; number <= settings.steps; ++number) {
     path.push_back(descent.step(number));
-    if (settings.is_late && settings.is_late()) break;
+    if (!settings.follows_gradient || (settings.is_late && settings.is_late())) break;
   }
   return path;
 }
 
 std::vector<int> kept_steps(size_t count) {
-  constexpr int kApart = 4;
+  constexpr int kAllKept = 4;
   std::vector<int> numbers;
-  for (int step = 0; std::cmp_less(step, count); step += step < kApart ? 1 : kApart) numbers.push_back(step);
+  for (int step = 0; std::cmp_less(step, count); step += step < kAllKept ? 1 : 2) numbers.push_back(step);
   return numbers;
 }
 
 std::vector<DescentPath> thinned(const std::vector<DescentStep>& steps) {
   std::vector<DescentPath> paths;
-  for (size_t seed = 0; seed < steps.front().knobs.rows(); seed += 2) {
+  for (size_t seed = 0; seed < steps.front().knobs.rows(); ++seed) {
     DescentPath& path = paths.emplace_back();
     for (const int step : kept_steps(steps.size())) {
       std::vector<double>& point = path.emplace_back();

@@ -3,16 +3,17 @@
 #include "engine/cost/cost_model.h"
 #include "engine/search/space.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace runnel {
 
 struct DescentSettings {
-  int steps = 64;
-  double early_rate = 0.5;
-  double late_rate = 0.1;  ///< For the second half of the steps.
-  double first_sharpness = 1;
-  double last_sharpness = 4;
+  int steps = 20;
+  double early_rate = 0.4;
+  double late_rate = 0.2;  ///< For the second half of the steps.
+  double first_sharpness = 3;
+  double last_sharpness = 10;
   /// The penalty's gradient is scaled to this multiple of the model's.
   double penalty_ratio = 5;
 
@@ -22,11 +23,14 @@ struct DescentSettings {
   // An ablation turns these off.
   bool smooths = true;
   bool steps_in_logarithms = true;
+  bool follows_gradient = true;  ///< Otherwise the seeds stay where they are.
+  bool climbs = true;            ///< From the best point that a search has found, on the exact cost.
 
   std::function<bool()> is_late{};  ///< If it says so, the descent ends early.
 
   double sharpness_at(int step) const {
-    return first_sharpness * std::pow(last_sharpness / first_sharpness, static_cast<double>(step) / steps);
+    return first_sharpness *
+           std::pow(last_sharpness / first_sharpness, std::min(static_cast<double>(step) / steps, 1.0));
   }
 };
 
@@ -45,9 +49,9 @@ std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, con
 /// Where one seed of a descent went: its real-valued knobs at some of the steps.
 using DescentPath = std::vector<std::vector<double>>;
 /// The numbers of the steps that are kept of so many: the first few, which go furthest, and then every
-/// fourth.
+/// second.
 std::vector<int> kept_steps(size_t count);
-/// Enough of a descent to replay it: those steps of every second seed, to two decimals.
+/// Enough of a descent to replay it: those steps of each seed, to two decimals.
 std::vector<DescentPath> thinned(const std::vector<DescentStep>& steps);
 
 }  // namespace runnel

@@ -14,6 +14,8 @@ constexpr std::pair<const char*, MakePolicy*> kPolicies[] = {
     {kGradientSearch, gradient_policy},
     {kDropletSearch, droplet_policy},
     {"evolutionary", evolutionary_policy},
+    {"ranked", ranked_policy},
+    {"ansor", ansor_policy},
     {"bayesian", bayesian_policy},
     {"grid", grid_policy},
     {"random", [](const PolicyInputs& inputs) { return std::make_unique<Policy>(inputs); }}};

@@ -30,7 +30,7 @@ class Policy {
   /// The trials of one round.
   virtual size_t batch_size() const { return 16; }
   /// Set if its first few proposals bring most of a task's gain. Each task of a model then gets that many
-  /// before any gets more.
+  /// before any gets more, and later starts from the best schedules of similar tasks.
   virtual std::optional<size_t> first_round_size() const { return {}; }
   /// The descents behind the last proposal, by sketch.
   const std::map<size_t, std::vector<DescentPath>>& last_paths() const { return paths_; }
@@ -68,9 +68,10 @@ constexpr const char* kGradientSearch = "gradient";
 constexpr const char* kDropletSearch = "droplet";
 constexpr const char* kNearbySearch = "nearby";
 
-/// Each has a file of its name.
+/// The last three are in evolutionary_policy.cpp, and the others in the files of their names.
 using MakePolicy = std::unique_ptr<Policy>(const PolicyInputs&);
-MakePolicy gradient_policy, droplet_policy, evolutionary_policy, bayesian_policy, grid_policy;
+MakePolicy gradient_policy, droplet_policy, bayesian_policy, grid_policy, evolutionary_policy, ranked_policy,
+    ansor_policy;
 /// Searches from a schedule that the user chose: it descends from there and from the fastest schedules of the
 /// same sketch, and never moves a knob that `inputs.descent` locks.
 std::unique_ptr<Policy> nearby_policy(const PolicyInputs& inputs, Schedule start);

@@ -42,6 +42,14 @@ std::vector<Ranked> rank_new_points(const SearchSpace& space, CostModel& model, 
   return ranked;
 }
 
+void merge_into(std::vector<Ranked>& ranked, std::vector<Ranked> more) {
+  const auto key = [](const Ranked& point) { return std::tie(point.cost, point.schedule); };
+  const auto added =
+      ranked.insert(ranked.end(), std::move_iterator(more.begin()), std::move_iterator(more.end()));
+  std::ranges::inplace_merge(ranked, added, {}, key);
+  ranked.erase(std::ranges::unique(ranked, {}, &Ranked::schedule).begin(), ranked.end());
+}
+
 std::vector<Schedule> cheapest(std::vector<Ranked> ranked, size_t count) {
   std::ranges::stable_sort(ranked, {}, &Ranked::cost);
   std::vector<Schedule> picks(std::min(count, ranked.size()));

@@ -18,6 +18,9 @@ std::vector<double> predict_schedules(const SearchSpace& space, const CostModel&
 std::vector<Ranked> rank_new_points(const SearchSpace& space, CostModel& model, const History& history,
                                     size_t sketch, std::vector<KnobValues> points);
 
+/// Both are in order of cost, and `ranked` stays so. A schedule that both have is kept once.
+void merge_into(std::vector<Ranked>& ranked, std::vector<Ranked> more);
+
 /// The `count` schedules of lowest cost. Equal ones keep their order.
 std::vector<Schedule> cheapest(std::vector<Ranked> ranked, size_t count);
 

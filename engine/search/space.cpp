@@ -9,9 +9,6 @@
 namespace runnel {
 namespace {
 
-/// No knob has this name, since a knob's has an underscore.
-constexpr const char* kSharpness = "sharpness";
-
 std::vector<Constraint> all_constraints(const Sketch& sketch, const NestProfile& profile,
                                         const Target& target) {
   std::vector<Constraint> constraints;
@@ -36,10 +33,13 @@ Tape make_excess_tape(const Sketch& sketch, const std::vector<Constraint>& const
   return {sketch.knob_names(), {&excess, 1}};
 }
 
-/// The tiles of an axis, multiplied up to each knob, must fit the axis.
-std::vector<Formula> range_excesses(const std::vector<Knob>& knobs) {
+std::vector<Formula> log_excesses(const std::vector<Constraint>& constraints,
+                                  const std::vector<Knob>& knobs) {
+  std::vector<Formula> excesses(constraints.size());
+  std::ranges::transform(constraints, excesses.begin(),
+                         [](const Constraint& limit) { return log(limit.used / limit.allowed); });
+  // The tiles of an axis, multiplied up to each knob, must fit the axis.
   std::vector<Formula> covered;
-  std::vector<Formula> excesses;
   for (const Knob& knob : knobs) {
     covered.push_back(Formula::symbol(knob.name) * (knob.inner ? covered[*knob.inner] : 1));
     excesses.push_back(log(covered.back() / knob.units));
@@ -63,7 +63,8 @@ SketchSpace::SketchSpace(const Computation& computation, Sketch sketch, const Ta
       profile_(analyze(nest_, target, backend_of(target).model, cold_constants)),
       constraints_(all_constraints(sketch_, profile_, target)),
       prior_ms_(apply_prior(profile_, target, backend_of(target).model)),
-      excess_tape_(make_excess_tape(sketch_, constraints_)) {}
+      excess_tape_(make_excess_tape(sketch_, constraints_)),
+      limits_tape_(with_size_keys(sketch_.knob_names()), log_excesses(constraints_, sketch_.knobs)) {}
 
 LoopNest SketchSpace::concrete_nest(const KnobValues& values) const {
   return specialize(nest_, sketch_.bind(values));
@@ -109,10 +110,6 @@ KnobValues SketchSpace::repair(KnobValues values) const {
   return values;
 }
 
-size_t SketchSpace::model_width() const {
-  return kFirstFeatureColumn + profile_.statements.size() * feature_list().size();
-}
-
 std::vector<Formula> SketchSpace::model_row() const {
   std::vector<Formula> row{log(prior_ms_), static_cast<int>(pretraining_)};
   for (const Formula& feature : feature_formulas(profile_)) row.push_back(log(feature + 1));
@@ -133,11 +130,15 @@ Matrix SketchSpace::with_sizes(const Matrix& points, const SizeValues& sizes) co
   return inputs;
 }
 
-Matrix SketchSpace::model_inputs(const std::vector<KnobValues>& points, const SizeValues& sizes) const {
-  std::call_once(exact_built_, [&] {
-    exact_tape_ = std::make_unique<Tape>(with_size_keys(sketch_.knob_names()), model_row());
+const Tape& SketchSpace::model_tape() const {
+  std::call_once(model_tape_built_, [&] {
+    model_tape_ = std::make_unique<Tape>(with_size_keys(sketch_.knob_names()), model_row());
   });
-  return exact_tape_->forward(with_sizes(as_matrix(points, sketch_.knobs.size()), sizes));
+  return *model_tape_;
+}
+
+Matrix SketchSpace::model_inputs(const std::vector<KnobValues>& points, const SizeValues& sizes) const {
+  return model_tape().forward(with_sizes(as_matrix(points, sketch_.knobs.size()), sizes));
 }
 
 std::vector<double> SketchSpace::predict(const CostModel& model, const std::vector<KnobValues>& points,
@@ -156,26 +157,6 @@ std::set<std::string> SketchSpace::layout_knobs() const {
     if (buffer.scope == Scope::Packed) knobs.merge(symbols_of(buffer.size()));
   }
   return knobs;
-}
-
-const Tape& SketchSpace::smooth_tape(bool smoothed) const {
-  std::unique_ptr<Tape>& tape = smoothed ? smooth_tape_ : stepped_tape_;
-  std::call_once(smoothed ? smooth_built_ : stepped_built_, [&] {
-    std::vector<Formula> outputs = model_row();
-    for (const Constraint& constraint : constraints_) {
-      outputs.push_back(log(constraint.used / constraint.allowed));
-    }
-    for (const Formula& excess : range_excesses(sketch_.knobs)) outputs.push_back(excess);
-    Bindings exponentials;
-    for (const Knob& knob : sketch_.knobs) exponentials[knob.name] = exp(Formula::symbol(knob.name));
-    Rewriter smooth = smoothing(Formula::symbol(kSharpness));
-    Rewriter rescaled = substitution(exponentials);
-    for (Formula& output : outputs) output = rescaled(smoothed ? smooth(output) : output);
-    std::vector<std::string> inputs = sketch_.knob_names();
-    inputs.emplace_back(kSharpness);
-    tape = std::make_unique<Tape>(with_size_keys(inputs), outputs);
-  });
-  return *tape;
 }
 
 SearchSpace::SearchSpace(const Computation& computation, std::vector<Sketch> sketches, const Target& target,

@@ -38,12 +38,11 @@ class SketchSpace {
   /// The knobs that decide how its constants are packed.
   std::set<std::string> layout_knobs() const;
 
-  /// Takes the logarithm of each knob, the sharpness, and the named sizes. Gives the cost model's row from
-  /// smoothed formulas, then ln(used / allowed) for each constraint and for each knob's range. Without
-  /// `smoothed`, the formulas keep their steps.
-  const Tape& smooth_tape(bool smoothed = true) const;
-  /// The number of columns in a row of the cost model.
-  size_t model_width() const;
+  // Both take the knobs and then the named sizes.
+  /// Gives the cost model's row.
+  const Tape& model_tape() const;
+  /// Gives ln(used / allowed) for each constraint, and then for each knob's range.
+  const Tape& limits_tape() const { return limits_tape_; }
 
  private:
   std::vector<Formula> model_row() const;
@@ -56,9 +55,10 @@ class SketchSpace {
   std::vector<Constraint> constraints_;
   Formula prior_ms_;
   Tape excess_tape_;
-  // The large tapes are built on first use: running a model needs neither.
-  mutable std::once_flag exact_built_, smooth_built_, stepped_built_;
-  mutable std::unique_ptr<Tape> exact_tape_, smooth_tape_, stepped_tape_;
+  Tape limits_tape_;
+  // The large tape is built on first use: running a model does not need it.
+  mutable std::once_flag model_tape_built_;
+  mutable std::unique_ptr<Tape> model_tape_;
 };
 
 /// A point of a task's space: plain data that replays to the same loop nest.

@@ -24,7 +24,7 @@ Landscape landscape_of(const Subject& subject, size_t across, size_t up) {
                  std::vector<bool>(kSide * kSide)};
   for (size_t row = 0; row < kSide; ++row) {
     std::vector<KnobValues> whole(kSide, subject.schedule.knobs);
-    Matrix logarithms(kSide, knobs.size() + 1);
+    Matrix points(kSide, knobs.size());
     for (size_t cell = 0; cell < kSide; ++cell) {
       for (size_t k = 0; k < knobs.size(); ++k) {
         const int64_t room = std::min(room_for(knobs, k, whole[cell]), knobs[k].largest);
@@ -32,12 +32,11 @@ Landscape landscape_of(const Subject& subject, size_t across, size_t up) {
                              : k == up   ? at_step(land.up, row, kSide)
                                          : static_cast<double>(std::min(whole[cell][k], room));
         whole[cell][k] = std::llround(value);
-        logarithms(cell, k) = std::log(value);
+        points(cell, k) = value;
         if (whole[cell][k] > room) land.illegal[row * kSide + cell] = true;
       }
-      logarithms(cell, knobs.size()) = DescentSettings{}.last_sharpness;
     }
-    const std::vector<double> costs = subject.smoothed_costs(logarithms);
+    const std::vector<double> costs = subject.smoothed_costs(points, DescentSettings{}.last_sharpness);
     const std::vector<double> excess = space.excess(whole);
     for (size_t cell = 0; cell < kSide; ++cell) {
       land.cost_ms(row, cell) = std::exp(costs[cell]);

@@ -15,15 +15,13 @@ std::vector<ReplayStep> replay_seed(const Subject& subject, const Descent& desce
     const size_t at = steps.size();
     const int number =
         at < descent.steps.size() ? descent.steps[at] : kStepsApartInOlderLogs * static_cast<int>(at);
-    std::vector<double> position(point.size());
-    std::ranges::transform(point, position.begin(), [](double knob) { return std::log(knob); });
-    position.push_back(settings.sharpness_at(number));
-    const Matrix outputs = space.smooth_tape().forward(space.with_sizes(Matrix(position), subject.sizes));
-    const std::span<const double> row = outputs.row(0);
-    ReplayStep step{number, point, std::exp(subject.smoothed_costs(Matrix(position)).front())};
+    Tape::Trace trace{settings.sharpness_at(number)};
+    const Matrix excesses =
+        space.limits_tape().forward(space.with_sizes(Matrix(point), subject.sizes), trace);
+    ReplayStep step{number, point, std::exp(subject.smoothed_costs(Matrix(point), trace.sharpness).front())};
     std::map<std::string, double> penalties;
-    for (size_t c = 0; space.model_width() + c < row.size(); ++c) {
-      const double excess = row[space.model_width() + c];
+    for (size_t c = 0; c < excesses.columns(); ++c) {
+      const double excess = excesses(0, c);
       if (excess > 0)
         penalties[c < space.constraints().size() ? space.constraints()[c].name : "room on an axis"] +=
             excess * excess;

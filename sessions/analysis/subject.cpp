@@ -78,14 +78,12 @@ Tape Subject::tape_of(std::span<const Formula> formulas, const std::vector<std::
   return {inputs, sized};
 }
 
-std::vector<double> Subject::smoothed_costs(const Matrix& positions) const {
-  std::vector<double> costs(positions.rows());
+std::vector<double> Subject::smoothed_costs(const Matrix& points, double sharpness) const {
+  std::vector<double> costs(points.rows());
+  Tape::Trace trace{sharpness};
   for (const SizeValues& each : space->sizes()) {
-    const Matrix outputs = sketch_space().smooth_tape().forward(sketch_space().with_sizes(positions, each));
-    Matrix inputs(positions.rows(), sketch_space().model_width());
-    for (size_t row = 0; row < costs.size(); ++row)
-      std::copy_n(outputs.row(row).begin(), inputs.columns(), inputs.row(row).begin());
-    const std::vector<double> own = model().predict(inputs);
+    const std::vector<double> own =
+        model().predict(sketch_space().model_tape().forward(sketch_space().with_sizes(points, each), trace));
     for (size_t row = 0; row < costs.size(); ++row)
       costs[row] += own[row] / static_cast<double>(space->sizes().size());
   }

@@ -31,9 +31,8 @@ struct Subject {
   Rewriter evaluation() const;
   /// It takes the knobs, and then `further` inputs.
   Tape tape_of(std::span<const Formula> formulas, const std::vector<std::string>& further = {}) const;
-  /// The predicted ln(ms) that a descent sees. A row of `positions` has each knob's logarithm, and then the
-  /// sharpness.
-  std::vector<double> smoothed_costs(const Matrix& positions) const;
+  /// The predicted ln(ms) that a descent sees. A row of `points` has a real value for each knob.
+  std::vector<double> smoothed_costs(const Matrix& points, double sharpness) const;
   /// The knobs as a tape takes them.
   Matrix point() const { return as_matrix({schedule.knobs}, schedule.knobs.size()); }
 };

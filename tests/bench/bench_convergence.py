@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import shlex
 import shutil
 import statistics
+import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
@@ -25,18 +27,29 @@ OPERATORS = {
         "conv2d_transpose:c=192,h=6,w=6,k=96,r=4,stride=2,pad=1"
     ),
 }
-PARTS = ("prior", "pretraining", "refits", "smoothing", "log-scaling")
-ANSOR = "--search evolutionary --cost-model xgboost --no-refine"
+PARTS = ("prior", "pretraining", "refits", "smoothing", "log-scaling", "descent", "climbing")
+ANSOR = "--search ansor --cost-model xgboost --no-refine"
+MISLEADING = [
+    sys.executable,
+    Path(__file__).with_name("misleading_worker.py"),
+    BUILD / "bin" / "runnel-worker",
+]
+MISLED = f"--worker {shlex.quote(shlex.join(map(str, MISLEADING)))}"
 # The flags of each set-up's runs, which share one session. Without --trials, time is the budget.
 SETUPS = {
     "default": [""],
     "ansor": [ANSOR],
-    "evolutionary": ["--search evolutionary --no-refine"],
+    "evolutionary": ["--search evolutionary"],
+    "ranked": ["--search ranked"],
     "bayesian": ["--search bayesian --no-refine"],
     "random": ["--search random --cost-model analytic --no-refine"],
     "no-droplet": ["--no-refine"],
     "transfer": [""],
     **{f"no-{part}": [f"--without {part}"] for part in PARTS},
+    "misled": [MISLED],
+    "misled-no-refits": [f"{MISLED} --without refits"],
+    "misled-model-only": [f"{MISLED} --no-refine"],
+    "misled-frozen": [f"{MISLED} --without refits --no-refine"],
     "300-then-droplet": ["--trials 300 --no-refine", "--trials 1000 --search droplet"],
     "ansor-10000": [f"--trials 10000 {ANSOR}"],
 }
@@ -52,7 +65,9 @@ def tuned(workload: str, session: Path, seconds: float, runs: list[str], *flags:
         shutil.rmtree(session, ignore_errors=True)
         for run in runs:
             budget = [] if "--trials" in run else ["--time", seconds]
-            runnel("tune", workload, "--target", "cpu", "--session", session, *budget, *run.split(), *flags)
+            runnel(
+                "tune", workload, "--target", "cpu", "--session", session, *budget, *shlex.split(run), *flags
+            )
         (session / "finished").touch()
     return session
 
@@ -93,7 +108,7 @@ def curves_of(name: str, flags: argparse.Namespace) -> Curves:
     is_network = name in NAMES
     workload = str(folder_of(name, 1) / "model.onnx") if is_network else name
     seconds = flags.network_time if is_network else flags.time
-    home = FOLDER / f"{name}_{seconds:g}s"
+    home = FOLDER / f"{Path(name).name}_{seconds:g}s"
     wanted = [setup for setup in flags.setups if setup not in OPERATORS_ONLY or name in OPERATORS]
     setups = [setup for setup in wanted if setup != "tvm"]
     sessions = []

@@ -30,6 +30,11 @@ def reached(runs: list[list[Point]], goal_ms: float) -> tuple[float, float]:
     return statistics.median(p.seconds for p in firsts), statistics.median(p.trials for p in firsts)
 
 
+def spread(runs: list[list[Point]], goal_ms: float) -> str:
+    each = sorted(reached([run], goal_ms)[0] for run in runs)
+    return f"{each[0]:.2g} to {each[-1]:.2g}".replace("inf", "never")
+
+
 def spent_s(runs: list[list[Point]]) -> float:
     return statistics.median(run[-1].seconds for run in runs)
 
@@ -44,10 +49,11 @@ def print_heading() -> None:
 
 def print_rows(name: str, curves: Curves) -> None:
     for setup, runs in curves.items():
-        cells = [
-            "never" if math.isinf(seconds) else f"{seconds:.2g} s, {trials:.0f} trials"
-            for seconds, trials in (reached(runs, peak_ms(curves) / share) for share in (0.9, 0.95))
-        ]
+        cells = []
+        for goal_ms in (peak_ms(curves) / share for share in (0.9, 0.95)):
+            seconds, trials = reached(runs, goal_ms)
+            middle = "never" if math.isinf(seconds) else f"{seconds:.2g} s, {trials:.0f} trials"
+            cells.append(f"{middle} ({spread(runs, goal_ms)})")
         spent = f"{spent_s(runs):.0f} s, {statistics.median(run[-1].trials for run in runs):.0f} trials"
         print(
             f"| {name} | {setup} | {' | '.join(cells)} | {final_speed(curves, setup):.1%} | {spent} |",

@@ -8,6 +8,7 @@
 
 #include "engine/runtime/device.h"
 #include "tests/bench/advice.h"
+#include "tests/bench/descent.h"
 #include "tests/bench/kernel_sum.h"
 #include "tests/bench/replay.h"
 #include "tests/bench/retime.h"
@@ -80,12 +81,20 @@ int dispatch(int argc, char** argv) {
   CLI::App* retime = app.add_subcommand("retime", "Times the best schedules of sessions again");
   retime->add_option("sessions", sessions)->required();
   CLI::App* advice = app.add_subcommand("advice", "Tries the first piece of advice for ten bad schedules");
+  DescentOptions race;
+  CLI::App* descent = app.add_subcommand("descent", "Races search policies against a frozen cost model");
+  descent->add_option("workload", race.workload)->required();
+  descent->add_option("--target", race.target)->capture_default_str();
+  descent->add_option("--policies", race.policies)->capture_default_str();
+  descent->add_option("--seeds", race.seeds)->capture_default_str();
+  descent->add_option("--seconds", race.seconds, "Of each run")->capture_default_str();
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
   if (code->parsed()) return gpu_code(options);
+  if (descent->parsed()) return race_policies(race);
   if (advice->parsed()) return try_advice();
   if (replay->parsed()) return replay_sessions(sessions);
   if (retime->parsed()) return retime_best(sessions);
