@@ -24,10 +24,9 @@ class FusionTest : public QObject {
 
   void a_transformer_has_no_kernel_that_only_moves_data() {
     for (const char* name : {"bert_base_dynamo", "bert_base_torchscript"}) {
-      // The embedding and its norm, then for each layer six dense layers, two products, a softmax and two
-      // norms.
+      // The embedding and its norm, then for each layer six dense layers, attention and two norms.
       QCOMPARE(load_workload({model_folder(name) / "model.onnx"}, example_cpu()).graph.nodes.size(),
-               2 + 2 * 11);
+               2 + 2 * 9);
     }
   }
 

@@ -50,7 +50,7 @@ class GuiTest : public QObject {
   void cleanup() { user_.reset(); }
 
   void every_example_is_ready_to_start() {
-    QCOMPARE(user_->rows("examples"), std::ssize(examples()) + 4);
+    QCOMPARE(user_->rows("examples"), std::ssize(examples()) + 5);
     for (int row = 0; row < user_->rows("examples"); ++row) {
       user_->click_row("examples", row);
       QTest::keyClick(&user_->find<TableView>("examples"), Qt::Key_Return);

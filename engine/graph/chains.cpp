@@ -11,7 +11,6 @@
 namespace runnel {
 namespace {
 
-
 /// Each product brings ten knobs, and doubles the ways to cut the chain.
 constexpr size_t kMaxChainedProducts = 3;
 /// One thread or one block takes a whole row, so long rows leave a device idle.
@@ -56,8 +55,8 @@ bool pads_fixed_shapes_only(const Computation& chain) {
 
 class Chainer {
  public:
-  Chainer(Graph& graph, bool joins_products)
-      : graph_(graph), joins_products_(joins_products), is_joined_(graph.nodes.size()) {
+  Chainer(Graph& graph, bool has_small_scratch)
+      : graph_(graph), has_small_scratch_(has_small_scratch), is_joined_(graph.nodes.size()) {
     for (size_t n = 0; n < graph.nodes.size(); ++n) {
       for (const ValueId input : graph.nodes[n].inputs) readers_[input].insert(n);
     }
@@ -84,7 +83,7 @@ class Chainer {
       if (next == graph_.nodes.size() || is_joined_[next]) break;
       stages += stages_of(next).size();
       products += static_cast<size_t>(std::ranges::count_if(stages_of(next), has_reuse));
-      if (stages > kMaxChainedStages || products > (joins_products_ ? kMaxChainedProducts : 0)) break;
+      if (stages > kMaxChainedStages || products > kMaxChainedProducts) break;
       members.push_back(next);
       if (std::optional<Node> node = waiting.empty() && next != head ? node_for(members) : std::nullopt) {
         joined = std::move(node);
@@ -99,14 +98,13 @@ class Chainer {
 
   /// Products of two inputs, as attention has, join at any size. Products with weights join with each other.
   bool gains_by_joining(const std::vector<size_t>& members, const Computation& chain) const {
-    const auto weighted = std::ranges::count_if(
-        chain.stages, [&](const Stage& stage) { return has_weights(chain, stage); });
-    if (!joins_products_ || std::ranges::none_of(chain.stages, is_product) ||
-        dividing_axes(chain.stages).empty() || !pads_fixed_shapes_only(chain))
-      return false;
+    const auto weighted =
+        std::ranges::count_if(chain.stages, [&](const Stage& stage) { return has_weights(chain, stage); });
+    if (!is_chain_of_products(chain) || !pads_fixed_shapes_only(chain)) return false;
     if (weighted > 0 ? weighted != std::ranges::count_if(chain.stages, is_product)
                      : !is_product(chain.stages.front()))
       return false;
+    if (has_small_scratch_ && (weighted == 0 || !feeds_a_product(chain))) return false;
     double saved = 0;
     for (const size_t member : members) {
       if (!has_plain_products(graph_.nodes[member].computation)) return false;
@@ -149,7 +147,7 @@ class Chainer {
   }
 
   Graph& graph_;
-  bool joins_products_;
+  bool has_small_scratch_;  ///< A GPU's block holds only a panel of the earlier stage.
   std::vector<bool> is_joined_;
   std::map<ValueId, std::set<size_t>> readers_;  ///< The number after the last node's stands for the caller.
 };
@@ -157,7 +155,7 @@ class Chainer {
 }  // namespace
 
 void join_chains(Graph& graph, const Target& target) {
-  Chainer(graph, !target.has_own_memory() && getenv("NOCHAIN") == nullptr).run();
+  Chainer(graph, target.has_own_memory()).run();
   remove_dead_nodes(graph);
 }
 

@@ -35,14 +35,22 @@ bool is_view(const Computation& computation) {
 bool is_read_once(const Computation& producer, const Computation& consumer, const std::string& input) {
   const auto checked = [](const Access& access) { return access.checked != 0; };
   const auto reads_input = [&](const Access& access) { return access.tensor == input; };
+  const auto elements = static_cast<double>(element_count(producer.output().shape).largest());
   double reads = 0;
   for (const Stage& stage : consumer.stages) {
     const auto in_term = static_cast<double>(std::ranges::count_if(loads_of(stage.term), reads_input));
     if (in_term > 0 && std::ranges::any_of(producer.stages.front().loads(), checked)) return false;
-    const auto in_result = static_cast<double>(std::ranges::count_if(loads_of(stage.result), reads_input));
-    reads += point_count(stage.axes) * (in_term * point_count(stage.reduce_axes) + in_result);
+    reads += point_count(stage.axes) * in_term * point_count(stage.reduce_axes);
+    for (const Access& read : loads_of(stage.result)) {
+      // A concatenation reads a part's padding where it takes another part.
+      const bool repeats = std::ranges::any_of(
+          stage.axes, [&](const Axis& axis) { return axis.extent != 1 && !read.mentions(axis.name); });
+      if (reads_input(read))
+        reads += read.checked != 0 && !repeats ? std::min(elements, point_count(stage.axes))
+                                               : point_count(stage.axes);
+    }
   }
-  return reads <= static_cast<double>(element_count(producer.output().shape).largest());
+  return reads <= elements;
 }
 
 /// The position of the view in `view * number` or `view / number`, if the node computes that.
@@ -155,9 +163,9 @@ class Fuser {
     return false;
   }
 
-  static std::optional<Node> inlined(const Node& producer, const Node& consumer, size_t argument) {
-    std::optional<Computation> joined =
-        inline_producer(producer.computation, consumer.computation, input_name(consumer, argument));
+  std::optional<Node> inlined(const Node& producer, const Node& consumer, size_t argument) const {
+    std::optional<Computation> joined = inline_producer(producer.computation, consumer.computation,
+                                                        input_name(consumer, argument), graph_.revision > 1);
     if (!joined) return {};
 
     Node fused = consumer;
@@ -170,7 +178,7 @@ class Fuser {
 
   /// Where several heads share their keys, a view repeats each key head, and head h reads h / 3. That is
   /// linear only once the reader counts its heads in groups.
-  static std::optional<Node> inlined_in_groups(const Node& producer, const Node& consumer, size_t argument) {
+  std::optional<Node> inlined_in_groups(const Node& producer, const Node& consumer, size_t argument) const {
     if (consumer.computation.stages.size() > 1 || !is_elementwise(producer.computation)) return {};
     const Stage& view = producer.computation.stages.front();
     for (const Axis& repeats : view.axes) {

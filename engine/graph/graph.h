@@ -16,7 +16,8 @@ using ValueId = size_t;
 /// what to fuse stays as it was under the older ones, so that their sessions still find their kernels.
 ///
 /// Revision 1 fuses a scaled view into every sum that reads it, puts any number of an expression file's
-/// row-wise stages in one kernel, stores each result of integer arithmetic, merges no twins, and joins no chains.
+/// row-wise stages in one kernel, stores each result of integer arithmetic, inlines nothing into a padded
+/// read, merges no twins, and joins no chains.
 constexpr int kGraphRevision = 2;
 
 /// `over / under`, where `under` is a power of two. Models halve a size as a float before they round it.

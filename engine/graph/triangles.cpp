@@ -39,7 +39,8 @@ void spell_out_triangles(const Graph& graph, Node& node) {
     const std::vector<float> elements = graph.constant_of(node.inputs[position]).value().floats();
     const Value spelled = map_loads(result, [&](const Access& read) {
       const bool is_plain = read.tensor == tensor.name && read.checked == 0 && !read.mentions(kGathered);
-      return (is_plain ? as_triangle(elements, tensor.shape[1], read.indices[0], read.indices[1]) : std::nullopt)
+      return (is_plain ? as_triangle(elements, tensor.shape[1], read.indices[0], read.indices[1])
+                       : std::nullopt)
           .value_or(Value::load(read));
     });
     if (is_read_by(spelled)) continue;

@@ -68,6 +68,7 @@ struct Counter {
   Formula unroll = 1;  ///< In a serial GPU loop: the iterations that the compiler lays out together.
   /// Where the axis ends. In a box that overhangs an axis of varying length, that depends on the outer loops.
   Formula stop = length;
+  Formula mean_length = length;  ///< Less than `length` if the loops skip what a mask hides.
 
   /// One that always runs `extent` times.
   static Counter whole(const std::string& var, const Formula& extent) {

@@ -110,8 +110,10 @@ void make_loops(PlacedStage& placed) {
           loop.counters.emplace_back(Counter{placed.qualified(level.name), placed.qualified(level.axis),
                                              level.stride, length, extent, extent, extent, reduces});
       for (const std::optional<Formula>& end : {window.end, window.needed}) {
-        if (end) counter.stop = min(counter.stop == length ? window.span : counter.stop, *end - window.origin);
+        if (end)
+          counter.stop = min(counter.stop == length ? window.span : counter.stop, *end - window.origin);
       }
+      if (window.mean_needed) counter.mean_length = min(length, *window.mean_needed);
       // The last panel writes the results, so even an empty sum has one.
       if (reduces && !level.factor && !level.stride.is(1) && counter.can_vanish())
         counter.extent = max(extent, 1);
@@ -232,8 +234,12 @@ void Placement::infer_box(PlacedStage& producer) const {
 
 void Placement::stop_early(PlacedStage& stage) const {
   const StopAfter& stop = stage.scheduled->early_stop.value();
-  const AxisWindow& rows = producer_of(stop.leader)->windows.at(stop.row);
-  stage.windows.at(stop.axis).needed = rows.origin + rows.span + stop.reach;
+  const PlacedStage& leader = *producer_of(stop.leader);
+  const AxisWindow& rows = leader.windows.at(stop.row);
+  const Size all_rows = std::ranges::find(leader.scheduled->stage.axes, stop.row, &Axis::name)->extent;
+  AxisWindow& columns = stage.windows.at(stop.axis);
+  columns.needed = rows.origin + rows.span + stop.reach;
+  columns.mean_needed = (all_rows.formula() + min(rows.span, all_rows)) * 0.5 + stop.reach;
   make_loops(stage);
 }
 
@@ -309,11 +315,13 @@ void set_trips(std::vector<Loop>& loops, const std::function<bool(const Counter&
       counter.trips = counter.mean_trips = counter.extent;
       counter.may_be_empty = false;
       Formula visits = axis.visits * counter.extent;
+      if (outermost && counter.mean_length != counter.length)
+        visits = counter.mean_trips = ceil_div(counter.mean_length, counter.stride);
       if (outermost && counter.stop != counter.length) counter.trips = ceil_div(counter.stop, counter.stride);
       if (clips) {
         counter.trips = min(counter.extent, ceil_div(counter.stop - axis.position, counter.stride));
         counter.may_be_empty = axis.overran || (counter.reduces && counter.can_vanish());
-        visits = ceil_div(counter.length, counter.stride);
+        visits = ceil_div(counter.mean_length, counter.stride);
         counter.mean_trips = visits / axis.visits;
       }
       axis = {axis.position + counter.symbol() * counter.stride, visits, !slices,

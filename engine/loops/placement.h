@@ -14,8 +14,10 @@ struct AxisWindow {
   /// The length of the axis, if the stage stops there. It does where that varies: no tile suits every length,
   /// so a whole box might be mostly waste.
   std::optional<Formula> end{};
-  Formula slide = 0;  ///< How far `origin` lies before where its readers would have it, to stay inside the axis.
-  std::optional<Formula> needed{};  ///< No position from this one on changes a result.
+  Formula slide =
+      0;  ///< How far `origin` lies before where its readers would have it, to stay inside the axis.
+  std::optional<Formula> needed{};       ///< No position from this one on changes a result.
+  std::optional<Formula> mean_needed{};  ///< That, averaged over a run.
 };
 
 /// A stage whose loops have their extents.

@@ -36,7 +36,8 @@ struct HiddenValues {
       if (!gap || !gap->offset.is_constant()) return {};
       const Formula slope = gap->coefficients[kBeyond];
       gap->coefficients.erase(kBeyond);
-      const bool is_flat = std::ranges::all_of(gap->coefficients, [](const auto& term) { return term.second.is(0); });
+      const bool is_flat =
+          std::ranges::all_of(gap->coefficients, [](const auto& term) { return term.second.is(0); });
       if (!is_flat || !slope.is_constant() || slope.value() * gap->offset.value() < 0) return {};
       if (gap->offset.is(0) && (node.op() == Op::Equal || slope.value() > 0)) return {};
       return node.op() == Op::Less && gap->offset.value() > 0 ? 1 : 0;
@@ -48,7 +49,8 @@ struct HiddenValues {
       case ValueOp::Constant: return value.constant();
       case ValueOp::Index: return of(value.formula());
       case ValueOp::Load:
-        return tensors.contains(value.access().tensor) ? Known(tensors.at(value.access().tensor)) : std::nullopt;
+        return tensors.contains(value.access().tensor) ? Known(tensors.at(value.access().tensor))
+                                                       : std::nullopt;
       case ValueOp::Exp: return is_bottomless(of(value[0])) ? Known(0) : std::nullopt;
       case ValueOp::Select: {
         const Known condition = of(value[0]), yes = of(value[1]), no = of(value[2]);
@@ -59,13 +61,15 @@ struct HiddenValues {
         const std::optional<Formula> a = as_index(value[0]), b = as_index(value[1]);
         return a && b ? of(value.op() == ValueOp::Less ? less(*a, *b) : equal(*a, *b)) : std::nullopt;
       }
-      default: return is_basic_arithmetic(value.op()) ? of(value.op(), of(value[0]), of(value[1])) : std::nullopt;
+      default:
+        return is_basic_arithmetic(value.op()) ? of(value.op(), of(value[0]), of(value[1])) : std::nullopt;
     }
   }
 
   static Known of(ValueOp op, Known a, Known b) {
     switch (op) {
-      case ValueOp::Add: return a && b ? Known(*a + *b) : is_bottomless(a) ? a : is_bottomless(b) ? b : std::nullopt;
+      case ValueOp::Add:
+        return a && b ? Known(*a + *b) : is_bottomless(a) ? a : is_bottomless(b) ? b : std::nullopt;
       case ValueOp::Sub: return a && b ? Known(*a - *b) : is_bottomless(a) ? a : std::nullopt;
       case ValueOp::Mul: return a && b ? Known(*a * *b) : a == 0 || b == 0 ? Known(0) : std::nullopt;
       default: return a && b ? Known(*a / *b) : a == 0 ? a : std::nullopt;

@@ -12,8 +12,8 @@ struct HiddenPart {
   std::map<std::string, std::string> columns{};  ///< By stage.
 };
 
-/// Follows a constant that the first stage gives beyond some diagonal through the later ones, until their sums
-/// and maxima have all ignored it. It takes the hidden operands to be finite.
+/// Follows a constant that the first stage gives beyond some diagonal through the later ones, until their
+/// sums and maxima have all ignored it. It takes the hidden operands to be finite.
 std::optional<HiddenPart> hidden_part(std::span<const Stage> stages);
 
 }  // namespace runnel

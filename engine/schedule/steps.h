@@ -100,12 +100,13 @@ struct ComputeAt {
   bool shared = false;      ///< The box is that of all threads of a GPU block, in shared memory.
   Formula row_padding = 0;  ///< Unused floats after each row, against conflicts in banks or cache sets.
   bool swizzled = false;  ///< Against the same conflicts, each row has its runs of 16 bytes in another order.
-  /// Nothing is computed outside the tensor. A box stops at its end, or moves inward if it is read with padding.
+  /// Nothing is computed outside the tensor. A box stops at its end, or moves inward if it is read with
+  /// padding.
   bool stays_inside = false;
 };
 
-/// Has a stage that is computed at a loop store its box over that of `tensor`, of which it is the last reader.
-/// It must read each element just where it writes.
+/// Has a stage that is computed at a loop store its box over that of `tensor`, of which it is the last
+/// reader. It must read each element just where it writes.
 struct Overwrite {
   std::string stage;
   std::string tensor;
@@ -168,7 +169,8 @@ struct FormTeam {
 constexpr const char* kTeamLoop = "team_thread";
 
 using Step = std::variant<Split, Reorder, Fuse, Annotate, CacheRead, CacheWrite, Pack, ComputeAt, HandleTails,
-                          UnrollUpTo, FormTeam, PrefetchResults, Tensorize, Pipeline, MergeInRuns, Overwrite, StopAfter>;
+                          UnrollUpTo, FormTeam, PrefetchResults, Tensorize, Pipeline, MergeInRuns, Overwrite,
+                          StopAfter>;
 
 inline std::string level_name(const std::string& axis, size_t level) { return axis + std::to_string(level); }
 inline std::string copy_axis(size_t dimension) { return {static_cast<char>('a' + dimension)}; }

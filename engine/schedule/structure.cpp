@@ -6,6 +6,7 @@
 #include "engine/formula/digits.h"
 #include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
+#include "engine/schedule/matrices.h"
 
 namespace runnel {
 namespace {
@@ -156,6 +157,27 @@ std::vector<Axis> shared_rows(const Computation& computation) {
   rows.pop_back();
   std::erase_if(rows, [&](const Axis& axis) { return !is_row_axis(computation, axis); });
   return rows;
+}
+
+bool is_chain_of_products(const Computation& computation) {
+  const std::vector<Stage>& stages = computation.stages;
+  return std::ranges::count_if(stages, &Stage::reduces) > 1 && std::ranges::any_of(stages, is_product) &&
+         !dividing_axes(stages).empty();
+}
+
+bool feeds_a_product(const Computation& computation) {
+  constexpr double kMaxTaps = 25;
+  const Stage& window = computation.stages.front();
+  const Stage& product = computation.stages.back();
+  if (computation.stages.size() != 2 || point_count(window.reduce_axes) > kMaxTaps ||
+      matrices_of(computation, window) || !is_product(product) || &heaviest_stage(computation) != &product)
+    return false;
+  const Value& term = product.term;
+  if (term[0].op() != ValueOp::Load || term[1].op() != ValueOp::Load) return false;
+  const Access& operand = term[term[0].access().tensor == window.target.tensor ? 0 : 1].access();
+  return operand.tensor == window.target.tensor && operand.checked == 0 &&
+         std::ranges::count(product.loads(), operand.tensor, &Access::tensor) == 1 &&
+         std::ranges::all_of(operand.indices, [](const Formula& index) { return index.op() == Op::Symbol; });
 }
 
 }  // namespace runnel

@@ -36,6 +36,13 @@ std::vector<Axis> shared_rows(const Computation& computation);
 /// earlier stage.
 std::vector<Axis> dividing_axes(std::span<const Stage> stages);
 
+/// Whether several stages reduce, a product among them, and all can share a tile.
+bool is_chain_of_products(const Computation& computation);
+
+/// Whether there are two stages, of which the first is a small window, as in a depthwise convolution or a
+/// pool. The second is a heavier product, and reads the first as a plain matrix.
+bool feeds_a_product(const Computation& computation);
+
 /// Whether the stage sums products whose operands it reuses, and so wants a register tile.
 inline bool is_product(const Stage& stage) { return has_reuse(stage) && stage.term.op() == ValueOp::Mul; }
 

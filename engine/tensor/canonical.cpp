@@ -40,19 +40,6 @@ void drop_unit_axes(Stage& stage) {
   stage.reducer = Reducer::Sum;
 }
 
-void drop_needless_checks(const Computation& computation, Stage& stage) {
-  const Bindings extents = stage.extents();
-  map_accesses(stage, [&](Access access) {
-    const Shape& shape = computation.tensor(access.tensor).shape;
-    for (size_t d = 0; d < shape.size(); ++d) {
-      if (is_within(access.indices[d], shape[d], extents)) {
-        access.checked &= ~(1U << d);
-      }
-    }
-    return access;
-  });
-}
-
 void drop_unit_dimensions(Computation& computation, const Tensor& tensor) {
   uint32_t checked = 0;
   for (const Stage& stage : computation.stages) {
@@ -136,10 +123,19 @@ void merge_axes(Computation& computation, std::vector<Axis>& axes) {
 
 }  // namespace
 
+Access without_needless_checks(Access access, const Shape& shape, const Stage& stage) {
+  for (size_t d = 0; d < shape.size(); ++d) {
+    if (access.is_checked(d) && stage.keeps_within(access.indices[d], shape[d])) access.checked &= ~(1U << d);
+  }
+  return access;
+}
+
 Computation canonicalize(Computation computation, bool merge_neighbours) {
   for (Stage& stage : computation.stages) {
     drop_unit_axes(stage);
-    drop_needless_checks(computation, stage);
+    map_accesses(stage, [&](const Access& access) {
+      return without_needless_checks(access, computation.tensor(access.tensor).shape, stage);
+    });
   }
   for (const Tensor& tensor : computation.tensors) drop_unit_dimensions(computation, tensor);
   for (Stage& stage : computation.stages) order_axes(computation, stage);

@@ -16,4 +16,7 @@ void split_axis(Stage& stage, const std::string& axis, int64_t members);
 /// Stores `tensor` with its dimensions in another order: new dimension d is old dimension `order[d]`.
 void permute_tensor(Computation& computation, const std::string& tensor, const std::vector<size_t>& order);
 
+/// Drops the bounds checks that cannot fail in `stage`.
+Access without_needless_checks(Access access, const Shape& shape, const Stage& stage);
+
 }  // namespace runnel

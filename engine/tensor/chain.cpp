@@ -96,9 +96,11 @@ class ChainMaker {
     std::set<std::string> settled;
     for (size_t read = 0; read < stage.loads().size(); ++read) {
       if (!written_.contains(stage.loads()[read].tensor)) continue;
-      for (size_t d = 0; const Axis& axis : chain_.stages[written_.at(stage.loads()[read].tensor).stage].axes) {
+      for (size_t d = 0;
+           const Axis& axis : chain_.stages[written_.at(stage.loads()[read].tensor).stage].axes) {
         const Formula index = traced(stage, stage.loads()[read]).value().indices[d++];
-        if (index.op() != Op::Symbol || settled.contains(index.name()) || settled.contains(axis.name)) continue;
+        if (index.op() != Op::Symbol || settled.contains(index.name()) || settled.contains(axis.name))
+          continue;
         swap_axis_names(stage, index.name(), axis.name);
         settled.insert(axis.name);
       }

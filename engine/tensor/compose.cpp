@@ -63,8 +63,38 @@ std::optional<Computation> try_epilogue(Computation joined, const Computation& c
   return joined;
 }
 
+/// What `read` gives of a producer that stores plainly: its `expression` inside the tensor, and the fill
+/// outside.
+std::optional<Value> padded_expression(const Stage& source, const Value& expression, const Shape& shape,
+                                       const Access& read) {
+  if (source.gathers() || read.mentions(kGathered)) return {};
+  Bindings position;
+  std::set<std::string> unbounded;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    const Formula& axis = source.target.indices[d];
+    if (axis.op() != Op::Symbol) return {};
+    position[axis.name()] = read.indices[d];
+    if (read.is_checked(d)) unbounded.insert(axis.name());
+  }
+  Value value = map_loads(expression, [&](Access access) {
+    for (size_t d = 0; d < access.indices.size(); ++d) {
+      if (std::ranges::any_of(unbounded,
+                              [&](const std::string& axis) { return mentions(access.indices[d], axis); }))
+        access.checked |= 1U << d;
+    }
+    return Value::load(std::move(access));
+  });
+  value = map_formulas(value, substitution(position));
+  for (size_t d = 0; d < shape.size(); ++d) {
+    if (!read.is_checked(d)) continue;
+    for (const Formula& inside : {less(-1, read.indices[d]), less(read.indices[d], shape[d])})
+      value = select(Value::index(inside), value, read.fill);
+  }
+  return value;
+}
+
 std::optional<Computation> try_inlining(const Computation& producer, Computation joined,
-                                        const std::string& input) {
+                                        const std::string& input, bool through_padding) {
   const Stage& source = producer.stages.front();
   const Walk written = walk_of(producer, source, source.target).value();
   const Size elements = element_count(producer.output().shape);
@@ -75,14 +105,20 @@ std::optional<Computation> try_inlining(const Computation& producer, Computation
   });
   for (Stage& stage : joined.stages) {
     for (const Access& read : reads_of(stage, input)) {
-      const std::optional<Walk> walk = read.checked == 0 ? walk_of(joined, stage, read) : std::nullopt;
+      const Shape& shape = joined.tensor(input).shape;
+      const Access needed = through_padding ? without_needless_checks(read, shape, stage) : read;
+      const std::optional<Walk> walk = needed.checked == 0 ? walk_of(joined, stage, read) : std::nullopt;
       const std::optional<Bindings> position =
           walk ? solve_axes(source, written, elements, *walk, stage) : std::nullopt;
-      if (!position) return {};
-      const Value moved = map_formulas(expression, substitution(*position));
+      const bool pads = through_padding && needed.checked != 0 && !stage.reduces() &&
+                        shape == producer.output().shape && producer.output().type == DataType::Float32;
+      const std::optional<Value> moved = position ? map_formulas(expression, substitution(*position))
+                                         : pads   ? padded_expression(source, expression, shape, needed)
+                                                  : std::nullopt;
+      if (!moved) return {};
       for (Value* part : {&stage.term, &stage.result}) {
-        *part = map_loads(*part,
-                          [&](const Access& access) { return access == read ? moved : Value::load(access); });
+        *part = map_loads(
+            *part, [&](const Access& access) { return access == read ? *moved : Value::load(access); });
       }
     }
   }
@@ -107,10 +143,11 @@ std::optional<Computation> append_epilogue(const Computation& producer, const Co
 }
 
 std::optional<Computation> inline_producer(const Computation& producer, const Computation& consumer,
-                                           const std::string& input) {
+                                           const std::string& input, bool through_padding) {
   if (!is_elementwise(producer)) return {};
-  if (std::optional<Computation> joined = try_inlining(producer, consumer, input)) return joined;
-  return try_inlining(canonicalize(producer), consumer, input);
+  if (std::optional<Computation> joined = try_inlining(producer, consumer, input, through_padding))
+    return joined;
+  return try_inlining(canonicalize(producer), consumer, input, through_padding);
 }
 
 }  // namespace runnel

@@ -27,9 +27,12 @@ def folder_of(name: str, batch: int) -> Path:
 
 
 def print_row(r: Result, limits: dict[str, float]) -> None:
-    others = [f"{r.other_ratios[peer]:.2f}" if peer in r.other_ratios else "-" for peer in OTHER_PEERS]
+    others = [
+        f"{r.other_ratios[peer]:.2f}" if peer in r.other_ratios else "-"
+        for peer in ("onnxruntime", *OTHER_PEERS)
+    ]
     print(
-        f"| {r.name} | {r.runnel_ms:.3g} | {r.onnxruntime_ms:.3g} "
+        f"| {r.name} | {r.runnel_ms:.3g} "
         f"| {r.ratio:.2f} ({r.lowest_ratio:.2f}-{r.highest_ratio:.2f}) | {' | '.join(others)} "
         f"| {r.default_ratio:.2f} | {r.gflops / limits['gflops']:.0%} | {r.kernel_sum_ratio:.2f} "
         f"| {r.error:.0e} |",
@@ -62,8 +65,8 @@ def main() -> None:
         help=f"of {', '.join(NAMES)}; or a folder with model.onnx, input.npy and expected.npy",
     )
     parser.add_argument("--batch", type=int, default=1)
-    parser.add_argument("--other-turns", type=int, default=2, help="the turns that PyTorch and OpenVINO join")
-    add_flags(parser, seconds=300)
+    parser.add_argument("--other-turns", type=int, default=2, help="the turns that PyTorch joins")
+    add_flags(parser, seconds=60)
     flags = parser.parse_args()
     folders = [folder_of(name, flags.batch) for name in flags.networks]
     for path in (folder / name for folder in folders for name in ("model.onnx", "input.npy", "expected.npy")):
@@ -75,7 +78,7 @@ def main() -> None:
 
     limits = measure_limits()
     print(
-        "| network | Runnel ms | ONNX Runtime ms | ratio (range) | to PyTorch | to OpenVINO "
+        "| network | Runnel ms | to the faster peer (range) | to ONNX Runtime | to PyTorch | to OpenVINO "
         "| untuned ratio | share of peak | kernel sum / whole | error |"
     )
     print("| --- " * 10 + "|", flush=True)

@@ -28,9 +28,9 @@ class Result:
     onnxruntime_ms: float
     default_ms: float
     default_ratio: float
-    other_ratios: dict[str, float]  # Those of further peers, over the turns that they joined.
+    other_ratios: dict[str, float]  # Those of each peer, over the turns that it joined.
     kernels: list[dict[str, Any]]
-    ratio: float  # ONNX Runtime's time over Runnel's: the median over the turns.
+    ratio: float  # The faster of ONNX Runtime and OpenVINO over Runnel: the median over the turns.
     lowest_ratio: float
     highest_ratio: float
     error: float  # Runnel's largest error, over the largest expected value.
@@ -109,18 +109,16 @@ def contest(
             return latency
 
         ours: list[float] = []
-        theirs: list[float] = []
-        others: dict[str, list[float]] = {}
+        times: dict[str, list[float]] = {}
         error = 0.0
         for turn in range(flags.turns):
             last = ["--profile"] if turn == flags.turns - 1 else []
             report = runnel(*run, "--session", session, "--strict", *last)
             ours.append(report["latency_ms"])
             error = checked_error("Runnel", folder / "output_0.npy", expected, tolerance)
-            theirs.append(peer_ms("onnxruntime"))
-            for peer in other_peers:
-                if turn < flags.other_turns:
-                    others.setdefault(peer, []).append(peer_ms(peer) / ours[-1])
+            for peer in ("onnxruntime", *other_peers):
+                if peer != "torch" or turn < flags.other_turns:
+                    times.setdefault(peer, []).append(peer_ms(peer))
         default_ms = runnel(*run)["latency_ms"]
         checked_error("Untuned Runnel", folder / "output_0.npy", expected, tolerance)
         is_network = len(tuned["tasks"]) > 1
@@ -128,15 +126,21 @@ def contest(
             float(output_of(BUILD / "bin" / "runnel-bench", "kernel-sum", session)) if is_network else 1
         )
 
-    ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
+    by_peer = {
+        peer: [their / our for our, their in zip(ours, own, strict=False)] for peer, own in times.items()
+    }
+    fastest = min(
+        (peer for peer in times if peer != "torch"), key=lambda peer: statistics.median(times[peer])
+    )
+    ratios = by_peer[fastest]
     passed = sum(line.get("status") == "ok" for line in log)
     return Result(
         name=name,
         runnel_ms=statistics.median(ours),
-        onnxruntime_ms=statistics.median(theirs),
+        onnxruntime_ms=statistics.median(times["onnxruntime"]),
         default_ms=default_ms,
-        default_ratio=theirs[-1] / default_ms,
-        other_ratios={peer: statistics.median(values) for peer, values in others.items()},
+        default_ratio=times[fastest][-1] / default_ms,
+        other_ratios={peer: statistics.median(values) for peer, values in by_peer.items()},
         kernels=[task | inside for task, inside in zip(tuned["tasks"], report["tasks"], strict=True)],
         ratio=statistics.median(ratios),
         lowest_ratio=min(ratios),

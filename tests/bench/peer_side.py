@@ -71,6 +71,20 @@ def pytorch_side(model: Path, threads: int, inputs: list[Any]) -> Side:
     return run, lambda: run().numpy()
 
 
+def attention_side(_: Path, threads: int, inputs: list[Any], is_causal: bool = False) -> Side:
+    import torch
+
+    torch.set_num_threads(threads)
+    # PyTorch takes its fused kernel only for four dimensions.
+    q, k, v = (torch.from_numpy(array)[None] for array in inputs)
+
+    def run() -> Any:
+        with torch.inference_mode():
+            return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=is_causal)
+
+    return run, lambda: run()[0].numpy()
+
+
 def library_side(folder: Path, threads: int, inputs: list[Any]) -> Side:
     """Runnel's own exported library, called from Python as the peers are."""
     library = ctypes.CDLL(str(folder / "libmodel.so"))
@@ -102,6 +116,8 @@ SIDES: dict[str, Callable[..., Side]] = {
     "openvino": openvino_side,
     "openvino_default": partial(openvino_side, chooses_precision=True),
     "torch": pytorch_side,
+    "attention": attention_side,
+    "causal_attention": partial(attention_side, is_causal=True),
     "library": library_side,
 }
 

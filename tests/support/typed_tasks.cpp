@@ -55,7 +55,7 @@ class TypedGraph {
       return Value::load(std::move(access));
     });
     const Edge x = transpose(input({image[0], image[2], image[3], image[1]}, types.x), {0, 3, 1, 2});
-    // A view is not inlined into a padded read, so the layout pass must be asked for.
+    // A view is not inlined into the padded read of a sum, so the layout pass must be asked for.
     graph_.nodes.back().prefers_channels_last = true;
     return add_node("conv", computation, {x, weights(computation.tensor("w").shape, types.w)}, sum);
   }

@@ -30,7 +30,8 @@ bool reads(const Stage& stage, const std::string& tensor) {
 }
 
 /// The longest step that a vector along `axis` takes in one of `accesses`, where constants do not count.
-int64_t widest_step(const Computation& computation, const std::vector<Access>& accesses, const std::string& axis) {
+int64_t widest_step(const Computation& computation, const std::vector<Access>& accesses,
+                    const std::string& axis) {
   int64_t widest = 0;
   for (const Access& access : accesses) {
     const Tensor& tensor = computation.tensor(access.tensor);
@@ -63,7 +64,8 @@ std::vector<std::string> ways_to_multiply(const Computation& computation, const 
   std::ranges::stable_sort(axes, std::greater{}, worth);
   std::vector<std::string> names;
   for (const Axis& axis : axes) names.push_back(axis.name);
-  const bool has_few_rows = axes.size() < 2 || std::ranges::any_of(axes, [](const Axis& axis) { return axis.extent.varies(); });
+  const bool has_few_rows =
+      axes.size() < 2 || std::ranges::any_of(axes, [](const Axis& axis) { return axis.extent.varies(); });
   if (has_few_rows && widest_step(computation, operands, depth.name) == 1)
     names.insert(axes.size() < 2 ? names.begin() : names.end(), depth.name);
   return names;
@@ -102,7 +104,9 @@ class ChainTiler {
       computation_.tensors.push_back({name, shape_of(copy.axes), Role::Temporary});
       for (Stage& stage : computation_.stages) {
         if (stage.target.tensor != reader) continue;
-        stage.term = map_loads(stage.term, [&](const Access& read) { return Value::load(read == operand ? copy.target : read); });
+        stage.term = map_loads(stage.term, [&](const Access& read) {
+          return Value::load(read == operand ? copy.target : read);
+        });
       }
       turned_[name] = std::ranges::min(copy.axes, {}, [&](const Axis& axis) {
                         return widest_step(computation_, {operand}, axis.name);
@@ -112,14 +116,15 @@ class ChainTiler {
     }
   }
 
-  /// A product chooses as it would alone. Any other stage follows the largest box that it reads. A box is then
-  /// laid out along the lanes that write it.
+  /// A product chooses as it would alone. Any other stage follows the largest box that it reads. A box is
+  /// then laid out along the lanes that write it.
   void choose_lanes(const std::string& name, const Group& group) {
     const Stage& stage = stage_named(computation_, name);
     if (turned_.contains(name)) return;
     CpuChoice choice = cpu_choices(computation_, stage, isa_.lanes).front();
     for (const Access& read : is_product(stage) ? std::vector<Access>{} : stage.loads()) {
-      const bool is_whole = std::ranges::count(group, read.tensor) > 0 && read.indices.size() == stage.all_axes().size();
+      const bool is_whole =
+          std::ranges::count(group, read.tensor) > 0 && read.indices.size() == stage.all_axes().size();
       if (is_whole && read.indices.back().op() == Op::Symbol) choice = {read.indices.back().name()};
     }
     const std::string lanes = choices_.try_emplace(name, choice).first->second.vector_axis;
@@ -147,7 +152,10 @@ class ChainTiler {
 
   void tile(const Group& group) {
     std::vector<Stage> stages;
-    for (const std::string& name : group) stages.push_back(stage_named(computation_, name));
+    for (const std::string& name : group) {
+      // A work item may have to transpose all of an operand. That is no reason not to cut the others.
+      if (!turned_.contains(name)) stages.push_back(stage_named(computation_, name));
+    }
     const std::string& host = group.back();
     Sharing sharing{.boxes = {group.begin(), group.end()}};
     if (group.size() > 1) sharing.item_tiles = item_tiles(stages);
@@ -156,19 +164,22 @@ class ChainTiler {
     sharing.item_tiles.reset();
     for (const std::string& name : std::span(group).first(group.size() - 1)) {
       const Stage& stage = stage_named(computation_, name);
-      sharing.site = ComputeAt{name, host, item_loop, false, pads_rows(stage, stages) ? kRowPadding : 0, false, true};
+      sharing.site =
+          ComputeAt{name, host, item_loop, false, pads_rows(stage, stages) ? kRowPadding : 0, false, true};
       if (turned_.contains(name)) {
-        attach_transposing(sketch_, *sharing.site, stage.axes, turned_.at(name), stage.axes.back().name, isa_);
+        attach_transposing(sketch_, *sharing.site, stage.axes, turned_.at(name), stage.axes.back().name,
+                           isa_);
       } else if (has_reuse(stage)) {
         tile_stage(sketch_, computation_, stage, choices_.at(name), isa_, sharing);
       } else {
         attach_plainly(stage, *sharing.site, stages);
       }
     }
-    std::erase_if(stages, [&](const Stage& stage) { return turned_.contains(stage.target.tensor); });
+
     if (const std::optional<HiddenPart> hidden = hidden_part(stages)) {
       for (const auto& [name, column] : hidden->columns)
-        sketch_.steps.emplace_back(StopAfter{name, column, stages.front().target.tensor, hidden->row, hidden->reach});
+        sketch_.steps.emplace_back(
+            StopAfter{name, column, stages.front().target.tensor, hidden->row, hidden->reach});
     }
   }
 
@@ -179,26 +190,34 @@ class ChainTiler {
         return read.tensor == stage.target.tensor && read.is_checked(shape.size() - 1);
       });
     };
-    return shape.size() > 1 && shape.back().largest() >= kMinPaddedRow && std::ranges::none_of(group, is_checked) &&
+    return shape.size() > 1 && shape.back().largest() >= kMinPaddedRow &&
+           std::ranges::none_of(group, is_checked) &&
            std::ranges::count(dividing_axes(group), stage.target.indices.back().name(), &Axis::name) == 0;
   }
 
   void attach_plainly(const Stage& stage, const ComputeAt& site, const std::vector<Stage>& group) {
     const std::string& lanes = choices_.at(site.stage).vector_axis;
     std::vector<Axis> axes;
-    for (const Formula& index : stage.target.indices) axes.push_back(*std::ranges::find(stage.axes, index.name(), &Axis::name));
+    for (const Formula& index : stage.target.indices)
+      axes.push_back(*std::ranges::find(stage.axes, index.name(), &Axis::name));
     const std::vector<Axis> all = stage.all_axes();
     const auto along = std::ranges::find(all, lanes, &Axis::name);
     if (!width_ && along != all.end() && along->largest() >= 4 * isa_.lanes) {
       const int64_t one = isa_.lanes;
-      width_ = sketch_.add_choice("row_lanes", "floats that a stage without reuse works on at once", {one, 2 * one, 4 * one}, 2 * one);
+      width_ = sketch_.add_choice("row_lanes", "floats that a stage without reuse works on at once",
+                                  {one, 2 * one, 4 * one}, 2 * one);
     }
     attach(sketch_, site, axes, stage.reduce_axes, lanes,
-           along == all.end() ? Tile{} : along->largest() < 4 * isa_.lanes ? lane_tile(*along, isa_) : Tile::of(kLanes, width_.value()));
+           along == all.end()                  ? Tile{}
+           : along->largest() < 4 * isa_.lanes ? lane_tile(*along, isa_)
+                                               : Tile::of(kLanes, width_.value()));
     for (const Access& read : stage.reduces() ? std::vector<Access>{} : stage.loads()) {
-      const auto later = std::ranges::find(group, site.stage, [](const Stage& other) { return other.target.tensor; }) + 1;
-      const bool is_box = std::ranges::any_of(group, [&](const Stage& other) { return other.target == read; });
-      if (!is_box || read.indices != stage.target.indices || std::ranges::count(stage.loads(), read.tensor, &Access::tensor) > 1 ||
+      const auto later =
+          std::ranges::find(group, site.stage, [](const Stage& other) { return other.target.tensor; }) + 1;
+      const bool is_box =
+          std::ranges::any_of(group, [&](const Stage& other) { return other.target == read; });
+      if (!is_box || read.indices != stage.target.indices ||
+          std::ranges::count(stage.loads(), read.tensor, &Access::tensor) > 1 ||
           computation_.tensor(read.tensor).type != computation_.tensor(site.stage).type ||
           std::any_of(later, group.end(), [&](const Stage& other) { return reads(other, read.tensor); }))
         continue;
@@ -221,7 +240,8 @@ bool can_cut(const Computation& computation, size_t at) {
   return (has_reuse(stages[at - 1]) || has_reuse(stages[at])) &&
          computation.tensor(stages[at - 1].target.tensor).bytes().largest() <= kMaxStoredBytes &&
          std::ranges::none_of(stages.first(at - 1), [&](const Stage& earlier) {
-           return std::ranges::any_of(stages.subspan(at), [&](const Stage& later) { return reads(later, earlier.target.tensor); });
+           return std::ranges::any_of(
+               stages.subspan(at), [&](const Stage& later) { return reads(later, earlier.target.tensor); });
          });
 }
 
@@ -237,14 +257,15 @@ std::vector<Group> cut_at(const Computation& computation, const std::vector<size
 }  // namespace
 
 void chain_rule(const Computation& computation, const Target& target, std::vector<Sketch>& sketches) {
-  if (!sketches.empty() || computation.stages.size() == 1 || std::ranges::none_of(computation.stages, is_product) ||
-      dividing_axes(computation.stages).empty())
-    return;
-  const auto add = [&](const std::string& name, const std::vector<size_t>& cuts, const std::string& first_axis) {
-    Sketch& sketch = sketches.emplace_back(Sketch{.name = name, .restated = computation, .pretrained = false});
+  if (!sketches.empty() || !is_chain_of_products(computation)) return;
+  const auto add = [&](const std::string& name, const std::vector<size_t>& cuts,
+                       const std::string& first_axis) {
+    Sketch& sketch =
+        sketches.emplace_back(Sketch{.name = name, .restated = computation, .pretrained = false});
     ChainTiler(sketch, target.isa()).run(cut_at(computation, cuts), first_axis);
   };
-  const std::vector<std::string> ways = ways_to_multiply(computation, computation.stages.front(), target.isa().lanes);
+  const std::vector<std::string> ways =
+      ways_to_multiply(computation, computation.stages.front(), target.isa().lanes);
   for (const std::string& axis : ways) add("fused_" + axis, {}, axis);
   if (ways.empty()) add("fused", {}, "");
   std::vector<size_t> cuts;

@@ -21,14 +21,14 @@ constexpr int64_t kElementsInTask = 8192;
 class StageTiler {
  public:
   StageTiler(Sketch& sketch, const Computation& computation, const Stage& stage, CpuChoice choice,
- const InstructionSet& isa, const Sharing& sharing)
+             const InstructionSet& isa, const Sharing& sharing)
       : sketch_(sketch),
         computation_(computation),
         stage_(stage),
         name_(stage.target.tensor),
         choice_(std::move(choice)),
         isa_(isa),
- sharing_(sharing),
+        sharing_(sharing),
         reuse_(has_reuse(stage)),
         tiling_(sketch, name_, knob_prefix(computation, stage)) {
     for (const Access& operand : operands_of(stage)) {
@@ -44,7 +44,8 @@ class StageTiler {
     tiling_.finish(band_kinds());
     sketch_.steps.emplace_back(HandleTails{name_, TailPolicy::Peel});
     if (stage_.reduces()) sketch_.steps.emplace_back(CacheWrite{name_, tiling_.first_loop_from(kReduce)});
-    if (point_count(stage_.reduce_axes) >= kMinPrefetchingReductionLength && is_large(stage_.target) && !sharing_.site)
+    if (point_count(stage_.reduce_axes) >= kMinPrefetchingReductionLength && is_large(stage_.target) &&
+        !sharing_.site)
       sketch_.steps.emplace_back(PrefetchResults{name_});
     for (const Access& operand : operands_of(stage_)) stage_operand(operand);
     if (sharing_.site) sketch_.steps.emplace_back(*sharing_.site);
@@ -60,7 +61,8 @@ class StageTiler {
   Staging staging_for(const Access& operand) const {
     const Staging staging = staging_of(computation_, stage_, operand, choice_);
     const bool is_for_panel = staging == Staging::PackedInTile || staging == Staging::RowsInPanel;
-    return sharing_.boxes.contains(operand.tensor) || (sharing_.site && is_for_panel) ? Staging::InPlace : staging;
+    return sharing_.boxes.contains(operand.tensor) || (sharing_.site && is_for_panel) ? Staging::InPlace
+                                                                                      : staging;
   }
   bool is_large(const Access& operand) const { return cpu::is_large(computation_.tensor(operand.tensor)); }
 
@@ -80,7 +82,8 @@ class StageTiler {
     if (sharing_.site || sharing_.item_tiles) {
       const bool parts = sharing_.item_tiles && sharing_.item_tiles->contains(axis.name);
       if (parts)
-        tiles.insert(tiles.begin(), {band, "item", "register tiles in one work item", sharing_.item_tiles->at(axis.name)});
+        tiles.insert(tiles.begin(),
+                     {band, "item", "register tiles in one work item", sharing_.item_tiles->at(axis.name)});
       tiling_.place(axis, parts ? kParallel : band, tiles);
       return;
     }
@@ -144,7 +147,8 @@ class StageTiler {
                                                      (pads ? "_pad" : "_rows"));
 
     const ComputeAt site{copy, sharing_.site ? sharing_.site->consumer : name_,
-                         pads ? item_loop() : tiling_.last_loop_through(kPanel), false, pads ? 0 : kRowPadding};
+                         pads ? item_loop() : tiling_.last_loop_through(kPanel), false,
+                         pads ? 0 : kRowPadding};
     copy_at(sketch_, name_, site, computation_.tensor(operand.tensor),
             [&](const Axis& row) { return lane_tile(row, isa_); });
   }

@@ -5,7 +5,8 @@
 namespace runnel::cpu {
 
 void tiled_rule(const Computation& computation, const Target& target, std::vector<Sketch>& sketches) {
-  if (!sketches.empty()) return;  // Rows, a chain's groups or a matrix instruction do better wherever they can be used.
+  if (!sketches.empty())
+    return;  // Rows, a chain's groups or a matrix instruction do better wherever they can be used.
   const InstructionSet& isa = target.isa();
   const Stage& heaviest = heaviest_stage(computation);
   for (const CpuChoice& choice : cpu_choices(computation, heaviest, isa.lanes)) {

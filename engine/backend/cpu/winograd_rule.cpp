@@ -24,7 +24,8 @@ class WinogradTiler {
     tile_transform(stage(WinogradForm::kInput), kWorkItem);
     sketch_.steps.emplace_back(at_item(stage(WinogradForm::kInput)));
     const Stage& padded = stage(WinogradForm::kPadded);
-    attach_transposing(sketch_, at_item(padded), padded.axes, form_.contiguous_axis, form_.channel_axis, isa_);
+    attach_transposing(sketch_, at_item(padded), padded.axes, form_.contiguous_axis, form_.channel_axis,
+                       isa_);
     tile_transform(stage(WinogradForm::kWeights), kParallel);
   }
 
@@ -37,7 +38,8 @@ class WinogradTiler {
   }
 
   ComputeAt at_item(const Stage& attached) const {
-    return {attached.target.tensor, stage(WinogradForm::kOutput).target.tensor, item_loop_, false, kRowPadding};
+    return {attached.target.tensor, stage(WinogradForm::kOutput).target.tensor, item_loop_, false,
+            kRowPadding};
   }
 
   /// One row of a tile is accumulated at a time, so that the sums over its columns are shared.

@@ -170,7 +170,7 @@ Sketch sketch_of(const MatrixForm& form, const FormChoices& choices, const Targe
       bind_plainly(sketch, stage, helper->second,
                    along == stage.axes.end() ? 1 : common_divisor(along->extent, widest));
     } else if (name != form.x.stage && name != form.w.stage) {
-      bind_directly(sketch, form.computation, stage);
+      bind_beside(sketch, form.computation, stage);
     }
   }
   return sketch;

@@ -41,6 +41,9 @@ void limit_unrolling(Sketch& sketch, const std::string& stage, const std::string
 /// Each thread computes a few output elements from global memory; if `in_runs`, adjacent ones.
 void bind_directly(Sketch& sketch, const Computation& computation, const Stage& stage, bool in_runs = false);
 
+/// The same for a stage beside a tiled one. One that reuses its operands does so in runs.
+void bind_beside(Sketch& sketch, const Computation& computation, const Stage& stage);
+
 /// The same without knobs, for a stage that only helps another. A thread takes `run` positions of the axis
 /// `along`.
 void bind_plainly(Sketch& sketch, const Stage& stage, const std::string& along = {}, int64_t run = 1);

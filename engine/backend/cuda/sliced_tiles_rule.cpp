@@ -171,7 +171,7 @@ void sliced_tiles_rule(const Computation& computation, const Target& /*target*/,
     } else if (stage.target.tensor == heaviest.target.tensor) {
       SlicedTiling(sketch, restated, stage).apply();
     } else {
-      bind_directly(sketch, restated, stage);
+      bind_beside(sketch, restated, stage);
     }
   }
   sketch.restated = restated;

@@ -76,7 +76,8 @@ class GraphMaker {
       require_range({&graph_, values_.at(indices)}, 0, size - 1, fmt::format("an index in '{}'", indices));
     }
     const std::vector<Stage> stages = needed_stages();
-    if (outputs_.size() == 1 && (stages.size() <= kMaxChainedStages || revision == 1) && suit_one_kernel(stages)) {
+    if (outputs_.size() == 1 && (stages.size() <= kMaxChainedStages || revision == 1) &&
+        suit_one_kernel(stages)) {
       add_kernel(stages);
     } else {
       for (const Stage& stage : stages) add_kernel({stage});

@@ -27,7 +27,10 @@ LoopNest lower(const Computation& computation, const std::vector<Step>& steps, c
 }
 
 std::vector<Pass> cpu_passes() {
-  return {{"split_borders", "gives the tiles inside an image a version without bounds checks", split_borders},
+  return {{"split_borders",
+           "gives the tiles inside an image, or inside one part of a concatenation, a version without bounds "
+           "checks",
+           split_borders},
           {"unroll_short_rows", "unrolls the copies of a few vectors", unroll_short_rows}};
 }
 

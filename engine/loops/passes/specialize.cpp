@@ -30,7 +30,8 @@ void add_values(const Formula& formula, const Ranges& ranges, std::set<int64_t>&
     return;
   }
   const std::string symbol = *symbols_of(rest).begin();
-  for (auto value = static_cast<int64_t>(ranges.at(symbol).low); static_cast<double>(value) <= ranges.at(symbol).high; ++value)
+  for (auto value = static_cast<int64_t>(ranges.at(symbol).low);
+       static_cast<double>(value) <= ranges.at(symbol).high; ++value)
     add_values(substitute(rest, {{symbol, value}}), ranges, values);
 }
 
@@ -75,7 +76,7 @@ class Specializer {
     Loop made{loop.kind, {}, {}};
     for (Counter counter : loop.counters) {
       for (Formula* part : {&counter.stride, &counter.length, &counter.extent, &counter.trips,
-                            &counter.mean_trips, &counter.unroll, &counter.stop}) {
+                            &counter.mean_trips, &counter.unroll, &counter.stop, &counter.mean_length}) {
         *part = simplified(*part);
       }
       // A level whose tile divides the axis is never cut short, even if a level outside it is.

@@ -1,0 +1,342 @@
+// Which kernels join into chains, and random schedules of those chains against the reference.
+
+#include <fmt/format.h>
+
+#include "engine/backend/backend.h"
+#include "engine/backend/layout.h"
+#include "engine/loops/print.h"
+#include "engine/schedule/hidden.h"
+#include "engine/search/space.h"
+#include "engine/target/host_cpu.h"
+#include "engine/tensor/canonical.h"
+#include "engine/tensor/chain.h"
+#include "tests/support/cuda_on_host.h"
+#include "tests/support/nest_walker.h"
+#include "tests/support/onnx_fixture.h"
+#include "tests/support/typed_tasks.h"
+
+using namespace runnel;
+using namespace runnel::testing;
+using namespace runnel::testing::onnx_text;
+
+namespace {
+
+Partition partition_of_text(const std::string& text, const Target& target = example_cpu()) {
+  const QTemporaryDir folder;
+  write_file(path_in(folder, "chain.rnl"), text);
+  return load_workload({path_in(folder, "chain.rnl")}, target);
+}
+
+/// `score` is a value in terms of `dot`. The sizes are written as in an expression file.
+std::string attention(const std::string& score, const std::string& queries = "19",
+                      const std::string& keys = "L", int width = 9) {
+  return fmt::format(R"(size L = {}, K = {}
+input q[L, 2, {}], k[K, 2, {}], v[K, 2, 11], bias[L, K]
+dot[h, i, j] = sum(d; q[i, h, d] * k[j, h, d])
+score[h, i, j] = {}
+peak[h, i] = max(j; score[h, i, j])
+power[h, i, j] = exp(score[h, i, j] - peak[h, i])
+total[h, i] = sum(j; power[h, i, j])
+share[h, i, j] = power[h, i, j] / total[h, i]
+y[i, h, d] = sum(j; share[h, i, j] * v[j, h, d]))",
+                     queries, keys, width, width, score);
+}
+
+constexpr const char* kCausal = "where(j <= i, dot[h, i, j], -inf)";
+
+/// Layers that are too small for the graph pass, joined by hand. Each reads the one before.
+Computation layers_as_chain(const std::string& text) {
+  const Graph graph = partition_of_text(text).graph;
+  std::vector<Link> links;
+  for (const Node& node : graph.nodes) {
+    Link link{node.computation, node.computation.output().name, {}};
+    for (const ValueId input : node.inputs) {
+      const auto writer = std::ranges::find(graph.nodes, input, &Node::output);
+      link.sources.push_back(
+          writer == graph.nodes.end() ? std::nullopt : std::optional<size_t>(writer - graph.nodes.begin()));
+    }
+    links.push_back(link);
+  }
+  return canonicalize(chain_of(links).value());
+}
+
+std::string bottleneck(int height, int width, int wide, int stride, const char* last) {
+  return fmt::format(R"(input x[{0}, {1}, 5]
+const first[3, 3, 5, {2}], taps[3, 3, {2}], down[{2}, 11]
+wide[h < {0}, w < {1}, k] = relu(sum(r, s, c; (x[h + r - 1, w + s - 1, c] else 0) * first[r, s, c, k]))
+mixed[h < {3}, w < {4}, k] = sum(r, s; (wide[h * {5} + r - 1, w * {5} + s - 1, k] else 0) * taps[r, s, k])
+{6})",
+                     height, width, wide, (height - 1) / stride + 1, (width - 1) / stride + 1, stride, last);
+}
+
+std::string fault_in_random_schedules(const Computation& computation, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  Target target = example_cpu();
+  target.cpu.isa = host_instruction_sets()[seed % host_instruction_sets().size()];
+  const std::unique_ptr<Device> device = open_device(probe_host_cpu(2));
+  const SearchSpace space(computation, target, false);
+  if (!space[0].sketch().name.starts_with("fused")) return "it is no chain:\n" + to_string(computation);
+  for (size_t sketch = 0; sketch < space.sketch_count(); ++sketch) {
+    const LoopNest nest = space.concrete_nest(space.random_schedule(sketch, random).value());
+    const KernelImage image = compile(nest, target);
+    for (const SizeValues& sizes : computation.sizes().empty()
+                                       ? std::vector<SizeValues>(1)
+                                       : sizes_to_check(computation.sizes(), random)) {
+      const KernelImage sized = image.at(sizes);
+      const auto run = [&](std::span<void* const> parameters) {
+        const std::unique_ptr<Kernel> kernel = device->load(sized);
+        kernel->prepare(parameters);
+        kernel->run(parameters);
+      };
+      const std::string fault = fault_of_kernel(at_sizes(computation, sizes), sized, run, sizes.empty());
+      if (!fault.empty())
+        return fmt::format("seed {}, {}, at {}: {}\n{}{}", seed, space[sketch].sketch().name,
+                           sizes_text(sizes), fault, to_string(computation), to_string(nest));
+    }
+  }
+  return {};
+}
+
+uint64_t seeds() {
+  return static_cast<uint64_t>(std::max(qEnvironmentVariableIntValue("RUNNEL_TEST_SEEDS"), 3));
+}
+
+HostTensor drawn(const Shape& shape, uint64_t seed) {
+  return tensor_of(shape, Constant::seeded(element_count(shape), seed).floats());
+}
+
+}  // namespace
+
+class ChainsTest : public QObject {
+  Q_OBJECT
+
+  OnnxFixture onnx_;
+
+  /// The first revision joins no chains, so its kernels are another way to the same result.
+  double error_against_unjoined(const std::string& graph, const std::vector<HostTensor>& inputs) {
+    Workload workload = onnx_.model_of(graph);
+    const std::vector<float> joined = run_untuned(workload, inputs_of(inputs)).front().floats();
+    workload.graph_revision = 1;
+    return relative_error(joined, run_untuned(workload, inputs_of(inputs)).front().doubles());
+  }
+
+ private slots:
+  void attention_matches_the_reference_data() {
+    QTest::addColumn<QString>("text");
+    const std::map<std::string, std::string> texts{
+        {"plain", attention("dot[h, i, j]", "19", "37")},
+        {"biased", attention("dot[h, i, j] * 0.5 + bias[i, j]", "33")},
+        {"causal", attention(kCausal, "53")},
+        {"causal after a past",
+         attention("dot[h, i, j] + where(j > i + 5, -inf, 0) + bias[i, j]", "21", "26")},
+        {"one query", attention("dot[h, i, j]", "1", "37", 24)},
+        {"range", attention("dot[h, i, j] + bias[i, j]", "0..35", "1..41")},
+        {"causal range", attention(kCausal, "1..40")}};
+    for (const auto& [name, text] : texts) QTest::newRow(name.c_str()) << text.c_str();
+  }
+  void attention_matches_the_reference() {
+    QFETCH(const QString, text);
+    const Partition model = partition_of_text(text.toStdString());
+    QCOMPARE(model.graph.nodes.size(), 1);
+    for (uint64_t seed = 0; seed < seeds(); ++seed) {
+      const std::string fault = fault_in_random_schedules(model.tasks.front().computation, seed);
+      QVERIFY2(fault.empty(), fault.c_str());
+    }
+  }
+
+  void layers_match_the_reference_data() {
+    QTest::addColumn<QString>("last");
+    QTest::newRow("depthwise") << "";
+    QTest::newRow("projection") << "y[h, w, c] = sum(k; mixed[h, w, k] * down[k, c])";
+    QTest::newRow("pool")
+        << "y[h < 2, w < 3, k] = max(r < 3, s < 2; (mixed[h + r - 1, 2 * w - s, k] else -inf))";
+    QTest::newRow("norm") << "power[h, w] = mean(k; mixed[h, w, k]^2)\n"
+                             "y[h, w, c] = sum(k; mixed[h, w, k] * down[k, c]) * rsqrt(power[h, w] + 1)";
+  }
+  void layers_match_the_reference() {
+    QFETCH(const QString, last);
+    for (uint64_t seed = 0; seed < seeds(); ++seed) {
+      const auto number = static_cast<int>(seed % 12);
+      const Computation chain = layers_as_chain(
+          bottleneck(5 + number, 17 - number, 35 - 2 * number, 1 + number % 2, qPrintable(last)));
+      const std::string fault = fault_in_random_schedules(chain, seed);
+      QVERIFY2(fault.empty(), fault.c_str());
+    }
+  }
+
+  void each_way_to_cut_a_chain_is_a_sketch() {
+    const SearchSpace space(
+        layers_as_chain(bottleneck(9, 9, 16, 1, "y[h, w, c] = sum(k; mixed[h, w, k] * down[k, c])")),
+        example_cpu(), false);
+    std::map<std::string, size_t> regions;
+    for (size_t s = 0; s < space.sketch_count(); ++s)
+      regions[space[s].sketch().name] = space[s].nest().compute.size();
+    QCOMPARE(regions, (std::map<std::string, size_t>{
+                          {"fused", 1}, {"cut_after_wide", 2}, {"cut_after_mixed", 2}, {"unfused", 3}}));
+  }
+
+  void only_what_cannot_change_a_result_is_hidden() {
+    const auto reach_of = [](const std::string& text) {
+      const std::optional<HiddenPart> hidden =
+          hidden_part(partition_of_text(text).tasks.front().computation.stages);
+      return hidden ? hidden->reach : -1;
+    };
+    QCOMPARE(reach_of(attention(kCausal)), 0);
+    QCOMPARE(reach_of(attention("where(i + 3 < j, -inf, dot[h, i, j]) + bias[i, j]")), 3);
+    QCOMPARE(reach_of(attention("dot[h, i, j] + where(j > i, -3e38, 0)")), 0);
+    for (const char* score : {"dot[h, i, j] + where(j > i, -3e38, 0) + bias[i, j]",
+                              "where(j <= i, dot[h, i, j], -100)", "where(j != i + 1, dot[h, i, j], -inf)",
+                              "where(j <= 2 * i, dot[h, i, j], -inf)", "where(j < 4, dot[h, i, j], -inf)"})
+      QCOMPARE(reach_of(attention(score)), -1);
+    const QString smoothed =
+        QString::fromStdString(attention(kCausal)).replace("/ total[h, i]", "/ total[h, i] + 0.01");
+    QCOMPARE(reach_of(smoothed.toStdString()), -1);
+  }
+
+  void hidden_scores_are_never_computed() {
+    const auto products_in = [](const std::string& score) {
+      const SearchSpace space(partition_of_text(attention(score, "96", "L", 2)).tasks.front().computation,
+                              example_cpu(), false);
+      const std::string first = space.computation().stages.front().target.tensor;
+      return walk(space.concrete_nest(space.default_schedule())).at(first + ".update").executions;
+    };
+    // Two work items take 48 queries each.
+    QCOMPARE(products_in("dot[h, i, j]"), 2 * 2 * 96 * 96);
+    QCOMPARE(products_in(kCausal), 2 * 2 * 48 * (48 + 96));
+  }
+
+  void the_memory_of_attention_grows_with_its_length() {
+    const auto bytes_at = [](const char* length) {
+      const Partition model = partition_of_text(attention("dot[h, i, j]", length));
+      const SearchSpace space(model.tasks.front().computation, example_cpu(), false);
+      for (size_t s = 0; s < space.sketch_count(); ++s)
+        ensure(space[s].nest().compute.size() == 1, "scores are stored");
+      return describe_kernel(space.concrete_nest(space.default_schedule())).scratch_bytes;
+    };
+    QVERIFY(bytes_at("8192") <= 2 * bytes_at("4096"));
+  }
+
+  void a_constant_causal_mask_becomes_a_comparison() {
+    const auto graph_with = [](float corner) {
+      std::vector<float> mask(size_t{20} * 23);
+      for (size_t at = 0; at < mask.size(); ++at) mask[at] = at % 23 > at / 23 + 3 ? -3.4e38F : 0;
+      mask.back() = corner;
+      return input("q", {2, 20, 8}) + input("k", {2, 8, 23}) + input("v", {2, 23, 8}) +
+             floats("mask", {20, 23}, mask) + node("MatMul", {"q", "k"}, "s") +
+             node("Add", {"s", "mask"}, "m") + node("Softmax", {"m"}, "p") + node("MatMul", {"p", "v"}, "y");
+    };
+    const std::vector inputs{drawn({2, 20, 8}, 1), drawn({2, 8, 23}, 2), drawn({2, 23, 8}, 3)};
+    const Task task = onnx_.partition_of(graph_with(0)).tasks.at(0);
+    QCOMPARE(task.constant_bytes(), 0);
+    QCOMPARE(hidden_part(task.computation.stages).value().reach, 3);
+    QVERIFY(error_against_unjoined(graph_with(0), inputs) < 1e-5);
+    QCOMPARE(onnx_.partition_of(graph_with(1)).tasks.at(0).constant_bytes(), 4 * 20 * 23);
+  }
+
+  void heads_that_share_their_keys_are_one_kernel_too() {
+    const std::string graph = input("q", {2, 6, 17, 8}) + input("k", {2, 2, 17, 8}) +
+                              input("v", {2, 2, 17, 8}) +
+                              node("Attention", {"q", "k", "v"}, "y", {whole("is_causal", 1)});
+    const Partition model = onnx_.partition_of(graph);
+    QCOMPARE(model.graph.nodes.size(), 1);
+    QVERIFY(hidden_part(model.tasks.front().computation.stages));
+    QVERIFY(error_against_unjoined(
+                graph, {drawn({2, 6, 17, 8}, 1), drawn({2, 2, 17, 8}, 2), drawn({2, 2, 17, 8}, 3)}) < 1e-5);
+    QCOMPARE(fault_in_random_schedules(model.tasks.front().computation, 0), "");
+  }
+
+  void a_norm_of_separate_nodes_is_one_kernel_on_both_targets() {
+    const std::string graph =
+        input("x", {2, 5, 40}) + integers("last", {1}, {-1}) + floats("small", {}, {1e-5F}) +
+        node("ReduceMean", {"x", "last"}, "mean") + node("Sub", {"x", "mean"}, "centred") +
+        node("Mul", {"centred", "centred"}, "square") + node("ReduceMean", {"square", "last"}, "variance") +
+        node("Add", {"variance", "small"}, "padded") + node("Sqrt", {"padded"}, "deviation") +
+        node("Div", {"centred", "deviation"}, "y");
+    const std::vector inputs{drawn({2, 5, 40}, 1)};
+    QCOMPARE(onnx_.partition_of(graph).graph.nodes.size(), 1);
+    QVERIFY(error_against_unjoined(graph, inputs) < 1e-5);
+    GivenInputs given = inputs_of(inputs);
+    const Partition for_gpu = load_workload(onnx_.model_of(graph), example_gpu(), given);
+    QCOMPARE(for_gpu.graph.nodes.size(), 1);
+    QVERIFY(relative_error(run_as_cuda_on_host(for_gpu, given).front().floats(),
+                           onnx_.output_of(graph, inputs).doubles()) < 1e-5);
+  }
+
+  void layers_join_only_around_a_large_image_that_nothing_else_reads() {
+    const auto kernels_in = [](int side, const char* outputs, const Target& target = example_cpu()) {
+      const std::string last =
+          fmt::format("y[h, w, c] = sum(k; mixed[h, w, k] * down[k, c])\noutput {}", outputs);
+      return partition_of_text(bottleneck(side, side, 64, 1, last.c_str()), target).graph.nodes.size();
+    };
+    QCOMPARE(kernels_in(56, "y"), 1);
+    QCOMPARE(kernels_in(56, "y, mixed"), 2);
+    QCOMPARE(kernels_in(14, "y"), 3);
+    QCOMPARE(kernels_in(56, "y", example_gpu()), 2);
+  }
+
+  void a_gpu_block_computes_its_own_panel_of_a_window() {
+    std::vector<std::string> sources;
+    std::vector<std::pair<Computation, KernelImage>> kernels;
+    for (uint64_t seed = 0; seed < 2 * seeds(); ++seed) {
+      const Computation chain = layers_as_chain(fmt::format(
+          R"(input x[{0}, 11, {2}]
+const taps[3, 3, {2}], down[{2}, 13]
+mixed[h < {0}, w < 6, k] = exp({1})
+y[h, w, c] = sum(k; mixed[h, w, k] * down[k, c]))",
+          5 + seed % 4,
+          seed % 3 == 0 ? "max(r < 3, s < 2; (x[h + r - 1, 2 * w - s, k] else -inf))"
+                        : "sum(r, s; (x[h + r - 1, 2 * w + s - 1, k] else 0) * taps[r, s, k]) / 8",
+          17 + seed % 5));
+      const SearchSpace space(chain, example_gpu(), false);
+      std::mt19937_64 random(seed);
+      for (size_t sketch = 0; sketch < space.sketch_count(); ++sketch) {
+        const bool is_fused = space[sketch].sketch().name == "fused";
+        if (!is_fused && sketch != seed % space.sketch_count()) continue;
+        const LoopNest nest = space.concrete_nest(space.random_schedule(sketch, random).value());
+        QCOMPARE(nest.compute.size() == 1, is_fused);
+        sources.push_back(source_of(nest, example_gpu()));
+        kernels.emplace_back(chain, describe_kernel(nest));
+      }
+    }
+    QVERIFY(std::ranges::count_if(kernels, [](const auto& kernel) {
+              return kernel.second.compute.size() == 1;
+            }) == 2 * static_cast<int64_t>(seeds()));
+    const CudaOnHost host(sources);
+    for (size_t k = 0; k < kernels.size(); ++k) {
+      const auto& [chain, image] = kernels[k];
+      const std::string fault = fault_of_kernel(
+          chain, image,
+          [&, &image = image](std::span<void* const> parameters) {
+            for (const auto& launches : {image.prepare, image.compute})
+              host.run(k, launches, parameters, k % 2 == 0 ? ThreadOrder::Forward : ThreadOrder::Backward);
+          },
+          true);
+      QVERIFY2(fault.empty(), (fault + "\n" + sources[k]).c_str());
+    }
+  }
+
+  void the_parts_of_a_concatenation_are_computed_inside_it() {
+    const std::string graph = input("x", {2, 6}) + integers("zero", {1}, {0}) + integers("two", {1}, {2}) +
+                              integers("six", {1}, {6}) + integers("one", {1}, {1}) +
+                              node("Slice", {"x", "zero", "two", "one"}, "front") +
+                              node("Slice", {"x", "two", "six", "one"}, "back") +
+                              node("Neg", {"back"}, "turned") +
+                              node("Concat", {"turned", "front"}, "y", {whole("axis", 1)});
+    QCOMPARE(onnx_.partition_of(graph).graph.nodes.size(), 1);
+    QCOMPARE(onnx_.output_of(graph, {tensor_of({2, 6}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12})}).floats(),
+             (std::vector<float>{-3, -4, -5, -6, 1, 2, -9, -10, -11, -12, 7, 8}));
+  }
+
+  void padding_around_an_inlined_slice_is_not_the_rest_of_its_source() {
+    const std::string graph = input("x", {6}) + integers("from", {1}, {2}) + integers("to", {1}, {4}) +
+                              integers("pads", {2}, {1, 2}) + floats("fill", {}, {9}) +
+                              node("Slice", {"x", "from", "to"}, "middle") +
+                              node("Exp", {"middle"}, "power") + node("Pad", {"power", "pads", "fill"}, "y");
+    QCOMPARE(onnx_.partition_of(graph).graph.nodes.size(), 1);
+    QCOMPARE(onnx_.output_of(graph, {tensor_of({6}, {1, 2, 0, 0, 5, 6})}).floats(),
+             (std::vector<float>{9, 1, 1, 9, 9}));
+  }
+};
+
+QTEST_GUILESS_MAIN(ChainsTest)
+#include "chains_test.moc"
