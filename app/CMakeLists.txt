@@ -13,8 +13,11 @@ add_executable(runnel-builder builder_main.cpp)
 target_link_libraries(runnel-builder PRIVATE runnel_engine)
 add_executable(runnel-trainer trainer_main.cpp)
 target_link_libraries(runnel-trainer PRIVATE runnel_engine)
+add_executable(runnel-confirmer confirmer_main.cpp)
+target_link_libraries(runnel-confirmer PRIVATE runnel_sessions)
+
 add_custom_target(runnel_helpers)
-add_dependencies(runnel_helpers runnel-worker runnel-janitor runnel-builder runnel-trainer runnel-torch)
+add_dependencies(runnel_helpers runnel-worker runnel-janitor runnel-builder runnel-trainer runnel-confirmer runnel-torch)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(runnel ${cli_sources})

@@ -20,7 +20,7 @@ else()
     # dpkg-shlibdeps misses LLVM.
     set(CPACK_DEBIAN_PACKAGE_DEPENDS "binutils, libllvm19, qt6-qpa-plugins")
   endif()
-  set(parts ${programs} runnel-builder runnel-janitor runnel-trainer runnel-torch)
+  set(parts ${programs} runnel-builder runnel-janitor runnel-trainer runnel-confirmer runnel-torch)
   # LLVM, and a LibTorch from pip, lie outside the loader's own folders.
   set_target_properties(${parts} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ${parts} RUNTIME DESTINATION ${home} LIBRARY DESTINATION ${home})

@@ -51,7 +51,7 @@ std::string first_loss(const Json& stored, const Json& now, bool values, const s
 }
 
 /// An operator, or the file that a stored session names.
-std::string workload_of(const SessionHeader& header) {
+std::string workload_text_of(const SessionHeader& header) {
   if (header.workload_path.empty()) return header.workload.text;
   const fs::path own = release() / header.workload.text;
   return fs::exists(own) ? own : fs::path(RUNNEL_TEST_DIR) / header.workload.text;
@@ -129,7 +129,7 @@ class ReleasesTest : public QObject {
     if (!runs_the_samples()) QSKIP("the stored sessions are for AVX2");
     QFETCH(const std::string, name);
     const QString session = adopt(name);
-    const fs::path workload = workload_of(read_header(release() / "sessions" / name));
+    const fs::path workload = workload_text_of(read_header(release() / "sessions" / name));
     QStringList run{"run", workload.c_str(), "--session", session, "--strict", "--repeat",
                     "1",   "--output",       "."};
     const std::string ending = workload.string().find("/faults/") == std::string::npos ? ".npy" : "_0.npy";

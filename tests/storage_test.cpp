@@ -314,6 +314,9 @@ class StorageTest : public QObject {
         parse_log(read_file(log_path(samples() / "session_1_ranges")), "log", note_kind);
     QCOMPARE(ranges.header().workload.dimensions.at("m"), SizeRange(1, 64));
     QCOMPARE(ranges.parts_of(0).by_size_ms.size(), 2);
+    const SessionState confirmed =
+        parse_log(read_file(log_path(samples() / "session_1_confirmed")), "log", note_kind);
+    QVERIFY(confirmed.confirmation().value().ended_ms > 0);
     QCOMPARE(kinds.size(), std::variant_size_v<Record>);
     QCOMPARE(state.damaged_lines(), 0);
     QCOMPARE(state.header().workers.size(), 1);

@@ -20,6 +20,7 @@ struct Options {
   std::string precision;
   TargetRequest target;
   std::string session;
+  std::vector<std::string> other_sessions;  ///< They serve the tasks that `session` has not tuned.
   TuneSettings tune;
   bool predict_only = false;
 

@@ -65,7 +65,9 @@ int compare_command(const Options& options) {
   const std::vector<PeerRace> by_size = races.size() > 1 ? races : std::vector<PeerRace>{};
   if (!by_size.empty()) races.push_back(mean_of(by_size));
   const PeerRace& race = races.back();
-  const std::string refusal = loaded.session ? keep_in_session(options.session, loaded, races) : "";
+  const std::string refusal = !options.other_sessions.empty() ? "its schedules come from several"
+                              : loaded.session ? keep_in_session(options.session, loaded, races)
+                                               : "";
   if (!refusal.empty()) fmt::print(stderr, "The result is not kept in the session: {}\n", refusal);
 
   Json json{{"target", loaded.target.kind_name()},

@@ -12,7 +12,7 @@ namespace {
 Json export_model(const Options& options, const SessionState& session) {
   const LibraryReport report = export_session_library(
       session, {options.output, options.name, options.strict, options.inputs, options.workload,
-                options.dimensions, options.chosen_workload().precision});
+                options.dimensions, options.chosen_workload().precision, options.other_sessions});
   Workload workload = options.chosen_workload();
   workload.follow(session.header().workload);
   report_precision(workload, session.header().target, session.tasks());
@@ -32,6 +32,8 @@ int export_command(const Options& options) {
   if (!options.task.empty() && (is_library || options.format == "jsonl")) {
     throw InputError("--task goes with the formats csv, t4 and html");
   }
+  if (!options.other_sessions.empty() && !is_library)
+    throw InputError("--session goes with the format library");
   Json json{{"format", options.format}, {"output", options.output}};
   const bool copies_log = options.format == "jsonl";
   const SessionState session =

@@ -97,7 +97,16 @@ void add_show_flags(CLI::App& command, Options& o) {
 
 void add_model_flags(CLI::App& command, Options& o) {
   add_workload_flags(command, o);
-  command.add_option("--session", o.session, "Takes the best schedules from this session");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--session",
+          [&o](const std::vector<std::string>& folders) {
+            o.session = folders.front();
+            o.other_sessions.assign(folders.begin() + 1, folders.end());
+          },
+          "Takes the best schedules from this session; may be repeated")
+      ->type_name("TEXT")
+      ->allow_extra_args(false);
   command.add_flag("--strict", o.strict, "Fails if any kernel is not tuned");
   add_list(command, "--input", o.inputs, "[NAME=]FILE", "A .npy or .pb tensor");
 }
@@ -130,6 +139,7 @@ void add_export_flags(CLI::App& command, Options& o) {
   command.add_option("--task", o.task, "csv, t4 and html: only this task");
   command.add_option("--name", o.name, "library: names its files and functions")->capture_default_str();
   command.add_option("--workload", o.workload, "library: this model instead of the session's own");
+  add_list(command, "--session", o.other_sessions, "TEXT", "library: also takes schedules from this session");
   add_list(command, "--dim", o.dimensions, "NAME=N|A..B", "library: binds a symbolic dimension");
   add_precision_flag(command, o, "library: what products may round their operands to");
   add_list(command, "--input", o.inputs, "NAME=FILE",

@@ -42,7 +42,8 @@ LoadedModel::LoadedModel(const Options& options) {
   report_precision(workload, target, partition.tasks);
   given.for_inputs(partition.graph,
                    sizes);  // An input that does not fit should show before anything is compiled.
-  schedules = apply_schedules(partition.tasks, target, session ? &*session : nullptr);
+  schedules = apply_schedules(partition.tasks, target, session ? &*session : nullptr,
+                              read_other_sessions(options.other_sessions, target));
   if (session || options.strict)
     fmt::print(stderr, "{}", untuned_text(partition.tasks, schedules, options.strict));
 }

@@ -73,6 +73,9 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
   json["precision"] = name_of(header.workload.chosen_precision());
   json["disturbed_races"] =
       std::ranges::count_if(state.disturbances(), [](double slowdown) { return slowdown > 1; });
+  if (const std::optional<Confirmation>& whole = state.confirmation())
+    json["whole_model"] = {
+        {"began_ms", whole->began_ms}, {"ended_ms", whole->ended_ms}, {"changes", whole->changes}};
   if (state.comparison()) json["comparison"] = race_json(state.comparison()->race);
   for (const auto& [sizes, race] : state.races_by_size())
     json["comparison"]["by_size"].push_back(race_json(race));
@@ -180,7 +183,8 @@ void print_summary(const SessionState& state, const std::vector<size_t>& tasks) 
   print_table(rows);
   print_ranges(state, tasks);
   fmt::print("\n{}\n", summary_text(state));
-  for (const std::string& line : {comparison_text(state), busy_machine_text(state)}) {
+  for (const std::string& line :
+       {confirmation_text(state), comparison_text(state), busy_machine_text(state)}) {
     if (!line.empty()) fmt::print("{}\n", line);
   }
   for (const size_t task : tasks) {

@@ -102,6 +102,18 @@ std::string race_text(const PeerRace& race, const Target& target) {
              race.highest_speedup, outputs);
 }
 
+std::string confirmation_text(const SessionState& state) {
+  const std::optional<Confirmation>& last = state.confirmation();
+  if (!last) return {};
+  const size_t changes = last->changes.size();
+  return fmt::format(
+             "The whole model takes {} ms, and took {} ms with the schedules that the last run began with.",
+             figure_text(last->ended_ms), figure_text(last->began_ms)) +
+         (changes == 0 ? ""
+                       : fmt::format(" Inside it, another schedule than the best alone won for {} task{}.",
+                                     changes, changes == 1 ? "" : "s"));
+}
+
 std::string comparison_text(const SessionState& state) {
   const std::optional<Comparison>& last = state.comparison();
   if (!last) return {};
@@ -113,16 +125,16 @@ std::string comparison_text(const SessionState& state) {
 }
 
 double budget_spent(const TuneSettings& settings, size_t trials, double seconds) {
-  const std::optional<double> time_budget = settings.time_budget();
-  const double by_time = time_budget ? seconds / *time_budget : 0;
+  const double by_time = settings.seconds ? seconds / *settings.seconds : 0;
   const double by_trials = settings.trials ? static_cast<double>(trials) / *settings.trials : 0;
   return std::min(std::max(by_time, by_trials), 1.0);
 }
 
 std::string time_left_text(const TuneSettings& settings, size_t trials, double seconds) {
   const double spent = budget_spent(settings, trials, seconds);
-  if (!settings.trials && !settings.time_budget()) return "until each task has spent its budget";
-  if (!settings.trials) return clock_text(settings.time_budget().value_or(0) - seconds) + " left";
+  if (!settings.has_budget()) return "until little is left to gain";
+  if (!settings.trials && !settings.seconds) return "until each task has spent its budget";
+  if (!settings.trials) return clock_text(settings.seconds.value_or(0) - seconds) + " left";
   return spent > 0 ? "about " + clock_text(seconds / spent - seconds) + " left" : "starting";
 }
 

@@ -23,6 +23,8 @@ std::string totals_text(const SessionState& state);
 std::string outcome_text(const SessionState& state, size_t position);
 /// A warning while the latest races meet other work on the machine, and otherwise empty.
 std::string busy_machine_text(const SessionState& state);
+/// What the last run did for the whole model, if it timed that.
+std::string confirmation_text(const SessionState& state);
 std::string race_text(const PeerRace& race, const Target& target);
 /// The same for the session's last comparison, with a word if it has been tuned since. Empty if there is
 /// none.

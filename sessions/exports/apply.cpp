@@ -7,6 +7,7 @@
 #include "engine/deploy/export_library.h"
 #include "engine/io/npy.h"
 #include "engine/measure/builder.h"
+#include "sessions/log/log.h"
 #include "sessions/log/parts.h"
 #include "sessions/log/resolution.h"
 #include "sessions/tuning/task_bench.h"
@@ -106,11 +107,31 @@ AppliedSchedule apply_trial(const Trial& trial, const Task& task, const SearchSp
 }
 
 std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, const Target& target,
-                                             const SessionState* session) {
+                                             const SessionState* session,
+                                             std::span<const SessionState> others) {
+  const auto merit = [](const AppliedSchedule& schedule) {
+    return std::pair(schedule.why_default.empty(), schedule.tuning == Tuning::Improved);
+  };
   std::vector<AppliedSchedule> applied;
   applied.reserve(tasks.size());
-  for (const Task& task : tasks) applied.push_back(apply_schedule(task, target, session));
+  for (const Task& task : tasks) {
+    AppliedSchedule& chosen = applied.emplace_back(apply_schedule(task, target, session));
+    for (const SessionState& other : others) {
+      if (chosen.tuning == Tuning::Improved) break;
+      AppliedSchedule offer = apply_schedule(task, target, &other);
+      if (merit(offer) > merit(chosen)) chosen = std::move(offer);
+    }
+  }
   return applied;
+}
+
+std::vector<SessionState> read_other_sessions(std::span<const std::string> folders, const Target& target) {
+  std::vector<SessionState> sessions;
+  for (const std::string& folder : folders) {
+    const std::string fault = why_session_is_unfit(&sessions.emplace_back(read_session(folder)), target);
+    if (!fault.empty()) throw InputError(fmt::format("'{}' has no schedule to offer: {}", folder, fault));
+  }
+  return sessions;
 }
 
 std::string untuned_text(const std::vector<Task>& tasks, const std::vector<AppliedSchedule>& schedules,
@@ -134,24 +155,14 @@ LibraryReport export_session_library(const SessionState& session, const LibraryR
   GivenInputs given = read_given_inputs(request.constants);
   given.fall_back_on(header.workload.dimensions);
   const Partition partition = load_workload(workload, header.target, given);
-  const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, header.target, &session);
+  const std::vector<AppliedSchedule> schedules = apply_schedules(
+      partition.tasks, header.target, &session, read_other_sessions(request.other_sessions, header.target));
   LibraryReport report{schedules_json(partition.tasks, schedules),
                        untuned_text(partition.tasks, schedules, request.strict),
                        seeded_weights_warning(partition.graph)};
   export_library(partition, schedules, header.target, request.name, request.folder);
   report.kernels["seeded_constants"] = partition.graph.seeded_constants();
   return report;
-}
-
-Workload workload_of(const SessionHeader& header) {
-  Workload workload = header.workload;
-  if (header.workload_path.empty()) return workload;
-  // A session that moved together with its model finds it where it was named.
-  std::error_code error;
-  if (std::filesystem::exists(header.workload_path, error)) workload.text = header.workload_path;
-  if (std::filesystem::exists(workload.text, error)) return workload;
-  throw InputError("the session's model, '" + header.workload_path +
-                   "', is gone; name its new place with --workload");
 }
 
 }  // namespace runnel

@@ -15,9 +15,14 @@ AppliedSchedule apply_trial(const Trial& trial, const Task& task, const SearchSp
                             const Target& target);
 
 /// For each task, the session's best schedule for the same computation on the same device, or else the
-/// default.
+/// default. Of several sessions, the first that improved on the default serves, and else the first that
+/// measured the task.
 std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, const Target& target,
-                                             const SessionState* session);
+                                             const SessionState* session,
+                                             std::span<const SessionState> others = {});
+
+/// Throws `InputError` for one that has no timings of this device.
+std::vector<SessionState> read_other_sessions(std::span<const std::string> folders, const Target& target);
 
 /// A line for each task that takes the default for want of a measured schedule. With `strict`, any is an
 /// `InputError`.
@@ -33,6 +38,7 @@ struct LibraryRequest {
   std::string workload{};
   std::vector<std::string> dimensions{};
   std::optional<Precision> precision{};
+  std::vector<std::string> other_sessions{};
 };
 struct LibraryReport {
   nlohmann::ordered_json kernels;  ///< As from `schedules_json`.
@@ -40,8 +46,5 @@ struct LibraryReport {
   std::string warning;  ///< If its weights are made up.
 };
 LibraryReport export_session_library(const SessionState& session, const LibraryRequest& request);
-
-/// The session's workload, with the path at which its file is found now. Throws `InputError` if that is gone.
-Workload workload_of(const SessionHeader& header);
 
 }  // namespace runnel

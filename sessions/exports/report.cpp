@@ -161,7 +161,8 @@ void export_html(const std::filesystem::path& session, const SessionState& state
       "<title>Runnel: {0}</title>\n<style>\n{1}\n</style>\n<h1>{0}</h1>\n",
       escaped(header.workload.text), kStyle);
   html += paragraph("On " + header.target.description() + ": " + summary_text(state) + ".") +
-          paragraph(comparison_text(state)) + paragraph(busy_machine_text(state));
+          paragraph(confirmation_text(state)) + paragraph(comparison_text(state)) +
+          paragraph(busy_machine_text(state));
   html += chart(state.total_history(), {}, state.elapsed_s(), "seconds of tuning", "all kernels, " + unit,
                 peer ? std::optional(peer->race.peer_ms) : std::nullopt, peer ? peer->race.peer : "");
   html += fmt::format(

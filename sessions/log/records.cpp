@@ -26,6 +26,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelChange, elapsed_s, networks
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PeerRace, peer, provider, latency_ms, peer_ms, lowest_speedup,
                                                 highest_speedup, max_error, numbers, sizes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Comparison, elapsed_s, trials, race)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Confirmation, elapsed_s, began_ms, ended_ms, changes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelCall, task, inputs, nodes, module, shape)
 
 namespace {
@@ -85,6 +86,7 @@ Json stored_form(const RangeSplit& split) { return with_kind(split, "split"); }
 Json stored_form(const Notice& notice) { return with_kind(notice, "notice"); }
 Json stored_form(const ModelChange& change) { return with_kind(change, "model"); }
 Json stored_form(const Comparison& comparison) { return with_kind(comparison, "comparison"); }
+Json stored_form(const Confirmation& confirmation) { return with_kind(confirmation, "confirmation"); }
 
 int read_revision(const Json& json, const char* field) {
   if (!json.contains(field)) return 1;
@@ -213,6 +215,17 @@ auto parse_with(std::string_view line, int deepest, Read read) {
 
 }  // namespace
 
+Workload workload_of(const SessionHeader& header) {
+  Workload workload = header.workload;
+  if (header.workload_path.empty()) return workload;
+  // A session that moved together with its model finds it where it was named.
+  std::error_code error;
+  if (std::filesystem::exists(header.workload_path, error)) workload.text = header.workload_path;
+  if (std::filesystem::exists(workload.text, error)) return workload;
+  throw InputError("the session's model, '" + header.workload_path +
+                   "', is gone; name its new place with --workload");
+}
+
 std::string to_line(const SessionHeader& header) {
   Json tasks = Json::array();
   for (const Task& task : header.tasks) {
@@ -263,6 +276,7 @@ std::optional<Record> parse_record(std::string_view line) {
     if (json.at("kind") == "split") return json.get<RangeSplit>();
     if (json.at("kind") == "notice") return json.get<Notice>();
     if (json.at("kind") == "model") return json.get<ModelChange>();
+    if (json.at("kind") == "confirmation") return json.get<Confirmation>();
     if (json.at("kind") == "comparison") return json.get<Comparison>();
     return {};
   });

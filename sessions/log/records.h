@@ -43,6 +43,9 @@ struct SessionHeader {
   bool kernels_take_turns() const { return tasks.size() > 1 || tasks.front().count > 1; }
 };
 
+/// The session's workload, with the path at which its file is found now. Throws `InputError` if that is gone.
+Workload workload_of(const SessionHeader& header);
+
 constexpr const char* kManualOrigin = "manual";
 /// Of a trial that was proposed for one size of a range.
 constexpr const char* kPartOrigin = "part";
@@ -151,8 +154,17 @@ struct Comparison {
   PeerRace race{};
 };
 
-using Record =
-    std::variant<Trial, Race, Round, Probe, Retiming, Descent, Notice, ModelChange, Comparison, RangeSplit>;
+/// The finalists of a run, timed inside the whole model.
+struct Confirmation {
+  double elapsed_s = 0;
+  double began_ms = 0;  ///< The model with the schedules that the run began with.
+  double ended_ms = 0;  ///< With those that it keeps.
+  std::vector<int>
+      changes{};  ///< Trials that do better there than their tasks' bests, and take their places.
+};
+
+using Record = std::variant<Trial, Race, Round, Probe, Retiming, Descent, Notice, ModelChange, Comparison,
+                            RangeSplit, Confirmation>;
 
 /// One line of JSON with its checksum, without its newline.
 std::string to_line(const SessionHeader& header);

@@ -89,6 +89,26 @@ void SessionState::add(Comparison comparison) {
   comparison_ = std::move(comparison);
 }
 
+void SessionState::add(Confirmation confirmation) {
+  if (!(confirmation.began_ms > 0) || !(confirmation.ended_ms > 0))
+    throw InputError("a confirmation has no positive latency");
+  for (const int trial : confirmation.changes) {
+    if (!positions_.contains(trial) || !trial_numbered(trial).result.latency_ms())
+      throw InputError(fmt::format("a confirmation names trial {}, which was not measured", trial));
+  }
+  for (const int trial : confirmation.changes) {
+    const size_t position = positions_.at(trial);
+    const size_t task = task_named(trials_[position].task);
+    TaskProgress& progress = progress_[task];
+    progress.best_ms = std::min(standing_ms(position).value(), progress.default_ms.value_or(HUGE_VAL));
+    progress.latest_ms = open_rounds_[task].champion_ms = progress.best_ms.value();
+    progress.best = open_rounds_[task].champion = position;
+    progress.best_interval_ms.reset();
+    note_standing(task, confirmation.elapsed_s);
+  }
+  confirmation_ = std::move(confirmation);
+}
+
 void SessionState::note_damage(std::string fault) {
   constexpr size_t kMaxKept = 20;
   if (++damaged_lines_ <= kMaxKept) damage_.push_back(std::move(fault));
@@ -107,6 +127,7 @@ void SessionState::add(Trial added) {
   if (!positions_.emplace(added.id, trials_.size()).second) {
     throw InputError(fmt::format("trial {} appears twice", added.id));
   }
+  confirmation_.reset();
   progress.trials.push_back(trials_.size());
   const Trial& trial = trials_.emplace_back(std::move(added));
   slowdowns_.push_back(open_rounds_[task].slowdown);

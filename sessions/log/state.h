@@ -80,6 +80,8 @@ class SessionState {
   const ModelChange& model() const { return model_; }
   size_t model_changes() const { return model_changes_; }
   const std::optional<Comparison>& comparison() const { return comparison_; }
+  /// That of the last run, unless there have been trials since.
+  const std::optional<Confirmation>& confirmation() const { return confirmation_; }
   /// The last comparison at each choice of the named sizes.
   const std::map<SizeValues, PeerRace>& races_by_size() const { return races_by_size_; }
   /// For each race in turn, what `disturbance_in` said of it if it is marked as disturbed, and otherwise 1.
@@ -127,6 +129,7 @@ class SessionState {
   void add(Notice notice);
   void add(const ModelChange& change);
   void add(Comparison comparison);
+  void add(Confirmation confirmation);
   void note_default(size_t task, double latency_ms);
   void check(const Race& race) const;
   void take_figures(size_t task, const Race& race, double disturbance);
@@ -143,6 +146,7 @@ class SessionState {
   ModelChange model_;
   size_t model_changes_ = 0;
   std::optional<Comparison> comparison_;
+  std::optional<Confirmation> confirmation_;
   std::map<SizeValues, PeerRace> races_by_size_;
   std::vector<Notice> notices_;
   std::vector<std::string> damage_;

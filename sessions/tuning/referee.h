@@ -29,6 +29,10 @@ class Referee {
   void retime(const std::vector<Finalist>& kernels);
   /// Races the best of all rounds once more, and for longer.
   void run_final();
+  /// The trial that came nearest to the best.
+  std::optional<int> runner_up() const {
+    return runners_up_.empty() ? std::nullopt : std::optional(runners_up_.front().trial);
+  }
 
  private:
   void race(std::vector<Finalist> entrants, const TimingSettings& timing, bool strict, bool final);

@@ -11,10 +11,11 @@ namespace runnel {
 const std::vector<Setting>& all_settings() {
   using S = TuneSettings;
   static const std::vector<std::string> models{"neural", "analytic", "xgboost"};
-  static const std::vector<std::string> parts{"prior", "pretraining", "refits", "smoothing", "log-scaling"};
+  static const std::vector<std::string> parts{"prior",       "pretraining", "refits",  "smoothing",
+                                              "log-scaling", "descent",     "climbing"};
   static const std::vector<Setting> settings{
-      {"time", &S::seconds, "Budget", "Seconds", "Seconds for this run; 60 if no budget is given",
-       "No limit"},
+      {"time", &S::seconds, "Budget", "Seconds",
+       "Seconds for this run; with no budget at all, it ends when little is left to gain", "No limit"},
       {"trials", &S::trials, "Budget", "Trials", "Schedules to compile, check and time in this run",
        "No limit"},
       {"task-time", &S::task_seconds, "Budget", "Seconds for each task", "Retires a task after this long",
@@ -45,6 +46,8 @@ const std::vector<Setting>& all_settings() {
        "By the task's size"},
       {"build-timeout", &S::build_timeout_s, "Timing", "Build timeout, seconds",
        "Seconds to compile and link one candidate", "Two minutes"},
+      {"whole-model", &S::confirm, "Timing", "Confirm on the whole model",
+       "Ends the run with a race of the finalists inside the whole model"},
       {"worker", &S::workers, "Workers", "Commands",
        "Times on the worker that this starts, as in 'ssh HOST runnel-worker'", "", "COMMAND"},
       {"launch-timeout", &S::launch_timeout_s, "Workers", "Seconds to wait",

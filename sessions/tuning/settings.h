@@ -10,9 +10,6 @@
 
 namespace runnel {
 
-/// The budget of a run that names none.
-constexpr double kDefaultSeconds = 60;
-
 /// One run of tuning. It ends with whichever budget runs out first. `all_settings` says what the fields mean.
 struct TuneSettings {
   std::optional<double> seconds{};
@@ -34,15 +31,15 @@ struct TuneSettings {
   std::vector<std::string> workers{};
   std::optional<double> launch_timeout_s{};
   std::optional<double> build_timeout_s{};
+  bool confirm = true;
 
   // Only Runnel itself sets these.
   bool final_races = true;
   std::vector<ManualRequest>
       manual_requests{};  ///< If there are any, the run does these in place of a search.
 
-  std::optional<double> time_budget() const {
-    return seconds || trials || task_seconds || task_trials ? seconds : kDefaultSeconds;
-  }
+  /// Without one, the run ends when it has stopped gaining.
+  bool has_budget() const { return seconds || trials || task_seconds || task_trials; }
   /// Whether a part of the search is on.
   bool uses(const std::string& part) const { return std::ranges::find(without, part) == without.end(); }
   CostModelKind cost_model_kind() const;

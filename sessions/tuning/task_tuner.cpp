@@ -58,7 +58,9 @@ TaskTuner::TaskTuner(TuningContext& context, size_t task_index)
                                             context.model(),
                                             seed,
                                             {.smooths = settings.uses("smoothing"),
-                                             .steps_in_logarithms = settings.uses("log-scaling")}});
+                                             .steps_in_logarithms = settings.uses("log-scaling"),
+                                             .follows_gradient = settings.uses("descent"),
+                                             .climbs = settings.uses("climbing")}});
   if (settings.refine && settings.search != kDropletSearch && !context.state().header().predict_only) {
     refiner_ = make_policy(kDropletSearch, {space_, context.model(), seed});
     refiner_->share_history_of(*explorer_);
@@ -126,7 +128,7 @@ bool TaskTuner::is_closing() const {
   const TuneSettings& settings = context_.settings();
   return trials_left(kExploringShare) == 0 ||
          spent_s_ >= kExploringShare * settings.task_seconds.value_or(INFINITY) ||
-         context_.seconds_left() < (1 - kExploringShare) * settings.time_budget().value_or(0);
+         context_.seconds_left() < (1 - kExploringShare) * settings.seconds.value_or(0);
 }
 
 double TaskTuner::roofline_ms() const {
@@ -170,14 +172,13 @@ void TaskTuner::measure_default() {
 }
 
 TaskTuner::Batch TaskTuner::explore() {
-  const bool descends = context_.settings().search == kGradientSearch;
   std::vector<Schedule> starts = std::exchange(starts_, {});
   const std::optional<size_t> first_round = explorer_->first_round_size();
   const bool is_first_round = first_round && context_.state().tasks().size() > 1 && progress().gains.empty();
   const size_t count = std::min(
       is_first_round ? starts.size() + std::max(*first_round, parallel_trials()) : explorer_->batch_size(),
       trials_left(refiner_ && !is_closing() ? kExploringShare : 1));
-  if (descends && explorations_++ % kRoundsBetweenLooksAtOthers == 1) {
+  if (first_round && explorations_++ % kRoundsBetweenLooksAtOthers == 1) {
     std::ranges::copy(starts_from(context_.state(), task(), space_), std::back_inserter(starts));
   }
   std::vector<Schedule> picks;

@@ -22,6 +22,7 @@ class TaskTuner {
   /// Runs it whatever is left of the budgets. Throws `InputError` if it names no legal schedule.
   void run_request(const ManualRequest& request);
   void run_final();
+  std::optional<int> runner_up() const { return referee_.runner_up(); }
 
   double roofline_ms() const;
   /// Whether its space or its own budget is used up, or it has stopped gaining, or is near its roofline.

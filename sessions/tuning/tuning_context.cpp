@@ -71,7 +71,7 @@ void TuningContext::probe() {
   if (limits.gflops > 0) record(Probe{elapsed_s(), limits.gflops, limits.memory_gb_s, limits.cache_gb_s});
 }
 
-double TuningContext::seconds_left() const { return settings_.time_budget().value_or(INFINITY) - run_s(); }
+double TuningContext::seconds_left() const { return settings_.seconds.value_or(INFINITY) - run_s(); }
 
 bool TuningContext::may_go_on() {
   const Stopwatch pause;

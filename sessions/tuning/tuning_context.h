@@ -21,6 +21,7 @@ class TuningContext {
                 RecordObserver observer, const Stopwatch& started);
 
   const SessionState& state() const { return log_.state(); }
+  std::filesystem::path folder() const { return log_.folder(); }
   const TuneSettings& settings() const { return settings_; }
   /// The sessions that seed the model and the starting points.
   const std::vector<SessionState>& sources() const { return sources_; }

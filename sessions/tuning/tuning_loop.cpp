@@ -1,8 +1,11 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include "engine/support/parallel.h"
 #include "engine/support/usable_cores.h"
+#include "sessions/tuning/confirmation.h"
 #include "sessions/tuning/task_scheduler.h"
 #include "sessions/tuning/task_tuner.h"
 #include "sessions/tuning/transfer.h"
@@ -15,6 +18,9 @@ using Tuners = std::vector<std::unique_ptr<TaskTuner>>;
 
 /// Of a time budget.
 constexpr double kMaxFinalsShare = 0.05;
+/// A run without a budget ends once so many trials in a row have together gained less than `kMinGain`.
+constexpr size_t kMinPatience = 160;
+constexpr size_t kPatienceForEachTask = 16;
 
 double weighted_ms(const SessionState& state, size_t task) {
   return state.tasks()[task].count * state.progress(task).latest_ms.value_or(0);
@@ -30,9 +36,27 @@ void add_tuners(TuningContext& context, Tuners& tuners) {
   for_each_on_all_cores(count, [&](size_t added) { tuners[first + added]->build_default(); });
 }
 
+std::optional<size_t> patience_of(const TuneSettings& settings, size_t tasks) {
+  if (settings.session_early_stop || settings.has_budget()) return settings.session_early_stop;
+  return std::max(kMinPatience, kPatienceForEachTask * tasks);
+}
+
+/// What a run that ends by itself has left undone.
+std::string room_text(const SessionState& state, const Tuners& tuners, size_t trials, double gained_ms) {
+  const double total_ms = state.total_ms(&TaskProgress::best_ms).value_or(INFINITY);
+  std::string text = fmt::format("The last {} trials gained {:.1f}%.", trials, 100 * gained_ms / total_ms);
+  if (state.header().predict_only || std::isinf(total_ms)) return text;
+  double room_ms = 0;
+  for (size_t task = 0; task < tuners.size(); ++task)
+    room_ms += state.tasks()[task].count *
+               std::max(state.progress(task).best_ms.value() - tuners[task]->roofline_ms(), 0.0);
+  return text + fmt::format(" Kernels at their rooflines would save another {:.0f}% of the time.",
+                            100 * room_ms / total_ms);
+}
+
 Ending deal_rounds(TuningContext& context, const Tuners& tuners) {
   const SessionState& state = context.state();
-  const std::optional<int> patience = context.settings().session_early_stop;
+  const std::optional<size_t> patience = patience_of(context.settings(), tuners.size());
   size_t trials_at_last_gain = context.trials_done();
   double gained_ms = 0;
   while (context.may_go_on()) {
@@ -45,8 +69,12 @@ Ending deal_rounds(TuningContext& context, const Tuners& tuners) {
       open.push_back({task, tuners[task]->roofline_ms()});
       all_had_a_round &= !state.progress(task).gains.empty();
     }
-    const bool settled = patience && all_had_a_round &&
-                         context.trials_done() - trials_at_last_gain >= static_cast<size_t>(*patience);
+    const bool settled =
+        patience && all_had_a_round && context.trials_done() - trials_at_last_gain >= *patience;
+    if (settled)
+      context.record(
+          Notice{context.elapsed_s(),
+                 room_text(state, tuners, context.trials_done() - trials_at_last_gain, gained_ms)});
     if (open.empty() || settled) return Ending::NothingLeft;
 
     const size_t task = pick_task(state, open);
@@ -63,13 +91,13 @@ Ending deal_rounds(TuningContext& context, const Tuners& tuners) {
 }
 
 /// The costliest tasks go first, in case the time runs out.
-void run_finals(TuningContext& context, const Tuners& tuners) {
+void run_finals(TuningContext& context, const Tuners& tuners, double spared_s) {
   std::vector<size_t> order(tuners.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{},
                            [&](size_t task) { return weighted_ms(context.state(), task); });
   for (const size_t task : order) {
-    if (context.seconds_left() > 0) tuners[task]->run_final();
+    if (context.seconds_left() > spared_s) tuners[task]->run_final();
   }
 }
 
@@ -81,18 +109,30 @@ Ending tune_tasks(TuningContext& context) {
   for (const SessionState& source : context.sources())
     seed_model(context.model(), source, state.header().target);
   Tuners tuners;
+  LineUp began;
   double finals_s = 0;
   for (size_t task = 0; task < state.tasks().size(); ++task) {
     // Even the shortest budget buys one trial.
     if (task > 0 && !context.may_go_on()) return unless_stopped(Ending::BudgetSpent);
     if (task == tuners.size()) add_tuners(context, tuners);
+    const Trial* earlier = state.best_trial(task);
+    const int earlier_id = earlier != nullptr ? earlier->id : 0;
     tuners[task]->measure_default();
+    began.push_back(earlier_id != 0 || state.best_trial(task) == nullptr ? earlier_id
+                                                                         : state.best_trial(task)->id);
     if (!state.header().predict_only) finals_s += final_race_s(state.tasks()[task], state.progress(task));
   }
-  context.reserve(std::min(finals_s, kMaxFinalsShare * context.settings().time_budget().value_or(0)));
+  const double confirming_s = seconds_to_confirm(context);
+  context.reserve(std::min(finals_s, kMaxFinalsShare * context.settings().seconds.value_or(0)) +
+                  confirming_s);
   if (context.may_go_on()) context.probe();
   const Ending ending = deal_rounds(context, tuners);
-  if (context.settings().final_races) run_finals(context, tuners);
+  if (context.settings().final_races) run_finals(context, tuners, confirming_s);
+  if (confirming_s > 0 && !context.stopped()) {
+    std::vector<std::optional<int>> runners_up;
+    for (const std::unique_ptr<TaskTuner>& tuner : tuners) runners_up.push_back(tuner->runner_up());
+    confirm_on_whole_model(context, began, runners_up);
+  }
   return unless_stopped(ending);
 }
 

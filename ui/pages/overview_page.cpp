@@ -58,11 +58,12 @@ class OverviewPage : public Page {
     const SessionController& session = bench().session();
     headline_->setText(
         session.phase() == SessionController::Phase::Idle ? figures : figures + "; " + session.activity());
-    peer_->setText(
+    const QString race =
         state().comparison() ? qt(comparison_text(state()))
         : state().header().predict_only
             ? tr("This session runs nothing, so it cannot be raced against ONNX Runtime.")
-            : tr("Is it faster than what you run today? Race the whole model against ONNX Runtime."));
+            : tr("Is it faster than what you run today? Race the whole model against ONNX Runtime.");
+    peer_->setText((qt(confirmation_text(state())) + " " + race).trimmed());
     compare_->setEnabled(session.can_compare());
     show_slowest();
   }

@@ -20,7 +20,7 @@ void ask_for_library(QWidget* parent, const LibraryRequest& request,
   auto* dialog = named<QDialog>("library_dialog", parent);
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   dialog->setWindowTitle(QObject::tr("Export a C library"));
-  dialog->resize(680, 280);
+  dialog->resize(680, 380);
   auto* folder = with_tip(named<QLineEdit>("library_folder", qt(request.folder)),
                           QObject::tr("It must be new, empty or an earlier export."));
   auto* name =
@@ -37,6 +37,18 @@ void ask_for_library(QWidget* parent, const LibraryRequest& request,
       QObject::tr("NAME=FILE, one on each line. An ONNX model brings its own weights, and needs none."));
   weights->setTabChangesFocus(true);
   for (const std::string& item : request.constants) weights->appendPlainText(qt(item));
+  auto* sessions =
+      with_tip(named<QPlainTextEdit>("library_sessions"),
+               QObject::tr("They serve the kernels for which this session has found nothing faster."));
+  sessions->setPlaceholderText(
+      QObject::tr("The folders of earlier sessions on this device, one on each line."));
+  sessions->setTabChangesFocus(true);
+  for (const std::string& other : request.other_sessions) sessions->appendPlainText(qt(other));
+  QPushButton* add_session = button(
+      "library_add_session", QObject::tr("Add…"), QObject::tr("Adds a line for a session's folder."), [=] {
+        ask_for_folder(dialog, QObject::tr("Choose a session"),
+                       [=](const QString& path) { sessions->appendPlainText(path); });
+      });
   QPushButton* choose =
       button("library_choose", QObject::tr("Choose…"), QObject::tr("Chooses the folder."), [=] {
         ask_for_folder(dialog, QObject::tr("Choose the library's folder"),
@@ -59,6 +71,8 @@ void ask_for_library(QWidget* parent, const LibraryRequest& request,
   form->addRow(QObject::tr("&Name"), name);
   form->addRow(label_for(weights, QObject::tr("&Weights")),
                row({weights, column({add, nullptr}, nullptr)}, weights));
+  form->addRow(label_for(sessions, QObject::tr("&Other sessions")),
+               row({sessions, column({add_session, nullptr}, nullptr)}, sessions));
   form->addRow(QString(), strict);
   form->addRow(buttons);
   write->setDefault(true);
@@ -74,6 +88,9 @@ void ask_for_library(QWidget* parent, const LibraryRequest& request,
       typed.constants.push_back(line.contains('=') ? line.section('=', 0, 0).trimmed().toStdString() + "=" +
                                                          typed_path(line.section('=', 1))
                                                    : typed_path(line));
+    }
+    for (const QString& line : sessions->toPlainText().split('\n')) {
+      if (!line.trimmed().isEmpty()) typed.other_sessions.push_back(typed_path(line));
     }
     chosen(typed);
   });

@@ -81,7 +81,8 @@ SettingsForm::SettingsForm() {
     editor->setObjectName(qt(setting.flag));
     tabs[setting.tab]->addRow(qt(setting.label), with_tip(editor, qt(setting.meaning)));
   }
-  findChild<QSpinBox*>("time")->setValue(static_cast<int>(kDefaultSeconds));
+  constexpr int kOfferedSeconds = 60;
+  findChild<QSpinBox*>("time")->setValue(kOfferedSeconds);
 }
 
 TuneSettings SettingsForm::settings() const {

@@ -1,0 +1,102 @@
+#include "sessions/tuning/model_race.h"
+
+#include <numeric>
+
+#include "engine/support/parallel.h"
+#include "sessions/log/resolution.h"
+
+namespace runnel {
+namespace {
+
+constexpr double kMinTurns = 5;
+constexpr double kMaxTurns = 30;
+constexpr double kTurnsMs = 150;
+
+int turns_for(double model_ms) {
+  return static_cast<int>(std::clamp(kTurnsMs / model_ms, kMinTurns, kMaxTurns));
+}
+
+/// A short model would find the weights of the other line-ups in the cache, so each turn first warms up.
+bool warms_up(double model_ms) { return model_ms * kMinTurns < kTurnsMs; }
+
+}  // namespace
+
+double seconds_of_turns(double model_ms) {
+  return turns_for(model_ms) * (warms_up(model_ms) ? 2 : 1) * model_ms / 1e3;
+}
+
+ModelRace::ModelRace(SessionState session) : session_(std::move(session)) {
+  const SessionHeader& header = session_.header();
+  given_.fall_back_on(header.workload.dimensions);
+  partition_ = load_workload(workload_of(header), header.target, given_);
+  if (partition_.tasks.size() != header.tasks.size() ||
+      (header.workload.graph_revision == kGraphRevision && !header.holds(partition_.tasks)))
+    throw InputError("the model has changed since the session began");
+}
+
+void ModelRace::prepare(const std::vector<LineUp>& line_ups) {
+  const Target& target = session_.header().target;
+  std::vector<std::map<int, LoopNest>> missing(partition_.tasks.size());
+  for_each_on_all_cores(missing.size(), [&](size_t task) {
+    std::optional<SearchSpace> space;
+    for (const LineUp& line_up : line_ups) {
+      const int trial = line_up.at(task);
+      if (kernels_.contains({task, trial}) || missing[task].contains(trial)) continue;
+      if (!space)
+        space.emplace(session_.tasks()[task].computation, target, session_.tasks()[task].cold_constants);
+      const std::optional<Schedule> schedule =
+          trial == 0 ? std::nullopt : resolve(session_.trial_numbered(trial), *space).proven();
+      missing[task][trial] = space->concrete_nest(schedule ? *schedule : space->default_schedule());
+    }
+  });
+  std::vector<LoopNest> nests;
+  for (const std::map<int, LoopNest>& own : missing)
+    std::ranges::copy(own | std::views::values, std::back_inserter(nests));
+  std::vector<Build> builds = build_all(nests, target);
+  for (size_t task = 0, at = 0; task < missing.size(); ++task) {
+    for (auto& [trial, nest] : missing[task]) {
+      Build& build = builds[at++];
+      if (!build.image)
+        throw SystemError("cannot compile " + partition_.tasks[task].name + ": " + build.error);
+      kernels_[{task, trial}] = {std::move(nest), std::move(*build.image)};
+    }
+  }
+  std::erase_if(models_, [&](const auto& entry) { return std::ranges::count(line_ups, entry.first) == 0; });
+  for (const LineUp& line_up : line_ups) {
+    if (models_.contains(line_up)) continue;
+    std::vector<AppliedSchedule> schedules;
+    std::vector<KernelImage> images;
+    for (size_t task = 0; task < line_up.size(); ++task) {
+      const auto& [nest, image] = kernels_.at({task, line_up[task]});
+      schedules.push_back({nest, ""});
+      images.push_back(image);
+    }
+    ModelPlan plan = plan_model(partition_, schedules);
+    check_plan_fits(plan, target);
+    auto model = std::make_unique<CompiledModel>(partition_, std::move(plan), open_device(target), images);
+    model->set_inputs(given_);
+    model->run();
+    models_[line_up] = std::move(model);
+  }
+}
+
+std::vector<ModelTimes> ModelRace::time(const std::vector<LineUp>& line_ups) {
+  prepare(line_ups);
+  const double model_ms = session_.total_ms(&TaskProgress::best_ms).value();
+  std::vector<ModelTimes> times(line_ups.size(),
+                                {std::vector<std::vector<double>>(partition_.tasks.size()), {}});
+  for (int turn = 0; turn < turns_for(model_ms); ++turn) {
+    for (size_t entrant = 0; entrant < line_ups.size(); ++entrant) {
+      CompiledModel& model = *models_.at(line_ups[entrant]);
+      if (warms_up(model_ms)) model.run();
+      const std::vector<double> nodes = model.time_nodes();
+      for (std::vector<double>& samples : times[entrant].by_task) samples.push_back(0);
+      for (size_t node = 0; node < nodes.size(); ++node)
+        times[entrant].by_task[partition_.task_of_node[node]].back() += nodes[node];
+      times[entrant].whole.push_back(std::accumulate(nodes.begin(), nodes.end(), 0.0));
+    }
+  }
+  return times;
+}
+
+}  // namespace runnel
