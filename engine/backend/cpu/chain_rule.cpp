@@ -62,8 +62,8 @@ std::vector<std::string> ways_to_multiply(const Computation& computation, const 
   std::vector<Axis> axes = stage.axes;
   std::erase_if(axes, [&](const Axis& axis) { return !reuses_along(stage, axis) || axis.largest() < lanes; });
   std::ranges::stable_sort(axes, std::greater{}, worth);
-  std::vector<std::string> names;
-  for (const Axis& axis : axes) names.push_back(axis.name);
+  std::vector<std::string> names(axes.size());
+  std::ranges::transform(axes, names.begin(), &Axis::name);
   const bool has_few_rows =
       axes.size() < 2 || std::ranges::any_of(axes, [](const Axis& axis) { return axis.extent.varies(); });
   if (has_few_rows && widest_step(computation, operands, depth.name) == 1)
@@ -198,19 +198,20 @@ class ChainTiler {
   void attach_plainly(const Stage& stage, const ComputeAt& site, const std::vector<Stage>& group) {
     const std::string& lanes = choices_.at(site.stage).vector_axis;
     std::vector<Axis> axes;
+    axes.reserve(stage.axes.size());
     for (const Formula& index : stage.target.indices)
       axes.push_back(*std::ranges::find(stage.axes, index.name(), &Axis::name));
     const std::vector<Axis> all = stage.all_axes();
     const auto along = std::ranges::find(all, lanes, &Axis::name);
-    if (!width_ && along != all.end() && along->largest() >= 4 * isa_.lanes) {
+    if (!width_ && along != all.end() && along->largest() >= int64_t{4} * isa_.lanes) {
       const int64_t one = isa_.lanes;
       width_ = sketch_.add_choice("row_lanes", "floats that a stage without reuse works on at once",
                                   {one, 2 * one, 4 * one}, 2 * one);
     }
     attach(sketch_, site, axes, stage.reduce_axes, lanes,
-           along == all.end()                  ? Tile{}
-           : along->largest() < 4 * isa_.lanes ? lane_tile(*along, isa_)
-                                               : Tile::of(kLanes, width_.value()));
+           along == all.end()                           ? Tile{}
+           : along->largest() < int64_t{4} * isa_.lanes ? lane_tile(*along, isa_)
+                                                        : Tile::of(kLanes, width_.value()));
     for (const Access& read : stage.reduces() ? std::vector<Access>{} : stage.loads()) {
       const auto later =
           std::ranges::find(group, site.stage, [](const Stage& other) { return other.target.tensor; }) + 1;
