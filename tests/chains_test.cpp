@@ -205,6 +205,16 @@ class ChainsTest : public QObject {
     QCOMPARE(products_in(kCausal), 2 * 2 * 48 * (48 + 96));
   }
 
+  void the_roofline_leaves_them_out_too() {
+    const auto share_of = [](const char* queries, const char* keys) {
+      const Partition model = partition_of_text(attention(kCausal, queries, keys));
+      return generate_sketches(model.tasks.front().computation, example_cpu()).front().arithmetic_share;
+    };
+    QCOMPARE(share_of("20", "20"), 210.0 / 400);
+    QCOMPARE(share_of("20", "40"), 210.0 / 800);
+    QCOMPARE(share_of("40", "20"), 610.0 / 800);
+  }
+
   void the_memory_of_attention_grows_with_its_length() {
     const auto bytes_at = [](const char* length) {
       const Partition model = partition_of_text(attention("dot[h, i, j]", length));

@@ -133,6 +133,16 @@ bool follow(std::span<const Stage> stages, const std::string& column, HiddenValu
 
 }  // namespace
 
+double HiddenPart::visible_share(const Stage& first) const {
+  const auto length = [&](const std::string& axis) {
+    return static_cast<double>(std::ranges::find(first.axes, axis, &Axis::name)->largest());
+  };
+  const auto triangle = [](double side) { return side > 0 ? side * (side + 1) / 2 : 0; };
+  const double width = length(columns.at(first.target.tensor));
+  const double in_first_row = width - 1 - static_cast<double>(reach);
+  return 1 - (triangle(in_first_row) - triangle(in_first_row - length(row))) / (width * length(row));
+}
+
 std::optional<HiddenPart> hidden_part(std::span<const Stage> stages) {
   const Stage& first = stages.front();
   for (const int64_t reach : reaches_in(first)) {

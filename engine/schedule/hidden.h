@@ -10,6 +10,9 @@ struct HiddenPart {
   std::string row;
   int64_t reach = 0;
   std::map<std::string, std::string> columns{};  ///< By stage.
+
+  /// The part of the first stage's points that is left, at the largest sizes.
+  double visible_share(const Stage& first) const;
 };
 
 /// Follows a constant that the first stage gives beyond some diagonal through the later ones, until their

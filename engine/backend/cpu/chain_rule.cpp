@@ -177,6 +177,7 @@ class ChainTiler {
     }
 
     if (const std::optional<HiddenPart> hidden = hidden_part(stages)) {
+      sketch_.arithmetic_share = hidden->visible_share(stages.front());
       for (const auto& [name, column] : hidden->columns)
         sketch_.steps.emplace_back(
             StopAfter{name, column, stages.front().target.tensor, hidden->row, hidden->reach});
