@@ -325,6 +325,20 @@ y[h, w, c] = sum(k; mixed[h, w, k] * down[k, c]))",
     }
   }
 
+  void an_image_that_is_turned_into_tokens_keeps_its_rows() {
+    const std::string graph =
+        input("x", {1, 3, 30}) + floats("w", {40, 3, 3}, Constant::seeded(360, 1).floats()) +
+        floats("scale", {40}, std::vector<float>(40, 2)) + node("Conv", {"x", "w"}, "image") +
+        node("Transpose", {"image"}, "tokens", {list("perm", {0, 2, 1})}) +
+        node("LayerNormalization", {"tokens", "scale"}, "normal") +
+        floats("down", {40, 40}, Constant::seeded(1600, 2).floats()) +
+        node("MatMul", {"normal", "down"}, "y");
+    const Partition model = onnx_.partition_of(graph);
+    QCOMPARE(model.tasks.size(), 3);
+    for (const Task& task : model.tasks) QCOMPARE(task.computation.output().shape.back().largest(), 40);
+    QVERIFY(error_against_unjoined(graph, {drawn({1, 3, 30}, 1)}) < 1e-5);
+  }
+
   void the_parts_of_a_concatenation_are_computed_inside_it() {
     const std::string graph = input("x", {2, 6}) + integers("zero", {1}, {0}) + integers("two", {1}, {2}) +
                               integers("six", {1}, {6}) + integers("one", {1}, {1}) +

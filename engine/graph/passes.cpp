@@ -2,6 +2,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "engine/formula/rewrite.h"
 #include "engine/graph/partition.h"
 #include "engine/schedule/matrices.h"
 #include "engine/schedule/structure.h"
@@ -16,6 +17,22 @@ void store_channels_last(Computation& computation, const std::string& tensor) {
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   permute_tensor(computation, tensor, order);
+}
+
+/// Whether the result has a position of `image` where that has its channels, as a sequence of tokens does.
+/// Its own order then has the channels last already.
+bool turns_image(const Computation& computation, const std::string& image) {
+  const Stage& last = computation.stages.back();
+  if (last.target.indices.size() < 3) return false;
+  const auto is_second = [&](const Formula& index) {
+    return std::ranges::any_of(last.axes, [&](const Axis& axis) {
+      return mentions(index, axis.name) && mentions(last.target.indices[1], axis.name);
+    });
+  };
+  return std::ranges::any_of(last.loads(), [&](const Access& read) {
+    return read.tensor == image && !is_second(read.indices[1]) &&
+           std::ranges::any_of(std::span(read.indices).subspan(2), is_second);
+  });
 }
 
 /// The values whose order in memory something relies on.
@@ -113,8 +130,9 @@ void choose_layouts(Graph& graph) {
     const std::vector<Tensor> arguments = node.computation.arguments();
     for (size_t a = 0; a < arguments.size(); ++a) {
       if (!channels_last.contains(node.inputs[a])) continue;
+      wanted |= arguments[a].shape.size() == rank &&
+                (graph.revision == 1 || !turns_image(node.computation, arguments[a].name));
       store_channels_last(node.computation, arguments[a].name);
-      wanted |= arguments[a].shape.size() == rank;
     }
     if (!wanted || rank < 3 || pinned.contains(node.output)) continue;
     store_channels_last(node.computation, node.computation.output().name);
