@@ -339,6 +339,18 @@ y[h, w, c] = sum(k; mixed[h, w, k] * down[k, c]))",
     QVERIFY(error_against_unjoined(graph, {drawn({1, 3, 30}, 1)}) < 1e-5);
   }
 
+  void tokens_that_are_turned_into_an_image_keep_their_rows() {
+    const std::string graph =
+        input("x", {1, 30, 40}) + floats("w", {40, 1, 3}, Constant::seeded(120, 1).floats()) +
+        node("Transpose", {"x"}, "turned", {list("perm", {0, 2, 1})}) + node("Exp", {"turned"}, "image") +
+        node("Conv", {"image", "w"}, "mixed", {whole("group", 40), list("pads", {1, 1})}) +
+        node("Add", {"mixed", "image"}, "y");
+    const Partition model = onnx_.partition_of(graph);
+    QCOMPARE(model.tasks.size(), 2);
+    QCOMPARE(model.tasks.front().computation.output().shape.size(), 1);  // Nothing is transposed.
+    QVERIFY(error_against_unjoined(graph, {drawn({1, 30, 40}, 1)}) < 1e-5);
+  }
+
   void the_parts_of_a_concatenation_are_computed_inside_it() {
     const std::string graph = input("x", {2, 6}) + integers("zero", {1}, {0}) + integers("two", {1}, {2}) +
                               integers("six", {1}, {6}) + integers("one", {1}, {1}) +

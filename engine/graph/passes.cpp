@@ -35,6 +35,17 @@ bool turns_image(const Computation& computation, const std::string& image) {
   });
 }
 
+/// The way back: the result takes its channels from the last dimension of `tokens`, outside any sum.
+bool makes_image(const Computation& computation, const Tensor& tokens) {
+  const Stage& stage = computation.stages.back();
+  const std::vector<Formula>& written = stage.target.indices;
+  return tokens.role != Role::Constant && written.size() >= 3 &&
+         std::ranges::any_of(loads_of(stage.result), [&](const Access& read) {
+           return read.tensor == tokens.name && read.indices.size() == written.size() &&
+                  read.indices.back() == written[1] && !written[1].is_constant();
+         });
+}
+
 /// The values whose order in memory something relies on.
 std::set<ValueId> pinned_values(const Graph& graph) {
   const std::vector<ValueId> results = graph.results();
@@ -129,7 +140,10 @@ void choose_layouts(Graph& graph) {
     bool wanted = node.prefers_channels_last;
     const std::vector<Tensor> arguments = node.computation.arguments();
     for (size_t a = 0; a < arguments.size(); ++a) {
-      if (!channels_last.contains(node.inputs[a])) continue;
+      if (!channels_last.contains(node.inputs[a])) {
+        wanted |= graph.revision > 1 && makes_image(node.computation, arguments[a]);
+        continue;
+      }
       wanted |= arguments[a].shape.size() == rank &&
                 (graph.revision == 1 || !turns_image(node.computation, arguments[a].name));
       store_channels_last(node.computation, arguments[a].name);

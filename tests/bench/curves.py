@@ -86,6 +86,7 @@ def print_summary(results: dict[str, Curves]) -> None:
 
 def draw(results: dict[str, Curves], path: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     columns = min(len(results), 5 if len(results) > 8 else 4)
     rows = math.ceil(len(results) / columns)
@@ -96,7 +97,9 @@ def draw(results: dict[str, Curves], path: Path) -> None:
         axes = figure.add_subplot(rows, columns, position + 1, xscale="log", xlabel="seconds", ylim=(0, 102))
         axes.set_title(name.replace(":", "\n"), fontsize=8)
         axes.set_ylabel("" if position % columns else "% of peak")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
         axes.axhline(90, color="grey", linewidth=0.6)
         for setup, runs in curves.items():
             start = max(run[0].seconds for run in runs)
