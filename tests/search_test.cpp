@@ -93,9 +93,17 @@ class SearchTest : public QObject {
     const SearchSpace space = fetch_space();
     CostModel model(CostModelKind::Analytic, 0);
     const std::vector<KnobValues> seeds = random_points(space, 16, 0);
-    const std::vector<DescentStep> path =
-        descend(space[0], model, as_matrix(seeds, seeds[0].size()), {.steps = 64});
+    const std::vector<DescentStep> path = descend(
+        space[0], model, as_matrix(seeds, seeds[0].size()),
+        {.steps = 64, .early_rate = 0.5, .late_rate = 0.1, .first_sharpness = 1, .last_sharpness = 4});
     QVERIFY(median(path.back().cost) < median(path.front().cost) - std::log(1.5));
+
+    // The few steps of a real round come close to the end of a long descent.
+    const auto cost_after = [&](int steps) {
+      return median(
+          descend(space[0], model, as_matrix(seeds, seeds[0].size()), {.steps = steps}).back().cost);
+    };
+    QVERIFY(cost_after(DescentSettings().steps) < cost_after(400) + std::log(1.06));
 
     // On the exact formulas too, one round finds better than a hundred random draws.
     const Schedule first = make_policy("gradient", {space, model, 0})->propose(1).front();
