@@ -3,6 +3,7 @@
 
 #include <QJsonArray>
 #include <QLineEdit>
+#include <QPlainTextEdit>
 #include <QPushButton>
 #include <QTextBlock>
 
@@ -172,6 +173,14 @@ class WalkTest : public QObject {
     const Outcome same = runnel_with(
         {"export", user_.path("session"), "--format", "library", "--output", user_.path("second")});
     VERIFY_CONTAINS(same.output + same.errors, message.section('\n', -1));
+  }
+
+  void a_further_session_that_is_missing_is_named() {
+    user_.trigger("export_library");
+    user_.type("library_folder", user_.path("third"));
+    user_.find<QPlainTextEdit>("library_sessions").setPlainText(" \n" + user_.path("nowhere") + "\n");
+    user_.click("library_export");
+    VERIFY_CONTAINS(user_.dismiss_message(), "nowhere");
   }
 
   void every_column_and_button_has_a_tooltip() {
