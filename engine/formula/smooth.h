@@ -37,10 +37,19 @@ Number max(const Number& a, const Number& b, const Scalar& sharpness) {
   return (a + b + sqrt(difference * difference + a * b * (0.25 / (sharpness * sharpness)) + kTiny)) * 0.5;
 }
 
-/// Whether `curve` has a rule for it.
+/// Whether `curve` has a rule for the operation. If so, `work` gets it as a constant, which lets each
+/// operation have a loop of its own.
+template <class Work>
+bool with_curve(Op op, Work work) {
+  const auto choose = [&]<Op... Known>() {
+    return ((op == Known && (work(std::integral_constant<Op, Known>()), true)) || ...);
+  };
+  return choose.template operator()<Op::Less, Op::Equal, Op::And, Op::Select, Op::Max, Op::Min, Op::FloorDiv,
+                                    Op::CeilDiv, Op::Mod>();
+}
+
 inline bool has_curve(Op op) {
-  return op == Op::Less || op == Op::Equal || op == Op::And || op == Op::Select || op == Op::Max ||
-         op == Op::Min || op == Op::FloorDiv || op == Op::CeilDiv || op == Op::Mod;
+  return with_curve(op, [](Op) {});
 }
 
 template <class Number, class Scalar>

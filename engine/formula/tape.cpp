@@ -30,16 +30,6 @@ void accumulate(double* target, Lane lane) {
   assign(target, [&](size_t i) { return target[i] + lane(i); });
 }
 
-/// Hands `work` the operation as a constant, so that each gets a loop of its own.
-template <class Work>
-void with_curve(Op op, Work work) {
-  const auto choose = [&]<Op... Known>() {
-    ((op == Known ? work(std::integral_constant<Op, Known>()) : void()), ...);
-  };
-  choose.template operator()<Op::Less, Op::Equal, Op::And, Op::Select, Op::Max, Op::Min, Op::FloorDiv,
-                             Op::CeilDiv, Op::Mod>();
-}
-
 }  // namespace
 
 class Tape::Compiler {
@@ -111,7 +101,7 @@ void Tape::forward_group(const Matrix& points, size_t first, double sharpness, d
     const double* b = values + step.b * kLanes;
     const double* c = values + step.c * kLanes;
     if (sharpness > 0 && step.moves && smooth::has_curve(step.op)) {
-      with_curve(step.op, [&](auto op) {
+      smooth::with_curve(step.op, [&](auto op) {
         assign(out, [&](size_t i) { return smooth::curve(op, a[i], b[i], c[i], sharpness); });
       });
       continue;
@@ -173,7 +163,7 @@ void Tape::backward_group(double sharpness, const double* values, double* adjoin
     if (sharpness > 0 && smooth::has_curve(step.op)) {
       const double* c = values + step.c * kLanes;
       std::array<std::array<double, 3>, kLanes> slopes{};
-      with_curve(step.op, [&](auto op) {
+      smooth::with_curve(step.op, [&](auto op) {
         for (size_t i = 0; i < kLanes; ++i)
           slopes[i] =
               smooth::curve<Dual>(op, {a[i], {1, 0, 0}}, {b[i], {0, 1, 0}}, {c[i], {0, 0, 1}}, sharpness)

@@ -57,8 +57,10 @@ void bind_directly(Sketch& sketch, const Computation& computation, const Stage& 
   if (stage.reduces()) limit_unrolling(sketch, stage.target.tensor, prefix);
 }
 
+bool allows_runs(const Stage& stage) { return !stage.axes.empty() && stage.axes.back().extent % 2 == 0; }
+
 void bind_beside(Sketch& sketch, const Computation& computation, const Stage& stage) {
-  bind_directly(sketch, computation, stage, has_reuse(stage) && stage.axes.back().extent % 2 == 0);
+  bind_directly(sketch, computation, stage, has_reuse(stage) && allows_runs(stage));
 }
 
 void bind_plainly(Sketch& sketch, const Stage& stage, const std::string& along, int64_t run) {

@@ -41,7 +41,10 @@ void limit_unrolling(Sketch& sketch, const std::string& stage, const std::string
 /// Each thread computes a few output elements from global memory; if `in_runs`, adjacent ones.
 void bind_directly(Sketch& sketch, const Computation& computation, const Stage& stage, bool in_runs = false);
 
-/// The same for a stage beside a tiled one. One that reuses its operands does so in runs.
+/// Whether its last axis can be cut into runs of neighbours.
+bool allows_runs(const Stage& stage);
+
+/// `bind_directly` for a stage beside a tiled one. One that reuses its operands does so in runs.
 void bind_beside(Sketch& sketch, const Computation& computation, const Stage& stage);
 
 /// The same without knobs, for a stage that only helps another. A thread takes `run` positions of the axis

@@ -61,8 +61,7 @@ void teams_rule(const Computation& computation, const Target& /*target*/, std::v
 
 void direct_rule(const Computation& computation, const Target& /*target*/, std::vector<Sketch>& sketches) {
   const Stage& heaviest = heaviest_stage(computation);
-  const bool has_runs =
-      !heaviest.axes.empty() && heaviest.axes.back().extent % 2 == 0 && !matrices_of(computation, heaviest);
+  const bool has_runs = allows_runs(heaviest) && !matrices_of(computation, heaviest);
   for (const bool in_runs : {true, false}) {
     if (in_runs && !has_runs) continue;
     Sketch& sketch = sketches.emplace_back(Sketch{.name = in_runs ? "runs" : "direct", .pretrained = false});
