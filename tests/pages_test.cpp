@@ -113,6 +113,20 @@ class PagesTest : public QObject {
                0);
   }
 
+  void an_axis_has_round_ticks_at_any_zoom() {
+    using Scale = ChartAxis::Scale;
+    using Ticks = std::vector<double>;
+    QCOMPARE(Ruler({-3, 21}, Scale::Linear, 0, 500).ticks(100), Ticks({0, 5, 10, 15, 20}));
+    QCOMPARE(Ruler({0.5, 2.5}, Scale::Whole, 500, 0).ticks(10), Ticks({1, 2}));
+    QCOMPARE(Ruler({0.9, 17}, Scale::Doublings, 0, 500).ticks(50), Ticks({1, 2, 4, 8, 16}));
+    QCOMPARE(Ruler({11, 45}, Scale::Decades, 0, 400).ticks(100), Ticks({20, 30, 40}));
+    for (const double factor : {2.0, 0.5}) {
+      Ruler ruler{{1, 100}, Scale::Decades, 0, 400};
+      for (int step = 0; step < 2000; ++step) ruler.range = ruler.zoomed(factor, 200);
+      QVERIFY(std::abs(ruler.pixel_of(10) - 200) < 1 && !ruler.ticks(100).empty());
+    }
+  }
+
   void convergence() {
     user_.go_to("convergence_page");
     const auto& plot = user_.find<Plot>("convergence");
@@ -134,6 +148,16 @@ class PagesTest : public QObject {
     QTest::keyClick(&user_.find<Plot>("convergence"), Qt::Key_Plus);
     user_.trigger("previous");
     QVERIFY(plot.pixel_of(gradient.points.front()).x() < before.x() - 5);
+
+    // A drag moves the picture with the pointer, and selects nothing.
+    QTest::keyClick(&user_.find<Plot>("convergence"), Qt::Key_Home);
+    const QPoint grip = plot.pixel_of(gradient.points.front()).toPoint(), way(30, -20);
+    const std::optional<size_t> trial = user_.bench().trial();
+    QTest::mousePress(&user_.find<Plot>("convergence"), Qt::LeftButton, {}, grip);
+    QTest::mouseMove(&user_.find<Plot>("convergence"), grip + way);
+    QTest::mouseRelease(&user_.find<Plot>("convergence"), Qt::LeftButton, {}, grip + way);
+    QVERIFY(QLineF(plot.pixel_of(gradient.points.front()), grip + way).length() < 15);
+    QCOMPARE(user_.bench().trial(), trial);
 
     user_.choose("up", "GFLOP/s");
     user_.choose("across", "by time");

@@ -109,7 +109,7 @@ void Driver::click(const char* button) const {
 
 void Driver::click_point(const char* plot, QPointF point) const {
   const QPoint pixel = find<ui::Plot>(plot).pixel_of(point).toPoint();
-  QTest::mouseClick(find<ui::Plot>(plot).childAt(pixel), Qt::LeftButton, {}, pixel);
+  QTest::mouseClick(&find<ui::Plot>(plot), Qt::LeftButton, {}, pixel);
 }
 
 void Driver::click_row(const char* table, int row) const {

@@ -3,10 +3,7 @@
 #include <QWidget>
 #include <functional>
 
-#include "ui/charts/chart.h"
-
-class QCPColorScale;
-class QCustomPlot;
+#include "ui/widgets/chart_painter.h"
 
 namespace runnel::ui {
 
@@ -35,21 +32,26 @@ class Plot : public QWidget {
 
  protected:
   bool event(QEvent* event) override;
+  void paintEvent(QPaintEvent* event) override;
   void keyPressEvent(QKeyEvent* event) override;
+  void wheelEvent(QWheelEvent* event) override;
+  void mousePressEvent(QMouseEvent* event) override;
+  void mouseMoveEvent(QMouseEvent* event) override;
+  void mouseReleaseEvent(QMouseEvent* event) override;
+  void mouseDoubleClickEvent(QMouseEvent* /*event*/) override { fit(); }
 
  private:
-  void redraw();
-  void restyle();
-  void draw_heat(const HeatMap& heat);
+  ChartPainter layout_now() const;
+  void pan(QPointF pixels);
+  void zoom(double factor, QPointF around);
   std::optional<size_t> id_near(QPointF pixel) const;
-  bool save(const QString& path);
+  bool save(const QString& path) const;
 
-  QCustomPlot* canvas_;
-  QCPColorScale* colour_scale_ = nullptr;
   Chart chart_;
+  std::optional<std::pair<Interval, Interval>> view_;  ///< Across and up, once the user has zoomed or panned.
   std::function<QString(size_t)> describer_;
-  QPointF pressed_at_;
-  bool zoomed_ = false;
+  QPointF dragged_to_;
+  bool is_dragging_ = false;
 };
 
 }  // namespace runnel::ui
