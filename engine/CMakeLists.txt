@@ -3,7 +3,7 @@ function(runnel_library name)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   # These are added by hand, where they apply.
-  list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|full_cores_[a-z]+|nvrtc[a-z_]*|llvm_absent|torch_trainer|data_type|element)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(cuda_[a-z]+|full_cores_[a-z]+|nvrtc[a-z_]*|llvm_absent|data_type|element)\\.cpp$")
   add_library(${name} STATIC ${sources})
   runnel_group_by_folder(${name})
 endfunction()
@@ -20,7 +20,7 @@ function(runnel_group_by_folder name)
   endforeach()
 endfunction()
 
-# All that the worker needs: no Qt, LLVM or LibTorch.
+# All that the worker needs: no Qt and no LLVM.
 runnel_library(runnel_runtime support formula target runtime)
 file(GLOB c_sources CONFIGURE_DEPENDS runtime/c/*.c support/*.c)
 set_source_files_properties(${c_sources} PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
@@ -61,20 +61,34 @@ target_sources(runnel_engine PRIVATE measure/builder.cpp measure/make_test_case.
 # A descent spends its time in these loops, which only vectorise at this level.
 set_source_files_properties(cost/network.cpp formula/tape.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
 target_link_libraries(runnel_engine PUBLIC runnel_runtime PRIVATE onnx_proto protobuf::libprotobuf)
-foreach(kind cpu gpu)
-  configure_file(${PROJECT_SOURCE_DIR}/resources/${kind}.weights ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel-${kind}.weights COPYONLY)
-endforeach()
 
-configure_file(${PROJECT_SOURCE_DIR}/resources/runnel_peer.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/runnel_peer.py COPYONLY)
+# What lies beside the programs.
+set(data_sources cpu.weights gpu.weights runnel_peer.py runnel_trainer.py)
+list(TRANSFORM data_sources REPLACE "^(.+\\.weights)$" "runnel-\\1" OUTPUT_VARIABLE data_files)
+list(TRANSFORM data_files PREPEND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/)
+foreach(source file IN ZIP_LISTS data_sources data_files)
+  configure_file(${PROJECT_SOURCE_DIR}/resources/${source} ${file} COPYONLY)
+endforeach()
+set(RUNNEL_DATA_FILES ${data_files} PARENT_SCOPE)
+
+find_program(RUNNEL_TRAINER_PYTHON python3 HINTS /usr/bin DOC "The Python whose PyTorch trains the cost model")
+if(NOT RUNNEL_TRAINER_PYTHON OR SKBUILD)
+  set(RUNNEL_TRAINER_PYTHON python3)
+endif()
+set_source_files_properties(cost/trainer.cpp PROPERTIES COMPILE_DEFINITIONS RUNNEL_TRAINER_PYTHON="${RUNNEL_TRAINER_PYTHON}")
 
 if(RUNNEL_HEADLESS)
   target_sources(runnel_engine PRIVATE backend/cpu/llvm_absent.cpp)
 else()
-  find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
   file(GLOB llvm_sources CONFIGURE_DEPENDS backend/cpu/llvm/*.cpp)
   target_sources(runnel_engine PRIVATE ${llvm_sources})
   target_include_directories(runnel_engine SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-  target_link_libraries(runnel_engine PRIVATE LLVM)
+  set(llvm_libraries LLVM)
+  if(SKBUILD)
+    llvm_map_components_to_libnames(llvm_libraries X86CodeGen X86AsmParser AArch64CodeGen AArch64AsmParser
+                                    BitReader BitWriter RuntimeDyld ScalarOpts)
+  endif()
+  target_link_libraries(runnel_engine PRIVATE ${llvm_libraries})
 endif()
 
 if(CUDAToolkit_FOUND)
@@ -99,18 +113,3 @@ foreach(path IN LISTS templates)
 endforeach()
 file(CONFIGURE OUTPUT library_templates.inc CONTENT "@entries@" @ONLY)
 target_include_directories(runnel_engine PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-
-# LibTorch's own CMake package demands a CUDA compiler from GPU builds, and only the CPU part is needed.
-find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
-find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
-find_library(TORCH_C10_LIBRARY c10 REQUIRED)
-add_library(runnel-torch MODULE cost/torch_trainer.cpp)
-target_include_directories(runnel-torch SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
-target_link_libraries(runnel-torch PRIVATE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
-set(TORCH_CXX11_ABI 1 CACHE STRING "0 for pip builds of LibTorch before 2.7")
-target_compile_definitions(runnel-torch PRIVATE _GLIBCXX_USE_CXX11_ABI=${TORCH_CXX11_ABI})
-set_target_properties(runnel-torch PROPERTIES CXX_VISIBILITY_PRESET hidden)
-# To Clang, the headers of LibTorch 1 are not valid C++20.
-if(NOT EXISTS ${TORCH_INCLUDE_DIR}/c10/core/SymBool.h)
-  set_target_properties(runnel-torch PROPERTIES CXX_STANDARD 17)
-endif()

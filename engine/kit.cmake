@@ -8,7 +8,6 @@ foreach(name fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 protobuf::libpro
 endforeach()
 target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
 
-# Static, so that the programs export no protobuf symbol: LibTorch may bring another version of its own.
 target_link_libraries(protobuf::libprotobuf INTERFACE ${RUNNEL_KIT}/lib/libprotobuf.a)
 add_library(onnx_proto STATIC ${RUNNEL_KIT}/include/onnx/onnx.pb.cc)
 target_compile_definitions(onnx_proto PUBLIC ONNX_NAMESPACE=onnx)

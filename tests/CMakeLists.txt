@@ -106,7 +106,6 @@ runnel_test(types)
 runnel_test(quantized)
 runnel_test(matrix LLVM)
 target_sources(matrix_test PRIVATE plain_instructions.cpp)
-find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
 target_include_directories(matrix_test SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 foreach(suite launchers_test matrix_test)
   target_compile_definitions(${suite} PRIVATE
@@ -127,6 +126,16 @@ target_link_libraries(runnel-gui-bench PRIVATE runnel_gui_driver)
 add_dependencies(runnel-gui-bench runnel)
 runnel_test(ranking)
 add_dependencies(ranking_test runnel-bench)
+
+# They test the wheel that ./dev test has installed in that environment.
+if(PROJECT_BINARY_DIR STREQUAL ${PROJECT_SOURCE_DIR}/build)
+  foreach(suite model tuning gpu wheel torch)
+    add_test(NAME python_${suite} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python
+             COMMAND ${PROJECT_BINARY_DIR}/venv/bin/python -B -m pytest -q -rs -p no:cacheprovider ${suite}_test.py)
+    # That is pytest's status when a whole file is skipped.
+    set_tests_properties(python_${suite} PROPERTIES TIMEOUT ${RUNNEL_TEST_SECONDS} SKIP_RETURN_CODE 5)
+  endforeach()
+endif()
 
 if(CUDAToolkit_FOUND)
   runnel_test(cuda_driver)

@@ -9,6 +9,8 @@ class ConformanceTest : public QObject {
 
  private slots:
   void each_case_passes_or_is_refused() {
+    if (!std::filesystem::exists(kConformanceFolder) && !qEnvironmentVariableIsSet("CI"))
+      QSKIP("it needs Debian's libonnx-testdata");
     QVERIFY2(std::filesystem::exists(kConformanceFolder), "install libonnx-testdata");
     const Conformance result = run_conformance(kConformanceFolder);
     for (const auto& [name, fault] : result.wrong) qWarning("%s: %s", name.c_str(), fault.c_str());

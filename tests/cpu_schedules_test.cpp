@@ -177,7 +177,8 @@ class CpuSchedulesTest : public QObject {
       for (const InstructionSet& isa : instruction_sets()) {
         const SearchSpace space(computation, cpu_with(isa.name), false);
         const LoopNest nest = space.concrete_nest(space.default_schedule());
-        QVERIFY(run_llvm(cpu_bitcode({&nest, 1}, isa), isa, LlvmOutput::Object).starts_with("\177ELF"));
+        const std::string code = link_kernel(run_llvm(cpu_bitcode({&nest, 1}, isa), isa, LlvmOutput::Object));
+        VERIFY_CONTAINS(code.substr(code.rfind('\0') + 1).c_str(), nest.compute.front().name.c_str());
       }
     }
   }

@@ -33,7 +33,7 @@ class InstallTest : public QObject {
     QVERIFY(QDir().rename(scratch_.filePath("first"), installed({}).chopped(1)));
   }
 
-  // With more than 40 timings the model is refitted, which takes the LibTorch module.
+  // With more than 40 timings the model is refitted, which takes the trainer's script.
   void the_programs_find_their_parts() {
     const Outcome tuned = runnel(
         {"tune", "dense:m=37,n=48,k=67", "--target", "cpu", "--session", "s", "--trials", "70", "--json"});

@@ -101,9 +101,13 @@ class KillsTest : public QObject {
         "sleep 86400");
   }
 
-  void a_hung_linker_ends_with_runnel() {
-    const FakeTool linker(*scratch_, "ld", "sleep 86400");
-    kill_while_running({"tune", kDense, "--target", "cpu", "--session", session()}, "sleep 86400");
+  void a_hung_compiler_ends_with_runnel() {
+    QProcess process;
+    family_.adopt(process);
+    process.start(program("runnel"),
+                  {"tune", kDense, "--target", "cpu", "--session", session(), "--time", "3600"});
+    QTRY_VERIFY_WITH_TIMEOUT(family_.signal_one("runnel-builder", SIGSTOP), kPatienceMs);
+    kill_alone(process);
   }
 
   void a_killed_export_leaves_no_file() {

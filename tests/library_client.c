@@ -63,6 +63,8 @@ int main(void) {
   EXPECT(first_run(instances[0], (const void*[]){x, &id}, (void*[]){y}) == FIRST_OUT_OF_RANGE && y[0] == 0);
   EXPECT(strstr(first_last_error(), "is 3, but must be from -3 to 2") != NULL);
   EXPECT(first_run(instances[0], (const void*[]){x, NULL}, (void*[]){y}) == FIRST_BAD_ARGUMENT);
+  EXPECT(first_run_on_gpu(instances[0], NULL, (const void*[]){x, &id}, (void*[]){y}, NULL) ==
+         FIRST_WRONG_DEVICE);
   for (int at = 0; at < 2; ++at) first_destroy(instances[at]);
 
   second_instance* other = NULL;

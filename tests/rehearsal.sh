@@ -55,7 +55,7 @@ expect '^1 context' first/steps.log
 check second
 if grep 'Right results' second.txt; then echo "The second call repeated a step." && exit 1; fi
 for line in '^\*\*This is a rehearsal' '^- Right results: passed' '^- tiny_resnet tuned and raced: passed' \
-  'exported library gives the right output' '^- Operators in float32 tuned and raced: passed' \
+  'exported library gives the right output' 'takes tensors on the GPU' '^- Operators in float32 tuned and raced: passed' \
   '^- Operators in float16 tuned and raced: passed' '^- Operators in tf32 tuned and raced: passed' \
   'TF32 off .* as it ships' '^- Timings for training: passed, [1-9]'; do
   expect "$line" second/report.md

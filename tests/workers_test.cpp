@@ -42,8 +42,9 @@ class WorkersTest : public QObject {
     return read_session(folder());
   }
 
-  static void expect_one_failure(const SessionState& state, const QString& status, const QString& reason) {
-    QCOMPARE(state.trials().size(), 6);
+  static void expect_one_failure(const SessionState& state, const QString& status, const QString& reason,
+                                 size_t trials = 6) {
+    QCOMPARE(state.trials().size(), trials);
     QVERIFY(state.failed_trials() >= 1 && state.failed_trials() < 4);
     for (const Trial& trial : state.trials()) {
       if (trial.result.status == TrialStatus::Ok) continue;
@@ -58,13 +59,13 @@ class WorkersTest : public QObject {
     QVERIFY(!std::filesystem::exists(folder()));
   }
 
-  /// The linker does `deed` on its third call.
-  SessionState tune_with_linker(const std::string& deed, double timeout_s) const {
-    const std::string script = "for call in 1 2 3; do mkdir " + file("call") +
-                               "$call 2>/dev/null && break; call=; done\n" + "[ \"$call\" = 3 ] && " + deed +
-                               "\nexec ld \"$@\"";
-    const FakeTool linker(*scratch_, "ld", script.c_str());
-    return tune({}, {.trials = 6, .build_timeout_s = timeout_s});
+  /// A builder gets the signal while it waits for the next round.
+  SessionState tune_with_builder_hit_by(int signal, double timeout_s) const {
+    const Family family;
+    const Family::Membership membership(family);
+    return tune({}, {.trials = 30, .build_timeout_s = timeout_s}, [&](int trial) {
+      if (trial == 2) family.signal_one("runnel-builder", signal);
+    });
   }
 
  private slots:
@@ -92,13 +93,11 @@ class WorkersTest : public QObject {
   }
 
   void a_crash_of_the_compiler_costs_one_trial() {
-    expect_one_failure(tune_with_linker("kill -ABRT $PPID", 120), "compile_error", "signal 6");
+    expect_one_failure(tune_with_builder_hit_by(SIGABRT, 120), "compile_error", "signal 6", 30);
   }
-  void a_failed_link_costs_one_trial() {
-    expect_one_failure(tune_with_linker("echo no room >&2 && exit 1", 120), "compile_error", "no room");
-  }
-  void a_hung_link_costs_one_trial() {
-    expect_one_failure(tune_with_linker("sleep 86400", 8), "compile_error", "gave no answer within 8 s");
+  void a_hung_compiler_costs_one_trial() {
+    expect_one_failure(tune_with_builder_hit_by(SIGSTOP, 8), "compile_error", "gave no answer within 8 s",
+                       30);
   }
 
   void a_lost_worker_is_restarted_and_its_trial_requeued() {
@@ -157,7 +156,7 @@ class WorkersTest : public QObject {
     expect_refusal({"sleep 86400"}, "no answer within 5 s");
     expect_refusal({"yes"}, "no frame");
     expect_refusal({" "}, "is empty");
-    expect_refusal({bad_worker("newer")}, "protocol 93");
+    expect_refusal({bad_worker("newer")}, "protocol 94");
     expect_refusal({bad_worker("no_cache")}, "out of range");
     expect_refusal({bad_worker("little_memory")}, "a worker has 1e-06 GB");
     expect_refusal({worker_, bad_worker("other_cpu")}, "has Another CPU");

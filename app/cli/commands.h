@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "engine/support/process.h"
 #include "sessions/training/collection.h"
 
 /// The subcommands of `runnel`. Each returns the exit status or throws.
@@ -23,6 +24,7 @@ struct Options {
   std::vector<std::string> other_sessions;  ///< They serve the tasks that `session` has not tuned.
   TuneSettings tune;
   bool predict_only = false;
+  bool marks_progress = false;
 
   std::string task;
   bool loops = false;
@@ -30,13 +32,14 @@ struct Options {
   bool features = false;
   bool source = false;
   bool advice = false;
+  bool history = false;
 
   bool strict = false;
   bool profile = false;
   std::vector<std::string> inputs;
   int runs = 0;
   int turns = 5;
-  std::string python = "python3";
+  std::string python = python_or();
   std::string output;
   std::string format = "jsonl";
   std::string name = "model";
@@ -57,6 +60,7 @@ int tune_command(const Options& options);
 int show_command(const Options& options);
 int run_command(const Options& options);
 int compare_command(const Options& options);
+int hand_over_command(const Options& options);
 int export_command(const Options& options);
 int collect_command(const Options& options);
 int train_command(const Options& options);

@@ -6,6 +6,8 @@
 namespace runnel::cli {
 namespace {
 
+bool is_listed(const CLI::App* command) { return !command->get_group().empty(); }
+
 /// By the words that lead to each, such as "model train". The program itself is "".
 using Commands = std::vector<std::pair<std::string, const CLI::App*>>;
 
@@ -13,7 +15,7 @@ Commands commands_of(const CLI::App& app) {
   Commands commands{{"", &app}};
   for (size_t at = 0; at < commands.size(); ++at) {
     const auto [words, parent] = commands[at];
-    for (const CLI::App* child : parent->get_subcommands({})) {
+    for (const CLI::App* child : parent->get_subcommands(is_listed)) {
       commands.emplace_back(words + (words.empty() ? "" : " ") + child->get_name(), child);
     }
   }
@@ -104,7 +106,7 @@ std::string bash_completion(const CLI::App& app) {
     paths.push_back(fmt::format("'{}'", path));
     std::vector<std::string> flags;
     std::vector<std::string> children;
-    for (const CLI::App* child : command->get_subcommands({})) children.push_back(child->get_name());
+    for (const CLI::App* child : command->get_subcommands(is_listed)) children.push_back(child->get_name());
     for (const CLI::Option* option : shown_options(*command)) {
       for (const std::string& flag : spellings(*option)) {
         flags.push_back(flag);

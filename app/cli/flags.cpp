@@ -82,6 +82,8 @@ void add_tune_flags(CLI::App& command, Options& o) {
       ->required();
 
   command.add_flag("--predict-only", o.predict_only, "Searches and compiles without running anything");
+  command.add_flag("--mark-progress", o.marks_progress,
+                   "For a program that shows progress: five lines a second, which start with 'progress: '");
   for (const Setting& setting : all_settings()) add_setting(command, setting, o.tune);
 }
 
@@ -92,6 +94,7 @@ void add_show_flags(CLI::App& command, Options& o) {
   command.add_flag("--passes", o.passes, "Its nest after each pass of the lowering");
   command.add_flag("--features", o.features, "Its feature formulas and their values");
   command.add_flag("--source", o.source, "Its LLVM IR or CUDA source");
+  command.add_flag("--history", o.history, "The whole workload's best time, as the session went on");
   command.add_flag("--advice", o.advice, "What limits it, and what to try");
 }
 
@@ -184,6 +187,7 @@ Actions declare_commands(CLI::App& app, Options& options) {
     added->add_flag("--json", options.json, "Prints one JSON object");
     if (add_flags != nullptr) add_flags(*added, options);
     actions[added] = action;
+    return added;
   };
   command("devices", "Lists the devices that Runnel can tune for", devices_command, nullptr);
   command("tasks", "Lists a workload's distinct kernels", tasks_command, add_workload_flags);
@@ -193,6 +197,7 @@ Actions declare_commands(CLI::App& app, Options& options) {
   command("compare", "Races a workload against ONNX Runtime", compare_command, add_compare_flags);
   command("export", "Exports a session's trials, a report, or its model as a library", export_command,
           add_export_flags);
+  command("hand-over", "Compiles a model for Python", hand_over_command, add_model_flags)->group("");
   parent = app.add_subcommand("model", "Trains a cost model for a device")->require_subcommand(1);
   command("collect", "Times schedules of generated tasks", collect_command, add_collect_flags);
   command("train", "Trains a model on the timings of sessions", train_command, add_train_flags);

@@ -70,6 +70,7 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
             {"device", header.target.description()},  {"predicted", header.predict_only},
             {"trials", state.trials().size()},        {"elapsed_s", state.elapsed_s()},
             {"damaged_lines", state.damaged_lines()}, {"tasks", Json::array()}};
+  json["summary"] = summary_text(state);
   json["precision"] = name_of(header.workload.chosen_precision());
   json["disturbed_races"] =
       std::ranges::count_if(state.disturbances(), [](double slowdown) { return slowdown > 1; });

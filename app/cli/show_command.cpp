@@ -93,6 +93,15 @@ std::string describe(const Options& options, const Subject& subject, const Evide
   return text;
 }
 
+void print_history(const SessionState& state) {
+  std::vector<std::vector<std::string>> rows{
+      {"s", state.header().predict_only ? "predicted best ms" : "best ms"}};
+  for (const auto& [seconds, ms] : state.total_history())
+    rows.push_back({figure_text(seconds), figure_text(ms)});
+  fmt::print("\n");
+  print_table(rows);
+}
+
 }  // namespace
 
 int show_command(const Options& options) {
@@ -101,6 +110,8 @@ int show_command(const Options& options) {
       options.task.empty() ? all_tasks(state) : std::vector{state.task_named(options.task)};
   Json json = summary_json(state, tasks);
   if (!options.json) print_summary(state, tasks);
+  if (options.history) json["history"] = state.total_history();
+  if (options.history && !options.json) print_history(state);
   const bool detailed = options.loops || options.passes || options.features || options.source ||
                         options.advice || !options.task.empty();
   const auto predictor =

@@ -13,11 +13,13 @@ namespace {
 /// One line on standard error: rewritten in place on a terminal, and otherwise added now and then.
 class ProgressLine {
  public:
-  ProgressLine(const SessionState& state, const TuneSettings& settings)
+  ProgressLine(const SessionState& state, const Options& options)
       : state_(state),
-        settings_(settings),
+        settings_(options.tune),
         earlier_trials_(state.trials().size()),
-        earlier_s_(state.elapsed_s()) {}
+        earlier_s_(state.elapsed_s()),
+        marked_(options.marks_progress),
+        terminal_(!marked_ && isatty(STDERR_FILENO) != 0) {}
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine() {
@@ -30,10 +32,13 @@ class ProgressLine {
       tell({0, warning});
     const double seconds = state_.elapsed_s() - earlier_s_;
     if (seconds < next_s_) return;
-    next_s_ = seconds + (terminal_ ? 0.2 : 5);
+    next_s_ = seconds + (terminal_ || marked_ ? 0.2 : 5);
     const std::string left = time_left_text(settings_, state_.trials().size() - earlier_trials_, seconds);
-    fmt::print(stderr, "{}{}; {}{}", terminal_ ? kClearLine : "", summary_text(state_), left,
-               terminal_ ? "" : "\n");
+    fmt::print(stderr, "{}{}; {}{}",
+               terminal_ ? kClearLine
+               : marked_ ? "progress: "
+                         : "",
+               summary_text(state_), left, terminal_ ? "" : "\n");
   }
 
   void tell(const Notice& notice) {
@@ -47,14 +52,15 @@ class ProgressLine {
   const TuneSettings& settings_;
   size_t earlier_trials_;
   double earlier_s_;
-  bool terminal_ = isatty(STDERR_FILENO) != 0;
+  bool marked_;
+  bool terminal_;
   double next_s_ = 0;
   bool has_warned_ = false;
 };
 
-Ending tune_with_progress(Session& session, const TuneSettings& settings, Control& control) {
-  ProgressLine progress(session.state(), settings);
-  return session.tune(settings, control, [&](const Record& record) {
+Ending tune_with_progress(Session& session, const Options& options, Control& control) {
+  ProgressLine progress(session.state(), options);
+  return session.tune(options.tune, control, [&](const Record& record) {
     if (const auto* notice = std::get_if<Notice>(&record)) progress.tell(*notice);
     progress.update();
   });
@@ -77,7 +83,7 @@ int tune_command(const Options& options) {
   const std::string shortage = too_many_threads_text(options.target.threads, target.cpu.threads);
   if (target.kind == DeviceKind::Cpu && !shortage.empty())
     fmt::print(stderr, "That is fewer than asked for: {}\n", shortage);
-  const Ending ending = tune_with_progress(session, options.tune, control);
+  const Ending ending = tune_with_progress(session, options, control);
   if (ending == Ending::Stopped) {
     fmt::print(stderr, "Interrupted. Every trial is saved, and the same command resumes.\n");
   }

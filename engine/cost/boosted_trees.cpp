@@ -37,7 +37,8 @@ Xgboost open_xgboost() {
   const auto bind = [&]<class Function>(Function*& function, const char* name) {
     function = library == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(library, name));
     if (function == nullptr) {
-      throw SystemError(fmt::format("cannot load XGBoost ({}); on Debian, install libxgboost0", dlerror()));
+      throw SystemError(fmt::format(
+          "cannot load XGBoost ({}); install Debian's libxgboost0, or conda-forge's libxgboost", dlerror()));
     }
   };
   Xgboost calls{};

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/cost/trainer_process.h"
+#include "engine/cost/trainer.h"
 #include "engine/features/features.h"
 #include "engine/support/error.h"
 #include "engine/support/files.h"
@@ -16,7 +16,7 @@ constexpr size_t kStepsForEachTiming = 2;
 constexpr size_t kMinSteps = 24;
 constexpr size_t kMaxSteps = 600;
 constexpr double kRefitRate = 5e-3;
-/// Fewer teach a network too little to be worth the second that LibTorch takes to load.
+/// Fewer teach a network too little to be worth the seconds that PyTorch takes to load.
 constexpr size_t kMinExamples = 40;
 /// Beyond this, a new timing takes the place of a random one, so that a refit's time and memory stay level.
 constexpr size_t kMaxExamples = 8192;
@@ -157,7 +157,7 @@ bool CostModel::refit(const std::function<bool()>& is_late) {
   if (trees) {
     trees_.emplace(examples_, feature_list().size(), TreeSettings{});
   } else {
-    if (!trainer_) trainer_ = open_trainer(seed_);
+    if (!trainer_) trainer_ = std::make_unique<Trainer>(seed_);
     const size_t steps = std::clamp(untrained_ * kStepsForEachTiming, kMinSteps, kMaxSteps);
     std::vector<float> weights = trainer_->train(
         examples_,

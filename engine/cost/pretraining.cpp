@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/cost/trainer_process.h"
+#include "engine/cost/trainer.h"
 #include "engine/support/parallel.h"
 #include "engine/support/statistics.h"
 
@@ -28,7 +28,7 @@ Ensemble pretrain(const std::vector<TaskTimings>& tasks, size_t networks, int st
   }
   std::vector<std::vector<float>> weights(networks);
   for_each_on_all_cores(networks, [&](size_t seed) {
-    weights[seed] = open_trainer(seed)->train(examples, {steps, kLevelWeight, rate_for(steps)});
+    weights[seed] = Trainer(seed).train(examples, {steps, kLevelWeight, rate_for(steps)});
   });
   return {weights.begin(), weights.end()};
 }

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
-/// The whole interface of the LibTorch module. No LibTorch type crosses it, and it is C++17.
+#include "engine/support/process.h"
+
 namespace runnel {
 
 constexpr int64_t kNetworkWidth = 64;
@@ -26,16 +28,28 @@ struct TrainingPlan {
   std::function<bool()> is_late{};  ///< If it says so, the training ends early.
 };
 
-/// Fits the weights of a `Network`, whose output is 0 before the first call.
-class Trainer {
+/// The trainer could not start, crashed or hung.
+class TrainerFailure : public SystemError {
  public:
-  virtual ~Trainer() = default;
-
-  /// Continues training by weighted, outlier-resistant squared error on random batches. Gives the weights.
-  virtual std::vector<float> train(const std::vector<NetworkExample>& examples, const TrainingPlan& plan) = 0;
+  using SystemError::SystemError;
 };
 
-/// The module's one exported symbol, `runnel_make_trainer`. The caller owns the result.
-using MakeTrainer = Trainer*(int64_t features, int64_t share_feature, uint64_t seed);
+/// Fits the weights of a `Network`, whose output is 0 before the first call.
+///
+/// PyTorch does that in `runnel_trainer.py`. It takes seconds to load, cannot be interrupted meanwhile, and
+/// its BLAS retries for ever when memory is short, so it has a process of its own.
+class Trainer {
+ public:
+  explicit Trainer(uint64_t seed) : seed_(seed) {}
+
+  /// Continues training by weighted, outlier-resistant squared error on random batches, and gives the
+  /// weights. If the plan is late it gives none, and the next call starts from nothing. Throws
+  /// `TrainerFailure`.
+  std::vector<float> train(const std::vector<NetworkExample>& examples, const TrainingPlan& plan);
+
+ private:
+  uint64_t seed_;
+  std::optional<ChildProcess> process_;
+};
 
 }  // namespace runnel

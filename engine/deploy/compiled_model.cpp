@@ -7,7 +7,6 @@
 #include "engine/support/stopwatch.h"
 
 namespace runnel {
-namespace {
 
 ModelPlan plan_that_fits(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                          const Target& target) {
@@ -30,8 +29,6 @@ std::vector<KernelImage> compile_tasks(const Partition& partition,
   return images;
 }
 
-}  // namespace
-
 CompiledModel::CompiledModel(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                              const Target& target)
     : CompiledModel{partition, plan_that_fits(partition, schedules, target), open_device(target),
@@ -39,26 +36,7 @@ CompiledModel::CompiledModel(const Partition& partition, const std::vector<Appli
 
 CompiledModel::CompiledModel(const Partition& partition, ModelPlan plan, std::unique_ptr<Device> device,
                              const std::vector<KernelImage>& images)
-    : graph_(partition.graph),
-      plan_(std::move(plan)),
-      tables_{{},
-              static_cast<int>(graph_.inputs.size()),
-              static_cast<int>(plan_.tensors.size()),
-              static_cast<int>(plan_.checks.size()),
-              static_cast<int>(plan_.calls.size()),
-              static_cast<int>(plan_.parameters.size()),
-              plan_.tensors.data(),
-              plan_.checks.data(),
-              plan_.calls.data(),
-              plan_.constants.data(),
-              plan_.parameters.data(),
-              {static_cast<int>(plan_.sizes.size()), static_cast<int>(plan_.terms.terms().size()),
-               plan_.sizes.data(), plan_.terms.terms().data()},
-              plan_.launch_items.data(),
-              static_cast<int>(plan_.caches.size()),
-              plan_.caches.data()},
-      device_(std::move(device)) {
-  std::ranges::copy(plan_.space_bytes, tables_.space_bytes);
+    : graph_(partition.graph), plan_(std::move(plan)), tables_(plan_.view()), device_(std::move(device)) {
   for (const KernelImage& image : images) {
     std::ranges::copy(kernels_.emplace_back(device_->load(image))->launches(), std::back_inserter(launches_));
   }
@@ -92,7 +70,7 @@ void CompiledModel::set_inputs(const GivenInputs& given, const SizeValues& sizes
 
 void CompiledModel::run() {
   check_status(plan_run(runner_.get(), size_list_.empty() ? nullptr : size_list_.data(), buffers_.data(),
-                        buffers_.data() + graph_.inputs.size()));
+                        buffers_.data() + graph_.inputs.size(), 0));
 }
 
 HostTensor CompiledModel::tensor(size_t position) const {

@@ -7,6 +7,13 @@
 
 namespace runnel {
 
+/// Throws `InputError` if the model is too large for this machine.
+ModelPlan plan_that_fits(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
+                         const Target& target);
+/// A kernel for each of `nests_of(schedules)`.
+std::vector<KernelImage> compile_tasks(const Partition& partition,
+                                       const std::vector<AppliedSchedule>& schedules, const Target& target);
+
 /// A whole model, compiled, with its weights packed on the device. It calls the runtime as an exported
 /// library's client does, with buffers of its own.
 class CompiledModel {

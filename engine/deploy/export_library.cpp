@@ -114,25 +114,6 @@ Json tensors_json(const Graph& graph, const std::vector<ValueId>& values) {
   return list;
 }
 
-std::string manifest(const Partition& partition, const ModelPlan& plan,
-                     const std::vector<AppliedSchedule>& schedules, const Target& target,
-                     const std::string& name) {
-  const Graph& graph = partition.graph;
-  Json json{{"name", name},
-            {"target", target.kind_name()},
-            {"device", target.description()},
-            {"inputs", tensors_json(graph, graph.inputs)},
-            {"outputs", tensors_json(graph, graph.outputs)},
-            {"numbers", narrowest_numbers(graph)},
-            {"weight_bytes", plan.space_bytes[PLAN_WEIGHTS]},
-            {"seeded_constants", graph.seeded_constants()}};
-  for (const auto& [size, range] : graph.sizes)
-    json["sizes"].push_back({{"name", size}, {"low", range.low}, {"high", range.high}});
-  if (!graph.seeded_constants().empty()) json["warning"] = seeded_weights_warning(graph);
-  json.update(schedules_json(partition.tasks, schedules));
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
 void build(const DraftFolder& draft, const std::string& name, const LibraryCode& code) {
   const std::string& compiler = code.compiler;
   std::vector<std::string> objects;
@@ -209,6 +190,23 @@ std::string kernel_counts_text(const nlohmann::ordered_json& schedules) {
   return text;
 }
 
+nlohmann::ordered_json manifest_of(const Partition& partition, const ModelPlan& plan,
+                                   const std::vector<AppliedSchedule>& schedules, const Target& target) {
+  const Graph& graph = partition.graph;
+  Json json{{"target", target.kind_name()},
+            {"device", target.description()},
+            {"inputs", tensors_json(graph, graph.inputs)},
+            {"outputs", tensors_json(graph, graph.outputs)},
+            {"numbers", narrowest_numbers(graph)},
+            {"weight_bytes", plan.space_bytes[PLAN_WEIGHTS]},
+            {"seeded_constants", graph.seeded_constants()}};
+  for (const auto& [size, range] : graph.sizes)
+    json["sizes"].push_back({{"name", size}, {"low", range.low}, {"high", range.high}});
+  if (!graph.seeded_constants().empty()) json["warning"] = seeded_weights_warning(graph);
+  json.update(schedules_json(partition.tasks, schedules));
+  return json;
+}
+
 void export_library(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                     const Target& target, const std::string& name, const fs::path& folder) {
   check_name(name);
@@ -236,7 +234,9 @@ void export_library(const Partition& partition, const std::vector<AppliedSchedul
   for (const auto& [file, source] : copies) write_file(draft / file, from_template(source, name, target));
   if (!partition.graph.caches.empty())
     write_file(draft / "generate.py", from_template("generate.py", name, target));
-  write_file(draft / kManifest, manifest(partition, plan, schedules, target, name));
+  Json manifest{{"name", name}};
+  manifest.update(manifest_of(partition, plan, schedules, target));
+  write_file(draft / kManifest, manifest.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
   build(draft, name, code);
   draft.move_into_place();
 }

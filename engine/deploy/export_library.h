@@ -13,6 +13,10 @@ namespace runnel {
 void export_library(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                     const Target& target, const std::string& name, const std::filesystem::path& folder);
 
+/// What export.json says of a model: its device, its tensors, its sizes and its kernels.
+nlohmann::ordered_json manifest_of(const Partition& partition, const ModelPlan& plan,
+                                   const std::vector<AppliedSchedule>& schedules, const Target& target);
+
 /// A sentence for the user if the library's weights are made up, and otherwise empty.
 std::string seeded_weights_warning(const Graph& graph);
 

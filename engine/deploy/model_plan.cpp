@@ -1,6 +1,7 @@
 #include "engine/deploy/model_plan.h"
 
 #include "engine/backend/layout.h"
+#include "engine/deploy/size_terms.h"
 #include "engine/graph/memory_plan.h"
 
 namespace runnel {
@@ -9,9 +10,9 @@ namespace {
 class Planner {
  public:
   explicit Planner(const Graph& graph)
-      : graph_(graph), memory_(plan_memory(graph)), tensors_(tensors_of(graph)) {
+      : graph_(graph), memory_(plan_memory(graph)), tensors_(tensors_of(graph)), terms_(graph.sizes) {
     plan_.space_bytes[PLAN_ARENA] = static_cast<size_t>(memory_.bytes);
-    plan_.terms = SizeTerms(graph.sizes);
+    plan_.input_count = row_after(graph.inputs);
     for (const auto& [name, range] : graph.sizes)
       plan_.sizes.push_back({name.c_str(), range.low, range.high});
   }
@@ -22,7 +23,7 @@ class Planner {
     plan_.launch_items.resize(first + nest.prepare.size());
     for (const Launch& launch : describe_kernel(nest).compute) {
       const Formula items = launch.items.formula() * nest.runs_if;
-      plan_.launch_items.push_back(varies(items) ? plan_.terms.term_of(expanded(items)) : 0);
+      plan_.launch_items.push_back(varies(items) ? terms_.term_of(expanded(items)) : 0);
     }
     return first;
   }
@@ -46,11 +47,11 @@ class Planner {
       const auto fixed_part = [](const Formula& end) { return varies(end) ? 0 : end.value(); };
       plan_.checks.push_back({place_of(check.value), static_cast<model_type>(graph_.values[check.value].type),
                               fixed_part(check.low), fixed_part(check.high), check.what.c_str(),
-                              plan_.terms.term_if_varying(check.low),
-                              plan_.terms.term_if_varying(check.high)});
+                              terms_.term_if_varying(check.low), terms_.term_if_varying(check.high)});
     }
     for (const GrowingCache& cache : graph_.caches) add_cache(cache);
     plan_.calls.push_back({{first, row_after(plan_.constants)}, {}, {}, {}});
+    plan_.terms = terms_.terms();
     return std::move(plan_);
   }
 
@@ -60,9 +61,9 @@ class Planner {
   void add_tensor(ValueId id) {
     const GrowingCache* cache = graph_.cache_of(id);
     plan_place& place = plan_.tensors.emplace_back(place_of(cache != nullptr ? cache->memory : id));
-    if (cache != nullptr) place.live = plan_.terms.term_of(graph_.bytes_of(id));
+    if (cache != nullptr) place.live = terms_.term_of(graph_.bytes_of(id));
     std::vector<int>& terms = plan_.shape_terms.emplace_back();
-    for (const Size& size : graph_.values[id].shape) terms.push_back(plan_.terms.term_of(size));
+    for (const Size& size : graph_.values[id].shape) terms.push_back(terms_.term_of(size));
   }
 
   void add_cache(const GrowingCache& cache) {
@@ -71,12 +72,11 @@ class Planner {
     const auto position = [&](ValueId id) {
       return static_cast<int>(std::ranges::find(tensors_, id) - tensors_.begin());
     };
-    plan_.caches.push_back(
-        {position(cache.input), position(cache.output),
-         plan_.terms.term_of(element_count({past.shape.begin(), rows})),
-         plan_.terms.term_of(element_count({rows + 1, past.shape.end()}) * size_of(past.type)),
-         plan_.terms.term_of(*rows),
-         plan_.terms.term_of(graph_.values[cache.output].shape[cache.dimension])});
+    plan_.caches.push_back({position(cache.input), position(cache.output),
+                            terms_.term_of(element_count({past.shape.begin(), rows})),
+                            terms_.term_of(element_count({rows + 1, past.shape.end()}) * size_of(past.type)),
+                            terms_.term_of(*rows),
+                            terms_.term_of(graph_.values[cache.output].shape[cache.dimension])});
   }
 
   void add_call(const Node& node, const LoopNest& nest, int first_launch, bool prepares,
@@ -107,7 +107,7 @@ class Planner {
       if (prepares) shared[buffer.name] = place;
     }
     for (const auto& [name, range] : nest.sizes)
-      plan_.parameters.push_back({PLAN_SPACES, 0, 0, -1, 0, plan_.terms.term_of(Formula::size(name, range))});
+      plan_.parameters.push_back({PLAN_SPACES, 0, 0, -1, 0, terms_.term_of(Formula::size(name, range))});
     const int first_run = first_launch + row_after(nest.prepare);
     plan_.calls.push_back({{first_constant, row_after(plan_.constants)},
                            {first_parameter, row_after(plan_.parameters)},
@@ -158,13 +158,14 @@ class Planner {
             static_cast<size_t>(memory_.offsets.at(storage)),
             static_cast<size_t>(graph_.bytes_of(value).largest()),
             owner == tensors_.end() ? -1 : static_cast<int>(owner - tensors_.begin()),
-            plan_.terms.term_if_varying(graph_.bytes_of(value)),
-            cache == graph_.caches.end() ? 0 : plan_.terms.term_of(graph_.bytes_of(cache->input))};
+            terms_.term_if_varying(graph_.bytes_of(value)),
+            cache == graph_.caches.end() ? 0 : terms_.term_of(graph_.bytes_of(cache->input))};
   }
 
   const Graph& graph_;
   MemoryPlan memory_;
   std::vector<ValueId> tensors_;
+  SizeTerms terms_;
   ModelPlan plan_;
   int64_t weights_ = 0;
   std::map<ValueId, plan_place> constants_;

@@ -1,9 +1,8 @@
 #pragma once
 
-#include "engine/deploy/size_terms.h"
 #include "engine/graph/partition.h"
 #include "engine/loops/nest.h"
-#include "engine/runtime/c/plan_runner.h"
+#include "engine/runtime/plan_tables.h"
 
 namespace runnel {
 
@@ -23,23 +22,14 @@ struct AppliedSchedule {
 /// The nests of all parts of all tasks, in order.
 std::vector<LoopNest> nests_of(const std::vector<AppliedSchedule>& schedules);
 
-/// Where everything of a model lies in a device's memory, and what is started with what. These are the tables
-/// of plan_runner.h: `runnel run` hands them over as they are, and an export writes them out as C.
-struct ModelPlan {
-  std::array<size_t, PLAN_SPACES> space_bytes{};
-  std::vector<plan_place> tensors;
-  std::vector<plan_check> checks;
-  /// One for each part of each node, and a last one that only loads the outputs which are constants. The rows
-  /// of their launches count through `nests_of`.
-  std::vector<plan_call> calls;
+/// Where everything of a model lies in a device's memory, and what is started with what. `runnel run` hands
+/// the tables to the runtime as they are, and an export writes them out as C.
+///
+/// There is a call for each part of each node, and a last one that only loads the outputs which are
+/// constants. The rows of their launches count through `nests_of`.
+struct ModelPlan : PlanTables {
   std::vector<plan_rows> calls_of_node;
-  std::vector<plan_place> constants, parameters;
   std::vector<Constant> values;  ///< Of the constants.
-  std::vector<model_size> sizes;
-  SizeTerms terms;
-  std::vector<int> launch_items;
-  std::vector<std::vector<int>> shape_terms;  ///< For each dimension of each tensor.
-  std::vector<plan_cache> caches;
 };
 
 /// `schedules` has one entry for each task. The plan points into `partition`.

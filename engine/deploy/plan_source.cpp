@@ -62,7 +62,7 @@ std::string size_tables(const LibraryParts& parts) {
                [](const model_size& size) {
                  return fmt::format("{}, {}, {}", c_string(size.name), size.low, size.high);
                }) +
-         table("struct plan_term terms", plan.terms.terms(),
+         table("struct plan_term terms", plan.terms,
                [](const plan_term& term) { return fmt::format("{}, {}, {}", term.op, term.a, term.b); }) +
          table("struct plan_cache caches", plan.caches,
                [&](const plan_cache& cache) {
@@ -95,8 +95,10 @@ std::string code_tables(const LibraryParts& parts) {
   });
   if (!is_linked)
     text += byte_array("binary", parts.code.binary) + byte_array("portable", parts.code.portable);
-  return text + fmt::format("\nstatic const struct device_code plan_code = {{{}, {}, NULL, {}, NULL}};\n",
-                            is_linked ? "NULL, NULL" : "binary, portable", scratch_bytes, launches.size());
+  return text + fmt::format(
+                    "\nstatic const struct device_code plan_code = {{{}, {}, (struct "
+                    "device_launch*)launches, {}, NULL}};\n",
+                    is_linked ? "NULL, NULL" : "binary, portable", scratch_bytes, launches.size());
 }
 
 }  // namespace
@@ -135,7 +137,7 @@ std::string plan_source(const LibraryParts& parts) {
              "calls, constants, parameters, {{{}, {}, named_sizes, terms}}, launch_items, {}, caches}};\n",
              fmt::join(plan.space_bytes, ", "), parts.graph.inputs.size(), plan.tensors.size(),
              plan.checks.size(), plan.calls.size(), plan.parameters.size(), plan.sizes.size(),
-             plan.terms.terms().size(), plan.caches.size()) +
+             plan.terms.size(), plan.caches.size()) +
          code_tables(parts);
 }
 

@@ -92,6 +92,8 @@ std::string file_of(const Workload& workload) {
              : std::filesystem::absolute(workload.text).string();
 }
 
+bool is_onnx_file(const Workload& workload) { return !file_of(workload).empty() && !is_text(workload.text); }
+
 Partition load_workload(const Workload& workload, const Target& target) {
   GivenInputs none;
   return load_workload(workload, target, none);
@@ -114,8 +116,8 @@ std::vector<std::string> open_dimensions(const Workload& workload) {
 
 std::filesystem::path onnx_file_of(const Workload& workload, GivenInputs& given,
                                    const std::filesystem::path& folder) {
+  if (is_onnx_file(workload)) return workload.text;
   if (!file_of(workload).empty()) {
-    if (!is_text(workload.text)) return workload.text;
     throw InputError(fmt::format("'{}' is an expression file, which ONNX Runtime cannot run", workload.text));
   }
   std::filesystem::path file = folder / "model.onnx";

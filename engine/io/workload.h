@@ -36,6 +36,8 @@ Partition load_workload(const Workload& workload, const Target& target, GivenInp
 /// The absolute path of the workload's file; empty if it has none.
 std::string file_of(const Workload& workload);
 
+bool is_onnx_file(const Workload& workload);
+
 /// The symbolic dimensions that the workload leaves without a size, as far as it can be read.
 std::vector<std::string> open_dimensions(const Workload& workload);
 

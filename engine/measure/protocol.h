@@ -12,7 +12,7 @@
 namespace runnel::protocol {
 
 /// Every reply carries it. Raise it with any change that an older peer would misread.
-constexpr int kVersion = 3;
+constexpr int kVersion = 4;
 
 /// Asks for the machine's devices.
 struct Hello {};

@@ -1,6 +1,3 @@
-#include <dlfcn.h>
-#include <fmt/format.h>
-
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif
@@ -9,12 +6,10 @@
 #include <cstdlib>
 
 #include "engine/runtime/c/pool.h"
+#include "engine/runtime/cpu_code.h"
 #include "engine/runtime/device.h"
-#include "engine/support/error.h"
-#include "engine/support/files.h"
 #include "engine/support/stopwatch.h"
 #include "engine/support/usable_cores.h"
-#include "engine/target/matrix_instructions.h"
 
 namespace runnel {
 namespace {
@@ -42,12 +37,6 @@ void flush_lines(Device::Bytes bytes) {
   asm volatile("dsb sy" ::: "memory");
 #endif
 }
-
-/// The loader knows libraries by path, so the file stays open to keep its path unique.
-struct LoadedLibrary {
-  MemoryFile file;
-  std::unique_ptr<void, int (*)(void*)> handle{dlopen(file.path().c_str(), RTLD_NOW | RTLD_LOCAL), dlclose};
-};
 
 class CpuDevice final : public Device {
  public:
@@ -101,14 +90,7 @@ class CpuDevice final : public Device {
 
  private:
   std::shared_ptr<void> link(const std::string& binary, std::span<device_launch> launches) override {
-    const std::shared_ptr<LoadedLibrary> library(new LoadedLibrary{MemoryFile(binary)});
-    if (!library->handle) throw SystemError(fmt::format("cannot load a kernel: {}", dlerror()));
-    for (device_launch& launch : launches) {
-      launch.function = reinterpret_cast<device_function*>(dlsym(library->handle.get(), launch.symbol));
-      if (launch.function == nullptr)
-        throw SystemError(fmt::format("a kernel lacks the function '{}'", launch.symbol));
-    }
-    return library;
+    return load_cpu_code(binary, launches);
   }
 
   pool* threads() const { return static_cast<pool*>(driver().queue); }
@@ -129,9 +111,6 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device(const Target& target) {
-  cpu_extensions();  // Testing for AMX is also what permits this process to use it.
-  return std::make_unique<CpuDevice>(target);
-}
+std::unique_ptr<Device> open_cpu_device(const Target& target) { return std::make_unique<CpuDevice>(target); }
 
 }  // namespace runnel

@@ -25,12 +25,6 @@ class CudaDevice final : public Device {
                 "fill GPU memory");
   }
 
-  void copy(void* to, Bytes from) override {
-    cuda_.check(cuda_.cuMemcpyDtoDAsync(std::bit_cast<CUdeviceptr>(to),
-                                        std::bit_cast<CUdeviceptr>(from.data()), from.size(), stream()),
-                "copy GPU memory");
-  }
-
   // A GPU cannot drop single lines, so the whole L2 cache is overwritten.
   void evict(const std::vector<Bytes>& /*buffers*/) override {
     if (!ballast_) ballast_ = allocate(cache_bytes_);

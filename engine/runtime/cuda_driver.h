@@ -11,7 +11,7 @@ namespace runnel {
 // clang-format off
 #define RUNNEL_CUDA_FUNCTIONS(X)                                                                         \
   X(cuInit) X(cuGetErrorName) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)                  \
-  X(cuDeviceGetCount) X(cuDeviceTotalMem) X(cuMemcpyDtoDAsync) X(cuMemsetD32Async) X(cuStreamSynchronize) \
+  X(cuDeviceGetCount) X(cuDeviceTotalMem) X(cuMemsetD32Async) X(cuStreamSynchronize) \
   X(cuEventCreate) X(cuEventDestroy) X(cuEventRecordWithFlags) X(cuEventElapsedTime)
 // clang-format on
 

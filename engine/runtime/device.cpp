@@ -26,13 +26,8 @@ void check_status(model_status status) {
   if (status != MODEL_OK) throw SystemError(device_last_error());
 }
 
-Kernel::Kernel(device_driver& driver, KernelImage image) : driver_(driver), image_(std::move(image)) {
-  for (const std::vector<Launch>* list : {&image_.prepare, &image_.compute}) {
-    for (const Launch& launch : *list) {
-      launches_.push_back({launch.symbol.c_str(), nullptr, launch.items.largest(), launch.threads,
-                           static_cast<int>(launch.dynamic_shared_bytes), nullptr});
-    }
-  }
+Kernel::Kernel(device_driver& driver, KernelImage image)
+    : driver_(driver), image_(std::move(image)), launches_(image_.launches()) {
   code_ = {image_.binary.data(),
            nullptr,
            static_cast<size_t>(image_.scratch_bytes),

@@ -68,7 +68,7 @@ class Device {
   /// With a pattern of four bytes.
   virtual void fill(Bytes to, uint32_t bits) = 0;
   /// Within the device's memory.
-  virtual void copy(void* to, Bytes from) { upload(to, from.data(), from.size()); }
+  void copy(void* to, Bytes from) { check_status(driver_->copy(&driver(), to, from.data(), from.size())); }
   /// Pushes buffers out of the caches, so that their next reader waits for main memory.
   virtual void evict(const std::vector<Bytes>& buffers) = 0;
   /// Leaves each core's own caches as the kernel before another does: with the part of `result` that the core

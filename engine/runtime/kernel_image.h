@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/formula/size.h"
+#include "engine/runtime/c/device.h"
 
 namespace runnel {
 
@@ -34,13 +35,25 @@ struct KernelImage {
     bool packed;  ///< Written by `prepare` and kept. Otherwise it is workspace, dead between runs.
   };
 
-  std::string binary;  ///< A shared object, or a cubin.
+  std::string binary;  ///< What `load_cpu_code` takes, or a cubin.
   std::vector<Launch> prepare;
   std::vector<Launch> compute;
   std::vector<Extra> extras;
   int64_t scratch_bytes = 0;  ///< For each CPU thread.
   GpuResources resources;
   std::vector<Size> sizes{};
+
+  /// Those that prepare, and then the others, as the runtime takes them. They point into this object.
+  std::vector<device_launch> launches() const {
+    std::vector<device_launch> all;
+    for (const std::vector<Launch>* list : {&prepare, &compute}) {
+      for (const Launch& launch : *list) {
+        all.push_back({launch.symbol.c_str(), nullptr, launch.items.largest(), launch.threads,
+                       static_cast<int>(launch.dynamic_shared_bytes), nullptr});
+      }
+    }
+    return all;
+  }
 
   /// With numbers in place of all formulas, as a worker needs it.
   KernelImage at(const SizeValues& values) const {

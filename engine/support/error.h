@@ -12,7 +12,7 @@ class InputError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// The machine let us down: a full disk, a missing linker, a driver error.
+/// The machine let us down: a full disk, a missing compiler, a driver error.
 class SystemError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

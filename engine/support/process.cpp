@@ -170,6 +170,11 @@ int serve_runnel(const char* usage, const std::function<void()>& serve) {
   }
 }
 
+std::string python_or(const std::string& fallback) {
+  const char* named = std::getenv("RUNNEL_PYTHON");
+  return named != nullptr && *named != '\0' ? named : fallback;
+}
+
 bool is_installed(const std::string& program) {
   const char* path = std::getenv("PATH");
   std::istringstream folders(path == nullptr ? "/bin:/usr/bin" : path);

@@ -67,6 +67,10 @@ std::string run_tool(const std::vector<std::string>& command, double timeout_s =
 /// starts it, and gives the exit status.
 int serve_runnel(const char* usage, const std::function<void()>& serve);
 
+/// The Python that the variable RUNNEL_PYTHON names, or else `fallback`. The Python package names its own
+/// there, whose packages have PyTorch, NVRTC and ONNX Runtime.
+std::string python_or(const std::string& fallback = "python3");
+
 /// Whether PATH has such a program.
 bool is_installed(const std::string& program);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/cost/trainer_process.h"
+#include "engine/cost/trainer.h"
 #include "sessions/log/session_model.h"
 
 namespace runnel {
@@ -53,7 +53,9 @@ void TuningContext::refit() {
     record(ModelChange{elapsed_s(), state().model().networks, true});
   } catch (const TrainerFailure& failure) {
     trainer_has_failed_ = true;
-    record(Notice{elapsed_s(), std::string("tuning goes on without refits, since ") + failure.what()});
+    record(Notice{
+        elapsed_s(),
+        std::string("tuning goes on without refits, so with the cost model as it is: ") + failure.what()});
   }
 }
 

@@ -60,16 +60,10 @@ def parse_flags() -> argparse.Namespace:
 
 
 def configure_command(is_rehearsal: bool) -> list[object]:
-    torch = importlib.util.find_spec("torch")
-    if torch is None or torch.origin is None:
-        sys.exit(f"{sys.executable} has no PyTorch, whose LibTorch the cost model needs")
+    if importlib.util.find_spec("torch") is None:
+        sys.exit(f"{sys.executable} has no PyTorch, which the races and the cost model need")
     if not (ROOT / "gpu-kit").is_dir():
         sys.exit("There is no gpu-kit/. Run ./dev gpu-kit on Debian 12, and copy the folder here.")
-    # pip keeps LibTorch inside the package. conda keeps it in the environment, with the newer C++
-    # library that it needs, which the programs must then load too.
-    conda = (Path(sys.prefix) / "lib" / "libtorch_cpu.so").exists()
-    prefix = Path(sys.prefix) if conda else Path(torch.origin).parent
-    ask_for_abi = "import torch; print(int(torch.compiled_with_cxx11_abi()))"
     settings = {
         "RUNNEL_HEADLESS": "ON",
         "RUNNEL_KIT": ROOT / "gpu-kit",
@@ -77,16 +71,14 @@ def configure_command(is_rehearsal: bool) -> list[object]:
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_CXX_FLAGS_RELEASE": "-O2",
         "CMAKE_UNITY_BUILD": "ON",
-        "CMAKE_PREFIX_PATH": prefix,
-        "CMAKE_BUILD_RPATH": prefix / "lib",
-        "TORCH_CXX11_ABI": subprocess.check_output([*PYTHON, "-c", ask_for_abi], text=True).strip(),
+        "RUNNEL_TRAINER_PYTHON": sys.executable,
     }
     # A folder that an earlier release configured for Make cannot be switched over.
     if (BUILD / "Makefile").exists():
         shutil.rmtree(BUILD / "CMakeFiles")
         for name in ("Makefile", "CMakeCache.txt"):
             (BUILD / name).unlink()
-    command: list[object] = ["cmake", "-G", "Ninja", "-S", ROOT, "-B", BUILD, "-UTORCH_*"]
+    command: list[object] = ["cmake", "-G", "Ninja", "-S", ROOT, "-B", BUILD]
     return command + [f"-D{name}={value}" for name, value in settings.items()]
 
 

@@ -9,6 +9,7 @@ the output.
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -100,6 +101,20 @@ def race(setting: Setting, folder: Path) -> Row:
     return row
 
 
+def check_device_pointers(setting: Setting) -> None:
+    """A C client keeps its tensors on the GPU, and works on a stream of its own."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, client = Path(scratch), Path(__file__).parents[1] / "gpu_client.c"
+        (folder / "twice.rnl").write_text("input x[4096]\ny[i] = 2 * x[i]")
+        for command in (
+            [setting.runnel, "tune", "twice.rnl", "--session=s", "--target=cuda", "--trials=1"],
+            [setting.runnel, "export", "s", "--format=library", "--output=net", "--name=net"],
+            ["cc", "-std=gnu11", client, "-Inet", "net/libnet.a", "-pthread", "-ldl", "-o", "client"],
+            ["./client", "new"],
+        ):
+            setting.output_of(*command, folder=folder)
+
+
 def main() -> None:
     setting, folder = Setting(sys.argv[1]), Path(sys.argv[2])
     torch.set_grad_enabled(False)
@@ -107,7 +122,9 @@ def main() -> None:
     sys.stdout.flush()
     actual = output_of_library(setting, folder, setting.sessions / folder.name)
     check("The exported library", actual, np.load(folder / "expected.npy").ravel(), TOLERANCE)
-    print("\nIts exported library gives the right output too.")
+    print("\nIts exported library gives the right output too.", flush=True)
+    check_device_pointers(setting)
+    print("A library also takes tensors on the GPU, in the order of the caller's stream.")
 
 
 if __name__ == "__main__":

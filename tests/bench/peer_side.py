@@ -71,6 +71,26 @@ def pytorch_side(model: Path, threads: int, inputs: list[Any]) -> Side:
     return run, lambda: run().numpy()
 
 
+def compiled_side(model: Path, threads: int, inputs: list[Any], backend: str = "") -> Side:
+    """`model` is a pickled module. Runnel keeps its cache beside that, so it starts from an empty one."""
+    import torch
+
+    torch.set_num_threads(threads)
+    module = torch.load(model, weights_only=False)
+    tensors = [torch.from_numpy(array) for array in inputs]
+    # Freezing is what PyTorch recommends for inference on a CPU.
+    options = {"inductor": {"freezing": True}, "runnel": {"cache": model.parent, "progress": False}}
+    if backend:
+        module = torch.compile(module, backend=backend, options=options[backend])
+
+    def run() -> Any:
+        with torch.no_grad():
+            output = module(*tensors)
+        return output if torch.is_tensor(output) else output[0]
+
+    return run, lambda: run().numpy()
+
+
 def attention_side(_: Path, threads: int, inputs: list[Any], is_causal: bool = False) -> Side:
     import torch
 
@@ -116,6 +136,9 @@ SIDES: dict[str, Callable[..., Side]] = {
     "openvino": openvino_side,
     "openvino_default": partial(openvino_side, chooses_precision=True),
     "torch": pytorch_side,
+    "eager": compiled_side,
+    "inductor": partial(compiled_side, backend="inductor"),
+    "runnel": partial(compiled_side, backend="runnel"),
     "attention": attention_side,
     "causal_attention": partial(attention_side, is_causal=True),
     "library": library_side,

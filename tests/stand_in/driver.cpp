@@ -1,8 +1,9 @@
 // A libcuda.so.1 for tests. It keeps "GPU" memory on the host, holds callers to the driver API's rules,
 // and fails on request. STAND_IN_FAULT names a fault of the machine: no_device, old_driver, no_memory or
-// newer_gpu. With "report" it prints what it was asked to do. A module is a word that says what its kernel
-// does: double, bad_launch, sticky, hang or few_threads. A real cubin or PTX loads too, and its kernels do
-// nothing. Those of the stand-in for NVRTC run on the host. Its times are invented.
+// newer_gpu. With "report" it prints what it was asked to do, and with "trace" each step on a stream. A
+// module is a word that says what its kernel does: double, bad_launch, sticky, hang or few_threads. A real
+// cubin or PTX loads too, and its kernels do nothing. Those of the stand-in for NVRTC run on the host. Its
+// times are invented.
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -67,15 +68,15 @@ struct State {
   CUgraph capture = nullptr;
   int launches = 0;
   int graph_launches = 0;
-  int allocations = 0;
+  std::map<CUdeviceptr, size_t> allocations;
   bool is_timing = false;         ///< Between two events.
   std::set<const float*> cached;  ///< What "double_cold" has read since the last fill.
 
   ~State() {
     if (has_emulated) std::fprintf(stderr, "%d context(s) of the stand-in\n", contexts);
     if (has_fault("report")) {
-      std::fprintf(stderr, "device %d, %d lone launches, %d graph launches, %d leaks\n", device, launches,
-                   graph_launches, allocations);
+      std::fprintf(stderr, "device %d, %d lone launches, %d graph launches, %zu leaks\n", device, launches,
+                   graph_launches, allocations.size());
     }
   }
 } state;
@@ -96,6 +97,21 @@ void execute(const std::string& behaviour, const float* x, float* y) {
     state.sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
   if (behaviour == "sticky") state.sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
   while (behaviour == "hang") pause();
+}
+
+void trace(const char* step, CUstream stream) {
+  if (!has_fault("trace")) return;
+  if (stream == reinterpret_cast<CUstream>(&state)) {
+    std::fprintf(stderr, "%s; ", step);
+  } else {
+    std::fprintf(stderr, "%s on %zu; ", step, std::bit_cast<size_t>(stream));
+  }
+}
+
+// The default stream keeps no order with the one that Runnel's kernels are on, so nothing may use it.
+CUresult copy_on(CUstream stream, const char* step, void* to, const void* from, size_t bytes) {
+  trace(step, stream);
+  return stream == nullptr ? CUDA_ERROR_INVALID_VALUE : in_context([&] { std::memcpy(to, from, bytes); });
 }
 
 CUmod_st& module_of(CUfunction function) { return *function->module; }
@@ -206,29 +222,36 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
   return in_context([&] {
     *address = std::bit_cast<CUdeviceptr>(std::calloc(bytes, 1));
-    ++state.allocations;
+    state.allocations[*address] = bytes;
   });
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
   return in_context([&] {
     std::free(std::bit_cast<void*>(address));
-    --state.allocations;
+    state.allocations.erase(address);
   });
 }
 
-// The default stream keeps no order with the one that Runnel's kernels are on, so nothing may use it.
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute which, CUdeviceptr address) {
+  const auto next = state.allocations.upper_bound(address);
+  if (which != CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL || next == state.allocations.begin() ||
+      address >= std::prev(next)->first + std::prev(next)->second)
+    return CUDA_ERROR_INVALID_VALUE;
+  *static_cast<int*>(value) = state.device;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
-  if (stream == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  return in_context([&] { std::memcpy(std::bit_cast<void*>(to), from, bytes); });
+  return copy_on(stream, "upload", std::bit_cast<void*>(to), from, bytes);
 }
 
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  return cuMemcpyHtoDAsync(std::bit_cast<CUdeviceptr>(to), std::bit_cast<const void*>(from), bytes, stream);
+  return copy_on(stream, "download", to, std::bit_cast<const void*>(from), bytes);
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  return cuMemcpyHtoDAsync(to, std::bit_cast<const void*>(from), bytes, stream);
+  return copy_on(stream, "copy", std::bit_cast<void*>(to), std::bit_cast<const void*>(from), bytes);
 }
 
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned bits, size_t count, CUstream stream) {
@@ -287,7 +310,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
   return in_context([&] { *stream = reinterpret_cast<CUstream>(&state); });
 }
-CUresult cuStreamSynchronize(CUstream) {
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  trace("wait", stream);
+  return event == nullptr ? CUDA_ERROR_INVALID_HANDLE : in_context([] {});
+}
+CUresult cuStreamSynchronize(CUstream stream) {
+  trace("synchronize", stream);
   return in_context([] {});
 }
 CUresult cuStreamDestroy(CUstream) {
@@ -314,7 +342,8 @@ CUresult cuGraphDestroy(CUgraph graph) {
 CUresult cuGraphExecDestroy(CUgraphExec ready) { return cuGraphDestroy(reinterpret_cast<CUgraph>(ready)); }
 
 // As on a GPU, a kernel's fault shows only in later calls.
-CUresult cuGraphLaunch(CUgraphExec ready, CUstream) {
+CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
+  trace("graph", stream);
   const CUresult before = in_context([] { ++state.graph_launches; });
   state.clock_ms += kGraphLaunchMs;
   for (const auto& launch : reinterpret_cast<CUgraph>(ready)->launches) in_context(launch);
@@ -327,6 +356,11 @@ CUresult cuEventCreate(CUevent* event, unsigned) {
 
 CUresult cuEventDestroy(CUevent event) {
   return in_context([&] { delete event; });
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  trace("record", stream);
+  return event == nullptr ? CUDA_ERROR_INVALID_HANDLE : in_context([] {});
 }
 
 // Without the flag, a captured event only orders the graph's nodes, and has no time.

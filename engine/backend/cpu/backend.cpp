@@ -17,7 +17,7 @@ std::string cross_prefix(const InstructionSet& isa) {
              : isa.triple.substr(0, isa.triple.find('-')) + "-linux-gnu";
 }
 
-/// The program that plays the part of `tool` (cc, ar or ld) for `isa`: this machine's own, or else a cross
+/// The program that plays the part of `tool` (cc or ar) for `isa`: this machine's own, or else a cross
 /// tool. Throws `InputError` that names the package to install.
 std::string tool_for(const InstructionSet& isa, const std::string& tool) {
   const std::string prefix = cross_prefix(isa);
@@ -29,14 +29,7 @@ std::string tool_for(const InstructionSet& isa, const std::string& tool) {
                                isa.name, program, package));
 }
 
-std::string why_cannot_compile(const Target& target) {
-  try {
-    if (why_cpu_cannot_compile().empty()) tool_for(target.isa(), "ld");
-  } catch (const InputError& absence) {
-    return absence.what();
-  }
-  return why_cpu_cannot_compile();
-}
+std::string why_cannot_compile(const Target& /*target*/) { return why_cpu_cannot_compile(); }
 
 std::string bitcode(std::span<const LoopNest> nests, const Target& target) {
   return cpu_bitcode(nests, target.isa());
@@ -47,15 +40,8 @@ Code listing(const LoopNest& nest, const Target& target) {
   return cpu_code(nest, target.isa(), Output);
 }
 
-Binary shared_object(const std::string& input, const Target& target) {
-  const MemoryFile object(run_llvm(input, target.isa(), LlvmOutput::Object));
-  const MemoryFile output;
-  try {
-    run_tool({tool_for(target.isa(), "ld"), "-shared", "--no-undefined", "-o", output.path(), object.path()});
-  } catch (const ToolFailure& failure) {
-    throw CompileError(failure.what());
-  }
-  return {read_file(output.path())};
+Binary machine_code(const std::string& input, const Target& target) {
+  return {link_kernel(run_llvm(input, target.isa(), LlvmOutput::Object))};
 }
 
 LibraryCode library_code(std::span<const LoopNest> nests, const Target& target) {
@@ -96,6 +82,6 @@ runnel::Backend runnel::cpu_backend() {
           .listings = {{"LLVM IR", listing<LlvmOutput::Ir>}, {"Assembly", listing<LlvmOutput::Assembly>}},
           .why_cannot_compile = why_cannot_compile,
           .compiler_input = bitcode,
-          .run_compiler = shared_object,
+          .run_compiler = machine_code,
           .library_code = library_code};
 }

@@ -17,6 +17,8 @@ std::string run_llvm(const std::string&, const InstructionSet&, LlvmOutput) {
   throw InputError(why_cpu_cannot_compile());
 }
 
+std::string link_kernel(const std::string&) { throw InputError(why_cpu_cannot_compile()); }
+
 Code cpu_code(const LoopNest&, const InstructionSet&, LlvmOutput) {
   throw InputError(why_cpu_cannot_compile());
 }

@@ -27,13 +27,13 @@ Folders toolkit_folders() {
   return folders;
 }
 
-/// Where pip puts NVRTC for the `python3` on the path: one folder up to CUDA 12, and another from 13 on.
+/// Where pip puts NVRTC for the user's Python: one folder up to CUDA 12, and another from 13 on.
 Folders pip_folders() {
   constexpr double kPatienceS = 20;
   Folders folders;
   try {
     std::istringstream lines(
-        run_tool({"python3", "-c", "import sys; print(*sys.path, sep='\\n')"}, kPatienceS));
+        run_tool({python_or(), "-c", "import sys; print(*sys.path, sep='\\n')"}, kPatienceS));
     for (std::string line; std::getline(lines, line);) {
       if (!line.starts_with('/')) continue;
       folders.emplace_back(line + "/nvidia/cuda_nvrtc/lib");
@@ -77,10 +77,11 @@ const NvrtcLibrary& NvrtcLibrary::get() {
   static void* const library = find_nvrtc();
   if (library == nullptr) {
     throw SystemError(fmt::format(
-        "NVRTC {0} is not installed: neither a CUDA Toolkit nor python3's packages have libnvrtc.so.{0}; "
+        "NVRTC {0} is not installed: neither a CUDA Toolkit nor {2}'s packages have libnvrtc.so.{0}; "
         "`pip install {1}` brings it",
         kCudaMajor,
-        kCudaMajor == 12 ? "nvidia-cuda-nvrtc-cu12" : fmt::format("'nvidia-cuda-nvrtc=={}.*'", kCudaMajor)));
+        kCudaMajor == 12 ? "nvidia-cuda-nvrtc-cu12" : fmt::format("'nvidia-cuda-nvrtc=={}.*'", kCudaMajor),
+        python_or()));
   }
   static const NvrtcLibrary nvrtc = [] {
     NvrtcLibrary found;

@@ -11,26 +11,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "engine/deploy/library/taking_turns.h"
 #include "engine/runtime/c/device_KIND.c"
-#include "engine/runtime/c/plan_runner.h"
+#include "engine/runtime/c/plan_instance.h"
 #include "plan.h"
 
-struct model_instance {
-  struct turns turns;
-  struct device_driver* device;
-  struct device_launch launches[sizeof launches / sizeof *launches];
-  struct device_code code;
-  struct plan_runner* runner;
-};
-
-static model_status plan_enter(struct device_driver* device) {
-  return device->enter != NULL ? device->enter(device) : MODEL_OK;
-}
-
-static void plan_leave(struct device_driver* device) {
-  if (device->leave != NULL) device->leave(device);
-}
+static const struct plan_program program = {&plan_of_all, descriptions, shape_terms, &plan_code, 1};
 
 static model_status plan_read_weights(void* file, __attribute__((unused)) int constant, void* to,
                                       size_t bytes) {
@@ -38,23 +23,15 @@ static model_status plan_read_weights(void* file, __attribute__((unused)) int co
                                             : device_fail(MODEL_BAD_WEIGHTS, "the weights file is cut short");
 }
 
-static model_status plan_set_up(model_instance* self, model_options options, FILE* file) {
+static model_status plan_set_up(model_options options, FILE* file, model_instance** instance) {
   if (!(PLAN_RUNS_HERE))
     return device_fail(MODEL_WRONG_DEVICE, "this CPU lacks the instruction set %s", PLAN_INSTRUCTION_SET);
-  if (options.threads == 0) options.threads = PLAN_THREADS;
-  DEVICE_TRY(device_open_KIND(options, &self->device));
   char header[sizeof weights_header - 1];
   if (fread(header, sizeof header, 1, file) != 1 || memcmp(header, weights_header, sizeof header) != 0) {
     return device_fail(MODEL_BAD_WEIGHTS, "these are not the weights that were exported with this library");
   }
-  self->code = plan_code;
-  self->code.launches = memcpy(self->launches, launches, sizeof launches);
-  DEVICE_TRY(plan_enter(self->device));
-  model_status status = self->device->load(self->device, &self->code);
-  if (status == MODEL_OK)
-    status = plan_start(&plan_of_all, self->device, self->launches, plan_read_weights, file, &self->runner);
-  plan_leave(self->device);
-  return status;
+  if (options.threads == 0) options.threads = PLAN_THREADS;
+  return plan_create(&program, device_open_KIND, options, plan_read_weights, file, instance);
 }
 
 int model_input_count(void) { return plan_of_all.input_count; }
@@ -78,25 +55,13 @@ const char* model_status_text(model_status status) {
 }
 
 model_status model_create(const char* weights_path, const model_options* options, model_instance** instance) {
-  const model_options chosen = options != NULL ? *options : (model_options){0, 0};
   if (instance != NULL) *instance = NULL;
   if (instance == NULL || weights_path == NULL) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
-  if (chosen.threads < 0 || chosen.threads > 1024 || chosen.gpu < 0) {
-    return device_fail(MODEL_BAD_ARGUMENT, "an option is out of range");
-  }
   FILE* file = fopen(weights_path, "rbe");
   if (file == NULL)
     return device_fail(MODEL_BAD_WEIGHTS, "cannot read '%s': %s", weights_path, strerror(errno));
-  model_instance* self = calloc(1, sizeof *self);
-  if (self != NULL) turns_start(&self->turns);
-  const model_status status =
-      self != NULL ? plan_set_up(self, chosen, file) : device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
+  const model_status status = plan_set_up(options != NULL ? *options : (model_options){0, 0}, file, instance);
   fclose(file);
-  if (status == MODEL_OK) {
-    *instance = self;
-  } else {
-    model_destroy(self);
-  }
   return status;
 }
 
@@ -117,10 +82,7 @@ static model_status plan_shape_of(const model_tensor* tensor, const int64_t* siz
   if (tensor == NULL) return device_fail(MODEL_BAD_ARGUMENT, "there is no such tensor");
   if ((sizes == NULL && model_size_count() > 0) || (shape == NULL && tensor->rank > 0))
     return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
-  int64_t values[sizeof terms / sizeof *terms];
-  DEVICE_TRY(plan_evaluate(&plan_of_all.sizes, sizes, values));
-  for (int d = 0; d < tensor->rank; ++d) shape[d] = values[shape_terms[tensor - descriptions][d]];
-  return MODEL_OK;
+  return plan_shape(&program, (int)(tensor - descriptions), sizes, shape);
 }
 
 model_status model_input_shape(int index, const int64_t* sizes, int64_t* shape) {
@@ -131,74 +93,28 @@ model_status model_output_shape(int index, const int64_t* sizes, int64_t* shape)
   return plan_shape_of(model_output(index), sizes, shape);
 }
 
-/* Each size comes from the first dimension that is just that size. */
 model_status model_find_sizes(const int64_t* const* input_shapes, int64_t* sizes) {
-  if (input_shapes == NULL || (sizes == NULL && model_size_count() > 0))
-    return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
-  const char* origins[model_size_count() + 1];
-  memset((void*)origins, 0, sizeof origins);
-  for (int input = 0; input < model_input_count(); ++input) {
-    const model_tensor* tensor = &descriptions[input];
-    for (int d = 0; d < tensor->rank; ++d) {
-      if (input_shapes[input] == NULL) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
-      const struct plan_term term = terms[shape_terms[input][d]];
-      const int64_t found = input_shapes[input][d];
-      if (term.op != PLAN_SIZE || (origins[term.a] != NULL && sizes[term.a] == found)) continue;
-      if (origins[term.a] != NULL) {
-        return device_fail(MODEL_BAD_ARGUMENT, "the size '%s' is %lld in input '%s', but %lld in input '%s'",
-                           plan_of_all.sizes.named[term.a].name, (long long)found, tensor->name,
-                           (long long)sizes[term.a], origins[term.a]);
-      }
-      origins[term.a] = tensor->name;
-      sizes[term.a] = found;
-    }
-  }
-  int64_t values[sizeof terms / sizeof *terms];
-  DEVICE_TRY(plan_evaluate(&plan_of_all.sizes, sizes, values));
-  for (int input = 0; input < model_input_count(); ++input) {
-    for (int d = 0; d < descriptions[input].rank; ++d) {
-      if (input_shapes[input][d] == values[shape_terms[input][d]]) continue;
-      return device_fail(MODEL_BAD_ARGUMENT, "dimension %d of input '%s' is %lld, but must be %lld", d,
-                         descriptions[input].name, (long long)input_shapes[input][d],
-                         (long long)values[shape_terms[input][d]]);
-    }
-  }
-  return MODEL_OK;
-}
-
-static model_status plan_take_turn(model_instance* instance, const int64_t* sizes, const void* const* inputs,
-                                   void* const* outputs) {
-  if (instance == NULL || (inputs == NULL && model_input_count() > 0) || outputs == NULL)
-    return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
-  turns_enter(&instance->turns, instance->device);
-  model_status status = plan_enter(instance->device);
-  if (status == MODEL_OK) {
-    status = plan_run(instance->runner, sizes, inputs, outputs);
-    plan_leave(instance->device);
-  }
-  turns_leave(&instance->turns);
-  return status;
+  int is_null = input_shapes == NULL || (sizes == NULL && model_size_count() > 0);
+  for (int input = 0; !is_null && input < model_input_count(); ++input)
+    is_null = input_shapes[input] == NULL && descriptions[input].rank > 0;
+  return is_null ? device_fail(MODEL_BAD_ARGUMENT, "a pointer is null")
+                 : plan_find_sizes(&program, input_shapes, sizes);
 }
 
 model_status model_run(model_instance* instance, const void* const* inputs, void* const* outputs) {
-  return plan_take_turn(instance, NULL, inputs, outputs);
+  return plan_take_turn(instance, NULL, inputs, outputs, NULL);
 }
 
 model_status model_run_sized(model_instance* instance, const int64_t* sizes, const void* const* inputs,
                              void* const* outputs) {
   if (sizes == NULL && model_size_count() > 0) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
-  return plan_take_turn(instance, sizes, inputs, outputs);
+  return plan_take_turn(instance, sizes, inputs, outputs, NULL);
 }
 
-void model_destroy(model_instance* instance) {
-  struct device_driver* device = instance != NULL ? instance->device : NULL;
-  if (device != NULL) {
-    turns_enter(&instance->turns, device);
-    const int is_entered = device->queue != NULL && plan_enter(device) == MODEL_OK;
-    plan_end(instance->runner, is_entered);
-    if (is_entered && instance->code.module != NULL) device->unload(device, &instance->code);
-    if (is_entered) plan_leave(device);
-    device->close(device);
-  }
-  free(instance);
+model_status model_run_on_gpu(model_instance* instance, const int64_t* sizes, const void* const* inputs,
+                              void* const* outputs, void* stream) {
+  if (sizes == NULL && model_size_count() > 0) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+  return plan_take_turn(instance, sizes, inputs, outputs, &stream);
 }
+
+void model_destroy(model_instance* instance) { plan_destroy(instance); }

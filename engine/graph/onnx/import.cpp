@@ -20,6 +20,13 @@ bool is_placeholder(const std::string& name) {
   return words.contains(as_keyword(name));
 }
 
+std::variant<int64_t, std::string> declared_size(const onnx::ValueInfoProto& tensor, int position) {
+  const onnx::TensorShapeProto_Dimension& dimension = tensor.type().tensor_type().shape().dim(position);
+  if (dimension.has_dim_value() && dimension.dim_value() != -1) return dimension.dim_value();
+  const std::string& written = dimension.dim_param();
+  return is_placeholder(written) ? fmt::format("{}_{}", tensor.name(), position) : written;
+}
+
 class Importer {
  public:
   /// The inputs in `bound` become constants.
@@ -71,10 +78,10 @@ class Importer {
   }
 
   Size size_of(const onnx::ValueInfoProto& input, int position) {
-    const onnx::TensorShapeProto_Dimension& dimension = input.type().tensor_type().shape().dim(position);
-    if (dimension.has_dim_value() && dimension.dim_value() != -1) return dimension.dim_value();
-    const std::string& written = dimension.dim_param();
-    const std::string name = is_placeholder(written) ? fmt::format("{}_{}", input.name(), position) : written;
+    const std::variant<int64_t, std::string> declared = declared_size(input, position);
+    if (const auto* number = std::get_if<int64_t>(&declared)) return *number;
+    const auto& name = std::get<std::string>(declared);
+    const std::string& written = input.type().tensor_type().shape().dim(position).dim_param();
     symbols_.insert({name, written});
     // A size that is given for the placeholder itself serves each dimension that has none of its own.
     if (dimensions_.contains(written)) dimensions_.emplace(name, dimensions_.at(written));
@@ -140,9 +147,24 @@ class Importer {
   GraphConverter converter_;
 };
 
+std::shared_ptr<onnx::ModelProto> read_model(const std::filesystem::path& path) {
+  auto model = std::make_shared<onnx::ModelProto>();
+  if (!model->ParseFromFileDescriptor(open_to_read(path).get()) || !model->has_graph() ||
+      model->opset_import().empty()) {
+    throw InputError(fmt::format("'{}' is not an ONNX model, or is cut short", path.string()));
+  }
+  return model;
+}
+
+/// Old models list these among their inputs too.
+std::set<std::string> initializer_names(const onnx::GraphProto& graph) {
+  std::set<std::string> names;
+  for (const onnx::TensorProto& tensor : graph.initializer()) names.insert(tensor.name());
+  return names;
+}
+
 void assign_inputs(const onnx::GraphProto& graph, GivenInputs& given) {
-  std::set<std::string> constants;
-  for (const onnx::TensorProto& tensor : graph.initializer()) constants.insert(tensor.name());
+  const std::set<std::string> constants = initializer_names(graph);
   std::vector<std::string> inputs;
   for (const onnx::ValueInfoProto& input : graph.input()) {
     if (!constants.contains(input.name())) inputs.push_back(input.name());
@@ -150,15 +172,30 @@ void assign_inputs(const onnx::GraphProto& graph, GivenInputs& given) {
   given.assign(inputs, [&](const std::string& name) { return constants.contains(name); });
 }
 
+DeclaredTensor declared_tensor(const onnx::ValueInfoProto& info) {
+  const onnx::TypeProto_Tensor& type = info.type().tensor_type();
+  DeclaredTensor tensor{info.name(), type_of(type.elem_type(), fmt::format("'{}'", info.name()))};
+  for (int d = 0; d < type.shape().dim_size(); ++d) tensor.shape.push_back(declared_size(info, d));
+  return tensor;
+}
+
 }  // namespace
+
+std::pair<std::vector<DeclaredTensor>, std::vector<DeclaredTensor>> read_onnx_signature(
+    const std::filesystem::path& path) {
+  const ModelPointer model = read_model(path);
+  const std::set<std::string> constants = initializer_names(model->graph());
+  std::vector<DeclaredTensor> inputs, outputs;
+  for (const onnx::ValueInfoProto& input : model->graph().input()) {
+    if (!constants.contains(input.name())) inputs.push_back(declared_tensor(input));
+  }
+  std::ranges::transform(model->graph().output(), std::back_inserter(outputs), declared_tensor);
+  return {inputs, outputs};
+}
 
 Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& dimensions, GivenInputs& given,
                   int revision) {
-  const auto model = std::make_shared<onnx::ModelProto>();
-  if (!model->ParseFromFileDescriptor(open_to_read(path).get()) || !model->has_graph() ||
-      model->opset_import().empty()) {
-    throw InputError(fmt::format("'{}' is not an ONNX model, or is cut short", path.string()));
-  }
+  const std::shared_ptr<onnx::ModelProto> model = read_model(path);
   inline_functions(*model);
   assign_inputs(model->graph(), given);
   for (std::set<std::string> bound;;) {

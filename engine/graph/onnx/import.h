@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <variant>
 
 #include "engine/graph/given_inputs.h"
 
@@ -10,6 +11,17 @@ namespace runnel {
 /// becomes a constant if it decides a shape. Throws `InputError` that names the file and the nodes at fault.
 Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& dimensions, GivenInputs& given,
                   int revision = kGraphRevision);
+
+/// An input or an output as a model's file has it. A dimension is a number or a name.
+struct DeclaredTensor {
+  std::string name;
+  DataType type;
+  std::vector<std::variant<int64_t, std::string>> shape{};
+};
+
+/// The inputs and the outputs.
+std::pair<std::vector<DeclaredTensor>, std::vector<DeclaredTensor>> read_onnx_signature(
+    const std::filesystem::path& path);
 
 /// Reads a file that holds one ONNX `TensorProto`.
 HostTensor read_onnx_tensor(const std::filesystem::path& path);

@@ -36,6 +36,8 @@ struct device_driver {
   void (*release)(struct device_driver*, void* memory);
   model_status (*write)(struct device_driver*, void* to, const void* from, size_t bytes);
   model_status (*read)(struct device_driver*, void* to, const void* from, size_t bytes);
+  model_status (*copy)(struct device_driver*, void* to, const void* from,
+                       size_t bytes); /* Within its memory. */
   model_status (*load)(struct device_driver*, struct device_code*);
   model_status (*launch)(struct device_driver*, const struct device_launch*, void* const* parameters,
                          int count);
@@ -48,6 +50,9 @@ struct device_driver {
   model_status (*record)(struct device_driver*, model_status (*work)(void*), void* context, void** graph);
   model_status (*replay)(struct device_driver*, void* graph);
   void (*forget)(struct device_driver*, void* graph);
+  int (*holds)(struct device_driver*, const void* memory);
+  /* Later work on the second queue waits for what the first has so far. The caller does not wait. */
+  model_status (*order)(struct device_driver*, void* first, void* second);
 };
 
 /* The type of `device_open_cpu` and `device_open_cuda`. After a failure, `*opened` is null or must still be

@@ -92,6 +92,7 @@ C_API model_status device_open_cpu(model_options options, struct device_driver**
                                         .release = device_release,
                                         .write = device_copy,
                                         .read = device_copy,
+                                        .copy = device_copy,
                                         .load = device_load,
                                         .launch = device_start};
   return self->driver.queue != NULL ? MODEL_OK

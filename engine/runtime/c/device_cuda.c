@@ -18,6 +18,8 @@ enum {
 enum {
   NON_BLOCKING_STREAM = 1,
   THREAD_LOCAL_CAPTURE = 1,
+  UNTIMED_EVENT = 2,
+  POINTER_ORDINAL_ATTRIBUTE = 9,
   MAX_THREADS_ATTRIBUTE = 0,
   DYNAMIC_SHARED_ATTRIBUTE = 8
 };
@@ -34,6 +36,12 @@ enum {
   X(cuMemFree_v2, (void*))                                                                                \
   X(cuMemcpyHtoDAsync_v2, (void*, const void*, size_t, void*))                                            \
   X(cuMemcpyDtoHAsync_v2, (void*, const void*, size_t, void*))                                            \
+  X(cuMemcpyDtoDAsync_v2, (void*, const void*, size_t, void*))                                            \
+  X(cuPointerGetAttribute, (void*, int, const void*))                                                     \
+  X(cuEventCreate, (void**, unsigned))                                                                    \
+  X(cuEventDestroy_v2, (void*))                                                                           \
+  X(cuEventRecord, (void*, void*))                                                                        \
+  X(cuStreamWaitEvent, (void*, void*, unsigned))                                                          \
   X(cuModuleLoadData, (void**, const void*))                                                              \
   X(cuModuleUnload, (void*))                                                                              \
   X(cuModuleGetFunction, (void**, void*, const char*))                                                    \
@@ -55,9 +63,10 @@ struct device_cuda {
   struct device_driver driver;
 #define DECLARE(name, parameters) int(*name) parameters;
   DRIVER_FUNCTIONS(DECLARE)
-  int handle;
+  int ordinal, handle;
   int is_in_a_forked_child;
   void* context;
+  void* event; /* It carries the order from one stream to another. */
 };
 
 #define CUDA ((struct device_cuda*)driver)
@@ -91,7 +100,10 @@ static model_status device_allocate(struct device_driver* driver, void** memory,
   return DRIVER(cuMemAlloc_v2, memory, bytes > 0 ? bytes : 1);
 }
 
-static void device_release(struct device_driver* driver, void* memory) { CUDA->cuMemFree_v2(memory); }
+static void device_release(struct device_driver* driver, void* memory) {
+  CUDA->cuStreamSynchronize(driver->queue);
+  CUDA->cuMemFree_v2(memory);
+}
 
 static model_status device_write(struct device_driver* driver, void* to, const void* from, size_t bytes) {
   DEVICE_TRY(DRIVER(cuMemcpyHtoDAsync_v2, to, from, bytes, driver->queue));
@@ -101,6 +113,22 @@ static model_status device_write(struct device_driver* driver, void* to, const v
 static model_status device_read(struct device_driver* driver, void* to, const void* from, size_t bytes) {
   DEVICE_TRY(DRIVER(cuMemcpyDtoHAsync_v2, to, from, bytes, driver->queue));
   return DRIVER(cuStreamSynchronize, driver->queue);
+}
+
+static model_status device_copy(struct device_driver* driver, void* to, const void* from, size_t bytes) {
+  return DRIVER(cuMemcpyDtoDAsync_v2, to, from, bytes, driver->queue);
+}
+
+static int device_holds(struct device_driver* driver, const void* memory) {
+  int ordinal = -1;
+  return CUDA->cuPointerGetAttribute(&ordinal, POINTER_ORDINAL_ATTRIBUTE, memory) == 0 &&
+         ordinal == CUDA->ordinal;
+}
+
+static model_status device_order(struct device_driver* driver, void* first, void* second) {
+  if (CUDA->event == NULL) DEVICE_TRY(DRIVER(cuEventCreate, &CUDA->event, UNTIMED_EVENT));
+  DEVICE_TRY(DRIVER(cuEventRecord, CUDA->event, first));
+  return DRIVER(cuStreamWaitEvent, second, CUDA->event, 0);
 }
 
 /* The registers that a function really uses may allow fewer threads than the schedule's estimate did. */
@@ -166,6 +194,7 @@ static void device_forget(struct device_driver* driver, void* graph) { CUDA->cuG
 static void device_close(struct device_driver* driver) {
   if (CUDA->context != NULL && !CUDA->is_in_a_forked_child) {
     if (driver->queue != NULL && CUDA->cuCtxPushCurrent_v2(CUDA->context) == 0) {
+      if (CUDA->event != NULL) CUDA->cuEventDestroy_v2(CUDA->event);
       CUDA->cuStreamDestroy_v2(driver->queue);
       device_leave(driver);
     }
@@ -183,6 +212,7 @@ C_API model_status device_open_cuda(model_options options, struct device_driver*
                                    .release = device_release,
                                    .write = device_write,
                                    .read = device_read,
+                                   .copy = device_copy,
                                    .load = device_load,
                                    .launch = device_start,
                                    .enter = device_enter,
@@ -190,7 +220,10 @@ C_API model_status device_open_cuda(model_options options, struct device_driver*
                                    .unload = device_unload,
                                    .record = device_record,
                                    .replay = device_replay,
-                                   .forget = device_forget};
+                                   .forget = device_forget,
+                                   .holds = device_holds,
+                                   .order = device_order};
+  CUDA->ordinal = options.gpu;
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == NULL)
     return device_fail(MODEL_WRONG_DEVICE, "no NVIDIA driver is installed (%s)", dlerror());

@@ -90,6 +90,12 @@ model_status model_output_shape(int index, const int64_t* sizes, int64_t* shape)
 model_status model_run_sized(model_instance* instance, const int64_t* sizes, const void* const* inputs,
                              void* const* outputs);
 
+/* As `model_run_sized`, on tensors in the memory of the instance's GPU. `stream` is a cudaStream_t, or null
+ * for the default stream. The run follows the work that the stream has so far, and later work on it follows
+ * the run. So the call does not wait for the outputs, unless the model has checks. */
+model_status model_run_on_gpu(model_instance* instance, const int64_t* sizes, const void* const* inputs,
+                              void* const* outputs, void* stream);
+
 /* If an input is a cache, as a decoder's past keys are, this gives the output that continues it, and
  * otherwise -1. The instance keeps each cache from run to run, and adds only the new rows. Pass null for the
  * input to go on from the first rows of what it keeps, and null for the output to have nothing copied out. */

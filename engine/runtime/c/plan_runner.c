@@ -17,6 +17,7 @@ struct plan_runner {
   int64_t* values;        /* Of the terms, in the last run. */
   struct plan_held* held; /* For each cache. */
   void* graph;
+  int are_on_device;                  /* The caller's buffers, in this run. */
   void** buffers;                     /* For each tensor: the caller's own, if the kernels use that. */
   _Alignas(8) char chunk[PLAN_CHUNK]; /* The values that are checked pass through it. */
   void* parameters[];
@@ -65,6 +66,7 @@ static model_status plan_copy(struct plan_runner* self, const struct plan_place*
   char* held = plan_address(self, *tensor);
   const size_t bytes = plan_bytes(self, tensor);
   if (bytes == 0 || data == NULL || data == held) return MODEL_OK;
+  if (self->are_on_device) return device->copy(device, is_input ? held : data, is_input ? data : held, bytes);
   return is_input ? device->write(device, held, data, bytes) : device->read(device, data, held, bytes);
 }
 
@@ -73,16 +75,23 @@ static model_status plan_copy_cache(struct plan_runner* self, const struct plan_
                                     struct plan_held shape, char* data, int is_input) {
   const size_t inner = (size_t)shape.inner_bytes, bytes = plan_bytes(self, tensor);
   if (bytes == 0 || data == NULL) return MODEL_OK;
-  char* staged = self->device->shares_host_memory ? NULL : malloc(bytes);
-  char* turned = self->device->shares_host_memory ? plan_address(self, *tensor) : staged;
+  struct device_driver* device = self->device;
+  const int is_direct = device->shares_host_memory || self->are_on_device;
+  char* staged = is_direct ? NULL : malloc(bytes);
+  char* turned = is_direct ? plan_address(self, *tensor) : staged;
   if (turned == NULL) return device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
   model_status status = is_input ? MODEL_OK : plan_copy(self, tensor, turned, 0);
-  for (int64_t piece = 0; piece < shape.rows * shape.outer; ++piece) {
+  for (int64_t piece = 0; status == MODEL_OK && piece < shape.rows * shape.outer; ++piece) {
     char* theirs = data + (size_t)(piece % shape.outer * shape.rows + piece / shape.outer) * inner;
     char* ours = turned + (size_t)piece * inner;
-    memcpy(is_input ? ours : theirs, is_input ? theirs : ours, inner);
+    char *to = is_input ? ours : theirs, *from = is_input ? theirs : ours;
+    if (is_direct) {
+      status = device->copy(device, to, from, inner);
+    } else {
+      memcpy(to, from, inner);
+    }
   }
-  if (is_input) status = plan_copy(self, tensor, turned, 1);
+  if (is_input && status == MODEL_OK) status = plan_copy(self, tensor, turned, 1);
   free(staged);
   return status;
 }
@@ -180,9 +189,10 @@ static model_status plan_resize(struct plan_runner* self, const int64_t* sizes, 
 }
 
 C_API model_status plan_run(struct plan_runner* self, const int64_t* sizes, const void* const* inputs,
-                            void* const* outputs) {
+                            void* const* outputs, int are_on_device) {
   const struct plan_tables* plan = self->plan;
   struct device_driver* device = self->device;
+  self->are_on_device = are_on_device;
   int is_same = 0;
   DEVICE_TRY(plan_resize(self, sizes, &is_same));
   void* data[plan->tensor_count + 1];

@@ -1,4 +1,4 @@
-/* Runs a model's plan on a device, for `runnel run` and in an exported library alike. */
+/* Runs a model's plan on a device, for `runnel run`, for Python and in an exported library alike. */
 #ifndef RUNNEL_PLAN_RUNNER_H
 #define RUNNEL_PLAN_RUNNER_H
 
@@ -65,9 +65,10 @@ struct plan_runner;
 C_API model_status plan_start(const struct plan_tables* plan, struct device_driver* device,
                               const struct device_launch* launches, plan_reader* read, void* source,
                               struct plan_runner** started);
-/* As `model_run_sized`. Null stands for the largest sizes. */
+/* As `model_run_sized`. Null stands for the largest sizes. With `are_on_device`, the tensors lie in the
+ * device's memory, and the work may still be queued when it returns. */
 C_API model_status plan_run(struct plan_runner* runner, const int64_t* sizes, const void* const* inputs,
-                            void* const* outputs);
+                            void* const* outputs, int are_on_device);
 /* Starts one call again, on the buffers of the last run. */
 C_API model_status plan_run_call(struct plan_runner* runner, int call);
 /* Accepts null. A device that could not be entered is left alone. */

@@ -25,11 +25,13 @@ namespace {
 std::unique_ptr<llvm::TargetMachine> make_machine(const InstructionSet& isa) {
   static std::once_flag registered;
   std::call_once(registered, [] {
-    llvm::InitializeAllTargetInfos();
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-    llvm::InitializeAllAsmParsers();
+    // Naming no others keeps them out of a static link.
+    for (const auto initialize :
+         {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC,
+          LLVMInitializeX86AsmPrinter, LLVMInitializeX86AsmParser, LLVMInitializeAArch64TargetInfo,
+          LLVMInitializeAArch64Target, LLVMInitializeAArch64TargetMC, LLVMInitializeAArch64AsmPrinter,
+          LLVMInitializeAArch64AsmParser})
+      initialize();
   });
   std::string problem;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(isa.triple, problem);

@@ -17,7 +17,11 @@ enum class LlvmOutput : uint8_t { Ir, Assembly, Object };
 /// Every output is made from bitcode, so that what is shown and exported is the code that was timed.
 std::string run_llvm(const std::string& bitcode, const InstructionSet& isa, LlvmOutput output);
 
-/// The same IR or assembly, with the place of each line.
+/// Turns an object into what `load_cpu_code` loads. Throws `CompileError` if it refers to anything outside
+/// itself.
+std::string link_kernel(const std::string& object);
+
+/// The IR or the assembly, with the place of each line.
 Code cpu_code(const LoopNest& nest, const InstructionSet& isa, LlvmOutput output);
 
 }  // namespace runnel

@@ -1,0 +1,3 @@
+from ._programs import run_command_line
+
+run_command_line()

@@ -1,0 +1,79 @@
+import json
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ._errors import Error
+from ._programs import Location, ask, environment
+
+TRIAL_FIELDS = (
+    *("id", "task", "sketch", "origin", "status", "elapsed_s"),
+    *("predicted_ms", "latency_ms", "samples_ms", "message"),
+)
+
+
+class Session:
+    """A session's folder. Each method reads it anew, so it also follows a run that is under way."""
+
+    __module__ = "runnel"
+
+    def __init__(self, folder: Location) -> None:
+        self.folder = Path(folder).absolute()
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        return f"runnel.Session({str(self.folder)!r})"
+
+    def summary(self, **flags: Any) -> dict[str, Any]:
+        """What `runnel show --json` prints. Its flags are keywords, such as `advice=True`."""
+        return dict(ask("show", self.folder, **flags))
+
+    def trials(self) -> list[dict[str, Any]]:
+        """A record for each trial, with its knobs as further fields. `pandas.DataFrame` takes the list."""
+        with tempfile.TemporaryDirectory() as scratch:
+            log = Path(scratch, "log.jsonl")
+            ask("export", self.folder, format="jsonl", output=log)
+            records = map(json.loads, log.read_bytes().splitlines())
+        return [
+            {field: record.get(field) for field in TRIAL_FIELDS} | record["knobs"]
+            for record in records
+            if record["kind"] == "trial"
+        ]
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draws the best time against the seconds of tuning, on Matplotlib's `axes` or new ones. Gives them."""
+        from matplotlib import pyplot
+
+        summary = self.summary(history=True)
+        axes = axes or pyplot.subplots()[1]
+        history = summary["history"] + [[summary["elapsed_s"], ms] for _, ms in summary["history"][-1:]]
+        seconds, best_ms = [point[0] for point in history], [point[1] for point in history]
+        axes.step(seconds, best_ms, where="post", color="tab:orange", label="the best")
+        # A trial's time is that of one kernel, so only then does it share the line's scale.
+        if [task["count"] for task in summary["tasks"]] == [1]:
+            field = "predicted_ms" if summary["predicted"] else "latency_ms"
+            timed = [trial for trial in self.trials() if trial[field] is not None]
+            dots = [trial["elapsed_s"] for trial in timed], [trial[field] for trial in timed]
+            axes.scatter(*dots, s=12, alpha=0.5, label="trials")
+        axes.set(xlabel="seconds of tuning", ylabel="predicted ms" if summary["predicted"] else "ms")
+        axes.set(xlim=(0, None), ylim=(0, 1.5 * max(best_ms, default=1)))
+        axes.set_title(Path(summary["workload"]).name, parse_math=False)
+        axes.legend()
+        return axes
+
+    def export(self, output: Location, format: str = "library", **flags: Any) -> dict[str, Any]:
+        """Does what `runnel export` does, and gives its JSON."""
+        return dict(ask("export", self.folder, output=output, format=format, **flags))
+
+    def open_gui(self, program: Location = "runnel-gui") -> subprocess.Popen[bytes]:
+        """Opens the session in Runnel's window, and does not wait for it."""
+        if shutil.which(program) is None:
+            raise Error(
+                f"there is no program '{program}'. The window is no part of the Python package; in a checkout "
+                f"of Runnel, `./dev run {self.folder}` builds it and opens this session"
+            )
+        return subprocess.Popen([program, self.folder], env=environment(), start_new_session=True)

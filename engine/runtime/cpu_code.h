@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "engine/runtime/c/device.h"
+
+namespace runnel {
+
+/// Maps a CPU kernel's binary into memory, and gives each launch its function. The result keeps them alive.
+///
+/// The binary is machine code and constants that run on any page. A zero byte follows, and then a line for
+/// each function, with its name and its offset. Throws `SystemError` if a function is missing.
+std::shared_ptr<void> load_cpu_code(const std::string& binary, std::span<device_launch> launches);
+
+}  // namespace runnel

@@ -1,0 +1,183 @@
+import os
+import re
+import signal
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import runnel
+from models import WEIGHTS, assert_same, encoded, encoder, feed_of, parsed, running_sum
+
+pytestmark = pytest.mark.filterwarnings("error::runnel.RunnelWarning")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return runnel.Model(encoder(), target="cpu", dims={"length": (1, 40)})
+
+
+@pytest.mark.parametrize("length", [1, 2, 17, 40])
+def test_each_size_of_a_range_is_right(model, length):
+    assert_same(model.run(None, feed_of(length)), encoded(feed_of(length)))
+
+
+@pytest.mark.parametrize("dims", [{"length": range(1, 41)}, None])
+def test_it_answers_as_an_inference_session_does(dims):
+    ours = runnel.Model(encoder().SerializeToString(), target="cpu", dims=dims)
+    theirs = onnxruntime.InferenceSession(encoder().SerializeToString())
+    for method in ("get_inputs", "get_outputs"):
+        wanted = [(each.name, each.shape, each.type) for each in getattr(theirs, method)()]
+        assert getattr(ours, method)() == wanted
+    for names, length in [(None, 3), ([], 3), (["x"], 5), (["x", "y"], 3)]:
+        assert_same(ours.run(names, feed_of(length)), theirs.run(names, feed_of(length)))
+    assert ours.ranges == ({"length": (1, 40)} if dims else {})
+
+
+def test_arrays_of_any_layout_give_one_result(model):
+    feed = feed_of(6)
+    unaligned = np.frombuffer(b"\0" + feed["mask"].tobytes(), "float32", offset=1).reshape(1, 6, 1)
+    for mask in (
+        np.repeat(feed["mask"], 2, axis=1)[:, ::2],
+        feed["mask"][:, ::-1].copy()[:, ::-1],
+        feed["mask"].astype(">f4"),
+        feed["mask"].tolist(),
+        unaligned,
+    ):
+        assert_same(model.run(None, {"mask": mask, "ids": feed["ids"].tolist()}), encoded(feed))
+    feed["mask"] = np.broadcast_to(np.float32(2), (1, 6, 1))
+    assert_same(model.run(None, feed), encoded(feed))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"mask": None}, "input 'mask' is missing; the model has ids, mask"),
+        ({"masks": 1}, "the model has no input 'masks'; it has ids, mask"),
+        ({"mask": None, 7: 1}, "the model has no input '7'"),
+        ({"mask": np.ones((1, 3, 1))}, "input 'mask' has type float64, but needs float32"),
+        ({"ids": np.ones((1, 3), "uint64")}, "input 'ids' has type uint64, but needs int64"),
+        ({"ids": [[0.5, 1, 2]]}, "input 'ids' must be an array of int64"),
+        ({"ids": [[1, 2], [3]]}, "input 'ids' must be an array of int64"),
+        ({"ids": "text"}, "input 'ids' must be an array of int64"),
+        ({"ids": np.ones(3, "int64")}, "input 'ids' has the shape [3], but must have 2 dimensions"),
+        ({"ids": np.ones((2, 3), "int64")}, "dimension 0 of input 'ids' is 2, but must be 1"),
+        ({"ids": np.ones((1, 4), "int64")}, "the size 'length' is 3 in input 'mask', but 4 in input 'ids'"),
+        (feed_of(41), "the size 'length' is 41, outside the range 1..40, in input 'ids'"),
+        ({"ids": np.array([[0, 29, 0]])}, "is 29, but must be from -29 to 28"),
+    ],
+)
+def test_a_wrong_input_is_named(model, change, message):
+    feed = {name: value for name, value in (feed_of(3) | change).items() if value is not None}
+    with pytest.raises(runnel.InputError, match=re.escape(message)):
+        model.run(None, feed)
+    assert_same(model.run(None, feed_of(3)), encoded(feed_of(3)))
+
+
+def test_a_wrong_output_is_named(model):
+    with pytest.raises(runnel.InputError, match="no output 'z'; it has y, x"):
+        model.run(["z"], feed_of(3))
+    frozen = np.zeros((1, 3, 8), "float32")
+    frozen.flags.writeable = False
+    for out in (frozen, np.zeros((1, 3, 8)), np.zeros((1, 4, 8), "f4"), np.zeros((1, 3, 16), "f4")[..., ::2]):
+        with pytest.raises(runnel.InputError, match=re.escape("output 'y' needs a dense, writable array")):
+            model.run(["y"], feed_of(3), out=[out])
+
+
+def test_a_bad_model_gives_the_command_line_s_message(tmp_path):
+    with pytest.raises(runnel.InputError, match=r"^cannot read 'gone\.onnx': No such file"):
+        runnel.Model("gone.onnx")
+    with pytest.raises(runnel.InputError, match="is not an ONNX model, or is cut short"):
+        runnel.Model(b"\x01\x02")
+    with pytest.raises(runnel.InputError, match="no input has a symbolic dimension 'width'"):
+        runnel.Model(encoder(), dims={"length": 1, "width": 3})
+    with pytest.raises(runnel.InputError, match="threads must be from 1"):
+        runnel.Model(encoder(), threads=0)
+    with pytest.raises(runnel.InputError, match="no list"):
+        runnel.Model([])
+    onnx.save(encoder(), tmp_path / "-é, a.onnx")
+    with pytest.raises(runnel.InputError, match="strict allows no default schedule"):
+        runnel.Model(tmp_path / "-é, a.onnx", dims={"length": 1}, strict=True)
+
+
+def test_no_array_is_copied_on_the_way():
+    model = runnel.Model("input x[1000000]\ny[i] = 2 * x[i]", target="cpu")
+    x, y = np.ones(1000000, "float32"), np.zeros(1000000, "float32")
+    tracemalloc.start()  # NumPy reports its memory there.
+    assert model.run(None, {"x": x}, out=[y])[0] is y
+    assert not model.run(None, {"x": y})[0].flags.owndata
+    assert tracemalloc.get_traced_memory()[1] < x.nbytes / 10
+    tracemalloc.stop()
+    assert (y == 2).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("bool", bool), ("uint8", "u1"), ("int32", "i4"), ("float16", "f2"), ("bfloat16", ml_dtypes.bfloat16)],
+)
+def test_each_type_passes(name, dtype):
+    model = runnel.Model(
+        parsed(f"turn ({name}[2, 3] x) => ({name}[3, 2] y) {{ y = Transpose(x) }}"), target="cpu"
+    )
+    x = np.arange(6).reshape(2, 3).astype(dtype)
+    assert_same(model.run(None, {"x": x}), [x.T])
+
+
+def test_scalars_and_empty_arrays_pass():
+    scale = parsed("scale (float[n] x, float by) => (float[n] y) { y = Mul(x, by) }")
+    model = runnel.Model(scale, target="cpu", dims={"n": (0, 3)})
+    for x in (np.ones(0, "f4"), np.ones(3, "f4")):
+        for by in (3, np.float32(3), np.array(3, "f4")):
+            assert_same(model.run(None, {"x": x, "by": by}), [3 * x])
+
+
+def test_an_operator_takes_its_weights_or_says_that_they_are_made_up():
+    with pytest.warns(runnel.RunnelWarning, match="random numbers for 'w'"):
+        runnel.Model("dense:m=2,n=8,k=16", target="cpu")
+    model = runnel.Model("dense:m=2,n=8,k=16", target="cpu", constants={"w": WEIGHTS.T})
+    x = np.ones((2, 16), "float32")
+    assert_same(model.run(None, {"x": x}), [x @ WEIGHTS])
+
+
+def test_a_cache_is_passed_or_stays_in_the_model():
+    model = runnel.Model(running_sum(), target="cpu", dims={"tokens": (1, 3), "before": (0, 9)})
+    new, past = np.arange(16, dtype="f4").reshape(2, 2, 4), np.arange(24, dtype="f4").reshape(2, 3, 4)
+    whole = np.concatenate([past, 2 * new], axis=1)
+    assert_same(model.run(None, {"new": new, "past": past}), [whole.sum(1), whole])
+    assert_same(model.run(["sum"], {"new": new}, sizes={"before": 5}), [whole.sum(1) + 2 * new.sum(1)])
+    for sizes, message in [
+        (None, "no given input has the size 'before'"),
+        ({"before": 8}, "holds only 7"),
+        ({"before": 1, "tokens": 1}, "'tokens' is 2 in the inputs, but 1 is asked for"),
+        ({"before": 1, "after": 1}, "no size 'after'; it has before, tokens"),
+    ]:
+        with pytest.raises(runnel.InputError, match=message):
+            model.run(["sum"], {"new": new}, sizes=sizes)
+
+
+def serve(model, seed):
+    for length in np.random.default_rng(seed).integers(1, 41, 200):
+        assert_same(model.run(None, feed_of(length, seed)), encoded(feed_of(length, seed)))
+
+
+def test_threads_and_forked_workers_share_a_model(model):
+    with ThreadPoolExecutor(2) as threads:
+        # The workers are made in the middle of these calls.
+        calls = [threads.submit(serve, model, seed) for seed in range(8)]
+        workers = []
+        for seed in range(4):
+            if (worker := os.fork()) == 0:
+                status = 1
+                try:
+                    signal.alarm(120)
+                    with ThreadPoolExecutor(2) as own:
+                        status = any(own.map(serve, [model] * 2, [seed, seed + 4]))
+                finally:
+                    os._exit(status)
+            workers.append(worker)
+        assert [call.result() for call in calls] == [None] * 8
+    assert [os.waitpid(worker, 0)[1] for worker in workers] == [0] * 4
