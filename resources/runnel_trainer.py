@@ -24,6 +24,7 @@ except ImportError as error:
     WHY_NO_TORCH = str(error)
 
 FRAME_START = struct.Struct("<4sII")
+EXAMPLE_START = struct.Struct("4f")
 SIGNS_OF_LIFE_APART_S = 0.5
 # A batch has this many sets of rivals, each drawn from one group.
 SETS = 12
@@ -45,17 +46,19 @@ class Example:
     target: float
     weight: float
     group: float
-    rows: Tensor  # One for each statement.
+    rows: range  # Of the matrix of features. There is one for each statement.
 
 
-def examples_in(payload: bytes, features: int) -> list[Example]:
-    values = torch.frombuffer(bytearray(payload), dtype=torch.float32)
-    examples, at = [], 0
-    while at < len(values):
-        target, weight, group, count = struct.unpack_from("4f", payload, 4 * at)
-        start, at = at + 4, at + 4 + int(count)
-        examples.append(Example(target, weight, group, values[start:at].view(-1, features)))
-    return examples
+def examples_in(payload: bytes, features: int) -> tuple[list[Example], Tensor]:
+    """Each example is four numbers, and then its features. Those of all examples become one matrix."""
+    examples, pieces, at, row = [], [], 0, 0
+    while at < len(payload):
+        target, weight, group, count = EXAMPLE_START.unpack_from(payload, at)
+        at += EXAMPLE_START.size
+        pieces.append(payload[at : at + 4 * int(count)])
+        examples.append(Example(target, weight, group, range(row, row + int(count) // features)))
+        at, row = at + len(pieces[-1]), examples[-1].rows.stop
+    return examples, torch.frombuffer(bytearray().join(pieces), dtype=torch.float32).view(-1, features)
 
 
 def huber(errors: Tensor) -> Tensor:
@@ -87,8 +90,9 @@ class Trainer:
         pieces = vector.split([shape.numel() for shape in self.shapes])
         return [piece.view(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
 
-    def train(self, examples: list[Example], plan: Plan, show_life: Callable[[], None]) -> list[float]:
-        self.recentre(examples)
+    def train(self, payload: bytes, plan: Plan, show_life: Callable[[], None]) -> list[float]:
+        examples, matrix = examples_in(payload, plan["features"])
+        self.recentre(matrix.mean(0))
         groups: dict[float, list[Example]] = {}
         for example in examples:
             groups.setdefault(example.group, []).append(example)
@@ -97,27 +101,26 @@ class Trainer:
             sets = [groups[example.group] for example in self.random.choices(examples, k=SETS)]
             batch = [rival for group in sets for rival in self.random.choices(group, k=RIVALS)]
             vector = self.vector.detach().requires_grad_()
-            self.loss(vector, batch, plan["level_weight"]).backward()
+            self.loss(self.outputs(vector, matrix, batch), batch, plan["level_weight"]).backward()
             # The rate falls within each call, so that it ends on settled weights.
             self.update(vector.grad, plan["rate"] * (1 - 0.95 * step / plan["steps"]))
         return list(torch.cat([self.vector[:-1], self.vector[-1:] * LAUNCH_SCALE, self.centre]).tolist())
 
-    def recentre(self, examples: list[Example]) -> None:
+    def recentre(self, centre: Tensor) -> None:
         """Uncentred inputs share one huge direction, which makes training crawl.
 
         Once there is something to forget, the first bias takes up the shift, so that the network computes the
         same as before.
         """
-        centre = torch.cat([example.rows for example in examples]).mean(0)
         if self.updates > 0:
             weight, bias, *_ = self.parts_of(self.vector)
             bias += weight @ ((centre - self.centre) * self.input_scale)
         self.centre = centre
 
-    def outputs(self, vector: Tensor, batch: list[Example]) -> Tensor:
+    def outputs(self, vector: Tensor, matrix: Tensor, batch: list[Example]) -> Tensor:
         *layers, launch = self.parts_of(vector)
-        rows = torch.cat([example.rows for example in batch])
-        owners = torch.repeat_interleave(torch.tensor([example.rows.shape[0] for example in batch]))
+        rows = matrix[torch.tensor([row for example in batch for row in example.rows])]
+        owners = torch.repeat_interleave(torch.tensor([len(example.rows) for example in batch]))
         first = hardswish(linear((rows - self.centre) * self.input_scale, *layers[0:2]))
         embedded = hardswish(linear(first, *layers[2:4]))
         factors = linear(embedded + hardswish(linear(embedded, *layers[4:6])), *layers[6:8]).squeeze(1).exp()
@@ -127,9 +130,9 @@ class Trainer:
         corrected = none.index_add(0, owners, shares * factors)
         return (corrected + launch_shares * (launch * LAUNCH_SCALE).exp()).log()
 
-    def loss(self, vector: Tensor, batch: list[Example], level_weight: float) -> Tensor:
+    def loss(self, outputs: Tensor, batch: list[Example], level_weight: float) -> Tensor:
         targets = torch.tensor([example.target for example in batch])
-        errors = (self.outputs(vector, batch) - targets).view(SETS, RIVALS)
+        errors = (outputs - targets).view(SETS, RIVALS)
         weight = torch.tensor([example.weight for example in batch]).view(SETS, RIVALS)
         levels = (errors * weight).sum(1, keepdim=True) / weight.sum(1, keepdim=True)
         return ((huber(errors - levels) + level_weight * huber(levels)) * weight).sum() / weight.sum()
@@ -170,7 +173,7 @@ def main() -> None:
             else:
                 plan = json.loads(header)
                 trainer = trainer or Trainer(plan)
-                weights = trainer.train(examples_in(b"".join(payloads), plan["features"]), plan, show_life)
+                weights = trainer.train(b"".join(payloads), plan, show_life)
                 send(payload=struct.pack(f"{len(weights)}f", *weights))
                 payloads.clear()
 

@@ -53,9 +53,9 @@ void TuningContext::refit() {
     record(ModelChange{elapsed_s(), state().model().networks, true});
   } catch (const TrainerFailure& failure) {
     trainer_has_failed_ = true;
-    record(Notice{
-        elapsed_s(),
-        std::string("tuning goes on without refits, so with the cost model as it is: ") + failure.what()});
+    const bool is_shipped = state().model().networks == "shipped" && !state().model().refitted;
+    const std::string model = is_shipped ? ", with the shipped cost model: " : ": ";
+    record(Notice{elapsed_s(), "tuning goes on without refits" + model + failure.what()});
   }
 }
 

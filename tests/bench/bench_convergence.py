@@ -117,7 +117,9 @@ def curves_of(name: str, flags: argparse.Namespace) -> Curves:
             words: list[object] = ["--seed", seed]
             if setup == "transfer":
                 words += ["--from", tuned(OPERATORS[name], home / "relative", seconds, [""])]
-            sessions.append(tuned(workload, home / f"{setup}_{seed}", seconds, SETUPS[setup], *words))
+            own_s = flags.ansor_time if setup == "ansor" and flags.ansor_time else seconds
+            folder = home / (f"{setup}_{seed}" if own_s == seconds else f"{setup}_{seed}_{own_s:g}s")
+            sessions.append(tuned(workload, folder, own_s, SETUPS[setup], *words))
     replayed = json.loads(output_of(BUILD / "bin" / "runnel-bench", "replay", *sessions))
     delay = launch_s()
     runs = [[Point(delay + at, trials, ms) for at, trials, ms in run] for run in replayed]
@@ -142,6 +144,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--time", type=float, default=15, help="seconds for each run on an operator")
     parser.add_argument("--network-time", type=float, default=60)
+    parser.add_argument("--ansor-time", type=float, help="seconds for Ansor's set-up, in place of those")
     parser.add_argument("--tvm-trials", type=int, default=128)
     flags = parser.parse_args()
     flags.setups = list(dict.fromkeys(["default", *flags.setups]))

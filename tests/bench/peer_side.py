@@ -78,10 +78,14 @@ def compiled_side(model: Path, threads: int, inputs: list[Any], backend: str = "
     torch.set_num_threads(threads)
     module = torch.load(model, weights_only=False)
     tensors = [torch.from_numpy(array) for array in inputs]
-    # Freezing is what PyTorch recommends for inference on a CPU.
-    options = {"inductor": {"freezing": True}, "runnel": {"cache": model.parent, "progress": False}}
+    if backend == "inductor":
+        from torch._inductor import config
+
+        # PyTorch recommends this for inference on a CPU. Tracing reads it too, so it is no mere option.
+        config.freezing = True
     if backend:
-        module = torch.compile(module, backend=backend, options=options[backend])
+        options = {"cache": model.parent, "progress": False} if backend == "runnel" else None
+        module = torch.compile(module, backend=backend, options=options)
 
     def run() -> Any:
         with torch.no_grad():

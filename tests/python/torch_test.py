@@ -93,7 +93,7 @@ def test_lengths_that_vary_share_one_model(calls, monkeypatch):
 def test_what_it_cannot_compile_is_named_and_left_to_pytorch(calls):
     def function(x):
         y = torch.special.i0((x @ x.T).tanh().T)
-        return (y + torch.rand(4)).relu() @ x
+        return (y + torch.rand(4) + torch.arange(4)).relu() @ x
 
     x = torch.randn(4, 6)
     torch.manual_seed(1)

@@ -50,7 +50,7 @@ def test_a_session_that_lacks_a_kernel_says_so(session):
 def test_a_refusal_has_the_command_line_s_message_and_leaves_nothing(tmp_path, session, capsys):
     with pytest.raises(runnel.InputError, match="the symbolic dimension 'length' has no value"):
         runnel.tune(encoder(), tmp_path / "new", trials=1)
-    with pytest.raises(runnel.InputError, match="not expected: .*--tials"):
+    with pytest.raises(runnel.InputError, match=r"not expected: .*--tials"):
         runnel.tune(encoder(), tmp_path / "new", tials=1)
     with pytest.raises(runnel.InputError, match="holds the tasks of another workload"):
         runnel.tune(encoder(), session, trials=1, dims={"length": 2})

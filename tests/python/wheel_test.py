@@ -38,7 +38,7 @@ def run(tmp_path_factory):
 
 def test_it_tunes_and_serves_and_says_that_it_cannot_refit(run):
     done = run("python", "-c", SCRIPT)
-    assert "tuning goes on without refits" in done.stderr and "pip install torch" in done.stderr
+    assert "without refits, with the shipped cost model" in done.stderr and "pip install torch" in done.stderr
     assert "_core" in done.stdout and "runnel-core" not in done.stdout and "LLVM" not in done.stdout
 
 

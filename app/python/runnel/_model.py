@@ -29,7 +29,8 @@ class TensorInfo(NamedTuple):
 
 
 def info_of(tensor: Manifest) -> TensorInfo:
-    shape = [int(size) if str(size).isdecimal() else size for size in tensor.get("formulas", tensor["shape"])]
+    sizes = tensor["formulas" if "formulas" in tensor else "shape"]
+    shape = [int(size) if str(size).isdecimal() else size for size in sizes]
     return TensorInfo(tensor["name"], shape, f"tensor({tensor['type'].replace('float32', 'float')})")
 
 
@@ -135,7 +136,12 @@ class Model:
         """
         if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
             raise InputError(f"the number of threads must be from 1 to {MAX_THREADS}")
-        flags = {"session": session, "target": target, "device": device, "precision": precision}
+        flags: dict[str, Any] = {
+            "session": session,
+            "target": target,
+            "device": device,
+            "precision": precision,
+        }
         flags |= {"dims": dims or {}, "strict": strict, "threads": None if session else threads}
         compiler = Compiler(workload, constants or {}, threads or 0, flags)
         manifest, instance = compiler.compile()
@@ -157,10 +163,10 @@ class Model:
     ) -> list[Any]:
         """Gives the named outputs, or with None all of them.
 
-        Inputs are arrays of NumPy, PyTorch or any other library with DLPack. The outputs are new NumPy arrays,
-        or PyTorch tensors for inputs on a GPU, unless `out` has an array for each. `stream` is the CUDA stream
-        that the run joins, by default PyTorch's current one. A decoder's caches stay in the model if they are
-        left out of the inputs; `sizes` then names the length of the past.
+        Inputs are arrays of NumPy, PyTorch or any other library with DLPack. The outputs are new NumPy
+        arrays, or PyTorch tensors for inputs on a GPU, unless `out` has an array for each. `stream` is the
+        CUDA stream that the run joins, by default PyTorch's current one. A decoder's caches stay in the model
+        if they are left out of the inputs; `sizes` then names the length of the past.
         """
         feed = input_feed if type(input_feed) is dict else dict(input_feed)
         return self._run(output_names, feed, out, sizes, stream)

@@ -45,7 +45,7 @@ class Session:
         ]
 
     def plot(self, axes: Any = None) -> Any:
-        """Draws the best time against the seconds of tuning, on Matplotlib's `axes` or new ones. Gives them."""
+        """Draws the best time against the seconds of tuning. Gives Matplotlib's axes, by default new ones."""
         from matplotlib import pyplot
 
         summary = self.summary(history=True)
@@ -73,7 +73,7 @@ class Session:
         """Opens the session in Runnel's window, and does not wait for it."""
         if shutil.which(program) is None:
             raise Error(
-                f"there is no program '{program}'. The window is no part of the Python package; in a checkout "
-                f"of Runnel, `./dev run {self.folder}` builds it and opens this session"
+                f"there is no program '{program}'. The window is no part of the Python package; in a "
+                f"checkout of Runnel, `./dev run {self.folder}` builds it and opens this session"
             )
         return subprocess.Popen([program, self.folder], env=environment(), start_new_session=True)

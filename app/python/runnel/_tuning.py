@@ -75,9 +75,9 @@ def tune(
 ) -> Session:
     """Tunes a workload, or resumes the session in that folder, as `runnel tune` does.
 
-    The workload is a path, an `onnx.ModelProto`, an operator, or the text of an expression file. A dimension is
-    a size, or a pair of the lowest and the highest. Every other flag of the command is a keyword too, such as
-    `search="evolutionary"`, `refine=False` or `from_=["earlier"]`.
+    The workload is a path, an `onnx.ModelProto`, an operator, or the text of an expression file. A dimension
+    is a size, or a pair of the lowest and the highest. Every other flag of the command is a keyword too, such
+    as `search="evolutionary"`, `refine=False` or `from_=["earlier"]`.
 
     Ctrl+C raises `KeyboardInterrupt` once every trial is saved.
     """

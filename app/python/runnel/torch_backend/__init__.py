@@ -1,7 +1,7 @@
 """`torch.compile(module, backend="runnel")`, for inference.
 
-PyTorch hands over a graph of its own operators, without mutation. `cutting` replaces each run of operators that
-Runnel can compile by a `Part`, which `onnx_form` turns into ONNX, and which is then tuned and run as any model.
+PyTorch hands over a graph of its own operators, without mutation. `cutting` replaces each run of operators
+that Runnel can compile by a `Part`. `onnx_form` turns that into ONNX, which is tuned and run as any model.
 """
 
 from collections.abc import Callable, Mapping

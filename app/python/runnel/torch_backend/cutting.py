@@ -25,7 +25,7 @@ def operator_of(node: Node) -> Node:
 
 
 def makes_tensor(node: Node) -> bool:
-    """Views and sizes cost nothing, and PyTorch goes by a view's place in its storage. So a part gives none."""
+    """A part gives no view or size. They cost nothing, and PyTorch goes by a view's place in storage."""
     is_view = getattr(operator_of(node).target, "is_view", False)
     return node.op == "call_function" and isinstance(node.meta.get("val"), torch.Tensor) and not is_view
 

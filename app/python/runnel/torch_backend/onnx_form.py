@@ -1,4 +1,4 @@
-"""A graph of PyTorch's as ONNX. The cache keeps that without its weights, since exporting takes many seconds."""
+"""A graph of PyTorch's as ONNX. Exporting takes many seconds, so the cache keeps it, without weights."""
 
 import contextlib
 import fcntl
@@ -36,7 +36,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def apart_from_the_caller() -> Iterator[None]:
-    """The exporter fails under the modes that watch a first call, and its reports are of no use to the user."""
+    """The exporter fails under the modes that watch a first call, and its reports would only confuse."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
@@ -82,9 +82,10 @@ class OnnxForm:
         self.numbers = [at for at in others if at not in self.sizes]
 
     def target_of(self, arguments: Sequence[Any]) -> dict[str, Any]:
-        devices = {arguments[at].device for at in self.inputs or self.tensors}
+        results = self.module.graph.find_nodes(op="output")[0].all_input_nodes
+        devices = {arguments[at].device for at in self.inputs} | {node.meta["val"].device for node in results}
         if len(devices) != 1 or (device := devices.pop()).type not in ("cpu", "cuda"):
-            raise Refusal("its inputs are not all on the CPU, or all on one NVIDIA GPU")
+            raise Refusal("its tensors are not all on the CPU, or all on one NVIDIA GPU")
         if device.type == "cuda":
             return {"target": "cuda", "device": device.index}
         return {"target": "cpu", "threads": torch.get_num_threads()}

@@ -1,4 +1,4 @@
-"""A piece of a graph that Runnel runs. It is compiled anew for other weights, and for sizes beyond its ranges."""
+"""A piece of a graph that Runnel runs. Other weights, or sizes beyond its ranges, compile it anew."""
 
 import contextlib
 import ctypes
