@@ -133,7 +133,7 @@ void add_run_flags(CLI::App& command, Options& o) {
 }
 
 void add_export_flags(CLI::App& command, Options& o) {
-  command.add_option("session", o.session, "The session's folder")->required();
+  command.add_option("folder", o.session, "The session's folder")->required();
   command.add_option("--format", o.format, "What to write")
       ->transform(keyword)
       ->check(CLI::IsMember({"jsonl", "csv", "t4", "html", "library"}))

@@ -19,7 +19,7 @@ namespace {
 
 using GivenSizes = std::optional<std::map<std::string, int64_t>>;
 
-nb::str text_of(std::string_view bytes) {
+nb::str text_of(const std::string& bytes) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 

@@ -92,7 +92,7 @@ struct Opening {
 
   std::string model_in(const fs::path& folder) const {
     onnx::ModelProto model;
-    model.ParseFromString(read_file(folder / "model.onnx"));
+    ensure(model.ParseFromString(read_file(folder / "model.onnx")), "a case has no model");
     for (onnx::ValueInfoProto& input : *model.mutable_graph()->mutable_input()) {
       if (!input.type().tensor_type().has_shape()) continue;
       for (auto& dimension : *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {

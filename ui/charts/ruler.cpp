@@ -4,9 +4,10 @@
 #include <cmath>
 
 namespace runnel::ui {
-namespace {
 
 using Scale = ChartAxis::Scale;
+
+namespace {
 
 bool goes_by_ratio(Scale scale) { return scale == Scale::Decades || scale == Scale::Doublings; }
 

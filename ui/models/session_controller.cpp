@@ -1,6 +1,7 @@
 #include "ui/models/session_controller.h"
 
 #include <QJsonDocument>
+#include <QJsonValue>
 #include <utility>
 
 #include "engine/support/error.h"

@@ -5,13 +5,15 @@
 
 #include <vector>
 
+#include "engine/support/error.h"
+
 namespace runnel::onnx_import {
 
 /// The bytes of each value of a field of texts or messages. Some fields are newer than the ONNX library, so
 /// they are read by their numbers.
 inline std::vector<std::string> newer_field(const google::protobuf::MessageLite& message, int number) {
   google::protobuf::UnknownFieldSet fields;
-  fields.ParseFromString(message.SerializeAsString());
+  ensure(fields.ParseFromString(message.SerializeAsString()), "a message does not read back");
   std::vector<std::string> values;
   for (int at = 0; at < fields.field_count(); ++at) {
     const google::protobuf::UnknownField& field = fields.field(at);
