@@ -39,7 +39,7 @@ class GuiTest : public QObject {
   void drop(const QString& path) const {
     QMimeData data;
     data.setUrls({QUrl::fromLocalFile(path)});
-    QDragEnterEvent enter({9, 9}, Qt::CopyAction, &data, Qt::LeftButton, {});
+    QDragEnterEvent enter(QPoint(9, 9), Qt::CopyAction, &data, Qt::LeftButton, {});
     QDropEvent drop({9, 9}, Qt::CopyAction, &data, Qt::LeftButton, {});
     QCoreApplication::sendEvent(&user_->window(), &enter);
     QCoreApplication::sendEvent(&user_->window(), &drop);

@@ -1,6 +1,7 @@
 // Element types, from a file to its outputs and under any schedule.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

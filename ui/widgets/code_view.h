@@ -9,6 +9,8 @@ namespace runnel::ui {
 
 /// Read-only, highlighted text: loop nests, LLVM IR, assembly and CUDA.
 class CodeView : public QPlainTextEdit {
+  Q_OBJECT
+
  public:
   explicit CodeView(const char* name);
 
