@@ -71,7 +71,7 @@ int main(void) {
   id = -1;
   EXPECT(second_create("second/second.weights", NULL, &other) == SECOND_OK);
   EXPECT(second_run(other, (const void*[]){x, &id}, (void*[]){y}) == SECOND_OK && y[0] == 18);
-  /* Aligned buffers are used in place, unless they overlap. All placings give one result. */
+  /* Buffers are used in place, unless they overlap. All placings give one result. */
   static _Alignas(64) float room[3 * WIDTH];
   const int starts[] = {0, 1, 16, WIDTH, WIDTH + 16, 2 * WIDTH};
   for (size_t at = 0; at < sizeof starts / sizeof *starts; ++at) {

@@ -3,6 +3,7 @@ import re
 import signal
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -104,11 +105,17 @@ def test_a_bad_model_gives_the_command_line_s_message(tmp_path):
         runnel.Model(tmp_path / "-é, a.onnx", dims={"length": 1}, strict=True)
 
 
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
 def test_no_array_is_copied_on_the_way():
-    model = runnel.Model("input x[1000000]\ny[i] = 2 * x[i]", target="cpu")
-    x, y = np.ones(1000000, "float32"), np.zeros(1000000, "float32")
+    model = runnel.Model("input x[10000000]\ny[i] = 2 * x[i]", target="cpu")
+    x, y = np.ones(10000001, "float32")[1:], np.ones(10000003, "float32")[3:]
+    before = resident_bytes()  # The runtime's own room for the two is untouched so far.
     tracemalloc.start()  # NumPy reports its memory there.
     assert model.run(None, {"x": x}, out=[y])[0] is y
+    assert resident_bytes() - before < x.nbytes / 2
     assert not model.run(None, {"x": y})[0].flags.owndata
     assert tracemalloc.get_traced_memory()[1] < x.nbytes / 10
     tracemalloc.stop()

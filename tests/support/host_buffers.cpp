@@ -1,5 +1,8 @@
 #include "tests/support/host_buffers.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -11,12 +14,12 @@ namespace runnel::testing {
 constexpr ptrdiff_t kGuard = 256;
 
 HostBuffers::HostBuffers(const std::vector<std::vector<float>>& arguments, int64_t output_elements,
-                         const KernelImage& image)
-    : output_position_(arguments.size()) {
+                         const KernelImage& image) {
   for (const std::vector<float>& values : arguments) {
-    add(values.size());
+    image.binary.empty() ? add(values.size()) : add_at_end_of_page(values.size());
     std::ranges::copy(values, static_cast<float*>(parameters_.back()));
   }
+  output_position_ = storage_.size();
   add(static_cast<size_t>(output_elements));
   for (const KernelImage::Extra& extra : image.extras) add(static_cast<size_t>(extra.bytes) / sizeof(float));
   for (const int64_t size : image.sizes) parameters_.push_back(std::bit_cast<void*>(size));
@@ -24,6 +27,18 @@ HostBuffers::HostBuffers(const std::vector<std::vector<float>>& arguments, int64
 
 void HostBuffers::add(size_t elements) {
   parameters_.push_back(storage_.emplace_back(elements + 2 * kGuard, NAN).data() + kGuard);
+}
+
+void HostBuffers::add_at_end_of_page(size_t elements) {
+  const auto page = static_cast<size_t>(getpagesize());
+  const size_t usable = ((elements + kGuard) * sizeof(float) / page + 1) * page;
+  void* start = mmap(nullptr, usable + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED || mprotect(start, usable, PROT_READ | PROT_WRITE) != 0)
+    throw_errno("cannot map a buffer");
+  pages_.emplace_back(start, [bytes = usable + page](void* owned) { munmap(owned, bytes); });
+  const std::span all(static_cast<float*>(start), usable / sizeof(float));
+  std::ranges::fill(all, NAN);
+  parameters_.push_back(all.last(elements).data());
 }
 
 std::vector<float> HostBuffers::output() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "engine/runtime/kernel_image.h"
@@ -7,7 +8,9 @@
 namespace runnel::testing {
 
 /// A kernel's parameters in host memory. Everything but the arguments starts as NaN, and each buffer
-/// lies between zones of NaN, so that a stray read spoils the result and a stray write is seen.
+/// lies between zones of NaN, so that a stray read spoils the result and a stray write is seen. The arguments
+/// of compiled code end where a page does, as a caller's buffer may, so that even an unused read past them
+/// faults.
 class HostBuffers {
  public:
   HostBuffers(const std::vector<std::vector<float>>& arguments, int64_t output_elements,
@@ -19,10 +22,12 @@ class HostBuffers {
 
  private:
   void add(size_t elements);
+  void add_at_end_of_page(size_t elements);
 
   std::vector<std::vector<float>> storage_;
+  std::vector<std::shared_ptr<void>> pages_;
   std::vector<void*> parameters_;
-  size_t output_position_;
+  size_t output_position_ = 0;
 };
 
 }  // namespace runnel::testing

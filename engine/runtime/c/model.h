@@ -71,7 +71,7 @@ const model_tensor* model_output(int index);
 model_status model_create(const char* weights_path, const model_options* options, model_instance** instance);
 
 /* Takes one pointer to host memory for each input and each output, and returns when the outputs are there.
- * That of a tensor without elements may be null. On a CPU, tensors that start on a multiple of 64
+ * That of a tensor without elements may be null. On a CPU, tensors that start on a multiple of 4
  * bytes are used in place, and the others are copied. */
 model_status model_run(model_instance* instance, const void* const* inputs, void* const* outputs);
 

@@ -3,7 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PLAN_CHUNK = 1 << 20, PLAN_ALIGNMENT = 64 };
+enum {
+  PLAN_CHUNK = 1 << 20,
+  PLAN_ALIGNMENT = 4 /* All that a CPU's kernels assume of an address. */
+};
 
 struct plan_held {
   int64_t rows, outer, inner_bytes;
