@@ -10,7 +10,6 @@ import random
 import struct
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 # OpenBLAS would start a thread for each core as it loads, each with a buffer of its own.
@@ -24,7 +23,6 @@ except ImportError as error:
     WHY_NO_TORCH = str(error)
 
 FRAME_START = struct.Struct("<4sII")
-EXAMPLE_START = struct.Struct("4f")
 SIGNS_OF_LIFE_APART_S = 0.5
 # A batch has this many sets of rivals, each drawn from one group.
 SETS = 12
@@ -41,28 +39,34 @@ Tensor = Any
 Plan = dict[str, Any]
 
 
-@dataclass
-class Example:
-    target: float
-    weight: float
-    group: float
-    rows: range  # Of the matrix of features. There is one for each statement.
+class Examples:
+    """The payload has four numbers for each example, and then rows of features, one for each statement."""
 
+    def __init__(self, payload: bytearray, count: int, features: int) -> None:
+        values = torch.frombuffer(payload, dtype=torch.float32)
+        self.targets, self.weights, groups, lengths = values[: 4 * count].view(count, 4).unbind(1)
+        self.matrix = values[4 * count :].view(-1, features)
+        self.row_counts = lengths.long() // features
+        self.starts = [0, *self.row_counts.cumsum(0).tolist()]
+        members: dict[float, list[int]] = {}
+        # For each example, all those of its group.
+        self.rivals = [members.setdefault(group, []) for group in groups.tolist()]
+        for example, rivals in enumerate(self.rivals):
+            rivals.append(example)
 
-def examples_in(payload: bytes, features: int) -> tuple[list[Example], Tensor]:
-    """Each example is four numbers, and then its features. Those of all examples become one matrix."""
-    examples, pieces, at, row = [], [], 0, 0
-    while at < len(payload):
-        target, weight, group, count = EXAMPLE_START.unpack_from(payload, at)
-        at += EXAMPLE_START.size
-        pieces.append(payload[at : at + 4 * int(count)])
-        examples.append(Example(target, weight, group, range(row, row + int(count) // features)))
-        at, row = at + len(pieces[-1]), examples[-1].rows.stop
-    return examples, torch.frombuffer(bytearray().join(pieces), dtype=torch.float32).view(-1, features)
+    def rows_of(self, batch: list[int]) -> Tensor:
+        rows = [row for example in batch for row in range(self.starts[example], self.starts[example + 1])]
+        return self.matrix[torch.tensor(rows)]
 
 
 def huber(errors: Tensor) -> Tensor:
     return huber_loss(errors, torch.zeros_like(errors), reduction="none", delta=HUBER_DELTA)
+
+
+def loss_of(errors: Tensor, weights: Tensor, level_weight: float) -> Tensor:
+    errors, weights = errors.view(SETS, RIVALS), weights.view(SETS, RIVALS)
+    levels = (errors * weights).sum(1, keepdim=True) / weights.sum(1, keepdim=True)
+    return ((huber(errors - levels) + level_weight * huber(levels)) * weights).sum() / weights.sum()
 
 
 class Trainer:
@@ -90,18 +94,15 @@ class Trainer:
         pieces = vector.split([shape.numel() for shape in self.shapes])
         return [piece.view(shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
 
-    def train(self, payload: bytes, plan: Plan, show_life: Callable[[], None]) -> list[float]:
-        examples, matrix = examples_in(payload, plan["features"])
-        self.recentre(matrix.mean(0))
-        groups: dict[float, list[Example]] = {}
-        for example in examples:
-            groups.setdefault(example.group, []).append(example)
+    def train(self, examples: Examples, plan: Plan, show_life: Callable[[], None]) -> list[float]:
+        self.recentre(examples.matrix.mean(0))
         for step in range(plan["steps"]):
             show_life()
-            sets = [groups[example.group] for example in self.random.choices(examples, k=SETS)]
+            sets = self.random.choices(examples.rivals, k=SETS)
             batch = [rival for group in sets for rival in self.random.choices(group, k=RIVALS)]
             vector = self.vector.detach().requires_grad_()
-            self.loss(self.outputs(vector, matrix, batch), batch, plan["level_weight"]).backward()
+            errors = self.outputs(vector, examples, batch) - examples.targets[batch]
+            loss_of(errors, examples.weights[batch], plan["level_weight"]).backward()
             # The rate falls within each call, so that it ends on settled weights.
             self.update(vector.grad, plan["rate"] * (1 - 0.95 * step / plan["steps"]))
         return list(torch.cat([self.vector[:-1], self.vector[-1:] * LAUNCH_SCALE, self.centre]).tolist())
@@ -117,10 +118,9 @@ class Trainer:
             bias += weight @ ((centre - self.centre) * self.input_scale)
         self.centre = centre
 
-    def outputs(self, vector: Tensor, matrix: Tensor, batch: list[Example]) -> Tensor:
+    def outputs(self, vector: Tensor, examples: Examples, batch: list[int]) -> Tensor:
         *layers, launch = self.parts_of(vector)
-        rows = matrix[torch.tensor([row for example in batch for row in example.rows])]
-        owners = torch.repeat_interleave(torch.tensor([len(example.rows) for example in batch]))
+        rows, owners = examples.rows_of(batch), torch.repeat_interleave(examples.row_counts[batch])
         first = hardswish(linear((rows - self.centre) * self.input_scale, *layers[0:2]))
         embedded = hardswish(linear(first, *layers[2:4]))
         factors = linear(embedded + hardswish(linear(embedded, *layers[4:6])), *layers[6:8]).squeeze(1).exp()
@@ -129,13 +129,6 @@ class Trainer:
         launch_shares = (1 - none.index_add(0, owners, shares)).clamp_min(0)
         corrected = none.index_add(0, owners, shares * factors)
         return (corrected + launch_shares * (launch * LAUNCH_SCALE).exp()).log()
-
-    def loss(self, outputs: Tensor, batch: list[Example], level_weight: float) -> Tensor:
-        targets = torch.tensor([example.target for example in batch])
-        errors = (outputs - targets).view(SETS, RIVALS)
-        weight = torch.tensor([example.weight for example in batch]).view(SETS, RIVALS)
-        levels = (errors * weight).sum(1, keepdim=True) / weight.sum(1, keepdim=True)
-        return ((huber(errors - levels) + level_weight * huber(levels)) * weight).sum() / weight.sum()
 
     def update(self, gradient: Tensor, rate: float) -> None:
         """One step of AdamW. PyTorch's own would take another second to load."""
@@ -173,7 +166,8 @@ def main() -> None:
             else:
                 plan = json.loads(header)
                 trainer = trainer or Trainer(plan)
-                weights = trainer.train(b"".join(payloads), plan, show_life)
+                examples = Examples(bytearray().join(payloads), plan["examples"], plan["features"])
+                weights = trainer.train(examples, plan, show_life)
                 send(payload=struct.pack(f"{len(weights)}f", *weights))
                 payloads.clear()
 

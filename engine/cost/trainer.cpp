@@ -17,11 +17,7 @@ namespace {
 constexpr double kMaxLoadS = 60;
 constexpr double kMaxSilenceS = 10;
 constexpr double kSignsOfLifeApartS = 0.5;
-constexpr size_t kFloatsInFrame = size_t{1} << 22;
-
-std::string bytes_of(const std::vector<float>& values) {
-  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)};
-}
+constexpr size_t kBytesInFrame = size_t{1} << 24;
 
 std::vector<float> floats_in(const std::string& bytes) {
   std::vector<float> values(bytes.size() / sizeof(float));
@@ -29,17 +25,16 @@ std::vector<float> floats_in(const std::string& bytes) {
   return values;
 }
 
+/// Four numbers for each example, and then the features of all.
 std::vector<Frame> frames_of(const std::vector<NetworkExample>& examples) {
-  std::vector<Frame> frames;
-  std::vector<float> values;
-  for (const NetworkExample& example : examples) {
-    values.insert(values.end(), {example.target, example.weight, static_cast<float>(example.group),
-                                 static_cast<float>(example.features.size())});
-    values.insert(values.end(), example.features.begin(), example.features.end());
-    if (values.size() < kFloatsInFrame && &example != &examples.back()) continue;
-    frames.push_back({"", bytes_of(values)});
-    values.clear();
-  }
+  std::vector<Frame> frames(1);
+  const auto add = [&](const std::vector<float>& values) {
+    if (frames.back().payload.size() > kBytesInFrame) frames.emplace_back();
+    frames.back().payload.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
+  };
+  for (const auto& [features, target, weight, group] : examples)
+    add({target, weight, static_cast<float>(group), static_cast<float>(features.size())});
+  for (const NetworkExample& example : examples) add(example.features);
   return frames;
 }
 
@@ -70,7 +65,8 @@ std::vector<float> Trainer::train(const std::vector<NetworkExample>& examples, c
 
   const Channel channel = process_->channel();
   std::vector<Frame> request = frames_of(examples);
-  request.push_back({dump_json({{"features", feature_list().size()},
+  request.push_back({dump_json({{"examples", examples.size()},
+                                {"features", feature_list().size()},
                                 {"share_feature", share_feature()},
                                 {"width", kNetworkWidth},
                                 {"input_scale", kInputScale},
