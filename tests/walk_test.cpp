@@ -1,6 +1,8 @@
 // A new user's way through the window on ResNet-18, from the start page to an exported library. Each step
 // goes on from the one before.
 
+#include <QClipboard>
+#include <QGuiApplication>
 #include <QJsonArray>
 #include <QLineEdit>
 #include <QPlainTextEdit>
@@ -173,6 +175,15 @@ class WalkTest : public QObject {
     const Outcome same = runnel_with(
         {"export", user_.path("session"), "--format", "library", "--output", user_.path("second")});
     VERIFY_CONTAINS(same.output + same.errors, message.section('\n', -1));
+  }
+
+  void the_copied_code_loads_the_tuned_model_in_python() {
+    if (!QFile::exists(RUNNEL_PYTHON)) QSKIP("./dev test installs the Python package.");
+    user_.trigger("copy_python");
+    Driver::wait_for([] { return !QGuiApplication::clipboard()->text().isEmpty(); });
+    const QString code = QGuiApplication::clipboard()->text() + "print(model.manifest['tuned_kernels'])";
+    const Outcome pasted = run_in("/", RUNNEL_PYTHON, {"-c", code});
+    QVERIFY2(pasted.output.trimmed().toInt() > 0, qPrintable(pasted.errors));
   }
 
   void a_further_session_that_is_missing_is_named() {

@@ -2,9 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <QClipboard>
 #include <QDir>
+#include <QGuiApplication>
+#include <nlohmann/json.hpp>
 
 #include "engine/deploy/export_library.h"
+#include "engine/support/json.h"
 #include "sessions/exports/apply.h"
 #include "sessions/exports/tables.h"
 #include "ui/models/text.h"
@@ -22,6 +26,12 @@ void write_table(const Path& folder, const Path& destination) {
   Write(folder, read_session(folder), destination, {});
 }
 
+/// A string of JSON is also one of Python.
+std::string python_code_for(const Path& folder, const SessionHeader& header) {
+  return fmt::format("import runnel\n\nmodel = runnel.Model({}, session={})\n",
+                     dump_json(workload_of(header).text), dump_json(absolute(folder).string()));
+}
+
 }  // namespace
 
 ExportMenu::ExportMenu(const Workbench& bench, QWidget* window)
@@ -35,6 +45,7 @@ ExportMenu::ExportMenu(const Workbench& bench, QWidget* window)
       [this] { return bench_.state().tasks().size() == 1 ? ".json" : "-t4"; }, write_table<export_t4>);
   add_format("export_html", tr("&Report as HTML…"), [] { return ".html"; }, write_table<export_html>);
   addAction(tr("C li&brary…"), this, &ExportMenu::export_library)->setObjectName("export_library");
+  addAction(tr("Copy as P&ython code"), this, &ExportMenu::copy_python)->setObjectName("copy_python");
   addSeparator();
   addAction(tr("Plot as &PNG…"), this, [this] { export_plot("png"); })->setObjectName("export_png");
   addAction(tr("Plot as P&DF…"), this, [this] { export_plot("pdf"); })->setObjectName("export_pdf");
@@ -67,6 +78,16 @@ void ExportMenu::export_library() {
                                      qt(report.warning), qt(report.untuned)));
                 });
   });
+}
+
+void ExportMenu::copy_python() {
+  if (!is_ready()) return;
+  const Path folder = bench_.session().folder();
+  jobs_.start([folder, header = bench_.state().header()] { return python_code_for(folder, header); },
+              [this](const std::string& code) {
+                QGuiApplication::clipboard()->setText(qt(code));
+                emit told(tr("Copied the lines that load this session's model in Python."));
+              });
 }
 
 QAction* ExportMenu::add_format(const char* name, const QString& text, const std::function<QString()>& ending,

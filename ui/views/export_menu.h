@@ -28,6 +28,7 @@ class ExportMenu : public QMenu {
                       const Writer& write);
   bool is_ready();
   void export_library();
+  void copy_python();
   void export_plot(const QString& suffix);
 
   const Workbench& bench_;
