@@ -56,8 +56,9 @@ int hand_over_command(const Options& options) {
   } catch (const InputError&) {
     // Python then asks again with the sizes of each run.
     const Workload workload = options.chosen_workload();
+    if (!options.session.empty() || options.strict || !is_onnx_file(workload)) throw;
     const std::vector<std::string> open = open_dimensions(workload);
-    if (!options.session.empty() || options.strict || open.empty() || !is_onnx_file(workload)) throw;
+    if (open.empty()) throw;
     const auto [inputs, outputs] = read_onnx_signature(workload.text);
     send_frame({{"open", open}, {"inputs", declared_json(inputs)}, {"outputs", declared_json(outputs)}}, {});
     return 0;

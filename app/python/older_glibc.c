@@ -1,5 +1,5 @@
-/* Debian's LLVM calls this function, which glibc has only from 2.36 on. With it here, the wheel suits 2.35.
- */
+/* Debian's LLVM and libstdc++ call this function, which glibc has only from 2.36 on. With it here, the wheel
+ * suits 2.35. */
 #include <stdint.h>
 #include <sys/random.h>
 

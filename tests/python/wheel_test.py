@@ -1,9 +1,11 @@
 """The wheel in an empty environment outside the checkout, with no compiler, no linker and no PyTorch."""
 
 import json
+import re
 import subprocess
 import venv
 import zipfile
+from pathlib import PurePath
 
 import pytest
 
@@ -53,6 +55,14 @@ def test_it_has_the_command_line(run):
 def test_importing_it_loads_nothing_heavy(run):
     modules = run("python", "-c", "import runnel, sys; print(*sys.modules)").stdout.split()
     assert "runnel._core" in modules and "numpy" not in modules
+
+
+@pytest.mark.skipif("manylinux" not in WHEEL.name, reason="this wheel carries no library")
+def test_each_library_comes_with_its_licence():
+    files = [PurePath(name) for name in zipfile.ZipFile(WHEEL).namelist() if not name.endswith("/")]
+    notices = " ".join(file.name for file in files if file.parent.name == "licenses")
+    carried = [re.match("[a-z]+", file.name)[0] for file in files if file.parent.name == "runnel.libs"]
+    assert carried and [name for name in [*carried, "llvm", "nanobind"] if name not in notices] == []
 
 
 def test_it_is_small_and_typed():

@@ -15,13 +15,16 @@ from .part import Part
 from .settings import Refusal, Settings, leave_to_pytorch
 
 Node = Any
-# They look at where elements lie, and Runnel's tensors are all dense.
-LAYOUT_OPERATORS = ("as_strided", "sym_stride", "sym_storage_offset")
 
 
 def operator_of(node: Node) -> Node:
     """The operator whose result this is, or is one of."""
     return operator_of(node.args[0]) if node.target is operator.getitem else node
+
+
+def needs_layout(node: Node) -> bool:
+    """Such an operator looks at where elements lie, and Runnel's tensors are all dense."""
+    return any(name in str(node.target) for name in ("as_strided", "sym_stride", "sym_storage_offset"))
 
 
 def makes_tensor(node: Node) -> bool:
@@ -106,7 +109,7 @@ class Prober(torch.fx.Interpreter):  # type: ignore[misc]
         )
 
     def why_not(self, node: Node, picks: list[Node]) -> str:
-        if any(name in str(node.target) for name in LAYOUT_OPERATORS):
+        if needs_layout(node):
             return "it depends on a tensor's strides"
         results = picks or [node]
         if not all(torch.is_tensor(result.meta.get("val")) for result in results):
@@ -140,7 +143,7 @@ class CutGraph:
         results = results_of(nodes)[0]
         whole, sources = subgraph(self.root, nodes, results)
         values = dict(zip(self.root.graph.find_nodes(op="placeholder"), arguments, strict=True))
-        if not any(name in str(node.target) for node in nodes for name in LAYOUT_OPERATORS):
+        if not any(map(needs_layout, nodes)):
             with contextlib.suppress(Refusal):
                 if results:
                     OnnxForm(whole, self.settings).check([values[source] for source in sources])
