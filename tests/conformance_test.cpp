@@ -8,10 +8,13 @@ class ConformanceTest : public QObject {
   Q_OBJECT
 
  private slots:
-  void each_case_passes_or_is_refused() {
+  void initTestCase() {
     if (!std::filesystem::exists(kConformanceFolder) && !qEnvironmentVariableIsSet("CI"))
       QSKIP("it needs Debian's libonnx-testdata");
     QVERIFY2(std::filesystem::exists(kConformanceFolder), "install libonnx-testdata");
+  }
+
+  void each_case_passes_or_is_refused() {
     const Conformance result = run_conformance(kConformanceFolder);
     for (const auto& [name, fault] : result.wrong) qWarning("%s: %s", name.c_str(), fault.c_str());
     qInfo("%d passed, %zu refused", result.passed, result.refused.size());

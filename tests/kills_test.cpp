@@ -104,8 +104,9 @@ class KillsTest : public QObject {
   void a_hung_compiler_ends_with_runnel() {
     QProcess process;
     family_.adopt(process);
-    process.start(program("runnel"),
-                  {"tune", kDense, "--target", "cpu", "--session", session(), "--time", "3600"});
+    process.start(QCoreApplication::applicationFilePath(), {kTuneFlag, session()});
+    // A builder that is stopped in the instant of its start is not yet known to the janitor.
+    QVERIFY2(process.waitForReadyRead(kPatienceMs), process.readAllStandardError());
     QTRY_VERIFY_WITH_TIMEOUT(family_.signal_one("runnel-builder", SIGSTOP), kPatienceMs);
     kill_alone(process);
   }

@@ -160,10 +160,12 @@ class TensorCoresTest : public QObject {
 
   void the_emulator_has_the_layouts_of_cute() {
     if (!std::filesystem::exists(RUNNEL_CUTLASS)) QSKIP("./dev test installs CuTe if there is micromamba");
+    const std::string cuda = RUNNEL_CUDA_HEADERS;
+    if (!std::filesystem::exists(cuda + "/cuda_runtime_api.h"))
+      QSKIP("CuTe needs the CUDA Toolkit's headers");
     const QTemporaryDir folder;
     const std::filesystem::path source = path_in(folder, "layouts.cpp"), program = path_in(folder, "layouts");
     write_file(source, kCuteProgram);
-    const std::string cuda = RUNNEL_CUDA_HEADERS;
     run_tool({RUNNEL_HOST_COMPILER, "-std=c++17", "-w", "-I", RUNNEL_CUTLASS, "-I", cuda, "-I",
               cuda + "/cccl", source, "-o", program},
              300);
