@@ -26,7 +26,9 @@ HostBuffers::HostBuffers(const std::vector<std::vector<float>>& arguments, int64
 }
 
 void HostBuffers::add(size_t elements) {
-  parameters_.push_back(storage_.emplace_back(elements + 2 * kGuard, NAN).data() + kGuard);
+  const std::span all(storage_.emplace_back(elements + 2 * kGuard, NAN));
+  guards_.insert(guards_.end(), {all.first(kGuard), all.last(kGuard)});
+  parameters_.push_back(all.data() + kGuard);
 }
 
 void HostBuffers::add_at_end_of_page(size_t elements) {
@@ -38,16 +40,14 @@ void HostBuffers::add_at_end_of_page(size_t elements) {
   pages_.emplace_back(start, [bytes = usable + page](void* owned) { munmap(owned, bytes); });
   const std::span all(static_cast<float*>(start), usable / sizeof(float));
   std::ranges::fill(all, NAN);
+  guards_.push_back(all.first(all.size() - elements));
   parameters_.push_back(all.last(elements).data());
 }
 
 std::vector<float> HostBuffers::output() const {
   const auto is_nan = [](float value) { return std::isnan(value); };
-  for (const std::vector<float>& buffer : storage_) {
-    ensure(std::all_of(buffer.begin(), buffer.begin() + kGuard, is_nan) &&
-               std::all_of(buffer.end() - kGuard, buffer.end(), is_nan),
-           "the kernel wrote outside a buffer");
-  }
+  for (const std::span<float> guard : guards_)
+    ensure(std::ranges::all_of(guard, is_nan), "the kernel wrote outside a buffer");
   return {storage_[output_position_].begin() + kGuard, storage_[output_position_].end() - kGuard};
 }
 

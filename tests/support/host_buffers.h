@@ -26,6 +26,7 @@ class HostBuffers {
 
   std::vector<std::vector<float>> storage_;
   std::vector<std::shared_ptr<void>> pages_;
+  std::vector<std::span<float>> guards_;
   std::vector<void*> parameters_;
   size_t output_position_ = 0;
 };
