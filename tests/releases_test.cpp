@@ -7,6 +7,7 @@
 #include "engine/loops/print.h"
 #include "engine/support/hash.h"
 #include "engine/target/host_cpu.h"
+#include "engine/target/matrix_instructions.h"
 #include "sessions/analysis/inspection.h"
 #include "sessions/log/log.h"
 #include "sessions/log/resolution.h"
@@ -22,7 +23,9 @@ using Json = nlohmann::json;
 
 namespace {
 
-fs::path release() { return fs::path(RUNNEL_TEST_DIR) / "releases" / "dc451e3"; }
+fs::path releases() { return fs::path(RUNNEL_TEST_DIR) / "releases"; }
+fs::path first_release() { return releases() / "dc451e3"; }
+fs::path second_release() { return releases() / "0c6b66f"; }
 
 Json json_in(const fs::path& file) { return Json::parse(read_file(file)); }
 Json json_of(const Outcome& outcome) { return Json::parse(outcome.output.toStdString()); }
@@ -51,10 +54,24 @@ std::string first_loss(const Json& stored, const Json& now, bool values, const s
 }
 
 /// An operator, or the file that a stored session names.
-std::string workload_text_of(const SessionHeader& header) {
+std::string workload_text_of(const fs::path& session) {
+  const SessionHeader header = read_header(session);
   if (header.workload_path.empty()) return header.workload.text;
-  const fs::path own = release() / header.workload.text;
+  const fs::path own = session.parent_path().parent_path() / header.workload.text;
   return fs::exists(own) ? own : fs::path(RUNNEL_TEST_DIR) / header.workload.text;
+}
+
+/// Whether this CPU has the session's instruction set, and each matrix instruction that it tried.
+bool runs_here(const fs::path& session) {
+  const SessionState state = read_session(session);
+  const Target& stored = state.header().target;
+  const std::vector<std::string> extensions = probe_host_cpu().cpu.extensions;
+  const auto is_missed = [&](const MatrixInstruction* row) {
+    return !row->extension.empty() && std::ranges::count(extensions, row->extension) == 0 &&
+           std::ranges::count(state.trials(), row->name, &Trial::sketch) > 0;
+  };
+  return std::ranges::count(host_instruction_sets(), stored.cpu.isa) > 0 &&
+         std::ranges::none_of(matrix_instructions_of(stored), is_missed);
 }
 
 bool runs_the_samples() { return std::ranges::count(host_instruction_sets(), "avx2") > 0; }
@@ -73,19 +90,57 @@ class ReleasesTest : public QObject {
   }
 
   /// Copies a stored CPU session, as if this machine's CPU had tuned it.
-  QString adopt(const std::string& name) const {
-    const std::string log = read_file(log_path(release() / "sessions" / name));
+  QString adopt(const fs::path& session) const {
+    const std::string log = read_file(log_path(session));
     Json header = Json::parse(log.substr(0, log.find('\n')));
     header.erase("crc");
-    header["target"]["name"] = probe_host_cpu().name;
-    write_file(log_path(path_in(*scratch_, name.c_str())), header.dump() + log.substr(log.find('\n')));
-    return name.c_str();
+    const Target host = probe_host_cpu();
+    header["target"]["name"] = host.name;
+    if (Json& facts = header["target"]["facts"]; facts.contains("extensions")) {
+      auto shared = facts["extensions"].get<std::vector<std::string>>();
+      std::erase_if(shared,
+                    [&](const auto& name) { return std::ranges::count(host.cpu.extensions, name) == 0; });
+      facts["extensions"] = shared;
+    }
+    const QString name = session.filename().c_str();
+    write_file(log_path(path_in(*scratch_, qPrintable(name))), header.dump() + log.substr(log.find('\n')));
+    return name;
+  }
+  QString adopt(const fs::path& release, const char* name) const {
+    return adopt(release / "sessions" / name);
+  }
+
+  /// Each command's JSON must have the fields of the release's file of that name.
+  void expect_fields(const fs::path& release, const std::map<std::string, QStringList>& commands) const {
+    QCOMPARE(commands.size(), QDir(release / "json").entryList(QDir::Files).size());
+    for (const auto& [name, arguments] : commands) {
+      const Json now = json_of(runnel_here(arguments + QStringList{"--json"}));
+      if (name == "devices" && now["auto"] == "cuda") continue;
+      QCOMPARE(first_loss(json_in(release / "json" / (name + ".json")), now, false, name + "/"), "");
+    }
+  }
+
+  /// For a workload with no stored output: the schedules of the session must give what the defaults do.
+  void expect_output_of_defaults(const fs::path& session, const Json& tuned_run) const {
+    QStringList run{"run",  workload_text_of(session).c_str(), "--target", "cpu", "--repeat", "1", "--output",
+                    "plain"};
+    run << "--precision" << json_in(session / "show.json").value("precision", "exact").c_str();
+    const Json sizes = tuned_run.value("sizes", Json::object());
+    for (const auto& [name, size] : sizes.items()) run << "--dim" << (name + "=" + size.dump()).c_str();
+    QCOMPARE(runnel_here(run).status, 0);
+    const std::vector<double> tuned = read_tensor(path_in(*scratch_, "output_0.npy")).doubles();
+    const std::vector<float> narrow(tuned.begin(), tuned.end());
+    QVERIFY(relative_error(narrow, read_tensor(path_in(*scratch_, "plain/output_0.npy")).doubles()) < 1e-4);
   }
 
   static void add_sessions(bool measured_only) {
-    QTest::addColumn<std::string>("name");
-    for (const QString& name : QDir(release() / "sessions").entryList(QDir::Dirs | QDir::NoDotAndDotDot)) {
-      if (!measured_only || !name.startsWith("gpu_")) QTest::newRow(qPrintable(name)) << name.toStdString();
+    QTest::addColumn<std::string>("session");
+    for (const fs::path& release : {first_release(), second_release()}) {
+      for (const QString& name : QDir(release / "sessions").entryList(QDir::Dirs | QDir::NoDotAndDotDot)) {
+        if (measured_only && name.startsWith("gpu_")) continue;
+        QTest::addRow("%s %s", release.filename().c_str(), qPrintable(name))
+            << (release / "sessions" / name.toStdString()).string();
+      }
     }
   }
 
@@ -94,8 +149,8 @@ class ReleasesTest : public QObject {
 
   void a_session_shows_what_it_showed_data() { add_sessions(false); }
   void a_session_shows_what_it_showed() {
-    QFETCH(const std::string, name);
-    const fs::path folder = release() / "sessions" / name;
+    QFETCH(const std::string, session);
+    const fs::path folder = session;
     QCOMPARE(first_loss(json_in(folder / "show.json"),
                         json_of(runnel_here({"show", folder.c_str(), "--json"})), true),
              "");
@@ -103,10 +158,10 @@ class ReleasesTest : public QObject {
 
   void each_trial_gives_its_nest_data() { add_sessions(false); }
   void each_trial_gives_its_nest() {
-    QFETCH(const std::string, name);
-    const SessionState state = read_session(release() / "sessions" / name);
+    QFETCH(const std::string, session);
+    const SessionState state = read_session(session);
     std::map<int, std::string> hashes;
-    std::istringstream lines(read_file(release() / "sessions" / name / "nests.txt"));
+    std::istringstream lines(read_file(fs::path(session) / "nests.txt"));
     for (int id = 0; lines >> id;) lines >> hashes[id];
     QCOMPARE(hashes.size(), state.trials().size());
     for (size_t task = 0; task < state.tasks().size(); ++task) {
@@ -126,16 +181,18 @@ class ReleasesTest : public QObject {
 
   void a_session_runs_exports_and_resumes_as_tuned_data() { add_sessions(true); }
   void a_session_runs_exports_and_resumes_as_tuned() {
-    if (!runs_the_samples()) QSKIP("the stored sessions are for AVX2");
-    QFETCH(const std::string, name);
-    const QString session = adopt(name);
-    const fs::path workload = workload_text_of(read_header(release() / "sessions" / name));
-    QStringList run{"run", workload.c_str(), "--session", session, "--strict", "--repeat",
-                    "1",   "--output",       "."};
+    QFETCH(const std::string, session);
+    if (!runs_here(session)) QSKIP("this CPU lacks the session's instructions");
+    const QString adopted = adopt(session);
+    const fs::path workload = workload_text_of(session);
+    QStringList run{"run", workload.c_str(), "--session", adopted, "--strict", "--repeat",
+                    "1",   "--output",       ".",         "--json"};
     const std::string ending = workload.string().find("/faults/") == std::string::npos ? ".npy" : "_0.npy";
     const fs::path input = workload.parent_path() / ("input" + ending);
     if (fs::exists(input)) run << "--input" << input.c_str();
-    QCOMPARE(runnel_here(run).errors, "");
+    const Outcome outcome = runnel_here(run);
+    QCOMPARE(outcome.errors, "");
+    if (!fs::exists(input)) expect_output_of_defaults(session, json_of(outcome));
     if (fs::exists(input) && ending == ".npy") {
       QVERIFY(relative_error(read_tensor(path_in(*scratch_, "output_0.npy")).floats(),
                              read_tensor(workload.parent_path() / "expected.npy").doubles()) < 1e-4);
@@ -143,12 +200,12 @@ class ReleasesTest : public QObject {
     if (ending == "_0.npy") {
       QCOMPARE(fault_in(read_tensor(path_in(*scratch_, "output_0.npy")), workload.parent_path()), "");
     }
-    QCOMPARE(runnel_here({"export", session, "--format", "library", "--output", "library", "--strict",
+    QCOMPARE(runnel_here({"export", adopted, "--format", "library", "--output", "library", "--strict",
                           "--workload", workload.c_str()})
                  .status,
              0);
     const Outcome resumed =
-        runnel_here({"tune", workload.c_str(), "--session", session, "--trials", "1", "--without", "refits"});
+        runnel_here({"tune", workload.c_str(), "--session", adopted, "--trials", "1", "--without", "refits"});
     QVERIFY2(resumed.status == 0 && resumed.errors.contains("Resuming"), qPrintable(resumed.errors));
   }
 
@@ -159,41 +216,74 @@ class ReleasesTest : public QObject {
     const std::map<std::string, QStringList> commands{
         {"devices", {"devices"}},
         {"export_library",
-         {"export", adopt("bert_base_dynamo"), "--format", "library", "--output", "net", "--workload", bert}},
-        {"export_t4", {"export", adopt("cpu_softmax"), "--format", "t4", "--output", "t4.json"}},
-        {"model_score", {"model", "score", adopt("cpu_conv2d")}},
-        {"run", {"run", resnet, "--session", adopt("resnet50_dynamo"), "--profile", "--repeat", "2"}},
+         {"export", adopt(first_release(), "bert_base_dynamo"), "--format", "library", "--output", "net",
+          "--workload", bert}},
+        {"export_t4",
+         {"export", adopt(first_release(), "cpu_softmax"), "--format", "t4", "--output", "t4.json"}},
+        {"model_score", {"model", "score", adopt(first_release(), "cpu_conv2d")}},
+        {"run",
+         {"run", resnet, "--session", adopt(first_release(), "resnet50_dynamo"), "--profile", "--repeat",
+          "2"}},
         {"run_untuned", {"run", "softmax:m=24,n=100", "--target", "cpu", "--repeat", "2"}},
-        {"show_details", {"show", adopt("cpu_scalar"), "--loops", "--features", "--source"}},
+        {"show_details", {"show", adopt(first_release(), "cpu_scalar"), "--loops", "--features", "--source"}},
         {"tasks", {"tasks", resnet}},
         {"tune", {"tune", "softmax:m=24,n=100", "--target", "cpu", "--session", "new", "--trials", "2"}},
         {"tune_predicted",
          {"tune", "softmax:m=24,n=100", "--target", "cpu", "--predict-only", "--session", "p", "--trials",
           "2"}}};
-    QCOMPARE(commands.size(), QDir(release() / "json").entryList(QDir::Files).size());
-    for (const auto& [name, arguments] : commands) {
-      Json stored = json_in(release() / "json" / (name + ".json"));
-      if (name == "devices" && json_of(runnel_here({"devices", "--json"}))["auto"] == "cuda") continue;
-      QCOMPARE(first_loss(stored, json_of(runnel_here(arguments + QStringList{"--json"})), false, name + "/"),
-               "");
+    expect_fields(first_release(), commands);
+  }
+
+  void commands_keep_their_json_fields_for_ranges_and_advice() {
+    if (!runs_the_samples()) QSKIP("the stored sessions are for AVX2");
+    const QString rows = (second_release() / "workloads" / "rows.onnx").c_str();
+    const QString tuned = adopt(second_release(), "cpu_rows_range");
+    expect_fields(
+        second_release(),
+        {{"compare_range", {"compare", rows, "--session", tuned, "--turns", "1", "--python", RUNNEL_PYTHON}},
+         {"export_library",
+          {"export", tuned, "--format", "library", "--output", "library", "--workload", rows}},
+         {"run_range", {"run", rows, "--session", tuned, "--repeat", "2", "--profile"}},
+         {"show_advice",
+          {"show", adopt(second_release(), "cpu_attention"), "--advice", "--history", "--passes"}},
+         {"tune_range",
+          {"tune", rows, "--dim", "length=0..40", "--target", "cpu", "--trials", "2", "--session", "new"}}});
+  }
+
+  void a_client_with_sizes_runs_a_new_library() {
+    if (!runs_the_samples()) QSKIP("the stored sessions are for AVX2");
+    const fs::path stored = second_release() / "library";
+    QCOMPARE(
+        runnel_here({"export", adopt(second_release(), "cpu_rows_range"), "--format", "library", "--output",
+                     "library", "--workload", (second_release() / "workloads" / "rows.onnx").c_str()})
+            .status,
+        0);
+    QCOMPARE(first_loss(json_in(stored / "export.json"), json_in(path_in(*scratch_, "library/export.json")),
+                        false),
+             "");
+    fs::copy_file(stored / "client.c", path_in(*scratch_, "library/client.c"));
+    for (const fs::path& client : {stored / "client.c", path_in(*scratch_, "library/client.c")}) {
+      QCOMPARE(run_in(scratch_->path(), "cc", {client.c_str(), "library/libmodel.a"}).errors, "");
+      QCOMPARE(run_in(scratch_->path(), scratch_->filePath("a.out"), {}).output, "all hold\n");
     }
   }
 
   void a_client_of_the_release_runs_a_new_library() {
     if (!runs_the_samples()) QSKIP("the stored sessions are for AVX2");
     const fs::path model = model_folder("bert_base_dynamo");
-    QCOMPARE(runnel_here({"export", adopt("bert_base_dynamo"), "--format", "library", "--output", "net",
-                          "--name", "net", "--workload", (model / "model.onnx").c_str()})
+    QCOMPARE(runnel_here({"export", adopt(first_release(), "bert_base_dynamo"), "--format", "library",
+                          "--output", "net", "--name", "net", "--workload", (model / "model.onnx").c_str()})
                  .status,
              0);
-    Json stored = json_in(release() / "library" / "export.json");
+    Json stored = json_in(first_release() / "library" / "export.json");
     const Json manifest = json_in(path_in(*scratch_, "net/export.json"));
     QCOMPARE(first_loss(stored, manifest, false), "");
     QVERIFY(stored["inputs"] == manifest["inputs"] && stored["outputs"] == manifest["outputs"]);
 
     // In its own folder the client finds the release's header, and in the other the new one.
-    fs::copy_file(release() / "library" / "example.c", path_in(*scratch_, "net/client.c"));
-    for (const fs::path& client : {release() / "library" / "example.c", path_in(*scratch_, "net/client.c")}) {
+    fs::copy_file(first_release() / "library" / "example.c", path_in(*scratch_, "net/client.c"));
+    for (const fs::path& client :
+         {first_release() / "library" / "example.c", path_in(*scratch_, "net/client.c")}) {
       QCOMPARE(run_in(scratch_->path(), "cc", {client.c_str(), "net/libnet.so", "-Wl,-rpath,net"}).errors,
                "");
       fs::remove(path_in(*scratch_, "output_0.bin"));
