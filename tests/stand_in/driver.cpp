@@ -1,9 +1,9 @@
 // A libcuda.so.1 for tests. It keeps "GPU" memory on the host, holds callers to the driver API's rules,
 // and fails on request. STAND_IN_FAULT names a fault of the machine: no_device, old_driver, no_memory or
-// newer_gpu. With "report" it prints what it was asked to do, and with "trace" each step on a stream. A
-// module is a word that says what its kernel does: double, bad_launch, sticky, hang or few_threads. A real
-// cubin or PTX loads too, and its kernels do nothing. Those of the stand-in for NVRTC run on the host. Its
-// times are invented.
+// newer_gpu, or sticky or hang for every kernel. With "report" it prints what it was asked to do, and with
+// "trace" each step on a stream. A module is a word that says what its kernel does: double, bad_launch,
+// sticky, hang or few_threads. A real cubin or PTX loads too, and its kernels do nothing. Those of the
+// stand-in for NVRTC run on the host. Its times are invented.
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -70,7 +70,7 @@ struct State {
   int graph_launches = 0;
   std::map<CUdeviceptr, size_t> allocations;
   bool is_timing = false;         ///< Between two events.
-  std::set<const float*> cached;  ///< What "double_cold" has read since the last fill.
+  std::set<const float*> cached;  ///< What "double_cold" has read since the last eviction.
 
   ~State() {
     if (has_emulated) std::fprintf(stderr, "%d context(s) of the stand-in\n", contexts);
@@ -95,8 +95,8 @@ void execute(const std::string& behaviour, const float* x, float* y) {
     std::transform(x, x + kElements, y, [](float value) { return 2 * value; });
   if (behaviour == "double_cold" && !state.cached.insert(x).second && state.is_timing)
     state.sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
-  if (behaviour == "sticky") state.sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
-  while (behaviour == "hang") pause();
+  if (behaviour == "sticky" || has_fault("sticky")) state.sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
+  while (behaviour == "hang" || has_fault("hang")) pause();
 }
 
 void trace(const char* step, CUstream stream) {
@@ -256,7 +256,6 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
 
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned bits, size_t count, CUstream stream) {
   if (stream == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  state.cached.clear();
   return in_context([&] { std::fill_n(std::bit_cast<unsigned*>(to), count, bits); });
 }
 
@@ -294,6 +293,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned
   if (module.behaviour == "bad_launch") return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
   if (static_cast<int>(shared_bytes) > module.shared_allowed) return CUDA_ERROR_INVALID_VALUE;
   if (state.capture == nullptr || stream == nullptr) ++state.launches;
+  if (function->name == "read_all") return enqueue(stream, [] { state.cached.clear(); });
   if (module.emulated) {
     return enqueue(stream, [launch = module.emulated->bind(function->name, blocks, threads, arguments)] {
       launch();
