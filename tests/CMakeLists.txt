@@ -11,7 +11,7 @@ add_dependencies(runnel-bench runnel_helpers)
 
 # The one suite without Qt Test, since GPU servers have no Qt.
 add_executable(real_gpu_test real_gpu_test.cpp)
-target_link_libraries(real_gpu_test PRIVATE runnel_test_support)
+target_link_libraries(real_gpu_test PRIVATE runnel_test_support CLI11::CLI11)
 add_dependencies(real_gpu_test runnel)
 add_test(NAME real_gpu COMMAND real_gpu_test)
 set_tests_properties(real_gpu PROPERTIES SKIP_RETURN_CODE 77)
@@ -116,7 +116,7 @@ target_link_libraries(runnel_gui_driver PUBLIC runnel_views Qt6::Test)
 runnel_test(gui runnel_gui_driver)
 runnel_test(pages runnel_gui_driver)
 runnel_test(walk runnel_gui_driver)
-foreach(suite compare_test compositions_test decoding_test quantized_test ranges_test walk_test)
+foreach(suite compare_test compositions_test decoding_test quantized_test ranges_test releases_test walk_test)
   target_compile_definitions(${suite} PRIVATE RUNNEL_PYTHON="${PROJECT_SOURCE_DIR}/build/venv/bin/python")
 endforeach()
 file(GLOB gui_bench_sources CONFIGURE_DEPENDS bench/gui/*.cpp)
@@ -129,7 +129,7 @@ add_dependencies(ranking_test runnel-bench)
 
 # They test the wheel that ./dev test has installed in that environment.
 if(PROJECT_BINARY_DIR STREQUAL ${PROJECT_SOURCE_DIR}/build)
-  foreach(suite model tuning gpu wheel torch)
+  foreach(suite model tuning gpu wheel releases torch)
     add_test(NAME python_${suite} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python
              COMMAND ${PROJECT_BINARY_DIR}/venv/bin/python -B -m pytest -q -rs -p no:cacheprovider ${suite}_test.py)
     # That is pytest's status when a whole file is skipped.
@@ -143,6 +143,9 @@ if(CUDAToolkit_FOUND)
                              RUNNEL_NVRTC="${CUDA_nvrtc_LIBRARY}" RUNNEL_CUDA_MAJOR="${CUDAToolkit_VERSION_MAJOR}")
   add_dependencies(cuda_driver_test stand_ins)
   add_dependencies(export_test stand_ins)
+  runnel_test(gpu_cases)
+  target_compile_definitions(gpu_cases_test PRIVATE RUNNEL_STAND_IN_DIR="${RUNNEL_STAND_IN_DIR}")
+  add_dependencies(gpu_cases_test stand_ins real_gpu_test)
   # It builds Runnel once more, so it goes first and takes both of a small machine's cores.
   add_test(NAME rehearsal COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rehearsal.sh ${PROJECT_BINARY_DIR}/rehearsal)
   set_tests_properties(rehearsal PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 2400 RUN_SERIAL ON)

@@ -1,9 +1,8 @@
 // Runs on a real GPU, and ends with CTest's status for "skipped" where there is none.
-// The optional arguments are the number of seeds for each kind of computation, and the number of networks.
-// With no network, the small models of tests/faults/ are left out too.
 
 #include <fmt/format.h>
 
+#include <CLI/CLI.hpp>
 #include <bit>
 #include <cmath>
 
@@ -13,9 +12,9 @@
 #include "engine/measure/builder.h"
 #include "engine/search/space.h"
 #include "engine/support/error.h"
-#include "engine/tensor/reference.h"
 #include "sessions/tuning/devices.h"
 #include "tests/support/fault_cases.h"
+#include "tests/support/gpu_cases.h"
 #include "tests/support/models.h"
 #include "tests/support/typed_tasks.h"
 #include "tests/support/workloads.h"
@@ -41,103 +40,117 @@ void execute(Device& device, const KernelImage& image, const Computation& comput
     device.upload(add(arguments[a].bytes()), buffers[a], arguments[a].bytes());
   const void* output = add(computation.output().bytes());
   for (const KernelImage::Extra& extra : image.extras) add(extra.bytes);
+  for (const int64_t size : image.sizes) parameters.push_back(std::bit_cast<void*>(size));
   const std::unique_ptr<Kernel> kernel = device.load(image);
   kernel->prepare(parameters);
   kernel->run(parameters);
   device.download(buffers[arguments.size()], output, computation.output().bytes());
 }
 
-/// Schedules that are compiled together, and then checked group by group.
-class Samples {
- public:
-  explicit Samples(const Target& target) : target_(target) {}
+std::string fault_at_sizes(Device& device, const Computation& computation, const KernelImage& image,
+                           const std::vector<SizeValues>& points) {
+  for (const SizeValues& sizes : points) {
+    const Computation sized = at_sizes(computation, sizes);
+    const KernelImage kernel = image.at(sizes);
+    const auto run = [&](std::span<void* const> buffers) { execute(device, kernel, sized, buffers); };
+    const std::string fault = fault_of_kernel(sized, kernel, run, false);
+    if (!fault.empty()) return sizes.empty() ? fault : fmt::format("at {}, {}", sizes_text(sizes), fault);
+  }
+  return {};
+}
 
+/// The same arguments always give the same cases.
+class Cases {
+ public:
+  Cases(Device& device, const Target& target) : device_(device), target_(target) {}
+
+  // Each instruction comes alone first, so that a wrong layout is not taken for a wrong tile.
+  void add_schedules(size_t seeds) {
+    std::vector<const MatrixInstruction*> rows = matrix_instructions_of(target_);
+    for (const MatrixInstruction* row : rows) add(row->name + " alone", lone_instruction(*row), "mma");
+    for (const std::string& kind : computation_kinds()) {
+      for (size_t seed = 0; seed < seeds; ++seed) add(kind, awkward_computation(kind, random_), "", seed);
+      for (size_t seed = 0; seed < seeds / 2; ++seed)
+        add(kind + " over a range", awkward_range(kind, random_), "", seed);
+    }
+    rows.insert(rows.begin(), nullptr);
+    // A short run takes only plain multiply-adds and the first instruction.
+    rows.resize(std::min(rows.size(), seeds));
+    for (const MatrixInstruction* row : rows) {
+      for (const Computation& computation : products_for_gpu(row, random_))
+        add(row != nullptr ? row->name : "products", computation, row != nullptr ? "mma" : "matrix");
+    }
+  }
+
+  void add_models(size_t networks) {
+    if (networks == 0) return;
+    for (const std::filesystem::path& folder : fault_cases()) {
+      add_model(folder, input_files_of(folder),
+                [folder](const HostTensor& output) { return fault_in(output, folder); });
+    }
+    std::set<std::filesystem::path> folders(std::filesystem::directory_iterator(RUNNEL_TEST_DIR "/models"),
+                                            {});
+    for (const std::filesystem::path& folder : folders | std::views::take(networks)) {
+      add_model(folder, {folder / "input.npy"}, [folder](const HostTensor& output) {
+        const double error = relative_error(output.floats(), read_tensor(folder / "expected.npy").doubles());
+        return error < 1e-4 ? "" : fmt::format("it is off by {:.1e} of the largest value", error);
+      });
+    }
+  }
+
+  const std::vector<GpuCase>& all() const { return cases_; }
+
+ private:
   /// Draws a schedule of each sketch whose name starts with `sketches`, or else of the one at `turn`.
   void add(const std::string& group, const Computation& computation, const std::string& sketches,
            size_t turn = 0) {
     const SearchSpace space(computation, target_, false);
     for (size_t s = 0; s < space.sketch_count(); ++s) {
-      if (sketches.empty() ? s != turn % space.sketch_count() : !space[s].sketch().name.starts_with(sketches))
-        continue;
-      samples_.push_back({group, computation});
-      nests_.push_back(space.concrete_nest(space.random_schedule(s, random).value()));
+      const std::string& sketch = space[s].sketch().name;
+      if (sketches.empty() ? s != turn % space.sketch_count() : !sketch.starts_with(sketches)) continue;
+      const std::vector<SizeValues> points = computation.sizes().empty()
+                                                 ? std::vector<SizeValues>(1)
+                                                 : sizes_to_check(computation.sizes(), random_);
+      const Schedule schedule = space.random_schedule(s, random_).value_or(space.default_schedule());
+      cases_.push_back({fmt::format("{}, {}", group, space[schedule.sketch].sketch().name),
+                        {space.concrete_nest(schedule)},
+                        [this, computation, points](const std::vector<KernelImage>& images) {
+                          return fault_at_sizes(device_, computation, images.front(), points);
+                        }});
     }
   }
 
-  int failures_on(Device& device) const {
-    const std::vector<Build> builds = build_all(nests_, target_);
-    int failures = 0, failed_before = 0;
-    for (size_t s = 0, first = 0; s < samples_.size(); ++s) {
-      const auto& [group, computation] = samples_[s];
-      const std::optional<KernelImage>& image = builds[s].image;
-      const auto run = [&](std::span<void* const> buffers) {
-        execute(device, image.value(), samples_[s].computation, buffers);
-      };
-      const std::string fault = image ? fault_of_kernel(computation, *image, run, false) : builds[s].error;
-      if (!fault.empty()) fmt::print("FAIL {}: {}\n{}\n", group, fault, source_of(nests_[s], target_));
-      failures += fault.empty() ? 0 : 1;
-      if (s + 1 < samples_.size() && samples_[s + 1].group == group) continue;
-      fmt::print("{}: {} of {} schedules failed\n", group, failures - std::exchange(failed_before, failures),
-                 s + 1 - std::exchange(first, s + 1));
-    }
-    return failures;
+  void add_model(const std::filesystem::path& folder, const std::vector<std::string>& inputs,
+                 const std::function<std::string(const HostTensor&)>& judge) {
+    GivenInputs given = read_given_inputs(inputs);
+    const Partition partition = load_workload({folder / "model.onnx"}, target_, given);
+    const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, target_, nullptr);
+    cases_.push_back(
+        {folder.filename(), nests_of(schedules), [=, this](const std::vector<KernelImage>& images) {
+           CompiledModel model(partition, plan_model(partition, schedules), open_device(target_), images);
+           return judge(outputs_of(model, partition.graph, given).front());
+         }});
   }
 
-  std::mt19937_64 random{0};
-
- private:
-  struct Sample {
-    std::string group;
-    Computation computation;
-  };
+  Device& device_;
   const Target& target_;
-  std::vector<Sample> samples_;
-  std::vector<LoopNest> nests_;
+  std::mt19937_64 random_{0};
+  std::vector<GpuCase> cases_;
 };
 
-// Each instruction comes alone first, so that a wrong layout is not taken for a wrong tile.
-int failed_schedules(Device& device, const Target& target, size_t seeds) {
-  Samples samples(target);
-  std::vector<const MatrixInstruction*> rows = matrix_instructions_of(target);
-  for (const MatrixInstruction* row : rows) samples.add(row->name + " alone", lone_instruction(*row), "mma");
-  for (const std::string& kind : computation_kinds()) {
-    for (size_t seed = 0; seed < seeds; ++seed)
-      samples.add(kind, awkward_computation(kind, samples.random), "", seed);
-  }
-  rows.insert(rows.begin(), nullptr);
-  // A short run takes only plain multiply-adds and the first instruction.
-  rows.resize(std::min(rows.size(), seeds));
-  for (const MatrixInstruction* row : rows) {
-    for (const Computation& computation : products_for_gpu(row, samples.random))
-      samples.add(row != nullptr ? row->name : "products", computation, row != nullptr ? "mma" : "matrix");
-  }
-  return samples.failures_on(device);
-}
+int run_all(int argc, char** argv) {
+  CLI::App app("Checks kernels and small models on the first GPU.");
+  app.option_defaults()->take_last();
+  size_t seeds = 16, networks = SIZE_MAX;
+  GpuRun run{.command = {argv, argv + argc}};
+  app.add_option("--seeds", seeds, "Random schedules for each kind of computation");
+  app.add_option("--networks", networks, "With 0, the small models of tests/faults/ are left out too");
+  app.add_option("--sources", run.sources, "The folder for the source of each case that fails");
+  app.add_option("--timeout", run.timeout_s, "The seconds after which a case counts as hung");
+  app.add_option("--first", run.first, "The case to start with");
+  app.add_option("--failed", run.failed, "How many have failed before it");
+  CLI11_PARSE(app, argc, argv);
 
-bool model_matches(const Target& target, const std::filesystem::path& folder) {
-  GivenInputs given = read_given_inputs({folder / "input.npy"});
-  const Partition partition = load_workload({folder / "model.onnx"}, target, given);
-  CompiledModel model(partition, apply_schedules(partition.tasks, target, nullptr), target);
-
-  model.set_inputs(given);
-  model.run();
-  const double error =
-      relative_error(model.output(0).floats(), read_tensor(folder / "expected.npy").doubles());
-  fmt::print("{}: error {:.1e}\n", folder.filename().string(), error);
-  return error < 1e-4;
-}
-
-bool fault_is_absent(const Target& target, const std::filesystem::path& folder) {
-  GivenInputs given = read_given_inputs(input_files_of(folder));
-  const Partition partition = load_workload({folder / "model.onnx"}, target, given);
-  CompiledModel model(partition, apply_schedules(partition.tasks, target, nullptr), target);
-  const std::string fault = fault_in(outputs_of(model, partition.graph, given).front(), folder);
-  fmt::print("{}{}: {}\n", fault.empty() ? "" : "FAIL ", folder.filename().string(),
-             fault.empty() ? "right" : fault);
-  return fault.empty();
-}
-
-int run_all(size_t seeds, size_t networks) {
   const Machine devices = probe_machine(true);
   if (!devices.why_no_gpu.empty()) {
     fmt::print("SKIPPED: {}\n", devices.why_no_gpu);
@@ -146,18 +159,10 @@ int run_all(size_t seeds, size_t networks) {
   const Target& target = devices.gpus.front();
   // While one device is open, all share its context. Each new one would take a good part of a second.
   const std::unique_ptr<Device> device = open_device(target);
-  int failures = failed_schedules(*device, target, seeds);
-  for (const std::filesystem::path& folder :
-       networks > 0 ? fault_cases() : std::vector<std::filesystem::path>{}) {
-    failures += fault_is_absent(target, folder) ? 0 : 1;
-  }
-  std::vector<std::filesystem::path> folders(std::filesystem::directory_iterator(RUNNEL_TEST_DIR "/models"),
-                                             {});
-  std::ranges::sort(folders);
-  folders.resize(std::min(folders.size(), networks));
-  for (const std::filesystem::path& folder : folders) failures += model_matches(target, folder) ? 0 : 1;
-  fmt::print("{} failures on {}\n", failures, target.description());
-  return failures == 0 ? 0 : 1;
+  Cases cases(*device, target);
+  cases.add_schedules(seeds);
+  cases.add_models(networks);
+  return failures_among(cases.all(), target, run) == 0 ? 0 : 1;
 }
 
 }  // namespace
@@ -167,8 +172,7 @@ int main(int argc, char** argv) {
   try {
     // Whoever stops the program still learns how far it came.
     std::setvbuf(stdout, nullptr, _IOLBF, 0);
-    return runnel::testing::run_all(argc > 1 ? std::stoul(argv[1]) : 16,
-                                    argc > 2 ? std::stoul(argv[2]) : SIZE_MAX);
+    return runnel::testing::run_all(argc, argv);
   } catch (const std::exception& error) {
     std::printf("FAIL: %s\n", error.what());
     return 1;

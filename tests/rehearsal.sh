@@ -57,6 +57,7 @@ if grep 'Right results' second.txt; then echo "The second call repeated a step."
 for line in '^\*\*This is a rehearsal' '^- Right results: passed' '^- tiny_resnet tuned and raced: passed' \
   'exported library gives the right output' 'takes tensors on the GPU' '^- Operators in float32 tuned and raced: passed' \
   '^- Operators in float16 tuned and raced: passed' '^- Operators in tf32 tuned and raced: passed' \
+  '^- Operators in quantised tuned and raced: passed' '^\| 4-bit weights.* \| [0-9.]+ \| none' 'PyTorch, as it ships, has no figure' \
   'TF32 off .* as it ships' '^- Timings for training: passed, [1-9]'; do
   expect "$line" second/report.md
 done

@@ -6,12 +6,13 @@ But for the eager column, each side runs as one CUDA graph. Every time includes 
 the output.
 """
 
-import statistics
+import copy
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import partial
+from contextlib import closing
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +20,17 @@ import numpy as np
 import torch
 from torch.fx.experimental.optimization import fuse
 
-from gpu_race import TURNS, Row, Setting, check, each_peer, print_table, wall_ms
+from gpu_peer import Peer, Timer, capture, channels_last, fastest_ms, set_up, wall_ms
+from gpu_race import RUNNEL, TURNS, Row, Setting, check, print_table
 from network_suite import restore
 
 TOLERANCE = 1e-3
+RUNS = 100
+EAGER, COMPILED = "eager", "torch.compile"
 
 
-def from_host_to_host(setting: Setting, module: Any, example: Any) -> Callable[[], Any]:
-    resident = example.to(setting.device)
-    replay = setting.capture(partial(module, resident))
+def from_host_to_host(setting: Setting, module: Any, resident: Any, example: Any) -> Callable[[], Any]:
+    replay = capture(setting, partial(module, resident))
     output = replay().cpu()
 
     def run() -> Any:
@@ -37,68 +40,57 @@ def from_host_to_host(setting: Setting, module: Any, example: Any) -> Callable[[
     return run
 
 
-def peer_forms(setting: Setting, folder: Path) -> list[Callable[[], Any]]:
-    """The module as written, and one with batch norms also with those folded into its filters."""
-    example = torch.from_numpy(np.load(folder / "input.npy"))
-    modules = [restore(folder).to(setting.device)]
-    if any(isinstance(part, torch.nn.modules.batchnorm._BatchNorm) for part in modules[0].modules()):
-        modules.append(fuse(modules[0]))
-        # Where TorchScript still freezes, it also fuses each addition and ReLU into cuDNN's convolution.
-        if hasattr(torch.jit, "optimize_for_inference"):
-            modules.append(
-                torch.jit.optimize_for_inference(torch.jit.trace(modules[0], example.to(setting.device)))
-            )
-    return [from_host_to_host(setting, module, example) for module in modules]
+def forms_of(module: Any, resident: Any) -> list[tuple[Any, Any]]:
+    """The module as written. One with batch norms also has them folded into its filters, in both layouts."""
+    if not any(isinstance(part, torch.nn.modules.batchnorm._BatchNorm) for part in module.modules()):
+        return [(module, resident)]
+    turned = copy.deepcopy(module)._apply(channels_last)
+    layouts = [(module, resident), (turned, channels_last(resident))]
+    forms = [(module, resident)] + [(fuse(each), image) for each, image in layouts]
+    # Where TorchScript still freezes, it also fuses each addition and ReLU into cuDNN's convolution.
+    if hasattr(torch.jit, "optimize_for_inference"):
+        forms += [(torch.jit.optimize_for_inference(torch.jit.trace(each, x)), x) for each, x in layouts]
+    return forms
 
 
-def eager_form(setting: Setting, folder: Path) -> Callable[[], Any]:
-    """The module as most people call it: as PyTorch ships, and with no graph."""
+@cache
+def checked_timers(told: str, folder: Path, side: str) -> list[Timer]:
+    setting, tolerance = Setting(told), set_up(side, TOLERANCE)
     example, module = torch.from_numpy(np.load(folder / "input.npy")), restore(folder).to(setting.device)
-    return lambda: module(example.to(setting.device)).cpu()
+    resident = example.to(setting.device)
+    if side == EAGER:  # As most people call it: with no graph.
+        calls = [lambda: module(example.to(setting.device)).cpu()]
+    elif side == COMPILED:
+        compiled = torch.compile(module, options={"freezing": True})
+        calls = [from_host_to_host(setting, compiled, resident, example)]
+    else:
+        calls = [from_host_to_host(setting, *form, example) for form in forms_of(module, resident)]
+    for call in calls:
+        check(call().numpy(), np.load(folder / "expected.npy"), tolerance)
+    return [partial(wall_ms, call) for call in calls]
 
 
-def output_of_library(setting: Setting, folder: Path, session: Path) -> Any:
-    library = folder / "library"
+def peer_turn(told: str, folder: Path, side: str, runs: int) -> float:
+    return fastest_ms(checked_timers(told, folder, side), runs)
+
+
+def our_turn(setting: Setting, folder: Path, runs: int) -> float:
+    flags = ["--session", setting.sessions / folder.name, "--strict", "--repeat", runs]
+    files = ["--input", folder / "input.npy", "--output", folder]
+    result = setting.json_of("run", folder / "model.onnx", *flags, *files)
+    check(np.load(folder / "output_0.npy"), np.load(folder / "expected.npy"), TOLERANCE)
+    return float(result["latency_ms"])
+
+
+def check_library(setting: Setting, folder: Path) -> None:
+    library, session = folder / "library", setting.sessions / folder.name
     setting.json_of("export", session, "--format", "library", "--output", library, "--strict")
-    setting.output_of("cc", "example.c", "libmodel.a", "-pthread", "-ldl", "-o", "example", folder=library)
-    setting.output_of(library / "example", "model.weights", folder / "input.npy", folder=library)
-    return np.fromfile(library / "output_0.bin", np.float32)
-
-
-def race(setting: Setting, folder: Path) -> Row:
-    if not (folder / "expected.npy").exists():  # The export beside the build failed, and this shows why.
-        script = Path(__file__).with_name("network_suite.py")
-        subprocess.run([sys.executable, "-B", script, folder, "1"], check=True, stdout=sys.stderr)
-    expected = np.load(folder / "expected.npy")
-    model, session = folder / "model.onnx", setting.sessions / folder.name
-    row = Row(folder.name, setting.tune(model, session))
-
-    peers = {}
-    for name, tolerance in each_peer("float32", TOLERANCE):
-        peers[name] = peer_forms(setting, folder)
-        for form in peers[name]:
-            check("PyTorch", form().numpy(), expected, tolerance)
-    peers["eager"] = [eager_form(setting, folder)]
-    runs = 1 if setting.rehearses else 100
-    run = [
-        "run",
-        model,
-        "--session",
-        session,
-        "--input",
-        folder / "input.npy",
-        "--output",
-        folder,
-        "--strict",
-    ]
-    for _ in range(TURNS):
-        row.ours.append(setting.json_of(*run, "--repeat", runs)["latency_ms"])
-        check("Runnel", np.load(folder / "output_0.npy"), expected, TOLERANCE)
-        for name, forms in peers.items():
-            row.peers[name].append(
-                min(statistics.median(wall_ms(form) for _ in range(runs)) for form in forms)
-            )
-    return row
+    with tempfile.TemporaryDirectory() as scratch:
+        sources = [library / "example.c", library / "libmodel.a"]
+        setting.output_of("cc", *sources, "-pthread", "-ldl", "-o", "example", folder=Path(scratch))
+        setting.output_of("./example", library / "model.weights", folder / "input.npy", folder=Path(scratch))
+        actual = np.fromfile(Path(scratch) / "output_0.bin", np.float32)
+    check(actual, np.load(folder / "expected.npy").ravel(), TOLERANCE)
 
 
 def check_device_pointers(setting: Setting) -> None:
@@ -115,16 +107,35 @@ def check_device_pointers(setting: Setting) -> None:
             setting.output_of(*command, folder=folder)
 
 
-def main() -> None:
-    setting, folder = Setting(sys.argv[1]), Path(sys.argv[2])
-    torch.set_grad_enabled(False)
-    print_table([race(setting, folder)])
-    sys.stdout.flush()
-    actual = output_of_library(setting, folder, setting.sessions / folder.name)
-    check("The exported library", actual, np.load(folder / "expected.npy").ravel(), TOLERANCE)
-    print("\nIts exported library gives the right output too.", flush=True)
+def race(told: str, folder: Path, row: Row, sides: list[str]) -> None:
+    setting = Setting(told)
+    runs = 1 if setting.rehearses else RUNS
+    row.trials = setting.tune(folder / "model.onnx", setting.sessions / folder.name)
+    row.times[RUNNEL].append(our_turn(setting, folder, runs))
+    check_library(setting, folder)
+    print("Its exported library gives the right output.", flush=True)
     check_device_pointers(setting)
-    print("A library also takes tensors on the GPU, in the order of the caller's stream.")
+    print("A library also takes tensors on the GPU, in the order of the caller's stream.\n", flush=True)
+    with closing(Peer()) as peer:
+        for turn in range(TURNS):
+            if turn > 0:
+                row.times[RUNNEL].append(our_turn(setting, folder, runs))
+            for side in sides:
+                peer.take_turn(row, side, partial(peer_turn, told, folder, side, runs))
+
+
+def main() -> None:
+    told, folder = sys.argv[1], Path(sys.argv[2])
+    if not (folder / "expected.npy").exists():  # The export beside the build failed, and this shows why.
+        script = Path(__file__).with_name("network_suite.py")
+        subprocess.run([sys.executable, "-B", script, folder, "1"], check=True, stdout=sys.stderr)
+    # On a CPU, torch.compile would spend a rehearsal's minutes in the C++ compiler.
+    sides = ["TF32 off", "as it ships", EAGER] + ([] if Setting(told).rehearses else [COMPILED])
+    row = Row(folder.name)
+    try:
+        race(told, folder, row, sides)
+    finally:  # A race that is stopped still shows what it has.
+        print_table([row], sides)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from pathlib import Path
 
 NEEDS_GPU = 77
 GRACE_S = 10
+WAITING = "waiting"
 
 REHEARSAL = (
     "**This is a rehearsal.** No GPU took part: a stand-in played the driver, kernels ran on the host, "
@@ -32,7 +33,7 @@ class Ending:
 @dataclass
 class Step:
     title: str
-    verdict: str  # passed, skipped or FAILED
+    verdict: str  # passed, skipped, waiting or FAILED
     seconds: float
     note: str = ""
     lines: list[str] = field(default_factory=list)
@@ -81,7 +82,7 @@ class Report:
                     log.write_bytes(content.read())
 
     def is_done(self, title: str) -> bool:
-        return title in self.steps and self.steps[title].verdict != "FAILED"
+        return title in self.steps and self.steps[title].verdict not in ("FAILED", WAITING)
 
     @property
     def failed(self) -> bool:
@@ -126,8 +127,8 @@ class Report:
             return
         draft = self.archive.with_suffix(".part")
         with tarfile.open(draft, "w:gz") as archive:
-            for log in sorted(self.sessions.rglob("log.jsonl")):
-                archive.add(log, log.relative_to(self.sessions))
+            for file in sorted([*self.sessions.rglob("log.jsonl"), *self.sessions.rglob("*.cu")]):
+                archive.add(file, file.relative_to(self.sessions))
         draft.replace(self.archive)
         progress = {"identity": self.identity, "steps": [asdict(step) for step in self.steps.values()]}
         for place in (self.work, self.folder):
