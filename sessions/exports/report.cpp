@@ -141,6 +141,10 @@ std::string task_section(const SessionState& state, size_t index,
 
 void export_html(const std::filesystem::path& session, const SessionState& state,
                  const std::filesystem::path& destination, const std::string& task) {
+  constexpr std::string_view kStart =
+      "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" "
+      "content=\"width=device-width\"><title>Runnel: ";
+  check_export_file(session, destination, "an HTML report", {kStart});
   std::vector<size_t> order(state.tasks().size());
   std::iota(order.begin(), order.end(), 0);
   if (!task.empty()) order = {state.task_named(task)};
@@ -155,11 +159,8 @@ void export_html(const std::filesystem::path& session, const SessionState& state
   const SessionHeader& header = state.header();
   const std::string unit = header.predict_only ? "predicted ms" : "ms";
   const std::optional<Comparison>& peer = state.comparison();
-  std::string html = fmt::format(
-      "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" "
-      "content=\"width=device-width\">"
-      "<title>Runnel: {0}</title>\n<style>\n{1}\n</style>\n<h1>{0}</h1>\n",
-      escaped(header.workload.text), kStyle);
+  std::string html = fmt::format("{2}{0}</title>\n<style>\n{1}\n</style>\n<h1>{0}</h1>\n",
+                                 escaped(header.workload.text), kStyle, kStart);
   html += paragraph("On " + header.target.description() + ": " + summary_text(state) + ".") +
           paragraph(confirmation_text(state)) + paragraph(comparison_text(state)) +
           paragraph(busy_machine_text(state));
@@ -172,7 +173,7 @@ void export_html(const std::filesystem::path& session, const SessionState& state
       unit);
   for (const size_t index : order) html += task_row(state, index);
   html += "</table>\n" + paragraph("Predictions are by " + predictor->name + ".");
-  write_export(session, destination, std::accumulate(sections.begin(), sections.end(), html) + "</html>\n");
+  write_file(destination, std::accumulate(sections.begin(), sections.end(), html) + "</html>\n");
 }
 
 }  // namespace runnel

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "engine/support/earlier_output.h"
 #include "sessions/log/log.h"
 
 namespace runnel {
@@ -13,6 +14,14 @@ namespace fs = std::filesystem;
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+constexpr std::string_view kCsvColumns =
+    "id,task,sketch,origin,status,elapsed_s,predicted_ms,latency_ms,samples_ms,message";
+constexpr std::string_view kT4Start = R"({
+ "schema_version": "1.0.0",
+ "metadata": {
+  "timeunit": "milliseconds",
+  "task": )";
 
 /// A spreadsheet would run a cell that starts like a formula, so that gets an apostrophe in front.
 std::string csv_text(std::string text) {
@@ -84,20 +93,40 @@ std::string t4_document(const SessionState& state, size_t task) {
   return document.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
+std::string t4_file_name(const SessionState& state, size_t task) {
+  std::string name = state.tasks()[task].name.substr(0, 200);
+  std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return fmt::format("{:02}_{}.json", task, name);
+}
+
+/// A log looks just like an export of it, so a file with a log's name may only grow.
+void check_is_no_other_log(const fs::path& destination, std::string_view lines) {
+  std::error_code error;
+  if (!fs::is_regular_file(destination, error)) return;
+  const fs::path file = fs::canonical(destination, error);
+  if (file == log_path(file.parent_path()) && !lines.starts_with(read_file(file)))
+    throw InputError(fmt::format("'{}' is another session's log; choose another file", destination.string()));
+}
+
 }  // namespace
 
-void write_export(const fs::path& session, const fs::path& destination, std::string_view content) {
+void check_export_file(const fs::path& session, const fs::path& destination, std::string_view kind,
+                       std::initializer_list<std::string_view> starts) {
   std::error_code error;
   if (fs::equivalent(destination, log_path(session), error)) {
     throw InputError(fmt::format("'{}' is the session's own log; choose another file", destination.string()));
   }
-  write_file(destination, content);
+  check_replaceable(destination, kind, starts);
 }
 
 SessionState export_jsonl(const fs::path& session, const fs::path& destination) {
   std::string lines;
   SessionState state = read_session(session, &lines);
-  write_export(session, destination, lines);
+  // A header's keys are sorted, and its `calls` are optional.
+  const std::string_view own_header = std::string_view(lines).substr(0, lines.find('\n'));
+  check_export_file(session, destination, "a log", {R"({"calls":[)", R"({"device":")", own_header});
+  check_is_no_other_log(destination, lines);
+  write_file(destination, lines);
   return state;
 }
 
@@ -112,11 +141,12 @@ void export_csv(const fs::path& session, const SessionState& state, const fs::pa
   for (const Trial& trial : trials) {
     for (const auto& [name, value] : trial.knobs) knobs.insert(name);
   }
-  std::string text = "id,task,sketch,origin,status,elapsed_s,predicted_ms,latency_ms,samples_ms,message";
+  std::string text(kCsvColumns);
   for (const std::string& knob : knobs) text += "," + csv_text(knob);
   text += "\r\n";
   for (const Trial& trial : trials) text += csv_row(trial, knobs);
-  write_export(session, destination, text);
+  check_export_file(session, destination, "a table of trials", {kCsvColumns});
+  write_file(destination, text);
 }
 
 std::vector<fs::path> export_t4(const fs::path& session, const SessionState& state,
@@ -124,17 +154,16 @@ std::vector<fs::path> export_t4(const fs::path& session, const SessionState& sta
   if (state.header().predict_only) {
     throw InputError("T4 holds measurements, and this session has only predictions");
   }
+  std::map<size_t, fs::path> places;
   if (!task.empty() || state.tasks().size() == 1) {
-    write_export(session, destination, t4_document(state, task.empty() ? 0 : state.task_named(task)));
-    return {destination};
+    places[task.empty() ? 0 : state.task_named(task)] = destination;
+  } else {
+    for (size_t t = 0; t < state.tasks().size(); ++t) places[t] = destination / t4_file_name(state, t);
   }
+  for (const auto& [position, file] : places) check_export_file(session, file, "a T4 document", {kT4Start});
   std::vector<fs::path> files;
-  for (size_t t = 0; t < state.tasks().size(); ++t) {
-    std::string name = state.tasks()[t].name.substr(0, 200);
-    std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
-    files.push_back(destination / fmt::format("{:02}_{}.json", t, name));
-    write_export(session, files.back(), t4_document(state, t));
-  }
+  for (const auto& [position, file] : places)
+    write_file(files.emplace_back(file), t4_document(state, position));
   return files;
 }
 

@@ -5,7 +5,7 @@
 #include "sessions/log/state.h"
 
 /// A session's trials in the formats of other tools; docs/formats.md describes them. Each function throws
-/// `InputError` rather than overwrite the session's own log.
+/// `InputError` rather than overwrite anything but an earlier export of its format.
 namespace runnel {
 
 /// Copies the log's complete lines, and gives what they hold.
@@ -25,8 +25,9 @@ std::vector<std::filesystem::path> export_t4(const std::filesystem::path& sessio
 void export_html(const std::filesystem::path& session, const SessionState& state,
                  const std::filesystem::path& destination, const std::string& task = {});
 
-/// What each of these ends with.
-void write_export(const std::filesystem::path& session, const std::filesystem::path& destination,
-                  std::string_view content);
+/// What each of these asks before it writes a file: `check_replaceable`, and that it is not the session's
+/// log.
+void check_export_file(const std::filesystem::path& session, const std::filesystem::path& destination,
+                       std::string_view kind, std::initializer_list<std::string_view> starts);
 
 }  // namespace runnel
