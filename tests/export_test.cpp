@@ -1,7 +1,12 @@
 #include <QJsonArray>
+#include <nlohmann/json.hpp>
 
 #include "engine/backend/cuda/nvrtc.h"
 #include "engine/io/npy.h"
+#include "engine/runtime/device.h"
+#include "engine/support/process.h"
+#include "engine/target/host_cpu.h"
+#include "engine/target/matrix_instructions.h"
 #include "sessions/exports/tables.h"
 #include "sessions/log/log.h"
 #include "tests/support/onnx_fixture.h"
@@ -116,6 +121,134 @@ class ExportTest : public QObject {
     QCOMPARE(run_on("{'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }", rows),
              "x: it has another shape than the input\n");
     QCOMPARE(run_on("", rows + rows), "x: its data do not have the input's size\n");
+  }
+
+  void conversations_share_an_instance_and_nothing_else() {
+    OnnxFixture sums;
+    const Workload model = sums.model_of(
+        input("x", {1, 4}) + open_input("past", {"before", "4"}) + "output { name: 'all' }" +
+            node("Add", {"x", "x"}, "twice") + node("Concat", {"past", "twice"}, "all", {whole("axis", 0)}) +
+            integers("rows", {1}, {0}) + node("ReduceSum", {"all", "rows"}, "y"),
+        20);
+    QCOMPARE(export_untuned(model.text.c_str(), "sums", {"--dim", "before=0..5"}).status, 0);
+    // The sanitizer watches the lifetimes.
+    QCOMPARE(run_in(folder_, "cc",
+                    {"-fsanitize=address", "-pthread", "-Isums",
+                     QString(RUNNEL_TEST_DIR) + "/conversation_client.c", "sums/src/model.c",
+                     "sums/src/kernels.s"})
+                 .errors,
+             "");
+    const Outcome outcome = run_in(folder_, "env", {"ASAN_OPTIONS=detect_leaks=0", "./a.out"});
+    QCOMPARE(outcome.output + outcome.errors, "all hold\n");
+  }
+
+  void damaged_weights_are_refused_and_an_export_mends_them() {
+    QCOMPARE(export_untuned("dense:m=1,n=5,k=7", "sealed").status, 0);
+    QCOMPARE(run_in(folder_, "cc", {"sealed/example.c", "sealed/libmodel.a"}).errors, "");
+    const auto errors = [&] { return run_in(folder_, folder_ + "/a.out", {"sealed/model.weights"}).errors; };
+    const std::filesystem::path file = path_in(onnx_.folder, "sealed/model.weights");
+    const std::string weights = read_file(file);
+    for (size_t at = weights.find('\n') + 1; at < weights.size(); at += 3) {
+      std::string damaged = weights;
+      damaged[at] = static_cast<char>(damaged[at] ^ (1 << at % 8));
+      write_file(file, damaged);
+      VERIFY_CONTAINS(errors(), "bad weights file: the weights file is damaged");
+    }
+    QCOMPARE(export_untuned("dense:m=1,n=5,k=7", "sealed").status, 0);
+    QCOMPARE(errors(), "");
+  }
+
+  void a_named_instruction_set_needs_nothing_more() {
+    if (std::ranges::count(host_instruction_sets(), "avx2") == 0 || !is_installed("qemu-x86_64"))
+      QSKIP("it needs AVX2 and qemu-user");
+    const auto tune = [&](const QString& session, const QString& target) {
+      return runnel_here({"tune", "dense:m=8,n=32,k=64,type=int8", "--session", session, "--target", target,
+                          "--trials", "2", "--cost-model", "analytic"});
+    };
+    const auto on_plain_avx2 = [&](const QString& session) {
+      runnel_here({"export", session, "--format", "library", "--output", "bytes"});
+      run_in(folder_, "cc", {"bytes/example.c", "bytes/libmodel.a"});
+      return run_in(folder_, "qemu-x86_64", {"-cpu", "Haswell", "a.out", "bytes/model.weights"});
+    };
+    const auto needs = [&] {
+      return nlohmann::json::parse(text_of("bytes/export.json").toStdString())["needs"];
+    };
+    QCOMPARE(tune("plain", "cpu:avx2").status, 0);
+    QCOMPARE(tune("plain", "auto").status, 0);
+    QCOMPARE(on_plain_avx2("plain").status, 0);
+    QVERIFY(needs()["instruction_set"] == "avx2" && needs()["extensions"].empty());
+    const std::string glibc = needs()["glibc"];
+    const QString versions =
+        run_in(folder_, "sh", {"-c", "readelf -V bytes/libmodel.so | grep -o 'GLIBC_[0-9.]*' | sort -V"})
+            .output;
+    QVERIFY(versions.endsWith(QString::fromStdString("GLIBC_" + glibc + "\n")));
+    VERIFY_CONTAINS(tune("other", "cpu:avx2+amx").errors, "no extension 'amx' of avx2");
+
+    if (!runnel_with({"devices"}).output.contains("cpu:avx2+avx_vnni")) QSKIP("the rest needs AVX-VNNI");
+    VERIFY_CONTAINS(tune("plain", "cpu:avx2+avx_vnni").errors, "the session is for cpu:avx2,");
+    QCOMPARE(tune("wider", "CPU:avx2+AVXVNNI").status, 0);
+    QCOMPARE(tune("wider", "cpu:avx2").status, 0);
+    VERIFY_CONTAINS(on_plain_avx2("wider").errors, "lacks the instruction set avx2 with avx_vnni");
+    QVERIFY(needs()["extensions"] == nlohmann::json::array({"avx_vnni"}));
+  }
+
+  void no_device_opens_for_an_extension_that_this_process_may_not_use() {
+    Target target = probe_host_cpu();
+    target.cpu.extensions = {std::ranges::find(cpu_extensions(), false, &CpuExtension::runs_here)->name};
+    QVERIFY_THROWS_EXCEPTION(SystemError, open_device(target));
+  }
+
+  void a_file_replaces_only_an_earlier_one_of_its_kind() {
+    write_file(path_in(onnx_.folder, "mine/notes"), "mine");
+    LogWriter(path_in(onnx_.folder, "foreign"),
+              {{}, example_cpu(), {{"task", "", operator_task("softmax:m=2,n=3"), 1}}});
+    std::filesystem::create_symlink("foreign/log.jsonl", path_in(onnx_.folder, "link"));
+    const QString task = read_session(path_in(onnx_.folder, "tuned")).tasks().front().name.c_str();
+    for (const QString format : {"jsonl", "csv", "t4", "html"}) {
+      QStringList start{"export", "tuned", "--format", format};
+      if (format == "t4") start << "--task" << task;
+      for (const char* file : {"model.onnx", "mine/notes", "tuned/log.jsonl", "foreign/log.jsonl", "link"}) {
+        const QString before = text_of(file);
+        const Outcome outcome = runnel_here(start + QStringList{"--output", file});
+        VERIFY_CONTAINS(outcome.errors, "choose another file");
+        QVERIFY(outcome.status == 2 && text_of(file) == before);
+      }
+      write_file(path_in(onnx_.folder, qPrintable("again." + format)), "");
+      for (int turn = 0; turn < 2; ++turn)
+        QCOMPARE(runnel_here(start + QStringList{"--output", "again." + format}).errors, "");
+    }
+    VERIFY_CONTAINS(runnel_here({"model", "train", "tuned", "--output", "model.onnx"}).errors,
+                    "not a cost model");
+    const QStringList run{"run", "softmax:m=2,n=3", "--target", "cpu", "--repeat",
+                          "1",   "--output",        "results"};
+    for (int turn = 0; turn < 2; ++turn) QCOMPARE(runnel_here(run).status, 0);
+    VERIFY_CONTAINS(runnel_here(run + QStringList{"--input", "x=./results/output_0.npy"}).errors,
+                    "is an input of this run");
+  }
+
+  void a_library_replaces_only_what_an_export_wrote() {
+    const auto export_as = [&](const char* folder, const char* name) {
+      return export_untuned("softmax:m=2,n=3", folder, {"--name", name});
+    };
+    const auto expect_kept = [&](const char* name, const char* file, const char* cause) {
+      write_file(path_in(onnx_.folder, file), "{}");
+      const Outcome outcome = export_as(qPrintable(QString(file).section('/', 0, 0)), name);
+      VERIFY_CONTAINS(outcome.errors, cause);
+      QVERIFY(outcome.status == 2 && text_of(file) == "{}");
+      std::filesystem::remove(path_in(onnx_.folder, file));
+    };
+    expect_kept("one", "project/export.json", "neither an empty folder");
+    QCOMPARE(export_as("project", "one").status, 0);
+    expect_kept("one", "project/CMakeLists.txt", "has changed since it was exported");
+    expect_kept("one", "project/one.weights", "has changed since it was exported");
+    expect_kept("two", "project/two.h", "no export wrote");
+    write_file(path_in(onnx_.folder, "project/src/main.c"), "mine");
+    QVERIFY(export_as("project", "two").status == 0 && export_as("project", "one").status == 0);
+    QCOMPARE(text_of("project/src/main.c"), "mine");
+
+    std::filesystem::copy(RUNNEL_TEST_DIR "/releases/dc451e3/library", path_in(onnx_.folder, "earlier"));
+    expect_kept("net", "earlier/net.weights", "has changed since it was exported");
+    QCOMPARE(export_as("earlier", "net").status, 0);
   }
 
   void made_up_weights_are_named() {

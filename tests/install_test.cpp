@@ -60,6 +60,7 @@ class InstallTest : public QObject {
     QCOMPARE(completions("runnel model tr"), "train");
     QCOMPARE(completions("runnel tune show --wor"), "--worker");
     QCOMPARE(completions("runnel tune x --search gr"), "gradient grid");
+    QCOMPARE(completions("runnel tune x --target cpu : avx2"), "avx2 avx2+avx_vnni");
     QCOMPARE(completions("runnel show "), "");
   }
 };

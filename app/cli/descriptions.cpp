@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "app/cli/commands.h"
+#include "engine/target/matrix_instructions.h"
 
 namespace runnel::cli {
 namespace {
@@ -60,6 +61,16 @@ std::string option_entry(const CLI::Option& option) {
                      option.get_required() ? " (required)" : "");
 }
 
+/// For any machine, since the completion is made once: each instruction set, alone and with each extension.
+std::string target_names() {
+  std::set<std::string> names{"auto", "cpu", "cuda"};
+  for (const InstructionSet& isa : instruction_sets()) names.insert("cpu:" + isa.name);
+  for (const MatrixInstruction& row : matrix_instructions()) {
+    if (!row.extension.empty()) names.insert(fmt::format("cpu:{}+{}", row.isa, row.extension));
+  }
+  return fmt::format("{}", fmt::join(names, " "));
+}
+
 }  // namespace
 
 std::string manual_page(const CLI::App& app) {
@@ -110,7 +121,7 @@ std::string bash_completion(const CLI::App& app) {
     for (const CLI::Option* option : shown_options(*command)) {
       for (const std::string& flag : spellings(*option)) {
         flags.push_back(flag);
-        const std::string choices = flag == "--target" ? "auto cpu cuda" : choices_of(*option);
+        const std::string choices = flag == "--target" ? target_names() : choices_of(*option);
         if (!choices.empty()) cases += fmt::format("    '{}|{}') words='{}' ;;\n", path, flag, choices);
       }
     }
@@ -118,14 +129,21 @@ std::string bash_completion(const CLI::App& app) {
                          fmt::join(flags, " "));
   }
   return fmt::format(R"(_runnel() {{
-  local current=${{COMP_WORDS[COMP_CWORD]}} path= word words= flags=
+  local current=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD-1]}} stem= path= word words= flags=
+  # Bash cuts a target such as cpu:avx2 into three words.
+  if [[ $current == : ]]; then
+    stem=$previous: current= previous=${{COMP_WORDS[COMP_CWORD-2]}}
+  elif [[ $previous == : ]]; then
+    stem=${{COMP_WORDS[COMP_CWORD-2]}}: previous=${{COMP_WORDS[COMP_CWORD-3]}}
+  fi
   for word in "${{COMP_WORDS[@]:1:COMP_CWORD-1}}"; do
     case "$path $word" in {}) path="$path $word" ;; esac
   done
-  case "$path|${{COMP_WORDS[COMP_CWORD-1]}}" in
+  case "$path|$previous" in
 {}  esac
   [[ $current == -* ]] && words=$flags
-  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$stem$current")
+  COMPREPLY=("${{COMPREPLY[@]#"$stem"}}")
 }}
 complete -o default -F _runnel runnel
 )",

@@ -19,8 +19,8 @@ Json export_model(const Options& options, const SessionState& session) {
   fmt::print(stderr, "{}", report.untuned);
   if (!report.warning.empty()) fmt::print(options.json ? stderr : stdout, "{}\n", report.warning);
   if (!options.json) {
-    fmt::print("Wrote {} for {}\n{}\n", options.output, session.header().target.description(),
-               kernel_counts_text(report.kernels));
+    fmt::print("Wrote {} for {}\n{}\n{}\n", options.output, session.header().target.description(),
+               needs_text(options.output), kernel_counts_text(report.kernels));
   }
   return report.kernels;
 }

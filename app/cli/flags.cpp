@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "app/cli/commands.h"
+#include "app/cli/overwrites.h"
 #include "engine/support/overloaded.h"
 #include "engine/support/text.h"
 
@@ -23,7 +24,7 @@ CLI::Validator above_zero() {
 std::string keyword(const std::string& text) { return as_keyword(text); }
 
 void add_target_flags(CLI::App& command, TargetRequest& target) {
-  command.add_option("--target", target.name, "auto, cpu, cpu:ISA, cuda or cuda:PRESET")
+  command.add_option("--target", target.name, "auto, cpu, cpu:ISA[+EXTENSION...], cuda or cuda:PRESET")
       ->capture_default_str();
   command.add_option("--device", target.device, "Which GPU, as `runnel devices` numbers them");
   command.add_option("--threads", target.threads, "CPU threads; one for each full core by default")
@@ -130,6 +131,14 @@ void add_run_flags(CLI::App& command, Options& o) {
   command.add_option("--repeat", o.runs, "Timed runs; about a second's worth by default")
       ->check(above_zero());
   command.add_flag("--profile", o.profile, "Also times each task inside the model");
+  command.callback([&o] { check_run_output(o); });
+}
+
+void add_hand_over_flags(CLI::App& command, Options& o) {
+  add_model_flags(command, o);
+  command.add_option("--keep", o.output, "Gets a copy of a model that must be compiled for each size");
+  command.add_flag("--kept", o.is_kept, "The workload is such a copy");
+  add_list(command, "--without", o.target.withheld, "EXTENSION", "The caller may not use this");
 }
 
 void add_export_flags(CLI::App& command, Options& o) {
@@ -169,6 +178,7 @@ void add_collect_flags(CLI::App& command, Options& o) {
 void add_train_flags(CLI::App& command, Options& o) {
   command.add_option("sessions", o.folders, "Sessions, or folders of them")->required();
   command.add_option("--output", o.output, "The weights file")->required();
+  command.callback([&o] { check_train_output(o); });
 }
 
 void add_score_flags(CLI::App& command, Options& o) {
@@ -197,7 +207,7 @@ Actions declare_commands(CLI::App& app, Options& options) {
   command("compare", "Races a workload against ONNX Runtime", compare_command, add_compare_flags);
   command("export", "Exports a session's trials, a report, or its model as a library", export_command,
           add_export_flags);
-  command("hand-over", "Compiles a model for Python", hand_over_command, add_model_flags)->group("");
+  command("hand-over", "Compiles a model for Python", hand_over_command, add_hand_over_flags)->group("");
   parent = app.add_subcommand("model", "Trains a cost model for a device")->require_subcommand(1);
   command("collect", "Times schedules of generated tasks", collect_command, add_collect_flags);
   command("train", "Trains a model on the timings of sessions", train_command, add_train_flags);

@@ -4,6 +4,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
 #include "engine/backend/cuda/nvrtc.h"
+#include "engine/target/host_cpu.h"
 #include "engine/target/matrix_instructions.h"
 #include "engine/target/target.h"
 #include "sessions/analysis/wording.h"
@@ -21,6 +22,7 @@ int devices_command(const Options& options) {
                                  {"device", target.description()},
                                  {"facts", nlohmann::json(target).at("facts")}});
     }
+    json["cpu_targets"] = host_cpu_targets();
     if (!machine.why_no_gpu.empty()) json["why_no_gpu"] = machine.why_no_gpu;
     for (const auto& [name, target] : gpu_presets()) {
       json["presets"].push_back({{"target", "cuda:" + name},
@@ -39,6 +41,7 @@ int devices_command(const Options& options) {
   for (const MatrixInstruction* instruction : matrix_instructions_of(usable.back()))
     instructions.insert(instruction->name);
   if (!instructions.empty()) fmt::print("      its matrix instructions: {}\n", fmt::join(instructions, ", "));
+  fmt::print("      as a target with named instructions: {}\n", fmt::join(host_cpu_targets(), ", "));
   if (!machine.why_no_gpu.empty()) fmt::print("cuda  unavailable: {}\n", machine.why_no_gpu);
   fmt::print("\nPresets, for --predict-only:\n");
   for (const auto& [name, target] : gpu_presets()) {

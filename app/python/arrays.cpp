@@ -41,9 +41,14 @@ bool is_on_host(const Array& array) {
   return array.device_type() == nb::device::cpu::value || array.device_type() == nb::device::cuda_host::value;
 }
 
+/// PyTorch may negate a tensor by a flag alone, which DLPack drops.
+bool is_negated(nb::handle value) {
+  return nb::hasattr(value, "is_neg") && nb::cast<bool>(value.attr("is_neg")());
+}
+
 /// Neither NumPy nor its DLPack knows bfloat16, so the helper hands such an array over as 16-bit integers.
 bool views_as(nb::handle value, const TypeFacts& facts, bool is_converted, Array& array) {
-  if (!nb::try_cast(value, array, false) || !array.is_valid()) return false;
+  if (is_negated(value) || !nb::try_cast(value, array, false) || !array.is_valid()) return false;
   return (is_converted ? array.itemsize() == facts.bytes : array.dtype() == dlpack_type(facts)) &&
          is_dense(array) && (is_on_host(array) || is_on_gpu(array));
 }
@@ -80,6 +85,10 @@ Array output_array(nb::handle value, const model_tensor& tensor, std::span<const
                                  on_gpu ? "on the GPU" : "in the host's memory"));
   }
   return array;
+}
+
+void note_write(nb::handle value) {
+  if (nb::hasattr(value, "_version")) array_helper("raise_version")(value);
 }
 
 NewArray new_host_array(const model_tensor& tensor, std::span<const int64_t> shape) {

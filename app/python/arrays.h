@@ -27,6 +27,9 @@ Array input_array(nb::handle value, const model_tensor& tensor);
 /// The caller's own array for an output. Throws `InputError` unless it fits as it is.
 Array output_array(nb::handle value, const model_tensor& tensor, std::span<const int64_t> shape, bool on_gpu);
 
+/// Tells the array's library that it has been written.
+void note_write(nb::handle value);
+
 struct NewArray {
   nb::object object;
   void* data;

@@ -7,12 +7,14 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 
 #include "app/python/arrays.h"
 #include "engine/runtime/model_image.h"
 #include "engine/support/channel.h"
+#include "engine/target/matrix_instructions.h"
 
 namespace runnel::python {
 namespace {
@@ -35,7 +37,7 @@ std::string names_in(const Rows& rows) {
   return text.empty() ? "none" : text;
 }
 
-/// What one call has gathered. A cache that stays in the instance has null pointers.
+/// What one call has gathered. A cache that stays in the conversation has null pointers.
 struct Call {
   std::vector<Array> arrays{};
   std::vector<const int64_t*> shapes{};
@@ -45,9 +47,10 @@ struct Call {
   nb::handle first_on_gpu{};
 };
 
+/// A model, or one of its conversations.
 class Instance {
  public:
-  explicit Instance(std::unique_ptr<ModelInstance> model)
+  explicit Instance(std::shared_ptr<ModelInstance> model)
       : model_(std::move(model)),
         plan_(model_->image().plan),
         inputs_(std::span(model_->image().descriptions).first(plan_.input_count)),
@@ -57,6 +60,23 @@ class Instance {
     for (size_t at = outputs_.size(); at-- > 0;) output_positions_[text_of(outputs_[at].name)] = at;
     for (const plan_cache& cache : plan_.caches) is_cache_[cache.input] = is_cache_[cache.output] = true;
   }
+
+  Instance conversation() const {
+    model_conversation* made = nullptr;
+    {
+      const nb::gil_scoped_release others_may_run;
+      raise_unless_done(plan_begin_conversation(model_->get(), &made));
+    }
+    Instance result = *this;
+    // Ending one waits for a turn.
+    result.conversation_.reset(made, [](model_conversation* owned) {
+      const nb::gil_scoped_release others_may_run;
+      plan_end_conversation(owned);
+    });
+    return result;
+  }
+
+  bool was_captured() const { return plan_was_captured(model_->get()) != 0; }
 
   nb::list run(nb::handle names, const nb::dict& feed, const std::optional<std::vector<nb::object>>& out,
                const GivenSizes& sizes, std::optional<uintptr_t> stream) const {
@@ -71,6 +91,8 @@ class Instance {
     nb::list list;
     for (size_t at = 0; at < wanted.size(); ++at) {
       nb::object& result = results[wanted[at]];
+      if (result && out)
+        throw InputError(fmt::format("`out` has two arrays for output '{}'", outputs_[wanted[at]].name));
       if (!result) result = take_output(wanted[at], out ? (*out)[at] : nb::object(), call);
       list.append(result);
     }
@@ -83,9 +105,13 @@ class Instance {
     if (call.first_on_gpu && !stream)
       stream = nb::cast<uintptr_t>(array_helper("current_stream")(call.first_on_gpu));
     void* const queue = std::bit_cast<void*>(stream.value_or(0));
-    const nb::gil_scoped_release others_may_run;
-    raise_unless_done(plan_take_turn(model_->get(), call.sizes.data(), call.inputs.data(),
-                                     call.outputs.data(), stream ? &queue : nullptr));
+    const plan_request request{call.sizes.data(), call.inputs.data(), call.outputs.data(),
+                               conversation_ ? conversation_->kept : nullptr};
+    {
+      const nb::gil_scoped_release others_may_run;
+      raise_unless_done(plan_take_turn(model_->get(), request, stream ? &queue : nullptr));
+    }
+    if (out) std::ranges::for_each(*out, note_write);
     return list;
   }
 
@@ -106,11 +132,12 @@ class Instance {
     const char* on_host = nullptr;
     for (size_t at = 0; at < inputs_.size(); ++at) {
       const nb::handle value = PyDict_GetItem(feed.ptr(), input_names_[at].ptr());
-      if (!value && is_cache_[at]) continue;
+      if (!value && is_cache_[at] && conversation_) continue;
       if (!value) {
         refuse_unknown_inputs(feed);
-        throw InputError(
-            fmt::format("input '{}' is missing; the model has {}", inputs_[at].name, names_in(inputs_)));
+        const std::string advice = is_cache_[at] ? "pass it, or let `model.conversation()` keep it"
+                                                 : "the model has " + names_in(inputs_);
+        throw InputError(fmt::format("input '{}' is missing; {}", inputs_[at].name, advice));
       }
       const Array& array = call.arrays.emplace_back(input_array(value, inputs_[at]));
       call.shapes[at] = array.shape_ptr();
@@ -194,7 +221,8 @@ class Instance {
     return given;
   }
 
-  std::unique_ptr<ModelInstance> model_;
+  std::shared_ptr<ModelInstance> model_;
+  std::shared_ptr<model_conversation> conversation_;
   const PlanTables& plan_;
   std::span<const model_tensor> inputs_, outputs_;
   std::vector<bool> is_cache_;
@@ -212,6 +240,21 @@ nb::tuple receive(int descriptor, int threads) {
     if (!frame->payload.empty()) model = std::make_unique<ModelInstance>(frame->payload, threads, descriptor);
   }
   return nb::make_tuple(text_of(frame->header), model ? nb::cast(Instance(std::move(model))) : nb::none());
+}
+
+std::vector<std::string> missing_extensions() {
+  std::vector<std::string> names;
+  for (const CpuExtension& extension : cpu_extensions()) {
+    if (!extension.runs_here) names.push_back(extension.name);
+  }
+  return names;
+}
+
+/// Not every build of Python has `os.memfd_create`.
+int memory_file() {
+  const int descriptor = memfd_create("runnel", MFD_CLOEXEC);
+  if (descriptor < 0) throw_errno("cannot create a memory file");
+  return descriptor;
 }
 
 void raise_as(const char* kind, const std::exception& error) {
@@ -238,7 +281,11 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate);
   module.attr("version") = RUNNEL_VERSION;
   nb::class_<Instance>(module, "Instance")
+      .def("conversation", &Instance::conversation)
+      .def("was_captured", &Instance::was_captured)
       .def("run", &Instance::run, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(),
            nb::arg().none());
   module.def("receive", receive);
+  module.def("missing_extensions", missing_extensions);
+  module.def("memory_file", memory_file);
 }

@@ -69,8 +69,9 @@ void CompiledModel::set_inputs(const GivenInputs& given, const SizeValues& sizes
 }
 
 void CompiledModel::run() {
-  check_status(plan_run(runner_.get(), size_list_.empty() ? nullptr : size_list_.data(), buffers_.data(),
-                        buffers_.data() + graph_.inputs.size(), 0));
+  const plan_request request{size_list_.empty() ? nullptr : size_list_.data(), buffers_.data(),
+                             buffers_.data() + graph_.inputs.size(), nullptr};
+  check_status(plan_run(runner_.get(), request, 0));
 }
 
 HostTensor CompiledModel::tensor(size_t position) const {

@@ -4,13 +4,17 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstring>
 #include <fstream>
+#include <iterator>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "engine/backend/backend.h"
+#include "engine/deploy/library_folder.h"
 #include "engine/deploy/plan_source.h"
 #include "engine/formula/print.h"
+#include "engine/runtime/c/checksum.h"
 #include "engine/support/draft_folder.h"
 #include "engine/support/hash.h"
 #include "engine/support/process.h"
@@ -20,8 +24,6 @@ namespace fs = std::filesystem;
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-constexpr const char* kManifest = "export.json";
 
 void check_name(const std::string& name) {
   static const std::set<std::string> taken{"pool", "device", "plan", "example", "kernels"};
@@ -33,16 +35,6 @@ void check_name(const std::string& name) {
     throw InputError(fmt::format(
         "'{}' cannot name a library: use small letters, digits and _, start with a letter, and avoid {}",
         name, fmt::join(taken, ", ")));
-  }
-}
-
-void check_destination(const fs::path& folder) {
-  std::error_code error;
-  if (!fs::exists(folder, error)) return;
-  if (!fs::is_directory(folder, error) ||
-      (!fs::is_empty(folder, error) && !fs::exists(folder / kManifest, error))) {
-    throw InputError(
-        fmt::format("'{}' exists, and is neither an empty folder nor an earlier export", folder.string()));
   }
 }
 
@@ -84,20 +76,21 @@ std::string from_template(const std::string& file, const std::string& name, cons
   return text;
 }
 
-/// Returns the file's first line, whose hash of the content ties it to the library.
-std::string write_weights(const ModelPlan& plan, const fs::path& path) {
-  const auto header = [](uint64_t hash) { return fmt::format("runnel library weights 1, {:016x}\n", hash); };
+WeightsSeal write_weights(const ModelPlan& plan, const fs::path& path) {
+  const auto header = [](uint64_t hash) { return fmt::format("{}1, {:016x}\n", kLibraryWeightsStart, hash); };
   std::ofstream file(path, std::ios::binary);
   file << header(0);
   uint64_t hash = 0;
+  std::vector<uint64_t> checksums;
   for (const Constant& constant : plan.values) {
     const std::string bytes = constant.tensor().bytes;
     hash = hash_combine(hash, std::hash<std::string_view>{}(bytes));
+    checksums.push_back(checksum_of(bytes.data(), bytes.size()));
     file << bytes;
   }
   file.seekp(0) << header(hash) << std::flush;
   if (!file) throw_errno(fmt::format("cannot write '{}'", path.string()));
-  return header(hash);
+  return {header(hash), std::move(checksums)};
 }
 
 Json tensors_json(const Graph& graph, const std::vector<ValueId>& values) {
@@ -134,6 +127,34 @@ void build(const DraftFolder& draft, const std::string& name, const LibraryCode&
     run_tool(command);
   }
   for (const std::string& object : objects) fs::remove(object);
+}
+
+/// The newest version that any of a shared library's symbols asks for. Their names lie in its string table.
+std::string glibc_needed_by(const fs::path& library) {
+  const std::string bytes = read_file(library);
+  const std::string mark = '\0' + std::string("GLIBC_");
+  std::string newest;
+  for (size_t at = bytes.find(mark); at != std::string::npos; at = bytes.find(mark, at + 1)) {
+    const char* version = &bytes[at + mark.size()];
+    if (version[0] >= '0' && version[0] <= '9' && strverscmp(version, newest.c_str()) > 0) newest = version;
+  }
+  return newest;
+}
+
+Json needs_json(const Target& target, const LibraryCode& code, const fs::path& library) {
+  Json needs;
+  if (target.kind == DeviceKind::Cuda) {
+    needs["architecture"] = fmt::format("sm_{}", target.gpu.architecture);
+  } else {
+    std::istringstream words(code.needs);
+    const std::set<std::string> named(std::istream_iterator<std::string>(words), {});
+    needs = {{"instruction_set", target.cpu.isa}, {"extensions", Json::array()}};
+    for (const std::string& extension : target.cpu.extensions) {
+      if (named.contains(extension)) needs["extensions"].push_back(extension);
+    }
+  }
+  needs["glibc"] = glibc_needed_by(library);
+  return needs;
 }
 
 }  // namespace
@@ -207,10 +228,20 @@ nlohmann::ordered_json manifest_of(const Partition& partition, const ModelPlan& 
   return json;
 }
 
+std::string needs_text(const fs::path& folder) {
+  const Json needs = Json::parse(read_file(folder / kLibraryManifest)).at("needs");
+  std::string chip = needs.contains("architecture")
+                         ? "a GPU of " + needs["architecture"].get<std::string>() + " or later"
+                         : "a CPU with " + needs["instruction_set"].get<std::string>();
+  for (const Json& extension : needs.value("extensions", Json::array()))
+    chip += "+" + extension.get<std::string>();
+  return fmt::format("It needs {}, and glibc {} or later", chip, needs["glibc"].get<std::string>());
+}
+
 void export_library(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                     const Target& target, const std::string& name, const fs::path& folder) {
   check_name(name);
-  check_destination(folder);
+  const FileHashes exported = exported_files(folder);
   check_compilable(target);
   // Every function needs a name of its own, also among other models in one program.
   const Backend& backend = backend_of(target);
@@ -234,10 +265,15 @@ void export_library(const Partition& partition, const std::vector<AppliedSchedul
   for (const auto& [file, source] : copies) write_file(draft / file, from_template(source, name, target));
   if (!partition.graph.caches.empty())
     write_file(draft / "generate.py", from_template("generate.py", name, target));
-  Json manifest{{"name", name}};
-  manifest.update(manifest_of(partition, plan, schedules, target));
-  write_file(draft / kManifest, manifest.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
   build(draft, name, code);
+
+  FileHashes files = hash_files(draft / "");
+  check_nothing_is_lost(folder, exported, files);
+  files.insert(exported.begin(), exported.end());  // Those of an export by another name stay.
+  Json manifest{{"name", name}, {"needs", needs_json(target, code, draft / ("lib" + name + ".so"))}};
+  manifest.update(manifest_of(partition, plan, schedules, target));
+  manifest["files"] = files;
+  write_file(draft / kLibraryManifest, manifest.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
   draft.move_into_place();
 }
 

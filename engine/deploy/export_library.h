@@ -8,10 +8,14 @@
 namespace runnel {
 
 /// Writes a model to `folder` as libraries that need nothing of Runnel; docs/deployment.md lists the files.
-/// `name` prefixes the files and the C names. The folder must be new, empty or an earlier export, and is
-/// changed only once everything is built. Needs the system's `cc` and `ar`.
+/// `name` prefixes the files and the C names. The folder must be new, empty or an earlier export, loses
+/// nothing but that export's own files, and is changed only once everything is built. Needs the system's `cc`
+/// and `ar`.
 void export_library(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                     const Target& target, const std::string& name, const std::filesystem::path& folder);
+
+/// What the library in `folder` needs of a machine, in a sentence.
+std::string needs_text(const std::filesystem::path& folder);
 
 /// What export.json says of a model: its device, its tensors, its sizes and its kernels.
 nlohmann::ordered_json manifest_of(const Partition& partition, const ModelPlan& plan,

@@ -69,10 +69,7 @@ class Planner {
   void add_cache(const GrowingCache& cache) {
     const GraphValue& past = graph_.values[cache.input];
     const auto rows = past.shape.begin() + static_cast<ptrdiff_t>(cache.dimension);
-    const auto position = [&](ValueId id) {
-      return static_cast<int>(std::ranges::find(tensors_, id) - tensors_.begin());
-    };
-    plan_.caches.push_back({position(cache.input), position(cache.output),
+    plan_.caches.push_back({position_of(cache.input), position_of(cache.output),
                             terms_.term_of(element_count({past.shape.begin(), rows})),
                             terms_.term_of(element_count({rows + 1, past.shape.end()}) * size_of(past.type)),
                             terms_.term_of(*rows),
@@ -143,6 +140,20 @@ class Planner {
     return plan_.constants.emplace_back(take(space, next, graph_.bytes_of(constant)));
   }
 
+  int position_of(ValueId tensor) const {
+    return static_cast<int>(std::ranges::find(tensors_, tensor) - tensors_.begin());
+  }
+
+  /// The input or output whose buffer may take the place of a memory, or -1. Of several, it is the first.
+  int owner_of(ValueId storage) const {
+    for (const GrowingCache& cache : graph_.caches) {
+      if (storage == cache.memory || storage == cache.added) return position_of(cache.input);
+    }
+    const auto owner =
+        std::ranges::find(tensors_, storage, [&](ValueId tensor) { return graph_.storage_of(tensor); });
+    return owner == tensors_.end() ? -1 : position_of(*owner);
+  }
+
   /// A constant that is read in place is loaded by its first reader.
   plan_place place_of(ValueId value) {
     const ValueId storage = graph_.storage_of(value);
@@ -150,14 +161,11 @@ class Planner {
       if (!constants_.contains(storage)) constants_[storage] = load(storage, PLAN_WEIGHTS, weights_);
       return constants_.at(storage);
     }
-    // Several inputs and outputs may be one memory. It belongs to the first of them.
-    const auto owner =
-        std::ranges::find(tensors_, storage, [&](ValueId tensor) { return graph_.storage_of(tensor); });
     const auto cache = std::ranges::find(graph_.caches, storage, &GrowingCache::added);
     return {PLAN_ARENA,
             static_cast<size_t>(memory_.offsets.at(storage)),
             static_cast<size_t>(graph_.bytes_of(value).largest()),
-            owner == tensors_.end() ? -1 : static_cast<int>(owner - tensors_.begin()),
+            owner_of(storage),
             terms_.term_if_varying(graph_.bytes_of(value)),
             cache == graph_.caches.end() ? 0 : terms_.term_of(graph_.bytes_of(cache->input))};
   }

@@ -50,6 +50,11 @@ std::string byte_array(const char* name, std::string_view bytes) {
   return text + "\n};\n";
 }
 
+std::string checksum_table(const std::vector<uint64_t>& checksums) {
+  return fmt::format("\nstatic const uint64_t weights_checksums[] = {{\n  {:#x}\n}};\n",
+                     fmt::join(checksums.empty() ? std::vector<uint64_t>{0} : checksums, ",\n  "));
+}
+
 std::string size_tables(const LibraryParts& parts) {
   const ModelPlan& plan = parts.plan;
   const auto list = [](const std::vector<int>& numbers) {
@@ -125,7 +130,8 @@ std::string plan_source(const LibraryParts& parts) {
              "#define PLAN_INSTRUCTION_SET {}\n#define PLAN_RUNS_HERE {}\n#define PLAN_THREADS {}\nstatic "
              "const char weights_header[] = {};\n",
              c_string(parts.code.needs), parts.code.runs_here, parts.target.cpu.threads,
-             c_string(parts.weights_header)) +
+             c_string(parts.weights.header)) +
+         checksum_table(parts.weights.checksums) +
          table(parts.name + "_tensor descriptions", tensors_of(parts.graph), description_row) +
          table("struct plan_place tensors", plan.tensors, place_row) +
          table("struct plan_check checks", plan.checks, check_row) +

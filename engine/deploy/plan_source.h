@@ -5,6 +5,12 @@
 
 namespace runnel {
 
+/// What ties a weights file to its library.
+struct WeightsSeal {
+  std::string header;               ///< Its first line.
+  std::vector<uint64_t> checksums;  ///< Of each constant.
+};
+
 struct LibraryParts {
   const Graph& graph;
   const ModelPlan& plan;
@@ -12,7 +18,7 @@ struct LibraryParts {
   const Target& target;
   const LibraryCode& code;
   std::string name;
-  std::string weights_header;
+  WeightsSeal weights;
 };
 
 /// The C tables that library/model.c runs. Names from the model appear only as string literals.

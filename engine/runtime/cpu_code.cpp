@@ -8,12 +8,10 @@
 
 #include "engine/support/error.h"
 #include "engine/support/files.h"
-#include "engine/target/matrix_instructions.h"
 
 namespace runnel {
 
 std::shared_ptr<void> load_cpu_code(const std::string& binary, std::span<device_launch> launches) {
-  cpu_extensions();  // Testing for AMX is also what permits this process to use it.
   const size_t bytes = binary.rfind('\0') + 1;
   if (bytes == 0) throw SystemError("cannot load a kernel: it has no list of functions");
   // Through a file, no page is ever both writable and executable, and the system keeps Arm's caches in step.

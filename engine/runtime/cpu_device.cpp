@@ -10,6 +10,7 @@
 #include "engine/runtime/device.h"
 #include "engine/support/stopwatch.h"
 #include "engine/support/usable_cores.h"
+#include "engine/target/host_cpu.h"
 
 namespace runnel {
 namespace {
@@ -111,6 +112,9 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device(const Target& target) { return std::make_unique<CpuDevice>(target); }
+std::unique_ptr<Device> open_cpu_device(const Target& target) {
+  require_extensions(target.cpu.extensions);
+  return std::make_unique<CpuDevice>(target);
+}
 
 }  // namespace runnel

@@ -7,6 +7,7 @@
 #include "engine/runtime/cpu_code.h"
 #include "engine/runtime/device.h"
 #include "engine/support/error.h"
+#include "engine/target/host_cpu.h"
 
 namespace runnel {
 namespace {
@@ -55,6 +56,8 @@ void pass_image(Stream& stream, Image& image) {
   values(image.is_for_gpu, image.options, plan.space_bytes, plan.input_count);
   tables(plan.tensors, plan.checks, plan.calls, plan.constants, plan.parameters, plan.sizes, plan.terms,
          plan.launch_items, plan.caches, image.descriptions);
+  stream.count(image.extensions);
+  for (auto& extension : image.extensions) stream.text(extension);
   for (auto& check : plan.checks) stream.text(check.what);
   for (auto& size : plan.sizes) stream.text(size.name);
   for (auto& tensor : image.descriptions) stream.text(tensor.name);
@@ -89,6 +92,7 @@ std::string ModelImage::to_bytes() const {
 ModelInstance::ModelInstance(std::string_view image, int threads, int weights) {
   ImageReader reader{image, texts_};
   pass_image(reader, image_);
+  require_extensions({image_.extensions.begin(), image_.extensions.end()});
   if (threads != 0) image_.options.threads = threads;
   tables_ = image_.plan.view();
   for (const std::vector<int>& terms : image_.plan.shape_terms) shape_terms_.push_back(terms.data());

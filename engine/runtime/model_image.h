@@ -23,6 +23,7 @@ struct ModelImage {
   PlanTables plan{};
   std::vector<model_tensor> descriptions{};  ///< Without their shapes, which the plan has.
   std::vector<Code> codes{};
+  std::vector<const char*> extensions{};  ///< Of a CPU, which the codes may use.
 
   std::string to_bytes() const;
 };

@@ -1,11 +1,13 @@
 #include "engine/target/host_cpu.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 
+#include "engine/support/error.h"
 #include "engine/support/usable_cores.h"
 #include "engine/target/matrix_instructions.h"
 
@@ -75,6 +77,35 @@ Target probe_host_cpu(int threads, const std::string& isa) {
       isa == "avx512" && cpuinfo_field("vendor_id") == "AuthenticAMD" && cpuinfo_field("cpu family") == "25";
   target.cpu.vector_pipes = halves ? 1 : 2;
   return target;
+}
+
+std::vector<std::string> useful_extensions(const CpuFacts& cpu) {
+  std::vector<std::string> useful;
+  for (const std::string& extension : cpu.extensions) {
+    const auto needs_it = [&](const MatrixInstruction& row) {
+      return row.isa == cpu.isa && row.extension == extension;
+    };
+    if (std::ranges::any_of(matrix_instructions(), needs_it)) useful.push_back(extension);
+  }
+  return useful;
+}
+
+std::vector<std::string> host_cpu_targets() {
+  std::vector<std::string> names;
+  for (const std::string& isa : host_instruction_sets()) {
+    const std::vector<std::string> extensions = useful_extensions(probe_host_cpu(1, isa).cpu);
+    if (!extensions.empty()) names.push_back(fmt::format("cpu:{}+{}", isa, fmt::join(extensions, "+")));
+    names.push_back("cpu:" + isa);
+  }
+  return names;
+}
+
+void require_extensions(const std::vector<std::string>& extensions) {
+  for (const CpuExtension& extension : cpu_extensions()) {
+    if (extension.runs_here || std::ranges::count(extensions, extension.name) == 0) continue;
+    throw SystemError(fmt::format(
+        "the kernels may use {}, which this CPU lacks, or Linux refuses this process", extension.name));
+  }
 }
 
 int64_t host_memory_bytes() { return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }

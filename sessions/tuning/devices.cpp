@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <set>
+#include <sstream>
 
 #include "engine/support/error.h"
 #include "engine/support/text.h"
-#include "engine/target/target.h"
+#include "engine/target/host_cpu.h"
 
 namespace runnel {
 namespace {
@@ -37,6 +39,51 @@ Target choose_cpu(const Machine& machine, const std::string& isa, int threads) {
   }
   throw InputError(
       fmt::format("this CPU has no instruction set '{}'; it has {}", isa, fmt::join(available, ", ")));
+}
+
+/// `names` is such as "avx512_vnni+amx". Underscores and hyphens do not matter.
+std::vector<std::string> named_extensions(const std::string& names, const CpuFacts& cpu) {
+  const auto letters_of = [](const std::string& name) {
+    std::string letters = as_keyword(name);
+    std::erase_if(letters, [](char letter) { return letter == '_' || letter == '-'; });
+    return letters;
+  };
+  const std::vector<std::string> available = useful_extensions(cpu);
+  std::set<std::string> named;
+  std::istringstream list(names + "+");
+  for (std::string name; std::getline(list, name, '+');) {
+    if (std::ranges::count(available, letters_of(name), letters_of) == 0) {
+      throw InputError(
+          fmt::format("this CPU has no extension '{}' of {}; it has {}", name, cpu.isa,
+                      available.empty() ? "none" : fmt::format("{}", fmt::join(available, ", "))));
+    }
+    named.insert(letters_of(name));
+  }
+  std::vector<std::string> chosen;
+  std::ranges::copy_if(available, std::back_inserter(chosen),
+                       [&](const std::string& name) { return named.contains(letters_of(name)); });
+  return chosen;
+}
+
+/// A session keeps its extensions, since its schedules and its exports depend on them. `detail` is what
+/// follows "cpu:", if anything does.
+std::vector<std::string> choose_extensions(const Target& chip, const std::optional<std::string>& detail,
+                                           const std::optional<Target>& earlier) {
+  const bool is_the_sessions = earlier && earlier->name == chip.name && earlier->cpu.isa == chip.cpu.isa;
+  if (detail && detail->find('+') != std::string::npos) {
+    std::vector<std::string> named = named_extensions(detail->substr(detail->find('+') + 1), chip.cpu);
+    if (!is_the_sessions || named == useful_extensions(earlier->cpu)) return named;
+    std::vector<std::string> words = useful_extensions(earlier->cpu);
+    words.insert(words.begin(), chip.cpu.isa);
+    throw InputError(fmt::format("the session is for cpu:{}, not for cpu:{}; use another folder",
+                                 fmt::join(words, "+"), *detail));
+  }
+  if (!is_the_sessions) return detail ? std::vector<std::string>{} : chip.cpu.extensions;
+  std::vector<std::string> shared = chip.cpu.extensions;
+  std::erase_if(shared, [&](const std::string& name) {
+    return std::ranges::count(earlier->cpu.extensions, name) == 0;
+  });
+  return shared;
 }
 
 }  // namespace
@@ -68,8 +115,13 @@ Target choose_target(const TargetRequest& request, const std::optional<Target>& 
                            });
   if (name == "auto" && !follows_cpu && !machine.gpus.empty()) return choose_gpu(machine, {}, earlier);
   const int threads = request.threads == 0 && follows_cpu ? earlier->cpu.threads : request.threads;
-  if (name.starts_with("cpu:")) return choose_cpu(machine, detail, threads);
-  return choose_cpu(machine, (follows_cpu ? *earlier : machine.cpus.front()).cpu.isa, threads);
+  const bool is_named = name.starts_with("cpu:");
+  const std::string& usual_isa = (follows_cpu ? *earlier : machine.cpus.front()).cpu.isa;
+  Target cpu =
+      choose_cpu(machine, is_named ? as_keyword(detail.substr(0, detail.find('+'))) : usual_isa, threads);
+  for (const std::string& extension : request.withheld) std::erase(cpu.cpu.extensions, extension);
+  cpu.cpu.extensions = choose_extensions(cpu, is_named ? std::optional(detail) : std::nullopt, earlier);
+  return cpu;
 }
 
 Target within_threads(Target target, int usable, const std::optional<Target>& earlier) {

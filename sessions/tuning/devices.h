@@ -9,13 +9,16 @@ namespace runnel {
 
 /// The user's `--target` and `--threads`.
 struct TargetRequest {
-  std::string name = "auto";    ///< auto, cpu, cpu:ISA, cuda or cuda:PRESET.
-  int threads = 0;              ///< 0 leaves it open.
-  std::optional<int> device{};  ///< Which GPU. Naming one makes `auto` insist on it.
+  std::string name = "auto";            ///< auto, cpu, cpu:ISA[+EXTENSION...], cuda or cuda:PRESET.
+  int threads = 0;                      ///< 0 leaves it open.
+  std::optional<int> device{};          ///< Which GPU. Naming one makes `auto` insist on it.
+  std::vector<std::string> withheld{};  ///< Extensions of the CPU that the process of the runs may not use.
 };
 
 /// What the request leaves open follows `earlier`, a session's device, if this machine has such a one.
-/// Otherwise `auto` is the GPU if there is one. Throws `InputError` that says why a target is unusable.
+/// A CPU's extensions follow it too unless some are named. Without a session, `cpu` has all of the chip's,
+/// and a named instruction set only those named with it. Otherwise `auto` is the GPU if there is one. Throws
+/// `InputError` that says why a target is unusable.
 Target choose_target(const TargetRequest& request, const std::optional<Target>& earlier = {});
 /// The same among the devices of another machine.
 Target choose_target(const TargetRequest& request, const std::optional<Target>& earlier,

@@ -1,5 +1,6 @@
 """Tensors that stay on the GPU. A stand-in plays the driver, and kernels run on the host."""
 
+import contextlib
 import ctypes
 import os
 import subprocess
@@ -9,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import gpu_cases
 import runnel
-from models import BUILD, assert_same, encoded, encoder, feed_of, running_sum
+from models import BUILD, assert_same, encoded, encoder, feed_of, parsed
 
 STAND_INS = BUILD / "tests" / "stand-in"
 STREAM = 7
@@ -18,17 +20,26 @@ if not (STAND_INS / "libcuda.so.1").exists():
     pytest.skip("this build has no CUDA target", allow_module_level=True)
 
 
+def call(name, *arguments):
+    """As a library does that may be called during a capture."""
+    driver, relaxed = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(2)
+    assert driver.cuCtxPushCurrent_v2(1) == 0
+    assert driver.cuThreadExchangeStreamCaptureMode(ctypes.byref(relaxed)) == 0
+    assert getattr(driver, name)(*arguments) == 0
+    assert driver.cuThreadExchangeStreamCaptureMode(ctypes.byref(relaxed)) == 0
+    assert driver.cuCtxPopCurrent_v2(None) == 0
+
+
 class GpuArray:
     """The stand-in's memory is the host's, so this is a NumPy array whose capsule says otherwise."""
 
     def __init__(self, values):
-        driver, address = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
-        assert driver.cuCtxPushCurrent_v2(1) == 0
-        assert driver.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(values.nbytes)) == 0
-        assert driver.cuCtxPopCurrent_v2(None) == 0
+        address = ctypes.c_void_p()
+        call("cuMemAlloc_v2", ctypes.byref(address), ctypes.c_size_t(max(values.nbytes, 1)))
         memory = (ctypes.c_char * values.nbytes).from_address(address.value)
         self.values = np.frombuffer(memory, values.dtype).reshape(values.shape)
         self.values[...] = values
+        self.shape = values.shape
 
     def __dlpack__(self, **_):
         capsule, pointer_in = self.values.__dlpack__(), ctypes.pythonapi.PyCapsule_GetPointer
@@ -40,10 +51,32 @@ class GpuArray:
         return capsule
 
 
+class StandInGpu:
+    put = GpuArray
+
+    def write(self, array, values):
+        array.values[...] = values
+
+    def read(self, array):
+        return array.values
+
+    def run(self, model, names, feed, wanted, **keywords):
+        out = [GpuArray(np.zeros_like(each)) for each in wanted]
+        return model.run(names, feed, out=out, stream=STREAM, **keywords)
+
+    @contextlib.contextmanager
+    def capture(self):
+        stream, graph, ready = ctypes.c_void_p(STREAM), ctypes.c_void_p(), ctypes.c_void_p()
+        global_mode = 0
+        call("cuStreamBeginCapture_v2", stream, global_mode)
+        yield lambda: call("cuGraphLaunch", ready, stream)
+        call("cuStreamEndCapture", stream, ctypes.byref(graph))
+        call("cuGraphInstantiateWithFlags", ctypes.byref(ready), graph, ctypes.c_ulonglong(0))
+
+
 def run_on_gpu(model, feed, wanted):
-    out = [GpuArray(np.zeros_like(each)) for each in wanted]
-    model.run(None, {name: GpuArray(array) for name, array in feed.items()}, out=out, stream=STREAM)
-    assert_same([each.values for each in out], wanted)
+    gpu = StandInGpu()
+    assert_same([*map(gpu.read, gpu.run(model, None, gpu_cases.put_all(gpu, feed), wanted))], wanted)
 
 
 def results():
@@ -51,10 +84,28 @@ def results():
     for length in (3, 3, 3, 8):
         run_on_gpu(model, feed_of(length), encoded(feed_of(length)))
         assert_same(model.run(None, feed_of(length, 1)), encoded(feed_of(length, 1)))
-    sums = runnel.Model(running_sum(), target="cuda", dims={"tokens": (1, 3), "before": (0, 9)})
-    new, past = np.arange(16, dtype="f4").reshape(2, 2, 4), np.arange(24, dtype="f4").reshape(2, 3, 4)
-    whole = np.concatenate([past, 2 * new], axis=1)
-    run_on_gpu(sums, {"new": new, "past": past}, [whole.sum(1), whole])
+
+
+def decoding():
+    gpu, model = StandInGpu(), gpu_cases.decoder()
+    gpu_cases.a_captured_run(gpu, model)
+    gpu_cases.refusals_leave_a_capture_whole(gpu, model)
+    gpu_cases.sizes_of_a_range(gpu, model)
+    gpu_cases.interleaved_conversations(gpu, model)
+
+
+def open_sizes():
+    runnel._compiler.KEPT_SIZES = 1
+    gpu, x = StandInGpu(), np.arange(5, dtype="float32")
+    triple = parsed("triple (float[n] x) => (float[n] y) { y = Mul(x, three) }", three=np.float32([3]))
+    model = runnel.Model(triple, target="cuda")
+    with gpu.capture() as replay:
+        (y,) = gpu.run(model, None, {"x": gpu.put(x)}, [x])
+    os.environ["STAND_IN_FAULT"] = "trace"
+    model.run(None, {"x": x[:2]})
+    del os.environ["STAND_IN_FAULT"]
+    replay()
+    assert_same([gpu.read(y)], [3 * x])
 
 
 def refusals():
@@ -95,6 +146,15 @@ def in_new_process(function):
 
 def test_results_are_right():
     in_new_process(results)
+
+
+def test_a_decoder_serves_graphs_ranges_and_conversations():
+    in_new_process(decoding)
+
+
+def test_a_size_that_a_graph_has_captured_is_never_dropped():
+    steps = in_new_process(open_sizes)
+    assert "download" in steps and "unload" not in steps
 
 
 def test_a_wrong_device_is_named():

@@ -1,7 +1,14 @@
+import functools
+import gc
 import os
 import re
+import shutil
 import signal
+import subprocess
+import sys
 import tracemalloc
+import types
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +18,7 @@ import onnx
 import onnxruntime
 import pytest
 
+import gpu_cases
 import runnel
 from models import WEIGHTS, assert_same, encoded, encoder, feed_of, parsed, running_sum
 
@@ -87,6 +95,8 @@ def test_a_wrong_output_is_named(model):
     for out in (frozen, np.zeros((1, 3, 8)), np.zeros((1, 4, 8), "f4"), np.zeros((1, 3, 16), "f4")[..., ::2]):
         with pytest.raises(runnel.InputError, match=re.escape("output 'y' needs a dense, writable array")):
             model.run(["y"], feed_of(3), out=[out])
+    with pytest.raises(runnel.InputError, match="two arrays for output 'y'"):
+        model.run(["y", "y"], feed_of(3), out=[frozen.copy(), frozen.copy()])
 
 
 def test_a_bad_model_gives_the_command_line_s_message(tmp_path):
@@ -150,12 +160,30 @@ def test_an_operator_takes_its_weights_or_says_that_they_are_made_up():
     assert_same(model.run(None, {"x": x}), [x @ WEIGHTS])
 
 
-def test_a_cache_is_passed_or_stays_in_the_model():
-    model = runnel.Model(running_sum(), target="cpu", dims={"tokens": (1, 3), "before": (0, 9)})
-    new, past = np.arange(16, dtype="f4").reshape(2, 2, 4), np.arange(24, dtype="f4").reshape(2, 3, 4)
-    whole = np.concatenate([past, 2 * new], axis=1)
-    assert_same(model.run(None, {"new": new, "past": past}), [whole.sum(1), whole])
-    assert_same(model.run(["sum"], {"new": new}, sizes={"before": 5}), [whole.sum(1) + 2 * new.sum(1)])
+@pytest.fixture
+def sums():
+    return runnel.Model(running_sum(), target="cpu", dims={"tokens": (1, 3), "before": (0, 9)})
+
+
+NEW, PAST = np.arange(16, dtype="f4").reshape(2, 2, 4), np.arange(24, dtype="f4").reshape(2, 3, 4)
+WHOLE = np.concatenate([PAST, 2 * NEW], axis=1)
+
+
+def test_a_model_keeps_no_cache(sums):
+    assert_same(sums.run(None, {"new": NEW, "past": PAST}), [WHOLE.sum(1), WHOLE])
+    for before in (0, 5):
+        with pytest.raises(runnel.InputError, match=r"'past' is missing; .*model\.conversation\(\)"):
+            sums.run(["sum"], {"new": NEW}, sizes={"before": before})
+    with pytest.raises(runnel.InputError, match="holds only 0"):
+        sums.conversation().run(["sum"], {"new": NEW}, sizes={"before": 5})
+
+
+def test_a_conversation_is_restored_and_saved_and_outlives_its_model():
+    chat = runnel.Model(running_sum(), target="cpu", dims={"tokens": (1, 3), "before": (0, 9)}).conversation()
+    gc.collect()
+    assert_same(chat.run(["sum"], {"new": NEW, "past": PAST}), [WHOLE.sum(1)])
+    longer = np.concatenate([WHOLE, 2 * NEW], axis=1)
+    assert_same(chat.run(None, {"new": NEW}, sizes={"before": 5}), [longer.sum(1), longer])
     for sizes, message in [
         (None, "no given input has the size 'before'"),
         ({"before": 8}, "holds only 7"),
@@ -163,7 +191,154 @@ def test_a_cache_is_passed_or_stays_in_the_model():
         ({"before": 1, "after": 1}, "no size 'after'; it has before, tokens"),
     ]:
         with pytest.raises(runnel.InputError, match=message):
-            model.run(["sum"], {"new": new}, sizes=sizes)
+            chat.run(["sum"], {"new": NEW}, sizes=sizes)
+
+
+def test_interleaved_conversations_do_not_mix():
+    host = types.SimpleNamespace(put=np.copy, read=np.copy)
+    host.run = lambda model, names, feed, _wanted, **keywords: model.run(names, feed, **keywords)
+    gpu_cases.interleaved_conversations(host, gpu_cases.decoder("cpu"))
+
+
+def go_on(chat, factor, start):
+    """Each step adds two rows of `2 * factor * NEW`."""
+    for step in range(start, 5):
+        found = chat.run(["sum"], {"new": factor * NEW}, sizes={"before": 2 * step})
+        assert_same(found, [(step + 1) * 2 * factor * NEW.sum(1)])
+
+
+def test_conversations_work_on_threads_and_after_a_fork(sums):
+    chat = sums.conversation()
+    go_on(chat, -1, 0)
+    with ThreadPoolExecutor(4) as threads:
+        calls = [threads.submit(lambda f: go_on(sums.conversation(), f, 0), factor) for factor in range(200)]
+        if (child := os.fork()) == 0:
+            status = 1
+            try:
+                signal.alarm(120)
+                go_on(chat, -1, 3)
+                go_on(sums.conversation(), 5, 0)
+                del chat
+                status = 0
+            finally:
+                os._exit(status)
+        assert [call.result() for call in calls] == [None] * 200
+    go_on(chat, -1, 4)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def scaled_by(factor):
+    weights = np.full((16, 8), factor, "float32")
+    return parsed("scale (float[n, 16] x) => (float[n, 8] y) { y = MatMul(x, w) }", w=weights)
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_a_model_stays_the_same_whatever_becomes_of_its_files(tmp_path, monkeypatch, external):
+    def save(factor, folder):
+        (folder / "data").mkdir(parents=True)
+        how = {"save_as_external_data": external, "location": 'data/"w" 1', "size_threshold": 0}
+        onnx.save(scaled_by(factor), folder / "model.onnx", **how)
+
+    own, other, temporary = tmp_path / "own", tmp_path / "other", tmp_path / "temporary"
+    save(1, own)
+    save(2, other)
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    model = runnel.Model(own / "model.onnx", target="cpu")
+    overwrite_in_place = functools.partial(shutil.copytree, other, own, dirs_exist_ok=True)
+    for rows, change in enumerate([overwrite_in_place, functools.partial(shutil.rmtree, own)], start=1):
+        change()
+        assert_same(model.run(None, {"x": np.ones((rows, 16), "f4")}), [np.full((rows, 8), 16, "f4")])
+    assert not list(temporary.iterdir())
+
+
+def test_constants_are_taken_when_the_model_is_made():
+    weights = np.full((16, 8), 3, "float32")
+    model = runnel.Model(scaled_by(1), target="cpu", constants={"w": weights})
+    weights[...] = 0
+    assert_same(model.run(None, {"x": np.ones((1, 16), "f4")}), [np.full((1, 8), 48, "f4")])
+    with pytest.raises(runnel.InputError, match=re.escape("'constants[w]' has shape")):
+        runnel.Model(scaled_by(1), target="cpu", dims={"n": 1}, constants={"w": weights.T})
+
+
+def test_a_killed_process_leaves_no_weights_behind(tmp_path):
+    """It dies just when the compiler would start, with all that this needs in place."""
+    script = """
+import os, signal, runnel, model_test
+runnel._compiler.start = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
+runnel.Model(model_test.scaled_by(1), constants={"w": model_test.WEIGHTS})"""
+    done = subprocess.run([sys.executable, "-B", "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert done.returncode == -signal.SIGKILL
+    assert not [
+        file for file in tmp_path.rglob("*") if file.is_file() and file.stat().st_size >= WEIGHTS.nbytes
+    ]
+
+
+def squeezer(shape):
+    """Its structure depends on the size `n`, since a Squeeze without axes drops a dimension of 1."""
+    model = parsed("drop (float[n, 3] x) => (float[] y) { s = Squeeze(x)  y = Relu(s) }")
+    for dimension, name in zip(model.graph.input[0].type.tensor_type.shape.dim, shape, strict=False):
+        dimension.dim_param = name
+    return model
+
+
+@pytest.mark.parametrize("shape", [["n"], ["?"], ["n", "unbound"]])
+def test_a_range_that_cannot_be_followed_is_compiled_for_each_size(shape):
+    with pytest.warns(runnel.RunnelWarning, match="workload: Squeeze node 's'.* cannot be followed"):
+        model = runnel.Model(squeezer(shape), target="cpu", dims={shape[0]: (1, 9)})
+        for rows in (1, 9, 4, 1):
+            x = np.arange(-2, 3 * rows - 2, dtype="f4").reshape(rows, 3)
+            assert_same(model.run(None, {"x": x}), [np.maximum(x, 0).squeeze()])
+    if shape[0] == "n":
+        assert model.ranges == {"n": (1, 9)}
+        with pytest.raises(runnel.InputError, match=re.escape("'n' is 10, outside the range 1..9")):
+            model.run(None, {"x": np.ones((10, 3), "f4")})
+
+
+def test_a_range_may_be_invalid_at_some_sizes_but_not_at_all():
+    text = "fold (float[n] x) => (float[m, 16] y) {{ y = {}(x, shape) }}"
+    shape = np.array([-1, 16])
+    model = runnel.Model(parsed(text.format("Reshape"), shape=shape), target="cpu", dims={"n": (16, 64)})
+    x = np.arange(48, dtype="f4")
+    assert_same(model.run(None, {"x": x}), [x.reshape(3, 16)])
+    with pytest.raises(runnel.InputError):
+        model.run(None, {"x": x[:17]})
+    with pytest.raises(runnel.InputError, match="Unheard"):
+        runnel.Model(parsed(text.format("Unheard"), shape=shape), target="cpu", dims={"n": (16, 64)})
+
+
+def test_pytorch_s_lazy_signs_and_versions_hold():
+    torch = pytest.importorskip("torch")
+    model = runnel.Model("input x[1]\ny[i] = 2 * x[i]", target="cpu")
+    negated = torch.tensor([1 + 2j]).conj().imag
+    assert negated.is_neg() and negated.is_contiguous()
+    assert_same(model.run(None, {"x": negated}), [np.float32([-4])])
+    with pytest.raises(runnel.InputError, match="output 'y' needs"):
+        model.run(None, {"x": [1]}, out=[negated])
+    weight, saved = torch.ones(1, requires_grad=True), torch.ones(1)
+    loss = (weight * saved).sum()
+    model.run(None, {"x": [3]}, out=[saved])
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with torch.inference_mode():
+        assert model.run(None, {"x": [3]}, out=[torch.ones(1)])[0] == 6
+
+
+def test_an_extension_that_this_process_may_not_use_is_left_out(monkeypatch):
+    """Linux refuses AMX to a process with a small signal stack. The compiler's may still use it."""
+    if "avx512_bf16" not in runnel.devices()["devices"][-1]["facts"]["extensions"]:
+        pytest.skip("it needs an extension whose use shows")
+
+    def numbers():
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return runnel.Model("dense:m=32,n=32,k=64", target="cpu", precision="bfloat16").manifest[
+                "numbers"
+            ]
+
+    assert numbers() == "bfloat16"
+    monkeypatch.setattr(runnel._core, "missing_extensions", lambda: ["amx", "avx512_bf16"])
+    assert numbers() == "float32"
 
 
 def serve(model, seed):

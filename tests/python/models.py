@@ -10,6 +10,8 @@ RANDOM = np.random.default_rng(0)
 WORDS = RANDOM.integers(-4, 5, (29, 16)).astype("float32")
 WEIGHTS = RANDOM.integers(-4, 5, (16, 8)).astype("float32")
 
+RANDOM_SQUARES = RANDOM.uniform(-0.5, 0.5, (3, 8, 8)).astype("float32")
+
 
 def parsed(text, **constants):
     model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 18]> {text}')
@@ -50,6 +52,26 @@ def running_sum():
             sum = ReduceSum <keepdims = 0> (all, axes)
         }""",
         axes=np.array([1]),
+    )
+
+
+def attention():
+    """One layer of a decoder, with two heads of 8. It has no checks, and two caches."""
+    square = {name: RANDOM_SQUARES[at] for at, name in enumerate(["wq", "wk", "wv"])}
+    return parsed(
+        """attend (float[2, tokens, 8] x, float[2, past, 8] past_k, float[2, past, 8] past_v)
+                => (float[2, tokens, 8] y, float[2, n, 8] all_k, float[2, n, 8] all_v) {
+            q = MatMul(x, wq)
+            k = MatMul(x, wk)
+            v = MatMul(x, wv)
+            all_k = Concat <axis = 1> (past_k, k)
+            all_v = Concat <axis = 1> (past_v, v)
+            keys = Transpose <perm = [0, 2, 1]> (all_k)
+            scores = MatMul(q, keys)
+            shares = Softmax(scores)
+            y = MatMul(shares, all_v)
+        }""",
+        **square,
     )
 
 

@@ -3,7 +3,7 @@
 // newer_gpu. With "report" it prints what it was asked to do, and with "trace" each step on a stream. A
 // module is a word that says what its kernel does: double, bad_launch, sticky, hang or few_threads. A real
 // cubin or PTX loads too, and its kernels do nothing. Those of the stand-in for NVRTC run on the host. Its
-// times are invented.
+// times are invented. Any number that is no stream of its own serves as one of the caller's.
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -16,6 +16,7 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -32,13 +33,24 @@ struct CUmod_st {
   std::unique_ptr<runnel::testing::EmulatedModule> emulated{};
   std::map<std::string, std::unique_ptr<CUfunc_st>> functions{};
 };
-struct CUevent_st {
-  double reached_ms = 0;
-};
-
 struct CUgraph_st {
   std::vector<std::function<void()>> launches;
 };
+
+struct Capture {
+  CUstream origin;
+  CUstreamCaptureMode mode;
+  CUgraph_st graph{};
+  bool is_invalidated = false;
+  std::set<CUstream> unjoined{};  ///< Other streams that have entered it, and not been waited for since.
+};
+
+struct CUevent_st {
+  double reached_ms = 0;
+  CUstream stream = nullptr;  ///< Of its last record, and the capture that this was in.
+  std::weak_ptr<Capture> capture{};
+};
+struct CUstream_st {};
 
 namespace {
 
@@ -65,7 +77,9 @@ struct State {
   int contexts = 0;
   double clock_ms = 0;
   CUresult sticky = CUDA_SUCCESS;
-  CUgraph capture = nullptr;
+  std::set<CUstream> streams;
+  std::map<CUstream, std::shared_ptr<Capture>> captures;
+  std::map<CUdeviceptr, std::shared_ptr<std::vector<char>>> borrowed;  ///< By a capture, and not yet freed.
   int launches = 0;
   int graph_launches = 0;
   std::map<CUdeviceptr, size_t> allocations;
@@ -76,18 +90,46 @@ struct State {
     if (has_emulated) std::fprintf(stderr, "%d context(s) of the stand-in\n", contexts);
     if (has_fault("report")) {
       std::fprintf(stderr, "device %d, %d lone launches, %d graph launches, %zu leaks\n", device, launches,
-                   graph_launches, allocations.size());
+                   graph_launches, allocations.size() + borrowed.size());
     }
   }
 } state;
 
-/// Runs a call that needs a healthy context, and that a capture forbids.
+thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+/// Runs a call that needs a healthy context.
 template <class Action>
 CUresult in_context(const Action& action) {
   if (state.pushed_contexts == 0) return CUDA_ERROR_INVALID_CONTEXT;
-  if (state.capture != nullptr) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   if (state.sticky == CUDA_SUCCESS) action();
   return state.sticky;
+}
+
+Capture* capture_of(CUstream stream) {
+  return state.captures.contains(stream) ? state.captures.at(stream).get() : nullptr;
+}
+
+CUresult invalidate(Capture& capture, CUresult error) {
+  capture.is_invalidated = true;
+  return error;
+}
+
+/// The same for a call that is unsafe beside any stream's capture, unless that or the thread is relaxed.
+template <class Action>
+CUresult outside_captures(const Action& action) {
+  for (const auto& [stream, capture] : state.captures) {
+    if (capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+      return invalidate(*capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  }
+  return in_context(action);
+}
+
+/// Work on a stream joins its capture, if it has one.
+CUresult enqueue(CUstream stream, const std::function<void()>& work) {
+  Capture* capture = capture_of(stream);
+  if (capture == nullptr) return in_context(work);
+  if (capture->is_invalidated) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  return in_context([&] { capture->graph.launches.push_back(work); });
 }
 
 void execute(const std::string& behaviour, const float* x, float* y) {
@@ -101,7 +143,7 @@ void execute(const std::string& behaviour, const float* x, float* y) {
 
 void trace(const char* step, CUstream stream) {
   if (!has_fault("trace")) return;
-  if (stream == reinterpret_cast<CUstream>(&state)) {
+  if (state.streams.contains(stream)) {
     std::fprintf(stderr, "%s; ", step);
   } else {
     std::fprintf(stderr, "%s on %zu; ", step, std::bit_cast<size_t>(stream));
@@ -111,17 +153,11 @@ void trace(const char* step, CUstream stream) {
 // The default stream keeps no order with the one that Runnel's kernels are on, so nothing may use it.
 CUresult copy_on(CUstream stream, const char* step, void* to, const void* from, size_t bytes) {
   trace(step, stream);
-  return stream == nullptr ? CUDA_ERROR_INVALID_VALUE : in_context([&] { std::memcpy(to, from, bytes); });
+  return stream == nullptr ? CUDA_ERROR_INVALID_VALUE
+                           : enqueue(stream, [=] { std::memcpy(to, from, bytes); });
 }
 
 CUmod_st& module_of(CUfunction function) { return *function->module; }
-
-/// Work on a stream joins the capture, if there is one.
-CUresult enqueue(CUstream stream, const std::function<void()>& work) {
-  if (state.capture == nullptr || stream == nullptr) return in_context(work);
-  state.capture->launches.push_back(work);
-  return CUDA_SUCCESS;
-}
 
 runnel::testing::EmulatedModule* emulate(const char* source) {
   void* function = dlsym(dlopen("libemulator.so", RTLD_NOW), "emulate");
@@ -148,6 +184,7 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
       {CUDA_ERROR_NO_DEVICE, "CUDA_ERROR_NO_DEVICE"},
       {CUDA_ERROR_OUT_OF_MEMORY, "CUDA_ERROR_OUT_OF_MEMORY"},
       {CUDA_ERROR_ILLEGAL_ADDRESS, "CUDA_ERROR_ILLEGAL_ADDRESS"},
+      {CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED"},
       {CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"}};
   *name = names.contains(error) ? names.at(error) : nullptr;
   return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
@@ -220,17 +257,31 @@ CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   if (has_fault("no_memory") || bytes > kMemoryBytes) return CUDA_ERROR_OUT_OF_MEMORY;
   if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
-  return in_context([&] {
+  return outside_captures([&] {
     *address = std::bit_cast<CUdeviceptr>(std::calloc(bytes, 1));
     state.allocations[*address] = bytes;
   });
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  return in_context([&] {
+  return outside_captures([&] {
     std::free(std::bit_cast<void*>(address));
     state.allocations.erase(address);
   });
+}
+
+// Only graphs have a use for these two. Their memory is NaN at the start of each replay.
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream stream) {
+  if (capture_of(stream) == nullptr) return CUDA_ERROR_NOT_SUPPORTED;
+  const auto memory = std::make_shared<std::vector<char>>(bytes);
+  *address = std::bit_cast<CUdeviceptr>(memory->data());
+  state.borrowed[*address] = memory;
+  return enqueue(stream, [memory] { std::ranges::fill(*memory, '\xff'); });
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  return capture_of(stream) != nullptr && state.borrowed.erase(address) == 1 ? CUDA_SUCCESS
+                                                                             : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute which, CUdeviceptr address) {
@@ -257,7 +308,7 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned bits, size_t count, CUstream stream) {
   if (stream == nullptr) return CUDA_ERROR_INVALID_VALUE;
   state.cached.clear();
-  return in_context([&] { std::fill_n(std::bit_cast<unsigned*>(to), count, bits); });
+  return enqueue(stream, [=] { std::fill_n(std::bit_cast<unsigned*>(to), count, bits); });
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
@@ -269,10 +320,11 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     made->emulated.reset(emulate(&text[runnel::testing::kEmulatedCubin.size()]));
     if (!made->emulated) return CUDA_ERROR_INVALID_IMAGE;
   }
-  return in_context([&] { *module = made.release(); });
+  return outside_captures([&] { *module = made.release(); });
 }
 CUresult cuModuleUnload(CUmodule module) {
-  return in_context([&] { delete module; });
+  if (has_fault("trace")) std::fputs("unload; ", stderr);
+  return outside_captures([&] { delete module; });
 }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   return in_context([&] {
@@ -293,7 +345,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned
   const CUmod_st& module = module_of(function);
   if (module.behaviour == "bad_launch") return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
   if (static_cast<int>(shared_bytes) > module.shared_allowed) return CUDA_ERROR_INVALID_VALUE;
-  if (state.capture == nullptr || stream == nullptr) ++state.launches;
+  if (capture_of(stream) == nullptr) ++state.launches;
   if (module.emulated) {
     return enqueue(stream, [launch = module.emulated->bind(function->name, blocks, threads, arguments)] {
       launch();
@@ -308,29 +360,67 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
-  return in_context([&] { *stream = reinterpret_cast<CUstream>(&state); });
+  return in_context([&] { state.streams.insert(*stream = new CUstream_st); });
 }
+
+// Waiting for a captured event draws a stream into that capture. A captured stream can wait for no other.
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
   trace("wait", stream);
-  return event == nullptr ? CUDA_ERROR_INVALID_HANDLE : in_context([] {});
+  if (event == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+  const std::shared_ptr<Capture> theirs = event->capture.lock();
+  if (Capture* own = capture_of(stream); own != nullptr && own != theirs.get())
+    return invalidate(*own, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+  return in_context([&] {
+    if (!theirs) return;
+    state.captures[stream] = theirs;
+    theirs->unjoined.erase(event->stream);
+    if (stream != theirs->origin) theirs->unjoined.insert(stream);
+  });
 }
+
 CUresult cuStreamSynchronize(CUstream stream) {
   trace("synchronize", stream);
-  return in_context([] {});
-}
-CUresult cuStreamDestroy(CUstream) {
-  return in_context([] {});
-}
-
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
-  return stream == nullptr ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
-                           : in_context([] { state.capture = new CUgraph_st; });
+  if (Capture* capture = capture_of(stream))
+    return invalidate(*capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  return outside_captures([] {});
 }
 
-CUresult cuStreamEndCapture(CUstream, CUgraph* graph) {
-  *graph = state.capture;
-  state.capture = nullptr;
-  return *graph != nullptr ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+CUresult cuStreamDestroy(CUstream stream) {
+  return in_context([&] {
+    if (state.streams.erase(stream) == 1) delete stream;
+  });
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return in_context([&] {
+    *status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (const Capture* capture = capture_of(stream))
+      *status =
+          capture->is_invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  });
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  if (stream == nullptr) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  if (capture_of(stream) != nullptr) return CUDA_ERROR_ILLEGAL_STATE;
+  return in_context([&] { state.captures[stream] = std::make_shared<Capture>(Capture{stream, mode}); });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  *graph = nullptr;
+  if (capture_of(stream) == nullptr) return CUDA_ERROR_ILLEGAL_STATE;
+  const std::shared_ptr<Capture> capture = state.captures.at(stream);
+  if (stream != capture->origin) return CUDA_ERROR_STREAM_CAPTURE_UNMATCHED;
+  std::erase_if(state.captures, [&](const auto& entry) { return entry.second == capture; });
+  if (capture->is_invalidated) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  if (!capture->unjoined.empty()) return CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+  *graph = new CUgraph_st(capture->graph);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiate(CUgraphExec* ready, CUgraph graph, unsigned long long) {
@@ -344,6 +434,8 @@ CUresult cuGraphExecDestroy(CUgraphExec ready) { return cuGraphDestroy(reinterpr
 // As on a GPU, a kernel's fault shows only in later calls.
 CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
   trace("graph", stream);
+  if (Capture* capture = capture_of(stream))
+    return invalidate(*capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   const CUresult before = in_context([] { ++state.graph_launches; });
   state.clock_ms += kGraphLaunchMs;
   for (const auto& launch : reinterpret_cast<CUgraph>(ready)->launches) in_context(launch);
@@ -360,12 +452,16 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   trace("record", stream);
-  return event == nullptr ? CUDA_ERROR_INVALID_HANDLE : in_context([] {});
+  if (event == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+  return in_context([&] {
+    event->stream = stream;
+    event->capture = state.captures.contains(stream) ? state.captures.at(stream) : nullptr;
+  });
 }
 
 // Without the flag, a captured event only orders the graph's nodes, and has no time.
 CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
-  if ((state.capture != nullptr) != (flags == CU_EVENT_RECORD_EXTERNAL)) return CUDA_ERROR_INVALID_VALUE;
+  if ((capture_of(stream) != nullptr) != (flags == CU_EVENT_RECORD_EXTERNAL)) return CUDA_ERROR_INVALID_VALUE;
   return enqueue(stream, [event] {
     event->reached_ms = state.clock_ms;
     state.is_timing = !state.is_timing;

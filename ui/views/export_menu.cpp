@@ -69,14 +69,18 @@ void ExportMenu::export_library() {
   ask_for_library(window_, earlier, [this, folder](const LibraryRequest& request) {
     libraries_[folder] = request;
     emit told(tr("Writing %1…").arg(qt(request.folder)));
-    jobs_.start([folder, request] { return export_session_library(read_session(folder), request); },
-                [this, request](const LibraryReport& report) {
-                  emit told({});
-                  show_news(window_, tr("The library is written"),
-                            tr("Wrote %1.\n%2.\n%3\n\n%4")
-                                .arg(qt(request.folder), qt(kernel_counts_text(report.kernels)),
-                                     qt(report.warning), qt(report.untuned)));
-                });
+    const auto write = [folder, request] {
+      LibraryReport report = export_session_library(read_session(folder), request);
+      return std::pair(std::move(report), needs_text(request.folder));
+    };
+    jobs_.start(write, [this, request](const std::pair<LibraryReport, std::string>& written) {
+      const auto& [report, needs] = written;
+      emit told({});
+      show_news(window_, tr("The library is written"),
+                tr("Wrote %1.\n%2.\n%3.\n%4\n\n%5")
+                    .arg(qt(request.folder), qt(needs), qt(kernel_counts_text(report.kernels)),
+                         qt(report.warning), qt(report.untuned)));
+    });
   });
 }
 

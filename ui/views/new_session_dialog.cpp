@@ -9,7 +9,7 @@
 #include <QPlainTextEdit>
 #include <QSpinBox>
 
-#include "engine/target/target.h"
+#include "engine/target/host_cpu.h"
 #include "sessions/tuning/session.h"
 #include "ui/models/text.h"
 #include "ui/views/dimension_form.h"
@@ -98,6 +98,8 @@ QWidget* NewSessionDialog::make_form() {
   for (const std::string& name : std::span(precision_names()).subspan(1)) precision_->addItem(qt(name));
   target_->addItem(tr("Automatic: the GPU if there is one"), "auto");
   target_->addItem(tr("CPU"), "cpu");
+  for (const std::string& name : host_cpu_targets())
+    target_->addItem(tr("CPU, %1 alone").arg(qt(name).section(':', 1)), qt(name));
   target_->addItem(tr("NVIDIA GPU"), "cuda");
   for (const auto& [name, preset] : gpu_presets()) {
     target_->addItem(tr("%1: predict only, without the device").arg(qt(preset.name)), qt("cuda:" + name));

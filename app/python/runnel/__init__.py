@@ -7,11 +7,12 @@ outputs = model.run(None, {"input": array})
 
 from ._core import version as __version__
 from ._errors import Error, InputError, RunnelWarning
-from ._model import Model, TensorInfo
+from ._model import Conversation, Model, TensorInfo
 from ._session import Session
 from ._tuning import devices, tune
 
 __all__ = [
+    "Conversation",
     "Error",
     "InputError",
     "Model",

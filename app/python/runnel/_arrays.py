@@ -45,13 +45,19 @@ def dense(value: Any, raw_name: bytes, type_name: str) -> Any:
     if found != type_name:
         raise InputError(f"input '{name}' has type {found}, but needs {type_name}")
     if torch_for(value):
-        return value.detach().contiguous()
+        return value.detach().resolve_neg().contiguous()
     if not isinstance(value, numpy.ndarray | numpy.generic):
         if hasattr(value, "__cuda_array_interface__"):
             return value.copy(order="C")
         value = numpy.asarray(value)
     array = numpy.require(value, value.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])
     return array.view("u2") if type_name == "bfloat16" else array
+
+
+def raise_version(written: Any) -> None:
+    """Autograd then refuses a gradient that needs the old values, as it does after PyTorch's own writes."""
+    if torch := torch_for(written):
+        torch.autograd.graph.increment_version(written)
 
 
 def empty_on_gpu(like: Any, shape: list[int], type_name: str) -> Any:

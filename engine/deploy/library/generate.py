@@ -1,6 +1,6 @@
 """Continues a text greedily:   python3 generate.py tokenizer.json "Once upon a time" [--tokens 64]
 
-It needs `pip install numpy tokenizers`, and the tokenizer that was published with the network. The library
+It needs `pip install numpy tokenizers`, and the tokenizer that was published with the network. A conversation
 keeps the keys and values, so each step passes only the new tokens and the number of earlier ones.
 """
 
@@ -57,7 +57,7 @@ class Decoder:
                 arrays[index] = np.empty(tuple(shape), tensor["type"])
         return arrays
 
-    def step(self, tokens: list[int], past: int) -> Any:
+    def step(self, conversation: ctypes.c_void_p, tokens: list[int], past: int) -> Any:
         """The scores of the token that follows `past` earlier tokens and then these."""
         chosen = {self.new: len(tokens), self.past: past}
         values = [chosen.get(name, size["low"]) for name, size in self.ranges.items()]
@@ -67,24 +67,30 @@ class Decoder:
         contents = {"input_ids": tokens, "attention_mask": 1, "position_ids": range(past, past + len(tokens))}
         for index, array in inputs.items():
             array[...] = contents[self.inputs[index]["name"]]
-        # The pointers of the caches stay null, which leaves them in the instance.
+        # The pointers of the caches stay null, which leaves them in the conversation.
         sources, targets = (ctypes.c_void_p * len(self.inputs))(), (ctypes.c_void_p * len(self.outputs))()
         for pointers, arrays in (sources, inputs), (targets, outputs):
             for index, array in arrays.items():
                 pointers[index] = array.ctypes.data
-        self.check(self.library.model_run_sized(self.instance, sizes, sources, targets))
+        self.check(self.library.model_conversation_run(conversation, sizes, sources, targets))
         logits = next(iter(outputs.values()))
         return logits.reshape(-1, logits.shape[-1])[-1]
 
     def generate(self, prompt: list[int], count: int) -> Iterator[int]:
-        past, waiting = 0, list(prompt)
-        for _ in range(count):
-            while waiting:
-                tokens, waiting = waiting[: self.most_new], waiting[self.most_new :]
-                scores = self.step(tokens, past)
-                past += len(tokens)
-            waiting = [int(scores.argmax())]
-            yield waiting[0]
+        """Each text is a conversation of its own, so several can be under way at once."""
+        conversation = ctypes.c_void_p()
+        self.check(self.library.model_conversation_create(self.instance, ctypes.byref(conversation)))
+        try:
+            past, waiting = 0, list(prompt)
+            for _ in range(count):
+                while waiting:
+                    tokens, waiting = waiting[: self.most_new], waiting[self.most_new :]
+                    scores = self.step(conversation, tokens, past)
+                    past += len(tokens)
+                waiting = [int(scores.argmax())]
+                yield waiting[0]
+        finally:
+            self.library.model_conversation_destroy(conversation)
 
 
 def main() -> None:

@@ -11,16 +11,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "engine/runtime/c/checksum.h"
 #include "engine/runtime/c/device_KIND.c"
 #include "engine/runtime/c/plan_instance.h"
 #include "plan.h"
 
 static const struct plan_program program = {&plan_of_all, descriptions, shape_terms, &plan_code, 1};
 
-static model_status plan_read_weights(void* file, __attribute__((unused)) int constant, void* to,
-                                      size_t bytes) {
-  return fread(to, 1, bytes, file) == bytes ? MODEL_OK
-                                            : device_fail(MODEL_BAD_WEIGHTS, "the weights file is cut short");
+static model_status plan_read_weights(void* file, int constant, void* to, size_t bytes) {
+  if (fread(to, 1, bytes, file) != bytes)
+    return device_fail(MODEL_BAD_WEIGHTS, "the weights file is cut short");
+  if (checksum_of(to, bytes) == weights_checksums[constant]) return MODEL_OK;
+  return device_fail(MODEL_BAD_WEIGHTS, "the weights file is damaged in the %zu bytes before byte %ld", bytes,
+                     ftell(file));
 }
 
 static model_status plan_set_up(model_options options, FILE* file, model_instance** instance) {
@@ -102,19 +105,44 @@ model_status model_find_sizes(const int64_t* const* input_shapes, int64_t* sizes
 }
 
 model_status model_run(model_instance* instance, const void* const* inputs, void* const* outputs) {
-  return plan_take_turn(instance, NULL, inputs, outputs, NULL);
+  return plan_take_turn(instance, (struct plan_request){NULL, inputs, outputs, NULL}, NULL);
+}
+
+static model_status plan_run_sized(model_instance* instance, struct plan_request request,
+                                   void* const* stream) {
+  if (request.sizes == NULL && model_size_count() > 0)
+    return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+  return plan_take_turn(instance, request, stream);
 }
 
 model_status model_run_sized(model_instance* instance, const int64_t* sizes, const void* const* inputs,
                              void* const* outputs) {
-  if (sizes == NULL && model_size_count() > 0) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
-  return plan_take_turn(instance, sizes, inputs, outputs, NULL);
+  return plan_run_sized(instance, (struct plan_request){sizes, inputs, outputs, NULL}, NULL);
 }
 
 model_status model_run_on_gpu(model_instance* instance, const int64_t* sizes, const void* const* inputs,
                               void* const* outputs, void* stream) {
-  if (sizes == NULL && model_size_count() > 0) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
-  return plan_take_turn(instance, sizes, inputs, outputs, &stream);
+  return plan_run_sized(instance, (struct plan_request){sizes, inputs, outputs, NULL}, &stream);
 }
+
+model_status model_conversation_create(model_instance* instance, model_conversation** conversation) {
+  return plan_begin_conversation(instance, conversation);
+}
+
+model_status model_conversation_run(model_conversation* conversation, const int64_t* sizes,
+                                    const void* const* inputs, void* const* outputs) {
+  if (conversation == NULL) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+  const struct plan_request request = {sizes, inputs, outputs, conversation->kept};
+  return plan_run_sized(conversation->instance, request, NULL);
+}
+
+model_status model_conversation_run_on_gpu(model_conversation* conversation, const int64_t* sizes,
+                                           const void* const* inputs, void* const* outputs, void* stream) {
+  if (conversation == NULL) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+  const struct plan_request request = {sizes, inputs, outputs, conversation->kept};
+  return plan_run_sized(conversation->instance, request, &stream);
+}
+
+void model_conversation_destroy(model_conversation* conversation) { plan_end_conversation(conversation); }
 
 void model_destroy(model_instance* instance) { plan_destroy(instance); }

@@ -53,6 +53,11 @@ struct device_driver {
   int (*holds)(struct device_driver*, const void* memory);
   /* Later work on the second queue waits for what the first has so far. The caller does not wait. */
   model_status (*order)(struct device_driver*, void* first, void* second);
+  /* Whether the caller is recording the work on a queue of its own as a graph. */
+  model_status (*is_captured)(struct device_driver*, void* queue, int* answer);
+  /* Memory that serves only the work which is queued between the two calls. A graph owns its own. */
+  model_status (*borrow)(struct device_driver*, void** memory, size_t bytes);
+  model_status (*give_back)(struct device_driver*, void* memory);
 };
 
 /* The type of `device_open_cpu` and `device_open_cuda`. After a failure, `*opened` is null or must still be

@@ -18,6 +18,7 @@ enum {
 enum {
   NON_BLOCKING_STREAM = 1,
   THREAD_LOCAL_CAPTURE = 1,
+  RELAXED_CAPTURE = 2,
   UNTIMED_EVENT = 2,
   POINTER_ORDINAL_ATTRIBUTE = 9,
   MAX_THREADS_ATTRIBUTE = 0,
@@ -34,6 +35,8 @@ enum {
   X(cuCtxPopCurrent_v2, (void**))                                                                         \
   X(cuMemAlloc_v2, (void**, size_t))                                                                      \
   X(cuMemFree_v2, (void*))                                                                                \
+  X(cuMemAllocAsync, (void**, size_t, void*))                                                             \
+  X(cuMemFreeAsync, (void*, void*))                                                                       \
   X(cuMemcpyHtoDAsync_v2, (void*, const void*, size_t, void*))                                            \
   X(cuMemcpyDtoHAsync_v2, (void*, const void*, size_t, void*))                                            \
   X(cuMemcpyDtoDAsync_v2, (void*, const void*, size_t, void*))                                            \
@@ -53,6 +56,8 @@ enum {
   X(cuStreamDestroy_v2, (void*))                                                                          \
   X(cuStreamSynchronize, (void*))                                                                         \
   X(cuStreamBeginCapture_v2, (void*, int))                                                                \
+  X(cuStreamIsCapturing, (void*, int*))                                                                   \
+  X(cuThreadExchangeStreamCaptureMode, (int*))                                                            \
   X(cuStreamEndCapture, (void*, void**))                                                                  \
   X(cuGraphInstantiateWithFlags, (void**, void*, unsigned long long))                                     \
   X(cuGraphLaunch, (void*, void*))                                                                        \
@@ -65,6 +70,7 @@ struct device_cuda {
   DRIVER_FUNCTIONS(DECLARE)
   int ordinal, handle;
   int is_in_a_forked_child;
+  int callers_capture_mode;
   void* context;
   void* event; /* It carries the order from one stream to another. */
 };
@@ -88,13 +94,23 @@ static model_status device_check(struct device_driver* driver, int result, const
 /* The driver's state does not survive a fork, and a call to it there may hang. */
 static void device_after_fork(struct device_driver* driver) { CUDA->is_in_a_forked_child = 1; }
 
+/* While any thread of the program captures a graph, an allocation or a wait would by default ruin that
+ * capture. The work on this device's own stream is no part of it, and the relaxed mode says so. */
 static model_status device_enter(struct device_driver* driver) {
-  if (!CUDA->is_in_a_forked_child) return DRIVER(cuCtxPushCurrent_v2, CUDA->context);
-  return device_fail(MODEL_DEVICE_FAILED,
-                     "CUDA does not work after a fork; create the instance in the child, not before");
+  if (CUDA->is_in_a_forked_child) {
+    return device_fail(MODEL_DEVICE_FAILED,
+                       "CUDA does not work after a fork; create the instance in the child, not before");
+  }
+  DEVICE_TRY(DRIVER(cuCtxPushCurrent_v2, CUDA->context));
+  CUDA->callers_capture_mode = RELAXED_CAPTURE;
+  CUDA->cuThreadExchangeStreamCaptureMode(&CUDA->callers_capture_mode);
+  return MODEL_OK;
 }
 
-static void device_leave(struct device_driver* driver) { CUDA->cuCtxPopCurrent_v2(&(void*){NULL}); }
+static void device_leave(struct device_driver* driver) {
+  CUDA->cuThreadExchangeStreamCaptureMode(&CUDA->callers_capture_mode);
+  CUDA->cuCtxPopCurrent_v2(&(void*){NULL});
+}
 
 static model_status device_allocate(struct device_driver* driver, void** memory, size_t bytes) {
   return DRIVER(cuMemAlloc_v2, memory, bytes > 0 ? bytes : 1);
@@ -129,6 +145,18 @@ static model_status device_order(struct device_driver* driver, void* first, void
   if (CUDA->event == NULL) DEVICE_TRY(DRIVER(cuEventCreate, &CUDA->event, UNTIMED_EVENT));
   DEVICE_TRY(DRIVER(cuEventRecord, CUDA->event, first));
   return DRIVER(cuStreamWaitEvent, second, CUDA->event, 0);
+}
+
+static model_status device_is_captured(struct device_driver* driver, void* queue, int* answer) {
+  return DRIVER(cuStreamIsCapturing, queue, answer);
+}
+
+static model_status device_borrow(struct device_driver* driver, void** memory, size_t bytes) {
+  return DRIVER(cuMemAllocAsync, memory, bytes > 0 ? bytes : 1, driver->queue);
+}
+
+static model_status device_give_back(struct device_driver* driver, void* memory) {
+  return DRIVER(cuMemFreeAsync, memory, driver->queue);
 }
 
 /* The registers that a function really uses may allow fewer threads than the schedule's estimate did. */
@@ -193,7 +221,7 @@ static void device_forget(struct device_driver* driver, void* graph) { CUDA->cuG
 
 static void device_close(struct device_driver* driver) {
   if (CUDA->context != NULL && !CUDA->is_in_a_forked_child) {
-    if (driver->queue != NULL && CUDA->cuCtxPushCurrent_v2(CUDA->context) == 0) {
+    if (driver->queue != NULL && device_enter(driver) == MODEL_OK) {
       if (CUDA->event != NULL) CUDA->cuEventDestroy_v2(CUDA->event);
       CUDA->cuStreamDestroy_v2(driver->queue);
       device_leave(driver);
@@ -222,7 +250,10 @@ C_API model_status device_open_cuda(model_options options, struct device_driver*
                                    .replay = device_replay,
                                    .forget = device_forget,
                                    .holds = device_holds,
-                                   .order = device_order};
+                                   .order = device_order,
+                                   .is_captured = device_is_captured,
+                                   .borrow = device_borrow,
+                                   .give_back = device_give_back};
   CUDA->ordinal = options.gpu;
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == NULL)

@@ -15,7 +15,7 @@ extern "C" {
 typedef enum {
   MODEL_OK = 0,
   MODEL_BAD_ARGUMENT = 1,  /* A null pointer, or an option or a size out of range. */
-  MODEL_BAD_WEIGHTS = 2,   /* The file is missing, cut short, or of another export. */
+  MODEL_BAD_WEIGHTS = 2,   /* The file is missing, damaged, or of another export. */
   MODEL_OUT_OF_MEMORY = 3, /* On the host or the device, or no more threads. */
   MODEL_WRONG_DEVICE = 4,  /* The machine lacks the instruction set, the GPU or its driver. */
   MODEL_DEVICE_FAILED = 5, /* The GPU's driver reported an error. */
@@ -60,6 +60,7 @@ typedef struct {
 } model_options;
 
 typedef struct model_instance model_instance;
+typedef struct model_conversation model_conversation;
 
 int model_input_count(void);
 int model_output_count(void);
@@ -92,16 +93,30 @@ model_status model_run_sized(model_instance* instance, const int64_t* sizes, con
 
 /* As `model_run_sized`, on tensors in the memory of the instance's GPU. `stream` is a cudaStream_t, or null
  * for the default stream. The run follows the work that the stream has so far, and later work on it follows
- * the run. So the call does not wait for the outputs, unless the model has checks. */
+ * the run. So the call does not wait for the outputs, unless the model has checks.
+ *
+ * If the stream is being captured, the run becomes a part of that graph, which the instance must outlive. A
+ * model with checks is refused there, and the capture stays as it was. */
 model_status model_run_on_gpu(model_instance* instance, const int64_t* sizes, const void* const* inputs,
                               void* const* outputs, void* stream);
 
 /* If an input is a cache, as a decoder's past keys are, this gives the output that continues it, and
- * otherwise -1. The instance keeps each cache from run to run, and adds only the new rows. Pass null for the
- * input to go on from the first rows of what it keeps, and null for the output to have nothing copied out. */
+ * otherwise -1. That output may be null in any run, and is then not copied out. */
 int model_cache_output(int input);
 
-/* Accepts null. */
+/* A conversation keeps each cache from run to run, and adds only the new rows. Any number of them share one
+ * instance, with its weights and its turns. On failure `*conversation` is null. */
+model_status model_conversation_create(model_instance* instance, model_conversation** conversation);
+
+/* As `model_run_sized` and `model_run_on_gpu`. Pass null for a cache's input to go on from the first rows of
+ * what the conversation keeps. A graph cannot capture such a run. */
+model_status model_conversation_run(model_conversation* conversation, const int64_t* sizes,
+                                    const void* const* inputs, void* const* outputs);
+model_status model_conversation_run_on_gpu(model_conversation* conversation, const int64_t* sizes,
+                                           const void* const* inputs, void* const* outputs, void* stream);
+
+/* Both accept null. An instance's conversations still work after it is destroyed, and the last frees it. */
+void model_conversation_destroy(model_conversation* conversation);
 void model_destroy(model_instance* instance);
 
 const char* model_status_text(model_status status);

@@ -7,6 +7,8 @@
 
 struct model_instance {
   struct turns turns;
+  atomic_int owners; /* Its creator, and its conversations. */
+  atomic_int was_captured;
   const struct plan_program* program;
   struct device_driver* device;
   struct plan_runner* runner;
@@ -47,6 +49,7 @@ C_API model_status plan_create(const struct plan_program* program, device_opener
   model_instance* self = calloc(1, sizeof *self + (size_t)program->code_count * sizeof *self->codes);
   if (self == NULL) return device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
   self->program = program;
+  atomic_init(&self->owners, 1);
   turns_start(&self->turns);
   model_status status = open(options, &self->device);
   if (status == MODEL_OK) status = plan_enter(self->device);
@@ -63,7 +66,7 @@ C_API model_status plan_create(const struct plan_program* program, device_opener
 }
 
 C_API void plan_destroy(model_instance* self) {
-  if (self == NULL) return;
+  if (self == NULL || atomic_fetch_sub(&self->owners, 1) > 1) return;
   struct device_driver* device = self->device;
   if (device != NULL) {
     turns_enter(&self->turns, device);
@@ -136,37 +139,81 @@ C_API model_status plan_find_sizes(const struct plan_program* program, const int
 }
 
 /* The work stays on the instance's own queue, so calls from different streams cannot overtake each other. */
-static model_status plan_run_between(model_instance* self, const int64_t* sizes, const void* const* inputs,
-                                     void* const* outputs, void* stream) {
+static model_status plan_run_between(model_instance* self, struct plan_request request, void* stream) {
+  struct device_driver* device = self->device;
+  DEVICE_TRY(device->order(device, stream, device->queue));
+  const model_status status = plan_run(self->runner, request, 1);
+  /* Also after a failure, since the inputs may still be being read. */
+  const model_status ordered = device->order(device, device->queue, stream);
+  return status != MODEL_OK ? status : ordered;
+}
+
+static model_status plan_run_on_gpu(model_instance* self, struct plan_request request, void* stream) {
   struct device_driver* device = self->device;
   const struct plan_tables* plan = self->program->plan;
   if (device->order == NULL)
     return device_fail(MODEL_WRONG_DEVICE, "this model is compiled for a CPU, and takes no GPU memory");
   for (int at = 0; at < plan->tensor_count; ++at) {
     const int is_input = at < plan->input_count;
-    const void* data = is_input ? inputs[at] : outputs[at - plan->input_count];
+    const void* data = is_input ? request.inputs[at] : request.outputs[at - plan->input_count];
     if (data == NULL || device->holds(device, data)) continue;
     return device_fail(MODEL_BAD_ARGUMENT, "%s '%s' is not in the memory of the instance's GPU",
                        is_input ? "input" : "output", self->program->descriptions[at].name);
   }
-  DEVICE_TRY(device->order(device, stream, device->queue));
-  const model_status status = plan_run(self->runner, sizes, inputs, outputs, 1);
-  /* Also after a failure, since the inputs may still be being read. */
-  const model_status ordered = device->order(device, device->queue, stream);
-  return status != MODEL_OK ? status : ordered;
+  int is_captured = 0;
+  DEVICE_TRY(device->is_captured(device, stream, &is_captured));
+  if (!is_captured) return plan_run_between(self, request, stream);
+  DEVICE_TRY(plan_run_captured(self->runner, request, stream));
+  atomic_store(&self->was_captured, 1);
+  return MODEL_OK;
 }
 
-C_API model_status plan_take_turn(model_instance* self, const int64_t* sizes, const void* const* inputs,
-                                  void* const* outputs, void* const* stream) {
-  if (self == NULL || (inputs == NULL && self->program->plan->input_count > 0) || outputs == NULL)
+C_API model_status plan_take_turn(model_instance* self, struct plan_request request, void* const* stream) {
+  if (self == NULL || request.outputs == NULL ||
+      (request.inputs == NULL && self->program->plan->input_count > 0))
     return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
   turns_enter(&self->turns, self->device);
   model_status status = plan_enter(self->device);
   if (status == MODEL_OK) {
-    status = stream != NULL ? plan_run_between(self, sizes, inputs, outputs, *stream)
-                            : plan_run(self->runner, sizes, inputs, outputs, 0);
+    status = stream != NULL ? plan_run_on_gpu(self, request, *stream) : plan_run(self->runner, request, 0);
     plan_leave(self->device);
   }
   turns_leave(&self->turns);
   return status;
+}
+
+C_API int plan_was_captured(const model_instance* self) { return atomic_load(&self->was_captured); }
+
+C_API model_status plan_begin_conversation(model_instance* self, model_conversation** made) {
+  if (made != NULL) *made = NULL;
+  if (self == NULL || made == NULL) return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
+  model_conversation* conversation = calloc(1, sizeof *conversation);
+  if (conversation == NULL) return device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
+  conversation->instance = self;
+  atomic_fetch_add(&self->owners, 1);
+  turns_enter(&self->turns, self->device);
+  model_status status = plan_enter(self->device);
+  if (status == MODEL_OK) {
+    status = plan_keep(self->runner, &conversation->kept);
+    plan_leave(self->device);
+  }
+  turns_leave(&self->turns);
+  if (status == MODEL_OK) {
+    *made = conversation;
+  } else {
+    plan_end_conversation(conversation);
+  }
+  return status;
+}
+
+C_API void plan_end_conversation(model_conversation* conversation) {
+  if (conversation == NULL) return;
+  model_instance* self = conversation->instance;
+  turns_enter(&self->turns, self->device);
+  const int is_entered = plan_enter(self->device) == MODEL_OK;
+  plan_drop(self->runner, conversation->kept, is_entered);
+  if (is_entered) plan_leave(self->device);
+  turns_leave(&self->turns);
+  free(conversation);
+  plan_destroy(self);
 }

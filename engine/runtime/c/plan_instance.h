@@ -28,7 +28,17 @@ C_API model_status plan_shape(const struct plan_program* program, int tensor, co
                               int64_t* shape);
 
 /* As `model_run_sized`, or if `stream` is not null, as `model_run_on_gpu` with `*stream`. */
-C_API model_status plan_take_turn(model_instance* instance, const int64_t* sizes, const void* const* inputs,
-                                  void* const* outputs, void* const* stream);
+C_API model_status plan_take_turn(model_instance* instance, struct plan_request request, void* const* stream);
+/* Whether a graph of the caller's may refer to the instance. */
+C_API int plan_was_captured(const model_instance* instance);
+
+struct model_conversation {
+  model_instance* instance;
+  struct plan_kept* kept; /* For its requests. */
+};
+
+/* As `model_conversation_create` and `model_conversation_destroy`. */
+C_API model_status plan_begin_conversation(model_instance* instance, model_conversation** made);
+C_API void plan_end_conversation(model_conversation* conversation);
 
 #endif

@@ -5,11 +5,17 @@
 
 enum {
   PLAN_CHUNK = 1 << 20,
-  PLAN_ALIGNMENT = 4 /* All that a CPU's kernels assume of an address. */
+  PLAN_CACHE_ALIGNMENT = 256, /* As in the arena. */
+  PLAN_ALIGNMENT = 4          /* All that a CPU's kernels assume of an address. */
 };
 
 struct plan_held {
   int64_t rows, outer, inner_bytes;
+};
+
+struct plan_kept {
+  char* memory;            /* Of all caches, one after the other. */
+  struct plan_held held[]; /* For each cache. */
 };
 
 struct plan_runner {
@@ -17,8 +23,8 @@ struct plan_runner {
   struct device_driver* device;
   const struct device_launch* launches;
   void* spaces[PLAN_SPACES + 1];
-  int64_t* values;        /* Of the terms, in the last run. */
-  struct plan_held* held; /* For each cache. */
+  int64_t* values;    /* Of the terms, in the last run. */
+  const char* caches; /* The conversation's memory in the last run, if it had one. */
   void* graph;
   int are_on_device;                  /* The caller's buffers, in this run. */
   void** buffers;                     /* For each tensor: the caller's own, if the kernels use that. */
@@ -27,7 +33,8 @@ struct plan_runner {
 };
 
 static char* plan_address(const struct plan_runner* self, struct plan_place place) {
-  if (place.tensor >= 0 && self->buffers[place.tensor] != NULL) return self->buffers[place.tensor];
+  if (place.tensor >= 0 && self->buffers[place.tensor] != NULL)
+    return (char*)self->buffers[place.tensor] + self->values[place.shift];
   const uintptr_t address =
       (uintptr_t)self->spaces[place.space] + place.offset + (uintptr_t)self->values[place.shift];
   char* pointer = NULL;
@@ -104,23 +111,63 @@ static struct plan_held plan_cache_shape(const struct plan_runner* self, const s
   return (struct plan_held){self->values[rows], self->values[cache->outer], self->values[cache->inner_bytes]};
 }
 
-/* A run may go on from fewer rows than are held, but from none that no run has written. */
-static model_status plan_take_caches(struct plan_runner* self, const void* const* inputs) {
+static size_t plan_cache_room(const struct plan_tables* plan, const struct plan_cache* cache) {
+  const size_t bytes = plan->tensors[cache->input].bytes;
+  return (bytes + PLAN_CACHE_ALIGNMENT - 1) / PLAN_CACHE_ALIGNMENT * PLAN_CACHE_ALIGNMENT;
+}
+
+/* Lets the kernels work in a conversation's caches, or with null in the arena's. */
+static void plan_bind_caches(struct plan_runner* self, char* memory) {
+  const struct plan_tables* plan = self->plan;
+  for (const struct plan_cache* cache = plan->caches; cache < plan->caches + plan->cache_count; ++cache) {
+    self->buffers[cache->input] = memory;
+    if (memory != NULL) memory += plan_cache_room(plan, cache);
+  }
+}
+
+/* A conversation may go on from fewer rows than it holds, but from none that it has not written. */
+static model_status plan_check_pasts(const struct plan_runner* self, struct plan_request request) {
   const struct plan_tables* plan = self->plan;
   for (int at = 0; at < plan->cache_count; ++at) {
     const struct plan_cache* cache = &plan->caches[at];
-    const struct plan_held past = plan_cache_shape(self, cache, cache->rows_before), held = self->held[at];
+    if (request.inputs[cache->input] != NULL || plan_bytes(self, &plan->tensors[cache->input]) == 0) continue;
+    if (request.kept == NULL) {
+      return device_fail(MODEL_BAD_ARGUMENT, "input %d is null, and only a conversation keeps a cache",
+                         cache->input);
+    }
+    const struct plan_held past = plan_cache_shape(self, cache, cache->rows_before);
+    const struct plan_held held = request.kept->held[at];
     const int64_t rows = past.outer == held.outer && past.inner_bytes == held.inner_bytes ? held.rows : 0;
-    if (inputs[cache->input] != NULL || past.rows <= rows) continue;
+    if (past.rows <= rows) continue;
     return device_fail(MODEL_BAD_ARGUMENT,
-                       "input %d is to have a past of %lld, and the instance holds only %lld", cache->input,
-                       (long long)past.rows, (long long)rows);
+                       "input %d is to have a past of %lld, and the conversation holds only %lld",
+                       cache->input, (long long)past.rows, (long long)rows);
   }
+  return MODEL_OK;
+}
+
+/* A conversation holds nothing that a run may have half overwritten, wherever that run fails. */
+static model_status plan_take_caches(struct plan_runner* self, struct plan_request request) {
+  const struct plan_tables* plan = self->plan;
   for (int at = 0; at < plan->cache_count; ++at) {
     const struct plan_cache* cache = &plan->caches[at];
-    self->held[at] = plan_cache_shape(self, cache, cache->rows_before);
-    DEVICE_TRY(
-        plan_copy_cache(self, &plan->tensors[cache->input], self->held[at], (char*)inputs[cache->input], 1));
+    const struct plan_held past = plan_cache_shape(self, cache, cache->rows_before);
+    char* given = (char*)request.inputs[cache->input];
+    if (request.kept != NULL && given != NULL) request.kept->held[at].rows = 0;
+    DEVICE_TRY(plan_copy_cache(self, &plan->tensors[cache->input], past, given, 1));
+    if (request.kept != NULL) request.kept->held[at] = past;
+  }
+  return MODEL_OK;
+}
+
+static model_status plan_give_caches(struct plan_runner* self, struct plan_request request) {
+  const struct plan_tables* plan = self->plan;
+  for (int at = 0; at < plan->cache_count; ++at) {
+    const struct plan_cache* cache = &plan->caches[at];
+    const struct plan_held whole = plan_cache_shape(self, cache, cache->rows_after);
+    if (request.kept != NULL) request.kept->held[at] = whole;
+    char* wanted = request.outputs[cache->output - plan->input_count];
+    DEVICE_TRY(plan_copy_cache(self, &plan->tensors[cache->output], whole, wanted, 0));
   }
   return MODEL_OK;
 }
@@ -178,57 +225,97 @@ static model_status plan_run_calls(void* runner) {
   return MODEL_OK;
 }
 
-/* A graph is for one choice of sizes. It is recorded once they come twice in a row, which a decoder's never
- * do. */
-static model_status plan_resize(struct plan_runner* self, const int64_t* sizes, int* is_same) {
+/* A graph is for one choice of sizes, and one conversation's caches. It is recorded once they come twice in a
+ * row, which a decoder's never do. */
+static model_status plan_resize(struct plan_runner* self, struct plan_request request, int* is_same) {
   int64_t values[self->plan->sizes.term_count];
-  DEVICE_TRY(plan_evaluate(&self->plan->sizes, sizes, values));
-  *is_same = memcmp(values, self->values, sizeof values) == 0;
+  DEVICE_TRY(plan_evaluate(&self->plan->sizes, request.sizes, values));
+  const char* caches = request.kept != NULL && self->plan->cache_count > 0 ? request.kept->memory : NULL;
+  *is_same = memcmp(values, self->values, sizeof values) == 0 && caches == self->caches;
   memcpy(self->values, values, sizeof values);
+  self->caches = caches;
   if (*is_same || self->graph == NULL) return MODEL_OK;
   self->device->forget(self->device, self->graph);
   self->graph = NULL;
   return MODEL_OK;
 }
 
-C_API model_status plan_run(struct plan_runner* self, const int64_t* sizes, const void* const* inputs,
-                            void* const* outputs, int are_on_device) {
+/* Lists the caller's buffer for each tensor, but null for the caches. */
+static model_status plan_list_buffers(const struct plan_runner* self, struct plan_request request,
+                                      void** data) {
   const struct plan_tables* plan = self->plan;
-  struct device_driver* device = self->device;
-  self->are_on_device = are_on_device;
-  int is_same = 0;
-  DEVICE_TRY(plan_resize(self, sizes, &is_same));
-  void* data[plan->tensor_count + 1];
   int is_cache[plan->tensor_count + 1];
   memset(is_cache, 0, sizeof is_cache);
   for (int at = 0; at < plan->cache_count; ++at)
     is_cache[plan->caches[at].input] = is_cache[plan->caches[at].output] = 1;
   for (int at = 0; at < plan->tensor_count; ++at) {
     data[at] = is_cache[at]             ? NULL
-               : at < plan->input_count ? (void*)inputs[at]
-                                        : outputs[at - plan->input_count];
+               : at < plan->input_count ? (void*)request.inputs[at]
+                                        : request.outputs[at - plan->input_count];
     if (data[at] == NULL && !is_cache[at] && plan_bytes(self, &plan->tensors[at]) > 0)
       return device_fail(MODEL_BAD_ARGUMENT, "a pointer is null");
   }
+  return plan_check_pasts(self, request);
+}
+
+/* The driver does not let one graph launch another, so the caller's takes the kernels one by one. */
+static model_status plan_carry_out(struct plan_runner* self, struct plan_request request, int is_captured) {
+  const struct plan_tables* plan = self->plan;
+  struct device_driver* device = self->device;
+  int is_same = 0;
+  DEVICE_TRY(plan_resize(self, request, &is_same));
+  void* data[plan->tensor_count + 1];
+  DEVICE_TRY(plan_list_buffers(self, request, data));
   if (device->shares_host_memory) plan_bind(self, data);
+  plan_bind_caches(self, request.kept != NULL ? request.kept->memory : NULL);
   plan_find_parameters(self);
-  DEVICE_TRY(plan_take_caches(self, inputs));
+  DEVICE_TRY(plan_take_caches(self, request));
   for (int at = 0; at < plan->input_count; ++at) DEVICE_TRY(plan_copy(self, &plan->tensors[at], data[at], 1));
 
-  if (is_same && self->graph == NULL && device->record != NULL)
+  const int is_one_graph = is_same && !is_captured && device->record != NULL;
+  if (is_one_graph && self->graph == NULL)
     DEVICE_TRY(device->record(device, plan_run_calls, self, &self->graph));
-  DEVICE_TRY(self->graph != NULL ? device->replay(device, self->graph) : plan_run_calls(self));
+  DEVICE_TRY(is_one_graph ? device->replay(device, self->graph) : plan_run_calls(self));
   for (int at = 0; at < plan->check_count; ++at) DEVICE_TRY(plan_verify(self, &plan->checks[at]));
 
   for (int at = plan->input_count; at < plan->tensor_count; ++at)
     DEVICE_TRY(plan_copy(self, &plan->tensors[at], data[at], 0));
-  for (int at = 0; at < plan->cache_count; ++at) {
-    const struct plan_cache* cache = &plan->caches[at];
-    self->held[at] = plan_cache_shape(self, cache, cache->rows_after);
-    DEVICE_TRY(plan_copy_cache(self, &plan->tensors[cache->output], self->held[at],
-                               outputs[cache->output - plan->input_count], 0));
+  return plan_give_caches(self, request);
+}
+
+C_API model_status plan_run(struct plan_runner* self, struct plan_request request, int are_on_device) {
+  self->are_on_device = are_on_device;
+  return plan_carry_out(self, request, 0);
+}
+
+/* Nobody tells the instance of a replay, so a replay cannot take turns with other runs. It therefore has an
+ * arena of its own, and shares only the weights. The device's own queue stays out of the capture. */
+C_API model_status plan_run_captured(struct plan_runner* self, struct plan_request request, void* queue) {
+  const struct plan_tables* plan = self->plan;
+  if (plan->check_count > 0) {
+    return device_fail(MODEL_BAD_ARGUMENT,
+                       "a CUDA graph cannot capture this model, since the host must check %s in each run",
+                       plan->checks[0].what);
   }
-  return MODEL_OK;
+  if (request.kept != NULL && plan->cache_count > 0) {
+    return device_fail(MODEL_BAD_ARGUMENT,
+                       "a CUDA graph cannot capture a conversation, which would not know of the replays; "
+                       "pass the caches to the model itself");
+  }
+  struct device_driver* device = self->device;
+  void* const own_queue = device->queue;
+  void* const own_arena = self->spaces[PLAN_ARENA];
+  self->are_on_device = 1;
+  device->queue = queue;
+  model_status status = device->borrow(device, &self->spaces[PLAN_ARENA], plan->space_bytes[PLAN_ARENA]);
+  if (status == MODEL_OK) {
+    status = plan_carry_out(self, request, 1);
+    const model_status returned = device->give_back(device, self->spaces[PLAN_ARENA]);
+    if (status == MODEL_OK) status = returned;
+  }
+  device->queue = own_queue;
+  self->spaces[PLAN_ARENA] = own_arena;
+  return status;
 }
 
 static model_status plan_load_constant(struct plan_runner* self, int row, plan_reader* read, void* source) {
@@ -255,8 +342,7 @@ C_API model_status plan_start(const struct plan_tables* plan, struct device_driv
   self->launches = launches;
   self->buffers = self->parameters + plan->parameter_count;
   self->values = calloc((size_t)plan->sizes.term_count, sizeof *self->values);
-  self->held = calloc((size_t)plan->cache_count + 1, sizeof *self->held);
-  if (self->values == NULL || self->held == NULL) return device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
+  if (self->values == NULL) return device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
   DEVICE_TRY(plan_evaluate(&plan->sizes, NULL, self->values));
   for (int space = 0; space < PLAN_SPACES; ++space)
     DEVICE_TRY(device->allocate(device, &self->spaces[space], plan->space_bytes[space]));
@@ -279,6 +365,22 @@ C_API void plan_end(struct plan_runner* self, int is_entered) {
   }
   if (self != NULL && is_entered && self->graph != NULL) self->device->forget(self->device, self->graph);
   if (self != NULL) free(self->values);
-  if (self != NULL) free(self->held);
   free(self);
+}
+
+C_API model_status plan_keep(struct plan_runner* self, struct plan_kept** kept) {
+  const struct plan_tables* plan = self->plan;
+  *kept = calloc(1, sizeof **kept + (size_t)plan->cache_count * sizeof(struct plan_held));
+  if (*kept == NULL) return device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
+  size_t bytes = 0;
+  for (int at = 0; at < plan->cache_count; ++at) bytes += plan_cache_room(plan, &plan->caches[at]);
+  void* memory = NULL;
+  DEVICE_TRY(self->device->allocate(self->device, &memory, bytes));
+  (*kept)->memory = memory;
+  return MODEL_OK;
+}
+
+C_API void plan_drop(struct plan_runner* self, struct plan_kept* kept, int is_entered) {
+  if (kept != NULL && kept->memory != NULL && is_entered) self->device->release(self->device, kept->memory);
+  free(kept);
 }

@@ -24,8 +24,8 @@ struct plan_check {
   int low_term, high_term; /* Added to the two ends. */
 };
 
-/* An input and an output that share memory which outlasts a run. To the caller they are [outer, rows, inner],
- * and in that memory [rows, outer, inner]. */
+/* An input and an output that share memory. To the caller they are [outer, rows, inner], and in that memory
+ * [rows, outer, inner]. A conversation's own memory is the input's buffer. */
 struct plan_cache {
   int input, output;
   int outer, inner_bytes, rows_before, rows_after; /* Terms. */
@@ -59,19 +59,35 @@ struct plan_tables {
 typedef model_status plan_reader(void* source, int constant, void* to, size_t bytes);
 
 struct plan_runner;
+/* The caches of one conversation. */
+struct plan_kept;
+
+/* The arguments of `model_run_sized`. */
+struct plan_request {
+  const int64_t* sizes; /* Null stands for the largest. */
+  const void* const* inputs;
+  void* const* outputs;
+  struct plan_kept* kept; /* Without it, a run needs all its inputs and leaves nothing behind. */
+};
 
 /* The launches must be loaded. They, the plan and the device must outlive the runner. After a failure,
  * `*started` is null or must still be ended. */
 C_API model_status plan_start(const struct plan_tables* plan, struct device_driver* device,
                               const struct device_launch* launches, plan_reader* read, void* source,
                               struct plan_runner** started);
-/* As `model_run_sized`. Null stands for the largest sizes. With `are_on_device`, the tensors lie in the
- * device's memory, and the work may still be queued when it returns. */
-C_API model_status plan_run(struct plan_runner* runner, const int64_t* sizes, const void* const* inputs,
-                            void* const* outputs, int are_on_device);
+/* With `are_on_device`, the tensors lie in the device's memory, and the work may still be queued when it
+ * returns. */
+C_API model_status plan_run(struct plan_runner* runner, struct plan_request request, int are_on_device);
+/* The same on the device's memory, into the graph that the caller captures on `queue`. */
+C_API model_status plan_run_captured(struct plan_runner* runner, struct plan_request request, void* queue);
 /* Starts one call again, on the buffers of the last run. */
 C_API model_status plan_run_call(struct plan_runner* runner, int call);
 /* Accepts null. A device that could not be entered is left alone. */
 C_API void plan_end(struct plan_runner* runner, int is_entered);
+
+/* After a failure, `*kept` is null or must still be dropped. */
+C_API model_status plan_keep(struct plan_runner* runner, struct plan_kept** kept);
+/* As `plan_end`. */
+C_API void plan_drop(struct plan_runner* runner, struct plan_kept* kept, int is_entered);
 
 #endif
