@@ -131,14 +131,11 @@ class ExportTest : public QObject {
             integers("rows", {1}, {0}) + node("ReduceSum", {"all", "rows"}, "y"),
         20);
     QCOMPARE(export_untuned(model.text.c_str(), "sums", {"--dim", "before=0..5"}).status, 0);
-    // The sanitizer watches the lifetimes.
-    QCOMPARE(run_in(folder_, "cc",
-                    {"-fsanitize=address", "-pthread", "-Isums",
-                     QString(RUNNEL_TEST_DIR) + "/conversation_client.c", "sums/src/model.c",
-                     "sums/src/kernels.s"})
-                 .errors,
-             "");
-    const Outcome outcome = run_in(folder_, "env", {"ASAN_OPTIONS=detect_leaks=0", "./a.out"});
+    const QString client = QString(RUNNEL_TEST_DIR) + "/conversation_client.c";
+    QCOMPARE(run_in(folder_, "cc", {"-pthread", "-Isums", client, "sums/libmodel.a"}).errors, "");
+    // The C library then overwrites all memory that is freed.
+    const Outcome outcome = run_in(
+        folder_, "env", {"GLIBC_TUNABLES=glibc.malloc.perturb=90:glibc.malloc.tcache_count=0", "./a.out"});
     QCOMPARE(outcome.output + outcome.errors, "all hold\n");
   }
 
@@ -245,6 +242,12 @@ class ExportTest : public QObject {
     write_file(path_in(onnx_.folder, "project/src/main.c"), "mine");
     QVERIFY(export_as("project", "two").status == 0 && export_as("project", "one").status == 0);
     QCOMPARE(text_of("project/src/main.c"), "mine");
+
+    // A kill has left the old manifest beside new files.
+    const std::string manifest = text_of("project/export.json").toStdString();
+    QCOMPARE(export_untuned("softmax:m=2,n=5", "project", {"--name", "one"}).status, 0);
+    write_file(path_in(onnx_.folder, "project/export.json"), manifest);
+    QCOMPARE(export_untuned("softmax:m=2,n=5", "project", {"--name", "one"}).status, 0);
 
     std::filesystem::copy(RUNNEL_TEST_DIR "/releases/dc451e3/library", path_in(onnx_.folder, "earlier"));
     expect_kept("net", "earlier/net.weights", "has changed since it was exported");

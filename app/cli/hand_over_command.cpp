@@ -115,7 +115,7 @@ void send_open_model(const Options& options, const OpenDimensions& open) {
 }
 
 /// For an ONNX model that did not load. Empty unless it may at other sizes.
-std::optional<OpenDimensions> open_after_failure(const Options& options) {
+std::optional<OpenDimensions> open_after_failure(const Options& options) try {
   const Asked asked(options);
   OpenDimensions open = varying_dimensions(asked);
   // Its ranges may still be followed once the unbound dimensions have sizes.
@@ -125,6 +125,8 @@ std::optional<OpenDimensions> open_after_failure(const Options& options) {
   }
   if (open.names.empty() || !loads_at_an_end(options, open.ranges)) return {};
   return open;
+} catch (const InputError&) {
+  return {};  // The first failure says more.
 }
 
 /// `LoadedModel` puts one size in the place of a range that it cannot follow. That suits a single run alone.

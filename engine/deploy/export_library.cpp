@@ -274,7 +274,8 @@ void export_library(const Partition& partition, const std::vector<AppliedSchedul
   manifest.update(manifest_of(partition, plan, schedules, target));
   manifest["files"] = files;
   write_file(draft / kLibraryManifest, manifest.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
-  draft.move_into_place();
+  // After a kill, each file is then either as the manifest lists it, or as the same export makes it again.
+  draft.move_into_place(kLibraryManifest);
 }
 
 }  // namespace runnel

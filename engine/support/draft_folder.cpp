@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <random>
 
@@ -41,13 +42,14 @@ DraftFolder::~DraftFolder() {
   fs::remove_all(root_, error);
 }
 
-void DraftFolder::move_into_place() const {
+void DraftFolder::move_into_place(const std::string& last) const {
   const fs::path made = root_ / "new";
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(made)) {
     sync_path(entry);
     if (!entry.is_directory()) files.push_back(entry.path().lexically_relative(made));
   }
+  std::ranges::partition(files, [&](const fs::path& file) { return file != last; });
   if (!fs::exists(destination_)) {
     move(made, destination_);
     return sync_path(destination_.parent_path());

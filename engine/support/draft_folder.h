@@ -13,8 +13,9 @@ class DraftFolder {
 
   std::filesystem::path operator/(const std::string& file) const { return root_ / "new" / file; }
 
-  /// Other files at the destination stay. If this throws, the destination has all its old files back.
-  void move_into_place() const;
+  /// Other files at the destination stay. If this throws, the destination has all its old files back. The
+  /// file `last` is new only once all others are.
+  void move_into_place(const std::string& last = {}) const;
 
  private:
   std::filesystem::path destination_;
