@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
 #include "engine/loops/nest.h"
 #include "engine/loops/passes/passes.h"
@@ -8,12 +9,20 @@
 namespace runnel {
 namespace {
 
+/// Whether even the first tile has nothing left, at some size.
+bool can_be_empty(const Peel& peel) {
+  Bindings first_tile;
+  for (const std::string& symbol : symbols_of(peel.length)) first_tile[symbol] = 0;
+  return !never_negative(substitute(peel.length, first_tile) - 1);
+}
+
 /// What can be left for a register tile of an axis whose length varies.
 std::vector<SizeRange> versions_of(const Peel& peel, const Interval& sizes) {
   const int64_t whole = peel.whole.integer(), lanes = peel.lanes.integer();
   const int64_t unit = symbols_of(peel.length).empty() ? common_divisor(Size(peel.length), whole) : 1;
   std::vector<SizeRange> versions;
-  for (int64_t size = whole; size >= (bounds(peel.length, {}).low == 0 ? 0 : 1); size -= unit) {
+  const int64_t least = can_be_empty(peel) ? 0 : 1;
+  for (int64_t size = whole; size >= least; size -= unit) {
     if (static_cast<double>(size) > sizes.high || static_cast<double>(size) < sizes.low) continue;
     const bool joins = !versions.empty() && versions.back().high < whole &&
                        tiles_needed(versions.back().high, lanes) == tiles_needed(size, lanes);
