@@ -184,6 +184,12 @@ class ChainsTest : public QObject {
     QCOMPARE(reach_of(attention(kCausal)), 0);
     QCOMPARE(reach_of(attention("where(i + 3 < j, -inf, dot[h, i, j]) + bias[i, j]")), 3);
     QCOMPARE(reach_of(attention("dot[h, i, j] + where(j > i, -3e38, 0)")), 0);
+    QCOMPARE(reach_of(attention("dot[h, i, j] + where(j >= i, -inf, 0)")), 0);
+    // Under a finite mask, a row that sees no key weighs them all alike.
+    for (const char* score :
+         {"dot[h, i, j] + where(j >= i, -3e38, 0)", "where(j > i - 2, -3e38, dot[h, i, j])",
+          "where(j > i, -3e38, where(i < 2, -3e38, dot[h, i, j]))"})
+      QCOMPARE(reach_of(attention(score)), -1);
     for (const char* score : {"dot[h, i, j] + where(j > i, -3e38, 0) + bias[i, j]",
                               "where(j <= i, dot[h, i, j], -100)", "where(j != i + 1, dot[h, i, j], -inf)",
                               "where(j <= 2 * i, dot[h, i, j], -inf)", "where(j < 4, dot[h, i, j], -inf)"})

@@ -11,6 +11,8 @@ namespace {
 
 /// Exporters write the lowest float for minus infinity. Adding a score to a number this low changes nothing.
 constexpr float kBottomless = -1e30F;
+/// No smaller number can bring a score near that.
+constexpr float kHarmless = 1e15F;
 /// The symbol for how far a point lies beyond the diagonal. No axis has a space in its name.
 constexpr const char* kBeyond = "beyond diagonal";
 
@@ -18,13 +20,22 @@ using Known = std::optional<float>;
 
 bool is_bottomless(Known value) { return value && *value <= kBottomless; }
 
-/// Works out what a value is at all hidden points, if that is one number.
+/// Works out what a value is at all of some points, such as the hidden ones, if that is one number.
 struct HiddenValues {
   Bindings positions;
-  std::map<std::string, float> tensors;
+  std::map<std::string, float> tensors{};
+  Ranges ranges{};
+
+  bool may_be_masked(const Value& value) const {
+    if (const Known known = of(value)) return !(std::abs(*known) < kHarmless);
+    if (const Known condition = value.op() == ValueOp::Select ? of(value[0]) : std::nullopt)
+      return may_be_masked(value[*condition != 0 ? 1 : 2]);
+    return std::ranges::any_of(value.operands(),
+                               [&](const Value& operand) { return may_be_masked(operand); });
+  }
 
   Known of(const Formula& formula) const {
-    const Interval range = bounds(with_comparisons_decided(formula), {});
+    const Interval range = bounds(with_comparisons_decided(formula), ranges);
     return range.low == range.high ? Known(range.low) : std::nullopt;
   }
 
@@ -104,7 +115,8 @@ std::set<int64_t> reaches_in(const Stage& stage) {
 
 /// Whether every stage that reads a hidden point does so at the same row and column, and is then hidden there
 /// itself or ignores it.
-bool follow(std::span<const Stage> stages, const std::string& column, HiddenValues values, HiddenPart& part) {
+bool follow(std::span<const Stage> stages, const std::string& column, HiddenValues& values,
+            HiddenPart& part) {
   const Stage& first = stages.front();
   part.columns = {{first.target.tensor, column}};
   std::map<std::string, Access> written{{first.target.tensor, first.target}};
@@ -131,6 +143,36 @@ bool follow(std::span<const Stage> stages, const std::string& column, HiddenValu
   return true;
 }
 
+/// Whether each part of `value` that is bottomless at the `hidden` points is an ordinary score at the `shown`
+/// ones. A tensor that none of the `stages` writes may hold a second mask.
+bool is_ordinary(const Value& value, const HiddenValues& hidden, const HiddenValues& shown,
+                 std::span<const Stage> stages) {
+  if (!is_bottomless(hidden.of(value))) {
+    return std::ranges::all_of(
+        value.operands(), [&](const Value& operand) { return is_ordinary(operand, hidden, shown, stages); });
+  }
+  const auto is_own = [&](const Access& read) {
+    return std::ranges::any_of(stages,
+                               [&](const Stage& stage) { return stage.target.tensor == read.tensor; });
+  };
+  return !shown.may_be_masked(value) && std::ranges::all_of(loads_of(value), is_own);
+}
+
+/// A finite mask hides nothing in a row whose scores are all as low. So each row must be known to see a key:
+/// the first one, or the one on the diagonal.
+bool every_row_sees_a_key(std::span<const Stage> stages, const Axis& column, const Formula& diagonal,
+                          const HiddenValues& hidden) {
+  const Stage& first = stages.front();
+  const auto sees = [&](const Formula& key) {
+    const HiddenValues shown{{{column.name, key}}, {}, first.ranges()};
+    return std::ranges::all_of(stages, [&](const Stage& stage) {
+      return is_ordinary(stage.term, hidden, shown, stages) &&
+             is_ordinary(stage.result, hidden, shown, stages);
+    });
+  };
+  return sees(0) || (first.keeps_within(diagonal, column.extent) && sees(diagonal));
+}
+
 }  // namespace
 
 double HiddenPart::visible_share(const Stage& first) const {
@@ -149,17 +191,28 @@ std::optional<HiddenPart> hidden_part(std::span<const Stage> stages) {
     for (const Axis& row : first.axes) {
       for (const Axis& column : first.axes) {
         if (&row == &column) continue;
-        HiddenValues values{{{column.name, row.symbol() + (reach + 1) + Formula::symbol(kBeyond)}}, {}};
+        HiddenValues values{{{column.name, row.symbol() + (reach + 1) + Formula::symbol(kBeyond)}}};
         const Known hidden = values.of(first.result);
-        // Beside a second mask that is as low, a finite one hides nothing.
-        if (!is_bottomless(hidden) || (std::isfinite(*hidden) && !loads_of(first.result).empty())) continue;
+        if (!is_bottomless(hidden)) continue;
         values.tensors[first.target.tensor] = *hidden;
         HiddenPart part{row.name, reach};
-        if (stages.size() > 1 && follow(stages, column.name, values, part)) return part;
+        if (stages.size() == 1 || !follow(stages, column.name, values, part)) continue;
+        if (std::isinf(*hidden) || every_row_sees_a_key(stages, column, row.symbol() + reach, values))
+          return part;
       }
     }
   }
   return {};
+}
+
+bool has_finite_mask_that_hides_nothing(const Computation& computation) {
+  const Value& scores = computation.stages.front().result;
+  bool has_mask = false;
+  for_each_node(scores, [&](const Value& node) {
+    has_mask |=
+        node.op() == ValueOp::Constant && is_bottomless(node.constant()) && std::isfinite(node.constant());
+  });
+  return has_mask && loads_of(scores).empty() && !hidden_part(computation.stages);
 }
 
 }  // namespace runnel
