@@ -1,5 +1,6 @@
 #include "engine/schedule/revisions.h"
 
+#include "engine/schedule/hidden.h"
 #include "engine/schedule/summation.h"
 
 namespace runnel {
@@ -12,6 +13,8 @@ std::vector<RuleChange> changes_to(DeviceKind kind, const std::string& sketch) {
        Effect::KeepsLoops,
        "evaluates means, long sums and the tails of functions more accurately",
        is_evaluated_with_care},
+      {DeviceKind::Cpu, "fused", Effect::ChangesKnobs,
+       "skips no keys where a finite mask may cover a whole row", has_finite_mask_that_hides_nothing},
   };
   std::erase_if(changes, [&](const RuleChange& change) {
     return change.kind.value_or(kind) != kind || !sketch.starts_with(change.sketches);
