@@ -108,6 +108,11 @@ void add_fused_operators() {
                              node("com.microsoft.RotaryEmbedding", {"x", "first", "cos", "sin"}, "p") +
                              node("com.microsoft.RotaryEmbedding", {"p", "each", "cos", "sin"}, "y",
                                   {heads, whole("interleaved", 1)}));
+  add("RotaryEmbedding with a wide cache",
+      input("x", {1, 2, 3, 8}) + input("cos", {5, 4}) + input("sin", {5, 4}) +
+          integers("each", {1, 3}, {0, 1, 4}) +
+          node("com.microsoft.RotaryEmbedding", {"x", "each", "cos", "sin"}, "y",
+               {whole("num_heads", 2), whole("rotary_embedding_dim", 4)}));
 }
 
 void add_grouped_attention() {
@@ -156,6 +161,10 @@ class CompositionsTest : public QObject {
     add_positions();
     add_fused_operators();
     add_grouped_attention();
+    add("a pool without padding that rounds up",
+        input("x", {1, 2, 6}) + node("AveragePool", {"x"}, "y",
+                                     {list("kernel_shape", {3}), list("strides", {2}),
+                                      word("auto_pad", "VALID"), whole("ceil_mode", 1)}));
     add("norms and products", input("x", {2, 7, 9, 3}) + integers("axes", {2}, {1, -1}) + also("z") +
                                   node("LRN", {"x"}, "p", {whole("size", 3), real("alpha", 0.5F)}) +
                                   node("LpNormalization", {"p"}, "y", {whole("axis", 2)}) +

@@ -36,14 +36,13 @@ class FaultsTest : public QObject {
   }
   void each_case_is_right_on_both_targets_and_exported() {
     QFETCH(const std::string, folder);
-    const Workload model{folder + "/model.onnx"};
-    const auto inputs = [&] { return read_given_inputs(input_files_of(folder)); };
-    QCOMPARE(fault_in(run_untuned(model, inputs()).front(), folder), "");
-    GivenInputs given = inputs();
-    QCOMPARE(fault_in(exported_output(load_workload(model, cpu_, given), given), folder), "");
-    given = inputs();
-    QCOMPARE(fault_in(run_as_cuda_on_host(load_workload(model, example_gpu(), given), given).front(), folder),
-             "");
+    const FaultCase on_cpu = load_fault_case(folder, cpu_), on_gpu = load_fault_case(folder, example_gpu());
+    const bool has_range = std::filesystem::exists(folder + "/flags.txt");
+    QCOMPARE(!on_cpu.partition.graph.sizes.empty(), has_range);
+    CompiledModel model(on_cpu.partition, apply_schedules(on_cpu.partition.tasks, cpu_, nullptr), cpu_);
+    QCOMPARE(fault_in(outputs_of(model, on_cpu.partition.graph, on_cpu.given).front(), folder), "");
+    QCOMPARE(fault_in(run_as_cuda_on_host(on_gpu.partition, on_gpu.given).front(), folder), "");
+    if (!has_range) QCOMPARE(fault_in(exported_output(on_cpu.partition, on_cpu.given), folder), "");
   }
 
   void the_comparison_notices_a_lost_tail() {

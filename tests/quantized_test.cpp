@@ -141,6 +141,21 @@ void add_static_models() {
                {"x_s", "x_z", "a", "x_s", "x_z", "g", "x_s", "x_z", "m", "x_s", "x_z"}, "y",
                {whole("axis", 2)}),
       0, kOneStep);
+  const std::string shares = parameters("p", Uint8, 1.0 / 256, 0);
+  const auto softmax = [&](const Attributes& attributes) {
+    return input("x", {3, 2, 3}) + x + shares +
+           node("com.microsoft.QLinearSoftmax", {"x_q", "x_s", "x_z", "p_s", "p_z"}, "y", attributes);
+  };
+  add("QLinearSoftmax of an old opset", softmax({whole("opset", 11), whole("axis", 1)}), 0, 2 * kOneStep);
+  add("QLinearSoftmax without an axis", softmax({whole("opset", 11)}), 0, kOneStep);
+  for (const int pads_count : {0, 1}) {
+    add(fmt::format("QLinearAveragePool that overhangs, {}", pads_count),
+        image + x +
+            between("AveragePool", "x_q", "y",
+                    {list("kernel_shape", {3, 3}), list("strides", {2, 2}), padded(), whole("ceil_mode", 1),
+                     whole("count_include_pad", pads_count)}),
+        0, kOneStep);
+  }
   add("an infinite scale",
       image + parameters("x", Int8, 1, 0) + floats("far", {}, {INFINITY}) + node("Mul", {"x", "far"}, "m") +
           node("QuantizeLinear", {"m", "far", "x_z"}, "y"),

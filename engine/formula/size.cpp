@@ -45,6 +45,7 @@ int64_t Size::refuse() const {
 }
 
 Size Size::combine(Op op, const Size& a, const Size& b) {
+  if ((op == Op::FloorDiv || op == Op::Mod) && b == 0) throw InputError("it divides by a size of 0");
   if (a.varies() || b.varies()) return Size(Formula::make(op, {a, b}));
   switch (op) {
     case Op::Add: return a.fixed_ + b.fixed_;

@@ -42,7 +42,8 @@ class Size {
   int64_t smallest() const;
   operator int64_t() const { return formula_ ? refuse() : fixed_; }
 
-  /// Fixed sizes divide as C++'s integers do, and the others round down.
+  /// Fixed sizes divide as C++'s integers do, and the others round down. Throws `InputError` for a divisor
+  /// that is always 0.
   static Size combine(Op op, const Size& a, const Size& b);
   static bool is_less(const Size& a, const Size& b);
   static bool is_equal(const Size& a, const Size& b);

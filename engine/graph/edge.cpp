@@ -49,6 +49,8 @@ void replace_by_number(Computation& computation, const std::string& tensor, floa
   std::erase_if(computation.tensors, [&](const Tensor& other) { return other.name == tensor; });
 }
 
+std::optional<ValueId> unrounded_of(Edge x) { return x.graph->values[x.graph->storage_of(x.id)].unrounded; }
+
 /// Gives the computation's tensors the types and roles of the operands, and returns those that it still
 /// reads.
 Edges bind_operands(Computation& computation, const Edges& operands, DataType type) {
@@ -56,7 +58,9 @@ Edges bind_operands(Computation& computation, const Edges& operands, DataType ty
   ensure(tensors.size() == operands.size(), "a node needs one value for each argument");
   Edges kept;
   for (size_t a = 0; a < tensors.size(); ++a) {
-    const Edge operand = operands[a];
+    Edge operand = operands[a];
+    if (const std::optional<ValueId> wide = unrounded_of(operand))
+      operand = reshape({operand.graph, *wide}, operand.shape());
     if (operand.shape() != tensors[a].shape) {
       throw InputError(fmt::format("'{}' has shape {}, where {} is needed",
                                    operand.graph->values[operand.id].name, shape_text(operand.shape()),
@@ -89,6 +93,28 @@ Edge add_kernel(Graph& graph, Node node, Computation computation, const Edges& o
   return {&graph, graph.nodes.back().output};
 }
 
+Edge add_folded(const std::string& label, Computation computation, const Edges& operands, DataType type) {
+  Graph& graph = *operands.at(0).graph;
+  std::vector<Constant> constants;
+  for (const Edge& operand : bind_operands(computation, operands, type))
+    constants.push_back(graph.constant_of(operand.id).value());
+  const Shape shape = computation.output().shape;
+  return {&graph, graph.add_value(
+                      {label, shape, type, Constant::derived(std::move(computation), std::move(constants))})};
+}
+
+/// Whether `value` may have more digits than the elements that it reads.
+bool needs_rounding(const Value& value) {
+  switch (value.op()) {
+    case ValueOp::Constant:
+    case ValueOp::Load:
+    case ValueOp::Gather:
+    case ValueOp::Cast: return false;
+    case ValueOp::Select: return needs_rounding(value[1]) || needs_rounding(value[2]);
+    default: return true;
+  }
+}
+
 bool is_empty(const Shape& shape) { return std::ranges::count(shape, Size(0)) > 0; }
 
 std::vector<operators::Operand> named(const Edges& operands) {
@@ -119,13 +145,14 @@ Edge add_node(const std::string& label, Computation computation, const Edges& op
   if (!std::ranges::all_of(operands, &Edge::is_constant) || flop_count(computation) > kMaxFoldedFlops ||
       !computation.sizes().empty())
     return add_unfolded_node(label, std::move(computation), operands, result);
-  Graph& graph = *operands.at(0).graph;
-  std::vector<Constant> constants;
-  for (const Edge& operand : bind_operands(computation, operands, result))
-    constants.push_back(graph.constant_of(operand.id).value());
-  const Shape shape = computation.output().shape;
-  return {&graph, graph.add_value({label, shape, result,
-                                   Constant::derived(std::move(computation), std::move(constants))})};
+  const auto is_unrounded = [](Edge operand) { return unrounded_of(operand).has_value(); };
+  const bool loses_digits = is_half(result) && (needs_rounding(computation.stages.back().result) ||
+                                                std::ranges::any_of(operands, is_unrounded));
+  std::optional<ValueId> unrounded;
+  if (loses_digits) unrounded = add_folded(label, computation, operands, DataType::Float32).id;
+  const Edge folded = add_folded(label, std::move(computation), operands, result);
+  folded.graph->values[folded.id].unrounded = unrounded;
+  return folded;
 }
 
 Edge map(const std::string& label, const Edges& operands, const std::function<Value(const Values&)>& function,

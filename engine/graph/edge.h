@@ -3,7 +3,8 @@
 #include "engine/graph/graph.h"
 
 /// Building a graph. A node whose operands are all constant is folded into a constant, and one whose result
-/// has no elements is left out. Everything that does not fit is an `InputError`.
+/// has no elements is left out. Folding rounds to a 16-bit float no sooner than `settled` asks for it.
+/// Everything that does not fit is an `InputError`.
 namespace runnel {
 
 /// A value of a graph that is under construction.

@@ -1,10 +1,13 @@
 #include "engine/graph/edge_operators.h"
-#include "engine/tensor/functions.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+
+#include "engine/formula/polynomial.h"
+#include "engine/graph/size_folding.h"
+#include "engine/tensor/functions.h"
 
 namespace runnel {
 namespace {
@@ -114,6 +117,12 @@ Edge cast(Edge x, DataType type) {
   return map("cast", {x}, [&](const Values& v) { return Value::cast(type, v[0]); }, type);
 }
 
+Edge settled(Edge x, bool is_tested) {
+  x.graph->values[x.graph->storage_of(x.id)].unrounded.reset();
+  if (!is_tested || !is_half(x.type()) || x.is_constant()) return x;
+  return map("cast", {x}, [&](const Values& v) { return Value::cast(x.type(), v[0]); });
+}
+
 Value reversed(const Value& x, DataType type) { return is_integer(type) ? complement(x) : x * -1; }
 
 Value wrapped_index(const Value& index, const Size& size) {
@@ -125,6 +134,13 @@ void require_indices(Edge indices, const Size& size, const std::string& what) {
     throw InputError(fmt::format("indices must be int32 or int64, not {}", facts_of(indices.type()).name));
   }
   require_range(indices, 0 - size, size - 1, what);
+}
+
+void require_elements(Edge x, size_t dimension, const Shape& result, const std::string& what) {
+  if (never_negative(x.size(dimension) - 1)) return;
+  const Size takes_nothing(less(element_count(result), 1));
+  require_range(add_sizes(*x.graph, {}, {{x.size(dimension) + takes_nothing}}), 1, kMaxElements,
+                fmt::format("the length of axis {} in {}", dimension, what));
 }
 
 Edge take(Edge x, Edge indices, size_t dimension, const std::string& what) {
@@ -179,8 +195,13 @@ Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kin
     stage.term = complement(stage.term);
     stage.result = complement(stage.result);
   }
-  if (is_integer(x.type()) && kind == Mean)
-    stage.result = quotient(Value::reduced(), Value::index(element_count(shape_of(stage.reduce_axes))));
+  const Size terms = element_count(shape_of(stage.reduce_axes));
+  if (is_integer(x.type()) && kind == Mean) stage.result = quotient(Value::reduced(), Value::index(terms));
+  // Without terms, an extreme is an end of the type that it is calculated in, which may be a wider one.
+  if (!is_floating(x.type()) && arithmetic_type(x.type()) != x.type() && !never_negative(terms - 1)) {
+    if (kind == Max) stage.result = max(stage.result, Value::whole(facts_of(x.type()).lowest));
+    if (kind == Min) stage.result = min(stage.result, Value::whole(facts_of(x.type()).highest));
+  }
   return add_node(label, std::move(computation), {x});
 }
 

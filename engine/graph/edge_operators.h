@@ -14,6 +14,9 @@ Edge expand(Edge x, const Shape& shape);
 Edge concat(Edges parts, size_t dimension);
 
 Edge cast(Edge x, DataType type);
+/// For a value that the model itself names, and so gives its type. A constant is rounded to that type for all
+/// later readers. With `is_tested`, so is a 16-bit float that a kernel computes.
+Edge settled(Edge x, bool is_tested);
 
 /// A value whose order is the reverse of that of `x`, which has `type`. Applied twice, it gives `x`.
 Value reversed(const Value& x, DataType type);
@@ -22,6 +25,9 @@ Value reversed(const Value& x, DataType type);
 Value wrapped_index(const Value& index, const Size& size);
 /// Has the elements of `indices` checked against such a dimension.
 void require_indices(Edge indices, const Size& size, const std::string& what);
+/// Has it checked that a dimension of `x` is not empty, unless the `result` that is taken from it is empty
+/// too.
+void require_elements(Edge x, size_t dimension, const Shape& result, const std::string& what);
 /// The slices of `x` along `dimension` that `indices` names. `what` names an index in errors.
 Edge take(Edge x, Edge indices, size_t dimension, const std::string& what);
 

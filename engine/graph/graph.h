@@ -17,8 +17,8 @@ using ValueId = size_t;
 ///
 /// Revision 1 fuses a scaled view into every sum that reads it, puts any number of an expression file's
 /// row-wise stages in one kernel, stores each result of integer arithmetic, inlines nothing into a padded
-/// read, merges no twins, and joins no chains.
-constexpr int kGraphRevision = 2;
+/// read, merges no twins, and joins no chains. Revision 3 differs from 2 in corrections alone.
+constexpr int kGraphRevision = 3;
 
 /// `over / under`, where `under` is a power of two. Models halve a size as a float before they round it.
 struct Fraction {
@@ -36,6 +36,9 @@ struct GraphValue {
   bool is_seeded = false;             ///< A constant whose values are made up, since the user gave none.
   std::vector<Fraction>
       sizes{};  ///< Its elements, if they follow from the named sizes alone, as those of a shape do.
+  /// Of a 16-bit constant that was folded: the same in float32. Nodes read that one for as long as this is
+  /// set.
+  std::optional<ValueId> unrounded{};
 };
 
 /// A kernel. Its computation may see each value's memory under any shape with as many elements.

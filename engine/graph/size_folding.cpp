@@ -14,17 +14,48 @@ constexpr int64_t kMaxDenominator = 1 << 10;
 
 using Folded = std::optional<Fraction>;
 
-/// The formulas are doubles, so the largest int64, which models write for "to the end", does not overflow.
 Fraction fraction(const Formula& over, int64_t under = 1) {
   const Size numerator(over);
   const int64_t common = common_divisor(numerator, under);
   return {numerator / common, under / common};
 }
 
-Folded fraction_of(double number) {
-  const double scaled = number * kMaxDenominator;
+/// A whole number stops at the ends of int64, as it does in a kernel.
+Folded fraction_of(Exact number) {
+  const Exact scaled = number * kMaxDenominator;
   if (!std::isfinite(number) || scaled != std::floor(scaled)) return {};
-  return number == std::floor(number) ? fraction(number) : fraction(scaled, kMaxDenominator);
+  if (number != std::floor(number)) return fraction(static_cast<double>(scaled), kMaxDenominator);
+  return Fraction{static_cast<int64_t>(nearest_in(DataType::Int64, number))};
+}
+
+/// A formula is calculated in doubles here, and in 32 bits in a kernel. So only a fixed number may be larger,
+/// such as the end of int64 that models write for "as far as it goes".
+bool fits_a_formula(const Fraction& number) {
+  return number.over.smallest() >= -kMaxElements && number.over.largest() <= kMaxElements;
+}
+
+/// Where an operand fits no formula. It lies beyond every value of one that does, so any of those values
+/// decides a comparison.
+Folded fold_large(const Value& value, const std::vector<Fraction>& x) {
+  const auto number = [](const Fraction& at) { return static_cast<Exact>(at.over.largest()) / at.under; };
+  const Exact a = number(x.front()), b = number(x.back());
+  const bool are_fixed = std::ranges::none_of(x, [](const Fraction& at) { return at.over.varies(); });
+  const auto if_exact = [&](Exact result) {
+    return are_fixed && nearest_in(DataType::Int64, result) == result ? fraction_of(result) : std::nullopt;
+  };
+  switch (value.op()) {
+    case ValueOp::Add: return if_exact(a + b);
+    case ValueOp::Sub: return if_exact(a - b);
+    case ValueOp::Mul: return if_exact(a * b);
+    case ValueOp::Abs: return if_exact(std::abs(a));
+    case ValueOp::Max: return x[a < b ? 1 : 0];
+    case ValueOp::Min: return x[b < a ? 1 : 0];
+    case ValueOp::Less: return fraction(a < b ? 1 : 0);
+    case ValueOp::Equal: return fraction(a == b ? 1 : 0);
+    case ValueOp::Select: return x[0].over.varies() ? std::nullopt : Folded(x[a != 0 ? 1 : 2]);
+    case ValueOp::Cast: return value.cast_type() == DataType::Int64 ? Folded(x[0]) : std::nullopt;
+    default: return {};
+  }
 }
 
 Folded fold_operation(const Value& value, const std::vector<Fraction>& x) {
@@ -92,7 +123,11 @@ class Folder {
       elements.assign(sizes.begin(), sizes.end());
       if (!sizes.empty()) continue;
       if (!operands[a].is_constant() || operands[a].elements() > kMaxFoldedSteps) return false;
-      std::ranges::transform(operands[a].values(), std::back_inserter(elements), fraction_of);
+      for (const Exact number :
+           operands[a].graph->constant_of(operands[a].id).value().tensor().elements<Exact>()) {
+        const bool is_beyond_int64 = operands[a].type() == DataType::Uint64 && number > INT64_MAX;
+        elements.push_back(is_beyond_int64 ? std::nullopt : fraction_of(number));
+      }
     }
     return true;
   }
@@ -146,7 +181,12 @@ class Folder {
       if (!folded || folded->under > kMaxDenominator) return {};
       operands.push_back(*folded);
     }
-    return fold_operation(value, operands);
+    if (std::ranges::all_of(operands, fits_a_formula)) {
+      Folded result = fold_operation(value, operands);
+      if (!result || fits_a_formula(*result)) return result;
+      if (result->over.varies() || !is_basic_arithmetic(value.op())) return {};
+    }
+    return fold_large(value, operands);
   }
 
   const Computation& computation_;
@@ -166,9 +206,8 @@ Edge add_sizes(Graph& graph, const Shape& shape, const std::vector<Fraction>& el
             graph.add_value({"constant", shape, type, Constant::held(HostTensor::of(shape, numbers, type))})};
   }
   const auto value_of = [](const Fraction& element) {
-    // An index has 32 bits.
-    const bool is_index = element.over.varies() || std::abs(element.over.largest()) <= kMaxElements;
-    const Value over = is_index ? Value::index(element.over) : static_cast<float>(element.over);
+    const Value over =
+        element.over.varies() ? Value::index(element.over) : Value::whole(element.over.largest());
     return element.under == 1 ? over : over / static_cast<float>(element.under);
   };
   const Computation listing =

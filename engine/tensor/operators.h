@@ -59,7 +59,8 @@ Computation convolution(const Shape& x, int64_t k, const std::vector<Window>& wi
 Computation transposed_convolution(const Shape& x, int64_t k, const std::vector<Window>& given,
                                    int64_t groups = 1);
 
-enum class Pooling : uint8_t { Max, Average, AverageCountingPads };
+/// The last two differ where a window overhangs the padding.
+enum class Pooling : uint8_t { Max, Average, AverageCountingPads, AverageOfWholeWindow };
 
 /// With `round_up`, a last window that starts inside the input but overhangs the padding is kept.
 Computation pool(const Shape& x, const std::vector<Window>& windows, Pooling pooling, bool round_up = false);

@@ -86,14 +86,18 @@ bool Access::mentions(const std::string& symbol) const {
 Value::Value(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
 Value::Value(float constant) : Value(Node{.op = ValueOp::Constant, .constant = constant}) {}
 
+// The parts are rounded toward zero, so each fits every type that the whole does.
+Value Value::whole(long double number) {
+  auto part = static_cast<float>(number);
+  if (std::abs(part) > std::abs(number)) part = std::nextafter(part, 0.0F);
+  return part == number ? Value(part) : Value(part) + whole(number - part);
+}
+
 Value Value::index(const Formula& formula) {
-  if (formula.is_constant()) {
-    // A whole number that no float holds is a sum of two, which integer arithmetic adds up exactly.
-    const auto near = static_cast<float>(formula.value());
-    const auto rest = static_cast<float>(formula.value() - near);
-    return std::abs(rest) < 1 ? near : Value(near) + rest;
-  }
-  return Value(Node{.op = ValueOp::Index, .formula = formula});
+  if (!formula.is_constant()) return Value(Node{.op = ValueOp::Index, .formula = formula});
+  const double number = formula.value();
+  return number == std::floor(number) && std::abs(number) < 0x1p64 ? whole(number)
+                                                                   : static_cast<float>(number);
 }
 
 Value Value::load(Access access) {

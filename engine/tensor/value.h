@@ -79,6 +79,9 @@ inline bool is_basic_arithmetic(ValueOp op) {
 class Value {
  public:
   Value(float constant = 0);
+  /// Any value of a 64-bit integer. One that no float holds is a sum, which integer arithmetic adds up
+  /// exactly.
+  static Value whole(long double number);
   /// An integer formula over the axes.
   static Value index(const Formula& formula);
   static Value load(Access access);

@@ -215,8 +215,10 @@ Computation pool(const Shape& x, const std::vector<Window>& windows, Pooling poo
       throw InputError("a pool's padding must be smaller than its window");
     }
     const bool pads_count = pooling == Pooling::AverageCountingPads;
-    count *= taps_inside(sliding.positions[d].symbol(), window, pads_count ? -window.pad_before : 0,
-                         x[d + 2] + (pads_count ? window.pad_after : 0));
+    const Formula taps =
+        taps_inside(sliding.positions[d].symbol(), window, pads_count ? -window.pad_before : 0,
+                    x[d + 2] + (pads_count ? window.pad_after : 0));
+    count *= pooling == Pooling::AverageOfWholeWindow ? window.size : taps;
   }
   if (pooling != Pooling::Max) stage.result = Value::reduced() / Value::index(prune(count, stage.ranges()));
   Computation computation{{{"x", x, Role::Input}, {"y", extents(axes), Role::Output}}, {stage}};

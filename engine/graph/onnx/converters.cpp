@@ -8,7 +8,7 @@ namespace {
 
 Edges convert_if(NodeReader& node) {
   if (node.input(0).elements() != 1) throw InputError("its condition must hold one value");
-  const bool holds = node.known(0, "a branch").front() != 0;
+  const bool holds = node.known_tensor(0, "a branch").doubles().front() != 0;
   node.has(holds ? "else_branch" : "then_branch");
   return node.branch(holds ? "then_branch" : "else_branch");
 }

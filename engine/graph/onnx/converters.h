@@ -50,4 +50,7 @@ void require_index_rows(NodeReader& node, Edge indices, const Shape& addressed);
 /// The position that one such row names, once those dimensions count as one.
 Value flat_position(const std::string& indices, Indices row, const Shape& addressed);
 
+/// `counting_pads` is what `count_include_pad` means.
+Converter average_pool(operators::Pooling counting_pads);
+
 }  // namespace runnel::onnx_import

@@ -136,6 +136,14 @@ Edges multi_head_attention(NodeReader& node) {
   return {attend(node, parts[0], parts[1], parts[2], 4, parts[1].size(2) - fresh), parts[1], parts[2]};
 }
 
+/// ONNX Runtime takes the rows of a cache to follow each other at the `width` that it needs, however wide
+/// they are.
+Edge cache_of_width(Edge cache, const Size& width) {
+  if (cache.rank() != 2 || width < 1 || cache.size(1) <= width) return cache;
+  return reshape(slice(reshape(cache, {cache.elements()}), 0, 0, cache.size(0) * width),
+                 {cache.size(0), width});
+}
+
 // A single position is that of the first token.
 Edges rotary_with_positions(NodeReader& node) {
   if (node.real("scale", 1) != 1 || node.flag("is_packed_batching"))
@@ -149,9 +157,9 @@ Edges rotary_with_positions(NodeReader& node) {
   if (positions.rank() < 2)
     positions = sum_of(reshape(positions, {1, 1}), positions_to(node.graph(), x.size(2)));
   const int64_t asked = node.integer("rotary_embedding_dim", 0);
-  return {with_rank_of(rotate(node, x, asked == 0 ? x.size(3) : Size(asked), node.flag("interleaved"),
-                              {cosines, node.floats(3)}, positions),
-                       given)};
+  const Size rotated = asked == 0 ? x.size(3) : Size(asked);
+  const Edges caches{cache_of_width(cosines, rotated / 2), cache_of_width(node.floats(3), rotated / 2)};
+  return {with_rank_of(rotate(node, x, rotated, node.flag("interleaved"), caches, positions), given)};
 }
 
 }  // namespace

@@ -36,7 +36,8 @@ std::optional<int64_t> opset_of(const onnx::ModelProto& model, const std::string
   return {};
 }
 
-GraphConverter::GraphConverter(Scope& scope, const GivenInputs& given) : scope_(scope), given_(given) {
+GraphConverter::GraphConverter(Scope& scope, const GivenInputs& given)
+    : scope_(scope), given_(given), tested_(tested_values(scope.model->graph())) {
   scope_.convert_branch = [this](const onnx::GraphProto& branch) { return convert_branch(branch); };
 }
 
@@ -159,6 +160,8 @@ std::vector<RangeCheck> GraphConverter::convert(const onnx::NodeProto& proto) {
                                  fmt::join(error.inputs, " and ")));
   }
   node.refuse_unread();
+  for (int o = 0; o < std::min<int64_t>(node.output_count(), std::ssize(outputs)); ++o)
+    outputs[o] = settled(outputs[o], tested_.contains(proto.output(o)));
   for (Node& kernel : std::span(scope_.graph.nodes).subspan(first_kernel)) {
     if (!kernel.caption.nodes.empty()) continue;  // A branch has named its own.
     kernel.caption.nodes = {

@@ -54,6 +54,7 @@ class GraphConverter {
 
   Scope& scope_;
   const GivenInputs& given_;
+  std::set<std::string> tested_;  ///< See `tested_values`.
   std::vector<std::string> faults_;
   std::map<std::string, int> fault_counts_;  ///< By operator and reason.
 };

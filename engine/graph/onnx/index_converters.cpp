@@ -86,7 +86,7 @@ Edges gather_nd(NodeReader& node) {
 /// Where a padded position reads a dimension of `size`.
 Formula padded_source(const std::string& mode, const Formula& position, const Size& size) {
   if (mode == "constant") return position;
-  if (mode == "wrap") return mod(position, size);
+  if (mode == "wrap") return mod(position, larger(size, 1));
   if (mode == "edge" || size == 1) return min(max(position, 0), size - 1);
   if (size.varies() && size.smallest() < 2)
     throw SizeVaries("it reflects a dimension that may have a single element");
@@ -119,6 +119,10 @@ Edges pad(NodeReader& node) {
     x = slice(x, d, before[d] - first, kept);
   }
   if (shape == x.shape()) return {x};
+  for (size_t d = 0; d < shape.size() && mode != "constant"; ++d) {
+    if (shape[d] != x.size(d)) require_elements(x, d, shape, node.title());
+  }
+  if (x.elements() == 0) return {expand(cast(fill, x.type()), shape)};
   return {tabulate("pad", shape, {x, fill}, [&](Indices at) {
     Formula inside = 1;
     for (size_t d = 0; d < at.size(); ++d) {

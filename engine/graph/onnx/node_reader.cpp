@@ -68,13 +68,13 @@ Edges NodeReader::inputs() {
   return all;
 }
 
-std::vector<double> NodeReader::known(int position, const char* decides) {
+HostTensor NodeReader::known_tensor(int position, const char* decides) {
   const Edge edge = input(position);
-  if (edge.is_constant()) return edge.values();
-  if (!edge.sizes().empty() || varies(edge.shape()))
-    throw SizeVaries(fmt::format("'{}' decides {}, and must not vary", proto_.input(position), decides));
+  if (edge.is_constant()) return graph().constant_of(edge.id).value().tensor();
   std::vector<std::string> behind;
   for (const ValueId source : graph().inputs_behind(edge.id)) behind.push_back(graph().values[source].name);
+  if (behind.empty() || varies(edge.shape()))
+    throw SizeVaries(fmt::format("'{}' decides {}, and must not vary", proto_.input(position), decides));
   throw NotConstant(fmt::format("'{}' decides {}, so it must be a constant", proto_.input(position), decides),
                     behind);
 }
@@ -85,20 +85,22 @@ Shape NodeReader::known_integers(int position) {
   }
   Shape numbers;
   for (const Fraction& size : input(position).sizes()) numbers.push_back(size.over);
-  if (!numbers.empty()) return numbers;
-  for (const double value : known(position)) {
-    if (std::isnan(value))
-      throw InputError(fmt::format("'{}' holds an undefined integer", proto_.input(position)));
-    numbers.push_back(value >= 0x1p63 ? INT64_MAX : static_cast<int64_t>(std::clamp(value, -0x1p40, 0x1p40)));
+  if (numbers.empty()) {
+    for (const Exact value : known_tensor(position).elements<Exact>())
+      numbers.emplace_back(static_cast<int64_t>(nearest_in(DataType::Int64, value)));
+  }
+  constexpr int64_t kFar = int64_t{1} << 40;
+  for (Size& number : numbers) {
+    if (!number.varies() && number != INT64_MAX) number = std::clamp<int64_t>(number, -kFar, kFar);
   }
   return numbers;
 }
 
-double NodeReader::known_scalar(int position) {
+Exact NodeReader::known_scalar(int position) {
   if (input(position).elements() != 1) {
     throw InputError(fmt::format("'{}' must hold one value", proto_.input(position)));
   }
-  return known(position).front();
+  return known_tensor(position).elements<Exact>().front();
 }
 
 std::optional<Shape> NodeReader::list(const std::string& attribute, int position) {

@@ -14,8 +14,12 @@ class NodeProto;
 
 namespace runnel::onnx_import {
 
-/// Builds a layer again, with each output channel multiplied by a gain and then shifted.
-using Rescale = std::function<Edge(Edge gain, Edge shift)>;
+/// A layer with constant weights, in the parts from which a batch norm builds it again.
+struct Rescale {
+  /// The layer without its bias. A `gain` for each output channel is multiplied into the weights.
+  std::function<Edge(std::optional<Edge> gain)> product;
+  std::optional<Edge> bias;  ///< It broadcasts against the product.
+};
 
 /// The graph under construction, and what each of the model's names stands for.
 struct Scope {
@@ -67,11 +71,12 @@ class NodeReader {
   }
 
   /// An input that must be a constant.
-  std::vector<double> known(int position, const char* decides = "a shape");
+  HostTensor known_tensor(int position, const char* decides = "a shape");
+  std::vector<double> known(int position) { return known_tensor(position).doubles(); }
   /// The same, but its integers may be formulas of the named sizes. Those beyond 2^40 stand for "to the end".
   /// They are clamped to that, but for the largest int64 itself.
   Shape known_integers(int position);
-  double known_scalar(int position);
+  Exact known_scalar(int position);
   /// A list that older opsets keep in an attribute, and newer ones in a constant input.
   std::optional<Shape> list(const std::string& attribute, int position);
 

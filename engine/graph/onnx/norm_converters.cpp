@@ -19,6 +19,17 @@ std::pair<Edge, Edge> moments(Edge x, const std::set<size_t>& dimensions) {
   return {mean, reduce(squares, dimensions, operators::Reduction::Mean)};
 }
 
+/// `(layer - mean) * gain + shift`. The layer's bias may cancel the mean, so they meet before any rounding.
+/// Weights of 16 bits could not hold their product with the gain, which therefore comes after the sum.
+Edge folded_into(const Rescale& layer, DataType type, Edge mean, Edge gain, Edge shift) {
+  const Edge bias = layer.bias.value_or(add_constant(*gain.graph, {}, {0}));
+  const Edge offset = map(
+      "shift", {bias, mean, gain, shift}, [](const Values& v) { return (v[0] - v[1]) * v[2] + v[3]; },
+      DataType::Float32);
+  if (!is_half(type)) return add_bias(layer.product(reshape(gain, {gain.elements()})), offset);
+  return add_bias(apply_gain(layer.product({}), gain), offset);
+}
+
 Edges batch_norm(NodeReader& node) {
   node.has("is_test");
   const Edge x = node.floats(0);
@@ -46,15 +57,13 @@ Edges batch_norm(NodeReader& node) {
   const Edge gain = map(
       "gain", {parameter(1), variance}, [&](const Values& v) { return v[0] / sqrt(v[1] + epsilon); },
       DataType::Float32);
-  const Edge shift = map(
-      "shift", {parameter(2), mean, gain}, [](const Values& v) { return v[0] - v[1] * v[2]; },
-      DataType::Float32);
+  const Edge shift = parameter(2);
   const Rescale* layer = node.rescale_of_input();
-  if (layer != nullptr && by_channel && shift.is_constant()) {
-    outputs[0] = (*layer)(reshape(gain, {x.size(1)}), reshape(shift, {x.size(1)}));
+  if (layer != nullptr && by_channel && std::ranges::all_of(Edges{mean, gain, shift}, &Edge::is_constant)) {
+    outputs[0] = folded_into(*layer, x.type(), mean, gain, shift);
   } else {
-    outputs[0] = map("norm", {x, mean, gain, parameter(2)},
-                     [](const Values& v) { return (v[0] - v[1]) * v[2] + v[3]; });
+    outputs[0] =
+        map("norm", {x, mean, gain, shift}, [](const Values& v) { return (v[0] - v[1]) * v[2] + v[3]; });
   }
   return outputs;
 }

@@ -174,16 +174,27 @@ Converter qlinear_arithmetic(const std::string& label, ValueOp op) {
   };
 }
 
-/// ONNX's operator of that name, between the parameters of its input and those of its output.
-Converter qlinear(const std::string& name) {
+/// An operator on floats, between the parameters of its input and those of its output.
+Converter qlinear(const Converter& on_floats) {
   return [=](NodeReader& node) {
     if (node.flag("channels_last")) throw InputError("channels_last is not supported");
-    if (node.integer("opset", node.opset()) < 13 && node.opset() >= 13)
-      throw InputError("it is for an older opset than the model");
     const DataType type = node.input(0).type();
-    const Edge y = converters().at(name)(node.with_first_input(floats_at(node, 0))).front();
-    return Edges{requantize(node, y, 3, type)};
+    return Edges{requantize(node, on_floats(node.with_first_input(floats_at(node, 0))).front(), 3, type)};
   };
+}
+
+Converter standard(const std::string& name) {
+  return [=](NodeReader& node) { return converters().at(name)(node); };
+}
+
+// It names its own opset, and its axis is the last by default in all of them.
+Edges softmax_of_own_opset(NodeReader& node) {
+  const Edge x = node.input(0);
+  const size_t axis = resolve_axis(node.integer("axis", -1), x.rank());
+  const bool flattens = node.integer("opset", node.opset()) < 13;
+  return {add_node("softmax",
+                   operators::softmax(x.shape(), flattens ? dimensions_from(axis, x.rank()) : std::set{axis}),
+                   {x})};
 }
 
 Edges qlinear_concat(NodeReader& node) {
@@ -275,26 +286,27 @@ Converter keeping_integers(const Converter& converter, bool moves_parameters) {
 }
 
 ConverterTable quantized_converters() {
-  return {{"ConvInteger", conv_integer},
-          {"DequantizeLinear", dequantize_linear},
-          {"DynamicQuantizeLinear", quantize_dynamically},
-          {"MatMulInteger", matmul_integer},
-          {"QLinearConv", qlinear_conv},
-          {"QLinearMatMul", qlinear_matmul},
-          {"QuantizeLinear", quantize_linear},
-          {"com.microsoft.DequantizeLinear", dequantize_linear},
-          {"com.microsoft.GatherBlockQuantized", gather_blocks},
-          {"com.microsoft.MatMulNBits", matmul_of_blocks},
-          {"com.microsoft.QGemm", qgemm},
-          {"com.microsoft.QLinearAdd", qlinear_arithmetic("add", ValueOp::Add)},
-          {"com.microsoft.QLinearAveragePool", qlinear("AveragePool")},
-          {"com.microsoft.QLinearConcat", qlinear_concat},
-          {"com.microsoft.QLinearGlobalAveragePool", qlinear("GlobalAveragePool")},
-          {"com.microsoft.QLinearLeakyRelu", qlinear("LeakyRelu")},
-          {"com.microsoft.QLinearSigmoid", qlinear("Sigmoid")},
-          {"com.microsoft.QLinearSoftmax", qlinear("Softmax")},
-          {"com.microsoft.QLinearMul", qlinear_arithmetic("mul", ValueOp::Mul)},
-          {"com.microsoft.QuantizeLinear", quantize_linear}};
+  return {
+      {"ConvInteger", conv_integer},
+      {"DequantizeLinear", dequantize_linear},
+      {"DynamicQuantizeLinear", quantize_dynamically},
+      {"MatMulInteger", matmul_integer},
+      {"QLinearConv", qlinear_conv},
+      {"QLinearMatMul", qlinear_matmul},
+      {"QuantizeLinear", quantize_linear},
+      {"com.microsoft.DequantizeLinear", dequantize_linear},
+      {"com.microsoft.GatherBlockQuantized", gather_blocks},
+      {"com.microsoft.MatMulNBits", matmul_of_blocks},
+      {"com.microsoft.QGemm", qgemm},
+      {"com.microsoft.QLinearAdd", qlinear_arithmetic("add", ValueOp::Add)},
+      {"com.microsoft.QLinearAveragePool", qlinear(average_pool(operators::Pooling::AverageOfWholeWindow))},
+      {"com.microsoft.QLinearConcat", qlinear_concat},
+      {"com.microsoft.QLinearGlobalAveragePool", qlinear(standard("GlobalAveragePool"))},
+      {"com.microsoft.QLinearLeakyRelu", qlinear(standard("LeakyRelu"))},
+      {"com.microsoft.QLinearSigmoid", qlinear(standard("Sigmoid"))},
+      {"com.microsoft.QLinearSoftmax", qlinear(softmax_of_own_opset)},
+      {"com.microsoft.QLinearMul", qlinear_arithmetic("mul", ValueOp::Mul)},
+      {"com.microsoft.QuantizeLinear", quantize_linear}};
 }
 
 }  // namespace runnel::onnx_import

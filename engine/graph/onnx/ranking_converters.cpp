@@ -39,6 +39,7 @@ Converter arg_extreme(operators::Reduction kind) {
     const size_t d = resolve_axis(node.integer("axis", 0), x.rank());
     Shape shape = x.shape();
     shape[d] = 1;
+    require_elements(x, d, shape, node.title());
     if (!node.flag("keepdims", true)) shape.erase(shape.begin() + static_cast<ptrdiff_t>(d));
     return Edges{reshape(position_of_extreme(as_rows(x, d), kind, node.flag("select_last_index")), shape)};
   };
@@ -93,7 +94,7 @@ Edges top_k(NodeReader& node) {
 
 Edges one_hot(NodeReader& node) {
   const Edge indices = node.input(0);
-  const double depth = std::trunc(node.known_scalar(1));
+  const Exact depth = std::trunc(node.known_scalar(1));
   if (!(depth >= 1 && depth <= kMaxElements))
     throw InputError(fmt::format("its depth is {}, but must be from 1 to {}", depth, kMaxElements));
   const auto size = static_cast<int64_t>(depth);

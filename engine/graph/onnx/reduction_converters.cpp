@@ -48,18 +48,15 @@ Edges gemm(NodeReader& node) {
   if (node.has_input(2) && beta != 0) bias = times(node.input_like(2, x), beta);
   if (const std::optional<Edge> y = quantized_product(node, transpose_x, transpose_w))
     return {bias ? add_bias(times(*y, alpha), *bias) : times(*y, alpha)};
-  const auto layer = [=](Edge weights, std::optional<Edge> shift) {
-    Edge y = times(matmul(x, weights, transpose_x, transpose_w), alpha);
-    if (is_vector) y = reshape(y, {y.elements()});
-    return shift ? add_bias(y, *shift) : y;
+  const auto product = [=](std::optional<Edge> gain) {
+    const Edge weights =
+        gain ? apply_gain(w, transpose_w ? reshape(*gain, {gain->elements(), 1}) : *gain) : w;
+    const Edge y = times(matmul(x, weights, transpose_x, transpose_w), alpha);
+    return is_vector ? reshape(y, {y.elements()}) : y;
   };
-  if (given.rank() == 2 && w.is_constant() && (!bias || bias->is_constant())) {
-    node.offer_rescale([=](Edge gain, Edge shift) {
-      if (bias) shift = map("bias", {*bias, gain, shift}, [](const Values& v) { return v[0] * v[1] + v[2]; });
-      return layer(apply_gain(w, transpose_w ? reshape(gain, {gain.elements(), 1}) : gain), shift);
-    });
-  }
-  return {layer(w, bias)};
+  if (given.rank() == 2 && w.is_constant() && (!bias || bias->is_constant()))
+    node.offer_rescale({product, bias});
+  return {bias ? add_bias(product({}), *bias) : product({})};
 }
 
 Edges convert_matmul(NodeReader& node) {

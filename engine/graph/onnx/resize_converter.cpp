@@ -149,24 +149,46 @@ double filter_weight(const Method& method, double distance) {
   return distance < 2 ? a * (distance - 1) * (distance - 2) * (distance - 2) : 0;
 }
 
-Edge interpolate(Edge x, const Shape& shape, const Method& method, const Stretch& s) {
+struct Tap {
+  double source;
+  double weight;
+};
+
+/// The pixels that a new one is interpolated from. They may lie outside the image, which its edge then stands
+/// for. Every position has as many, and none has a weight of 0, which would turn an infinity or a NaN into a
+/// NaN.
+std::vector<Tap> taps_for(const Method& method, const Stretch& s, int64_t position) {
   const double squeeze = method.antialias ? std::min(s.scale, 1.0) : 1;
   const double reach = std::ceil((method.mode == "linear" ? 1 : 2) / squeeze);
-  const Axis tap{"t", 2 * static_cast<int64_t>(reach)};
+  const double centre = source_position(method, s, position);
+  std::vector<Tap> taps(2 * static_cast<size_t>(reach));
+  double total = 0;
+  for (double source = std::floor(centre) - reach; Tap & tap : taps) {
+    source += 1;
+    const bool excluded = method.exclude_outside && (source < 0 || source > s.from - 1);
+    tap = {source, excluded ? 0 : filter_weight(method, std::abs(source - centre) * squeeze)};
+    total += tap.weight;
+  }
+  for (Tap& tap : taps) tap.weight /= total;
+  for (Tap& tap : taps) {
+    if (tap.weight != 0) continue;
+    Tap& heaviest = *std::ranges::max_element(taps, {}, &Tap::weight);
+    heaviest.weight /= 2;
+    tap = heaviest;
+  }
+  return taps;
+}
+
+Edge interpolate(Edge x, const Shape& shape, const Method& method, const Stretch& s) {
   std::vector<double> positions;
   std::vector<double> weights;
   for (int64_t at = 0; at < shape[s.dimension]; ++at) {
-    const double centre = source_position(method, s, at);
-    for (int64_t t = 1; t <= tap.extent; ++t) {
-      const double source = std::floor(centre) - reach + static_cast<double>(t);
+    for (const auto [source, weight] : taps_for(method, s, at)) {
       positions.push_back(std::clamp(source, 0.0, s.from - 1));
-      const bool excluded = method.exclude_outside && positions.back() != source;
-      weights.push_back(excluded ? 0 : filter_weight(method, std::abs(source - centre) * squeeze));
+      weights.push_back(weight);
     }
-    const std::span<double> row = std::span(weights).last(static_cast<size_t>(tap.extent));
-    const double total = std::reduce(row.begin(), row.end());
-    for (double& weight : row) weight /= total;
   }
+  const Axis tap{"t", std::ssize(weights) / shape[s.dimension]};
   const Shape table{shape[s.dimension], tap.extent};
   const Computation computation =
       operators::tabulate(shape, {{"x", x.shape()}, {"at", table}, {"w", table}},
@@ -186,7 +208,6 @@ Edge enlarge(Edge x, const Method& method, const Stretch& s) {
   if (s.scale == 1 && s.crop_start == 0 && s.crop_end == 1) return x;
   if (s.scale != std::floor(s.scale) || !periodic.contains(method.coordinates) || method.exclude_outside)
     throw SizeVaries("it resizes a dimension that varies, and not by a whole factor in a regular way");
-  constexpr int64_t kReach = 2;
   const auto factor = static_cast<int64_t>(s.scale);
   Shape shape = x.shape();
   shape.insert(shape.begin() + static_cast<ptrdiff_t>(s.dimension) + 1, factor);
@@ -197,21 +218,23 @@ Edge enlarge(Edge x, const Method& method, const Stretch& s) {
       at[s.dimension] = offset.is(0) ? old : max(min(old + offset, x.size(s.dimension) - 1), 0);
       return load_or(0, "x", at);
     };
-    const auto by_phase = [&](const std::function<Value(double centre)>& value) {
-      Value chosen = value(source_position(method, s, 0));
-      for (int64_t p = 1; p < factor; ++p)
-        chosen = select(Value::index(equal(phase, p)), value(source_position(method, s, p)), chosen);
+    const auto by_phase = [&](const std::function<Value(int64_t)>& value) {
+      Value chosen = value(0);
+      for (int64_t p = 1; p < factor; ++p) chosen = select(Value::index(equal(phase, p)), value(p), chosen);
       return chosen;
     };
     if (method.mode == "nearest")
-      return by_phase([&](double centre) { return read(nearest(method.rounding, centre)); });
+      return by_phase(
+          [&](int64_t p) { return read(nearest(method.rounding, source_position(method, s, p))); });
     Value sum = 0;
-    for (int64_t offset = -kReach; offset <= kReach; ++offset) {
-      if (std::abs(offset) == kReach && method.mode == "linear") continue;
-      sum = sum + read(offset) * by_phase([&](double centre) {
-                    return static_cast<float>(
-                        filter_weight(method, std::abs(static_cast<double>(offset) - centre)));
-                  });
+    for (size_t t = 0; t < taps_for(method, s, 0).size(); ++t) {
+      const auto tap = [&](int64_t p) { return taps_for(method, s, p)[t]; };
+      Value pixel = read(tap(0).source);
+      for (int64_t p = 1; p < factor; ++p) {
+        if (tap(p).source != tap(p - 1).source)
+          pixel = select(Value::index(less(phase, p)), pixel, read(tap(p).source));
+      }
+      sum = sum + pixel * by_phase([&](int64_t p) { return static_cast<float>(tap(p).weight); });
     }
     return sum;
   });

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/formula/polynomial.h"
 #include "engine/graph/onnx/converters.h"
 #include "engine/graph/size_folding.h"
 
@@ -40,21 +41,32 @@ bool is_whole(Edge number) {
   return number.values().front() == std::floor(number.values().front());
 }
 
+Formula range_length(NodeReader& node) {
+  const Edges ends = node.inputs();
+  const Exact step = node.known_scalar(2);
+  if (step == 0) throw InputError("the range is endless");
+  const auto is_size = [](Edge end) { return end.sizes().size() == 1; };
+  if (std::ranges::none_of(ends, is_size)) {
+    const Exact distance = node.known_scalar(1) - node.known_scalar(0);
+    const Exact steps = is_floating(ends[0].type())
+                            ? static_cast<double>(distance) / static_cast<double>(step)
+                            : distance / step;
+    return static_cast<double>(std::ceil(steps));
+  }
+  const auto end = [&](int position) {
+    return is_size(ends[position]) ? ends[position].sizes()[0].over.formula()
+                                   : static_cast<double>(node.known_scalar(position));
+  };
+  const Formula distance = step > 0 ? end(1) - end(0) : end(0) - end(1);
+  if (!std::ranges::all_of(ends, is_whole)) throw SizeVaries("it counts in fractions");
+  return ceil_div(distance, static_cast<double>(std::abs(step)));
+}
+
 Edges range(NodeReader& node) {
   node.has("stash_type");  // It concerns 16-bit floats only.
-  const Edges bounds = node.inputs();
-  const double step = node.known_scalar(2);
-  const auto end = [&](int position) {
-    return bounds[position].sizes().size() == 1 ? bounds[position].sizes()[0].over.formula()
-                                                : node.known_scalar(position);
-  };
-  const Formula length = end(1) - end(0);
-  if (varies(length) && !std::ranges::all_of(bounds, is_whole)) throw SizeVaries("it counts in fractions");
-  const Formula count = max(ceil_div(length * std::copysign(1, step), std::abs(step)), 0);
-  if (step == 0 || !(runnel::bounds(count, {}).high <= kMaxElements))
-    throw InputError("the range is endless or too large");
-  return {tabulate("range", {Size(varies(length) ? count : std::max(std::ceil(length.value() / step), 0.0))},
-                   {reshape(bounds[0], {1}), reshape(bounds[2], {1})},
+  const Formula count = max(range_length(node), 0);
+  if (!(bounds(count, {}).high <= kMaxElements)) throw InputError("the range is endless or too large");
+  return {tabulate("range", {Size(count)}, {reshape(node.input(0), {1}), reshape(node.input(2), {1})},
                    [](const Indices& at) { return load("x", {0}) + Value::index(at[0]) * load("z", {0}); })};
 }
 
@@ -68,10 +80,35 @@ Edges shape(NodeReader& node) {
   return {add_integers(node.graph(), {end - start}, {x.begin() + start, x.begin() + end})};
 }
 
+/// A `target` that varies copies the input's dimension in just those runs where it is 0. The tensor is empty
+/// then, so an open dimension becomes 0. Where no dimension would be 0 the model itself fails, and `shape`
+/// stays.
+Shape with_copies_where_zero(Shape shape, const Shape& target, const Shape& x) {
+  const auto simplest = [](const Size& gain) { return never_negative(0 - gain) ? Size(0) : gain; };
+  Shape gains(shape.size());
+  for (size_t d = 0; d < std::min(shape.size(), x.size()); ++d) {
+    if (target[d].varies() && target[d] != x[d]) gains[d] = simplest(x[d] * Size(less(target[d], 1)));
+  }
+  const Size copies(less(0, std::reduce(gains.begin(), gains.end())));
+  if (copies == 0) return shape;
+  Size is_valid = 1;
+  if (const auto open = std::ranges::find(target, Size(-1)); open != target.end()) {
+    Size& size = shape[open - target.begin()];
+    size = size - simplest(size * copies);
+  } else {
+    Shape copied = shape;
+    for (size_t d = 0; d < shape.size(); ++d) copied[d] += gains[d];
+    is_valid = Size(less(element_count(copied), 1));
+  }
+  for (size_t d = 0; d < shape.size(); ++d) shape[d] += simplest(gains[d] * is_valid);
+  return shape;
+}
+
 Edges convert_reshape(NodeReader& node) {
   const Edge x = node.input(0);
-  Shape shape = node.known_integers(1);
+  const Shape target = node.known_integers(1);
   const bool zero_copies = !node.flag("allowzero");
+  Shape shape = target;
   for (size_t d = 0; zero_copies && d < std::min(shape.size(), x.rank()); ++d) {
     if (shape[d] == 0) shape[d] = x.size(d);
   }
@@ -80,7 +117,8 @@ Edges convert_reshape(NodeReader& node) {
     check_shape(shape, "the new shape");
     *open = x.elements() / element_count(shape);
   }
-  return {reshape(x, shape)};
+  const Edge y = reshape(x, shape);
+  return {zero_copies ? reshape(y, with_copies_where_zero(shape, target, x.shape())) : y};
 }
 
 Edges flatten(NodeReader& node) {

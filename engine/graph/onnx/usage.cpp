@@ -28,6 +28,37 @@ bool works_element_by_element(const onnx::NodeProto& node) {
   return arithmetic.contains(node.op_type()) || node.op_type() == "Identity";
 }
 
+/// Whether each element of the result is one of an operand's.
+bool picks_elements(const onnx::NodeProto& node) {
+  static const std::set<std::string> types{"Concat",    "Expand",   "Flatten", "Gather",    "GatherElements",
+                                           "GatherND",  "Identity", "Pad",     "ReduceMax", "ReduceMin",
+                                           "Reshape",   "Slice",    "Split",   "Squeeze",   "Tile",
+                                           "Transpose", "Unsqueeze"};
+  return types.contains(node.op_type());
+}
+
+/// Whether the result can jump when an operand moves by one rounding.
+bool is_test(const onnx::NodeProto& node) {
+  static const std::set<std::string> types{
+      "ArgMax", "ArgMin", "Ceil", "Equal",       "Floor", "Greater", "GreaterOrEqual", "Hardmax",
+      "IsInf",  "IsNaN",  "Less", "LessOrEqual", "Mod",   "Round",   "Sign",           "TopK"};
+  const auto names_no_float = [](const onnx::AttributeProto& attribute) {
+    return attribute.name() == "to" &&
+           !is_floating(type_with_onnx_code(attribute.i()).value_or(DataType::Float32));
+  };
+  return types.contains(node.op_type()) ||
+         (node.op_type() == "Cast" && std::ranges::any_of(node.attribute(), names_no_float));
+}
+
+void collect_nodes(const onnx::GraphProto& graph, std::vector<const onnx::NodeProto*>& nodes) {
+  for (const onnx::NodeProto& node : graph.node()) {
+    nodes.push_back(&node);
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) collect_nodes(attribute.g(), nodes);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> names_read_by(const onnx::NodeProto& node) {
@@ -58,6 +89,34 @@ std::map<std::string, std::set<Side>> sides_taken(const onnx::GraphProto& graph,
     }
   }
   return taken;
+}
+
+std::set<std::string> tested_values(const onnx::GraphProto& graph) {
+  static const ConverterTable functions = function_converters();
+  std::vector<const onnx::NodeProto*> nodes;
+  collect_nodes(graph, nodes);
+  std::map<std::string, const onnx::NodeProto*> makers;
+  for (const onnx::NodeProto* node : nodes) {
+    for (const std::string& output : node->output()) makers[output] = node;
+  }
+  std::vector<const onnx::NodeProto*> waiting;
+  std::ranges::copy_if(nodes, std::back_inserter(waiting), [](const auto* node) { return is_test(*node); });
+  std::set<const onnx::NodeProto*> seen(waiting.begin(), waiting.end());
+  std::set<std::string> tested;
+  while (!waiting.empty()) {
+    const onnx::NodeProto& reader = *waiting.back();
+    waiting.pop_back();
+    for (const std::string& input : reader.input()) {
+      if (input.empty() || !makers.contains(input)) continue;
+      const onnx::NodeProto* maker = makers.at(input);
+      // No rounding makes a NaN, though it may make an infinity that a later step turns into one.
+      if (reader.op_type() != "IsNaN" && !picks_elements(*maker)) tested.insert(input);
+      const bool passes_on =
+          picks_elements(*maker) || works_element_by_element(*maker) || functions.contains(maker->op_type());
+      if (passes_on && seen.insert(maker).second) waiting.push_back(maker);
+    }
+  }
+  return tested;
 }
 
 }  // namespace runnel::onnx_import

@@ -25,4 +25,8 @@ struct Side {
 std::map<std::string, std::set<Side>> sides_taken(const onnx::GraphProto& graph,
                                                   const std::vector<const onnx::NodeProto*>& order);
 
+/// The computed values whose rounding a comparison, a test or a step function may notice: its operands, and
+/// what those are calculated from element by element. It looks into branches too.
+std::set<std::string> tested_values(const onnx::GraphProto& graph);
+
 }  // namespace runnel::onnx_import

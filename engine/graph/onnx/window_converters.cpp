@@ -100,20 +100,16 @@ Edges filter(NodeReader& node, const std::string& label, const Computation& comp
              const Shape& weights_view, const Shape& channel_view) {
   const Edge x = node.floats(0);
   const Edge w = node.input_like(1, x);
-  std::optional<Edge> bias;
-  if (node.has_input(2)) bias = node.input_like(2, x);
-  const auto layer = [=](Edge weights, std::optional<Edge> shift) {
-    const Edge y = add_window_node(label, computation, {x, weights}, window);
-    return shift ? add_bias(y, per_channel(*shift, y)) : y;
+  const auto product = [=](std::optional<Edge> gain) {
+    const Edge weights =
+        gain ? reshape(apply_gain(reshape(w, weights_view), reshape(*gain, channel_view)), w.shape()) : w;
+    return add_window_node(label, computation, {x, weights}, window);
   };
-  if (w.is_constant() && (!bias || bias->is_constant())) {
-    node.offer_rescale([=](Edge gain, Edge shift) {
-      const Edge scaled = apply_gain(reshape(w, weights_view), reshape(gain, channel_view));
-      return layer(reshape(scaled, w.shape()),
-                   bias ? add_bias(apply_gain(reshape(*bias, gain.shape()), gain), shift) : shift);
-    });
-  }
-  return {layer(w, bias)};
+  const Edge y = product({});
+  std::optional<Edge> bias;
+  if (node.has_input(2)) bias = per_channel(node.input_like(2, x), y);
+  if (w.is_constant() && (!bias || bias->is_constant())) node.offer_rescale({product, bias});
+  return {bias ? add_bias(y, *bias) : y};
 }
 
 Edge checked_filter(Edge w) {
@@ -153,7 +149,7 @@ Edges transposed_convolution(NodeReader& node) {
                 {groups, 1, w.size(1), 1});
 }
 
-bool rounds_up(NodeReader& node) { return node.flag("ceil_mode") && padding_mode(node) == "NOTSET"; }
+bool rounds_up(NodeReader& node) { return node.flag("ceil_mode") && !padding_mode(node).starts_with("SAME"); }
 
 Edge pool(NodeReader& node, const std::string& label, Edge x, operators::Pooling pooling) {
   const std::vector<Window> windows = sliding_windows(node, {});
@@ -183,13 +179,15 @@ Edges max_pool(NodeReader& node) {
   return {y, map("reorder", {positions}, [&](const Values& v) { return column_major(v[0], x.shape()); })};
 }
 
-Edges average_pool(NodeReader& node) {
-  const bool pads_count = node.flag("count_include_pad");
-  return {pool(node, "avg_pool", node.floats(0),
-               pads_count ? operators::Pooling::AverageCountingPads : operators::Pooling::Average)};
-}
-
 }  // namespace
+
+Converter average_pool(operators::Pooling counting_pads) {
+  return [=](NodeReader& node) {
+    const bool pads_count = node.flag("count_include_pad");
+    return Edges{
+        pool(node, "avg_pool", node.floats(0), pads_count ? counting_pads : operators::Pooling::Average)};
+  };
+}
 
 Edge convolve_integers(NodeReader& node, Edge x, Edge x_zero, Edge w, Edge w_zero) {
   const std::vector<Window> windows = sliding_windows(node, checked_filter(w).shape());
@@ -207,7 +205,7 @@ Edge convolve_integers(NodeReader& node, Edge x, Edge x_zero, Edge w, Edge w_zer
 }
 
 ConverterTable window_converters() {
-  return {{"AveragePool", average_pool},
+  return {{"AveragePool", average_pool(operators::Pooling::AverageCountingPads)},
           {"Conv", convolution},
           {"ConvTranspose", transposed_convolution},
           {"MaxPool", max_pool}};
