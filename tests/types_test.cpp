@@ -148,7 +148,43 @@ class TypesTest : public QObject {
              std::string("\x00\x3c\xff\x7b\x00\x7c\x00\x00\x02\x00", 10));
   }
 
-  void an_expression_file_reads_floats_unless_it_casts() {
+  void an_expression_file_reads_each_integer_type_exactly() {
+    for (const DataType type : {Int8, Uint8, Int16, Uint16, Int32, Uint32, Int64, Uint64}) {
+      const Exact most = nearest_in(type, HUGE_VAL);
+      const HostTensor result =
+          run_untuned(file_of(fmt::format("input {} n[2]\ny[i] = n[i] % 10 - 1 + 1", facts_of(type).name)),
+                      inputs_of({vector_of(type, {most, most - 1})}))
+              .front();
+      QCOMPARE(text_of(result),
+               text_of(vector_of(arithmetic_type(type), {std::fmod(most, 10), std::fmod(most - 1, 10)})));
+    }
+    expect(file_of("input int64 ids[2]\ny[i] = ids[i] % 10"), {vector_of(Int64, {1700000000123, -7})},
+           vector_of(Int64, {3, 3}));
+  }
+
+  void the_numbers_of_an_expression_file_are_exact_beside_integers() {
+    const auto result_of = [&](DataType type, const Numbers& values, const char* definition) {
+      const Workload file = file_of(fmt::format("input {} n[2]\ny[i] = {}", facts_of(type).name, definition));
+      return text_of(run_untuned(file, inputs_of({vector_of(type, values)})).front());
+    };
+    const Numbers ids{1700000000000000123, -7};
+    QCOMPARE(result_of(Int64, ids, "n[i] % 1000000007"), "int64 100000207 1000000000");
+    QCOMPARE(result_of(Int64, ids, "n[i] - 1700000000000000001 + (i + 2) // 2"),
+             "int64 123 -1700000000000000007");
+    QCOMPARE(result_of(Int64, ids, "where(n[i] == 1700000000000000123, 2^63 - 1, -2^63) + n[i] * 0"),
+             "int64 9223372036854775807 -9223372036854775808");
+    QCOMPARE(result_of(Int32, {3, INT32_MAX}, "n[i] % (2^31 - 1)"), "int32 3 0");
+    QCOMPARE(result_of(Int32, {3, -1}, "n[i] * 5000000001"), "int64 15000000003 -5000000001");
+    QCOMPARE(result_of(Int8, {2, 0}, "n[i] * 2^70"), "float32 2.36118324143482260685e+21 0");
+    QCOMPARE(result_of(Uint64, {3, 1}, "4 + -n[i]"), "uint64 1 3");
+    QCOMPARE(result_of(Uint64, {0, 200}, "sigmoid(n[i])"), "float32 0.5 1");
+    QCOMPARE(result_of(Int32, {1 << 30, 1 << 30}, "mean(k; n[k]) + n[i] ^ 2 * 0"),
+             "float32 1073741824 1073741824");
+    QCOMPARE(result_of(Uint8, {4, 5}, "n[i] + (n[i - 1] else -1)"), "int32 3 9");
+    QCOMPARE(result_of(Uint8, {4, 5}, "n[i] + (n[i - 1] else 0.5)"), "float32 4.5 9");
+  }
+
+  void an_expression_file_casts() {
     const HostTensor ids = vector_of(Int64, {0x1p40L + 1, -7});
     expect(file_of("input int64 n[2]\ny[i] = n[i] / 2 * n[i]"), {ids}, vector_of(Float32, {0x1p79L, 24.5}));
     expect(file_of("input int64 n[2]\ny[i] = int64(n[i]) * 3 // 2 + int64(n[i]) % 5"), {ids},

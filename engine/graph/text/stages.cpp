@@ -10,6 +10,7 @@
 #include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
 #include "engine/support/error.h"
+#include "engine/tensor/element.h"
 #include "engine/tensor/functions.h"
 #include "engine/tensor/operators.h"
 #include "engine/tensor/typing.h"
@@ -39,21 +40,25 @@ bool uses(const Expression& e, const std::string& name) {
          std::ranges::any_of(e.operands, [&](const Expression& part) { return uses(part, name); });
 }
 
-Formula index_of(const Expression& e, const Meaning& meaning, const Scope& scope) {
+const std::map<std::string, Op>& index_operators() {
   static const std::map<std::string, Op> operators{{"+", Op::Add},       {"-", Op::Sub}, {"*", Op::Mul},
                                                    {"//", Op::FloorDiv}, {"%", Op::Mod}, {"min", Op::Min},
                                                    {"max", Op::Max}};
+  return operators;
+}
+
+Formula index_of(const Expression& e, const Meaning& meaning, const Scope& scope) {
   Formula result;
   if (e.kind == Kind::Number && e.number == std::floor(e.number)) {
-    result = e.number;
+    result = static_cast<double>(e.number);
   } else if (e.kind == Kind::Name) {
     const Axis* axis = find_axis(scope, e.name);
     if (axis == nullptr && !meaning.sizes.contains(e.name)) {
       fail(e.at, fmt::format("'{}' is neither an index nor a size", e.name));
     }
     result = axis != nullptr ? axis->symbol() : meaning.sizes.at(e.name).formula();
-  } else if (e.kind == Kind::Call && operators.contains(e.name) && e.operands.size() == 2) {
-    const Op op = operators.at(e.name);
+  } else if (e.kind == Kind::Call && index_operators().contains(e.name) && e.operands.size() == 2) {
+    const Op op = index_operators().at(e.name);
     const Formula left = index_of(e.operands[0], meaning, scope);
     const Formula right = index_of(e.operands[1], meaning, scope);
     if ((op == Op::FloorDiv || op == Op::Mod) && !(symbols_of(right).empty() && bounds(right, {}).low > 0)) {
@@ -134,6 +139,35 @@ Value apply_function(const Expression& e, const std::vector<Value>& x) {
   fail(e.at, fmt::format("unknown function '{}'; the functions are {}", e.name, fmt::join(known, ", ")));
 }
 
+/// The value of a whole number of 64 bits, which may be spelt like `2^31 - 1`.
+std::optional<Exact> whole_number_in(const Expression& e) {
+  std::optional<Exact> number;
+  if (e.kind == Kind::Number) number = e.number;
+  if (e.kind == Kind::Call && e.operands.size() == 2) {
+    const std::optional<Exact> a = whole_number_in(e.operands[0]), b = whole_number_in(e.operands[1]);
+    if (!a || !b) return {};
+    if (e.name == "+") number = *a + *b;
+    if (e.name == "-") number = *a - *b;
+    if (e.name == "*") number = *a * *b;
+    if (e.name == "^") number = std::pow(*a, *b);
+  }
+  return number && *number == std::floor(*number) && std::abs(*number) <= 0x1p64 ? number : std::nullopt;
+}
+
+/// `numbers` has no type of its own, and meets an integer of `type`. It gets a wider one if it needs that.
+Value wide_enough(const Value& numbers, DataType type) {
+  Exact lowest = 0, highest = 0;
+  for_each_node(numbers, [&](const Value& node) {
+    if (node.op() == ValueOp::Constant && std::isfinite(node.constant()))
+      (node.constant() < 0 ? lowest : highest) += node.constant();
+  });
+  for (const DataType wide : {type, DataType::Int64, DataType::Uint64}) {
+    if (nearest_in(wide, lowest) == lowest && nearest_in(wide, highest) == highest)
+      return wide == type ? numbers : Value::cast(wide, numbers);
+  }
+  return to_float(numbers);
+}
+
 /// The quotient of two integers, rounded down, or else what that leaves.
 Value floored_division(bool gives_rest, const Value& a, const Value& b) {
   const Value rest = Value::make(ValueOp::Mod, {a, b});
@@ -177,12 +211,22 @@ class StageMaker {
   }
 
  private:
-  DataType type_of(const Value& value) const {
-    const auto leaves = [&](const Value& leaf) {
+  std::optional<DataType> own_type_of(const Value& value) const {
+    return own_type(value, [&](const Value& leaf) {
       return leaf.op() == ValueOp::Load ? meaning_.tensors.at(leaf.access().tensor).type
                                         : type_of(stage_.term);
-    };
-    return arithmetic_type(own_type(value, leaves).value_or(DataType::Float32));
+    });
+  }
+  DataType type_of(const Value& value) const {
+    return arithmetic_type(own_type_of(value).value_or(DataType::Float32));
+  }
+  Value as_float(const Value& value) const { return is_integer(type_of(value)) ? to_float(value) : value; }
+
+  /// Keeps the numbers among the operands of an operation in `type` from stopping at the ends of that.
+  void widen_numbers(std::span<Value> operands, DataType type) const {
+    for (Value& operand : operands) {
+      if (is_integer(type) && !own_type_of(operand)) operand = wide_enough(operand, arithmetic_type(type));
+    }
   }
 
   /// Loops are named by an axis and a number, so an axis's own name has letters only.
@@ -275,21 +319,61 @@ class StageMaker {
     const auto ordered = [&](const Value& x) {
       return e.name != "min" ? x : is_integer(type_of(term)) ? complement(x) : x * -1;
     };
-    stage_.term = ordered(term);
+    stage_.term = e.name == "mean" ? as_float(term) : ordered(term);
     scope_ = used;
     if (e.name == "mean") return mean_of(stage_, false);
     return ordered(Value::reduced());
   }
 
-  /// An integer element is read as a float32, unless it stands directly in a cast.
-  Value value_of(const Expression& e) {
-    const Value value = value_as_stored(e);
-    const bool is_element = e.kind != Kind::Call && e.kind != Kind::Reduction;
-    return is_element && is_integer(type_of(value)) ? to_float(value) : value;
+  Value padded_element(const Expression& e) {
+    const Value fill = value_of(e.operands[1]);
+    const std::optional<Exact> whole = whole_number_in(e.operands[1]);
+    if (!whole && fill.op() != ValueOp::Constant) fail(e.operands[1].at, "padding must be a number");
+    const auto number = whole ? static_cast<float>(*whole) : fill.constant();
+    const Value read = element(e.operands[0], number);
+    const Meaning::Entry& tensor = meaning_.tensors.at(read.access().tensor);
+    if (is_floating(tensor.type) || (is_integer(tensor.type) && std::isinf(number)) ||
+        nearest_in(tensor.type, number) == whole.value_or(number))
+      return read;
+    // The tensor's own type cannot hold the padding.
+    Formula inside = 1;
+    for (size_t d = 0; d < tensor.shape.size(); ++d)
+      inside *= both(less(-1, read.access().indices[d]), less(read.access().indices[d], tensor.shape[d]));
+    std::vector<Value> sides{read, fill};
+    widen_numbers(sides, tensor.type);
+    return select(Value::index(inside), sides[0], sides[1]);
   }
 
-  Value value_as_stored(const Expression& e) {
+  bool is_made_of_indices(const Expression& e) const {
+    if (e.kind == Kind::Name) return find_axis(scope_, e.name) != nullptr || meaning_.sizes.contains(e.name);
+    if (e.kind != Kind::Call || !index_operators().contains(e.name)) return whole_number_in(e).has_value();
+    return std::ranges::all_of(e.operands,
+                               [&](const Expression& operand) { return is_made_of_indices(operand); });
+  }
+
+  std::vector<Value> operands_of(const Expression& call) {
+    static const std::set<std::string> of_floats{"^", "gelu", "log1p", "sigmoid", "silu"};
+    std::vector<Value> operands;
+    operands.reserve(call.operands.size());
+    for (const Expression& operand : call.operands)
+      operands.push_back(of_floats.contains(call.name) ? as_float(value_of(operand)) : value_of(operand));
+    if (operands.empty()) return operands;
+    // A condition has no part in the result's type.
+    const size_t first = operands.size() - std::min<size_t>(operands.size(), 2), last = operands.size() - 1;
+    // Indices alone are divided as floats, which must not make a float of the integer that they meet.
+    for (const auto& [one, other] : {std::pair{first, last}, std::pair{last, first}}) {
+      if (own_type_of(operands[one]) && is_made_of_indices(call.operands[one]) &&
+          is_integer(type_of(operands[other])))
+        operands[one] = Value::cast(type_of(operands[other]), operands[one]);
+    }
+    widen_numbers(std::span(operands).subspan(first),
+                  cast_in(call).value_or(type_of(operands[first] + operands[last])));
+    return operands;
+  }
+
+  Value value_of(const Expression& e) {
     constexpr size_t kMaxExpressionSize = 4000;
+    if (const std::optional<Exact> number = whole_number_in(e)) return Value::whole(*number);
     switch (e.kind) {
       case Kind::Number: return static_cast<float>(e.number);
       case Kind::Name:
@@ -299,17 +383,10 @@ class StageMaker {
         return e.name == "inf" ? INFINITY : element(e, {});
       case Kind::Element: return element(e, {});
       case Kind::Reduction: return reduction(e);
-      case Kind::Padded: {
-        const Value fill = value_of(e.operands[1]);
-        if (fill.op() != ValueOp::Constant) fail(e.operands[1].at, "padding must be a number");
-        return element(e.operands[0], fill.constant());
-      }
+      case Kind::Padded: return padded_element(e);
       case Kind::Call: break;
     }
-    std::vector<Value> operands;
-    operands.reserve(e.operands.size());
-    for (const Expression& operand : e.operands)
-      operands.push_back(cast_in(e) ? value_as_stored(operand) : value_of(operand));
+    const std::vector<Value> operands = operands_of(e);
     const bool divides_integers =
         (e.name == "//" || e.name == "%") && is_integer(type_of(operands[0] + operands[1]));
     Value result = divides_integers ? floored_division(e.name == "%", operands[0], operands[1])

@@ -35,7 +35,7 @@ struct Expression {
   Kind kind;
   Position at;
   std::string name{};
-  double number = 0;
+  long double number = 0;  ///< It holds every 64-bit integer.
   std::vector<Expression> operands{};
   std::vector<Binding> axes{};
 };

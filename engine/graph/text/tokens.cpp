@@ -59,7 +59,11 @@ class Scanner {
     const std::string_view before_range = rest_.substr(0, rest_.substr(0, kMaxDigits).find(".."));
     const auto [end, error] = std::from_chars(before_range.begin(), before_range.end(), number);
     if (error != std::errc()) fail(at_, "this number is unreadable, or out of range");
-    add(Token::Kind::Number, static_cast<size_t>(end - rest_.data())).number = number;
+    uint64_t whole = 0;
+    const auto [whole_end, whole_error] = std::from_chars(before_range.begin(), end, whole);
+    const bool is_whole = whole_error == std::errc() && whole_end == end;
+    add(Token::Kind::Number, static_cast<size_t>(end - rest_.data())).number =
+        is_whole ? static_cast<long double>(whole) : number;
   }
 
   void add_sign() {

@@ -9,7 +9,7 @@ struct Token {
   Kind kind;
   Position at;
   std::string text;
-  double number = 0;
+  long double number = 0;
 };
 
 /// Ends in a `LineEnd` and a `FileEnd`. A line goes on inside brackets, and after a comma or an operator.
