@@ -154,13 +154,23 @@ std::optional<Exact> whole_number_in(const Expression& e) {
   return number && *number == std::floor(*number) && std::abs(*number) <= 0x1p64 ? number : std::nullopt;
 }
 
+/// The least and the most among 0 and the finite numbers that go into `value`.
+std::pair<Exact, Exact> numbers_within(const Value& value) {
+  if (value.op() == ValueOp::Constant && std::isfinite(value.constant()))
+    return std::minmax<Exact>({value.constant(), 0});
+  Exact lowest = 0, highest = 0;
+  if (value.op() == ValueOp::Less || value.op() == ValueOp::Equal) return {lowest, highest};
+  for (const Value& operand : value.operands()) {
+    const auto [low, high] = numbers_within(operand);
+    lowest = value.op() == ValueOp::Add ? lowest + low : std::min(lowest, low);
+    highest = value.op() == ValueOp::Add ? highest + high : std::max(highest, high);
+  }
+  return {lowest, highest};
+}
+
 /// `numbers` has no type of its own, and meets an integer of `type`. It gets a wider one if it needs that.
 Value wide_enough(const Value& numbers, DataType type) {
-  Exact lowest = 0, highest = 0;
-  for_each_node(numbers, [&](const Value& node) {
-    if (node.op() == ValueOp::Constant && std::isfinite(node.constant()))
-      (node.constant() < 0 ? lowest : highest) += node.constant();
-  });
+  const auto [lowest, highest] = numbers_within(numbers);
   for (const DataType wide : {type, DataType::Int64, DataType::Uint64}) {
     if (nearest_in(wide, lowest) == lowest && nearest_in(wide, highest) == highest)
       return wide == type ? numbers : Value::cast(wide, numbers);
