@@ -138,6 +138,22 @@ class EdgeCasesTest : public QObject {
     QCOMPARE(range(0, (int64_t{1} << 62) + 1, int64_t{1} << 62), "2: 0 4611686018427387904");
   }
 
+  void a_power_of_integers_wraps_around_like_their_product() {
+    const Numbers bases{3, -7, 6, 127, -1, 5, 0}, exponents{64, 65, 64, 1000003, 5000000001, 63, 200};
+    for (const DataType type : {Int8, Int16, Int32, Int64}) {
+      Numbers powers;
+      for (size_t at = 0; at < bases.size(); ++at) {
+        uint64_t power = 1, square = bits_of(bases[at]);
+        for (uint64_t left = bits_of(exponents[at]); left > 0; left /= 2, square *= square)
+          power *= left % 2 == 1 ? square : 1;
+        powers.push_back(wrapped_in(type, power));
+      }
+      QCOMPARE(result_of(input("x", {7}, type) + input("e", {7}, Int64) + node("Pow", {"x", "e"}, "y"),
+                         {vector_of(type, bases), vector_of(Int64, exponents)}),
+               text_of(vector_of(type, powers)));
+    }
+  }
+
   void the_steps_of_one_operator_are_not_rounded_when_they_fold() {
     QCOMPARE(result_of(constant("w", vector_of(Float16, {300, 400})) + node("ReduceL2", {"w"}, "y"), {}),
              "1: 500");

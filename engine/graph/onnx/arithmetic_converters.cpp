@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "engine/graph/onnx/converters.h"
@@ -101,12 +102,35 @@ Edges bit_shift(NodeReader& node) {
                                                                        : ValueOp::ShiftRight)(node);
 }
 
-// By squaring. From an exponent of 64 on, only 1, 0 and -1 have a power that fits, and that depends on the
-// last bit. The same three have a whole power for a negative exponent, and the others round to 0.
+/// The integer of `type` whose product with `odd` wraps around to 1. Each of Newton's steps doubles the right
+/// bits.
+Value wrapping_inverse(uint64_t odd, DataType type) {
+  uint64_t inverse = odd;
+  while (inverse * odd != 1) inverse *= 2 - inverse * odd;
+  return Value::whole(wrapped_in(type, inverse));
+}
+
+/// `(1 + u) ^ count` as `type` wraps it, for a multiple `u` of 256. The binomial series then ends after eight
+/// terms. Each divides by its number: by the twos in that, which `u` has to spare, and by an inverse of the
+/// rest.
+Value binomial_power(X u, X count, DataType type) {
+  Value series = 1;
+  for (uint64_t term = 7; term > 0; --term) {
+    const int twos = std::countr_zero(term);
+    const Value share = shift_right(u, static_cast<float>(twos)) * wrapping_inverse(term >> twos, type);
+    series = series * share * (count - static_cast<float>(term - 1)) + 1;
+  }
+  return series;
+}
+
+// By squaring, for the exponent's six low bits. The 64th power of an even number wraps around to 0, and that
+// of an odd one is 1 more than a multiple of 256. Only 1, 0 and -1 have a whole power for a negative
+// exponent, which depends on its last bit, and the others round to 0.
 Edge integer_power(Edge base, Edge exponent) {
   constexpr int kBits = 6;
-  const Edge steps = map("pow", {exponent}, [](const Values& v) {
-    return select(less(v[0], 0) + less(63, v[0]), bit_and(v[0], 1) + 62, v[0]);
+  constexpr float kLowBits = (1 << kBits) - 1;
+  const Edge steps = map("pow", {exponent}, [&](const Values& v) {
+    return select(less(v[0], 0), bit_and(v[0], 1) + 2, bit_and(v[0], kLowBits));
   });
   Edge result =
       calculate("pow", {base, exponent}, [](X a, X b) { return Value(1) - less(b, 0) * less(1, abs(a)); });
@@ -116,7 +140,13 @@ Edge integer_power(Edge base, Edge exponent) {
     });
     base = map("pow", {base}, [](const Values& v) { return v[0] * v[0]; });
   }
-  return result;
+  if (exponent.is_constant() && RangeCheck{exponent.id, INT64_MIN, kLowBits, {}}.holds_for(exponent.values()))
+    return result;
+  const DataType type = arithmetic_type(base.type());
+  return map("pow", {result, base, exponent}, [&](const Values& v) {
+    const Value rest = binomial_power(v[1] - 1, Value::cast(type, shift_right(v[2], kBits)), type);
+    return v[0] * select(less(kLowBits, v[2]), select(v[1], rest, 0), 1);
+  });
 }
 
 Edges power(NodeReader& node) {
