@@ -1,74 +1,104 @@
-import copy
-import warnings
+import math
 
 import pytest
 
 import runnel
 from models import assert_same, encoded, encoder, feed_of
+from torch_support import (
+    assert_as_eager,
+    assert_as_eager_on_each,
+    compiled,
+    convolutions,
+    left_padded,
+    llama,
+    nn,
+    torch,
+    watched,  # noqa: F401
+)
 
-torch = pytest.importorskip("torch")
-pytest.importorskip("onnxscript")
-nn = torch.nn
-
-
-@pytest.fixture(autouse=True)
-def calls(monkeypatch, tmp_path):
-    """The outputs of each call that reaches Runnel. Whatever it leaves to PyTorch unasked is an error."""
-    torch.compiler.reset()
-    torch.manual_seed(0)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    made, run = [], runnel.Model.run
-    monkeypatch.setattr(runnel.Model, "run", lambda *given: made.append(run(*given)) or made[-1])
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("error", runnel.RunnelWarning)
-        yield made
+functional, randn, tensor = nn.functional, torch.randn, torch.tensor
 
 
-def compiled(module, dynamic=None, **options):
-    return torch.compile(module, backend="runnel", dynamic=dynamic, options={"time": 0} | options)
+def operators_named_in(said):
+    return sorted(str(each.message).split()[2] for each in said if each.category is runnel.RunnelWarning)
 
 
-def assert_as_eager(fast, module, *inputs):
-    torch.testing.assert_close(fast(*inputs), module(*inputs), rtol=1e-4, atol=1e-4, check_stride=True)
+def test_a_query_that_sees_no_key_gives_zeros():
+    def attend(q, mask):
+        return functional.scaled_dot_product_attention(q, q, q, mask)
+
+    causal = torch.ones(5, 5, dtype=torch.bool).tril()
+    for shape in ((1, 2, 5, 8), (2, 5, 8)):
+        assert_as_eager_on_each(
+            attend, (randn(shape), causal), (randn(shape), causal & (torch.arange(5) >= 2))
+        )
 
 
-def convolutions():
-    layers = [nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU(inplace=True), nn.MaxPool2d(2)]
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 5)).eval()
+def test_queries_may_share_keys():
+    def attend(q, k):
+        return functional.scaled_dot_product_attention(q, k, -k, is_causal=True, enable_gqa=True)
+
+    calls = [(randn(2, 6, length, 8), randn(2, 2, length, 8)) for length in (5, 9, 13)]
+    assert_as_eager_on_each(attend, *calls)
 
 
-def test_a_module_is_tuned_once_for_all_processes(calls, tmp_path, monkeypatch):
-    module, x = convolutions(), torch.randn(2, 3, 12, 12)
-    assert_as_eager(compiled(module, time=2), module, x)
-    (log,) = tmp_path.glob("runnel/torch/*/session-*/log.jsonl")
-    tuned = log.read_bytes()
-    assert runnel.Session(log.parent).trials()
-    # All that a new process has is the cache.
-    torch.compiler.reset()
-    calls.clear()
-    monkeypatch.setattr(torch.onnx, "export", None)
-    assert_as_eager(compiled(module, time=2), module, x)
-    assert calls and log.read_bytes() == tuned
+def test_a_left_padded_batch_of_a_llama():
+    model, (ids, mask) = llama(use_cache=False), left_padded(3, 6)
+    calls = (ids, torch.ones_like(mask)), (ids, mask)
+    assert_as_eager_on_each(lambda ids, mask: model(ids, attention_mask=mask).logits[:, -1], *calls)
 
 
-def test_weights_may_change_or_be_another_module_s(calls):
-    module, x = convolutions(), torch.randn(1, 3, 8, 8)
-    fast, twin = compiled(module), copy.deepcopy(module)
-    for change in (
-        lambda: None,
-        lambda: module[0].weight[-1].mul_(2),
-        lambda: module[1].running_mean.add_(1),
-        lambda: module[6].weight.data.neg_(),
-        lambda: setattr(module[6], "bias", nn.Parameter(torch.ones(5))),
-    ):
-        change()
-        calls.clear()
-        assert_as_eager(fast, module, x)
-        assert calls
-    assert_as_eager(compiled(twin), twin, x)
+def test_a_row_under_a_finite_mask_weighs_all_keys():
+    def attend(q):
+        mask = torch.full((q.shape[-2],) * 2, torch.finfo().min).triu(0)
+        return (q @ q.mT + mask).softmax(-1) @ q
+
+    assert_as_eager_on_each(attend, (randn(1, 2, 40, 8),), (randn(1, 2, 90, 8),), dynamic=True)
 
 
-def test_lengths_that_vary_share_one_model(calls, monkeypatch):
+def test_an_adaptive_pool_at_another_length():
+    calls = (randn(1, 2, 8),), (randn(1, 2, 12),)
+    with pytest.warns(runnel.RunnelWarning, match="adaptive_avg_pool2d.* only for fixed sizes"):
+        assert_as_eager_on_each(lambda x: functional.adaptive_avg_pool1d(x, 4) * 2, *calls, dynamic=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "tame", "wild"),
+    [
+        (
+            lambda a, b: torch.logaddexp(a, b),
+            [randn(2), randn(2)],
+            [tensor([-120.0, 95]), tensor([-121.0, 90])],
+        ),
+        (lambda y, x: torch.atan2(y, x), [randn(1), randn(1)], [tensor([0.0]), tensor([-1.0])]),
+        (lambda x: functional.avg_pool2d(x, 2, divisor_override=1), [torch.zeros(1, 4, 4)], [randn(1, 4, 4)]),
+        (lambda x: (x * x).nan_to_num(), [randn(3).half()], [tensor([300.0, 2, -400]).half()]),
+        (lambda x: (x * 2).long(), [randn(3)], [tensor([math.nan, 1e30, -2.6])]),
+    ],
+    ids=["logaddexp", "atan2", "pool_divisor", "float16_overflow", "float_without_an_integer"],
+)
+def test_a_tame_first_call_hides_nothing(watch, function, tame, wild):
+    assert_as_eager_on_each(function, tame, wild)
+    assert watch.runs
+
+
+def test_a_lazily_negated_input():
+    assert_as_eager_on_each(lambda x: x * 2, *[(tensor([complex(1, part)]).conj().imag,) for part in (0, 3)])
+
+
+def test_chunks_of_a_length_that_varies(watch):
+    calls = [(randn(2, length),) for length in (9, 11, 8)]
+    assert_as_eager_on_each(lambda x: [part * 2 for part in x.chunk(3, 1)], *calls, dynamic=True)
+    assert len(watch.models) == 1
+
+
+def test_an_output_is_an_ordinary_tensor():
+    fast = compiled(lambda x: x * 2, dynamic=True)
+    for length in (3, 5, 5):
+        assert fast(torch.ones(length)).resize_(8)[:length].tolist() == [2] * length
+
+
+def test_lengths_that_vary_share_one_model(watch):
     class Attention(nn.Module):
         def __init__(self):
             super().__init__()
@@ -76,70 +106,128 @@ def test_lengths_that_vary_share_one_model(calls, monkeypatch):
 
         def forward(self, ids):
             q, k, v = self.mix(self.words(ids)).view(1, ids.shape[1], 3, 2, 8).permute(2, 0, 3, 1, 4)
-            return nn.functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+            return functional.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
 
-    made, make = [], runnel.Model.__init__
-    monkeypatch.setattr(runnel.Model, "__init__", lambda *a, **k: made.append(k["dims"]) or make(*a, **k))
     module = Attention()
     fast = compiled(module, dynamic=True)
     for length in (5, 16, 2, 11, 40, 7):
         assert_as_eager(fast, module, torch.randint(29, (1, length)))
-    assert [list(dims.values()) for dims in made] == [[(2, 16)], [(2, 128)]]
-    assert len(calls) == 6 + len(made)
-    with pytest.raises(IndexError):
-        fast(torch.full((1, 3), 29))
+    assert [(size["low"], size["high"]) for model in watch.models for size in model["sizes"]] == [
+        (2, 16),
+        (2, 128),
+    ]
+    assert len(watch.runs) == 6 + len(watch.models)
+    for stray in (29, -1):
+        with pytest.raises(IndexError):
+            fast(torch.full((1, 3), stray))
 
 
-def test_what_it_cannot_compile_is_named_and_left_to_pytorch(calls):
+def test_a_number_that_changes_becomes_an_input(watch):
+    def function(x, temperature, step):
+        return (x / temperature).softmax(-1) + step
+
+    calls = [(randn(4), 0.5 + step, step) for step in range(2, 14)]
+    assert_as_eager_on_each(function, *calls, dynamic=True)
+    assert len(watch.models) == 2
+
+
+def test_a_number_that_decides_a_shape_is_compiled_eight_times(watch):
+    calls = [(randn(3), count) for count in range(2, 12)]
+    with pytest.warns(runnel.RunnelWarning, match="it has compiled 8 for one graph"):
+        assert_as_eager_on_each(lambda x, count: x.repeat(count) * 2, *calls, dynamic=True)
+    assert len(watch.models) == 8
+
+
+def test_what_it_cannot_compile_is_named_and_left_to_pytorch(watch):
     def function(x):
         y = torch.special.i0((x @ x.T).tanh().T)
         return (y + torch.rand(4) + torch.arange(4)).relu() @ x
 
-    x = torch.randn(4, 6)
+    x = randn(4, 6)
     torch.manual_seed(1)
     with pytest.warns(runnel.RunnelWarning) as said:
         found = compiled(function)(x)
     torch.manual_seed(1)
     torch.testing.assert_close(found, function(x))
-    assert sorted(str(each.message).split()[2] for each in said if each.category is runnel.RunnelWarning) == [
-        "aten.i0.default",
-        "aten.rand.default",
-    ]
-    assert len(calls) == 4  # Two parts, each checked and run.
+    assert operators_named_in(said) == ["aten.i0.default", "aten.rand.default"]
+    assert len(watch.models) == 2
 
 
-def test_views_strides_and_mutation_are_pytorch_s(calls):
+def test_types_and_results_without_a_row_are_left_to_pytorch(watch):
+    def function(x):
+        pooled, positions = functional.max_pool2d(x + 1, 2, return_indices=True)
+        return (pooled.double() / 3).float() * positions
+
+    with pytest.warns(runnel.RunnelWarning) as said:
+        assert_as_eager_on_each(function, (randn(1, 4, 4),))
+    assert "aten.max_pool2d_with_indices.default" in operators_named_in(said) and len(watch.models) == 2
+
+
+def test_no_failure_of_a_row_or_of_the_compiler_reaches_the_caller(monkeypatch):
+    from runnel.torch_backend.operators import ROWS
+
+    monkeypatch.setitem(ROWS, "aten.sin.default", lambda g: None)
+    monkeypatch.setitem(ROWS, "aten.cos.default", lambda g, x: x.op("NoSuchOperator"))
+    with pytest.warns(runnel.RunnelWarning) as said:
+        assert_as_eager_on_each(lambda x: x.sin().cos(), (randn(3),), (randn(3),))
+    assert operators_named_in(said) == ["a", "aten.sin.default"]
+
+
+def test_views_strides_and_mutation_are_pytorch_s(watch):
     def function(x, counter):
         counter.add_(1)
         doubled = x.T * 2
         return x[1:], doubled, doubled[:, 2], counter.sum()
 
-    x, counter = torch.randn(4, 6), torch.zeros(3)
+    x, counter = randn(4, 6), torch.zeros(3)
     found = compiled(function)(x, counter)
     torch.testing.assert_close(found, function(x, torch.zeros(3)), check_stride=True)
-    assert calls and counter.tolist() == [1, 1, 1]
+    assert watch.runs and counter.tolist() == [1, 1, 1]
     assert found[0].data_ptr() == x[1].data_ptr() and found[2].data_ptr() == found[1][0, 2].data_ptr()
 
 
 def test_a_result_that_differs_is_never_returned(monkeypatch):
-    run = runnel.Model.run
-    monkeypatch.setattr(runnel.Model, "run", lambda *given: [array + 1 for array in run(*given)])
+    from runnel.torch_backend.operators import ROWS
+
+    monkeypatch.setitem(ROWS, "aten.sin.default", lambda g, x: x.op("Sin") * 1.002)
     with pytest.warns(runnel.RunnelWarning, match="its results are not PyTorch's"):
-        assert_as_eager(compiled(lambda x: x * 3), lambda x: x * 3, torch.randn(5))
+        assert_as_eager_on_each(lambda x: x.sin(), (randn(5),), (randn(5),))
 
 
-def test_gradients_are_left_to_pytorch(calls):
+def test_products_that_pytorch_rounds_do_not_fail_the_check(watch):
+    """A GPU's convolutions round to TF32. Here a kernel of the test's own rounds even more."""
+    module, x = convolutions(), randn(2, 3, 12, 12)
+    exact = module(x)
+
+    def rounding(image, weights, *rest):
+        if image.dtype == torch.float32:
+            image, weights = (
+                each.view(torch.int32).bitwise_and(-1 << 18).view(each.dtype) for each in (image, weights)
+            )
+        return torch._convolution(image, weights, *rest, False, False, False, False)
+
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("convolution", rounding, "CPU")
+        assert (module(x) - exact).abs().max() > 2e-3 * exact.abs().max()
+        torch.testing.assert_close(compiled(module)(x), exact)
+    assert len(watch.runs) == 2
+
+
+def test_gradients_are_left_to_pytorch(watch):
     module = nn.Linear(3, 1)
     with torch.enable_grad(), pytest.warns(runnel.RunnelWarning, match="it needs gradients"):
         compiled(module)(torch.ones(3)).backward()
-    assert module.weight.grad.tolist() == [[1, 1, 1]] and not calls
+    assert module.weight.grad.tolist() == [[1, 1, 1]] and not watch.runs
 
 
-def test_inference_mode_and_bfloat16(calls):
+def test_inference_mode_bfloat16_and_autocast(watch):
+    module, x = nn.Linear(8, 4), randn(3, 8)
+    with torch.autocast("cpu"):
+        assert_as_eager(compiled(module), module, x, tolerance=0.02)
     with torch.inference_mode():
-        module, x = nn.Linear(8, 4).bfloat16(), torch.randn(3, 8).bfloat16()
-        torch.testing.assert_close(compiled(module)(x), module(x), rtol=0.02, atol=0.02)
-    assert calls
+        module = nn.Linear(8, 4).bfloat16()
+        assert_as_eager(compiled(module), module, x.bfloat16(), tolerance=0.02)
+    assert len(watch.runs) == 4
 
 
 def test_a_wrong_option_is_named():

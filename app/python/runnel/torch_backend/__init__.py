@@ -1,7 +1,8 @@
 """`torch.compile(module, backend="runnel")`, for inference.
 
 PyTorch hands over a graph of its own operators, without mutation. `cutting` replaces each run of operators
-that Runnel can compile by a `Part`. `onnx_form` turns that into ONNX, which is tuned and run as any model.
+that Runnel can compile by a `Part`. `onnx_form` turns that into ONNX by the table in `operators`, and the
+result is tuned and run as any model.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,6 +21,7 @@ def compile_functional(graph: Any, settings: Settings) -> Any:
     facts = torch._guards.TracingContext.get().fw_metadata
     weights = set(facts.static_input_indices) - set(facts.mutated_inp_runtime_indices)
     for position, node in enumerate(graph.graph.find_nodes(op="placeholder")):
+        node.meta["is_argument"] = True
         node.meta["is_weight"] = position in weights
     return make_boxed_func(CutGraph(graph, settings).run)
 

@@ -1,20 +1,21 @@
 """Cuts a graph into the parts that Runnel compiles, and the operators that stay with PyTorch."""
 
-import contextlib
 import dataclasses
-import itertools
 import operator
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import torch
 
-from .onnx_form import OnnxForm
+from .operators import name_of
+from .operators.table import require
 from .part import Part
-from .settings import Refusal, Settings, leave_to_pytorch
+from .prelude import move_to_prelude
+from .settings import Settings, leave_to_pytorch
+from .translation import Node, is_empty, is_scalar, traced, try_alone
 
-Node = Any
+aten = torch.ops.aten
 
 
 def operator_of(node: Node) -> Node:
@@ -22,15 +23,45 @@ def operator_of(node: Node) -> Node:
     return operator_of(node.args[0]) if node.target is operator.getitem else node
 
 
-def needs_layout(node: Node) -> bool:
-    """Such an operator looks at where elements lie, and Runnel's tensors are all dense."""
-    return any(name in str(node.target) for name in ("as_strided", "sym_stride", "sym_storage_offset"))
+def devices_of(node: Node) -> set[Any]:
+    """Scalars and constants may go to any device."""
+    devices = set()
+    for each in [node, *node.all_input_nodes]:
+        value = traced(each)
+        is_constant = each.op == "get_attr" or each.target is aten.lift_fresh_copy.default
+        if torch.is_tensor(value) and not (is_constant or is_scalar(value) or is_empty(value)):
+            devices.add(value.device)
+    return devices
 
 
-def makes_tensor(node: Node) -> bool:
+def why_not(node: Node) -> str:
+    """Why PyTorch must run this operator, or nothing if Runnel can."""
+    try:
+        devices = devices_of(node)
+        is_served = len(devices) <= 1 and all(device.type in ("cpu", "cuda") for device in devices)
+        require(is_served, "its tensors are not all on the CPU, or all on one NVIDIA GPU")
+        try_alone(node)
+    # Another release of PyTorch may give an operator arguments that its row does not expect.
+    except Exception as error:
+        return str(error) or repr(error)
+    return ""
+
+
+def drop_idle_nodes(graph: Any) -> None:
+    """Tracing has already checked what these assert, and a cast of a wrapped float to its own type."""
+    for node in graph.find_nodes(op="call_function", target=aten._assert_tensor_metadata.default):
+        graph.erase_node(node)
+    for node in graph.find_nodes(op="call_function", target=torch.ops.prims.convert_element_type.default):
+        if traced(node.args[0]).dtype == node.args[1] == torch.float64:
+            node.replace_all_uses_with(node.args[0])
+            graph.erase_node(node)
+
+
+def makes_tensor(node: Node, device: Any) -> bool:
     """A part gives no view or size. They cost nothing, and PyTorch goes by a view's place in storage."""
     is_view = getattr(operator_of(node).target, "is_view", False)
-    return node.op == "call_function" and isinstance(node.meta.get("val"), torch.Tensor) and not is_view
+    is_there = torch.is_tensor(traced(node)) and traced(node).device == device
+    return node.op == "call_function" and is_there and not is_view
 
 
 def subgraph(root: Any, nodes: Sequence[Node], results: Sequence[Node]) -> tuple[Any, list[Node]]:
@@ -45,33 +76,32 @@ def subgraph(root: Any, nodes: Sequence[Node], results: Sequence[Node]) -> tuple
     graph, copies = torch.fx.Graph(), {}
     for position, node in enumerate(arguments):
         copies[node] = graph.placeholder(f"x{position}")
-        copies[node].meta = node.meta
+        copies[node].meta = node.meta | {"val": traced(node)}
     for node in inside:
         copies[node] = graph.node_copy(node, copies.__getitem__)
     graph.output(tuple(copies[node] for node in results))
     return torch.fx.GraphModule(root, graph), arguments
 
 
-def results_of(nodes: Sequence[Node]) -> tuple[list[Node], set[Node]]:
+def results_of(nodes: Sequence[Node], device: Any) -> tuple[list[Node], set[Node]]:
     """What a part of these nodes gives, and those of them that PyTorch must still run."""
     inside, results, kept = set(nodes), [], set()
     for node in reversed(nodes):
-        is_check = node.is_impure() and "assert_tensor_metadata" not in str(node.target)
-        if is_check or any(user not in inside or user in kept for user in node.users):
-            if makes_tensor(node):
+        if any(user not in inside or user in kept for user in node.users):
+            if makes_tensor(node, device):
                 results.append(node)
             else:
                 kept.add(node)
     return results[::-1], kept
 
 
-def replace_by_part(root: Any, nodes: Sequence[Node], settings: Settings) -> None:
-    results, kept = results_of(nodes)
+def replace_by_part(root: Any, nodes: Sequence[Node], device: Any, settings: Settings) -> None:
+    results, kept = results_of(nodes, device)
     if not results:
         return
     module, arguments = subgraph(root, nodes, results)
     name = f"part_at_{nodes[0].name}"
-    root.add_module(name, Part(module, settings))
+    root.add_module(name, Part(module, device, settings))
     with root.graph.inserting_before(nodes[0]):
         call = root.graph.call_module(name, tuple(arguments))
         for position, result in enumerate(results):
@@ -82,49 +112,44 @@ def replace_by_part(root: Any, nodes: Sequence[Node], settings: Settings) -> Non
             root.graph.erase_node(node)
 
 
-class Prober(torch.fx.Interpreter):  # type: ignore[misc]
-    """Runs a graph once, and tries each operator on its own. Those that differ only in sizes count as one."""
+def runs_of(nodes: Sequence[Node], refused: Collection[Node]) -> Iterator[tuple[list[Node], Any]]:
+    """The stretches that become parts, each with its device."""
+    run: list[Node] = []
+    devices: set[Any] = set()
+    for node in nodes:
+        is_refused = operator_of(node) in refused
+        # One without a result, such as an assertion, can wait for the part's end.
+        if is_refused and not node.users:
+            continue
+        if is_refused or len(devices | devices_of(node)) > 1:
+            yield run, next(iter(devices), torch.device("cpu"))
+            run, devices = [], set()
+        if not is_refused:
+            run.append(node)
+            devices |= devices_of(node)
+    yield run, next(iter(devices), torch.device("cpu"))
 
-    def __init__(self, root: Any, settings: Settings) -> None:
-        super().__init__(root)
-        self.settings = settings
-        self.verdicts: dict[str, str] = {}
-        self.refused: dict[Node, str] = {}
 
-    def run_node(self, node: Node) -> Any:
-        picks = [user for user in node.users if user.target is operator.getitem and user.users]
-        if node.op == "call_function" and node.target is not operator.getitem and node.users:
-            kinds = torch.fx.node.map_arg((node.args, node.kwargs), self.kind_of)
-            key = f"{node.target} {kinds} {[pick.args[1] for pick in picks]}"
-            if key not in self.verdicts:
-                self.verdicts[key] = self.why_not(node, picks)
-            if self.verdicts[key]:
-                self.refused[node] = self.verdicts[key]
-        return super().run_node(node)
+def cut(root: Any, settings: Settings) -> None:
+    def body() -> list[Node]:
+        return [node for node in root.graph.nodes if node.op not in ("placeholder", "output")]
 
-    def kind_of(self, node: Node) -> str:
-        value = self.env[node]
-        return (
-            f"{value.dtype} {value.dim()} {value.device}" if torch.is_tensor(value) else type(value).__name__
-        )
-
-    def why_not(self, node: Node, picks: list[Node]) -> str:
-        if needs_layout(node):
-            return "it depends on a tensor's strides"
-        results = picks or [node]
-        if not all(torch.is_tensor(result.meta.get("val")) for result in results):
-            reads_elements = node.target is torch.ops.aten._local_scalar_dense.default
-            return "it takes a number out of a tensor" if reads_elements else ""
-        module, arguments = subgraph(self.module, [node, *picks], results)
-        try:
-            OnnxForm(module, self.settings).check([self.env[argument] for argument in arguments])
-        except Refusal as refusal:
-            return str(refusal)
-        return ""
+    drop_idle_nodes(root.graph)
+    refused = {node: reason for node in body() if node is operator_of(node) and (reason := why_not(node))}
+    prelude = move_to_prelude(root.graph, refused)
+    nodes = [node for node in body() if node not in prelude]
+    worth_saying = [node for node in nodes if node in refused and node.users and node.op == "call_function"]
+    reasons = {name_of(node.target): refused[node] for node in worth_saying}
+    for run, device in list(runs_of(nodes, refused)):
+        share = dataclasses.replace(settings, time=settings.time * len(run) / max(len(nodes), 1))
+        replace_by_part(root, run, device, share)
+    root.recompile()
+    for name, reason in reasons.items():
+        leave_to_pytorch(name, reason)
 
 
 class CutGraph:
-    """The cutting waits for the first call, which brings the real weights."""
+    """The cutting waits for the first call, when PyTorch has stopped tracing and tensors are real again."""
 
     def __init__(self, root: Any, settings: Settings) -> None:
         self.root, self.settings = root, settings
@@ -132,35 +157,8 @@ class CutGraph:
         self.is_cut = False
 
     def run(self, *arguments: Any) -> Any:
-        if not self.is_cut:
-            # Trying an operator must not use up the caller's random numbers.
-            with self.lock, torch.random.fork_rng(devices=[]):
-                if not self.is_cut:
-                    self.cut(arguments)
+        with self.lock:
+            if not self.is_cut:
+                self.is_cut = True
+                cut(self.root, self.settings)
         return self.root.forward(*arguments)
-
-    def refused_nodes(self, nodes: list[Node], arguments: Sequence[Any]) -> dict[Node, str]:
-        results = results_of(nodes)[0]
-        whole, sources = subgraph(self.root, nodes, results)
-        values = dict(zip(self.root.graph.find_nodes(op="placeholder"), arguments, strict=True))
-        if not any(map(needs_layout, nodes)):
-            with contextlib.suppress(Refusal):
-                if results:
-                    OnnxForm(whole, self.settings).check([values[source] for source in sources])
-                return {}
-        prober = Prober(self.root, self.settings)
-        prober.run(*arguments)
-        return prober.refused
-
-    def cut(self, arguments: Sequence[Any]) -> None:
-        nodes = [node for node in self.root.graph.nodes if node.op not in ("placeholder", "output")]
-        refused = self.refused_nodes(nodes, arguments)
-        for target, reason in {str(node.target): reason for node, reason in refused.items()}.items():
-            leave_to_pytorch(target, reason)
-        runs = itertools.groupby(nodes, lambda node: operator_of(node) in refused)
-        parts = [list(run) for is_refused, run in runs if not is_refused]
-        for part in parts:
-            share = dataclasses.replace(self.settings, time=self.settings.time * len(part) / len(nodes))
-            replace_by_part(self.root, part, share)
-        self.root.recompile()
-        self.is_cut = True

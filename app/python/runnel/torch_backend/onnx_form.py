@@ -1,196 +1,130 @@
-"""A graph of PyTorch's as ONNX. Exporting takes many seconds, so the cache keeps it, without weights."""
+"""A graph of PyTorch's as an ONNX model, without the values of its weights."""
 
-import contextlib
-import fcntl
-import hashlib
-import logging
-import tempfile
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from importlib import metadata
-from pathlib import Path
+import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import onnx
+import sympy
 import torch
-from torch.utils._python_dispatch import _disable_current_modes
 
-from .._core import version
-from .._errors import InputError
-from .._programs import ask
-from .settings import Refusal, Settings
+from .operators.builder import ONNX_TYPES, OPSET, Builder, Value, plain
+from .translation import is_empty, is_number, traced, translate, type_of
 
-
-def bytes_of(tensor: Any) -> Any:
-    return tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()
+# A polynomial of sizes: each term is a factor and the names that it multiplies.
+Terms = list[tuple[int, list[str]]]
 
 
-@contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Of the processes that meet a graph at once, one does the work, and the others find it done."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with open(folder / "lock", "w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
-
-
-@contextlib.contextmanager
-def apart_from_the_caller() -> Iterator[None]:
-    """The exporter fails under the modes that watch a first call, and its reports would only confuse."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with (
-            warnings.catch_warnings(),
-            _disable_current_modes(),
-            torch.inference_mode(False),
-            torch.no_grad(),
-        ):
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        logging.disable(before)
-
-
-def first_cause(error: BaseException) -> str:
-    while error.__cause__ is not None:
-        error = error.__cause__
-    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+def text_of(terms: Terms) -> str:
+    """As the flag `--dim` takes it."""
+    products = [
+        ("-" if factor < 0 else "+") + "*".join([str(abs(factor)), *names]) for factor, names in terms
+    ]
+    return "0" + "".join(products)
 
 
 class OnnxForm:
     """Its inputs are named after the positions of the graph's arguments: x0, x1 and so on."""
 
-    def __init__(self, module: Any, settings: Settings) -> None:
-        self.module, self.settings = module, settings
-        nodes = module.graph.find_nodes(op="placeholder")
-        traced = [node.meta.get("val") for node in nodes]
-        self.tensors = [at for at, value in enumerate(traced) if torch.is_tensor(value)]
-        self.weights = [at for at in self.tensors if nodes[at].meta.get("is_weight")]
-        self.inputs = [at for at in self.tensors if at not in self.weights]
-        # The dimensions that vary, by their formulas, and for each formula one place that has it.
-        self.formulas = {
-            (at, d): str(size)
-            for at in self.inputs
-            for d, size in enumerate(traced[at].shape)
-            if not str(size).isdecimal()
-        }
-        self.places = {formula: place for place, formula in self.formulas.items()}
-        others = {at: str(value) for at, value in enumerate(traced) if at not in self.tensors}
-        self.sizes = {at: self.places[formula] for at, formula in others.items() if formula in self.places}
-        # Any other number is compiled in.
-        self.numbers = [at for at in others if at not in self.sizes]
-
-    def target_of(self, arguments: Sequence[Any]) -> dict[str, Any]:
-        results = self.module.graph.find_nodes(op="output")[0].all_input_nodes
-        devices = {arguments[at].device for at in self.inputs} | {node.meta["val"].device for node in results}
-        if len(devices) != 1 or (device := devices.pop()).type not in ("cpu", "cuda"):
-            raise Refusal("its tensors are not all on the CPU, or all on one NVIDIA GPU")
-        if device.type == "cuda":
-            return {"target": "cuda", "device": device.index}
-        return {"target": "cpu", "threads": torch.get_num_threads()}
-
-    def folder_for(self, arguments: Sequence[Any], varies: bool) -> Path:
-        facts = [
-            version,
-            torch.__version__,
-            metadata.version("onnxscript"),
-            self.module.code,
-            self.weights,
-            self.sizes,
-        ]
-        facts += [arguments[at] for at in self.numbers]
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        self.arguments = module.graph.find_nodes(op="placeholder")
+        self.traced = [traced(node) for node in self.arguments]
+        self.tensors = [at for at, value in enumerate(self.traced) if not is_number(value)]
+        # Each dimension that varies gets a name, by its formula, and one place that has it.
+        self.names: dict[Any, str] = {}
+        self.places: dict[str, tuple[int, int]] = {}
         for at in self.tensors:
-            shape = enumerate(arguments[at].shape)
-            facts += [arguments[at].dtype, [self.formulas.get((at, d), n) if varies else n for d, n in shape]]
-        digest = hashlib.sha256(repr(facts).encode())
-        for constant in self.module.state_dict().values():
-            digest.update(bytes_of(constant))
-        return Path(self.settings.cache, digest.hexdigest()[:24])
-
-    def export(self, arguments: Sequence[Any], varies: bool) -> Any:
-        form = self
-
-        class Exported(torch.nn.Module):  # type: ignore[misc]
-            def __init__(self) -> None:
-                super().__init__()
-                self.inner = form.module
-
-            def forward(self, tensors: list[Any]) -> Any:
-                values = dict(enumerate(arguments)) | dict(zip(form.tensors, tensors, strict=True))
-                values |= {at: values[source].shape[d] for at, (source, d) in form.sizes.items()}
-                return self.inner(*values.values())
-
-        formulas = self.formulas if varies else {}
-        dynamic = [
-            {d: torch.export.Dim.DYNAMIC for owner, d in formulas if owner == at} for at in self.tensors
+            for axis, size in enumerate(map(plain, self.traced[at].shape)):
+                if not isinstance(size, int) and size not in self.names:
+                    self.names[size] = f"n{len(self.names)}"
+                    self.places[self.names[size]] = at, axis
+        # Those that follow from others. The rest need a range each.
+        self.sums = {
+            name: text_of(terms)
+            for formula, name in self.names.items()
+            if not formula.is_Symbol and (terms := self.terms_of(formula))
+        }
+        self.weights = [
+            at for at in self.tensors if self.arguments[at].meta.get("is_weight") and not self.varies(at)
         ]
-        with apart_from_the_caller():
-            # The exporter would take a tensor that is passed twice for one input.
-            examples = [
-                arguments[at].new_empty_strided(arguments[at].shape, arguments[at].stride())
-                for at in self.tensors
-            ]
-            model = torch.onnx.export(
-                Exported().eval(),
-                (examples,),
-                dynamo=True,
-                verbose=False,
-                input_names=[f"x{at}" for at in self.tensors],
-                dynamic_shapes=(dynamic,) if formulas else None,
-            ).model_proto
-        for (at, d), formula in formulas.items():
-            model.graph.input[self.tensors.index(at)].type.tensor_type.shape.dim[d].dim_param = formula
-        return model
+        # The arguments that are neither tensors, nor follow from their shapes.
+        self.numbers = [
+            at for at in range(len(self.traced)) if at not in self.tensors and not self.is_size(at)
+        ]
 
-    def without_weights(self, arguments: Sequence[Any], varies: bool) -> Any:
-        folder = self.folder_for(arguments, varies)
-        graph, draft, refusal = folder / "graph.onnx", folder / "draft.onnx", folder / "refusal.txt"
-        with locked(folder):
-            if refusal.exists():
-                raise Refusal(refusal.read_text(encoding="utf-8"))
-            try:
-                if not graph.exists():
-                    onnx.save(self.export(arguments, varies), draft)
-                    draft.rename(graph)
-            except torch.onnx.OnnxExporterError as error:
-                reason = f"PyTorch does not export it to ONNX ({first_cause(error)})"
-                # Any other failure may be one of this process alone.
-                if "No ONNX function found" in reason:
-                    refusal.write_text(reason, encoding="utf-8")
-                raise Refusal(reason) from None
-        return onnx.load(graph)
+    def varies(self, at: int) -> bool:
+        return at in self.tensors and any(plain(size) in self.names for size in self.traced[at].shape)
 
-    @contextlib.contextmanager
-    def written(self, arguments: Sequence[Any], varies: bool) -> Iterator[Path]:
-        """A file of the model with these weights. What Runnel says against it becomes a `Refusal`."""
-        model = self.without_weights(arguments, varies)
-        inputs = dict(zip(self.tensors, model.graph.input, strict=True))
-        with tempfile.TemporaryDirectory() as folder:
-            with open(Path(folder, "weights"), "wb") as weights:
-                for at in self.weights:
-                    tensor = model.graph.initializer.add(name=inputs[at].name, dims=arguments[at].shape)
-                    tensor.data_type = inputs[at].type.tensor_type.elem_type
-                    tensor.data_location = onnx.TensorProto.EXTERNAL
-                    place = {"location": "weights", "offset": weights.tell()}
-                    place["length"] = weights.write(bytes_of(arguments[at]))
-                    for key, value in place.items():
-                        tensor.external_data.add(key=key, value=str(value))
-            file = Path(folder, "model.onnx")
-            file.write_bytes(model.SerializeToString())
-            try:
-                yield file
-            except InputError as error:
-                raise Refusal(" ".join(str(error).removeprefix(f"{file}: ").split())) from None
+    def terms_of(self, formula: Any) -> Terms:
+        """None if it is no polynomial of the tensors' own sizes."""
+        symbols = sorted(formula.free_symbols, key=str)
+        if not all(symbol in self.names for symbol in symbols) or not formula.is_polynomial():
+            return []
+        terms = []
+        for powers, factor in sympy.Poly(formula, *symbols).terms():
+            if not factor.is_Integer:
+                return []
+            names = [self.names[symbol] for symbol, n in zip(symbols, powers, strict=True) for _ in range(n)]
+            terms.append((int(factor), names))
+        return terms
 
-    def sizes_in(self, arguments: Sequence[Any]) -> Mapping[str, int]:
-        return {formula: arguments[at].shape[d] for formula, (at, d) in self.places.items()}
+    def is_size(self, at: int) -> bool:
+        if not isinstance(self.traced[at], torch.SymInt):
+            return False
+        formula = plain(self.traced[at])
+        return not isinstance(formula, int) and (formula in self.names or bool(self.terms_of(formula)))
 
-    def check(self, arguments: Sequence[Any]) -> None:
-        """Raises `Refusal` unless Runnel imports the graph, at least for these sizes."""
-        target = self.target_of(arguments)
-        with contextlib.suppress(Refusal), self.written(arguments, varies=bool(self.places)) as file:
-            ask("tasks", file, dims=self.sizes_in(arguments), **target)
-            return
-        with self.written(arguments, varies=False) as file:
-            ask("tasks", file, **target)
+    def sizes_in(self, arguments: Sequence[Any]) -> dict[str, int]:
+        places = self.places.items()
+        return {name: arguments[at].shape[axis] for name, (at, axis) in places if name not in self.sums}
+
+    def limits_of(self, name: str) -> tuple[float, float]:
+        """PyTorch uses this graph for no size outside them."""
+        at, axis = self.places[name]
+        size = self.traced[at].shape[axis].node
+        limits = size.shape_env.bound_sympy(size.expr)
+        return float(limits.lower), float(limits.upper)
+
+    def values_of_arguments(self, g: Builder, numbers: Mapping[int, Any]) -> dict[Any, Any]:
+        values = [Value(g, f"x{at}", type_of(value), value) for at, value in enumerate(self.traced)]
+        sizes = {name: values[at].size(axis) for name, (at, axis) in self.places.items()}
+        for at, value in enumerate(values):
+            if at in numbers:
+                value.name = g.cast(numbers[at], value.dtype).name
+            elif self.is_size(at) and plain(value.traced) in self.names:
+                value.name = sizes[self.names[plain(value.traced)]].name
+            elif self.is_size(at):
+                terms = self.terms_of(plain(value.traced))
+                value.name = sum(factor * math.prod(sizes[n] for n in names) for factor, names in terms).name
+            elif is_empty(value.traced) and not self.varies(at):
+                shape = [plain(size) for size in value.traced.shape]
+                value.name = g.constant(torch.empty(shape, dtype=value.dtype, device="cpu")).name
+        return dict(zip(self.arguments, values, strict=True))
+
+    def declared(self, at: int) -> Any:
+        shape = map(plain, self.traced[at].shape) if at in self.tensors else []
+        data_type = ONNX_TYPES[type_of(self.traced[at])]
+        return onnx.helper.make_tensor_value_info(f"x{at}", data_type, [self.names.get(n, n) for n in shape])
+
+    def model(
+        self, packed: Collection[int], numbers: Mapping[int, Any], orders: Sequence[Sequence[int]]
+    ) -> tuple[Any, list[int], list[int]]:
+        """The model, and the positions of its inputs and of the weights that it lacks.
+
+        `numbers` are compiled in. Each output has its dimensions in the order in which they lie in memory.
+        """
+        g = Builder()
+        values = self.values_of_arguments(g, numbers)
+        *body, output = (node for node in self.module.graph.nodes if node.op != "placeholder")
+        for node in body:
+            values[node] = translate(g, node, values)
+        results = zip(output.args[0], orders, strict=True)
+        outputs = [values[node].permute(order).op("Identity").name for node, order in results]
+        nodes, needed = g.needed_for(outputs)
+        used = [at for at in range(len(self.traced)) if f"x{at}" in needed or self.varies(at)]
+        inputs = [at for at in used if at not in packed]
+        declared_outputs = [onnx.ValueInfoProto(name=name) for name in outputs]
+        graph = onnx.helper.make_graph(nodes, "part", [self.declared(at) for at in inputs], declared_outputs)
+        model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", OPSET)])
+        return model, inputs, [at for at in used if at in packed]

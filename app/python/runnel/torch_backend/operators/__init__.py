@@ -1,0 +1,21 @@
+"""The operators of PyTorch's that Runnel compiles, each with its translation to ONNX nodes.
+
+A row has PyTorch's meaning, for every value and every size, or else it raises `Refusal`.
+tests/python/torch_operators_test.py holds each row to that, and fails for one that it does not reach.
+"""
+
+from . import arithmetic, attention, functions, indexing, layers, reductions, shapes, sizes
+from .table import ROWS, name_of
+
+__all__ = [
+    "ROWS",
+    "arithmetic",
+    "attention",
+    "functions",
+    "indexing",
+    "layers",
+    "name_of",
+    "reductions",
+    "shapes",
+    "sizes",
+]

@@ -1,0 +1,138 @@
+"""A part as it is compiled for some sizes, some numbers and one state of its weights."""
+
+import contextlib
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .._core import version
+from .._errors import RunnelWarning
+from .._model import Model
+from .._programs import ask
+from .._tuning import devices, tune
+from .cache import cached_session
+from .model_file import model_file
+from .onnx_form import OnnxForm
+from .settings import Refusal, Settings
+from .translation import type_of
+
+# A task is retired after so many trials without a gain, so a small graph leaves most of its budget.
+PATIENCE = 64
+# The outputs' shapes are remembered for so many choices of sizes.
+KEPT_SHAPES = 4096
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The calls that a variant serves."""
+
+    ranges: Mapping[str, tuple[int, int]]
+    # The arguments that are compiled in, by their positions.
+    numbers: Mapping[int, Any]
+
+    def has(self, sizes: Mapping[str, int], numbers: Mapping[int, Any]) -> bool:
+        inside = (low <= sizes[name] <= high for name, (low, high) in self.ranges.items())
+        return all(inside) and all(is_same(numbers[at], number) for at, number in self.numbers.items())
+
+
+def is_same(a: Any, b: Any) -> bool:
+    """Unlike `==`, it tells the two zeros apart, and finds NaN again."""
+    return repr(a) == repr(b)
+
+
+def order_in_memory(tensor: Any) -> Sequence[int]:
+    order = range(tensor.dim()) if tensor.is_contiguous() else tensor.dim_order()
+    if not tensor.permute(list(order)).is_contiguous() or tensor.storage_offset() != 0:
+        raise Refusal("a result has gaps in memory")
+    return list(order)
+
+
+def model_of(
+    onnx_model: Any, weights: Any, sizes: Mapping[str, int], settings: Settings, **flags: Any
+) -> Model:
+    with model_file(onnx_model, weights) as (file, late), contextlib.ExitStack() as stack:
+        if settings.time == 0 or not ask("tasks", file, **flags)["tasks"]:
+            return Model(file, constants=late, **flags)
+
+        def tune_into(session: Path) -> None:
+            typical = {name: [size] for name, size in sizes.items() if isinstance(flags["dims"][name], tuple)}
+            budget = {"time": settings.time, "early_stop": PATIENCE, "progress": settings.progress}
+            tune(file, session, typical=typical, **budget, **flags)
+
+        shapes = {name: (weight.dtype, weight.shape) for name, weight in weights.items()}
+        key = (
+            repr((version, devices(), flags, settings.time, shapes)).encode() + onnx_model.SerializeToString()
+        )
+        session = stack.enter_context(cached_session(settings.cache, key, tune_into))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RunnelWarning)  # A short budget leaves kernels untuned.
+            return Model(file, session, constants=late, **flags)
+
+
+class Variant:
+    def __init__(self, form: OnnxForm, device: Any, examples: Sequence[Any]) -> None:
+        """`examples` are PyTorch's own results, whose types and layouts it will give."""
+        self.form, self.device = form, device
+        self.orders = [order_in_memory(example) for example in examples]
+        self.dtypes = [example.dtype for example in examples]
+        self.shapes: dict[tuple[int, ...], list[list[int]]] = {}
+
+    def compile(
+        self, scope: Scope, packed: Collection[int], arguments: Sequence[Any], settings: Settings
+    ) -> None:
+        onnx_model, self.inputs, weights = self.form.model(packed, scope.numbers, self.orders)
+        ranges = {name: low if low == high else (low, high) for name, (low, high) in scope.ranges.items()}
+        flags = {"target": self.device.type, "dims": ranges | self.form.sums, "precision": settings.precision}
+        if self.device.type == "cuda":
+            flags["device"] = self.device.index
+        else:
+            flags["threads"] = torch.get_num_threads()
+        values = {f"x{at}": arguments[at] for at in weights}
+        self.model = model_of(onnx_model, values, self.form.sizes_in(arguments), settings, **flags)
+
+    def input_for(self, argument: Any, at: int) -> Any:
+        if torch.is_tensor(argument) and argument.dim() > 0:
+            return argument
+        return torch.as_tensor(argument, dtype=type_of(self.form.traced[at]), device=self.device)
+
+    def new_outputs(self, shapes: Sequence[Sequence[int]]) -> list[Any]:
+        """They are PyTorch's own, so their users may do with them what they may do with any tensor."""
+        outputs = zip(shapes, self.orders, self.dtypes, strict=True)
+        return [
+            torch.empty_permuted(shape, order, dtype=dtype, device=self.device)
+            for shape, order, dtype in outputs
+        ]
+
+    def as_stored(self, outputs: Sequence[Any]) -> list[Any]:
+        return [output.permute(order) for output, order in zip(outputs, self.orders, strict=True)]
+
+    def run(self, arguments: Sequence[Any], sizes: tuple[int, ...]) -> list[Any]:
+        feed = {f"x{at}": self.input_for(arguments[at], at) for at in self.inputs}
+        if (shapes := self.shapes.get(sizes)) is not None:
+            outputs = self.new_outputs(shapes)
+            self.model.run(None, feed, out=self.as_stored(outputs))
+            return outputs
+        # The first run at these sizes shows the shapes.
+        arrays = self.model.run(None, feed)
+        shapes = [
+            [array.shape[order.index(axis)] for axis in range(len(order))]
+            for array, order in zip(arrays, self.orders, strict=True)
+        ]
+        if len(self.shapes) >= KEPT_SHAPES:
+            self.shapes.clear()
+        self.shapes[sizes] = shapes
+        outputs = self.new_outputs(shapes)
+        for output, array in zip(self.as_stored(outputs), arrays, strict=True):
+            output.copy_(as_tensor(array))
+        return outputs
+
+
+def as_tensor(array: Any) -> Any:
+    if torch.is_tensor(array):
+        return array
+    is_bfloat16 = array.dtype.name == "bfloat16"
+    return torch.from_numpy(array.view("i2")).view(torch.bfloat16) if is_bfloat16 else torch.from_numpy(array)
