@@ -5,17 +5,22 @@
 #include <CLI/CLI.hpp>
 #include <bit>
 #include <cmath>
+#include <ranges>
+#include <set>
 
 #include "engine/backend/backend.h"
 #include "engine/deploy/compiled_model.h"
 #include "engine/io/npy.h"
 #include "engine/measure/builder.h"
 #include "engine/search/space.h"
+#include "engine/support/draft_folder.h"
 #include "engine/support/error.h"
 #include "sessions/tuning/devices.h"
 #include "tests/support/fault_cases.h"
 #include "tests/support/gpu_cases.h"
 #include "tests/support/models.h"
+#include "tests/support/onnx_text.h"
+#include "tests/support/small_decoder.h"
 #include "tests/support/typed_tasks.h"
 #include "tests/support/workloads.h"
 
@@ -59,6 +64,12 @@ std::string fault_at_sizes(Device& device, const Computation& computation, const
   return {};
 }
 
+std::string difference(const HostTensor& output, const HostTensor& expected) {
+  if (output.shape != expected.shape) return "its shape is " + shape_text(output.shape);
+  const double error = relative_error(output.floats(), expected.doubles());
+  return error < 1e-4 ? "" : fmt::format("it is off by {:.1e} of the largest value", error);
+}
+
 /// The same arguments always give the same cases.
 class Cases {
  public:
@@ -82,20 +93,46 @@ class Cases {
     }
   }
 
-  void add_models(size_t networks) {
-    if (networks == 0) return;
+  void add_faults() {
     for (const std::filesystem::path& folder : fault_cases()) {
-      add_model(folder, input_files_of(folder),
-                [folder](const HostTensor& output) { return fault_in(output, folder); });
-    }
-    std::set<std::filesystem::path> folders(std::filesystem::directory_iterator(RUNNEL_TEST_DIR "/models"),
-                                            {});
-    for (const std::filesystem::path& folder : folders | std::views::take(networks)) {
-      add_model(folder, {folder / "input.npy"}, [folder](const HostTensor& output) {
-        const double error = relative_error(output.floats(), read_tensor(folder / "expected.npy").doubles());
-        return error < 1e-4 ? "" : fmt::format("it is off by {:.1e} of the largest value", error);
+      const FaultCase fault = load_fault_case(folder, target_);
+      add_model(folder.filename(), fault.partition, [=](CompiledModel& model) {
+        return fault_in(outputs_of(model, fault.partition.graph, fault.given).front(), folder);
       });
     }
+  }
+
+  void add_networks(size_t count) {
+    const std::set<std::filesystem::path> folders(
+        std::filesystem::directory_iterator(RUNNEL_TEST_DIR "/models"), {});
+    for (const std::filesystem::path& folder : folders | std::views::take(count)) {
+      GivenInputs given = read_given_inputs({folder / "input.npy"});
+      const Partition partition = load_workload({folder / "model.onnx"}, target_, given);
+      add_model(folder.filename(), partition, [=](CompiledModel& model) {
+        return difference(outputs_of(model, partition.graph, given).front(),
+                          read_tensor(folder / "expected.npy"));
+      });
+    }
+  }
+
+  /// Over ranges its caches grow in place, and it must give what it gives when it is compiled for one step.
+  void add_decoder() {
+    onnx_text::save(decoder_file_, small_decoder(), kDecoderOpset);
+    const Partition ranged =
+        load_workload({decoder_file_, parse_dimensions({"tokens=1..4", "past=0..40"})}, target_);
+    add_model("a decoder", ranged, [=, this](CompiledModel& model) -> std::string {
+      for (const auto& [tokens, past] : {std::pair{4, 0}, {1, 17}, {3, 40}}) {
+        GivenInputs given = decoder_step(tokens, past);
+        const std::vector<HostTensor> found = outputs_of(model, ranged.graph, given);
+        const Partition fixed = load_workload({decoder_file_}, target_, given);
+        CompiledModel plain(fixed, apply_schedules(fixed.tasks, target_, nullptr), target_);
+        for (size_t o = 0; const HostTensor& expected : outputs_of(plain, fixed.graph, given)) {
+          const std::string fault = difference(found.at(o++), expected);
+          if (!fault.empty()) return fmt::format("for {} tokens after {}, {}", tokens, past, fault);
+        }
+      }
+      return {};
+    });
   }
 
   const std::vector<GpuCase>& all() const { return cases_; }
@@ -120,18 +157,18 @@ class Cases {
     }
   }
 
-  void add_model(const std::filesystem::path& folder, const std::vector<std::string>& inputs,
-                 const std::function<std::string(const HostTensor&)>& judge) {
-    GivenInputs given = read_given_inputs(inputs);
-    const Partition partition = load_workload({folder / "model.onnx"}, target_, given);
+  void add_model(const std::string& name, const Partition& partition,
+                 const std::function<std::string(CompiledModel&)>& fault) {
     const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, target_, nullptr);
-    cases_.push_back(
-        {folder.filename(), nests_of(schedules), [=, this](const std::vector<KernelImage>& images) {
-           CompiledModel model(partition, plan_model(partition, schedules), open_device(target_), images);
-           return judge(outputs_of(model, partition.graph, given).front());
-         }});
+    cases_.push_back({name, nests_of(schedules), [=, this](const std::vector<KernelImage>& images) {
+                        CompiledModel model(partition, plan_model(partition, schedules), open_device(target_),
+                                            images);
+                        return fault(model);
+                      }});
   }
 
+  DraftFolder scratch_{std::filesystem::temp_directory_path()};
+  std::filesystem::path decoder_file_ = scratch_ / "model.onnx";
   Device& device_;
   const Target& target_;
   std::mt19937_64 random_{0};
@@ -144,7 +181,8 @@ int run_all(int argc, char** argv) {
   size_t seeds = 16, networks = SIZE_MAX;
   GpuRun run{.command = {argv, argv + argc}};
   app.add_option("--seeds", seeds, "Random schedules for each kind of computation");
-  app.add_option("--networks", networks, "With 0, the small models of tests/faults/ are left out too");
+  app.add_option("--networks", networks,
+                 "With 0, the decoder and the models of tests/faults/ are left out too");
   app.add_option("--sources", run.sources, "The folder for the source of each case that fails");
   app.add_option("--timeout", run.timeout_s, "The seconds after which a case counts as hung");
   app.add_option("--first", run.first, "The case to start with");
@@ -161,7 +199,11 @@ int run_all(int argc, char** argv) {
   const std::unique_ptr<Device> device = open_device(target);
   Cases cases(*device, target);
   cases.add_schedules(seeds);
-  cases.add_models(networks);
+  if (networks > 0) {
+    cases.add_faults();
+    cases.add_decoder();
+    cases.add_networks(networks);
+  }
   return failures_among(cases.all(), target, run) == 0 ? 0 : 1;
 }
 
