@@ -56,7 +56,7 @@ endif()
 
 runnel_library(runnel_engine tensor graph graph/onnx graph/text io schedule loops loops/passes features cost
                backend backend/cpu backend/cuda search deploy)
-target_sources(runnel_engine PRIVATE measure/builder.cpp measure/make_test_case.cpp
+target_sources(runnel_engine PRIVATE measure/builder.cpp measure/judgement.cpp measure/make_test_case.cpp
                                      measure/runner.cpp measure/worker_link.cpp measure/worker_pool.cpp)
 # A descent spends its time in these loops, which only vectorise at this level.
 set_source_files_properties(cost/network.cpp formula/tape.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")

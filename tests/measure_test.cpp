@@ -92,7 +92,7 @@ class MeasureTest : public QObject {
     QCOMPARE(measure(kernel()).status, TrialStatus::Ok);
     QCOMPARE(measure(kernel(1)).status, TrialStatus::WrongResult);
     expect_failure(kernel(kSize, {store(unsampled, 9)}), TrialStatus::WrongResult,
-                   "the default schedule gives");
+                   "is 9, but the reference gives");
   }
 
   void a_damaged_binary_is_a_runtime_error() {

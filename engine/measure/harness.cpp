@@ -130,26 +130,51 @@ Harness::CheckResult Harness::check(const LoadedKernel& loaded) {
     ensure(std::cmp_less(at, test_.output_elements), "a sample lies outside the output");
     return static_cast<double>(load_element(output.bytes.data(), static_cast<int64_t>(at), output.type));
   };
-  std::vector<double> sampled(test_.sample_offsets.size());
-  std::ranges::transform(test_.sample_offsets, sampled.begin(),
-                         [&](int64_t offset) { return element(actual_, offset); });
   if (baseline_.bytes.empty()) baseline_ = actual_;
-  if (const std::optional<size_t> at = first_unlike_baseline()) {
-    return {fmt::format("output element {} is {}, but the default schedule gives {}", *at,
-                        element(actual_, *at), element(baseline_, *at)),
-            sampled};
+  CheckResult result;
+  for (const int64_t offset : test_.sample_offsets) result.sampled.push_back(element(actual_, offset));
+  if (actual_.bytes == baseline_.bytes) return result;
+  if (const std::optional<int64_t> at = first_unlike_beyond_doubles()) {
+    result.problem = fmt::format("output element {} has other low bits than the default schedule gives", *at);
+    return result;
   }
-  return {"", sampled};
+  result.disputed = disputed_offsets();
+  for (const int64_t offset : result.disputed) result.sampled.push_back(element(actual_, offset));
+  return result;
 }
 
-std::optional<size_t> Harness::first_unlike_baseline() const {
+// Elements travel as doubles, in which the reference could not see such a difference.
+std::optional<int64_t> Harness::first_unlike_beyond_doubles() const {
+  for (int64_t at = 0; size_of(actual_.type) == 8 && at < test_.output_elements; ++at) {
+    const Exact got = load_element(actual_.bytes.data(), at, actual_.type);
+    const Exact wanted = load_element(baseline_.bytes.data(), at, baseline_.type);
+    if (got != wanted && static_cast<double>(got) == static_cast<double>(wanted)) return at;
+  }
+  return {};
+}
+
+// Where there are many, the reference gets the largest differences, and as many from all over the output.
+std::vector<int64_t> Harness::disputed_offsets() const {
   constexpr int64_t kElementsForEachTipped = 2000;
-  const auto unlike = std::ranges::mismatch(actual_.bytes, baseline_.bytes).in1;
-  if (unlike == actual_.bytes.end()) return {};
-  if (test_.tolerance == 0 && !test_.has_steps)
-    return (unlike - actual_.bytes.begin()) / size_of(actual_.type);
-  return first_mismatch(actual_.doubles(), baseline_.doubles(), test_.tolerance,
-                        test_.has_steps ? test_.output_elements / kElementsForEachTipped : 0);
+  constexpr size_t kMaxOfEachKind = 32;
+  const std::vector<double> actual = actual_.doubles(), expected = baseline_.doubles();
+  const Tolerance allowed(test_.tolerance, expected);
+  std::vector<int64_t> unlike;
+  for (int64_t at = 0; at < test_.output_elements; ++at) {
+    if (!allowed.admits(actual[at], expected[at])) unlike.push_back(at);
+  }
+  if (test_.has_steps && std::ssize(unlike) <= test_.output_elements / kElementsForEachTipped) return {};
+  // The samples are as many as the reference can afford.
+  const size_t count = std::clamp<size_t>(test_.sample_offsets.size() / 2, 1, kMaxOfEachKind);
+  if (unlike.size() <= 2 * count) return unlike;
+  std::vector<int64_t> chosen(count);
+  const auto difference = [&](int64_t at) {
+    const double gap = std::abs(actual[at] - expected[at]);
+    return std::isnan(gap) ? HUGE_VAL : gap;
+  };
+  std::ranges::partial_sort_copy(unlike, chosen, std::greater{}, difference, difference);
+  for (size_t pick = 0; pick < count; ++pick) chosen.push_back(unlike[pick * unlike.size() / count]);
+  return chosen;
 }
 
 // Starting a GPU from the host takes as long as a small kernel does, so even cold runs must share a launch.

@@ -17,8 +17,10 @@ class Harness {
   Harness(Device& device, TestCase test, std::unique_ptr<Harness> last);
 
   struct CheckResult {
-    std::string problem;            ///< Empty if none was found.
-    std::vector<double> sampled{};  ///< The output at the test's offsets, if all of it was written.
+    std::string problem;  ///< Empty if none was found.
+    /// If all of the output was written: that at the test's offsets, and then at the disputed ones.
+    std::vector<double> sampled{};
+    std::vector<int64_t> disputed{};  ///< Some of the offsets at which it is unlike the first kernel's.
   };
 
   /// Loads a kernel into `slot`, runs it once, and compares its whole output with the first kernel's. The
@@ -52,7 +54,8 @@ class Harness {
   void poison(Guarded& buffer, size_t bytes);
   bool guards_hold(const Guarded& buffer);
   CheckResult check(const LoadedKernel& loaded);
-  std::optional<size_t> first_unlike_baseline() const;
+  std::optional<int64_t> first_unlike_beyond_doubles() const;
+  std::vector<int64_t> disputed_offsets() const;
   void make_spares(LoadedKernel& loaded);
   bool runs_apart(const LoadedKernel& loaded) const;
   void set_caches_up(const LoadedKernel& loaded);

@@ -227,6 +227,7 @@ double tolerance_for(const Computation& computation) {
 TestCase make_test_case(const Computation& computation, bool cold_constants) {
   TestCase test;
   test.key = computation_key(computation);
+  test.computation = std::make_shared<Computation>(computation);
   test.cold_constants = cold_constants;
   test.output_elements = element_count(computation.output().shape);
   test.output_type = computation.output().type;

@@ -88,8 +88,9 @@ Frame encode(const Request& request, double timeout_s) {
 // Outputs travel as raw doubles, since JSON has no NaN or infinity.
 Frame encode(const Reply& reply) {
   Json header{
-      {"protocol", kVersion},     {"release", RUNNEL_VERSION},      {"status", status_name(reply.status)},
-      {"message", reply.message}, {"samples_ms", reply.samples_ms}, {"limits", reply.limits}};
+      {"protocol", kVersion},      {"release", RUNNEL_VERSION},      {"status", status_name(reply.status)},
+      {"message", reply.message},  {"samples_ms", reply.samples_ms}, {"limits", reply.limits},
+      {"disputed", reply.disputed}};
   if (reply.machine) header["machine"] = *reply.machine;
   const auto* bytes = reinterpret_cast<const char*>(reply.outputs.data());
   return {dump_json(header), {bytes, bytes + reply.outputs.size() * sizeof(double)}};
@@ -132,7 +133,8 @@ Reply decode_reply(const Frame& frame) {
                 .message = printable(header.at("message").get<std::string>().substr(0, kMaxMessageLength)),
                 .outputs = std::vector<double>(frame.payload.size() / sizeof(double)),
                 .samples_ms = header.at("samples_ms"),
-                .limits = header.at("limits")};
+                .limits = header.at("limits"),
+                .disputed = header.at("disputed")};
     std::ranges::copy(frame.payload, reinterpret_cast<char*>(reply.outputs.data()));
     if (header.contains("machine")) reply.machine = read_machine(header["machine"]);
     return reply;

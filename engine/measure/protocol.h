@@ -12,7 +12,7 @@
 namespace runnel::protocol {
 
 /// Every reply carries it. Raise it with any change that an older peer would misread.
-constexpr int kVersion = 4;
+constexpr int kVersion = 5;
 
 /// Asks for the machine's devices.
 struct Hello {};
@@ -54,9 +54,10 @@ struct Reply {
   TrialStatus status = TrialStatus::Ok;
   std::string message{};
   std::optional<Machine> machine{};               ///< In answer to `Hello`.
-  std::vector<double> outputs{};                  ///< At the test's offsets, in answer to `Load`.
+  std::vector<double> outputs{};                  ///< In answer to `Load`; see `Harness::CheckResult`.
   std::vector<std::vector<double>> samples_ms{};  ///< For each slot, in answer to `Time`.
   DeviceLimits limits{};                          ///< In answer to `Probe`.
+  std::vector<int64_t> disputed{};                ///< The offsets of the last `outputs`.
 };
 
 Frame encode(const Request& request, double timeout_s);

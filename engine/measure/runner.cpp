@@ -1,9 +1,8 @@
 #include "engine/measure/runner.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
+#include "engine/measure/judgement.h"
 #include "engine/support/statistics.h"
 
 namespace runnel {
@@ -16,20 +15,11 @@ void insist(const protocol::Reply& reply) {
   if (reply.status != TrialStatus::Ok) throw SystemError("the worker cannot get ready: " + reply.message);
 }
 
-/// Empty if the sampled outputs are the reference's.
-std::string fault_in(const std::vector<double>& outputs, const TestCase& test) {
-  if (outputs.size() != test.sample_values.size()) return "the worker passed the kernel, but not its output";
-  const std::optional<size_t> at = first_mismatch(outputs, test.sample_values, test.tolerance);
-  return at ? fmt::format("output element {} is {}, but the reference gives {}", test.sample_offsets[*at],
-                          outputs[*at], test.sample_values[*at])
-            : "";
-}
-
 protocol::Reply load(WorkerLink& link, const RunnerTask& task, size_t slot, const KernelImage& image,
                      double timeout_s, const ShouldStop& should_stop) {
   protocol::Reply reply = link.ask(protocol::Load{slot, image.at(task.sizes)}, timeout_s, should_stop);
   if (reply.status != TrialStatus::Ok && reply.outputs.empty()) return reply;
-  const std::string fault = fault_in(reply.outputs, task.test);
+  const std::string fault = fault_in_outputs(task.test, reply.outputs, reply.disputed);
   if (fault.empty()) return reply;
   link.set_task_key({});
   return {TrialStatus::WrongResult, fault};

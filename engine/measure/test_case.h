@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +11,8 @@
 #include "engine/tensor/element.h"
 
 namespace runnel {
+
+struct Computation;
 
 /// The elements of a test input: `count` multiples of `step`, from `lowest` times that. Both sides of the
 /// worker's channel compute them, so no input travels. A range around 0 leaves it out, since 0 hides its
@@ -49,7 +52,8 @@ struct TestCase {
   /// Some output elements, with the reference evaluator's values for them. The values do not travel.
   std::vector<int64_t> sample_offsets;
   std::vector<double> sample_values;
-  double tolerance = kUsualTolerance;  ///< It is 0 for integers.
+  std::shared_ptr<const Computation> computation;  ///< For the reference. It does not travel either.
+  double tolerance = kUsualTolerance;              ///< It is 0 for integers.
   /// The kernel rounds floats to whole numbers. Another order of its sums may then tip a few of them over.
   bool has_steps = false;
   bool is_mostly_one_value = false;  ///< No inputs were found under which the samples tell much.
@@ -57,9 +61,21 @@ struct TestCase {
   bool follows_others = false;  ///< On a CPU: each run starts from the caches that another kernel leaves.
 };
 
-/// The position of the first value that is not as expected, after the `excused` ones. Values agree within
-/// `tolerance` of the expected one plus the root mean square of all; NaN agrees only with NaN.
+/// Values agree within `relative` of the expected one plus the root mean square of all that are expected.
+class Tolerance {
+ public:
+  Tolerance(double relative, std::span<const double> expected);
+
+  /// NaN agrees only with NaN, and an infinity with itself. `extra` is allowed on top.
+  bool admits(double actual, double expected, double extra = 0) const;
+
+ private:
+  double relative_;
+  double scale_ = 0;
+};
+
+/// The position of the first value that is not as expected.
 std::optional<size_t> first_mismatch(std::span<const double> actual, std::span<const double> expected,
-                                     double tolerance = kUsualTolerance, size_t excused = 0);
+                                     double tolerance = kUsualTolerance);
 
 }  // namespace runnel

@@ -28,7 +28,8 @@ class Worker {
     Harness::CheckResult result = harness().load(request.slot, request.image);
     return {.status = result.problem.empty() ? TrialStatus::Ok : TrialStatus::WrongResult,
             .message = std::move(result.problem),
-            .outputs = std::move(result.sampled)};
+            .outputs = std::move(result.sampled),
+            .disputed = std::move(result.disputed)};
   }
 
   protocol::Reply operator()(const protocol::Time& request) {

@@ -1,10 +1,12 @@
 #include "engine/tensor/reference.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <unordered_map>
 
 #include "engine/support/error.h"
+#include "engine/support/hash.h"
 #include "engine/tensor/typing.h"
 
 namespace runnel {
@@ -97,6 +99,32 @@ bool is_near_whole(Exact value) {
   return std::abs(value - std::nearbyint(value)) < 1e-3 + 1e-5 * std::abs(value);
 }
 
+/// The largest relative error that a disturbed evaluation gives an operation. It is four times what one
+/// rounding can do, and for a function more than twice what a kernel's approximation can.
+double disturbance_of(ValueOp op) {
+  constexpr double kRounding = 0x1p-24;
+  switch (op) {
+    case ValueOp::Max:
+    case ValueOp::Min:
+    case ValueOp::Less:
+    case ValueOp::Equal:
+    case ValueOp::Abs:
+    case ValueOp::Floor:
+    case ValueOp::Round:
+    case ValueOp::Mod: return 0;
+    default: return (is_basic_arithmetic(op) || op == ValueOp::Sqrt ? 4 : 16) * kRounding;
+  }
+}
+
+/// Equal values move alike, as they round alike. Outside float32's normal range it gives what float32 does.
+Exact disturbed(Exact value, double most, uint64_t seed) {
+  const auto nearest = static_cast<float>(value);
+  if (nearest == value || !std::isnormal(nearest)) return nearest;
+  const uint64_t drawn = hash_combine(seed, std::bit_cast<uint64_t>(static_cast<double>(value)));
+  const double share = static_cast<double>(static_cast<int64_t>(drawn)) * 0x1p-63;
+  return value * (1 + most * share);
+}
+
 /// Steps the reduction axes like an odometer. Returns false after the last point.
 bool advance(Point& point, const Stage& stage) {
   for (size_t r = stage.reduce_axes.size(); r-- > 0;) {
@@ -111,8 +139,8 @@ bool advance(Point& point, const Stage& stage) {
 
 class Reference::Evaluator {
  public:
-  Evaluator(Computation computation, Reader reader)
-      : computation_(std::move(computation)), reader_(std::move(reader)) {
+  Evaluator(Computation computation, Reader reader, std::optional<uint64_t> rounding_seed)
+      : computation_(std::move(computation)), reader_(std::move(reader)), rounding_seed_(rounding_seed) {
     for (const Stage& stage : computation_.stages) {
       const LeafTypes leaves = leaf_types(computation_.tensors, stage);
       const DataType reduces_in = reduction_type(computation_.tensors, stage);
@@ -165,6 +193,8 @@ class Reference::Evaluator {
       const Exact term = compiled.term(point);
       compiled.reduced =
           std::isnan(term) ? term : calculate(combine, compiled.reduces_in, compiled.reduced, term);
+      if (rounding_seed_ && combine == ValueOp::Add && is_floating(compiled.reduces_in))
+        compiled.reduced = disturbed(compiled.reduced, disturbance_of(combine), *rounding_seed_);
     }
     return compiled.result(point);
   }
@@ -235,21 +265,37 @@ class Reference::Evaluator {
         };
       default: break;
     }
-    return [this, op = value.op, type = value.type, x](Point& point) {
+    // A product may or may not be rounded before it is added, so not even equal ones are sure to cancel.
+    for (size_t side = 0; side < x.size() && (value.op == ValueOp::Add || value.op == ValueOp::Sub); ++side) {
+      if (value.operands[side].op == ValueOp::Mul)
+        x[side] = with_rounding(x[side], value.operands[side], 1 + side);
+    }
+    const auto operation = [this, op = value.op, type = value.type, x](Point& point) {
       const Exact first = x[0](point);
       was_close_call_ |= op == ValueOp::Round && is_near_whole(first + 0.5);
       return calculate(op, type, first, x.size() > 1 ? x[1](point) : 0);
+    };
+    return with_rounding(operation, value, 0);
+  }
+
+  /// Each `draw` disturbs a value in another way.
+  Function with_rounding(const Function& exact, const TypedValue& value, uint64_t draw) const {
+    const double most = disturbance_of(value.op);
+    if (!rounding_seed_ || !is_floating(value.type) || most == 0) return exact;
+    return [exact, most, seed = hash_combine(*rounding_seed_, draw)](Point& point) {
+      return disturbed(exact(point), most, seed);
     };
   }
 
   Computation computation_;
   Reader reader_;
+  std::optional<uint64_t> rounding_seed_;
   std::vector<Compiled> stages_;
   bool was_close_call_ = false;
 };
 
-Reference::Reference(const Computation& computation, Reader reader)
-    : evaluator_(std::make_unique<Evaluator>(computation, std::move(reader))),
+Reference::Reference(const Computation& computation, Reader reader, std::optional<uint64_t> rounding_seed)
+    : evaluator_(std::make_unique<Evaluator>(computation, std::move(reader), rounding_seed)),
       output_size_(element_count(computation.output().shape)) {}
 
 Reference::~Reference() = default;

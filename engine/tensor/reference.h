@@ -12,7 +12,9 @@ class Reference {
   /// Gives one element of an argument, by its position in `Computation::arguments()`.
   using Reader = std::function<Exact(size_t argument, int64_t offset)>;
 
-  Reference(const Computation& computation, Reader reader);
+  /// With a seed, each result that float32 cannot hold is moved at random, by a few times what rounding would
+  /// do to it. Several such evaluations show how far a right kernel may lie from the exact value.
+  Reference(const Computation& computation, Reader reader, std::optional<uint64_t> rounding_seed = {});
   ~Reference();
 
   Exact at(int64_t output_offset);
