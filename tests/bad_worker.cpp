@@ -15,12 +15,12 @@ using namespace runnel;
 
 namespace {
 
-bool is_victim(const std::string& binary, const char* notebook) {
+bool is_victim(const std::string& binary, const char* notebook, int victim) {
   std::ifstream notes(notebook);
   std::vector<uint64_t> seen(std::istream_iterator<uint64_t>(notes), {});
   const auto place = std::ranges::find(seen, stable_hash(binary));
   if (place == seen.end()) std::ofstream(notebook, std::ios::app) << stable_hash(binary) << '\n';
-  return place - seen.begin() == 2;
+  return place - seen.begin() == victim;
 }
 
 Frame about_itself(const std::string& fault, protocol::Reply reply) {
@@ -41,7 +41,7 @@ Frame about_victim(const std::string& fault, protocol::Reply reply) {
   if (fault == "garbage") write_fully(STDOUT_FILENO, "\x1b[2J\xff\xfe not a frame");
   if (fault == "huge_frame") write_fully(STDOUT_FILENO, "rnl1\xff\xff\xff\xff\xff\xff\xff\xff");
   if (fault == "bad_json") return {"{\"status\": "};
-  if (fault == "wrong_output" && !reply.outputs.empty()) reply.outputs.back() += 1;
+  if (fault.starts_with("wrong_") && !reply.outputs.empty()) reply.outputs.back() += 1;
   if (fault == "no_output") reply.outputs.clear();
   if (fault == "no_timings") reply.samples_ms.clear();
   if (fault == "too_fast") reply.samples_ms = {{1e-12}};
@@ -56,8 +56,9 @@ void relay(const std::string& fault, const char* notebook) {
   while (const std::optional<Frame> request = runnel.receive()) {
     real.send(*request);
     const protocol::Reply reply = protocol::decode_reply(real.receive().value());
-    has_victim = request->payload.empty() ? has_victim && !reply.samples_ms.empty()
-                                          : is_victim(request->payload, notebook);
+    has_victim = request->payload.empty()
+                     ? has_victim && !reply.samples_ms.empty()
+                     : is_victim(request->payload, notebook, fault == "wrong_default" ? 0 : 2);
     runnel.send(reply.machine ? about_itself(fault, reply)
                 : has_victim  ? about_victim(fault, reply)
                               : protocol::encode(reply));

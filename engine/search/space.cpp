@@ -174,13 +174,26 @@ SearchSpace SearchSpace::judged_at(std::vector<SizeValues> sizes) const {
   return space;
 }
 
+Schedule SearchSpace::preferred_schedule(size_t sketch) const {
+  return {sketch, (*this)[sketch].repair(preferred_knobs((*this)[sketch].sketch().knobs))};
+}
+
 Schedule SearchSpace::default_schedule() const {
   Schedule schedule;
   for (size_t s = 0; s < sketch_count(); ++s) {
-    schedule = {s, (*this)[s].repair(preferred_knobs((*this)[s].sketch().knobs))};
+    schedule = preferred_schedule(s);
     if ((*this)[s].is_legal(schedule.knobs)) break;
   }
   return schedule;
+}
+
+std::vector<Schedule> SearchSpace::stand_ins() const {
+  std::vector<Schedule> schedules;
+  for (size_t s = default_schedule().sketch + 1; s < sketch_count(); ++s) {
+    const Schedule schedule = preferred_schedule(s);
+    if ((*this)[s].is_legal(schedule.knobs)) schedules.push_back(schedule);
+  }
+  return schedules;
 }
 
 // Rejection keeps the draw even over legal schedules; repair is for spaces where those are rare.

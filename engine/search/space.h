@@ -88,6 +88,8 @@ class SearchSpace {
 
   /// What runs when nothing was tuned: the first sketch's preferred sizes, made legal.
   Schedule default_schedule() const;
+  /// The same for each of the other sketches. They are tried if the default fails its check.
+  std::vector<Schedule> stand_ins() const;
   /// A legal schedule of a sketch, if drawing and repairing finds one.
   std::optional<Schedule> random_schedule(size_t sketch, std::mt19937_64& random) const;
   LoopNest concrete_nest(const Schedule& schedule) const {
@@ -102,6 +104,8 @@ class SearchSpace {
   std::map<std::string, int64_t> named_knobs(const Schedule& schedule) const;
 
  private:
+  Schedule preferred_schedule(size_t sketch) const;
+
   Computation computation_;
   std::vector<std::shared_ptr<const SketchSpace>> sketches_;
   std::vector<SizeValues> sizes_;

@@ -6,11 +6,10 @@
 
 #include "engine/deploy/export_library.h"
 #include "engine/io/npy.h"
-#include "engine/measure/builder.h"
+#include "sessions/exports/recheck.h"
 #include "sessions/log/log.h"
 #include "sessions/log/parts.h"
 #include "sessions/log/resolution.h"
-#include "sessions/tuning/task_bench.h"
 
 namespace runnel {
 namespace {
@@ -23,34 +22,20 @@ std::string why_session_is_unfit(const SessionState* session, const Target& targ
   return tuned_on == target.description() ? "" : "the session was tuned on another device, " + tuned_on;
 }
 
-/// Runs a nest as a trial would. Gives what went wrong, if anything.
-std::string fault_in_check(const LoopNest& nest, const Task& task, const Target& target) {
-  const std::string instead = why_unlike(probe_machine(true), target);
-  if (!instead.empty()) return "this machine cannot check it, since it has " + instead;
-  const Build build = build_all({nest}, target).front();
-  if (!build.image) return "it does not compile: " + build.error;
-  const SessionHeader header{{}, target, {task}};
-  Runner runner(target, [] { return false; });
-  Measurement result;
-  TaskBench(header, task, runner)
-      .measure_each(
-          std::array{&*build.image}, [](size_t) { return TimingSettings{.repeat = 1}; },
-          [&](size_t, Measurement found) { result = std::move(found); });
-  return result.status == TrialStatus::Ok ? "" : "it failed its check: " + result.message;
-}
-
 AppliedSchedule default_because(const SearchSpace& space, std::string reason) {
   return {space.concrete_nest(space.default_schedule()), std::move(reason)};
 }
 
-/// Leaves `applied` as it is unless every part still has the loops that were timed, and the same packing.
-void apply_parts(const SessionState& session, size_t task, const SearchSpace& space,
+/// Leaves `applied` as it is unless every part still has the loops that were timed, the same packing, and no
+/// failure since.
+void apply_parts(const SessionState& session, size_t task, const SearchSpace& space, const Failures& failures,
                  AppliedSchedule& applied) {
   const RangeSplit split = session.parts_of(task);
   std::map<int, LoopNest> nests;
   for (const RangeSplit::Part& part : split.parts) {
-    const std::optional<Schedule> schedule = resolve(session.trial_numbered(part.trial), space).proven();
-    if (!schedule) return;
+    const Trial& trial = session.trial_numbered(part.trial);
+    const std::optional<Schedule> schedule = resolve(trial, space).proven();
+    if (!schedule || has_failed(trial, failures)) return;
     LoopNest& nest = nests[part.trial] = space.concrete_nest(*schedule);
     if (packing_of(nest) != packing_of(nests.at(split.parts.front().trial))) return;
     nest.runs_if = served_by(split, session.tasks()[task], part.trial);
@@ -81,7 +66,13 @@ AppliedSchedule apply_schedule(const Task& task, const Target& target, const Ses
   const bool is_corrected = stored.key != task.key;
   const SearchSpace space((is_corrected ? task : stored).computation, target, task.cold_constants);
   AppliedSchedule applied = apply_trial(*best, task, space, target);
-  if (task.has_range() && applied.why_default.empty()) apply_parts(*session, *position, space, applied);
+  const Failures failures = failures_in(*session, *position);
+  if (applied.why_default.empty() && has_failed(*best, failures)) {
+    const std::string fault = fault_in_check(applied.nest, task, target, failures);
+    if (!fault.empty()) return fall_back("its best schedule failed a later trial, and " + fault);
+  }
+  if (task.has_range() && applied.why_default.empty())
+    apply_parts(*session, *position, space, failures, applied);
   if (is_corrected && applied.why_default.empty() && applied.why_adapted.empty()) {
     applied.why_adapted = "this release corrects the kernel's arithmetic";
   }
@@ -92,6 +83,24 @@ AppliedSchedule apply_schedule(const Task& task, const Target& target, const Ses
                    : progress.trials.size() > 1          ? Tuning::NoGain
                                                          : Tuning::DefaultOnly;
   return applied;
+}
+
+/// Puts another schedule in the place of a default that has failed in one of the sessions.
+void avoid_failed_default(const Task& task, const Target& target,
+                          const std::vector<const SessionState*>& sessions, AppliedSchedule& applied) {
+  Failures failures;
+  for (const SessionState* session : sessions) {
+    const std::optional<size_t> position = stored_task_for(task, session->header());
+    if (position && session->header().target.kind == target.kind)
+      std::ranges::copy(failures_in(*session, *position), std::back_inserter(failures));
+  }
+  if (failures.empty()) return;
+  const SearchSpace space(task.computation, target, task.cold_constants);
+  const std::optional<Schedule> stand_in = stand_in_for_default(space, task, target, failures);
+  if (!stand_in) return;
+  applied.nest = space.concrete_nest(*stand_in);
+  applied.why_default += fmt::format("; it takes the sketch '{}', which has passed a check on this machine",
+                                     space[stand_in->sketch].sketch().name);
 }
 
 }  // namespace
@@ -112,6 +121,9 @@ std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, con
   const auto merit = [](const AppliedSchedule& schedule) {
     return std::pair(schedule.why_default.empty(), schedule.tuning == Tuning::Improved);
   };
+  std::vector<const SessionState*> sessions;
+  if (session != nullptr) sessions.push_back(session);
+  for (const SessionState& other : others) sessions.push_back(&other);
   std::vector<AppliedSchedule> applied;
   applied.reserve(tasks.size());
   for (const Task& task : tasks) {
@@ -121,6 +133,7 @@ std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, con
       AppliedSchedule offer = apply_schedule(task, target, &other);
       if (merit(offer) > merit(chosen)) chosen = std::move(offer);
     }
+    if (!chosen.why_default.empty()) avoid_failed_default(task, target, sessions, chosen);
   }
   return applied;
 }

@@ -16,7 +16,8 @@ AppliedSchedule apply_trial(const Trial& trial, const Task& task, const SearchSp
 
 /// For each task, the session's best schedule for the same computation on the same device, or else the
 /// default. Of several sessions, the first that improved on the default serves, and else the first that
-/// measured the task.
+/// measured the task. A schedule that has failed in one of them is not used unchecked; recheck.h says what
+/// takes its place, and what is thrown if nothing can.
 std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, const Target& target,
                                              const SessionState* session,
                                              std::span<const SessionState> others = {});

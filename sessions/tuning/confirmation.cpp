@@ -77,13 +77,15 @@ void confirm_on_whole_model(TuningContext& context, const LineUp& began,
                             const std::vector<std::optional<int>>& runners_up) {
   constexpr double kTimeoutS = 600;
   const SessionState& state = context.state();
-  LineUp bests, seconds;
+  LineUp bests, seconds, starts;
   for (size_t task = 0; task < began.size(); ++task) {
     bests.push_back(state.best_trial(task) != nullptr ? state.best_trial(task)->id : 0);
     seconds.push_back(runners_up[task].value_or(bests.back()));
+    // A task began without a schedule only if its default failed, and that must not run.
+    starts.push_back(began[task] != 0 ? began[task] : bests.back());
   }
-  if (bests == began) return;
-  std::vector<LineUp> line_ups{bests, began};
+  if (bests == starts) return;
+  std::vector<LineUp> line_ups{bests, starts};
   if (seconds != bests && weight_bytes(state) <= kMaxBytesForRunnersUp) line_ups.push_back(seconds);
 
   ChildProcess confirmer({beside_executable("runnel-confirmer")});

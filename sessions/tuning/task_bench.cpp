@@ -1,6 +1,7 @@
 #include "sessions/tuning/task_bench.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "engine/support/statistics.h"
@@ -30,6 +31,25 @@ Measurement over_range(const std::vector<Measurement>& by_size) {
 TimingSettings shared_among(TimingSettings settings, size_t sizes) {
   settings.budget_ms /= std::sqrt(static_cast<double>(sizes));
   return settings;
+}
+
+std::string failure_at(const SizeValues& sizes, const std::string& fault) {
+  return "at " + sizes_text(sizes) + ", " + fault;
+}
+
+/// The sizes in a message of `failure_at`, which is all that a log keeps of them.
+std::optional<SizeValues> sizes_in_failure(std::string_view message, const NamedSizes& named) {
+  SizeValues sizes;
+  for (const auto& [name, range] : named) {
+    const std::string start = (sizes.empty() ? "at " : ", ") + name + " = ";
+    if (!message.starts_with(start)) return {};
+    message.remove_prefix(start.size());
+    int64_t& value = sizes[name];
+    const auto [end, error] = std::from_chars(message.data(), message.data() + message.size(), value);
+    if (error != std::errc{} || value < range.low || value > range.high) return {};
+    message.remove_prefix(end - message.data());
+  }
+  return sizes;
 }
 
 }  // namespace
@@ -72,6 +92,14 @@ SizeValues TaskBench::drawn_sizes() {
     values[name] = std::clamp(static_cast<int64_t>(std::expm1(logarithm(random_))), range.low, range.high);
   }
   return values;
+}
+
+void TaskBench::check_also_where_it_failed(const Measurement& result) {
+  if (result.status == TrialStatus::Ok || !task_.has_range()) return;
+  const std::optional<SizeValues> sizes = sizes_in_failure(result.message, task_.computation.sizes());
+  const auto is_there = [&](const RunnerTask& test) { return test.sizes == sizes; };
+  if (sizes && std::ranges::none_of(timed_, is_there) && std::ranges::none_of(ends_, is_there))
+    ends_.push_back(test_at(*sizes));
 }
 
 void TaskBench::set_baseline(const KernelImage& image) {
@@ -122,7 +150,7 @@ void TaskBench::measure_each(std::span<const KernelImage* const> kernels,
     runner_.measure_each(test, images, timing, [&](size_t at, Measurement result) {
       const size_t k = positions[at];
       if (result.status != TrialStatus::Ok)
-        return take(k, {result.status, "at " + sizes_text(test.sizes) + ", " + result.message});
+        return take(k, {result.status, failure_at(test.sizes, result.message)});
       (passing[k] = std::move(earlier[k])).push_back(std::move(result));
     });
   };

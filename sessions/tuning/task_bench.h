@@ -21,6 +21,8 @@ class TaskBench {
   /// The first kernel that passed, with which all later ones are compared.
   const std::optional<KernelImage>& baseline() const { return timed_.front().baseline; }
   void set_baseline(const KernelImage& image);
+  /// If `result` is a failure that `measure_each` gave at some sizes, later kernels are checked there too.
+  void check_also_where_it_failed(const Measurement& result);
   bool is_mostly_one_value() const { return timed_.back().test.is_mostly_one_value; }
 
   /// As `Runner::measure`, at each timed size in turn. It ends with the first size at which one fails.
@@ -45,7 +47,8 @@ class TaskBench {
   Runner& runner_;
   std::optional<double> timeout_s_;
   std::mt19937_64 random_;
-  std::vector<RunnerTask> timed_, ends_;
+  std::vector<RunnerTask> timed_;
+  std::vector<RunnerTask> ends_;  ///< Of the range, and the sizes at which kernels have failed.
 };
 
 }  // namespace runnel

@@ -72,6 +72,7 @@ TaskTuner::TaskTuner(TuningContext& context, size_t task_index)
         trial.origin == "default" ? resolve(trial, space_).proven() : std::nullopt;
     // If it failed, that may have been the compiler's or a worker's fault.
     has_default_ |= schedule && trial.figure_ms();
+    if (trial.origin == "default") bench_.check_also_where_it_failed(trial.result);
     if (schedule && trial.result.latency_ms())
       bench_.set_baseline(
           context.builder().build_again(space_.concrete_nest(*schedule), context.state().header().target));
@@ -169,6 +170,9 @@ void TaskTuner::measure_default() {
   }
   measure({space_.default_schedule()}, std::exchange(default_build_, {}), "default");
   learn();
+  if (progress().best || progress().trials.empty()) return;
+  bench_.check_also_where_it_failed(context_.state().trials()[progress().trials.back()].result);
+  std::ranges::copy(space_.stand_ins(), std::back_inserter(starts_));
 }
 
 TaskTuner::Batch TaskTuner::explore() {

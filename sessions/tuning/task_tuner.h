@@ -16,7 +16,7 @@ class TaskTuner {
 
   /// Compiles the default schedule ahead of its timing. The tuners of different tasks may do so at once.
   void build_default();
-  /// Times the default schedule, unless an earlier run did.
+  /// Times the default schedule, unless an earlier run did. If it fails, the other sketches open the search.
   void measure_default();
   void run_round();
   /// Runs it whatever is left of the budgets. Throws `InputError` if it names no legal schedule.
@@ -75,7 +75,7 @@ class TaskTuner {
   RangeSplitter splitter_;
   std::unique_ptr<Policy> explorer_;
   std::unique_ptr<Policy> refiner_;     ///< Null without refinement.
-  std::vector<Schedule> starts_;        ///< From other sessions; they open the first round.
+  std::vector<Schedule> starts_;        ///< They open the first round.
   std::unordered_set<uint64_t> built_;  ///< Hashes of concrete nests.
   std::vector<Build> default_build_;    ///< Holds one between its compilation and its timing.
   size_t earlier_trials_;
