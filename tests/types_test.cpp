@@ -10,6 +10,7 @@
 #include "engine/io/npy.h"
 #include "engine/loops/print.h"
 #include "engine/measure/harness.h"
+#include "engine/measure/judgement.h"
 #include "engine/measure/runner.h"
 #include "engine/search/space.h"
 #include "engine/support/files.h"
@@ -245,8 +246,8 @@ class TypesTest : public QObject {
     Harness harness(*device, test, nullptr);
     QCOMPARE(harness.load(0, image_for(right)).sampled, test.sample_values);
     const Harness::CheckResult result = harness.load(0, image_for(wrong));
-    VERIFY_CONTAINS(result.problem.c_str(), "element 149 ");
-    QCOMPARE(first_mismatch(result.sampled, test.sample_values, test.tolerance), 149);
+    QCOMPARE(result.disputed, std::vector<int64_t>{149});
+    VERIFY_CONTAINS(fault_in_outputs(test, result.sampled, result.disputed).c_str(), "element 149 ");
   }
 
   void a_session_remembers_its_precision() {

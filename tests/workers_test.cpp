@@ -156,7 +156,7 @@ class WorkersTest : public QObject {
     expect_refusal({"sleep 86400"}, "no answer within 5 s");
     expect_refusal({"yes"}, "no frame");
     expect_refusal({" "}, "is empty");
-    expect_refusal({bad_worker("newer")}, "protocol 94");
+    expect_refusal({bad_worker("newer")}, "protocol 95");
     expect_refusal({bad_worker("no_cache")}, "out of range");
     expect_refusal({bad_worker("little_memory")}, "a worker has 1e-06 GB");
     expect_refusal({worker_, bad_worker("other_cpu")}, "has Another CPU");

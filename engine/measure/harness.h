@@ -24,7 +24,7 @@ class Harness {
   };
 
   /// Loads a kernel into `slot`, runs it once, and compares its whole output with the first kernel's. The
-  /// caller compares the samples with the reference, and makes a new harness if they differ.
+  /// caller compares what is `sampled` with the reference, and makes a new harness if they differ.
   CheckResult load(size_t slot, const KernelImage& image);
 
   /// Samples the kernels in the first `slots` slots in turn, so that drift hits all alike.
