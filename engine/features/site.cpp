@@ -34,6 +34,7 @@ void collect(const Block& block, const Site& around, std::vector<Site>& sites) {
                      const bool in_tile = !site.loops.empty() && site.loops.back().in_registers();
                      for (const auto& [side, share] : {std::pair{&branch.then, branch.share},
                                                        std::pair{&branch.otherwise, 1 - branch.share}}) {
+                       if (branch.alarm && side == &branch.then) continue;
                        site.share = around.share * share;
                        site.share_in_tile = around.share_in_tile * (in_tile ? share : 1);
                        collect(*side, site, sites);

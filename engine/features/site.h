@@ -44,7 +44,7 @@ struct Site {
 
 Site::Filter of_kind(LoopKind kind);
 
-/// The stores of the regions that run every time, in program order.
+/// The stores of the regions that run every time, in program order. A guard's plain form is left out.
 std::vector<Site> sites_of(const LoopNest& nest);
 
 }  // namespace runnel

@@ -207,6 +207,7 @@ void Placement::infer_box(PlacedStage& producer) const {
         const std::optional<ComputeAt>& other = reader.scheduled->site;
         const bool same_site = other && other->consumer == site.consumer && other->loop == site.loop;
         ensure(same_site || reader.scheduled->name() == site.consumer, "a box is read outside its loop");
+        if (same_site && other->borrowed_box == scheduled.name()) continue;
         const std::optional<Box> box = index_box(reader, access.indices[d], scheduled);
         whole |= !box || !box->shift.is_constant() ||
                  (needed && (needed->origin != box->origin || needed->span != box->span));

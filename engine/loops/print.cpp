@@ -41,7 +41,9 @@ std::string line_of(const Let& let) {
   return fmt::format("let {}", fmt::join(parts, ", "));
 }
 
-std::string line_of(const Branch& branch) { return "if " + to_string(branch.condition); }
+std::string line_of(const Branch& branch) {
+  return "if " + (branch.alarm ? to_string(*branch.alarm) : to_string(branch.condition));
+}
 std::string line_of(const Barrier& barrier) {
   if (!barrier.groups_left) return "barrier";
   return barrier.groups_left == 0

@@ -85,6 +85,7 @@ struct Verifier {
 
   void check(const Branch& branch) {
     check(branch.condition);
+    if (branch.alarm) check(*branch.alarm);
     divergent |= mentions(branch.condition, kTeamLoop);
     outermost = false;
     check(branch.then);

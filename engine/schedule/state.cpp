@@ -130,6 +130,7 @@ class Applier {
   void operator()(const PrefetchResults& step) { find(step.stage)->prefetches_results = true; }
   void operator()(const Overwrite& step) { find(step.stage)->overwrites = step.tensor; }
   void operator()(const StopAfter& step) { find(step.stage)->early_stop = step; }
+  void operator()(const FallBack& step) { find(step.stage)->fall_back = step; }
   void operator()(const Pack& step) { find(step.stage)->packs.push_back(step); }
   void operator()(const ComputeAt& step) { find(step.stage)->site = step; }
   void operator()(const HandleTails& step) { find(step.stage)->tails = step.policy; }

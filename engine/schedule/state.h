@@ -24,6 +24,7 @@ struct ScheduledStage {
   std::optional<ComputeAt> site{};
   std::string overwrites{};
   std::optional<StopAfter> early_stop{};
+  std::optional<FallBack> fall_back{};
   std::string accumulate_at{};
   bool prefetches_results = false;
   DataType sum_type = DataType::Float32;  ///< Of the reduction's result.

@@ -103,6 +103,18 @@ struct ComputeAt {
   /// Nothing is computed outside the tensor. A box stops at its end, or moves inward if it is read with
   /// padding.
   bool stays_inside = false;
+  /// A tensor of which it reads no more than other stages at that loop do. It has no say in that one's box.
+  std::string borrowed_box{};
+};
+
+/// For a stage whose result is `select(alarm, plain, fast)`; see guard.h. In each iteration of `loop`, the
+/// stages up to `alarm` run first. If its box is all 0, the stage and its other producers compute the fast
+/// form. Otherwise only `plain_stages` run, and the last of them writes all the results.
+struct FallBack {
+  std::string stage;
+  std::string loop;
+  std::string alarm;
+  std::vector<std::string> plain_stages;
 };
 
 /// Has a stage that is computed at a loop store its box over that of `tensor`, of which it is the last
@@ -170,7 +182,7 @@ constexpr const char* kTeamLoop = "team_thread";
 
 using Step = std::variant<Split, Reorder, Fuse, Annotate, CacheRead, CacheWrite, Pack, ComputeAt, HandleTails,
                           UnrollUpTo, FormTeam, PrefetchResults, Tensorize, Pipeline, MergeInRuns, Overwrite,
-                          StopAfter>;
+                          StopAfter, FallBack>;
 
 inline std::string level_name(const std::string& axis, size_t level) { return axis + std::to_string(level); }
 inline std::string copy_axis(size_t dimension) { return {static_cast<char>('a' + dimension)}; }

@@ -191,6 +191,7 @@ class Rewrite {
     products.axes.insert(products.axes.end(),
                          {{kTileRow, tile_ + kTaps - 1}, {kTileColumn, tile_ + kTaps - 1}});
     transform_back(axes, add(products, "products", Role::Temporary));
+    if (!match_.is_exact) form_.to_guard = describe_mixing();
     return form_;
   }
 
@@ -270,6 +271,8 @@ class Rewrite {
       at[windows[1]] = at[windows[1]] * tile_ + column;
       return load(copy.tensor, at);
     });
+    padded_at_ = {copy.tensor, read};
+    window_dimensions_ = windows;
     read.insert(read.end() - 1, {Formula::symbol(kTileRow), Formula::symbol(kTileColumn)});
     return load(add(tiles, "input_tiles", Role::Temporary, DataType::Int16).tensor, read);
   }
@@ -292,11 +295,57 @@ class Rewrite {
     form_.computation.stages.push_back(stage);
   }
 
+  /// The element of the padded input at that place in the image.
+  Access padded_element(const Formula& row, const Formula& column) const {
+    Access element = padded_at_;
+    element.indices[window_dimensions_[0]] = row;
+    element.indices[window_dimensions_[1]] = column;
+    return element;
+  }
+
+  // The parts are squares of 2x2 pixels at even positions, since each window of 3x3 holds a whole one.
+  FastForm describe_mixing() const {
+    const Window &down = match_.windows[0], &across = match_.windows[1];
+    const Formula y = down.position.symbol(), x = across.position.symbol();
+    const Access input = padded_element(y * tile_ + Formula::symbol(kTileRow) + down.tap.symbol(),
+                                        x * tile_ + Formula::symbol(kTileColumn) + across.tap.symbol());
+    FastForm form{.plain = {original_.reduce_axes, input, match_.w, form_.computation.stages.back().result},
+                  .filter = match_.filter,
+                  .mixed_axes = {down.tap, across.tap}};
+    for (const int row : {0, 1}) {
+      for (const int column : {0, 1}) form.part.push_back(padded_element(y * 2 + row, x * 2 + column));
+    }
+    const int64_t step = tile_ / 2;
+    for (const Axis& axis : original_.axes) {
+      if (axis.name == match_.filter.name) continue;
+      Axis counting = form.group_axes.emplace_back(counting_tiles(axis));
+      if (axis.name == down.position.name || axis.name == across.position.name)
+        counting.extent = counting.extent * step + 1;
+      form.part_axes.push_back(counting);
+    }
+    // Outputs 2p - 1 and 2p are the ones whose windows hold the square p.
+    const auto is_needed = [](const Formula& square, const Window& window) {
+      return less(square * 2 - 1, window.position.extent);
+    };
+    for (int64_t row = 0; row <= step; ++row) {
+      for (int64_t column = 0; column <= step; ++column) {
+        const Formula square_y = y * step + row, square_x = x * step + column;
+        Indices indices = symbols(form.part_axes);
+        std::ranges::replace(indices, y, square_y);
+        std::ranges::replace(indices, x, square_x);
+        form.group.push_back({indices, both(is_needed(square_y, down), is_needed(square_x, across))});
+      }
+    }
+    return form;
+  }
+
   const Stage& original_;
   Match match_;
   int64_t tile_;
   Transforms matrices_;
   WinogradForm form_;
+  Access padded_at_;                       ///< What the sum reads of the padded input, but for the windows.
+  std::vector<size_t> window_dimensions_;  ///< Of the padded input.
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/tensor/computation.h"
+#include "engine/schedule/guard.h"
 
 namespace runnel {
 
@@ -17,6 +17,7 @@ struct WinogradForm {
   std::string filter_axis;             ///< Only the weights vary along it.
   std::string channel_axis;            ///< The last of the padded input and of its transform.
   std::string contiguous_axis;         ///< Of the padded input: the one that the input has last.
+  std::optional<FastForm> to_guard;    ///< Unless it sums integers, which is exact for every input.
 };
 
 /// The axes that each transform writes within a tile, and the one that it sums over.

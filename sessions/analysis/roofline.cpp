@@ -38,6 +38,13 @@ Work work_at(const Task& task, const Sketch& sketch, const SizeValues& sizes) {
   std::erase_if(computation.stages, [&](const Stage& stage) {
     return computation.tensor(stage.target.tensor).role == Role::Derived;
   });
+  for (const Step& step : sketch.steps) {
+    const auto* fall_back = std::get_if<FallBack>(&step);
+    if (fall_back == nullptr) continue;
+    std::erase_if(computation.stages, [&](const Stage& stage) {
+      return std::ranges::count(fall_back->plain_stages, stage.target.tensor) > 0;
+    });
+  }
   std::map<std::string, double> elements{
       {computation.output().name, element_count(computation.output().shape)}};
   for (const Stage& stage : computation.stages) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/backend/backend.h"
+#include "engine/schedule/guard.h"
 #include "engine/schedule/tiling.h"
 
 /// The CPU's sketch rules, and what they share.
@@ -52,5 +53,10 @@ void attach(Sketch& sketch, const ComputeAt& site, const std::vector<Axis>& axes
 /// The same for a copy that reads `along` one axis and stores `across` another, a few elements at once.
 void attach_transposing(Sketch& sketch, const ComputeAt& site, const std::vector<Axis>& axes,
                         const std::string& along, const std::string& across, const InstructionSet& isa);
+
+/// Puts the sketch's restatement behind the guard. Each iteration of its last stage's `item_loop` tests the
+/// input that it has prepared, and takes the plain form if that is wild.
+void guard_work_items(Sketch& sketch, const FastForm& form, const std::string& item_loop,
+                      const InstructionSet& isa);
 
 }  // namespace runnel::cpu

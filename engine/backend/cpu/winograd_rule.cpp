@@ -27,6 +27,7 @@ class WinogradTiler {
     attach_transposing(sketch_, at_item(padded), padded.axes, form_.contiguous_axis, form_.channel_axis,
                        isa_);
     tile_transform(stage(WinogradForm::kWeights), kParallel);
+    if (form_.to_guard) guard_work_items(sketch_, *form_.to_guard, item_loop_, isa_);
   }
 
  private:

@@ -193,6 +193,7 @@ class KernelPrinter {
   }
 
   void print(const Branch& branch) {
+    ensure(!branch.alarm, "no GPU sketch has a guard");
     const std::string condition = expressions_.index(branch.condition);
     const Op op = branch.condition.op();  // These three come with their own brackets.
     open((op == Op::Less || op == Op::Equal || op == Op::And) && condition.starts_with('(')

@@ -24,7 +24,7 @@ class StageBuilder {
 
   Block build() {
     return inside_loops(0, placed_.accumulate_from,
-                        stage_.reduces() ? accumulate() : store("write", target_, result_));
+                        stage_.reduces() ? accumulate() : guarded(store("write", target_, result_)));
   }
 
  private:

@@ -13,6 +13,8 @@ LoopNest lower(const Computation& computation, const std::vector<Step>& steps, c
     if (observer) observer(name, summary, nest);
   };
   for_each_stage("build_loops", build_loops, "gives each stage its loops, its accumulators and its place");
+  for_each_stage("fall_back", fall_back,
+                 "runs the plain form, and not the fast one, where a guard finds a wild input");
   for_each_stage("handle_tails", handle_tails, "peels or overruns the tiles that overhang their axis");
   for_each_stage("limit_unrolling", limit_unrolling, "says how far a GPU's compiler may unroll");
   for_each_stage("pack_operands", pack_operands, "copies operands into the order in which they are read");

@@ -128,8 +128,8 @@ class Specializer {
   }
 
   void rewrite(const Branch& branch, Block& out) {
-    Branch made{simplified(branch.condition), simplified(branch.share), {}, {}};
-    if (made.condition.is_constant()) {
+    Branch made{simplified(branch.condition), simplified(branch.share), {}, {}, branch.alarm};
+    if (made.condition.is_constant() && !made.alarm) {
       return rewrite(made.condition.is(0) ? branch.otherwise : branch.then, out);
     }
     rewrite(branch.then, made.then);

@@ -219,7 +219,10 @@ class RegionEmitter {
 
   void emit(const Branch& branch) {
     llvm::Value* condition =
-        builder_.CreateICmpNE(indices_.scalar(indices_.evaluate(branch.condition)), integer(0));
+        branch.alarm
+            ? builder_.CreateFCmpUNE(memory_.load(*branch.alarm),
+                                     llvm::ConstantFP::getZero(builder_.getFloatTy()))
+            : builder_.CreateICmpNE(indices_.scalar(indices_.evaluate(branch.condition)), integer(0));
     emit_either(condition, "if", [&](bool holds) { emit(holds ? branch.then : branch.otherwise); });
   }
 
