@@ -6,6 +6,7 @@ target_link_libraries(runnel_models PUBLIC runnel_sessions Qt6::Core)
 
 runnel_library(runnel_views widgets pages views)
 target_link_libraries(runnel_views PUBLIC runnel_models Qt6::Widgets)
-file(GLOB manual CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/resources/README.md
+file(GLOB manual CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+     ${PROJECT_SOURCE_DIR}/resources/README.md
      ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/docs/images/*.png)
 qt_add_resources(runnel_views manual PREFIX /manual BASE ${PROJECT_SOURCE_DIR} FILES ${manual})
