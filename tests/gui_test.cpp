@@ -113,8 +113,8 @@ class GuiTest : public QObject {
     user_->finish();
 
     user_->go_to("sizes_page");
-    const std::vector<QPointF> points = user_->series("model_by_size", "tuned kernels").points;
-    QVERIFY(points.size() == 3 && points[1].x() == 11 && points[1].y() > 0);
+    const std::vector<ChartPoint> points = user_->series("model_by_size", "tuned kernels").points;
+    QVERIFY(points.size() == 3 && points[1].x == 11 && points[1].y > 0);
     VERIFY_CONTAINS(user_->cell("parts", user_->rows("parts") - 1, 0), "90");
     user_->go_to("nest_page");
     const auto prior_ms = [&] {

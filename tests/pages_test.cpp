@@ -8,9 +8,9 @@
 #include <QSpinBox>
 
 #include "engine/backend/cuda/nvrtc.h"
+#include "sessions/charts/session_charts.h"
 #include "tests/gui/driver.h"
 #include "tests/support/testing.h"
-#include "ui/charts/session_charts.h"
 #include "ui/models/session_tables.h"
 #include "ui/models/text.h"
 #include "ui/widgets/code_view.h"
@@ -79,9 +79,8 @@ class PagesTest : public QObject {
     QCOMPARE(user_.cell("tasks", 0, TaskModel::kTrials).toInt(), cuda_ ? 12 : 48);
     QCOMPARE(user_.cell("tasks", 0, TaskModel::kBest), figure_string(progress.best_ms));
     QCOMPARE(user_.cell("tasks", 0, TaskModel::kShare), "100%");
-    QCOMPARE(user_.series("total", "best schedules").points.back().y(), progress.best_ms);
-    QCOMPARE(user_.series("roofline", "tasks").points.at(0).y(),
-             gflops(state().tasks()[0], progress.best_ms));
+    QCOMPARE(user_.series("total", "best schedules").points.back().y, progress.best_ms);
+    QCOMPARE(user_.series("roofline", "tasks").points.at(0).y, gflops(state().tasks()[0], progress.best_ms));
     QCOMPARE(user_.find<QPushButton>("race_peer").isEnabled(), !cuda_);
     QCOMPARE(user_.label("headline").startsWith("Predicted, not measured"), cuda_);
   }
@@ -90,12 +89,12 @@ class PagesTest : public QObject {
     const RooflinePoint point{.work = {.flops = 8e9, .bytes = 1e7, .rate = 16}, .bound = {}, .best_ms = 2};
     const Chart chart = roofline_chart(state(), {point}, 0);
     const auto first_point_of = [&](const char* name) {
-      const auto found = std::ranges::find(chart.series, QString(name), &Series::name);
-      return found == chart.series.end() ? QPointF() : found->points.front();
+      const auto found = std::ranges::find(chart.series, name, &Series::name);
+      return found == chart.series.end() ? ChartPoint() : found->points.front();
     };
-    QCOMPARE(first_point_of("tasks"), QPointF(800, 4000));
-    QCOMPARE(first_point_of("arithmetic").y(), state().limits().gflops);
-    QCOMPARE(first_point_of("matrix, 16x").y(), 16 * state().limits().gflops);
+    QCOMPARE(first_point_of("tasks"), ChartPoint(800, 4000));
+    QCOMPARE(first_point_of("arithmetic").y, state().limits().gflops);
+    QCOMPARE(first_point_of("matrix, 16x").y, 16 * state().limits().gflops);
   }
 
   void diagnosis() {
@@ -113,20 +112,6 @@ class PagesTest : public QObject {
                0);
   }
 
-  void an_axis_has_round_ticks_at_any_zoom() {
-    using Scale = ChartAxis::Scale;
-    using Ticks = std::vector<double>;
-    QCOMPARE(Ruler({-3, 21}, Scale::Linear, 0, 500).ticks(100), Ticks({0, 5, 10, 15, 20}));
-    QCOMPARE(Ruler({0.5, 2.5}, Scale::Whole, 500, 0).ticks(10), Ticks({1, 2}));
-    QCOMPARE(Ruler({0.9, 17}, Scale::Doublings, 0, 500).ticks(50), Ticks({1, 2, 4, 8, 16}));
-    QCOMPARE(Ruler({11, 45}, Scale::Decades, 0, 400).ticks(100), Ticks({20, 30, 40}));
-    for (const double factor : {2.0, 0.5}) {
-      Ruler ruler{{1, 100}, Scale::Decades, 0, 400};
-      for (int step = 0; step < 2000; ++step) ruler.range = ruler.zoomed(factor, 200);
-      QVERIFY(std::abs(ruler.pixel_of(10) - 200) < 1 && !ruler.ticks(100).empty());
-    }
-  }
-
   void convergence() {
     user_.go_to("convergence_page");
     const auto& plot = user_.find<Plot>("convergence");
@@ -134,9 +119,9 @@ class PagesTest : public QObject {
     for (const Series& series : plot.chart().series) dots += series.ids.size();
     QCOMPARE(dots, state().trials().size());
     const std::optional<double> best_ms = state().progress(0).best_ms;
-    QCOMPARE(user_.series("convergence", "the best").points.back().y(), best_ms);
-    QCOMPARE(plot.chart().y.label.contains("predicted"), cuda_);
-    QCOMPARE(user_.find<Plot>("accuracy").chart().note.isEmpty(), !cuda_);
+    QCOMPARE(user_.series("convergence", "the best").points.back().y, best_ms);
+    QCOMPARE(plot.chart().y.label.starts_with("predicted"), cuda_);
+    QCOMPARE(user_.find<Plot>("accuracy").chart().note.empty(), !cuda_);
 
     const Series gradient = user_.series("convergence", "gradient");
     user_.click_point("convergence", gradient.points.back());
@@ -153,18 +138,19 @@ class PagesTest : public QObject {
     QTest::keyClick(&user_.find<Plot>("convergence"), Qt::Key_Home);
     const QPoint grip = plot.pixel_of(gradient.points.front()).toPoint(), way(30, -20);
     const std::optional<size_t> trial = user_.bench().trial();
-    QTest::mousePress(&user_.find<Plot>("convergence"), Qt::LeftButton, {}, grip);
-    QTest::mouseMove(&user_.find<Plot>("convergence"), grip + way);
-    QTest::mouseRelease(&user_.find<Plot>("convergence"), Qt::LeftButton, {}, grip + way);
+    QWidget* canvas = plot.childAt(grip);
+    QTest::mousePress(canvas, Qt::LeftButton, {}, grip);
+    QTest::mouseMove(canvas, grip + way);
+    QTest::mouseRelease(canvas, Qt::LeftButton, {}, grip + way);
     QVERIFY(QLineF(plot.pixel_of(gradient.points.front()), grip + way).length() < 15);
     QCOMPARE(user_.bench().trial(), trial);
 
     user_.choose("up", "GFLOP/s");
     user_.choose("across", "by time");
-    QCOMPARE(user_.series("convergence", "the best").points.back().y(), gflops(state().tasks()[0], best_ms));
+    QCOMPARE(user_.series("convergence", "the best").points.back().y, gflops(state().tasks()[0], best_ms));
     user_.click("overlay");
     user_.give_path(user_.path("other"));
-    QCOMPARE(user_.series("convergence", cuda_ ? "other (predicted)" : "other").points.back().y(),
+    QCOMPARE(user_.series("convergence", cuda_ ? "other (predicted)" : "other").points.back().y,
              gflops(state().tasks()[0], read_session(user_.path("other").toStdString()).progress(0).best_ms));
   }
 
@@ -183,10 +169,10 @@ class PagesTest : public QObject {
     QCOMPARE(user_.bench().knob(), across);
     const HeatMap heat = user_.find<Plot>("landscape").chart().heat.value();
     QVERIFY(!heat.shaded.front() && heat.shaded.back() && heat.range.low < heat.range.high);
-    const std::vector<QPointF> path = user_.series("landscape", "descent").points;
+    const std::vector<ChartPoint> path = user_.series("landscape", "descent").points;
     const auto column = static_cast<size_t>(std::ranges::find(descent.names, across) - descent.names.begin());
     QCOMPARE(path.size(), descent.paths.front().size());
-    QCOMPARE(path.back().x(), descent.paths.front().back()[column]);
+    QCOMPARE(path.back().x, descent.paths.front().back()[column]);
     QVERIFY(!user_.series("landscape", "rounded").points.empty());
 
     user_.click("replay");
@@ -197,7 +183,7 @@ class PagesTest : public QObject {
     QVERIFY(user_.cell("replay_knobs", 0, "Trial").toInt() > 0);
     const Series trials = user_.series("landscape", "trials");
     user_.click_point("landscape", trials.points.front());
-    QCOMPARE(selected().knobs.at(across), trials.points.front().x());
+    QCOMPARE(selected().knobs.at(across), trials.points.front().x);
   }
 
   void trials() {
@@ -254,8 +240,8 @@ class PagesTest : public QObject {
         user_.cell("formulas", 0, "Value").toDouble() / static_cast<double>(selected().knobs.at(tile()));
     QCOMPARE(user_.cell("derivatives", row, 2).toDouble(), each);
     for (const char* curve : {"exact", "smoothed"}) {
-      const QPointF end = user_.series("response", curve).points.back();
-      QCOMPARE(end.y(), each * end.x());
+      const ChartPoint end = user_.series("response", curve).points.back();
+      QCOMPARE(end.y, each * end.x);
     }
   }
 

@@ -61,7 +61,7 @@ class WalkTest : public QObject {
     const PeerRace race = state().comparison()->race;
     QVERIFY(race.max_error < 1e-4);
     VERIFY_CONTAINS(user_.label("peer"), figure_string(race.peer_ms) + " ms");
-    QCOMPARE(user_.series("total", "ONNX Runtime").points.at(0).y(), race.peer_ms);
+    QCOMPARE(user_.series("total", "ONNX Runtime").points.at(0).y, race.peer_ms);
     VERIFY_CONTAINS(runnel_with({"show", user_.path("session")}).output, user_.label("peer"));
   }
 
@@ -106,14 +106,14 @@ class WalkTest : public QObject {
                          user_.bench().progress().trials.begin());
     QCOMPARE(user_.cell("trials", row, "Predicted"), predicted);
     user_.go_to("convergence_page");
-    QCOMPARE(user_.series("convergence", "the best").points.back().y(), shown["best_ms"].toDouble());
+    QCOMPARE(user_.series("convergence", "the best").points.back().y, shown["best_ms"].toDouble());
 
     user_.go_to("overview_page");
     for (const QString& place : {text, html}) VERIFY_CONTAINS(place, user_.label("headline").mid(1));
-    const std::vector<QPointF> curve = user_.series("total", "best schedules").points;
-    VERIFY_CONTAINS(user_.label("headline"), figure_string(curve.back().y()) + " ms");
+    const std::vector<ChartPoint> curve = user_.series("total", "best schedules").points;
+    VERIFY_CONTAINS(user_.label("headline"), figure_string(curve.back().y) + " ms");
     VERIFY_CONTAINS(user_.label("headline"),
-                    figure_string(user_.series("total", "default schedules").points.back().y()) + " ms");
+                    figure_string(user_.series("total", "default schedules").points.back().y) + " ms");
     const QString share = QString::number(100 * shown["roofline"]["share"].toDouble(), 'f', 0) + "%";
     VERIFY_CONTAINS(verdict, share);
     for (int each = 0; each < user_.rows("tasks"); ++each) {

@@ -62,10 +62,10 @@ QString Driver::cell(const char* table, int row, const QString& title) const {
   throw std::runtime_error("no column is called " + title.toStdString());
 }
 
-ui::Series Driver::series(const char* plot, const QString& name) const {
-  const std::vector<ui::Series>& all = find<ui::Plot>(plot).chart().series;
-  const auto found = std::ranges::find(all, name, &ui::Series::name);
-  return found == all.end() ? ui::Series{} : *found;
+Series Driver::series(const char* plot, const QString& name) const {
+  const std::vector<Series>& all = find<ui::Plot>(plot).chart().series;
+  const auto found = std::ranges::find(all, name.toStdString(), &Series::name);
+  return found == all.end() ? Series{} : *found;
 }
 
 // The loop sleeps between looks, so that it takes no core from a kernel that is being timed.
@@ -107,9 +107,9 @@ void Driver::click(const char* button) const {
   QTest::mouseClick(&widget, Qt::LeftButton, {}, {8, widget.height() / 2});
 }
 
-void Driver::click_point(const char* plot, QPointF point) const {
+void Driver::click_point(const char* plot, ChartPoint point) const {
   const QPoint pixel = find<ui::Plot>(plot).pixel_of(point).toPoint();
-  QTest::mouseClick(&find<ui::Plot>(plot), Qt::LeftButton, {}, pixel);
+  QTest::mouseClick(find<ui::Plot>(plot).childAt(pixel), Qt::LeftButton, {}, pixel);
 }
 
 void Driver::click_row(const char* table, int row) const {

@@ -40,7 +40,7 @@ class Driver {
   QString cell(const char* table, int row, const QString& title) const;
   int rows(const char* table) const { return find<ui::TableView>(table).model()->rowCount(); }
   /// Empty if the plot has no such series.
-  ui::Series series(const char* plot, const QString& name) const;
+  Series series(const char* plot, const QString& name) const;
 
   /// Runs the event loop until `done`. Throws if that takes minutes.
   static void wait_for(const std::function<bool()>& done,
@@ -53,7 +53,7 @@ class Driver {
   void trigger(const char* action) const;
   void go_to(const char* page) const;
   void click(const char* button) const;
-  void click_point(const char* plot, QPointF point) const;
+  void click_point(const char* plot, ChartPoint point) const;
   void click_row(const char* table, int row) const;
   void type(const char* field, const QString& text) const;
   void set_number(const QString& field, int64_t value) const;

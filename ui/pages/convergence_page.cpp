@@ -2,7 +2,7 @@
 #include <QDir>
 
 #include "engine/support/error.h"
-#include "ui/charts/session_charts.h"
+#include "sessions/charts/session_charts.h"
 #include "ui/models/text.h"
 #include "ui/pages/page.h"
 #include "ui/widgets/dialogs.h"
@@ -76,7 +76,7 @@ class ConvergencePage : public Page {
           const QString caveat = header.predict_only ? tr(" (predicted)")
                                  : elsewhere         ? tr(" (other device)")
                                                      : QString();
-          overlays_.push_back({QDir(folder).dirName() + caveat, other});
+          overlays_.push_back({(QDir(folder).dirName() + caveat).toStdString(), other});
           draw_convergence();
         });
   }

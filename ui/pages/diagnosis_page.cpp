@@ -3,7 +3,7 @@
 #include "sessions/analysis/advice.h"
 #include "sessions/analysis/model_graph.h"
 #include "sessions/analysis/verdict.h"
-#include "ui/charts/session_charts.h"
+#include "sessions/charts/session_charts.h"
 #include "ui/models/text.h"
 #include "ui/pages/page.h"
 #include "ui/widgets/launch_picture.h"

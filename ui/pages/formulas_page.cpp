@@ -18,7 +18,7 @@ namespace {
 
 using Style = Series::Style;
 
-Series series_of(const Response::Curve& curve, const QString& name, Style style, Tone tone) {
+Series series_of(const Response::Curve& curve, const std::string& name, Style style, Tone tone) {
   Series series{name, style, tone};
   for (const auto& [knob, value] : curve) series.points.emplace_back(knob, value);
   return series;
@@ -140,16 +140,16 @@ class FormulasPage : public Page {
     knobs_.set_rows(std::move(rows));
     const std::optional<size_t> knob = subject_->knob_named(bench().knob());
     knob_table_->select(knob);
-    if (!knob) return plot_->show_chart({.note = tr("This sketch has no knob.")});
+    if (!knob) return plot_->show_chart({.note = "This sketch has no knob."});
     const Quantity& quantity = sheet_->quantities[chosen_];
-    Chart chart{.series = {series_of(response.smoothed, tr("smoothed"), Style::Line, Tone::Orange),
-                           series_of(response.exact, tr("exact"), Style::Circles, Tone::Blue),
+    Chart chart{.series = {series_of(response.smoothed, "smoothed", Style::Line, Tone::Orange),
+                           series_of(response.exact, "exact", Style::Circles, Tone::Blue),
                            {{},
                             Style::Selection,
                             Tone::Ink,
                             {{static_cast<double>(subject_->schedule.knobs[*knob]), quantity.value}}}}};
-    chart.x = {qt(bench().knob()), chart.span(&QPointF::x, true), ChartAxis::Scale::Doublings};
-    chart.y = {qt(quantity.name), chart.span(&QPointF::y, false)};
+    chart.x = {bench().knob(), chart.span(&ChartPoint::x, true), ChartAxis::Scale::Doublings};
+    chart.y = {quantity.name, chart.span(&ChartPoint::y, false)};
     plot_->show_chart(std::move(chart));
   }
 

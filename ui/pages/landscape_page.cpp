@@ -68,9 +68,9 @@ class LandscapePage : public Page {
     if (!across || !up) {
       jobs().drop();
       land_.reset();
-      return plot_->show_chart({.note = tr("This sketch has fewer than two knobs.")});
+      return plot_->show_chart({.note = "This sketch has fewer than two knobs."});
     }
-    if (!land_) plot_->show_chart({.note = tr("Working out the landscape…")});
+    if (!land_) plot_->show_chart({.note = "Working out the landscape…"});
     jobs().start(
         [subject, across, up] { return landscape_of(subject, *across, *up); },
         [this, view = LandscapeView{subject.sketch().name, subject.knobs(), *across, *up}](Landscape land) {

@@ -3,7 +3,7 @@
 #include <QSettings>
 
 #include "sessions/analysis/model_graph.h"
-#include "ui/charts/session_charts.h"
+#include "sessions/charts/session_charts.h"
 #include "ui/models/session_tables.h"
 #include "ui/models/text.h"
 #include "ui/pages/page.h"

@@ -1,5 +1,5 @@
 #include "sessions/analysis/ranges.h"
-#include "ui/charts/size_charts.h"
+#include "sessions/charts/size_charts.h"
 #include "ui/pages/page.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/plot.h"

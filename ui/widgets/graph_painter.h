@@ -3,7 +3,7 @@
 #include <QPainter>
 #include <QPalette>
 
-#include "ui/charts/graph_layout.h"
+#include "ui/models/graph_layout.h"
 
 namespace runnel::ui {
 

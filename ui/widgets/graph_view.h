@@ -2,7 +2,7 @@
 
 #include <QAbstractScrollArea>
 
-#include "ui/charts/graph_layout.h"
+#include "ui/models/graph_layout.h"
 
 namespace runnel::ui {
 

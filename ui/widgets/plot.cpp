@@ -5,65 +5,95 @@
 #include <QPdfWriter>
 #include <QSaveFile>
 #include <QToolTip>
+#include <QVBoxLayout>
 #include <cmath>
 
 #include "ui/models/text.h"
+#include "ui/widgets/chart_canvas.h"
 #include "ui/widgets/dialogs.h"
 
 namespace runnel::ui {
 
-Plot::Plot(const char* name) {
+Plot::Plot(const char* name) : canvas_(new ChartCanvas) {
   setObjectName(name);
   setMinimumSize(240, 150);
   setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Expanding);
   setFocusPolicy(Qt::StrongFocus);
-  setAttribute(Qt::WA_OpaquePaintEvent);
+  auto* layout = new QVBoxLayout(this);
+  layout->setContentsMargins({});
+  layout->addWidget(canvas_);
+  // The focus, and the call for a menu, pass on to this widget.
+  canvas_->setFocusPolicy(Qt::NoFocus);
+  canvas_->setAttribute(Qt::WA_NoMousePropagation, false);
+  follow_mouse();
   setContextMenuPolicy(Qt::ActionsContextMenu);
   connect(addAction(tr("Show everything")), &QAction::triggered, this, &Plot::fit);
   connect(addAction(tr("Export as PNG…")), &QAction::triggered, this, [this] { ask_to_export("png"); });
   connect(addAction(tr("Export as PDF…")), &QAction::triggered, this, [this] { ask_to_export("pdf"); });
+  fit();
+}
+
+// The canvas zooms and pans by itself.
+void Plot::follow_mouse() {
+  constexpr double kSteadyHandPixels = 3;
+  connect(canvas_, &QCustomPlot::mouseWheel, this, [this] { has_own_view_ = true; });
+  connect(canvas_, &QCustomPlot::mouseDoubleClick, this, &Plot::fit);
+  connect(canvas_, &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
+    pressed_at_ = event->position();
+    is_dragging_ = false;
+  });
+  connect(canvas_, &QCustomPlot::mouseMove, this, [this](const QMouseEvent* event) {
+    if (!event->buttons().testFlag(Qt::LeftButton)) return;
+    is_dragging_ |= QLineF(pressed_at_, event->position()).length() > kSteadyHandPixels;
+    has_own_view_ |= is_dragging_;
+  });
+  connect(canvas_, &QCustomPlot::mouseRelease, this, [this](const QMouseEvent* event) {
+    if (event->button() != Qt::LeftButton || is_dragging_) return;
+    if (const std::optional<size_t> id = id_near(event->position())) emit clicked(*id);
+  });
 }
 
 void Plot::show_chart(Chart chart) {
   if (chart.x.label != chart_.x.label || chart.y.label != chart_.y.label || chart.x.scale != chart_.x.scale ||
       chart.y.scale != chart_.y.scale)
-    view_.reset();
+    has_own_view_ = false;
   chart_ = std::move(chart);
-  update();
+  canvas_->show_chart(chart_, has_own_view_);
 }
 
 void Plot::fit() {
-  view_.reset();
-  update();
+  has_own_view_ = false;
+  canvas_->show_chart(chart_, has_own_view_);
 }
 
-ChartPainter Plot::layout_now() const {
-  const auto [across, up] = view_.value_or(std::pair(chart_.x.range, chart_.y.range));
-  return {chart_, across, up, *this};
+QPointF Plot::pixel_of(ChartPoint point) const {
+  return {canvas_->xAxis->coordToPixel(point.x), canvas_->yAxis->coordToPixel(point.y)};
 }
-
-QPointF Plot::pixel_of(QPointF point) const { return layout_now().pixel_of(point); }
 
 void Plot::pan(QPointF pixels) {
-  const ChartPainter now = layout_now();
-  view_.emplace(now.x().moved(pixels.x()), now.y().moved(pixels.y()));
-  update();
+  for (const auto& [axis, way] :
+       {std::pair{canvas_->xAxis, pixels.x()}, std::pair{canvas_->yAxis, pixels.y()}}) {
+    const QCPRange range = axis->range();
+    axis->setRange(axis->pixelToCoord(axis->coordToPixel(range.lower) - way),
+                   axis->pixelToCoord(axis->coordToPixel(range.upper) - way));
+  }
+  has_own_view_ = true;
+  canvas_->replot(QCustomPlot::rpQueuedReplot);
 }
 
-void Plot::zoom(double factor, QPointF around) {
-  const ChartPainter now = layout_now();
-  view_.emplace(now.x().zoomed(factor, around.x()), now.y().zoomed(factor, around.y()));
-  update();
+void Plot::zoom(double factor) {
+  for (QCPAxis* axis : {canvas_->xAxis, canvas_->yAxis}) axis->scaleRange(1 / factor);
+  has_own_view_ = true;
+  canvas_->replot(QCustomPlot::rpQueuedReplot);
 }
 
 std::optional<size_t> Plot::id_near(QPointF pixel) const {
   constexpr double kPickPixels = 12;
-  const ChartPainter now = layout_now();
   std::optional<size_t> nearest;
   double least = kPickPixels;
   for (const Series& series : chart_.series) {
     for (size_t at = 0; at < series.ids.size(); ++at) {
-      const double distance = QLineF(now.pixel_of(series.points[at]), pixel).length();
+      const double distance = QLineF(pixel_of(series.points[at]), pixel).length();
       if (std::isnan(distance) || distance > least) continue;
       least = distance;
       nearest = series.ids[at];
@@ -73,16 +103,12 @@ std::optional<size_t> Plot::id_near(QPointF pixel) const {
 }
 
 bool Plot::event(QEvent* event) {
+  if (event->type() == QEvent::PaletteChange) canvas_->show_chart(chart_, has_own_view_);
   if (event->type() != QEvent::ToolTip || !describer_) return QWidget::event(event);
   const auto* hover = static_cast<QHelpEvent*>(event);
   const std::optional<size_t> id = id_near(hover->pos());
   QToolTip::showText(hover->globalPos(), id ? plain_tip(describer_(*id)) : QString(), this);
   return true;
-}
-
-void Plot::paintEvent(QPaintEvent* /*event*/) {
-  QPainter painter(this);
-  layout_now().paint(painter);
 }
 
 void Plot::keyPressEvent(QKeyEvent* event) {
@@ -94,40 +120,14 @@ void Plot::keyPressEvent(QKeyEvent* event) {
     case Qt::Key_Right: return pan({-kPanPixels, 0});
     case Qt::Key_Up: return pan({0, kPanPixels});
     case Qt::Key_Down: return pan({0, -kPanPixels});
-    case Qt::Key_Plus: return zoom(kZoom, rect().center());
-    case Qt::Key_Minus: return zoom(1 / kZoom, rect().center());
+    case Qt::Key_Plus: return zoom(kZoom);
+    case Qt::Key_Minus: return zoom(1 / kZoom);
     default: return QWidget::keyPressEvent(event);
   }
 }
 
-void Plot::wheelEvent(QWheelEvent* event) {
-  constexpr double kZoomOfANotch = 1.2;
-  zoom(std::pow(kZoomOfANotch, 1.0 * event->angleDelta().y() / int{QWheelEvent::DefaultDeltasPerStep}),
-       event->position());
-}
-
-void Plot::mousePressEvent(QMouseEvent* event) {
-  dragged_to_ = event->position();
-  is_dragging_ = false;
-}
-
-void Plot::mouseMoveEvent(QMouseEvent* event) {
-  constexpr double kSteadyHandPixels = 3;
-  if (!event->buttons().testFlag(Qt::LeftButton)) return;
-  is_dragging_ |= QLineF(dragged_to_, event->position()).length() > kSteadyHandPixels;
-  if (is_dragging_) pan(event->position() - std::exchange(dragged_to_, event->position()));
-}
-
-void Plot::mouseReleaseEvent(QMouseEvent* event) {
-  if (event->button() != Qt::LeftButton || is_dragging_) return;
-  if (const std::optional<size_t> id = id_near(event->position())) emit clicked(*id);
-}
-
+// The library's own ways to save write over the old file at once, and miss a failure to write a PDF.
 bool Plot::save(const QString& path) const {
-  const auto paint_on = [this](QPaintDevice& device) {
-    QPainter painter(&device);
-    layout_now().paint(painter);
-  };
   QSaveFile file(path);
   if (!file.open(QFile::WriteOnly)) return false;
   if (path.endsWith(".pdf", Qt::CaseInsensitive)) {
@@ -135,13 +135,13 @@ bool Plot::save(const QString& path) const {
     pdf.setResolution(logicalDpiX());
     pdf.setPageSize(QPageSize(QSizeF(size()) / logicalDpiX(), QPageSize::Inch, {}, QPageSize::ExactMatch));
     pdf.setPageMargins({});
-    paint_on(pdf);
+    QCPPainter painter(&pdf);
+    painter.setMode(QCPPainter::pmVectorized);
+    painter.setMode(QCPPainter::pmNonCosmetic);
+    canvas_->toPainter(&painter);
   } else {
     constexpr int kDensity = 2;
-    QPixmap picture(kDensity * size());
-    picture.setDevicePixelRatio(kDensity);
-    paint_on(picture);
-    if (!picture.save(&file, "png")) return false;
+    if (!canvas_->toPixmap(0, 0, kDensity).save(&file, "png")) return false;
   }
   return file.commit();
 }

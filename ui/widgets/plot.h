@@ -3,9 +3,11 @@
 #include <QWidget>
 #include <functional>
 
-#include "ui/widgets/chart_painter.h"
+#include "sessions/charts/chart.h"
 
 namespace runnel::ui {
+
+class ChartCanvas;
 
 /// Draws a chart. The wheel or + and - zoom, dragging or the arrow keys pan, and a double click or Home shows
 /// everything again.
@@ -23,7 +25,7 @@ class Plot : public QWidget {
   void fit();
 
   /// In this widget's pixels.
-  QPointF pixel_of(QPointF point) const;
+  QPointF pixel_of(ChartPoint point) const;
   /// `suffix` is png or pdf.
   void ask_to_export(const QString& suffix);
 
@@ -32,26 +34,21 @@ class Plot : public QWidget {
 
  protected:
   bool event(QEvent* event) override;
-  void paintEvent(QPaintEvent* event) override;
   void keyPressEvent(QKeyEvent* event) override;
-  void wheelEvent(QWheelEvent* event) override;
-  void mousePressEvent(QMouseEvent* event) override;
-  void mouseMoveEvent(QMouseEvent* event) override;
-  void mouseReleaseEvent(QMouseEvent* event) override;
-  void mouseDoubleClickEvent(QMouseEvent* /*event*/) override { fit(); }
 
  private:
-  ChartPainter layout_now() const;
+  void follow_mouse();
   void pan(QPointF pixels);
-  void zoom(double factor, QPointF around);
+  void zoom(double factor);
   std::optional<size_t> id_near(QPointF pixel) const;
   bool save(const QString& path) const;
 
+  ChartCanvas* canvas_;
   Chart chart_;
-  std::optional<std::pair<Interval, Interval>> view_;  ///< Across and up, once the user has zoomed or panned.
   std::function<QString(size_t)> describer_;
-  QPointF dragged_to_;
+  QPointF pressed_at_;
   bool is_dragging_ = false;
+  bool has_own_view_ = false;  ///< The user has zoomed or panned.
 };
 
 }  // namespace runnel::ui

@@ -6,7 +6,7 @@
 #include <QSpinBox>
 #include <QTimer>
 
-#include "ui/charts/landscape_chart.h"
+#include "sessions/charts/landscape_chart.h"
 #include "ui/models/table_model.h"
 #include "ui/models/workbench.h"
 #include "ui/widgets/plot.h"

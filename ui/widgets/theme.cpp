@@ -78,14 +78,9 @@ Theme saved_theme() {
 void save_theme(Theme theme) { QSettings().setValue("theme", static_cast<int>(theme)); }
 
 QColor colour_of(Tone tone, const QPalette& palette) {
-  // On a light ground, and on a dark one.
-  static const std::map<Tone, std::pair<QRgb, QRgb>> colours{
-      {Tone::Blue, {0x0072b2, 0x56a8f0}},  {Tone::Orange, {0xc97f00, 0xf0ad1e}},
-      {Tone::Green, {0x008763, 0x35cba0}}, {Tone::Purple, {0xb0508a, 0xe093c0}},
-      {Tone::Red, {0xc94a00, 0xff8350}},   {Tone::Sky, {0x3a9fd8, 0x9fd8f7}},
-      {Tone::Faint, {0x6f7680, 0x8b929c}}, {Tone::White, {0xffffff, 0xffffff}}};
   if (tone == Tone::Ink) return palette.text().color();
-  return palette.base().color().lightness() < 128 ? colours.at(tone).second : colours.at(tone).first;
+  const Shades shades = shades_of(tone);
+  return palette.base().color().lightness() < 128 ? shades.on_dark : shades.on_light;
 }
 
 QColor heat_colour(double share) {

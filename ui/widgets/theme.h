@@ -4,7 +4,7 @@
 #include <QFont>
 #include <QPalette>
 
-#include "ui/charts/chart.h"
+#include "sessions/charts/chart.h"
 
 namespace runnel::ui {
 
@@ -16,7 +16,7 @@ void apply_theme(Theme theme);
 Theme saved_theme();
 void save_theme(Theme theme);
 
-/// The hues are Okabe and Ito's, which colour-blind readers can tell apart.
+/// The shade that suits the palette's background. Ink is the palette's own colour for text.
 QColor colour_of(Tone tone, const QPalette& palette);
 /// From dark violet at 0 to yellow at 1. Its lightness rises all the way.
 QColor heat_colour(double share);

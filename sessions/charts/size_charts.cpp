@@ -1,28 +1,27 @@
-#include "ui/charts/size_charts.h"
+#include "sessions/charts/size_charts.h"
 
-#include <QObject>
 #include <algorithm>
 
 #include "engine/formula/print.h"
 #include "sessions/analysis/ranges.h"
 #include "sessions/log/parts.h"
-#include "ui/models/text.h"
 
-namespace runnel::ui {
+namespace runnel {
 namespace {
 
 /// A size of 0 is drawn as 1, since the axis is logarithmic.
-QPointF point_at(const Formula& scale, const SizeValues& sizes, double ms) {
+ChartPoint point_at(const Formula& scale, const SizeValues& sizes, double ms) {
   return {std::max(at_sizes(scale, sizes).value(), 1.0), ms};
 }
 
-Chart by_size(std::vector<Series> series, const Formula& scale, const QString& up, const QString& if_empty) {
+Chart by_size(std::vector<Series> series, const Formula& scale, const std::string& up,
+              const std::string& if_empty) {
   for (Series& line : series) {
-    if (line.ids.empty()) std::ranges::sort(line.points, {}, &QPointF::x);
+    if (line.ids.empty()) std::ranges::sort(line.points, {}, &ChartPoint::x);
   }
   Chart chart{.series = std::move(series)};
-  chart.x = {qt(to_string(scale)), chart.span(&QPointF::x, true), ChartAxis::Scale::Doublings};
-  chart.y = {up, chart.span(&QPointF::y, true), ChartAxis::Scale::Decades};
+  chart.x = {to_string(scale), chart.span(&ChartPoint::x, true), ChartAxis::Scale::Doublings};
+  chart.y = {up, chart.span(&ChartPoint::y, true), ChartAxis::Scale::Decades};
   if (std::ranges::all_of(chart.series, [](const Series& line) { return line.points.empty(); }))
     chart.note = if_empty;
   return chart;
@@ -33,56 +32,52 @@ Chart by_size(std::vector<Series> series, const Formula& scale, const QString& u
 Chart model_size_chart(const SessionState& state) {
   const NamedSizes named = named_sizes_of(state.header());
   if (named.empty())
-    return {.note =
-                QObject::tr("This session has fixed shapes. To tune for a range, give a size as 1..256.")};
+    return {.note = "This session has fixed shapes. To tune for a range, give a size as 1..256."};
   Formula scale = 1;
   for (const auto& [name, range] : named)
     scale *= Formula::size(name, range) + (range.low == 0 && named.size() > 1 ? 1 : 0);
-  Series plain{QObject::tr("default kernels"), Series::Style::Dashes, Tone::Faint};
-  Series best{QObject::tr("tuned kernels"), Series::Style::Line, Tone::Orange};
+  Series plain{"default kernels", Series::Style::Dashes, Tone::Faint};
+  Series best{"tuned kernels", Series::Style::Line, Tone::Orange};
   for (const auto& [sizes, default_ms, best_ms] : totals_by_size(state)) {
     if (default_ms) plain.points.push_back(point_at(scale, sizes, *default_ms));
     if (best_ms) best.points.push_back(point_at(scale, sizes, *best_ms));
   }
-  Series peer{QObject::tr("ONNX Runtime"), Series::Style::Line, Tone::Purple};
-  Series whole{QObject::tr("Runnel, whole model"), Series::Style::Diamonds, Tone::Green};
+  Series peer{"ONNX Runtime", Series::Style::Line, Tone::Purple};
+  Series whole{"Runnel, whole model", Series::Style::Diamonds, Tone::Green};
   for (const auto& [sizes, race] : state.races_by_size()) {
     if (!at_sizes(scale, sizes).is_constant()) continue;
     peer.points.push_back(point_at(scale, sizes, race.peer_ms));
     whole.points.push_back(point_at(scale, sizes, race.latency_ms));
   }
-  return by_size({plain, best, peer, whole}, scale, QObject::tr("ms"),
-                 QObject::tr("This shows once every task is measured."));
+  return by_size({plain, best, peer, whole}, scale, "ms", "This shows once every task is measured.");
 }
 
 Chart task_size_chart(const SessionState& state, size_t task) {
   const Task& own = state.tasks()[task];
-  if (!own.has_range()) return {.note = QObject::tr("This task is the same at every size.")};
+  if (!own.has_range()) return {.note = "This task is the same at every size."};
   const Formula scale = scale_of(own.computation);
   std::vector<Series> series;
-  const auto add_line = [&](const QString& name, Series::Style style, Tone tone,
+  const auto add_line = [&](const std::string& name, Series::Style style, Tone tone,
                             const std::vector<double>& by_size_ms) {
     Series& line = series.emplace_back(Series{name, style, tone});
     for (size_t size = 0; size < by_size_ms.size(); ++size)
       line.points.push_back(point_at(scale, own.timed_sizes[size], by_size_ms[size]));
   };
   if (const std::optional<size_t> plain = state.progress(task).default_trial)
-    add_line(QObject::tr("default"), Series::Style::Dashes, Tone::Faint,
-             state.trials()[*plain].result.by_size_ms);
+    add_line("default", Series::Style::Dashes, Tone::Faint, state.trials()[*plain].result.by_size_ms);
   constexpr std::array kTones{Tone::Orange, Tone::Blue, Tone::Green, Tone::Purple, Tone::Red, Tone::Sky};
   for (size_t number = 0; const RangePart& part : range_parts(state, task)) {
     const Tone tone = kTones[number++ % kTones.size()];
-    add_line(QObject::tr("trial %1").arg(part.trial->id), Series::Style::Line, tone,
+    add_line("trial " + std::to_string(part.trial->id), Series::Style::Line, tone,
              part.trial->result.by_size_ms);
     Series serves{{}, Series::Style::Circles, tone};
-    for (const QPointF& point : series.back().points) {
-      if (point.x() >= static_cast<double>(part.scale.low) &&
-          point.x() <= static_cast<double>(part.scale.high))
+    for (const ChartPoint& point : series.back().points) {
+      if (point.x >= static_cast<double>(part.scale.low) && point.x <= static_cast<double>(part.scale.high))
         serves.add(point, static_cast<size_t>(part.trial - state.trials().data()));
     }
     series.push_back(serves);
   }
-  return by_size(series, scale, QObject::tr("first timing, ms"), QObject::tr("Nothing is measured yet."));
+  return by_size(series, scale, "first timing, ms", "Nothing is measured yet.");
 }
 
-}  // namespace runnel::ui
+}  // namespace runnel

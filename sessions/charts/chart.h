@@ -1,18 +1,34 @@
 #pragma once
 
-#include <QPointF>
-#include <QString>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "engine/formula/interval.h"
 #include "engine/support/matrix.h"
 
-/// What the plots show, as plain data.
-namespace runnel::ui {
+/// What the plots of the window and of the report show, as plain data.
+namespace runnel {
 
-/// Colours by role. The theme gives each a shade that reads well on its background.
+/// Colours by role.
 enum class Tone : uint8_t { Blue, Orange, Green, Purple, Red, Sky, Faint, Ink, White };
+
+/// As 0xRRGGBB, each to read well on its background.
+struct Shades {
+  uint32_t on_light;
+  uint32_t on_dark;
+};
+
+/// The hues are Okabe and Ito's, which colour-blind readers can tell apart.
+Shades shades_of(Tone tone);
+
+struct ChartPoint {
+  ChartPoint(double across = 0, double up = 0) : x(across), y(up) {}
+  bool operator==(const ChartPoint&) const = default;
+
+  double x;
+  double y;
+};
 
 struct Series {
   enum class Style : uint8_t {
@@ -30,29 +46,36 @@ struct Series {
     Path
   };
 
-  QString name;  ///< Without one it is not in the legend.
+  std::string name;  ///< Without one it is not in the legend.
   Style style;
   Tone tone;
-  std::vector<QPointF> points{};
+  std::vector<ChartPoint> points{};
   std::vector<size_t> ids{};  ///< If the points can be clicked: what each stands for.
 
-  void add(QPointF point, size_t id) {
+  void add(ChartPoint point, size_t id) {
     points.push_back(point);
     ids.push_back(id);
+  }
+  /// Whether its points are joined, and not marked one by one.
+  bool is_line() const {
+    return style == Style::Line || style == Style::Dashes || style == Style::Steps || style == Style::Path;
   }
 };
 
 struct ChartAxis {
   enum class Scale : uint8_t { Linear, Whole, Decades, Doublings };
 
-  QString label;
+  std::string label;
   Interval range{0, 1};
   Scale scale = Scale::Linear;
+
+  bool is_logarithmic() const { return scale == Scale::Decades || scale == Scale::Doublings; }
+  bool has_place_for(double value) const;
 };
 
 /// Its cells are spread evenly over the screen, between the ends of each side.
 struct HeatMap {
-  QString label;
+  std::string label;
   Interval across, up, range;
   Matrix values;
   std::vector<bool> shaded;  ///< Row by row.
@@ -62,10 +85,10 @@ struct Chart {
   ChartAxis x{}, y{};
   std::vector<Series> series{};  ///< Later ones are drawn on top. Empty ones are left out.
   std::optional<HeatMap> heat{};
-  QString note{};  ///< Says why there is nothing to see.
+  std::string note{};  ///< Says why there is nothing to see.
 
   /// The range of the points' `x` or `y`, with a margin. `by_ratio` suits a logarithmic axis.
-  Interval span(qreal (QPointF::*side)() const, bool by_ratio) const;
+  Interval span(double ChartPoint::* side, bool by_ratio) const;
 };
 
-}  // namespace runnel::ui
+}  // namespace runnel

@@ -2,9 +2,9 @@
 
 #include "sessions/analysis/formula_sheet.h"
 #include "sessions/analysis/replay.h"
-#include "ui/charts/chart.h"
+#include "sessions/charts/chart.h"
 
-namespace runnel::ui {
+namespace runnel {
 
 /// Which part of the search is drawn over a landscape.
 struct LandscapeView {
@@ -29,4 +29,4 @@ Chart landscape_chart(const Landscape& land, const SessionState& state, size_t t
 /// A seed's predicted cost at each of its steps, of which `shown` have been played.
 Chart replay_chart(const std::vector<ReplayStep>& steps, size_t shown);
 
-}  // namespace runnel::ui
+}  // namespace runnel

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "sessions/analysis/roofline.h"
+#include "sessions/charts/chart.h"
 #include "sessions/log/state.h"
-#include "ui/charts/chart.h"
 
-namespace runnel::ui {
+namespace runnel {
 
 /// Another session, drawn beside the one on show.
 struct Overlay {
-  QString name;
+  std::string name;
   std::shared_ptr<const SessionState> state;
 };
 
@@ -34,4 +34,4 @@ Chart accuracy_chart(const SessionState& state, size_t task, std::optional<size_
 Chart roofline_chart(const SessionState& state, const std::vector<std::optional<RooflinePoint>>& points,
                      size_t selected);
 
-}  // namespace runnel::ui
+}  // namespace runnel

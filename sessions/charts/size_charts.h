@@ -1,9 +1,9 @@
 #pragma once
 
+#include "sessions/charts/chart.h"
 #include "sessions/log/state.h"
-#include "ui/charts/chart.h"
 
-namespace runnel::ui {
+namespace runnel {
 
 /// The whole workload's time against its size, with ONNX Runtime's where the two were raced.
 Chart model_size_chart(const SessionState& state);
@@ -12,4 +12,4 @@ Chart model_size_chart(const SessionState& state);
 /// session's trials.
 Chart task_size_chart(const SessionState& state, size_t task);
 
-}  // namespace runnel::ui
+}  // namespace runnel

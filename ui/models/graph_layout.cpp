@@ -1,4 +1,4 @@
-#include "ui/charts/graph_layout.h"
+#include "ui/models/graph_layout.h"
 
 namespace runnel::ui {
 namespace {

@@ -1,12 +1,12 @@
-#include <QObject>
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
 #include "sessions/analysis/wording.h"
-#include "ui/charts/session_charts.h"
-#include "ui/models/text.h"
+#include "sessions/charts/session_charts.h"
 
-namespace runnel::ui {
+namespace runnel {
 
 using Style = Series::Style;
 using Scale = ChartAxis::Scale;
@@ -15,31 +15,28 @@ using Scale = ChartAxis::Scale;
 constexpr size_t kMaxAccuracyDots = 4000;
 
 Chart total_chart(const SessionState& state) {
-  Series total{QObject::tr("best schedules"), Style::Steps, Tone::Orange};
+  Series total{"best schedules", Style::Steps, Tone::Orange};
   for (const auto& [seconds, total_ms] : state.total_history()) total.points.emplace_back(seconds, total_ms);
   Chart chart;
   if (total.points.empty()) {
-    chart.note = QObject::tr("This shows once every task has a figure.");
+    chart.note = "This shows once every task has a figure.";
   } else {
-    total.points.emplace_back(state.elapsed_s(), total.points.back().y());
-    const auto add_level = [&](const QString& name, Tone tone, double ms) {
+    total.points.emplace_back(state.elapsed_s(), total.points.back().y);
+    const auto add_level = [&](const std::string& name, Tone tone, double ms) {
       chart.series.push_back({name, Style::Dashes, tone, {{0, ms}, {state.elapsed_s(), ms}}});
     };
     if (const std::optional<double> before = state.total_ms(&TaskProgress::default_ms))
-      add_level(QObject::tr("default schedules"), Tone::Faint, *before);
+      add_level("default schedules", Tone::Faint, *before);
     chart.series.push_back(total);
     if (const std::optional<Comparison>& last = state.comparison()) {
-      add_level(QObject::tr("ONNX Runtime"), Tone::Purple, last->race.peer_ms);
-      chart.series.push_back({QObject::tr("Runnel, whole model"),
-                              Style::Diamonds,
-                              Tone::Green,
-                              {{last->elapsed_s, last->race.latency_ms}}});
+      add_level("ONNX Runtime", Tone::Purple, last->race.peer_ms);
+      chart.series.push_back(
+          {"Runnel, whole model", Style::Diamonds, Tone::Green, {{last->elapsed_s, last->race.latency_ms}}});
     }
   }
-  chart.x = {QObject::tr("seconds of tuning"), {0, std::max(state.elapsed_s() * 1.02, 1.0)}};
-  chart.y = {
-      state.header().predict_only ? QObject::tr("all kernels, predicted ms") : QObject::tr("all kernels, ms"),
-      chart.span(&QPointF::y, false)};
+  chart.x = {"seconds of tuning", {0, std::max(state.elapsed_s() * 1.02, 1.0)}};
+  chart.y = {state.header().predict_only ? "all kernels, predicted ms" : "all kernels, ms",
+             chart.span(&ChartPoint::y, false)};
   return chart;
 }
 
@@ -58,27 +55,25 @@ Chart accuracy_chart(const SessionState& state, size_t task, std::optional<size_
     dots.add({predicted.emplace_back(trial.predicted_ms), measured.emplace_back(*latency)}, positions[row]);
     if (positions[row] == selected) marker.points.push_back(dots.points.back());
   }
-  if (predicted.size() > 2)
-    dots.name = QObject::tr("Spearman %1").arg(spearman(predicted, measured), 0, 'f', 2);
+  if (predicted.size() > 2) dots.name = fmt::format("Spearman {:.2f}", spearman(predicted, measured));
   Chart chart{.series = {dots, marker}};
-  const Interval across = chart.span(&QPointF::x, true);
-  const Interval up = chart.span(&QPointF::y, true);
+  const Interval across = chart.span(&ChartPoint::x, true);
+  const Interval up = chart.span(&ChartPoint::y, true);
   const Interval both{std::min(across.low, up.low), std::max(across.high, up.high)};
-  chart.x = {QObject::tr("forecast ms, before the trial"), both, Scale::Decades};
-  chart.y = {QObject::tr("first timing, ms"), both, Scale::Decades};
+  chart.x = {"forecast ms, before the trial", both, Scale::Decades};
+  chart.y = {"first timing, ms", both, Scale::Decades};
   if (predicted.empty()) {
-    chart.note = state.header().predict_only ? QObject::tr("This session measures nothing.")
-                                             : QObject::tr("Nothing is measured yet.");
+    chart.note = state.header().predict_only ? "This session measures nothing." : "Nothing is measured yet.";
   } else {
     chart.series.push_back(
-        {QObject::tr("equal"), Style::Dashes, Tone::Faint, {{both.low, both.low}, {both.high, both.high}}});
+        {"equal", Style::Dashes, Tone::Faint, {{both.low, both.low}, {both.high, both.high}}});
   }
   return chart;
 }
 
 Chart roofline_chart(const SessionState& state, const std::vector<std::optional<RooflinePoint>>& points,
                      size_t selected) {
-  Series dots{QObject::tr("tasks"), Style::Circles, Tone::Blue};
+  Series dots{"tasks", Style::Circles, Tone::Blue};
   Series marker{{}, Style::Selection, Tone::Ink};
   std::set<double> rates{1};
   for (size_t index = 0; index < points.size(); ++index) {
@@ -90,7 +85,7 @@ Chart roofline_chart(const SessionState& state, const std::vector<std::optional<
     if (index == selected) marker.points.push_back(dots.points.back());
   }
   Chart chart{.series = {dots}};
-  const Interval across = chart.span(&QPointF::x, true);
+  const Interval across = chart.span(&ChartPoint::x, true);
   const Interval wide{std::min(across.low / 2, 0.1), std::max(across.high * 2, 20 * *rates.rbegin())};
   const DeviceLimits limits = state.limits();
   const double top = limits.gflops * *rates.rbegin();
@@ -98,25 +93,24 @@ Chart roofline_chart(const SessionState& state, const std::vector<std::optional<
   chart.series.clear();
   for (const Roof& roof : roofs_of(state.header().target, limits)) {
     const double ridge = std::max(top / roof.gb_s, wide.low);
-    chart.series.push_back({qt(roof.name),
+    chart.series.push_back({roof.name,
                             Style::Dashes,
                             kTones.at(chart.series.size()),
                             {{wide.low, std::min(wide.low * roof.gb_s, top)}, {ridge, top}}});
   }
   for (const double rate : rates) {
-    chart.series.push_back(
-        {rate == 1 ? QObject::tr("arithmetic") : QObject::tr("matrix, %1x").arg(rate, 0, 'g', 3),
-         Style::Line,
-         rate == 1 ? Tone::Orange : Tone::Ink,
-         {{wide.low, limits.gflops * rate}, {wide.high, limits.gflops * rate}}});
+    chart.series.push_back({rate == 1 ? "arithmetic" : fmt::format("matrix, {:.3g}x", rate),
+                            Style::Line,
+                            rate == 1 ? Tone::Orange : Tone::Ink,
+                            {{wide.low, limits.gflops * rate}, {wide.high, limits.gflops * rate}}});
   }
   chart.series.insert(chart.series.end(), {dots, marker});
-  const Interval up = chart.span(&QPointF::y, true);
-  chart.x = {QObject::tr("operations for each byte"), wide, Scale::Decades};
-  chart.y = {state.header().predict_only ? QObject::tr("predicted GFLOP/s") : QObject::tr("GFLOP/s"),
+  const Interval up = chart.span(&ChartPoint::y, true);
+  chart.x = {"operations for each byte", wide, Scale::Decades};
+  chart.y = {state.header().predict_only ? "predicted GFLOP/s" : "GFLOP/s",
              {up.low / 1.5, up.high * 1.1},
              Scale::Decades};
   return chart;
 }
 
-}  // namespace runnel::ui
+}  // namespace runnel
