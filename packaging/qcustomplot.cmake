@@ -36,5 +36,5 @@ add_library(qcustomplot STATIC ${mended}/qcustomplot.cpp ${moc_source})
 target_include_directories(qcustomplot SYSTEM PUBLIC ${mended})
 target_link_libraries(qcustomplot PUBLIC Qt6::Widgets Qt6::PrintSupport)
 # It is not ours, so it gets neither our warnings nor an entry for clang-tidy.
-set_target_properties(qcustomplot PROPERTIES COMPILE_OPTIONS -w EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(qcustomplot PROPERTIES COMPILE_OPTIONS -w EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
 add_library(QCustomPlotQt6::QCustomPlotQt6 ALIAS qcustomplot)

@@ -67,7 +67,8 @@ class PlotsTest : public QObject {
     QCOMPARE(ticks_of({0.5, 2.5}, Scale::Whole), Ticks({1, 2}));
     QCOMPARE(ticks_of({0.9, 17}, Scale::Doublings), Ticks({1, 2, 4, 8, 16}));
     QCOMPARE(ticks_of({0.9, 1100}, Scale::Decades), Ticks({1, 10, 100, 1000}));
-    QCOMPARE(ticks_of({1.2, 62}, Scale::Decades), Ticks({10, 20, 40}));
+    QCOMPARE(ticks_of({1.2, 62}, Scale::Decades), Ticks({2, 5, 10, 20, 50}));
+    QCOMPARE(ticks_of({11, 45}, Scale::Decades), Ticks({15, 20, 25, 30, 40}));
   }
 
   void the_wheel_zooms_around_the_pointer_and_within_limits() {
@@ -157,6 +158,15 @@ class PlotsTest : public QObject {
     QVERIFY(canvas().axisRect()->width() < area.width() - 30);
     show(two_dots(Scale::Doublings));
     QCOMPARE(canvas().axisRect()->rect(), area);
+  }
+
+  void a_plot_on_show_follows_the_theme_and_keeps_its_view() {
+    show(two_dots());
+    QTest::keyClick(plot_.get(), Qt::Key_Plus);
+    const QCPRange zoomed = canvas().xAxis->range();
+    apply_theme(Theme::Dark);
+    QTRY_VERIFY(colour_at({33, 55}).lightness() < 128);
+    QCOMPARE(canvas().xAxis->range(), zoomed);
   }
 
   void points_without_a_place_are_left_out() {

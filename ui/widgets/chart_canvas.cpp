@@ -9,19 +9,29 @@
 namespace runnel::ui {
 namespace {
 
-/// The library's own ticker for ratios may leave a single tick on an axis, or crowd even steps at its upper
-/// end.
+/// On an axis that spans few powers, the library's own ticker leaves a single tick, or crowds even steps at
+/// the upper end.
 class RatioTicker : public QCPAxisTickerLog {
   QVector<double> createTickVector(double step, const QCPRange& range) override {
     const double ratio = range.upper / range.lower;
     if (ratio >= logBase() * logBase()) return QCPAxisTickerLog::createTickVector(step, range);
     const double least_ratio = std::pow(ratio, 0.7 / tickCount());
     QVector<double> ticks;
-    // NOLINTNEXTLINE(bugprone-parent-virtual-call)
-    for (const double tick : QCPAxisTicker::createTickVector(step, range)) {
+    for (const double tick : ratio >= 10 ? ones_twos_and_fives(range) : even_steps(step, range)) {
       if (tick >= range.lower && (ticks.isEmpty() || tick >= least_ratio * ticks.back())) ticks.append(tick);
     }
     return ticks;
+  }
+
+  static QVector<double> ones_twos_and_fives(const QCPRange& range) {
+    const double power = std::pow(10, std::floor(std::log10(range.lower)));
+    QVector<double> ticks{1, 2, 5, 10, 20, 50, 100, 200, 500};
+    for (double& tick : ticks) tick *= power;
+    return ticks;
+  }
+
+  QVector<double> even_steps(double step, const QCPRange& range) {
+    return QCPAxisTicker::createTickVector(step, range);  // NOLINT(bugprone-parent-virtual-call)
   }
 };
 
@@ -71,7 +81,12 @@ QCPScatterStyle scatter_for(Series::Style style, const QColor& colour) {
   using enum Series::Style;
   const QColor fill = with_alpha(colour, 190);
   switch (style) {
-    case Circles: return {QCPScatterStyle::ssCircle, QPen(Qt::NoPen), fill, 6};
+    case Circles: {
+      QCPScatterStyle dot(QCPScatterStyle::ssCircle, colour, fill, 6);
+      // The constructor would take this to mean the line's pen. Dots without a rim are quicker to draw.
+      dot.setPen(Qt::NoPen);
+      return dot;
+    }
     case Squares: return {QCPScatterStyle::ssSquare, colour, fill, 6};
     case Diamonds: return {QCPScatterStyle::ssDiamond, colour, fill, 8};
     case Triangles: return {QCPScatterStyle::ssTriangle, colour, 7};
@@ -85,7 +100,8 @@ QCPScatterStyle scatter_for(Series::Style style, const QColor& colour) {
 
 }  // namespace
 
-ChartCanvas::ChartCanvas() : note_(new QCPTextElement(this)), plot_height_(new QCPMarginGroup(this)) {
+ChartCanvas::ChartCanvas()
+    : body_(new QCPLayoutGrid), note_(new QCPTextElement(this)), plot_height_(new QCPMarginGroup(this)) {
   // Numbers read as in the tables, whatever the user's language.
   setLocale(QLocale::c());
   setPlottingHint(QCP::phImmediateRefresh, false);
@@ -96,14 +112,16 @@ ChartCanvas::ChartCanvas() : note_(new QCPTextElement(this)), plot_height_(new Q
   axisRect()->setMinimumMargins({6, 10, 18, 6});
 
   // The legend has rows of its own, where it hides no dot.
-  plotLayout()->insertRow(0);
+  QCPAxisRect* area = axisRect();
+  plotLayout()->addElement(1, 0, body_);
+  body_->addElement(0, 0, area);
+  body_->setColumnSpacing(0);
   plotLayout()->addElement(0, 0, legend);
   plotLayout()->setRowStretchFactor(0, 1e-3);
   plotLayout()->setRowSpacing(0);
-  plotLayout()->setColumnSpacing(0);
   legend->setVisible(true);
   legend->setBorderPen(Qt::NoPen);
-  legend->setIconSize(20, 14);
+  legend->setIconSize(20, fontMetrics().height() + 2);
   legend->setRowSpacing(0);
   legend->setColumnSpacing(14);
 
@@ -115,39 +133,50 @@ ChartCanvas::ChartCanvas() : note_(new QCPTextElement(this)), plot_height_(new Q
   note_->setMaximumSize(QWIDGETSIZE_MAX / 2, QWIDGETSIZE_MAX / 2);
 }
 
-void ChartCanvas::show_chart(const Chart& chart, bool keeps_view) {
+void ChartCanvas::set_chart(Chart chart) {
+  chart_ = std::move(chart);
+  rebuild();
+}
+
+void ChartCanvas::show_everything() {
+  const QSignalBlocker unlimited_across(xAxis), unlimited_up(yAxis);
+  xAxis->setRange(chart_.x.range.low, chart_.x.range.high);
+  yAxis->setRange(chart_.y.range.low, chart_.y.range.high);
+  replot(rpQueuedReplot);
+}
+
+void ChartCanvas::rebuild() {
   clearPlottables();
-  if (colour_scale_) plotLayout()->remove(colour_scale_);
-  plotLayout()->simplify();
+  if (colour_scale_) body_->remove(colour_scale_);
+  body_->simplify();
   setBackground(palette().base());
-  for (const auto& [axis, wanted] : {std::pair{xAxis, &chart.x}, std::pair{yAxis, &chart.y}}) {
+  for (const auto& [axis, wanted] : {std::pair{xAxis, &chart_.x}, std::pair{yAxis, &chart_.y}}) {
     const QSignalBlocker unlimited(axis);
     style_axis(*axis, wanted->label, palette());
-    axis->setTickLabels(chart.note.empty());
+    axis->setTickLabels(chart_.note.empty());
     axis->setTicker(ticker_for(*wanted));
     axis->setScaleType(wanted->is_logarithmic() ? QCPAxis::stLogarithmic : QCPAxis::stLinear);
-    if (!keeps_view) axis->setRange(wanted->range.low, wanted->range.high);
   }
   // White paths need a backing to show in a light legend.
-  legend->setBrush(chart.heat ? QBrush(QColor(0x3a3f47)) : QBrush());
-  legend->setTextColor(chart.heat ? Qt::white : palette().text().color());
-  if (chart.heat) add_heat(*chart.heat);
-  for (const Series& series : chart.series) add_series(series, chart);
-  note_->setText(qt(chart.note));
+  legend->setBrush(chart_.heat ? QBrush(QColor(0x3a3f47)) : QBrush());
+  legend->setTextColor(chart_.heat ? Qt::white : palette().text().color());
+  if (chart_.heat) add_heat(*chart_.heat);
+  for (const Series& series : chart_.series) add_series(series);
+  note_->setText(qt(chart_.note));
   note_->setFont(font());
   note_->setTextColor(palette().placeholderText().color());
-  note_->setVisible(!chart.note.empty());
+  note_->setVisible(!chart_.note.empty());
   fit_to_size();
   replot(rpQueuedReplot);
 }
 
-void ChartCanvas::add_series(const Series& series, const Chart& chart) {
+void ChartCanvas::add_series(const Series& series) {
   using enum Series::Style;
   // Beyond this, dots that would cover each other are left out, and edges are not smoothed.
   constexpr qsizetype kMaxExactPoints = 3000;
   QVector<double> xs, ys;
   for (const auto& [x, y] : series.points) {
-    if (!chart.x.has_place_for(x) || !chart.y.has_place_for(y)) continue;
+    if (!chart_.x.has_place_for(x) || !chart_.y.has_place_for(y)) continue;
     xs.append(x);
     ys.append(y);
   }
@@ -178,7 +207,8 @@ void ChartCanvas::add_series(const Series& series, const Chart& chart) {
 
 void ChartCanvas::add_heat(const HeatMap& heat) {
   colour_scale_ = new QCPColorScale(this);
-  plotLayout()->addElement(1, 1, colour_scale_);
+  body_->addElement(0, 1, colour_scale_);
+  colour_scale_->axis()->setPadding(8);
   colour_scale_->setMarginGroup(QCP::msTop | QCP::msBottom, plot_height_);
   colour_scale_->setRangeDrag(false);
   colour_scale_->setRangeZoom(false);
@@ -211,7 +241,6 @@ void ChartCanvas::fit_to_size() {
   xAxis->ticker()->setTickCount(std::max(width() / kTickGapAcross, 3));
   yAxis->ticker()->setTickCount(std::max(height() / kTickGapUp, 3));
 
-  const int room = width() - (colour_scale_ ? kTickGapAcross : 0);
   const int rim = legend->itemCount() > 0 ? 5 : 0;
   legend->setMargins({16, rim, 6, rim});
   // Left to itself, a legend with a long name would push the plot out of the window, and an empty one would
@@ -221,11 +250,16 @@ void ChartCanvas::fit_to_size() {
   for (int columns = legend->itemCount(); columns > 0; --columns) {
     legend->setWrap(columns);
     legend->setFillOrder(QCPLegend::foColumnsFirst);
-    if (legend->minimumOuterSizeHint().width() <= room) break;
+    if (legend->minimumOuterSizeHint().width() <= width()) break;
   }
   // The last column takes the spare width, so the entries stay together.
   for (int column = 0; column < legend->columnCount(); ++column)
     legend->setColumnStretchFactor(column, column + 1 < legend->columnCount() ? 1e-3 : 1);
+}
+
+void ChartCanvas::changeEvent(QEvent* event) {
+  if (event->type() == QEvent::PaletteChange) rebuild();
+  QCustomPlot::changeEvent(event);
 }
 
 // The library does not notice when the window moves to a screen with finer pixels.

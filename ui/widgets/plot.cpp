@@ -30,7 +30,7 @@ Plot::Plot(const char* name) : canvas_(new ChartCanvas) {
   connect(addAction(tr("Show everything")), &QAction::triggered, this, &Plot::fit);
   connect(addAction(tr("Export as PNG…")), &QAction::triggered, this, [this] { ask_to_export("png"); });
   connect(addAction(tr("Export as PDF…")), &QAction::triggered, this, [this] { ask_to_export("pdf"); });
-  fit();
+  show_chart({});
 }
 
 // The canvas zooms and pans by itself.
@@ -53,17 +53,21 @@ void Plot::follow_mouse() {
   });
 }
 
-void Plot::show_chart(Chart chart) {
-  if (chart.x.label != chart_.x.label || chart.y.label != chart_.y.label || chart.x.scale != chart_.x.scale ||
-      chart.y.scale != chart_.y.scale)
-    has_own_view_ = false;
-  chart_ = std::move(chart);
-  canvas_->show_chart(chart_, has_own_view_);
+void Plot::show_chart(Chart next) {
+  const auto means_the_same = [](const ChartAxis& a, const ChartAxis& b) {
+    return a.label == b.label && a.scale == b.scale;
+  };
+  const bool keeps_view =
+      has_own_view_ && means_the_same(next.x, chart().x) && means_the_same(next.y, chart().y);
+  canvas_->set_chart(std::move(next));
+  if (!keeps_view) fit();
 }
+
+const Chart& Plot::chart() const { return canvas_->chart(); }
 
 void Plot::fit() {
   has_own_view_ = false;
-  canvas_->show_chart(chart_, has_own_view_);
+  canvas_->show_everything();
 }
 
 QPointF Plot::pixel_of(ChartPoint point) const {
@@ -91,7 +95,7 @@ std::optional<size_t> Plot::id_near(QPointF pixel) const {
   constexpr double kPickPixels = 12;
   std::optional<size_t> nearest;
   double least = kPickPixels;
-  for (const Series& series : chart_.series) {
+  for (const Series& series : chart().series) {
     for (size_t at = 0; at < series.ids.size(); ++at) {
       const double distance = QLineF(pixel_of(series.points[at]), pixel).length();
       if (std::isnan(distance) || distance > least) continue;
@@ -103,7 +107,6 @@ std::optional<size_t> Plot::id_near(QPointF pixel) const {
 }
 
 bool Plot::event(QEvent* event) {
-  if (event->type() == QEvent::PaletteChange) canvas_->show_chart(chart_, has_own_view_);
   if (event->type() != QEvent::ToolTip || !describer_) return QWidget::event(event);
   const auto* hover = static_cast<QHelpEvent*>(event);
   const std::optional<size_t> id = id_near(hover->pos());

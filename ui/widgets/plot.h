@@ -18,8 +18,8 @@ class Plot : public QWidget {
   explicit Plot(const char* name);
 
   /// Keeps the user's zoom, unless the axes now mean something else.
-  void show_chart(Chart chart);
-  const Chart& chart() const { return chart_; }
+  void show_chart(Chart next);
+  const Chart& chart() const;
   /// Gives the text that hovering over a point shows, from its id.
   void set_describer(std::function<QString(size_t)> describer) { describer_ = std::move(describer); }
   void fit();
@@ -44,7 +44,6 @@ class Plot : public QWidget {
   bool save(const QString& path) const;
 
   ChartCanvas* canvas_;
-  Chart chart_;
   std::function<QString(size_t)> describer_;
   QPointF pressed_at_;
   bool is_dragging_ = false;
