@@ -59,6 +59,7 @@ else()
   find_package(fmt REQUIRED)
   find_package(nlohmann_json 3.11 REQUIRED)
   find_package(CLI11 2 REQUIRED)
+  find_package(ZLIB REQUIRED)
   # Only Protobuf's own package knows that newer versions need Abseil, and Debian 12 has none.
   set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)
   find_package(Protobuf REQUIRED)

@@ -1,12 +1,13 @@
 # The small dependencies, from the folder that `./dev gpu-kit` makes, under their usual target names.
-if(NOT EXISTS ${RUNNEL_KIT}/include/onnx)
-  message(FATAL_ERROR "${RUNNEL_KIT} is no kit. Run ./dev gpu-kit on Debian 12, and copy the folder here.")
+if(NOT EXISTS ${RUNNEL_KIT}/lib/libz.a)
+  message(FATAL_ERROR "${RUNNEL_KIT} is no kit of this release. Run ./dev gpu-kit on Debian 12, and copy the folder here.")
 endif()
-foreach(name fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 protobuf::libprotobuf)
+foreach(name fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 protobuf::libprotobuf ZLIB::ZLIB)
   add_library(${name} INTERFACE IMPORTED)
   target_include_directories(${name} INTERFACE ${RUNNEL_KIT}/include)
 endforeach()
 target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+target_link_libraries(ZLIB::ZLIB INTERFACE ${RUNNEL_KIT}/lib/libz.a)
 
 target_link_libraries(protobuf::libprotobuf INTERFACE ${RUNNEL_KIT}/lib/libprotobuf.a)
 add_library(onnx_proto STATIC ${RUNNEL_KIT}/include/onnx/onnx.pb.cc)

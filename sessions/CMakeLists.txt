@@ -1,2 +1,2 @@
 runnel_library(runnel_sessions log tuning analysis exports training)
-target_link_libraries(runnel_sessions PUBLIC runnel_engine)
+target_link_libraries(runnel_sessions PUBLIC runnel_engine PRIVATE ZLIB::ZLIB)

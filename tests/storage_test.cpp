@@ -169,14 +169,13 @@ class StorageTest : public QObject {
     }
   }
 
-  void the_quick_reader_gives_back_what_was_written() {
+  void a_trial_is_read_as_it_was_written() {
     const SessionState state =
         parse_log(QByteArray::fromStdString(sample_log()).replace(",\"", ", \"").toStdString(), "log");
     QVERIFY(state.trials().size() > 3);
     for (Trial trial : state.trials()) {
-      QCOMPARE(to_line(quick_trial(to_line(trial)).value()), to_line(trial));
+      QCOMPARE(to_line(parse_record(to_line(trial)).value()), to_line(trial));
       trial.result.message = "a \"quoted\" word";
-      QVERIFY(!quick_trial(to_line(trial)));
       QCOMPARE(to_line(parse_record(to_line(trial)).value()), to_line(trial));
     }
   }

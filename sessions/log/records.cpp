@@ -264,7 +264,6 @@ SessionHeader parse_header(std::string_view line) {
 }
 
 std::optional<Record> parse_record(std::string_view line) {
-  if (std::optional<Trial> trial = quick_trial(line)) return std::move(*trial);
   return parse_with(line, kMaxRecordDepth, [&](const Json& json) -> std::optional<Record> {
     check_seal(line, json);
     if (json.at("kind") == "trial") return read_trial(json);

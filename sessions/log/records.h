@@ -174,8 +174,4 @@ std::string to_line(const Record& record);
 SessionHeader parse_header(std::string_view line);
 std::optional<Record> parse_record(std::string_view line);
 
-/// Reads a trial's line as `to_line` writes it, several times faster than a JSON parser. It gives nothing for
-/// any other line, sound or not, and leaves that to `parse_record`.
-std::optional<Trial> quick_trial(std::string_view line);
-
 }  // namespace runnel

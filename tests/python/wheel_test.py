@@ -62,7 +62,7 @@ def test_each_library_comes_with_its_licence():
     files = [PurePath(name) for name in zipfile.ZipFile(WHEEL).namelist() if not name.endswith("/")]
     notices = " ".join(file.name for file in files if file.parent.name == "licenses")
     carried = [re.match("[a-z]+", file.name)[0] for file in files if file.parent.name == "runnel.libs"]
-    assert carried and [name for name in [*carried, "llvm", "nanobind"] if name not in notices] == []
+    assert carried and [name for name in [*carried, "llvm", "nanobind", "zlib"] if name not in notices] == []
 
 
 def test_it_is_small_and_typed():
