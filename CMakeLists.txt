@@ -5,6 +5,7 @@ option(RUNNEL_CUDA "Build the CUDA target if the CUDA Toolkit is found" ON)
 option(RUNNEL_HEADLESS "For GPU servers: no GUI and no CPU target, so no Qt and no LLVM" OFF)
 option(RUNNEL_WORKER_ONLY "For small devices: runnel-worker alone, which needs the headers of fmt and nlohmann/json" OFF)
 set(RUNNEL_KIT "" CACHE PATH "Takes the small dependencies from this folder, which ./dev gpu-kit makes")
+set(RUNNEL_LIBTORCH "" CACHE PATH "Takes LibTorch from this folder, such as that of pip's package torch")
 option(RUNNEL_WERROR "Treat compiler warnings as errors" OFF)
 option(RUNNEL_FUZZ "Build runnel-fuzz, with Clang's libFuzzer" OFF)
 

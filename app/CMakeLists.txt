@@ -27,6 +27,24 @@ target_link_libraries(runnel-confirmer PRIVATE ${core})
 add_custom_target(runnel_helpers)
 add_dependencies(runnel_helpers runnel-worker runnel-janitor runnel-builder runnel-confirmer)
 
+# The Python package compiles its trainer later, against the user's PyTorch.
+if(NOT SKBUILD)
+  # LibTorch's own CMake package demands a CUDA compiler from GPU builds, and only the CPU part is needed.
+  find_path(torch_headers ATen/ATen.h HINTS ${RUNNEL_LIBTORCH} PATH_SUFFIXES include NO_CACHE REQUIRED)
+  find_library(torch_cpu torch_cpu HINTS ${RUNNEL_LIBTORCH} PATH_SUFFIXES lib NO_CACHE REQUIRED)
+  find_library(torch_c10 c10 HINTS ${RUNNEL_LIBTORCH} PATH_SUFFIXES lib NO_CACHE REQUIRED)
+  add_executable(runnel-trainer trainer_main.cpp)
+  target_include_directories(runnel-trainer SYSTEM PRIVATE ${torch_headers})
+  target_link_libraries(runnel-trainer PRIVATE ${torch_cpu} ${torch_c10})
+  # The loader finds what LibTorch itself needs, where the linker may not.
+  target_link_options(runnel-trainer PRIVATE LINKER:--allow-shlib-undefined)
+  # To Clang, the headers of LibTorch 1 are not valid C++20.
+  if(NOT EXISTS ${torch_headers}/c10/core/SymBool.h)
+    set_target_properties(runnel-trainer PROPERTIES CXX_STANDARD 17)
+  endif()
+  add_dependencies(runnel_helpers runnel-trainer)
+endif()
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(runnel ${cli_sources})
 runnel_group_by_folder(runnel)

@@ -63,19 +63,13 @@ set_source_files_properties(cost/network.cpp formula/tape.cpp PROPERTIES COMPILE
 target_link_libraries(runnel_engine PUBLIC runnel_runtime PRIVATE onnx_proto protobuf::libprotobuf)
 
 # What lies beside the programs.
-set(data_sources cpu.weights gpu.weights runnel_peer.py runnel_trainer.py)
+set(data_sources cpu.weights gpu.weights runnel_peer.py)
 list(TRANSFORM data_sources REPLACE "^(.+\\.weights)$" "runnel-\\1" OUTPUT_VARIABLE data_files)
 list(TRANSFORM data_files PREPEND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/)
 foreach(source file IN ZIP_LISTS data_sources data_files)
   configure_file(${PROJECT_SOURCE_DIR}/resources/${source} ${file} COPYONLY)
 endforeach()
 set(RUNNEL_DATA_FILES ${data_files} PARENT_SCOPE)
-
-find_program(RUNNEL_TRAINER_PYTHON python3 HINTS /usr/bin DOC "The Python whose PyTorch trains the cost model")
-if(NOT RUNNEL_TRAINER_PYTHON OR SKBUILD)
-  set(RUNNEL_TRAINER_PYTHON python3)
-endif()
-set_source_files_properties(cost/trainer.cpp PROPERTIES COMPILE_DEFINITIONS RUNNEL_TRAINER_PYTHON="${RUNNEL_TRAINER_PYTHON}")
 
 if(RUNNEL_HEADLESS)
   target_sources(runnel_engine PRIVATE backend/cpu/llvm_absent.cpp)

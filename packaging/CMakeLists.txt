@@ -20,7 +20,7 @@ else()
     # dpkg-shlibdeps misses LLVM.
     set(CPACK_DEBIAN_PACKAGE_DEPENDS "libllvm19, qt6-qpa-plugins")
   endif()
-  set(parts ${programs} runnel-builder runnel-janitor runnel-confirmer)
+  set(parts ${programs} runnel-builder runnel-janitor runnel-confirmer runnel-trainer)
   # LLVM, and conda-forge's libraries, lie outside the loader's own folders.
   set_target_properties(${parts} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ${parts} DESTINATION ${home})
@@ -43,7 +43,7 @@ else()
   set(CPACK_PACKAGE_NAME runnel)
   set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Tunes neural networks for the chip at hand")
   set(CPACK_DEBIAN_PACKAGE_CONFLICTS runnel-worker)
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc, libc6-dev, python3-torch, libopenblas0-serial | libopenblas0, libxgboost0, fonts-dejavu-core")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc, libc6-dev, libopenblas0-serial | libopenblas0, libxgboost0, fonts-dejavu-core")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openssh-client, gcc-aarch64-linux-gnu")
 endif()
 

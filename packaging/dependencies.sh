@@ -1,10 +1,10 @@
 # Sourced by ./dev. It gets what a build needs from Debian 12's packages, or where those are not to be had, from
 # conda-forge, without root. A build folder stays with the source that it began with.
 
-# Without OpenBLAS, Debian's PyTorch multiplies matrices with the reference BLAS.
+# Without OpenBLAS, Debian's LibTorch multiplies matrices with the reference BLAS.
 engine_packages=(g++ binutils cmake ninja-build ccache llvm-19-dev zlib1g-dev libzstd-dev libonnx-dev libprotobuf-dev
   nlohmann-json3-dev libcli11-dev libfmt-dev libhwloc-dev)
-build_packages=("${engine_packages[@]}" qt6-base-dev qt6-qpa-plugins libgl-dev fonts-dejavu-core python3-torch
+build_packages=("${engine_packages[@]}" qt6-base-dev qt6-qpa-plugins libgl-dev fonts-dejavu-core libtorch-dev
   libopenblas0-serial libxgboost0)
 cross_packages=(g++-aarch64-linux-gnu)
 test_packages=(libonnx-testdata locales qemu-user "${cross_packages[@]}")

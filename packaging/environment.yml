@@ -23,4 +23,4 @@ dependencies:
   - libgl-devel
   - fonts-conda-forge
   - python
-  - pytorch=*=cpu_generic*
+  - libtorch=*=cpu_generic*

@@ -1,3 +1,4 @@
+#include "sessions/log/log.h"
 #include "tests/support/programs.h"
 
 using namespace runnel;
@@ -33,11 +34,12 @@ class InstallTest : public QObject {
     QVERIFY(QDir().rename(scratch_.filePath("first"), installed({}).chopped(1)));
   }
 
-  // With more than 40 timings the model is refitted, which takes the trainer's script.
+  // With more than 40 timings the model is refitted, which takes the trainer.
   void the_programs_find_their_parts() {
     const Outcome tuned = runnel(
         {"tune", "dense:m=37,n=48,k=67", "--target", "cpu", "--session", "s", "--trials", "70", "--json"});
     QVERIFY2(tuned.json()["trials"] == 70, qPrintable(tuned.errors));
+    QVERIFY2(read_session(path_in(scratch_, "s")).model().refitted, qPrintable(tuned.errors));
     QCOMPARE(runnel({"export", "s", "--format", "library", "--strict", "--output", "net"}).status, 0);
     VERIFY_CONTAINS(run_in({}, installed("bin/runnel-gui"), {"--version"}).output, "runnel-gui");
     VERIFY_CONTAINS(run_in({}, installed("bin/runnel-worker"), {"--version"}).output, "protocol");

@@ -68,4 +68,9 @@ check second
 if grep 'raced' second.txt; then echo "The third call repeated a step." && exit 1; fi
 tar -tf second/rehearsal-sessions.tar.gz >archive.txt
 expect '^tiny_resnet/log.jsonl' archive.txt
+
+# Those runs may be too short for a refit, so the trainer meets pip's LibTorch here.
+mkdir sessions
+tar -xf second/rehearsal-sessions.tar.gz -C sessions
+build-gpu/bin/runnel model train sessions/tiny_resnet --output trained.weights
 echo "The rehearsal passed with $("$CXX" --version | head -n 1)."

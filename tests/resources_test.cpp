@@ -7,12 +7,15 @@
 #include <latch>
 #include <thread>
 
+#include "engine/cost/network.h"
 #include "engine/deploy/model_plan.h"
+#include "engine/features/features.h"
 #include "engine/runtime/c/pool.h"
 #include "engine/support/usable_cores.h"
 #include "engine/target/host_cpu.h"
 #include "sessions/exports/apply.h"
 #include "sessions/log/log.h"
+#include "tests/support/leftovers.h"
 #include "tests/support/programs.h"
 
 using namespace runnel;
@@ -163,6 +166,33 @@ class ResourcesTest : public QObject {
     QCOMPARE(refusal_of([&] { check_plan_fits(plan, cpu); }), "(nothing was refused)");
     plan.space_bytes.front() += static_cast<size_t>(host_memory_bytes());
     VERIFY_CONTAINS(refusal_of([&] { check_plan_fits(plan, cpu); }), "the model is too large");
+  }
+
+  void a_trainer_that_crashes_or_hangs_is_reported_and_replaced() {
+    const Family family;
+    const Family::Membership membership(family);
+    const std::vector<NetworkExample> examples{{std::vector<float>(feature_list().size(), 0.5), 1, 1}};
+    const TrainingPlan plan{.steps = 5, .level_weight = 1, .rate = 1e-3};
+    Trainer trainer(0);
+    const std::vector<float> first = trainer.train(examples, plan);
+    QCOMPARE(first.size(), Network::weight_count());
+    QVERIFY(trainer.train(examples, plan) != first);
+    for (const auto& [signal, words] :
+         {std::pair(SIGKILL, "signal 9"), std::pair(SIGSTOP, "hung for 10 s")}) {
+      QVERIFY(family.signal_one("runnel-trainer", signal));
+      QString failure;
+      try {
+        trainer.train(examples, plan);
+      } catch (const TrainerFailure& error) {
+        failure = error.what();
+      }
+      VERIFY_CONTAINS(failure, words);
+      QCOMPARE(trainer.train(examples, plan), first);
+    }
+    QVERIFY(
+        trainer.train(examples, {.steps = 5, .level_weight = 1, .rate = 1e-3, .is_late = [] { return true; }})
+            .empty());
+    QCOMPARE(trainer.train(examples, plan), first);
   }
 
   void tuning_outlives_a_trainer_that_is_short_of_memory() {

@@ -16,6 +16,8 @@ set_target_properties(_core ${programs} PROPERTIES INSTALL_RPATH $ORIGIN INSTALL
 install(TARGETS _core DESTINATION runnel)
 install(TARGETS ${programs} DESTINATION runnel/bin)
 install(FILES ${RUNNEL_DATA_FILES} DESTINATION runnel/bin)
+install(PROGRAMS runnel-trainer DESTINATION runnel/bin)
+install(FILES trainer_launcher.py ../trainer_main.cpp DESTINATION runnel/bin)
 
 # The notices of what the wheel carries. A wheel from conda-forge's packages carries nothing to another machine.
 set(licenses ${SKBUILD_METADATA_DIR}/licenses)

@@ -62,7 +62,7 @@ class CostModel {
   void observe(const std::string& task, std::span<const double> candidate, double latency_ms,
                double trust = 1);
 
-  /// Trains on what was observed, if enough is new. It throws `TrainerFailure` if PyTorch fails, and
+  /// Trains on what was observed, if enough is new. It throws `TrainerFailure` if LibTorch fails, and
   /// `SystemError` if XGBoost is missing. Once `is_late` says so, a network's training is dropped.
   /// It says whether there is a new residual.
   bool refit(const std::function<bool()>& is_late = {});

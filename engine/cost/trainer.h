@@ -36,15 +36,15 @@ class TrainerFailure : public SystemError {
 
 /// Fits the weights of a `Network`, whose output is 0 before the first call.
 ///
-/// PyTorch does that in `runnel_trainer.py`. It takes seconds to load, cannot be interrupted meanwhile, and
+/// LibTorch does that in `runnel-trainer`. It is slow to load, cannot be interrupted meanwhile, and
 /// its BLAS retries for ever when memory is short, so it has a process of its own.
 class Trainer {
  public:
   explicit Trainer(uint64_t seed) : seed_(seed) {}
 
   /// Continues training by weighted, outlier-resistant squared error on random batches, and gives the
-  /// weights. If the plan is late it gives none, and the next call starts from nothing. Throws
-  /// `TrainerFailure`.
+  /// weights. If the plan is late it gives none, and the next call starts from nothing. A plan that can
+  /// be late also gets none while the Python package compiles its trainer. Throws `TrainerFailure`.
   std::vector<float> train(const std::vector<NetworkExample>& examples, const TrainingPlan& plan);
 
  private:

@@ -73,8 +73,12 @@ def parse_flags() -> argparse.Namespace:
 
 
 def configure_command(is_rehearsal: bool) -> list[object]:
-    if importlib.util.find_spec("torch") is None:
+    torch = importlib.util.find_spec("torch")
+    if torch is None or torch.origin is None:
         sys.exit(f"{sys.executable} has no PyTorch, which the races and the cost model need")
+    # pip keeps LibTorch in the package, and conda in the environment.
+    package = Path(torch.origin).parent
+    libtorch = package if (package / "include" / "ATen").is_dir() else Path(sys.base_prefix)
     if not (ROOT / "gpu-kit").is_dir():
         sys.exit("There is no gpu-kit/. Run ./dev gpu-kit on Debian 12, and copy the folder here.")
     settings = {
@@ -84,7 +88,7 @@ def configure_command(is_rehearsal: bool) -> list[object]:
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_CXX_FLAGS_RELEASE": "-O2",
         "CMAKE_UNITY_BUILD": "ON",
-        "RUNNEL_TRAINER_PYTHON": sys.executable,
+        "RUNNEL_LIBTORCH": libtorch,
     }
     # A folder that an earlier release configured for Make cannot be switched over.
     if (BUILD / "Makefile").exists():
