@@ -16,7 +16,7 @@ constexpr size_t kStepsForEachTiming = 2;
 constexpr size_t kMinSteps = 24;
 constexpr size_t kMaxSteps = 600;
 constexpr double kRefitRate = 5e-3;
-/// Fewer teach a network too little to be worth the seconds that PyTorch takes to load.
+/// Fewer teach a network too little to be worth the time that LibTorch takes to load.
 constexpr size_t kMinExamples = 40;
 /// Beyond this, a new timing takes the place of a random one, so that a refit's time and memory stay level.
 constexpr size_t kMaxExamples = 8192;
