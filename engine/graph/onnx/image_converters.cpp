@@ -50,7 +50,7 @@ Value sample_coordinate(const Value& given, int64_t pixels, bool aligns_corners,
 }
 
 // Each point has one tap for each corner of its cell, and a tap has a position in the flattened image and a
-// weight. One outside the image or without weight is not read, since the pixel might be a NaN.
+// weight.
 Edges grid_sample(NodeReader& node) {
   const Edge x = node.floats(0);
   const Shape grid = node.floats(1).shape();
@@ -81,25 +81,24 @@ Edges grid_sample(NodeReader& node) {
   const auto pixel = [&](const Indices& at, size_t d) {
     return floor(coordinate(at, d)) + Value::index(mod(floor_div(at[2], int64_t{1} << d), 2));
   };
-  const auto share = [&](const Indices& at, size_t d) {
-    return Value(1) - abs(pixel(at, d) - coordinate(at, d));
-  };
   const Edge positions = tabulate(
       "position", taps, coordinates,
       [&](const Indices& at) {
         Value position = 0;
-        Value counts = 1;
+        Value is_inside = 1;
         for (size_t d = 0; d < image.size(); ++d) {
           position = position * Value::index(image[d]) + Value::cast(DataType::Int32, pixel(at, d));
-          const Value is_inside = less(-1, pixel(at, d)) * less(pixel(at, d), static_cast<float>(image[d]));
-          counts = counts * is_inside * less(0, share(at, d));
+          // A pixel that is a whole step away has no weight, and is not read, since it might be a NaN.
+          const Value end = min(static_cast<float>(image[d]), coordinate(at, d) + 1);
+          is_inside = is_inside * less(-1, pixel(at, d)) * less(pixel(at, d), end);
         }
-        return select(counts, position, -1);
+        return select(is_inside, position, -1);
       },
       DataType::Int32);
   const Edge weights = tabulate("weight", taps, coordinates, [&](const Indices& at) {
     Value weight = 1;
-    for (size_t d = 0; d < image.size(); ++d) weight = weight * share(at, d);
+    for (size_t d = 0; d < image.size(); ++d)
+      weight = weight * (Value(1) - abs(pixel(at, d) - coordinate(at, d)));
     return weight;
   });
   const Edge y = tabulate_reduced(
