@@ -11,7 +11,7 @@ namespace runnel::testing {
 namespace {
 
 constexpr size_t kStepsInModel = 8;
-constexpr int64_t kMaxElementsInModel = 6000;
+constexpr int64_t kMaxElementsInModel = 30000;
 constexpr int64_t kInputBound = 3;
 
 /// The type holds each whole number up to this size.
@@ -30,7 +30,11 @@ RandomModel::RandomModel(uint64_t seed, std::filesystem::path file)
   using enum DataType;
   const Size n(Formula::size("n", workload().dimensions.at("n").range)),
       m(Formula::size("m", workload().dimensions.at("m").range));
-  inputs_ = {{"a", one_of({Float32, Float32, Float16, Bfloat16}), kInputBound, true, {2, n, 8}},
+  inputs_ = {{"a",
+              opens_with_attention() ? Float32 : one_of({Float32, Float16, Bfloat16}),
+              kInputBound,
+              true,
+              {2, n, 8}},
              {"b", one_of({Int8, Int32, Int64, Float32}), kInputBound, true, {m, 3, n}},
              {"shown", Bool, 1, true, {1, 1, n}}};
   for (const Item& input : items_ = inputs_) {
@@ -77,12 +81,12 @@ std::vector<std::string> RandomModel::kinds_of_step() {
 
 std::vector<SizeValues> RandomModel::sizes_to_run() {
   std::vector<SizeValues> points;
-  for (const auto& [n, m] : {std::pair{0, 3}, {1, 1}, {19, 2}, {2, 0}, {7, 5}, {0, 0}, {3, 1}})
+  for (const auto& [n, m] : {std::pair{0, 3}, {1, 1}, {67, 2}, {2, 0}, {7, 5}, {0, 0}, {3, 1}})
     points.push_back({{"n", n}, {"m", m}});
   return points;
 }
 
-Workload RandomModel::workload() const { return {file_, parse_dimensions({"n=0..19", "m=0..5"})}; }
+Workload RandomModel::workload() const { return {file_, parse_dimensions({"n=0..67", "m=0..5"})}; }
 
 std::vector<HostTensor> RandomModel::inputs_at(const SizeValues& sizes) const {
   std::mt19937_64 random(seed_);
@@ -99,11 +103,14 @@ std::vector<HostTensor> RandomModel::inputs_at(const SizeValues& sizes) const {
 
 // The importer works out the new shape. A step that it refuses over the ranges is taken back.
 void RandomModel::try_step() {
+  const bool must_attend = steps_.empty() && opens_with_attention();
   const auto& [kind, step] =
-      *std::next(table_of_steps().begin(), between(0, std::ssize(table_of_steps()) - 1));
+      must_attend ? *table_of_steps().find("attend")
+                  : *std::next(table_of_steps().begin(), between(0, std::ssize(table_of_steps()) - 1));
   const Draft before = draft_;
   const int64_t last = std::ssize(items_) - 1;
-  Result made = (this->*step)(items_[steps_.empty() || between(0, 5) == 0 ? between(0, last) : last]);
+  const int64_t source = steps_.empty() || between(0, 5) == 0 ? between(0, last) : last;
+  Result made = (this->*step)(items_[must_attend ? 0 : source]);
   if (made && (!is_floating(made->type) || made->bound <= exact_reach(made->type))) {
     onnx_text::save(file_, draft_.text + onnx_text::node("Identity", {made->name}, "y"));
     try {
@@ -125,6 +132,11 @@ void RandomModel::try_step() {
 
 int64_t RandomModel::between(int64_t low, int64_t high) {
   return low + static_cast<int64_t>(random_() % static_cast<uint64_t>(high - low + 1));
+}
+
+int64_t RandomModel::axis_of(const Item& x) {
+  const int64_t axis = between(0, 2);
+  return x.shape[axis].varies() ? axis : between(0, 2);
 }
 
 std::string RandomModel::add(const std::string& type, const std::vector<std::string>& inputs,
@@ -159,6 +171,13 @@ std::string RandomModel::converted(const std::string& x, DataType type) {
   return add("Cast", {x}, {onnx_text::whole("to", static_cast<int>(type))});
 }
 
+std::string RandomModel::perhaps_shortened(const Item& x, int64_t axis) {
+  if (!x.shape[axis].varies() || between(0, 1) == 0) return x.name;
+  return add("Slice",
+             {x.name, numbers({1}, {one_of<Exact>({1, 2, 4})}), numbers({1}, {one_of<Exact>({9, INT64_MAX})}),
+              numbers({1}, {static_cast<Exact>(axis)})});
+}
+
 RandomModel::Result RandomModel::transpose(const Item& x) {
   const auto order = one_of<Shape>({{0, 2, 1}, {1, 0, 2}, {2, 0, 1}, {1, 2, 0}});
   return Item{add("Transpose", {x.name}, {onnx_text::list("perm", order)}), x.type, x.bound, x.is_exact};
@@ -170,7 +189,7 @@ RandomModel::Result RandomModel::slice(const Item& x) {
   const Exact end = one_of<Exact>({INT64_MAX, INT64_MAX, 9, -1}) * step;
   const std::string name =
       add("Slice", {x.name, numbers({1}, {start}), numbers({1}, {end}),
-                    numbers({1}, {static_cast<Exact>(between(0, 2))}), numbers({1}, {step})});
+                    numbers({1}, {static_cast<Exact>(axis_of(x))}), numbers({1}, {step})});
   return Item{name, x.type, x.bound, x.is_exact};
 }
 
@@ -190,7 +209,7 @@ RandomModel::Result RandomModel::concat(const Item& x) {
 }
 
 RandomModel::Result RandomModel::pad(const Item& x) {
-  const int64_t axis = between(0, 2);
+  const int64_t axis = axis_of(x);
   std::vector<Exact> pads(6);
   pads[axis] = between(0, 2);
   pads[axis + 3] = between(1, 3);
@@ -233,7 +252,7 @@ RandomModel::Result RandomModel::mask(const Item& x) {
 }
 
 RandomModel::Result RandomModel::reduce(const Item& x) {
-  const int64_t axis = between(0, 2);
+  const int64_t axis = axis_of(x);
   const auto terms = static_cast<double>(x.shape[axis].largest());
   const std::string type =
       one_of({"ReduceSum", "ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "ArgMax"});
@@ -241,15 +260,15 @@ RandomModel::Result RandomModel::reduce(const Item& x) {
   if (type == "ArgMax")
     return x.is_exact ? Result({add(type, {x.name}, {axis_attribute(axis)}), DataType::Int64, terms})
                       : std::nullopt;
-  const std::string name = add(type, {x.name, numbers({1}, {static_cast<Exact>(axis)})});
+  const std::string name = add(type, {perhaps_shortened(x, axis), numbers({1}, {static_cast<Exact>(axis)})});
   if (type == "ReduceSum") return Item{name, x.type, x.bound * terms, x.is_exact};
   // The extreme of no terms is an end of the type.
-  return Item{name, x.type, x.bound, x.is_exact && type != "ReduceMean" && x.shape[axis].smallest() > 0};
+  return Item{name, x.type, x.bound, x.is_exact && type != "ReduceMean" && !x.shape[axis].varies()};
 }
 
 RandomModel::Result RandomModel::scan(const Item& x) {
   if (x.type == DataType::Bool) return {};
-  const int64_t axis = between(0, 2);
+  const int64_t axis = axis_of(x);
   const std::string name = add("CumSum", {x.name, numbers({}, {static_cast<Exact>(axis)})},
                                {onnx_text::whole("reverse", one_of({0, 1}))});
   return Item{name, x.type, x.bound * static_cast<double>(x.shape[axis].largest()), x.is_exact};
@@ -269,13 +288,16 @@ RandomModel::Result RandomModel::positions(const Item& x) {
 
 RandomModel::Result RandomModel::product(const Item& x) {
   if (!is_floating(x.type) && size_of(x.type) < 4) return {};
-  const double bound = x.bound * static_cast<double>(x.shape[2].largest());
-  if (!x.shape[2].varies() && between(0, 1) == 0) {
+  const auto terms = [&](int64_t axis) { return static_cast<double>(x.shape[axis].largest()); };
+  if (!x.shape[2].varies() && between(0, 2) == 0) {
     const std::string w = weights({x.shape[2], one_of({1, 5, 17})}, x.type);
-    return Item{add("MatMul", {x.name, w}), x.type, bound, x.is_exact};
+    return Item{add("MatMul", {x.name, w}), x.type, x.bound * terms(2), x.is_exact};
   }
-  const std::string turned = add("Transpose", {x.name}, {onnx_text::list("perm", {0, 2, 1})});
-  return Item{add("MatMul", {x.name, turned}), x.type, bound * x.bound, x.is_exact};
+  const int64_t summed = between(1, 2);
+  const std::string plain = perhaps_shortened(x, summed);
+  const std::string turned = add("Transpose", {plain}, {onnx_text::list("perm", {0, 2, 1})});
+  return Item{summed == 2 ? add("MatMul", {plain, turned}) : add("MatMul", {turned, plain}), x.type,
+              x.bound * x.bound * terms(summed), x.is_exact};
 }
 
 RandomModel::Result RandomModel::window(const Item& x) {
@@ -295,7 +317,7 @@ RandomModel::Result RandomModel::window(const Item& x) {
 
 RandomModel::Result RandomModel::normalize(const Item& x) {
   if (!is_floating(x.type) || !x.is_exact) return {};
-  const int64_t axis = between(0, 2);
+  const int64_t axis = axis_of(x);
   if (between(0, 1) == 0) return Item{add("Softmax", {x.name}, {axis_attribute(axis)}), x.type, 1, false};
   const std::string name =
       add("LayerNormalization", {x.name, numbers({1}, {1}, x.type)}, {axis_attribute(axis)});
@@ -305,12 +327,12 @@ RandomModel::Result RandomModel::normalize(const Item& x) {
 // The diagonal and the padding may leave a row without a key.
 RandomModel::Result RandomModel::attend(const Item& x) {
   using enum DataType;
-  if (!x.is_exact || x.bound > 100) return {};
+  if (!x.is_exact || x.bound > 100 || !x.shape[1].varies()) return {};
   const std::string q = converted(x.name, Float32);
   const std::string scores = add("MatMul", {q, add("Transpose", {q}, {onnx_text::list("perm", {0, 2, 1})})});
   const std::string low = numbers({}, {one_of<Exact>({-HUGE_VAL, -FLT_MAX, -FLT_MAX, -10000})}, Float32);
   const std::string all = add("Expand", {low, add("Shape", {scores}, {onnx_text::whole("start", 1)})});
-  const std::string triangle = add("Trilu", {all, numbers({}, {one_of<Exact>({-1, 0, 1, 1, 3})})},
+  const std::string triangle = add("Trilu", {all, numbers({}, {one_of<Exact>({-1, 0, 0, 1, 3})})},
                                    {onnx_text::whole("upper", one_of({0, 1, 1, 1}))});
   std::string masked = add("Add", {scores, triangle});
   if (x.shape[1] == inputs_.back().shape[2] && between(0, 2) == 0)

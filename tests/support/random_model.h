@@ -46,8 +46,12 @@ class RandomModel {
   using Step = Result (RandomModel::*)(const Item&);
   static const std::map<std::string, Step>& table_of_steps();
 
+  /// Attention is fused only where it reads a stored float32, which few of the later tensors are.
+  bool opens_with_attention() const { return seed_ % 3 == 0; }
   void try_step();
   int64_t between(int64_t low, int64_t high);
+  /// More likely one that varies.
+  int64_t axis_of(const Item& x);
   template <class T>
   T one_of(std::initializer_list<T> choices) {
     return choices.begin()[between(0, std::ssize(choices) - 1)];
@@ -59,6 +63,8 @@ class RandomModel {
   std::string numbers(const Shape& shape, const std::vector<Exact>& values, DataType type = DataType::Int64);
   std::string weights(const Shape& shape, DataType type);
   std::string length_of(const std::string& x, int64_t axis);
+  /// An axis that varies may lose its start, and is then empty at more sizes.
+  std::string perhaps_shortened(const Item& x, int64_t axis);
   std::string converted(const std::string& x, DataType type);
 
   Result transpose(const Item& x);
