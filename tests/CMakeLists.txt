@@ -129,7 +129,7 @@ add_dependencies(ranking_test runnel-bench)
 
 # They test the wheel that ./dev test has installed in that environment.
 if(PROJECT_BINARY_DIR STREQUAL ${PROJECT_SOURCE_DIR}/build)
-  foreach(suite model tuning gpu wheel torch torch_networks torch_gpu)
+  foreach(suite model tuning gpu wheel torch torch_operators torch_weights torch_networks torch_gpu)
     add_test(NAME python_${suite} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python
              COMMAND ${PROJECT_BINARY_DIR}/venv/bin/python -B -m pytest -q -rs -p no:cacheprovider ${suite}_test.py)
     # That is pytest's status when a whole file is skipped.

@@ -2,7 +2,17 @@
 
 import pytest
 
-from torch_support import assert_as_eager, compiled, left_padded, llama, nn, torch, watched  # noqa: F401
+from torch_support import (
+    assert_as_eager,
+    assert_as_eager_on_each,
+    compiled,
+    convolutions,
+    left_padded,
+    llama,
+    nn,
+    torch,
+    watched,  # noqa: F401
+)
 
 transformers = pytest.importorskip("transformers")
 torchvision = pytest.importorskip("torchvision")
@@ -106,6 +116,23 @@ def test_a_network_is_one_part(watch, network, dynamic):
     for inputs in calls:
         assert_as_eager(fast, module, *inputs)
     assert len(watch.models) == 1 and len(watch.runs) == 1 + len(calls)
+
+
+def test_channels_last_is_one_part_too(watch):
+    module = convolutions().to(memory_format=torch.channels_last)
+    assert_as_eager(compiled(module), module, torch.randn(2, 3, 8, 8).to(memory_format=torch.channels_last))
+    assert len(watch.models) == 1
+
+
+def test_a_mask_that_is_padded_as_on_a_gpu_keeps_its_range(watch):
+    def attend(q, mask):
+        length = mask.shape[-1]
+        aligned = nn.functional.pad(mask, (0, 8 - length % 8))[..., :length]
+        return nn.functional.scaled_dot_product_attention(q, q, q, aligned.expand(2, 3, length, length))
+
+    calls = [(torch.randn(2, 3, length, 4), torch.randn(2, 1, length, length)) for length in (7, 11, 5)]
+    assert_as_eager_on_each(attend, *calls, dynamic=True)
+    assert len(watch.models) == 1
 
 
 def test_a_llama_generates_with_its_cache(watch):

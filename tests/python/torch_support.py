@@ -17,11 +17,6 @@ class Watch:
     def __init__(self):
         self.models, self.runs = [], []
 
-    def runs_during(self, function, *arguments):
-        before = len(self.runs)
-        function(*arguments)
-        return self.runs[before:]
-
 
 @pytest.fixture(autouse=True, name="watch")
 def watched(monkeypatch, tmp_path):

@@ -23,6 +23,10 @@ def compile_functional(graph: Any, settings: Settings) -> Any:
     for position, node in enumerate(graph.graph.find_nodes(op="placeholder")):
         node.meta["is_argument"] = True
         node.meta["is_weight"] = position in weights
+    # PyTorch leaves this layer's width free to vary, though its weights decide it.
+    encoder_layer = torch.ops.aten._transformer_encoder_layer_fwd.default
+    for node in graph.graph.find_nodes(op="call_function", target=encoder_layer):
+        torch._check(node.meta["val"].shape[-1] == node.args[1])
     return make_boxed_func(CutGraph(graph, settings).run)
 
 

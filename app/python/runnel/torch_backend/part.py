@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -10,19 +10,13 @@ import torch
 from .._errors import InputError
 from .check import WithExactProducts, agree
 from .onnx_form import OnnxForm
+from .scope import Numbers, Scope, Sizes, is_same, range_around, scopes_around
 from .settings import Refusal, Settings, leave_to_pytorch
-from .variant import Scope, Variant, is_same
+from .variant import Variant
 from .weights import Packing, Weights
 
 # After so many compilations for other sizes, more would cost more than they save.
 MAX_COMPILATIONS = 8
-
-
-def range_around(size: int, limits: tuple[float, float]) -> tuple[int, int]:
-    """PyTorch makes graphs of their own for the sizes 0 and 1."""
-    lowest, highest = limits
-    power_of_two = 1 << (2 * max(size, 8) - 1).bit_length()
-    return int(min(size, max(2, lowest))), int(max(size, min(power_of_two, highest)))
 
 
 class Part(torch.nn.Module):  # type: ignore[misc]
@@ -47,7 +41,7 @@ class Part(torch.nn.Module):  # type: ignore[misc]
                 return variant.run(arguments, tuple(sizes.values()))
         return self.form.module(*arguments)
 
-    def variant_for(self, arguments: Sequence[Any], sizes: Mapping[str, int]) -> Variant | None:
+    def variant_for(self, arguments: Sequence[Any], sizes: Sizes) -> Variant | None:
         packing = self.weights.packing_for(arguments)
         numbers = {at: number_in(arguments[at]) for at in self.form.numbers}
         for scope, variant in packing.variants:
@@ -62,8 +56,7 @@ class Part(torch.nn.Module):  # type: ignore[misc]
             leave_to_pytorch("further sizes", f"it has compiled {MAX_COMPILATIONS} for one graph")
         return None
 
-    def scopes_to_try(self, sizes: Mapping[str, int], numbers: Mapping[int, Any]) -> Iterator[Scope]:
-        """From the widest to the narrowest, which is this call alone."""
+    def scopes_to_try(self, sizes: Sizes, numbers: Numbers) -> Iterator[Scope]:
         yield from (scope for scope in self.scopes if scope.has(sizes, numbers))
         # A number that has changed, or that PyTorch works out from sizes, is better an input.
         steady = {
@@ -73,16 +66,10 @@ class Part(torch.nn.Module):  # type: ignore[misc]
             and all(is_same(scope.numbers.get(at), number) for scope in self.scopes)
         }
         wide = {name: range_around(size, self.form.limits_of(name)) for name, size in sizes.items()}
-        # An image may be too small for a network's windows, or a text too long for its positions.
-        upward = {name: (max(low, sizes[name] // 2), high) for name, (low, high) in wide.items()}
-        exact = {name: (size, size) for name, size in sizes.items()}
-        # A number that decides a shape must be compiled in, and a float decides none.
-        integers = steady | {at: number for at, number in numbers.items() if isinstance(number, int)}
-        for ranges in (wide, upward, exact):
-            yield from (Scope(ranges, steady), Scope(ranges, integers))
+        yield from scopes_around(sizes, wide, numbers, steady)
 
     def compile_variant(
-        self, packing: Packing, arguments: Sequence[Any], sizes: Mapping[str, int], numbers: Mapping[int, Any]
+        self, packing: Packing, arguments: Sequence[Any], sizes: Sizes, numbers: Numbers
     ) -> Variant | None:
         # What PyTorch raises here is the caller's own error.
         wanted = self.form.module(*arguments)

@@ -3,7 +3,6 @@
 import contextlib
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from .._tuning import devices, tune
 from .cache import cached_session
 from .model_file import model_file
 from .onnx_form import OnnxForm
+from .scope import Scope
 from .settings import Refusal, Settings
 from .translation import type_of
 
@@ -24,24 +24,6 @@ from .translation import type_of
 PATIENCE = 64
 # The outputs' shapes are remembered for so many choices of sizes.
 KEPT_SHAPES = 4096
-
-
-@dataclass(frozen=True)
-class Scope:
-    """The calls that a variant serves."""
-
-    ranges: Mapping[str, tuple[int, int]]
-    # The arguments that are compiled in, by their positions.
-    numbers: Mapping[int, Any]
-
-    def has(self, sizes: Mapping[str, int], numbers: Mapping[int, Any]) -> bool:
-        inside = (low <= sizes[name] <= high for name, (low, high) in self.ranges.items())
-        return all(inside) and all(is_same(numbers[at], number) for at, number in self.numbers.items())
-
-
-def is_same(a: Any, b: Any) -> bool:
-    """Unlike `==`, it tells the two zeros apart, and finds NaN again."""
-    return repr(a) == repr(b)
 
 
 def order_in_memory(tensor: Any) -> Sequence[int]:
@@ -55,11 +37,13 @@ def model_of(
     onnx_model: Any, weights: Any, sizes: Mapping[str, int], settings: Settings, **flags: Any
 ) -> Model:
     with model_file(onnx_model, weights) as (file, late), contextlib.ExitStack() as stack:
-        if settings.time == 0 or not ask("tasks", file, **flags)["tasks"]:
+        typical = {name: [size] for name, size in sizes.items() if isinstance(flags["dims"][name], tuple)}
+        # Unlike `Model`, this command refuses a range that it cannot follow.
+        tasks = ask("tasks", file, **flags)["tasks"] if typical or settings.time > 0 else []
+        if settings.time == 0 or not tasks:
             return Model(file, constants=late, **flags)
 
         def tune_into(session: Path) -> None:
-            typical = {name: [size] for name, size in sizes.items() if isinstance(flags["dims"][name], tuple)}
             budget = {"time": settings.time, "early_stop": PATIENCE, "progress": settings.progress}
             tune(file, session, typical=typical, **budget, **flags)
 
@@ -85,8 +69,8 @@ class Variant:
         self, scope: Scope, packed: Collection[int], arguments: Sequence[Any], settings: Settings
     ) -> None:
         onnx_model, self.inputs, weights = self.form.model(packed, scope.numbers, self.orders)
-        ranges = {name: low if low == high else (low, high) for name, (low, high) in scope.ranges.items()}
-        flags = {"target": self.device.type, "dims": ranges | self.form.sums, "precision": settings.precision}
+        dims = scope.dims() | self.form.sums
+        flags = {"target": self.device.type, "dims": dims, "precision": settings.precision}
         if self.device.type == "cuda":
             flags["device"] = self.device.index
         else:

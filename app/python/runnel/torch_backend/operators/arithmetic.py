@@ -58,14 +58,20 @@ elementwise("mul.Tensor mul.Scalar", 2)(operator.mul)
 elementwise("div.Tensor div.Scalar", 2)(operator.truediv)
 elementwise("remainder.Tensor remainder.Scalar", 2)(operator.mod)
 elementwise("fmod.Tensor fmod.Scalar", 2)(lambda a, b: a.op("Mod", b, fmod=1))
-elementwise("pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar", 2)(operator.pow)
 elementwise("neg")(operator.neg)
 elementwise("abs")(abs)
 elementwise("sign sgn")(lambda x: (x > 0).to(x.dtype) - (x < 0))
 elementwise("maximum", 2)(Value.at_least)
 elementwise("minimum", 2)(Value.at_most)
-elementwise("addcmul", 3)(lambda x, a, b, factor: x + times(a, factor) * b)
+elementwise("addcmul", 3)(lambda x, a, b, factor: x + times(a * b, factor))
 elementwise("addcdiv", 3)(lambda x, a, b, factor: x + times(a, factor) / b)
+
+
+@row("pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar")
+def power(g: Builder, base: Any, exponent: Any) -> Value:
+    is_small = isinstance(exponent, int) and exponent < 64
+    require(g.dtype.is_floating_point or is_small, "a large power of an integer would wrap differently")
+    return g.operand(base) ** g.operand(exponent)
 
 
 @elementwise("lerp.Scalar lerp.Tensor", 3)

@@ -18,12 +18,15 @@ def attend(g: Builder, q: Value, k: Value, v: Value, **how: Any) -> list[Value |
     mask, scale = how["mask"], how["scale"]
     require(not isinstance(how["dropout"], Value) and how["dropout"] == 0, "it drops at random")
     require(q.rank == k.rank == v.rank == 4, "its tensors do not have four dimensions")
-    require(not isinstance(scale, Value), "its scale varies")
+    # PyTorch keeps the scores in float32.
+    q, depth = q.widened(), q.size(3)
+    if scale is None:
+        scale = 1 / depth.to(q.dtype).op("Sqrt") if isinstance(depth, Value) else depth**-0.5
+    if isinstance(scale, Value):
+        q, scale = q * scale, 1
     if mask is not None and mask.dtype != torch.bool:
         mask = mask.widened()
-    factor = {} if scale is None else {"scale": float(scale)}
-    # PyTorch keeps the scores in float32.
-    y = q.widened().op("Attention", k.widened(), v.widened(), mask, is_causal=int(how["is_causal"]), **factor)
+    y = q.op("Attention", k.widened(), v.widened(), mask, is_causal=int(how["is_causal"]), scale=float(scale))
     # The other results serve the gradients.
     return [y] + [None] * (len(g.result) - 1)
 

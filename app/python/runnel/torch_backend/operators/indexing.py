@@ -80,7 +80,11 @@ def index(g: Builder, x: Value, given: Sequence[Value | None]) -> Value:
 
 @row("slice_scatter")
 def slice_scatter(g: Builder, x: Value, source: Value, dim: int, start: Any, end: Any, step: Any) -> Value:
-    require(fixed(step) == 1, "it has a step")
+    if fixed(step) > 1:
+        length = fixed(x.size(dim))
+        written = range(length)[slice(*(None if at is None else fixed(at) for at in (start, end)), step)]
+        picks = [length + written.index(at) if at in written else at for at in range(length)]
+        return g.op("Concat", x, source.to(g.dtype), axis=dim).op("Gather", picks, axis=dim)
     head = x.slice(dim, 0, 0 if start is None else start)
     tail = x.slice(dim, END if end is None else end, END)
     return g.op("Concat", head, source.to(g.dtype), tail, axis=dim)

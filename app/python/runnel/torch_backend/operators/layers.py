@@ -124,6 +124,13 @@ def batch_norm(g: Builder, x: Value, gain: Any, bias: Any, mean: Value, variance
     return x.widened().op("BatchNormalization", gain, bias, *statistics, epsilon=number(epsilon)), None, None
 
 
+@row("cudnn_batch_norm")
+def batch_norm_on_a_gpu(g: Builder, *given: Any) -> Any:
+    *tensors, is_training, momentum, epsilon = given
+    require(not is_training, "it normalises over a batch")
+    return *batch_norm(g, *tensors, momentum, epsilon), None
+
+
 @row("_native_batch_norm_legit.no_stats")
 def norm_of_this_batch(g: Builder, x: Value, gain: Any, bias: Any, is_training: bool, *rest: Any) -> Any:
     """An instance norm arrives as this, with its batch among the channels."""

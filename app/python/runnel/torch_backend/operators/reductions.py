@@ -67,17 +67,17 @@ row("max.dim")(lambda *given: (reduction("Max")(*given), position_of("Max")(*giv
 row("min.dim")(lambda *given: (reduction("Min")(*given), position_of("Min")(*given)))
 
 
-@row("var_mean.correction")
-def moments(g: Builder, x: Value, dims: Dims, correction: Any, keeps: bool) -> tuple[Value, Value]:
+@row("var.correction")
+def variance(g: Builder, x: Value, dims: Dims, correction: Any, keeps: bool) -> Value:
     axes = axes_of(x, dims)
     count = g.cast(math.prod(map(x.size, axes)), torch.float32)
     freedom = (count - (1 if correction is None else correction)).at_least(0)
     x = x.widened()
     gap = x - reduce("Mean", x, axes, keeps=True)
-    return reduce("Sum", gap * gap, axes, keeps) / freedom, reduce("Mean", x, axes, keeps)
+    return reduce("Sum", gap * gap, axes, keeps) / freedom
 
 
-row("var.correction")(lambda *given: moments(*given)[0])
+row("std.correction")(lambda *given: variance(*given).op("Sqrt"))
 
 
 @row("linalg_vector_norm")

@@ -39,6 +39,21 @@ def view(g: Builder, x: Value, shape: Sequence[Any]) -> Value:
     return x.reshape(sizes)
 
 
+@row("as_strided")
+def as_strided(g: Builder, x: Value, *_: Any) -> Value:
+    """A pool down to one pixel only renames the strides of dimensions that have one element."""
+
+    def layout(tensor: Any) -> list[Any]:
+        steps = zip(map(plain, tensor.shape), map(plain, tensor.stride()), strict=True)
+        return [
+            plain(tensor.storage_offset()),
+            *((size, None if size == 1 else step) for size, step in steps),
+        ]
+
+    require(layout(x.traced) == layout(g.result), "it depends on a tensor's strides")
+    return x
+
+
 row("expand")(lambda g, x, shape, _: x.expand([1 if is_open(size) else size for size in shape]))
 row("permute")(lambda g, x, dims: x.permute([x.axis(dim) for dim in dims]))
 row("unsqueeze")(lambda g, x, dim: x.op("Unsqueeze", [dim]))
@@ -157,13 +172,13 @@ def full(g: Builder, shape: Sequence[Any], fill: Any, *_: Any) -> Value:
 
 
 row("scalar_tensor")(lambda g, fill, *_: full(g, [], fill))
-row("zeros")(lambda g, shape, *_: full(g, shape, 0))
+row("zeros empty.memory_format")(lambda g, shape, *_: full(g, shape, 0))
 row("ones")(lambda g, shape, *_: full(g, shape, 1))
 row("full_like fill.Scalar fill.Tensor")(lambda g, x, fill, *_: full(g, x.shape, fill))
-row("zeros_like")(lambda g, x, *_: full(g, x.shape, 0))
+row("zeros_like empty_like")(lambda g, x, *_: full(g, x.shape, 0))
 row("ones_like")(lambda g, x, *_: full(g, x.shape, 1))
 row("new_full")(lambda g, x, shape, fill, *_: full(g, shape, fill))
-row("new_zeros")(lambda g, x, shape, *_: full(g, shape, 0))
+row("new_zeros new_empty")(lambda g, x, shape, *_: full(g, shape, 0))
 row("new_ones")(lambda g, x, shape, *_: full(g, shape, 1))
 
 
@@ -178,3 +193,10 @@ def arange(g: Builder, start: Any, end: Any, step: Any, *_: Any) -> Value:
 
 row("arange.start")(lambda g, start, end, *_: arange(g, start, end, 1))
 row("arange")(lambda g, end, *_: arange(g, 0, end, 1))
+row("eye")(lambda g, size, *_: g.constant(torch.eye(fixed(size), dtype=g.dtype, device="cpu")))
+
+
+@row("linspace")
+def linspace(g: Builder, start: Any, end: Any, steps: Any, *_: Any) -> Value:
+    require(not isinstance(start, Value) and not isinstance(end, Value), "its ends vary")
+    return g.constant(torch.linspace(start, end, fixed(steps), dtype=g.dtype, device="cpu"))
