@@ -89,7 +89,7 @@ class UNet(nn.Module):
         self.down = nn.Sequential(
             nn.MaxPool2d(2), nn.Conv2d(8, 8, 3, 2, 1), nn.InstanceNorm2d(8), nn.LeakyReLU()
         )
-        self.up = nn.Sequential(nn.ConvTranspose2d(8, 4, 2, 2), nn.Upsample(scale_factor=2))
+        self.up = nn.Sequential(nn.ConvTranspose2d(8, 4, 3, 2, 1, 1), nn.Upsample(scale_factor=2))
         self.last = nn.Conv2d(12, 2, 1)
 
     def forward(self, image):

@@ -1,4 +1,4 @@
-"""Runs calls of PyTorch's operators through their rows, many in one model, and compares with eager PyTorch."""
+"""Runs calls of PyTorch's operators through their rows, many in one model, beside eager PyTorch."""
 
 import contextlib
 import dataclasses
@@ -52,7 +52,7 @@ def runs_in_pytorch(call):
 def fixed_proof(call):
     """The sample itself, and the same shapes with hard values."""
     result = call()
-    # Runnel hands a run back to PyTorch if a float has no integer, and then the other calls would go untested.
+    # Runnel hands a run back to PyTorch if a float has no integer, which would leave the others untested.
     is_whole = any(
         torch.is_tensor(x) and not x.is_floating_point() and x.dtype != torch.bool
         for x in tree_leaves(result)

@@ -1,4 +1,4 @@
-"""Calls of PyTorch's operators, gathered from its own OpInfo samples, and the same calls with other values."""
+"""Calls of PyTorch's operators, from its own OpInfo samples, and the same calls with other values."""
 
 import dataclasses
 import functools
@@ -21,6 +21,8 @@ aten = torch.ops.aten
 
 # An OpInfo whose first samples all need an operator without a row is not read further.
 FIRST_SAMPLES = 4
+# The first need a GPU, and the others read outside their tensors, which a copy of those does not keep.
+SKIPPED = ("jiterator", "as_strided")
 MAX_ELEMENTS = 100_000
 TYPES = (torch.float32, torch.float16, torch.bfloat16, torch.int64, torch.int32, torch.uint8, torch.bool)
 MAGNITUDES = [
@@ -68,7 +70,7 @@ class Call:
         """Whether its result depends on the order of a sum, so that huge terms would make it arbitrary."""
         return bool(
             re.search(
-                r"mm\.|mv\.|dot|convolution|avg|norm|softmax|sum\.|sumexp|mean|var|std|attention|encoder",
+                r"mm\.|mv\.|dot|convolution|avg|norm|softmax|sum\.|sumexp|mean|var|addcmul|std|attention|encoder",
                 self.name,
             )
         )
@@ -121,7 +123,7 @@ def opinfo_samples(dtypes):
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for info in (info for info in op_db if not info.name.startswith("jiterator")):  # Those need a GPU.
+        for info in (info for info in op_db if not info.name.startswith(SKIPPED)):
             supported = [dtype for dtype in dtypes if dtype in info.supported_dtypes("cpu")]
             for dtype in supported:
                 found = 0
@@ -153,6 +155,8 @@ def second_opinion(call):
     """
     if "attention" in call.name:
         call = dataclasses.replace(call, oracle=functools.partial(attention_by, SDPBackend.MATH, call.target))
+    if call.sums and call.kwargs.get("dtype") == torch.float32:
+        call = dataclasses.replace(call, kwargs=call.kwargs | {"dtype": torch.float64})
     return call.with_tensors(lambda x: x.double() if x.is_floating_point() else x)
 
 
@@ -269,6 +273,10 @@ def own_calls():
     }.items():
         keywords = {"rounding_mode": "floor"} if name.endswith("mode") else {}
         yield Call(operator.attrgetter(name)(aten), arguments, keywords)
+    yield Call(aten.as_strided.default, (image[0, 0, :, :8].contiguous(), [8, 8], [1, 8]))
+    for kernel in (1, 3, 4):
+        window = ([2, 2], [1, 0], [1, 1], True, [1, 0], 1)
+        yield Call(aten.convolution.default, (image, torch.randn(3, 3, kernel, kernel), channels, *window))
     yield Call(torch.ops.prims.convert_element_type.default, (x, torch.float16))
 
 

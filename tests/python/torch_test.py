@@ -34,12 +34,13 @@ def test_a_query_that_sees_no_key_gives_zeros():
         )
 
 
-def test_queries_may_share_keys():
+def test_queries_may_share_keys_and_attention_stays_one_kernel(watch):
     def attend(q, k):
-        return functional.scaled_dot_product_attention(q, k, -k, is_causal=True, enable_gqa=True)
+        return functional.scaled_dot_product_attention(q, k, k, is_causal=True, enable_gqa=True)
 
     calls = [(randn(2, 6, length, 8), randn(2, 2, length, 8)) for length in (5, 9, 13)]
     assert_as_eager_on_each(attend, *calls)
+    assert [len(model["tasks"]) for model in watch.models] == [1, 1]
 
 
 def test_a_left_padded_batch_of_a_llama():

@@ -57,7 +57,7 @@ class OnnxForm:
         return at in self.tensors and any(plain(size) in self.names for size in self.traced[at].shape)
 
     def terms_of(self, formula: Any) -> Terms:
-        """None if it is no polynomial of the tensors' own sizes."""
+        """No terms if it is no polynomial of the tensors' own sizes."""
         symbols = sorted(formula.free_symbols, key=str)
         if not all(symbol in self.names for symbol in symbols) or not formula.is_polynomial():
             return []

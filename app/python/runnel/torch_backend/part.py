@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -56,8 +56,8 @@ class Part(torch.nn.Module):  # type: ignore[misc]
             leave_to_pytorch("further sizes", f"it has compiled {MAX_COMPILATIONS} for one graph")
         return None
 
-    def scopes_to_try(self, sizes: Sizes, numbers: Numbers) -> Iterator[Scope]:
-        yield from (scope for scope in self.scopes if scope.has(sizes, numbers))
+    def scopes_to_try(self, sizes: Sizes, numbers: Numbers) -> list[Scope]:
+        known = [scope for scope in self.scopes if scope.has(sizes, numbers)]
         # A number that has changed, or that PyTorch works out from sizes, is better an input.
         steady = {
             at: number
@@ -66,32 +66,34 @@ class Part(torch.nn.Module):  # type: ignore[misc]
             and all(is_same(scope.numbers.get(at), number) for scope in self.scopes)
         }
         wide = {name: range_around(size, self.form.limits_of(name)) for name, size in sizes.items()}
-        yield from scopes_around(sizes, wide, numbers, steady)
+        scopes = [*known, *scopes_around(sizes, wide, numbers, steady)]
+        return [scope for at, scope in enumerate(scopes) if scope not in scopes[:at]]
 
     def compile_variant(
         self, packing: Packing, arguments: Sequence[Any], sizes: Sizes, numbers: Numbers
     ) -> Variant | None:
         # What PyTorch raises here is the caller's own error.
         wanted = self.form.module(*arguments)
-        tried: list[Scope] = []
-        for scope in self.scopes_to_try(sizes, numbers):
-            if scope in tried:
-                continue
-            tried.append(scope)
-            try:
-                variant = Variant(self.form, self.device, wanted)
+        *wider, scope = self.scopes_to_try(sizes, numbers)
+        try:
+            variant = Variant(self.form, self.device, wanted)
+            for candidate in wider:
+                with contextlib.suppress(InputError):
+                    variant.compile(candidate, packing.stamps.keys(), arguments, self.settings)
+                    scope = candidate
+                    break
+            else:
                 variant.compile(scope, packing.stamps.keys(), arguments, self.settings)
-                self.check(variant, arguments, wanted)
-            except Exception as error:
-                reason = error
-                continue
-            if scope not in self.scopes:
-                self.scopes.append(scope)
-            packing.variants.append((scope, variant))
-            return variant
-        self.refused.append(tried[-1])
-        leave_to_pytorch(f"a graph of {len(self.form.module.graph.nodes)} nodes", reason)
-        return None
+            self.check(variant, arguments, wanted)
+        # Whatever has failed, PyTorch can still give the result.
+        except Exception as error:
+            self.refused.append(scope)
+            leave_to_pytorch(f"a graph of {len(self.form.module.graph.nodes)} nodes", error)
+            return None
+        if scope not in self.scopes:
+            self.scopes.append(scope)
+        packing.variants.append((scope, variant))
+        return variant
 
     def check(self, variant: Variant, arguments: Sequence[Any], wanted: Sequence[Any]) -> None:
         found = variant.run(arguments, tuple(self.form.sizes_in(arguments).values()))

@@ -68,7 +68,7 @@ class Prelude:
 
 
 def move_to_prelude(graph: Any, nodes: Collection[Node]) -> set[Node]:
-    """Moves those of the nodes that depend on the arguments' numbers alone. Gives all nodes of the prelude."""
+    """Moves those of the nodes that depend on the arguments' numbers alone. Gives the prelude's nodes."""
     prelude = Prelude(graph)
     moved = {node: twin for node in nodes if (twin := prelude.twin_of(node))}
     for node, twin in moved.items():

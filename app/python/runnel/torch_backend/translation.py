@@ -60,7 +60,7 @@ def as_traced(g: Builder, made: Any, result: Any) -> Any:
         return None
     value = g.cast(made, result.dtype if torch.is_tensor(result) else type_of(result))
     known = Value(g, value.name, value.dtype, result)
-    known.transposes = value.transposes
+    known.transposes, known.extends = value.transposes, value.extends
     return known
 
 

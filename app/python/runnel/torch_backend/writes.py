@@ -20,7 +20,7 @@ _lock = threading.Lock()
 
 
 def lies_in_a_checkpoint(tensor: Any) -> bool:
-    """Whether it is a private mapping of a file from `torch.save` or safetensors, as their loaders leave it."""
+    """Whether it privately maps a file from `torch.save` or safetensors, as their loaders leave it."""
     address = tensor.data_ptr()
     with open("/proc/self/maps", "rb") as mappings:
         for line in mappings:

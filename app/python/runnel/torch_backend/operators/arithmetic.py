@@ -63,7 +63,7 @@ elementwise("abs")(abs)
 elementwise("sign sgn")(lambda x: (x > 0).to(x.dtype) - (x < 0))
 elementwise("maximum", 2)(Value.at_least)
 elementwise("minimum", 2)(Value.at_most)
-elementwise("addcmul", 3)(lambda x, a, b, factor: x + times(a * b, factor))
+elementwise("addcmul", 3)(lambda x, a, b, factor: x + times(a, factor) * b)
 elementwise("addcdiv", 3)(lambda x, a, b, factor: x + times(a, factor) / b)
 
 

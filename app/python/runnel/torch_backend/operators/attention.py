@@ -7,6 +7,7 @@ import torch
 
 from .builder import Builder, Value, plain
 from .layers import number
+from .reductions import shares_or_zeros
 from .table import fixed, require, row
 
 # Such a mask has a row for each text, and the others one for each query.
@@ -14,21 +15,34 @@ PADDING_MASK = 1
 
 
 def attend(g: Builder, q: Value, k: Value, v: Value, **how: Any) -> list[Value | None]:
-    """The keys may have fewer heads. A query that sees no key gives zeros, in PyTorch as in ONNX."""
-    mask, scale = how["mask"], how["scale"]
+    """It is spelt out, since ONNX's operator knows a query without keys by its mask, not by its scores."""
+    mask, scale, depth = how["mask"], how["scale"], q.size(3)
     require(not isinstance(how["dropout"], Value) and how["dropout"] == 0, "it drops at random")
     require(q.rank == k.rank == v.rank == 4, "its tensors do not have four dimensions")
-    # PyTorch keeps the scores in float32.
-    q, depth = q.widened(), q.size(3)
+    require(mask is None or mask.dtype.is_floating_point, "its mask is not one to add")
+    require(plain(k.traced.shape[1]) == plain(v.traced.shape[1]), "its keys and values differ in their heads")
+    shares_keys = plain(q.traced.shape[1]) != plain(k.traced.shape[1])
     if scale is None:
-        scale = 1 / depth.to(q.dtype).op("Sqrt") if isinstance(depth, Value) else depth**-0.5
-    if isinstance(scale, Value):
-        q, scale = q * scale, 1
-    if mask is not None and mask.dtype != torch.bool:
-        mask = mask.widened()
-    y = q.op("Attention", k.widened(), v.widened(), mask, is_causal=int(how["is_causal"]), scale=float(scale))
+        scale = 1 / depth.to(torch.float32).op("Sqrt") if isinstance(depth, Value) else depth**-0.5
+
+    def grouped(x: Value) -> Value:
+        """The heads that share their keys get a dimension of their own. PyTorch keeps scores in float32."""
+        if not shares_keys:
+            return x.widened()
+        batch, heads, *rest = [1] * (4 - x.rank) + x.shape
+        groups = 1 if fixed(heads) == 1 else fixed(k.size(1))
+        return x.widened().reshape([batch, groups, heads // groups, *rest])
+
+    turned_keys = grouped(k).permute([0, 1, 2, 4, 3] if shares_keys else [0, 1, 3, 2])
+    scores = grouped(q).op("MatMul", turned_keys) * scale
+    if mask is not None:
+        scores = scores + grouped(mask)
+    if how["is_causal"]:
+        everywhere = g.cast(True, torch.bool).expand([q.size(2), k.size(2)])
+        scores = everywhere.op("Trilu", upper=0).choose(scores, -math.inf)
+    y = shares_or_zeros(scores, -1).op("MatMul", grouped(v))
     # The other results serve the gradients.
-    return [y] + [None] * (len(g.result) - 1)
+    return [y.reshape([*q.shape[:3], v.size(3)]), *[None] * (len(g.result) - 1)]
 
 
 @row("_scaled_dot_product_flash_attention_for_cpu")

@@ -65,6 +65,8 @@ class Value:
         self.traced = traced
         # The matrix of which it is the transpose, if it is one.
         self.transposes: Value | None = None
+        # The tensor of which it is a copy with longer rows, if it is one.
+        self.extends: Value | None = None
 
     @property
     def rank(self) -> int:
@@ -188,14 +190,11 @@ class Builder:
         return self.constant(torch.tensor(int(operand), dtype=dtype, device="cpu"))
 
     def operand(self, operand: Any) -> Value:
-        """As an elementwise operator reads it. A tensor takes the result's type first, and a number not."""
-        is_tensor = isinstance(operand, Value) and torch.is_tensor(operand.traced) and operand.rank > 0
-        if is_tensor or not self.dtype.is_floating_point:
+        """As an elementwise operator reads it. All but a single float takes the result's type first."""
+        shape = getattr(operand.traced, "shape", []) if isinstance(operand, Value) else []
+        if any(plain(size) != 1 for size in shape) or not self.dtype.is_floating_point:
             operand = self.cast(operand, self.dtype)
         return self.cast(operand, wide(self.dtype))
-
-    def arange(self, length: Any) -> Value:
-        return self.op("Range", *(self.cast(bound, torch.int64) for bound in (0, length, 1)))
 
     def needed_for(self, names: Sequence[str]) -> tuple[list[Any], set[str]]:
         """The nodes on which these values depend, and the names of all that those read."""

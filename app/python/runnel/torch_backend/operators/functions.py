@@ -16,8 +16,8 @@ def rounding(kind: str) -> Row:
     return lambda x: x.op(kind) if x.dtype.is_floating_point else x
 
 
-ALIKE = "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Log Mish Reciprocal Relu Sigmoid Sin Sinh Sqrt Tan Tanh"
-for kind in ALIKE.split():
+ANGLES_AND_AREAS = "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sin Sinh Tan Tanh"
+for kind in f"{ANGLES_AND_AREAS} Erf Exp Log Mish Reciprocal Relu Sigmoid Sqrt".split():
     elementwise(kind.lower())(function(kind))
 for kind in ("Ceil", "Floor", "Round"):
     elementwise(kind.lower())(rounding(kind))

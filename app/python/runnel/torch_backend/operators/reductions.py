@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .builder import Builder, Value, wide
+from .builder import Builder, Value, plain, wide
 from .table import Row, require, row
 
 Dims = int | Sequence[int] | None
@@ -67,24 +67,39 @@ row("max.dim")(lambda *given: (reduction("Max")(*given), position_of("Max")(*giv
 row("min.dim")(lambda *given: (reduction("Min")(*given), position_of("Min")(*given)))
 
 
+def gaps_from_the_mean(x: Value, axes: list[int]) -> Value:
+    return x.widened() - reduce("Mean", x.widened(), axes, keeps=True)
+
+
+def degrees_of_freedom(g: Builder, x: Value, axes: list[int], correction: Any) -> Value:
+    count = g.cast(math.prod(map(x.size, axes)), torch.float32)
+    return (count - (1 if correction is None else correction)).at_least(0)
+
+
 @row("var.correction")
 def variance(g: Builder, x: Value, dims: Dims, correction: Any, keeps: bool) -> Value:
     axes = axes_of(x, dims)
-    count = g.cast(math.prod(map(x.size, axes)), torch.float32)
-    freedom = (count - (1 if correction is None else correction)).at_least(0)
-    x = x.widened()
-    gap = x - reduce("Mean", x, axes, keeps=True)
-    return reduce("Sum", gap * gap, axes, keeps) / freedom
+    gaps = gaps_from_the_mean(x, axes)
+    return reduce("Sum", gaps * gaps, axes, keeps) / degrees_of_freedom(g, x, axes, correction)
 
 
-row("std.correction")(lambda *given: variance(*given).op("Sqrt"))
+@row("std.correction")
+def deviation(g: Builder, x: Value, dims: Dims, correction: Any, keeps: bool) -> Value:
+    axes = axes_of(x, dims)
+    gaps = gaps_from_the_mean(x, axes)
+    # PyTorch squares in float64. In units of the widest gap, float32 does not overflow or vanish either.
+    unit = reduce("Max", abs(gaps), axes, keeps=True).at_least(torch.finfo(torch.float32).tiny)
+    squares = reduce("Sum", (gaps / unit) ** 2, axes, keeps=True)
+    y = (squares / degrees_of_freedom(g, x, axes, correction)).op("Sqrt") * unit
+    return y if keeps or not axes else y.op("Squeeze", axes)
 
 
 @row("linalg_vector_norm")
 def vector_norm(g: Builder, x: Value, order: Any, dims: Dims, keeps: bool, _: Any) -> Value:
     require(order in (1, 2, math.inf), f"its order is {order}")
     axes = axes_of(x, dims)
-    kind = {1: "Sum", 2: "L2", math.inf: "Max"}[order]
+    is_single = all(plain(x.traced.shape[axis]) == 1 for axis in axes)
+    kind = "Sum" if is_single else {1: "Sum", 2: "L2", math.inf: "Max"}[order]
     return reduce(kind, abs(x.widened()), axes, keeps)
 
 
@@ -106,9 +121,15 @@ row("_softmax")(softmax("Softmax"))
 row("_log_softmax")(softmax("LogSoftmax"))
 
 
+def shares_or_zeros(scores: Value, axis: int) -> Value:
+    """Attention's softmax, in which a row of nothing but minus infinity gives zeros."""
+    peak = scores.op("ReduceMax", [axis])
+    powers = (scores - peak.equals(-math.inf).choose(0, peak)).op("Exp")
+    total = powers.op("ReduceSum", [axis])
+    return powers * total.equals(0).choose(0, 1 / total)
+
+
 @row("_safe_softmax")
 def safe_softmax(g: Builder, x: Value, dim: int, _: Any) -> Value:
-    """Attention's own: a row that is masked as a whole gives zeros."""
-    require(x.dtype == g.dtype, "it changes the type")
-    is_masked = reduce("Max", x.widened(), [dim], keeps=True).equals(-math.inf)
-    return is_masked.choose(0, softmax("Softmax")(g, x, dim, None))
+    require(x.dtype == g.dtype and x.rank > 0, "it changes the type, or its tensor has no dimensions")
+    return shares_or_zeros(x.widened(), dim)

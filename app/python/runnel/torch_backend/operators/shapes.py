@@ -12,8 +12,12 @@ from .table import fixed, require, row
 END = 2**63 - 1
 
 
-def is_open(size: Any) -> bool:
-    return isinstance(size, int) and size == -1
+def is_number(size: Any, number: int) -> bool:
+    return isinstance(size, int) and size == number
+
+
+def same_shape(a: Any, b: Any) -> bool:
+    return list(map(plain, a.shape)) == list(map(plain, b.shape))
 
 
 @row("alias clone detach lift_fresh_copy _to_copy")
@@ -54,7 +58,7 @@ def as_strided(g: Builder, x: Value, *_: Any) -> Value:
     return x
 
 
-row("expand")(lambda g, x, shape, _: x.expand([1 if is_open(size) else size for size in shape]))
+row("expand")(lambda g, x, shape, _: x.expand([1 if is_number(size, -1) else size for size in shape]))
 row("permute")(lambda g, x, dims: x.permute([x.axis(dim) for dim in dims]))
 row("unsqueeze")(lambda g, x, dim: x.op("Unsqueeze", [dim]))
 row("t")(lambda g, x: transpose(g, x, 0, -1))
@@ -79,7 +83,16 @@ def squeeze(g: Builder, x: Value, dims: Any = None) -> Value:
 
 @row("slice.Tensor")
 def slice_of(g: Builder, x: Value, dim: int, start: Any, end: Any, step: Any) -> Value:
-    return x.slice(dim, 0 if start is None else start, END if end is None else end, fixed(step))
+    start, end = 0 if start is None else start, END if end is None else end
+    # On a GPU, PyTorch aligns the rows of attention's mask by padding them and cutting that off again.
+    if (
+        x.extends is not None
+        and is_number(start, 0)
+        and fixed(step) == 1
+        and same_shape(x.extends.traced, g.result)
+    ):
+        return x.extends
+    return x.slice(dim, start, end, fixed(step))
 
 
 @row("select.int")
@@ -157,7 +170,14 @@ def pad_from_inside(x: Value, widths: Sequence[Any], mode: str) -> Value:
     return pad(x, widths, mode)
 
 
-row("constant_pad_nd")(lambda g, x, widths, fill: pad(x, widths, "constant", g.cast(fill, g.dtype)))
+@row("constant_pad_nd")
+def constant_pad(g: Builder, x: Value, widths: Sequence[Any], fill: Any) -> Value:
+    y = pad(x, widths, "constant", g.cast(fill, g.dtype))
+    if len(widths) == 2 and is_number(widths[0], 0):
+        y.extends = x
+    return y
+
+
 for rank in (1, 2, 3):
     row(f"reflection_pad{rank}d")(lambda g, x, widths: pad_from_inside(x, widths, "reflect"))
     row(f"replication_pad{rank}d")(lambda g, x, widths: pad_from_inside(x, widths, "edge"))
