@@ -16,8 +16,8 @@ def rounding(kind: str) -> Row:
     return lambda x: x.op(kind) if x.dtype.is_floating_point else x
 
 
-ALIKE = "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Log Mish Reciprocal Relu Sigmoid Sin Sinh Sqrt Tan Tanh"
-for kind in ALIKE.split():
+ANGLES_AND_AREAS = "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sin Sinh Tan Tanh"
+for kind in f"{ANGLES_AND_AREAS} Erf Exp Log Mish Reciprocal Relu Sigmoid Sqrt".split():
     elementwise(kind.lower())(function(kind))
 for kind in ("Ceil", "Floor", "Round"):
     elementwise(kind.lower())(rounding(kind))
@@ -38,6 +38,8 @@ elementwise("trunc")(lambda x: truncated(x) if x.dtype.is_floating_point else x)
 elementwise("frac")(lambda x: x - truncated(x))
 elementwise("rsqrt")(lambda x: x.op("Sqrt").op("Reciprocal"))
 elementwise("exp2")(lambda x: x.builder.cast(2, x.dtype) ** x)
+elementwise("log2")(lambda x: x.op("Log") / math.log(2))
+elementwise("log10")(lambda x: x.op("Log") / math.log(10))
 elementwise("erfc")(lambda x: (-x).op("Erf") + 1)
 elementwise("silu")(lambda x: x * x.op("Sigmoid"))
 elementwise("gelu")(lambda x, approximate: x.op("Gelu", approximate=approximate))

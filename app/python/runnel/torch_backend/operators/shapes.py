@@ -12,8 +12,12 @@ from .table import fixed, require, row
 END = 2**63 - 1
 
 
-def is_open(size: Any) -> bool:
-    return isinstance(size, int) and size == -1
+def is_number(size: Any, number: int) -> bool:
+    return isinstance(size, int) and size == number
+
+
+def same_shape(a: Any, b: Any) -> bool:
+    return list(map(plain, a.shape)) == list(map(plain, b.shape))
 
 
 @row("alias clone detach lift_fresh_copy _to_copy")
@@ -39,7 +43,22 @@ def view(g: Builder, x: Value, shape: Sequence[Any]) -> Value:
     return x.reshape(sizes)
 
 
-row("expand")(lambda g, x, shape, _: x.expand([1 if is_open(size) else size for size in shape]))
+@row("as_strided")
+def as_strided(g: Builder, x: Value, *_: Any) -> Value:
+    """A pool down to one pixel only renames the strides of dimensions that have one element."""
+
+    def layout(tensor: Any) -> list[Any]:
+        steps = zip(map(plain, tensor.shape), map(plain, tensor.stride()), strict=True)
+        return [
+            plain(tensor.storage_offset()),
+            *((size, None if size == 1 else step) for size, step in steps),
+        ]
+
+    require(layout(x.traced) == layout(g.result), "it depends on a tensor's strides")
+    return x
+
+
+row("expand")(lambda g, x, shape, _: x.expand([1 if is_number(size, -1) else size for size in shape]))
 row("permute")(lambda g, x, dims: x.permute([x.axis(dim) for dim in dims]))
 row("unsqueeze")(lambda g, x, dim: x.op("Unsqueeze", [dim]))
 row("t")(lambda g, x: transpose(g, x, 0, -1))
@@ -64,7 +83,16 @@ def squeeze(g: Builder, x: Value, dims: Any = None) -> Value:
 
 @row("slice.Tensor")
 def slice_of(g: Builder, x: Value, dim: int, start: Any, end: Any, step: Any) -> Value:
-    return x.slice(dim, 0 if start is None else start, END if end is None else end, fixed(step))
+    start, end = 0 if start is None else start, END if end is None else end
+    # On a GPU, PyTorch aligns the rows of attention's mask by padding them and cutting that off again.
+    if (
+        x.extends is not None
+        and is_number(start, 0)
+        and fixed(step) == 1
+        and same_shape(x.extends.traced, g.result)
+    ):
+        return x.extends
+    return x.slice(dim, start, end, fixed(step))
 
 
 @row("select.int")
@@ -142,7 +170,14 @@ def pad_from_inside(x: Value, widths: Sequence[Any], mode: str) -> Value:
     return pad(x, widths, mode)
 
 
-row("constant_pad_nd")(lambda g, x, widths, fill: pad(x, widths, "constant", g.cast(fill, g.dtype)))
+@row("constant_pad_nd")
+def constant_pad(g: Builder, x: Value, widths: Sequence[Any], fill: Any) -> Value:
+    y = pad(x, widths, "constant", g.cast(fill, g.dtype))
+    if len(widths) == 2 and is_number(widths[0], 0):
+        y.extends = x
+    return y
+
+
 for rank in (1, 2, 3):
     row(f"reflection_pad{rank}d")(lambda g, x, widths: pad_from_inside(x, widths, "reflect"))
     row(f"replication_pad{rank}d")(lambda g, x, widths: pad_from_inside(x, widths, "edge"))
@@ -157,13 +192,13 @@ def full(g: Builder, shape: Sequence[Any], fill: Any, *_: Any) -> Value:
 
 
 row("scalar_tensor")(lambda g, fill, *_: full(g, [], fill))
-row("zeros")(lambda g, shape, *_: full(g, shape, 0))
+row("zeros empty.memory_format")(lambda g, shape, *_: full(g, shape, 0))
 row("ones")(lambda g, shape, *_: full(g, shape, 1))
 row("full_like fill.Scalar fill.Tensor")(lambda g, x, fill, *_: full(g, x.shape, fill))
-row("zeros_like")(lambda g, x, *_: full(g, x.shape, 0))
+row("zeros_like empty_like")(lambda g, x, *_: full(g, x.shape, 0))
 row("ones_like")(lambda g, x, *_: full(g, x.shape, 1))
 row("new_full")(lambda g, x, shape, fill, *_: full(g, shape, fill))
-row("new_zeros")(lambda g, x, shape, *_: full(g, shape, 0))
+row("new_zeros new_empty")(lambda g, x, shape, *_: full(g, shape, 0))
 row("new_ones")(lambda g, x, shape, *_: full(g, shape, 1))
 
 
@@ -178,3 +213,10 @@ def arange(g: Builder, start: Any, end: Any, step: Any, *_: Any) -> Value:
 
 row("arange.start")(lambda g, start, end, *_: arange(g, start, end, 1))
 row("arange")(lambda g, end, *_: arange(g, 0, end, 1))
+row("eye")(lambda g, size, *_: g.constant(torch.eye(fixed(size), dtype=g.dtype, device="cpu")))
+
+
+@row("linspace")
+def linspace(g: Builder, start: Any, end: Any, steps: Any, *_: Any) -> Value:
+    require(not isinstance(start, Value) and not isinstance(end, Value), "its ends vary")
+    return g.constant(torch.linspace(start, end, fixed(steps), dtype=g.dtype, device="cpu"))
