@@ -5,8 +5,7 @@
 engine_packages=(g++ binutils cmake ninja-build ccache llvm-19-dev zlib1g-dev libzstd-dev libonnx-dev libprotobuf-dev
   nlohmann-json3-dev libcli11-dev libfmt-dev libhwloc-dev)
 build_packages=("${engine_packages[@]}" qt6-base-dev qt6-qpa-plugins libgl-dev fonts-dejavu-core libtorch-dev
-  libopenblas0-serial libxgboost0)
-build_packages+=(libqcustomplot-dev)
+  libopenblas0-serial libxgboost0 libqcustomplot-dev)
 cross_packages=(g++-aarch64-linux-gnu)
 test_packages=(libonnx-testdata locales qemu-user "${cross_packages[@]}")
 # Installing it starts a service, so on a developer's machine its tests are skipped unless it is there.
