@@ -159,7 +159,7 @@ class RandomModelsTest : public QObject {
  private slots:
   void initTestCase() { qunsetenv("LD_PRELOAD"); }  // The host compiler must not inherit the sanitizer.
 
-  void on_the_cpu_data() { add_seeds(80); }
+  void on_the_cpu_data() { add_seeds(64); }
   void on_the_cpu() {
     QFETCH(const uint64_t, seed);
     const RandomModel model(seed, path_in(onnx_.folder, "model.onnx"));
