@@ -212,6 +212,15 @@ class EdgeCasesTest : public QObject {
       QCOMPARE(enlarged("linear", "half_pixel", NAN), "8: 4 5 7 nan nan nan nan 0");
       QCOMPARE(enlarged("linear", "asymmetric", INFINITY), "8: 4 6 8 inf inf inf 0 0");
       QCOMPARE(enlarged("cubic", "asymmetric", NAN), "8: 4 nan 8 nan nan nan 0 nan");
+      const auto transposed = [&](const Attributes& attributes) {
+        return result_of(open_input("x", {"1", "1", "n"}) + floats("w", {1, 1, 3}, {1, 2, 3}) +
+                             node("ConvTranspose", {"x", "w"}, "y", attributes),
+                         {tensor_of({1, 1, 4}, {1, INFINITY, 1, 1})}, {flag});
+      };
+      QCOMPARE(transposed({list("strides", {2})}), "1x1x9: 1 2 inf inf inf 2 4 2 3");
+      QCOMPARE(transposed({list("strides", {4}), list("pads", {1, 2})}),
+               "1x1x12: 2 3 0 inf inf inf 0 1 2 3 0 1");
+      QCOMPARE(transposed({list("dilations", {2})}), "1x1x8: 1 inf 3 inf 5 inf 3 3");
     }
     QCOMPARE(result_of(input("x", {1, 1, 1, 3}) + floats("grid", {1, 1, 3, 2}, {-1, 0, -0.5, 0, 1, 0}) +
                            node("GridSample", {"x", "grid"}, "y", {whole("align_corners", 1)}),
