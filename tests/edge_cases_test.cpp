@@ -227,6 +227,14 @@ class EdgeCasesTest : public QObject {
                        {tensor_of({1, 1, 1, 3}, {4, NAN, 8})}),
              "1x1x1x3: 4 nan 8");
   }
+
+  void a_hole_stays_in_its_place_in_a_transposed_operator() {
+    GivenInputs given = inputs_of({tensor_of({1, 1, 1, 4}, {1, INFINITY, 1, 1})});
+    given.add("w", "the weights", [] { return tensor_of({1, 1, 1, 3}, {1, 2, 3}); });
+    const std::vector<float> expected{1, 2, INFINITY, INFINITY, INFINITY, 2, 4, 2, 3};
+    QCOMPARE(run_untuned({"conv2d_transpose:c=1,h=1,w=4,k=1,r=1,s=3,stride=2"}, given).front().floats(),
+             expected);
+  }
 };
 
 QTEST_APPLESS_MAIN(EdgeCasesTest)

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <sstream>
 
+#include "engine/graph/window_layers.h"
 #include "engine/support/error.h"
 #include "engine/support/hash.h"
 #include "engine/support/text.h"
@@ -160,7 +161,8 @@ std::string normalized(const std::string& text) {
   return as_keyword(result);
 }
 
-Graph graph_of(const std::string& kind, const Computation& computation, DataType type, GivenInputs& given) {
+Graph graph_of(const std::string& kind, const Computation& computation, Fields& fields, GivenInputs& given) {
+  const DataType type = fields.type();
   const bool sums_integers = is_integer(type) && computation.has_tensor("w");
   if (is_integer(type) && !sums_integers && kind != "max_pool") throw InputError("it needs a floating type");
   const bool has_weights = computation.has_tensor("w") && kind != "matmul";
@@ -180,7 +182,13 @@ Graph graph_of(const std::string& kind, const Computation& computation, DataType
     arguments.push_back({&graph, graph.add_value(value)});
     if (!value.constant) graph.inputs.push_back(arguments.back().id);
   }
-  graph.outputs = {add_node(kind, computation, arguments, sums_integers ? DataType::Int32 : type).id};
+  std::optional<Edge> result;
+  if (kind == "conv2d_transpose") {
+    result = convolve_uneven_phases(computation, arguments[0], arguments[1], read_image(fields, 2).windows,
+                                    fields.get("groups", 1));
+  }
+  if (!result) result = add_node(kind, computation, arguments, sums_integers ? DataType::Int32 : type);
+  graph.outputs = {result->id};
   return graph;
 }
 
@@ -210,7 +218,7 @@ Graph parse_operator(const std::string& text, GivenInputs& given, const Dimensio
     }
     fields.refuse_unknown();
     if (sizes != nullptr) *sizes = fields.values();
-    return graph_of(kind, computation, fields.type(), given);
+    return graph_of(kind, computation, fields, given);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", kind, error.what()));
   }

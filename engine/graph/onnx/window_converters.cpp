@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "engine/graph/onnx/converters.h"
+#include "engine/graph/window_layers.h"
 
 namespace runnel::onnx_import {
 namespace {
@@ -86,15 +86,6 @@ std::vector<Window> transposed_windows(NodeReader& node) {
   return windows;
 }
 
-Edge add_window_node(const std::string& label, const Computation& computation, const Edges& operands,
-                     const Window& window, std::optional<DataType> type = {}) {
-  const Edge y = add_node(label, computation, operands, type);
-  if (y.is_constant()) return y;
-  y.graph->nodes.back().prefers_channels_last = true;
-  y.graph->nodes.back().detail += fmt::format("_r{}", window.size);
-  return y;
-}
-
 /// A convolution of either kind, which `convolve` makes of the weights. Seen under `weights_view`, those meet
 /// their channels under `channel_view`.
 Edges filter(NodeReader& node, const std::function<Edge(Edge)>& convolve, const Shape& weights_view,
@@ -140,87 +131,16 @@ Edges convolution(NodeReader& node) {
   return filter(node, convolve, {w.size(0), w.elements() / w.size(0)}, {w.size(0), 1});
 }
 
-/// A transposed convolution as ordinary ones. The output positions that leave one remainder by the stride are
-/// a phase, and meet the same taps.
-struct Phases {
-  Edge x;
-  std::vector<Window> windows;
-  int64_t groups;
-  Shape output;
-
-  /// Whether some phase has fewer taps than another. One kernel for all would multiply the input by 0 in
-  /// their place, and so spread an infinity or a NaN.
-  bool are_uneven() const {
-    for (size_t d = 0; d < windows.size(); ++d) {
-      const bool has_gaps = windows[d].dilation > 1 && windows[d].size > 1;
-      if (has_gaps || (windows[d].size % windows[d].stride != 0 && x.size(d + 2) != 1)) return true;
-    }
-    return false;
-  }
-
-  Edge convolve(Edge w) const {
-    Shape shape = w.shape();
-    const Shape by_group{groups, shape[0] / groups, shape[1],
-                         element_count({shape.begin() + 2, shape.end()})};
-    shape[0] = output[1];
-    shape[1] = by_group[1];
-    return interleave(reshape(transpose(reshape(w, by_group), {0, 2, 1, 3}), shape), {});
-  }
-
-  /// `chosen` has the window of one phase for each of the first dimensions, and `w` just its taps there.
-  Edge interleave(Edge w, const std::vector<Window>& chosen) const {
-    const size_t d = chosen.size() + 2;
-    if (d == output.size()) {
-      return add_window_node(fmt::format("conv{}d", chosen.size()),
-                             operators::convolution(x.shape(), output[1], chosen, groups), {x, w},
-                             chosen.back());
-    }
-    const Window& whole = windows[d - 2];
-    const int64_t tap_step = whole.stride / std::gcd(whole.stride, whole.dilation);
-    const Size cells = tiles_needed(output[d], whole.stride);
-    Edges parts;
-    std::vector<std::pair<int64_t, int64_t>>
-        places;  // Each part's phase, and the cells before its first one.
-    for (int64_t last = whole.size - 1; last >= 0 && last >= whole.size - tap_step; --last) {
-      const int64_t start = last * whole.dilation - whole.pad_before;
-      const int64_t phase = (start % whole.stride + whole.stride) % whole.stride;
-      const int64_t lead = (start - phase) / whole.stride;
-      Window own{last / tap_step + 1, 1, tap_step * whole.dilation / whole.stride,
-                 std::max<int64_t>(lead, 0)};
-      // Enough padding for every cell, and for one at least.
-      const int64_t added = cells - x.size(d) + std::max<int64_t>(1 - cells.smallest(), 0);
-      own.pad_after = std::max<int64_t>(added + own.reach() - 1 - lead, 0);
-      std::vector<Window> next = chosen;
-      next.push_back(own);
-      parts.push_back(interleave(slice(w, d, last, own.size, -tap_step), next));
-      places.emplace_back(phase, own.pad_before - lead);
-    }
-    Shape shape = parts.front().shape();
-    shape[d] = output[d];
-    return tabulate("interleave", shape, parts, [&](Indices at) {
-      const Formula position = at[d];
-      Value element = 0;
-      for (size_t part = 0; const auto& [phase, skipped] : places) {
-        at[d] = floor_div(position, whole.stride) + skipped;
-        element = select(Value::index(equal(mod(position, whole.stride), phase)),
-                         load_or(0, operand_name(part++), at), element);
-      }
-      return element;
-    });
-  }
-};
-
 Edges transposed_convolution(NodeReader& node) {
   const Edge w = checked_filter(node.input(1));
   const std::vector<Window> windows = transposed_windows(node);
   const int64_t groups = std::min(node.integer("group", 1), kMaxElements);
   const Computation computation = operators::transposed_convolution(
       node.input(0).shape(), w.size(1) * std::max<int64_t>(groups, 1), windows, groups);
-  const Phases phases{node.input(0), windows, groups, computation.output().shape};
-  const auto convolve = [=](Edge weights) {
-    const bool fits = weights.shape() == computation.tensor("w").shape;  // If not, the node below says so.
-    if (fits && phases.are_uneven()) return phases.convolve(weights);
-    return add_window_node(fmt::format("conv{}d_transpose", windows.size()), computation, {phases.x, weights},
+  const auto convolve = [=, x = node.input(0)](Edge weights) {
+    if (const std::optional<Edge> y = convolve_uneven_phases(computation, x, weights, windows, groups))
+      return *y;
+    return add_window_node(fmt::format("conv{}d_transpose", windows.size()), computation, {x, weights},
                            windows.back());
   };
   return filter(node, convolve, {groups, w.size(0) / groups, w.size(1), w.elements() / w.size(0) / w.size(1)},
