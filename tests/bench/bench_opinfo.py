@@ -19,6 +19,7 @@ from torch_samples import TYPES, opinfo_samples, own_calls
 def main() -> None:
     argparse.ArgumentParser(prog="./dev bench opinfo", description=__doc__).parse_args()
     torch.manual_seed(0)
+    torch.set_num_threads(1)
     warnings.simplefilter("ignore", UserWarning)  # PyTorch remarks on many of its own samples.
     samples, own = list(opinfo_samples(TYPES)), list(own_calls())
     # Calls that differ only in their tensors' elements count as one.

@@ -18,6 +18,9 @@ CALLS_IN_FLOAT32 = 8
 VARYING_CALLS = 2
 ONLY_FOR_FIXED_SIZES = {"aten.eye.default", "aten.linspace.default"}
 
+# The tensors are tiny, so further threads would only spin.
+torch.set_num_threads(1)
+
 
 @pytest.fixture(autouse=True)
 def seeded():

@@ -78,16 +78,20 @@ def varying_proof(call):
         with FakeTensorMode(shape_env=shapes), enable_python_dispatcher(), contextlib.suppress(RuntimeError):
             traced = with_size(call, old, size, lambda x, shape: torch.empty(shape, dtype=x.dtype))
             result = traced()
-            varies = any(
-                isinstance(n, torch.SymInt) for x in operands_of(traced) for n in getattr(x, "shape", [x])
-            )
-            if varies and all(guard.expr.subs(symbol, each) for guard in shapes.guards for each in SIZES):
+            if symbols_of(traced) and all(
+                guard.expr.subs(symbol, each) for guard in shapes.guards for each in SIZES
+            ):
                 return Proof(traced, result, runs)
     return None
 
 
 def operands_of(call):
     return [leaf for leaf in tree_leaves((call.args, call.kwargs)) if isinstance(leaf, OPERANDS)]
+
+
+def symbols_of(call):
+    sizes = [size for operand in operands_of(call) for size in getattr(operand, "shape", [operand])]
+    return [size for size in sizes if isinstance(size, torch.SymInt)]
 
 
 def arguments_of(proof, call):
@@ -174,16 +178,7 @@ def fault_of(proof, call, outputs):
 def run_together(proofs, varies):
     graph = torch.fx.Graph()
     # Each model of a range needs an input that shows the size.
-    size = (
-        next(
-            n
-            for x in operands_of(proofs[0].traced)
-            for n in getattr(x, "shape", [x])
-            if isinstance(n, torch.SymInt)
-        )
-        if varies
-        else 1
-    )
+    size = symbols_of(proofs[0].traced)[0] if varies else 1
     with FakeTensorMode(shape_env=size.node.shape_env if varies else None):
         with_value(graph.placeholder("x"), torch.empty(size))
     results = [add_call(graph, proof)[1] for proof in proofs]

@@ -286,7 +286,7 @@ def drawn_from(choices, like):
 
 
 def with_extremes(call):
-    """Each element is huge, tiny, a zero of either sign, a tie, an infinity, a NaN, or at its type's limit."""
+    """Each element is huge, tiny, a zero of either sign, a tie, an infinity, a NaN, or an integer's limit."""
     has_positions = re.search("index|gather|embedding", call.name)
     divides = re.search("div|remainder|fmod", call.name)
 

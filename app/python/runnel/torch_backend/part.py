@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .._errors import InputError
+from .._errors import Error, InputError
 from .check import WithExactProducts, agree
 from .onnx_form import OnnxForm
 from .scope import Numbers, Scope, Sizes, is_same, range_around, scopes_around
@@ -78,7 +78,7 @@ class Part(torch.nn.Module):  # type: ignore[misc]
         try:
             variant = Variant(self.form, self.device, wanted)
             for candidate in wider:
-                with contextlib.suppress(InputError):
+                with contextlib.suppress(Error):
                     variant.compile(candidate, packing.stamps.keys(), arguments, self.settings)
                     scope = candidate
                     break

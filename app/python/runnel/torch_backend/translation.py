@@ -23,7 +23,7 @@ def traced(node: Node) -> Any:
 
 def is_scalar(value: Any) -> bool:
     """Such a tensor mixes with those of any device."""
-    return torch.is_tensor(value) and value.dim() == 0 and value.device.type == "cpu"
+    return bool(torch.is_tensor(value) and value.dim() == 0 and value.device.type == "cpu")
 
 
 def is_number(value: Any) -> bool:

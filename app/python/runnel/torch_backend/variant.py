@@ -44,8 +44,8 @@ def model_of(
             return Model(file, constants=late, **flags)
 
         def tune_into(session: Path) -> None:
-            budget = {"time": settings.time, "early_stop": PATIENCE, "progress": settings.progress}
-            tune(file, session, typical=typical, **budget, **flags)
+            search = flags | {"typical": typical, "early_stop": PATIENCE}
+            tune(file, session, time=settings.time, progress=settings.progress, **search)
 
         shapes = {name: (weight.dtype, weight.shape) for name, weight in weights.items()}
         key = (

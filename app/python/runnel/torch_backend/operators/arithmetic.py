@@ -8,13 +8,13 @@ from typing import Any
 import torch
 
 from .builder import Builder, Value, wide
-from .table import Row, require, row
+from .table import Row, SomeRow, require, row
 
 
-def elementwise(names: str, operands: int = 1) -> Callable[[Row], Row]:
+def elementwise(names: str, operands: int = 1) -> Callable[[SomeRow], SomeRow]:
     """Enters a formula whose first arguments come in the type that PyTorch calculates in."""
 
-    def enter(formula: Row) -> Row:
+    def enter(formula: SomeRow) -> SomeRow:
         row(names)(lambda g, *given: formula(*map(g.operand, given[:operands]), *given[operands:]))
         return formula
 
@@ -117,10 +117,16 @@ row("le.Tensor le.Scalar")(comparison(operator.le))
 row("gt.Tensor gt.Scalar")(comparison(operator.gt))
 row("ge.Tensor ge.Scalar")(comparison(operator.ge))
 
-row("isnan")(lambda g, x: x.to(torch.float32).op("IsNaN"))
-row("isinf")(lambda g, x: x.to(torch.float32).op("IsInf"))
-row("isposinf")(lambda g, x: x.to(torch.float32).equals(math.inf))
-row("isneginf")(lambda g, x: x.to(torch.float32).equals(-math.inf))
+
+def as_floats(x: Value) -> Value:
+    require(not x.was_double, "it calculates in torch.float64")
+    return x.to(torch.float32)
+
+
+row("isnan")(lambda g, x: as_floats(x).op("IsNaN"))
+row("isinf")(lambda g, x: as_floats(x).op("IsInf"))
+row("isposinf")(lambda g, x: as_floats(x).equals(math.inf))
+row("isneginf")(lambda g, x: as_floats(x).equals(-math.inf))
 
 row("logical_not")(lambda g, x: ~x.to(torch.bool))
 row("logical_and")(lambda g, a, b: a.to(torch.bool) & b)

@@ -72,6 +72,11 @@ class Value:
     def rank(self) -> int:
         return int(self.traced.dim())
 
+    @property
+    def was_double(self) -> bool:
+        """A float of Python's arrives as float32, so it serves only where PyTorch rounds it too."""
+        return isinstance(self.traced, torch.SymFloat) or getattr(self.traced, "dtype", None) == torch.float64
+
     def size(self, axis: int) -> Any:
         """An integer, or a `Value` if it varies."""
         size = plain(self.traced.shape[axis])
@@ -179,8 +184,7 @@ class Builder:
         if isinstance(operand, Value):
             if operand.dtype == dtype:
                 return operand
-            was_double = getattr(operand.traced, "dtype", None) == torch.float64
-            require(dtype.is_floating_point or not was_double, "it calculates in torch.float64")
+            require(dtype.is_floating_point or not operand.was_double, "it calculates in torch.float64")
             return operand.op("Cast", dtype=dtype, to=ONNX_TYPES[dtype])
         require(isinstance(operand, int | float), f"it has the argument {operand!r}")
         if dtype.is_floating_point or dtype == torch.bool:

@@ -48,7 +48,6 @@ elementwise("hardsigmoid")(lambda x: x.op("HardSigmoid", alpha=1 / 6, beta=0.5))
 elementwise("leaky_relu")(lambda x, slope: (x < 0).choose(x * slope, x))
 elementwise("_prelu_kernel", 2)(lambda x, slope: (x > 0).choose(x, x * slope))
 elementwise("threshold", 3)(lambda x, limit, value: (x <= limit).choose(value, x))
-elementwise("celu")(lambda x, alpha: elu(x, alpha, 1, 1 / alpha))
 row("log_sigmoid_forward")(lambda g, x: (-(-x.widened()).op("Softplus"), None))
 
 
@@ -57,8 +56,11 @@ def elu(x: Value, alpha: Any, scale: Any, input_scale: Any) -> Value:
     return (x < 0).choose(times(expm1(times(x, input_scale)), alpha * scale), times(x, scale))
 
 
+elementwise("celu")(lambda x, alpha: elu(x, alpha, 1, 1 / alpha))
+
+
 @elementwise("softplus")
-def softplus(x: Value, beta: Any, threshold: Any) -> Value:
+def softplus(x: Value, beta: float, threshold: float) -> Value:
     scaled = times(x, beta)
     return (scaled > threshold).choose(x, log1p(scaled.op("Exp")) / beta)
 

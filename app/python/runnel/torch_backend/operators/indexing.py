@@ -45,15 +45,13 @@ def is_grid(indices: Sequence[Value]) -> bool:
 
 def flat_position(indices: Sequence[Value], lengths: Sequence[Any]) -> Value:
     """It lies outside the whole if any index lies outside its own dimension."""
-    position: Any = 0
-    is_outside = None
+    g = indices[0].builder
+    position, is_outside = g.cast(0, torch.int64), g.cast(False, torch.bool)
     for index, length in zip(indices, lengths, strict=True):
         index = index.to(torch.int64)
         index = (index < 0).choose(index + length, index)
-        strays = (index < 0) | (index >= length)
-        is_outside = strays if is_outside is None else is_outside | strays
+        is_outside = is_outside | (index < 0) | (index >= length)
         position = index + position * length
-    assert is_outside is not None
     return is_outside.choose(math.prod(lengths), position)
 
 
@@ -82,7 +80,8 @@ def index(g: Builder, x: Value, given: Sequence[Value | None]) -> Value:
 def slice_scatter(g: Builder, x: Value, source: Value, dim: int, start: Any, end: Any, step: Any) -> Value:
     if fixed(step) > 1:
         length = fixed(x.size(dim))
-        written = range(length)[slice(*(None if at is None else fixed(at) for at in (start, end)), step)]
+        first, last = (None if at is None else fixed(at) for at in (start, end))
+        written = range(length)[first:last:step]
         picks = [length + written.index(at) if at in written else at for at in range(length)]
         return g.op("Concat", x, source.to(g.dtype), axis=dim).op("Gather", picks, axis=dim)
     head = x.slice(dim, 0, 0 if start is None else start)

@@ -61,7 +61,6 @@ def as_strided(g: Builder, x: Value, *_: Any) -> Value:
 row("expand")(lambda g, x, shape, _: x.expand([1 if is_number(size, -1) else size for size in shape]))
 row("permute")(lambda g, x, dims: x.permute([x.axis(dim) for dim in dims]))
 row("unsqueeze")(lambda g, x, dim: x.op("Unsqueeze", [dim]))
-row("t")(lambda g, x: transpose(g, x, 0, -1))
 
 
 @row("transpose.int")
@@ -71,6 +70,9 @@ def transpose(g: Builder, x: Value, first: int, second: int) -> Value:
     if x.rank == 2 and y is not x:
         y.transposes = x
     return y
+
+
+row("t")(lambda g, x: transpose(g, x, 0, -1))
 
 
 @row("squeeze squeeze.dim squeeze.dims")
@@ -101,13 +103,15 @@ def select(g: Builder, x: Value, dim: int, index: Any) -> Value:
 
 
 row("unbind.int")(lambda g, x, dim: [select(g, x, dim, index) for index in range(len(g.result))])
-row("split.Tensor unsafe_split.Tensor")(lambda g, x, size, dim: split(g, x, [size] * len(g.result), dim))
 
 
 @row("split_with_sizes")
 def split(g: Builder, x: Value, sizes: Sequence[Any], dim: int) -> list[Value]:
     borders = [0, *itertools.accumulate(sizes[:-1]), END]
     return [x.slice(dim, start, end) for start, end in itertools.pairwise(borders)]
+
+
+row("split.Tensor unsafe_split.Tensor")(lambda g, x, size, dim: split(g, x, [size] * len(g.result), dim))
 
 
 @row("cat")
