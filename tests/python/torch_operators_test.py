@@ -10,6 +10,7 @@ pytest.importorskip("onnx")
 pytest.importorskip("expecttest")  # PyTorch's samples import it.
 
 from runnel.torch_backend.operators import ROWS  # noqa: E402
+from runnel.torch_backend.translation import is_empty  # noqa: E402
 from torch_proofs import PASSED, faults_in, fixed_proof, is_translated, prove, varying_proof  # noqa: E402
 from torch_samples import TYPES, Call, opinfo_samples, own_calls  # noqa: E402
 
@@ -34,6 +35,8 @@ def calls():
     """In a seeded order, by their operators and types."""
     torch.manual_seed(0)
     distinct = {repr(call): call for sample in opinfo_samples(TYPES) for call in sample}
+    # An empty result is made without its row, and so proves nothing.
+    distinct = {key: call for key, call in distinct.items() if not is_empty(call())}
     groups = collections.defaultdict(list)
     for call in random.Random(0).sample(list(distinct.values()), len(distinct)):
         groups[call.name, call.tensors[0].dtype if call.tensors else torch.float32].append(call)

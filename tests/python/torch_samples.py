@@ -127,7 +127,7 @@ def opinfo_samples(dtypes):
             supported = [dtype for dtype in dtypes if dtype in info.supported_dtypes("cpu")]
             for dtype in supported:
                 found = 0
-                for at, sample in enumerate(info.sample_inputs("cpu", dtype)):
+                for at, sample in enumerate(info.sample_inputs_func(info, "cpu", dtype, False)):
                     calls = calls_of(info, sample)
                     is_small = all(x.numel() <= MAX_ELEMENTS for call in calls for x in call.tensors)
                     if calls and is_small and all(call.name in ROWS for call in calls):
@@ -155,7 +155,7 @@ def second_opinion(call):
     """
     if "attention" in call.name:
         call = dataclasses.replace(call, oracle=functools.partial(attention_by, SDPBackend.MATH, call.target))
-    if call.sums and call.kwargs.get("dtype") == torch.float32:
+    if call.sums and getattr(call.kwargs.get("dtype"), "is_floating_point", False):
         call = dataclasses.replace(call, kwargs=call.kwargs | {"dtype": torch.float64})
     return call.with_tensors(lambda x: x.double() if x.is_floating_point() else x)
 
@@ -277,6 +277,11 @@ def own_calls():
     for kernel in (1, 3, 4):
         window = ([2, 2], [1, 0], [1, 1], True, [1, 0], 1)
         yield Call(aten.convolution.default, (image, torch.randn(3, 3, kernel, kernel), channels, *window))
+    for is_transposed in (False, True):
+        window = ([2], [1], [1], is_transposed, [0], 1)
+        yield Call(aten.convolution.default, (torch.randn(1, 1, 9), torch.randn(1, 1, 1), None, *window))
+    yield Call(aten.as_strided.default, (torch.randn(7, 1), [7, 1], [1, 5]))
+    yield from (Call(aten.roll.default, (torch.randn(9), [shift], [0])) for shift in (3, -3))
     yield Call(torch.ops.prims.convert_element_type.default, (x, torch.float16))
 
 

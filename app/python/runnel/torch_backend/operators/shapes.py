@@ -142,7 +142,9 @@ def roll(g: Builder, x: Value, shifts: Sequence[Any], dims: Sequence[int]) -> Va
     require(dims and x.rank > 0, "it rolls a tensor as one row")
     y = x
     for shift, dim in zip(shifts, dims, strict=True):
-        border = -shift % x.size(dim)
+        # Runnel follows a remainder over a range only if nothing in it is negative.
+        length = x.size(dim)
+        border = length - shift % length if fixed(shift) > 0 else -shift % length
         y = g.op("Concat", y.slice(dim, border, END), y.slice(dim, 0, border), axis=dim)
     return y
 
