@@ -1,8 +1,6 @@
 """Products, convolutions, pools and norms."""
 
-import itertools
 import math
-import operator
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -46,32 +44,6 @@ def each_side(numbers: Numbers, count: int) -> list[int]:
     return [fixed(number) for number in numbers] * (count if len(numbers) == 1 else 1)
 
 
-def phase_by_phase(g: Builder, x: Value, weights: Value, strides: list[int], groups: int) -> Value:
-    """A transposed convolution without padding, and with some more zeros at the end of each dimension.
-
-    Every stride-th output takes the same taps. Runnel would give all phases as many, by adding taps of zero,
-    and those would make a NaN of an infinite pixel.
-    """
-    count, kernel = len(strides), [fixed(size) for size in weights.shape[2:]]
-    spare = [math.ceil(size / stride) for size, stride in zip(kernel, strides, strict=True)]
-    cells = [length + more for length, more in zip(x.shape[2:], spare, strict=True)]
-    front = [x.size(0), weights.size(1) * groups]
-    phases = []
-    for starts in itertools.product(*map(range, strides)):
-        taps, ends = weights, []
-        for axis, (start, size, stride) in enumerate(zip(starts, kernel, strides, strict=True)):
-            taps = taps.slice(2 + axis, start, size, stride)
-            ends.append(spare[axis] + 1 - len(range(start, size, stride)))
-        if all(map(operator.lt, starts, kernel)):
-            y = x.op("ConvTranspose", taps, group=groups).op("Pad", [0] * (count + 4) + ends)
-        else:
-            y = g.cast(0, x.dtype).expand([*front, *cells])
-        phases.append(y.op("Unsqueeze", [-1]))
-    stacked = g.op("Concat", *phases, axis=-1).reshape([*front, *cells, *strides])
-    interleaved = stacked.permute([0, 1, *(2 + axis + far for axis in range(count) for far in (0, count))])
-    return interleaved.reshape([*front, *map(operator.mul, cells, strides)])
-
-
 @row("convolution")
 def convolution(g: Builder, x: Value, weights: Value, bias: Value | None, *form: Any) -> Value:
     stride, padding, dilation, is_transposed, output_padding, groups = form
@@ -80,14 +52,9 @@ def convolution(g: Builder, x: Value, weights: Value, bias: Value | None, *form:
     window = {"strides": strides, "pads": pads * 2, "dilations": dilations, "group": fixed(groups)}
     if not is_transposed:
         return x.op("Conv", weights, bias, **window)
-    require(max(dilations) == 1, "it is both transposed and dilated")
-    extras, kernel = each_side(output_padding, x.rank - 2), [fixed(size) for size in weights.shape[2:]]
-    if not any(map(operator.mod, kernel, strides)):
-        return x.op("ConvTranspose", weights, bias, output_padding=extras, **window)
-    y = phase_by_phase(g, x, weights, strides, groups)
-    for axis, (size, step, pad, extra) in enumerate(zip(kernel, strides, pads, extras, strict=True), start=2):
-        y = y.slice(axis, pad, (x.size(axis) - 1) * step + size - pad + extra)
-    return y if bias is None else y + bias.reshape([-1] + [1] * len(kernel))
+    return x.op(
+        "ConvTranspose", weights, bias, output_padding=each_side(output_padding, x.rank - 2), **window
+    )
 
 
 def pool(
