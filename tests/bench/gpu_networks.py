@@ -59,7 +59,7 @@ def checked_timers(told: str, folder: Path, side: str) -> list[Timer]:
     example, module = torch.from_numpy(np.load(folder / "input.npy")), restore(folder).to(setting.device)
     resident = example.to(setting.device)
     if side == EAGER:  # As most people call it: with no graph.
-        calls = [lambda: module(example.to(setting.device)).cpu()]
+        calls: list[Callable[[], Any]] = [lambda: module(example.to(setting.device)).cpu()]
     elif side == COMPILED:
         compiled = torch.compile(module, options={"freezing": True})
         calls = [from_host_to_host(setting, compiled, resident, example)]
