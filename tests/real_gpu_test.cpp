@@ -123,8 +123,8 @@ class Cases {
     add_model("a decoder", ranged, [=, this](CompiledModel& model) -> std::string {
       for (const auto& [tokens, past] : {std::pair{4, 0}, {1, 17}, {3, 40}}) {
         GivenInputs given = decoder_step(tokens, past);
-        const std::vector<HostTensor> found = outputs_of(model, ranged.graph, given);
         const Partition fixed = load_workload({decoder_file_}, target_, given);
+        const std::vector<HostTensor> found = outputs_of(model, ranged.graph, given);
         CompiledModel plain(fixed, apply_schedules(fixed.tasks, target_, nullptr), target_);
         for (size_t o = 0; const HostTensor& expected : outputs_of(plain, fixed.graph, given)) {
           const std::string fault = difference(found.at(o++), expected);

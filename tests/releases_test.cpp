@@ -46,6 +46,8 @@ std::string first_loss(const Json& stored, const Json& now, bool values, const s
   }
   for (const auto& [name, field] : stored.items()) {
     if (name == "knobs" && !values) continue;  // They are the sketch's own.
+    // A later release may adapt a schedule, but not retire it. The roofline is that of today's kernel.
+    if (values && (name == "fate" || name == "roofline") && now.value("fate", "") == "adapted") continue;
     const std::string loss = now.contains(name) ? first_loss(field, now[name], values, path + name + "/")
                                                 : path + name + " is gone";
     if (!loss.empty()) return loss;

@@ -94,6 +94,11 @@ std::string ExpressionPrinter::index(const Formula& formula, int needed_preceden
   const auto never_negative = [&] {
     return bounds(formula[0], ranges_).low >= 0 && bounds(formula[1], ranges_).low > 0;
   };
+  const auto divide = [&](const char* name) {
+    const auto divisor = static_cast<uint64_t>(formula[1].op() == Op::Constant ? formula[1].integer() : 1);
+    if (std::has_single_bit(divisor)) return call(name);
+    return fmt::format("{}<{}, {}>({})", name, divisor, std::bit_width(divisor), index(formula[0], 0));
+  };
   switch (formula.op()) {
     case Op::Constant: return std::to_string(formula.integer());
     case Op::Symbol: return variable_name(formula.name());
@@ -104,8 +109,8 @@ std::string ExpressionPrinter::index(const Formula& formula, int needed_preceden
     case Op::Mul:
       return infix("*", kProduct);
       // Without a sign, dividing by a power of two is one shift.
-    case Op::FloorDiv: return call(never_negative() ? "over" : "floor_div");
-    case Op::Mod: return call(never_negative() ? "modulo" : "floor_mod");
+    case Op::FloorDiv: return never_negative() ? divide("over") : call("floor_div");
+    case Op::Mod: return never_negative() ? divide("modulo") : call("floor_mod");
     case Op::CeilDiv: return call("ceil_div");
     case Op::Min: return call("min");
     case Op::Max: return call("max");

@@ -18,6 +18,15 @@ constexpr std::array kHelpers{
 static __device__ inline int over(unsigned a, unsigned b) { return a / b; })"},
     Helper{"modulo(", R"(
 static __device__ inline int modulo(unsigned a, unsigned b) { return a % b; })"},
+    // NVRTC 13.0 narrows a division of small numbers to 8 bits, and may then move a constant out of that
+    // arithmetic as if it could not wrap. So it is not shown one by a constant.
+    Helper{"over<", R"(
+// The quotient of any number from 0 to 2^31 - 1, by a multiplication. B is at most 2^Bits.
+template <unsigned B, int Bits> static __device__ inline int over(unsigned a) {
+  return a * ((1ull << (31 + Bits)) / B + 1) >> (31 + Bits);
+})"},
+    Helper{"modulo<", R"(
+template <int B, int Bits> static __device__ inline int modulo(int a) { return a - over<B, Bits>(a) * B; })"},
     Helper{"floor_div(", R"(
 static __device__ inline int floor_div(int a, int b) { return a / b - (a % b != 0 && (a < 0) != (b < 0)); })"},
     Helper{"ceil_div(", R"(
