@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <bit>
+
 #include "engine/backend/backend.h"
 #include "engine/backend/cuda/nvrtc.h"
 #include "engine/backend/layout.h"
@@ -83,6 +85,21 @@ class CudaSchedulesTest : public QObject {
   Q_OBJECT
 
  private slots:
+  // NVRTC 13.0 would take such a remainder in 8 or 16 bits, and on an H200 that gave a wrong address.
+  void no_division_by_a_constant_is_left_for_the_compiler_to_narrow() {
+    const SearchSpace space(operator_task("conv2d:n=2,c=22,h=5,w=7,k=16,r=3,pad=1,groups=2"), example_gpu(),
+                            false);
+    std::mt19937_64 random(0);
+    QString sources;
+    for (size_t s = 0; s < space.sketch_count(); ++s)
+      sources +=
+          source_of(space.concrete_nest(space.random_schedule(s, random).value()), example_gpu()).c_str();
+    QVERIFY(sources.contains("modulo<3, 2>("));
+    const QRegularExpression plain(R"((?:over|modulo)\((?:[^()]|\([^()]*\))*, (\d+)\))");
+    for (const QRegularExpressionMatch& call : plain.globalMatch(sources))
+      QVERIFY2(std::has_single_bit(call.captured(1).toUInt()), qPrintable(call.captured()));
+  }
+
   void initTestCase() { qunsetenv("LD_PRELOAD"); }  // The host compiler must not inherit the sanitizer.
 
   void random_schedules_match_the_reference_on_the_host_data() {
