@@ -340,7 +340,7 @@ class StageMaker {
     const std::optional<Exact> whole = whole_number_in(e.operands[1]);
     if (!whole && fill.op() != ValueOp::Constant) fail(e.operands[1].at, "padding must be a number");
     const auto number = whole ? static_cast<float>(*whole) : fill.constant();
-    const Value read = element(e.operands[0], number);
+    Value read = element(e.operands[0], number);
     const Meaning::Entry& tensor = meaning_.tensors.at(read.access().tensor);
     if (is_floating(tensor.type) || (is_integer(tensor.type) && std::isinf(number)) ||
         nearest_in(tensor.type, number) == whole.value_or(number))
