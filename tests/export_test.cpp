@@ -197,8 +197,8 @@ class ExportTest : public QObject {
 
   void a_file_replaces_only_an_earlier_one_of_its_kind() {
     write_file(path_in(onnx_.folder, "mine/notes"), "mine");
-    LogWriter(path_in(onnx_.folder, "foreign"),
-              {{}, example_cpu(), {{"task", "", operator_task("softmax:m=2,n=3"), 1}}});
+    const LogWriter foreign(path_in(onnx_.folder, "foreign"),
+                            {{}, example_cpu(), {{"task", "", operator_task("softmax:m=2,n=3"), 1}}});
     std::filesystem::create_symlink("foreign/log.jsonl", path_in(onnx_.folder, "link"));
     const QString task = read_session(path_in(onnx_.folder, "tuned")).tasks().front().name.c_str();
     for (const QString format : {"jsonl", "csv", "t4", "html"}) {

@@ -22,10 +22,11 @@ class GpuCasesTest : public QObject {
     QFETCH(const QString, reason);
     const QTemporaryDir scratch;
     // With no seeds, the cases are the seven matrix instructions alone.
-    const Outcome outcome = run_in(scratch.path(), "env",
-                                   {"LD_LIBRARY_PATH=" RUNNEL_STAND_IN_DIR, "STAND_IN_FAULT=" + fault,
-                                    program("real_gpu_test"), "--seeds=0", "--networks=0", "--first=4",
-                                    "--sources=kept", fault == "hang" ? "--timeout=0.5" : "--timeout=600"});
+    const Outcome outcome =
+        run_in(scratch.path(), "env",
+               {QString("LD_LIBRARY_PATH=") + RUNNEL_STAND_IN_DIR, "STAND_IN_FAULT=" + fault,
+                program("real_gpu_test"), "--seeds=0", "--networks=0", "--first=4", "--sources=kept",
+                fault == "hang" ? "--timeout=0.5" : "--timeout=600"});
     VERIFY_CONTAINS(outcome.output, "FAIL case 4 (mma.u8.s8 alone, mma_tiles)");
     VERIFY_CONTAINS(outcome.output, "FAIL case 6 (mma.u8.u8 alone, mma_tiles)");
     VERIFY_CONTAINS(outcome.output, "3 of 7 cases failed");

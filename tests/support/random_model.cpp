@@ -330,7 +330,7 @@ RandomModel::Result RandomModel::attend(const Item& x) {
   if (!x.is_exact || x.bound > 100 || !x.shape[1].varies()) return {};
   const std::string q = converted(x.name, Float32);
   const std::string scores = add("MatMul", {q, add("Transpose", {q}, {onnx_text::list("perm", {0, 2, 1})})});
-  const std::string low = numbers({}, {one_of<Exact>({-HUGE_VAL, -FLT_MAX, -FLT_MAX, -10000})}, Float32);
+  const std::string low = numbers({}, {one_of<Exact>({-HUGE_VALL, -FLT_MAX, -FLT_MAX, -10000})}, Float32);
   const std::string all = add("Expand", {low, add("Shape", {scores}, {onnx_text::whole("start", 1)})});
   const std::string triangle = add("Trilu", {all, numbers({}, {one_of<Exact>({-1, 0, 0, 1, 3})})},
                                    {onnx_text::whole("upper", one_of({0, 1, 1, 1}))});
