@@ -70,7 +70,7 @@ tar -tf second/rehearsal-sessions.tar.gz >archive.txt
 expect '^tiny_resnet/log.jsonl' archive.txt
 
 # Those runs may be too short for a refit, so the trainer meets pip's LibTorch here.
-mkdir sessions
-tar -xf second/rehearsal-sessions.tar.gz -C sessions
-build-gpu/bin/runnel model train sessions/tiny_resnet --output trained.weights
+mkdir unpacked
+tar -xf second/rehearsal-sessions.tar.gz -C unpacked
+build-gpu/bin/runnel model train unpacked/tiny_resnet --output trained.weights
 echo "The rehearsal passed with $("$CXX" --version | head -n 1)."
