@@ -281,3 +281,17 @@ torch.compile(layer, backend="runnel")(torch.ones(64, 64))
         assert not [
             file for file in Path(tmp_path).rglob("*") if file.is_file() and weights in file.read_bytes()
         ]
+
+
+def test_a_module_that_was_loaded_whole_is_packed_and_watched(watch, tmp_path):
+    torch.save(nn.Linear(6, 4), tmp_path / "layer")
+    layer, x = torch.load(tmp_path / "layer", weights_only=False), randn(3, 6)
+    fast = compiled(layer)
+    assert_as_eager(fast, layer, x)
+    assert input_counts(watch) == [1]
+    layer.weight.data[-1] += 1
+    assert_as_eager(fast, layer, x)
+    array = layer.weight.detach().numpy()
+    for step in range(2):
+        array[-1, -1] = step
+        assert_as_eager(fast, layer, x)

@@ -33,11 +33,14 @@ def lies_in_a_checkpoint(tensor: Any) -> bool:
     return False
 
 
+def is_alone(tensor: Any) -> bool:
+    """Whether its storage is held only by the tensor, and by Python's object for that storage."""
+    return bool(torch._C._storage_Use_Count(tensor.untyped_storage()._cdata) <= 2)
+
+
 def take_out_of_checkpoint(tensor: Any) -> None:
     """A mapping cannot be marked. If no other tensor sees it, a copy in its place changes nothing."""
-    # The tensor holds it, and Python's object for the storage.
-    is_alone = torch._C._storage_Use_Count(tensor.untyped_storage()._cdata) <= 2
-    if is_alone and tensor.is_cpu and lies_in_a_checkpoint(tensor):
+    if is_alone(tensor) and tensor.is_cpu and lies_in_a_checkpoint(tensor):
         with torch.inference_mode(tensor.is_inference()):
             tensor.data = tensor.detach().clone()
 
@@ -48,7 +51,9 @@ def mark(tensor: Any) -> bool:
         if not tensor.untyped_storage().resizable():
             take_out_of_checkpoint(tensor)
         storage = tensor.untyped_storage()
-        if not storage.resizable() or (tensor.is_cpu and storage.is_shared()):
+        # What `torch.load` has read is not resizable either. But an array that PyTorch has given to NumPy
+        # holds the storage too, and memory that PyTorch has taken from NumPy refuses a lazy clone.
+        if not (storage.resizable() or is_alone(tensor)) or (tensor.is_cpu and storage.is_shared()):
             return False
         torch._lazy_clone(tensor)
     except (OSError, RuntimeError):
