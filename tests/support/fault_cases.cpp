@@ -46,8 +46,7 @@ std::string fault_in(const HostTensor& output, const std::filesystem::path& faul
   const std::vector<Exact> got = output.elements<Exact>();
   const std::vector<Exact> wanted = expected.elements<Exact>();
   for (size_t at = 0; at < got.size(); ++at) {
-    const Exact before = std::abs(wanted[at > 0 ? at - 1 : at]);
-    const Exact beside = (before + std::abs(wanted[at + 1 < wanted.size() ? at + 1 : at])) / 2;
+    const Exact beside = std::abs(wanted[at + 1 < wanted.size() ? at + 1 : at]);
     const Exact allowed = is_floating(expected.type) ? 1e-5 * std::fmax(std::abs(wanted[at]), beside) : 0;
     if (std::isnan(wanted[at]) ? std::isnan(got[at]) : std::abs(got[at] - wanted[at]) <= allowed) continue;
     return fmt::format("element {} is {:.19g}, not {:.19g}", at, got[at], wanted[at]);
