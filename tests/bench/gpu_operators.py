@@ -17,7 +17,7 @@ from gpu_operator_suite import FourBits, Operator, suite_for
 from gpu_peer import Peer, Timer, batch_timer, fastest_ms, set_up
 from gpu_race import RUNNEL, TURNS, Row, Setting, check, print_table
 
-TOLERANCES = {"float32": 1e-4, "tf32": 2e-3, "float16": 4e-3, "quantised": 0}
+TOLERANCES = {"float32": 1e-4, "tf32": 2e-3, "float16": 2e-3, "quantised": 0}
 PEERS = {"float32": ["TF32 off", "as it ships"], "tf32": ["TF32 on"]}
 
 
