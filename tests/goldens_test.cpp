@@ -1,5 +1,7 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <ranges>
 #include <sstream>
 
 #include "engine/backend/backend.h"
@@ -9,6 +11,7 @@
 #include "engine/support/files.h"
 #include "engine/support/hash.h"
 #include "sessions/analysis/inspection.h"
+#include "tests/support/chain_cases.h"
 #include "tests/support/testing.h"
 #include "tests/support/typed_tasks.h"
 #include "tests/support/workloads.h"
@@ -18,66 +21,138 @@ using namespace runnel::testing;
 
 namespace {
 
-/// What the rules of one revision gave.
-struct Pin {
-  int revision = 0;
-  uint64_t hash = 0;
+constexpr size_t kAll = 100;
+
+/// The texts that are pinned, by name.
+using Pins = std::map<std::string, std::string>;
+
+/// A computation whose sketches are pinned as `group`/`sketch`.
+struct Case {
+  std::string group;
+  Computation computation;
+  Target target;
+  uint64_t seed = 0;
+  bool only_instructions = false;  ///< Leaves out the sketches of plain arithmetic.
 };
-using Pins = std::map<std::string, Pin>;
 
-void add_to(Pin& pin, int revision, const std::string& text) {
-  pin = {revision, hash_combine(pin.hash, stable_hash(text))};
-}
-
-/// Pins what `text_of` gives for drawn schedules of every sketch, on every kind of computation, and of each
-/// matrix instruction's.
-void pin_sketches(Pins& pins, const Target& target, uint64_t seeds,
-                  const std::function<std::string(const SketchSpace&, std::mt19937_64&)>& text_of) {
+void add_kinds(std::vector<Case>& cases, const Target& target, uint64_t seeds) {
   for (const std::string& kind : computation_kinds()) {
     for (uint64_t seed = 0; seed < seeds; ++seed) {
       std::mt19937_64 random(seed);
-      const SearchSpace space(awkward_computation(kind, random), target, false);
-      for (size_t s = 0; s < space.sketch_count(); ++s) {
-        const Sketch& sketch = space[s].sketch();
-        random.seed(seed);
-        add_to(pins[fmt::format("{}/sketch/{}", target.kind_name(), sketch.name)], sketch.revision(),
-               text_of(space[s], random));
-      }
-    }
-  }
-  for (const MatrixInstruction* row : matrix_instructions_of(target)) {
-    std::mt19937_64 random(0);
-    const SearchSpace space(awkward_products({row->x, row->w}, random).at(2), target, false);
-    for (size_t s = 0; s < space.sketch_count(); ++s) {
-      const Sketch& sketch = space[s].sketch();
-      random.seed(0);
-      if (sketch.arithmetic_rate > 1) {
-        add_to(pins[fmt::format("{}/{}/{}", target.kind_name(), row->name, sketch.name)], sketch.revision(),
-               text_of(space[s], random));
-      }
+      cases.push_back({target.kind_name() + "/sketch", awkward_computation(kind, random), target, seed});
+      if (seed % 3 == 0)
+        cases.push_back({target.kind_name() + "/range", awkward_range(kind, random), target, seed});
     }
   }
 }
 
-Pins read_pins(const std::filesystem::path& file) {
+/// A device that has the instruction, and no other extension.
+Target device_with(const MatrixInstruction& row) {
+  if (row.fragment == Fragment::Warp) return example_gpu();
+  Target target = example_cpu();
+  target.cpu.isa = row.isa;
+  if (!row.extension.empty()) target.cpu.extensions = {row.extension};
+  return target;
+}
+
+/// The padded convolution comes first.
+std::vector<Computation> products_for(const MatrixInstruction& row) {
+  std::mt19937_64 random(0);
+  const bool is_for_gpu = row.fragment == Fragment::Warp;
+  if (!is_for_gpu && row.w == DataType::Uint8)
+    return {awkward_block_product(4, random), awkward_block_product(8, random)};
+  std::vector<Computation> products =
+      is_for_gpu ? products_for_gpu(&row, random) : awkward_products({row.x, row.w}, random);
+  std::swap(products.front(), products.at(2));
+  return products;
+}
+
+void add_instructions(std::vector<Case>& cases, size_t products_of_each) {
+  for (const MatrixInstruction& row : matrix_instructions()) {
+    const Target target = device_with(row);
+    const std::string group = fmt::format("{}/{}.{}.{}.{}", target.kind_name(), row.isa, row.name,
+                                          facts_of(row.x).name, facts_of(row.w).name);
+    for (const Computation& product : products_for(row) | std::views::take(products_of_each))
+      cases.push_back({.group = group, .computation = product, .target = target, .only_instructions = true});
+  }
+}
+
+/// Every kind of computation with fixed and varying sizes, chains, and each row of the table of instructions.
+std::vector<Case> all_cases(uint64_t seeds, size_t products_of_each) {
+  std::vector<Case> cases;
+  for (const Target& target : {example_cpu(), example_gpu()}) {
+    add_kinds(cases, target, seeds);
+    for (const auto& [name, chain] : awkward_chains())
+      cases.push_back({target.kind_name() + "/" + name, chain, target});
+  }
+  std::mt19937_64 random(0);
+  for (const Computation& product : products_for_gpu(nullptr, random) | std::views::take(products_of_each))
+    cases.push_back({"cuda/products", product, example_gpu()});
+  Target vnni = example_cpu();
+  vnni.cpu.extensions = {"avx512_vnni"};
+  for (const Target& target : {example_cpu(), vnni}) {
+    const Computation suits_winograd = awkward_products({DataType::Uint8, DataType::Int8}, random).at(3);
+    cases.push_back({"cpu/bytes", suits_winograd, target});
+  }
+  add_instructions(cases, products_of_each);
+  return cases;
+}
+
+/// Each knob is drawn by its name, so that a change in the order of the knobs changes no pin.
+KnobValues drawn_knobs(const Sketch& sketch, uint64_t seed) {
+  KnobValues values;
+  for (const Knob& knob : sketch.knobs) {
+    const std::vector<int64_t> choices = choices_for(sketch.knobs, values.size(), values, Snap::EvenSplits);
+    std::mt19937_64 random(hash_combine(seed, stable_hash(knob.name)));
+    values.push_back(choices[random() % choices.size()]);
+  }
+  return values;
+}
+
+/// The knobs' names, with the values that the default schedule prefers.
+std::string preferences_of(const Sketch& sketch) {
+  const KnobValues values = preferred_knobs(sketch.knobs);
+  std::set<std::string> named;
+  for (size_t k = 0; k < values.size(); ++k)
+    named.insert(fmt::format("{}={}", sketch.knobs[k].name, values[k]));
+  return fmt::format("{}\n", fmt::join(named, " "));
+}
+
+Pins pins_of(const std::vector<Case>& cases,
+             const std::function<std::string(const SketchSpace&, const Case&)>& text_of) {
   Pins pins;
-  std::istringstream lines(read_file(file));
-  for (std::string name; lines >> name;) {
-    lines >> std::dec >> pins[name].revision >> std::hex >> pins[name].hash;
+  for (const Case& one : cases) {
+    std::vector<Sketch> sketches = generate_sketches(one.computation, one.target);
+    if (one.only_instructions) {
+      std::erase_if(sketches, [](const Sketch& sketch) {
+        return std::ranges::none_of(sketch.steps,
+                                    [](const Step& step) { return std::holds_alternative<Tensorize>(step); });
+      });
+    }
+    for (const Sketch& sketch : sketches)
+      pins[one.group + "/" + sketch.name] += text_of({one.computation, sketch, one.target, false}, one);
   }
   return pins;
 }
 
-void expect_stored(const Pins& pins, const std::filesystem::path& file) {
-  std::string text;
-  for (const auto& [name, pin] : pins) text += fmt::format("{} {} {:016x}\n", name, pin.revision, pin.hash);
-  if (qEnvironmentVariableIsSet("RUNNEL_RENEW_GOLDENS")) write_file(file, text);
-  const Pins stored = read_pins(file);
-  for (const auto& [name, pin] : pins) {
-    QVERIFY2(stored.contains(name) && stored.at(name).hash == pin.hash,
-             (name + " has changed; if that is meant, run this suite with RUNNEL_RENEW_GOLDENS=1").c_str());
+/// Also writes each text under goldens/`kind` in the build folder, where those of two builds can be compared.
+void expect_stored(const Pins& pins, const std::string& kind) {
+  const std::filesystem::path texts = beside_executable("../goldens") / kind;
+  std::filesystem::remove_all(texts);
+  std::string lines;
+  for (const auto& [name, text] : pins) {
+    write_file(texts / (name + ".txt"), text);
+    lines += fmt::format("{} {:016x}\n", name, stable_hash(text));
   }
-  QCOMPARE(text, read_file(file));
+  const std::filesystem::path file = std::filesystem::path(RUNNEL_TEST_DIR) / "goldens" / (kind + ".txt");
+  if (qEnvironmentVariableIsSet("RUNNEL_RENEW_GOLDENS")) write_file(file, lines);
+  const std::string stored = read_file(file);
+  std::istringstream each(lines);
+  for (std::string line; std::getline(each, line);) {
+    QVERIFY2(stored.find(line) != std::string::npos,
+             (line + " has changed; if that is meant, run this suite with RUNNEL_RENEW_GOLDENS=1").c_str());
+  }
+  QCOMPARE(lines, stored);
 }
 
 }  // namespace
@@ -86,27 +161,20 @@ class GoldensTest : public QObject {
   Q_OBJECT
 
  private slots:
-  void no_task_or_nest_changes_without_a_new_revision() {
-    Pins pins;
+  void the_tasks_and_nests_are_as_stored() {
+    Pins pins = pins_of(all_cases(6, kAll), [](const SketchSpace& space, const Case& one) {
+      return preferences_of(space.sketch()) +
+             to_string(space.concrete_nest(drawn_knobs(space.sketch(), one.seed)));
+    });
     for (const Target& target : {example_cpu(), example_gpu()}) {
       for (const auto& model : std::filesystem::directory_iterator(model_folder(""))) {
         if (!model.is_directory()) continue;
-        for (const Task& task : load_workload({model.path() / "model.onnx"}, target).tasks) {
-          add_to(pins[fmt::format("{}/tasks/{}", target.kind_name(), model.path().filename().string())],
-                 kGraphRevision, task.key);
-        }
+        std::string& keys = pins[target.kind_name() + "/tasks/" + model.path().filename().string()];
+        for (const Task& task : load_workload({model.path() / "model.onnx"}, target).tasks)
+          keys += task.key + "\n";
       }
-      pin_sketches(pins, target, 6, [](const SketchSpace& space, std::mt19937_64& random) {
-        return to_string(space.concrete_nest(random_knobs(space.sketch().knobs, random)));
-      });
     }
-    const std::filesystem::path file = RUNNEL_TEST_DIR "/goldens/revisions.txt";
-    for (const auto& [name, earlier] : read_pins(file)) {
-      QVERIFY2(
-          !pins.contains(name) || pins[name].hash == earlier.hash || pins[name].revision > earlier.revision,
-          (name + " has changed: add a row to revisions.cpp, or raise kGraphRevision").c_str());
-    }
-    expect_stored(pins, file);
+    expect_stored(pins, "nests");
   }
 
   // `trace_passes` verifies the nest after each.
@@ -132,17 +200,12 @@ class GoldensTest : public QObject {
       QVERIFY2(effective.contains(pass), pass);
   }
 
-  // Other code for the same nest needs no revision. It should only never come by accident.
   void the_generated_code_is_as_stored() {
-    Pins pins;
-    for (const Target& target : {example_cpu(), example_gpu()}) {
-      pin_sketches(pins, target, 3, [&](const SketchSpace& space, std::mt19937_64& random) {
-        const LoopNest nest = space.concrete_nest(space.repair(random_knobs(space.sketch().knobs, random)));
-        return source_of(nest, target,
-                         target.has_own_memory() ? 0 : 1);  // CUDA C++, or assembly.
-      });
-    }
-    expect_stored(pins, RUNNEL_TEST_DIR "/goldens/code.txt");
+    const Pins pins = pins_of(all_cases(2, 1), [](const SketchSpace& space, const Case& one) {
+      const LoopNest nest = space.concrete_nest(space.repair(drawn_knobs(space.sketch(), one.seed)));
+      return source_of(nest, one.target, one.target.has_own_memory() ? 0 : 1);  // CUDA C++, or assembly.
+    });
+    expect_stored(pins, "code");
   }
 };
 

@@ -1,0 +1,79 @@
+#include "tests/support/chain_cases.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "engine/io/workload.h"
+#include "engine/support/files.h"
+#include "engine/tensor/canonical.h"
+#include "engine/tensor/chain.h"
+#include "tests/support/workloads.h"
+
+namespace runnel::testing {
+namespace {
+
+std::string attention(const char* score, const char* length) {
+  return fmt::format(R"(size L = {}
+input q[L, 2, 24], k[L, 2, 24], v[L, 2, 11], bias[L, L]
+dot[h, i, j] = sum(d; q[i, h, d] * k[j, h, d])
+score[h, i, j] = {}
+peak[h, i] = max(j; score[h, i, j])
+power[h, i, j] = exp(score[h, i, j] - peak[h, i])
+total[h, i] = sum(j; power[h, i, j])
+share[h, i, j] = power[h, i, j] / total[h, i]
+y[i, h, d] = sum(j; share[h, i, j] * v[j, h, d]))",
+                     length, score);
+}
+
+Graph graph_of_text(const std::string& text) {
+  const auto file = std::filesystem::temp_directory_path() / fmt::format("runnel-chain-{}.rnl", getpid());
+  write_file(file, text);
+  Graph graph = load_workload({file}, example_cpu()).graph;
+  std::filesystem::remove(file);
+  return graph;
+}
+
+}  // namespace
+
+Computation chain_of_text(const std::string& text) {
+  const Graph graph = graph_of_text(text);
+  std::vector<Link> links;
+  for (const Node& node : graph.nodes) {
+    Link& link = links.emplace_back(node.computation, node.computation.output().name);
+    for (const ValueId input : node.inputs) {
+      const auto writer = std::ranges::find(graph.nodes, input, &Node::output);
+      std::optional<size_t>& source = link.sources.emplace_back();
+      if (writer != graph.nodes.end()) source = writer - graph.nodes.begin();
+    }
+  }
+  return canonicalize(chain_of(links).value());
+}
+
+std::map<std::string, Computation> awkward_chains() {
+  constexpr const char* kCausal = "where(j <= i, dot[h, i, j], -inf)";
+  const std::string depthwise =
+      "mixed[h < 9, w < 6, k] = sum(r, s; (wide[h + r - 1, 2 * w + s - 1, k] else 0) * taps[r, s, k])\n";
+  const std::string projection = "y[h, w, c] = sum(k; mixed[h, w, k] * down[k, c])";
+  const std::string widening =
+      "wide[h < 9, w < 11, k] = relu(sum(r, s, c; (x[h + r - 1, w + s - 1, c] else 0) * up[r, s, c, k]))\n";
+  const std::map<std::string, std::string> texts{
+      {"attention", attention("dot[h, i, j] * 0.5 + bias[i, j]", "37")},
+      {"causal_attention", attention(kCausal, "53")},
+      {"causal_attention_range", attention(kCausal, "1..40")},
+      {"norm", R"(input x[19, 70]
+const gain[70]
+centre[i] = mean(j; x[i, j])
+spread[i] = mean(j; (x[i, j] - centre[i])^2)
+y[i, j] = (x[i, j] - centre[i]) * rsqrt(spread[i] + 0.5) * gain[j])"},
+      {"depthwise_projection",
+       "input wide[9, 11, 36]\nconst taps[3, 3, 36], down[36, 13]\n" + depthwise + projection},
+      {"bottleneck", "input x[9, 11, 5]\nconst up[3, 3, 5, 35], taps[3, 3, 35], down[35, 13]\n" + widening +
+                         depthwise + projection}};
+  std::map<std::string, Computation> chains;
+  for (const auto& [name, text] : texts) chains.emplace(name, chain_of_text(text));
+  return chains;
+}
+
+}  // namespace runnel::testing
