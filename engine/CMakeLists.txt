@@ -54,7 +54,7 @@ if(RUNNEL_WORKER_ONLY)
   return()
 endif()
 
-runnel_library(runnel_engine tensor graph graph/onnx graph/text io schedule loops loops/passes features cost
+runnel_library(runnel_engine tensor graph import import/onnx import/text io schedule loops loops/passes features cost
                backend backend/cpu backend/cuda search deploy)
 target_sources(runnel_engine PRIVATE measure/builder.cpp measure/judgement.cpp measure/make_test_case.cpp
                                      measure/runner.cpp measure/worker_link.cpp measure/worker_pool.cpp)

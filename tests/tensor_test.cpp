@@ -1,7 +1,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "engine/graph/operator_string.h"
+#include "engine/import/operator_string.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/operators.h"
 #include "engine/tensor/reference.h"

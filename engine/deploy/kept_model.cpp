@@ -9,7 +9,7 @@
 #include <iomanip>
 #include <set>
 
-#include "engine/graph/onnx/tensors.h"
+#include "engine/import/onnx/tensors.h"
 
 namespace runnel {
 namespace fs = std::filesystem;

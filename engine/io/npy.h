@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/graph/onnx/import.h"
+#include "engine/import/onnx/import.h"
 
 namespace runnel {
 

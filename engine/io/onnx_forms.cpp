@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/graph/operator_string.h"
+#include "engine/import/operator_string.h"
 #include "engine/support/hash.h"
 
 namespace runnel {

@@ -7,8 +7,8 @@
 #include <array>
 #include <charconv>
 
-#include "engine/graph/operator_string.h"
-#include "engine/graph/text/expression_file.h"
+#include "engine/import/operator_string.h"
+#include "engine/import/text/expression_file.h"
 #include "engine/io/onnx_forms.h"
 #include "engine/support/files.h"
 #include "engine/support/text.h"

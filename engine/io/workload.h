@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/graph/given_inputs.h"
-#include "engine/graph/onnx/import.h"
 #include "engine/graph/partition.h"
+#include "engine/import/onnx/import.h"
 
 namespace runnel {
 

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "engine/backend/backend.h"
-#include "engine/graph/operator_string.h"
+#include "engine/import/operator_string.h"
 #include "engine/io/workload.h"
 #include "engine/measure/builder.h"
 #include "engine/schedule/matrices.h"

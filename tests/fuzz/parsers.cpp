@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "engine/graph/operator_string.h"
-#include "engine/graph/text/expression_file.h"
+#include "engine/import/operator_string.h"
+#include "engine/import/text/expression_file.h"
 #include "engine/io/npy.h"
 #include "engine/measure/protocol.h"
 #include "engine/support/files.h"

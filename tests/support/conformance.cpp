@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-#include "engine/graph/onnx/import.h"
+#include "engine/import/onnx/import.h"
 #include "engine/support/files.h"
 #include "engine/support/hash.h"
 #include "engine/target/host_cpu.h"

@@ -7,7 +7,7 @@
 
 #include "engine/graph/edge_operators.h"
 #include "engine/graph/partition.h"
-#include "engine/graph/quantized.h"
+#include "engine/import/quantized.h"
 #include "engine/measure/runner.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/reference.h"

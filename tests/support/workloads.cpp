@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/graph/operator_string.h"
 #include "engine/graph/partition.h"
+#include "engine/import/operator_string.h"
 #include "engine/support/error.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/compose.h"
