@@ -125,7 +125,7 @@ class MatrixTest : public QObject {
       for (const Computation& computation : computations_for(row, random)) {
         const SearchSpace space(computation, target, false);
         for (size_t sketch = 0; sketch < space.sketch_count(); ++sketch) {
-          if (instruction_in(space[sketch].nest().compute.back().body) != &row) continue;
+          if (!instructions_in(space[sketch].nest().compute.back().body).contains(&row)) continue;
           const LoopNest nest = space.concrete_nest(space.random_schedule(sketch, random).value());
           const std::string fault = fault_of(row, computation, nest);
           QVERIFY2(

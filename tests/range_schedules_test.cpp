@@ -155,7 +155,7 @@ class RangeSchedulesTest : public QObject {
         }
       }
       QVERIFY(std::ranges::any_of(cases, [](const Case& tried) {
-        return instruction_in(tried.nest.compute.front().body) != nullptr;
+        return !instructions_in(tried.nest.compute.front().body).empty();
       }));
       const std::string fault = target.has_own_memory() ? fault_as_cuda(cases) : fault_on_cpu(cases, target);
       QVERIFY2(fault.empty(), fault.c_str());

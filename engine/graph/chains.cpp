@@ -4,7 +4,6 @@
 
 #include "engine/graph/partition.h"
 #include "engine/schedule/structure.h"
-#include "engine/schedule/winograd.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/chain.h"
 
@@ -31,16 +30,6 @@ bool has_weights(const Computation& computation, const Stage& stage) {
   return is_product(stage) && std::ranges::any_of(loads_of(stage.term), [&](const Access& read) {
            return computation.tensor(read.tensor).role == Role::Constant;
          });
-}
-
-/// A product that has a matrix instruction or Winograd's method would lose more in a chain than it gains.
-bool has_plain_products(const Computation& computation) {
-  for (const Stage& stage : computation.stages) {
-    for (const Access& read : loads_of(stage.term)) {
-      if (is_product(stage) && computation.tensor(read.tensor).type != DataType::Float32) return false;
-    }
-  }
-  return !winograd_form(canonicalize(computation), 2);
 }
 
 /// A work item's part of a padded tensor must have a length that is known.
@@ -107,7 +96,6 @@ class Chainer {
     if (has_small_scratch_ && (weighted == 0 || !feeds_a_product(chain))) return false;
     double saved = 0;
     for (const size_t member : members) {
-      if (!has_plain_products(graph_.nodes[member].computation)) return false;
       if (member == members.back()) break;
       const int64_t bytes = graph_.bytes_of(graph_.nodes[member].output).largest();
       if (weighted > 0 && bytes < kMinSavedBytes) return false;

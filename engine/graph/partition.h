@@ -61,10 +61,6 @@ void merge_equal_inputs(Node& node);
 /// sketch can then see what it hides, and it takes no memory.
 void spell_out_triangles(const Graph& graph, Node& node);
 
-/// Stores a 16-bit float between two kernels as float32, unless a product with weights reads it. Attention's
-/// scores, above all, would lose too much. A GPU's tensor cores need both operands of every product narrow.
-void widen_halves(Graph& graph, const Target& target);
-
 /// Stores the images between kernels channels-last. Inputs, results and reshaped values keep the
 /// model's own order. A `GraphValue` keeps its logical shape; the computations carry the layout.
 void choose_layouts(Graph& graph);

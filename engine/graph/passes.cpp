@@ -4,7 +4,6 @@
 
 #include "engine/formula/rewrite.h"
 #include "engine/graph/partition.h"
-#include "engine/schedule/matrices.h"
 #include "engine/schedule/structure.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/serialize.h"
@@ -108,28 +107,6 @@ void merge_twins(Graph& graph) {
       replaced[node.output] = (*twin)->output;
   }
   remove_dead_nodes(graph);
-}
-
-void widen_halves(Graph& graph, const Target& target) {
-  const std::vector<ValueId> results = graph.results();
-  std::set<ValueId> narrow(results.begin(), results.end());
-  for (const Node& node : graph.nodes) {
-    const Stage& stage = heaviest_stage(node.computation);
-    const auto is_weight = [&](const Access& read) {
-      return node.computation.tensor(read.tensor).role == Role::Constant;
-    };
-    const bool has_tensor_cores = target.has_own_memory() && matrices_of(node.computation, stage);
-    if (has_tensor_cores || (has_reuse(stage) && std::ranges::any_of(loads_of(stage.term), is_weight)))
-      narrow.insert(node.inputs.begin(), node.inputs.end());
-  }
-  for (Node& node : graph.nodes) {
-    const std::vector<Tensor> arguments = node.computation.arguments();
-    for (size_t a = 0; a < arguments.size(); ++a)
-      node.computation.tensor(arguments[a].name).type = graph.values[node.inputs[a]].type;
-    DataType& type = graph.values[node.output].type;
-    if (is_half(type) && !narrow.contains(node.output))
-      node.computation.tensor(node.computation.output().name).type = type = DataType::Float32;
-  }
 }
 
 void choose_layouts(Graph& graph) {

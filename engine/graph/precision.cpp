@@ -6,8 +6,7 @@
 #include <algorithm>
 
 #include "engine/graph/partition.h"
-#include "engine/schedule/matrices.h"
-#include "engine/schedule/product.h"
+#include "engine/schedule/instructions.h"
 #include "engine/schedule/structure.h"
 #include "engine/support/error.h"
 #include "engine/tensor/canonical.h"
@@ -24,13 +23,28 @@ std::optional<DataType> operand_type(Precision precision, const Target& target) 
   return {};
 }
 
-bool has_instruction(const Computation& computation, const Target& target) {
-  if (target.has_own_memory()) {
-    const std::optional<Matrices> matrices = matrices_of(computation, computation.stages.front());
-    return matrices && warp_instruction_for(*matrices, target) != nullptr;
-  }
-  const std::optional<Product> product = product_of(computation);
-  return product && !instructions_for(computation, *product, target).empty();
+/// Whether an instruction does the product that `computation`, which is the node's, starts with. An operand
+/// that is no constant is packed anew in each run, which pays only if it meets enough rows. A cache meets
+/// one.
+bool takes_instruction(const Graph& graph, const Node& node, const Computation& computation,
+                       const Target& target) {
+  constexpr int64_t kMinRows = 16;
+  const std::vector<MatrixUse> uses = instructions_for(computation, computation.stages.front(), target);
+  if (uses.empty()) return false;
+  const Contraction& product = uses.front().product;
+  if (target.has_own_memory() || is_constant(computation, product.w.value)) return true;
+  const auto is_read = [&](const GrowingCache& cache) {
+    return std::ranges::count(node.inputs, cache.memory) > 0;
+  };
+  return product.x.rows.extent().largest() >= kMinRows && std::ranges::none_of(graph.caches, is_read);
+}
+
+int64_t reads_of(const Computation& computation, const std::string& tensor) {
+  int64_t reads = 0;
+  for (const Stage& stage : computation.stages)
+    reads += std::ranges::count(loads_of(stage.term), tensor, &Access::tensor) +
+             std::ranges::count(loads_of(stage.result), tensor, &Access::tensor);
+  return reads;
 }
 
 Constant rounded_weights(const Constant& weights, DataType type) {
@@ -41,21 +55,47 @@ Constant rounded_weights(const Constant& weights, DataType type) {
   });
 }
 
-/// The name of the weights, once they and the input that they multiply have `type`. Empty if it is no such
-/// product.
-std::string round_operands(Computation& computation, DataType type) {
+/// Has the first stage multiply two elements of `type`, and returns the positions of their tensors among the
+/// arguments. Empty if it is no product of two floats that are at least as wide.
+std::vector<size_t> round_operands(Computation& computation, DataType type) {
   Stage& stage = computation.stages.front();
-  const std::vector<Access> loads = loads_of(stage.term);
-  if (stage.term.op() != ValueOp::Mul || node_count(stage.term) != 3 || loads.size() != 2) return {};
-  const Tensor& x = computation.tensor(loads[0].tensor);
-  Tensor& w = computation.tensor(loads[1].tensor);
-  const std::vector<Access> later = loads_of(stage.result);
-  if (x.role != Role::Input || w.role != Role::Constant || x.type != DataType::Float32 ||
-      w.type != DataType::Float32 || std::ranges::count(later, w.name, &Access::tensor) > 0)
-    return {};
-  stage.term = Value::cast(type, stage.term[0]) * stage.term[1];
-  w.type = type;
-  return w.name;
+  const std::optional<Contraction> product = contraction_of(computation, stage);
+  if (!product) return {};
+  const std::vector<Tensor> arguments = computation.arguments();
+  std::vector<size_t> positions;
+  std::vector<Value> factors;
+  for (const Operand& operand : {product->x, product->w}) {
+    if (operand.value.op() != ValueOp::Load || !is_floating(operand.type) ||
+        size_of(operand.type) < size_of(type))
+      return {};
+    Tensor& tensor = computation.tensor(operand.value.access().tensor);
+    if (tensor.role == Role::Constant) {
+      if (reads_of(computation, tensor.name) > 1) return {};
+      tensor.type = type;
+    }
+    factors.push_back(tensor.type == type ? operand.value : Value::cast(type, operand.value));
+    positions.push_back(std::ranges::find(arguments, tensor.name, &Tensor::name) - arguments.begin());
+  }
+  stage.term = factors[0] * factors[1];
+  return positions;
+}
+
+/// Gives the node's tensors the types that its values now have. A cast to that very type is needless.
+void follow_types(const Graph& graph, Node& node) {
+  Computation& computation = node.computation;
+  const std::vector<Tensor> arguments = computation.arguments();
+  for (size_t a = 0; a < arguments.size(); ++a)
+    computation.tensor(arguments[a].name).type = graph.values[node.inputs[a]].type;
+  computation.tensor(computation.output().name).type = graph.values[node.output].type;
+  Value& term = computation.stages.front().term;
+  if (term.op() != ValueOp::Mul) return;
+  const auto uncast = [&](const Value& factor) {
+    const bool is_needless = factor.op() == ValueOp::Cast && factor[0].op() == ValueOp::Load &&
+                             is_half(factor.cast_type()) &&
+                             computation.tensor(factor[0].access().tensor).type == factor.cast_type();
+    return is_needless ? factor[0] : factor;
+  };
+  term = uncast(term[0]) * uncast(term[1]);
 }
 
 }  // namespace
@@ -77,23 +117,60 @@ Precision precision_named(const std::string& name) {
   return static_cast<Precision>(found - precision_names().begin());
 }
 
+void widen_halves(Graph& graph, const Target& target) {
+  const std::vector<ValueId> results = graph.results();
+  std::set<ValueId> narrow(results.begin(), results.end());
+  const auto is_16_bit = [&](ValueId value) { return is_half(graph.values[value].type); };
+  for (const Node& node : graph.nodes) {
+    if (std::ranges::none_of(node.inputs, is_16_bit)) continue;
+    const Stage& stage = heaviest_stage(node.computation);
+    const bool has_weights =
+        has_reuse(stage) && std::ranges::any_of(loads_of(stage.term), [&](const Access& read) {
+          return node.computation.tensor(read.tensor).role == Role::Constant;
+        });
+    if (has_weights || takes_instruction(graph, node, canonicalize(node.computation), target))
+      narrow.insert(node.inputs.begin(), node.inputs.end());
+  }
+  for (Node& node : graph.nodes) {
+    if (is_16_bit(node.output) && !narrow.contains(node.output))
+      graph.values[node.output].type = DataType::Float32;
+    follow_types(graph, node);
+  }
+}
+
 void round_products(Graph& graph, const Target& target) {
   const std::optional<DataType> type = operand_type(graph.precision, target);
   if (!type) return;
   std::map<ValueId, ValueId> rounded;
+  const std::vector<ValueId> results = graph.results();
+  std::set<ValueId> read_rounded, read_whole(results.begin(), results.end());
   for (Node& node : graph.nodes) {
     Computation computation = canonicalize(node.computation);
-    const std::string weights = round_operands(computation, *type);
-    if (weights.empty() || !has_instruction(computation, target)) continue;
-    const std::vector<Tensor> arguments = computation.arguments();
-    ValueId& input = node.inputs[std::ranges::find(arguments, weights, &Tensor::name) - arguments.begin()];
-    if (!rounded.contains(input)) {
-      const GraphValue given = graph.values[input];
-      rounded[input] =
-          graph.add_value({given.name, given.shape, *type, rounded_weights(given.constant.value(), *type)});
+    std::vector<size_t> operands;
+    if (!takes_instruction(graph, node, computation, target)) operands = round_operands(computation, *type);
+    if (!operands.empty() && takes_instruction(graph, node, computation, target)) {
+      node.computation = std::move(computation);
+    } else {
+      operands.clear();
     }
-    input = rounded.at(input);
-    node.computation = std::move(computation);
+    for (size_t a = 0; const Tensor& argument : node.computation.arguments()) {
+      const bool is_operand = std::ranges::count(operands, a) > 0;
+      ValueId& input = node.inputs[a++];
+      (is_operand && reads_of(node.computation, argument.name) == 1 ? read_rounded : read_whole)
+          .insert(input);
+      if (!is_operand || argument.role != Role::Constant) continue;
+      if (!rounded.contains(input)) {
+        const GraphValue given = graph.values[input];
+        rounded[input] =
+            graph.add_value({given.name, given.shape, *type, rounded_weights(given.constant.value(), *type)});
+      }
+      input = rounded.at(input);
+    }
+  }
+  for (Node& node : graph.nodes) {
+    if (is_half(*type) && read_rounded.contains(node.output) && !read_whole.contains(node.output))
+      graph.values[node.output].type = *type;
+    follow_types(graph, node);
   }
 }
 
@@ -106,9 +183,10 @@ std::string precision_notice(Precision precision, const Target& target, const st
   if (!target.has_own_memory()) return {};
   std::set<std::string_view> lacking;
   for (const Task& task : tasks) {
-    const std::optional<Matrices> matrices = matrices_of(task.computation, heaviest_stage(task.computation));
+    const std::optional<Contraction> matrices =
+        matrices_of(task.computation, heaviest_stage(task.computation));
     if (matrices && std::max(size_of(matrices->x.type), size_of(matrices->w.type)) < 4 &&
-        warp_instruction_for(*matrices, target) == nullptr)
+        instructions_for(task.computation, heaviest_stage(task.computation), target).empty())
       lacking.insert(facts_of(matrices->x.type).name);
   }
   if (lacking.empty()) return {};

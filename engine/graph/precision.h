@@ -19,8 +19,12 @@ const std::string& name_of(Precision precision);
 /// Throws `InputError` that lists the names.
 Precision precision_named(const std::string& name);
 
-/// Rounds the operands of each product with weights that a matrix instruction of the target then does. The
-/// weights are stored rounded.
+/// Stores a 16-bit float between two kernels as float32, unless a product reads it that has weights or a
+/// matrix instruction. Attention's scores, above all, would lose too much.
+void widen_halves(Graph& graph, const Target& target);
+
+/// Rounds the operands of each product that a matrix instruction of the target then does. Weights are stored
+/// rounded, and so is a value that only such products read.
 void round_products(Graph& graph, const Target& target);
 
 /// A sentence for the user if the target has no instruction for the precision, or is a GPU that has none for

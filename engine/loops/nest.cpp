@@ -70,10 +70,10 @@ std::set<std::string> buffers_used(const Block& block) {
   return names;
 }
 
-const MatrixInstruction* instruction_in(const Block& block) {
-  const MatrixInstruction* found = nullptr;
-  for_each<Store>(
-      block, [&](const Store& store) { found = store.instruction != nullptr ? store.instruction : found; });
+std::set<const MatrixInstruction*> instructions_in(const Block& block) {
+  std::set<const MatrixInstruction*> found;
+  for_each<Store>(block, [&](const Store& store) { found.insert(store.instruction); });
+  found.erase(nullptr);
   return found;
 }
 

@@ -213,8 +213,7 @@ void for_each(Statements& block, const Visit& visit) {
 }
 /// The names of the buffers that `block` reads or writes.
 std::set<std::string> buffers_used(const Block& block);
-/// The matrix instruction that `block` uses, if any.
-const MatrixInstruction* instruction_in(const Block& block);
+std::set<const MatrixInstruction*> instructions_in(const Block& block);
 
 /// The extent of the first loop of that kind in `block`, or 1 if there is none.
 Formula extent_of(const Block& block, LoopKind kind);

@@ -96,6 +96,23 @@ AxisWindow moved_inside(const AxisWindow& wanted, const Formula& length) {
   return {.origin = origin, .span = span, .shift = wanted.shift, .slide = wanted.origin - origin};
 }
 
+/// A box has room for the largest sizes, and for whole matrix instructions.
+void leave_spare_room(PlacedStage& stage, const Shape& shape) {
+  for (size_t d = 0; d < shape.size(); ++d) {
+    const std::string& axis = stage.scheduled->stage.target.indices[d].name();
+    AxisWindow& window = stage.windows.at(axis);
+    if (shape[d].varies()) window.spare_from = shape[d].formula();
+    for (const ScheduledLoop& loop : stage.scheduled->loops) {
+      const Level& level = loop.levels.front();
+      if (loop.kind != LoopKind::Matrix || level.axis != axis) continue;
+      window.span = ceil_div(window.span, level.factor.value()) * level.factor.value();
+      window.end.reset();
+      window.may_overrun = true;
+      window.spare_from = shape[d].formula();
+    }
+  }
+}
+
 void make_loops(PlacedStage& placed) {
   placed.loops.clear();
   const std::vector<Axis>& reduce_axes = placed.scheduled->stage.reduce_axes;
@@ -167,7 +184,11 @@ Placement::Placement(const ScheduleState& state) {
   for (PlacedStage& stage : std::views::reverse(stages_)) {
     for (const Axis& axis : stage.scheduled->stage.all_axes()) stage.windows[axis.name] = {0, axis.extent};
     if (stage.scheduled->team) stage.windows[kTeamLoop] = {0, *stage.scheduled->team};
-    if (stage.scheduled->site) infer_box(stage);
+    if (stage.scheduled->site) {
+      infer_box(stage);
+      leave_spare_room(stage,
+                       std::ranges::find(state.tensors, stage.scheduled->name(), &Tensor::name)->shape);
+    }
     make_loops(stage);
   }
   for (PlacedStage& stage : stages_) {
@@ -239,8 +260,9 @@ void Placement::stop_early(PlacedStage& stage) const {
   const AxisWindow& rows = leader.windows.at(stop.row);
   const Size all_rows = std::ranges::find(leader.scheduled->stage.axes, stop.row, &Axis::name)->extent;
   AxisWindow& columns = stage.windows.at(stop.axis);
-  columns.needed = rows.origin + rows.span + stop.reach;
-  columns.mean_needed = (all_rows.formula() + min(rows.span, all_rows)) * 0.5 + stop.reach;
+  const Formula end = rows.origin + rows.span + stop.reach;
+  columns.needed = stop.multiple == 1 ? end : ceil_div(end, stop.multiple) * (stop.multiple / stop.unit);
+  columns.mean_needed = ((all_rows.formula() + min(rows.span, all_rows)) * 0.5 + stop.reach) / stop.unit;
   make_loops(stage);
 }
 

@@ -18,6 +18,7 @@ struct AxisWindow {
       0;  ///< How far `origin` lies before where its readers would have it, to stay inside the axis.
   std::optional<Formula> needed{};       ///< No position from this one on changes a result.
   std::optional<Formula> mean_needed{};  ///< That, averaged over a run.
+  std::optional<Formula> spare_from{};   ///< The end of the tensor, if the stage's box may have room past it.
 };
 
 /// A stage whose loops have their extents.

@@ -209,10 +209,13 @@ double tolerance_for(const Computation& computation) {
   const auto allow_step_of = [&](DataType type) {
     if (is_half(type)) tolerance = std::max(tolerance, std::ldexp(1, 1 - facts_of(type).precision));
   };
-  allow_step_of(computation.output().type);
+  const auto is_given = [&](const Value& value) {
+    return value.op() == ValueOp::Load && computation.tensor(value.access().tensor).role != Role::Temporary;
+  };
   for (const Stage& stage : computation.stages) {
+    allow_step_of(computation.tensor(stage.target.tensor).type);
     for_each_node(stage.term + stage.result, [&](const Value& node) {
-      if (node.op() == ValueOp::Cast && node[0].op() != ValueOp::Load) allow_step_of(node.cast_type());
+      if (node.op() == ValueOp::Cast && !is_given(node[0])) allow_step_of(node.cast_type());
     });
   }
   for (const Stage& stage : computation.stages) {

@@ -61,7 +61,7 @@ std::vector<Value> at_each_point(const Value& value, std::span<const Axis> axes)
 class GuardWriter {
  public:
   GuardWriter(Computation& computation, const FastForm& form) : computation_(computation), form_(form) {
-    for (const Axis& axis : computation.stages.back().axes) {
+    for (const Axis& axis : computation.stage(form.stage).axes) {
       if (form.plain.weights.mentions(axis.name) && axis.name != form.filter.name) sets_.push_back(axis);
     }
     for (const Axis& axis : form.plain.reduce_axes) {
@@ -144,7 +144,7 @@ class GuardWriter {
   }
 
   void add_plain_form(const Access& weights) {
-    Stage& last = computation_.stages.back();
+    Stage& last = computation_.stage(form_.stage);
     std::vector<Axis> filter_last = last.axes;
     std::ranges::stable_partition(filter_last,
                                   [&](const Axis& axis) { return axis.name != form_.filter.name; });
@@ -156,7 +156,7 @@ class GuardWriter {
     const Value result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target));
     stages_.plain_result =
         with_target({.target = {}, .axes = last.axes, .result = result, .guards = last.guards},
-                    "plain_result", Role::Temporary, computation_.output().type);
+                    "plain_result", Role::Temporary, computation_.tensor(form_.stage).type);
     last.result =
         select(Value::load(stages_.alarm.target), Value::load(stages_.plain_result.target), last.result);
   }
@@ -164,11 +164,11 @@ class GuardWriter {
   /// The test follows the stage that prepares the input, ahead of all that it may spare.
   void insert_stages() {
     std::vector<Stage>& stages = computation_.stages;
-    stages.insert(stages.end() - 1, {stages_.plain_sum, stages_.plain_result});
-    const auto prepares_input = [&](const Stage& stage) {
-      return stage.target.tensor == form_.plain.input.tensor;
+    const auto place_of = [&](const std::string& name) {
+      return stages.begin() + (&computation_.stage(name) - stages.data());
     };
-    stages.insert(std::ranges::find_if(stages, prepares_input) + 1, {stages_.energy, stages_.alarm});
+    stages.insert(place_of(form_.stage), {stages_.plain_sum, stages_.plain_result});
+    stages.insert(place_of(form_.plain.input.tensor) + 1, {stages_.energy, stages_.alarm});
     stages.insert(stages.begin(), stages_.constants.begin(), stages_.constants.end());
   }
 

@@ -7,7 +7,7 @@
 /// gives such results by the plain sum.
 namespace runnel {
 
-/// What a fast form tells the guard of itself. The form's last stage writes the output.
+/// What a fast form tells the guard of itself.
 struct FastForm {
   /// The sum as written, in the axes of the last stage: `result` of the sum of `input` times `weights`.
   struct PlainSum {
@@ -22,6 +22,7 @@ struct FastForm {
     Formula is_needed = 1;         ///< Whether any result inside the output depends on it.
   };
 
+  std::string stage;  ///< The form's last.
   PlainSum plain;
   Axis filter;                   ///< Only the weights vary along it.
   std::vector<Axis> mixed_axes;  ///< The reduction axes along which it mixes the weights.

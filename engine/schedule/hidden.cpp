@@ -62,6 +62,10 @@ struct HiddenValues {
       case ValueOp::Load:
         return tensors.contains(value.access().tensor) ? Known(tensors.at(value.access().tensor))
                                                        : std::nullopt;
+      case ValueOp::Cast: {
+        const Known given = is_floating(value.cast_type()) ? of(value[0]) : std::nullopt;
+        return given && (*given == 0 || std::isinf(*given)) ? given : std::nullopt;
+      }
       case ValueOp::Exp: return is_bottomless(of(value[0])) ? Known(0) : std::nullopt;
       case ValueOp::Select: {
         const Known condition = of(value[0]), yes = of(value[1]), no = of(value[2]);

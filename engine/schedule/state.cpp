@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "engine/formula/polynomial.h"
-#include "engine/schedule/product.h"
+#include "engine/formula/rewrite.h"
+#include "engine/schedule/contraction.h"
 #include "engine/schedule/summation.h"
 #include "engine/support/error.h"
 #include "engine/tensor/accuracy.h"
+#include "engine/tensor/operators.h"
 #include "engine/tensor/typing.h"
 
 namespace runnel {
@@ -31,6 +33,23 @@ std::vector<Limits> read_ranges(const Stage& stage, const std::string& tensor) {
     }
   }
   return ranges;
+}
+
+/// Parts the copy's dimension in which `reader` has `axis`. `read` are the reader's indices into the copy.
+void move_last(const std::string& axis, const Stage& reader, std::vector<Formula>& read, Stage& copy,
+               Access& source) {
+  const auto d = static_cast<size_t>(
+      std::ranges::find_if(read, [&](const Formula& index) { return mentions(index, axis); }) - read.begin());
+  ensure(d < read.size() && copy.axes.size() == read.size(), "a copy cannot have that axis last");
+  const Axis last{copy_axis(read.size()), Size(reader.extents().at(axis))};
+  std::set<std::string> outer = symbols_of(read[d]);
+  outer.erase(axis);
+  ensure(outer.size() == 1, "a copy cannot have that axis last");
+  read[d] = Formula::symbol(*outer.begin());
+  read.push_back(Formula::symbol(axis));
+  copy.axes[d].extent = Size(reader.extents().at(*outer.begin()));
+  source.indices[d] = copy.axes[d].symbol() * last.extent + last.symbol();
+  copy.axes.push_back(last);
 }
 
 class Applier {
@@ -78,11 +97,8 @@ class Applier {
     const std::vector<Limits> ranges = read_ranges(consumer->stage, step.tensor);
     Stage copy{{step.copy, {}}, {}};
     Access source{step.tensor, {}};
-    Shape shape;
     for (size_t d = 0; d < ranges.size(); ++d) {
-      shape.emplace_back(max(ranges[d].high - ranges[d].low + 1, 0));
-      copy.axes.push_back({copy_axis(d), shape[d]});
-      copy.target.indices.push_back(copy.axes[d].symbol());
+      copy.axes.push_back({copy_axis(d), Size(max(ranges[d].high - ranges[d].low + 1, 0))});
       source.indices.push_back(copy.axes[d].symbol() + ranges[d].low);
     }
     consumer->stage.term = map_loads(consumer->stage.term, [&](const Access& access) {
@@ -93,11 +109,14 @@ class Applier {
       }
       std::vector<Formula> indices = access.indices;
       for (size_t d = 0; d < indices.size(); ++d) indices[d] = indices[d] - ranges[d].low;
+      if (!step.last_axis.empty()) move_last(step.last_axis, consumer->stage, indices, copy, source);
       return load(step.copy, indices);
     });
+    copy.target.indices = operators::symbols(copy.axes);
     copy.result = Value::load(source);
     const DataType stored = std::ranges::find(state_.tensors, step.tensor, &Tensor::name)->type;
-    state_.tensors.push_back({step.copy, shape, Role::Temporary, step.type.value_or(copy_type(stored))});
+    state_.tensors.push_back(
+        {step.copy, shape_of(copy.axes), Role::Temporary, step.type.value_or(copy_type(stored))});
     state_.stages.insert(consumer, unscheduled(state_.tensors, copy));
   }
 
@@ -114,12 +133,15 @@ class Applier {
   void operator()(const Tensorize& step) {
     ScheduledStage& scheduled = *find(step.stage);
     scheduled.instruction = step.instruction;
-    const std::optional<ScaledTerm> term = as_scaled(scheduled.stage.term);
-    if (!term) return;
-    const auto count =
-        static_cast<float>(element_count(shape_of(std::span(scheduled.stage.reduce_axes).subspan(1))));
-    scheduled.panel_result = (to_float(Value::reduced()) - term->offset * count) * term->scale;
-    scheduled.stage.term = term->product;
+    const std::optional<Contraction> product = contraction_of({state_.tensors, {}}, scheduled.stage);
+    if (!product || !product->scaling) return;
+    scheduled.stage.term = product->x.value * product->w.value;
+    if (product->scaling->blocks) {
+      scheduled.panel_result = product->scaling->total;
+    } else {
+      scheduled.sum_type = step.instruction->sum;
+      scheduled.stage.result = with_reduced(scheduled.stage.result, product->scaling->total);
+    }
   }
 
   void operator()(const Pipeline& step) { find(step.stage)->panel_copies = step.copies; }

@@ -70,6 +70,9 @@ struct CacheRead {
   std::string tensor;
   std::string copy;
   std::optional<DataType> type{};  ///< By default the `copy_type`.
+  /// If set, one index is `outer * extent + last_axis`. That dimension of the copy then counts `outer`, and
+  /// one more after the others counts `last_axis`.
+  std::string last_axis{};
 };
 
 /// A copy that is read many times is widened once, as it is made.
@@ -87,7 +90,7 @@ struct CacheWrite {
 struct Pack {
   std::string stage;
   std::string tensor;
-  std::string loop;
+  std::string loop{};
   /// If set: while an iteration of this loop runs, it fetches what the next one reads, a little in each step.
   std::string prefetch_loop{};
 };
@@ -131,11 +134,12 @@ struct StopAfter {
   std::string leader;
   std::string row;
   int64_t reach;
+  int64_t multiple = 1;  ///< The end is rounded up to a multiple of so many positions.
+  int64_t unit = 1;      ///< The positions in one step of `axis`. It divides `multiple`.
 };
 
-/// Has `instruction` do the stage's innermost loops, which must be those of its meaning. If the term is a
-/// `ScaledTerm`, the first reduction axis must count the panels. Each then sums the products alone, and its
-/// total is scaled.
+/// Has `instruction` do the stage's innermost loops, which must be those of its meaning. If the
+/// contraction has a `Scaling`, the products are summed alone, and its blocks must be the panels.
 struct Tensorize {
   std::string stage;
   const MatrixInstruction* instruction;

@@ -6,7 +6,7 @@
 #include "engine/formula/digits.h"
 #include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
-#include "engine/schedule/matrices.h"
+#include "engine/schedule/contraction.h"
 
 namespace runnel {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
+#include "engine/schedule/contraction.h"
 #include "engine/schedule/steps.h"
 #include "engine/schedule/structure.h"
 #include "engine/support/error.h"
@@ -95,8 +96,9 @@ struct Window {
 };
 
 struct Match {
+  Value input;  ///< It is `x`, perhaps rounded.
   Access x, w;
-  std::vector<Window> windows;
+  std::vector<Window> windows{};
   Axis filter{};
   size_t channel_dimension = 0;
   bool is_exact = false;  ///< It sums integers.
@@ -119,19 +121,14 @@ std::optional<Window> window_in(const Stage& stage, const Match& match, size_t d
   return Window{dimension, *position, *tap, form->offset};
 }
 
-std::optional<Match> match_of(const Computation& computation) {
-  const Stage& stage = computation.stages.front();
-  const std::vector<Access> loads = loads_of(stage.term);
-  if (computation.stages.size() > 1 || stage.reducer != Reducer::Sum || stage.term.op() != ValueOp::Mul ||
-      node_count(stage.term) != 3 || loads.size() != 2) {
-    return {};
-  }
-  const auto is_constant = [&](const Access& access) {
-    return computation.tensor(access.tensor).role == Role::Constant;
-  };
-  Match match{loads[is_constant(loads[0]) ? 1 : 0], loads[is_constant(loads[0]) ? 0 : 1], {}};
+std::optional<Match> match_of(const Computation& computation, const Stage& stage) {
+  const std::optional<Contraction> product = matrices_of(computation, stage);
+  if (!product || !product->x.element() || product->w.value.op() != ValueOp::Load) return {};
+  Match match{.input = product->x.value, .x = product->x.element().value(), .w = product->w.value.access()};
   match.is_exact = is_integer(reduction_type(computation.tensors, stage));
-  if (!is_constant(match.w) || match.w.checked != 0 || (match.x.fill != 0 && !match.is_exact)) return {};
+  if (computation.tensor(match.w.tensor).role != Role::Constant || match.w.checked != 0 ||
+      (match.x.fill != 0 && !match.is_exact))
+    return {};
   int64_t channels = 0;
   for (size_t d = 0; d < match.x.indices.size(); ++d) {
     if (!linear_form(match.x.indices[d], stage.axis_names())) return {};
@@ -142,9 +139,7 @@ std::optional<Match> match_of(const Computation& computation) {
       match.channel_dimension = d;
     }
   }
-  for (const Axis& axis : stage.axes) {
-    if (!match.x.mentions(axis.name) && axis.largest() > match.filter.largest()) match.filter = axis;
-  }
+  match.filter = std::ranges::max(product->w.rows.axes, {}, &Axis::largest);
   if (match.windows.size() < 2 || std::min(channels, match.filter.largest()) < kMinChannels ||
       !packs_compactly(computation, stage, match.w))
     return {};
@@ -154,19 +149,21 @@ std::optional<Match> match_of(const Computation& computation) {
 
 /// The sums come out four times too large, and must still fit. The transformed weights take 32 bytes for
 /// every 9, which is allowed only where they are few beside the images.
-bool suits_integers(const Computation& computation, const Match& match, int64_t tile) {
+bool suits_integers(const Computation& computation, const Stage& stage, const Match& match, int64_t tile) {
   constexpr double kMaxTerms = INT32_MAX / (4 * 255 * 255);
   const Tensor &x = computation.tensor(match.x.tensor), &w = computation.tensor(match.w.tensor);
   return tile == 2 && size_of(x.type) == 1 && size_of(w.type) == 1 &&
-         point_count(computation.stages.front().reduce_axes) <= kMaxTerms &&
+         point_count(stage.reduce_axes) <= kMaxTerms &&
          element_count(w.shape) <=
-             (element_count(x.shape) + element_count(computation.output().shape)).largest();
+             (element_count(x.shape) + element_count(computation.tensor(stage.target.tensor).shape))
+                 .largest();
 }
 
 class Rewrite {
  public:
-  Rewrite(const Computation& computation, Match match, int64_t tile)
-      : original_(computation.stages.front()),
+  Rewrite(Computation& computation, const Stage& original, Match match, int64_t tile)
+      : computation_(computation),
+        original_(original),
         match_(std::move(match)),
         tile_(tile),
         matrices_(toom_cook(tile)) {
@@ -174,8 +171,10 @@ class Rewrite {
     for (std::vector<double>& row : matrices_.weights) {
       for (double& entry : row) entry *= match_.is_exact ? 2 : 1;
     }
-    form_.computation.tensors = computation.tensors;
-    form_.filter_axis = match_.filter.name;
+    form_.output = original.target.tensor;
+    form_.filter = match_.filter;
+    form_.arithmetic_share =
+        std::pow(static_cast<double>(tile + kTaps - 1) / static_cast<double>(kTaps * tile), 2);
     for (const Window& window : match_.windows) form_.tile_axes.push_back(window.position.name);
   }
 
@@ -188,9 +187,15 @@ class Rewrite {
     }
     axes.push_back(match_.filter);
     Stage products{{}, axes, without_taps(original_.reduce_axes), Reducer::Sum, input * weights};
+    std::ranges::stable_sort(products.reduce_axes, {}, &Axis::largest);
     products.axes.insert(products.axes.end(),
                          {{kTileRow, tile_ + kTaps - 1}, {kTileColumn, tile_ + kTaps - 1}});
-    transform_back(axes, add(products, "products", Role::Temporary));
+    const Access sums = add(products, "products", Role::Temporary);
+    transform_back(axes, sums);
+    form_.weights = weights.access().tensor;
+    form_.padded = padded_at_.tensor;
+    form_.input = input.access().tensor;
+    form_.products = sums.tensor;
     if (!match_.is_exact) form_.to_guard = describe_mixing();
     return form_;
   }
@@ -217,10 +222,11 @@ class Rewrite {
     }
     Shape shape;
     for (const Axis& axis : stage.axes) shape.push_back(axis.extent);
-    stage.target = {form_.computation.fresh_name(name), symbols(stage.axes)};
-    form_.computation.tensors.push_back(
+    stage.target = {computation_.fresh_name(name), symbols(stage.axes)};
+    computation_.tensors.push_back(
         {stage.target.tensor, shape, role, match_.is_exact ? exact_type : DataType::Float32});
-    form_.computation.stages.push_back(stage);
+    std::vector<Stage>& stages = computation_.stages;
+    stages.insert(stages.begin() + (&computation_.stage(form_.output) - stages.data()), stage);
     return stage.target;
   }
 
@@ -261,10 +267,8 @@ class Rewrite {
       source.checked |= slides ? 1U << d : 0;
       read.push_back(slides ? window->position.symbol() : match_.x.indices[d] - range.low);
     }
-    padded.result = Value::load(source);
+    padded.result = map_loads(match_.input, [&](const Access&) { return Value::load(source); });
     const Access copy = add(padded, "padded", Role::Temporary);
-    form_.channel_axis = copy_axis(match_.channel_dimension);
-    form_.contiguous_axis = copy_axis(order.size() - 1);
     transform(tiles, matrices_.input, [&](const Formula& row, const Formula& column) {
       Indices at = copy.indices;
       at[windows[0]] = at[windows[0]] * tile_ + row;
@@ -292,7 +296,7 @@ class Rewrite {
     transform(stage, matrices_.output, [&](const Formula& row, const Formula& column) {
       return map_formulas(Value::load(products), substitution({{kTileRow, row}, {kTileColumn, column}}));
     });
-    form_.computation.stages.push_back(stage);
+    computation_.stage(form_.output) = stage;
   }
 
   /// The element of the padded input at that place in the image.
@@ -309,7 +313,8 @@ class Rewrite {
     const Formula y = down.position.symbol(), x = across.position.symbol();
     const Access input = padded_element(y * tile_ + Formula::symbol(kTileRow) + down.tap.symbol(),
                                         x * tile_ + Formula::symbol(kTileColumn) + across.tap.symbol());
-    FastForm form{.plain = {original_.reduce_axes, input, match_.w, form_.computation.stages.back().result},
+    FastForm form{.stage = form_.output,
+                  .plain = {original_.reduce_axes, input, match_.w, computation_.stage(form_.output).result},
                   .filter = match_.filter,
                   .mixed_axes = {down.tap, across.tap}};
     for (const int row : {0, 1}) {
@@ -339,6 +344,7 @@ class Rewrite {
     return form;
   }
 
+  Computation& computation_;
   const Stage& original_;
   Match match_;
   int64_t tile_;
@@ -350,10 +356,12 @@ class Rewrite {
 
 }  // namespace
 
-std::optional<WinogradForm> winograd_form(const Computation& computation, int64_t tile) {
-  std::optional<Match> match = match_of(computation);
-  if (!match || (match->is_exact && !suits_integers(computation, *match, tile))) return {};
-  return Rewrite(computation, std::move(*match), tile).run();
+std::optional<WinogradForm> restate_by_winograd(Computation& computation, const std::string& stage,
+                                                int64_t tile) {
+  const Stage original = computation.stage(stage);
+  std::optional<Match> match = match_of(computation, original);
+  if (!match || (match->is_exact && !suits_integers(computation, original, *match, tile))) return {};
+  return Rewrite(computation, original, std::move(*match), tile).run();
 }
 
 }  // namespace runnel

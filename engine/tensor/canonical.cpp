@@ -147,13 +147,16 @@ Computation canonicalize(Computation computation, bool merge_neighbours) {
   return computation;
 }
 
-void split_axis(Stage& stage, const std::string& axis, int64_t members) {
+std::string split_axis(Stage& stage, const std::string& axis, int64_t members) {
   Axis inner{axis + "g", members};
   while (stage.axis_names().contains(inner.name)) inner.name += "g";
-  const auto outer = std::ranges::find(stage.axes, axis, &Axis::name);
+  std::vector<Axis>& axes =
+      std::ranges::count(stage.axes, axis, &Axis::name) > 0 ? stage.axes : stage.reduce_axes;
+  const auto outer = std::ranges::find(axes, axis, &Axis::name);
   outer->extent = outer->extent / members;
   map_formulas(stage, substitution({{axis, outer->symbol() * members + inner.symbol()}}));
-  stage.axes.insert(outer + 1, inner);
+  axes.insert(outer + 1, inner);
+  return inner.name;
 }
 
 void permute_tensor(Computation& computation, const std::string& tensor, const std::vector<size_t>& order) {

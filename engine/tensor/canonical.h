@@ -10,8 +10,8 @@ namespace runnel {
 /// A 1x1 convolution thereby becomes a matrix product.
 Computation canonicalize(Computation computation, bool merge_neighbours = true);
 
-/// Has a spatial axis count groups of `members`, which must divide it, and adds an axis within a group.
-void split_axis(Stage& stage, const std::string& axis, int64_t members);
+/// Has an axis count groups of `members`, which must divide it. Returns the axis that it adds within a group.
+std::string split_axis(Stage& stage, const std::string& axis, int64_t members);
 
 /// Stores `tensor` with its dimensions in another order: new dimension d is old dimension `order[d]`.
 void permute_tensor(Computation& computation, const std::string& tensor, const std::vector<size_t>& order);

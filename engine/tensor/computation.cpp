@@ -137,6 +137,17 @@ Tensor& Computation::tensor(const std::string& name) {
   return const_cast<Tensor&>(std::as_const(*this).tensor(name));
 }
 
+const Stage& Computation::stage(const std::string& tensor) const {
+  const auto found =
+      std::ranges::find(stages, tensor, [](const Stage& stage) { return stage.target.tensor; });
+  if (found == stages.end()) internal_error("no stage named " + tensor);
+  return *found;
+}
+
+Stage& Computation::stage(const std::string& tensor) {
+  return const_cast<Stage&>(std::as_const(*this).stage(tensor));
+}
+
 bool Computation::has_tensor(const std::string& name) const {
   return std::ranges::find(tensors, name, &Tensor::name) != tensors.end();
 }

@@ -79,6 +79,9 @@ struct Computation {
 
   const Tensor& tensor(const std::string& name) const;
   Tensor& tensor(const std::string& name);
+  /// The one that writes `tensor`.
+  const Stage& stage(const std::string& tensor) const;
+  Stage& stage(const std::string& tensor);
   bool has_tensor(const std::string& name) const;
   const Tensor& output() const { return tensor(stages.back().target.tensor); }
   /// The inputs and constants, in the order that a kernel takes them.

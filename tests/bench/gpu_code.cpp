@@ -9,7 +9,7 @@
 #include "engine/import/operator_string.h"
 #include "engine/io/workload.h"
 #include "engine/measure/builder.h"
-#include "engine/schedule/matrices.h"
+#include "engine/schedule/instructions.h"
 #include "engine/schedule/structure.h"
 #include "engine/search/policy.h"
 #include "engine/support/error.h"
@@ -117,9 +117,8 @@ bool report(const SearchSpace& space, const Schedule& schedule, const Target& ta
     fmt::print("{}\n", space.named_knobs(schedule));
     for (const Instruction& each : counted) fmt::print("{}\n", each.line);
   }
-  const std::optional<Matrices> matrices =
-      matrices_of(space.computation(), heaviest_stage(space.computation()));
-  const bool should_have = matrices && warp_instruction_for(*matrices, target) != nullptr;
+  const bool should_have =
+      !instructions_for(space.computation(), heaviest_stage(space.computation()), target).empty();
   return resources.spill_bytes == 0 && should_have == (kind[0] != 'F');
 }
 

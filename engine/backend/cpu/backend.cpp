@@ -49,7 +49,7 @@ LibraryCode library_code(std::span<const LoopNest> nests, const Target& target) 
   std::set<const CpuExtension*> needed;
   for (const LoopNest& nest : nests) {
     for (const Region& region : nest.compute) {
-      if (const MatrixInstruction* instruction = instruction_in(region.body))
+      for (const MatrixInstruction* instruction : instructions_in(region.body))
         needed.insert(extension_of(*instruction));
     }
   }
@@ -75,7 +75,7 @@ LibraryCode library_code(std::span<const LoopNest> nests, const Target& target) 
 
 runnel::Backend runnel::cpu_backend() {
   using namespace cpu;
-  return {.rules = {rows_rule, chain_rule, matrix_rule, tiled_rule, winograd_rule},
+  return {.rules = {sketch_rule},
           .model = device_model(),
           .networks = Pretraining::Cpu,
           .passes = cpu_passes(),

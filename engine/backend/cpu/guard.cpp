@@ -9,18 +9,17 @@ namespace runnel::cpu {
 namespace {
 
 /// One loop for each axis, and `tiles` inside that of `vector_axis`.
-void tile_plainly(Sketch& sketch, const Stage& stage, int outer_band, const Axis& vector_axis,
+void tile_plainly(Sketch& sketch, const Stage& stage, int outer_level, const Axis& vector_axis,
                   const std::vector<Tile>& tiles) {
-  Tiling tiling(sketch, stage.target.tensor, "");
-  const auto place = [&](const Axis& axis, int band) {
-    tiling.place(axis, band, axis.name == vector_axis.name ? tiles : std::vector<Tile>{});
-  };
-  std::vector<Axis> axes = stage.axes;
+  const AxisSet lanes(vector_axis.name), spatial(stage.axes);
+  Hierarchy table = cpu_levels(TailPolicy::Guard);
+  table.outer = {{spatial, outer_level}, {AxisSet(stage.reduce_axes), kReduce}};
+  for (const Tile& tile : tiles) table.add({{lanes, tile}});
   // One vector of filters at a time keeps what is gathered or scattered for it in the cache.
-  std::ranges::stable_partition(axes, [&](const Axis& axis) { return axis.name == vector_axis.name; });
-  for (const Axis& axis : axes) place(axis, outer_band);
-  for (const Axis& axis : stage.reduce_axes) place(axis, kReduce);
-  tiling.finish(band_kinds());
+  table.order = stage.all_axes();
+  std::ranges::stable_partition(table.order,
+                                [&](const Axis& axis) { return (lanes & spatial).contains(axis); });
+  tile_stage(sketch, stage, table);
 }
 
 /// This is the one stage whose time counts, and most where the channels are few and its loop is short.
@@ -29,25 +28,24 @@ void tile_energy(Sketch& sketch, const Stage& energy, const InstructionSet& isa)
   const Axis& channels = energy.reduce_axes.back();
   const Tile lanes = lane_tile(channels, isa);
   const int64_t whole = common_divisor(channels.extent, kMaxUnrolledVectors * lanes.preferred);
-  const Tile vectors{kUnroll, "", "", std::max<int64_t>(whole / lanes.preferred, 1)};
+  const Tile vectors = Tile::fixed(kUnroll, std::max<int64_t>(whole / lanes.preferred, 1));
   tile_plainly(sketch, energy, kWorkItem, channels, {vectors, lanes});
 }
 
 /// The register tile is one vector of filters by as many of a group's results as half the registers hold.
 void tile_plain_sum(Sketch& sketch, const Stage& sum, const FastForm& form, const InstructionSet& isa) {
-  Tiling tiling(sketch, sum.target.tensor, "");
-  tiling.place(form.filter, kStrip, {lane_tile(form.filter, isa)});
-  for (const Axis& axis : form.group_axes) tiling.place(axis, kCache);
+  const AxisSet filter(form.filter.name), in_group = AxisSet(sum.axes) - filter - AxisSet(form.group_axes);
+  Hierarchy table = cpu_levels(TailPolicy::Guard);
+  table.outer = {{filter, kStrip}, {AxisSet(sum.axes), kCache}, {AxisSet(sum.reduce_axes), kReduce}};
+  table.inner = {{filter, lane_tile(form.filter, isa)}};
   int64_t room = isa.registers / 2;
   for (const Axis& axis : sum.axes) {
-    if (axis.name == form.filter.name || std::ranges::count(form.group_axes, axis.name, &Axis::name) > 0)
-      continue;
+    if (!in_group.contains(axis)) continue;
     const int64_t unrolled = std::gcd(axis.largest(), room);
-    tiling.place(axis, kCache, {{kRows, "", "", unrolled}});
+    table.add({{AxisSet(axis.name), Tile::fixed(kRows, unrolled)}});
     room /= unrolled;
   }
-  for (const Axis& axis : sum.reduce_axes) tiling.place(axis, kReduce);
-  tiling.finish(band_kinds());
+  tile_stage(sketch, sum, table);
 }
 
 }  // namespace
@@ -63,7 +61,7 @@ void guard_work_items(Sketch& sketch, const FastForm& form, const std::string& i
   tile_plain_sum(sketch, guard.plain_sum, form, isa);
   tile_plainly(sketch, guard.plain_result, kWorkItem, form.filter, filter_lanes);
 
-  const std::string& output = computation.output().name;
+  const std::string& output = form.stage;
   const auto compute_in_item = [&](const Stage& stage, bool stays_inside) {
     sketch.steps.emplace_back(ComputeAt{.stage = stage.target.tensor,
                                         .consumer = output,

@@ -288,7 +288,7 @@ class Restater {
   size_t position_;
   Stage stage_;
   DataType sum_type_;
-  Matrices matrices_;
+  Contraction matrices_;
   Axis batch_{}, depth_{};
   std::vector<Stage> added_;
 };

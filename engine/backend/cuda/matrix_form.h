@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/schedule/matrices.h"
+#include "engine/schedule/instructions.h"
 
 /// Restating a sum of products as `y[m, n] = sum(k; x_shared[m, k] * w_shared[n, k])`, for
 /// matrix_tiles_rule.cpp.
@@ -33,7 +33,7 @@ struct FormChoices {
   int64_t most_parts;
 };
 
-/// Nothing if a choice does not apply, as when no input needs copying. The stage must have `Matrices`.
+/// Nothing if a choice does not apply, as when no input needs copying. The stage must be a matrix product.
 std::optional<MatrixForm> matrix_form(const Computation& computation, size_t position,
                                       const FormChoices& choices);
 

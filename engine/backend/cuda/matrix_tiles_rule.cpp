@@ -180,15 +180,16 @@ Sketch sketch_of(const MatrixForm& form, const FormChoices& choices, const Targe
 
 void matrix_tiles_rule(const Computation& computation, const Target& target, std::vector<Sketch>& sketches) {
   const Stage& stage = heaviest_stage(computation);
-  const std::optional<Matrices> matrices = matrices_of(computation, stage);
+  const std::optional<Contraction> matrices = matrices_of(computation, stage);
   if (!matrices) return;
+  const std::vector<MatrixUse> uses = instructions_for(computation, stage, target);
   // Splitting is worth a try if tiles of 64 by 64 would leave multiprocessors without two blocks.
   const int64_t parts = std::min(
       int64_t{2} * target.gpu.multiprocessors / tiles_needed(points_of(stage.axes), int64_t{64} * 64),
       kMaxParts);
   for (const int64_t most_parts : std::set{int64_t{1}, std::max<int64_t>(parts, 1)}) {
     for (const bool copies_inputs : {false, true}) {
-      const FormChoices choices{warp_instruction_for(*matrices, target), copies_inputs, most_parts};
+      const FormChoices choices{uses.empty() ? nullptr : uses.front().instruction, copies_inputs, most_parts};
       if (const std::optional<MatrixForm> form =
               matrix_form(computation, static_cast<size_t>(&stage - computation.stages.data()), choices))
         sketches.push_back(sketch_of(*form, choices, target));

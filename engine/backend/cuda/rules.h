@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/backend/backend.h"
-#include "engine/schedule/tiling.h"
+#include "engine/schedule/multi_level.h"
 
 /// The GPU's sketch rules, and what they share.
 namespace runnel::gpu {

@@ -1,6 +1,6 @@
 // The sketches without register tiles, for stages that have little reuse or none.
 #include "engine/backend/cuda/rules.h"
-#include "engine/schedule/matrices.h"
+#include "engine/schedule/contraction.h"
 #include "engine/schedule/structure.h"
 
 namespace runnel::gpu {

@@ -9,7 +9,7 @@
 
 #include "engine/backend/cuda/rules.h"
 #include "engine/formula/rewrite.h"
-#include "engine/schedule/matrices.h"
+#include "engine/schedule/contraction.h"
 #include "engine/schedule/structure.h"
 #include "engine/tensor/typing.h"
 

@@ -1,5 +1,6 @@
 // A packed copy has one dimension for each loop that moves the operand, in the loops' own order. So the
 // update reads it from front to back, whatever the layout of the original.
+#include "engine/formula/rewrite.h"
 #include "engine/loops/passes/editing.h"
 
 namespace runnel::passes {
@@ -33,6 +34,30 @@ void prefetch_next_strip(const LoopNest& nest, const std::vector<Loop>& loops, A
       {Prefetch{element.tensor, nest.offset_of(element) + strip + step * each, each}});
 }
 
+/// A copy for plain arithmetic is widened once if it is made in each run. An instruction's floats are rounded
+/// as they are packed, and its integers widened only in registers.
+DataType packed_type(DataType stored, const MatrixInstruction* instruction, bool ahead) {
+  if (instruction != nullptr) return is_floating(stored) ? instruction->w : stored;
+  return ahead ? stored : copy_type(stored);
+}
+
+void make_serial(Loop& loop) {
+  if (loop.in_registers()) loop.kind = LoopKind::Serial;
+}
+
+/// The loops end in the lanes and the group within each. This reads a vector for each term of the group
+/// instead, and stores them all in turn. The copy has room for whole vectors, so only the read needs a mask.
+void interleave_vectors(std::vector<Loop>& loops, Access& read) {
+  std::ranges::for_each(loops, make_serial);
+  std::swap(loops.back(), loops.end()[-2]);
+  loops.end()[-2].kind = LoopKind::Unrolled;
+  loops.back().kind = LoopKind::Vector;
+  Counter& lanes = loops.back().counters.front();
+  lanes.trips = lanes.extent;
+  for (size_t d = 0; d < read.indices.size(); ++d)
+    read.checked |= mentions(read.indices[d], lanes.var) ? 1U << d : 0;
+}
+
 }  // namespace
 
 void pack_operands(LoopNest& nest, const Placement& placement, const PlacedStage& stage) {
@@ -51,17 +76,20 @@ void pack_operands(LoopNest& nest, const Placement& placement, const PlacedStage
     std::vector<Loop> loops = ahead ? placement.loops_outside(scheduled) : std::vector<Loop>{};
     loops.insert(loops.end(), stage.loops.begin() + static_cast<ptrdiff_t>(from), stage.loops.end());
     loops = only(loops, [&](const Counter& counter, LoopKind) { return source.mentions(counter.var); });
-    for (Loop& loop : loops) {
-      if (loop.kind == LoopKind::Unrolled || (loop.in_registers() && scheduled.instruction != nullptr))
-        loop.kind = LoopKind::Serial;
-    }
     Buffer buffer{nest.unused_name(source.tensor + "_packed"), {}, ahead ? Scope::Packed : Scope::Local};
-    buffer.type = ahead || scheduled.instruction != nullptr ? nest.buffer(source.tensor).type
-                                                            : copy_type(nest.buffer(source.tensor).type);
+    buffer.type = packed_type(nest.buffer(source.tensor).type, scheduled.instruction, ahead);
     const Access element = shape_after(loops, buffer);
     nest.buffers.insert(
         std::ranges::find(nest.buffers, std::exchange(previous, buffer.name), &Buffer::name) + 1, buffer);
-    const Block copy = nested(loops, {{Store{element.tensor + ".write", element, Value::load(source)}}});
+    Access read = source;
+    if (scheduled.instruction != nullptr && !ahead) {
+      interleave_vectors(loops, read);
+    } else {
+      for (Loop& loop : loops) {
+        if (loop.kind != LoopKind::Vector || scheduled.instruction != nullptr) make_serial(loop);
+      }
+    }
+    const Block copy = nested(loops, {{Store{element.tensor + ".write", element, Value::load(read)}}});
     if (ahead) prepared.push_back({element.tensor, copy});
     if (!ahead) openings[from - 1].push_back(copy.front());
     if (!pack->prefetch_loop.empty()) {

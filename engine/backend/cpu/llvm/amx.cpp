@@ -29,8 +29,11 @@ void MatrixEmitter::configure_tiles() {
   llvm::Constant* data = llvm::ConstantDataArray::get(builder_.getContext(), llvm::ArrayRef<uint8_t>(bytes));
   call("x86.ldtilecfg", {new llvm::GlobalVariable(*builder_.GetInsertBlock()->getModule(), data->getType(),
                                                   true, llvm::GlobalValue::PrivateLinkage, data, "tiles")});
-  llvm::AllocaInst* memory = builder_.CreateAlloca(
-      builder_.getInt8Ty(), builder_.getInt64(kSumTiles * rows_ * kTileRowBytes), "tile_sums");
+  llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->getEntryBlock();
+  llvm::AllocaInst* memory =
+      llvm::IRBuilder<>(&entry, entry.begin())
+          .CreateAlloca(builder_.getInt8Ty(), builder_.getInt64(kSumTiles * rows_ * kTileRowBytes),
+                        "tile_sums");
   memory->setAlignment(llvm::Align(kTileRowBytes));
   tile_memory_ = memory;
 }

@@ -72,12 +72,7 @@ class RegionEmitter {
     const int outer = number_;
     for (const Statement& statement : block) {
       if (places_ != nullptr) mark(places_->number_of(statement));
-      const auto emit_statement = [&] { std::visit([&](const auto& node) { emit(node); }, statement.node); };
-      if (matrices_.is_whole_reduction(statement)) {
-        matrices_.around_reduction(emit_statement);
-      } else {
-        emit_statement();
-      }
+      matrices_.around(statement, [&] { std::visit([&](const auto& node) { emit(node); }, statement.node); });
       if (unrolled_depth_ == 0) memory_.finish_stores();
     }
     mark(outer);

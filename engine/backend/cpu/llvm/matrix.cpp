@@ -1,5 +1,7 @@
 #include "engine/backend/cpu/llvm/matrix.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -16,31 +18,56 @@ llvm::Type* vector_of(llvm::Type* element, int64_t count) {
 }  // namespace
 
 void MatrixEmitter::start_region(const Block& body) {
-  instruction_ = instruction_in(body);
-  if (instruction_ == nullptr) return;
-  for_each<Store>(body, [&](const Store& store) {
-    if (store.instruction != nullptr) sums_ = &nest_.buffer(store.target.tensor);
-  });
-  lanes_ = sums_->shape.back().integer();
-  int64_t depth = 1;
-  for_each<Loop>(body, [&](const Loop& loop) {
-    const Counter& counter = loop.counters.front();
-    if (loop.kind != LoopKind::Matrix) return;
-    (counter.reduces ? depth : rows_) *= counter.extent.integer();
-    if (!counter.reduces) row_variable_ = counter.var;
-  });
-  steps_ = depth / instruction_->group;
-  if (const CpuExtension* extension = extension_of(*instruction_))
-    builder_.GetInsertBlock()->getParent()->addFnAttr("target-features", extension->llvm_features);
-  if (instruction_->fragment == Fragment::Tiles) configure_tiles();
+  std::set<std::string> features;
+  for (const MatrixInstruction* instruction : instructions_in(body)) {
+    has_products_ = true;
+    if (const CpuExtension* extension = extension_of(*instruction)) features.insert(extension->llvm_features);
+  }
+  if (!features.empty())
+    builder_.GetInsertBlock()->getParent()->addFnAttr("target-features", llvm::join(features, ","));
 }
 
 void MatrixEmitter::end_region() {
-  if (instruction_ != nullptr && instruction_->fragment == Fragment::Tiles) call("x86.tilerelease", {});
+  if (tile_memory_ != nullptr) call("x86.tilerelease", {});
+}
+
+void MatrixEmitter::around(const Statement& statement, const std::function<void()>& emit) {
+  if (!has_products_) return emit();
+  if (instruction_ != nullptr) return is_whole_reduction(statement) ? around_reduction(emit) : emit();
+  std::map<std::string, const MatrixInstruction*> products;
+  const std::span one(&statement, 1);
+  for_each<Store>(one, [&](const Store& store) {
+    if (store.instruction != nullptr) products[store.target.tensor] = store.instruction;
+  });
+  if (products.size() != 1) return emit();
+  start_product(statement, products.begin()->first, *products.begin()->second);
+  around(statement, emit);
+  instruction_ = nullptr;
+}
+
+void MatrixEmitter::start_product(const Statement& statement, const std::string& sums,
+                                  const MatrixInstruction& instruction) {
+  instruction_ = &instruction;
+  sums_ = &nest_.buffer(sums);
+  lanes_ = sums_->shape.back().integer();
+  rows_ = 1;
+  row_variable_.clear();
+  std::map<std::string, int64_t> depths;
+  const std::span one(&statement, 1);
+  for_each<Loop>(one, [&](const Loop& loop) {
+    const Counter& counter = loop.counters.front();
+    if (loop.kind != LoopKind::Matrix) return;
+    (counter.reduces ? depths[counter.var] : rows_) = counter.extent.integer();
+    if (!counter.reduces) row_variable_ = counter.var;
+  });
+  int64_t terms = 1;
+  for (const auto& [variable, extent] : depths) terms *= extent;
+  steps_ = terms / instruction.group;
+  if (instruction.fragment == Fragment::Tiles) configure_tiles();
 }
 
 bool MatrixEmitter::is_whole_reduction(const Statement& statement) const {
-  if (instruction_ == nullptr || is_in_reduction_) return false;
+  if (is_in_reduction_) return false;
   int own = 0, others = 0;
   const std::span one(&statement, 1);
   for_each<Store>(one, [&](const Store& store) { ++(store.instruction != nullptr ? own : others); });
@@ -65,12 +92,11 @@ void MatrixEmitter::around_reduction(const std::function<void()>& emit) {
 }
 
 void MatrixEmitter::update(const Store& store) {
-  const auto stored_type = [&](const Access& access) { return nest_.buffer(access.tensor).type; };
-  // Once the knobs are known, a shift may have become a number.
   const auto factor = [&](const Value& value) {
-    if (value.op() != ValueOp::BitAnd) return factor_of(value, stored_type).value();
-    return Factor{value[0][0].access(), DataType::Uint8, DataType::Uint8, value[0][1],
-                  static_cast<int>(value[1].constant())};
+    const Access element = loads_of(value).front();
+    const bool is_nibble = value.op() == ValueOp::BitAnd;
+    return Factor{element, nest_.buffer(element.tensor).type,
+                  is_nibble ? std::optional(value[0][1]) : std::nullopt};
   };
   Factor x = factor(store.value[0]), w = factor(store.value[1]);
   if (!memory_.is_uniform(x.element)) std::swap(x, w);
@@ -131,20 +157,21 @@ llvm::Value* MatrixEmitter::weights_of(const Factor& w) {
   llvm::Type* stored = vector_of(llvm_type(builder_.getContext(), w.stored), count);
   llvm::Value* weights = builder_.CreateAlignedLoad(
       stored, memory_.address_of(w.element.tensor, memory_.offset_of(w.element)), llvm::Align(1));
+  if (is_floating(w.stored)) return weights;
   weights =
       builder_.CreateIntCast(weights, vector_of(llvm_type(builder_.getContext(), instruction_->w), count),
                              facts_of(w.stored).lowest < 0);
-  if (w.mask == 0) return weights;
+  if (!w.shift) return weights;
   // x86 cannot shift single bytes. The bits that come in from a neighbour are masked off anyway.
   const int64_t pairs = count * size_of(instruction_->w) / 2;
-  const Formula distance = w.shift.op() == ValueOp::Index ? w.shift.formula() : Formula(w.shift.constant());
+  const Formula distance =
+      w.shift->op() == ValueOp::Index ? w.shift->formula() : Formula(w.shift->constant());
   llvm::Value* shift =
       builder_.CreateTrunc(indices_.scalar(indices_.evaluate(distance)), builder_.getInt16Ty());
   llvm::Value* shifted =
       builder_.CreateLShr(builder_.CreateBitCast(weights, vector_of(builder_.getInt16Ty(), pairs)),
                           builder_.CreateVectorSplat(static_cast<unsigned>(pairs), shift));
-  return builder_.CreateAnd(builder_.CreateBitCast(shifted, weights->getType()),
-                            static_cast<uint64_t>(w.mask));
+  return builder_.CreateAnd(builder_.CreateBitCast(shifted, weights->getType()), 15);
 }
 
 // Where the two operands differ in sign, the instructions take the unsigned one first.

@@ -2,7 +2,6 @@
 
 #include <array>
 #include "engine/backend/cpu/llvm/memory.h"
-#include "engine/schedule/product.h"
 
 namespace runnel::llvm_codegen {
 
@@ -17,15 +16,27 @@ class MatrixEmitter {
   void start_region(const Block& body);
   void end_region();
 
-  /// Whether the statement is the outermost one that does nothing but such a store.
-  bool is_whole_reduction(const Statement& statement) const;
-  /// Puts the sums into the instruction's form, calls `emit`, and puts them back.
-  void around_reduction(const std::function<void()>& emit);
+  /// Calls `emit` for a statement. It sets the instruction up at the outermost one that has just one product.
+  void around(const Statement& statement, const std::function<void()>& emit);
 
   /// One instruction. The variables of its matrix loops must be bound to 0.
   void update(const Store& store);
 
  private:
+  /// An operand: an element, or the four bits of it that lie `shift` up.
+  struct Factor {
+    Access element;
+    DataType stored;
+    std::optional<Value> shift;
+  };
+
+  void start_product(const Statement& statement, const std::string& sums,
+                     const MatrixInstruction& instruction);
+  /// Whether the statement is the outermost one that does nothing but the product's updates.
+  bool is_whole_reduction(const Statement& statement) const;
+  /// Puts the sums into the instruction's form, calls `emit`, and puts them back.
+  void around_reduction(const std::function<void()>& emit);
+
   llvm::Value* call(const std::string& intrinsic, std::vector<llvm::Value*> arguments);
   llvm::Value* sums_at(int64_t offset);
   void set_sums(int64_t offset, llvm::Value* sums);
@@ -52,7 +63,7 @@ class MatrixEmitter {
   const Buffer* sums_ = nullptr;
   int64_t lanes_ = 0, rows_ = 1, steps_ = 1;
   std::string row_variable_;
-  bool is_in_reduction_ = false;
+  bool has_products_ = false, is_in_reduction_ = false;
 
   llvm::Value* tile_memory_ = nullptr;
   /// For each operand: what its two tile registers hold, and which one was loaded last.

@@ -1,5 +1,7 @@
 #include "engine/backend/cpu/llvm/strided_stores.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -53,6 +55,16 @@ llvm::Value* StridedStores::interleave(llvm::Value* a, llvm::Value* b, int piece
 
 void StridedStores::store_run(llvm::Value* base, Index offset, int count, std::vector<llvm::Value*> v) {
   const auto run = static_cast<int>(v.size());
+  const auto store = [&](llvm::Value* piece) {
+    builder_.CreateAlignedStore(piece, indices_.address(piece->getType()->getScalarType(), base, offset),
+                                llvm::Align(piece->getType()->getScalarSizeInBits() / 8));
+  };
+  // Runs that follow each other without a gap are one long vector.
+  if (offset.lane_step == run) {
+    llvm::SmallVector<int> in_turn = llvm::createInterleaveMask(lanes_of(v.front()), run);
+    in_turn.resize(static_cast<size_t>(count) * v.size());
+    return store(builder_.CreateShuffleVector(llvm::concatenateVectors(builder_, v), in_turn));
+  }
   const auto zip = [&](size_t a, size_t b, int piece, bool upper) {
     return interleave(v[a], v[b], piece, upper);
   };
@@ -66,9 +78,7 @@ void StridedStores::store_run(llvm::Value* base, Index offset, int count, std::v
     const int position = lane % kQuad * run;
     std::vector<int> elements(v.size());
     std::iota(elements.begin(), elements.end(), lane - lane % kQuad + position % kQuad);
-    llvm::Value* piece = builder_.CreateShuffleVector(v[static_cast<size_t>(position / kQuad)], elements);
-    builder_.CreateAlignedStore(piece, indices_.address(piece->getType()->getScalarType(), base, offset),
-                                llvm::Align(piece->getType()->getScalarSizeInBits() / 8));
+    store(builder_.CreateShuffleVector(v[static_cast<size_t>(position / kQuad)], elements));
     offset.constant += offset.lane_step;
   }
 }
