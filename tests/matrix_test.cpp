@@ -9,6 +9,7 @@
 #include "engine/io/npy.h"
 #include "engine/loops/print.h"
 #include "engine/measure/runner.h"
+#include "engine/schedule/structure.h"
 #include "engine/search/space.h"
 #include "engine/support/files.h"
 #include "engine/target/host_cpu.h"
@@ -17,7 +18,7 @@
 #include "tests/support/models.h"
 #include "tests/support/programs.h"
 #include "tests/support/testing.h"
-#include "tests/support/typed_tasks.h"
+#include "tests/support/typed_chains.h"
 #include "tests/support/workloads.h"
 
 using namespace runnel;
@@ -37,9 +38,34 @@ Target chip_with(const std::string& isa, const std::string& extension) {
   return target;
 }
 
+bool is_made_up(const MatrixInstruction& row) { return row.name.starts_with("made_up"); }
+
 bool runs_here(const MatrixInstruction& row) {
-  return std::ranges::count(host_instruction_sets(), row.isa) > 0 &&
+  return !is_made_up(row) && std::ranges::count(host_instruction_sets(), row.isa) > 0 &&
          (row.extension.empty() || extension_of(row)->runs_here);
+}
+
+bool can_check(const MatrixInstruction& row) {
+  return runs_here(row) || (row.isa == "neon" ? can_emulate() : probe_host_cpu().cpu.isa != "neon");
+}
+
+/// The stages that the row does in the sketch.
+int products_by(const MatrixInstruction& row, const Sketch& sketch) {
+  return static_cast<int>(std::ranges::count_if(sketch.steps, [&](const Step& step) {
+    const auto* tensorize = std::get_if<Tensorize>(&step);
+    return tensorize != nullptr && tensorize->instruction == &row;
+  }));
+}
+
+const MatrixInstruction& row_named(const std::string& name) {
+  return *std::ranges::find(matrix_instructions(), name, &MatrixInstruction::name);
+}
+
+Partition partition_of_text(const std::string& text, const Target& target,
+                            Precision precision = Precision::Full) {
+  const QTemporaryDir folder;
+  write_file(path_in(folder, "product.rnl"), text);
+  return load_workload({.text = path_in(folder, "product.rnl"), .precision = precision}, target);
 }
 
 Partition rounded_dense(const Target& target, Precision precision = Precision::Bfloat16) {
@@ -70,12 +96,15 @@ class MatrixTest : public QObject {
   std::optional<Runner> emulated_;
   QTemporaryDir folder_;
 
-  std::string fault_in_process(const Computation& computation, const KernelImage& image) {
-    return fault_of_kernel(computation, image, [&](std::span<void* const> parameters) {
-      const std::unique_ptr<Kernel> kernel = device_->load(image);
-      kernel->prepare(parameters);
-      kernel->run(parameters);
-    });
+  std::string fault_in_process(const Computation& computation, const KernelImage& image, bool must_vary) {
+    return fault_of_kernel(
+        computation, image,
+        [&](std::span<void* const> parameters) {
+          const std::unique_ptr<Kernel> kernel = device_->load(image);
+          kernel->prepare(parameters);
+          kernel->run(parameters);
+        },
+        must_vary);
   }
 
   std::string fault_under_qemu(const Computation& computation, const KernelImage& image) {
@@ -91,16 +120,41 @@ class MatrixTest : public QObject {
     return emulated_->measure(task, {&image}, {.number = 1, .repeat = 1}).front().message;
   }
 
-  std::string fault_of(const MatrixInstruction& row, const Computation& computation, const LoopNest& nest) {
+  std::string fault_of(const MatrixInstruction& row, const Computation& computation, const LoopNest& nest,
+                       std::mt19937_64& random) {
     const Target target = chip_with(row.isa, row.extension), host = probe_host_cpu();
-    if (runs_here(row)) return fault_in_process(computation, compile(nest, target));
-    if (row.isa == "neon") return fault_under_qemu(computation, compile(nest, target));
-    return fault_in_process(computation,
-                            image_of(nest, backend_of(host).run_compiler(
-                                               with_plain_instructions(compiler_input(nest, target)), host)));
+    const bool is_emulated = !runs_here(row) && row.isa == "neon";
+    const KernelImage image =
+        runs_here(row) || is_emulated
+            ? compile(nest, target)
+            : image_of(nest, backend_of(host).run_compiler(
+                                 with_plain_instructions(compiler_input(nest, target)), host));
+    const NamedSizes named = computation.sizes();
+    for (const SizeValues& sizes :
+         named.empty() ? std::vector<SizeValues>(1) : sizes_to_check(named, random)) {
+      const Computation sized = at_sizes(computation, sizes);
+      const std::string fault = is_emulated ? fault_under_qemu(sized, image.at(sizes))
+                                            : fault_in_process(sized, image.at(sizes), sizes.empty());
+      if (!fault.empty()) return fmt::format("{} {}", fault, sizes_text(sizes));
+    }
+    return "";
+  }
+
+  std::string fault_in_random_schedule(const MatrixInstruction& row, const Computation& computation,
+                                       const Sketch& sketch, std::mt19937_64& random) {
+    const SearchSpace space(computation, {sketch}, chip_with(row.isa, row.extension), false);
+    const LoopNest nest = space.concrete_nest(space.random_schedule(0, random).value());
+    const std::string fault = fault_of(row, computation, nest, random);
+    return fault.empty() ? "" : fmt::format("{}\n{}{}", fault, to_string(computation), to_string(nest));
   }
 
  private slots:
+  // Nothing points into the table yet.
+  void initTestCase() {
+    std::ranges::copy(made_up_rows(),
+                      std::back_inserter(const_cast<std::vector<MatrixInstruction>&>(matrix_instructions())));
+  }
+
   void random_schedules_match_the_reference_data() {
     QTest::addColumn<size_t>("position");
     for (size_t position = 0; position < matrix_instructions().size(); ++position) {
@@ -117,8 +171,7 @@ class MatrixTest : public QObject {
     QFETCH(const size_t, position);
     const MatrixInstruction& row = matrix_instructions()[position];
     const Target target = chip_with(row.isa, row.extension);
-    if (!runs_here(row) && (row.isa == "neon" ? !can_emulate() : probe_host_cpu().cpu.isa == "neon"))
-      QSKIP("it needs qemu-user and ./dev worker aarch64, or an x86 chip");
+    if (!can_check(row)) QSKIP("it needs qemu-user and ./dev worker aarch64, or an x86 chip");
     int checked = 0;
     for (uint64_t seed = 0; seed < 4; ++seed) {
       std::mt19937_64 random(100 * position + seed);
@@ -127,15 +180,126 @@ class MatrixTest : public QObject {
         for (size_t sketch = 0; sketch < space.sketch_count(); ++sketch) {
           if (!instructions_in(space[sketch].nest().compute.back().body).contains(&row)) continue;
           const LoopNest nest = space.concrete_nest(space.random_schedule(sketch, random).value());
-          const std::string fault = fault_of(row, computation, nest);
+          const std::string fault = fault_of(row, computation, nest, random);
           QVERIFY2(
               fault.empty(),
               fmt::format("seed {}: {}\n{}{}", seed, fault, to_string(computation), to_string(nest)).c_str());
-          if (checked++ == 0) QVERIFY(source_of(nest, target, 1).find(row.name + "\t") != std::string::npos);
+          if (checked++ == 0 && !is_made_up(row))
+            QVERIFY(source_of(nest, target, 1).find(row.name + "\t") != std::string::npos);
         }
       }
     }
     QVERIFY2(checked >= 3, std::to_string(checked).c_str());
+  }
+
+  void chains_and_ranges_match_the_reference_data() { random_schedules_match_the_reference_data(); }
+
+  // Each row takes a third of the cases in turn, and all of them with more seeds.
+  void chains_and_ranges_match_the_reference() {
+    QFETCH(const size_t, position);
+    const MatrixInstruction& row = matrix_instructions()[position];
+    if (!can_check(row)) QSKIP("it needs qemu-user and ./dev worker aarch64, or an x86 chip");
+    if (row.fragment == Fragment::ShortLanes) QSKIP("only blocks of 4-bit weights fit it");
+    const Target target = chip_with(row.isa, row.extension);
+    if (row.name == "usdot" || row.name == "bfdot")
+      QSKIP("products of several rows take a matrix of its chip's");
+    const auto seeds = static_cast<size_t>(std::max(qEnvironmentVariableIntValue("RUNNEL_TEST_SEEDS"), 1));
+    int checked = 0;
+    for (size_t seed = 0; seed < seeds; ++seed) {
+      std::mt19937_64 random(100 * position + seed);
+      for (size_t turn = position + seed; const auto& [name, chain] : typed_chains({row.x, row.w})) {
+        if (turn++ % 3 != 0 && is_integer(row.x)) continue;
+        std::vector<Sketch> sketches = generate_sketches(chain, target);
+        std::erase_if(sketches, [&](const Sketch& sketch) { return products_by(row, sketch) == 0; });
+        if (sketches.empty()) continue;
+        const Sketch& sketch = sketches[random() % 2 == 0 ? 0 : random() % sketches.size()];
+        const std::string fault = fault_in_random_schedule(row, chain, sketch, random);
+        QVERIFY2(fault.empty(), fmt::format("seed {}, {}, {}: {}", seed, name, sketch.name, fault).c_str());
+        ++checked;
+      }
+    }
+    QVERIFY(checked >= 2);
+  }
+
+  // The tests above run the made-up rows as they run the others.
+  void a_new_row_gets_chains_ranges_and_winograd() {
+    const auto products_in = [](const char* row_name, const char* chain, const std::string& sketch) {
+      const MatrixInstruction& row = row_named(row_name);
+      const std::vector<Sketch> sketches =
+          generate_sketches(typed_chains({row.x, row.w}).at(chain), chip_with(row.isa, row.extension));
+      const auto found = std::ranges::find(sketches, sketch, &Sketch::name);
+      return found == sketches.end() ? -1 : products_by(row, *found);
+    };
+    for (const char* chain : {"layers", "layers over a range", "before windows"})
+      QCOMPARE(products_in("made_up_halves", chain, "fused_made_up_halves"), 2);
+    for (const char* chain : {"attention", "attention over a range"})
+      QCOMPARE(products_in("made_up_halves", chain, "fused_i_made_up_halves"), 2);
+    QCOMPARE(products_in("made_up_halves", "channels first", "made_up_halves"), 1);
+    // Transformed halves would not be exact, so under Winograd's method only the projection takes that row.
+    QCOMPARE(products_in("made_up_halves", "before windows", "fused_winograd_4"), 1);
+    QCOMPARE(products_in("made_up_floats", "before windows", "fused_winograd_4"), 2);
+    QCOMPARE(products_in("made_up_floats", "before windows over a range", "unfused_winograd_2"), 2);
+  }
+
+  void winograd_in_a_chain_matches_the_reference() {
+    if (!can_check(row_named("made_up_floats"))) QSKIP("it needs an x86 chip");
+    std::mt19937_64 random(0);
+    for (const char* name : {"made_up_floats", "vpmaddwd"}) {
+      const MatrixInstruction& row = row_named(name);
+      const DataType type = is_integer(row.x) ? DataType::Int8 : row.x;
+      for (const char* chain : {"before windows", "before windows over a range"}) {
+        const Computation computation = typed_chains({type, type}).at(chain);
+        int checked = 0;
+        for (const Sketch& sketch : generate_sketches(computation, chip_with(row.isa, row.extension))) {
+          if (!sketch.name.starts_with("fused_winograd")) continue;
+          const std::string fault = fault_in_random_schedule(row, computation, sketch, random);
+          QVERIFY2(fault.empty(), fault.c_str());
+          ++checked;
+        }
+        QCOMPARE(checked, is_integer(type) ? 1 : 2);
+      }
+    }
+  }
+
+  void every_bracketing_of_a_scaled_product_takes_the_instruction_data() {
+    QTest::addColumn<QString>("term");
+    for (const char* term :
+         {"(float32(X * CODE) - mean[i, b]) * (step[i, b] * scale[b, j])",
+          "(float32(X * CODE) - mean[i, b]) * step[i, b] * scale[b, j]",
+          "scale[b, j] * (step[i, b] * (CODE * X - mean[i, b]))",
+          "X * CODE * scale[b, j] - mean[i, b] * scale[b, j]", "(X * step[i, b]) * (CODE * scale[b, j])",
+          "float32(X) * float32(CODE) / 64", "X * (CODE * scale[0, j])"})
+      QTest::newRow(term) << term;
+  }
+  void every_bracketing_of_a_scaled_product_takes_the_instruction() {
+    QFETCH(QString, term);
+    term.replace("X", "x[i, b, h, k]").replace("CODE", "bit_and(shift_right(w[j, b, k], 4 * h), 15)");
+    const MatrixInstruction& row =
+        *std::ranges::find(matrix_instructions(), DataType::Uint8, &MatrixInstruction::w);
+    if (!can_check(row)) QSKIP("it needs an x86 chip");
+    const Target target = chip_with(row.isa, row.extension);
+    const Partition model = partition_of_text(
+        "input int8 x[7, 3, 2, 16], step[7, 3], mean[7, 3]\nconst uint8 w[21, 3, 16], scale[3, 21]\n"
+        "y[i, j] = sum(b, h, k; " +
+            term.toStdString() + ")",
+        target);
+    const Computation& product = std::ranges::max_element(model.tasks, {}, &Task::flops)->computation;
+    const Sketch sketch = generate_sketches(product, target).front();
+    QCOMPARE(sketch.name.c_str(), "vpdpbusd");
+    std::mt19937_64 random(0);
+    const std::string fault = fault_in_random_schedule(row, product, sketch, random);
+    QVERIFY2(fault.empty(), fault.c_str());
+  }
+
+  void rounded_attention_is_one_kernel_that_skips_what_its_mask_hides() {
+    const Target target = chip_with("avx512", "avx512_bf16");
+    const MatrixInstruction& row = row_named("vdpbf16ps");
+    const std::string text = read_file(RUNNEL_TEST_DIR "/../resources/examples/attention.rnl");
+    const Partition model = partition_of_text(text, target, Precision::Bfloat16);
+    QCOMPARE(model.graph.nodes.size(), 1);
+    const Sketch sketch = generate_sketches(model.tasks.front().computation, target).front();
+    QCOMPARE(products_by(row, sketch), 2);
+    QVERIFY(sketch.arithmetic_share < 0.6);
   }
 
   void bytes_at_their_ends_never_meet_an_instruction_that_saturates() {

@@ -19,6 +19,10 @@ namespace {
 
 using enum DataType;
 
+// The made-up rows borrow the names of two intrinsics that no real row has.
+constexpr const char* kHalvesIntrinsic = "avx512.vpdpwssds.512";
+constexpr const char* kFloatsIntrinsic = "avx512.vpdpbusds.512";
+
 /// The arguments of a call, and last its result.
 using Register = std::array<char, 64>;
 using Registers = std::array<Register, 4>;
@@ -90,6 +94,8 @@ void plain_instruction(const std::string* name, Registers* registers) {
       add_group(x.back(), lane, sum, x[first], lane, a, x[first + 1], b);
   };
   const auto is = [&](const char* part) { return name->find(part) != std::string::npos; };
+  if (is(kHalvesIntrinsic)) return lane_by_lane(Float32, Float16, Float16, 1);
+  if (is(kFloatsIntrinsic)) return lane_by_lane(Float32, Float32, Float32, 1);
   if (is("vpdpbusd")) return lane_by_lane(Int32, Uint8, Int8, 1);
   if (is("vpdpwssd")) return lane_by_lane(Int32, Int16, Int16, 1);
   if (is("dpbf16ps.512")) return lane_by_lane(Float32, Bfloat16, Bfloat16, 1);
@@ -116,6 +122,25 @@ void replace_call(llvm::CallInst& call, const std::string& name, llvm::Value* re
 }
 
 }  // namespace
+
+std::vector<MatrixInstruction> made_up_rows() {
+  const auto row = [](const char* name, DataType type, int group, const char* intrinsic) {
+    return MatrixInstruction{.name = name,
+                             .isa = "avx512",
+                             .extension = name,
+                             .x = type,
+                             .w = type,
+                             .sum = Float32,
+                             .rows = 1,
+                             .steps = 1,
+                             .group = group,
+                             .fragment = Fragment::Lanes,
+                             .cost = 0.5,
+                             .intrinsic = std::string("x86.") + intrinsic};
+  };
+  return {row("made_up_halves", Float16, 2, kHalvesIntrinsic),
+          row("made_up_floats", Float32, 1, kFloatsIntrinsic)};
+}
 
 std::string with_plain_instructions(const std::string& bitcode) {
   constexpr std::string_view kPrefix = "llvm.x86.";

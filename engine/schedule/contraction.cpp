@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "engine/formula/rewrite.h"
+#include "engine/schedule/structure.h"
 #include "engine/schedule/summation.h"
 #include "engine/tensor/typing.h"
 
@@ -33,11 +34,23 @@ class TermReader {
   Operand operand_of(Value value) const {
     if (value.op() == ValueOp::Cast && value.cast_type() == arithmetic_type(type_of(value[0])))
       value = Value(value[0]);
-    const bool is_nibble = value.op() == ValueOp::BitAnd && value[1].op() == ValueOp::Constant &&
-                           value[1].constant() == 15 && value[0].op() == ValueOp::ShiftRight &&
-                           value[0][0].op() == ValueOp::Load && value[0][1].op() == ValueOp::Index &&
-                           type_of(value[0][0]) == DataType::Uint8;
-    return {.value = value, .type = is_nibble ? DataType::Uint8 : type_of(value), .is_nibble = is_nibble};
+    if (const std::optional<Value> nibble = as_nibble(value))
+      return {.value = *nibble, .type = DataType::Uint8, .is_nibble = true};
+    return {value, type_of(value)};
+  }
+
+  /// Four bits of a byte, in the one spelling that `Operand` has for them.
+  std::optional<Value> as_nibble(const Value& value) const {
+    const auto is_mask = [](const Value& part) {
+      return part.op() == ValueOp::Constant && part.constant() == 15;
+    };
+    if (value.op() != ValueOp::BitAnd || std::ranges::none_of(value.operands(), is_mask)) return {};
+    const Value& bits = value[is_mask(value[0]) ? 1 : 0];
+    if (bits.op() != ValueOp::ShiftRight) return {};
+    const Value byte = operand_of(bits[0]).value;
+    const std::optional<Formula> shift = as_index(bits[1]);
+    if (!shift || byte.op() != ValueOp::Load || type_of(byte) != DataType::Uint8) return {};
+    return bit_and(shift_right(byte, Value::index(*shift)), 15);
   }
 
   /// The sum of `value` over the axes of `block`, where `Value::reduced()` stands for the sum of the product

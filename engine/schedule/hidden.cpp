@@ -5,6 +5,7 @@
 
 #include "engine/formula/interval.h"
 #include "engine/formula/rewrite.h"
+#include "engine/schedule/structure.h"
 
 namespace runnel {
 namespace {
@@ -90,17 +91,6 @@ struct HiddenValues {
       default: return a && b ? Known(*a / *b) : a == 0 ? a : std::nullopt;
     }
   }
-
-  /// A comparison, a sum or a difference of whole numbers.
-  static std::optional<Formula> as_index(const Value& value) {
-    if (value.op() == ValueOp::Index) return value.formula();
-    if (value.op() == ValueOp::Constant && value.constant() == std::floor(value.constant()) &&
-        std::isfinite(value.constant()))
-      return value.constant();
-    if (value.op() != ValueOp::Add && value.op() != ValueOp::Sub) return {};
-    const std::optional<Formula> a = as_index(value[0]), b = as_index(value[1]);
-    return a && b ? std::optional(value.op() == ValueOp::Add ? *a + *b : *a - *b) : std::nullopt;
-  }
 };
 
 /// The diagonals that the first stage's comparisons may stand for: the whole numbers in its result, and 0.
@@ -111,7 +101,7 @@ std::set<int64_t> reaches_in(const Stage& stage) {
     return std::nullopt;
   });
   for_each_node(stage.result, [&](const Value& node) {
-    const std::optional<Formula> index = HiddenValues::as_index(node);
+    const std::optional<Formula> index = as_index(node);
     if (index && (!index->is_constant() || std::abs(index->value()) < kMaxElements)) collect(*index);
   });
   return reaches;

@@ -87,7 +87,7 @@ class VectorFit {
   bool shifts_evenly(const Axis& depth) const {
     const Value& shift = use_.product.w.value[0][1];
     const auto moves_it = [&](const Axis& axis) { return mentions(shift, axis); };
-    return bounds(shift.formula(), stage_.ranges()).within(5) && !moves_it(depth) &&
+    return bounds(as_index(shift).value(), stage_.ranges()).within(5) && !moves_it(depth) &&
            std::ranges::none_of(stage_.axes, moves_it);
   }
 

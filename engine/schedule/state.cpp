@@ -134,8 +134,9 @@ class Applier {
     ScheduledStage& scheduled = *find(step.stage);
     scheduled.instruction = step.instruction;
     const std::optional<Contraction> product = contraction_of({state_.tensors, {}}, scheduled.stage);
-    if (!product || !product->scaling) return;
+    if (!product) return;
     scheduled.stage.term = product->x.value * product->w.value;
+    if (!product->scaling) return;
     if (product->scaling->blocks) {
       scheduled.panel_result = product->scaling->total;
     } else {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "engine/formula/digits.h"
 #include "engine/formula/polynomial.h"
@@ -143,6 +144,19 @@ bool is_one_vector(const Access& access, std::span<const Formula> shape, const s
     if (!is_aligned_run(index, lane, width) || !always_divides(width, shape[d])) return false;
   }
   return is_aligned_run(regrouped(varies(offset) ? expanded(offset) : offset, ranges), lane, width);
+}
+
+std::optional<Formula> as_index(const Value& value) {
+  const ValueOp op = value.op();
+  if (op == ValueOp::Index) return value.formula();
+  if (op == ValueOp::Constant && value.constant() == std::floor(value.constant()) &&
+      std::isfinite(value.constant()))
+    return value.constant();
+  if (op != ValueOp::Add && op != ValueOp::Sub && op != ValueOp::Mul) return {};
+  const std::optional<Formula> a = as_index(value[0]), b = as_index(value[1]);
+  if (!a || !b) return {};
+  if (op == ValueOp::Mul) return *a * *b;
+  return op == ValueOp::Add ? *a + *b : *a - *b;
 }
 
 const Stage& heaviest_stage(const Computation& computation) {

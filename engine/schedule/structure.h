@@ -25,6 +25,9 @@ std::vector<Access> operands_of(const Stage& stage);
 bool is_one_vector(const Access& access, std::span<const Formula> shape, const std::string& lane,
                    int64_t width, const Ranges& ranges);
 
+/// The formula for a value that only adds, subtracts and multiplies indices and whole numbers.
+std::optional<Formula> as_index(const Value& value);
+
 /// The stage with the most iterations.
 const Stage& heaviest_stage(const Computation& computation);
 

@@ -32,7 +32,7 @@ const std::vector<MatrixInstruction>& matrix_instructions() {
   using enum DataType;
   using enum Fragment;
   // clang-format off
-  static const std::vector<MatrixInstruction> table{
+  static std::vector<MatrixInstruction> table{
     // name        isa       extension      x         w         sum   rows steps group fragment  cost
     {"vpdpbusd",   "avx512", "avx512_vnni", Uint8,    Int8,     Int32,    1,  1, 4, Lanes,      1,    "x86.avx512.vpdpbusd.512"},
     {"vpdpbusd",   "avx512", "avx512_vnni", Int8,     Uint8,    Int32,    1,  1, 4, Lanes,      1,    "x86.avx512.vpdpbusd.512"},

@@ -9,7 +9,6 @@
 #include "engine/support/files.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/chain.h"
-#include "tests/support/workloads.h"
 
 namespace runnel::testing {
 namespace {
@@ -30,7 +29,9 @@ y[i, h, d] = sum(j; share[h, i, j] * v[j, h, d]))",
 Graph graph_of_text(const std::string& text) {
   const auto file = std::filesystem::temp_directory_path() / fmt::format("runnel-chain-{}.rnl", getpid());
   write_file(file, text);
-  Graph graph = load_workload({file}, example_cpu()).graph;
+  GivenInputs given;
+  Graph graph = load_graph({file}, given);
+  fuse(graph);
   std::filesystem::remove(file);
   return graph;
 }

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "engine/backend/cpu/llvm/conversions.h"
+#include "engine/schedule/structure.h"
 #include "engine/support/error.h"
 
 namespace runnel::llvm_codegen {
@@ -164,8 +165,7 @@ llvm::Value* MatrixEmitter::weights_of(const Factor& w) {
   if (!w.shift) return weights;
   // x86 cannot shift single bytes. The bits that come in from a neighbour are masked off anyway.
   const int64_t pairs = count * size_of(instruction_->w) / 2;
-  const Formula distance =
-      w.shift->op() == ValueOp::Index ? w.shift->formula() : Formula(w.shift->constant());
+  const Formula distance = as_index(*w.shift).value();
   llvm::Value* shift =
       builder_.CreateTrunc(indices_.scalar(indices_.evaluate(distance)), builder_.getInt16Ty());
   llvm::Value* shifted =
