@@ -3,13 +3,14 @@
 import argparse
 import statistics
 import tempfile
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from contest import Result, add_flags, contest, print_heading, print_row, save
+from contest import Result, add_flags, contest, print_heading, print_row, save, tune
 from operator_suite import SUITE, Operator
 
 
@@ -30,7 +31,8 @@ def race(operator: Operator, folder: Path, flags: argparse.Namespace) -> Result:
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), model)
     for name, array in inputs.items():
         np.save(folder / f"{name}.npy", array)
-    return contest(operator.name, model, [folder / f"{name}.npy" for name in inputs], expected, 1e-4, flags)
+    tuning = tune(model, folder / "session", flags)
+    return contest(operator.name, tuning, [folder / f"{name}.npy" for name in inputs], expected, 1e-4, flags)
 
 
 def main() -> None:
@@ -56,7 +58,11 @@ def main() -> None:
     if core:
         summary["geometric_mean_dense_and_conv2d"] = statistics.geometric_mean(core)
     print("\n" + "\n".join(f"{name.replace('_', ' ')}: {value:.2f}" for name, value in summary.items()))
-    save(f"operators_{flags.target}_threads_{flags.threads}", results, summary, flags)
+    save(
+        f"operators_{flags.target}_threads_{flags.threads}",
+        {"results": [asdict(result) for result in results], **summary},
+        flags,
+    )
 
 
 if __name__ == "__main__":

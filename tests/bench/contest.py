@@ -1,4 +1,4 @@
-"""Tune a model from an empty session, check both sides' outputs, and race Runnel against ONNX Runtime."""
+"""Tune a model from an empty session, check all sides' outputs, and race Runnel against its peers."""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -19,18 +19,29 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 BUILD = Path(__file__).resolve().parents[2] / "build"
+PROGRAMS = BUILD / "bin"
+# Where one number is rounded the other way, all that follows differs; docs/types.md explains the bounds.
+TOLERANCES = {"float32": 1e-4, "float16": 5e-3, "bfloat16": 5e-2, "quantised": 0.1}
+
+
+@dataclass
+class Tuning:
+    model: Path
+    session: Path
+    report: dict[str, Any]  # What `runnel tune --json` printed.
+    seconds: float
 
 
 @dataclass
 class Result:
     name: str
     runnel_ms: float
-    onnxruntime_ms: float
+    peer_ms: float  # The faster of ONNX Runtime and OpenVINO.
     default_ms: float
     default_ratio: float
     other_ratios: dict[str, float]  # Those of each peer, over the turns that it joined.
     kernels: list[dict[str, Any]]
-    ratio: float  # The faster of ONNX Runtime and OpenVINO over Runnel: the median over the turns.
+    ratio: float  # That peer over Runnel: the median over the turns.
     lowest_ratio: float
     highest_ratio: float
     error: float  # Runnel's largest error, over the largest expected value.
@@ -50,6 +61,7 @@ def add_flags(parser: argparse.ArgumentParser, seconds: float) -> None:
     parser.add_argument("--turns", type=int, default=5, help="how often the two sides alternate")
     parser.add_argument("--target", default="cpu", help="such as cpu:avx2")
     parser.add_argument("--search", default="gradient")
+    parser.add_argument("--precision", default="exact")
 
 
 def output_of(*command: object) -> str:
@@ -59,8 +71,26 @@ def output_of(*command: object) -> str:
     return done.stdout
 
 
-def runnel(*arguments: object) -> Any:
-    return json.loads(output_of(BUILD / "bin" / "runnel", *arguments, "--json"))
+def runnel(*arguments: object, programs: Path = PROGRAMS) -> Any:
+    return json.loads(output_of(programs / "runnel", *arguments, "--json"))
+
+
+def target_flags(flags: argparse.Namespace) -> list[object]:
+    return ["--target", flags.target, "--threads", flags.threads, "--precision", flags.precision]
+
+
+def tune(
+    model: Path, session: Path, flags: argparse.Namespace, *more: object, programs: Path = PROGRAMS
+) -> Tuning:
+    search = ["--session", session, "--time", flags.time, "--search", flags.search]
+    start = time.perf_counter()
+    report = runnel("tune", model, *target_flags(flags), *search, *more, programs=programs)
+    return Tuning(model, session, report, time.perf_counter() - start)
+
+
+def export_library(session: Path, library: Path, programs: Path = PROGRAMS) -> Path:
+    runnel("export", session, "--format", "library", "--output", library, programs=programs)
+    return library
 
 
 def checked_error(side: str, output: Path | Array, expected: Array, tolerance: float) -> float:
@@ -73,41 +103,26 @@ def checked_error(side: str, output: Path | Array, expected: Array, tolerance: f
     return error
 
 
+def time_peer(peer: str, model: Path, inputs: list[Path], output: Path, threads: int) -> float:
+    side = [sys.executable, "-B", Path(__file__).with_name("peer_side.py")]
+    return float(output_of(*side, peer, model, threads, output, *inputs))
+
+
 def contest(
     name: str,
-    model: Path,
+    tuning: Tuning,
     inputs: list[Path],
     expected: Array,
     tolerance: float,
     flags: argparse.Namespace,
-    other_peers: Sequence[str] = (),
+    peers: Sequence[str] = ("onnxruntime",),
 ) -> Result:
+    session, tuned = tuning.session, tuning.report
+    log = [json.loads(line) for line in (session / "log.jsonl").read_text().splitlines()]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        session = folder / "session"
-        workload = [model, "--target", flags.target, "--threads", flags.threads]
-        start = time.perf_counter()
-        tuned = runnel(
-            "tune", *workload, "--session", session, "--time", flags.time, "--search", flags.search
-        )
-        tuning_s = time.perf_counter() - start
-        log = [json.loads(line) for line in (session / "log.jsonl").read_text().splitlines()]
-
-        run = ["run", *workload, "--output", folder, *(f"--input={path}" for path in inputs)]
-
-        def peer_ms(peer: str) -> float:
-            side = [
-                sys.executable,
-                "-B",
-                Path(__file__).with_name("peer_side.py"),
-                peer,
-                model,
-                flags.threads,
-            ]
-            latency = float(output_of(*side, folder / "peer.npy", *inputs))
-            checked_error(peer, folder / "peer.npy", expected, tolerance)
-            return latency
-
+        run = ["run", tuning.model, *target_flags(flags), "--output", folder]
+        run += [f"--input={path}" for path in inputs]
         ours: list[float] = []
         times: dict[str, list[float]] = {}
         error = 0.0
@@ -116,15 +131,15 @@ def contest(
             report = runnel(*run, "--session", session, "--strict", *last)
             ours.append(report["latency_ms"])
             error = checked_error("Runnel", folder / "output_0.npy", expected, tolerance)
-            for peer in ("onnxruntime", *other_peers):
+            for peer in peers:
                 if peer != "torch" or turn < flags.other_turns:
-                    times.setdefault(peer, []).append(peer_ms(peer))
+                    latency = time_peer(peer, tuning.model, inputs, folder / "peer.npy", flags.threads)
+                    checked_error(peer, folder / "peer.npy", expected, tolerance)
+                    times.setdefault(peer, []).append(latency)
         default_ms = runnel(*run)["latency_ms"]
         checked_error("Untuned Runnel", folder / "output_0.npy", expected, tolerance)
-        is_network = len(tuned["tasks"]) > 1
-        sum_ratio = (
-            float(output_of(BUILD / "bin" / "runnel-bench", "kernel-sum", session)) if is_network else 1
-        )
+    is_network = len(tuned["tasks"]) > 1
+    sum_ratio = float(output_of(PROGRAMS / "runnel-bench", "kernel-sum", session)) if is_network else 1
 
     by_peer = {
         peer: [their / our for our, their in zip(ours, own, strict=False)] for peer, own in times.items()
@@ -137,7 +152,7 @@ def contest(
     return Result(
         name=name,
         runnel_ms=statistics.median(ours),
-        onnxruntime_ms=statistics.median(times["onnxruntime"]),
+        peer_ms=statistics.median(times[fastest]),
         default_ms=default_ms,
         default_ratio=times[fastest][-1] / default_ms,
         other_ratios={peer: statistics.median(values) for peer, values in by_peer.items()},
@@ -149,10 +164,10 @@ def contest(
         gflops=sum(task["flops"] * task["count"] for task in tuned["tasks"]) / statistics.median(ours) / 1e6,
         kernel_sum_ms=sum(task["best_ms"] * task["count"] for task in tuned["tasks"]),
         kernel_sum_ratio=sum_ratio,
-        tuning_s=tuning_s,
+        tuning_s=tuning.seconds,
         trials=tuned["trials"],
         failed_trials=tuned["trials"] - passed,
-        trials_per_s=passed / tuning_s,
+        trials_per_s=passed / tuning.seconds,
         slowest_descent_s=max((line["propose_s"] for line in log if line["kind"] == "round"), default=0),
     )
 
@@ -167,22 +182,25 @@ def print_heading() -> None:
 
 def print_row(r: Result) -> None:
     print(
-        f"| {r.name} | {r.default_ms:.3g} | {r.runnel_ms:.3g} | {r.onnxruntime_ms:.3g} "
+        f"| {r.name} | {r.default_ms:.3g} | {r.runnel_ms:.3g} | {r.peer_ms:.3g} "
         f"| {r.ratio:.2f} ({r.lowest_ratio:.2f}-{r.highest_ratio:.2f}) | {r.gflops:.0f} "
         f"| {r.trials_per_s:.1f} | {r.slowest_descent_s:.2f} |",
         flush=True,
     )
 
 
-def save(name: str, results: list[Result], summary: dict[str, float], flags: argparse.Namespace) -> None:
+def save(name: str, figures: dict[str, Any], flags: argparse.Namespace) -> None:
+    """Writes build/bench/NAME.json, with all that the figures depend on."""
+    installed = {each.name: each.version for each in metadata.distributions()}
+    device = runnel("devices")["devices"][-1]
     report = {
-        "device": runnel("devices")["devices"][-1]["device"],
-        "onnxruntime": metadata.version("onnxruntime"),
+        "device": device["device"],
+        "extensions": device["facts"]["extensions"],
+        "versions": {peer: installed.get(peer) for peer in ("onnxruntime", "openvino", "torch")},
         "flags": vars(flags),
-        "results": [asdict(result) for result in results],
-        **summary,
+        **figures,
     }
     path = BUILD / "bench" / f"{name}.json"
     path.parent.mkdir(exist_ok=True)
     path.write_text(json.dumps(report, indent=2, default=str) + "\n")
-    print(f"{report['device']}; ONNX Runtime {report['onnxruntime']}; written to {path}")
+    print(f"{report['device']}; written to {path}")
