@@ -1,7 +1,6 @@
 """Tune attention from an expression file, export it, and race it against PyTorch's fused kernel."""
 
 import argparse
-import json
 import statistics
 import tempfile
 from contextlib import closing
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from contest import BUILD, add_flags, checked_error, runnel
+from contest import add_flags, checked_error, export_library, print_named_row, save, tolerance_of, tune
 from short_turns import Racer
 
 CAUSAL = (Path(__file__).resolve().parents[2] / "resources" / "examples" / "attention.rnl").read_text()
@@ -20,21 +19,20 @@ def measure(folder: Path, length: int, peer: str, flags: argparse.Namespace) -> 
     source, session, library = folder / "attention.rnl", folder / "session", folder / "library"
     unmasked = CAUSAL.replace("where(j <= i, ", "").replace(", -inf)", "")
     source.write_text(CAUSAL if peer == "causal_attention" else unmasked)
-    workload = [source, "--target", flags.target, "--threads", flags.threads, "--dim", f"LENGTH={length}"]
-    tuned = runnel("tune", *workload, "--session", session, "--time", flags.time, "--search", flags.search)
-    runnel("export", session, "--format", "library", "--output", library)
+    tuning = tune(source, session, flags, "--dim", f"LENGTH={length}")
+    export_library(session, library)
     inputs = list(np.random.default_rng(0).standard_normal((3, HEADS, length, WIDTH), np.float32))
     with (
         closing(Racer("library", library, flags.threads, inputs)) as ours,
         closing(Racer(peer, source, flags.threads, inputs)) as theirs,
     ):
-        error = checked_error("Runnel", ours.output, theirs.output, 1e-4)
+        error = checked_error("Runnel", ours.output, theirs.output, tolerance_of(library))
         for racer in [ours, theirs] * flags.turns:
             racer.take_turn()
     ratios = [their / our for our, their in zip(ours.times, theirs.times, strict=True)]
     row = {"Runnel ms": statistics.median(ours.times), "PyTorch ms": statistics.median(theirs.times)}
     row |= dict(zip(("lower quartile", "ratio", "upper quartile"), statistics.quantiles(ratios), strict=True))
-    return row | {"error": error, "trials": tuned["trials"]}
+    return row | {"error": error, "trials": tuning.report["trials"]}
 
 
 def main() -> None:
@@ -47,12 +45,9 @@ def main() -> None:
     for peer in ("attention", "causal_attention"):
         for length in flags.lengths:
             with tempfile.TemporaryDirectory() as folder:
-                row = rows[f"{peer} {length}"] = measure(Path(folder), length, peer, flags)
-            if len(rows) == 1:
-                print(f"| workload | {' | '.join(row)} |\n{'| --- ' * (1 + len(row))}|")
-            print(f"| {peer} {length} | {' | '.join(f'{value:.3g}' for value in row.values())} |", flush=True)
-    (BUILD / "bench").mkdir(exist_ok=True)
-    (BUILD / "bench" / "attention.json").write_text(json.dumps(rows, indent=2) + "\n")
+                rows[f"{peer} {length}"] = measure(Path(folder), length, peer, flags)
+            print_named_row("workload", rows)
+    save("attention", {"rows": rows}, flags)
 
 
 if __name__ == "__main__":

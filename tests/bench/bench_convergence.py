@@ -7,11 +7,10 @@ import shutil
 import statistics
 import sys
 import time
-from dataclasses import asdict
 from pathlib import Path
 
 from bench_networks import NAMES, folder_of
-from contest import BUILD, output_of, runnel
+from contest import BUILD, output_of, runnel, save
 from curves import Curves, Point, draw, print_heading, print_rows, print_summary
 
 # Each has a smaller relative, whose session the set-up "transfer" starts from.
@@ -155,9 +154,9 @@ def main() -> None:
         results[name] = curves_of(name, flags)
         print_rows(name, results[name])
     print_summary(results)
-    FOLDER.with_suffix(".json").write_text(json.dumps(results, default=asdict) + "\n")
+    save("convergence", {"curves": results}, flags)
     draw(results, FOLDER.with_suffix(".png"))
-    print(f"The curves are in {FOLDER}.json and {FOLDER}.png")
+    print(f"The curves are drawn in {FOLDER}.png")
 
 
 if __name__ == "__main__":

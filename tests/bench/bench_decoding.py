@@ -14,11 +14,20 @@ from typing import Any
 
 import onnx
 
-from contest import BUILD, add_flags, output_of, runnel
+from contest import BUILD, add_flags, export_library, output_of, print_named_row, save, tune
 
 # To SmolLM2's tokenizer, "Once upon a time, in a small village by the sea, there lived".
 PROMPT = [6403, 1980, 253, 655, 28, 281, 253, 1165, 6560, 411, 260, 3426, 28, 665, 4161]
 SIZES = ["--dim=tokens=1..64", "--dim=past=0..511", "--typical=tokens=1,1,16", "--typical=past=24,96,0"]
+
+
+def smollm2() -> list[Path]:
+    """In float32 and with 4-bit weights. Both are made if they are not there yet."""
+    folder = BUILD / "bench" / "smollm2"
+    if not (folder / "4bit.onnx").exists():
+        script = Path(__file__).with_name("decoder_export.py")
+        output_of(sys.executable, "-B", script, "HuggingFaceTB/SmolLM2-135M-Instruct", folder)
+    return [folder / "float.onnx", folder / "4bit.onnx"]
 
 
 def bytes_per_step(model: Path) -> int:
@@ -36,9 +45,8 @@ def llama_rate(gguf: Path, flags: argparse.Namespace) -> float:
 def measure(model: Path, home: Path, flags: argparse.Namespace) -> dict[str, float]:
     session, library = home / "session", home / "library"
     if not library.exists():
-        workload = [model, "--target", flags.target, "--threads", flags.threads, *SIZES]
-        runnel("tune", *workload, "--session", session, "--time", flags.time, "--search", flags.search)
-        runnel("export", session, "--format", "library", "--output", library)
+        tune(model, session, flags, *SIZES)
+        export_library(session, library)
     gguf = model.with_suffix(".gguf")
     turns: dict[str, list[Any]] = {"runnel": [], "onnxruntime": []}
     llama = []
@@ -66,7 +74,7 @@ def measure(model: Path, home: Path, flags: argparse.Namespace) -> dict[str, flo
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench decoding", description=__doc__)
-    parser.add_argument("models", nargs="+", type=Path)
+    parser.add_argument("models", nargs="*", type=Path, help="by default SmolLM2-135M, in float32 and 4 bits")
     parser.add_argument("--tokens", type=int, default=64)
     parser.add_argument(
         "--llama-bench", help="llama.cpp's program, for a .gguf file of the same name as a model"
@@ -75,16 +83,11 @@ def main() -> None:
     add_flags(parser, seconds=120)
     flags = parser.parse_args()
     rows: dict[str, dict[str, float]] = {}
-    for model in flags.models:
+    for model in flags.models or smollm2():
         with tempfile.TemporaryDirectory() as scratch:
-            row = rows[model.stem] = measure(
-                model, (flags.keep or Path(scratch)).resolve() / model.stem, flags
-            )
-        if len(rows) == 1:
-            print(f"| model | {' | '.join(row)} |\n{'| --- ' * (1 + len(row))}|")
-        print(f"| {model.stem} | {' | '.join(f'{value:.3g}' for value in row.values())} |", flush=True)
-    (BUILD / "bench").mkdir(exist_ok=True)
-    (BUILD / "bench" / "decoding.json").write_text(json.dumps(rows, indent=2) + "\n")
+            rows[model.stem] = measure(model, (flags.keep or Path(scratch)).resolve() / model.stem, flags)
+        print_named_row("model", rows)
+    save("decoding", {"rows": rows}, flags)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import json
 import statistics
 import sys
 import tempfile
-from dataclasses import asdict
 from importlib import util
 from pathlib import Path
 from typing import Any
@@ -142,10 +141,10 @@ def main() -> None:
     setting = f"batch_{flags.batch}_threads_{flags.threads}_{flags.precision}"
     if results:
         print_against_peers(results, limits)
-        save(f"networks_{setting}", {"results": [asdict(result) for result in results], **limits}, flags)
+        save(f"networks_{setting}", {"results": results, **limits}, flags)
     if pairs:
         other_build.print_table(pairs)
-        save(f"beside_{setting}", {"results": [asdict(pair) for pair in pairs]}, flags)
+        save(f"beside_{setting}", {"results": pairs}, flags)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import argparse
 import statistics
 import tempfile
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +59,7 @@ def main() -> None:
     print("\n" + "\n".join(f"{name.replace('_', ' ')}: {value:.2f}" for name, value in summary.items()))
     save(
         f"operators_{flags.target}_threads_{flags.threads}",
-        {"results": [asdict(result) for result in results], **summary},
+        {"results": results, **summary},
         flags,
     )
 

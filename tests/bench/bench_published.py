@@ -5,7 +5,6 @@ import json
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
 from importlib import util
 from pathlib import Path
@@ -13,10 +12,21 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from contest import BUILD, add_flags, checked_error, output_of, runnel
-
-# Where one number is rounded the other way, all that follows differs; docs/types.md explains the bounds.
-TOLERANCES = {"float32": 1e-4, "float16": 5e-3, "bfloat16": 5e-2, "quantised": 0.1}
+from contest import (
+    BUILD,
+    TOLERANCES,
+    add_flags,
+    checked_error,
+    export_library,
+    output_of,
+    print_named_row,
+    runnel,
+    save,
+    target_flags,
+    time_peer,
+    tune,
+)
+from published_suite import MAKERS, folder_of
 
 
 def numbered(folder: Path, stem: str) -> list[Path]:
@@ -49,8 +59,7 @@ def run_library(library: Path, inputs: list[Path], expected: list[Path]) -> None
 def measure(folder: Path, scratch: Path, flags: argparse.Namespace) -> dict[str, float]:
     model, session, library = folder / "model.onnx", scratch / "session", scratch / "library"
     inputs, expected = numbered(folder, "input"), numbered(folder, "expected")
-    workload = [model, "--target", flags.target, "--threads", flags.threads, "--precision", flags.precision]
-    run = ["run", *workload, "--output", scratch, *(f"--input={path}" for path in inputs)]
+    run = ["run", model, *target_flags(flags), "--output", scratch, *(f"--input={path}" for path in inputs)]
     tolerance = TOLERANCES[runnel(*run, "--repeat", 1)["numbers"]]
 
     def error_in(outputs: Path) -> float:
@@ -60,32 +69,16 @@ def measure(folder: Path, scratch: Path, flags: argparse.Namespace) -> dict[str,
     row = {"untuned error": error_in(scratch)}
     if flags.cuda_on_host:
         return row
-    runnel(
-        "tune",
-        *workload,
-        *dimension_flags(model, inputs),
-        "--session",
-        session,
-        "--time",
-        flags.time,
-        "--search",
-        flags.search,
-    )
+    tune(model, session, flags, *dimension_flags(model, inputs))
     times: dict[str, list[float]] = {}
     for _ in range(flags.turns):
         times.setdefault("runnel", []).append(runnel(*run, "--session", session)["latency_ms"])
         for peer in (name for name in flags.peers if util.find_spec(name.removesuffix("_default"))):
-            side = [
-                Path(__file__).with_name("peer_side.py"),
-                peer,
-                model,
-                flags.threads,
-                scratch / "peer.npy",
-            ]
-            times.setdefault(peer, []).append(float(output_of(sys.executable, "-B", *side, *inputs)))
+            latency = time_peer(peer, model, inputs, scratch / "peer.npy", flags.threads)
+            times.setdefault(peer, []).append(latency)
             row[f"{peer} error"] = checked_error(peer, scratch / "peer.npy", np.load(expected[0]), tolerance)
     row["tuned error"] = error_in(scratch)
-    runnel("export", session, "--format", "library", "--output", library)
+    export_library(session, library)
     run_library(library, inputs, expected)
     row["exported error"] = error_in(library)
     file_bytes = sum(path.stat().st_size for path in folder.glob("model.onnx*"))
@@ -102,12 +95,11 @@ def measure(folder: Path, scratch: Path, flags: argparse.Namespace) -> dict[str,
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench published", description=__doc__)
     parser.add_argument(
-        "folders",
-        nargs="+",
-        type=Path,
-        help="each with model.onnx, input_N.npy and ONNX Runtime's expected_N.npy",
+        "models",
+        nargs="*",
+        default=[*MAKERS],
+        help=f"of {', '.join(MAKERS)}; or a folder with model.onnx, input_N.npy and expected_N.npy",
     )
-    parser.add_argument("--precision", default="exact")
     parser.add_argument(
         "--peers",
         nargs="*",
@@ -124,16 +116,13 @@ def main() -> None:
         os.environ["LD_LIBRARY_PATH"] = f"{stand_ins}:{stand_ins}/emulation"
         flags.target = "cuda"
     rows: dict[str, dict[str, float]] = {}
-    for folder in flags.folders:
+    for folder in [folder_of(name) for name in flags.models]:
         with tempfile.TemporaryDirectory() as scratch:
-            row = rows[folder.name] = measure(folder.resolve(), Path(scratch), flags)
-        if len(rows) == 1:
-            print(f"| model | {' | '.join(row)} |\n{'| --- ' * (1 + len(row))}|")
-        print(f"| {folder.name} | {' | '.join(f'{value:.3g}' for value in row.values())} |", flush=True)
+            rows[folder.name] = measure(folder, Path(scratch), flags)
+        print_named_row("model", rows)
     if ratios := [row["ratio"] for row in rows.values() if "ratio" in row]:
         print(f"geometric mean, against the faster peer: {statistics.geometric_mean(ratios):.2f}")
-    (BUILD / "bench").mkdir(exist_ok=True)
-    (BUILD / "bench" / "published.json").write_text(json.dumps(rows, indent=2) + "\n")
+    save(f"published_{flags.precision}", {"rows": rows}, flags)
 
 
 if __name__ == "__main__":

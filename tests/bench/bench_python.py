@@ -1,7 +1,6 @@
 """Measure the installed Python package: its import, its calls, a server that forks, and torch.compile."""
 
 import argparse
-import json
 import multiprocessing
 import os
 import statistics
@@ -18,8 +17,9 @@ import numpy as np
 import onnxruntime
 
 import runnel
-from contest import BUILD, checked_error, output_of
+from contest import BUILD, checked_error, output_of, save
 from contest import runnel as command_line
+from published_suite import model_of
 from short_turns import Racer
 
 # Three inputs and a varying size, as a text encoder has, but next to no work.
@@ -64,9 +64,10 @@ def serve(model: runnel.Model, cases: list[tuple[Row, Any]], requests: int, resu
 
 def measure_server(folder: Path, flags: argparse.Namespace) -> Row:
     dims: Row = {"batch_size": 1, "sequence_length": (1, LONGEST)}
-    session = runnel.tune(flags.encoder, folder, time=flags.time, target="cpu", dims=dims, progress=False)
-    model = runnel.Model(flags.encoder, session, threads=THREADS)
-    peer, random, cases = onnxruntime.InferenceSession(flags.encoder), np.random.default_rng(0), []
+    encoder = model_of(flags.encoder)
+    session = runnel.tune(encoder, folder, time=flags.time, target="cpu", dims=dims, progress=False)
+    model = runnel.Model(encoder, session, threads=THREADS)
+    peer, random, cases = onnxruntime.InferenceSession(encoder), np.random.default_rng(0), []
     for length in [*range(1, LONGEST + 1)] * 2:
         ids = random.integers(1000, 20000, (1, length))
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
@@ -141,7 +142,7 @@ PARTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench python", description=__doc__)
-    parser.add_argument("encoder", type=Path, help="the published MiniLM, or another BERT as ONNX")
+    parser.add_argument("encoder", nargs="?", default="minilm", help="for the server: a BERT as ONNX")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=[*PARTS])
     parser.add_argument("--time", type=float, default=60, help="seconds of tuning for the server")
     parser.add_argument("--requests", type=int, default=10000)
@@ -153,8 +154,7 @@ def main() -> None:
             rows[part] = PARTS[part](Path(folder), flags)
         for name, value in rows[part].items():
             print(f"| {part} | {name} | {value if isinstance(value, str) else f'{value:.4g}'} |", flush=True)
-    (BUILD / "bench").mkdir(exist_ok=True)
-    (BUILD / "bench" / "python.json").write_text(json.dumps(rows, indent=2) + "\n")
+    save("python", {"rows": rows}, flags)
 
 
 if __name__ == "__main__":

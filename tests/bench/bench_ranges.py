@@ -5,7 +5,6 @@ The peers take the same file, with its sizes left open. Inputs are drawn: intege
 """
 
 import argparse
-import json
 import statistics
 import subprocess
 import sys
@@ -17,8 +16,18 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from bench_published import TOLERANCES
-from contest import BUILD, Array, add_flags, checked_error, output_of, runnel
+from contest import (
+    Array,
+    add_flags,
+    checked_error,
+    export_library,
+    output_of,
+    print_named_row,
+    save,
+    tolerance_of,
+    tune,
+)
+from published_suite import model_of
 from short_turns import Racer
 
 Sizes = dict[str, int]
@@ -27,12 +36,11 @@ Sizes = dict[str, int]
 def exported(folder: Path, dims: dict[str, str], seconds: float, flags: argparse.Namespace) -> Path:
     """A library from a new session, unless `--keep` holds one already."""
     if not (folder / "library").exists():
-        workload = [flags.model, "--target", flags.target, "--threads", flags.threads]
-        workload += [f"--dim={name}={value}" for name, value in dims.items()]
-        runnel(
-            "tune", *workload, "--session", folder / "session", "--time", seconds, "--search", flags.search
+        budget = argparse.Namespace(**vars(flags) | {"time": seconds})
+        tune(
+            flags.model, folder / "session", budget, *(f"--dim={name}={size}" for name, size in dims.items())
         )
-        runnel("export", folder / "session", "--format", "library", "--output", folder / "library")
+        export_library(folder / "session", folder / "library")
     return folder / "library"
 
 
@@ -55,7 +63,7 @@ def drawn_inputs(model: Path, sizes: Sizes) -> list[Array]:
 
 def race(libraries: dict[str, Path], sizes: Sizes, flags: argparse.Namespace) -> dict[str, float]:
     inputs = drawn_inputs(flags.model, sizes)
-    tolerance = TOLERANCES[json.loads((libraries["runnel"] / "export.json").read_text())["numbers"]]
+    tolerance = tolerance_of(libraries["runnel"])
     peers = [name for name in ("onnxruntime", "openvino") if util.find_spec(name)]
     sides = {name: (name, flags.model) for name in peers} | {
         name: ("library", path) for name, path in libraries.items()
@@ -96,7 +104,9 @@ def footprint(library: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench ranges", description=__doc__)
-    parser.add_argument("model", type=Path)
+    parser.add_argument(
+        "model", type=model_of, help="an ONNX file, or a name that `./dev bench published` takes"
+    )
     parser.add_argument("--dim", action="append", required=True, help="as for `runnel tune`")
     parser.add_argument(
         "--at", action="append", required=True, help="NAME=N,N,...; the n-th values go together"
@@ -121,21 +131,18 @@ def main() -> None:
             libraries = {"runnel": library}
             if flags.alone:
                 libraries["alone"] = exported(home / name, own, flags.alone, flags)
-            row = rows[name] = race(libraries, {size: int(value) for size, value in own.items()}, flags)
-            if len(rows) == 1:
-                print(f"| {' x '.join(lists)} | {' | '.join(row)} |\n{'| --- ' * (1 + len(row))}|")
-            print(f"| {name} | {' | '.join(f'{value:.3g}' for value in row.values())} |", flush=True)
+            rows[name] = race(libraries, {size: int(value) for size, value in own.items()}, flags)
+            print_named_row(" x ".join(lists), rows)
         mean = statistics.geometric_mean(row["ratio"] for row in rows.values())
         print(f"geometric mean, against the faster peer: {mean:.2f}")
-        for name, each in (
-            ("the ranges", library),
-            ("the largest sizes", exported(home / "largest", largest, flags.time, flags)),
-        ):
-            rows[name] = footprint(each)
-            figures = (f"{value:.1f} {unit}" for unit, value in rows[name].items())
-            print(f"a library for {name}: {', '.join(figures)}")
-    (BUILD / "bench").mkdir(exist_ok=True)
-    (BUILD / "bench" / "ranges.json").write_text(json.dumps(rows, indent=2) + "\n")
+        footprints = {"the ranges": footprint(library)}
+        if flags.alone:
+            footprints["the largest sizes"] = footprint(
+                exported(home / "largest", largest, flags.alone, flags)
+            )
+    for name, each in footprints.items():
+        print(f"a library for {name}: {', '.join(f'{value:.1f} {unit}' for unit, value in each.items())}")
+    save("ranges", {"rows": rows, "footprints": footprints}, flags)
 
 
 if __name__ == "__main__":

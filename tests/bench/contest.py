@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, is_dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -91,6 +91,10 @@ def tune(
 def export_library(session: Path, library: Path, programs: Path = PROGRAMS) -> Path:
     runnel("export", session, "--format", "library", "--output", library, programs=programs)
     return library
+
+
+def tolerance_of(library: Path) -> float:
+    return TOLERANCES[json.loads((library / "export.json").read_text())["numbers"]]
 
 
 def checked_error(side: str, output: Path | Array, expected: Array, tolerance: float) -> float:
@@ -189,6 +193,18 @@ def print_row(r: Result) -> None:
     )
 
 
+def print_named_row(heading: str, rows: dict[str, dict[str, float]]) -> None:
+    """Prints the newest row, and before the first one the names of its figures."""
+    name, row = list(rows.items())[-1]
+    if len(rows) == 1:
+        print(f"| {heading} | {' | '.join(row)} |\n{'| --- ' * (1 + len(row))}|")
+    print(f"| {name} | {' | '.join(f'{value:.3g}' for value in row.values())} |", flush=True)
+
+
+def as_json(value: Any) -> Any:
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)
+
+
 def save(name: str, figures: dict[str, Any], flags: argparse.Namespace) -> None:
     """Writes build/bench/NAME.json, with all that the figures depend on."""
     installed = {each.name: each.version for each in metadata.distributions()}
@@ -202,5 +218,5 @@ def save(name: str, figures: dict[str, Any], flags: argparse.Namespace) -> None:
     }
     path = BUILD / "bench" / f"{name}.json"
     path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps(report, indent=2, default=str) + "\n")
+    path.write_text(json.dumps(report, indent=2, default=as_json) + "\n")
     print(f"{report['device']}; written to {path}")
