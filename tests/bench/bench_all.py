@@ -59,7 +59,7 @@ PARTS = {
         "convergence resnet50 mobilenet_v2 --network-time 15 --seeds 3",
         "convergence",
         {"convergence": page_tables.convergence},
-        quick="--network-time 2 --seeds 1",
+        quick="--network-time 8 --seeds 1",
     ),
 }
 

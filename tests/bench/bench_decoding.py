@@ -14,7 +14,7 @@ from typing import Any
 
 import onnx
 
-from contest import BUILD, add_flags, export_library, output_of, print_named_row, save, tune
+from contest import BUILD, add_flags, export_library, measure_limits, output_of, print_named_row, save, tune
 
 # To SmolLM2's tokenizer, "Once upon a time, in a small village by the sea, there lived".
 PROMPT = [6403, 1980, 253, 655, 28, 281, 253, 1165, 6560, 411, 260, 3426, 28, 665, 4161]
@@ -67,8 +67,7 @@ def measure(model: Path, home: Path, flags: argparse.Namespace) -> dict[str, flo
     ratios = [ours["tokens/s"] / theirs["tokens/s"] for ours, theirs in pairs]
     row |= {"ratio": statistics.median(ratios), "lowest": min(ratios), "highest": max(ratios)}
     row["llama.cpp tokens/s"] = statistics.median(llama) if llama else float("nan")
-    log = map(json.loads, (session / "log.jsonl").read_text().splitlines())
-    bandwidth = max(line.get("memory_gb_s", 0) for line in log)
+    bandwidth = measure_limits(flags.threads)["memory_gb_s"]
     return row | {"limit tokens/s": bandwidth * 1e9 / bytes_per_step(model)}
 
 

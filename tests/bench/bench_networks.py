@@ -1,7 +1,6 @@
 """Tune whole networks, and race them against ONNX Runtime, PyTorch, OpenVINO or another build of Runnel."""
 
 import argparse
-import json
 import statistics
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import other_build
-from contest import BUILD, PROGRAMS, Result, add_flags, contest, output_of, save, tune
+from contest import BUILD, Result, add_flags, contest, measure_limits, output_of, save, tune
 
 NAMES = ("resnet50", "mobilenet_v2", "r3d_18", "dcgan", "vit_b_32", "bert_base", "llama_block")
 PEERS = ("onnxruntime", "torch", "openvino")
@@ -86,8 +85,7 @@ def print_against_peers(results: list[Result], limits: dict[str, float]) -> None
 
 
 def highest_limits(so_far: dict[str, float], threads: int) -> dict[str, float]:
-    measured = json.loads(output_of(PROGRAMS / "runnel-bench", "limits", "--threads", threads))
-    return {key: max(value, so_far.get(key, 0)) for key, value in measured.items()}
+    return {key: max(value, so_far.get(key, 0)) for key, value in measure_limits(threads).items()}
 
 
 def parse_flags() -> tuple[argparse.Namespace, list[Path]]:
@@ -126,25 +124,25 @@ def main() -> None:
     limits = highest_limits({}, flags.threads) if flags.peers else {}
     results: list[Result] = []
     pairs: list[other_build.Pair] = []
+    setting = f"batch_{flags.batch}_threads_{flags.threads}_{flags.precision}"
+    # The results are saved after each network, so that a later failure loses none.
     for folder in folders:
         inputs, expected = [folder / "input.npy"], np.load(folder / "expected.npy")
         with tempfile.TemporaryDirectory() as scratch:
             tuning = tune(folder / "model.onnx", Path(scratch) / "session", flags)
             if flags.beside:
                 pairs.append(other_build.race(folder.name, tuning, inputs, expected, tolerance, flags))
-                print(f"{folder.name}: {pairs[-1].ratio:.3f} to the other build", file=sys.stderr)
+                print(f"{folder.name}: {pairs[-1].ratio:.3f} to the other build", flush=True)
+                save(f"beside_{setting}", {"results": pairs}, flags)
             if peers := peers_for(folder, flags):
                 results.append(contest(folder.name, tuning, inputs, expected, tolerance, flags, peers))
                 limits = highest_limits(limits, flags.threads)
-                print(f"{folder.name}: {results[-1].ratio:.2f} to the faster peer", file=sys.stderr)
-
-    setting = f"batch_{flags.batch}_threads_{flags.threads}_{flags.precision}"
+                print(f"{folder.name}: {results[-1].ratio:.2f} to the faster peer", flush=True)
+                save(f"networks_{setting}", {"results": results, **limits}, flags)
     if results:
         print_against_peers(results, limits)
-        save(f"networks_{setting}", {"results": results, **limits}, flags)
     if pairs:
         other_build.print_table(pairs)
-        save(f"beside_{setting}", {"results": pairs}, flags)
 
 
 if __name__ == "__main__":

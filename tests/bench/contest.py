@@ -75,6 +75,11 @@ def runnel(*arguments: object, programs: Path = PROGRAMS) -> Any:
     return json.loads(output_of(programs / "runnel", *arguments, "--json"))
 
 
+def measure_limits(threads: int) -> dict[str, float]:
+    """The CPU's arithmetic rate, and the bandwidths of its last cache and its memory."""
+    return dict(json.loads(output_of(PROGRAMS / "runnel-bench", "limits", "--threads", threads)))
+
+
 def target_flags(flags: argparse.Namespace) -> list[object]:
     return ["--target", flags.target, "--threads", flags.threads, "--precision", flags.precision]
 
