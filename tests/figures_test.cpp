@@ -46,7 +46,7 @@ class FiguresTest : public QObject {
   void the_best_trial_has_one_figure() {
     const SessionState state = quiet_session();
     QCOMPARE(state.progress(0).best_ms, 1.0);
-    QCOMPARE(outcome_text(state, 1), "1.00 ms as raced");
+    QCOMPARE(outcome_text(state, 1), "1.00 ms, retimed");
     QCOMPARE(state.total_history().back().second, 1.0);
     QCOMPARE(busy_machine_text(state), "");
   }

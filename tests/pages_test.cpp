@@ -226,7 +226,7 @@ class PagesTest : public QObject {
 
   void formulas() {
     user_.go_to("formulas_page");
-    QVERIFY(user_.rows("formulas") <= 12 && user_.cell("formulas", 0, "Pull").toDouble() != 0);
+    QVERIFY(user_.rows("formulas") <= 12 && user_.cell("formulas", 0, "Sensitivity").toDouble() != 0);
     user_.type("formula_filter", "accumulators y.update");
     QCOMPARE(user_.rows("formulas"), 1);
     user_.click_row("formulas", 0);

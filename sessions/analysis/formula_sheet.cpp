@@ -25,8 +25,8 @@ Response::Curve curve_of(const Tape& tape, const Subject& subject, size_t knob,
 }
 
 /// The prior is made of the features' own formulas. Each gets a factor of 1 there, and the derivative by that
-/// factor is its pull.
-std::vector<double> pulls_on_prior(const Subject& subject, const std::vector<Quantity>& quantities) {
+/// factor is its sensitivity.
+std::vector<double> sensitivities_on_prior(const Subject& subject, const std::vector<Quantity>& quantities) {
   std::vector<std::string> inputs = subject.sketch().knob_names();
   std::unordered_map<Formula, size_t> factors;
   for (const Quantity& quantity : std::span(quantities).subspan(1)) {
@@ -46,11 +46,11 @@ std::vector<double> pulls_on_prior(const Subject& subject, const std::vector<Qua
   Tape::Trace trace;
   tape.forward(Matrix(point), trace);
   const Matrix gradient = tape.backward(trace, Matrix(std::array{1.0}));
-  std::vector<double> pulls(quantities.size());
-  std::ranges::transform(quantities, pulls.begin(), [&](const Quantity& quantity) {
+  std::vector<double> sensitivities(quantities.size());
+  std::ranges::transform(quantities, sensitivities.begin(), [&](const Quantity& quantity) {
     return factors.contains(quantity.formula) ? gradient(0, factors.at(quantity.formula)) : 0;
   });
-  return pulls;
+  return sensitivities;
 }
 
 std::vector<size_t> strongest_of(const FormulaSheet& sheet) {
@@ -58,12 +58,12 @@ std::vector<size_t> strongest_of(const FormulaSheet& sheet) {
   std::vector<size_t> order(sheet.quantities.size() - 1);
   std::iota(order.begin(), order.end(), 1);
   std::ranges::stable_sort(order, std::greater{},
-                           [&](size_t q) { return std::abs(sheet.pulls[q].value_or(0)); });
+                           [&](size_t q) { return std::abs(sheet.sensitivities[q].value_or(0)); });
   std::unordered_set<Formula> taken;
   std::vector<size_t> few;
   for (const size_t q : order) {
     const Quantity& quantity = sheet.quantities[q];
-    if (few.size() < kFew && sheet.pulls[q] && !sheet.knobs[q].empty() && !quantity.is_of_prior() &&
+    if (few.size() < kFew && sheet.sensitivities[q] && !sheet.knobs[q].empty() && !quantity.is_of_prior() &&
         taken.insert(quantity.formula).second)
       few.push_back(q);
   }
@@ -106,14 +106,16 @@ FormulaSheet formula_sheet(const Subject& subject) {
 
   Matrix gradient;
   subject.model().predict(space.model_inputs({subject.schedule.knobs}, subject.sizes), &gradient);
-  sheet.pulls = {gradient(0, kLogPriorColumn)};
-  sheet.pulls.resize(1 + space.constraints().size());
-  sheet.pulls.insert(sheet.pulls.end(), gradient.row(0).begin() + kFirstFeatureColumn, gradient.row(0).end());
-  const std::vector<double> through_prior = pulls_on_prior(subject, sheet.quantities);
-  for (size_t q = 1; q < sheet.pulls.size(); ++q) {
+  sheet.sensitivities = {gradient(0, kLogPriorColumn)};
+  sheet.sensitivities.resize(1 + space.constraints().size());
+  sheet.sensitivities.insert(sheet.sensitivities.end(), gradient.row(0).begin() + kFirstFeatureColumn,
+                             gradient.row(0).end());
+  const std::vector<double> through_prior = sensitivities_on_prior(subject, sheet.quantities);
+  for (size_t q = 1; q < sheet.sensitivities.size(); ++q) {
     // The networks read ln(1 + feature).
     const double value = sheet.quantities[q].value;
-    if (sheet.pulls[q]) sheet.pulls[q] = *sheet.pulls[q] * value / (1 + value) + through_prior[q];
+    if (sheet.sensitivities[q])
+      sheet.sensitivities[q] = *sheet.sensitivities[q] * value / (1 + value) + through_prior[q];
   }
   sheet.strongest = strongest_of(sheet);
   return sheet;

@@ -11,11 +11,11 @@ struct FormulaSheet {
   std::vector<double> smoothed{};
   /// The derivative of the predicted ln(latency) by the logarithm of each, through the prior and through the
   /// networks. A limit has none.
-  std::vector<std::optional<double>> pulls{};
+  std::vector<std::optional<double>> sensitivities{};
   std::vector<std::set<std::string>> knobs{};  ///< Those that each depends on.
   FormulaNames part_names{};
-  std::vector<size_t>
-      strongest{};  ///< The few features that depend on a knob and pull hardest, the hardest first.
+  /// The few features that depend on a knob and have the largest sensitivities, in that order.
+  std::vector<size_t> strongest{};
 };
 
 FormulaSheet formula_sheet(const Subject& subject);

@@ -62,7 +62,7 @@ std::string outcome_text(const SessionState& state, size_t position) {
   const std::optional<double> figure = state.standing_ms(position);
   if (!figure) return status_name(result.status) + ": " + result.message;
   return figure_text(figure) + (result.status == TrialStatus::Predicted ? " ms predicted, never run"
-                                : state.was_raced(position)             ? " ms as raced"
+                                : state.was_raced(position)             ? " ms, retimed"
                                                                         : " ms, timed once");
 }
 
@@ -75,7 +75,7 @@ std::string busy_machine_text(const SessionState& state) {
   if (disturbed < 2 && (disturbed == 0 || recent.back() < kPlainDisturbance)) return {};
   return fmt::format(
       "The machine was busy in {} of the last {} races: known kernels ran up to {:.1f}x as slowly. The "
-      "figures of the quiet races stand.",
+      "figures of the undisturbed races stand.",
       disturbed, recent.size(), std::ranges::max(recent));
 }
 
@@ -106,9 +106,8 @@ std::string confirmation_text(const SessionState& state) {
   const std::optional<Confirmation>& last = state.confirmation();
   if (!last) return {};
   const size_t changes = last->changes.size();
-  return fmt::format(
-             "The whole model takes {} ms, and took {} ms with the schedules that the last run began with.",
-             figure_text(last->ended_ms), figure_text(last->began_ms)) +
+  return fmt::format("The whole model takes {} ms, and took {} ms before the last tuning run.",
+                     figure_text(last->ended_ms), figure_text(last->began_ms)) +
          (changes == 0 ? ""
                        : fmt::format(" Inside it, another schedule than the best alone won for {} task{}.",
                                      changes, changes == 1 ? "" : "s"));

@@ -16,7 +16,7 @@ inline QString plain_tip(const QString& text) {
   return "<p style='white-space:pre-wrap'>" + text.toHtmlEscaped() + "</p>";
 }
 
-/// Such as "Trial 7, gradient: 0.8 ms as raced".
+/// Such as "Trial 7, gradient: 0.8 ms, retimed".
 QString trial_text(const SessionState& state, size_t position);
 
 }  // namespace runnel::ui

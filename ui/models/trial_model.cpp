@@ -6,8 +6,8 @@ namespace runnel::ui {
 
 TrialModel::TrialModel(const Workbench& bench)
     : TableModel({{tr("Trial"), true, tr("Its number in the session's log.")},
-                  {tr("Raced ms"), true,
-                   tr("From its last quiet race against other trials. Races decide which is the best.")},
+                  {tr("Retimed ms"), true,
+                   tr("From its last undisturbed race against other trials, which decides the best.")},
                   {tr("First ms"), true, tr("The median of its samples, when it was first timed.")},
                   {tr("Interval"), true,
                    tr("Of that first timing. It holds the true median with 95% confidence. Under six "

@@ -30,12 +30,12 @@ class FormulasPage : public Page {
   enum Listed : uint8_t { kStrongest, kVarying, kAll };
   explicit FormulasPage(Workbench& bench)
       : Page(bench, Needs::Subject),
-        formulas_(
-            {{tr("Formula"), false, tr("The prior, a limit, or a feature that the cost model reads.")},
-             {tr("Of"), false, tr("The statement of the nest that it describes.")},
-             {tr("Value"), true, tr("In the selected trial.")},
-             {tr("Smoothed"), true, tr("As the descent sees it at its last step.")},
-             {tr("Pull"), true, tr("By how many percent the prediction rises if this alone rises by 1%.")}}),
+        formulas_({{tr("Formula"), false, tr("The prior, a limit, or a feature that the cost model reads.")},
+                   {tr("Of"), false, tr("The statement of the nest that it describes.")},
+                   {tr("Value"), true, tr("In the selected trial.")},
+                   {tr("Smoothed"), true, tr("As the descent sees it at its last step.")},
+                   {tr("Sensitivity"), true,
+                    tr("By how many percent the prediction rises if this alone rises by 1%.")}}),
         knobs_({{tr("Knob"), false, tr("Selecting one plots the formula against it.")},
                 {tr("Value"), true, tr("In the selected trial.")},
                 {tr("Derivative"), true, tr("Of the smoothed formula, by this knob.")}}) {
@@ -48,7 +48,7 @@ class FormulasPage : public Page {
     auto* typeset = named<QTabWidget>("formula_forms");
     typeset->addTab(scrolled(exact_), tr("Exact"));
     typeset->addTab(scrolled(smoothed_), tr("Smoothed, as the descent sees it"));
-    scope_->addItems({tr("That pull hardest"), tr("That depend on a knob"), tr("All")});
+    scope_->addItems({tr("That matter most"), tr("That depend on a knob"), tr("All")});
     QWidget* response = split("formulas_response", Qt::Horizontal, {{knob_table_, 1}, {plot_, 2}});
     QWidget* right =
         split("formulas_right", Qt::Vertical, {{column({meaning_, typeset}, typeset), 3}, {response, 2}});
@@ -107,12 +107,12 @@ class FormulasPage : public Page {
     RowsModel::Rows rows;
     for (const size_t q : listed_) {
       const Quantity& quantity = sheet_->quantities[q];
-      const std::optional<double> pull = sheet_->pulls[q];
+      std::optional<double> sensitivity = sheet_->sensitivities[q];
+      if (sensitivity) sensitivity = std::round(*sensitivity * 1e3) / 1e3 + 0.0;
       rows.push_back({Cell::text(quantity.name, quantity.name + ": " + quantity.meaning),
                       Cell::text(quantity.group), Cell::number(quantity.value, Cell::Form::Precise),
                       Cell::number(sheet_->smoothed[q], Cell::Form::Precise),
-                      Cell::number(pull ? std::optional(std::round(*pull * 1e3) / 1e3 + 0.0) : pull,
-                                   Cell::Form::Precise)});
+                      Cell::number(sensitivity, Cell::Form::Precise)});
     }
     formulas_.set_rows(std::move(rows));
     table_->select(std::ranges::find(listed_, chosen_) - listed_.begin());

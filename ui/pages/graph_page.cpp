@@ -35,10 +35,11 @@ class GraphPage : public Page {
     const auto diagnose = [&bench] { emit bench.page_wanted("diagnosis_page"); };
     QWidget* graph = titled(tr("Kernels from the top down; the brighter, the slower"), graph_);
 
-    QWidget* side = column({titled(tr("The selected kernel"), details_),
-                            button("diagnose", tr("&What limits it?"),
-                                   tr("Opens its diagnosis. A double click on a box does too."), diagnose)},
-                           nullptr);
+    QWidget* side =
+        column({titled(tr("The selected kernel"), details_),
+                button("diagnose", tr("&What limits it?"),
+                       tr("Opens its diagnosis. A double click on a kernel does too."), diagnose)},
+               nullptr);
     QWidget* panes = split("graph_panes", Qt::Horizontal, {{graph, 4}, {side, 1}});
     set_content(
         column({row({search_, found_, slowest, folds_, further, closer, fit}, search_), panes}, panes));

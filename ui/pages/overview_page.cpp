@@ -61,7 +61,7 @@ class OverviewPage : public Page {
     const QString race =
         state().comparison() ? qt(comparison_text(state()))
         : state().header().predict_only
-            ? tr("This session runs nothing, so it cannot be raced against ONNX Runtime.")
+            ? tr("This session runs nothing, so it cannot be compared with ONNX Runtime.")
             : tr("Is it faster than what you run today? Race the whole model against ONNX Runtime.");
     peer_->setText((qt(confirmation_text(state())) + " " + race).trimmed());
     compare_->setEnabled(session.can_compare());
@@ -102,10 +102,10 @@ class OverviewPage : public Page {
   QLineEdit* python_ =
       with_tip(named<QLineEdit>("python"),
                tr("The Python program that has ONNX Runtime, such as the one of your virtual environment."));
-  QPushButton* compare_ = button(
-      "race_peer", tr("&Compare with ONNX Runtime"),
-      tr("Times the whole model in both, in turns, and compares their outputs. A run is stopped first."),
-      [this] { compare(); });
+  QPushButton* compare_ =
+      button("race_peer", tr("&Compare with ONNX Runtime"),
+             tr("Times the whole model in both, in turns, and compares their outputs. Tuning stops first."),
+             [this] { compare(); });
   QPushButton* diagnose_ = button("diagnose_slowest", tr("&What limits it?"),
                                   tr("Opens the diagnosis of that task."), [this] { diagnose(); });
   TableView* table_ = new TableView("tasks", &tasks_, {TaskModel::kLabel, TaskModel::kName});

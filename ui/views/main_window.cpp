@@ -103,14 +103,14 @@ void MainWindow::add_commands() {
   reload_ = command("reload", tr("&Reload"), Qt::CTRL | Qt::Key_R, tr("Reads the session again."),
                     [this] { open_argument(qt(session().folder())); });
   menu->addSeparator();
-  start_ = command("start", tr("&Start"), Qt::Key_F5,
-                   tr("Goes on after a pause, or gives the session another run."),
-                   [this] { session().has_session() ? bench_.session().resume() : ask_for_new_session(); });
+  start_ =
+      command("start", tr("&Start"), Qt::Key_F5, tr("Goes on after a pause, or tunes the session further."),
+              [this] { session().has_session() ? bench_.session().resume() : ask_for_new_session(); });
   pause_ =
       command("pause", tr("&Pause"), Qt::Key_F6, tr("Waits after the current trial; the clock stops too."),
               [this] { bench_.session().pause(); });
   stop_ = command("stop", tr("S&top"), Qt::SHIFT | Qt::Key_F5,
-                  tr("Ends the run. Every trial is already saved."), [this] { bench_.session().stop(); });
+                  tr("Stops tuning. Every trial is already saved."), [this] { bench_.session().stop(); });
   menu->addSeparator();
   menu->addMenu(exports_);
   menu->addAction(tr("&Quit"), Qt::CTRL | Qt::Key_Q, this, &QWidget::close);
@@ -215,7 +215,7 @@ bool MainWindow::busy() const {
 }
 
 void MainWindow::open_argument(const QString& argument) {
-  if (session().is_tuning()) return statusBar()->showMessage(tr("Stop the run first."), kNewsMilliseconds);
+  if (session().is_tuning()) return statusBar()->showMessage(tr("Stop tuning first."), kNewsMilliseconds);
   const QFileInfo file(argument);
   if (file.isDir() || (file.isFile() && file.fileName() == qt(log_path({})))) {
     return bench_.session().open({(file.isDir() ? argument : file.path()).toStdString()}, std::nullopt);
@@ -299,7 +299,7 @@ void MainWindow::closeEvent(QCloseEvent* event) {
   event->ignore();
   if (closing_) return;
   ask_to_confirm(this, tr("Stop tuning?"),
-                 tr("A run is going on. Every trial is saved, and the session can be resumed."),
+                 tr("Tuning is under way. Every trial is saved, and the session can be resumed."),
                  tr("Stop and close"), [this] {
                    closing_ = true;
                    bench_.session().stop();
