@@ -22,10 +22,13 @@ Staging plain_staging(const Computation& computation, const Stage& stage, const 
   if (!can_copy(stage, operand.tensor) || plan.boxes.contains(operand.tensor)) return Staging::InPlace;
   const bool compact = packs_compactly(computation, stage, operand);
   if (is_constant(computation, Value::load(operand)) && compact) return Staging::PackedAhead;
-  if (stage.axes.empty() || !plan.copies) return Staging::InPlace;
-  if (operand.checked != 0) return Staging::CopiedInItem;
   const bool reused =
       std::ranges::any_of(stage.axes, [&](const Axis& axis) { return !operand.mentions(axis.name); });
+  // To widen a 16-bit float for each broadcast would take as long as the arithmetic.
+  const bool is_widened = compact && reused && is_half(computation.tensor(operand.tensor).type);
+  if (is_widened && plan.site && !operand.mentions(plan.lanes)) return Staging::CopiedInItem;
+  if (stage.axes.empty() || !plan.copies) return Staging::InPlace;
+  if (operand.checked != 0) return Staging::CopiedInItem;
   // A stage inside another's work item has no panels of its own to copy an operand for.
   if (!compact || !reused || plan.site) return Staging::InPlace;
   if (operand.mentions(plan.lanes)) return Staging::PackedInTile;
@@ -113,7 +116,7 @@ void stage_operands(Sketch& sketch, const Computation& computation, const Stage&
                                        .loop = tiling.last_loop_through(plan.site ? kStrip : kPanel)});
         break;
       case Staging::CopiedInItem:
-        copy_at(plan.use ? "_copy" : "_pad",
+        copy_at(plan.use || operand.checked == 0 ? "_copy" : "_pad",
                 plan.site ? plan.site->loop : tiling.last_loop_through(kParallel), 0);
         break;
       case Staging::RowsInPanel: copy_at("_rows", tiling.last_loop_through(kPanel), kRowPadding); break;

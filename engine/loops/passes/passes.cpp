@@ -18,10 +18,10 @@ LoopNest lower(const Computation& computation, const std::vector<Step>& steps, c
   for_each_stage("handle_tails", handle_tails, "peels or overruns the tiles that overhang their axis");
   for_each_stage("limit_unrolling", limit_unrolling, "says how far a GPU's compiler may unroll");
   for_each_stage("pack_operands", pack_operands, "copies operands into the order in which they are read");
-  for_each_stage("bound_boxes", bound_boxes, "keeps padded reads out of the spare room of a box");
+  for_each_stage("bound_boxes", bound_boxes, "keeps padded reads out of the spare room of a region");
   for_each_stage("prefetch_results", prefetch_results, "asks early for the lines that a tile will write");
   overwrite_boxes(nest, placement);
-  if (observer) observer("overwrite_boxes", "stores a box over one that is no longer needed", nest);
+  if (observer) observer("overwrite_boxes", "stores a region over one that is no longer needed", nest);
   return run_passes(
       std::move(nest),
       {{"insert_barriers", "makes GPU threads wait for each other's shared data", insert_barriers},
