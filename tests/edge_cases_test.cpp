@@ -16,10 +16,6 @@ using Numbers = std::vector<Exact>;
 
 namespace {
 
-HostTensor vector_of(DataType type, const Numbers& values) {
-  return HostTensor::of({std::ssize(values)}, values, type);
-}
-
 HostTensor zeros(const Shape& shape, DataType type = Float32) {
   return HostTensor::of(shape, Numbers(element_count(shape)), type);
 }

@@ -30,10 +30,6 @@ using Numbers = std::vector<Exact>;
 
 namespace {
 
-HostTensor vector_of(DataType type, const Numbers& values) {
-  return HostTensor::of({std::ssize(values)}, values, type);
-}
-
 std::string text_of(const HostTensor& tensor) {
   return fmt::format("{} {:.21g}", facts_of(tensor.type).name, fmt::join(tensor.elements<Exact>(), " "));
 }

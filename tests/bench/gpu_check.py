@@ -5,6 +5,7 @@ in FOLDER is rewritten after each, and a second call goes on where the first sto
 """
 
 import argparse
+import contextlib
 import hashlib
 import importlib.metadata
 import importlib.util
@@ -229,7 +230,9 @@ class Check:
 
     def race_networks(self) -> None:
         for export in self.exports:
-            export.wait()
+            # The race of a network that is not there by then says so.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                export.wait(NETWORK_EXTRA_S)
         for name in self.networks:
             command = ["gpu_networks.py", BUILD / "networks" / name]
             self.race(f"{name} tuned and raced", command, self.flags.network_time, 1, NETWORK_EXTRA_S)

@@ -173,7 +173,7 @@ def suite_for(precision: str, extent: str) -> list[Operator]:
         return [of_bytes, FourBits(*row)]
     tiny = [dense(8, 16, 32), conv(4, 6, 8, 3), Attention(1, 8, 8)]
     suite = {"tiny": tiny, "long": long_ones(), "all": long_ones() + short_ones()}[extent]
-    if precision == "tf32":  # It changes only the products with weights.
+    if precision == "tf32":  # The layers with weights stand for all products.
         return [operator for operator in suite if operator.name.startswith(("dense", "conv"))]
     for operator in suite:
         operator.dtype = getattr(torch, precision)

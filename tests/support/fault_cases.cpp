@@ -18,7 +18,7 @@ std::vector<std::filesystem::path> fault_cases() {
   return folders;
 }
 
-std::vector<std::string> input_files_of(const std::filesystem::path& fault_case) {
+static std::vector<std::string> input_files_of(const std::filesystem::path& fault_case) {
   std::vector<std::string> files;
   while (std::filesystem::exists(fault_case / fmt::format("input_{}.npy", files.size()))) {
     files.push_back(fault_case / fmt::format("input_{}.npy", files.size()));

@@ -10,7 +10,6 @@
 namespace runnel::testing {
 
 std::vector<std::filesystem::path> fault_cases();
-std::vector<std::string> input_files_of(const std::filesystem::path& fault_case);
 
 struct FaultCase {
   Partition partition;

@@ -131,6 +131,10 @@ GivenInputs inputs_of(const std::vector<HostTensor>& tensors) {
   return given;
 }
 
+HostTensor vector_of(DataType type, const std::vector<Exact>& values) {
+  return HostTensor::of({std::ssize(values)}, values, type);
+}
+
 HostTensor tensor_of(const Shape& shape, const std::vector<float>& values, DataType type) {
   ensure(element_count(shape) == std::ssize(values), "the values do not fill the shape");
   return HostTensor::of(shape, values, type);

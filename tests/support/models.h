@@ -24,5 +24,6 @@ std::vector<HostTensor> run_exported(const Partition& partition,
 /// Unnamed inputs.
 GivenInputs inputs_of(const std::vector<HostTensor>& tensors);
 HostTensor tensor_of(const Shape& shape, const std::vector<float>& values, DataType type = DataType::Float32);
+HostTensor vector_of(DataType type, const std::vector<Exact>& values);
 
 }  // namespace runnel::testing
