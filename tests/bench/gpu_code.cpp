@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <regex>
 #include <sstream>
 
@@ -97,6 +98,11 @@ struct Sass {
   }
 };
 
+Schedule best_predicted(const SearchSpace& space) {
+  CostModel model(CostModelKind::Neural, 0);
+  return gradient_policy({space, model, 0, {}})->propose(1).front();
+}
+
 /// Prints a row of the table, and says whether the kernel is sound: without spills, and on tensor cores if it
 /// can be.
 bool report(const SearchSpace& space, const Schedule& schedule, const Target& target,
@@ -106,9 +112,13 @@ bool report(const SearchSpace& space, const Schedule& schedule, const Target& ta
   const Sass sass(source_of(nest, target, kSassListing));
   const Instructions loop = sass.main_loop(), counted = loop.empty() ? sass.code : loop;
   const char* kind = count_of(counted, "HMMA") > 0 ? "HMMA" : count_of(counted, "IMMA") > 0 ? "IMMA" : "FFMA";
-  fmt::print("{:<74} {:<28} {:>4} {:>5} {:>5}{} {} {:>3.0f}% {:>10} {:>7} {:>4} {:>4}\n", title,
-             space[schedule.sketch].sketch().name, resources.registers, resources.spill_bytes, counted.size(),
-             loop.empty() ? '*' : ' ', kind,
+  const double predicted_ms =
+      std::exp(space[schedule.sketch]
+                   .predict(CostModel(CostModelKind::Neural, 0), {schedule.knobs}, space.sizes())
+                   .front());
+  fmt::print("{:<74} {:<28} {:>9.1f} {:>4} {:>5} {:>5}{} {} {:>3.0f}% {:>10} {:>7} {:>4} {:>4}\n", title,
+             space[schedule.sketch].sketch().name, 1e3 * predicted_ms, resources.registers,
+             resources.spill_bytes, counted.size(), loop.empty() ? '*' : ' ', kind,
              100.0 * static_cast<double>(count_of(counted, kind)) / static_cast<double>(counted.size()),
              fmt::format("{}", fmt::join(sass.widths("LDG"), ",")),
              fmt::format("{}", fmt::join(sass.widths("STG"), ",")), count_of(sass.code, "BAR"),
@@ -130,8 +140,8 @@ int gpu_code(const Options& options) {
   check_compilable(target);
   std::vector<std::string> operators = options.workloads;
   if (operators.empty()) operators.assign(kOperatorSuite.begin(), kOperatorSuite.end());
-  fmt::print("{:<74} {:<28} {:>4} {:>5} {:>16} {:>10} {:>7} {:>4} {:>4}\n", target.description(), "sketch",
-             "regs", "spill", "main loop", "load bits", "stores", "BAR", "SHFL");
+  fmt::print("{:<74} {:<28} {:>9} {:>4} {:>5} {:>16} {:>10} {:>7} {:>4} {:>4}\n", target.description(),
+             "sketch", "predicted", "regs", "spill", "main loop", "load bits", "stores", "BAR", "SHFL");
   int unsound = 0;
   for (const std::string& type : options.types) {
     for (const std::string& text : operators) {
@@ -144,18 +154,19 @@ int gpu_code(const Options& options) {
           type == "tf32" ? Precision::Tf32 : Precision::Full};
       const Task task = load_workload(workload, target).tasks.front();
       const SearchSpace space(task.computation, target, task.cold_constants);
-      CostModel model(CostModelKind::Neural, 0);
-      const Schedule best = gradient_policy({space, model, 0, {}})->propose(1).front();
-      unsound += report(space, best, target, type + " " + std::filesystem::path(text).filename().string(),
-                        options.listing)
-                     ? 0
-                     : 1;
+      const std::string title = type + " " + std::filesystem::path(text).filename().string();
+      if (!report(space, best_predicted(space), target, title, options.listing)) ++unsound;
+      for (size_t s = 0; options.each_sketch && s < space.sketch_count(); ++s) {
+        const SearchSpace alone(task.computation, {space[s].sketch()}, target, task.cold_constants);
+        report(alone, best_predicted(alone), target, "  the best of one sketch", options.listing);
+      }
       if (type == "float32")
         report(space, space.default_schedule(), target, "  its default", options.listing);
     }
   }
   fmt::print(
-      "\nA * counts the whole kernel, which has no main loop. {} of the best predicted schedules spill, or "
+      "\nPredicted times are in microseconds. A * counts the whole kernel, which has no main loop. {} of the "
+      "best predicted schedules spill, or "
       "lack tensor cores that they could use.\n",
       unsound);
   return unsound == 0 ? 0 : 1;

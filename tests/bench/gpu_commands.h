@@ -18,6 +18,7 @@ struct Options {
   std::vector<std::string> workloads;
   std::vector<std::string> types{"float32", "tf32", "float16", "bfloat16", "int8"};
   bool listing = false;
+  bool each_sketch = false;
 };
 
 /// How well the cost model ranks a table of timings.

@@ -63,6 +63,8 @@ int dispatch(int argc, char** argv) {
   code->add_option("operators", options.workloads, "The suite by default");
   code->add_option("--types", options.types)->check(CLI::IsMember(options.types))->capture_default_str();
   code->add_flag("--listing", options.listing, "Also prints the knobs and the loop");
+  code->add_flag("--each-sketch", options.each_sketch,
+                 "Also reports the best predicted schedule of each sketch");
   for (CLI::App* command : {ranking, train, resources, code}) {
     command->add_option("--preset", options.preset, "The GPU")->capture_default_str();
   }
