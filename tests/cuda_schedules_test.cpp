@@ -127,14 +127,11 @@ class CudaSchedulesTest : public QObject {
   }
 
   void removing_any_wait_is_noticed() {
-    // A pipeline ends with one more barrier, for whatever uses its memory next. Here nothing does.
-    for (const auto& [sketch, waits] : {std::pair{"shared_tiles", 2}, {"shared_tiles_pipelined", 3}}) {
-      const std::vector<double> errors =
-          errors_without_each_wait(preferred_case("dense:m=37,n=41,k=67", sketch));
-      QCOMPARE(errors.size(), 1 + waits);
-      QCOMPARE(errors[0], 0.0);
-      QVERIFY2(errors[1] > 0.01 && errors[2] > 0.01, sketch);
-    }
+    const std::vector<double> errors =
+        errors_without_each_wait(preferred_case("dense:m=37,n=41,k=67", "shared_tiles"));
+    QCOMPARE(errors.size(), 3);
+    QCOMPARE(errors[0], 0.0);
+    QVERIFY(errors[1] > 0.01 && errors[2] > 0.01);
   }
 
   // The barriers are those of the panel loop and of the merge. Without the first, the slices' sums would also
@@ -151,21 +148,20 @@ class CudaSchedulesTest : public QObject {
     const std::vector<Case> cases{
         preferred_case("dense:m=5,n=7,k=67", "sliced_tiles", {{"k_panel", 5}, {"k_slices", 6}}),
         preferred_case("dense:m=5,n=7,k=68", "sliced_tiles", {{"k_panel", 3}, {"k_slices", 4}}),
-        preferred_case("conv2d:c=7,h=6,w=9,k=5,r=3,pad=1", "sliced_tiles",
-                       {{"c_panel", 2}, {"c_slices", 3}})};
+        preferred_case("conv2d:c=7,h=6,w=9,k=1,r=3,pad=1", "sliced_tiles",
+                       {{"c_unroll", 1}, {"c_panel", 2}, {"c_slices", 3}})};
     QCOMPARE(errors_on_host(cases), std::vector<double>(cases.size()));
   }
 
-  void wide_fetches_teams_and_large_shared_memory_work() {
+  void wide_fetches_rows_of_warps_and_large_shared_memory_work() {
     const std::map<std::string, int64_t> wide{{"x_fetch", 4}, {"w_fetch", 2}, {"x_pad", 5}, {"w_pad", 2}};
     const std::vector<std::pair<Case, QString>> samples{
         {preferred_case("dense:m=37,n=40,k=72", "shared_tiles", wide), "*(Run<16>*)&t_x_shared"},
         {preferred_case("dense:m=37,n=40,k=72", "shared_tiles", wide), "*(Run<8>*)&t_w_run"},
-        {preferred_case("dense:m=37,n=40,k=72", "shared_tiles_pipelined", wide), "start_copy<16>"},
-        {preferred_case("dense:m=32,n=32,k=512", "shared_tiles_pipelined", {{"k_panel", 64}}),
-         "extern __shared__"},
-        {preferred_case("dense:m=1,n=5,k=1000", "teams", {{"team_size", 128}}), "fold_team<4, false"},
-        {preferred_case("softmax:m=3,n=300", "rows", {{"team_size", 64}}), "fold_team<2, true"}};
+        {preferred_case("dense:m=37,n=40,k=144", "sliced_tiles", wide), "start_copy<16>"},
+        {preferred_case("dense:m=32,n=32,k=512", "sliced_tiles", {{"k_panel", 16}}), "extern __shared__"},
+        {preferred_case("dense:m=1,n=5,k=1000", "warp_rows", {{"team_size", 128}}), "fold_warps<4, false"},
+        {preferred_case("softmax:m=3,n=300", "rows", {{"team_size", 64}}), "fold_warps<2, true"}};
     for (const auto& [sample, expected] : samples) {
       const QString source = QString(sample.source.c_str()).replace("&(", "&");
       VERIFY_CONTAINS(source, expected);

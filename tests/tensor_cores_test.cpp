@@ -13,6 +13,11 @@
 #include "engine/search/space.h"
 #include "engine/support/files.h"
 #include "engine/support/process.h"
+#include "engine/tensor/canonical.h"
+#include "engine/tensor/chain.h"
+#include "engine/tensor/compose.h"
+#include "engine/tensor/operators.h"
+#include "tests/support/chain_cases.h"
 #include "tests/support/cuda_on_host.h"
 #include "tests/support/testing.h"
 #include "tests/support/typed_tasks.h"
@@ -43,15 +48,64 @@ std::vector<std::string> faults_on_host(const std::vector<Case>& cases) {
   const CudaOnHost host(sources);
   std::vector<std::string> faults(cases.size());
   for (size_t c = 0; c < cases.size(); ++c) {
-    for (const ThreadOrder order : {ThreadOrder::Forward, ThreadOrder::Backward}) {
-      faults[c] +=
-          fault_of_kernel(cases[c].computation, cases[c].image, [&](std::span<void* const> parameters) {
-            host.run(c, cases[c].image.prepare, parameters, order);
-            host.run(c, cases[c].image.compute, parameters, order);
-          });
+    std::mt19937_64 random(c);
+    const NamedSizes ranges = cases[c].computation.sizes();
+    for (const SizeValues& sizes :
+         ranges.empty() ? std::vector<SizeValues>(1) : sizes_to_check(ranges, random)) {
+      const KernelImage image = cases[c].image.at(sizes);
+      for (const ThreadOrder order : {ThreadOrder::Forward, ThreadOrder::Backward}) {
+        const auto run = [&](std::span<void* const> parameters) {
+          host.run(c, image.prepare, parameters, order);
+          host.run(c, image.compute, parameters, order);
+        };
+        faults[c] += fault_of_kernel(at_sizes(cases[c].computation, sizes), image, run, ranges.empty());
+      }
     }
   }
   return faults;
+}
+
+/// The first fault among the cases, with what is needed to understand it.
+std::string first_fault(const std::vector<Case>& cases) {
+  const std::vector<std::string> faults = faults_on_host(cases);
+  for (size_t c = 0; c < cases.size(); ++c) {
+    if (!faults[c].empty())
+      return fmt::format("{}: {}\n{}{}", cases[c].sketch, faults[c], to_string(cases[c].computation),
+                         cases[c].source);
+  }
+  return {};
+}
+
+/// A depthwise layer or a pool, and then a 1x1 convolution in the types of the instruction, or in float32.
+Computation window_and_product(const MatrixInstruction* row, const Shape& image, bool pools,
+                               bool channels_last) {
+  using namespace operators;
+  const bool rounds = row != nullptr && row->x == DataType::Tf32;
+  const DataType x = row == nullptr || rounds ? DataType::Float32 : row->x;
+  const Window three{3, 2, 1, 1, 1};
+  Computation window = pools ? pool(image, {three, three}, Pooling::Max)
+                             : convolution(image, image[1], {three, three}, image[1]);
+  for (Tensor& tensor : window.tensors) tensor.type = x;
+  Computation product = convolution(window.output().shape, 13, {Window{}, Window{}});
+  product.tensor("x").type = x;
+  product.tensor("w").type = row == nullptr ? x : row->w;
+  product.tensor("w").role = Role::Constant;
+  product.tensor("y").type = is_integer(x) ? DataType::Int32 : x;
+  Value& term = product.stages.front().term;
+  if (rounds) term = Value::cast(DataType::Tf32, term[0]) * term[1];
+  for (Computation* layer : {&window, &product}) {
+    for (const char* name : {"x", "y"}) {
+      if (channels_last) permute_tensor(*layer, name, {0, 2, 3, 1});
+    }
+  }
+  const std::vector<std::optional<size_t>> arguments(window.arguments().size());
+  return canonicalize(chain_of({{window, "window", arguments}, {product, "y", {0, {}}}}).value());
+}
+
+template <class Kind>
+ptrdiff_t steps_in(const Sketch& sketch) {
+  return std::ranges::count_if(sketch.steps,
+                               [](const Step& step) { return std::holds_alternative<Kind>(step); });
 }
 
 /// The default schedule, with some knobs set otherwise.
@@ -114,12 +168,8 @@ class TensorCoresTest : public QObject {
         }
       }
     }
-    const std::vector<std::string> faults = faults_on_host(cases);
-    for (size_t c = 0; c < cases.size(); ++c) {
-      QVERIFY2(faults[c].empty(), fmt::format("{}: {}\n{}{}", cases[c].sketch, faults[c],
-                                              to_string(cases[c].computation), cases[c].source)
-                                      .c_str());
-    }
+    const std::string fault = first_fault(cases);
+    QVERIFY2(fault.empty(), fault.c_str());
     for (const char* variant : {"_copied", "_split"})
       QVERIFY2(std::ranges::any_of(
                    cases, [&](const Case& each) { return each.sketch.find(variant) != std::string::npos; }),
@@ -127,6 +177,49 @@ class TensorCoresTest : public QObject {
     QVERIFY(row == nullptr || std::ranges::count_if(cases, [&](const Case& each) {
                                 return each.source.find(row->intrinsic) != std::string::npos;
                               }) >= 10);
+  }
+
+  void a_panel_computes_its_producer_data() { random_schedules_match_the_reference_data(); }
+  void a_panel_computes_its_producer() {
+    QFETCH(const int, position);
+    const MatrixInstruction* row = position < 0 ? nullptr : matrix_instructions_of(example_gpu())[position];
+    const Size side(Formula::size("side", {1, 9}));
+    std::mt19937_64 random(position + 1);
+    std::vector<Case> cases;
+    for (const Shape& image : {Shape{1, 256, 5, 7}, Shape{2, 19, 7, 11}, Shape{1, 24, side, 9}}) {
+      const bool pools = random() % 3 == 0, channels_last = random() % 3 != 0;
+      const SearchSpace space(window_and_product(row, image, pools, channels_last), example_gpu(), false);
+      QCOMPARE(space.concrete_nest(space.random_schedule(space.sketch_named("fused").value(), random).value())
+                   .compute.size(),
+               1);
+      for (size_t sketch = 0; sketch < space.sketch_count(); ++sketch) {
+        if (!space[sketch].sketch().name.starts_with("fused")) continue;
+        cases.push_back(case_of(space, space.random_schedule(sketch, random).value()));
+        if (row != nullptr) VERIFY_CONTAINS(cases.back().source.c_str(), row->intrinsic.c_str());
+      }
+    }
+    QCOMPARE(cases[1].sketch, "fused_split_2");
+    const std::string fault = first_fault(cases);
+    QVERIFY2(fault.empty(), fault.c_str());
+    if (why_cuda_cannot_compile(80).empty()) QVERIFY(!compile_cuda(cases.back().source, 80).bytes.empty());
+  }
+
+  void each_product_of_a_chain_is_tiled() {
+    std::map<std::string, Computation> chains = awkward_chains();
+    Computation& halves = chains["float16"] = chains.at("attention");
+    for (Tensor& tensor : halves.tensors) tensor.type = DataType::Float16;
+    std::mt19937_64 random(0);
+    std::vector<Case> cases;
+    for (const auto& [name, chain] : chains) {
+      const SearchSpace space(chain, example_gpu(), false);
+      if (name != "norm" && name != "depthwise_projection")
+        QCOMPARE(steps_in<Pipeline>(space[0].sketch()), 2);
+      QCOMPARE(steps_in<Tensorize>(space[0].sketch()), name == "float16" ? 2 : 0);
+      for (size_t sketch = 0; sketch < space.sketch_count(); ++sketch)
+        cases.push_back(case_of(space, space.random_schedule(sketch, random).value()));
+    }
+    const std::string fault = first_fault(cases);
+    QVERIFY2(fault.empty(), fault.c_str());
   }
 
   void a_wrong_layout_or_a_missing_wait_is_caught() {

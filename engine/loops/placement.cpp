@@ -161,7 +161,9 @@ Buffer buffer_for(const Tensor& tensor, const PlacedStage* producer) {
       buffer.shape.push_back(producer->windows.at(index.name()).span);
     }
     buffer.type = tensor.type;
-    buffer.takes_vectors = !producer->loops.empty() && producer->loops.back().kind == LoopKind::Vector;
+    const LoopKind innermost = producer->loops.empty() ? LoopKind::Serial : producer->loops.back().kind;
+    const bool sums_runs = producer->scheduled->is_shared() && producer->scheduled->stage.reduces();
+    buffer.takes_vectors = innermost == LoopKind::Vector || (sums_runs && innermost == LoopKind::Unrolled);
     if (!buffer.shape.empty()) buffer.shape.back() += producer->scheduled->site->row_padding;
     return buffer;
   }

@@ -202,12 +202,13 @@ int64_t affordable_samples(const Computation& computation, const TestCase& test)
 }
 
 /// Each term of a sum is rounded by itself, so their errors grow with the root of their number.
-/// A 16-bit float may also round the other way, by one step.
+/// A 16-bit float or a TF32 one may also round the other way, by one step.
 double tolerance_for(const Computation& computation) {
   if (!is_floating(computation.output().type)) return 0;
   double tolerance = kUsualTolerance;
   const auto allow_step_of = [&](DataType type) {
-    if (is_half(type)) tolerance = std::max(tolerance, std::ldexp(1, 1 - facts_of(type).precision));
+    if (is_half(type) || type == DataType::Tf32)
+      tolerance = std::max(tolerance, std::ldexp(1, 1 - facts_of(type).precision));
   };
   const auto is_given = [&](const Value& value) {
     return value.op() == ValueOp::Load && computation.tensor(value.access().tensor).role != Role::Temporary;

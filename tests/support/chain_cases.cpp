@@ -41,7 +41,7 @@ Computation chain_of_text(const std::string& text) {
   const Graph graph = graph_of_text(text);
   std::vector<Link> links;
   for (const Node& node : graph.nodes) {
-    Link& link = links.emplace_back(node.computation, node.computation.output().name);
+    Link& link = links.emplace_back(Link{node.computation, node.computation.output().name, {}});
     for (const ValueId input : node.inputs) {
       const auto writer = std::ranges::find(graph.nodes, input, &Node::output);
       std::optional<size_t>& source = link.sources.emplace_back();

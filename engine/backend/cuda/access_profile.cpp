@@ -2,7 +2,7 @@
 // memory. A warp covers the innermost 32 iterations of the loops that are spread over threads.
 
 #include "engine/backend/cuda/device_model.h"
-#include "engine/backend/cuda/rules.h"
+#include "engine/backend/cuda/matrix_form.h"
 
 namespace runnel::gpu {
 namespace {

@@ -20,8 +20,7 @@ Backend cuda_backend() {
   const auto cache_bytes = [](const Target& target) {
     return std::array{kFirstCacheBytes, target.gpu.l2_bytes, target.gpu.l2_bytes};
   };
-  return {.rules = {matrix_tiles_rule, sliced_tiles_rule, shared_tiles_rule, rows_rule, teams_rule,
-                    warp_rows_rule, direct_rule},
+  return {.rules = {tiles_rule, rows_rule, direct_rule},
           .model = {kSectorBytes, cache_bytes, profile_access, profile_threads, limits, cycles, kLaunchCycles,
                     causes()},
           .networks = Pretraining::Gpu,

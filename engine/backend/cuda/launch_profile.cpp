@@ -1,6 +1,7 @@
 // How a kernel's threads share its work, and how many of its blocks a multiprocessor holds at once.
 
 #include "engine/backend/cuda/device_model.h"
+#include "engine/loops/passes/editing.h"
 
 namespace runnel::gpu {
 namespace {
@@ -23,7 +24,7 @@ constexpr double kYieldedRegisters = 30;
 
 /// Only a plain copy of 4 bytes or more goes on while its thread computes.
 bool is_asynchronous(const LoopNest& nest, const Site& site) {
-  return site.store->value.op() == ValueOp::Load && nest.typed_value(*site.store).op == ValueOp::Load &&
+  return passes::is_plain_copy(nest, *site.store) &&
          (size_of(nest.buffer(site.store->target.tensor).type) >= 4 ||
           !site.extent(of_kind(LoopKind::Vector)).is(1));
 }

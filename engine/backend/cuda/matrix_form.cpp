@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/backend/cuda/rules.h"
 #include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
+#include "engine/schedule/staging.h"
 #include "engine/schedule/structure.h"
 #include "engine/tensor/typing.h"
 
@@ -14,6 +14,7 @@ namespace {
 
 /// A shorter part would be mostly the start and the end of its pipeline.
 constexpr int64_t kMinPartDepth = 128;
+constexpr int64_t kMaxParts = 16;
 
 /// Panels must divide the depth, so an odd one is made up with zeros, to the roundest length that wastes
 /// little.
@@ -34,46 +35,36 @@ Value with_every_check(const Value& value) {
 
 class Restater {
  public:
-  Restater(const Computation& computation, size_t position, const FormChoices& choices)
-      : choices_(choices),
-        form_{computation, {}, {}, {}, 1, {}},
-        position_(position),
-        stage_(computation.stages[position]),
-        sum_type_(reduction_type(computation.tensors, stage_)) {
+  Restater(Computation& computation, const Computation& written, const Stage& product, const Target& target)
+      : computation_(computation),
+        written_(written),
+        stage_(product),
+        sum_type_(reduction_type(computation.tensors, stage_)),
+        multiprocessors_(target.gpu.multiprocessors) {
+    const std::vector<MatrixUse> uses = instructions_for(written, product, target);
+    if (!uses.empty()) form_.instruction = uses.front().instruction;
     read_matrices();
   }
 
-  std::optional<MatrixForm> run() {
-    if (choices_.copies_inputs) {
-      for (const bool is_x : {true, false}) copy_input(is_x);
-      if (added_.empty()) return {};
+  MatrixForm run(const FormChoices& choices) {
+    std::map<bool, const Stage*> producers;
+    for (const bool is_x : {true, false}) {
+      if (choices.fuses_producers) producers[is_x] = producer_in(operand(is_x).value);
+      if (choices.copies_inputs && producers[is_x] == nullptr) copy_input(is_x);
     }
-
-    for (int64_t parts = 2; parts <= std::min(choices_.most_parts,
-                                              depth_.extent.varies() ? 1 : depth_.largest() / kMinPartDepth);
-         ++parts) {
-      if (depth_.extent % (parts * std::max<int64_t>(step(), 32)) == 0) form_.parts = parts;
-    }
-    if (choices_.most_parts > 1 && form_.parts == 1) return {};
-
-    const Value x = add_panel(true), w = add_panel(false);
+    if (choices.splits) form_.parts = most_parts();
+    const Value x = add_panel(true, producers[true]), w = add_panel(false, producers[false]);
     add_product(x * w);
-    std::vector<Stage>& stages = form_.computation.stages;
-    stages.insert(stages.erase(stages.begin() + static_cast<ptrdiff_t>(position_)), added_.begin(),
-                  added_.end());
-    const auto is_too_large = [](const Tensor& tensor) {
-      return element_count(tensor.shape).largest() > kMaxElements;
-    };
-    return std::ranges::any_of(form_.computation.tensors, is_too_large) ? std::nullopt : std::optional(form_);
+    return form_;
   }
 
  private:
-  const MatrixInstruction* instruction() const { return choices_.instruction; }
+  const MatrixInstruction* instruction() const { return form_.instruction; }
   /// The depth that a thread takes at once.
   int64_t step() const {
     return instruction() == nullptr ? kGpuVectorWidth : instruction()->steps * instruction()->group;
   }
-  const Tensor& tensor_of(const Access& access) const { return form_.computation.tensor(access.tensor); }
+  const Tensor& tensor_of(const Access& access) const { return computation_.tensor(access.tensor); }
   Operand& operand(bool is_x) { return is_x ? matrices_.x : matrices_.w; }
   Axis rows_of(bool is_x) { return {is_x ? "m" : "n", operand(is_x).rows.extent()}; }
   DataType type_of(bool is_x) const {
@@ -81,7 +72,7 @@ class Restater {
   }
 
   void read_matrices() {
-    matrices_ = matrices_of(form_.computation, stage_).value();
+    matrices_ = matrices_of(computation_, stage_).value();
     batch_ = {"b", matrices_.batch.extent()};
     depth_ = {"k", padded_depth(matrices_.depth.extent(), step())};
   }
@@ -94,17 +85,35 @@ class Restater {
     return all;
   }
 
-  Access add_stage(const std::string& name, const std::vector<Axis>& axes, Role role, DataType type,
-                   const Value& result) {
-    Stage& stage = added_.emplace_back(
-        Stage{.target = {form_.computation.fresh_name(name), {}}, .axes = axes, .result = result});
-    for (const Axis& axis : axes) stage.target.indices.push_back(axis.symbol());
-    form_.computation.tensors.push_back({stage.target.tensor, shape_of(axes), role, type});
-    return stage.target;
+  /// Splitting is worth a try if tiles of 64 by 64 would leave multiprocessors without two blocks.
+  int64_t most_parts() const {
+    if (depth_.extent.varies()) return 1;
+    const int64_t blocks = tiles_needed(static_cast<int64_t>(point_count(stage_.axes)), int64_t{64} * 64);
+    int64_t parts = std::min({2 * multiprocessors_ / blocks, kMaxParts, depth_.largest() / kMinPartDepth});
+    while (parts > 1 && depth_.extent % (parts * std::max<int64_t>(step(), 32)) != 0) --parts;
+    return std::max<int64_t>(parts, 1);
   }
 
-  /// An operand at (b, row, k). Past the true depth it is 0, since 0 times an infinite neighbour would be
-  /// NaN.
+  /// The stage of a tensor in `value` that a panel can compute, or null.
+  const Stage* producer_in(const Value& value) const {
+    for (const Access& read : loads_of(value)) {
+      if (can_compute_in_panel(written_, stage_, read)) return &written_.stage(read.tensor);
+    }
+    return nullptr;
+  }
+
+  Stage& add_stage(const std::string& name, const std::vector<Axis>& axes, Role role, DataType type,
+                   const Value& result) {
+    const Tensor tensor{.name = name, .shape = {}, .role = role, .type = type};
+    return add_stage_before(computation_, stage_.target.tensor, tensor, axes, result);
+  }
+
+  /// 0 times an infinite neighbour would be NaN.
+  Value zero_past_depth(const Value& value) const {
+    return select(Value::index(less(depth_.symbol(), matrices_.depth.extent())), with_every_check(value), 0);
+  }
+
+  /// An operand at (b, row, k). Past the true depth it is 0.
   Value at_matrix_position(bool is_x) {
     Value value = map_formulas(operand(is_x).value, substitution(positions()));
     const Size depth = matrices_.depth.extent();
@@ -112,7 +121,7 @@ class Restater {
     const std::optional<Access> element = operand(is_x).element();
     if (!element || element->indices.empty() || varies(tensor_of(*element).shape) || depth.varies() ||
         (element->fill != 0 && (!is_x || is_floating(sum_type_))))
-      return select(Value::index(less(depth_.symbol(), depth)), with_every_check(value), 0);
+      return zero_past_depth(value);
     // An index that is pushed out of its dimension keeps the read a plain one, which can be asynchronous.
     const double lowest = bounds(substitute(element->indices.back(), positions()), matrix_ranges(is_x)).low;
     const int64_t push = in_whole_tiles(
@@ -154,7 +163,7 @@ class Restater {
   void copy_input(bool is_x) {
     const std::optional<Access> element = operand(is_x).element();
     const Value fetched = as_fetched(at_matrix_position(is_x));
-    if (!element || is_constant(form_.computation, fetched) || is_fetched_in_runs(fetched, depth_, is_x) ||
+    if (!element || is_constant(computation_, fetched) || is_fetched_in_runs(fetched, depth_, is_x) ||
         (may_transpose(is_x) && is_fetched_in_runs(fetched, rows_of(is_x), is_x)))
       return;
     Axis* last = nullptr;
@@ -182,8 +191,10 @@ class Restater {
     std::vector<Axis> stored = axes;
     std::rotate(stored.begin() + static_cast<ptrdiff_t>(moved),
                 stored.begin() + static_cast<ptrdiff_t>(moved) + 1, stored.end());
-    Access copy = add_stage(element->tensor + "_copy", stored, Role::Temporary, type_of(is_x), converted);
-    added_.back().axes = axes;  // Adjacent threads read adjacent elements.
+    Stage& copying = add_stage(element->tensor + "_copy", stored, Role::Temporary, type_of(is_x), converted);
+    copying.axes = axes;  // Adjacent threads read adjacent elements.
+    Access copy = copying.target;
+    form_.has_copies = true;
     form_.helpers[copy.tensor] = copy_axis(moved);
 
     copy.fill = element->fill;
@@ -213,43 +224,81 @@ class Restater {
     return axes;
   }
 
-  /// Returns the factor that the product reads from it.
-  Value add_panel(bool is_x) {
-    const Axis rows = rows_of(is_x);
-    const std::optional<Access> element = operand(is_x).element();
-    const std::string name =
-        loads_of(operand(is_x).value).empty() ? "index" : loads_of(operand(is_x).value).front().tensor;
-    DataType type = type_of(is_x);
-    Value value = at_matrix_position(is_x);
-    Panel& panel = is_x ? form_.x : form_.w;
-    panel = {"", rows, false, false, run_of(type)};
-    if (element && is_constant(form_.computation, value) &&
-        packs_compactly(form_.computation, stage_, *element)) {
-      // Plain multiply-adds load four adjacent columns at once, and widen narrow weights as they fetch them.
-      panel.transposed = panel.lies_along_rows = instruction() == nullptr;
-      const Axis whole_runs{rows.name,
-                            panel.transposed ? in_whole_tiles(rows.extent, panel.run) : rows.extent};
-      const Access packed =
-          add_stage(name + "_packed", matrix_axes(whole_runs, panel.transposed), Role::Derived,
-                    instruction() == nullptr ? operand(is_x).type : type, with_every_check(value));
-      form_.helpers[packed.tensor] = "";
-      value = Value::load(packed);
-    } else if (const Value fetched = as_fetched(value); fetched.op() == ValueOp::Load) {
-      value = fetched;
-      if (type == DataType::Tf32) type = tensor_of(*element).type;
-      const auto stride = [&](const FusedAxes& fused) {
-        return step_length(*element, tensor_of(*element).shape, fused.axes.back().name);
-      };
-      const bool along_rows = is_fetched_in_runs(value, rows, is_x);
-      panel.lies_along_rows = !is_fetched_in_runs(value, depth_, is_x) &&
-                              (along_rows || stride(operand(is_x).rows) < stride(matrices_.depth));
-      panel.transposed =
-          panel.lies_along_rows && may_transpose(is_x) && (along_rows || instruction() == nullptr);
-      panel.is_gathered = !is_fetched_in_runs(value, panel.transposed ? rows : depth_, is_x);
-      if (instruction() == nullptr && panel.is_gathered) panel.run = 1;
+  /// Whether a step along the operand's rows moves `source` less far than one along the depth.
+  bool lies_along_rows(const Access& source, bool is_x) {
+    const auto stride = [&](const FusedAxes& fused) {
+      return step_length(source, tensor_of(source).shape, fused.axes.back().name);
+    };
+    return stride(operand(is_x).rows) < stride(matrices_.depth);
+  }
+
+  // Each of the next three says how its panel is laid out, and returns the stage that fills it.
+
+  Stage packed_panel(bool is_x, const std::string& name, Panel& panel) {
+    // Plain multiply-adds load four adjacent columns at once, and widen narrow weights as they fetch them.
+    panel.transposed = panel.lies_along_rows = instruction() == nullptr;
+    Axis rows = panel.rows;
+    if (panel.transposed) rows.extent = in_whole_tiles(rows.extent, panel.run);
+    const DataType type = instruction() == nullptr ? operand(is_x).type : type_of(is_x);
+    const Access packed = add_stage(name + "_packed", matrix_axes(rows, panel.transposed), Role::Derived,
+                                    type, with_every_check(at_matrix_position(is_x)))
+                              .target;
+    form_.helpers[packed.tensor] = "";
+    return {.target = {}, .axes = {}, .result = Value::load(packed)};
+  }
+
+  Stage fetched_panel(bool is_x, const Value& value, Panel& panel) {
+    const bool along_rows = is_fetched_in_runs(value, panel.rows, is_x);
+    panel.lies_along_rows = !is_fetched_in_runs(value, depth_, is_x) &&
+                            (along_rows || lies_along_rows(operand(is_x).element().value(), is_x));
+    panel.transposed =
+        panel.lies_along_rows && may_transpose(is_x) && (along_rows || instruction() == nullptr);
+    panel.is_gathered = !is_fetched_in_runs(value, panel.transposed ? panel.rows : depth_, is_x);
+    if (instruction() == nullptr && panel.is_gathered) panel.run = 1;
+    return {.target = {}, .axes = {}, .result = value};
+  }
+
+  Stage computed_panel(bool is_x, const Stage& producer, Panel& panel) {
+    Stage filling = with_computed(operand(is_x).value, written_, producer);
+    const std::vector<Access> sources = filling.loads();
+    panel.lies_along_rows = !sources.empty() && lies_along_rows(sources.front(), is_x);
+    panel.transposed = panel.lies_along_rows && instruction() == nullptr;
+    panel.is_gathered = true;
+    if (panel.transposed) panel.run = 1;
+    map_formulas(filling, substitution(positions()));
+    if (matrices_.depth.extent() != depth_.extent) {
+      filling.term = with_every_check(filling.term);
+      filling.result = zero_past_depth(filling.result);
     }
-    Access read =
-        add_stage(name + "_shared", matrix_axes(rows, panel.transposed), Role::Temporary, type, value);
+    remove_stage(computation_, producer.target.tensor);
+    form_.has_producers = true;
+    return filling;
+  }
+
+  /// Returns the factor that the product reads from it.
+  Value add_panel(bool is_x, const Stage* producer) {
+    const std::optional<Access> element = operand(is_x).element();
+    const std::vector<Access> reads = loads_of(operand(is_x).value);
+    const std::string name = reads.empty() ? "index" : reads.front().tensor;
+    DataType type = type_of(is_x);
+    Panel& panel = is_x ? form_.x : form_.w;
+    panel = {.rows = rows_of(is_x), .run = run_of(type)};
+    Stage filling{.target = {}, .axes = {}, .result = at_matrix_position(is_x)};
+    if (producer != nullptr) {
+      filling = computed_panel(is_x, *producer, panel);
+    } else if (element && is_constant(computation_, filling.result) &&
+               packs_compactly(computation_, stage_, *element)) {
+      filling = packed_panel(is_x, name, panel);
+    } else if (const Value fetched = as_fetched(filling.result); fetched.op() == ValueOp::Load) {
+      if (type == DataType::Tf32) type = tensor_of(*element).type;
+      filling = fetched_panel(is_x, fetched, panel);
+    }
+    Stage& added = add_stage(name + "_shared", matrix_axes(panel.rows, panel.transposed), Role::Temporary,
+                             type, filling.result);
+    added.reduce_axes = filling.reduce_axes;
+    added.reducer = filling.reducer;
+    added.term = filling.term;
+    Access read = added.target;
     panel.stage = read.tensor;
     if (form_.parts > 1)
       std::ranges::replace(read.indices, depth_.symbol(),
@@ -274,30 +323,38 @@ class Restater {
     if (form_.parts > 1) {
       const Axis parts{"p", form_.parts};
       axes.insert(axes.begin(), parts);
-      const Access sums =
+      Stage& sums =
           add_stage(last.target.tensor + "_parts", axes, Role::Temporary, sum_type_, Value::reduced());
-      added_.back().reduce_axes = std::exchange(last.reduce_axes, {parts});
-      added_.back().term = std::exchange(last.term, Value::load(sums));
-      form_.helpers[std::exchange(form_.product, sums.tensor)] = axes.back().name;
+      sums.reduce_axes = std::exchange(last.reduce_axes, {parts});
+      sums.term = std::exchange(last.term, Value::load(sums.target));
+      form_.helpers[std::exchange(form_.product, sums.target.tensor)] = axes.back().name;
     }
-    added_.push_back(last);
+    computation_.stage(last.target.tensor) = last;
   }
 
-  const FormChoices& choices_;
-  MatrixForm form_;
-  size_t position_;
+  Computation& computation_;
+  const Computation& written_;
   Stage stage_;
   DataType sum_type_;
+  int64_t multiprocessors_;
+  MatrixForm form_;
   Contraction matrices_;
   Axis batch_{}, depth_{};
-  std::vector<Stage> added_;
 };
 
 }  // namespace
 
-std::optional<MatrixForm> matrix_form(const Computation& computation, size_t position,
-                                      const FormChoices& choices) {
-  return Restater(computation, position, choices).run();
+std::optional<MatrixForm> restate_as_matrices(Computation& restated, const Computation& written,
+                                              const Stage& product, const FormChoices& choices,
+                                              const Target& target) {
+  Computation changed = restated;
+  MatrixForm form = Restater(changed, written, product, target).run(choices);
+  const auto is_too_large = [](const Tensor& tensor) {
+    return element_count(tensor.shape).largest() > kMaxElements;
+  };
+  if (std::ranges::any_of(changed.tensors, is_too_large)) return {};
+  restated = std::move(changed);
+  return form;
 }
 
 }  // namespace runnel::gpu

@@ -134,9 +134,9 @@ template <int N> static __device__ inline void finish_copies() {
 #endif
 }
 #endif)"},
-    Helper{"fold_team<", R"(
-// Reduces `value` over a team of warps: by shuffles within each warp, then through shared memory.
-template <int Warps, bool Max, class T> static __device__ inline T fold_team(T value, T* exchange) {
+    Helper{"fold_warps<", R"(
+// Reduces `value` over the warps that share a row: by shuffles within each warp, then through shared memory.
+template <int Warps, bool Max, class T> static __device__ inline T fold_warps(T value, T* exchange) {
 #pragma unroll
   for (int distance = 16; distance > 0; distance /= 2) {
     const T other = __shfl_xor_sync(0xffffffffu, value, distance);

@@ -209,7 +209,7 @@ class KernelPrinter {
   }
 
   void print(const Fold& fold) {
-    line(fmt::format("{0} = fold_team<{1}, {2}>({0}, {3});", expressions_.element(fold.value),
+    line(fmt::format("{0} = fold_warps<{1}, {2}>({0}, {3});", expressions_.element(fold.value),
                      fold.threads.integer() / kWarpSize, fold.reducer == Reducer::Max,
                      buffer_name(fold.exchange)));
   }

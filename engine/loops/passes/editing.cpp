@@ -109,7 +109,8 @@ Block iteration_of(const Loop& loop, const Formula& number) {
 }
 
 bool is_plain_copy(const LoopNest& nest, const Store& store) {
-  return store.value.op() == ValueOp::Load && nest.typed_value(store).op == ValueOp::Load;
+  return store.value.op() == ValueOp::Load && is_global(nest.buffer(store.value.access().tensor).scope) &&
+         nest.typed_value(store).op == ValueOp::Load;
 }
 
 Ranges ranges_in(const Block& block) {

@@ -40,7 +40,7 @@ Block in_panel(const Counter& panel, const Formula& number, const Block& then, c
 /// A loop's body for the iteration `number`: the counters are its digits, and their tails are guarded.
 Block iteration_of(const Loop& loop, const Formula& number);
 
-/// Whether a store copies an element as it is. A GPU has faster ways to do that.
+/// Whether a store copies an element of global memory as it is. A GPU has faster ways to do that.
 bool is_plain_copy(const LoopNest& nest, const Store& store);
 
 /// The values that each counter in `block` can take.

@@ -33,6 +33,7 @@ Block pipelined(const LoopNest& nest, const Loop& loop, std::set<std::string>& f
   Block fetch(loop.body.begin(), barrier);
   Formula copies;
   for_each<Store>(fetch, [&](Store& store) {
+    if (nest.buffer(store.target.tensor).scope != Scope::Shared) return;
     filled.insert(store.target.tensor);
     copies = nest.buffer(store.target.tensor).copies;
     store.asynchronous = is_plain_copy(nest, store);
