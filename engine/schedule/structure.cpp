@@ -8,6 +8,7 @@
 #include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
 #include "engine/schedule/contraction.h"
+#include "engine/schedule/staging.h"
 
 namespace runnel {
 namespace {
@@ -180,18 +181,12 @@ bool is_chain_of_products(const Computation& computation) {
 }
 
 bool feeds_a_product(const Computation& computation) {
-  constexpr double kMaxTaps = 25;
-  const Stage& window = computation.stages.front();
   const Stage& product = computation.stages.back();
-  if (computation.stages.size() != 2 || point_count(window.reduce_axes) > kMaxTaps ||
-      matrices_of(computation, window) || !is_product(product) || &heaviest_stage(computation) != &product)
-    return false;
-  const Value& term = product.term;
-  if (term[0].op() != ValueOp::Load || term[1].op() != ValueOp::Load) return false;
-  const Access& operand = term[term[0].access().tensor == window.target.tensor ? 0 : 1].access();
-  return operand.tensor == window.target.tensor && operand.checked == 0 &&
-         std::ranges::count(product.loads(), operand.tensor, &Access::tensor) == 1 &&
-         std::ranges::all_of(operand.indices, [](const Formula& index) { return index.op() == Op::Symbol; });
+  const auto can_compute = [&](const Access& read) {
+    return can_compute_in_panel(computation, product, read);
+  };
+  return computation.stages.size() == 2 && matrices_of(computation, product) &&
+         std::ranges::any_of(loads_of(product.term), can_compute);
 }
 
 }  // namespace runnel

@@ -43,7 +43,7 @@ std::vector<Axis> dividing_axes(std::span<const Stage> stages);
 bool is_chain_of_products(const Computation& computation);
 
 /// Whether there are two stages, of which the first is a small window, as in a depthwise convolution or a
-/// pool. The second is a heavier product, and reads the first as a plain matrix.
+/// pool. The second is a matrix product whose panels can compute the first.
 bool feeds_a_product(const Computation& computation);
 
 /// Whether the stage sums products whose operands it reuses, and so wants a register tile.
