@@ -222,6 +222,13 @@ class TensorCoresTest : public QObject {
     QVERIFY2(fault.empty(), fault.c_str());
   }
 
+  // A copy of the values would make the 37 keys up to 40, and the panel would compute scores past their end.
+  void a_copy_does_not_lengthen_a_sum_whose_other_operand_is_computed() {
+    for (const Sketch& sketch : generate_sketches(awkward_chains().at("attention"), example_gpu())) {
+      if (sketch.name.starts_with("fused")) QVERIFY(!sketch.restated.value().has_tensor("v_copy"));
+    }
+  }
+
   void a_wrong_layout_or_a_missing_wait_is_caught() {
     // The last of the 9 panels lies where the sums are merged.
     const Case whole = default_case("matmul:m=48,n=40,k=288,type=float16",

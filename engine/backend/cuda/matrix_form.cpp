@@ -47,13 +47,12 @@ class Restater {
   }
 
   MatrixForm run(const FormChoices& choices) {
-    std::map<bool, const Stage*> producers;
-    for (const bool is_x : {true, false}) {
-      if (choices.fuses_producers) producers[is_x] = producer_in(operand(is_x).value);
-      if (choices.copies_inputs && producers[is_x] == nullptr) copy_input(is_x);
-    }
+    const Stage* of_x = choices.fuses_producers ? producer_in(matrices_.x.value) : nullptr;
+    const Stage* of_w = choices.fuses_producers ? producer_in(matrices_.w.value) : nullptr;
+    if (choices.copies_inputs && of_x == nullptr) copy_input(true, of_w == nullptr);
+    if (choices.copies_inputs && of_w == nullptr) copy_input(false, of_x == nullptr);
     if (choices.splits) form_.parts = most_parts();
-    const Value x = add_panel(true, producers[true]), w = add_panel(false, producers[false]);
+    const Value x = add_panel(true, of_x), w = add_panel(false, of_w);
     add_product(x * w);
     return form_;
   }
@@ -159,8 +158,9 @@ class Restater {
                : value;
   }
 
-  /// Gives an input a copy with a reduction axis last, in whole runs and in the instruction's type.
-  void copy_input(bool is_x) {
+  /// Gives an input a copy with a reduction axis last, in whole runs and in the instruction's type. That may
+  /// lengthen the axis only if the other operand is read from memory, where a check can stop at the old end.
+  void copy_input(bool is_x, bool other_is_read) {
     const std::optional<Access> element = operand(is_x).element();
     const Value fetched = as_fetched(at_matrix_position(is_x));
     if (!element || is_constant(computation_, fetched) || is_fetched_in_runs(fetched, depth_, is_x) ||
@@ -176,7 +176,9 @@ class Restater {
     Value other = operand(!is_x).value;
     if (length != last->extent) {
       const std::optional<Access> read = operand(!is_x).element();
-      if (!read || read->fill != 0 || !dimension_of(*read, *last) || !std::isfinite(element->fill)) return;
+      if (!other_is_read || !read || read->fill != 0 || !dimension_of(*read, *last) ||
+          !std::isfinite(element->fill))
+        return;
       other = with_every_check(other);
     }
 
@@ -261,7 +263,8 @@ class Restater {
   Stage computed_panel(bool is_x, const Stage& producer, Panel& panel) {
     Stage filling = with_computed(operand(is_x).value, written_, producer);
     const std::vector<Access> sources = filling.loads();
-    panel.lies_along_rows = !sources.empty() && lies_along_rows(sources.front(), is_x);
+    const auto bytes = [&](const Access& source) { return tensor_of(source).bytes().largest(); };
+    panel.lies_along_rows = !sources.empty() && lies_along_rows(std::ranges::max(sources, {}, bytes), is_x);
     panel.transposed = panel.lies_along_rows && instruction() == nullptr;
     panel.is_gathered = true;
     if (panel.transposed) panel.run = 1;
