@@ -32,16 +32,17 @@ class Walker {
     }
   }
 
-  // The threads of a block share one pass over a cooperative loop, so only the first walks it.
+  // The threads of a block, or of a row, share one pass over a cooperative loop, so only the first walks it.
   void visit(const Loop& loop, size_t position = 0) {
     if (loop.kind == LoopKind::Cooperative && later_threads_ > 0) return;
     if (position == loop.counters.size()) return visit(loop.body);
     const Counter& counter = loop.counters[position];
+    const bool counts_rows = loop.counters.back().var == kTeamLoop && counter.var != kTeamLoop;
     for (int64_t value = 0, trips = number(counter.trips); value < trips; ++value) {
       values_[counter.var] = value;
       if (loop.kind == LoopKind::Vector) lane_ = value;
       if (loop.kind != LoopKind::Vector && loop.kind != LoopKind::Unrolled) ++step_;
-      const int later = loop.kind == LoopKind::Thread && value > 0 ? 1 : 0;
+      const int later = loop.kind == LoopKind::Thread && !counts_rows && value > 0 ? 1 : 0;
       later_threads_ += later;
       visit(loop, position + 1);
       later_threads_ -= later;
