@@ -62,34 +62,16 @@ struct Hierarchy {
   void add(std::initializer_list<Inner> rows) { inner.insert(inner.end(), rows); }
 };
 
-/// The loops of one stage, as they are made and afterwards.
-class Tiling {
- public:
-  /// `prefix` keeps the knobs of several stages apart.
-  Tiling(Sketch& sketch, std::string stage, std::string prefix)
-      : sketch_(sketch), stage_(std::move(stage)), prefix_(std::move(prefix)) {}
+/// The loops that a stage got.
+struct Tiling {
+  std::map<int, std::vector<std::string>> loops;        ///< By level.
+  std::map<std::string, std::vector<Formula>> extents;  ///< Of each axis's tiles, outermost first.
 
-  /// Splits `axis` into a loop at `outer_level` and then `tiles`, outermost first. Returns the tiles'
-  /// extents.
-  std::vector<Formula> place(const Axis& axis, int outer_level, const std::vector<Tile>& tiles = {});
-  /// Orders the loops, and gives them their kinds.
-  void finish(const std::map<int, LoopKind>& kinds);
-
-  /// The outermost loop at `level` or a later one, or an empty string.
-  std::string first_loop_from(int level) const;
   /// The innermost loop at `level` or an earlier one, or an empty string.
   std::string last_loop_through(int level) const;
-  /// Of the axis's tiles, outermost first.
-  const std::vector<Formula>& extents(const std::string& axis) const { return extents_.at(axis); }
-
- private:
-  Sketch& sketch_;
-  std::string stage_;
-  std::string prefix_;
-  std::map<int, std::vector<std::string>> levels_;
-  std::map<std::string, std::vector<Formula>> extents_;
 };
 
+/// `prefix` keeps the knobs of several stages apart.
 Tiling tile_stage(Sketch& sketch, const Stage& stage, const Hierarchy& hierarchy,
                   const std::string& prefix = {});
 

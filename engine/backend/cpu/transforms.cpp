@@ -58,7 +58,7 @@ Tiling tile_outer_transforms(Sketch& sketch, const WinogradForm& form, StagePlan
   const Tile lanes = products.use ? Tile::fixed(kLanes, isa.lanes) : lane_tile(form.filter, isa);
   Tiling tiling = tile_stage(sketch, output, output_levels(output, form, lanes, isa), prefix);
   for (const std::string& axis : {form.tile_axes.front(), form.tile_axes.back(), form.filter.name})
-    products.register_tile[axis] = tiling.extents(axis)[1];
+    products.register_tile[axis] = tiling.extents.at(axis)[1];
   return tiling;
 }
 

@@ -33,7 +33,7 @@ void tile_as_written(Sketch& sketch, const Stage& stage, bool sliced) {
   const Tiling tiling = tile_stage(sketch, stage, shared_hierarchy(stage, sliced));
   Formula virtual_threads = 1;
   for (const Axis& axis : stage.axes)
-    virtual_threads *= reuses_along(stage, axis) ? tiling.extents(axis.name).front() : 1;
+    virtual_threads *= reuses_along(stage, axis) ? tiling.extents.at(axis.name).front() : 1;
   if (!sliced) sketch.constraints.push_back({"virtual threads", virtual_threads, kMaxVirtualThreads});
   limit_unrolling(sketch, stage, "", sliced ? 512 : 64);
   const Computation& computation = sketch.restated.value();
@@ -76,7 +76,7 @@ void tile_matrices(Sketch& sketch, const MatrixForm& form, const std::string& pr
   const Stage& stage = computation.stage(form.product);
   const Tiling tiling = tile_stage(sketch, stage, matrix_hierarchy(stage, form, gpu), prefix);
   const Axis& reduction = stage.reduce_axes.front();
-  const Formula depth = product(tiling.extents(reduction.name));
+  const Formula depth = product(tiling.extents.at(reduction.name));
   const Formula copies = sketch.add_choice(prefix + "pipeline_stages",
                                            "panels that shared memory holds at once", {2, 3, 4, 5}, 3);
   sketch.steps.emplace_back(
