@@ -50,10 +50,30 @@ Edge one_way(Edge x, Edge other, ValueOp op) {
     throw InputError(
         fmt::format("shape {} does not broadcast to {}", shape_text(other.shape()), shape_text(x.shape())));
   }
-  return map("bias", {x, other}, [&](const Values& v) { return Value::make(op, v); });
+  return map_op("bias", op, {x, other});
 }
 
 }  // namespace
+
+Edge filled(Graph& graph, const Shape& shape, double value, DataType type) {
+  return expand(add_constant(graph, {}, {value}, type), shape);
+}
+
+Edge map_op(const std::string& label, ValueOp op, const Edges& operands) {
+  return map(label, operands, [&](const Values& v) { return Value::make(op, v); });
+}
+
+Edge tabulate_sum(const std::string& label, const Shape& shape, const std::vector<NamedEdge>& operands,
+                  const std::vector<Axis>& summed, const std::function<Value(const Indices&)>& term,
+                  std::optional<DataType> type) {
+  std::vector<operators::Operand> tensors;
+  Edges edges;
+  for (const auto& [name, edge] : operands) {
+    tensors.push_back({name, edge.shape()});
+    edges.push_back(edge);
+  }
+  return add_node(label, operators::tabulate(shape, tensors, term, summed), edges, type);
+}
 
 Edge transpose(Edge x, const std::vector<size_t>& order) {
   Shape shape;
@@ -123,8 +143,6 @@ Edge settled(Edge x, bool is_tested) {
   return map("cast", {x}, [&](const Values& v) { return Value::cast(x.type(), v[0]); });
 }
 
-Value reversed(const Value& x, DataType type) { return is_integer(type) ? complement(x) : x * -1; }
-
 Value wrapped_index(const Value& index, const Size& size) {
   return select(less(index, 0), floor(index) + Value::index(size), index);
 }
@@ -169,9 +187,9 @@ Edge take(Edge x, Edge indices, size_t dimension, const std::string& what) {
   return reshape(tabulate("gather", flat, {x, reshape(indices, {indices.elements()})}, element), shape);
 }
 
-Edge matmul(Edge x, Edge w, bool transpose_x, bool transpose_w) {
+Edge matmul(Edge x, Edge w, bool transpose_x, bool transpose_w, std::optional<DataType> type) {
   return add_node(w.is_constant() ? "dense" : "matmul",
-                  operators::matmul(x.shape(), w.shape(), transpose_x, transpose_w), {x, w});
+                  operators::matmul(x.shape(), w.shape(), transpose_x, transpose_w), {x, w}, type);
 }
 
 Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kind) {
@@ -183,17 +201,14 @@ Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kin
   if (x.elements() == 0) {
     Shape shape = x.shape();
     for (const size_t d : dimensions) shape[d] = 1;
-    return expand(
-        add_constant(*x.graph, {}, {x.type() == DataType::Bool ? std::max(of_nothing, 0.0) : of_nothing},
-                     x.type()),
-        shape);
+    return filled(*x.graph, shape, x.type() == DataType::Bool ? std::max(of_nothing, 0.0) : of_nothing,
+                  x.type());
   }
-  Computation computation =
-      operators::reduce(x.shape(), dimensions, is_integer(x.type()) && kind == Min ? Max : kind);
+  Computation computation = operators::reduce(x.shape(), dimensions, kind == Min ? Max : kind);
   Stage& stage = computation.stages.front();
-  if (is_integer(x.type()) && kind == Min) {
-    stage.term = complement(stage.term);
-    stage.result = complement(stage.result);
+  if (kind == Min) {
+    stage.term = reversed(stage.term, x.type());
+    stage.result = reversed(stage.result, x.type());
   }
   const Size terms = element_count(shape_of(stage.reduce_axes));
   if (is_integer(x.type()) && kind == Mean) stage.result = quotient(Value::reduced(), Value::index(terms));
@@ -205,6 +220,10 @@ Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kin
   return add_node(label, std::move(computation), {x});
 }
 
+Edge softmax(Edge x, const std::set<size_t>& dimensions) {
+  return add_node("softmax", operators::softmax(x.shape(), dimensions), {x});
+}
+
 Edge layer_normalized(Edge x, size_t first, float epsilon) {
   return add_node("layer_norm", operators::layer_norm(x.shape(), first, epsilon), {x});
 }
@@ -213,9 +232,7 @@ Edge rms_normalized(Edge x, size_t first, float epsilon) {
   return add_node("rms_norm", operators::rms_norm(x.shape(), first, epsilon), {x});
 }
 
-Edge sum_of(Edge a, Edge b) {
-  return map("add", {a, b}, [](const Values& v) { return v[0] + v[1]; });
-}
+Edge sum_of(Edge a, Edge b) { return map_op("add", ValueOp::Add, {a, b}); }
 
 Edge add_bias(Edge x, Edge bias) { return one_way(x, bias, ValueOp::Add); }
 Edge apply_gain(Edge x, Edge gain) { return one_way(x, gain, ValueOp::Mul); }

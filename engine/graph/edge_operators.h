@@ -6,6 +6,20 @@
 /// The building blocks that several ONNX operators share.
 namespace runnel {
 
+/// Each element is `value`.
+Edge filled(Graph& graph, const Shape& shape, double value, DataType type = DataType::Float32);
+/// `map` with a single operation.
+Edge map_op(const std::string& label, ValueOp op, const Edges& operands);
+
+struct NamedEdge {
+  std::string name;
+  Edge edge;
+};
+/// As `tabulate`, for operands with names of their own. Each element is the sum of `term` over `summed`.
+Edge tabulate_sum(const std::string& label, const Shape& shape, const std::vector<NamedEdge>& operands,
+                  const std::vector<Axis>& summed, const std::function<Value(const Indices&)>& term,
+                  std::optional<DataType> type = {});
+
 /// Dimension d of the result is dimension `order[d]` of `x`.
 Edge transpose(Edge x, const std::vector<size_t>& order);
 Edge slice(Edge x, size_t dimension, const Size& start, const Size& count, int64_t step = 1);
@@ -18,9 +32,6 @@ Edge cast(Edge x, DataType type);
 /// later readers. With `is_tested`, so is a 16-bit float that a kernel computes.
 Edge settled(Edge x, bool is_tested);
 
-/// A value whose order is the reverse of that of `x`, which has `type`. Applied twice, it gives `x`.
-Value reversed(const Value& x, DataType type);
-
 /// An index that may count from the end of a dimension of `size`.
 Value wrapped_index(const Value& index, const Size& size);
 /// Has the elements of `indices` checked against such a dimension.
@@ -31,10 +42,12 @@ void require_elements(Edge x, size_t dimension, const Shape& result, const std::
 /// The slices of `x` along `dimension` that `indices` names. `what` names an index in errors.
 Edge take(Edge x, Edge indices, size_t dimension, const std::string& what);
 
-Edge matmul(Edge x, Edge w, bool transpose_x = false, bool transpose_w = false);
+Edge matmul(Edge x, Edge w, bool transpose_x = false, bool transpose_w = false,
+            std::optional<DataType> type = {});
 /// The `dimensions` keep size 1. A mean of integers is rounded toward zero.
 Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kind);
 
+Edge softmax(Edge x, const std::set<size_t>& dimensions);
 /// Both normalise over the dimensions from `first` on, with no scale or shift.
 Edge layer_normalized(Edge x, size_t first, float epsilon);
 Edge rms_normalized(Edge x, size_t first, float epsilon);

@@ -33,13 +33,9 @@ Edge product_of_floats(Edge x, const BlockWeights& w) {
     return load_or(0, "x", {at[0], k.position()}) *
            (is_half(x.type()) ? Value::cast(x.type(), weight) : weight);
   };
-  return add_node(
-      "dense",
-      operators::tabulate(
-          {x.size(0), w.codes.size(0)},
-          {{"x", x.shape()}, {"w", w.codes.shape()}, {"scale", w.scales.shape()}, {"zero", w.zeros.shape()}},
-          term, {k.block, k.half, k.byte}),
-      {x, w.codes, w.scales, w.zeros});
+  return tabulate_sum("dense", {x.size(0), w.codes.size(0)},
+                      {{"x", x}, {"w", w.codes}, {"scale", w.scales}, {"zero", w.zeros}},
+                      {k.block, k.half, k.byte}, term);
 }
 
 // The codes are multiplied as they are. Over a block, their zero point takes as much away as it would from
@@ -78,16 +74,10 @@ Edge product_of_integers(Edge x, const BlockWeights& w) {
     const Value offset = load("mean", of_input) * load("zero", zeros.rank() == 0 ? Indices{} : of_weights);
     return (to_float(code * k.code(at[1])) - offset) * (load("step", of_input) * load("scale", of_weights));
   };
-  return add_node("dense",
-                  operators::tabulate({x.size(0), w.codes.size(0)},
-                                      {{"x", codes.shape()},
-                                       {"w", w.codes.shape()},
-                                       {"mean", blocks},
-                                       {"zero", zeros.shape()},
-                                       {"step", blocks},
-                                       {"scale", scales.shape()}},
-                                      term, {k.block, k.half, k.byte}),
-                  {codes, w.codes, means, zeros, steps, scales}, x.type());
+  return tabulate_sum(
+      "dense", {x.size(0), w.codes.size(0)},
+      {{"x", codes}, {"w", w.codes}, {"mean", means}, {"zero", zeros}, {"step", steps}, {"scale", scales}},
+      {k.block, k.half, k.byte}, term, x.type());
 }
 
 }  // namespace

@@ -70,8 +70,7 @@ void suit_instructions(Edge& w, Edge& zero) {
 Edge less_product(Edge sums, Edge zero, Edge totals) {
   if (!zero.is_constant() || !totals.is_constant())
     return map("bias", {sums, zero, totals}, [](const Values& v) { return v[0] - v[1] * v[2]; });
-  return difference(sums, map("bias", {totals, zero}, [](const Values& v) { return v[0] * v[1]; }),
-                    DataType::Int32);
+  return difference(sums, map_op("bias", ValueOp::Mul, {totals, zero}), DataType::Int32);
 }
 
 /// With sums over k: (x - a)(w - b) = x w - a w - b (x - a). The totals are asked for only where they are
@@ -135,9 +134,7 @@ bool multiply_as_integers(const Quantized& x, const Quantized& w, size_t channel
 
 Edge integer_matmul(Edge x, Edge x_zero, Edge w, Edge w_zero, bool transpose_x, bool transpose_w) {
   suit_instructions(w, w_zero);
-  const Edge sums =
-      add_node(w.is_constant() ? "dense" : "matmul",
-               operators::matmul(x.shape(), w.shape(), transpose_x, transpose_w), {x, w}, DataType::Int32);
+  const Edge sums = matmul(x, w, transpose_x, transpose_w, DataType::Int32);
   const auto totals = [](Edge matrix, size_t from_end, bool is_transposed) {
     const Edge result = sums_over(matrix, {matrix.rank() - (is_transposed ? 3 - from_end : from_end)});
     Shape shape = result.shape();
@@ -166,16 +163,14 @@ Edge integer_convolution(Edge x, Edge x_zero, Edge w, Edge w_zero, const Convolv
   one_filter.front() = 1;
   return without_zero_points(
       sums, x_zero, w_zero.rank() == 0 ? w_zero : per_channel(w_zero, sums), element_count(one_filter),
-      [&] { return convolve(x, expand(add_constant(graph, {}, {1}, DataType::Int8), one_filter), padding); },
+      [&] { return convolve(x, filled(graph, one_filter, 1, DataType::Int8), padding); },
       [&] { return per_channel(sums_over(w, dimensions_from(1, w.rank())), sums); });
 }
 
 Edge scaled_sums(Edge sums, Edge x_scale, Edge w_scale, DataType type) {
-  const Edge scale = map(
-      "bias", {x_scale, w_scale}, [](const Values& v) { return to_float(v[0]) * v[1]; }, DataType::Float32);
-  return map(
-      "bias", {sums, sums.rank() == 0 ? scale : as_argument(scale)},
-      [](const Values& v) { return to_float(v[0]) * v[1]; }, type);
+  const auto scaled = [](const Values& v) { return to_float(v[0]) * v[1]; };
+  const Edge scale = map("bias", {x_scale, w_scale}, scaled, DataType::Float32);
+  return map("bias", {sums, sums.rank() == 0 ? scale : as_argument(scale)}, scaled, type);
 }
 
 }  // namespace runnel

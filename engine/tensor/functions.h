@@ -21,4 +21,7 @@ inline Value gelu_by_tanh(const Value& x) {
 /// Every bit of an integer turned over. That reverses the order of the values of any integer type.
 inline Value complement(const Value& x) { return Value(0) - x - 1; }
 
+/// A value whose order is the reverse of that of `x`, which has `type`. Applied twice, it gives `x`.
+inline Value reversed(const Value& x, DataType type) { return is_integer(type) ? complement(x) : x * -1; }
+
 }  // namespace runnel

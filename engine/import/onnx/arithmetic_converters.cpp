@@ -53,10 +53,9 @@ Edge calculate(const std::string& label, const Edges& pair, const std::function<
 /// ONNX leaves an integer's division by 0 undefined, so that is an error.
 void require_divisor(NodeReader& node, Edge divisor) {
   if (is_floating(divisor.type())) return;
-  node.require_if_used(
-      map(
-          "equal", {divisor}, [](const Values& v) { return equal(v[0], 0); }, DataType::Bool),
-      0, 0, "the count of divisions by 0 in an element");
+  const Edge is_zero =
+      map("equal", {divisor}, [](const Values& v) { return equal(v[0], 0); }, DataType::Bool);
+  node.require_if_used(is_zero, 0, 0, "the count of divisions by 0 in an element");
 }
 
 Converter arithmetic(const std::string& label, ValueOp op) {
@@ -64,8 +63,8 @@ Converter arithmetic(const std::string& label, ValueOp op) {
     const Edges pair = operand_pair(node);
     if (op == ValueOp::Div) require_divisor(node, pair[1]);
     const ValueOp applied = op == ValueOp::Div && !is_floating(pair[0].type()) ? ValueOp::Quotient : op;
-    return Edges{calculate(label, op == ValueOp::Mul || op == ValueOp::Div ? with_plain_factors(pair) : pair,
-                           [&](X a, X b) { return Value::make(applied, {a, b}); })};
+    return Edges{
+        map_op(label, applied, op == ValueOp::Mul || op == ValueOp::Div ? with_plain_factors(pair) : pair)};
   };
 }
 
@@ -92,8 +91,7 @@ Edge integers(NodeReader& node) {
 Converter bitwise(ValueOp op) {
   return [=](NodeReader& node) {
     const Edge x = integers(node);
-    return Edges{calculate(std::string(op_name(op)), {x, node.input_like(1, x)},
-                           [&](X a, X b) { return Value::make(op, {a, b}); })};
+    return Edges{map_op(std::string(op_name(op)), op, {x, node.input_like(1, x)})};
   };
 }
 
@@ -229,8 +227,7 @@ Edges dropout(NodeReader& node) {
     throw InputError("dropping at random, as in training, is not supported");
   }
   const Edge x = node.input(0);
-  return {x, expand(add_constant(node.graph(), {}, {1}, node.opset() < 10 ? x.type() : DataType::Bool),
-                    x.shape())};
+  return {x, filled(node.graph(), x.shape(), 1, node.opset() < 10 ? x.type() : DataType::Bool)};
 }
 
 Edges mean_of_inputs(NodeReader& node) {

@@ -57,7 +57,7 @@ std::optional<Edge> attention_bias(NodeReader& node, const Size& queries, const 
   }
   if (!node.flag("is_causal")) return bias;
   const Edge causal = causal_mask(node.graph(), queries, keys, past);
-  return bias ? map("mask", {*bias, causal}, [](const Values& v) { return v[0] + v[1]; }) : causal;
+  return bias ? map_op("mask", ValueOp::Add, {*bias, causal}) : causal;
 }
 
 }  // namespace
@@ -79,7 +79,7 @@ Edges convert_attention(NodeReader& node) {
       cap > 0 ? map("cap", {scores}, [&](const Values& s) { return tanh(s[0] / cap) * cap; }) : scores;
   const std::optional<Edge> bias = attention_bias(node, q.size(2), k.size(2), k.size(2) - fresh);
   const Edge masked = bias ? add_bias(capped, *bias) : capped;
-  Edge shares = add_node("softmax", operators::softmax(masked.shape(), {3}), {masked});
+  Edge shares = softmax(masked, {3});
   if (node.has_input(3)) {
     // A query that may see no key gives zeros.
     const Edge rows =

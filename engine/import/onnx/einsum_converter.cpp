@@ -33,15 +33,13 @@ std::string spelled_out(std::string term, size_t count) {
 /// The product of one or two operands, summed over the labels that `kept` lacks.
 Edge contract(const std::vector<Labelled>& operands, const std::string& kept) {
   std::map<char, int64_t> sizes;
-  std::vector<operators::Operand> tensors;
-  Edges edges;
+  std::vector<NamedEdge> tensors;
   for (const auto& [edge, labels] : operands) {
     for (size_t d = 0; d < labels.size(); ++d) {
       int64_t& size = sizes.try_emplace(labels[d], 1).first->second;
       size = broadcast_shapes({size}, {edge.size(d)}).front();
     }
-    tensors.push_back({tensors.empty() ? "x" : "w", edge.shape()});
-    edges.push_back(edge);
+    tensors.push_back({tensors.empty() ? "x" : "w", edge});
   }
   Shape shape;
   for (const char label : kept) shape.push_back(sizes.at(label));
@@ -65,7 +63,7 @@ Edge contract(const std::vector<Labelled>& operands, const std::string& kept) {
     }
     return factors.size() == 1 ? factors[0] : factors[0] * factors[1];
   };
-  return add_node("einsum", operators::tabulate(shape, tensors, term, summed), edges);
+  return tabulate_sum("einsum", shape, tensors, summed, term);
 }
 
 /// From left to right, summing each label as soon as nothing later needs it.

@@ -28,10 +28,7 @@ Converter function_of_floats(const std::string& label, Value (*function)(X)) {
 }
 
 Converter function_of_floats(ValueOp op) {
-  return [=](NodeReader& node) {
-    return Edges{
-        map(std::string(op_name(op)), {node.floats(0)}, [&](const Values& v) { return Value::make(op, v); })};
-  };
+  return [=](NodeReader& node) { return Edges{map_op(std::string(op_name(op)), op, {node.floats(0)})}; };
 }
 
 Value ramp(X x, float slope, float offset) { return min(max(x * slope + offset, 0), 1); }

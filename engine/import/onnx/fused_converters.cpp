@@ -60,7 +60,7 @@ Edges embed_and_norm(NodeReader& node) {
   if (node.has_input(1) || node.has_input(4)) sum = sum_of(sum, look_up(4, node.input(1)));
   const Edge ones = node.has_input(7) ? map("equal", {reshape(node.input(7), words.shape())},
                                             [](const Values& v) { return equal(v[0], 1); })
-                                      : expand(add_constant(node.graph(), {}, {0}), words.shape());
+                                      : filled(node.graph(), words.shape(), 0);
   return {norm_of_rows(node, sum, 5, false),
           cast(reshape(reduce(ones, {1}, operators::Reduction::Sum), {words.size(0)}), DataType::Int32), sum};
 }
@@ -91,9 +91,7 @@ Edge attend(NodeReader& node, Edge q, Edge k, Edge v, int mask, const Size& past
   scores = with_optional_bias(node, scores, 5);
   if (node.flag("unidirectional") && q.size(2) != 1)
     scores = add_bias(scores, causal_mask(node.graph(), q.size(2), k.size(2), past));
-  return with_rank_of(
-      grouped_product(add_node("softmax", operators::softmax(scores.shape(), {3}), {scores}), v, false),
-      node.input(0));
+  return with_rank_of(grouped_product(softmax(scores, {3}), v, false), node.input(0));
 }
 
 Edges projected_attention(NodeReader& node) {

@@ -84,8 +84,7 @@ Edges convert_grouped_attention(NodeReader& node) {
     return select(less(load("z", {at[0], at[2]}), Value::index(at[3])), -INFINITY,
                   cap > 0 ? tanh(score / cap) * cap : score);
   });
-  const Edge shares = add_node("softmax", operators::softmax(scores.shape(), {3}), {scores});
-  return {with_rank_of(grouped_product(shares, values, false), node.input(0)), keys, values};
+  return {with_rank_of(grouped_product(softmax(scores, {3}), values, false), node.input(0)), keys, values};
 }
 
 }  // namespace runnel::onnx_import

@@ -19,13 +19,14 @@ std::pair<Edge, Edge> moments(Edge x, const std::set<size_t>& dimensions) {
   return {mean, reduce(squares, dimensions, operators::Reduction::Mean)};
 }
 
-/// `(layer - mean) * gain + shift`. The layer's bias may cancel the mean, so they meet before any rounding.
+/// `(x - mean) * gain + shift`, from those four.
+Value standardized(const Values& v) { return (v[0] - v[1]) * v[2] + v[3]; }
+
+/// The same of a layer. The layer's bias may cancel the mean, so they meet before any rounding.
 /// Weights of 16 bits could not hold their product with the gain, which therefore comes after the sum.
 Edge folded_into(const Rescale& layer, DataType type, Edge mean, Edge gain, Edge shift) {
   const Edge bias = layer.bias.value_or(add_constant(*gain.graph, {}, {0}));
-  const Edge offset = map(
-      "shift", {bias, mean, gain, shift}, [](const Values& v) { return (v[0] - v[1]) * v[2] + v[3]; },
-      DataType::Float32);
+  const Edge offset = map("shift", {bias, mean, gain, shift}, standardized, DataType::Float32);
   if (!is_half(type)) return add_bias(layer.product(reshape(gain, {gain.elements()})), offset);
   return add_bias(apply_gain(layer.product({}), gain), offset);
 }
@@ -62,8 +63,7 @@ Edges batch_norm(NodeReader& node) {
   if (layer != nullptr && by_channel && std::ranges::all_of(Edges{mean, gain, shift}, &Edge::is_constant)) {
     outputs[0] = folded_into(*layer, x.type(), mean, gain, shift);
   } else {
-    outputs[0] =
-        map("norm", {x, mean, gain, shift}, [](const Values& v) { return (v[0] - v[1]) * v[2] + v[3]; });
+    outputs[0] = map("norm", {x, mean, gain, shift}, standardized);
   }
   return outputs;
 }
@@ -149,7 +149,7 @@ Edges mean_variance_norm(NodeReader& node) {
 }
 
 // Before opset 13, all the dimensions from the axis on count as one.
-Converter softmax(const std::string& label, decltype(operators::softmax)* make) {
+Converter softmax_layer(const std::string& label, decltype(operators::softmax)* make) {
   return [=](NodeReader& node) {
     const Edge x = node.floats(0);
     const bool flattens = node.opset() < 13;
@@ -166,13 +166,13 @@ ConverterTable norm_converters() {
           {"GroupNormalization", group_norm},
           {"InstanceNormalization", instance_norm},
           {"LayerNormalization", layer_norm},
-          {"LogSoftmax", softmax("log_softmax", operators::log_softmax)},
+          {"LogSoftmax", softmax_layer("log_softmax", operators::log_softmax)},
           {"LpNormalization", lp_norm},
           {"LRN", local_response_norm},
           {"MeanVarianceNormalization", mean_variance_norm},
           {"RMSNormalization", rms_norm},
           {"SimplifiedLayerNormalization", rms_norm},  // ONNX Runtime's name, which has no domain.
-          {"Softmax", softmax("softmax", operators::softmax)}};
+          {"Softmax", softmax_layer("softmax", operators::softmax)}};
 }
 
 }  // namespace runnel::onnx_import

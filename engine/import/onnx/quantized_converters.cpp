@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/graph/edge_operators.h"
 #include "engine/import/onnx/converters.h"
 #include "engine/import/onnx/tensors.h"
 
@@ -168,8 +167,7 @@ Edge floats_at(NodeReader& node, int position) {
 
 Converter qlinear_arithmetic(const std::string& label, ValueOp op) {
   return [=](NodeReader& node) {
-    const Edge y = map(label, {floats_at(node, 0), floats_at(node, 3)},
-                       [&](const Values& v) { return Value::make(op, v); });
+    const Edge y = map_op(label, op, {floats_at(node, 0), floats_at(node, 3)});
     return Edges{requantize(node, y, 6, node.input(0).type())};
   };
 }
@@ -192,9 +190,7 @@ Edges softmax_of_own_opset(NodeReader& node) {
   const Edge x = node.input(0);
   const size_t axis = resolve_axis(node.integer("axis", -1), x.rank());
   const bool flattens = node.integer("opset", node.opset()) < 13;
-  return {add_node("softmax",
-                   operators::softmax(x.shape(), flattens ? dimensions_from(axis, x.rank()) : std::set{axis}),
-                   {x})};
+  return {softmax(x, flattens ? dimensions_from(axis, x.rank()) : std::set{axis})};
 }
 
 Edges qlinear_concat(NodeReader& node) {

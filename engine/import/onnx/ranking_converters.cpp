@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "engine/import/onnx/converters.h"
+#include "engine/tensor/functions.h"
 
 namespace runnel::onnx_import {
 namespace {

@@ -89,8 +89,7 @@ Reduce sum_of_powers(int power) {
 Reduce followed_by(ValueOp op, const Reduce& first) {
   return [=](NodeReader& node, Dimensions dimensions) {
     node.floats(0);
-    return map(std::string(op_name(op)), {first(node, dimensions)},
-               [&](const Values& v) { return Value::make(op, v); });
+    return map_op(std::string(op_name(op)), op, {first(node, dimensions)});
   };
 }
 
@@ -113,7 +112,7 @@ Edge product_over(NodeReader& node, Dimensions dimensions) {
       Shape shape = x.shape();
       shape[d] = std::max<int64_t>((shape[d] + kFactors - 1) / kFactors, 1);
       if (x.elements() == 0) {
-        x = expand(add_constant(node.graph(), {}, {1}, x.type()), shape);
+        x = filled(node.graph(), shape, 1, x.type());
         continue;
       }
       x = tabulate("product", shape, {x}, [&](Indices at) {

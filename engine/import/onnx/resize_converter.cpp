@@ -190,15 +190,13 @@ Edge interpolate(Edge x, const Shape& shape, const Method& method, const Stretch
   }
   const Axis tap{"t", std::ssize(weights) / shape[s.dimension]};
   const Shape table{shape[s.dimension], tap.extent};
-  const Computation computation =
-      operators::tabulate(shape, {{"x", x.shape()}, {"at", table}, {"w", table}},
-                          [&](const Indices& at) {
-                            const Indices entry{at[s.dimension], tap.symbol()};
-                            return gather("x", at, s.dimension, load("at", entry)) * load("w", entry);
-                          },
-                          {tap});
-  return add_node("resize", computation,
-                  {x, add_constant(*x.graph, table, positions), add_constant(*x.graph, table, weights)});
+  const Edge sources = add_constant(*x.graph, table, positions),
+             shares = add_constant(*x.graph, table, weights);
+  return tabulate_sum("resize", shape, {{"x", x}, {"at", sources}, {"w", shares}}, {tap},
+                      [&](const Indices& at) {
+                        const Indices entry{at[s.dimension], tap.symbol()};
+                        return gather("x", at, s.dimension, load("at", entry)) * load("w", entry);
+                      });
 }
 
 /// For a dimension that varies. By a whole factor, each old position gives as many new ones, and all in the

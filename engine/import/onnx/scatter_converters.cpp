@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/import/onnx/converters.h"
+#include "engine/tensor/functions.h"
 
 namespace runnel::onnx_import {
 namespace {

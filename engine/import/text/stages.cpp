@@ -326,9 +326,7 @@ class StageMaker {
     stage_.reduce_axes = axes_of(std::span(scope_).subspan(used.size()));
     stage_.reducer = e.name == "max" || e.name == "min" ? Reducer::Max : Reducer::Sum;
     const Value term = value_of(e.operands[0]);
-    const auto ordered = [&](const Value& x) {
-      return e.name != "min" ? x : is_integer(type_of(term)) ? complement(x) : x * -1;
-    };
+    const auto ordered = [&](const Value& x) { return e.name == "min" ? reversed(x, type_of(term)) : x; };
     stage_.term = e.name == "mean" ? as_float(term) : ordered(term);
     scope_ = used;
     if (e.name == "mean") return mean_of(stage_, false);
