@@ -27,7 +27,7 @@ Edges operand_pair(NodeReader& node, bool same_type = true) {
   node.has("broadcast");
   if (!node.has("axis") || z.elements() == 1) return {x, z};
   Shape shape = z.shape();
-  const size_t covered = resolve_axis(node.integer("axis", 0), x.rank()) + z.rank();
+  const size_t covered = node.axis(0, x.rank()) + z.rank();
   if (covered > x.rank()) throw InputError("the second operand does not fit the first from that axis on");
   shape.insert(shape.end(), x.rank() - covered, 1);
   return {x, reshape(z, shape)};
@@ -176,12 +176,8 @@ Edges modulo(NodeReader& node) {
 Edges clip(NodeReader& node) {
   constexpr float kLargest = std::numeric_limits<float>::max();
   const Edge x = node.input(0);
-  const auto bound = [&](int position, const char* attribute, float fallback) {
-    if (node.has_input(position)) return reshape(node.input_like(position, x), {});
-    return add_constant(node.graph(), {}, {node.real(attribute, fallback)});
-  };
-  return {map("clip", {x, bound(1, "min", -kLargest), bound(2, "max", kLargest)},
-              [](const Values& v) { return min(max(v[0], v[1]), v[2]); })};
+  const Edge low = node.number_like(1, x, "min", -kLargest), high = node.number_like(2, x, "max", kLargest);
+  return {map("clip", {x, low, high}, [](const Values& v) { return min(max(v[0], v[1]), v[2]); })};
 }
 
 Edges prelu(NodeReader& node) {

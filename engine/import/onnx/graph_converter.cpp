@@ -164,8 +164,7 @@ std::vector<RangeCheck> GraphConverter::convert(const onnx::NodeProto& proto) {
     outputs[o] = settled(outputs[o], tested_.contains(proto.output(o)));
   for (Node& kernel : std::span(scope_.graph.nodes).subspan(first_kernel)) {
     if (!kernel.caption.nodes.empty()) continue;  // A branch has named its own.
-    kernel.caption.nodes = {
-        printable(proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name())};
+    kernel.caption.nodes = {printable(node.name())};
     kernel.caption.module = printable(module_of(proto));
   }
   for (int o = 0; o < node.output_count(); ++o) {

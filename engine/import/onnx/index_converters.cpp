@@ -1,25 +1,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "engine/import/onnx/converters.h"
 
 namespace runnel::onnx_import {
 namespace {
 
-Shape counting(size_t count) {
-  Shape numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
 Edges convert_slice(NodeReader& node) {
   Edge x = node.input(0);
   const Shape starts = node.list("starts", 1).value_or(Shape{});
   const Shape ends = node.list("ends", 2).value_or(Shape{});
   const std::vector<size_t> axes =
-      resolve_axes(node.list("axes", 3).value_or(counting(starts.size())), x.rank());
+      resolve_axes(node.list("axes", 3).value_or(first_axes(starts.size())), x.rank());
   const Shape steps = node.has_input(4) ? node.known_integers(4) : Shape(starts.size(), 1);
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size()) {
     throw InputError("its starts, ends, axes and steps differ in number");
@@ -43,14 +36,13 @@ Edges convert_slice(NodeReader& node) {
 
 Edges convert_gather(NodeReader& node) {
   const Edge x = node.input(0);
-  return {
-      take(x, node.input(1), resolve_axis(node.integer("axis", 0), x.rank()), "an index of " + node.title())};
+  return {take(x, node.input(1), node.axis(0, x.rank()), "an index of " + node.title())};
 }
 
 Edges gather_elements(NodeReader& node) {
   const Edge x = node.input(0);
   const Edge indices = node.input(1);
-  const size_t d = resolve_axis(node.integer("axis", 0), x.rank());
+  const size_t d = node.axis(0, x.rank());
   if (indices.rank() != x.rank()) throw InputError("the data and the indices differ in rank");
   require_indices(indices, x.size(d), "an index of " + node.title());
   return {tabulate("gather", indices.shape(), {x, indices}, [&](const Indices& at) {
@@ -98,10 +90,9 @@ Edges pad(NodeReader& node) {
   Edge x = node.input(0);
   const std::string mode = node.choice("mode", {"constant", "reflect", "edge", "wrap"});
   const Shape pads = node.list("pads", 1).value_or(Shape{});
-  const Edge fill = node.has_input(2) ? reshape(node.input_like(2, x), {})
-                                      : add_constant(node.graph(), {}, {node.real("value", 0)});
+  const Edge fill = node.number_like(2, x, "value", 0);
   const std::vector<size_t> axes =
-      resolve_axes(node.has_input(3) ? node.known_integers(3) : counting(x.rank()), x.rank());
+      resolve_axes(node.has_input(3) ? node.known_integers(3) : first_axes(x.rank()), x.rank());
   if (pads.size() != 2 * axes.size()) {
     throw InputError(fmt::format("'pads' needs {} values", 2 * axes.size()));
   }

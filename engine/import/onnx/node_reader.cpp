@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
+#include <numeric>
 
 #include "engine/import/onnx/tensors.h"
 
@@ -12,10 +12,11 @@ namespace runnel::onnx_import {
 
 using Attribute = onnx::AttributeProto;
 
-std::string NodeReader::title() const {
-  return fmt::format("{} node '{}'", proto_.op_type(),
-                     proto_.name().empty() && output_count() > 0 ? proto_.output(0) : proto_.name());
+std::string NodeReader::name() const {
+  return proto_.name().empty() && output_count() > 0 ? proto_.output(0) : proto_.name();
 }
+
+std::string NodeReader::title() const { return fmt::format("{} node '{}'", proto_.op_type(), name()); }
 
 bool NodeReader::has_input(int position) {
   return position < proto_.input_size() && !proto_.input(position).empty() && input(position).elements() != 0;
@@ -58,6 +59,11 @@ Edge NodeReader::input_like(int position, Edge other) {
                                  facts_of(edge.type()).name));
   }
   return edge;
+}
+
+Edge NodeReader::number_like(int position, Edge other, const std::string& attribute, float fallback) {
+  if (has_input(position)) return reshape(input_like(position, other), {});
+  return add_constant(graph(), {}, {real(attribute, fallback)});
 }
 
 Edges NodeReader::inputs() {
@@ -138,6 +144,10 @@ bool NodeReader::has(const std::string& attribute) {
 int64_t NodeReader::integer(const std::string& attribute, int64_t fallback) {
   const Attribute* found = find(attribute, Attribute::INT);
   return found == nullptr ? fallback : found->i();
+}
+
+size_t NodeReader::axis(int64_t fallback, size_t rank) {
+  return resolve_axis(integer("axis", fallback), rank);
 }
 
 float NodeReader::real(const std::string& attribute, float fallback) {
@@ -231,6 +241,12 @@ std::vector<size_t> resolve_axes(const Shape& axes, size_t rank) {
     }
   }
   return dimensions;
+}
+
+Shape first_axes(size_t count) {
+  Shape axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
 }
 
 }  // namespace runnel::onnx_import

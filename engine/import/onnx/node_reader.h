@@ -48,6 +48,8 @@ class NodeReader {
 
   Graph& graph() { return scope_.graph; }
   int64_t opset() const { return scope_.opset; }
+  /// Its own, or else that of its first output.
+  std::string name() const;
   /// Such as "Gather node 'embed'".
   std::string title() const;
 
@@ -58,6 +60,8 @@ class NodeReader {
   Edge floats(int position);
   /// An input that must have the type of `other`.
   Edge input_like(int position, Edge other);
+  /// One number like `other`, which older opsets keep in an attribute, and newer ones in an input.
+  Edge number_like(int position, Edge other, const std::string& attribute, float fallback);
   /// All inputs, which must have one type.
   Edges inputs();
   /// The integers behind an input, if it was dequantised.
@@ -88,6 +92,8 @@ class NodeReader {
   bool flag(const std::string& attribute, bool fallback = false) {
     return integer(attribute, fallback ? 1 : 0) != 0;
   }
+  /// The attribute "axis", as `resolve_axis` gives it.
+  size_t axis(int64_t fallback, size_t rank);
   float real(const std::string& attribute, float fallback);
   std::string text(const std::string& attribute, const std::string& fallback);
   /// One of `choices`, of which the first is the default.
@@ -130,5 +136,7 @@ class NodeReader {
 size_t resolve_axis(int64_t axis, size_t rank);
 /// The same for a list, in which no axis may come twice.
 std::vector<size_t> resolve_axes(const Shape& axes, size_t rank);
+/// The axes from 0 to `count` less 1.
+Shape first_axes(size_t count);
 
 }  // namespace runnel::onnx_import

@@ -70,7 +70,7 @@ Edges batch_norm(NodeReader& node) {
 
 Edges layer_norm(NodeReader& node) {
   const Edge x = node.floats(0);
-  const size_t first = resolve_axis(node.integer("axis", -1), x.rank());
+  const size_t first = node.axis(-1, x.rank());
   const float epsilon = epsilon_of(node);
   Edge y = apply_gain(layer_normalized(x, first, epsilon), node.floats(1));
   if (node.has_input(2)) y = add_bias(y, node.floats(2));
@@ -82,7 +82,7 @@ Edges layer_norm(NodeReader& node) {
 
 Edges rms_norm(NodeReader& node) {
   const Edge x = node.floats(0);
-  const size_t first = resolve_axis(node.integer("axis", -1), x.rank());
+  const size_t first = node.axis(-1, x.rank());
   const Edge y = rms_normalized(x, first, epsilon_of(node));
   return {apply_gain(y, node.floats(1))};
 }
@@ -133,8 +133,7 @@ Edges lp_norm(NodeReader& node) {
   const int64_t p = node.integer("p", 2);
   if (p != 1 && p != 2) throw InputError(fmt::format("p is {}, but must be 1 or 2", p));
   const Edge powers = map("pow", {x}, [&](const Values& v) { return p == 1 ? abs(v[0]) : v[0] * v[0]; });
-  const Edge sums =
-      reduce(powers, {resolve_axis(node.integer("axis", -1), x.rank())}, operators::Reduction::Sum);
+  const Edge sums = reduce(powers, {node.axis(-1, x.rank())}, operators::Reduction::Sum);
   return {map("div", {x, sums}, [&](const Values& v) {
     return select(equal(v[1], 0), 0, v[0] / (p == 1 ? v[1] : sqrt(v[1])));
   })};
@@ -153,7 +152,7 @@ Converter softmax_layer(const std::string& label, decltype(operators::softmax)* 
   return [=](NodeReader& node) {
     const Edge x = node.floats(0);
     const bool flattens = node.opset() < 13;
-    const size_t axis = resolve_axis(node.integer("axis", flattens ? 1 : -1), x.rank());
+    const size_t axis = node.axis(flattens ? 1 : -1, x.rank());
     return Edges{
         add_node(label, make(x.shape(), flattens ? dimensions_from(axis, x.rank()) : std::set{axis}), {x})};
   };

@@ -188,7 +188,7 @@ Converter standard(const std::string& name) {
 // It names its own opset, and its axis is the last by default in all of them.
 Edges softmax_of_own_opset(NodeReader& node) {
   const Edge x = node.input(0);
-  const size_t axis = resolve_axis(node.integer("axis", -1), x.rank());
+  const size_t axis = node.axis(-1, x.rank());
   const bool flattens = node.integer("opset", node.opset()) < 13;
   return {softmax(x, flattens ? dimensions_from(axis, x.rank()) : std::set{axis})};
 }
@@ -197,8 +197,7 @@ Edges qlinear_concat(NodeReader& node) {
   Edges parts{floats_at(node, 2)};
   for (int position = 5; node.has_input(position + 1); position += 3)
     parts.push_back(floats_at(node, position));
-  return {requantize(node, concat(parts, resolve_axis(node.integer("axis", 0), parts[0].rank())), 0,
-                     node.input(2).type())};
+  return {requantize(node, concat(parts, node.axis(0, parts[0].rank())), 0, node.input(2).type())};
 }
 
 /// The first `count` halves of the bytes along the last dimension.

@@ -37,7 +37,7 @@ Edge position_of_extreme(Edge rows, operators::Reduction kind, bool takes_last) 
 Converter arg_extreme(operators::Reduction kind) {
   return [=](NodeReader& node) {
     const Edge x = node.input(0);
-    const size_t d = resolve_axis(node.integer("axis", 0), x.rank());
+    const size_t d = node.axis(0, x.rank());
     Shape shape = x.shape();
     shape[d] = 1;
     require_elements(x, d, shape, node.title());
@@ -50,7 +50,7 @@ Converter arg_extreme(operators::Reduction kind) {
 Edges hardmax(NodeReader& node) {
   const Edge x = node.floats(0);
   const bool flattens = node.opset() < 13;
-  Edge rows = as_rows(x, resolve_axis(node.integer("axis", flattens ? 1 : -1), x.rank()));
+  Edge rows = as_rows(x, node.axis(flattens ? 1 : -1, x.rank()));
   if (flattens) rows = as_rows(reshape(rows, {rows.size(0), rows.size(1) * rows.size(2)}), 1);
   const Edge marks = tabulate(
       "hardmax", rows.shape(), {position_of_extreme(rows, operators::Reduction::Max, false)},
@@ -62,7 +62,7 @@ Edges hardmax(NodeReader& node) {
 // among them.
 Edges top_k(NodeReader& node) {
   const Edge x = node.input(0);
-  const size_t d = resolve_axis(node.integer("axis", -1), x.rank());
+  const size_t d = node.axis(-1, x.rank());
   if (node.opset() >= 10 && node.input(1).elements() != 1) throw InputError("k must hold one value");
   const int64_t count = node.opset() < 10 ? Size(node.integer("k", -1)) : node.known_integers(1).front();
   if (count < 0 || count > x.size(d))
@@ -99,7 +99,7 @@ Edges one_hot(NodeReader& node) {
   if (!(depth >= 1 && depth <= kMaxElements))
     throw InputError(fmt::format("its depth is {}, but must be from 1 to {}", depth, kMaxElements));
   const auto size = static_cast<int64_t>(depth);
-  const auto d = static_cast<ptrdiff_t>(resolve_axis(node.integer("axis", -1), indices.rank() + 1));
+  const auto d = static_cast<ptrdiff_t>(node.axis(-1, indices.rank() + 1));
   Shape shape = indices.shape();
   shape.insert(shape.begin() + d, size);
   return {tabulate("one_hot", shape, {reshape(node.input(2), {2}), indices}, [&](Indices at) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "engine/import/onnx/converters.h"
 
@@ -69,10 +68,8 @@ void fit_sizes(NodeReader& node, const Shape& sizes, std::vector<Stretch>& stret
 
 std::vector<Stretch> read_stretches(NodeReader& node, const Method& method) {
   const Edge x = node.input(0);
-  Shape all(x.rank());
-  std::iota(all.begin(), all.end(), 0);
   std::vector<Stretch> stretches;
-  for (const size_t d : resolve_axes(node.integers("axes", all), x.rank())) {
+  for (const size_t d : resolve_axes(node.integers("axes", first_axes(x.rank())), x.rank())) {
     stretches.push_back({d, static_cast<double>(x.size(d).largest())});
   }
   const int scales_at = node.opset() < 11 ? 1 : 2;

@@ -58,7 +58,7 @@ Edges scatter_elements(NodeReader& node) {
   const Edge x = node.input(0);
   const Edge indices = node.input(1);
   const Edge updates = node.input_like(2, x);
-  const size_t d = resolve_axis(node.integer("axis", 0), x.rank());
+  const size_t d = node.axis(0, x.rank());
   bool fits = indices.shape() == updates.shape() && indices.rank() == x.rank();
   for (size_t other = 0; fits && other < x.rank(); ++other)
     fits = other == d || indices.size(other) <= x.size(other);

@@ -161,12 +161,12 @@ Edges convert_transpose(NodeReader& node) {
 
 Edges convert_concat(NodeReader& node) {
   if (!node.has("axis")) throw InputError("the attribute 'axis' is missing");
-  return {concat(node.inputs(), resolve_axis(node.integer("axis", 0), node.input(0).rank()))};
+  return {concat(node.inputs(), node.axis(0, node.input(0).rank()))};
 }
 
 Edges split(NodeReader& node) {
   const Edge x = node.input(0);
-  const size_t d = resolve_axis(node.integer("axis", 0), x.rank());
+  const size_t d = node.axis(0, x.rank());
   const int64_t parts = node.output_count();
   if (parts == 0 || node.integer("num_outputs", parts) != parts) {
     throw InputError("'num_outputs' is not the number of its outputs");
