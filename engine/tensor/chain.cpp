@@ -4,6 +4,7 @@
 
 #include "engine/formula/rewrite.h"
 #include "engine/tensor/canonical.h"
+#include "engine/tensor/operators.h"
 #include "engine/tensor/walk.h"
 
 namespace runnel {
@@ -122,8 +123,7 @@ class ChainMaker {
     if (!is_output) {
       target.role = Role::Temporary;
       target.shape = shape_of(stage.axes);
-      stage.target.indices.clear();
-      for (const Axis& axis : stage.axes) stage.target.indices.push_back(axis.symbol());
+      stage.target.indices = operators::symbols(stage.axes);
     }
     chain_.tensors.push_back(std::move(target));
     chain_.stages.push_back(std::move(stage));

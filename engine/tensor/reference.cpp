@@ -295,8 +295,7 @@ class Reference::Evaluator {
 };
 
 Reference::Reference(const Computation& computation, Reader reader, std::optional<uint64_t> rounding_seed)
-    : evaluator_(std::make_unique<Evaluator>(computation, std::move(reader), rounding_seed)),
-      output_size_(element_count(computation.output().shape)) {}
+    : evaluator_(std::make_unique<Evaluator>(computation, std::move(reader), rounding_seed)) {}
 
 Reference::~Reference() = default;
 
@@ -304,19 +303,15 @@ Exact Reference::at(int64_t output_offset) { return evaluator_->output(output_of
 
 bool Reference::was_close_call() const { return evaluator_->was_close_call(); }
 
-std::vector<double> Reference::all() {
-  std::vector<double> values(static_cast<size_t>(output_size_));
-  for (size_t offset = 0; offset < values.size(); ++offset)
-    values[offset] = static_cast<double>(at(static_cast<int64_t>(offset)));
-  return values;
-}
-
 std::vector<double> evaluate(const Computation& computation,
                              const std::vector<std::vector<float>>& arguments) {
   const auto read = [&](size_t argument, int64_t offset) {
     return arguments.at(argument).at(static_cast<size_t>(offset));
   };
-  return Reference(computation, read).all();
+  Reference reference(computation, read);
+  std::vector<double> values(element_count(computation.output().shape));
+  for (int64_t offset = 0; double& value : values) value = static_cast<double>(reference.at(offset++));
+  return values;
 }
 
 }  // namespace runnel

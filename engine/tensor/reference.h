@@ -20,12 +20,10 @@ class Reference {
   Exact at(int64_t output_offset);
   /// Whether the last element rounded a float that lay so near a step that float32 may go the other way.
   bool was_close_call() const;
-  std::vector<double> all();
 
  private:
   class Evaluator;
   std::unique_ptr<Evaluator> evaluator_;
-  int64_t output_size_;
 };
 
 /// The whole output for arguments held in memory.

@@ -88,12 +88,6 @@ std::vector<T> joined(std::vector<T> head, const std::vector<T>& tail) {
   return head;
 }
 
-Shape extents(const std::vector<Axis>& axes) {
-  Shape shape(axes.size());
-  std::ranges::transform(axes, shape.begin(), &Axis::extent);
-  return shape;
-}
-
 /// The number of taps at `position` that land in [low, high).
 Formula taps_inside(const Formula& position, const Window& window, int64_t low, const Size& high) {
   const Formula start = position * window.stride - window.pad_before;
@@ -119,8 +113,8 @@ Computation convolution(const Shape& x, int64_t k, const std::vector<Window>& wi
   const Value term = load_or(0, "x", joined({ch.n.symbol(), ch.input()}, sliding.inputs)) *
                      load("w", joined({ch.output(), ch.c.symbol()}, symbols(sliding.taps)));
   Computation computation{{{"x", x, Role::Input},
-                           {"w", joined({k, ch.c.extent}, extents(sliding.taps)), Role::Input},
-                           {"y", joined({x[0], k}, extents(sliding.positions)), Role::Output}},
+                           {"w", joined({k, ch.c.extent}, shape_of(sliding.taps)), Role::Input},
+                           {"y", joined({x[0], k}, shape_of(sliding.positions)), Role::Output}},
                           {{{"y", joined({ch.n.symbol(), ch.output()}, symbols(sliding.positions))},
                             joined({ch.n, ch.g, ch.k}, sliding.positions),
                             joined({ch.c}, sliding.taps),
@@ -180,14 +174,14 @@ Computation transposed_convolution(const Shape& x, int64_t k, const std::vector<
   }
   const Axis channel{"k", k};
   const std::vector<Axis> axes = joined({ch.n, channel}, positions);
-  Computation computation{{{"x", x, Role::Input}, {"w", w, Role::Input}, {"y", extents(axes), Role::Output}},
+  Computation computation{{{"x", x, Role::Input}, {"w", w, Role::Input}, {"y", shape_of(axes), Role::Output}},
                           {{{"y", outputs},
                             joined(joined({ch.n}, cells), {ch.g, ch.k}),
                             joined({ch.c}, taps),
                             Reducer::Sum,
                             load_or(0, "x", inputs) * load_or(0, "w", weights)}}};
   if (!direct) {
-    computation.tensors.push_back({"phases", joined(joined({x[0]}, extents(cells)), {k}), Role::Temporary});
+    computation.tensors.push_back({"phases", joined(joined({x[0]}, shape_of(cells)), {k}), Role::Temporary});
     computation.stages.front().target = {"phases",
                                          joined(joined({ch.n.symbol()}, symbols(cells)), {ch.output()})};
     computation.stages.push_back({.target = {"y", symbols(axes)},
@@ -221,7 +215,7 @@ Computation pool(const Shape& x, const std::vector<Window>& windows, Pooling poo
     count *= pooling == Pooling::AverageOfWholeWindow ? window.size : taps;
   }
   if (pooling != Pooling::Max) stage.result = Value::reduced() / Value::index(prune(count, stage.ranges()));
-  Computation computation{{{"x", x, Role::Input}, {"y", extents(axes), Role::Output}}, {stage}};
+  Computation computation{{{"x", x, Role::Input}, {"y", shape_of(axes), Role::Output}}, {stage}};
   validate(computation);
   return computation;
 }

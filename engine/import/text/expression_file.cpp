@@ -16,11 +16,8 @@ namespace {
 using namespace text;
 
 DataType declared_type(const Declaration& declaration) {
-  for (const TypeFacts& facts : data_types()) {
-    if (can_pass(facts.type) && (declaration.type.empty() || declaration.type == facts.name)) {
-      return facts.type;
-    }
-  }
+  const std::optional<DataType> type = type_named(declaration.type.empty() ? "float32" : declaration.type);
+  if (type && can_pass(*type)) return *type;
   fail(declaration.binding.at,
        fmt::format(
            "'{}' is no type of input; there are float32, float16, bfloat16, bool, int32, int64 and the like",

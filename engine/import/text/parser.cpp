@@ -12,7 +12,7 @@ namespace {
 using Kind = Expression::Kind;
 
 /// Later passes recurse over an expression, so both are bounded.
-constexpr int kMaxJsonDepth = 100;
+constexpr int kMaxNesting = 100;
 constexpr int kMaxTerms = 1000;
 
 class Parser {
@@ -142,8 +142,8 @@ class Parser {
   Expression factor() {
     const Token& first = peek();
     if (++terms_ > kMaxTerms) fail(first.at, fmt::format("a line may have {} terms at most", kMaxTerms));
-    if (++depth_ > kMaxJsonDepth) {
-      fail(first.at, fmt::format("expressions may nest {} deep at most", kMaxJsonDepth));
+    if (++depth_ > kMaxNesting) {
+      fail(first.at, fmt::format("expressions may nest {} deep at most", kMaxNesting));
     }
     Expression result = accept("-")
                             ? call({first.kind, first.at, "*"}, factor(), {Kind::Number, first.at, "", -1})

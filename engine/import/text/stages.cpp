@@ -212,8 +212,7 @@ class StageMaker {
     stage_.axes = axes_of(scope_);
     stage_.target = {name, operators::symbols(stage_.axes)};
     stage_.result = value_of(body);
-    Shape shape;
-    for (const Axis& axis : stage_.axes) shape.push_back(axis.extent);
+    const Shape shape = runnel::shape_of(stage_.axes);
     const bool is_cast = stage_.result.op() == ValueOp::Cast && body.kind == Kind::Call;
     meaning_.add_tensor(at, name, {shape, is_cast ? stage_.result.cast_type() : type_of(stage_.result)});
     meaning_.stages.push_back(stage_);
