@@ -40,21 +40,15 @@ Result drop_identities(Op op, Operands x) {
     case Op::Mul:
       if (x[1].is(0)) return x[1];
       return x[1].is(1) ? Result(x[0]) : Result();
-    case Op::Div: return x[0].is(0) || x[1].is(1) ? Result(x[0]) : Result();
+    // Rounded division is only ever applied to whole numbers.
     case Op::FloorDiv:
     case Op::CeilDiv:
-    case Op::Mod: return x[0].is(0) ? Result(x[0]) : Result();
+    case Op::Div: return x[0].is(0) || x[1].is(1) ? Result(x[0]) : Result();
+    case Op::Mod: return x[0].is(0) || x[1].is(1) ? Result(0) : Result();
     case Op::And: return x[0].is(0) || x[1].is(0) ? Result(0) : Result();
     case Op::Select: return x[0].is_constant() ? Result(x[x[0].is(0) ? 2 : 1]) : Result();
     default: return {};
   }
-}
-
-/// Rounded division is only ever applied to whole numbers.
-Result divide_by_one(Op op, Operands x) {
-  if ((op == Op::FloorDiv || op == Op::CeilDiv) && x[1].is(1)) return x[0];
-  if (op == Op::Mod && x[1].is(1)) return 0;
-  return {};
 }
 
 Result equal_operands(Op op, Operands x) {
@@ -83,8 +77,8 @@ Result cancel_inverses(Op op, Operands x) {
   return {};
 }
 
-constexpr std::array kRules{fold_constants, drop_identities, divide_by_one,
-                            equal_operands, cancel_inverses, gather_constants};
+constexpr std::array kRules{fold_constants, drop_identities, equal_operands, cancel_inverses,
+                            gather_constants};
 
 }  // namespace
 

@@ -204,11 +204,12 @@ Edge reduce(Edge x, const std::set<size_t>& dimensions, operators::Reduction kin
     return filled(*x.graph, shape, x.type() == DataType::Bool ? std::max(of_nothing, 0.0) : of_nothing,
                   x.type());
   }
-  Computation computation = operators::reduce(x.shape(), dimensions, kind == Min ? Max : kind);
+  Computation computation =
+      operators::reduce(x.shape(), dimensions, is_integer(x.type()) && kind == Min ? Max : kind);
   Stage& stage = computation.stages.front();
-  if (kind == Min) {
-    stage.term = reversed(stage.term, x.type());
-    stage.result = reversed(stage.result, x.type());
+  if (is_integer(x.type()) && kind == Min) {
+    stage.term = complement(stage.term);
+    stage.result = complement(stage.result);
   }
   const Size terms = element_count(shape_of(stage.reduce_axes));
   if (is_integer(x.type()) && kind == Mean) stage.result = quotient(Value::reduced(), Value::index(terms));

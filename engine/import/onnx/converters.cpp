@@ -20,7 +20,6 @@ const ConverterTable& converters() {
     ConverterTable all{{"Attention", convert_attention},
                        {"Einsum", convert_einsum},
                        {"If", convert_if},
-
                        {"RotaryEmbedding", convert_rotary_embedding}};
     for (const auto part :
          {arithmetic_converters, function_converters, ranking_converters, scatter_converters,
