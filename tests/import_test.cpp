@@ -126,6 +126,14 @@ class ImportTest : public QObject {
     VERIFY_CONTAINS(onnx_.refusal_of_graph(lookup, number(3)), "is 3, but must be from -3 to 2");
   }
 
+  void an_empty_tensor_may_have_no_scales() {
+    const std::string empty =
+        constant("q", {{0, 3}, DataType::Int8, {}}) + constant("s", {{0}, DataType::Float32, {}}) +
+        node("DequantizeLinear", {"q", "s"}, "d", {{"axis", "i: 0"}}) + node("Transpose", {"d"}, "t");
+    expect(input("x", {3, 1}) + empty + node("Concat", {"t", "x"}, "y", {{"axis", "i: 1"}}),
+           {tensor_of({3, 1}, {1, 2, 3})}, {1, 2, 3});
+  }
+
   void every_unsupported_node_is_listed() {
     const QString message =
         onnx_.refusal_of_graph(input("x", {0}) +

@@ -268,7 +268,9 @@ Edges matmul_of_blocks(NodeReader& node) {
 Converter keeping_integers(const Converter& converter, bool moves_parameters) {
   return [=](NodeReader& node) {
     const std::optional<Quantized> q = node.quantized(0);
-    const bool keeps_order = q && q->form.scale.is_constant() && std::ranges::min(q->form.scale.values()) > 0;
+    const auto is_positive = [](double scale) { return scale > 0; };
+    const bool keeps_order =
+        q && q->form.scale.is_constant() && std::ranges::all_of(q->form.scale.values(), is_positive);
     if (!keeps_order || q->form.block != 1 || (!q->form.is_per_tensor() && !moves_parameters) ||
         node.wants_output(1))
       return converter(node);
