@@ -31,7 +31,8 @@ class CompareTest : public QObject {
     for (const char* text :
          {"dense:m=5,n=7,k=9", "matmul:b=2,m=5,n=7,k=9",
           "conv2d:c=4,h=9,w=8,k=6,r=3,s=2,stride=2,pad=1,groups=2",
-          "conv2d_transpose:c=4,h=5,w=5,k=6,r=4,stride=2,pad=1", "conv3d:c=2,d=4,h=5,w=5,k=3,r=3,pad=1",
+          "conv2d_transpose:c=4,h=5,w=5,k=6,r=4,stride=2,pad=1",
+          "conv2d_transpose:c=4,h=5,w=5,k=6,r=3,stride=2", "conv3d:c=2,d=4,h=5,w=5,k=3,r=3,pad=1",
           "max_pool:c=3,h=9,w=9,r=3,stride=2,pad=1", "avg_pool:c=3,h=9,w=9,r=3,pad=1", "softmax:m=4,n=30",
           "layer_norm:m=4,n=30"})
       QTest::newRow(text) << text;

@@ -161,7 +161,8 @@ std::string normalized(const std::string& text) {
   return as_keyword(result);
 }
 
-Graph graph_of(const std::string& kind, const Computation& computation, Fields& fields, GivenInputs& given) {
+Graph graph_of(const std::string& kind, const Computation& computation, Fields& fields, GivenInputs& given,
+               OperatorForm* form) {
   const DataType type = fields.type();
   const bool sums_integers = is_integer(type) && computation.has_tensor("w");
   if (is_integer(type) && !sums_integers && kind != "max_pool") throw InputError("it needs a floating type");
@@ -182,6 +183,10 @@ Graph graph_of(const std::string& kind, const Computation& computation, Fields& 
     arguments.push_back({&graph, graph.add_value(value)});
     if (!value.constant) graph.inputs.push_back(arguments.back().id);
   }
+  if (form != nullptr) {
+    *form = {kind, fields.values(), {}};
+    for (const Edge& argument : arguments) form->operands.push_back(argument.id);
+  }
   std::optional<Edge> result;
   if (kind == "conv2d_transpose") {
     result = convolve_uneven_phases(computation, arguments[0], arguments[1], read_image(fields, 2).windows,
@@ -201,7 +206,7 @@ bool looks_like_operator(const std::string& text) {
 }
 
 Graph parse_operator(const std::string& text, GivenInputs& given, const DimensionBindings& dimensions,
-                     OperatorSizes* sizes) {
+                     OperatorForm* form) {
   const std::string plain = normalized(text);
   const std::string kind = plain.substr(0, plain.find(':'));
   const auto make = kinds().find(kind);
@@ -217,8 +222,7 @@ Graph parse_operator(const std::string& text, GivenInputs& given, const Dimensio
       if (is_integer(fields.type())) tensor.type = DataType::Int32;
     }
     fields.refuse_unknown();
-    if (sizes != nullptr) *sizes = fields.values();
-    return graph_of(kind, computation, fields, given);
+    return graph_of(kind, computation, fields, given, form);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", kind, error.what()));
   }

@@ -141,22 +141,22 @@ std::string operator_onnx(const std::string& text, GivenInputs& given, const Dim
                                                         {"max_pool", "MaxPool"},
                                                         {"avg_pool", "AveragePool"},
                                                         {"layer_norm", "LayerNormalization"}};
-  OperatorSizes sizes;
-  const Graph graph = parse_operator(text, given, dimensions, &sizes);
-  const Node& node = graph.nodes.front();
+  OperatorForm form;
+  const Graph graph = parse_operator(text, given, dimensions, &form);
+  const OperatorSizes& sizes = form.sizes;
   ModelWriter model;
   std::vector<std::string> inputs;
-  for (const ValueId input : node.inputs) {
+  for (const ValueId input : form.operands) {
     const GraphValue& value = graph.values[input];
     inputs.push_back(value.constant ? model.constant(value.name, value.shape, value.constant->tensor())
                                     : model.input(value.name, value.shape, value.type));
   }
-  const GraphValue& result = graph.values[node.output];
-  if (node.label == "layer_norm")
+  const GraphValue& result = graph.values[graph.outputs.front()];
+  if (form.kind == "layer_norm")
     inputs.push_back(
         model.constant("scale", {sizes.at("n")},
                        Constant::held(std::vector<double>(sizes.at("n"), 1), result.type).tensor()));
-  std::string type = types.at(node.label);
+  std::string type = types.at(form.kind);
   ModelWriter::Attributes numbers;
   if (result.type == DataType::Int32) {
     if (type == "ConvTranspose") throw InputError("ONNX has no transposed convolution of integers");
