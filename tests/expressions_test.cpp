@@ -45,6 +45,16 @@ class ExpressionsTest : public QObject {
     }
   }
 
+  void names_are_printed_as_they_are_written() {
+    GivenInputs none;
+    const Graph graph = load_graph(file_with("input reduced[2, 3], gathered_at[2], int32 n[2]\n_[i] = sum(k; "
+                                             "reduced[i, k]) + reduced[i, 0] + gathered_at[n[i]]"),
+                                   none);
+    const std::string text = to_string(graph.nodes.back().computation);
+    VERIFY_CONTAINS(text.c_str(), "sum(k<3; reduced[i, k]) + reduced[i, 0] + (gathered_at[n[i]] else");
+    QCOMPARE(graph.nodes.back().label, "_");
+  }
+
   void an_integer_input_can_be_an_index() {
     const std::string bag = "input table[3], int64 ids[2]\ny = sum(k; table[ids[k]])";
     const HostTensor table = tensor_of({3}, {1, 10, 100});

@@ -263,10 +263,12 @@ void map_formulas(Stage& stage, const std::function<Formula(const Formula&)>& re
 }
 
 std::string to_string(const Computation& computation) {
+  // The word "reduced" itself may be part of a name that the user chose.
+  const Value marker = load("?", {});
+  const std::string placeholder = to_string(marker);
   std::string text;
   for (const Stage& stage : computation.stages) {
-    std::string result = to_string(stage.result);
-    const std::string_view placeholder = op_name(ValueOp::Reduced);
+    std::string result = to_string(with_reduced(stage.result, marker));
     const std::string reduction = fmt::format("{}({}; {})", stage.reducer == Reducer::Sum ? "sum" : "max",
                                               axes_text(stage.reduce_axes), to_string(stage.term));
     for (size_t at = 0; (at = result.find(placeholder, at)) != std::string::npos; at += reduction.size()) {

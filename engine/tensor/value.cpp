@@ -210,7 +210,7 @@ std::string to_string(const Value& value) {
     case ValueOp::Cast: return fmt::format("{}({})", facts_of(value.cast_type()).name, to_string(value[0]));
     case ValueOp::Gather: {
       std::string text = to_string(value[0]);
-      const size_t at = text.find(kGathered);
+      const size_t at = text.rfind(kGathered);
       return at == std::string::npos
                  ? text
                  : text.replace(at, std::string_view(kGathered).size(), to_string(value[1]));

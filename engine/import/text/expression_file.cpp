@@ -160,9 +160,9 @@ class GraphMaker {
     }
     validate(computation);
     const std::string& name = stages.back().target.tensor;
-    values_[name] = add_node(name.substr(0, name.find_last_not_of('_') + 1), computation, operands,
-                             computation.output().type)
-                        .id;
+    const size_t last_letter = name.find_last_not_of('_');
+    const std::string label = last_letter == std::string::npos ? name : name.substr(0, last_letter + 1);
+    values_[name] = add_node(label, computation, operands, computation.output().type).id;
   }
 
   Meaning meaning_;
