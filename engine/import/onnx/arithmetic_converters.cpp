@@ -27,7 +27,7 @@ Edges operand_pair(NodeReader& node, bool same_type = true) {
   node.has("broadcast");
   if (!node.has("axis") || z.elements() == 1) return {x, z};
   Shape shape = z.shape();
-  const size_t covered = resolve_axis(node.integer("axis", 0), x.rank()) + z.rank();
+  const size_t covered = node.axis(0, x.rank()) + z.rank();
   if (covered > x.rank()) throw InputError("the second operand does not fit the first from that axis on");
   shape.insert(shape.end(), x.rank() - covered, 1);
   return {x, reshape(z, shape)};
@@ -53,10 +53,9 @@ Edge calculate(const std::string& label, const Edges& pair, const std::function<
 /// ONNX leaves an integer's division by 0 undefined, so that is an error.
 void require_divisor(NodeReader& node, Edge divisor) {
   if (is_floating(divisor.type())) return;
-  node.require_if_used(
-      map(
-          "equal", {divisor}, [](const Values& v) { return equal(v[0], 0); }, DataType::Bool),
-      0, 0, "the count of divisions by 0 in an element");
+  const Edge is_zero =
+      map("equal", {divisor}, [](const Values& v) { return equal(v[0], 0); }, DataType::Bool);
+  node.require_if_used(is_zero, 0, 0, "the count of divisions by 0 in an element");
 }
 
 Converter arithmetic(const std::string& label, ValueOp op) {
@@ -64,8 +63,8 @@ Converter arithmetic(const std::string& label, ValueOp op) {
     const Edges pair = operand_pair(node);
     if (op == ValueOp::Div) require_divisor(node, pair[1]);
     const ValueOp applied = op == ValueOp::Div && !is_floating(pair[0].type()) ? ValueOp::Quotient : op;
-    return Edges{calculate(label, op == ValueOp::Mul || op == ValueOp::Div ? with_plain_factors(pair) : pair,
-                           [&](X a, X b) { return Value::make(applied, {a, b}); })};
+    return Edges{
+        map_op(label, applied, op == ValueOp::Mul || op == ValueOp::Div ? with_plain_factors(pair) : pair)};
   };
 }
 
@@ -92,8 +91,7 @@ Edge integers(NodeReader& node) {
 Converter bitwise(ValueOp op) {
   return [=](NodeReader& node) {
     const Edge x = integers(node);
-    return Edges{calculate(std::string(op_name(op)), {x, node.input_like(1, x)},
-                           [&](X a, X b) { return Value::make(op, {a, b}); })};
+    return Edges{map_op(std::string(op_name(op)), op, {x, node.input_like(1, x)})};
   };
 }
 
@@ -178,12 +176,8 @@ Edges modulo(NodeReader& node) {
 Edges clip(NodeReader& node) {
   constexpr float kLargest = std::numeric_limits<float>::max();
   const Edge x = node.input(0);
-  const auto bound = [&](int position, const char* attribute, float fallback) {
-    if (node.has_input(position)) return reshape(node.input_like(position, x), {});
-    return add_constant(node.graph(), {}, {node.real(attribute, fallback)});
-  };
-  return {map("clip", {x, bound(1, "min", -kLargest), bound(2, "max", kLargest)},
-              [](const Values& v) { return min(max(v[0], v[1]), v[2]); })};
+  const Edge low = node.number_like(1, x, "min", -kLargest), high = node.number_like(2, x, "max", kLargest);
+  return {map("clip", {x, low, high}, [](const Values& v) { return min(max(v[0], v[1]), v[2]); })};
 }
 
 Edges prelu(NodeReader& node) {
@@ -229,8 +223,7 @@ Edges dropout(NodeReader& node) {
     throw InputError("dropping at random, as in training, is not supported");
   }
   const Edge x = node.input(0);
-  return {x, expand(add_constant(node.graph(), {}, {1}, node.opset() < 10 ? x.type() : DataType::Bool),
-                    x.shape())};
+  return {x, filled(node.graph(), x.shape(), 1, node.opset() < 10 ? x.type() : DataType::Bool)};
 }
 
 Edges mean_of_inputs(NodeReader& node) {

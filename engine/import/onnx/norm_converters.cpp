@@ -19,13 +19,14 @@ std::pair<Edge, Edge> moments(Edge x, const std::set<size_t>& dimensions) {
   return {mean, reduce(squares, dimensions, operators::Reduction::Mean)};
 }
 
-/// `(layer - mean) * gain + shift`. The layer's bias may cancel the mean, so they meet before any rounding.
+/// `(x - mean) * gain + shift`, from those four.
+Value standardized(const Values& v) { return (v[0] - v[1]) * v[2] + v[3]; }
+
+/// The same of a layer. The layer's bias may cancel the mean, so they meet before any rounding.
 /// Weights of 16 bits could not hold their product with the gain, which therefore comes after the sum.
 Edge folded_into(const Rescale& layer, DataType type, Edge mean, Edge gain, Edge shift) {
   const Edge bias = layer.bias.value_or(add_constant(*gain.graph, {}, {0}));
-  const Edge offset = map(
-      "shift", {bias, mean, gain, shift}, [](const Values& v) { return (v[0] - v[1]) * v[2] + v[3]; },
-      DataType::Float32);
+  const Edge offset = map("shift", {bias, mean, gain, shift}, standardized, DataType::Float32);
   if (!is_half(type)) return add_bias(layer.product(reshape(gain, {gain.elements()})), offset);
   return add_bias(apply_gain(layer.product({}), gain), offset);
 }
@@ -62,15 +63,14 @@ Edges batch_norm(NodeReader& node) {
   if (layer != nullptr && by_channel && std::ranges::all_of(Edges{mean, gain, shift}, &Edge::is_constant)) {
     outputs[0] = folded_into(*layer, x.type(), mean, gain, shift);
   } else {
-    outputs[0] =
-        map("norm", {x, mean, gain, shift}, [](const Values& v) { return (v[0] - v[1]) * v[2] + v[3]; });
+    outputs[0] = map("norm", {x, mean, gain, shift}, standardized);
   }
   return outputs;
 }
 
 Edges layer_norm(NodeReader& node) {
   const Edge x = node.floats(0);
-  const size_t first = resolve_axis(node.integer("axis", -1), x.rank());
+  const size_t first = node.axis(-1, x.rank());
   const float epsilon = epsilon_of(node);
   Edge y = apply_gain(layer_normalized(x, first, epsilon), node.floats(1));
   if (node.has_input(2)) y = add_bias(y, node.floats(2));
@@ -82,7 +82,7 @@ Edges layer_norm(NodeReader& node) {
 
 Edges rms_norm(NodeReader& node) {
   const Edge x = node.floats(0);
-  const size_t first = resolve_axis(node.integer("axis", -1), x.rank());
+  const size_t first = node.axis(-1, x.rank());
   const Edge y = rms_normalized(x, first, epsilon_of(node));
   return {apply_gain(y, node.floats(1))};
 }
@@ -133,8 +133,7 @@ Edges lp_norm(NodeReader& node) {
   const int64_t p = node.integer("p", 2);
   if (p != 1 && p != 2) throw InputError(fmt::format("p is {}, but must be 1 or 2", p));
   const Edge powers = map("pow", {x}, [&](const Values& v) { return p == 1 ? abs(v[0]) : v[0] * v[0]; });
-  const Edge sums =
-      reduce(powers, {resolve_axis(node.integer("axis", -1), x.rank())}, operators::Reduction::Sum);
+  const Edge sums = reduce(powers, {node.axis(-1, x.rank())}, operators::Reduction::Sum);
   return {map("div", {x, sums}, [&](const Values& v) {
     return select(equal(v[1], 0), 0, v[0] / (p == 1 ? v[1] : sqrt(v[1])));
   })};
@@ -149,11 +148,11 @@ Edges mean_variance_norm(NodeReader& node) {
 }
 
 // Before opset 13, all the dimensions from the axis on count as one.
-Converter softmax(const std::string& label, decltype(operators::softmax)* make) {
+Converter softmax_layer(const std::string& label, decltype(operators::softmax)* make) {
   return [=](NodeReader& node) {
     const Edge x = node.floats(0);
     const bool flattens = node.opset() < 13;
-    const size_t axis = resolve_axis(node.integer("axis", flattens ? 1 : -1), x.rank());
+    const size_t axis = node.axis(flattens ? 1 : -1, x.rank());
     return Edges{
         add_node(label, make(x.shape(), flattens ? dimensions_from(axis, x.rank()) : std::set{axis}), {x})};
   };
@@ -166,13 +165,13 @@ ConverterTable norm_converters() {
           {"GroupNormalization", group_norm},
           {"InstanceNormalization", instance_norm},
           {"LayerNormalization", layer_norm},
-          {"LogSoftmax", softmax("log_softmax", operators::log_softmax)},
+          {"LogSoftmax", softmax_layer("log_softmax", operators::log_softmax)},
           {"LpNormalization", lp_norm},
           {"LRN", local_response_norm},
           {"MeanVarianceNormalization", mean_variance_norm},
           {"RMSNormalization", rms_norm},
           {"SimplifiedLayerNormalization", rms_norm},  // ONNX Runtime's name, which has no domain.
-          {"Softmax", softmax("softmax", operators::softmax)}};
+          {"Softmax", softmax_layer("softmax", operators::softmax)}};
 }
 
 }  // namespace runnel::onnx_import

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/graph/edge_operators.h"
 #include "engine/import/onnx/converters.h"
 #include "engine/import/onnx/tensors.h"
 
@@ -168,8 +167,7 @@ Edge floats_at(NodeReader& node, int position) {
 
 Converter qlinear_arithmetic(const std::string& label, ValueOp op) {
   return [=](NodeReader& node) {
-    const Edge y = map(label, {floats_at(node, 0), floats_at(node, 3)},
-                       [&](const Values& v) { return Value::make(op, v); });
+    const Edge y = map_op(label, op, {floats_at(node, 0), floats_at(node, 3)});
     return Edges{requantize(node, y, 6, node.input(0).type())};
   };
 }
@@ -190,19 +188,16 @@ Converter standard(const std::string& name) {
 // It names its own opset, and its axis is the last by default in all of them.
 Edges softmax_of_own_opset(NodeReader& node) {
   const Edge x = node.input(0);
-  const size_t axis = resolve_axis(node.integer("axis", -1), x.rank());
+  const size_t axis = node.axis(-1, x.rank());
   const bool flattens = node.integer("opset", node.opset()) < 13;
-  return {add_node("softmax",
-                   operators::softmax(x.shape(), flattens ? dimensions_from(axis, x.rank()) : std::set{axis}),
-                   {x})};
+  return {softmax(x, flattens ? dimensions_from(axis, x.rank()) : std::set{axis})};
 }
 
 Edges qlinear_concat(NodeReader& node) {
   Edges parts{floats_at(node, 2)};
   for (int position = 5; node.has_input(position + 1); position += 3)
     parts.push_back(floats_at(node, position));
-  return {requantize(node, concat(parts, resolve_axis(node.integer("axis", 0), parts[0].rank())), 0,
-                     node.input(2).type())};
+  return {requantize(node, concat(parts, node.axis(0, parts[0].rank())), 0, node.input(2).type())};
 }
 
 /// The first `count` halves of the bytes along the last dimension.
@@ -273,7 +268,9 @@ Edges matmul_of_blocks(NodeReader& node) {
 Converter keeping_integers(const Converter& converter, bool moves_parameters) {
   return [=](NodeReader& node) {
     const std::optional<Quantized> q = node.quantized(0);
-    const bool keeps_order = q && q->form.scale.is_constant() && std::ranges::min(q->form.scale.values()) > 0;
+    const auto is_positive = [](double scale) { return scale > 0; };
+    const bool keeps_order =
+        q && q->form.scale.is_constant() && std::ranges::all_of(q->form.scale.values(), is_positive);
     if (!keeps_order || q->form.block != 1 || (!q->form.is_per_tensor() && !moves_parameters) ||
         node.wants_output(1))
       return converter(node);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "engine/import/onnx/converters.h"
 
@@ -69,10 +68,8 @@ void fit_sizes(NodeReader& node, const Shape& sizes, std::vector<Stretch>& stret
 
 std::vector<Stretch> read_stretches(NodeReader& node, const Method& method) {
   const Edge x = node.input(0);
-  Shape all(x.rank());
-  std::iota(all.begin(), all.end(), 0);
   std::vector<Stretch> stretches;
-  for (const size_t d : resolve_axes(node.integers("axes", all), x.rank())) {
+  for (const size_t d : resolve_axes(node.integers("axes", first_axes(x.rank())), x.rank())) {
     stretches.push_back({d, static_cast<double>(x.size(d).largest())});
   }
   const int scales_at = node.opset() < 11 ? 1 : 2;
@@ -190,15 +187,13 @@ Edge interpolate(Edge x, const Shape& shape, const Method& method, const Stretch
   }
   const Axis tap{"t", std::ssize(weights) / shape[s.dimension]};
   const Shape table{shape[s.dimension], tap.extent};
-  const Computation computation =
-      operators::tabulate(shape, {{"x", x.shape()}, {"at", table}, {"w", table}},
-                          [&](const Indices& at) {
-                            const Indices entry{at[s.dimension], tap.symbol()};
-                            return gather("x", at, s.dimension, load("at", entry)) * load("w", entry);
-                          },
-                          {tap});
-  return add_node("resize", computation,
-                  {x, add_constant(*x.graph, table, positions), add_constant(*x.graph, table, weights)});
+  const Edge sources = add_constant(*x.graph, table, positions),
+             shares = add_constant(*x.graph, table, weights);
+  return tabulate_sum("resize", shape, {{"x", x}, {"at", sources}, {"w", shares}}, {tap},
+                      [&](const Indices& at) {
+                        const Indices entry{at[s.dimension], tap.symbol()};
+                        return gather("x", at, s.dimension, load("at", entry)) * load("w", entry);
+                      });
 }
 
 /// For a dimension that varies. By a whole factor, each old position gives as many new ones, and all in the

@@ -16,11 +16,8 @@ namespace {
 using namespace text;
 
 DataType declared_type(const Declaration& declaration) {
-  for (const TypeFacts& facts : data_types()) {
-    if (can_pass(facts.type) && (declaration.type.empty() || declaration.type == facts.name)) {
-      return facts.type;
-    }
-  }
+  const std::optional<DataType> type = type_named(declaration.type.empty() ? "float32" : declaration.type);
+  if (type && can_pass(*type)) return *type;
   fail(declaration.binding.at,
        fmt::format(
            "'{}' is no type of input; there are float32, float16, bfloat16, bool, int32, int64 and the like",
@@ -163,9 +160,9 @@ class GraphMaker {
     }
     validate(computation);
     const std::string& name = stages.back().target.tensor;
-    values_[name] = add_node(name.substr(0, name.find_last_not_of('_') + 1), computation, operands,
-                             computation.output().type)
-                        .id;
+    const size_t last_letter = name.find_last_not_of('_');
+    const std::string label = last_letter == std::string::npos ? name : name.substr(0, last_letter + 1);
+    values_[name] = add_node(label, computation, operands, computation.output().type).id;
   }
 
   Meaning meaning_;

@@ -212,8 +212,7 @@ class StageMaker {
     stage_.axes = axes_of(scope_);
     stage_.target = {name, operators::symbols(stage_.axes)};
     stage_.result = value_of(body);
-    Shape shape;
-    for (const Axis& axis : stage_.axes) shape.push_back(axis.extent);
+    const Shape shape = runnel::shape_of(stage_.axes);
     const bool is_cast = stage_.result.op() == ValueOp::Cast && body.kind == Kind::Call;
     meaning_.add_tensor(at, name, {shape, is_cast ? stage_.result.cast_type() : type_of(stage_.result)});
     meaning_.stages.push_back(stage_);
@@ -326,9 +325,7 @@ class StageMaker {
     stage_.reduce_axes = axes_of(std::span(scope_).subspan(used.size()));
     stage_.reducer = e.name == "max" || e.name == "min" ? Reducer::Max : Reducer::Sum;
     const Value term = value_of(e.operands[0]);
-    const auto ordered = [&](const Value& x) {
-      return e.name != "min" ? x : is_integer(type_of(term)) ? complement(x) : x * -1;
-    };
+    const auto ordered = [&](const Value& x) { return e.name == "min" ? reversed(x, type_of(term)) : x; };
     stage_.term = e.name == "mean" ? as_float(term) : ordered(term);
     scope_ = used;
     if (e.name == "mean") return mean_of(stage_, false);
