@@ -244,3 +244,9 @@ def test_a_model_takes_tensors():
         model.run(None, feed | {"mask": mask.double()})
     with pytest.raises(runnel.InputError, match="input 'mask' must lie in the memory of the host or"):
         model.run(None, feed | {"mask": mask.to("meta")})
+
+
+def test_a_python_without_memfd_create_compiles_too(monkeypatch, watch):
+    monkeypatch.delattr("os.memfd_create", raising=False)
+    assert_as_eager_on_each(torch.relu, (randn(3, 4),))
+    assert len(watch.models) == 1

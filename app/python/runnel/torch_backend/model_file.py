@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 import onnx
 
+from .._core import memory_file
 from .operators.builder import ONNX_TYPES, bytes_of, tensor_proto
 
 # An ONNX file holds less than 2 GiB.
@@ -47,7 +48,7 @@ def model_file(model: Any, weights: Mapping[str, Any]) -> Iterator[tuple[Path, d
     It has zeros for those, which serve tuning as well.
     """
     with contextlib.ExitStack() as stack:
-        file = stack.enter_context(open(os.memfd_create("model.onnx"), "wb"))
+        file = stack.enter_context(open(memory_file(), "wb"))
         file.write(model.SerializeToString())
         late = {}
         for name, tensor in sorted(weights.items(), key=lambda item: item[1].nbytes):
