@@ -1,6 +1,5 @@
-#include <unistd.h>
-
 #include <csignal>
+#include <iostream>
 
 #include "engine/support/process.h"
 
@@ -8,6 +7,6 @@ int main() {
   return runnel::serve_runnel("runnel-janitor cleans up after Runnel, which starts it.\n", [] {
     // A signal that is sent to all of Runnel's processes leaves this one its work.
     for (const int signal : {SIGHUP, SIGINT, SIGTERM}) std::signal(signal, SIG_IGN);
-    runnel::clean_up_after(STDIN_FILENO);
+    runnel::clean_up_after(std::cin);
   });
 }

@@ -1,5 +1,6 @@
 #include <csignal>
 #include <random>
+#include <sstream>
 
 #include "sessions/tuning/session.h"
 #include "tests/support/leftovers.h"
@@ -109,6 +110,19 @@ class KillsTest : public QObject {
     QVERIFY2(process.waitForReadyRead(kPatienceMs), process.readAllStandardError());
     QTRY_VERIFY_WITH_TIMEOUT(family_.signal_one("runnel-builder", SIGSTOP), kPatienceMs);
     kill_alone(process);
+  }
+
+  void the_janitor_removes_only_what_a_whole_message_lists() {
+    const std::filesystem::path folder = scratch_->path().toStdString();
+    const std::string listed = folder / "listed", struck = folder / "struck";
+    write_file(listed, "");
+    write_file(struck, "");
+    std::stringstream messages;
+    messages << '+' << listed << '\0' << '+' << struck << '\0' << '-' << struck << '\0';
+    messages << '+' << folder.string();
+    clean_up_after(messages);
+    QVERIFY(!std::filesystem::exists(listed));
+    QVERIFY(std::filesystem::exists(struck));
   }
 
   void a_killed_export_leaves_no_file() {

@@ -1,11 +1,10 @@
 #include "engine/support/janitor.h"
 
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
+#include <istream>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -50,20 +49,14 @@ JanitorLink& janitor() {
   return link;
 }
 
-std::set<std::string> entries_left(int input) {
+/// A last message without its zero byte was cut short, and may name the folder above the one that it means.
+std::set<std::string> entries_left(std::istream& input) {
   std::set<std::string> entries;
-  std::string pending;
-  std::array<char, 4096> chunk{};
-  while (true) {
-    const ssize_t count = read(input, chunk.data(), chunk.size());
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) return entries;
-    pending.append(chunk.data(), static_cast<size_t>(count));
-    for (size_t end = 0; (end = pending.find('\0')) != std::string::npos; pending.erase(0, end + 1)) {
-      if (pending[0] == kAdd) entries.insert(pending.substr(1, end - 1));
-      if (pending[0] == kStrike) entries.erase(pending.substr(1, end - 1));
-    }
+  for (std::string message; std::getline(input, message, '\0') && !input.eof();) {
+    if (message.starts_with(kAdd)) entries.insert(message.substr(1));
+    if (message.starts_with(kStrike)) entries.erase(message.substr(1));
   }
+  return entries;
 }
 
 /// A launcher gets a moment to withdraw its job, and a compiler to remove its own files.
@@ -92,7 +85,7 @@ Leftover::~Leftover() { janitor().tell(kStrike, entry_); }
 
 void Leftover::summon_janitor() { janitor(); }
 
-void clean_up_after(int input) {
+void clean_up_after(std::istream& input) {
   std::vector<pid_t> groups;
   std::vector<std::string> paths;
   for (const std::string& entry : entries_left(input)) {

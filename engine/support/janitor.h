@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <iosfwd>
 #include <string>
 
 namespace runnel {
@@ -27,6 +28,6 @@ class Leftover {
 };
 
 /// The janitor's side: keeps the list until `input` ends, then ends the processes and removes the files.
-void clean_up_after(int input);
+void clean_up_after(std::istream& input);
 
 }  // namespace runnel
