@@ -95,8 +95,10 @@ class CheckTest : public QObject {
     const std::unique_ptr<Device> device = open_device(cpu_);
     const std::vector<double> sampled =
         Harness(*device, task.test, nullptr).load(0, kernel_of(computation, cpu_)).sampled;
-    QVERIFY2(first_mismatch(sampled, task.test.sample_values, task.test.tolerance),
-             "the case needs no allowance");
+    const Tolerance plain(task.test.tolerance, task.test.sample_values);
+    const auto agree = [&](double actual, double expected) { return plain.admits(actual, expected); };
+    QCOMPARE(sampled.size(), task.test.sample_values.size());
+    QVERIFY2(!std::ranges::equal(sampled, task.test.sample_values, agree), "the case needs no allowance");
     for (const std::string& isa : host_instruction_sets()) {
       Target target = cpu_;
       target.cpu.isa = isa;

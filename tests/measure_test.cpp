@@ -118,12 +118,14 @@ class MeasureTest : public QObject {
   }
 
   void the_comparison_is_strict_about_special_values() {
-    using Floats = std::vector<double>;
-    QVERIFY(!first_mismatch(Floats{1.00001F, -NAN, INFINITY}, Floats{1, NAN, INFINITY}));
-    QCOMPARE(first_mismatch(Floats{1, 2.01F}, Floats{1, 2}), 1);
-    QCOMPARE(first_mismatch(Floats{NAN, 2}, Floats{1, 2}), 0);
-    QCOMPARE(first_mismatch(Floats{1, 2}, Floats{1, INFINITY}), 1);
-    QCOMPARE(first_mismatch(Floats{0, 0}, Floats{1e-9F, 1e-9F}), 0);
+    const Tolerance allowed(kUsualTolerance, std::vector<double>{1, 2, NAN, INFINITY});
+    QVERIFY(allowed.admits(1.00001, 1));
+    QVERIFY(allowed.admits(-NAN, NAN));
+    QVERIFY(allowed.admits(INFINITY, INFINITY));
+    QVERIFY(!allowed.admits(2.01, 2));
+    QVERIFY(!allowed.admits(NAN, 1));
+    QVERIFY(!allowed.admits(2, INFINITY));
+    QVERIFY(!Tolerance(kUsualTolerance, std::vector{1e-9, 1e-9}).admits(0, 1e-9));
   }
 
   void the_pool_runs_each_task_once() {

@@ -43,14 +43,12 @@ class Child {
     socket_ = std::move(near_end);
   }
   ~Child() {
-    if (id_ < 0) return;
-    kill(id_, SIGKILL);
-    reap(id_);
+    if (id_ >= 0) end();
   }
 
   Channel channel() const { return {socket_.get(), socket_.get()}; }
 
-  /// Once its channel has closed.
+  /// Gives its `waitpid` status, which is its own once its channel has closed.
   int end() {
     kill(id_, SIGKILL);
     return reap(std::exchange(id_, -1));

@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "engine/support/error.h"
-
 namespace runnel {
 
 Tolerance::Tolerance(double relative, std::span<const double> expected) : relative_(relative) {
@@ -15,16 +13,6 @@ Tolerance::Tolerance(double relative, std::span<const double> expected) : relati
 bool Tolerance::admits(double actual, double expected, double extra) const {
   if (!std::isfinite(expected)) return actual == expected || (std::isnan(actual) && std::isnan(expected));
   return std::abs(actual - expected) <= relative_ * (std::abs(expected) + scale_) + extra;
-}
-
-std::optional<size_t> first_mismatch(std::span<const double> actual, std::span<const double> expected,
-                                     double tolerance) {
-  ensure(actual.size() == expected.size(), "only outputs of one size compare");
-  const Tolerance allowed(tolerance, expected);
-  for (size_t at = 0; at < actual.size(); ++at) {
-    if (!allowed.admits(actual[at], expected[at])) return at;
-  }
-  return {};
 }
 
 }  // namespace runnel

@@ -74,8 +74,4 @@ class Tolerance {
   double scale_ = 0;
 };
 
-/// The position of the first value that is not as expected.
-std::optional<size_t> first_mismatch(std::span<const double> actual, std::span<const double> expected,
-                                     double tolerance = kUsualTolerance);
-
 }  // namespace runnel

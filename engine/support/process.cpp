@@ -147,10 +147,10 @@ std::string run_tool(const std::vector<std::string>& command, double timeout_s) 
     }
     const int status = child.end(std::max(timeout_s - watch.seconds(), kGraceS));
     if (status == 0) return text;
-    throw ToolFailure(fmt::format("'{}' ended with {}: {}", command[0], ending_text(status), child.errors()));
+    throw SystemError(fmt::format("'{}' ended with {}: {}", command[0], ending_text(status), child.errors()));
   }
   child.end(kGraceS);
-  throw ToolFailure(fmt::format("'{}' did not end within {:g} s", command[0], timeout_s));
+  throw SystemError(fmt::format("'{}' did not end within {:g} s", command[0], timeout_s));
 }
 
 int serve_runnel(const char* usage, const std::function<void()>& serve) {

@@ -53,14 +53,8 @@ class ChildProcess {
   std::optional<Leftover> group_;
 };
 
-/// A tool started, and then failed or overran its time.
-class ToolFailure : public SystemError {
- public:
-  using SystemError::SystemError;
-};
-
-/// Runs a tool to its end, and gives its output. Throws `ToolFailure` with its own message, or `SystemError`
-/// if it is missing.
+/// Runs a tool to its end, and gives its output. Throws `SystemError` if it is missing or overruns its time,
+/// or with the tool's own message if it fails.
 std::string run_tool(const std::vector<std::string>& command, double timeout_s = 600);
 
 /// The body of a helper program that talks to Runnel on its standard input. It says `usage` to a person who

@@ -180,8 +180,11 @@ std::string fault_of_kernel(const Computation& computation, const KernelImage& i
     actual.push_back(static_cast<double>(got));
     expected.push_back(static_cast<double>(wanted));
   }
-  const std::optional<size_t> at = first_mismatch(actual, expected, test.tolerance);
-  if (at) return fmt::format("element {} is {}, not {}", *at, actual[*at], expected[*at]);
+  const Tolerance allowed(test.tolerance, expected);
+  for (size_t at = 0; at < actual.size(); ++at) {
+    if (!allowed.admits(actual[at], expected[at]))
+      return fmt::format("element {} is {}, not {}", at, actual[at], expected[at]);
+  }
   return !must_vary || std::set(expected.begin(), expected.end()).size() > 1
              ? ""
              : "all outputs are equal, so they show nothing";
