@@ -8,6 +8,7 @@
 #include <fstream>
 #include <iterator>
 #include <nlohmann/json.hpp>
+#include <regex>
 #include <sstream>
 
 #include "engine/backend/backend.h"
@@ -27,11 +28,7 @@ using Json = nlohmann::ordered_json;
 
 void check_name(const std::string& name) {
   static const std::set<std::string> taken{"pool", "device", "plan", "example", "kernels"};
-  const auto allowed = [](char letter) {
-    return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') || letter == '_';
-  };
-  if (name.empty() || name.size() > 64 || name[0] < 'a' || !std::ranges::all_of(name, allowed) ||
-      taken.contains(name)) {
+  if (!std::regex_match(name, std::regex("[a-z][a-z0-9_]{0,63}")) || taken.contains(name)) {
     throw InputError(fmt::format(
         "'{}' cannot name a library: use small letters, digits and _, start with a letter, and avoid {}",
         name, fmt::join(taken, ", ")));
@@ -62,18 +59,10 @@ std::string from_template(const std::string& file, const std::string& name, cons
   std::set<std::string> pasted;
   if (file != "model.h") pasted.insert("model.h");  // It is a file of its own.
   const std::string whole = pasted_together(file, target.kind_name(), pasted);
-  const std::string_view source = whole;
   std::string capitals = name;
   std::ranges::transform(name, capitals.begin(), [](unsigned char letter) { return std::toupper(letter); });
-  std::string text;
-  for (size_t at = 0; at < source.size();) {
-    const std::string_view rest = source.substr(at);
-    const bool is_file = rest.starts_with("model.") && rest.size() > 6 && std::isalpha(rest[6]) != 0;
-    const bool is_name = is_file || rest.starts_with("model_") || rest.starts_with("MODEL_");
-    text += is_name ? (rest[0] == 'm' ? name : capitals) : std::string(1, rest[0]);
-    at += is_name ? 5 : 1;
-  }
-  return text;
+  static const std::regex in_names_and_files(R"(model(?=_|\.[A-Za-z]))"), in_constants("MODEL(?=_)");
+  return std::regex_replace(std::regex_replace(whole, in_names_and_files, name), in_constants, capitals);
 }
 
 WeightsSeal write_weights(const ModelPlan& plan, const fs::path& path) {
