@@ -12,6 +12,7 @@
 #include <algorithm>
 
 #include "app/python/arrays.h"
+#include "engine/runtime/device.h"
 #include "engine/runtime/model_image.h"
 #include "engine/support/channel.h"
 #include "engine/target/matrix_instructions.h"
@@ -23,11 +24,6 @@ using GivenSizes = std::optional<std::map<std::string, int64_t>>;
 
 nb::str text_of(const std::string& bytes) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
-}
-
-void raise_unless_done(model_status status) {
-  if (status == MODEL_BAD_ARGUMENT || status == MODEL_OUT_OF_RANGE) throw InputError(device_last_error());
-  if (status != MODEL_OK) throw SystemError(device_last_error());
 }
 
 template <class Rows>
@@ -65,7 +61,7 @@ class Instance {
     model_conversation* made = nullptr;
     {
       const nb::gil_scoped_release others_may_run;
-      raise_unless_done(plan_begin_conversation(model_->get(), &made));
+      check_status(plan_begin_conversation(model_->get(), &made));
     }
     Instance result = *this;
     // Ending one waits for a turn.
@@ -109,7 +105,7 @@ class Instance {
                                conversation_ ? conversation_->kept : nullptr};
     {
       const nb::gil_scoped_release others_may_run;
-      raise_unless_done(plan_take_turn(model_->get(), request, stream ? &queue : nullptr));
+      check_status(plan_take_turn(model_->get(), request, stream ? &queue : nullptr));
     }
     if (out) std::ranges::for_each(*out, note_write);
     return list;
@@ -174,7 +170,7 @@ class Instance {
         throw InputError(fmt::format("no given input has the size '{0}'; add sizes={{'{0}': N}}", size.name));
       call.sizes.push_back(is_given ? given->at(size.name) : 0);
     }
-    raise_unless_done(plan_find_sizes(&model_->program(), call.shapes.data(), call.sizes.data()));
+    check_status(plan_find_sizes(&model_->program(), call.shapes.data(), call.sizes.data()));
     if (!given) return;
     for (const auto& [name, value] : *given) {
       const auto size = std::ranges::find(plan_.sizes, name, &model_size::name);
@@ -206,8 +202,8 @@ class Instance {
   nb::object take_output(size_t at, nb::object given, Call& call) const {
     const model_tensor& tensor = outputs_[at];
     std::vector<int64_t> shape(tensor.rank);
-    raise_unless_done(plan_shape(&model_->program(), static_cast<int>(inputs_.size() + at), call.sizes.data(),
-                                 shape.data()));
+    check_status(plan_shape(&model_->program(), static_cast<int>(inputs_.size() + at), call.sizes.data(),
+                            shape.data()));
     if (!given && !call.first_on_gpu) {
       NewArray made = new_host_array(tensor, shape);
       call.outputs[at] = made.data;

@@ -1,7 +1,3 @@
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -19,10 +15,7 @@ constexpr size_t kLineBytes = 64;
 
 void flush_lines(Device::Bytes bytes) {
 #if defined(__x86_64__)
-  static const bool has_fast_flush = [] {
-    unsigned a = 0, b = 0, c = 0, d = 0;
-    return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (b & bit_CLFLUSHOPT) != 0;
-  }();
+  const bool has_fast_flush = __builtin_cpu_supports("clflushopt");
   for (size_t at = 0; at < bytes.size(); at += kLineBytes) {
     if (has_fast_flush) {
       asm volatile("clflushopt %0" : : "m"(bytes[at]));

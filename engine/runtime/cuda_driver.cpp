@@ -52,36 +52,14 @@ CudaDriver open_driver() {
   return driver;
 }
 
-}  // namespace
-
-const CudaDriver& CudaDriver::get() {
-  static const CudaDriver driver = open_driver();
-  return driver;
-}
-
-CUdevice CudaDriver::device(int ordinal) const {
-  CUdevice handle = 0;
-  check(cuDeviceGet(&handle, ordinal), "open the GPU");
-  return handle;
-}
-
-int CudaDriver::attribute(CUdevice device, CUdevice_attribute which) const {
-  int value = 0;
-  check(cuDeviceGetAttribute(&value, which, device), "query the GPU");
-  return value;
-}
-
-void CudaDriver::check(CUresult result, std::string_view action) const {
-  if (result != CUDA_SUCCESS) {
-    throw SystemError(fmt::format("cannot {}: {}", action, error_name(*this, result)));
-  }
-}
-
-namespace {
-
 Target probe(const CudaDriver& cuda, int ordinal) {
-  const CUdevice device = cuda.device(ordinal);
-  const auto fact = [&](CUdevice_attribute which) { return cuda.attribute(device, which); };
+  CUdevice device = 0;
+  cuda.check(cuda.cuDeviceGet(&device, ordinal), "open the GPU");
+  const auto fact = [&](CUdevice_attribute which) {
+    int value = 0;
+    cuda.check(cuda.cuDeviceGetAttribute(&value, which, device), "query the GPU");
+    return value;
+  };
   std::array<char, 256> name{};
   cuda.check(cuda.cuDeviceGetName(name.data(), name.size() - 1, device), "query the GPU");
   size_t memory_bytes = 0;
@@ -110,6 +88,17 @@ Target probe(const CudaDriver& cuda, int ordinal) {
 }
 
 }  // namespace
+
+const CudaDriver& CudaDriver::get() {
+  static const CudaDriver driver = open_driver();
+  return driver;
+}
+
+void CudaDriver::check(CUresult result, std::string_view action) const {
+  if (result != CUDA_SUCCESS) {
+    throw SystemError(fmt::format("cannot {}: {}", action, error_name(*this, result)));
+  }
+}
 
 std::vector<Target> probe_cuda_gpus() {
   const CudaDriver& cuda = CudaDriver::get();

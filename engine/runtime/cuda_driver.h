@@ -27,9 +27,6 @@ struct CudaDriver {
 
   /// Throws `SystemError` with the driver's name for `result`, unless that is success.
   void check(CUresult result, std::string_view action) const;
-
-  CUdevice device(int ordinal) const;
-  int attribute(CUdevice device, CUdevice_attribute which) const;
 };
 
 }  // namespace runnel

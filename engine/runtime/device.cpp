@@ -22,7 +22,7 @@ model_status as_status(const std::function<void()>& work) {
 
 void check_status(model_status status) {
   if (thrown_into_c) std::rethrow_exception(std::exchange(thrown_into_c, nullptr));
-  if (status == MODEL_OUT_OF_RANGE) throw InputError(device_last_error());
+  if (status == MODEL_BAD_ARGUMENT || status == MODEL_OUT_OF_RANGE) throw InputError(device_last_error());
   if (status != MODEL_OK) throw SystemError(device_last_error());
 }
 

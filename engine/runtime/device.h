@@ -13,8 +13,8 @@ namespace runnel {
 /// The address means something to its device only.
 using DeviceMemory = std::shared_ptr<void>;
 
-/// Throws the C runtime's message unless all went well: `InputError` for a value out of range, and otherwise
-/// `SystemError`.
+/// Throws the C runtime's message unless all went well: `InputError` for a bad argument or a value out of
+/// range, and otherwise `SystemError`.
 void check_status(model_status status);
 /// The other way, for a function that the C runtime calls: `check_status` then throws what `work` threw.
 model_status as_status(const std::function<void()>& work);
