@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <map>
+
 #include "engine/support/error.h"
 #include "engine/target/target.h"
 
@@ -10,27 +12,24 @@ namespace {
 constexpr int64_t kKiB = 1024;
 
 /// The limits of a multiprocessor follow from the compute capability.
+struct Multiprocessor {
+  int threads, blocks, shared_kib;
+};
+
 Target make_preset(const char* name, int architecture, int multiprocessors, double clock_ghz, int64_t l2_kib,
                    double bandwidth_gb_s) {
-  const bool consumer = architecture == 86 || architecture == 89;
-  const bool turing = architecture == 75;
-  const int64_t shared_kib = consumer             ? 100
-                             : architecture == 90 ? 228
-                             : architecture == 80 ? 164
-                             : turing             ? 64
-                                                  : 96;
+  static const std::map<int, Multiprocessor> limits{{72, {2048, 32, 96}},  {75, {1024, 16, 64}},
+                                                    {80, {2048, 32, 164}}, {86, {1536, 16, 100}},
+                                                    {89, {1536, 24, 100}}, {90, {2048, 32, 228}}};
+  const auto [threads, blocks, shared_kib] = limits.at(architecture);
   return {DeviceKind::Cuda,
           name,
           clock_ghz,
           {},
           {.architecture = architecture,
            .multiprocessors = multiprocessors,
-           .threads_per_multiprocessor = consumer ? 1536
-                                         : turing ? 1024
-                                                  : 2048,
-           .blocks_per_multiprocessor = architecture == 86 || turing ? 16
-                                        : architecture == 89         ? 24
-                                                                     : 32,
+           .threads_per_multiprocessor = threads,
+           .blocks_per_multiprocessor = blocks,
            .registers_per_multiprocessor = 65536,
            .shared_bytes_per_multiprocessor = shared_kib * kKiB,
            .shared_bytes_per_block = (shared_kib - (architecture >= 80 ? 1 : 0)) * kKiB,
