@@ -15,7 +15,7 @@ class EvolutionaryPolicy final : public GuidedPolicy {
 
  private:
   std::vector<std::vector<Ranked>> search(const std::vector<size_t>& sketches) override {
-    EvolutionSettings settings{.sketches = sketches, .is_late = [this] { return is_late(); }};
+    EvolutionSettings settings{.sketches = sketches, .is_late = descent_.is_late};
     if (is_first_round()) settings.population /= 2;
     if (!mutates_) settings.population *= static_cast<size_t>(1 + std::exchange(settings.generations, 0));
     for (const size_t sketch : sketches) {
@@ -43,7 +43,7 @@ class AnsorPolicy final : public Policy {
   std::vector<Schedule> propose(size_t count) override {
     constexpr double kRandomShare = 0.05;
     EvolutionSettings settings{.sketches = std::vector<size_t>(space_.sketch_count()),
-                               .is_late = [this] { return is_late(); }};
+                               .is_late = descent_.is_late};
     std::iota(settings.sketches.begin(), settings.sketches.end(), 0);
     std::vector<Schedule> picks =
         cheapest(evolve(space_, model_, history(), settings, random_()),

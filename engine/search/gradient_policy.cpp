@@ -52,10 +52,8 @@ class GradientPolicy final : public GuidedPolicy {
     const std::vector<Knob>& knobs = space_[sketch].sketch().knobs;
     std::vector<KnobValues> rounded;
     std::normal_distribution<double> dither(0, kDither);
-    DescentSettings settings = descent_;
-    settings.is_late = [this] { return is_late(); };
     const std::vector<DescentStep> steps =
-        descend(space_[sketch], model_, seeds_for(sketch, random), settings);
+        descend(space_[sketch], model_, seeds_for(sketch, random), descent_);
     paths = thinned(steps);
     for (const DescentStep& step : steps) {
       for (size_t row = 0; row < step.knobs.rows(); ++row) {

@@ -16,7 +16,6 @@ class NearbyPolicy final : public Policy {
  public:
   NearbyPolicy(const PolicyInputs& inputs, Schedule start)
       : Policy(inputs), start_(std::move(start)), knobs_(space_[start_.sketch].sketch().knobs) {
-    descent_.is_late = [this] { return is_late(); };
     for (size_t k = 0; k < knobs_.size(); ++k) {
       if (descent_.locked.contains(knobs_[k].name)) knobs_[k].only = {start_.knobs[k]};
     }

@@ -45,10 +45,10 @@ class Policy {
   void share_history_of(const Policy& other) { history_ = other.history_; }
 
   /// Once `is_late` says so, a proposal makes do with what it has found. Several threads may ask it at once.
-  void set_deadline(std::function<bool()> is_late) { is_late_ = std::move(is_late); }
+  void set_deadline(std::function<bool()> is_late) { descent_.is_late = std::move(is_late); }
 
  protected:
-  bool is_late() const { return is_late_ && is_late_(); }
+  bool is_late() const { return descent_.is_late && descent_.is_late(); }
   /// Adds random legal schedules that are new to the history and to `picks`, until `picks` has `count` or
   /// many draws in a row find nothing new.
   void add_random_schedules(size_t count, std::vector<Schedule>& picks);
@@ -60,7 +60,6 @@ class Policy {
   std::map<size_t, std::vector<DescentPath>> paths_;
 
  private:
-  std::function<bool()> is_late_;
   std::shared_ptr<History> history_ = std::make_shared<History>();
 };
 
