@@ -3,32 +3,35 @@
 #include <cmath>
 
 #include "app/cli/commands.h"
-#include "app/cli/overwrites.h"
 #include "engine/support/overloaded.h"
 #include "engine/support/text.h"
 
 namespace runnel::cli {
 namespace {
 
-CLI::Validator above_zero() {
-  const auto check = [](const std::string& text) {
-    const double value = std::strtod(text.c_str(), nullptr);
-    if (text.find(',') != std::string::npos)
-      return fmt::format("'{}' has a comma; decimals take a point", text);
-    return std::isfinite(value) && value > 0 ? "" : fmt::format("'{}' is not a number above 0", text);
-  };
-  return {check, ""};
+std::string why_not_above_zero(const std::string& text) {
+  if (text.find(',') != std::string::npos)
+    return fmt::format("'{}' has a comma; decimals take a point", text);
+  const double value = std::strtod(text.c_str(), nullptr);
+  return std::isfinite(value) && value > 0 ? "" : fmt::format("'{}' is not a number above 0", text);
+}
+
+template <class Number>
+CLI::Option* add_positive(CLI::App& command, const std::string& name, Number& value,
+                          const std::string& help) {
+  return command.add_option(name, value, help)->check(why_not_above_zero);
 }
 
 /// Letter case and spaces around a name do not matter.
-std::string keyword(const std::string& text) { return as_keyword(text); }
+void limit_to(CLI::Option* option, const std::vector<std::string>& choices) {
+  option->transform([](const std::string& text) { return as_keyword(text); })->check(CLI::IsMember(choices));
+}
 
 void add_target_flags(CLI::App& command, TargetRequest& target) {
   command.add_option("--target", target.name, "auto, cpu, cpu:ISA[+EXTENSION...], cuda or cuda:PRESET")
       ->capture_default_str();
   command.add_option("--device", target.device, "Which GPU, as `runnel devices` numbers them");
-  command.add_option("--threads", target.threads, "CPU threads; one for each full core by default")
-      ->check(above_zero());
+  add_positive(command, "--threads", target.threads, "CPU threads; one for each full core by default");
 }
 
 void add_setting(CLI::App& command, const Setting& setting, TuneSettings& tune) {
@@ -39,15 +42,13 @@ void add_setting(CLI::App& command, const Setting& setting, TuneSettings& tune) 
       [&](bool& value) {
         return command.add_flag(name + ",!--no-" + setting.flag, value, help + "; on by default");
       },
-      [&]<class Number>(std::optional<Number>& value) {
-        return command.add_option(name, value, help)->check(above_zero());
-      },
+      [&]<class Number>(std::optional<Number>& value) { return add_positive(command, name, value, help); },
       [&](std::vector<std::string>& values) {
         return command.add_option(name, values, help + "; may be repeated")->allow_extra_args(false);
       },
       [&](auto& value) { return command.add_option(name, value, help)->capture_default_str(); }};
   CLI::Option* option = std::visit([&](auto field) { return add(tune.*field); }, setting.field);
-  if (!setting.choices.empty()) option->transform(keyword)->check(CLI::IsMember(setting.choices));
+  if (!setting.choices.empty()) limit_to(option, setting.choices);
   if (!setting.value_name.empty()) option->type_name(setting.value_name);
 }
 
@@ -58,9 +59,8 @@ void add_list(CLI::App& command, const char* name, std::vector<std::string>& val
 }
 
 void add_precision_flag(CLI::App& command, Options& o, const std::string& help) {
-  command.add_option("--precision", o.precision, help + "; the session's own or exact by default")
-      ->transform(keyword)
-      ->check(CLI::IsMember(precision_names()));
+  limit_to(command.add_option("--precision", o.precision, help + "; the session's own or exact by default"),
+           precision_names());
 }
 
 void add_workload_flags(CLI::App& command, Options& o) {
@@ -120,18 +120,14 @@ void add_compare_flags(CLI::App& command, Options& o) {
   command.add_option("--python", o.python, "The Python that has ONNX Runtime")
       ->type_name("PROGRAM")
       ->capture_default_str();
-  command.add_option("--turns", o.turns, "How often the two sides alternate")
-      ->check(above_zero())
-      ->capture_default_str();
+  add_positive(command, "--turns", o.turns, "How often the two sides alternate")->capture_default_str();
 }
 
 void add_run_flags(CLI::App& command, Options& o) {
   add_model_flags(command, o);
   command.add_option("--output", o.output, "The folder for output_0.npy and so on");
-  command.add_option("--repeat", o.runs, "Timed runs; about a second's worth by default")
-      ->check(above_zero());
+  add_positive(command, "--repeat", o.runs, "Timed runs; about a second's worth by default");
   command.add_flag("--profile", o.profile, "Also times each task inside the model");
-  command.callback([&o] { check_run_output(o); });
 }
 
 void add_hand_over_flags(CLI::App& command, Options& o) {
@@ -143,10 +139,8 @@ void add_hand_over_flags(CLI::App& command, Options& o) {
 
 void add_export_flags(CLI::App& command, Options& o) {
   command.add_option("folder", o.session, "The session's folder")->required();
-  command.add_option("--format", o.format, "What to write")
-      ->transform(keyword)
-      ->check(CLI::IsMember({"jsonl", "csv", "t4", "html", "library"}))
-      ->capture_default_str();
+  limit_to(command.add_option("--format", o.format, "What to write")->capture_default_str(),
+           {"jsonl", "csv", "t4", "html", "library"});
   command.add_option("--output", o.output, "The file or folder to write")->required();
   command.add_option("--task", o.task, "csv, t4 and html: only this task");
   command.add_option("--name", o.name, "library: names its files and functions")->capture_default_str();
@@ -163,12 +157,8 @@ void add_collect_flags(CLI::App& command, Options& o) {
   command.add_option("--output", o.output, "The folder for the sessions; an unfinished one resumes")
       ->required();
   add_target_flags(command, o.target);
-  command.add_option("--tasks", o.collection.tasks, "How many to generate")
-      ->check(above_zero())
-      ->capture_default_str();
-  command.add_option("--trials", o.collection.trials, "For each task")
-      ->check(above_zero())
-      ->capture_default_str();
+  add_positive(command, "--tasks", o.collection.tasks, "How many to generate")->capture_default_str();
+  add_positive(command, "--trials", o.collection.trials, "For each task")->capture_default_str();
   command.add_option("--passes", o.collection.passes, "How often each schedule is timed again")
       ->check(CLI::Range(0, 100))
       ->capture_default_str();
@@ -178,7 +168,6 @@ void add_collect_flags(CLI::App& command, Options& o) {
 void add_train_flags(CLI::App& command, Options& o) {
   command.add_option("sessions", o.folders, "Sessions, or folders of them")->required();
   command.add_option("--output", o.output, "The weights file")->required();
-  command.callback([&o] { check_train_output(o); });
 }
 
 void add_score_flags(CLI::App& command, Options& o) {

@@ -3,6 +3,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
 #include "app/cli/signals.h"
+#include "engine/support/earlier_output.h"
 
 namespace runnel::cli {
 namespace {
@@ -45,6 +46,7 @@ int collect_command(const Options& options) {
 }
 
 int train_command(const Options& options) {
+  check_replaceable(options.output, "a cost model", {"runnel weights "});
   std::vector<TaskTimings> tasks = read_timings(options.folders);
   const size_t timings = count_timings(tasks);
   save_ensemble(

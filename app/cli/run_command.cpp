@@ -1,15 +1,37 @@
 #include <fmt/format.h>
 
-#include "engine/deploy/compiled_model.h"
-#include "engine/support/error.h"
-#include "engine/support/statistics.h"
-
 #include "app/cli/loaded_model.h"
+#include "engine/deploy/compiled_model.h"
 #include "engine/io/npy.h"
+#include "engine/support/earlier_output.h"
+#include "engine/support/statistics.h"
 #include "sessions/analysis/wording.h"
 
 namespace runnel::cli {
 namespace {
+
+/// `item` is "[NAME=]FILE", and both of those may hold the sign.
+bool names_file(std::string_view item, const std::filesystem::path& file) {
+  std::error_code error;
+  if (std::filesystem::equivalent(item, file, error)) return true;
+  const size_t sign = item.find('=');
+  return sign != std::string_view::npos && names_file(item.substr(sign + 1), file);
+}
+
+/// Throws `InputError` if the outputs would destroy other data.
+void check_output_folder(const Options& options) {
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(options.output, error)) {
+    const std::filesystem::path& file = entry.path();
+    if (!file.filename().string().starts_with("output_") || file.extension() != ".npy") continue;
+    check_replaceable(file, "a tensor", {"\x93NUMPY"});
+    for (const std::string& item : options.inputs) {
+      if (!names_file(item, file)) continue;
+      throw InputError(
+          fmt::format("'{}' is an input of this run; choose another folder for the outputs", file.string()));
+    }
+  }
+}
 
 /// For each task, the median time of its kernels inside the model.
 std::vector<double> profile_tasks(CompiledModel& model, const Partition& partition, size_t runs) {
@@ -39,6 +61,7 @@ void print_profile(const Partition& partition, const std::vector<double>& profil
 }  // namespace
 
 int run_command(const Options& options) {
+  check_output_folder(options);
   const auto [session, target, workload, given, partition, sizes, schedules] = LoadedModel(options);
   CompiledModel model(partition, schedules, target);
   model.set_inputs(given, sizes);
