@@ -19,6 +19,7 @@ PROGRAMS = Path(_core.__file__).with_name("bin")
 ERROR_MARK = "runnel: "
 BAD_INPUT = 2
 INTERRUPTED = (130, -signal.SIGINT)
+AS_TEXT = {"stderr": subprocess.PIPE, "encoding": "utf-8", "errors": "replace"}
 
 Location = str | os.PathLike[str]
 Dimension = int | tuple[int, int] | range | str
@@ -86,8 +87,7 @@ def warn(text: str, depth: int = 0) -> None:
 
 def ask(command: str, subject: Location | None, **settings: Any) -> Any:
     """Runs a command to its end, and gives its JSON."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8", "errors": "replace"}
-    with start(command, subject, {**settings, "json": True}, **pipes) as process:
+    with start(command, subject, {**settings, "json": True}, stdout=subprocess.PIPE, **AS_TEXT) as process:
         output, errors = process.communicate()
     if process.returncode != 0:
         raise_for(process.returncode, errors)

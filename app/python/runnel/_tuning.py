@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ._programs import ERROR_MARK, Dimension, Location, ask, raise_for, start, warn
+from ._programs import AS_TEXT, ERROR_MARK, Dimension, Location, ask, raise_for, start, warn
 from ._progress import Display
 from ._session import Session
 from ._workload import Content, Workload, source_of
@@ -83,12 +83,7 @@ def tune(
     """
     settings |= {"session": session, "time": time, "trials": trials, "target": target, "threads": threads}
     settings |= {"dims": dims, "typical": typical, "precision": precision, "mark_progress": True}
-    pipes = {
-        "stdout": subprocess.DEVNULL,
-        "stderr": subprocess.PIPE,
-        "encoding": "utf-8",
-        "errors": "replace",
-    }
+    pipes = {"stdout": subprocess.DEVNULL, **AS_TEXT}
     display = Display() if progress else None
     # In a session of its own, the program gets Ctrl+C from here alone. A second one would end it at once.
     with (
