@@ -1,7 +1,8 @@
-// Joins whole kernels into one task of several stages. Its sketches then decide which stages run inside the
-// tiles of which.
+// Joins whole kernels into one task of several stages, where the cost model expects a gain. The task's
+// sketches, and so the trials, then decide which stages run inside the tiles of which.
 #include <algorithm>
 
+#include "engine/graph/offers.h"
 #include "engine/graph/partition.h"
 #include "engine/schedule/structure.h"
 #include "engine/schedule/winograd.h"
@@ -13,24 +14,9 @@ namespace {
 
 /// Each product brings ten knobs, and doubles the ways to cut the chain.
 constexpr size_t kMaxChainedProducts = 3;
-/// One thread or one block takes a whole row, so long rows leave a device idle.
-constexpr double kMaxRowSteps = 1 << 15;
-/// A smaller tensor passes from one kernel to the next in the cores' own caches anyway.
-constexpr int64_t kMinSavedBytes = 1 << 19;
-/// With more arithmetic for each byte that is not stored, the saving is lost in the noise.
-constexpr double kMaxFlopsForSavedByte = 100;
 
-bool has_short_rows(const Computation& chain) {
-  const std::vector<Axis> rows = shared_rows(chain);
-  return !rows.empty() && std::ranges::all_of(chain.stages, [&](const Stage& stage) {
-    return !has_reuse(stage) && point_count(stage.all_axes()) <= kMaxRowSteps * point_count(rows);
-  });
-}
-
-bool has_weights(const Computation& computation, const Stage& stage) {
-  return is_product(stage) && std::ranges::any_of(loads_of(stage.term), [&](const Access& read) {
-           return computation.tensor(read.tensor).role == Role::Constant;
-         });
+bool works_row_by_row(const Computation& chain) {
+  return !shared_rows(chain).empty() && std::ranges::none_of(chain.stages, has_reuse);
 }
 
 /// A product that has a matrix instruction or Winograd's method would lose more in a chain than it gains.
@@ -53,67 +39,53 @@ bool pads_fixed_shapes_only(const Computation& chain) {
   });
 }
 
-class Chainer {
+/// Finds the runs of kernels that could be one task.
+class ChainFinder {
  public:
-  Chainer(Graph& graph, bool has_small_scratch)
-      : graph_(graph), has_small_scratch_(has_small_scratch), is_joined_(graph.nodes.size()) {
+  explicit ChainFinder(const Graph& graph) : graph_(graph) {
     for (size_t n = 0; n < graph.nodes.size(); ++n) {
       for (const ValueId input : graph.nodes[n].inputs) readers_[input].insert(n);
     }
     for (const ValueId result : graph.results()) readers_[result].insert(graph.nodes.size());
   }
 
-  void run() {
+  /// In the order of their last members.
+  std::vector<Offer> offers() {
+    std::vector<Offer> found;
     for (size_t head = 0; head < graph_.nodes.size(); ++head) {
-      if (!is_joined_[head] && std::ranges::any_of(stages_of(head), &Stage::reduces)) join_from(head);
+      if (std::ranges::any_of(stages_of(head), &Stage::reduces)) add_offers_from(head, found);
     }
+    std::ranges::stable_sort(found, {}, [](const Offer& offer) { return offer.members.back(); });
+    return found;
   }
 
  private:
   const std::vector<Stage>& stages_of(size_t node) const { return graph_.nodes[node].computation.stages; }
 
   /// A kernel has one output. So a chain takes in all that depends on its head, up to a node that leaves
-  /// nothing but its own output to later ones. The longest such chain that is worth joining wins.
-  void join_from(size_t head) {
-    std::vector<size_t> members, best;
-    std::optional<Node> joined;
+  /// nothing but its own output to later ones.
+  void add_offers_from(size_t head, std::vector<Offer>& found) {
+    std::vector<size_t> members;
     size_t stages = 0, products = 0;
     for (std::set<size_t> waiting{head}; !waiting.empty();) {
       const size_t next = waiting.extract(waiting.begin()).value();
-      if (next == graph_.nodes.size() || is_joined_[next]) break;
+      if (next == graph_.nodes.size()) break;
       stages += stages_of(next).size();
       products += static_cast<size_t>(std::ranges::count_if(stages_of(next), has_reuse));
       if (stages > kMaxChainedStages || products > kMaxChainedProducts) break;
       members.push_back(next);
-      if (std::optional<Node> node = waiting.empty() && next != head ? node_for(members) : std::nullopt) {
-        joined = std::move(node);
-        best = members;
-      }
+      if (std::optional<Node> node = waiting.empty() && next != head ? node_for(members) : std::nullopt)
+        found.push_back({members, std::move(*node)});
       const std::set<size_t>& readers = readers_[graph_.nodes[next].output];
       waiting.insert(readers.begin(), readers.end());
     }
-    for (const size_t member : best) is_joined_[member] = true;
-    if (joined) graph_.nodes[best.back()] = std::move(*joined);
   }
 
-  /// Products of two inputs, as attention has, join at any size. Products with weights join with each other.
-  bool gains_by_joining(const std::vector<size_t>& members, const Computation& chain) const {
-    const auto weighted =
-        std::ranges::count_if(chain.stages, [&](const Stage& stage) { return has_weights(chain, stage); });
+  bool can_share_tiles(const std::vector<size_t>& members, const Computation& chain) const {
+    if (works_row_by_row(chain)) return true;
     if (!is_chain_of_products(chain) || !pads_fixed_shapes_only(chain)) return false;
-    if (weighted > 0 ? weighted != std::ranges::count_if(chain.stages, is_product)
-                     : !is_product(chain.stages.front()))
-      return false;
-    if (has_small_scratch_ && (weighted == 0 || !feeds_a_product(chain))) return false;
-    double saved = 0;
-    for (const size_t member : members) {
-      if (!has_plain_products(graph_.nodes[member].computation)) return false;
-      if (member == members.back()) break;
-      const int64_t bytes = graph_.bytes_of(graph_.nodes[member].output).largest();
-      if (weighted > 0 && bytes < kMinSavedBytes) return false;
-      saved += static_cast<double>(bytes);
-    }
-    return weighted == 0 || flop_count(chain) <= kMaxFlopsForSavedByte * saved;
+    return std::ranges::all_of(
+        members, [&](size_t member) { return has_plain_products(graph_.nodes[member].computation); });
   }
 
   std::optional<Node> node_for(const std::vector<size_t>& members) const {
@@ -139,23 +111,42 @@ class Chainer {
       links.push_back(std::move(link));
     }
     std::optional<Computation> chain = chain_of(links);
-    if (!chain || (!has_short_rows(*chain) && !gains_by_joining(members, *chain))) return {};
+    if (!chain || !can_share_tiles(members, *chain)) return {};
     joined.computation = std::move(*chain);
     merge_equal_inputs(joined);
-    if (is_product(joined.computation.stages.front())) spell_out_triangles(graph_, joined);
     return joined;
   }
 
-  Graph& graph_;
-  bool has_small_scratch_;  ///< A GPU's block holds only a panel of the earlier stage.
-  std::vector<bool> is_joined_;
+  const Graph& graph_;
   std::map<ValueId, std::set<size_t>> readers_;  ///< The number after the last node's stands for the caller.
 };
+
+/// Puts the best cover into the graph, and leaves the offers that it does not touch.
+void take_best(Graph& graph, std::vector<Offer>& offers, const std::vector<double>& gains) {
+  std::set<size_t> joined;
+  for (const size_t chosen : best_cover(offers, gains)) {
+    const std::vector<size_t>& members = offers[chosen].members;
+    joined.insert(members.begin(), members.end());
+    Node& node = graph.nodes[members.back()] = std::move(offers[chosen].node);
+    if (is_product(node.computation.stages.front())) spell_out_triangles(graph, node);
+  }
+  std::erase_if(offers, [&](const Offer& offer) {
+    return std::ranges::any_of(offer.members, [&](size_t member) { return joined.contains(member); });
+  });
+}
 
 }  // namespace
 
 void join_chains(Graph& graph, const Target& target) {
-  Chainer(graph, target.has_own_memory()).run();
+  std::vector<Offer> offers = ChainFinder(graph).offers();
+  // Attention joins for the sake of memory, and since only a chain can skip what a mask hides.
+  std::vector<double> attention_sizes(offers.size());
+  std::ranges::transform(offers, attention_sizes.begin(), [&](const Offer& offer) {
+    const Computation& chain = offer.node.computation;
+    return is_attention(chain) && can_run_as_one(chain, target) ? static_cast<double>(offer.members.size()) : 0;
+  });
+  take_best(graph, offers, attention_sizes);
+  take_best(graph, offers, predicted_gains(graph, target, offers));
   remove_dead_nodes(graph);
 }
 

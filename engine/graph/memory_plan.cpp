@@ -21,16 +21,17 @@ MemoryPlan plan_memory(const Graph& graph) {
 
   MemoryPlan plan;
   std::map<int64_t, ValueId> live;
-  const auto size_of = [&](ValueId value) { return aligned_size(graph.bytes_of(value).largest()); };
+  std::map<ValueId, int64_t> sizes;
   const auto place = [&](ValueId value) {
+    const int64_t size = sizes[value] = aligned_size(graph.bytes_of(value).largest());
     int64_t offset = 0;
     for (const auto& [start, other] : live) {
-      if (start - offset >= size_of(value)) break;
-      offset = start + size_of(other);
+      if (start - offset >= size) break;
+      offset = start + sizes.at(other);
     }
     live[offset] = value;
     plan.offsets[value] = offset;
-    plan.bytes = std::max(plan.bytes, offset + size_of(value));
+    plan.bytes = std::max(plan.bytes, offset + size);
   };
   for (const ValueId input : graph.inputs) {
     if (!graph.is_constant(input) && graph.cache_of(input) == nullptr) place(input);

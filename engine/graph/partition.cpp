@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "engine/graph/memory_plan.h"
+#include "engine/graph/offers.h"
 #include "engine/schedule/structure.h"
 #include "engine/support/statistics.h"
 #include "engine/tensor/canonical.h"
@@ -85,6 +86,7 @@ Partition partition(Graph graph, const Target& target) {
   widen_halves(graph, target);
   choose_layouts(graph);
   round_products(graph, target);
+  stack_products(graph, target);
   if (graph.revision > 1) join_chains(graph, target);
   const bool cold = !target.can_cache(graph.constant_bytes(), plan_memory(graph).bytes);
   Partition result;

@@ -165,6 +165,16 @@ bool is_chain_of_products(const Computation& computation) {
          !dividing_axes(stages).empty();
 }
 
+bool is_attention(const Computation& chain) {
+  const auto has_weights = [&](const Stage& stage) {
+    return is_product(stage) && std::ranges::any_of(loads_of(stage.term), [&](const Access& read) {
+             return chain.tensor(read.tensor).role == Role::Constant;
+           });
+  };
+  return is_product(chain.stages.front()) && is_product(chain.stages.back()) &&
+         std::ranges::none_of(chain.stages, has_weights);
+}
+
 bool feeds_a_product(const Computation& computation) {
   constexpr double kMaxTaps = 25;
   const Stage& window = computation.stages.front();

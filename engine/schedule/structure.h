@@ -39,6 +39,10 @@ std::vector<Axis> dividing_axes(std::span<const Stage> stages);
 /// Whether several stages reduce, a product among them, and all can share a tile.
 bool is_chain_of_products(const Computation& computation);
 
+/// Whether a chain begins and ends with a product, and none has weights. The scores between two such products
+/// grow with the square of the inputs' length.
+bool is_attention(const Computation& chain);
+
 /// Whether there are two stages, of which the first is a small window, as in a depthwise convolution or a
 /// pool. The second is a heavier product, and reads the first as a plain matrix.
 bool feeds_a_product(const Computation& computation);

@@ -4,6 +4,8 @@
 
 #include "engine/features/features.h"
 #include "engine/formula/rewrite.h"
+#include "engine/schedule/structure.h"
+#include "engine/search/prior_optimum.h"
 #include "engine/support/parallel.h"
 
 namespace runnel {
@@ -175,6 +177,9 @@ SearchSpace SearchSpace::judged_at(std::vector<SizeValues> sizes) const {
 }
 
 Schedule SearchSpace::preferred_schedule(size_t sketch) const {
+  // Layers are joined for what the prior expects of them at its best knobs, so they start from those.
+  if (is_chain_of_products(computation_) && !is_attention(computation_))
+    return {sketch, prior_optimum((*this)[sketch]).knobs};
   return {sketch, (*this)[sketch].repair(preferred_knobs((*this)[sketch].sketch().knobs))};
 }
 

@@ -19,7 +19,9 @@ void prefetch_results(LoopNest& nest, const Placement& placement, const PlacedSt
   for (const Access& access :
        loads_of(placement.resolve(stage, Value::load(source.target) + source.result))) {
     std::optional<LinearForm> form = linear_form(nest.offset_of(access), {lanes.var});
-    if (nest.buffer(access.tensor).scope != Scope::Constant && access.checked == 0 && form &&
+    // A work item has just written its own scratch memory.
+    const Scope scope = nest.buffer(access.tensor).scope;
+    if (scope != Scope::Constant && scope != Scope::Local && access.checked == 0 && form &&
         form->coefficients[lanes.var].is(1)) {
       fetches.push_back({Prefetch{access.tensor, form->offset, lanes.extent}});
     }
