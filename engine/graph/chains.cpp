@@ -5,8 +5,6 @@
 #include "engine/graph/offers.h"
 #include "engine/graph/partition.h"
 #include "engine/schedule/structure.h"
-#include "engine/schedule/winograd.h"
-#include "engine/tensor/canonical.h"
 #include "engine/tensor/chain.h"
 
 namespace runnel {
@@ -14,20 +12,6 @@ namespace {
 
 /// Each product brings ten knobs, and doubles the ways to cut the chain.
 constexpr size_t kMaxChainedProducts = 3;
-
-bool works_row_by_row(const Computation& chain) {
-  return !shared_rows(chain).empty() && std::ranges::none_of(chain.stages, has_reuse);
-}
-
-/// A product that has a matrix instruction or Winograd's method would lose more in a chain than it gains.
-bool has_plain_products(const Computation& computation) {
-  for (const Stage& stage : computation.stages) {
-    for (const Access& read : loads_of(stage.term)) {
-      if (is_product(stage) && computation.tensor(read.tensor).type != DataType::Float32) return false;
-    }
-  }
-  return !winograd_form(canonicalize(computation), 2);
-}
 
 /// A work item's part of a padded tensor must have a length that is known.
 bool pads_fixed_shapes_only(const Computation& chain) {
@@ -37,6 +21,11 @@ bool pads_fixed_shapes_only(const Computation& chain) {
       return read.checked != 0 && tensor.role == Role::Temporary && varies(tensor.shape);
     });
   });
+}
+
+bool can_share_tiles(const Computation& chain) {
+  const bool works_row_by_row = !shared_rows(chain).empty() && std::ranges::none_of(chain.stages, has_reuse);
+  return works_row_by_row || (is_chain_of_products(chain) && pads_fixed_shapes_only(chain));
 }
 
 /// Finds the runs of kernels that could be one task.
@@ -81,13 +70,6 @@ class ChainFinder {
     }
   }
 
-  bool can_share_tiles(const std::vector<size_t>& members, const Computation& chain) const {
-    if (works_row_by_row(chain)) return true;
-    if (!is_chain_of_products(chain) || !pads_fixed_shapes_only(chain)) return false;
-    return std::ranges::all_of(
-        members, [&](size_t member) { return has_plain_products(graph_.nodes[member].computation); });
-  }
-
   std::optional<Node> node_for(const std::vector<size_t>& members) const {
     Node joined = graph_.nodes[members.front()];
     joined.inputs.clear();
@@ -111,7 +93,7 @@ class ChainFinder {
       links.push_back(std::move(link));
     }
     std::optional<Computation> chain = chain_of(links);
-    if (!chain || !can_share_tiles(members, *chain)) return {};
+    if (!chain || !can_share_tiles(*chain)) return {};
     joined.computation = std::move(*chain);
     merge_equal_inputs(joined);
     return joined;
