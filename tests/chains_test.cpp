@@ -2,11 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <bitset>
+
 #include "engine/backend/backend.h"
 #include "engine/backend/layout.h"
+#include "engine/graph/offers.h"
 #include "engine/loops/print.h"
 #include "engine/schedule/hidden.h"
-#include "engine/search/space.h"
+#include "engine/schedule/structure.h"
+#include "engine/search/prior_optimum.h"
 #include "engine/target/host_cpu.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/chain.h"
@@ -44,7 +48,7 @@ y[i, h, d] = sum(j; share[h, i, j] * v[j, h, d]))",
 
 constexpr const char* kCausal = "where(j <= i, dot[h, i, j], -inf)";
 
-/// Layers that are too small for the graph pass, joined by hand. Each reads the one before.
+/// All layers as one chain, whatever the cost model says.
 Computation layers_as_chain(const std::string& text) {
   const Graph graph = partition_of_text(text).graph;
   std::vector<Link> links;
@@ -67,6 +71,30 @@ wide[h < {0}, w < {1}, k] = relu(sum(r, s, c; (x[h + r - 1, w + s - 1, c] else 0
 mixed[h < {3}, w < {4}, k] = sum(r, s; (wide[h * {5} + r - 1, w * {5} + s - 1, k] else 0) * taps[r, s, k])
 {6})",
                      height, width, wide, (height - 1) / stride + 1, (width - 1) / stride + 1, stride, last);
+}
+
+std::string widened_and_halved(int side, const char* outputs) {
+  return fmt::format(R"(input x[{0}, {0}, 16]
+const up[16, 96], taps[3, 3, 96]
+wide[h, w, k] = relu(sum(c; x[h, w, c] * up[c, k]))
+mixed[h < {1}, w < {1}, k] = sum(r, s; (wide[2 * h + r - 1, 2 * w + s - 1, k] else 0) * taps[r, s, k])
+output {2})",
+                     side, side / 2, outputs);
+}
+
+std::string gated(const char* rows, int depth, int width) {
+  return fmt::format(R"(size M = {0}
+input x[M, {1}]
+const gate_weights[{1}, {2}], weights[{1}, {2}]
+gate[m, n] = relu(sum(k; x[m, k] * gate_weights[k, n]))
+y[m, n] = sum(k; x[m, k] * weights[k, n]) * gate[m, n])",
+                     rows, depth, width);
+}
+
+Target cpu_with_bfloat16() {
+  Target target = example_cpu();
+  target.cpu.extensions = {"avx512_bf16"};
+  return target;
 }
 
 std::string fault_in_random_schedules(const Computation& computation, uint64_t seed) {
@@ -278,16 +306,123 @@ class ChainsTest : public QObject {
                            onnx_.output_of(graph, inputs).doubles()) < 1e-5);
   }
 
-  void layers_join_only_around_a_large_image_that_nothing_else_reads() {
-    const auto kernels_in = [](int side, const char* outputs, const Target& target = example_cpu()) {
-      const std::string last =
-          fmt::format("y[h, w, c] = sum(k; mixed[h, w, k] * down[k, c])\noutput {}", outputs);
-      return partition_of_text(bottleneck(side, side, 64, 1, last.c_str()), target).graph.nodes.size();
+  void attention_is_one_kernel_at_every_size() {
+    for (const char* queries : {"1", "3", "700", "1..2048"}) {
+      for (const char* keys : {"2", "4096", "1..4096"})
+        QCOMPARE(partition_of_text(attention("dot[h, i, j]", queries, keys, 64)).graph.nodes.size(), 1);
+    }
+  }
+
+  void attention_is_one_kernel_in_every_type() {
+    const auto attentions_in = [](const Partition& model) {
+      return std::ranges::count_if(model.graph.nodes, [](const Node& node) {
+        return std::ranges::count_if(node.computation.stages, is_product) == 2 && is_attention(node.computation);
+      });
     };
-    QCOMPARE(kernels_in(56, "y"), 1);
-    QCOMPARE(kernels_in(56, "y, mixed"), 2);
-    QCOMPARE(kernels_in(14, "y"), 3);
-    QCOMPARE(kernels_in(56, "y", example_gpu()), 2);
+    for (const DataType type : {DataType::Float32, DataType::Float16, DataType::Bfloat16}) {
+      Workload workload = onnx_.model_of(input("q", {1, 2, 33, 16}, type) + input("k", {1, 2, 33, 16}, type) +
+                                         input("v", {1, 2, 33, 16}, type) + node("Attention", {"q", "k", "v"}, "y"));
+      for (const Precision precision : {Precision::Full, Precision::Bfloat16}) {
+        workload.precision = precision;
+        QCOMPARE(load_workload(workload, cpu_with_bfloat16()).graph.nodes.size(), 1);
+      }
+    }
+    for (const Precision precision : {Precision::Full, Precision::Bfloat16}) {
+      const Workload bert{.text = model_folder("bert_base_dynamo") / "model.onnx", .precision = precision};
+      QCOMPARE(attentions_in(load_workload(bert, cpu_with_bfloat16())), 2);
+    }
+  }
+
+  void bfloat16_costs_no_network_a_kernel() {
+    for (const auto& folder : std::filesystem::directory_iterator(model_folder(""))) {
+      const auto kernels_in = [&](Precision precision) {
+        const Workload workload{.text = folder.path() / "model.onnx", .precision = precision};
+        return load_workload(workload, cpu_with_bfloat16()).graph.nodes.size();
+      };
+      QVERIFY2(kernels_in(Precision::Bfloat16) <= kernels_in(Precision::Full), folder.path().c_str());
+    }
+  }
+
+  void layers_join_only_where_that_is_predicted_to_gain() {
+    // The wide image is most of what these two move.
+    QCOMPARE(partition_of_text(widened_and_halved(112, "mixed")).graph.nodes.size(), 1);
+    QCOMPARE(partition_of_text(widened_and_halved(112, "mixed, wide")).graph.nodes.size(), 2);
+    QCOMPARE(partition_of_text(widened_and_halved(112, "mixed"), example_gpu()).graph.nodes.size(), 2);
+    // A gate's weights are read once apart, and once for each work item together.
+    QCOMPARE(partition_of_text(gated("128", 1024, 4096)).graph.nodes.size(), 2);
+    QCOMPARE(partition_of_text(gated("4096", 8, 256)).graph.nodes.size(), 1);
+  }
+
+  void a_joined_task_starts_where_it_was_predicted_to_gain() {
+    const SearchSpace space(partition_of_text(widened_and_halved(28, "mixed")).tasks.at(0).computation,
+                            example_cpu(), false);
+    const Schedule start = space.default_schedule();
+    QCOMPARE(space[start.sketch].nest().compute.size(), 1);
+    QCOMPARE(start.knobs, prior_optimum(space[start.sketch]).knobs);
+    QVERIFY(start.knobs != preferred_knobs(space[start.sketch].sketch().knobs));
+  }
+
+  void typical_sizes_do_not_change_what_joins() {
+    const QTemporaryDir folder;
+    write_file(path_in(folder, "gate.rnl"), gated("1..4096", 8, 256));
+    const auto keys_for = [&](int64_t rows) {
+      const Workload workload{.text = path_in(folder, "gate.rnl"), .typical = {{"M", {rows}}}};
+      std::vector<std::string> keys;
+      for (const Task& task : load_workload(workload, example_cpu()).tasks) keys.push_back(task.key);
+      return keys;
+    };
+    QCOMPARE(keys_for(1), keys_for(4096));
+  }
+
+  void the_cover_gains_as_much_as_any() {
+    constexpr size_t kOffers = 9;
+    for (uint64_t seed = 0; seed < 100; ++seed) {
+      std::mt19937_64 random(seed);
+      // Paths in a tree whose nodes each have one later reader.
+      std::vector<size_t> readers(12);
+      for (size_t n = 0; n < readers.size(); ++n) readers[n] = n + 1 + random() % 3;
+      std::vector<Offer> offers(kOffers);
+      std::vector<double> gains;
+      for (Offer& offer : offers) {
+        for (size_t n = random() % readers.size(), left = 2 + random() % 3; left > 0 && n < readers.size(); --left)
+          offer.members.push_back(std::exchange(n, readers[n]));
+        gains.push_back(static_cast<double>(random() % 10));
+      }
+      std::ranges::stable_sort(offers, {}, [](const Offer& offer) { return offer.members.back(); });
+      const auto gain_of = [&](std::bitset<kOffers> taken) {
+        std::set<size_t> covered;
+        double gain = 0;
+        for (size_t o = 0; o < kOffers; ++o) {
+          if (!taken[o]) continue;
+          gain += gains[o];
+          for (const size_t member : offers[o].members) {
+            if (!covered.insert(member).second) return -1.0;
+          }
+        }
+        return gain;
+      };
+      double most = 0;
+      for (size_t taken = 0; taken < 1U << kOffers; ++taken) most = std::max(most, gain_of(taken));
+      std::bitset<kOffers> cover;
+      for (const size_t o : best_cover(offers, gains)) cover.set(o);
+      QCOMPARE(gain_of(cover), most);
+    }
+  }
+
+  void a_gate_and_its_partner_match_the_reference() {
+    for (uint64_t seed = 0; seed < seeds(); ++seed)
+      QCOMPARE(fault_in_random_schedules(layers_as_chain(gated(seed % 2 == 0 ? "19" : "1..19", 9, 37)), seed), "");
+  }
+
+  // The result is large enough to be prefetched, and its residual lies where the first product did.
+  void a_residual_from_inside_the_chain_matches_the_reference() {
+    const Computation chain = layers_as_chain(R"(input x[512, 3]
+const first[3, 64], second[64, 64]
+wide[m, n] = sum(k; x[m, k] * first[k, n])
+power[m] = mean(n; wide[m, n]^2)
+normal[m, n] = wide[m, n] * rsqrt(power[m] + 1)
+y[m, n] = sum(k; normal[m, k] * second[k, n]) + normal[m, n])");
+    QCOMPARE(fault_in_random_schedules(chain, 0), "");
   }
 
   void a_gpu_block_computes_its_own_panel_of_a_window() {
@@ -339,7 +474,7 @@ y[h, w, c] = sum(k; mixed[h, w, k] * down[k, c]))",
         node("LayerNormalization", {"tokens", "scale"}, "normal") +
         floats("down", {40, 40}, Constant::seeded(1600, 2).floats()) +
         node("MatMul", {"normal", "down"}, "y");
-    const Partition model = onnx_.partition_of(graph);
+    const Partition model = load_workload(onnx_.model_of(graph), example_gpu());
     QCOMPARE(model.tasks.size(), 3);
     for (const Task& task : model.tasks) QCOMPARE(task.computation.output().shape.back().largest(), 40);
     QVERIFY(error_against_unjoined(graph, {drawn({1, 3, 30}, 1)}) < 1e-5);

@@ -32,7 +32,8 @@ class CliTest : public QObject {
  private slots:
   void devices_and_tasks_are_listed() {
     VERIFY_CONTAINS(runnel_with({"devices"}).output, "(auto)");
-    QCOMPARE(runnel_with({"tasks", model_, "--json"}).json()["tasks"].toArray().size(), 9);
+    const Outcome listed = runnel_with({"tasks", model_, "--target", "cuda:a100", "--json"});
+    QCOMPARE(listed.json()["tasks"].toArray().size(), 9);
   }
 
   void a_model_is_tuned_shown_run_and_exported() {
@@ -62,7 +63,9 @@ class CliTest : public QObject {
                                      "input=" + QString::fromStdString(resnet_ / "input.npy"), "--output",
                                      scratch_.filePath("out"), "--repeat", "3", "--json"});
     QVERIFY2(ran.json()["latency_ms"].toDouble() > 0, qPrintable(ran.errors));
-    QCOMPARE(ran.json()["tuned_kernels"].toInt(), 11);
+    int kernels = 0;
+    for (const QJsonValue each : tuned.json()["tasks"].toArray()) kernels += each["count"].toInt();
+    QCOMPARE(ran.json()["tuned_kernels"].toInt(-1), kernels);
     QCOMPARE(ran.json()["default_kernels"].toInt(-1), 0);
     const HostTensor expected = read_tensor(resnet_ / "expected.npy");
     const HostTensor actual = read_tensor(path_in(scratch_, "out/output_0.npy"));

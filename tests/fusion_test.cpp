@@ -12,9 +12,9 @@ class FusionTest : public QObject {
 
  private slots:
   void equal_layers_share_a_task_and_memory_is_reused() {
-    const Partition model = load_workload({model_folder("resnet50_dynamo") / "model.onnx"}, example_cpu());
-    QCOMPARE(model.graph.nodes.size(), 11);  // Eight convolutions, two pools and a dense layer.
-    QCOMPARE(model.tasks.size(), 9);
+    const Partition model = load_workload({model_folder("bert_base_dynamo") / "model.onnx"}, example_cpu());
+    // Those of the second layer are the first one's.
+    QVERIFY(model.tasks.size() <= 2 + (model.graph.nodes.size() - 2) / 2);
     int64_t without_reuse = 0;
     for (const Node& node : model.graph.nodes) {
       without_reuse += element_count(model.graph.values[node.output].shape);
@@ -24,9 +24,11 @@ class FusionTest : public QObject {
 
   void a_transformer_has_no_kernel_that_only_moves_data() {
     for (const char* name : {"bert_base_dynamo", "bert_base_torchscript"}) {
-      // The embedding and its norm, then for each layer six dense layers, attention and two norms.
-      QCOMPARE(load_workload({model_folder(name) / "model.onnx"}, example_cpu()).graph.nodes.size(),
-               2 + 2 * 9);
+      const Graph graph = load_workload({model_folder(name) / "model.onnx"}, example_cpu()).graph;
+      // The embedding comes first. Each later kernel has a dense layer, attention or a norm.
+      for (const Node& node : std::span(graph.nodes).subspan(1))
+        QVERIFY2(std::ranges::any_of(node.computation.stages, &Stage::reduces), node.label.c_str());
+      QVERIFY(graph.nodes.size() <= 2 + 2 * 9);
     }
   }
 

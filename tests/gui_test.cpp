@@ -170,7 +170,7 @@ class GuiTest : public QObject {
     user_->start_session(QString::fromStdString(model_folder("resnet50_dynamo") / "model.onnx"), "resnet",
                          "CPU");
     Driver::wait_for([&] { return trials() >= 12; });
-    QCOMPARE(user_->rows("tasks"), 9);
+    QCOMPARE(user_->rows("tasks"), std::ssize(user_->state().tasks()));
     VERIFY_CONTAINS(user_->find<QProgressBar>().text(), "left");
     user_->trigger("pause");
     const size_t at_pause = logged("resnet");
