@@ -145,10 +145,12 @@ void round_products(Graph& graph, const Target& target) {
   const std::vector<ValueId> results = graph.results();
   std::set<ValueId> read_rounded, read_whole(results.begin(), results.end());
   for (Node& node : graph.nodes) {
-    Computation computation = canonicalize(node.computation);
+    // An image keeps its rows and columns apart, since a window that is chained to it walks along each.
+    Computation computation = canonicalize(node.computation, false);
+    const auto has_instruction = [&] { return takes_instruction(graph, node, canonicalize(computation), target); };
     std::vector<size_t> operands;
-    if (!takes_instruction(graph, node, computation, target)) operands = round_operands(computation, *type);
-    if (!operands.empty() && takes_instruction(graph, node, computation, target)) {
+    if (!has_instruction()) operands = round_operands(computation, *type);
+    if (!operands.empty() && has_instruction()) {
       node.computation = std::move(computation);
     } else {
       operands.clear();
