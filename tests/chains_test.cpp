@@ -316,12 +316,14 @@ class ChainsTest : public QObject {
   void attention_is_one_kernel_in_every_type() {
     const auto attentions_in = [](const Partition& model) {
       return std::ranges::count_if(model.graph.nodes, [](const Node& node) {
-        return std::ranges::count_if(node.computation.stages, is_product) == 2 && is_attention(node.computation);
+        return std::ranges::count_if(node.computation.stages, is_product) == 2 &&
+               is_attention(node.computation);
       });
     };
     for (const DataType type : {DataType::Float32, DataType::Float16, DataType::Bfloat16}) {
-      Workload workload = onnx_.model_of(input("q", {1, 2, 33, 16}, type) + input("k", {1, 2, 33, 16}, type) +
-                                         input("v", {1, 2, 33, 16}, type) + node("Attention", {"q", "k", "v"}, "y"));
+      Workload workload =
+          onnx_.model_of(input("q", {1, 2, 33, 16}, type) + input("k", {1, 2, 33, 16}, type) +
+                         input("v", {1, 2, 33, 16}, type) + node("Attention", {"q", "k", "v"}, "y"));
       for (const Precision precision : {Precision::Full, Precision::Bfloat16}) {
         workload.precision = precision;
         QCOMPARE(load_workload(workload, cpu_with_bfloat16()).graph.nodes.size(), 1);
@@ -384,7 +386,8 @@ class ChainsTest : public QObject {
       std::vector<Offer> offers(kOffers);
       std::vector<double> gains;
       for (Offer& offer : offers) {
-        for (size_t n = random() % readers.size(), left = 2 + random() % 3; left > 0 && n < readers.size(); --left)
+        for (size_t n = random() % readers.size(), left = 2 + random() % 3; left > 0 && n < readers.size();
+             --left)
           offer.members.push_back(std::exchange(n, readers[n]));
         gains.push_back(static_cast<double>(random() % 10));
       }
@@ -411,7 +414,8 @@ class ChainsTest : public QObject {
 
   void a_gate_and_its_partner_match_the_reference() {
     for (uint64_t seed = 0; seed < seeds(); ++seed)
-      QCOMPARE(fault_in_random_schedules(layers_as_chain(gated(seed % 2 == 0 ? "19" : "1..19", 9, 37)), seed), "");
+      QCOMPARE(fault_in_random_schedules(layers_as_chain(gated(seed % 2 == 0 ? "19" : "1..19", 9, 37)), seed),
+               "");
   }
 
   // The result is large enough to be prefetched, and its residual lies where the first product did.

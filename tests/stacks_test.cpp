@@ -55,8 +55,8 @@ std::string with_own_epilogue(const std::string& name, int width) {
 
 LayerText in_four_bits(int accuracy_level) {
   return [=](const std::string& name, int width) {
-    return drawn(name + "w", {width, 2, 16}, Uint8, 0, 255) + drawn(name + "s", {width, 2}, Float32, -0.1, 0.1) +
-           drawn(name + "z", {width, 1}, Uint8, 0, 255) +
+    return drawn(name + "w", {width, 2, 16}, Uint8, 0, 255) +
+           drawn(name + "s", {width, 2}, Float32, -0.1, 0.1) + drawn(name + "z", {width, 1}, Uint8, 0, 255) +
            node("com.microsoft.MatMulNBits", {"x", name + "w", name + "s", name + "z"}, name,
                 {whole("K", 64), whole("N", width), whole("bits", 4), whole("block_size", 32),
                  whole("accuracy_level", accuracy_level)});
@@ -66,7 +66,8 @@ LayerText in_four_bits(int accuracy_level) {
 std::string in_bytes(const std::string& name, int width) {
   return drawn(name + "w", {32, width}, Int8, -64, 64) + drawn(name + "s", {width}, Float32, 1e-5, 1e-4) +
          node("MatMulInteger", {"x", name + "w", "zero"}, name + "0") +
-         node("Cast", {name + "0"}, name + "1", {whole("to", 1)}) + node("Mul", {name + "1", name + "s"}, name);
+         node("Cast", {name + "0"}, name + "1", {whole("to", 1)}) +
+         node("Mul", {name + "1", name + "s"}, name);
 }
 
 /// As in an Inception block: the reader pads its image.
@@ -98,11 +99,13 @@ std::vector<std::vector<double>> reference_outputs(const Graph& graph, const Giv
     known.emplace(node.output, Constant::held(result.tensor()));
   }
   std::vector<std::vector<double>> outputs(graph.outputs.size());
-  std::ranges::transform(graph.outputs, outputs.begin(), [&](ValueId output) { return elements(output).doubles(); });
+  std::ranges::transform(graph.outputs, outputs.begin(),
+                         [&](ValueId output) { return elements(output).doubles(); });
   return outputs;
 }
 
-double largest_error(const std::vector<HostTensor>& outputs, const std::vector<std::vector<double>>& expected) {
+double largest_error(const std::vector<HostTensor>& outputs,
+                     const std::vector<std::vector<double>>& expected) {
   double error = 0;
   for (size_t o = 0; o < expected.size(); ++o)
     error = std::max(error, relative_error(outputs.at(o).floats(), expected[o]));
@@ -209,7 +212,8 @@ class StacksTest : public QObject {
     int reads = 0;
     for (GraphValue& value : graph.values) {
       if (value.constant)
-        value.constant = Constant::stored(value.constant->size(), value.type, [&](std::span<char>) { ++reads; });
+        value.constant =
+            Constant::stored(value.constant->size(), value.type, [&](std::span<char>) { ++reads; });
     }
     QCOMPARE(stacks_in(partition(graph, example_cpu())).size(), 1);
     QCOMPARE(reads, 0);
@@ -240,7 +244,8 @@ class StacksTest : public QObject {
     const Graph graph = load_workload(workload, example_gpu()).graph;
     QCOMPARE(graph.caches.size(), 2);
     for (const GrowingCache& cache : graph.caches)
-      QVERIFY(std::ranges::find(graph.nodes, cache.added, &Node::output)->computation.stages.back().reduces());
+      QVERIFY(
+          std::ranges::find(graph.nodes, cache.added, &Node::output)->computation.stages.back().reduces());
   }
 };
 

@@ -125,7 +125,8 @@ void join_chains(Graph& graph, const Target& target) {
   std::vector<double> attention_sizes(offers.size());
   std::ranges::transform(offers, attention_sizes.begin(), [&](const Offer& offer) {
     const Computation& chain = offer.node.computation;
-    return is_attention(chain) && can_run_as_one(chain, target) ? static_cast<double>(offer.members.size()) : 0;
+    return is_attention(chain) && can_run_as_one(chain, target) ? static_cast<double>(offer.members.size())
+                                                                : 0;
   });
   take_best(graph, offers, attention_sizes);
   take_best(graph, offers, predicted_gains(graph, target, offers));

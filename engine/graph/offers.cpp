@@ -33,11 +33,13 @@ class Forecast {
 
   double alone_ms(const Node& node) { return kernel_ms(node, false); }
   /// A chain gains only by the sketches that keep its temporaries out of memory.
-  double joined_ms(const Offer& offer) { return kernel_ms(offer.node, offer.node.computation.stages.size() > 1); }
+  double joined_ms(const Offer& offer) {
+    return kernel_ms(offer.node, offer.node.computation.stages.size() > 1);
+  }
 
-  /// The prior sees one kernel, whose data is at hand and arrives during its arithmetic. Between kernels, each
-  /// tensor also passes through the cache that the cores share. This is the time of the trips that `offer`
-  /// spares.
+  /// The prior sees one kernel, whose data is at hand and arrives during its arithmetic. Between kernels,
+  /// each tensor also passes through the cache that the cores share. This is the time of the trips that
+  /// `offer` spares.
   double spared_trips_ms(const Offer& offer) const {
     Size bytes = 0;
     for (const size_t member : offer.members) bytes += passed_bytes(graph_.nodes[member]);
@@ -120,8 +122,8 @@ std::vector<double> predicted_gains(const Graph& graph, const Target& target, st
 }
 
 // Each chain is a subtree of the graph's post-dominator tree, and they come by their roots. So Frank's
-// algorithm for chordal graphs is exact: one pass notes what each offer adds to the earlier ones that it would
-// displace, and a pass backwards takes those that add something.
+// algorithm for chordal graphs is exact: one pass notes what each offer adds to the earlier ones that it
+// would displace, and a pass backwards takes those that add something.
 std::vector<size_t> best_cover(std::span<const Offer> offers, const std::vector<double>& gains) {
   std::vector<double> added = gains;
   std::vector<size_t> promising;

@@ -147,7 +147,9 @@ void round_products(Graph& graph, const Target& target) {
   for (Node& node : graph.nodes) {
     // An image keeps its rows and columns apart, since a window that is chained to it walks along each.
     Computation computation = canonicalize(node.computation, false);
-    const auto has_instruction = [&] { return takes_instruction(graph, node, canonicalize(computation), target); };
+    const auto has_instruction = [&] {
+      return takes_instruction(graph, node, canonicalize(computation), target);
+    };
     std::vector<size_t> operands;
     if (!has_instruction()) operands = round_operands(computation, *type);
     if (!operands.empty() && has_instruction()) {

@@ -67,7 +67,8 @@ std::optional<Layer> layer_at(const Graph& graph, size_t position) {
   // Nothing else in the sum may depend on the column, or read those weights in another way.
   const Value rest = map_loads(stage.term, with_columns);
   const auto is_weight = [&](const Access& read) { return layer.weights.contains(read.tensor); };
-  if (layer.weights.empty() || mentions(rest, layer.column()) || std::ranges::any_of(loads_of(rest), is_weight) ||
+  if (layer.weights.empty() || mentions(rest, layer.column()) ||
+      std::ranges::any_of(loads_of(rest), is_weight) ||
       !std::ranges::all_of(loads_of(stage.result), is_constant))
     return {};
   return layer;
@@ -179,12 +180,15 @@ class Stacker {
   /// A result keeps its own memory, and so do the new rows of a cache.
   std::vector<std::vector<Layer>> families() {
     const std::vector<ValueId> results = graph_.results();
-    const auto is_shared = [&](ValueId input) { return !graph_.is_constant(input) && reads_[input].size() > 1; };
+    const auto is_shared = [&](ValueId input) {
+      return !graph_.is_constant(input) && reads_[input].size() > 1;
+    };
     std::vector<std::vector<Layer>> found;
     std::map<std::pair<std::string, std::vector<ValueId>>, size_t> latest;
     for (size_t n = 0; n < graph_.nodes.size(); ++n) {
       const Node& node = graph_.nodes[n];
-      if (std::ranges::none_of(node.inputs, is_shared) || std::ranges::count(results, node.output) > 0) continue;
+      if (std::ranges::none_of(node.inputs, is_shared) || std::ranges::count(results, node.output) > 0)
+        continue;
       std::optional<Layer> layer = layer_at(graph_, n);
       if (!layer) continue;
       const auto [family, is_new] = latest.try_emplace(family_of(*layer), found.size());
@@ -200,9 +204,8 @@ class Stacker {
   /// Its offer was made for the input as it was before.
   bool reads_a_stack(const Layer& layer) const {
     const std::vector<ValueId>& inputs = graph_.nodes[layer.node].inputs;
-    return std::ranges::any_of(layer.values, [&](const auto& argument) {
-      return std::ranges::count(inputs, argument.second) == 0;
-    });
+    return std::ranges::any_of(
+        layer.values, [&](const auto& argument) { return std::ranges::count(inputs, argument.second) == 0; });
   }
 
   static int64_t total_width(std::span<const Layer> layers) {
@@ -220,7 +223,8 @@ class Stacker {
       sources.push_back(layer.values.at(bare_product(layer, 1).arguments()[argument].name));
       parts.push_back(graph_.constant_of(sources.back()).value());
     }
-    const auto columns = stacked.shape.begin() + static_cast<ptrdiff_t>(layers.front().weights.at(stacked.name));
+    const auto columns =
+        stacked.shape.begin() + static_cast<ptrdiff_t>(layers.front().weights.at(stacked.name));
     const int64_t rows = element_count({stacked.shape.begin(), columns});
     const auto [known, is_new] = weights_.try_emplace({sources, rows});
     if (is_new) {
