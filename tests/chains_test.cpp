@@ -49,8 +49,7 @@ y[i, h, d] = sum(j; share[h, i, j] * v[j, h, d]))",
 constexpr const char* kCausal = "where(j <= i, dot[h, i, j], -inf)";
 
 /// All layers as one chain, whatever the cost model says.
-Computation layers_as_chain(const std::string& text) {
-  const Graph graph = partition_of_text(text).graph;
+Computation as_chain(const Graph& graph) {
   std::vector<Link> links;
   for (const Node& node : graph.nodes) {
     Link link{node.computation, node.computation.output().name, {}};
@@ -63,6 +62,8 @@ Computation layers_as_chain(const std::string& text) {
   }
   return canonicalize(chain_of(links).value());
 }
+
+Computation layers_as_chain(const std::string& text) { return as_chain(partition_of_text(text).graph); }
 
 std::string bottleneck(int height, int width, int wide, int stride, const char* last) {
   return fmt::format(R"(input x[{0}, {1}, 5]
@@ -93,6 +94,7 @@ y[m, n] = sum(k; x[m, k] * weights[k, n]) * gate[m, n])",
 
 Target cpu_with_bfloat16() {
   Target target = example_cpu();
+  target.cpu.threads = 2;
   target.cpu.extensions = {"avx512_bf16"};
   return target;
 }
@@ -416,6 +418,23 @@ class ChainsTest : public QObject {
     for (uint64_t seed = 0; seed < seeds(); ++seed)
       QCOMPARE(fault_in_random_schedules(layers_as_chain(gated(seed % 2 == 0 ? "19" : "1..19", 9, 37)), seed),
                "");
+  }
+
+  // The instruction takes the blocks' scales out of the sum, and they are boxes too.
+  void a_product_that_quantises_its_input_matches_the_reference() {
+    const std::string weights = Constant::seeded(int64_t{24} * 96, 1, DataType::Uint8).tensor().bytes;
+    const Partition model =
+        onnx_.partition_of(input("x", {10, 72}) + constant("w", {{24, 3, 32}, DataType::Uint8, weights}) +
+                           constant("s", drawn({24, 3}, 2)) +
+                           node("com.microsoft.MatMulNBits", {"x", "w", "s"}, "y",
+                                {whole("K", 72), whole("N", 24), whole("bits", 8), whole("block_size", 32),
+                                 whole("accuracy_level", 4)}));
+    // The graph joins nothing across the rounding.
+    QVERIFY(model.graph.nodes.size() >= 3);
+    for (uint64_t seed = 0; seed < 2 * seeds(); ++seed) {
+      const std::string fault = fault_in_random_schedules(as_chain(model.graph), seed);
+      QVERIFY2(fault.empty(), fault.c_str());
+    }
   }
 
   // The result is large enough to be prefetched, and its residual lies where the first product did.

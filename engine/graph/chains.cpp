@@ -6,6 +6,7 @@
 #include "engine/graph/partition.h"
 #include "engine/schedule/structure.h"
 #include "engine/tensor/chain.h"
+#include "engine/tensor/typing.h"
 
 namespace runnel {
 namespace {
@@ -21,6 +22,13 @@ bool pads_fixed_shapes_only(const Computation& chain) {
       return read.checked != 0 && tensor.role == Role::Temporary && varies(tensor.shape);
     });
   });
+}
+
+/// No trial could check such a chain. A value near a tie may round either way, and nearly every result would
+/// depend on one.
+bool rounds_on_the_way(const Computation& chain) {
+  return std::any_of(chain.stages.begin(), chain.stages.end() - 1,
+                     [&](const Stage& stage) { return rounds_to_whole(chain, stage); });
 }
 
 bool can_share_tiles(const Computation& chain) {
@@ -93,7 +101,7 @@ class ChainFinder {
       links.push_back(std::move(link));
     }
     std::optional<Computation> chain = chain_of(links);
-    if (!chain || !can_share_tiles(*chain)) return {};
+    if (!chain || !can_share_tiles(*chain) || rounds_on_the_way(*chain)) return {};
     joined.computation = std::move(*chain);
     merge_equal_inputs(joined);
     return joined;

@@ -70,6 +70,13 @@ std::optional<Box> index_box(const PlacedStage& reader, const Formula& index,
   return box;
 }
 
+/// An instruction moves a block's scales out of the term, and each panel then reads them.
+std::vector<Access> reads_by(const ScheduledStage& scheduled) {
+  std::vector<Access> reads = scheduled.stage.loads();
+  if (scheduled.panel_result) std::ranges::copy(loads_of(*scheduled.panel_result), std::back_inserter(reads));
+  return reads;
+}
+
 Formula local_position(const PlacedStage& stage, const std::string& axis) {
   Formula position = 0;
   for (const Loop& loop : stage.loops) {
@@ -223,7 +230,7 @@ void Placement::infer_box(PlacedStage& producer) const {
     bool whole = false;
     bool is_padded = false;
     for (const PlacedStage& reader : stages_) {
-      for (const Access& access : reader.scheduled->stage.loads()) {
+      for (const Access& access : reads_by(*reader.scheduled)) {
         if (access.tensor != scheduled.name()) continue;
         const std::optional<ComputeAt>& other = reader.scheduled->site;
         const bool same_site = other && other->consumer == site.consumer && other->loop == site.loop;

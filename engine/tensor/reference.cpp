@@ -168,13 +168,18 @@ class Reference::Evaluator {
   bool was_close_call() const { return was_close_call_; }
 
  private:
+  struct Element {
+    Exact value;
+    bool was_close_call;
+  };
+
   struct Compiled {
     Function term;
     Function result;
     DataType reduces_in;
     Point point;
     std::vector<int64_t> strides;  ///< Of the target, along each spatial axis.
-    std::unordered_map<int64_t, Exact> known;
+    std::unordered_map<int64_t, Element> known;
     Exact reduced = 0;
   };
 
@@ -199,6 +204,19 @@ class Reference::Evaluator {
     return compiled.result(point);
   }
 
+  /// A close call in a temporary is one for each element that reads it.
+  Exact remembered(size_t index, int64_t offset) {
+    std::unordered_map<int64_t, Element>& known = stages_[index].known;
+    auto found = known.find(offset);
+    if (found == known.end()) {
+      const bool earlier = std::exchange(was_close_call_, false);
+      const Exact value = compute(index, offset);
+      found = known.emplace(offset, Element{value, std::exchange(was_close_call_, earlier)}).first;
+    }
+    was_close_call_ |= found->second.was_close_call;
+    return found->second.value;
+  }
+
   std::function<Exact(int64_t)> source_of(const std::string& tensor) {
     const std::vector<Tensor> arguments = computation_.arguments();
     for (size_t a = 0; a < arguments.size(); ++a) {
@@ -206,11 +224,7 @@ class Reference::Evaluator {
     }
     for (size_t s = 0; s < stages_.size(); ++s) {
       if (computation_.stages[s].target.tensor != tensor) continue;
-      return [this, s](int64_t offset) {
-        const auto found = stages_[s].known.find(offset);
-        return found != stages_[s].known.end() ? found->second
-                                               : stages_[s].known[offset] = compute(s, offset);
-      };
+      return [this, s](int64_t offset) { return remembered(s, offset); };
     }
     internal_error("nothing produces " + tensor);
   }
