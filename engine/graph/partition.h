@@ -50,8 +50,8 @@ void fuse(Graph& graph);
 /// The time to analyse and compile a kernel grows with the square of its stages, and more would gain little.
 constexpr size_t kMaxChainedStages = 16;
 
-/// Joins kernels into tasks of several stages: a norm or a softmax that a model spells out, and on a CPU,
-/// attention and the layers whose images would not stay in a core's cache.
+/// Joins kernels into tasks of several stages: attention wherever the target can run it as one, and any
+/// others where the cost model predicts a gain.
 void join_chains(Graph& graph, const Target& target);
 
 /// A node that takes one value twice, under one shape, takes it once.

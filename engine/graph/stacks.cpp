@@ -125,11 +125,11 @@ struct Columns {
 /// several dimensions, such as heads and their elements. The first of those then grows.
 std::optional<Computation> reading_stack(Computation reader, const std::string& input, Columns columns) {
   Shape& shape = reader.tensor(input).shape;
-  size_t d = shape.size();
+  if (shape.empty()) return {};
+  size_t d = shape.size() - 1;
   int64_t step = 1;
-  for (; d > 0 && !shape[d - 1].varies() && step * shape[d - 1] < columns.width; --d) step *= shape[d - 1];
-  if (d-- == 0 || shape[d] * step != columns.width || columns.start % step != 0 || columns.total % step != 0)
-    return {};
+  for (; d > 0 && !shape[d].varies() && step * shape[d] < columns.width; --d) step *= shape[d];
+  if (shape[d] * step != columns.width || columns.start % step != 0 || columns.total % step != 0) return {};
   const Shape own = shape;
   shape[d] = columns.total / step;
 
