@@ -6,6 +6,7 @@
 
 #include "engine/graph/edge.h"
 #include "engine/graph/partition.h"
+#include "engine/tensor/operators.h"
 
 namespace runnel {
 namespace {
