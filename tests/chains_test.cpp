@@ -10,6 +10,7 @@
 #include "engine/target/host_cpu.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/chain.h"
+#include "engine/tensor/reference.h"
 #include "tests/support/cuda_on_host.h"
 #include "tests/support/nest_walker.h"
 #include "tests/support/onnx_fixture.h"
@@ -112,12 +113,25 @@ class ChainsTest : public QObject {
 
   OnnxFixture onnx_;
 
-  /// The first revision joins no chains, so its kernels are another way to the same result.
-  double error_against_unjoined(const std::string& graph, const std::vector<HostTensor>& inputs) {
-    Workload workload = onnx_.model_of(graph);
-    const std::vector<float> joined = run_untuned(workload, inputs_of(inputs)).front().floats();
-    workload.graph_revision = 1;
-    return relative_error(joined, run_untuned(workload, inputs_of(inputs)).front().doubles());
+  /// Against the reference of each node of the graph as it was imported.
+  double error_against_unjoined(const std::string& text, const std::vector<HostTensor>& inputs) {
+    const Workload workload = onnx_.model_of(text);
+    GivenInputs given = inputs_of(inputs);
+    const Graph graph = load_graph(workload, given);
+    std::map<ValueId, std::vector<double>> values;
+    for (size_t input = 0; input < inputs.size(); ++input)
+      values[graph.inputs[input]] = inputs[input].doubles();
+    for (const Node& node : graph.nodes) {
+      std::vector<std::vector<float>> arguments;
+      for (const ValueId input : node.inputs) {
+        const std::vector<double> own =
+            graph.is_constant(input) ? graph.constant_of(input)->doubles() : values.at(input);
+        arguments.emplace_back(own.begin(), own.end());
+      }
+      values[node.output] = evaluate(node.computation, arguments);
+    }
+    return relative_error(run_untuned(workload, inputs_of(inputs)).front().floats(),
+                          values.at(graph.storage_of(graph.outputs.front())));
   }
 
  private slots:

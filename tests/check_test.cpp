@@ -3,6 +3,7 @@
 #include "engine/io/npy.h"
 #include "engine/measure/harness.h"
 #include "engine/measure/runner.h"
+#include "engine/schedule/stored_sketch.h"
 #include "engine/target/host_cpu.h"
 #include "sessions/exports/apply.h"
 #include "sessions/exports/recheck.h"
@@ -50,8 +51,8 @@ class CheckTest : public QObject {
   Trial trial_of(const Task& task, int id, const char* origin, const Measurement& result) const {
     const SearchSpace space(task.computation, cpu_, false);
     const Sketch& sketch = space[space.default_schedule().sketch].sketch();
-    return {id,     task.name, sketch.name,      space.named_knobs(space.default_schedule()), origin, 1, 1,
-            result, {},        sketch.revision()};
+    return {id,     task.name, sketch.name,       space.named_knobs(space.default_schedule()), origin, 1, 1,
+            result, {},        sketch_key(sketch)};
   }
 
   /// A session in which each task's default gave a wrong result.

@@ -104,7 +104,7 @@ class InputTest : public QObject {
   void deep_nesting_is_refused() {
     const std::string deep = std::string(1000000, '[') + std::string(1000000, ']');
     VERIFY_CONTAINS(refusal_of([&] { parse_header(deep); }), "nests more than 2048");
-    VERIFY_CONTAINS(refusal_of([&] { parse_record(deep); }), "nests more than 64");
+    VERIFY_CONTAINS(refusal_of([&] { parse_record(deep); }), "nests more than 2048");
   }
 
   // A seed must be accepted, or its fuzzer would start from nowhere. The other inputs once were bugs.

@@ -43,7 +43,7 @@ bool runs_here(const MatrixInstruction& row) {
 }
 
 Partition rounded_dense(const Target& target, Precision precision = Precision::Bfloat16) {
-  return load_workload({"dense:m=21,n=37,k=70", {}, kGraphRevision, precision}, target);
+  return load_workload({"dense:m=21,n=37,k=70", {}, precision}, target);
 }
 
 std::vector<Computation> computations_for(const MatrixInstruction& row, std::mt19937_64& random) {
@@ -185,8 +185,7 @@ class MatrixTest : public QObject {
     if (!can_emulate()) QSKIP("it needs qemu-user and ./dev worker aarch64");
     const Target target = chip_with("neon", "bf16");
     const std::filesystem::path model = model_folder("resnet50_dynamo");
-    const Partition rounded =
-        load_workload({model / "model.onnx", {}, kGraphRevision, Precision::Bfloat16}, target);
+    const Partition rounded = load_workload({model / "model.onnx", {}, Precision::Bfloat16}, target);
     export_library(rounded, apply_schedules(rounded.tasks, target, nullptr), target, "model",
                    path_in(folder_, "net"));
     const QString library = folder_.filePath("net");

@@ -4,6 +4,7 @@
 
 #include "engine/graph/edge_operators.h"
 #include "engine/target/host_cpu.h"
+#include "sessions/log/resolution.h"
 #include "sessions/tuning/session.h"
 #include "tests/support/models.h"
 #include "tests/support/testing.h"
@@ -141,8 +142,8 @@ class RandomGraphsTest : public QObject {
         const Task& task = fused.tasks[t];
         const Trial& last = session.state().trials()[session.state().progress(t).trials.back()];
         changed += last.origin == "default" ? 0 : 1;
-        schedules.push_back(
-            apply_trial(last, task, SearchSpace(task.computation, cpu_, task.cold_constants), cpu_));
+        const SearchSpace space(task.computation, cpu_, task.cold_constants);
+        schedules.push_back({space.concrete_nest(schedule_of(last, space).value()), ""});
       }
       CompiledModel model(fused, schedules, cpu_);
       QCOMPARE(difference_from_reference(outputs_of(model, fused.graph, {}), seed), "");

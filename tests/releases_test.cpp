@@ -1,11 +1,8 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "engine/io/npy.h"
-#include "engine/loops/print.h"
-#include "engine/support/hash.h"
 #include "engine/target/host_cpu.h"
 #include "engine/target/matrix_instructions.h"
 #include "sessions/analysis/inspection.h"
@@ -46,7 +43,7 @@ std::string first_loss(const Json& stored, const Json& now, bool values, const s
   }
   for (const auto& [name, field] : stored.items()) {
     if (name == "knobs" && !values) continue;  // They are the sketch's own.
-    // A later release may adapt a schedule, but not retire it. The roofline is that of today's kernel.
+    // A later release may adapt a schedule. The roofline is that of today's kernel.
     if (values && (name == "fate" || name == "roofline") && now.value("fate", "") == "adapted") continue;
     const std::string loss = now.contains(name) ? first_loss(field, now[name], values, path + name + "/")
                                                 : path + name + " is gone";
@@ -158,27 +155,28 @@ class ReleasesTest : public QObject {
              "");
   }
 
-  void each_trial_gives_its_nest_data() { add_sessions(false); }
-  void each_trial_gives_its_nest() {
+  void each_trial_is_shown_with_its_tiles_data() { add_sessions(false); }
+  void each_trial_is_shown_with_its_tiles() {
     QFETCH(const std::string, session);
     const SessionState state = read_session(session);
-    std::map<int, std::string> hashes;
-    std::istringstream lines(read_file(fs::path(session) / "nests.txt"));
-    for (int id = 0; lines >> id;) lines >> hashes[id];
-    QCOMPARE(hashes.size(), state.trials().size());
+    const std::string nests = read_file(fs::path(session) / "nests.txt");
+    QCOMPARE(std::ssize(state.trials()), std::ranges::count(nests, '\n'));
+    size_t knobs = 0, kept = 0;
     for (size_t task = 0; task < state.tasks().size(); ++task) {
-      const Task& stored = state.tasks()[task];
-      const SearchSpace space(stored.computation, state.header().target, stored.cold_constants);
+      const SearchSpace space = space_of(state.tasks()[task], state.header().target);
       for (const size_t position : state.progress(task).trials) {
         const Trial& trial = state.trials()[position];
-        // An adapted trial has its loops still, and more careful arithmetic inside them.
-        const Resolution today = resolve(trial, space);
-        QVERIFY2(today.proven(), today.reason.c_str());
-        const std::string hash =
-            fmt::format("{:016x}", stable_hash(to_string(space.concrete_nest(today.proven().value()))));
-        if (today.fate == Fate::Same) QCOMPARE(hash, hashes.at(trial.id));
+        const Resolution shown = resolve(state, trial, space);
+        QVERIFY(!shown.is_as_timed && !shown.why_adapted.empty());
+        QVERIFY(space[shown.schedule.sketch].is_legal(shown.schedule.knobs));
+        const std::map<std::string, int64_t> today = space.named_knobs(shown.schedule);
+        knobs += trial.knobs.size();
+        for (const auto& knob : trial.knobs) kept += std::ranges::count(today, knob);
       }
     }
+    // Some of a GPU's sketches have no successor with their knobs.
+    if (state.header().target.kind == DeviceKind::Cpu)
+      QVERIFY2(10 * kept >= 9 * knobs, qPrintable(QString("%1 of %2").arg(kept).arg(knobs)));
   }
 
   void a_session_runs_exports_and_resumes_as_tuned_data() { add_sessions(true); }

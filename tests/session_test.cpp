@@ -21,7 +21,7 @@ SessionState stored_session(const std::string& name) {
 }
 
 size_t knobs_found(const SessionState& state, const Trial& trial) {
-  return subject_of(state, trial, nullptr).value().knobs().size();
+  return subject_of(state, trial, nullptr).knobs().size();
 }
 
 }  // namespace

@@ -213,8 +213,7 @@ class TensorCoresTest : public QObject {
     VERIFY_CONTAINS(precision_notice(Precision::Full, old, halves.tasks).c_str(), "some float16 products");
     VERIFY_CONTAINS(precision_notice(Precision::Tf32, old, {}).c_str(), "stay float32");
     QCOMPARE(precision_notice(Precision::Tf32, example_gpu(), halves.tasks), "");
-    const Partition rounded =
-        load_workload({"dense:m=32,n=32,k=64", {}, kGraphRevision, Precision::Tf32}, example_gpu());
+    const Partition rounded = load_workload({"dense:m=32,n=32,k=64", {}, Precision::Tf32}, example_gpu());
     QCOMPARE(generate_sketches(rounded.tasks.front().computation, example_gpu()).front().name, "mma_tiles");
   }
 };

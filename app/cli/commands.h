@@ -49,7 +49,7 @@ struct Options {
   std::vector<std::string> folders;
 
   Workload chosen_workload() const {
-    return {workload, parse_dimensions(dimensions), kGraphRevision,
+    return {workload, parse_dimensions(dimensions),
             precision.empty() ? std::nullopt : std::optional(precision_named(precision)),
             parse_typical(typical)};
   }

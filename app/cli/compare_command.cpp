@@ -6,7 +6,7 @@
 #include "engine/support/statistics.h"
 #include "sessions/analysis/wording.h"
 #include "sessions/log/log.h"
-#include "sessions/log/resolution.h"
+#include "sessions/log/renewal.h"
 
 namespace runnel::cli {
 namespace {
@@ -17,8 +17,10 @@ std::string keep_in_session(const std::string& folder, const LoadedModel& loaded
   const SessionHeader& header = loaded.session.value().header();
   if (header.predict_only || header.target.description() != loaded.target.description())
     return "it was not tuned on this device";
-  const auto is_stored = [&](const Task& task) { return stored_task_for(task, header).has_value(); };
-  if (!std::ranges::all_of(loaded.partition.tasks, is_stored)) return "it is for another workload";
+  const auto is_stored = [&](const Task& task) { return header.task_with(task.key).has_value(); };
+  if (!std::ranges::all_of(loaded.partition.tasks, is_stored) &&
+      !is_session_of(header, loaded.workload, loaded.partition.tasks))
+    return "it is for another workload";
   try {
     LogWriter log(folder, header);
     for (const PeerRace& race : races)

@@ -43,7 +43,7 @@ LoadedModel::LoadedModel(const Options& options) {
   given.for_inputs(partition.graph,
                    sizes);  // An input that does not fit should show before anything is compiled.
   schedules = apply_schedules(partition.tasks, target, session ? &*session : nullptr,
-                              read_other_sessions(options.other_sessions, target));
+                              read_other_sessions(options.other_sessions, target), &workload);
   if (session || options.strict)
     fmt::print(stderr, "{}", untuned_text(partition.tasks, schedules, options.strict));
 }

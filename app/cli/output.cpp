@@ -118,9 +118,9 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
                            {"bytes", point->work.bytes}};
     }
     if (best != nullptr) {
-      const Resolution stored = fate_of(*best, state.tasks()[task], header.target);
-      entry["fate"] = fate_name(stored.fate);
-      if (stored.fate != Fate::Same) entry["why_" + fate_name(stored.fate)] = stored.reason;
+      const std::string reason = why_adapted(state, *best);
+      entry["fate"] = reason.empty() ? "same" : "adapted";
+      if (!reason.empty()) entry["why_adapted"] = reason;
     }
     for (const std::string field : {"default_ms", "best_ms"}) {
       if (!header.predict_only) break;
@@ -152,6 +152,20 @@ static void print_ranges(const SessionState& state, const std::vector<size_t>& t
     fmt::print("\nThe range of {} is split:\n", state.tasks()[task].name);
     for (const auto& [trial, scale, text] : parts)
       fmt::print("  {}: trial {}, {}\n", text, trial->id, schedule_text({trial->sketch, trial->knobs}));
+  }
+}
+
+static void print_fates(const SessionState& state, const std::vector<size_t>& tasks) {
+  std::map<std::string, std::vector<std::string>> by_reason;
+  for (const size_t task : tasks) {
+    if (const Trial* best = state.best_trial(task))
+      by_reason[why_adapted(state, *best)].push_back(best->task);
+  }
+  by_reason.erase("");
+  for (const auto& [reason, names] : by_reason) {
+    const std::string whose =
+        names.size() == 1 ? names.front() : fmt::format("each of {} tasks", names.size());
+    fmt::print("The best schedule of {} is adapted: {}\n", whose, reason);
   }
 }
 
@@ -188,13 +202,7 @@ void print_summary(const SessionState& state, const std::vector<size_t>& tasks) 
        {confirmation_text(state), comparison_text(state), busy_machine_text(state)}) {
     if (!line.empty()) fmt::print("{}\n", line);
   }
-  for (const size_t task : tasks) {
-    const Trial* best = state.best_trial(task);
-    if (best == nullptr) continue;
-    const Resolution stored = fate_of(*best, state.tasks()[task], state.header().target);
-    if (stored.fate == Fate::Same) continue;
-    fmt::print("The best schedule of {} is {}: {}\n", best->task, fate_name(stored.fate), stored.reason);
-  }
+  print_fates(state, tasks);
 }
 
 std::vector<size_t> all_tasks(const SessionState& state) {

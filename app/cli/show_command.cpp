@@ -119,11 +119,15 @@ int show_command(const Options& options) {
                : nullptr;
   for (size_t t = 0; detailed && t < tasks.size(); ++t) {
     const Trial* best = state.best_trial(tasks[t]);
-    const std::optional<Subject> subject =
-        best != nullptr ? subject_of(state, *best, predictor) : std::nullopt;
-    if (!subject) continue;
-    const std::string text = describe(
-        options, *subject, evidence_for(state, state.progress(tasks[t]).best.value()), json["tasks"][t]);
+    if (best == nullptr) continue;
+    const Subject subject = subject_of(state, *best, predictor);
+    Json& entry = json["tasks"][t];
+    std::string text =
+        describe(options, subject, evidence_for(state, state.progress(tasks[t]).best.value()), entry);
+    if (!subject.why_adapted.empty()) {
+      entry.update({{"fate", "adapted"}, {"why_adapted", subject.why_adapted}});
+      text.insert(0, fmt::format("This is the sketch {}: {}.\n", subject.sketch().name, subject.why_adapted));
+    }
     if (!options.json)
       fmt::print("\n== {} ({}): trial {}, sketch {}\n{}", best->task, state.tasks()[tasks[t]].label, best->id,
                  best->sketch, text);

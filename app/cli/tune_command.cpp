@@ -76,9 +76,9 @@ int tune_command(const Options& options) {
   const SessionState& state = session.state();
   report_damage(state);
   const Target& target = state.header().target;
+  const std::vector<size_t> current = state.current_tasks();
   fmt::print(stderr, "{} {} task{} on the {} target: {}\n", state.trials().empty() ? "Tuning" : "Resuming",
-             state.tasks().size(), state.tasks().size() == 1 ? "" : "s", target.kind_name(),
-             target.description());
+             current.size(), current.size() == 1 ? "" : "s", target.kind_name(), target.description());
   report_precision(state.header().workload, target, state.tasks());
   const std::string shortage = too_many_threads_text(options.target.threads, target.cpu.threads);
   if (target.kind == DeviceKind::Cpu && !shortage.empty())
@@ -97,9 +97,9 @@ int tune_command(const Options& options) {
     print_summary(state, all_tasks(state));
   }
   if (ending == Ending::Stopped) return kExitInterrupted;
-  for (const size_t task : all_tasks(state)) {
+  for (const size_t task : current) {
     const TaskProgress& progress = state.progress(task);
-    if (progress.trials.empty()) {
+    if (progress.trials.empty() && progress.predecessors == 0) {
       fmt::print(stderr, "{} is not tuned: the budget ended before its first trial\n",
                  state.tasks()[task].name);
     }

@@ -14,7 +14,6 @@ const Backend& backend_of(const Target& target) {
 std::vector<Sketch> generate_sketches(const Computation& computation, const Target& target) {
   std::vector<Sketch> sketches;
   for (Backend::SketchRule* rule : backend_of(target).rules) rule(computation, target, sketches);
-  for (Sketch& sketch : sketches) sketch.changes = changes_to(target.kind, sketch.name);
   return sketches;
 }
 

@@ -13,7 +13,7 @@ enum class Tuning : uint8_t { DefaultOnly, NoGain, Improved };
 struct AppliedSchedule {
   LoopNest nest;
   std::string why_default;    ///< Empty if the schedule is a session's measured best.
-  std::string why_adapted{};  ///< Set if that was stored under other rules.
+  std::string why_adapted{};  ///< Set if that was found under other rules or for other kernels.
   Tuning tuning = Tuning::DefaultOnly;
   /// If its range is split: the nests for the other parts. They read the constants as `nest` packs them.
   std::vector<LoopNest> other_parts{};

@@ -1,6 +1,7 @@
 #include "engine/formula/stored_form.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/formula/print.h"
 #include "engine/formula/rewrite.h"
@@ -25,17 +26,26 @@ void refuse_operation(const std::string& name) {
 
 namespace {
 
-Op index_op_named(const std::string& name) {
+Op formula_op_named(const std::string& name, Numbers numbers) {
   using enum Op;
   for (const Op op : {Add, Sub, Mul, Div, FloorDiv, CeilDiv, Mod, Min, Max, Less, Equal, And, Select}) {
     if (op_name(op) == name) return op;
   }
+  for (const Op op : {Log, Exp, Sqrt}) {
+    if (op_name(op) == name && numbers == Numbers::Real) return op;
+  }
   refuse_operation(name);
+}
+
+size_t operand_count(Op op) {
+  if (op == Op::Log || op == Op::Exp || op == Op::Sqrt) return 1;
+  return op == Op::Select ? 3 : 2;
 }
 
 }  // namespace
 
 Json store_formula(const Formula& formula) {
+  if (formula.is_constant() && formula.value() != std::floor(formula.value())) return formula.value();
   if (formula.is_constant()) return formula.integer();
   if (formula.op() == Op::Symbol) return formula.name();
   if (formula.op() == Op::Size)
@@ -45,7 +55,8 @@ Json store_formula(const Formula& formula) {
   return list;
 }
 
-Formula read_formula(const Json& stored) {
+Formula read_formula(const Json& stored, Numbers numbers) {
+  if (stored.is_number() && numbers == Numbers::Real) return stored.get<double>();
   if (stored.is_number()) return stored.get<int64_t>();
   if (stored.is_string()) return Formula::symbol(identifier(stored));
   if (stored.at(0) == op_name(Op::Size)) {
@@ -54,9 +65,9 @@ Formula read_formula(const Json& stored) {
       throw InputError("a size has an impossible range");
     return Formula::size(printable(stored.at(1).get<std::string>()), range);
   }
-  const Op op = index_op_named(stored.at(0));
-  std::vector<Formula> operands{read_formula(stored.at(1)), read_formula(stored.at(2))};
-  if (op == Op::Select) operands.push_back(read_formula(stored.at(3)));
+  const Op op = formula_op_named(stored.at(0), numbers);
+  std::vector<Formula> operands(operand_count(op));
+  for (size_t at = 0; at < operands.size(); ++at) operands[at] = read_formula(stored.at(at + 1), numbers);
   return Formula::make(op, std::move(operands));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/// Integer formulas as JSON. Reading throws `InputError`, or one of the JSON library's exceptions.
+/// Formulas as JSON. Reading throws `InputError`, or one of the JSON library's exceptions.
 
 #include <nlohmann/json.hpp>
 
@@ -9,7 +9,9 @@
 namespace runnel {
 
 nlohmann::json store_formula(const Formula& formula);
-Formula read_formula(const nlohmann::json& stored);
+/// An index or an extent has whole numbers alone. A limit may also have fractions, logarithms and roots.
+enum class Numbers : uint8_t { Whole, Real };
+Formula read_formula(const nlohmann::json& stored, Numbers numbers = Numbers::Whole);
 
 void to_json(nlohmann::json& stored, const Size& size);
 void from_json(const nlohmann::json& stored, Size& size);

@@ -163,9 +163,9 @@ class Fuser {
     return false;
   }
 
-  std::optional<Node> inlined(const Node& producer, const Node& consumer, size_t argument) const {
-    std::optional<Computation> joined = inline_producer(producer.computation, consumer.computation,
-                                                        input_name(consumer, argument), graph_.revision > 1);
+  static std::optional<Node> inlined(const Node& producer, const Node& consumer, size_t argument) {
+    std::optional<Computation> joined =
+        inline_producer(producer.computation, consumer.computation, input_name(consumer, argument));
     if (!joined) return {};
 
     Node fused = consumer;
@@ -178,7 +178,7 @@ class Fuser {
 
   /// Where several heads share their keys, a view repeats each key head, and head h reads h / 3. That is
   /// linear only once the reader counts its heads in groups.
-  std::optional<Node> inlined_in_groups(const Node& producer, const Node& consumer, size_t argument) const {
+  static std::optional<Node> inlined_in_groups(const Node& producer, const Node& consumer, size_t argument) {
     if (consumer.computation.stages.size() > 1 || !is_elementwise(producer.computation)) return {};
     const Stage& view = producer.computation.stages.front();
     for (const Axis& repeats : view.axes) {
@@ -194,13 +194,11 @@ class Fuser {
   }
 
   std::optional<Node> inlined_view(const Node& producer, const Node& consumer, size_t argument) const {
-    const bool was_fused_before = graph_.revision == 1 && scaled_view_in(producer) &&
-                                  is_factor_in_sums(consumer.computation, input_name(consumer, argument));
     // To store a scaled view of a cache would be to copy its past in each step.
     const bool scales_cache =
         scaled_view_in(producer) &&
         std::ranges::count(graph_.caches, producer.inputs.front(), &GrowingCache::memory) > 0;
-    if (!is_view(producer.computation) && !was_fused_before && !scales_cache) return {};
+    if (!is_view(producer.computation) && !scales_cache) return {};
     std::optional<Node> fused = inlined(producer, consumer, argument);
     if (!fused && varies(producer.computation.output().shape))
       fused = inlined_in_groups(producer, consumer, argument);

@@ -16,7 +16,6 @@ ValueId Graph::add_value(GraphValue value) {
 std::vector<ValueId> Graph::results() const {
   std::vector<ValueId> all = outputs;
   for (const GrowingCache& cache : caches) std::ranges::replace(all, cache.output, cache.added);
-  all.insert(all.end(), unfused.begin(), unfused.end());
   for (const RangeCheck& check : checks) all.push_back(check.value);
   for (ValueId& value : all) value = storage_of(value);
   return all;

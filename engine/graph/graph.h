@@ -11,15 +11,6 @@ namespace runnel {
 
 using ValueId = size_t;
 
-/// Import and the graph passes have one revision together, which a session's log records. Raise it with any
-/// change to the kernels that some workload becomes. A correction applies under every revision. A choice of
-/// what to fuse stays as it was under the older ones, so that their sessions still find their kernels.
-///
-/// Revision 1 fuses a scaled view into every sum that reads it, puts any number of an expression file's
-/// row-wise stages in one kernel, stores each result of integer arithmetic, inlines nothing into a padded
-/// read, merges no twins, and joins no chains. Revision 3 differs from 2 in corrections alone.
-constexpr int kGraphRevision = 3;
-
 /// `over / under`, where `under` is a power of two. Models halve a size as a float before they round it.
 struct Fraction {
   Size over;
@@ -84,8 +75,6 @@ struct Graph {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<RangeCheck> checks;
-  std::vector<ValueId> unfused;  ///< Values that are stored, though their readers could compute them.
-  int revision = kGraphRevision;
   Precision precision = Precision::Full;
   std::vector<GrowingCache> caches;
   NamedSizes sizes;  ///< Those that each run chooses anew.
@@ -102,7 +91,7 @@ struct Graph {
   }
   bool is_constant(ValueId value) const { return constant_of(value).has_value(); }
   /// The owners of the memory that is read after a run: the outputs, of a cache only the new rows, and
-  /// the checked and unfused values.
+  /// the checked values.
   std::vector<ValueId> results() const;
   std::vector<std::string> seeded_constants() const;
   /// The cache whose input or output this is, or null.

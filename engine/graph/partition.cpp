@@ -80,12 +80,12 @@ int64_t Task::constant_bytes() const {
 Partition partition(Graph graph, const Target& target) {
   remove_dead_nodes(graph);
   keep_caches(graph);
-  if (graph.revision > 1) merge_twins(graph);
+  merge_twins(graph);
   fuse(graph);
   widen_halves(graph, target);
   choose_layouts(graph);
   round_products(graph, target);
-  if (graph.revision > 1) join_chains(graph, target);
+  join_chains(graph, target);
   const bool cold = !target.can_cache(graph.constant_bytes(), plan_memory(graph).bytes);
   Partition result;
   for (Node& node : graph.nodes) {

@@ -18,6 +18,8 @@ struct Task {
   /// Where it is timed. Its latency, flops and bytes are geometric means over these.
   std::vector<SizeValues> timed_sizes{{}};
 
+  /// Only in a session, whose model ran it before a later release drew other kernels.
+  bool is_superseded() const { return count == 0; }
   bool has_range() const { return !timed_sizes.front().empty(); }
   double flops_at(const SizeValues& sizes) const;
   /// Of the arguments and the output.

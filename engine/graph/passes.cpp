@@ -141,11 +141,10 @@ void choose_layouts(Graph& graph) {
     const std::vector<Tensor> arguments = node.computation.arguments();
     for (size_t a = 0; a < arguments.size(); ++a) {
       if (!channels_last.contains(node.inputs[a])) {
-        wanted |= graph.revision > 1 && makes_image(node.computation, arguments[a]);
+        wanted |= makes_image(node.computation, arguments[a]);
         continue;
       }
-      wanted |= arguments[a].shape.size() == rank &&
-                (graph.revision == 1 || !turns_image(node.computation, arguments[a].name));
+      wanted |= arguments[a].shape.size() == rank && !turns_image(node.computation, arguments[a].name);
       store_channels_last(node.computation, arguments[a].name);
     }
     if (!wanted || rank < 3 || pinned.contains(node.output)) continue;

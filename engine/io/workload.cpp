@@ -31,7 +31,7 @@ Graph load_example_network(const Workload& workload, GivenInputs& given) {
   if (!workload.dimensions.empty())
     throw InputError("the example network has no symbolic dimensions to bind");
   const MemoryFile file(example_network_onnx());
-  Graph graph = import_onnx(file.path(), {}, given, workload.graph_revision);
+  Graph graph = import_onnx(file.path(), {}, given);
   for (GraphValue& value : graph.values) {
     value.is_seeded = value.name.ends_with(".weight") && given.find(value.name) == nullptr;
   }
@@ -57,10 +57,9 @@ Graph read_graph(const Workload& workload, GivenInputs& given) {
   }
   if (is_example_network(workload)) return load_example_network(workload, given);
   if (is_operator(workload)) return parse_operator(workload.text, given, workload.dimensions);
-  if (!is_text(workload.text))
-    return import_onnx(workload.text, workload.dimensions, given, workload.graph_revision);
+  if (!is_text(workload.text)) return import_onnx(workload.text, workload.dimensions, given);
   try {
-    return parse_expressions(read_file(workload.text), workload.dimensions, given, workload.graph_revision);
+    return parse_expressions(read_file(workload.text), workload.dimensions, given);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", workload.text, error.what()));
   }

@@ -11,14 +11,12 @@ namespace runnel {
 struct Workload {
   std::string text;
   DimensionBindings dimensions{};
-  int graph_revision = kGraphRevision;   ///< A session's workload keeps the one that it began with.
   std::optional<Precision> precision{};  ///< If it is not given, it is a session's, or else exact.
   TypicalSizes typical{};
   TypicalSizes inherited_typical{};  ///< A session's. They hold for the ranges that have room for them.
 
   /// Takes over what a session remembers.
   void follow(const Workload& of_session) {
-    graph_revision = of_session.graph_revision;
     if (!precision) precision = of_session.precision;
     inherited_typical = of_session.typical;
   }

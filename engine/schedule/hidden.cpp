@@ -205,14 +205,4 @@ std::optional<HiddenPart> hidden_part(std::span<const Stage> stages) {
   return {};
 }
 
-bool has_finite_mask_that_hides_nothing(const Computation& computation) {
-  const Value& scores = computation.stages.front().result;
-  bool has_mask = false;
-  for_each_node(scores, [&](const Value& node) {
-    has_mask |=
-        node.op() == ValueOp::Constant && is_bottomless(node.constant()) && std::isfinite(node.constant());
-  });
-  return has_mask && loads_of(scores).empty() && !hidden_part(computation.stages);
-}
-
 }  // namespace runnel

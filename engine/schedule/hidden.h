@@ -19,7 +19,4 @@ struct HiddenPart {
 /// sums and maxima have all ignored it. It takes the hidden operands to be finite.
 std::optional<HiddenPart> hidden_part(std::span<const Stage> stages);
 
-/// Whether the first stage masks by position with a finite number, and there is no hidden part.
-bool has_finite_mask_that_hides_nothing(const Computation& computation);
-
 }  // namespace runnel

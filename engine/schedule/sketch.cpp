@@ -1,6 +1,7 @@
 #include "engine/schedule/sketch.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "engine/support/error.h"
 
@@ -23,6 +24,12 @@ Bindings Sketch::bind(const KnobValues& values) const {
   Bindings bindings;
   for (size_t k = 0; k < knobs.size(); ++k) bindings[knobs[k].name] = values[k];
   return bindings;
+}
+
+std::vector<std::string> words_in(const std::string& sketch) {
+  std::vector<std::string> words;
+  for (const auto word : std::views::split(sketch, '_')) words.emplace_back(word.begin(), word.end());
+  return words;
 }
 
 }  // namespace runnel

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "engine/schedule/knob.h"
-#include "engine/schedule/revisions.h"
 #include "engine/schedule/steps.h"
 #include "engine/target/target.h"
 #include "engine/tensor/computation.h"
@@ -15,7 +14,7 @@ struct Constraint {
   Formula allowed;
 };
 
-/// A loop structure whose tile sizes are still symbols. Logs store its name, revision and knobs' names.
+/// A loop structure whose tile sizes are still symbols. stored_sketch.h has the form that logs keep.
 struct Sketch {
   std::string name;
   std::vector<Step> steps{};
@@ -30,9 +29,6 @@ struct Sketch {
   double arithmetic_rate = 1;
   /// Whether the back end's shipped networks were trained on this structure.
   bool pretrained = true;
-  std::vector<RuleChange> changes{};  ///< Since the first release.
-
-  int revision() const { return 1 + static_cast<int>(changes.size()); }
 
   /// Adds a knob that takes one of `values`, and returns its symbol.
   Formula add_choice(const std::string& knob, const std::string& meaning, const std::vector<int64_t>& values,
@@ -40,5 +36,9 @@ struct Sketch {
   std::vector<std::string> knob_names() const;
   Bindings bind(const KnobValues& values) const;
 };
+
+/// The parts of a sketch's name, which underscores divide. Each names one choice, or an axis or a stage of
+/// it.
+std::vector<std::string> words_in(const std::string& sketch);
 
 }  // namespace runnel

@@ -64,6 +64,7 @@ class Applier {
 
   void operator()(const Fuse& step) {
     ScheduledStage& stage = *find(step.stage);
+    ensure(!step.loops.empty(), "a fusion must name its loops");
     for (const std::string& name : std::span(step.loops).subspan(1)) {
       const auto head = loop_named(stage, step.loops.front());
       const auto next = loop_named(stage, name);
@@ -76,6 +77,7 @@ class Applier {
   void operator()(const CacheRead& step) {
     const auto consumer = find(step.stage);
     const std::vector<Limits> ranges = read_ranges(consumer->stage, step.tensor);
+    ensure(!ranges.empty(), "a copy must be of an operand");
     Stage copy{{step.copy, {}}, {}};
     Access source{step.tensor, {}};
     Shape shape;

@@ -43,11 +43,4 @@ bool sums_in_doubles(const std::vector<Tensor>& tensors, const Stage& stage) {
   return takes_mean(stage) && !is_product(stage) && !is_pool && !is_square(stage.term);
 }
 
-bool is_evaluated_with_care(const Computation& computation) {
-  return std::ranges::any_of(computation.stages, [&](const Stage& stage) {
-    return sums_in_doubles(computation.tensors, stage) || without_cancellation(stage.term) ||
-           without_cancellation(stage.result);
-  });
-}
-
 }  // namespace runnel

@@ -13,7 +13,4 @@ constexpr int64_t kMaxFloatProductLength = 1 << 16;
 /// the mean from its row, so the mean of equal values must be exactly that value.
 bool sums_in_doubles(const std::vector<Tensor>& tensors, const Stage& stage);
 
-/// Whether the lowering evaluates some stage in another way than it is written.
-bool is_evaluated_with_care(const Computation& computation);
-
 }  // namespace runnel

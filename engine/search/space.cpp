@@ -1,9 +1,11 @@
 #include "engine/search/space.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "engine/features/features.h"
 #include "engine/formula/rewrite.h"
+#include "engine/schedule/stored_sketch.h"
 #include "engine/support/parallel.h"
 
 namespace runnel {
@@ -47,6 +49,28 @@ std::vector<Formula> log_excesses(const std::vector<Constraint>& constraints,
   return excesses;
 }
 
+/// How many names two lists have in common, over how many they have in all.
+double share_in_common(std::ranges::range auto&& some, std::ranges::range auto&& others) {
+  const std::set<std::string> first(some.begin(), some.end()), second(others.begin(), others.end());
+  std::set<std::string> all = first;
+  all.insert(second.begin(), second.end());
+  const size_t common = first.size() + second.size() - all.size();
+  return all.empty() ? 1 : static_cast<double>(common) / static_cast<double>(all.size());
+}
+
+/// What the name of another schedule adds to the share of knobs that it has in common with `sketch`. Knobs
+/// alone do not tell one vector axis or one instruction from another.
+double hint_in(const std::string& name, const Sketch& sketch) {
+  constexpr double kForInstruction = 0.5, kForSameName = 0.2, kForSameWords = 0.05;
+  const std::vector<std::string> words = words_in(name);
+  const bool names_instruction = std::ranges::any_of(sketch.steps, [&](const Step& step) {
+    const auto* use = std::get_if<Tensorize>(&step);
+    return use != nullptr && std::ranges::count(words, use->instruction->name) > 0;
+  });
+  return (names_instruction ? kForInstruction : 0) + (name == sketch.name ? kForSameName : 0) +
+         kForSameWords * share_in_common(words, words_in(sketch.name));
+}
+
 }  // namespace
 
 Matrix as_matrix(const std::vector<KnobValues>& points, size_t knobs) {
@@ -58,6 +82,7 @@ Matrix as_matrix(const std::vector<KnobValues>& points, size_t knobs) {
 SketchSpace::SketchSpace(const Computation& computation, Sketch sketch, const Target& target,
                          bool cold_constants)
     : sketch_(std::move(sketch)),
+      key_(sketch_key(sketch_)),
       pretraining_(sketch_.pretrained ? backend_of(target).networks : Pretraining::None),
       nest_(lower(sketch_.restated.value_or(computation), sketch_.steps)),
       profile_(analyze(nest_, target, backend_of(target).model, cold_constants)),
@@ -65,6 +90,10 @@ SketchSpace::SketchSpace(const Computation& computation, Sketch sketch, const Ta
       prior_ms_(apply_prior(profile_, target, backend_of(target).model)),
       excess_tape_(make_excess_tape(sketch_, constraints_)),
       limits_tape_(with_size_keys(sketch_.knob_names()), log_excesses(constraints_, sketch_.knobs)) {}
+
+double SketchSpace::prior_ms(const KnobValues& values) const {
+  return at_sizes(substitute(prior_ms_, sketch_.bind(values)), largest_of(nest_.sizes)).value();
+}
 
 LoopNest SketchSpace::concrete_nest(const KnobValues& values) const {
   return specialize(nest_, sketch_.bind(values));
@@ -97,13 +126,7 @@ KnobValues SketchSpace::repair(KnobValues values) const {
     const double least = std::ranges::min(excesses);
     std::vector<std::pair<double, size_t>> best;
     for (size_t s = 0; s < smaller.size(); ++s) {
-      if (excesses[s] == least) {
-        best.emplace_back(
-            least > 0
-                ? 0
-                : at_sizes(substitute(prior_ms_, sketch_.bind(smaller[s])), largest_of(nest_.sizes)).value(),
-            s);
-      }
+      if (excesses[s] == least) best.emplace_back(least > 0 ? 0 : prior_ms(smaller[s]), s);
     }
     values = smaller[std::ranges::min(best).second];
   }
@@ -174,6 +197,13 @@ SearchSpace SearchSpace::judged_at(std::vector<SizeValues> sizes) const {
   return space;
 }
 
+SearchSpace SearchSpace::with(Sketch sketch, const Target& target, bool cold_constants) const {
+  SearchSpace space = *this;
+  space.sketches_.push_back(
+      std::make_shared<SketchSpace>(computation_, std::move(sketch), target, cold_constants));
+  return space;
+}
+
 Schedule SearchSpace::preferred_schedule(size_t sketch) const {
   return {sketch, (*this)[sketch].repair(preferred_knobs((*this)[sketch].sketch().knobs))};
 }
@@ -217,35 +247,53 @@ std::optional<size_t> SearchSpace::sketch_named(const std::string& name) const {
   return {};
 }
 
-std::optional<Schedule> SearchSpace::find(const std::string& sketch,
-                                          const std::map<std::string, int64_t>& knobs) const {
-  const std::optional<size_t> position = sketch_named(sketch);
-  if (!position) return {};
-  const std::vector<Knob>& known = (*this)[*position].sketch().knobs;
-  Schedule schedule{*position, {}};
+std::optional<Schedule> SearchSpace::find(size_t sketch, const std::map<std::string, int64_t>& knobs) const {
+  const std::vector<Knob>& known = (*this)[sketch].sketch().knobs;
+  Schedule schedule{sketch, {}};
   for (const Knob& knob : known)
     schedule.knobs.push_back(knobs.contains(knob.name) ? knobs.at(knob.name) : 0);
   if (known.size() != knobs.size() || !knobs_in_range(known, schedule.knobs)) return {};
   return schedule;
 }
 
-std::optional<Schedule> SearchSpace::adapt(const std::string& sketch,
-                                           const std::map<std::string, int64_t>& knobs) const {
+std::optional<Schedule> SearchSpace::find(const std::string& sketch,
+                                          const std::map<std::string, int64_t>& knobs) const {
   const std::optional<size_t> position = sketch_named(sketch);
-  if (!position) return {};
-  const SketchSpace& space = (*this)[*position];
+  return position ? find(*position, knobs) : std::nullopt;
+}
+
+std::optional<Schedule> SearchSpace::fitted(size_t sketch,
+                                            const std::map<std::string, int64_t>& knobs) const {
+  const SketchSpace& space = (*this)[sketch];
   const std::vector<Knob>& known = space.sketch().knobs;
-  std::vector<double> wanted;
-  size_t shared = 0;
-  for (const Knob& knob : known) {
-    shared += knobs.count(knob.name);
-    wanted.push_back(static_cast<double>(knobs.contains(knob.name) ? knobs.at(knob.name) : knob.preferred));
-  }
-  // An axis that is short in one of the two tasks lacks some knobs there.
-  if (4 * shared < 3 * std::max(knobs.size(), known.size())) return {};
+  std::vector<double> wanted(known.size());
+  std::ranges::transform(known, wanted.begin(), [&](const Knob& knob) {
+    return static_cast<double>(knobs.contains(knob.name) ? knobs.at(knob.name) : knob.preferred);
+  });
   const KnobValues values = space.repair(round_knobs(known, wanted, Snap::EvenSplits));
   if (!space.is_legal(values)) return {};
-  return Schedule{*position, values};
+  return Schedule{sketch, values};
+}
+
+std::optional<Schedule> SearchSpace::adapt(const std::string& sketch,
+                                           const std::map<std::string, int64_t>& knobs,
+                                           double least_share) const {
+  std::map<double, std::vector<size_t>, std::greater<>> by_fit;
+  for (size_t s = 0; s < sketch_count(); ++s) {
+    const Sketch& own = (*this)[s].sketch();
+    const double share = share_in_common(own.knob_names(), std::views::keys(knobs));
+    if (share >= least_share) by_fit[share + hint_in(sketch, own)].push_back(s);
+  }
+  for (const std::vector<size_t>& equals : std::views::values(by_fit)) {
+    std::vector<Schedule> legal;
+    for (const size_t s : equals) {
+      if (const std::optional<Schedule> schedule = fitted(s, knobs)) legal.push_back(*schedule);
+    }
+    if (legal.empty()) continue;
+    return std::ranges::min(legal, {},
+                            [&](const Schedule& each) { return (*this)[each.sketch].prior_ms(each.knobs); });
+  }
+  return {};
 }
 
 std::map<std::string, int64_t> SearchSpace::named_knobs(const Schedule& schedule) const {

@@ -14,10 +14,14 @@ class SketchSpace {
   SketchSpace(const Computation& computation, Sketch sketch, const Target& target, bool cold_constants);
 
   const Sketch& sketch() const { return sketch_; }
+  /// Its `sketch_key`.
+  const std::string& key() const { return key_; }
   const LoopNest& nest() const { return nest_; }
   const NestProfile& profile() const { return profile_; }
   const std::vector<Constraint>& constraints() const { return constraints_; }
   const Formula& prior_ms() const { return prior_ms_; }
+  /// At the largest sizes.
+  double prior_ms(const KnobValues& values) const;
 
   LoopNest concrete_nest(const KnobValues& values) const;
 
@@ -49,6 +53,7 @@ class SketchSpace {
   std::vector<std::string> with_size_keys(std::vector<std::string> inputs) const;
 
   Sketch sketch_;
+  std::string key_;
   Pretraining pretraining_;
   LoopNest nest_;
   NestProfile profile_;
@@ -82,6 +87,8 @@ class SearchSpace {
   const std::vector<SizeValues>& sizes() const { return sizes_; }
   /// The same schedules, judged at other sizes.
   SearchSpace judged_at(std::vector<SizeValues> sizes) const;
+  /// The same with one more sketch, at the end.
+  SearchSpace with(Sketch sketch, const Target& target, bool cold_constants) const;
 
   size_t sketch_count() const { return sketches_.size(); }
   const SketchSpace& operator[](size_t sketch) const { return *sketches_[sketch]; }
@@ -97,10 +104,15 @@ class SearchSpace {
   }
 
   std::optional<size_t> sketch_named(const std::string& name) const;
-  /// Gives nothing if this space has no such schedule. A stored one goes through `resolve` instead.
+  /// Both give nothing if this space has no such schedule. A stored one goes through resolution.h instead.
+  std::optional<Schedule> find(size_t sketch, const std::map<std::string, int64_t>& knobs) const;
   std::optional<Schedule> find(const std::string& sketch, const std::map<std::string, int64_t>& knobs) const;
-  /// The nearest legal schedule to one that another task or device had, if a sketch has the same names.
-  std::optional<Schedule> adapt(const std::string& sketch, const std::map<std::string, int64_t>& knobs) const;
+  /// The sketch's nearest legal schedule to `knobs`. Those that are missing take their preferred values.
+  std::optional<Schedule> fitted(size_t sketch, const std::map<std::string, int64_t>& knobs) const;
+  /// The same for the sketch that fits a schedule of another task, device or release best, by the share of
+  /// knobs that they have in common. That must be `least_share` at least. The name is only a hint.
+  std::optional<Schedule> adapt(const std::string& sketch, const std::map<std::string, int64_t>& knobs,
+                                double least_share = 0) const;
   std::map<std::string, int64_t> named_knobs(const Schedule& schedule) const;
 
  private:

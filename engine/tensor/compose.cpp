@@ -94,7 +94,7 @@ std::optional<Value> padded_expression(const Stage& source, const Value& express
 }
 
 std::optional<Computation> try_inlining(const Computation& producer, Computation joined,
-                                        const std::string& input, bool through_padding) {
+                                        const std::string& input) {
   const Stage& source = producer.stages.front();
   const Walk written = walk_of(producer, source, source.target).value();
   const Size elements = element_count(producer.output().shape);
@@ -106,12 +106,12 @@ std::optional<Computation> try_inlining(const Computation& producer, Computation
   for (Stage& stage : joined.stages) {
     for (const Access& read : reads_of(stage, input)) {
       const Shape& shape = joined.tensor(input).shape;
-      const Access needed = through_padding ? without_needless_checks(read, shape, stage) : read;
+      const Access needed = without_needless_checks(read, shape, stage);
       const std::optional<Walk> walk = needed.checked == 0 ? walk_of(joined, stage, read) : std::nullopt;
       const std::optional<Bindings> position =
           walk ? solve_axes(source, written, elements, *walk, stage) : std::nullopt;
-      const bool pads = through_padding && needed.checked != 0 && !stage.reduces() &&
-                        shape == producer.output().shape && producer.output().type == DataType::Float32;
+      const bool pads = needed.checked != 0 && !stage.reduces() && shape == producer.output().shape &&
+                        producer.output().type == DataType::Float32;
       const std::optional<Value> moved = position ? map_formulas(expression, substitution(*position))
                                          : pads   ? padded_expression(source, expression, shape, needed)
                                                   : std::nullopt;
@@ -143,11 +143,10 @@ std::optional<Computation> append_epilogue(const Computation& producer, const Co
 }
 
 std::optional<Computation> inline_producer(const Computation& producer, const Computation& consumer,
-                                           const std::string& input, bool through_padding) {
+                                           const std::string& input) {
   if (!is_elementwise(producer)) return {};
-  if (std::optional<Computation> joined = try_inlining(producer, consumer, input, through_padding))
-    return joined;
-  return try_inlining(canonicalize(producer), consumer, input, through_padding);
+  if (std::optional<Computation> joined = try_inlining(producer, consumer, input)) return joined;
+  return try_inlining(canonicalize(producer), consumer, input);
 }
 
 }  // namespace runnel

@@ -16,9 +16,9 @@ std::optional<Computation> append_epilogue(const Computation& producer, const Co
                                            const std::string& input);
 
 /// Each read of `input` becomes the expression of the producer, which must be elementwise. That needs reads
-/// whose indices stay linear. With `through_padding`, those of a stage that does not reduce may leave the
+/// whose indices stay linear. Those of a stage that does not reduce may leave the
 /// tensor. The producer's arguments take the place of `input`.
 std::optional<Computation> inline_producer(const Computation& producer, const Computation& consumer,
-                                           const std::string& input, bool through_padding = false);
+                                           const std::string& input);
 
 }  // namespace runnel

@@ -22,10 +22,11 @@ struct RoleName {
   Role role;
   std::string_view name;
 };
-constexpr std::array<RoleName, 4> kRoles{{{Role::Input, "input"},
+constexpr std::array<RoleName, 5> kRoles{{{Role::Input, "input"},
                                           {Role::Constant, "constant"},
                                           {Role::Temporary, "temporary"},
-                                          {Role::Output, "output"}}};
+                                          {Role::Output, "output"},
+                                          {Role::Derived, "derived"}}};
 
 // Floats are stored as text, since JSON has no infinity.
 Json store_float(float value) { return fmt::format("{}", value); }
@@ -147,12 +148,14 @@ Json computation_to_json(const Computation& computation) {
       entry["reducer"] = stage.reducer == Reducer::Sum ? "sum" : "max";
       entry["term"] = store_value(stage.term);
     }
+    for (const auto& [position, limit] : stage.guards)
+      entry["guards"].push_back(Json::array({store_formula(position), limit}));
     stored["stages"].push_back(std::move(entry));
   }
   return stored;
 }
 
-Computation computation_from_json(const Json& stored) {
+Computation restatement_from_json(const Json& stored) {
   Computation computation;
   for (const Json& tensor : stored.at("tensors")) {
     const auto* role = std::ranges::find(kRoles, tensor.at("role").get<std::string>(), &RoleName::name);
@@ -168,8 +171,19 @@ Computation computation_from_json(const Json& stored) {
       stage.reducer = read_reducer(entry.at("reducer"));
       stage.term = read_value(entry.at("term"));
     }
+    for (const Json& guard : entry.value("guards", Json::array()))
+      stage.guards.push_back({read_formula(guard.at(0)), guard.at(1).get<Size>()});
     computation.stages.push_back(std::move(stage));
   }
+  return computation;
+}
+
+Computation computation_from_json(const Json& stored) {
+  Computation computation = restatement_from_json(stored);
+  const auto is_guarded = [](const Stage& stage) { return !stage.guards.empty(); };
+  if (std::ranges::count(computation.tensors, Role::Derived, &Tensor::role) > 0 ||
+      std::ranges::any_of(computation.stages, is_guarded))
+    throw InputError("only a sketch may have derived tensors or guards");
   validate(computation);
   return computation;
 }

@@ -11,6 +11,8 @@ namespace runnel {
 nlohmann::json computation_to_json(const Computation& computation);
 /// Throws `InputError`, or one of the JSON library's exceptions, if `stored` is not a valid computation.
 Computation computation_from_json(const nlohmann::json& stored);
+/// The same for a sketch's restatement, whose whole tiles may reach past a tensor. So it is not validated.
+Computation restatement_from_json(const nlohmann::json& stored);
 
 /// Sixteen hex digits that two computations share if their stored forms differ only in the names of tensors
 /// and axes.

@@ -152,6 +152,7 @@ Evidence evidence_for(const SessionState& state, size_t position) {
                     progress.trials.size(),
                     progress.stale_rounds,
                     state.total_ms(&TaskProgress::best_ms)};
+  evidence.trial = trial;
   for (const size_t other : progress.trials | std::views::reverse | std::views::take(kRecentTrials)) {
     const Trial& rival = state.trials()[other];
     const bool is_faster = !evidence.is_best &&
@@ -161,10 +162,10 @@ Evidence evidence_for(const SessionState& state, size_t position) {
   return evidence;
 }
 
-Advice advise(const Subject& subject, const Evidence& evidence) {
+Advice advise(const Subject& subject, Evidence evidence) {
+  if (evidence.trial && !subject.was_timed_in(*evidence.trial)) evidence.trial_ms.reset();
   Advice advice{evidence.trial_ms.value_or(subject.predicted_ms()),
-                bound_of(work_of(evidence.task, subject.target).at(subject.sketch().name), subject.target,
-                         evidence.limits)};
+                bound_of(work_in(evidence.task, subject.sketch()), subject.target, evidence.limits)};
   advice.launch = gpu_launch_of(subject);
   const TimeSplit split(subject);
   const Matrix cycles = split.cycles({subject.schedule.knobs});

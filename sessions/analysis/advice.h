@@ -19,6 +19,7 @@ struct Evidence {
   size_t stale_rounds = 0;
   std::optional<double> total_ms{};        ///< Of all kernels.
   std::vector<NamedSchedule> no_faster{};  ///< Recent trials of the sketch that did not beat this one.
+  std::optional<Trial> trial{};  ///< Its figure counts only for a subject with the loops that it timed.
 };
 Evidence evidence_for(const SessionState& state, size_t position);
 
@@ -49,7 +50,7 @@ struct Advice {
       findings{};  ///< Those worth reading: first by what their remedies save, and then by size.
   std::optional<GpuLaunch> launch{};
 };
-Advice advise(const Subject& subject, const Evidence& evidence);
+Advice advise(const Subject& subject, Evidence evidence);
 
 /// All of it, as the command line and the report print it.
 std::string advice_text(const Advice& advice);

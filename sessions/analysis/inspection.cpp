@@ -15,7 +15,7 @@
 namespace runnel {
 
 std::vector<PassResult> trace_passes(const Subject& subject) {
-  const auto& [space, target, schedule, predictor, sizes] = subject;
+  const auto& [space, target, schedule, predictor, sizes, why_adapted] = subject;
   const Sketch& sketch = subject.sketch();
   const std::vector<std::string> knobs = sketch.knob_names();
   std::vector<PassResult> passes;

@@ -71,6 +71,8 @@ double mean_of(const std::vector<Item>& items, double Item::* figure) {
   return geometric_mean(figures);
 }
 
+}  // namespace
+
 Work work_in(const Task& task, const Sketch& sketch) {
   if (!task.has_range()) return work_at(task, sketch, {});
   Work work{.rate = sketch.arithmetic_rate};
@@ -79,8 +81,6 @@ Work work_in(const Task& task, const Sketch& sketch) {
     work.*figure = mean_of(work.by_size, figure);
   return work;
 }
-
-}  // namespace
 
 TaskWork work_of(const Task& task, const Target& target) {
   TaskWork work;
@@ -122,8 +122,11 @@ Bound bound_of(const Work& work, const Target& target, const DeviceLimits& limit
 
 std::optional<RooflinePoint> roofline_point(const SessionState& state, size_t task, const TaskWork& work) {
   const Trial* best = state.best_trial(task);
-  if (best == nullptr || !work.contains(best->sketch)) return {};
-  const Work& done = work.at(best->sketch);
+  if (best == nullptr || work.empty()) return {};
+  const auto own = work.find(best->sketch);
+  const auto least = std::ranges::min_element(
+      work, {}, [](const auto& entry) { return entry.second.flops / entry.second.rate; });
+  const Work& done = (own != work.end() ? own : least)->second;
   return RooflinePoint{done, bound_of(done, state.header().target, state.limits()),
                        state.progress(task).best_ms.value()};
 }

@@ -14,6 +14,7 @@ struct Work {
   double rate = 1;              ///< Of its instructions, over that of float32.
   std::vector<Work> by_size{};  ///< Over a range, the figures above are the geometric means of these.
 };
+Work work_in(const Task& task, const Sketch& sketch);
 /// By the name of each of the task's sketches.
 using TaskWork = std::map<std::string, Work>;
 TaskWork work_of(const Task& task, const Target& target);
@@ -42,7 +43,7 @@ struct RooflinePoint {
 
   double share() const { return bound.ms / best_ms; }
 };
-/// Nothing while the task has no best, or if that is of a sketch that this release lacks.
+/// Nothing while the task has no best. If this release lacks its sketch, the least work of any counts.
 std::optional<RooflinePoint> roofline_point(const SessionState& state, size_t task, const TaskWork& work);
 
 /// Such as "86% of arithmetic", or "-".

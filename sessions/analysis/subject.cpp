@@ -48,14 +48,23 @@ std::optional<size_t> Subject::knob_named(const std::string& name) const {
   return found - knobs().begin();
 }
 
-std::optional<Subject> subject_of(const SessionState& state, const Trial& trial,
-                                  std::shared_ptr<const SessionModel> predictor,
-                                  std::shared_ptr<const SearchSpace> space) {
+bool Subject::was_timed_in(const Trial& trial) const {
+  return trial.sketch_key == sketch_space().key() && trial.knobs == named().knobs;
+}
+
+Subject subject_of(const SessionState& state, const Trial& trial,
+                   std::shared_ptr<const SessionModel> predictor, std::shared_ptr<const SearchSpace> space) {
   const Task& task = state.tasks()[state.task_named(trial.task)];
   const Target& target = state.header().target;
   if (!space) space = std::make_shared<const SearchSpace>(space_of(task, target));
-  const std::optional<Schedule> schedule = resolve(trial, *space).schedule;
-  return schedule ? std::optional(Subject{space, target, *schedule, std::move(predictor)}) : std::nullopt;
+  const Resolution stored = resolve(state, trial, *space);
+  if (stored.space.sketch_count() > space->sketch_count())
+    space = std::make_shared<const SearchSpace>(stored.space);
+  return {.space = space,
+          .target = target,
+          .schedule = stored.schedule,
+          .predictor = std::move(predictor),
+          .why_adapted = stored.why_adapted};
 }
 
 double Subject::predicted_ms() const {

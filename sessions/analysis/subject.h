@@ -17,6 +17,7 @@ struct Subject {
 
   /// Formulas are evaluated at these named sizes. A prediction of the whole is the mean over the space's own.
   SizeValues sizes = space ? space->sizes()[space->sizes().size() / 2] : SizeValues{};
+  std::string why_adapted{};  ///< If it stands for a stored trial; see `Resolution`.
 
   const CostModel& model() const { return predictor->model; }
   /// Every prediction that is shown of one schedule comes from here.
@@ -25,6 +26,8 @@ struct Subject {
   const Sketch& sketch() const { return sketch_space().sketch(); }
   const std::vector<Knob>& knobs() const { return sketch().knobs; }
   std::optional<size_t> knob_named(const std::string& name) const;
+  /// Whether `trial` timed these very loops.
+  bool was_timed_in(const Trial& trial) const;
   NamedSchedule named() const { return {sketch().name, space->named_knobs(schedule)}; }
   LoopNest nest() const { return space->concrete_nest(schedule); }
   /// Puts in the knobs and the sizes.
@@ -37,11 +40,11 @@ struct Subject {
   Matrix point() const { return as_matrix({schedule.knobs}, schedule.knobs.size()); }
 };
 
-/// The schedule that stands for a stored trial today, unless that is retired. It needs neither the model nor
-/// the device. `space` is the task's, if it is at hand.
-std::optional<Subject> subject_of(const SessionState& state, const Trial& trial,
-                                  std::shared_ptr<const SessionModel> predictor,
-                                  std::shared_ptr<const SearchSpace> space = {});
+/// How a stored trial is shown. It needs neither the model nor the device. `space` is the task's, if it is at
+/// hand.
+Subject subject_of(const SessionState& state, const Trial& trial,
+                   std::shared_ptr<const SessionModel> predictor,
+                   std::shared_ptr<const SearchSpace> space = {});
 
 /// The values that a knob takes in any schedule.
 Interval range_of(const Knob& knob);

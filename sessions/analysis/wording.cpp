@@ -48,7 +48,7 @@ std::string totals_text(const SessionState& state) {
   const std::optional<double> before = state.total_ms(&TaskProgress::default_ms);
   const std::optional<double> after = state.total_ms(&TaskProgress::best_ms);
   if (!before || !after) return {};
-  const bool one_kernel = state.tasks().size() == 1 && state.tasks().front().count == 1;
+  const bool one_kernel = !state.header().kernels_take_turns();
   const bool is_mean = std::ranges::any_of(state.tasks(), &Task::has_range);
   return fmt::format("{}{} {} ms{}, {} the speed of the default's {} ms",
                      state.header().predict_only ? "predicted, not measured: " : "",

@@ -9,7 +9,9 @@
 #include "sessions/exports/recheck.h"
 #include "sessions/log/log.h"
 #include "sessions/log/parts.h"
+#include "sessions/log/renewal.h"
 #include "sessions/log/resolution.h"
+#include "sessions/tuning/transfer.h"
 
 namespace runnel {
 namespace {
@@ -26,63 +28,109 @@ AppliedSchedule default_because(const SearchSpace& space, std::string reason) {
   return {space.concrete_nest(space.default_schedule()), std::move(reason)};
 }
 
-/// Leaves `applied` as it is unless every part still has the loops that were timed, the same packing, and no
-/// failure since.
-void apply_parts(const SessionState& session, size_t task, const SearchSpace& space, const Failures& failures,
-                 AppliedSchedule& applied) {
-  const RangeSplit split = session.parts_of(task);
-  std::map<int, LoopNest> nests;
-  for (const RangeSplit::Part& part : split.parts) {
-    const Trial& trial = session.trial_numbered(part.trial);
-    const std::optional<Schedule> schedule = resolve(trial, space).proven();
-    if (!schedule || has_failed(trial, failures)) return;
-    LoopNest& nest = nests[part.trial] = space.concrete_nest(*schedule);
-    if (packing_of(nest) != packing_of(nests.at(split.parts.front().trial))) return;
-    nest.runs_if = served_by(split, session.tasks()[task], part.trial);
-  }
-  applied.nest = std::move(nests.extract(nests.begin()).mapped());
-  std::ranges::move(nests | std::views::values, std::back_inserter(applied.other_parts));
-}
+/// Turns a session's winners for one task into nests that may run.
+class WinnerApplier {
+ public:
+  WinnerApplier(const SessionState& session, const Task& task, const Target& target, const SearchSpace& space)
+      : session_(session),
+        task_(task),
+        target_(target),
+        space_(space),
+        winners_(winners_for(session, task, space)),
+        is_own_(session.tasks()[winners_.source].key == task.key),
+        failures_(is_own_ ? failures_in(session, winners_.source) : Failures{}),
+        why_unchecked_(winners_.why_adapted.empty() ? "" : why_cannot_check(target)) {}
 
-AppliedSchedule apply_schedule(const Task& task, const Target& target, const SessionState* session) {
+  AppliedSchedule run() const {
+    const TaskProgress& progress = session_.progress(winners_.source);
+    const Trial* best = session_.best_trial(winners_.source);
+    if (best == nullptr) {
+      return default_because(space_, progress.trials.empty() ? "the session has no measured trial of it"
+                                                             : "every trial of it in the session failed");
+    }
+    AppliedSchedule applied = apply(*best);
+    if (!applied.why_default.empty()) return applied;
+    if (task_.has_range()) apply_parts(applied);
+    const bool is_default = progress.best == progress.default_trial ||
+                            (!is_own_ && winners_.schedules.at(best->id) == space_.default_schedule());
+    const bool gains =
+        !is_default && progress.best_ms.value() < (1 - kMinGain) * progress.default_ms.value_or(HUGE_VAL);
+    if (progress.trials.size() > 1) applied.tuning = Tuning::NoGain;
+    if (gains || !applied.other_parts.empty()) applied.tuning = Tuning::Improved;
+    return applied;
+  }
+
+ private:
+  /// While today's rules make a sketch of the trial's name, that one serves, since it has their corrections.
+  std::optional<LoopNest> stored_nest(const Trial& trial) const {
+    if (!is_own_ || space_.sketch_named(trial.sketch) || schedule_of(trial, space_)) return {};
+    const Resolution stored = resolve(session_, trial, space_);
+    if (!stored.is_as_timed) return {};
+    LoopNest nest = stored.space.concrete_nest(stored.schedule);
+    if (!fault_in_check(nest, task_, target_, failures_).empty()) return {};
+    return nest;
+  }
+
+  AppliedSchedule apply(const Trial& trial) const {
+    if (std::optional<LoopNest> nest = stored_nest(trial))
+      return {std::move(*nest), {}, "today's rules do not make its sketch, which runs as it was stored"};
+    AppliedSchedule applied{space_.concrete_nest(winners_.schedules.at(trial.id)), {}, winners_.why_adapted};
+    const bool failed_later = has_failed(trial, failures_);
+    if (applied.why_adapted.empty() && !failed_later) return applied;
+    // It is a legal schedule of today's rules, and the default would go just as unchecked.
+    if (!why_unchecked_.empty() && !failed_later) {
+      applied.why_adapted += "; " + why_unchecked_;
+      return applied;
+    }
+    const std::string fault = fault_in_check(applied.nest, task_, target_, failures_);
+    if (fault.empty()) return applied;
+    const std::string cause = failed_later ? "its best schedule failed a later trial" : applied.why_adapted;
+    return default_because(space_, cause + ", and " + fault);
+  }
+
+  /// Leaves `applied` as it is unless every part may run, and they all have the same packing.
+  void apply_parts(AppliedSchedule& applied) const {
+    const Task& source = session_.tasks()[winners_.source];
+    if (source.computation.sizes() != task_.computation.sizes()) return;
+    const RangeSplit split = session_.parts_of(winners_.source);
+    std::map<int, LoopNest> nests;
+    for (const auto& [id, from] : split.parts) {
+      if (nests.contains(id)) continue;
+      const Trial& trial = session_.trial_numbered(id);
+      if (has_failed(trial, failures_)) return;
+      AppliedSchedule part = id == split.whole ? applied : apply(trial);
+      if (!part.why_default.empty()) return;
+      LoopNest& nest = nests[id] = std::move(part.nest);
+      if (packing_of(nest) != packing_of(nests.at(split.parts.front().trial))) return;
+      nest.runs_if = served_by(split, source, id);
+    }
+    applied.nest = std::move(nests.extract(nests.begin()).mapped());
+    std::ranges::move(nests | std::views::values, std::back_inserter(applied.other_parts));
+  }
+
+  const SessionState& session_;
+  const Task& task_;
+  const Target& target_;
+  const SearchSpace& space_;
+  Winners winners_;
+  bool is_own_;
+  Failures failures_;
+  std::string why_unchecked_;
+};
+
+/// `is_its_model` says that the task is part of the session's workload, even if the session lacks it.
+AppliedSchedule apply_schedule(const Task& task, const Target& target, const SessionState* session,
+                               bool is_its_model) {
   const auto fall_back = [&](std::string reason) {
     return default_because(SearchSpace(task.computation, target, task.cold_constants), std::move(reason));
   };
   if (std::string reason = why_session_is_unfit(session, target); !reason.empty()) return fall_back(reason);
-  const std::optional<size_t> position = stored_task_for(task, session->header());
-  if (!position) {
-    return fall_back(session->header().workload.graph_revision == kGraphRevision
-                         ? "the session has no such task"
-                         : "the session has no such task among the kernels that its release drew");
-  }
-  const Trial* best = session->best_trial(*position);
-  if (best == nullptr) {
-    return fall_back(session->progress(*position).trials.empty() ? "the session has no measured trial of it"
-                                                                 : "every trial of it in the session failed");
-  }
-
+  const std::optional<size_t> position = session->header().task_with(task.key);
+  if (!position && !is_its_model) return fall_back("the session has no such task");
   // The knobs are named after the axes of the session's own copy of the computation.
-  const Task& stored = session->tasks()[*position];
-  const bool is_corrected = stored.key != task.key;
-  const SearchSpace space((is_corrected ? task : stored).computation, target, task.cold_constants);
-  AppliedSchedule applied = apply_trial(*best, task, space, target);
-  const Failures failures = failures_in(*session, *position);
-  if (applied.why_default.empty() && has_failed(*best, failures)) {
-    const std::string fault = fault_in_check(applied.nest, task, target, failures);
-    if (!fault.empty()) return fall_back("its best schedule failed a later trial, and " + fault);
-  }
-  if (task.has_range() && applied.why_default.empty())
-    apply_parts(*session, *position, space, failures, applied);
-  if (is_corrected && applied.why_default.empty() && applied.why_adapted.empty()) {
-    applied.why_adapted = "this release corrects the kernel's arithmetic";
-  }
-  const TaskProgress& progress = session->progress(*position);
-  const bool gains = progress.best != progress.default_trial &&
-                     progress.best_ms.value() < (1 - kMinGain) * progress.default_ms.value_or(HUGE_VAL);
-  applied.tuning = gains || !applied.other_parts.empty() ? Tuning::Improved
-                   : progress.trials.size() > 1          ? Tuning::NoGain
-                                                         : Tuning::DefaultOnly;
-  return applied;
+  const Task& named = position ? session->tasks()[*position] : task;
+  const SearchSpace space(named.computation, target, task.cold_constants);
+  return WinnerApplier(*session, task, target, space).run();
 }
 
 /// Puts another schedule in the place of a default that has failed in one of the sessions.
@@ -90,7 +138,7 @@ void avoid_failed_default(const Task& task, const Target& target,
                           const std::vector<const SessionState*>& sessions, AppliedSchedule& applied) {
   Failures failures;
   for (const SessionState* session : sessions) {
-    const std::optional<size_t> position = stored_task_for(task, session->header());
+    const std::optional<size_t> position = session->header().task_with(task.key);
     if (position && session->header().target.kind == target.kind)
       std::ranges::copy(failures_in(*session, *position), std::back_inserter(failures));
   }
@@ -105,32 +153,27 @@ void avoid_failed_default(const Task& task, const Target& target,
 
 }  // namespace
 
-AppliedSchedule apply_trial(const Trial& trial, const Task& task, const SearchSpace& space,
-                            const Target& target) {
-  const Resolution stored = resolve(trial, space);
-  if (!stored.schedule) return default_because(space, "its best schedule is retired: " + stored.reason);
-  AppliedSchedule applied{space.concrete_nest(*stored.schedule), {}, stored.reason};
-  const std::string fault = stored.is_unproven ? fault_in_check(applied.nest, task, target) : "";
-  if (fault.empty()) return applied;
-  return default_because(space, stored.reason + "; the nearest schedule was left out, as " + fault);
-}
-
 std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, const Target& target,
                                              const SessionState* session,
-                                             std::span<const SessionState> others) {
+                                             std::span<const SessionState> others, const Workload* workload) {
   const auto merit = [](const AppliedSchedule& schedule) {
     return std::pair(schedule.why_default.empty(), schedule.tuning == Tuning::Improved);
   };
   std::vector<const SessionState*> sessions;
   if (session != nullptr) sessions.push_back(session);
   for (const SessionState& other : others) sessions.push_back(&other);
+  std::set<const SessionState*> of_this_model;
+  for (const SessionState* each : sessions) {
+    if (workload != nullptr && is_session_of(each->header(), *workload, tasks)) of_this_model.insert(each);
+  }
   std::vector<AppliedSchedule> applied;
   applied.reserve(tasks.size());
   for (const Task& task : tasks) {
-    AppliedSchedule& chosen = applied.emplace_back(apply_schedule(task, target, session));
+    AppliedSchedule& chosen =
+        applied.emplace_back(apply_schedule(task, target, session, of_this_model.contains(session)));
     for (const SessionState& other : others) {
       if (chosen.tuning == Tuning::Improved) break;
-      AppliedSchedule offer = apply_schedule(task, target, &other);
+      AppliedSchedule offer = apply_schedule(task, target, &other, of_this_model.contains(&other));
       if (merit(offer) > merit(chosen)) chosen = std::move(offer);
     }
     if (!chosen.why_default.empty()) avoid_failed_default(task, target, sessions, chosen);
@@ -168,8 +211,9 @@ LibraryReport export_session_library(const SessionState& session, const LibraryR
   GivenInputs given = read_given_inputs(request.constants);
   given.fall_back_on(header.workload.dimensions);
   const Partition partition = load_workload(workload, header.target, given);
-  const std::vector<AppliedSchedule> schedules = apply_schedules(
-      partition.tasks, header.target, &session, read_other_sessions(request.other_sessions, header.target));
+  const std::vector<AppliedSchedule> schedules =
+      apply_schedules(partition.tasks, header.target, &session,
+                      read_other_sessions(request.other_sessions, header.target), &workload);
   LibraryReport report{schedules_json(partition.tasks, schedules),
                        untuned_text(partition.tasks, schedules, request.strict),
                        seeded_weights_warning(partition.graph)};

@@ -9,18 +9,17 @@
 /// What a run of a model, or its export as a library, takes from a session.
 namespace runnel {
 
-/// The trial's schedule in `space`, which is the task's. It is first checked on the device if its loops have
-/// changed since. If it fails that, or is retired, this gives the default.
-AppliedSchedule apply_trial(const Trial& trial, const Task& task, const SearchSpace& space,
-                            const Target& target);
-
 /// For each task, the session's best schedule for the same computation on the same device, or else the
 /// default. Of several sessions, the first that improved on the default serves, and else the first that
 /// measured the task. A schedule that has failed in one of them is not used unchecked; recheck.h says what
 /// takes its place, and what is thrown if nothing can.
+///
+/// A winner of other rules is carried to today's, and checked. So are those of other kernels, if the tasks
+/// come with their `workload`, and that is the session's.
 std::vector<AppliedSchedule> apply_schedules(const std::vector<Task>& tasks, const Target& target,
                                              const SessionState* session,
-                                             std::span<const SessionState> others = {});
+                                             std::span<const SessionState> others = {},
+                                             const Workload* workload = nullptr);
 
 /// Throws `InputError` for one that has no timings of this device.
 std::vector<SessionState> read_other_sessions(std::span<const std::string> folders, const Target& target);

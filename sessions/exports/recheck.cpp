@@ -33,10 +33,14 @@ bool has_failed(const Trial& trial, const Failures& failures) {
   });
 }
 
+std::string why_cannot_check(const Target& target) {
+  const std::string instead = why_unlike(probe_machine(target.kind != DeviceKind::Cpu), target);
+  return instead.empty() ? "" : "this machine cannot check it, since it has " + instead;
+}
+
 std::string fault_in_check(const LoopNest& nest, const Task& task, const Target& target,
                            const Failures& failures) {
-  const std::string instead = why_unlike(probe_machine(true), target);
-  if (!instead.empty()) return "this machine cannot check it, since it has " + instead;
+  if (std::string reason = why_cannot_check(target); !reason.empty()) return reason;
   const Build build = build_all({nest}, target).front();
   if (!build.image) return "it does not compile: " + build.error;
   const SessionHeader header{{}, target, {task}};

@@ -13,6 +13,9 @@ Failures failures_in(const SessionState& session, size_t task);
 /// Whether the schedule that `trial` tried is among them.
 bool has_failed(const Trial& trial, const Failures& failures);
 
+/// Empty if this machine has the device.
+std::string why_cannot_check(const Target& target);
+
 /// Runs a nest on this machine as a trial would, and also at the sizes of `failures`. Gives what went wrong,
 /// if anything.
 std::string fault_in_check(const LoopNest& nest, const Task& task, const Target& target,

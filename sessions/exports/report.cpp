@@ -53,14 +53,15 @@ std::string task_section(const SessionState& state, size_t index,
       fmt::format("<section id=\"task{}\"><h3>{}</h3>\n", index, escaped_html(task.label)) +
       paragraph("The task " + task.name + layers + (count > kMaxNamed ? " and others." : ".")) +
       figure_html(convergence_chart(state, index, std::nullopt, {}));
-  const std::optional<size_t> best = state.progress(index).best;
-  if (const std::optional<Subject> subject =
-          best ? subject_of(state, state.trials()[*best], predictor) : std::nullopt) {
+  if (const std::optional<size_t> best = state.progress(index).best) {
+    const Subject subject = subject_of(state, state.trials()[*best], predictor);
+    if (!subject.why_adapted.empty())
+      html += paragraph("Its best schedule is adapted: " + subject.why_adapted + ".");
     html += fmt::format(
         "<pre class=\"advice\">{}</pre>\n<details><summary>The best schedule's loop nest: "
         "{}</summary><pre>{}</pre></details>\n",
-        escaped_html(advice_text(advise(*subject, evidence_for(state, *best)))),
-        escaped_html(schedule_text(subject->named())), escaped_html(to_string(subject->nest())));
+        escaped_html(advice_text(advise(subject, evidence_for(state, *best)))),
+        escaped_html(schedule_text(subject.named())), escaped_html(to_string(subject.nest())));
   }
   return html + "</section>\n";
 }

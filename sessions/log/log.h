@@ -16,7 +16,7 @@ bool is_session(const std::filesystem::path& folder);
 /// `kept_lines` gets the text of all the others.
 SessionState read_session(const std::filesystem::path& session, std::string* kept_lines = nullptr);
 
-/// Parses only as far as the header.
+/// Parses only the first line, and so knows of no renewal.
 SessionHeader read_header(const std::filesystem::path& session);
 
 /// Whether some writer has the session open.

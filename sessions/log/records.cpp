@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/schedule/stored_sketch.h"
 #include "engine/support/error.h"
 #include "engine/support/json.h"
 #include "engine/support/text.h"
@@ -34,8 +35,7 @@ namespace {
 using Json = nlohmann::json;
 
 /// A task's expression nests once for each of its terms.
-constexpr int kMaxHeaderDepth = 2048;
-constexpr int kMaxRecordDepth = 64;
+constexpr int kMaxDepth = 2048;
 
 Json stored_form(const Trial& trial) {
   Json json{{"kind", "trial"},
@@ -52,7 +52,7 @@ Json stored_form(const Trial& trial) {
   }
   if (!trial.result.by_size_ms.empty()) json["by_size_ms"] = trial.result.by_size_ms;
   if (trial.build_ms) json["build_ms"] = *trial.build_ms;
-  if (trial.revision != 1) json["revision"] = trial.revision;
+  if (!trial.sketch_key.empty()) json["sketch_key"] = trial.sketch_key;
   if (!trial.result.message.empty()) json["message"] = trial.result.message;
   return json;
 }
@@ -88,10 +88,41 @@ Json stored_form(const ModelChange& change) { return with_kind(change, "model");
 Json stored_form(const Comparison& comparison) { return with_kind(comparison, "comparison"); }
 Json stored_form(const Confirmation& confirmation) { return with_kind(confirmation, "confirmation"); }
 
-int read_revision(const Json& json, const char* field) {
-  if (!json.contains(field)) return 1;
-  if (json[field] < 1 || json[field] >= INT_MAX) throw InputError("a revision is out of range");
-  return json[field];
+Json stored_form(const StoredSketch& sketch) {
+  return {{"kind", "sketch"},
+          {"task", sketch.task},
+          {"elapsed_s", sketch.elapsed_s},
+          {"key", sketch.key},
+          {"sketch", *sketch.form}};
+}
+
+Json stored_form(const std::vector<Task>& tasks) {
+  Json list = Json::array();
+  for (const Task& task : tasks) {
+    list.push_back({{"name", task.name},
+                    {"label", task.label},
+                    {"key", task.key},
+                    {"count", task.count},
+                    {"flops", task.flops},
+                    {"cold_constants", task.cold_constants},
+                    {"computation", computation_to_json(task.computation)}});
+    if (task.has_range()) list.back()["timed_sizes"] = task.timed_sizes;
+  }
+  return list;
+}
+
+Json stored_form(const Renewal& renewal) {
+  return {{"kind", "renewal"},
+          {"elapsed_s", renewal.elapsed_s},
+          {"tasks", stored_form(renewal.tasks)},
+          {"calls", renewal.calls}};
+}
+
+StoredSketch read_sketch(const Json& json) {
+  if (json.at("key") != stored_sketch_key(json.at("sketch")))
+    throw InputError("a sketch's steps do not match its key");
+  return {json.at("task"), json.at("elapsed_s"), json.at("key"),
+          std::make_shared<const Json>(json.at("sketch"))};
 }
 
 Trial read_trial(const Json& json) {
@@ -113,7 +144,7 @@ Trial read_trial(const Json& json) {
           json.at("predicted_ms"),
           result,
           json.contains("build_ms") ? std::optional<double>(json.at("build_ms")) : std::nullopt,
-          read_revision(json, "revision")};
+          json.value("sketch_key", "")};
 }
 
 Race read_race(const Json& json) {
@@ -161,6 +192,19 @@ std::vector<SizeValues> read_timed_sizes(const Json& task, const NamedSizes& siz
   return points;
 }
 
+std::vector<Task> read_tasks(const Json& stored) {
+  std::vector<Task> tasks;
+  for (const Json& task : stored) {
+    const Computation computation = computation_from_json(task.at("computation"));
+    tasks.push_back({task.at("name"), computation_key(computation), computation, task.at("count"),
+                     task.at("flops"), task.at("cold_constants"), printable(task.value("label", "")),
+                     read_timed_sizes(task, computation.sizes())});
+    if (tasks.back().label.empty()) tasks.back().label = tasks.back().name;
+    if (tasks.back().count < 1) throw InputError("a task's count is below 1");
+  }
+  return tasks;
+}
+
 // Another format may have another kind of checksum.
 SessionHeader header_from(const Json& json, std::string_view line) {
   if (json.at("kind") != "session") throw InputError("it does not start with a session line");
@@ -170,43 +214,28 @@ SessionHeader header_from(const Json& json, std::string_view line) {
                     json.at("format").dump(), kLogFormat));
   }
   check_seal(line, json);
-  SessionHeader header{
-      {json.at("workload"), read_dimensions(json.at("dimensions")), read_revision(json, "graph_revision")},
-      json.at("target"),
-      {},
-      json.value("predict_only", false),
-      json.value("workload_path", "")};
+  SessionHeader header{{json.at("workload"), read_dimensions(json.at("dimensions"))},
+                       json.at("target"),
+                       {},
+                       json.value("predict_only", false),
+                       json.value("workload_path", "")};
   header.workload.precision = precision_named(json.value("precision", name_of(Precision::Full)));
   header.typical_sizes = json.value("typical_sizes", std::vector<SizeValues>{});
   header.workload.typical = json.value("typical", TypicalSizes{});
   if (std::ranges::any_of(header.workload.typical, [](const auto& entry) { return entry.second.empty(); }))
     throw InputError("a list of typical sizes is empty");
-  for (const Json& task : json.at("tasks")) {
-    const Computation computation = computation_from_json(task.at("computation"));
-    header.tasks.push_back({task.at("name"), computation_key(computation), computation, task.at("count"),
-                            task.at("flops"), task.at("cold_constants"), printable(task.value("label", "")),
-                            read_timed_sizes(task, computation.sizes())});
-    if (header.tasks.back().label.empty()) header.tasks.back().label = header.tasks.back().name;
-    if (header.tasks.back().count < 1) throw InputError("a task's count is below 1");
-  }
+  header.tasks = read_tasks(json.at("tasks"));
   if (json.contains("workers")) json.at("workers").get_to(header.workers);
   if (header.tasks.empty()) throw InputError("the session has no task");
   if (json.contains("calls")) json.at("calls").get_to(header.calls);
-  for (size_t position = 0; position < header.calls.size(); ++position) {
-    const KernelCall& call = header.calls[position];
-    if (call.task >= header.tasks.size() ||
-        std::ranges::any_of(call.inputs, [&](size_t input) { return input >= position; })) {
-      throw InputError(
-          fmt::format("call {} names an unknown task, or an input that is no earlier call", position));
-    }
-  }
+  check_calls(header.calls, header.tasks.size());
   return header;
 }
 
 template <class Read>
-auto parse_with(std::string_view line, int deepest, Read read) {
+auto parse_with(std::string_view line, Read read) {
   try {
-    return read(parse_json(line, deepest));
+    return read(parse_json(line, kMaxDepth));
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     throw InputError(std::string(message.substr(message.find("] ") + 2)));
@@ -214,6 +243,29 @@ auto parse_with(std::string_view line, int deepest, Read read) {
 }
 
 }  // namespace
+
+std::optional<size_t> SessionHeader::task_with(const std::string& key) const {
+  const auto found = std::ranges::find(tasks, key, &Task::key);
+  if (found == tasks.end()) return {};
+  return found - tasks.begin();
+}
+
+bool SessionHeader::kernels_take_turns() const {
+  int kernels = 0;
+  for (const Task& task : tasks) kernels += std::min(task.count, 2);
+  return kernels > 1;
+}
+
+void check_calls(const std::vector<KernelCall>& calls, size_t tasks) {
+  for (size_t position = 0; position < calls.size(); ++position) {
+    const KernelCall& call = calls[position];
+    if (call.task >= tasks ||
+        std::ranges::any_of(call.inputs, [&](size_t input) { return input >= position; })) {
+      throw InputError(
+          fmt::format("call {} names an unknown task, or an input that is no earlier call", position));
+    }
+  }
+}
 
 Workload workload_of(const SessionHeader& header) {
   Workload workload = header.workload;
@@ -227,17 +279,6 @@ Workload workload_of(const SessionHeader& header) {
 }
 
 std::string to_line(const SessionHeader& header) {
-  Json tasks = Json::array();
-  for (const Task& task : header.tasks) {
-    tasks.push_back({{"name", task.name},
-                     {"label", task.label},
-                     {"key", task.key},
-                     {"count", task.count},
-                     {"flops", task.flops},
-                     {"cold_constants", task.cold_constants},
-                     {"computation", computation_to_json(task.computation)}});
-    if (task.has_range()) tasks.back()["timed_sizes"] = task.timed_sizes;
-  }
   return sealed_line({{"kind", "session"},
                       {"format", kLogFormat},
                       {"workload", header.workload.text},
@@ -245,14 +286,13 @@ std::string to_line(const SessionHeader& header) {
                       {"dimensions", stored_form(header.workload.dimensions)},
                       {"typical", header.workload.typical},
                       {"typical_sizes", header.typical_sizes},
-                      {"graph_revision", header.workload.graph_revision},
                       {"precision", name_of(header.workload.chosen_precision())},
                       {"device", header.target.description()},
                       {"target", header.target},
                       {"predict_only", header.predict_only},
                       {"calls", header.calls},
                       {"workers", header.workers},
-                      {"tasks", tasks}});
+                      {"tasks", stored_form(header.tasks)}});
 }
 
 std::string to_line(const Record& record) {
@@ -260,13 +300,16 @@ std::string to_line(const Record& record) {
 }
 
 SessionHeader parse_header(std::string_view line) {
-  return parse_with(line, kMaxHeaderDepth, [&](const Json& json) { return header_from(json, line); });
+  return parse_with(line, [&](const Json& json) { return header_from(json, line); });
 }
 
 std::optional<Record> parse_record(std::string_view line) {
-  return parse_with(line, kMaxRecordDepth, [&](const Json& json) -> std::optional<Record> {
+  return parse_with(line, [&](const Json& json) -> std::optional<Record> {
     check_seal(line, json);
     if (json.at("kind") == "trial") return read_trial(json);
+    if (json.at("kind") == "sketch") return read_sketch(json);
+    if (json.at("kind") == "renewal")
+      return Renewal{json.at("elapsed_s"), read_tasks(json.at("tasks")), json.at("calls")};
     if (json.at("kind") == "race") return read_race(json);
     if (json.at("kind") == "probe") return json.get<Probe>();
     if (json.at("kind") == "round") return json.get<Round>();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <nlohmann/json_fwd.hpp>
 #include <variant>
 
 #include "engine/io/workload.h"
@@ -39,9 +40,14 @@ struct SessionHeader {
   bool holds(const std::vector<Task>& others) const {
     return std::ranges::equal(tasks, others, {}, &Task::key, &Task::key);
   }
+  /// The position of the task that has this key.
+  std::optional<size_t> task_with(const std::string& key) const;
   /// Whether a kernel finds the caches as another kernel left them.
-  bool kernels_take_turns() const { return tasks.size() > 1 || tasks.front().count > 1; }
+  bool kernels_take_turns() const;
 };
+
+/// Throws `InputError` unless each call names one of so many tasks, and only earlier calls.
+void check_calls(const std::vector<KernelCall>& calls, size_t tasks);
 
 /// The session's workload, with the path at which its file is found now. Throws `InputError` if that is gone.
 Workload workload_of(const SessionHeader& header);
@@ -49,6 +55,17 @@ Workload workload_of(const SessionHeader& header);
 constexpr const char* kManualOrigin = "manual";
 /// Of a trial that was proposed for one size of a range.
 constexpr const char* kPartOrigin = "part";
+/// Of a winner of other rules or other kernels, fitted to today's.
+constexpr const char* kCarriedOrigin = "carried";
+
+/// A sketch as data. It comes once, before the first of a task's trials that has it.
+struct StoredSketch {
+  std::string task;
+  double elapsed_s = 0;
+  std::string key;  ///< Its `sketch_key`.
+  /// For `sketch_from_json`. Only a sketch that today's rules do not make is ever read.
+  std::shared_ptr<const nlohmann::json> form;
+};
 
 struct Trial {
   int id = 0;  ///< Counts from 1.
@@ -60,7 +77,7 @@ struct Trial {
   double predicted_ms = 0;
   Measurement result;
   std::optional<double> build_ms{};
-  int revision = 1;  ///< Of its sketch, when it was tried.
+  std::string sketch_key{};  ///< Empty in a log that stores no sketches.
 
   /// The measured latency, or for a trial that was only predicted, that.
   std::optional<double> figure_ms() const {
@@ -163,8 +180,15 @@ struct Confirmation {
       changes{};  ///< Trials that do better there than their tasks' bests, and take their places.
 };
 
+/// The model's kernels from now on. Tasks keep their positions, and one that no call names is superseded.
+struct Renewal {
+  double elapsed_s = 0;
+  std::vector<Task> tasks;  ///< Those that the session did not have. They follow the others.
+  std::vector<KernelCall> calls;
+};
+
 using Record = std::variant<Trial, Race, Round, Probe, Retiming, Descent, Notice, ModelChange, Comparison,
-                            RangeSplit, Confirmation>;
+                            RangeSplit, Confirmation, StoredSketch, Renewal>;
 
 /// One line of JSON with its checksum, without its newline.
 std::string to_line(const SessionHeader& header);

@@ -40,7 +40,8 @@ TimesBySize times_by_size(const SessionState& state, size_t task) {
 std::vector<TotalAtSize> totals_by_size(const SessionState& state) {
   std::vector<TotalAtSize> totals;
   for (const SizeValues& sizes : state.header().typical_sizes) totals.push_back({sizes, 0, 0});
-  for (size_t index = 0; index < state.tasks().size() && !totals.empty(); ++index) {
+  if (totals.empty()) return totals;
+  for (const size_t index : state.current_tasks()) {
     const Task& task = state.tasks()[index];
     const TimesBySize times = times_by_size(state, index);
     for (TotalAtSize& total : totals) {
@@ -62,6 +63,7 @@ std::vector<double> shares_by_size(const SessionState& state, size_t task) {
       !std::ranges::all_of(totals, [](const TotalAtSize& total) { return total.best_ms.has_value(); }))
     return {};
   const Task& own = state.tasks()[task];
+  if (own.is_superseded()) return {};
   const std::vector<double> times = times_by_size(state, task).best_ms;
   std::vector<double> shares(own.timed_sizes.size());
   for (const TotalAtSize& total : totals) {

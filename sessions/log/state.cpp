@@ -49,7 +49,8 @@ void SessionState::apply(Record record) {
 
 std::vector<std::pair<double, double>> SessionState::total_history() const {
   std::multimap<double, std::pair<size_t, double>> changes;
-  for (size_t task = 0; task < tasks().size(); ++task) {
+  const std::vector<size_t> current = current_tasks();
+  for (const size_t task : current) {
     for (const TaskProgress::Standing& standing : progress_[task].standings)
       changes.insert(
           {standing.elapsed_s, {task, tasks()[task].count * progress_[task].restated_ms(standing)}});
@@ -59,9 +60,48 @@ std::vector<std::pair<double, double>> SessionState::total_history() const {
   double total = 0;
   for (const auto& [seconds, change] : changes) {
     total += change.second - std::exchange(parts[change.first], change.second);
-    if (parts.size() == tasks().size()) history.emplace_back(seconds, total);
+    if (parts.size() == current.size()) history.emplace_back(seconds, total);
   }
   return history;
+}
+
+std::vector<size_t> SessionState::current_tasks() const {
+  std::vector<size_t> current;
+  for (size_t task = 0; task < tasks().size(); ++task) {
+    if (!tasks()[task].is_superseded()) current.push_back(task);
+  }
+  return current;
+}
+
+void SessionState::add(StoredSketch sketch) {
+  std::map<std::string, StoredSketch>& known = progress_[task_named(sketch.task)].sketches;
+  const std::string key = sketch.key;
+  known.emplace(key, std::move(sketch));
+}
+
+const StoredSketch* SessionState::sketch_of(const Trial& trial) const {
+  const std::map<std::string, StoredSketch>& known = progress_[task_named(trial.task)].sketches;
+  return known.contains(trial.sketch_key) ? &known.at(trial.sketch_key) : nullptr;
+}
+
+void SessionState::add(Renewal renewal) {
+  std::vector<Task> all = tasks();
+  for (Task& task : renewal.tasks) {
+    if (std::ranges::count(all, task.name, &Task::name) > 0)
+      throw InputError(fmt::format("the task '{}' appears twice", task.name));
+    all.push_back(std::move(task));
+  }
+  if (renewal.calls.empty()) throw InputError("a renewal has no call");
+  check_calls(renewal.calls, all.size());
+  for (Task& task : all) task.count = 0;
+  for (const KernelCall& call : renewal.calls) ++all[call.task].count;
+  TaskProgress fresh;
+  fresh.predecessors = tasks().size();
+  progress_.resize(all.size(), fresh);
+  open_rounds_.resize(all.size());
+  header_.tasks = std::move(all);
+  header_.calls = std::move(renewal.calls);
+  confirmation_.reset();
 }
 
 void SessionState::note_standing(size_t task, double seconds) {
@@ -356,7 +396,7 @@ const Trial* SessionState::best_trial(size_t task) const {
 
 std::optional<double> SessionState::total_ms(std::optional<double> TaskProgress::* figure) const {
   double total = 0;
-  for (size_t task = 0; task < tasks().size(); ++task) {
+  for (const size_t task : current_tasks()) {
     const std::optional<double>& each = progress_[task].*figure;
     if (!each) return {};
     total += *each * tasks()[task].count;

@@ -40,8 +40,11 @@ struct TaskProgress {
   std::vector<Standing> standings;
   std::vector<Retiming> retimings;
   std::vector<RoundEnd> rounds;
-  std::multimap<size_t, Descent> descents;  ///< By round.
-  std::optional<RangeSplit> split;          ///< The last, which may be of an earlier best.
+  std::multimap<size_t, Descent> descents;       ///< By round.
+  std::optional<RangeSplit> split;               ///< The last, which may be of an earlier best.
+  std::map<std::string, StoredSketch> sketches;  ///< By key.
+  /// If a renewal added the task: how many the session had before. It takes over from those.
+  size_t predecessors = 0;
 
   /// The slowest of the default's figures over the fastest, less 1.
   double drift() const;
@@ -66,7 +69,10 @@ class SessionState {
   void note_damage(std::string fault);
 
   const SessionHeader& header() const { return header_; }
+  /// Those of the first line, and then of each renewal. Some may be superseded.
   const std::vector<Task>& tasks() const { return header_.tasks; }
+  /// The positions of those that the model runs.
+  std::vector<size_t> current_tasks() const;
   const std::vector<Trial>& trials() const { return trials_; }
   size_t failed_trials() const { return failed_; }
   size_t damaged_lines() const { return damaged_lines_; }
@@ -99,6 +105,8 @@ class SessionState {
   /// The schedules that serve a task's range, and their times at its timed sizes: its split, or else one part
   /// for the best. It has no parts while there is no best.
   RangeSplit parts_of(size_t task) const;
+  /// Null if the log lacks it.
+  const StoredSketch* sketch_of(const Trial& trial) const;
   bool has_trial(int id) const { return positions_.contains(id); }
   const Trial& trial_numbered(int id) const { return trials_[positions_.at(id)]; }
   /// The figure that people are shown for a trial: that of its last race, or else its own.
@@ -120,6 +128,8 @@ class SessionState {
   };
 
   void add(Trial added);
+  void add(StoredSketch sketch);
+  void add(Renewal renewal);
   void add(Descent descent);
   void add(const Race& race);
   void add(const Round& round);

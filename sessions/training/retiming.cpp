@@ -28,7 +28,7 @@ class Retimer {
     std::vector<int> ids;
     std::vector<LoopNest> nests;
     for (const Trial& trial : log_.state().trials()) {
-      const std::optional<Schedule> schedule = resolve(trial, space).proven();
+      const std::optional<Schedule> schedule = namesake_of(trial, space);
       if (!schedule || trial.result.status != TrialStatus::Ok) continue;
       ids.push_back(trial.id);
       nests.push_back(space.concrete_nest(*schedule));

@@ -31,10 +31,10 @@ double seconds_to_confirm(const TuningContext& context) {
   const TuneSettings& settings = context.settings();
   const std::optional<double> total_ms = state.total_ms(&TaskProgress::latest_ms);
   if (!settings.confirm || !settings.final_races || !settings.workers.empty() || header.predict_only ||
-      header.tasks.size() < 2 || header.calls.empty() || !header.typical_sizes.empty() || !total_ms)
+      state.current_tasks().size() < 2 || header.calls.empty() || !header.typical_sizes.empty() || !total_ms)
     return 0;
   const double seconds = 3 * weight_bytes(state) / kLoadedBytesPerSecond +
-                         kBuildSeconds * static_cast<double>(header.tasks.size()) +
+                         kBuildSeconds * static_cast<double>(state.current_tasks().size()) +
                          3 * seconds_of_turns(*total_ms);
   return seconds <= kMaxConfirmingShare * settings.seconds.value_or(INFINITY) ? seconds : 0;
 }
@@ -79,8 +79,10 @@ void confirm_on_whole_model(TuningContext& context, const LineUp& began,
   const SessionState& state = context.state();
   LineUp bests, seconds, starts;
   for (size_t task = 0; task < began.size(); ++task) {
-    bests.push_back(state.best_trial(task) != nullptr ? state.best_trial(task)->id : 0);
-    seconds.push_back(runners_up[task].value_or(bests.back()));
+    const Trial* best = state.best_trial(task);
+    bests.push_back(best != nullptr ? best->id : 0);
+    seconds.push_back(state.tasks()[task].is_superseded() ? bests.back()
+                                                          : runners_up[task].value_or(bests.back()));
     // A task began without a schedule only if its default failed, and that must not run.
     starts.push_back(began[task] != 0 ? began[task] : bests.back());
   }

@@ -29,24 +29,25 @@ ModelRace::ModelRace(SessionState session) : session_(std::move(session)) {
   const SessionHeader& header = session_.header();
   given_.fall_back_on(header.workload.dimensions);
   partition_ = load_workload(workload_of(header), header.target, given_);
-  if (partition_.tasks.size() != header.tasks.size() ||
-      (header.workload.graph_revision == kGraphRevision && !header.holds(partition_.tasks)))
-    throw InputError("the model has changed since the session began");
+  for (const Task& task : partition_.tasks) {
+    const std::optional<size_t> position = header.task_with(task.key);
+    if (!position) throw InputError("the model has changed since the session began");
+    positions_.push_back(*position);
+  }
 }
 
 void ModelRace::prepare(const std::vector<LineUp>& line_ups) {
   const Target& target = session_.header().target;
   std::vector<std::map<int, LoopNest>> missing(partition_.tasks.size());
   for_each_on_all_cores(missing.size(), [&](size_t task) {
+    const Task& stored = session_.tasks()[positions_[task]];
     std::optional<SearchSpace> space;
     for (const LineUp& line_up : line_ups) {
-      const int trial = line_up.at(task);
+      const int trial = line_up.at(positions_[task]);
       if (kernels_.contains({task, trial}) || missing[task].contains(trial)) continue;
-      if (!space)
-        space.emplace(session_.tasks()[task].computation, target, session_.tasks()[task].cold_constants);
-      const std::optional<Schedule> schedule =
-          trial == 0 ? std::nullopt : resolve(session_.trial_numbered(trial), *space).proven();
-      missing[task][trial] = space->concrete_nest(schedule ? *schedule : space->default_schedule());
+      if (!space) space.emplace(stored.computation, target, stored.cold_constants);
+      missing[task][trial] = space->concrete_nest(
+          trial == 0 ? space->default_schedule() : nearest_to(session_.trial_numbered(trial), *space));
     }
   });
   std::vector<LoopNest> nests;
@@ -66,8 +67,8 @@ void ModelRace::prepare(const std::vector<LineUp>& line_ups) {
     if (models_.contains(line_up)) continue;
     std::vector<AppliedSchedule> schedules;
     std::vector<KernelImage> images;
-    for (size_t task = 0; task < line_up.size(); ++task) {
-      const auto& [nest, image] = kernels_.at({task, line_up[task]});
+    for (size_t task = 0; task < positions_.size(); ++task) {
+      const auto& [nest, image] = kernels_.at({task, line_up[positions_[task]]});
       schedules.push_back({nest, ""});
       images.push_back(image);
     }
@@ -84,7 +85,7 @@ std::vector<ModelTimes> ModelRace::time(const std::vector<LineUp>& line_ups) {
   prepare(line_ups);
   const double model_ms = session_.total_ms(&TaskProgress::best_ms).value();
   std::vector<ModelTimes> times(line_ups.size(),
-                                {std::vector<std::vector<double>>(partition_.tasks.size()), {}});
+                                {std::vector<std::vector<double>>(session_.tasks().size()), {}});
   for (int turn = 0; turn < turns_for(model_ms); ++turn) {
     for (size_t entrant = 0; entrant < line_ups.size(); ++entrant) {
       CompiledModel& model = *models_.at(line_ups[entrant]);
@@ -92,7 +93,7 @@ std::vector<ModelTimes> ModelRace::time(const std::vector<LineUp>& line_ups) {
       const std::vector<double> nodes = model.time_nodes();
       for (std::vector<double>& samples : times[entrant].by_task) samples.push_back(0);
       for (size_t node = 0; node < nodes.size(); ++node)
-        times[entrant].by_task[partition_.task_of_node[node]].back() += nodes[node];
+        times[entrant].by_task[positions_[partition_.task_of_node[node]]].back() += nodes[node];
       times[entrant].whole.push_back(std::accumulate(nodes.begin(), nodes.end(), 0.0));
     }
   }

@@ -20,6 +20,7 @@ class ModelRace {
   SessionState session_;
   GivenInputs given_;
   Partition partition_;
+  std::vector<size_t> positions_;  ///< Of its tasks, among the session's.
   std::map<std::pair<size_t, int>, std::pair<LoopNest, KernelImage>> kernels_;  ///< By task and trial.
   std::map<LineUp, std::unique_ptr<CompiledModel>> models_;
 };

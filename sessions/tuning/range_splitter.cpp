@@ -67,7 +67,7 @@ std::map<size_t, Schedule> RangeSplitter::next_to_improve(size_t count) {
                                          [&](size_t at) { return weight[at] / (1 + looks_[at]); });
     ++looks_[size];
     const Trial& serving = state.trial_numbered(part_at(split, task, task.timed_sizes[size]).trial);
-    if (const std::optional<Schedule> schedule = resolve(serving, space_).proven())
+    if (const std::optional<Schedule> schedule = schedule_of(serving, space_))
       chosen.emplace(size, *schedule);
   }
   return chosen;
@@ -83,7 +83,7 @@ std::vector<RangeSplitter::Entrant> RangeSplitter::entrants(const Trial& best) {
   const SessionState& state = context_.state();
   std::vector<Entrant> found;
   const auto enter = [&](const Trial& trial, const std::string* layout) {
-    const std::optional<Schedule> schedule = resolve(trial, space_).proven();
+    const std::optional<Schedule> schedule = schedule_of(trial, space_);
     if (!schedule || (layout != nullptr && layout_of({trial.id, *schedule}) != *layout)) return false;
     if (std::ranges::count(found, trial.id, &Entrant::trial) == 0) found.push_back({trial.id, *schedule});
     return true;
@@ -98,7 +98,7 @@ std::vector<RangeSplitter::Entrant> RangeSplitter::entrants(const Trial& best) {
     std::multimap<double, const Trial*> faster;
     for (const size_t position : state.progress(task_).trials) {
       const Trial& trial = state.trials()[position];
-      if (trial.result.status == TrialStatus::Ok)
+      if (trial.result.status == TrialStatus::Ok && schedule_of(trial, space_))
         faster.emplace(
             trial.result.by_size_ms[size] * state.steady_ms(position).value() / trial.figure_ms().value(),
             &trial);

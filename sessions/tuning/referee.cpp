@@ -56,7 +56,7 @@ void Referee::open_round() {
   if (!champion_ || champion_->trial != best->id) {
     champion_.reset();
     std::erase_if(runners_up_, [&](const Finalist& other) { return other.trial == best->id; });
-    const std::optional<Schedule> schedule = resolve(*best, space_).proven();
+    const std::optional<Schedule> schedule = schedule_of(*best, space_);
     if (!schedule) return;
     champion_ = {best->id, 0,
                  context_.builder().build_again(space_.concrete_nest(*schedule), state.header().target)};
@@ -91,7 +91,7 @@ void Referee::race(std::vector<Finalist> entrants, const TimingSettings& timing,
   if (champion_) entrants.insert(entrants.begin(), *champion_);
   bool default_joins = false;
   if (const std::optional<size_t> position = state.progress(task_).default_trial;
-      position && bench_.baseline()) {
+      position && bench_.baseline() && schedule_of(state.trials()[*position], space_)) {
     const int id = state.trials()[*position].id;
     default_joins = entrants.front().trial != id;
     if (default_joins) {

@@ -11,7 +11,7 @@
 #include "engine/support/text.h"
 #include "engine/support/usable_cores.h"
 #include "engine/target/host_cpu.h"
-#include "sessions/log/resolution.h"
+#include "sessions/log/renewal.h"
 #include "sessions/tuning/devices.h"
 #include "sessions/tuning/settings.h"
 
@@ -27,33 +27,23 @@ void check_device(const SessionHeader& earlier, const Target& target, const std:
                                flags.empty() ? "" : ", or its workers:" + flags));
 }
 
-bool holds_tasks(const SessionHeader& earlier, const std::vector<Task>& tasks) {
-  if (earlier.workload.graph_revision == kGraphRevision) return earlier.holds(tasks);
-  return std::ranges::all_of(tasks,
-                             [&](const Task& task) { return stored_task_for(task, earlier).has_value(); });
+bool is_for(const SessionHeader& earlier, const SessionHeader& wanted) {
+  return earlier.holds(wanted.tasks) || is_session_of(earlier, wanted.workload, wanted.tasks);
 }
 
 void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, const std::string& folder) {
-  if (earlier.holds(wanted.tasks) &&
-      !std::ranges::equal(earlier.tasks, wanted.tasks, {}, &Task::timed_sizes, &Task::timed_sizes)) {
+  if (is_for(earlier, wanted)) {
+    if (earlier.typical_sizes == wanted.typical_sizes) return;
     throw InputError(
         fmt::format("the session '{}' times other typical sizes; use another folder, and --from {} to start "
                     "from what it found",
                     folder, for_shell(folder)));
   }
-  if (holds_tasks(earlier, wanted.tasks)) return;
   const bool is_same_file = !wanted.workload_path.empty() && wanted.workload_path == earlier.workload_path;
-  const bool is_same_workload = (is_same_file || wanted.workload.text == earlier.workload.text) &&
-                                std::ranges::all_of(wanted.workload.dimensions, [&](const auto& binding) {
-                                  return std::ranges::count(earlier.workload.dimensions, binding) > 0;
-                                });
-  if (is_same_workload && earlier.workload.graph_revision != kGraphRevision) {
-    throw InputError(
-        fmt::format("this release draws other kernels for '{}' than the release that began the session '{}'; "
-                    "the session still runs and exports. To tune on, use another folder and --from {}",
-                    wanted.workload.text, folder, for_shell(folder)));
-  }
-  if (is_same_workload && is_same_file) {
+  const auto is_stored = [&](const auto& binding) {
+    return std::ranges::count(earlier.workload.dimensions, binding) > 0;
+  };
+  if (is_same_file && std::ranges::all_of(wanted.workload.dimensions, is_stored)) {
     throw InputError(
         fmt::format("'{}' has changed since the session '{}' began; use another folder, and --from {} "
                     "to start from what it found",
@@ -99,9 +89,8 @@ struct Opening {
   std::optional<Graph> graph{};
 };
 
-SessionHeader new_header(Opening& opening, const Target& target) {
+SessionHeader new_header(Opening& opening, Workload workload, const Target& target) {
   auto& [request, settings, warm_start, earlier, graph] = opening;
-  Workload workload = request.workload.value();
   if (earlier) workload.follow(earlier->workload);
   if (earlier && workload.chosen_precision() != earlier->workload.chosen_precision()) {
     throw InputError(fmt::format("the session '{}' has the precision {}, not {}; use another folder",
@@ -120,6 +109,21 @@ SessionHeader new_header(Opening& opening, const Target& target) {
           partition.tasks,   request.predict_only,
           file_of(workload), calls_of(partition),
           settings.workers,  graph->sizes.empty() ? std::vector<SizeValues>{} : graph->typical};
+}
+
+/// For a run that names no workload. It has today's tasks if the session's model is still there, and else the
+/// stored ones. A manual request is for a stored task, and should not wait for a model.
+SessionHeader resumed_header(Opening& opening, const Target& target) {
+  const SessionHeader& earlier = opening.earlier.value();
+  SessionHeader stored{earlier.workload, target, earlier.tasks, earlier.predict_only};
+  if (!opening.settings.manual_requests.empty()) return stored;
+  try {
+    SessionHeader today = new_header(opening, workload_of(earlier), target);
+    today.predict_only = earlier.predict_only;
+    return is_for(earlier, today) && earlier.typical_sizes == today.typical_sizes ? today : stored;
+  } catch (const InputError&) {
+    return stored;
+  }
 }
 
 /// One for each of the settings' commands. None is started.
@@ -156,7 +160,7 @@ SessionHeader header_on(const Machine* machine, Opening& opening) {
   if (!predicts) check_threads(target, usable, folder);
   check_compilable(target);
   opening.warm_start.check_fits(target);
-  if (!request.workload) return {earlier->workload, target, earlier->tasks, earlier->predict_only};
+  if (!request.workload) return resumed_header(opening, target);
   if (target.gpu.preset && !request.predict_only) {
     throw InputError(fmt::format("{} is no device, so nothing can be timed on it; add --predict-only",
                                  target.description()));
@@ -167,7 +171,7 @@ SessionHeader header_on(const Machine* machine, Opening& opening) {
         earlier->predict_only ? "predictions, not measurements" : "measurements, not predictions"));
   }
 
-  SessionHeader header = new_header(opening, target);
+  SessionHeader header = new_header(opening, *request.workload, target);
   if (earlier) check_tasks(*earlier, header, folder);
   return header;
 }
@@ -186,8 +190,9 @@ SessionHeader first_header(Opening& opening) {
   if (request.predict_only || (earlier && earlier->predict_only)) {
     throw InputError("a session of predictions runs nothing, so it takes no worker");
   }
-  return request.workload ? new_header(opening, earlier ? earlier->target : choose_target({"cpu"}))
-                          : earlier.value();
+  return request.workload
+             ? new_header(opening, *request.workload, earlier ? earlier->target : choose_target({"cpu"}))
+             : earlier.value();
 }
 
 SessionHeader header_with(const WorkerLinks& workers, Opening opening, const ShouldStop& should_stop) {
@@ -213,7 +218,7 @@ SessionHeader header_for(const SessionRequest& request, const TuneSettings& sett
 
 std::string failed_tasks_text(const SessionState& state) {
   std::string text;
-  for (size_t task = 0; task < state.tasks().size(); ++task) {
+  for (const size_t task : state.current_tasks()) {
     const TaskProgress& progress = state.progress(task);
     if (progress.best || progress.trials.empty()) continue;
     const Measurement& last = state.trials()[progress.trials.back()].result;
@@ -228,6 +233,7 @@ Session::Session(const SessionRequest& request, const TuneSettings& settings, co
       workers_(links_for(settings)),
       wanted_(header_with(workers_, {request, settings, warm_start_}, should_stop)),
       log_(request.folder, wanted_) {
+  if (const std::optional<Renewal> renewal = renewal_for(state(), wanted_)) log_.append(*renewal);
   // The wait for a launcher is no part of the budget.
   if (!workers_.empty()) opened_.emplace();
 }

@@ -14,8 +14,9 @@ std::string failed_tasks_text(const SessionState& state);
 /// A session that is open for tuning. The CLI and the GUI both drive this class.
 class Session {
  public:
-  /// Starts the session, or resumes it if its folder has one. Throws `InputError` for a bad workload or
-  /// target, or if the folder holds another workload's or device's session; nothing is written then.
+  /// Starts the session, or resumes it if its folder has one, with the tasks that its workload has today.
+  /// Throws `InputError` for a bad workload or target, or if the folder holds another workload's or device's
+  /// session; nothing is written then.
   explicit Session(const SessionRequest& request) : Session(request, TuneSettings{}) {}
   /// Also checks the settings of the run to come, and starts their workers, before anything is written. It
   /// throws `Interrupted` if `should_stop` says so while it waits for those.

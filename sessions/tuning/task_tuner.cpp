@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "engine/loops/print.h"
+#include "engine/schedule/stored_sketch.h"
 #include "engine/search/ranking.h"
 #include "engine/support/usable_cores.h"
 #include "sessions/log/resolution.h"
@@ -69,7 +71,7 @@ TaskTuner::TaskTuner(TuningContext& context, size_t task_index)
   for (const size_t position : progress().trials) {
     const Trial& trial = context.state().trials()[position];
     const std::optional<Schedule> schedule =
-        trial.origin == "default" ? resolve(trial, space_).proven() : std::nullopt;
+        trial.origin == "default" ? schedule_of(trial, space_) : std::nullopt;
     // If it failed, that may have been the compiler's or a worker's fault.
     has_default_ |= schedule && trial.figure_ms();
     if (trial.origin == "default") bench_.check_also_where_it_failed(trial.result);
@@ -78,10 +80,12 @@ TaskTuner::TaskTuner(TuningContext& context, size_t task_index)
           context.builder().build_again(space_.concrete_nest(*schedule), context.state().header().target));
   }
   learn();
-  // If the rules have changed under the best schedule, its nearest one opens the search.
-  if (const Trial* best = context.state().best_trial(index_)) {
-    if (const Resolution stored = resolve(*best, space_); stored.is_unproven)
-      starts_ = {stored.schedule.value()};
+  if (const Winners winners = winners_for(context.state(), task(), space_); !winners.why_adapted.empty()) {
+    for (const auto& [trial, schedule] : winners.schedules) {
+      // No race would follow another prediction of it.
+      if (!context.state().header().predict_only || !explorer_->history().contains(schedule))
+        carried_.push_back(schedule);
+    }
   }
   for (const SessionState& source : context.sources()) {
     std::ranges::copy(starts_from(source, task(), space_), std::back_inserter(starts_));
@@ -94,12 +98,11 @@ void TaskTuner::learn() {
   for (; learned_trials_ < progress().trials.size() && !context_.stopped(); ++learned_trials_) {
     const size_t position = progress().trials[learned_trials_];
     const Trial& trial = state.trials()[position];
-    const std::optional<Schedule> schedule = resolve(trial, space_).proven();
-    // A release that has since mended the kernel must not be kept from trying it again.
-    if (!schedule || (!trial.figure_ms() && trial.revision != space_[schedule->sketch].sketch().revision()))
-      continue;
+    const std::optional<Schedule> schedule = namesake_of(trial, space_);
+    if (!schedule) continue;
     const std::optional<double> latency_ms = state.steady_ms(position);
-    explorer_->observe(*schedule, latency_ms);
+    // A schedule whose loops have changed may be tried again.
+    if (space_[schedule->sketch].key() == trial.sketch_key) explorer_->observe(*schedule, latency_ms);
     if (!latency_ms || trial.result.status != TrialStatus::Ok) continue;
     // Only the timings at one size compete with each other.
     for (size_t size = 0; size < task().timed_sizes.size(); ++size) {
@@ -111,8 +114,7 @@ void TaskTuner::learn() {
     }
   }
   const Trial* best = state.best_trial(index_);
-  if (const std::optional<Schedule> leader =
-          best != nullptr ? resolve(*best, space_).proven() : std::nullopt) {
+  if (const std::optional<Schedule> leader = best != nullptr ? schedule_of(*best, space_) : std::nullopt) {
     explorer_->follow(*leader);
   }
 }
@@ -159,7 +161,10 @@ void TaskTuner::build_default() {
 
 void TaskTuner::measure_default() {
   build_default();
-  if (std::exchange(has_default_, true)) return;
+  take_over(std::exchange(has_default_, true) ? std::vector<Finalist>{} : time_default());
+}
+
+std::vector<Finalist> TaskTuner::time_default() {
   context_.model().focus_on(task().key);
   if (bench_.is_mostly_one_value() && !context_.state().header().predict_only) {
     context_.record(Notice{
@@ -168,17 +173,39 @@ void TaskTuner::measure_default() {
             "{} gives mostly one value on all inputs that were tried, so its check may miss a wrong kernel",
             task().name)});
   }
-  measure({space_.default_schedule()}, std::exchange(default_build_, {}), "default");
+  std::vector<Finalist> measured =
+      measure({space_.default_schedule()}, std::exchange(default_build_, {}), "default");
   learn();
-  if (progress().best || progress().trials.empty()) return;
-  bench_.check_also_where_it_failed(context_.state().trials()[progress().trials.back()].result);
-  std::ranges::copy(space_.stand_ins(), std::back_inserter(starts_));
+  if (progress().trials.empty()) return measured;
+  if (const Trial& last = context_.state().trials()[progress().trials.back()]; !last.figure_ms()) {
+    bench_.check_also_where_it_failed(last.result);
+    std::ranges::copy(space_.stand_ins(), std::back_inserter(starts_));
+  }
+  return measured;
+}
+
+// A best of other loops cannot race, so this race replaces it. Until that is logged, each run carries it
+// anew.
+void TaskTuner::take_over(std::vector<Finalist> of_default) {
+  if (carried_.empty() || !context_.may_go_on()) return;
+  on_request_ = true;
+  context_.model().focus_on(task().key);
+  Round unrecorded;
+  referee_.open_round();
+  std::vector<Finalist> measured = try_schedules(std::exchange(carried_, {}), kCarriedOrigin, unrecorded);
+  const Trial* best = context_.state().best_trial(index_);
+  if (measured.empty() && best != nullptr && !schedule_of(*best, space_)) measured = std::move(of_default);
+  referee_.close_round(std::move(measured), false);
+  splitter_.run(true);
+  learn();
+  on_request_ = false;
 }
 
 TaskTuner::Batch TaskTuner::explore() {
   std::vector<Schedule> starts = std::exchange(starts_, {});
   const std::optional<size_t> first_round = explorer_->first_round_size();
-  const bool is_first_round = first_round && context_.state().tasks().size() > 1 && progress().gains.empty();
+  const bool is_first_round =
+      first_round && context_.state().current_tasks().size() > 1 && progress().gains.empty();
   const size_t count = std::min(
       is_first_round ? starts.size() + std::max(*first_round, parallel_trials()) : explorer_->batch_size(),
       trials_left(refiner_ && !is_closing() ? kExploringShare : 1));
@@ -362,10 +389,14 @@ std::vector<Finalist> TaskTuner::measure(const std::vector<Schedule>& schedules,
   std::vector<Finalist> measured;
   const auto log_trial = [&](size_t s, const Measurement& result) {
     const int id = context_.state().next_trial_id();
-    const Sketch& sketch = space_[schedules[s].sketch].sketch();
-    context_.record(Trial{id, task().name, sketch.name, space_.named_knobs(schedules[s]), origin,
+    const SketchSpace& sketch = space_[schedules[s].sketch];
+    if (!progress().sketches.contains(sketch.key())) {
+      context_.record(StoredSketch{task().name, context_.elapsed_s(), sketch.key(),
+                                   std::make_shared<const nlohmann::json>(sketch_to_json(sketch.sketch()))});
+    }
+    context_.record(Trial{id, task().name, sketch.sketch().name, space_.named_knobs(schedules[s]), origin,
                           context_.elapsed_s(), std::exp(predictions[s]), result, builds[s].milliseconds,
-                          sketch.revision()});
+                          sketch.key()});
     if (const std::optional<double> latency = result.latency_ms())
       measured.push_back({id, *latency, builds[s].image.value()});
   };

@@ -17,6 +17,7 @@ class TaskTuner {
   /// Compiles the default schedule ahead of its timing. The tuners of different tasks may do so at once.
   void build_default();
   /// Times the default schedule, unless an earlier run did. If it fails, the other sketches open the search.
+  /// Then it times the winners of other rules or kernels, as they are carried to today's.
   void measure_default();
   void run_round();
   /// Runs it whatever is left of the budgets. Throws `InputError` if it names no legal schedule.
@@ -44,6 +45,8 @@ class TaskTuner {
   bool is_near_roofline() const;
   bool may_go_on() { return on_request_ ? !context_.stopped() : context_.may_go_on() && !retired(); }
 
+  std::vector<Finalist> time_default();
+  void take_over(std::vector<Finalist> of_default);
   void play_round(const std::function<Batch()>& proposer);
   void record_paths(const Batch& batch);
   void measure_by_hand(const std::vector<Schedule>& schedules);
@@ -76,6 +79,7 @@ class TaskTuner {
   std::unique_ptr<Policy> explorer_;
   std::unique_ptr<Policy> refiner_;     ///< Null without refinement.
   std::vector<Schedule> starts_;        ///< They open the first round.
+  std::vector<Schedule> carried_;       ///< They follow the default.
   std::unordered_set<uint64_t> built_;  ///< Hashes of concrete nests.
   std::vector<Build> default_build_;    ///< Holds one between its compilation and its timing.
   size_t earlier_trials_;

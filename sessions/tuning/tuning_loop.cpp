@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "engine/support/parallel.h"
 #include "engine/support/usable_cores.h"
@@ -14,7 +13,14 @@
 namespace runnel {
 namespace {
 
-using Tuners = std::vector<std::unique_ptr<TaskTuner>>;
+/// By the position of the task.
+using Tuners = std::map<size_t, std::unique_ptr<TaskTuner>>;
+
+TaskTuner& tuner_for(TuningContext& context, Tuners& tuners, size_t task) {
+  std::unique_ptr<TaskTuner>& tuner = tuners[task];
+  if (!tuner) tuner = std::make_unique<TaskTuner>(context, task);
+  return *tuner;
+}
 
 /// Of a time budget.
 constexpr double kMaxFinalsShare = 0.05;
@@ -28,12 +34,12 @@ double weighted_ms(const SessionState& state, size_t task) {
 
 /// Adds a tuner for each core, since a task's default schedule keeps only one of them busy.
 void add_tuners(TuningContext& context, Tuners& tuners) {
-  const size_t first = tuners.size();
-  const size_t count = std::min<size_t>(usable_threads(), context.state().tasks().size() - first);
-  for (size_t task = first; task < first + count; ++task) {
-    tuners.push_back(std::make_unique<TaskTuner>(context, task));
+  std::vector<TaskTuner*> added;
+  for (const size_t task : context.state().current_tasks()) {
+    if (!tuners.contains(task) && std::ssize(added) < usable_threads())
+      added.push_back(&tuner_for(context, tuners, task));
   }
-  for_each_on_all_cores(count, [&](size_t added) { tuners[first + added]->build_default(); });
+  for_each_on_all_cores(added.size(), [&](size_t at) { added[at]->build_default(); });
 }
 
 std::optional<size_t> patience_of(const TuneSettings& settings, size_t tasks) {
@@ -47,26 +53,26 @@ std::string room_text(const SessionState& state, const Tuners& tuners, size_t tr
   std::string text = fmt::format("The last {} trials gained {:.1f}%.", trials, 100 * gained_ms / total_ms);
   if (state.header().predict_only || std::isinf(total_ms)) return text;
   double room_ms = 0;
-  for (size_t task = 0; task < tuners.size(); ++task)
+  for (const size_t task : state.current_tasks())
     room_ms += state.tasks()[task].count *
-               std::max(state.progress(task).best_ms.value() - tuners[task]->roofline_ms(), 0.0);
+               std::max(state.progress(task).best_ms.value() - tuners.at(task)->roofline_ms(), 0.0);
   return text + fmt::format(" Kernels at their rooflines would save another {:.0f}% of the time.",
                             100 * room_ms / total_ms);
 }
 
-Ending deal_rounds(TuningContext& context, const Tuners& tuners) {
+Ending deal_rounds(TuningContext& context, Tuners& tuners) {
   const SessionState& state = context.state();
   const std::optional<size_t> patience = patience_of(context.settings(), tuners.size());
   size_t trials_at_last_gain = context.trials_done();
   double gained_ms = 0;
   while (context.may_go_on()) {
     for (const ManualRequest& request : context.take_requests())
-      tuners[state.task_named(request.task)]->run_request(request);
+      tuner_for(context, tuners, state.task_named(request.task)).run_request(request);
     std::vector<OpenTask> open;
     bool all_had_a_round = true;
-    for (size_t task = 0; task < tuners.size(); ++task) {
-      if (tuners[task]->retired()) continue;
-      open.push_back({task, tuners[task]->roofline_ms()});
+    for (const size_t task : state.current_tasks()) {
+      if (tuners.at(task)->retired()) continue;
+      open.push_back({task, tuners.at(task)->roofline_ms()});
       all_had_a_round &= !state.progress(task).gains.empty();
     }
     const bool settled =
@@ -80,7 +86,7 @@ Ending deal_rounds(TuningContext& context, const Tuners& tuners) {
     const size_t task = pick_task(state, open);
     const std::vector<double>& gains = state.progress(task).gains;
     const size_t rounds = gains.size();
-    tuners[task]->run_round();
+    tuners.at(task)->run_round();
     if (gains.size() > rounds) gained_ms += gains.back() * weighted_ms(state, task);
     if (gained_ms >= kMinGain * state.total_ms(&TaskProgress::latest_ms).value_or(INFINITY)) {
       gained_ms = 0;
@@ -92,12 +98,11 @@ Ending deal_rounds(TuningContext& context, const Tuners& tuners) {
 
 /// The costliest tasks go first, in case the time runs out.
 void run_finals(TuningContext& context, const Tuners& tuners, double spared_s) {
-  std::vector<size_t> order(tuners.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<size_t> order = context.state().current_tasks();
   std::ranges::stable_sort(order, std::greater{},
                            [&](size_t task) { return weighted_ms(context.state(), task); });
   for (const size_t task : order) {
-    if (context.seconds_left() > spared_s) tuners[task]->run_final();
+    if (context.seconds_left() > spared_s) tuners.at(task)->run_final();
   }
 }
 
@@ -109,17 +114,14 @@ Ending tune_tasks(TuningContext& context) {
   for (const SessionState& source : context.sources())
     seed_model(context.model(), source, state.header().target);
   Tuners tuners;
-  LineUp began;
+  LineUp began(state.tasks().size());
   double finals_s = 0;
-  for (size_t task = 0; task < state.tasks().size(); ++task) {
+  for (const size_t task : state.current_tasks()) {
     // Even the shortest budget buys one trial.
-    if (task > 0 && !context.may_go_on()) return unless_stopped(Ending::BudgetSpent);
-    if (task == tuners.size()) add_tuners(context, tuners);
-    const Trial* earlier = state.best_trial(task);
-    const int earlier_id = earlier != nullptr ? earlier->id : 0;
-    tuners[task]->measure_default();
-    began.push_back(earlier_id != 0 || state.best_trial(task) == nullptr ? earlier_id
-                                                                         : state.best_trial(task)->id);
+    if (!tuners.empty() && !context.may_go_on()) return unless_stopped(Ending::BudgetSpent);
+    if (!tuners.contains(task)) add_tuners(context, tuners);
+    tuners.at(task)->measure_default();
+    if (const Trial* best = state.best_trial(task)) began[task] = best->id;
     if (!state.header().predict_only) finals_s += final_race_s(state.tasks()[task], state.progress(task));
   }
   const double confirming_s = seconds_to_confirm(context);
@@ -129,22 +131,19 @@ Ending tune_tasks(TuningContext& context) {
   const Ending ending = deal_rounds(context, tuners);
   if (context.settings().final_races) run_finals(context, tuners, confirming_s);
   if (confirming_s > 0 && !context.stopped()) {
-    std::vector<std::optional<int>> runners_up;
-    for (const std::unique_ptr<TaskTuner>& tuner : tuners) runners_up.push_back(tuner->runner_up());
+    std::vector<std::optional<int>> runners_up(state.tasks().size());
+    for (const auto& [task, tuner] : tuners) runners_up[task] = tuner->runner_up();
     confirm_on_whole_model(context, began, runners_up);
   }
   return unless_stopped(ending);
 }
 
 Ending run_requests(TuningContext& context, const std::vector<ManualRequest>& requests) {
-  std::map<size_t, std::unique_ptr<TaskTuner>> tuners;
+  Tuners tuners;
   for (std::vector<ManualRequest> rest = requests; !rest.empty() && !context.stopped();
        rest = context.take_requests()) {
-    for (const ManualRequest& request : rest) {
-      const size_t task = context.state().task_named(request.task);
-      if (!tuners[task]) tuners[task] = std::make_unique<TaskTuner>(context, task);
-      tuners[task]->run_request(request);
-    }
+    for (const ManualRequest& request : rest)
+      tuner_for(context, tuners, context.state().task_named(request.task)).run_request(request);
   }
   return context.stopped() ? Ending::Stopped : Ending::BudgetSpent;
 }

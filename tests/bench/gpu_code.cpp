@@ -140,7 +140,6 @@ int gpu_code(const Options& options) {
       const Workload workload{
           type == "tf32" || !looks_like_operator(text) ? text : fmt::format("{},type={}", text, type),
           {},
-          kGraphRevision,
           type == "tf32" ? Precision::Tf32 : Precision::Full};
       const Task task = load_workload(workload, target).tasks.front();
       const SearchSpace space(task.computation, target, task.cold_constants);

@@ -151,7 +151,9 @@ void SessionController::poll() {
     if (auto* last = std::get_if<BackgroundSession::Finished>(&event)) result = *last;
     if (auto* record = std::get_if<Record>(&event)) {
       if (const auto* notice = std::get_if<Notice>(record)) emit noticed(qt(notice->text));
+      const bool has_other_tasks = std::holds_alternative<Renewal>(*record);
       state_.apply(std::move(*record));
+      if (has_other_tasks) emit opened();
       has_news = true;
     }
   }

@@ -109,25 +109,20 @@ void Workbench::settle(Changes changes) {
 
 std::optional<Subject> Workbench::subject_of(size_t position) const {
   if (!space_ || !predictor_) return {};
-  std::optional<Subject> subject =
-      runnel::subject_of(state(), state().trials()[position], predictor_, space_);
-  if (subject) subject->sizes = sizes_;
+  Subject subject = runnel::subject_of(state(), state().trials()[position], predictor_, space_);
+  subject.sizes = sizes_;
   return subject;
 }
 
 QString Workbench::why_no_subject() const {
   if (!fault_.isEmpty()) return fault_;
   if (!trial_) return tr("This task has no trial yet. Its schedule shows here once it has one.");
-  if (!space_ || !predictor_) return tr("Working out the task's loop nests…");
-  return fate_text();
+  return tr("Working out the task's loop nests…");
 }
 
 QString Workbench::fate_text() const {
-  if (!trial_ || !space_) return {};
-  const Resolution stored = resolve(state().trials()[*trial_], *space_);
-  return stored.fate == Fate::Same
-             ? QString()
-             : tr("Its schedule is %1: %2.").arg(qt(fate_name(stored.fate)), qt(stored.reason));
+  if (!subject_ || subject_->why_adapted.empty()) return {};
+  return tr("Its schedule is adapted: %1.").arg(qt(subject_->why_adapted));
 }
 
 void Workbench::select_trial(size_t position) {

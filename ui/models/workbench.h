@@ -54,9 +54,9 @@ class Workbench : public QObject {
   std::optional<RooflinePoint> roofline_point(size_t task) const;
   /// Why there is none, for the user.
   QString why_no_subject() const;
-  /// Empty unless the rules have changed since the selected trial was stored.
+  /// Empty if today's rules make the selected trial's loops.
   QString fate_text() const;
-  /// Another trial of the task. Gives nothing before `subject` does, or if the space lacks its schedule.
+  /// Another trial of the task. Gives nothing before `subject` does.
   std::optional<Subject> subject_of(size_t position) const;
 
   /// Also follows its best.

@@ -128,8 +128,11 @@ class ComparePage : public Page {
     first_is_faster_ =
         bench().trial() == best || (rival_ != best && state().standing_ms(first).value_or(HUGE_VAL) <=
                                                           state().standing_ms(second).value_or(HUGE_VAL));
-    reversions_ =
-        first_is_faster_ ? reversions(*first_, second_->schedule) : reversions(*second_, first_->schedule);
+    reversions_.clear();
+    if (first_->sketch_space().key() == second_->sketch_space().key()) {
+      reversions_ =
+          first_is_faster_ ? reversions(*first_, second_->schedule) : reversions(*second_, first_->schedule);
+    }
     show_knobs();
     jobs().start(
         [a = *first_, b = *second_] {

@@ -92,7 +92,9 @@ class EditorPage : public Page {
 
   void take_selection(bool new_task) {
     const Subject& subject = bench().subject().value();
-    if (new_task) {
+    // A trial of a stored sketch brings a space of its own.
+    const bool new_space = new_task || draft_->space != subject.space;
+    if (new_space) {
       draft_ = subject;
       selected_verdict_.reset();
       sketch_->clear();
@@ -100,7 +102,7 @@ class EditorPage : public Page {
         sketch_->addItem(qt((*subject.space)[s].sketch().name));
     }
     const bool untouched = history_.size() == 1;
-    if (new_task || untouched) history_.clear();
+    if (new_space || untouched) history_.clear();
     if (!history_.empty() && bench().follows_best()) return;
     edit(selected_ = subject.schedule);
   }
@@ -122,7 +124,7 @@ class EditorPage : public Page {
   void choose_sketch(int sketch) {
     if (static_cast<size_t>(sketch) == draft_->schedule.sketch) return;
     const SketchSpace& space = (*draft_->space)[static_cast<size_t>(sketch)];
-    edit(draft_->space->adapt(space.sketch().name, draft_->named().knobs)
+    edit(draft_->space->fitted(static_cast<size_t>(sketch), draft_->named().knobs)
              .value_or(
                  Schedule{static_cast<size_t>(sketch), space.repair(preferred_knobs(space.sketch().knobs))}));
   }
@@ -195,10 +197,10 @@ class EditorPage : public Page {
     for (QPushButton* sender : {measure_, search_}) sender->setEnabled(legal_ && session.takes_requests());
     // A schedule may be in the log several times, and the toolbar shows the figure of the selected one.
     const Trial& selected = state().trials()[bench().trial().value()];
-    const Trial* trial = draft_->named() == NamedSchedule{selected.sketch, selected.knobs}
+    const Trial* trial = draft_->was_timed_in(selected)
                              ? &selected
                              : latest_trial_of(state(), bench().task().value(), draft_->named());
-    const QString own = trial == nullptr
+    const QString own = trial == nullptr || !draft_->was_timed_in(*trial)
                             ? tr("Not in the log.")
                             : trial_text(state(), static_cast<size_t>(trial - state().trials().data())) + ".";
     standing_->setText(own + tr(" The task's best is %1 ms%2.")

@@ -58,7 +58,7 @@ class TrialsPage : public Page {
           std::vector<Schedule> schedules;
           std::map<size_t, double> predicted_ms;
           for (const auto& [position, trial] : trials) {
-            const std::optional<Schedule> schedule = resolve(trial, *subject.space).schedule;
+            const std::optional<Schedule> schedule = namesake_of(trial, *subject.space);
             if (!schedule) continue;
             schedules.push_back(*schedule);
             predicted_ms[position] = 0;

@@ -219,7 +219,7 @@ void NewSessionDialog::show_fault(const QString& message) {
 SessionRequest NewSessionDialog::request() const {
   const QString target = target_->currentData().toString();
   return {typed_path(folder_->text()),
-          Workload{typed_path(workload_->text()), dimensions_->sizes(), kGraphRevision,
+          Workload{typed_path(workload_->text()), dimensions_->sizes(),
                    precision_->currentIndex() == 0
                        ? std::nullopt
                        : std::optional(precision_named(precision_->currentText().toStdString())),

@@ -11,12 +11,6 @@
 namespace runnel::onnx_import {
 namespace {
 
-bool is_integer_arithmetic(const onnx::NodeProto& node, Edge result) {
-  static const std::set<std::string> arithmetic{"Add", "CumSum", "Div",       "Einsum", "MatMul", "Mod",
-                                                "Mul", "Pow",    "ReduceSum", "Sub",    "Sum"};
-  return is_integer(result.type()) && !result.is_constant() && arithmetic.contains(node.op_type());
-}
-
 /// The sides that the node's results take; nothing if no output depends on them.
 std::optional<std::set<Side>> sides_of(const onnx::NodeProto& node,
                                        const std::map<std::string, std::set<Side>>& taken) {
@@ -174,8 +168,6 @@ std::vector<RangeCheck> GraphConverter::convert(const onnx::NodeProto& proto) {
       throw InputError(fmt::format("its output {}, '{}', is not supported", o, proto.output(o)));
     }
     scope_.values[proto.output(o)] = outputs[o].id;
-    if (scope_.graph.revision == 1 && is_integer_arithmetic(proto, outputs[o]))
-      scope_.graph.unfused.push_back(outputs[o].id);
     if (outputs[o].id >= first_new) scope_.graph.values[outputs[o].id].name = proto.output(o);
   }
   return node.checks();

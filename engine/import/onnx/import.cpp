@@ -31,15 +31,13 @@ class Importer {
  public:
   /// The inputs in `bound` become constants.
   Importer(const ModelPointer& model, const std::filesystem::path& path, const DimensionBindings& dimensions,
-           const GivenInputs& given, const std::set<std::string>& bound, int revision)
+           const GivenInputs& given, const std::set<std::string>& bound)
       : proto_(model->graph()),
         scope_{model, path, opset_of(*model, "").value_or(0)},
         dimensions_(dimensions),
         given_(given),
         bound_(bound),
-        converter_(scope_, given) {
-    scope_.graph.revision = revision;
-  }
+        converter_(scope_, given) {}
 
   Graph run() {
     if (scope_.opset > kNewestOpset) {
@@ -193,14 +191,14 @@ std::pair<std::vector<DeclaredTensor>, std::vector<DeclaredTensor>> read_onnx_si
   return {inputs, outputs};
 }
 
-Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& dimensions, GivenInputs& given,
-                  int revision) {
+Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& dimensions,
+                  GivenInputs& given) {
   const std::shared_ptr<onnx::ModelProto> model = read_model(path);
   inline_functions(*model);
   assign_inputs(model->graph(), given);
   for (std::set<std::string> bound;;) {
     try {
-      return Importer(model, path, dimensions, given, bound, revision).run();
+      return Importer(model, path, dimensions, given, bound).run();
     } catch (const NotConstant& error) {
       bound.insert(error.inputs.begin(), error.inputs.end());
     } catch (const InputError& error) {

@@ -9,8 +9,7 @@ namespace runnel {
 
 /// Reads an ONNX model. A `given` input fixes the symbolic dimensions that `dimensions` leaves open, and
 /// becomes a constant if it decides a shape. Throws `InputError` that names the file and the nodes at fault.
-Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& dimensions, GivenInputs& given,
-                  int revision = kGraphRevision);
+Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& dimensions, GivenInputs& given);
 
 /// An input or an output as a model's file has it. A dimension is a number or a name.
 struct DeclaredTensor {

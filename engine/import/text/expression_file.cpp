@@ -70,14 +70,12 @@ class GraphMaker {
 
   // Stages that share their rows run best as one kernel. Others become nodes, which then fuse as a model's
   // do.
-  Graph run(int revision) {
-    graph_.revision = revision;
+  Graph run() {
     for (const auto& [indices, size] : meaning_.lookups) {
       require_range({&graph_, values_.at(indices)}, 0, size - 1, fmt::format("an index in '{}'", indices));
     }
     const std::vector<Stage> stages = needed_stages();
-    if (outputs_.size() == 1 && (stages.size() <= kMaxChainedStages || revision == 1) &&
-        suit_one_kernel(stages)) {
+    if (outputs_.size() == 1 && stages.size() <= kMaxChainedStages && suit_one_kernel(stages)) {
       add_kernel(stages);
     } else {
       for (const Stage& stage : stages) add_kernel({stage});
@@ -176,13 +174,12 @@ class GraphMaker {
 
 }  // namespace
 
-Graph parse_expressions(std::string_view source, const DimensionBindings& dimensions, GivenInputs& given,
-                        int revision) {
+Graph parse_expressions(std::string_view source, const DimensionBindings& dimensions, GivenInputs& given) {
   constexpr size_t kMaxFileBytes = 1 << 20;
   if (source.size() > kMaxFileBytes) {
     throw InputError(fmt::format("an expression file may have {} bytes at most", kMaxFileBytes));
   }
-  return GraphMaker(parse(source), dimensions, given).run(revision);
+  return GraphMaker(parse(source), dimensions, given).run();
 }
 
 }  // namespace runnel
