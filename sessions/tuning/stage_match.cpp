@@ -5,8 +5,8 @@
 #include <ranges>
 
 #include "engine/formula/rewrite.h"
+#include "engine/schedule/multi_level.h"
 #include "engine/schedule/structure.h"
-#include "engine/schedule/tiling.h"
 #include "engine/tensor/typing.h"
 
 namespace runnel {
