@@ -13,7 +13,7 @@ namespace {
 constexpr const char* kNoSteps = "the log has no steps of its sketch, so today's nearest schedule stands in";
 constexpr const char* kOtherSteps = "today's rules do not make its sketch, which is shown as it was stored";
 
-/// Throws `InputError`, or `InternalError` if the steps do not lower.
+/// The lowering takes its steps on trust, so those from a file may make it throw anything.
 Resolution as_stored(const SessionState& state, const StoredSketch& stored, const Trial& trial,
                      const SearchSpace& space) {
   Sketch sketch = sketch_from_json(*stored.form);
@@ -54,18 +54,12 @@ Resolution resolve(const SessionState& state, const Trial& trial, const SearchSp
   if (const std::optional<Schedule> timed = schedule_of(trial, space)) return {space, *timed};
   const StoredSketch* stored = state.sketch_of(trial);
   if (stored == nullptr) return {space, nearest_to(trial, space), false, kNoSteps};
-  const auto stand_in = [&](const std::exception& error) {
-    return Resolution{
-        space, nearest_to(trial, space), false,
-        fmt::format("its stored sketch cannot be lowered ({}), so today's nearest schedule stands in",
-                    error.what())};
-  };
   try {
     return as_stored(state, *stored, trial, space);
-  } catch (const InputError& error) {
-    return stand_in(error);
-  } catch (const InternalError& error) {
-    return stand_in(error);
+  } catch (const std::exception& error) {
+    const std::string reason = fmt::format(
+        "its stored sketch cannot be lowered ({}), so today's nearest schedule stands in", error.what());
+    return {space, nearest_to(trial, space), false, reason};
   }
 }
 
