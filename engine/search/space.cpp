@@ -6,6 +6,8 @@
 #include "engine/features/features.h"
 #include "engine/formula/rewrite.h"
 #include "engine/schedule/stored_sketch.h"
+#include "engine/schedule/structure.h"
+#include "engine/search/prior_optimum.h"
 #include "engine/support/parallel.h"
 
 namespace runnel {
@@ -205,6 +207,9 @@ SearchSpace SearchSpace::with(Sketch sketch, const Target& target, bool cold_con
 }
 
 Schedule SearchSpace::preferred_schedule(size_t sketch) const {
+  // Layers are joined for what the prior expects of them at its best knobs, so they start from those.
+  if (is_chain_of_products(computation_) && !is_attention(computation_))
+    return {sketch, prior_optimum((*this)[sketch]).knobs};
   return {sketch, (*this)[sketch].repair(preferred_knobs((*this)[sketch].sketch().knobs))};
 }
 
