@@ -3,10 +3,11 @@
 #include <fstream>
 
 #include "engine/cost/network.h"
+#include "engine/schedule/stored_sketch.h"
 #include "engine/support/draft_folder.h"
 #include "sessions/exports/tables.h"
 #include "sessions/log/log_text.h"
-#include "sessions/log/records.h"
+#include "sessions/log/resolution.h"
 #include "sessions/tuning/session.h"
 #include "tests/support/programs.h"
 
@@ -186,7 +187,7 @@ class StorageTest : public QObject {
     log.replace(log.find(R"("id":1,)"), 40, std::string(40, '\0'));
     write_file(log_path(folder_), log);
     const Outcome shown = runnel_with({"show", folder_.c_str(), "--json"});
-    VERIFY_CONTAINS(shown.errors, "line 3: it is not JSON");
+    VERIFY_CONTAINS(shown.errors, "line 4: it is not JSON");
     QCOMPARE(shown.json()["trials"].toInt(), 7);
     QCOMPARE(shown.json()["damaged_lines"].toInt(), 1);
     tune(2);
@@ -316,6 +317,13 @@ class StorageTest : public QObject {
     const SessionState confirmed =
         parse_log(read_file(log_path(samples() / "session_1_confirmed")), "log", note_kind);
     QVERIFY(confirmed.confirmation().value().ended_ms > 0);
+    const SessionState renewed =
+        parse_log(read_file(log_path(samples() / "session_1_renewed")), "log", note_kind);
+    QVERIFY(renewed.tasks().front().is_superseded() && renewed.total_ms(&TaskProgress::best_ms));
+    const Trial& last = renewed.trials().back();
+    const Task& task = renewed.tasks()[renewed.task_named(last.task)];
+    QVERIFY(!sketch_from_json(*renewed.sketch_of(last)->form).steps.empty());
+    QVERIFY(resolve(renewed, last, space_of(task, renewed.header().target)).is_as_timed);
     QCOMPARE(kinds.size(), std::variant_size_v<Record>);
     QCOMPARE(state.damaged_lines(), 0);
     QCOMPARE(state.header().workers.size(), 1);

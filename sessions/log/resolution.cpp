@@ -18,6 +18,8 @@ Resolution as_stored(const SessionState& state, const StoredSketch& stored, cons
                      const SearchSpace& space) {
   Sketch sketch = sketch_from_json(*stored.form);
   sketch.name += "_stored";  // Today's rules may make another of that name.
+  const std::vector<std::string> knobs = sketch.knob_names();
+  verify(lower(sketch.restated.value_or(space.computation()), sketch.steps), {knobs.begin(), knobs.end()});
   const bool cold_constants = state.tasks()[state.task_named(trial.task)].cold_constants;
   const SearchSpace wider = space.with(std::move(sketch), state.header().target, cold_constants);
   const std::optional<Schedule> schedule = wider.find(space.sketch_count(), trial.knobs);
