@@ -14,16 +14,6 @@ namespace {
 /// Each product brings ten knobs, and doubles the ways to cut the chain.
 constexpr size_t kMaxChainedProducts = 3;
 
-/// A work item's part of a padded tensor must have a length that is known.
-bool pads_fixed_shapes_only(const Computation& chain) {
-  return std::ranges::none_of(chain.stages, [&](const Stage& stage) {
-    return std::ranges::any_of(stage.loads(), [&](const Access& read) {
-      const Tensor& tensor = chain.tensor(read.tensor);
-      return read.checked != 0 && tensor.role == Role::Temporary && varies(tensor.shape);
-    });
-  });
-}
-
 /// No trial could check such a chain. A value near a tie may round either way, and nearly every result would
 /// depend on one.
 bool rounds_on_the_way(const Computation& chain) {
@@ -33,7 +23,7 @@ bool rounds_on_the_way(const Computation& chain) {
 
 bool can_share_tiles(const Computation& chain) {
   const bool works_row_by_row = !shared_rows(chain).empty() && std::ranges::none_of(chain.stages, has_reuse);
-  return works_row_by_row || (is_chain_of_products(chain) && pads_fixed_shapes_only(chain));
+  return works_row_by_row || is_chain_of_products(chain);
 }
 
 /// Finds the runs of kernels that could be one task.

@@ -7,8 +7,6 @@
 #include "engine/formula/digits.h"
 #include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
-#include "engine/schedule/contraction.h"
-#include "engine/schedule/staging.h"
 
 namespace runnel {
 namespace {
@@ -188,15 +186,6 @@ bool is_attention(const Computation& chain) {
   };
   return is_product(chain.stages.front()) && is_product(chain.stages.back()) &&
          std::ranges::none_of(chain.stages, has_weights);
-}
-
-bool feeds_a_product(const Computation& computation) {
-  const Stage& product = computation.stages.back();
-  const auto can_compute = [&](const Access& read) {
-    return can_compute_in_panel(computation, product, read);
-  };
-  return computation.stages.size() == 2 && matrices_of(computation, product) &&
-         std::ranges::any_of(loads_of(product.term), can_compute);
 }
 
 }  // namespace runnel

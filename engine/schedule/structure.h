@@ -46,10 +46,6 @@ bool is_chain_of_products(const Computation& computation);
 /// grow with the square of the inputs' length.
 bool is_attention(const Computation& chain);
 
-/// Whether there are two stages, of which the first is a small window, as in a depthwise convolution or a
-/// pool. The second is a matrix product whose panels can compute the first.
-bool feeds_a_product(const Computation& computation);
-
 /// Whether the stage sums products whose operands it reuses, and so wants a register tile.
 inline bool is_product(const Stage& stage) { return has_reuse(stage) && stage.term.op() == ValueOp::Mul; }
 
