@@ -31,9 +31,14 @@ bool is_for(const SessionHeader& earlier, const SessionHeader& wanted) {
   return earlier.holds(wanted.tasks) || is_session_of(earlier, wanted.workload, wanted.tasks);
 }
 
+bool times_same_sizes(const SessionHeader& earlier, const SessionHeader& wanted) {
+  if (!earlier.holds(wanted.tasks)) return earlier.typical_sizes == wanted.typical_sizes;
+  return std::ranges::equal(earlier.tasks, wanted.tasks, {}, &Task::timed_sizes, &Task::timed_sizes);
+}
+
 void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, const std::string& folder) {
   if (is_for(earlier, wanted)) {
-    if (earlier.typical_sizes == wanted.typical_sizes) return;
+    if (times_same_sizes(earlier, wanted)) return;
     throw InputError(
         fmt::format("the session '{}' times other typical sizes; use another folder, and --from {} to start "
                     "from what it found",
@@ -120,7 +125,7 @@ SessionHeader resumed_header(Opening& opening, const Target& target) {
   try {
     SessionHeader today = new_header(opening, workload_of(earlier), target);
     today.predict_only = earlier.predict_only;
-    return is_for(earlier, today) && earlier.typical_sizes == today.typical_sizes ? today : stored;
+    return is_for(earlier, today) && times_same_sizes(earlier, today) ? today : stored;
   } catch (const InputError&) {
     return stored;
   }
