@@ -30,8 +30,10 @@ Confirmation judged(const std::function<std::vector<double>(const LineUp&)>& tas
   });
 }
 
+/// Both results are outputs, so the layers stay two kernels.
 constexpr const char* kTwoLayers = R"(input x[40, 56]
 const first[56, 72], second[72, 24]
+output hidden, y
 hidden[i, j] = relu(sum(k; x[i, k] * first[k, j]))
 y[i, j] = sum(k; hidden[i, k] * second[k, j])
 )";
@@ -142,7 +144,8 @@ class ConfirmationTest : public QObject {
 
   void each_session_serves_the_tasks_that_it_has() {
     const QString both = file_with("two.rnl", kTwoLayers);
-    tuned(file_with("first.rnl", std::string(kTwoLayers) + "output hidden"), "first", {.trials = 2});
+    const QString one_output = QString(kTwoLayers).replace("output hidden, y", "output hidden");
+    tuned(file_with("first.rnl", one_output.toStdString()), "first", {.trials = 2});
     tuned(file_with("second.rnl", "input x[40, 72]\nconst w[72, 24]\ny[i, j] = sum(k; x[i, k] * w[k, j])"),
           "second", {.trials = 2});
     const QString first = scratch_->filePath("first"), second = scratch_->filePath("second");
