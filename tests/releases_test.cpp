@@ -1,10 +1,15 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "engine/io/npy.h"
+#include "engine/loops/print.h"
+#include "engine/schedule/structure.h"
+#include "engine/support/hash.h"
 #include "engine/target/host_cpu.h"
 #include "engine/target/matrix_instructions.h"
+#include "engine/tensor/accuracy.h"
 #include "sessions/analysis/inspection.h"
 #include "sessions/log/log.h"
 #include "sessions/log/resolution.h"
@@ -159,8 +164,10 @@ class ReleasesTest : public QObject {
   void each_trial_is_shown_with_its_tiles() {
     QFETCH(const std::string, session);
     const SessionState state = read_session(session);
-    const std::string nests = read_file(fs::path(session) / "nests.txt");
-    QCOMPARE(std::ssize(state.trials()), std::ranges::count(nests, '\n'));
+    std::map<int, std::string> hashes;
+    std::istringstream lines(read_file(fs::path(session) / "nests.txt"));
+    for (int id = 0; lines >> id;) lines >> hashes[id];
+    QCOMPARE(hashes.size(), state.trials().size());
     size_t knobs = 0, kept = 0;
     for (size_t task = 0; task < state.tasks().size(); ++task) {
       const SearchSpace space = space_of(state.tasks()[task], state.header().target);
@@ -170,6 +177,12 @@ class ReleasesTest : public QObject {
         QVERIFY(!shown.is_as_timed && !shown.why_adapted.empty());
         QVERIFY(space[shown.schedule.sketch].is_legal(shown.schedule.knobs));
         const std::map<std::string, int64_t> today = space.named_knobs(shown.schedule);
+        // The rules for a CPU's lone product of floats still give the very nests that were timed.
+        const Stage& stage = space.computation().stages.front();
+        if (trial.sketch.starts_with("vector_") && is_product(stage) && !takes_mean(stage)) {
+          const std::string nest = to_string(space.concrete_nest(namesake_of(trial, space).value()));
+          QCOMPARE(fmt::format("{:016x}", stable_hash(nest)), hashes.at(trial.id));
+        }
         knobs += trial.knobs.size();
         for (const auto& knob : trial.knobs) kept += std::ranges::count(today, knob);
       }
