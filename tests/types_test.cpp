@@ -26,7 +26,7 @@ using namespace runnel;
 using namespace runnel::testing;
 using namespace runnel::testing::onnx_text;
 using enum DataType;
-using Numbers = std::vector<Exact>;
+using Exacts = std::vector<Exact>;
 
 namespace {
 
@@ -160,11 +160,11 @@ class TypesTest : public QObject {
   }
 
   void the_numbers_of_an_expression_file_are_exact_beside_integers() {
-    const auto result_of = [&](DataType type, const Numbers& values, const char* definition) {
+    const auto result_of = [&](DataType type, const Exacts& values, const char* definition) {
       const Workload file = file_of(fmt::format("input {} n[2]\ny[i] = {}", facts_of(type).name, definition));
       return text_of(run_untuned(file, inputs_of({vector_of(type, values)})).front());
     };
-    const Numbers ids{1700000000000000123, -7};
+    const Exacts ids{1700000000000000123, -7};
     QCOMPARE(result_of(Int64, ids, "n[i] % 1000000007"), "int64 100000207 1000000000");
     QCOMPARE(result_of(Int64, ids, "n[i] - 1700000000000000001 + (i + 2) // 2"),
              "int64 123 -1700000000000000007");
@@ -187,7 +187,7 @@ class TypesTest : public QObject {
     expect(file_of("input int64 n[2]\ny[i] = int64(n[i]) * 3 // 2 + int64(n[i]) % 5"), {ids},
            vector_of(Int64, {0x1.8p40L + 1 + 2, -11 + 3}));
     expect(file_of("input uint8 b[3]\ny = min(k; int32(b[k]) * 1000)"), {vector_of(Uint8, {255, 200, 201})},
-           HostTensor::of({}, Numbers{200000}, Int32));
+           HostTensor::of({}, Exacts{200000}, Int32));
     expect(file_of("input float16 h[2]\ny[i] = bfloat16(h[i] * 3)"), {vector_of(Float16, {257, -1})},
            vector_of(Bfloat16, {772, -3}));
     expect(file_of("input x[3]\ny[i] = uint8(round(x[i]))"), {vector_of(Float32, {2.5, 257, NAN})},
