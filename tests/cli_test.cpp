@@ -6,6 +6,7 @@
 
 #include "engine/backend/cuda/nvrtc.h"
 #include "engine/io/npy.h"
+#include "sessions/analysis/wording.h"
 #include "sessions/log/log.h"
 #include "sessions/tuning/devices.h"
 #include "tests/support/programs.h"
@@ -40,7 +41,8 @@ class CliTest : public QObject {
     const QString session = scratch_.filePath("resnet");
     const Outcome tuned = runnel_with({"tune", model_, "--session", session, "--trials", "60", "--json"});
     QVERIFY2(tuned.status == 0, qPrintable(tuned.errors));
-    VERIFY_CONTAINS(tuned.errors, "left");
+    VERIFY_CONTAINS(tuned.errors, "0 trials in 0:00; starting");
+    QCOMPARE(time_left_text({.trials = 60}, 20, 10).c_str(), "about 0:20 left");
     QVERIFY(has_all(tuned.json(), {"target", "trials", "elapsed_s", "tasks"}));
     QCOMPARE(tuned.json()["trials"].toInt(), 60);
     const QJsonObject task = tuned.json()["tasks"].toArray().first().toObject();

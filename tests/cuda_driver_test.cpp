@@ -155,9 +155,9 @@ class CudaDriverTest : public QObject {
     const Outcome outcome =
         runnel_with({"run", QString::fromStdString(model_folder("resnet50_dynamo") / "model.onnx"),
                      "--device", "1", "--repeat", "2"});
-    // Each of the eight convolutions packs its weights once.
+    // Two of the eight convolutions are stacked, and each product packs its weights once.
     VERIFY_CONTAINS(outcome.errors,
-                    QRegularExpression(R"(device 1, 8 lone launches, [1-9]\d* graph launches, 0 leaks)"));
+                    QRegularExpression(R"(device 1, 7 lone launches, [1-9]\d* graph launches, 0 leaks)"));
     VERIFY_CONTAINS(runnel_with(run_dense_ + QStringList{"--device", "2"}).errors, "there is no GPU 2");
   }
 

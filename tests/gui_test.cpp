@@ -65,7 +65,7 @@ class GuiTest : public QObject {
   void a_schedule_of_an_earlier_release_says_what_changed() {
     drop(RUNNEL_TEST_DIR "/releases/dc451e3/sessions/cpu_layer_norm");
     Driver::wait_for([&] { return user_->bench().subject().has_value(); });
-    VERIFY_CONTAINS(user_->label("warning"), "is adapted: this release evaluates means");
+    VERIFY_CONTAINS(user_->label("warning"), "is adapted: the log has no steps of its sketch");
   }
 
   void the_dialog_binds_dimensions_and_its_command_does_the_same() {

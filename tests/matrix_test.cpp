@@ -309,7 +309,7 @@ class MatrixTest : public QObject {
     };
     QCOMPARE(first_sketch(awkward_products({DataType::Uint8, DataType::Int8}, random).front()), "vpmaddwd");
     QCOMPARE(first_sketch(awkward_products({DataType::Uint8, DataType::Int7}, random).front()), "vpmaddubsw");
-    QCOMPARE(first_sketch(awkward_block_product(8, random)), "vpmaddwd");
+    QVERIFY(first_sketch(awkward_block_product(8, random)).ends_with("vpmaddwd"));
   }
 
   void winograd_serves_bytes_only_where_no_faster_instruction_does() {

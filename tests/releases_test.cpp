@@ -6,6 +6,7 @@
 #include "engine/io/npy.h"
 #include "engine/loops/print.h"
 #include "engine/schedule/structure.h"
+#include "engine/schedule/summation.h"
 #include "engine/support/hash.h"
 #include "engine/target/host_cpu.h"
 #include "engine/target/matrix_instructions.h"
@@ -179,7 +180,9 @@ class ReleasesTest : public QObject {
         const std::map<std::string, int64_t> today = space.named_knobs(shown.schedule);
         // The rules for a CPU's lone product of floats still give the very nests that were timed.
         const Stage& stage = space.computation().stages.front();
-        if (trial.sketch.starts_with("vector_") && is_product(stage) && !takes_mean(stage)) {
+        const bool is_as_written =
+            !sums_in_doubles(space.computation().tensors, stage) && !without_cancellation(stage.result);
+        if (trial.sketch.starts_with("vector_") && is_product(stage) && is_as_written) {
           const std::string nest = to_string(space.concrete_nest(namesake_of(trial, space).value()));
           QCOMPARE(fmt::format("{:016x}", stable_hash(nest)), hashes.at(trial.id));
         }

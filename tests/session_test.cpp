@@ -129,7 +129,11 @@ class SessionTest : public QObject {
       const SessionState state = stored_session("sketches_1/" + name);
       QCOMPARE(state.trials().size(), 14);
       for (const Trial& trial : state.trials()) {
-        QCOMPARE(knobs_found(state, trial), trial.knobs.size());
+        // Today's rules give these other knobs, or nothing of their name.
+        const std::set<std::string> replaced{"sliced_tiles", "shared_tiles_pipelined", "teams"};
+        const size_t knobs = knobs_found(state, trial);
+        QVERIFY2(replaced.contains(trial.sketch) ? knobs > 0 : knobs == trial.knobs.size(),
+                 trial.sketch.c_str());
         sketches.emplace(state.header().target.kind, trial.sketch);
       }
     }

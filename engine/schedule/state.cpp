@@ -96,7 +96,8 @@ class Applier {
   void operator()(const CacheRead& step) {
     const auto consumer = find(step.stage);
     const std::vector<Limits> ranges = read_ranges(consumer->stage, step.tensor);
-    ensure(!ranges.empty(), "a copy must be of an operand");
+    ensure(std::ranges::count(loads_of(consumer->stage.term), step.tensor, &Access::tensor) > 0,
+           "a copy must be of an operand");
     Stage copy{{step.copy, {}}, {}};
     Access source{step.tensor, {}};
     for (size_t d = 0; d < ranges.size(); ++d) {
