@@ -154,7 +154,7 @@ def contest(
         peer: [their / our for our, their in zip(ours, own, strict=False)] for peer, own in times.items()
     }
     fastest = min(
-        (peer for peer in times if peer != "torch"), key=lambda peer: statistics.median(times[peer])
+        (peer for peer in times if peer != "torch"), key=lambda peer: statistics.median(by_peer[peer])
     )
     ratios = by_peer[fastest]
     passed = sum(line.get("status") == "ok" for line in log)
