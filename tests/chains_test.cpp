@@ -15,6 +15,7 @@
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/chain.h"
 #include "engine/tensor/reference.h"
+#include "tests/support/chain_cases.h"
 #include "tests/support/cuda_on_host.h"
 #include "tests/support/nest_walker.h"
 #include "tests/support/onnx_fixture.h"
@@ -32,37 +33,7 @@ Partition partition_of_text(const std::string& text, const Target& target = exam
   return load_workload({path_in(folder, "chain.rnl")}, target);
 }
 
-/// `score` is a value in terms of `dot`. The sizes are written as in an expression file.
-std::string attention(const std::string& score, const std::string& queries = "19",
-                      const std::string& keys = "L", int width = 9) {
-  return fmt::format(R"(size L = {}, K = {}
-input q[L, 2, {}], k[K, 2, {}], v[K, 2, 11], bias[L, K]
-dot[h, i, j] = sum(d; q[i, h, d] * k[j, h, d])
-score[h, i, j] = {}
-peak[h, i] = max(j; score[h, i, j])
-power[h, i, j] = exp(score[h, i, j] - peak[h, i])
-total[h, i] = sum(j; power[h, i, j])
-share[h, i, j] = power[h, i, j] / total[h, i]
-y[i, h, d] = sum(j; share[h, i, j] * v[j, h, d]))",
-                     queries, keys, width, width, score);
-}
-
 constexpr const char* kCausal = "where(j <= i, dot[h, i, j], -inf)";
-
-/// All layers as one chain, whatever the cost model says.
-Computation as_chain(const Graph& graph) {
-  std::vector<Link> links;
-  for (const Node& node : graph.nodes) {
-    Link link{node.computation, node.computation.output().name, {}};
-    for (const ValueId input : node.inputs) {
-      const auto writer = std::ranges::find(graph.nodes, input, &Node::output);
-      link.sources.push_back(
-          writer == graph.nodes.end() ? std::nullopt : std::optional<size_t>(writer - graph.nodes.begin()));
-    }
-    links.push_back(link);
-  }
-  return canonicalize(chain_of(links).value());
-}
 
 Computation layers_as_chain(const std::string& text) { return as_chain(partition_of_text(text).graph); }
 

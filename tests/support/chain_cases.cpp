@@ -13,19 +13,6 @@
 namespace runnel::testing {
 namespace {
 
-std::string attention(const char* score, const char* length) {
-  return fmt::format(R"(size L = {}
-input q[L, 2, 24], k[L, 2, 24], v[L, 2, 11], bias[L, L]
-dot[h, i, j] = sum(d; q[i, h, d] * k[j, h, d])
-score[h, i, j] = {}
-peak[h, i] = max(j; score[h, i, j])
-power[h, i, j] = exp(score[h, i, j] - peak[h, i])
-total[h, i] = sum(j; power[h, i, j])
-share[h, i, j] = power[h, i, j] / total[h, i]
-y[i, h, d] = sum(j; share[h, i, j] * v[j, h, d]))",
-                     length, score);
-}
-
 Graph graph_of_text(const std::string& text) {
   const auto file = std::filesystem::temp_directory_path() / fmt::format("runnel-chain-{}.rnl", getpid());
   write_file(file, text);
@@ -38,8 +25,21 @@ Graph graph_of_text(const std::string& text) {
 
 }  // namespace
 
-Computation chain_of_text(const std::string& text) {
-  const Graph graph = graph_of_text(text);
+std::string attention(const std::string& score, const std::string& queries, const std::string& keys,
+                      int width) {
+  return fmt::format(R"(size L = {}, K = {}
+input q[L, 2, {}], k[K, 2, {}], v[K, 2, 11], bias[L, K]
+dot[h, i, j] = sum(d; q[i, h, d] * k[j, h, d])
+score[h, i, j] = {}
+peak[h, i] = max(j; score[h, i, j])
+power[h, i, j] = exp(score[h, i, j] - peak[h, i])
+total[h, i] = sum(j; power[h, i, j])
+share[h, i, j] = power[h, i, j] / total[h, i]
+y[i, h, d] = sum(j; share[h, i, j] * v[j, h, d]))",
+                     queries, keys, width, width, score);
+}
+
+Computation as_chain(const Graph& graph) {
   std::vector<Link> links;
   for (const Node& node : graph.nodes) {
     Link& link = links.emplace_back(Link{node.computation, node.computation.output().name, {}});
@@ -52,6 +52,8 @@ Computation chain_of_text(const std::string& text) {
   return canonicalize(chain_of(links).value());
 }
 
+Computation chain_of_text(const std::string& text) { return as_chain(graph_of_text(text)); }
+
 std::map<std::string, Computation> awkward_chains() {
   constexpr const char* kCausal = "where(j <= i, dot[h, i, j], -inf)";
   const std::string depthwise =
@@ -60,9 +62,9 @@ std::map<std::string, Computation> awkward_chains() {
   const std::string widening =
       "wide[h < 9, w < 11, k] = relu(sum(r, s, c; (x[h + r - 1, w + s - 1, c] else 0) * up[r, s, c, k]))\n";
   const std::map<std::string, std::string> texts{
-      {"attention", attention("dot[h, i, j] * 0.5 + bias[i, j]", "37")},
-      {"causal_attention", attention(kCausal, "53")},
-      {"causal_attention_range", attention(kCausal, "1..40")},
+      {"attention", attention("dot[h, i, j] * 0.5 + bias[i, j]", "37", "L", 24)},
+      {"causal_attention", attention(kCausal, "53", "L", 24)},
+      {"causal_attention_range", attention(kCausal, "1..40", "L", 24)},
       {"norm", R"(input x[19, 70]
 const gain[70]
 centre[i] = mean(j; x[i, j])
