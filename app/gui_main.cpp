@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
   std::setlocale(LC_NUMERIC, "C");
   std::signal(SIGXFSZ, SIG_IGN);
   QApplication::setDesktopFileName("runnel-gui");
-  QApplication::setWindowIcon(QIcon::fromTheme("runnel", runnel::ui::icon_named("landscape_page")));
+  QApplication::setWindowIcon(QIcon::fromTheme("runnel", runnel::ui::icon_named("search_workspace")));
   QApplication::setOrganizationName("Runnel");
   QApplication::setApplicationName("runnel-gui");
   QApplication::setApplicationDisplayName("Runnel");

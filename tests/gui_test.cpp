@@ -1,4 +1,4 @@
-// The window's life: starting, steering, following and closing sessions. pages_test.cpp has the pages.
+// The window's life: starting, steering, following and closing sessions.
 
 #include <QCheckBox>
 #include <QComboBox>
@@ -64,7 +64,7 @@ class GuiTest : public QObject {
 
   void a_schedule_of_an_earlier_release_says_what_changed() {
     drop(RUNNEL_TEST_DIR "/releases/dc451e3/sessions/cpu_layer_norm");
-    Driver::wait_for([&] { return user_->bench().subject().has_value(); });
+    Driver::wait_for([&] { return user_->selection().subject().has_value(); });
     VERIFY_CONTAINS(user_->label("warning"), "is adapted: the log has no steps of its sketch");
   }
 
@@ -109,16 +109,16 @@ class GuiTest : public QObject {
     user_->settle();
     VERIFY_CONTAINS(user_->code("command"), "N=2,11,90");
     user_->click("start");
-    Driver::wait_for([&] { return user_->bench().subject().has_value(); });
+    Driver::wait_for([&] { return user_->selection().subject().has_value(); });
     user_->finish();
 
-    user_->go_to("sizes_page");
+    user_->go_to("sizes_panel");
     const std::vector<ChartPoint> points = user_->series("model_by_size", "tuned kernels").points;
     QVERIFY(points.size() == 3 && points[1].x == 11 && points[1].y > 0);
     VERIFY_CONTAINS(user_->cell("parts", user_->rows("parts") - 1, 0), "90");
-    user_->go_to("nest_page");
+    user_->go_to("nest_panel");
     const auto prior_ms = [&] {
-      const Subject subject = user_->bench().subject().value();
+      const Subject subject = user_->selection().subject().value();
       return subject.evaluation()(subject.sketch_space().prior_ms()).value();
     };
     const double at_first = prior_ms();
@@ -197,15 +197,15 @@ class GuiTest : public QObject {
     user_->click_row("tasks", 1);
     user_->trigger("start");
     Driver::wait_for([&] { return trials() > at_opening; });
-    QCOMPARE(user_->bench().task(), 1);
+    QCOMPARE(user_->selection().task(), 1);
     user_->trigger("stop");
     user_->finish();
   }
 
   void an_edit_joins_a_running_search() {
     user_->start_session("dense:m=67,n=90,k=128", "dense", "CPU");
-    Driver::wait_for([&] { return user_->bench().subject().has_value(); });
-    user_->go_to("editor_page");
+    Driver::wait_for([&] { return user_->selection().subject().has_value(); });
+    user_->go_to("editor_panel");
     user_->set_number("m_reg", 1);
     user_->settle();
     user_->click("measure");
@@ -294,7 +294,7 @@ class GuiTest : public QObject {
   }
 
   void plots_follow_the_theme() {
-    user_->go_to("convergence_page");
+    user_->go_to("convergence_panel");
     user_->window().open_argument(RUNNEL_TEST_DIR "/formats/session_1_without_checksums");
     user_->finish();
     for (const Theme theme : {Theme::Dark, Theme::Light}) {

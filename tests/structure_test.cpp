@@ -55,8 +55,8 @@ class StructureTest : public QObject {
 
  private slots:
   void the_scan_finds_includes_and_circles() {
-    QVERIFY(reached_from("ui/pages", includes_).contains("engine/support"));
-    QVERIFY(includes_.at("ui/pages").contains("Qt"));
+    QVERIFY(reached_from("ui/views", includes_).contains("engine/support"));
+    QVERIFY(includes_.at("ui/views").contains("Qt"));
     Includes circular = includes_;
     circular["engine/formula"].insert("engine/search");
     QVERIFY(reached_from("engine/formula", circular).contains("engine/formula"));

@@ -27,7 +27,7 @@ class WalkTest : public QObject {
   Driver user_;
 
   const SessionState& state() const { return user_.state(); }
-  size_t task() const { return user_.bench().task().value(); }
+  size_t task() const { return user_.selection().task().value(); }
 
   QString report() const {
     user_.trigger("export_html");
@@ -48,7 +48,7 @@ class WalkTest : public QObject {
              user_.series("total", "best schedules").points.size() > 3;
     });
     QVERIFY(user_.find<Plot>("total").isVisible());
-    user_.bench().session().stop();
+    user_.selection().session().stop();
     user_.finish();
   }
 
@@ -66,7 +66,7 @@ class WalkTest : public QObject {
   }
 
   void the_slowest_layer_is_found_by_its_name() {
-    user_.go_to("graph_page");
+    user_.go_to("graph_panel");
     user_.click("slowest_layer");
     const size_t slowest = task();
     for (size_t other = 0; other < state().tasks().size(); ++other)
@@ -97,18 +97,18 @@ class WalkTest : public QObject {
     const QString verdict = user_.label("diagnosis");
     for (const QString& place : {verdict, user_.label("heading")}) VERIFY_CONTAINS(place, best);
     for (const QString& place : {text, html}) VERIFY_CONTAINS(place, verdict);
-    user_.go_to("editor_page");
+    user_.go_to("editor_panel");
     VERIFY_CONTAINS(user_.label("verdict"), predicted + " ms");
     VERIFY_CONTAINS(user_.label("standing"), best);
-    user_.go_to("trials_page");
+    user_.go_to("trials_panel");
     const auto row =
-        static_cast<int>(std::ranges::find(user_.bench().progress().trials, user_.bench().trial()) -
-                         user_.bench().progress().trials.begin());
+        static_cast<int>(std::ranges::find(user_.selection().progress().trials, user_.selection().trial()) -
+                         user_.selection().progress().trials.begin());
     QCOMPARE(user_.cell("trials", row, "Predicted"), predicted);
-    user_.go_to("convergence_page");
+    user_.go_to("convergence_panel");
     QCOMPARE(user_.series("convergence", "the best").points.back().y, shown["best_ms"].toDouble());
 
-    user_.go_to("overview_page");
+    user_.go_to("overview_panel");
     for (const QString& place : {text, html}) VERIFY_CONTAINS(place, user_.label("headline").mid(1));
     const std::vector<ChartPoint> curve = user_.series("total", "best schedules").points;
     VERIFY_CONTAINS(user_.label("headline"), figure_string(curve.back().y) + " ms");
@@ -125,28 +125,28 @@ class WalkTest : public QObject {
 
   // A tuned kernel may have no remedy, so this spoils one first.
   void a_piece_of_advice_is_tried() {
-    user_.go_to("editor_page");
-    for (const Knob& knob : std::vector(user_.bench().subject()->knobs())) {
+    user_.go_to("editor_panel");
+    for (const Knob& knob : std::vector(user_.selection().subject()->knobs())) {
       if (knob.name.ends_with("_reg")) user_.set_number(qt(knob.name), 1);
     }
     user_.settle();
     user_.click("measure");
     user_.finish();
     const size_t spoilt = state().trials().size() - 1;
-    user_.bench().select_trial(spoilt);
-    user_.go_to("diagnosis_page");
+    user_.selection().select_trial(spoilt);
+    user_.go_to("diagnosis_panel");
     VERIFY_CONTAINS(user_.label("finding_0"), "Raise ");
     user_.click("try_0");
     user_.finish();
     VERIFY_CONTAINS(user_.label("outcome"), "Side by side, the advice takes");
-    QCOMPARE(user_.bench().trial(), spoilt);
+    QCOMPARE(user_.selection().trial(), spoilt);
     user_.click("select_tried");
     user_.settle();
-    QVERIFY(user_.bench().subject()->named().knobs != state().trials()[spoilt].knobs);
+    QVERIFY(user_.selection().subject()->named().knobs != state().trials()[spoilt].knobs);
   }
 
   void a_loop_leads_into_the_code_and_back() {
-    user_.go_to("nest_page");
+    user_.go_to("nest_panel");
     auto& assembly = user_.find<CodeView>("machine");
 
     const std::set<int> hot_lines = assembly.marked_lines();
@@ -195,7 +195,7 @@ class WalkTest : public QObject {
   }
 
   void every_column_and_button_has_a_tooltip() {
-    for (const char* page : {"landscape_page", "formulas_page", "compare_page"}) user_.go_to(page);
+    for (const char* page : {"landscape_panel", "formulas_panel", "compare_panel"}) user_.go_to(page);
     for (const TableView* table : user_.window().findChildren<TableView*>()) {
       for (int column = 0; column < table->model()->columnCount(); ++column)
         QVERIFY2(!table->model()->headerData(column, Qt::Horizontal, Qt::ToolTipRole).toString().isEmpty(),

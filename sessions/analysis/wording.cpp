@@ -14,6 +14,17 @@ std::string figure_text(std::optional<double> value) {
   return fmt::format("{:.{}f}", *value, decimals);
 }
 
+std::string time_text(std::optional<double> ms) {
+  if (!ms) return "-";
+  constexpr double kRoundsToNextUnit = 999.5;
+  double value = *ms * 1e6;
+  for (const char* unit : {"ns", "µs", "ms"}) {
+    if (value < kRoundsToNextUnit) return figure_text(value) + " " + unit;
+    value /= 1000;
+  }
+  return figure_text(value) + " s";
+}
+
 std::string interval_text(const std::optional<ConfidenceInterval>& interval) {
   return interval ? figure_text(interval->low) + " to " + figure_text(interval->high) : "-";
 }

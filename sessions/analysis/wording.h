@@ -9,6 +9,8 @@ namespace runnel {
 
 /// Three significant digits without an exponent, or "-".
 std::string figure_text(std::optional<double> value);
+/// In the unit that suits it, as in "5.9 ns" or "1.20 s", or "-".
+std::string time_text(std::optional<double> ms);
 std::string interval_text(const std::optional<ConfidenceInterval>& interval);
 std::string speed_up_text(std::optional<double> before_ms, std::optional<double> after_ms);
 

@@ -96,8 +96,9 @@ void Driver::trigger(const char* action) const {
   find<QAction>(action).trigger();
 }
 
-void Driver::go_to(const char* page) const {
-  trigger(page);
+void Driver::go_to(const char* name) const {
+  emit selection().panel_wanted(name);
+  ensure(find<QWidget>(name).isVisible(), std::string(name) + " does not show");
   settle();
 }
 

@@ -9,9 +9,8 @@
 
 namespace runnel::testing {
 
-inline constexpr std::array kSessionPages{
-    "overview_page", "graph_page", "diagnosis_page", "convergence_page", "sizes_page",  "landscape_page",
-    "trials_page",   "nest_page",  "formulas_page",  "editor_page",      "compare_page"};
+inline constexpr std::array kWorkspaces{"start_workspace", "model_workspace", "search_workspace",
+                                        "workbench_workspace", "compare_workspace"};
 
 /// Works a real main window as a user would. The user's settings stay out of it.
 class Driver {
@@ -21,8 +20,8 @@ class Driver {
   /// Closes the window without asking, and shows a new one.
   void restart();
   ui::MainWindow& window() const { return *window_; }
-  ui::Workbench& bench() const { return window_->bench(); }
-  const SessionState& state() const { return bench().state(); }
+  ui::Selection& selection() const { return window_->selection(); }
+  const SessionState& state() const { return selection().state(); }
   ui::SessionController::Phase phase() const { return window_->session().phase(); }
   QString path(const QString& name) const { return scratch_.filePath(name); }
 
@@ -45,13 +44,14 @@ class Driver {
   /// Runs the event loop until `done`. Throws if that takes minutes.
   static void wait_for(const std::function<bool()>& done,
                        std::source_location where = std::source_location::current());
-  /// Waits until the page on show is complete.
+  /// Waits until the workspace on show is complete.
   void settle() const;
   /// Also waits for the run to end.
   void finish() const;
 
   void trigger(const char* action) const;
-  void go_to(const char* page) const;
+  /// To a workspace or a panel.
+  void go_to(const char* name) const;
   void click(const char* button) const;
   void click_point(const char* plot, ChartPoint point) const;
   void click_row(const char* table, int row) const;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "sessions/log/state.h"
+#include "ui/models/selection.h"
 #include "ui/models/table_model.h"
-#include "ui/models/workbench.h"
 
 namespace runnel::ui {
 
@@ -22,7 +22,7 @@ class TrialModel : public TableModel {
     kSchedule
   };
 
-  explicit TrialModel(const Workbench& bench);
+  explicit TrialModel(const Selection& selection);
 
   /// Takes in the changes since the last call.
   void catch_up(Changes changes);
@@ -36,7 +36,7 @@ class TrialModel : public TableModel {
   int rows() const override { return static_cast<int>(positions_.size()); }
   Cell cell(size_t row, int column) const override;
 
-  const Workbench& bench_;
+  const Selection& selection_;
   std::vector<size_t> positions_;
   std::map<size_t, double> predicted_ms_;
 };
@@ -58,7 +58,7 @@ class TaskModel : public RowsModel {
   };
 
   TaskModel();
-  void show(const Workbench& bench);
+  void show(const Selection& selection);
 };
 
 }  // namespace runnel::ui

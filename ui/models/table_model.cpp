@@ -25,13 +25,21 @@ Cell Cell::ratio(std::optional<double> above, std::optional<double> below, Form 
   return number(above && below ? std::optional(*above / *below) : std::nullopt, form);
 }
 
+Cell Cell::time(const std::optional<Timing>& timing) {
+  if (!timing) return number({}, Form::Time);
+  return {timing->ms, Form::Time, qt(timing_details(*timing)), qt(timing_text(*timing))};
+}
+
 QString Cell::shown() const {
+  if (!instead.isEmpty()) return instead;
   if (form == Form::Text) return value.toString();
   const double content = value.toDouble();
   if (std::isinf(content)) return "-";
   switch (form) {
     case Form::Whole: return QString::number(content, 'f', 0);
     case Form::Figure: return figure_string(content);
+    case Form::Time: return qt(time_text(content));
+    case Form::Bytes: return qt(bytes_text(content));
     case Form::Precise:
       return std::abs(content) >= 1e3 && std::abs(content) < 1e9 ? QString::number(content, 'f', 0)
                                                                  : QString::number(content, 'g', 4);

@@ -3,15 +3,18 @@
 #include <QAbstractTableModel>
 #include <optional>
 
+#include "sessions/analysis/timing.h"
+
 namespace runnel::ui {
 
 /// A value to sort by, and how to show it. A missing number shows as a dash, and sorts last.
 struct Cell {
-  enum class Form : uint8_t { Text, Whole, Figure, Precise, Ratio, Percent, Bar };
+  enum class Form : uint8_t { Text, Whole, Figure, Precise, Ratio, Percent, Bar, Time, Bytes };
 
   QVariant value;
   Form form = Form::Text;
   QString tip{};
+  QString instead{};  ///< If there is any, it is shown in the place of the value.
 
   static Cell text(const std::string& content, const std::string& tip = {});
   static Cell number(std::optional<double> content, Form form);
@@ -20,6 +23,9 @@ struct Cell {
     return number(static_cast<double>(content), Form::Whole);
   }
   static Cell figure(std::optional<double> content) { return number(content, Form::Figure); }
+  static Cell time(std::optional<double> ms) { return number(ms, Form::Time); }
+  /// With its interval, and any word that it needs.
+  static Cell time(const std::optional<Timing>& timing);
   static Cell ratio(std::optional<double> above, std::optional<double> below, Form form = Form::Ratio);
 
   QString shown() const;

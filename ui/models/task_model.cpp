@@ -19,8 +19,8 @@ TaskModel::TaskModel()
            {tr("Roof"), false,
             tr("What sets that time: the arithmetic, or the bandwidth of a cache or of the memory.")}}) {}
 
-void TaskModel::show(const Workbench& bench) {
-  const SessionState& state = bench.state();
+void TaskModel::show(const Selection& selection) {
+  const SessionState& state = selection.state();
   const bool predicted = state.header().predict_only;
   set_title(kDefault, predicted ? tr("Default, pred. ms") : tr("Default ms"));
   set_title(kBest, predicted ? tr("Best, pred. ms") : tr("Best ms"));
@@ -28,7 +28,7 @@ void TaskModel::show(const Workbench& bench) {
   Rows content;
   for (const Task& task : state.tasks()) {
     const TaskProgress& progress = state.progress(content.size());
-    const std::optional<RooflinePoint> point = bench.roofline_point(content.size());
+    const std::optional<RooflinePoint> point = selection.roofline_point(content.size());
     content.push_back({Cell::text(task.label, task.label + "\n" + task.name),
                        Cell::text(task.name, task.name + "\n" + to_string(task.computation)),
                        Cell::whole(task.count), Cell::whole(progress.trials.size()),

@@ -4,7 +4,7 @@
 
 namespace runnel::ui {
 
-TrialModel::TrialModel(const Workbench& bench)
+TrialModel::TrialModel(const Selection& selection)
     : TableModel({{tr("Trial"), true, tr("Its number in the session's log.")},
                   {tr("Retimed ms"), true,
                    tr("From its last undisturbed race against other trials, which decides the best.")},
@@ -20,10 +20,10 @@ TrialModel::TrialModel(const Workbench& bench)
                   {tr("Origin"), false, tr("What proposed it.")},
                   {tr("Status"), false, tr("Whether it compiled, ran and gave the right result.")},
                   {tr("Schedule, or why it failed"), false, tr("The sketch, and the value of each knob.")}}),
-      bench_(bench) {}
+      selection_(selection) {}
 
 void TrialModel::catch_up(Changes changes) {
-  const std::vector<size_t>& all = bench_.progress().trials;
+  const std::vector<size_t>& all = selection_.progress().trials;
   if (changes.testAnyFlags(kSession | kTask)) {
     beginResetModel();
     positions_ = all;
@@ -52,8 +52,8 @@ std::optional<size_t> TrialModel::row_of(size_t position) const {
 
 Cell TrialModel::cell(size_t row, int column) const {
   // Another session has opened, and `catch_up` is still to come.
-  if (positions_[row] >= bench_.state().trials().size()) return {};
-  const Trial& trial = bench_.state().trials()[positions_[row]];
+  if (positions_[row] >= selection_.state().trials().size()) return {};
+  const Trial& trial = selection_.state().trials()[positions_[row]];
   const Measurement& result = trial.result;
   switch (column) {
     case kNumber: return Cell::whole(trial.id);
@@ -61,8 +61,8 @@ Cell TrialModel::cell(size_t row, int column) const {
     case kInterval:
       return Cell::text(result.samples_ms.empty() ? "-" : interval_text(median_interval(result.samples_ms)));
     case kStanding:
-      return Cell::figure(bench_.state().was_raced(positions_[row])
-                              ? bench_.state().standing_ms(positions_[row])
+      return Cell::figure(selection_.state().was_raced(positions_[row])
+                              ? selection_.state().standing_ms(positions_[row])
                               : std::nullopt);
     case kPredicted:
       return Cell::figure(predicted_ms_.contains(positions_[row])

@@ -34,15 +34,15 @@ std::string python_code_for(const Path& folder, const SessionHeader& header) {
 
 }  // namespace
 
-ExportMenu::ExportMenu(const Workbench& bench, QWidget* window)
-    : QMenu(tr("&Export"), window), bench_(bench), window_(window) {
+ExportMenu::ExportMenu(const Selection& selection, QWidget* window)
+    : QMenu(tr("&Export"), window), selection_(selection), window_(window) {
   add_format(
       "export", tr("&Log as JSON Lines…"), [] { return ".jsonl"; }, export_jsonl)
       ->setShortcut(Qt::CTRL | Qt::Key_E);
   add_format("export_csv", tr("Trials as &CSV…"), [] { return ".csv"; }, write_table<export_csv>);
   add_format(
       "export_t4", tr("Trials as &T4, for Kernel Tuner and KTT…"),
-      [this] { return bench_.state().tasks().size() == 1 ? ".json" : "-t4"; }, write_table<export_t4>);
+      [this] { return selection_.state().tasks().size() == 1 ? ".json" : "-t4"; }, write_table<export_t4>);
   add_format("export_html", tr("&Report as HTML…"), [] { return ".html"; }, write_table<export_html>);
   addAction(tr("C li&brary…"), this, &ExportMenu::export_library)->setObjectName("export_library");
   addAction(tr("Copy as P&ython code"), this, &ExportMenu::copy_python)->setObjectName("copy_python");
@@ -57,12 +57,12 @@ ExportMenu::ExportMenu(const Workbench& bench, QWidget* window)
 
 bool ExportMenu::is_ready() {
   if (busy()) emit told(tr("Another export is still being written."));
-  return !busy() && bench_.session().has_session();
+  return !busy() && selection_.session().has_session();
 }
 
 void ExportMenu::export_library() {
   if (!is_ready()) return;
-  const Path folder = bench_.session().folder();
+  const Path folder = selection_.session().folder();
   const LibraryRequest& earlier =
       libraries_.try_emplace(folder, LibraryRequest{QDir(folder).absolutePath().toStdString() + "-library"})
           .first->second;
@@ -86,8 +86,8 @@ void ExportMenu::export_library() {
 
 void ExportMenu::copy_python() {
   if (!is_ready()) return;
-  const Path folder = bench_.session().folder();
-  jobs_.start([folder, header = bench_.state().header()] { return python_code_for(folder, header); },
+  const Path folder = selection_.session().folder();
+  jobs_.start([folder, header = selection_.state().header()] { return python_code_for(folder, header); },
               [this](const std::string& code) {
                 QGuiApplication::clipboard()->setText(qt(code));
                 emit told(tr("Copied the lines that load this session's model in Python."));
@@ -98,7 +98,7 @@ QAction* ExportMenu::add_format(const char* name, const QString& text, const std
                                 const Writer& write) {
   QAction* action = addAction(text, this, [this, ending, write] {
     if (!is_ready()) return;
-    const Path folder = bench_.session().folder();
+    const Path folder = selection_.session().folder();
     ask_to_save(window_, tr("Export"), QDir(folder).dirName().replace('.', '_') + ending(),
                 [this, folder, write](const QString& path) {
                   emit told(tr("Writing %1…").arg(path));

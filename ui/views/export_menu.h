@@ -3,7 +3,7 @@
 #include <QMenu>
 
 #include "sessions/exports/apply.h"
-#include "ui/models/workbench.h"
+#include "ui/models/selection.h"
 
 namespace runnel::ui {
 
@@ -13,7 +13,7 @@ class ExportMenu : public QMenu {
 
  public:
   /// Plots are looked for in `window`.
-  ExportMenu(const Workbench& bench, QWidget* window);
+  ExportMenu(const Selection& selection, QWidget* window);
   bool busy() const { return jobs_.busy(); }
 
  signals:
@@ -31,7 +31,7 @@ class ExportMenu : public QMenu {
   void copy_python();
   void export_plot(const QString& suffix);
 
-  const Workbench& bench_;
+  const Selection& selection_;
   QWidget* window_;
   std::map<std::filesystem::path, LibraryRequest>
       libraries_;  ///< The last entries for each session, so that a refused one can be corrected.

@@ -14,16 +14,16 @@
 #include "engine/support/error.h"
 #include "ui/models/recent_sessions.h"
 #include "ui/models/text.h"
-#include "ui/pages/page.h"
 #include "ui/views/export_menu.h"
 #include "ui/views/manual_window.h"
 #include "ui/views/new_session_dialog.h"
-#include "ui/views/page_stack.h"
 #include "ui/views/selection_bar.h"
+#include "ui/views/workspace_stack.h"
 #include "ui/widgets/dialogs.h"
 #include "ui/widgets/icons.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/theme.h"
+#include "ui/workspaces/workspace.h"
 
 namespace runnel::ui {
 namespace {
@@ -40,19 +40,19 @@ QString dropped_file(const QDropEvent& event) {
 }  // namespace
 
 MainWindow::MainWindow()
-    : pages_(new PageStack),
-      exports_(new ExportMenu(bench_, this)),
+    : workspaces_(new WorkspaceStack),
+      exports_(new ExportMenu(selection_, this)),
       summary_(plain_label("summary")),
       device_(new QLabel),
       progress_(new QProgressBar) {
   if (!restoreGeometry(QSettings().value("layout/window").toByteArray())) resize(1340, 740);
   setAcceptDrops(true);
-  setCentralWidget(pages_);
+  setCentralWidget(workspaces_);
   add_commands();
   add_view_menu();
   add_help_menu();
   add_status_line();
-  pages_->show_page("start_page");
+  workspaces_->go_to("start_workspace");
 
   const SessionController* controller = &session();
   connect(controller, &SessionController::phase_changed, this, &MainWindow::refresh);
@@ -61,10 +61,11 @@ MainWindow::MainWindow()
   connect(controller, &SessionController::failed, this, &MainWindow::on_failure);
   connect(controller, &SessionController::comparison_failed, this,
           [this](const QString& message) { show_error(this, tr("Cannot compare"), message); });
-  connect(&bench_, &Workbench::page_wanted, pages_, &PageStack::show_page);
-  connect(&bench_, &Workbench::changed, this, [this] {
+  connect(&selection_, &Selection::panel_wanted, workspaces_, &WorkspaceStack::go_to);
+  connect(&selection_, &Selection::changed, this, [this] {
     if (session().has_session())
-      pages_->show_warning((qt(busy_machine_text(session().state())) + " " + bench_.fate_text()).trimmed());
+      workspaces_->show_warning(
+          (qt(busy_machine_text(session().state())) + " " + selection_.fate_text()).trimmed());
   });
   connect(controller, &SessionController::consent_needed, this, &MainWindow::ask_for_consent);
   connect(controller, &SessionController::noticed, this,
@@ -76,8 +77,8 @@ MainWindow::MainWindow()
   refresh();
 }
 
-// The pages refer to the workbench, which as a member would otherwise go first.
-MainWindow::~MainWindow() { delete pages_; }
+// The panels refer to the selection, which as a member would otherwise go first.
+MainWindow::~MainWindow() { delete workspaces_; }
 
 void MainWindow::add_commands() {
   QMenu* menu = menuBar()->addMenu(tr("&Session"));
@@ -105,12 +106,12 @@ void MainWindow::add_commands() {
   menu->addSeparator();
   start_ =
       command("start", tr("&Start"), Qt::Key_F5, tr("Goes on after a pause, or tunes the session further."),
-              [this] { session().has_session() ? bench_.session().resume() : ask_for_new_session(); });
+              [this] { session().has_session() ? selection_.session().resume() : ask_for_new_session(); });
   pause_ =
       command("pause", tr("&Pause"), Qt::Key_F6, tr("Waits after the current trial; the clock stops too."),
-              [this] { bench_.session().pause(); });
+              [this] { selection_.session().pause(); });
   stop_ = command("stop", tr("S&top"), Qt::SHIFT | Qt::Key_F5,
-                  tr("Stops tuning. Every trial is already saved."), [this] { bench_.session().stop(); });
+                  tr("Stops tuning. Every trial is already saved."), [this] { selection_.session().stop(); });
   menu->addSeparator();
   menu->addMenu(exports_);
   menu->addAction(tr("&Quit"), Qt::CTRL | Qt::Key_Q, this, &QWidget::close);
@@ -120,53 +121,42 @@ void MainWindow::add_commands() {
   bar->addSeparator();
   bar->addActions({start_, pause_, stop_});
   bar->addSeparator();
-  auto* selection = new SelectionBar(bench_);
-  selection->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
-  bar->addWidget(selection);
+  auto* chooser = new SelectionBar(selection_);
+  chooser->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+  bar->addWidget(chooser);
 }
 
-void MainWindow::add_pages(QMenu& menu) {
+void MainWindow::add_workspaces(QMenu& menu) {
   const auto add = [&](const char* name, const QString& keys, const QString& title, const QString& tip,
-                       const std::function<MakePage>& make) {
-    menu.addAction(pages_->add_page(name, keys, title, tip, [this, make] { return make(bench_); }));
+                       Workspace* workspace) {
+    menu.addAction(workspaces_->add_workspace(name, keys, title, tip, workspace));
   };
-  add("start_page", "Alt+Home", tr("Start"), tr("Examples and recent sessions."), [this](Workbench& bench) {
-    return start_page(bench, new_, open_, [this](const QString& argument) { open_argument(argument); });
-  });
-  add("overview_page", "Ctrl+1", tr("Overview"),
-      tr("The total time, the comparison with ONNX Runtime, and the tasks."), overview_page);
-  add("graph_page", "Ctrl+2", tr("Graph"), tr("The model's layers by their own names, coloured by time."),
-      graph_page);
-  add("sizes_page", "Ctrl+L", tr("Sizes"),
-      tr("Time against size, and the schedule for each part of a range."), sizes_page);
-  add("diagnosis_page", "Ctrl+3", tr("Diagnosis"), tr("What limits the kernel, and what to try."),
-      diagnosis_page);
-  pages_->add_heading(tr("Search"));
-  add("convergence_page", "Ctrl+4", tr("Convergence"), tr("The task's trials as they come."),
-      convergence_page);
-  add("landscape_page", "Ctrl+5", tr("Landscape"),
-      tr("The predicted cost over two knobs, and a replay of the descent."), landscape_page);
-  add("trials_page", "Ctrl+6", tr("Trials"), tr("The task's trials as a table."),
-      [this](Workbench& bench) { return trials_page(bench, exports_); });
-  pages_->add_heading(tr("Schedule"));
-  add("nest_page", "Ctrl+7", tr("Loop nest"), tr("The trial's loops, tiles and code."), nest_page);
-  add("formulas_page", "Ctrl+8", tr("Formulas"), tr("What the cost model knows of the trial."),
-      formulas_page);
-  pages_->add_heading(tr("Experiment"));
-  add("editor_page", "Ctrl+9", tr("Editor"), tr("Change tiles by hand, and measure them."), editor_page);
-  add("compare_page", "Ctrl+0", tr("Compare"), tr("Two trials, and why one is faster."), compare_page);
+  add("start_workspace", "Alt+Home", tr("Start"), tr("What have I tuned, and what next?"),
+      start_workspace(selection_, new_, open_, [this](const QString& argument) { open_argument(argument); }));
+  add("model_workspace", "Ctrl+1", tr("Model"),
+      tr("Is it faster than what I run today, and where does the time go?"), model_workspace(selection_));
+  add("search_workspace", "Ctrl+2", tr("Search"),
+      tr("What has been tried, what matters, and where is the descent going?"),
+      search_workspace(selection_, exports_));
+  add("workbench_workspace", "Ctrl+3", tr("Workbench"),
+      tr("Why does this schedule take this long, and what if I change that?"),
+      workbench_workspace(selection_));
+  add("compare_workspace", "Ctrl+4", tr("Compare"), tr("What differs between two trials, or two sessions?"),
+      compare_workspace(selection_));
 }
 
 void MainWindow::add_view_menu() {
   QMenu* menu = menuBar()->addMenu(tr("&View"));
-  add_pages(*menu);
+  add_workspaces(*menu);
+  menu->addAction(tr("&Reset the panels"), this, [this] { workspaces_->current()->reset_layout(); })
+      ->setObjectName("reset_panels");
   menu->addSeparator();
-  menu->addAction(tr("&Previous trial"), Qt::ALT | Qt::Key_Left, this, [this] { bench_.step_trial(-1); })
+  menu->addAction(tr("&Previous trial"), Qt::ALT | Qt::Key_Left, this, [this] { selection_.step_trial(-1); })
       ->setObjectName("previous");
-  menu->addAction(tr("&Next trial"), Qt::ALT | Qt::Key_Right, this, [this] { bench_.step_trial(1); });
-  menu->addAction(tr("&Best trial"), Qt::CTRL | Qt::Key_B, this, [this] { bench_.follow_best(true); });
+  menu->addAction(tr("&Next trial"), Qt::ALT | Qt::Key_Right, this, [this] { selection_.step_trial(1); });
+  menu->addAction(tr("&Best trial"), Qt::CTRL | Qt::Key_B, this, [this] { selection_.follow_best(true); });
   menu->addAction(tr("P&in the trial for comparing"), Qt::CTRL | Qt::Key_P, this,
-                  [this] { bench_.pin_trial(); });
+                  [this] { selection_.pin_trial(); });
   menu->addSeparator();
   auto* group = new QActionGroup(this);
   for (const auto& entry : {std::pair{tr("&System colours"), Theme::System},
@@ -192,7 +182,7 @@ void MainWindow::add_help_menu() {
     return action;
   };
   add("manual", tr("&Manual"), "README.md#manual");
-  add("tour", tr("A &tour of the pages"), "docs/gui.md")->setShortcut(QKeySequence::HelpContents);
+  add("tour", tr("A &tour of the window"), "docs/gui.md")->setShortcut(QKeySequence::HelpContents);
   add("worked_example", tr("A &worked example"), "docs/worked-example.md");
   add("glossary", tr("&Glossary"), "docs/glossary.md");
 }
@@ -210,7 +200,7 @@ void MainWindow::add_status_line() {
 }
 
 bool MainWindow::busy() const {
-  return pages_->current()->busy() || bench_.busy() || exports_->busy() ||
+  return workspaces_->current()->busy() || selection_.busy() || exports_->busy() ||
          (dialog_ != nullptr && dialog_->busy());
 }
 
@@ -218,7 +208,7 @@ void MainWindow::open_argument(const QString& argument) {
   if (session().is_tuning()) return statusBar()->showMessage(tr("Stop tuning first."), kNewsMilliseconds);
   const QFileInfo file(argument);
   if (file.isDir() || (file.isFile() && file.fileName() == qt(log_path({})))) {
-    return bench_.session().open({(file.isDir() ? argument : file.path()).toStdString()}, std::nullopt);
+    return selection_.session().open({(file.isDir() ? argument : file.path()).toStdString()}, std::nullopt);
   }
   dialog().set_workload(argument);
   ask_for_new_session();
@@ -239,7 +229,7 @@ void MainWindow::ask_for_new_session() {
 
 void MainWindow::start_new_session() {
   from_dialog_ = true;
-  bench_.session().open(dialog_->request(), dialog_->settings());
+  selection_.session().open(dialog_->request(), dialog_->settings());
 }
 
 void MainWindow::ask_for_consent(const QStringList& commands) {
@@ -248,7 +238,7 @@ void MainWindow::ask_for_consent(const QStringList& commands) {
       tr("The session's file says that it was tuned through these commands. They would run on this "
          "computer, with your rights.\n\n%1")
           .arg(commands.join("\n\n")),
-      tr("Run them"), [this] { bench_.session().consent(); });
+      tr("Run them"), [this] { selection_.session().consent(); });
 }
 
 void MainWindow::on_opened() {
@@ -263,8 +253,8 @@ void MainWindow::on_opened() {
   for (const std::string& fault : session().state().damage()) tip += tr("\nSkipped %1").arg(qt(fault));
   summary_->setToolTip(plain_tip(tip));
   device_->setText(qt(header.target.description()));
-  if (pages_->current_name() == "start_page")
-    pages_->show_page(header.tasks.size() > 1 ? "overview_page" : "convergence_page");
+  if (workspaces_->current_name() == "start_workspace")
+    workspaces_->go_to(header.tasks.size() > 1 ? "model_workspace" : "search_workspace");
 
   refresh();
 }
@@ -302,7 +292,7 @@ void MainWindow::closeEvent(QCloseEvent* event) {
                  tr("Tuning is under way. Every trial is saved, and the session can be resumed."),
                  tr("Stop and close"), [this] {
                    closing_ = true;
-                   bench_.session().stop();
+                   selection_.session().stop();
                    refresh();
                  });
 }

@@ -2,7 +2,7 @@
 
 #include <QMainWindow>
 
-#include "ui/models/workbench.h"
+#include "ui/models/selection.h"
 
 class QLabel;
 class QProgressBar;
@@ -12,10 +12,10 @@ namespace runnel::ui {
 class ExportMenu;
 class ManualWindow;
 class NewSessionDialog;
-class PageStack;
+class WorkspaceStack;
 
-/// The commands, the pages and the status line. Its dialogs never block the event loop's caller, so a session
-/// keeps updating behind them.
+/// The commands, the workspaces and the status line. Its dialogs never block the event loop's caller, so a
+/// session keeps updating behind them.
 class MainWindow : public QMainWindow {
   Q_OBJECT
 
@@ -25,8 +25,8 @@ class MainWindow : public QMainWindow {
 
   /// Opens a session's folder or log, or offers a new session for a workload.
   void open_argument(const QString& argument);
-  Workbench& bench() { return bench_; }
-  const SessionController& session() const { return bench_.session(); }
+  Selection& selection() { return selection_; }
+  const SessionController& session() const { return selection_.session(); }
   /// Whether something on show is still being worked out.
   bool busy() const;
 
@@ -37,7 +37,7 @@ class MainWindow : public QMainWindow {
 
  private:
   void add_commands();
-  void add_pages(QMenu& menu);
+  void add_workspaces(QMenu& menu);
   void add_view_menu();
   void add_help_menu();
   void add_status_line();
@@ -49,9 +49,9 @@ class MainWindow : public QMainWindow {
   void on_failure(const QString& message, bool while_opening);
   void refresh();
 
-  Workbench bench_;
+  Selection selection_;
 
-  PageStack* pages_;
+  WorkspaceStack* workspaces_;
   ExportMenu* exports_;
   NewSessionDialog* dialog_ = nullptr;
   ManualWindow* manual_ = nullptr;

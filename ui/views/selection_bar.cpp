@@ -10,8 +10,8 @@
 
 namespace runnel::ui {
 
-SelectionBar::SelectionBar(Workbench& bench)
-    : bench_(bench),
+SelectionBar::SelectionBar(Selection& selection)
+    : selection_(selection),
       task_(with_tip(named<QComboBox>("task"), tr("The kernel that the pages show."))),
       trial_(plain_label("heading")),
       follow_(with_tip(named<QCheckBox>("follow", tr("&Follow the best")),
@@ -27,9 +27,9 @@ SelectionBar::SelectionBar(Workbench& bench)
   layout->addWidget(trial_, 1);
   layout->addWidget(follow_);
   connect(task_, &QComboBox::activated, this,
-          [this](int task) { bench_.select_task(static_cast<size_t>(task)); });
-  connect(follow_, &QCheckBox::clicked, &bench, &Workbench::follow_best);
-  connect(&bench, &Workbench::changed, this, &SelectionBar::refresh);
+          [this](int task) { selection_.select_task(static_cast<size_t>(task)); });
+  connect(follow_, &QCheckBox::clicked, &selection, &Selection::follow_best);
+  connect(&selection, &Selection::changed, this, &SelectionBar::refresh);
   setEnabled(false);
 }
 
@@ -38,15 +38,16 @@ void SelectionBar::refresh(Changes changes) {
   setEnabled(true);
   if (changes.testFlag(kSession)) {
     task_->clear();
-    for (const Task& task : bench_.state().tasks()) {
+    for (const Task& task : selection_.state().tasks()) {
       task_->addItem(qt(task.label));
       task_->setItemData(task_->count() - 1, plain_tip(qt(task.label + "\n" + task.name)), Qt::ToolTipRole);
     }
     task_->view()->setMinimumWidth(task_->view()->sizeHintForColumn(0) + 30);
   }
-  task_->setCurrentIndex(static_cast<int>(bench_.task().value()));
-  follow_->setChecked(bench_.follows_best());
-  const QString outcome = bench_.trial() ? trial_text(bench_.state(), *bench_.trial()) : tr("No trial yet");
+  task_->setCurrentIndex(static_cast<int>(selection_.task().value()));
+  follow_->setChecked(selection_.follows_best());
+  const QString outcome =
+      selection_.trial() ? trial_text(selection_.state(), *selection_.trial()) : tr("No trial yet");
   trial_->setText(outcome);
   trial_->setToolTip(plain_tip(outcome));
 }

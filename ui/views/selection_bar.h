@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "ui/models/workbench.h"
+#include "ui/models/selection.h"
 
 class QCheckBox;
 class QComboBox;
@@ -15,12 +15,12 @@ class SelectionBar : public QWidget {
   Q_OBJECT
 
  public:
-  explicit SelectionBar(Workbench& bench);
+  explicit SelectionBar(Selection& selection);
 
  private:
   void refresh(Changes changes);
 
-  Workbench& bench_;
+  Selection& selection_;
   QComboBox* task_;
   QLabel* trial_;
   QCheckBox* follow_;

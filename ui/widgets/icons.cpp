@@ -19,18 +19,11 @@ const QMap<QString, QString>& drawings() {
       {"pause", "525e 626e a2ae b2be"},
       {"stop", "33d3dd3d33"},
       {"manual", "8462121c6c8e84a2f2fcac8e"},
-      {"start_page", "1881f8 373ede d7de 6e6aaaae"},
-      {"overview_page", "121efe 5b57 9b93 dbd8"},
-      {"graph_page", "51b1b55551 8587 4a47c7ca 1a7a7e1e1a 9afafe9e9a"},
-      {"sizes_page", "141c f4fc 3868a8d8 56385a b6d8ba"},
-      {"diagnosis_page", "184862aec8f8"},
-      {"convergence_page", "121efe 335357878afa"},
-      {"landscape_page", "12374b7d9dcbf4 818a 688aa8"},
-      {"trials_page", "12f2fe1e12 16f6 1afa 626e"},
-      {"nest_page", "12d2 45e5 78f8 7bfb 4ece"},
-      {"formulas_page", "d232883ede"},
-      {"editor_page", "14f4 18f8 1cfc 5256 b6ba 7a7e"},
-      {"compare_page", "12626e1e12 a2f2feaea2 68a8"},
+      {"start_workspace", "1881f8 373ede d7de 6e6aaaae"},
+      {"model_workspace", "121efe 5b57 9b93 dbd8"},
+      {"search_workspace", "12374b7d9dcbf4 818a 688aa8"},
+      {"workbench_workspace", "14f4 18f8 1cfc 5256 b6ba 7a7e"},
+      {"compare_workspace", "12626e1e12 a2f2feaea2 68a8"},
   };
   return table;
 }

@@ -24,8 +24,8 @@ bool is_of(const Descent& descent, const Sketch& sketch) {
 
 }  // namespace
 
-ReplayPanel::ReplayPanel(Workbench& bench)
-    : bench_(bench),
+ReplayPanel::ReplayPanel(Selection& selection)
+    : selection_(selection),
       round_(with_tip(named<QSpinBox>("round"),
                       tr("Counts the rounds in which a descent went through this sketch."))),
       seed_(
@@ -67,8 +67,8 @@ ReplayPanel::ReplayPanel(Workbench& bench)
 
 void ReplayPanel::list_descents() {
   rounds_.clear();
-  for (const auto& [round, each] : bench_.progress().descents) {
-    if (is_of(each, bench_.subject().value().sketch())) rounds_.push_back(round);
+  for (const auto& [round, each] : selection_.progress().descents) {
+    if (is_of(each, selection_.subject().value().sketch())) rounds_.push_back(round);
   }
   const QSignalBlocker quiet(round_);
   round_->setRange(1, std::max(static_cast<int>(rounds_.size()), 1));
@@ -77,11 +77,11 @@ void ReplayPanel::list_descents() {
 }
 
 const Descent* ReplayPanel::descent() const {
-  if (rounds_.empty() || !bench_.subject()) return nullptr;
+  if (rounds_.empty() || !selection_.subject()) return nullptr;
   const auto [first, end] =
-      bench_.progress().descents.equal_range(rounds_[static_cast<size_t>(round_->value() - 1)]);
+      selection_.progress().descents.equal_range(rounds_[static_cast<size_t>(round_->value() - 1)]);
   const auto found = std::find_if(
-      first, end, [&](const auto& entry) { return is_of(entry.second, bench_.subject()->sketch()); });
+      first, end, [&](const auto& entry) { return is_of(entry.second, selection_.subject()->sketch()); });
   return found == end ? nullptr : &found->second;
 }
 
@@ -93,9 +93,9 @@ void ReplayPanel::catch_up() {
 
 void ReplayPanel::follow_selection() {
   list_descents();
-  const size_t position = bench_.trial().value();
+  const size_t position = selection_.trial().value();
   const auto earlier = std::ranges::count_if(rounds_, [&](size_t round) {
-    const std::span<const size_t> trials = trials_of_round(bench_.progress(), round);
+    const std::span<const size_t> trials = trials_of_round(selection_.progress(), round);
     return !trials.empty() && trials.front() <= position;
   });
   const QSignalBlocker quiet_round(round_), quiet_seed(seed_);
@@ -103,7 +103,7 @@ void ReplayPanel::follow_selection() {
   double least = HUGE_VAL;
   for (size_t seed = 0; descent() != nullptr && seed < descent()->paths.size(); ++seed) {
     for (const std::vector<double>& point : descent()->paths[seed]) {
-      const double distance = distance_between(*descent(), point, bench_.state().trials()[position]);
+      const double distance = distance_between(*descent(), point, selection_.state().trials()[position]);
       if (distance >= least) continue;
       least = distance;
       seed_->setRange(1, static_cast<int>(descent()->paths.size()));
@@ -121,7 +121,7 @@ void ReplayPanel::load_seed() {
   if (chosen == nullptr) return show_frame();
   const QSignalBlocker quiet(seed_);
   seed_->setRange(1, static_cast<int>(chosen->paths.size()));
-  jobs_.start([subject = bench_.subject().value(), own = *chosen,
+  jobs_.start([subject = selection_.subject().value(), own = *chosen,
                seed = static_cast<size_t>(seed_->value() - 1)] { return replay_seed(subject, own, seed); },
               [this](std::vector<ReplayStep> steps) {
                 steps_ = std::move(steps);
@@ -136,9 +136,9 @@ std::optional<size_t> ReplayPanel::nearest_trial(const KnobValues& knobs) const 
   std::optional<size_t> nearest;
   double least = HUGE_VAL;
   for (const size_t position :
-       trials_of_round(bench_.progress(), rounds_[static_cast<size_t>(round_->value() - 1)])) {
+       trials_of_round(selection_.progress(), rounds_[static_cast<size_t>(round_->value() - 1)])) {
     const double distance =
-        distance_between(*descent(), {knobs.begin(), knobs.end()}, bench_.state().trials()[position]);
+        distance_between(*descent(), {knobs.begin(), knobs.end()}, selection_.state().trials()[position]);
     if (distance < std::exchange(least, std::min(least, distance))) nearest = position;
   }
   return nearest;
@@ -157,11 +157,12 @@ void ReplayPanel::show_frame() {
             : std::ranges::min(
                   steps_, {}, [](const ReplayStep& step) { return step.rounded_ms.value_or(HUGE_VAL); });
     if (place > steps_.size()) frame_.trial = nearest_trial(frame_.rounded->rounded);
-    for (const Knob& knob : bench_.subject()->knobs()) {
+    for (const Knob& knob : selection_.subject()->knobs()) {
       rows.push_back({Cell::text(knob.name, knob.meaning), Cell::figure(frame_.rounded->knobs[rows.size()]),
                       Cell::whole(frame_.rounded->rounded[rows.size()]),
-                      frame_.trial ? Cell::whole(bench_.state().trials()[*frame_.trial].knobs.at(knob.name))
-                                   : Cell::figure({})});
+                      frame_.trial
+                          ? Cell::whole(selection_.state().trials()[*frame_.trial].knobs.at(knob.name))
+                          : Cell::figure({})});
     }
   }
   knobs_.set_rows(std::move(rows));
@@ -192,9 +193,9 @@ QString ReplayPanel::describe_frame() const {
   if (step_->value() < step_->maximum()) return rounding;
   if (!frame_.trial) return rounding + tr(" The round tried nothing of this sketch.");
   const bool is_same = distance_between(*descent(), {step.rounded.begin(), step.rounded.end()},
-                                        bench_.state().trials()[*frame_.trial]) == 0;
+                                        selection_.state().trials()[*frame_.trial]) == 0;
   return rounding + (is_same ? tr(" It became %1.") : tr(" The nearest that the round tried is %1."))
-                        .arg(trial_text(bench_.state(), *frame_.trial));
+                        .arg(trial_text(selection_.state(), *frame_.trial));
 }
 
 }  // namespace runnel::ui

@@ -7,8 +7,8 @@
 #include <QTimer>
 
 #include "sessions/charts/landscape_chart.h"
+#include "ui/models/selection.h"
 #include "ui/models/table_model.h"
-#include "ui/models/workbench.h"
 #include "ui/widgets/plot.h"
 
 namespace runnel::ui {
@@ -19,7 +19,7 @@ class ReplayPanel : public QWidget {
   Q_OBJECT
 
  public:
-  explicit ReplayPanel(Workbench& bench);
+  explicit ReplayPanel(Selection& selection);
 
   /// Goes to the round of the selected trial, and to the seed that came nearest to it.
   void follow_selection();
@@ -39,7 +39,7 @@ class ReplayPanel : public QWidget {
   void show_frame();
   QString describe_frame() const;
 
-  Workbench& bench_;
+  Selection& selection_;
   QSpinBox* round_;
   QSpinBox* seed_;
   QSlider* step_;

@@ -10,9 +10,9 @@
 
 namespace runnel::ui {
 
-SizeSliders::SizeSliders(Workbench& bench) : bench_(bench) {
+SizeSliders::SizeSliders(Selection& selection) : selection_(selection) {
   (new QHBoxLayout(this))->setContentsMargins({});
-  connect(&bench, &Workbench::changed, this, &SizeSliders::refresh);
+  connect(&selection, &Selection::changed, this, &SizeSliders::refresh);
   refresh(kEverything);
 }
 
@@ -20,8 +20,9 @@ void SizeSliders::refresh(Changes changes) {
   if (changes.testFlag(kTask)) {
     qDeleteAll(findChildren<QWidget*>(Qt::FindDirectChildrenOnly));
     sliders_.clear();
-    const NamedSizes sizes =
-        bench_.task() ? bench_.state().tasks()[bench_.task().value()].computation.sizes() : NamedSizes{};
+    const NamedSizes sizes = selection_.task()
+                                 ? selection_.state().tasks()[selection_.task().value()].computation.sizes()
+                                 : NamedSizes{};
     for (const auto& [name, range] : sizes) {
       auto* slider = sliders_[name] =
           with_tip(named<QSlider>(("size_" + name).c_str(), Qt::Horizontal),
@@ -35,13 +36,13 @@ void SizeSliders::refresh(Changes changes) {
       for (QWidget* part : std::initializer_list<QWidget*>{label, slider, number}) layout()->addWidget(part);
       connect(slider, &QSlider::valueChanged, number, &QSpinBox::setValue);
       connect(number, &QSpinBox::valueChanged, slider, &QSlider::setValue);
-      slider->setValue(static_cast<int>(bench_.sizes().at(name)));
+      slider->setValue(static_cast<int>(selection_.sizes().at(name)));
       connect(slider, &QSlider::valueChanged, this,
-              [this, size = name](int value) { bench_.select_size(size, value); });
+              [this, size = name](int value) { selection_.select_size(size, value); });
     }
     if (parent() != nullptr || sizes.empty()) setVisible(!sizes.empty());
   }
-  for (const auto& [name, slider] : sliders_) slider->setValue(static_cast<int>(bench_.sizes().at(name)));
+  for (const auto& [name, slider] : sliders_) slider->setValue(static_cast<int>(selection_.sizes().at(name)));
 }
 
 }  // namespace runnel::ui

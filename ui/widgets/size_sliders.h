@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "ui/models/workbench.h"
+#include "ui/models/selection.h"
 
 class QSlider;
 
@@ -13,12 +13,12 @@ class SizeSliders : public QWidget {
   Q_OBJECT
 
  public:
-  explicit SizeSliders(Workbench& bench);
+  explicit SizeSliders(Selection& selection);
 
  private:
   void refresh(Changes changes);
 
-  Workbench& bench_;
+  Selection& selection_;
   std::map<std::string, QSlider*> sliders_;
 };
 

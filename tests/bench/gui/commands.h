@@ -2,8 +2,8 @@
 
 #include <QString>
 
-/// What `./dev bench gui` and `./dev screenshots` do with the real window. Figures go to standard output as
-/// JSON.
+/// What `./dev selection gui` and `./dev screenshots` do with the real window. Figures go to standard output
+/// as JSON.
 namespace runnel::bench {
 
 /// Prints a line as soon as the window is on the screen.

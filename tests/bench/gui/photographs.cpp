@@ -36,9 +36,9 @@ void select_telling_trial(const Driver& user) {
   for (size_t other = 0; other < state.tasks().size(); ++other) {
     if (gain(other) > gain(task)) task = other;
   }
-  user.bench().select_task(task);
+  user.selection().select_task(task);
   const std::vector<size_t>& trials = state.progress(task).trials;
-  user.bench().select_trial(std::ranges::min(trials, {}, [&](size_t position) {
+  user.selection().select_trial(std::ranges::min(trials, {}, [&](size_t position) {
     const Trial& trial = state.trials()[position];
     return std::tuple(trial.origin == "default", trial.sketch != state.trials()[trials.front()].sketch,
                       trial.figure_ms().value_or(HUGE_VAL));
@@ -46,14 +46,14 @@ void select_telling_trial(const Driver& user) {
 }
 
 void experiment(const Driver& user) {
-  user.go_to("compare_page");
+  user.go_to("compare_panel");
   if (user.find<QPushButton>("why").isEnabled()) user.click("why");
   user.finish();
-  const Subject subject = user.bench().subject().value();
+  const Subject subject = user.selection().subject().value();
   const auto tile =
       std::ranges::find_if(subject.knobs(), [](const Knob& knob) { return knob.name.ends_with("_reg"); });
   if (tile == subject.knobs().end()) return;
-  user.go_to("editor_page");
+  user.go_to("editor_panel");
   user.set_number(QString::fromStdString(tile->name),
                   std::max<int64_t>(subject.named().knobs.at(tile->name) / 2, 1));
 }
@@ -83,7 +83,7 @@ void photograph(const QString& model, const QString& target, int trials, const Q
   QDir().mkpath(folder);
   user.start_session(model, "session", target, trials);
   user.finish();
-  user.go_to("overview_page");
+  user.go_to("overview_panel");
   if (user.find<QPushButton>("race_peer").isEnabled()) {
     user.type("python", QCoreApplication::applicationDirPath() + "/../venv/bin/python");
     user.click("race_peer");
@@ -92,21 +92,19 @@ void photograph(const QString& model, const QString& target, int trials, const Q
     user.type("python", "python3");
   }
   select_telling_trial(user);
-  const size_t telling = user.bench().trial().value();
-  const size_t untuned = user.bench().progress().default_trial.value();
+  const size_t telling = user.selection().trial().value();
+  const size_t untuned = user.selection().progress().default_trial.value();
   experiment(user);
   for (const auto& [theme, shade] : kThemes) {
     ui::apply_theme(theme);
     for (const QSize size : {QSize(1366, 768), QSize(1920, 1080)}) {
       user.window().resize(size);
-      std::vector<const char*> pages{"start_page"};
-      pages.insert(pages.end(), testing::kSessionPages.begin(), testing::kSessionPages.end());
-      for (const char* page : pages) {
+      for (const char* page : testing::kWorkspaces) {
         // A tuned kernel has little to be advised on.
-        user.bench().select_trial(std::string_view(page) == "diagnosis_page" ? untuned : telling);
+        user.selection().select_trial(std::string_view(page) == "diagnosis_page" ? untuned : telling);
         user.go_to(page);
         save(user.window(),
-             QString("%1/%2-%3-%4.png").arg(folder, QString(page).remove("_page"), shade).arg(size.width()));
+             QString("%1/%2-%3-%4.png").arg(folder, QString(page).remove("_workspace"), shade).arg(size.width()));
         ensure(user.window().size() == size, std::string(page) + " does not fit the screen");
       }
     }

@@ -15,7 +15,7 @@ namespace {
 using testing::Driver;
 using Phase = ui::SessionController::Phase;
 
-constexpr int kSecondsOnPage = 3;
+constexpr int kSecondsOnPanel = 3;
 constexpr int kEdits = 30;
 constexpr int kStops = 8;
 
@@ -40,8 +40,8 @@ double longest_stall_ms(double seconds) {
 
 /// From a step of a field until the verdict and the nest are painted.
 std::vector<double> edit_times_ms(const Driver& user) {
-  user.go_to("editor_page");
-  const std::vector<Knob> knobs = user.bench().subject().value().knobs();
+  user.go_to("editor_panel");
+  const std::vector<Knob> knobs = user.selection().subject().value().knobs();
   std::vector<double> times;
   for (size_t edit = 0; edit < kEdits; ++edit) {
     auto& field = user.find<QSpinBox>(QString::fromStdString(knobs[edit / 2 % knobs.size()].name));
@@ -75,11 +75,11 @@ void time_opening(const QString& folder) {
 void time_steering(const QString& workload) {
   const Driver user;
   user.start_session(workload, "session", "CPU");
-  Driver::wait_for([&] { return user.bench().subject().has_value(); });
+  Driver::wait_for([&] { return user.selection().subject().has_value(); });
   std::vector<std::string> stalls;
-  for (const char* page : testing::kSessionPages) {
+  for (const char* page : testing::kWorkspaces) {
     QTimer::singleShot(10, [&user, page] { user.trigger(page); });
-    stalls.push_back(fmt::format(R"("{}": {})", page, longest_stall_ms(kSecondsOnPage)));
+    stalls.push_back(fmt::format(R"("{}": {})", page, longest_stall_ms(kSecondsOnPanel)));
   }
   const std::vector<double> edits = edit_times_ms(user);
   std::vector<double> stops;
@@ -102,7 +102,7 @@ void tune_in_window(const QString& workload, const QString& folder, int trials) 
   QEventLoop loop;
   QObject::connect(&user.window().session(), &ui::SessionController::finished, &loop, &QEventLoop::quit);
   QObject::connect(&user.window().session(), &ui::SessionController::failed, &loop, [&] { loop.exit(1); });
-  user.bench().session().open(
+  user.selection().session().open(
       {folder.toStdString(), Workload{workload.toStdString()}, {"cpu"}},
       TuneSettings{.trials = trials, .search = "random", .cost_model = "analytic", .refine = false});
   ensure(loop.exec() == 0, "the run failed");

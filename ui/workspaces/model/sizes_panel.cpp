@@ -1,18 +1,18 @@
 #include "sessions/analysis/ranges.h"
 #include "sessions/charts/size_charts.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/plot.h"
 #include "ui/widgets/table_view.h"
+#include "ui/workspaces/model/panels.h"
 
 namespace runnel::ui {
 namespace {
 
 /// Time against size, and which schedule serves which part of a range.
-class SizesPage : public Page {
+class SizesPanel : public Panel {
  public:
-  explicit SizesPage(Workbench& bench)
-      : Page(bench, Needs::Session),
+  explicit SizesPanel(Selection& selection)
+      : Panel(selection, Needs::Session),
         parts_(
             {{tr("Serves"), false, tr("The sizes at which the library runs this schedule.")},
              {tr("Trial"), true, tr("Selecting a row selects it.")},
@@ -25,15 +25,15 @@ class SizesPage : public Page {
                       {{pictures, 3}, {titled(tr("The parts of the task's range"), table_), 1}}));
     table_->set_placeholder(tr("The task has no range, or no measured schedule yet."));
     task_->set_describer([this](size_t position) { return describe_trial(position); });
-    connect(task_, &Plot::clicked, &bench, &Workbench::select_trial);
+    connect(task_, &Plot::clicked, &selection, &Selection::select_trial);
     connect(table_, &TableView::chosen, this,
-            [this, &bench](size_t row) { bench.select_trial(positions_.at(row)); });
+            [this, &selection](size_t row) { selection.select_trial(positions_.at(row)); });
   }
 
  private:
   void refresh(Changes changes) override {
     if (!changes.testAnyFlags(kRecords | kTask | kTrial)) return;
-    const size_t task = bench().task().value();
+    const size_t task = selection().task().value();
     model_->show_chart(model_size_chart(state()));
     task_->show_chart(task_size_chart(state(), task));
     if (changes.testFlag(kSession)) model_->fit();
@@ -43,7 +43,8 @@ class SizesPage : public Page {
     positions_.clear();
     std::optional<size_t> selected;
     for (const auto& [trial, scale, text] : range_parts(state(), task)) {
-      if (positions_.emplace_back(trial - state().trials().data()) == bench().trial()) selected = rows.size();
+      if (positions_.emplace_back(trial - state().trials().data()) == selection().trial())
+        selected = rows.size();
       rows.push_back({Cell::text(text), Cell::whole(trial->id),
                       Cell::text(schedule_text({trial->sketch, trial->knobs}))});
     }
@@ -60,6 +61,6 @@ class SizesPage : public Page {
 
 }  // namespace
 
-Page* sizes_page(Workbench& bench) { return new SizesPage(bench); }
+Panel* sizes_panel(Selection& selection) { return new SizesPanel(selection); }
 
 }  // namespace runnel::ui

@@ -5,18 +5,18 @@
 #include <QTimer>
 
 #include "ui/models/text.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/graph_painter.h"
 #include "ui/widgets/graph_view.h"
 #include "ui/widgets/layouts.h"
+#include "ui/workspaces/model/panels.h"
 
 namespace runnel::ui {
 namespace {
 
 /// The model as its author knows it, with a way from each layer to its task.
-class GraphPage : public Page {
+class GraphPanel : public Panel {
  public:
-  explicit GraphPage(Workbench& bench) : Page(bench, Needs::Session) {
+  explicit GraphPanel(Selection& selection) : Panel(selection, Needs::Session) {
     search_->setPlaceholderText(tr("Find a node, a module or a layer; Enter goes to the next"));
     search_->setClearButtonEnabled(true);
     found_->setMinimumWidth(100);
@@ -32,7 +32,7 @@ class GraphPage : public Page {
     for (QPushButton* small : {closer, further}) small->setFixedWidth(34);
     QPushButton* fit = button("zoom_fit", tr("Fit"), tr("Fits the graph's width to the view."),
                               [this] { graph_->fit_width(); });
-    const auto diagnose = [&bench] { emit bench.page_wanted("diagnosis_page"); };
+    const auto diagnose = [&selection] { emit selection.panel_wanted("diagnosis_panel"); };
     QWidget* graph = titled(tr("Kernels from the top down; the brighter, the slower"), graph_);
 
     QWidget* side =
@@ -43,7 +43,7 @@ class GraphPage : public Page {
     QWidget* panes = split("graph_panes", Qt::Horizontal, {{graph, 4}, {side, 1}});
     set_content(
         column({row({search_, found_, slowest, folds_, further, closer, fit}, search_), panes}, panes));
-    connect(graph_, &GraphView::call_clicked, this, &GraphPage::choose);
+    connect(graph_, &GraphView::call_clicked, this, &GraphPanel::choose);
     connect(graph_, &GraphView::call_activated, this, diagnose);
     connect(folds_, &QCheckBox::toggled, graph_, &GraphView::set_folded);
     connect(search_, &QLineEdit::textChanged, this, [this] { search(0); });
@@ -60,8 +60,8 @@ class GraphPage : public Page {
       search_->clear();
     }
     const std::vector<KernelCall>& calls = graph_->calls();
-    const auto first = std::ranges::find(calls, bench().task().value(), &KernelCall::task);
-    if (calls[call_].task != bench().task() && first != calls.end()) {
+    const auto first = std::ranges::find(calls, selection().task().value(), &KernelCall::task);
+    if (calls[call_].task != selection().task() && first != calls.end()) {
       call_ = static_cast<size_t>(first - calls.begin());
       // A page that is just being shown has not been laid out yet.
       QTimer::singleShot(0, this, [this] { graph_->reveal(call_); });
@@ -78,7 +78,7 @@ class GraphPage : public Page {
   void choose(size_t call) {
     call_ = call;
     graph_->reveal(call);
-    bench().select_task(graph_->calls()[call].task);
+    selection().select_task(graph_->calls()[call].task);
     show_call();
   }
 
@@ -116,6 +116,6 @@ class GraphPage : public Page {
 
 }  // namespace
 
-Page* graph_page(Workbench& bench) { return new GraphPage(bench); }
+Panel* graph_panel(Selection& selection) { return new GraphPanel(selection); }
 
 }  // namespace runnel::ui

@@ -6,12 +6,12 @@
 #include "sessions/analysis/formula_sheet.h"
 #include "ui/models/table_model.h"
 #include "ui/models/text.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/formula_view.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/plot.h"
 #include "ui/widgets/size_sliders.h"
 #include "ui/widgets/table_view.h"
+#include "ui/workspaces/workbench/panels.h"
 
 namespace runnel::ui {
 namespace {
@@ -25,11 +25,11 @@ Series series_of(const Response::Curve& curve, const std::string& name, Style st
 }
 
 /// The prior, the limits and the features of the selected trial, and how each answers to the knobs.
-class FormulasPage : public Page {
+class FormulasPanel : public Panel {
  public:
   enum Listed : uint8_t { kStrongest, kVarying, kAll };
-  explicit FormulasPage(Workbench& bench)
-      : Page(bench, Needs::Subject),
+  explicit FormulasPanel(Selection& selection)
+      : Panel(selection, Needs::Subject),
         formulas_({{tr("Formula"), false, tr("The prior, a limit, or a feature that the cost model reads.")},
                    {tr("Of"), false, tr("The statement of the nest that it describes.")},
                    {tr("Value"), true, tr("In the selected trial.")},
@@ -54,23 +54,23 @@ class FormulasPage : public Page {
         split("formulas_right", Qt::Vertical, {{column({meaning_, typeset}, typeset), 3}, {response, 2}});
     QWidget* panes = split("formulas_panes", Qt::Horizontal,
                            {{column({row({words, scope_}, words), table_}, table_), 2}, {right, 3}});
-    set_content(column({new SizeSliders(bench), panes}, panes));
+    set_content(column({new SizeSliders(selection), panes}, panes));
     connect(words, &QLineEdit::textChanged, this, [this](const QString& text) {
       if (scope_->currentIndex() == kStrongest) scope_->setCurrentIndex(kVarying);
       table_->filter(text);
     });
-    connect(scope_, &QComboBox::currentIndexChanged, this, &FormulasPage::list_formulas);
+    connect(scope_, &QComboBox::currentIndexChanged, this, &FormulasPanel::list_formulas);
     connect(table_, &TableView::chosen, this, [this](size_t row) {
       chosen_ = listed_[row];
       show_formula();
     });
-    connect(knob_table_, &TableView::chosen, this, [this, &bench](size_t row) {
-      if (subject_ && row < subject_->knobs().size()) bench.select_knob(subject_->knobs()[row].name);
+    connect(knob_table_, &TableView::chosen, this, [this, &selection](size_t row) {
+      if (subject_ && row < subject_->knobs().size()) selection.select_knob(subject_->knobs()[row].name);
     });
     connect(&sweeper_, &Jobs::failed, meaning_, &QLabel::setText);
   }
 
-  bool busy() const override { return Page::busy() || sweeper_.busy(); }
+  bool busy() const override { return Panel::busy() || sweeper_.busy(); }
 
  private:
   void refresh(Changes changes) override {
@@ -78,7 +78,7 @@ class FormulasPage : public Page {
       if (changes.testFlag(kKnob)) show_formula();
       return;
     }
-    const Subject& subject = bench().subject().value();
+    const Subject& subject = selection().subject().value();
     jobs().start([subject] { return std::make_shared<const FormulaSheet>(formula_sheet(subject)); },
                  [this, subject](std::shared_ptr<const FormulaSheet> sheet) {
                    const auto is_chosen = [&](const Quantity& quantity) {
@@ -123,9 +123,9 @@ class FormulasPage : public Page {
     const Quantity& quantity = sheet_->quantities[chosen_];
     meaning_->setText(qt(quantity.name + ", of " + quantity.group + ": " + quantity.meaning));
     for (FormulaView* view : {exact_, smoothed_})
-      view->show_formula(sheet_, chosen_, subject_->sketch().knob_names(), bench().knob());
+      view->show_formula(sheet_, chosen_, subject_->sketch().knob_names(), selection().knob());
     sweeper_.start(
-        [formula = quantity.formula, subject = *subject_, knob = subject_->knob_named(bench().knob())] {
+        [formula = quantity.formula, subject = *subject_, knob = subject_->knob_named(selection().knob())] {
           return response_of(formula, subject, knob);
         },
         [this](const Response& response) { show_response(response); });
@@ -138,7 +138,7 @@ class FormulasPage : public Page {
                       Cell::number(response.derivatives[rows.size()], Cell::Form::Precise)});
     }
     knobs_.set_rows(std::move(rows));
-    const std::optional<size_t> knob = subject_->knob_named(bench().knob());
+    const std::optional<size_t> knob = subject_->knob_named(selection().knob());
     knob_table_->select(knob);
     if (!knob) return plot_->show_chart({.note = "This sketch has no knob."});
     const Quantity& quantity = sheet_->quantities[chosen_];
@@ -148,7 +148,7 @@ class FormulasPage : public Page {
                             Style::Selection,
                             Tone::Ink,
                             {{static_cast<double>(subject_->schedule.knobs[*knob]), quantity.value}}}}};
-    chart.x = {bench().knob(), chart.span(&ChartPoint::x, true), ChartAxis::Scale::Doublings};
+    chart.x = {selection().knob(), chart.span(&ChartPoint::x, true), ChartAxis::Scale::Doublings};
     chart.y = {quantity.name, chart.span(&ChartPoint::y, false)};
     plot_->show_chart(std::move(chart));
   }
@@ -171,6 +171,6 @@ class FormulasPage : public Page {
 
 }  // namespace
 
-Page* formulas_page(Workbench& bench) { return new FormulasPage(bench); }
+Panel* formulas_panel(Selection& selection) { return new FormulasPanel(selection); }
 
 }  // namespace runnel::ui

@@ -1,21 +1,21 @@
 #include <QCheckBox>
 
 #include "ui/models/text.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/code_pane.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/nest_tree.h"
 #include "ui/widgets/size_sliders.h"
 #include "ui/widgets/tile_picture.h"
+#include "ui/workspaces/workbench/panels.h"
 
 namespace runnel::ui {
 namespace {
 
 /// The selected trial's loops, what they touch, and the code that they become. A selection in one pane shows
 /// in all.
-class NestPage : public Page {
+class NestPanel : public Panel {
  public:
-  explicit NestPage(Workbench& bench) : Page(bench, Needs::Subject) {
+  explicit NestPanel(Selection& selection) : Panel(selection, Needs::Subject) {
     knob_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     QWidget* left = split(
         "nest_left", Qt::Vertical,
@@ -24,29 +24,30 @@ class NestPage : public Page {
     QWidget* panes =
         split("nest_panes", Qt::Horizontal,
               {{left, 3}, {split("nest_code", Qt::Vertical, {{panes_[0], 1}, {panes_[1], 1}}), 2}});
-    set_content(column({new SizeSliders(bench), panes}, panes));
-    connect(symbolic_, &QCheckBox::toggled, this, &NestPage::load_outline);
+    set_content(column({new SizeSliders(selection), panes}, panes));
+    connect(symbolic_, &QCheckBox::toggled, this, &NestPanel::load_outline);
     connect(tree_, &NestTree::loop_chosen, this,
-            [&bench](const OutlineRow& row) { bench.select_loop(row.key, row.knobs); });
-    connect(knob_, &QComboBox::textActivated, this,
-            [&bench](const QString& name) { bench.select_loop("of the knob", {name.toStdString()}); });
-    connect(tiles_, &TilePicture::buffer_chosen, this, &NestPage::show_selection);
+            [&selection](const OutlineRow& row) { selection.select_loop(row.key, row.knobs); });
+    connect(knob_, &QComboBox::textActivated, this, [&selection](const QString& name) {
+      selection.select_loop("of the knob", {name.toStdString()});
+    });
+    connect(tiles_, &TilePicture::buffer_chosen, this, &NestPanel::show_selection);
     for (CodePane* pane : panes_) {
-      connect(pane, &CodePane::place_chosen, this, [this, &bench](const Place& place) {
-        if (const OutlineRow* row = tree_->loop_at(place)) bench.select_loop(row->key, row->knobs);
+      connect(pane, &CodePane::place_chosen, this, [this, &selection](const Place& place) {
+        if (const OutlineRow* row = tree_->loop_at(place)) selection.select_loop(row->key, row->knobs);
       });
     }
   }
 
-  bool busy() const override { return Page::busy() || std::ranges::any_of(panes_, &CodePane::busy); }
+  bool busy() const override { return Panel::busy() || std::ranges::any_of(panes_, &CodePane::busy); }
 
  private:
   void refresh(Changes changes) override {
     if (changes.testFlag(kSubject)) {
       knob_->clear();
-      for (const Knob& knob : bench().subject()->knobs()) knob_->addItem(qt(knob.name));
+      for (const Knob& knob : selection().subject()->knobs()) knob_->addItem(qt(knob.name));
       load_outline();
-      for (CodePane* pane : panes_) pane->show_subject(bench().subject().value());
+      for (CodePane* pane : panes_) pane->show_subject(selection().subject().value());
     } else if (changes.testFlag(kSize)) {
       load_outline();
     } else if (changes.testAnyFlags(kLoop | kKnob)) {
@@ -55,7 +56,7 @@ class NestPage : public Page {
   }
 
   void load_outline() {
-    jobs().start([subject = bench().subject().value(),
+    jobs().start([subject = selection().subject().value(),
                   symbolic = symbolic_->isChecked()] { return outline_of(subject, symbolic); },
                  [this](std::vector<OutlineRow> outline) {
                    tree_->show_outline(std::move(outline), state().header().target);
@@ -64,8 +65,8 @@ class NestPage : public Page {
   }
 
   void show_selection() {
-    knob_->setCurrentText(qt(bench().knob()));
-    const OutlineRow* row = tree_->show_selection(bench().loop(), bench().knob());
+    knob_->setCurrentText(qt(selection().knob()));
+    const OutlineRow* row = tree_->show_selection(selection().loop(), selection().knob());
     tiles_->show_touches(row != nullptr ? row->touches : std::vector<Touch>{},
                          state().header().target.caches());
     for (CodePane* pane : panes_)
@@ -83,6 +84,6 @@ class NestPage : public Page {
 
 }  // namespace
 
-Page* nest_page(Workbench& bench) { return new NestPage(bench); }
+Panel* nest_panel(Selection& selection) { return new NestPanel(selection); }
 
 }  // namespace runnel::ui

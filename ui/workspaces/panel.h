@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "ui/models/workbench.h"
+#include "ui/models/selection.h"
 #include "ui/widgets/dialogs.h"
 
 class QLabel;
@@ -10,8 +10,9 @@ class QStackedLayout;
 
 namespace runnel::ui {
 
-/// A view of the workbench. It does no work while it is hidden, and says what it waits for while it is empty.
-class Page : public QWidget {
+/// One view of the selection. It does no work while it is hidden, and says what it waits for while it is
+/// empty.
+class Panel : public QWidget {
   Q_OBJECT
 
  public:
@@ -21,16 +22,16 @@ class Page : public QWidget {
  protected:
   enum class Needs : uint8_t { Nothing, Session, Subject };
 
-  Page(Workbench& bench, Needs needs);
+  Panel(Selection& selection, Needs needs);
 
   void set_content(QWidget* content);
   /// Gets all that has changed since its last call; at first, everything.
   virtual void refresh(Changes changes) = 0;
   void showEvent(QShowEvent* event) override;
 
-  Workbench& bench() const { return bench_; }
-  const SessionState& state() const { return bench_.state(); }
-  /// If one of them throws, the message takes the page's place.
+  Selection& selection() const { return selection_; }
+  const SessionState& state() const { return selection_.state(); }
+  /// If one of them throws, the message takes the panel's place.
   Jobs& jobs() { return jobs_; }
   /// For the roofline's chart.
   std::vector<std::optional<RooflinePoint>> roofline_points() const;
@@ -40,7 +41,7 @@ class Page : public QWidget {
  private:
   void catch_up(Changes changes);
 
-  Workbench& bench_;
+  Selection& selection_;
   Needs needs_;
   Changes pending_ = kEverything;
   QStackedLayout* stack_;
@@ -48,12 +49,6 @@ class Page : public QWidget {
   Jobs jobs_;
 };
 
-// Each is in the file of its name.
-using MakePage = Page*(Workbench&);
-MakePage overview_page, graph_page, sizes_page, diagnosis_page, convergence_page, landscape_page, nest_page,
-    formulas_page, editor_page, compare_page;
-Page* trials_page(Workbench& bench, QMenu* exports);
-/// `picked` gets a workload, or a session's folder.
-Page* start_page(Workbench& bench, QAction* new_session, QAction* open_session, const PathHandler& picked);
+using MakePanel = Panel*(Selection&);
 
 }  // namespace runnel::ui

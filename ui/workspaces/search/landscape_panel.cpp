@@ -2,17 +2,17 @@
 #include <QComboBox>
 
 #include "ui/models/text.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/replay_panel.h"
+#include "ui/workspaces/search/panels.h"
 
 namespace runnel::ui {
 namespace {
 
 /// The predicted cost over two knobs, and the descent's way through it.
-class LandscapePage : public Page {
+class LandscapePanel : public Panel {
  public:
-  explicit LandscapePage(Workbench& bench) : Page(bench, Needs::Subject) {
+  explicit LandscapePanel(Selection& selection) : Panel(selection, Needs::Subject) {
     for (QComboBox* choice : {across_, up_}) choice->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     caption_->setForegroundRole(QPalette::PlaceholderText);
     QWidget* map = column(
@@ -21,15 +21,15 @@ class LandscapePage : public Page {
         plot_);
     set_content(split("landscape_panes", Qt::Horizontal, {{map, 2}, {replay_, 1}}));
     plot_->set_describer([this](size_t position) { return describe_trial(position); });
-    connect(plot_, &Plot::clicked, &bench, &Workbench::select_trial);
+    connect(plot_, &Plot::clicked, &selection, &Selection::select_trial);
     connect(across_, &QComboBox::textActivated, this,
-            [&bench](const QString& name) { bench.select_knob(name.toStdString()); });
+            [&selection](const QString& name) { selection.select_knob(name.toStdString()); });
     connect(up_, &QComboBox::activated, this, [this] { refresh(kKnob); });
-    connect(droplet_, &QCheckBox::toggled, this, &LandscapePage::draw);
-    connect(replay_, &ReplayPanel::moved, this, &LandscapePage::draw);
+    connect(droplet_, &QCheckBox::toggled, this, &LandscapePanel::draw);
+    connect(replay_, &ReplayPanel::moved, this, &LandscapePanel::draw);
   }
 
-  bool busy() const override { return Page::busy() || replay_->busy(); }
+  bool busy() const override { return Panel::busy() || replay_->busy(); }
 
  private:
   void refresh(Changes changes) override {
@@ -47,8 +47,8 @@ class LandscapePage : public Page {
 
   void list_knobs() {
     QStringList names;
-    for (const Knob& knob : bench().subject()->knobs()) names << qt(knob.name);
-    const QString across = qt(bench().knob());
+    for (const Knob& knob : selection().subject()->knobs()) names << qt(knob.name);
+    const QString across = qt(selection().knob());
     QString up = up_->currentText() == across ? across_->currentText() : up_->currentText();
     across_->clear();
     across_->addItems(names);
@@ -62,7 +62,7 @@ class LandscapePage : public Page {
   }
 
   void survey() {
-    const Subject& subject = bench().subject().value();
+    const Subject& subject = selection().subject().value();
     const std::optional<size_t> across = subject.knob_named(across_->currentText().toStdString());
     const std::optional<size_t> up = subject.knob_named(up_->currentText().toStdString());
     if (!across || !up) {
@@ -81,14 +81,14 @@ class LandscapePage : public Page {
   }
 
   void draw() {
-    if (!land_ || !isVisible() || !bench().subject()) return;
+    if (!land_ || !isVisible() || !selection().subject()) return;
     view_.shows_droplet = droplet_->isChecked();
-    const bool is_current = view_.sketch == bench().subject()->sketch().name;
-    plot_->show_chart(landscape_chart(*land_, state(), bench().task().value(), bench().trial(), view_,
+    const bool is_current = view_.sketch == selection().subject()->sketch().name;
+    plot_->show_chart(landscape_chart(*land_, state(), selection().task().value(), selection().trial(), view_,
                                       is_current ? replay_->frame() : ReplayFrame{}));
     caption_->setText(tr("Sketch %1, smoothed, by %2. The other knobs are as in the selected trial; the "
                          "descent and the trials move those too.")
-                          .arg(qt(view_.sketch), qt(bench().subject()->predictor->name)));
+                          .arg(qt(view_.sketch), qt(selection().subject()->predictor->name)));
   }
 
   QComboBox* across_ = with_tip(named<QComboBox>("knob_across"), tr("The knob along the horizontal axis."));
@@ -98,13 +98,13 @@ class LandscapePage : public Page {
                tr("Droplet moves one knob at a time from the best trial, and goes by measured time."));
   QLabel* caption_ = wrapped_label("caption");
   Plot* plot_ = new Plot("landscape");
-  ReplayPanel* replay_ = new ReplayPanel(bench());
+  ReplayPanel* replay_ = new ReplayPanel(selection());
   std::optional<Landscape> land_;
   LandscapeView view_{};
 };
 
 }  // namespace
 
-Page* landscape_page(Workbench& bench) { return new LandscapePage(bench); }
+Panel* landscape_panel(Selection& selection) { return new LandscapePanel(selection); }
 
 }  // namespace runnel::ui

@@ -6,18 +6,18 @@
 #include "sessions/charts/session_charts.h"
 #include "ui/models/session_tables.h"
 #include "ui/models/text.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/plot.h"
 #include "ui/widgets/table_view.h"
+#include "ui/workspaces/model/panels.h"
 
 namespace runnel::ui {
 namespace {
 
 /// The whole workload: how fast it is, against what, and which task to look at.
-class OverviewPage : public Page {
+class OverviewPanel : public Panel {
  public:
-  explicit OverviewPage(Workbench& bench) : Page(bench, Needs::Session) {
+  explicit OverviewPanel(Selection& selection) : Panel(selection, Needs::Session) {
     python_->setText(QSettings().value("python", "python3").toString());
     python_->setFixedWidth(130);
     QWidget* pictures = split("overview_charts", Qt::Horizontal,
@@ -28,11 +28,13 @@ class OverviewPage : public Page {
                         row({slowest_, diagnose_}, slowest_), panes},
                        panes));
     roofline_->set_describer([this](size_t task) {
-      return qt(state().tasks().at(task).label + "\n" + roofline_text(this->bench().roofline_point(task)));
+      return qt(state().tasks().at(task).label + "\n" +
+                roofline_text(this->selection().roofline_point(task)));
     });
-    connect(roofline_, &Plot::clicked, &bench, &Workbench::select_task);
-    connect(table_, &TableView::chosen, &bench, &Workbench::select_task);
-    connect(table_, &TableView::activated, &bench, [&bench] { emit bench.page_wanted("diagnosis_page"); });
+    connect(roofline_, &Plot::clicked, &selection, &Selection::select_task);
+    connect(table_, &TableView::chosen, &selection, &Selection::select_task);
+    connect(table_, &TableView::activated, &selection,
+            [&selection] { emit selection.panel_wanted("diagnosis_panel"); });
   }
 
  private:
@@ -40,22 +42,22 @@ class OverviewPage : public Page {
   void resizeEvent(QResizeEvent* event) override {
     constexpr int kLettersForNames = 210;
     table_->setColumnHidden(TaskModel::kName, width() < kLettersForNames * fontMetrics().averageCharWidth());
-    Page::resizeEvent(event);
+    Panel::resizeEvent(event);
   }
 
   void refresh(Changes changes) override {
     if (changes.testAnyFlags(kSession | kRecords)) {
-      tasks_.show(bench());
+      tasks_.show(selection());
       total_->show_chart(total_chart(state()));
     }
     if (changes.testAnyFlags(kRecords | kTask))
-      roofline_->show_chart(roofline_chart(state(), roofline_points(), bench().task().value()));
+      roofline_->show_chart(roofline_chart(state(), roofline_points(), selection().task().value()));
     if (changes.testFlag(kSession)) total_->fit();
-    table_->select(bench().task());
+    table_->select(selection().task());
     QString figures = qt(totals_text(state()));
     if (figures.isEmpty()) figures = tr("Not every task has a figure yet");
     figures[0] = figures[0].toUpper();
-    const SessionController& session = bench().session();
+    const SessionController& session = selection().session();
     headline_->setText(
         session.phase() == SessionController::Phase::Idle ? figures : figures + "; " + session.activity());
     const QString race =
@@ -87,12 +89,12 @@ class OverviewPage : public Page {
   void compare() {
     const QString python = python_->text().trimmed();
     QSettings().setValue("python", python);
-    bench().session().compare(python.startsWith("~/") ? QDir::homePath() + python.mid(1) : python);
+    selection().session().compare(python.startsWith("~/") ? QDir::homePath() + python.mid(1) : python);
   }
 
   void diagnose() {
-    bench().select_task(slowest_task(state()).value());
-    emit bench().page_wanted("diagnosis_page");
+    selection().select_task(slowest_task(state()).value());
+    emit selection().panel_wanted("diagnosis_panel");
   }
 
   TaskModel tasks_;
@@ -115,6 +117,6 @@ class OverviewPage : public Page {
 
 }  // namespace
 
-Page* overview_page(Workbench& bench) { return new OverviewPage(bench); }
+Panel* overview_panel(Selection& selection) { return new OverviewPanel(selection); }
 
 }  // namespace runnel::ui

@@ -5,19 +5,19 @@
 #include "sessions/analysis/verdict.h"
 #include "sessions/charts/session_charts.h"
 #include "ui/models/text.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/launch_picture.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/plot.h"
 #include "ui/widgets/table_view.h"
+#include "ui/workspaces/workbench/panels.h"
 
 namespace runnel::ui {
 namespace {
 
 /// What limits the selected trial, and a way to try each remedy.
-class DiagnosisPage : public Page {
+class DiagnosisPanel : public Panel {
  public:
-  explicit DiagnosisPage(Workbench& bench) : Page(bench, Needs::Subject) {
+  explicit DiagnosisPanel(Selection& selection) : Panel(selection, Needs::Subject) {
     layers_->setForegroundRole(QPalette::PlaceholderText);
     auto* cards = new QWidget;
     cards_layout_ = new QVBoxLayout(cards);
@@ -33,7 +33,7 @@ class DiagnosisPage : public Page {
     set_content(column({verdict_, layers_, outcome_row_, panes, launch_}, panes));
     outcome_row_->hide();
     roofline_->set_describer([this](size_t task) { return qt(state().tasks().at(task).label); });
-    connect(roofline_, &Plot::clicked, &bench, &Workbench::select_task);
+    connect(roofline_, &Plot::clicked, &selection, &Selection::select_task);
   }
 
  private:
@@ -54,31 +54,30 @@ class DiagnosisPage : public Page {
       verdict_->setText(tr("Working out the diagnosis…"));
       for (const Card& card : cards_) card.whole->hide();
     }
-    const std::pair progress{bench().progress().trials.size(), bench().progress().standings.size()};
+    const std::pair progress{selection().progress().trials.size(), selection().progress().standings.size()};
     if (changes.testAnyFlags(kSubject | kModel) || progress != progress_) {
       progress_ = progress;
-      jobs().start(
-          [subject = bench().subject().value(), evidence = evidence_for(state(), bench().trial().value())] {
-            return advise(subject, evidence);
-          },
-          [this](Advice advice) {
-            advice_ = std::move(advice);
-            show_advice();
-          });
+      jobs().start([subject = selection().subject().value(),
+                    evidence = evidence_for(
+                        state(), selection().trial().value())] { return advise(subject, evidence); },
+                   [this](Advice advice) {
+                     advice_ = std::move(advice);
+                     show_advice();
+                   });
     }
-    const bool is_gpu = has_gpu_launch(bench().subject().value());
+    const bool is_gpu = has_gpu_launch(selection().subject().value());
     launch_->setVisible(is_gpu);
     roofline_pane_->setVisible(!is_gpu);
     if (changes.testAnyFlags(kRecords | kTask))
-      roofline_->show_chart(roofline_chart(state(), roofline_points(), bench().task().value()));
+      roofline_->show_chart(roofline_chart(state(), roofline_points(), selection().task().value()));
     show_outcome();
   }
 
   void show_layers() {
     constexpr qsizetype kMaxNamed = 3;
-    const Task& task = state().tasks()[bench().task().value()];
+    const Task& task = state().tasks()[selection().task().value()];
     QStringList names;
-    for (const std::string& name : layers_of(state().header(), bench().task().value())) names << qt(name);
+    for (const std::string& name : layers_of(state().header(), selection().task().value())) names << qt(name);
     QString text = tr("%1 is the task %2").arg(qt(task.label), qt(task.name));
     if (!names.isEmpty()) text += tr(", which runs %1").arg(names.mid(0, kMaxNamed).join(", "));
     layers_->setText(text +
@@ -127,33 +126,36 @@ class DiagnosisPage : public Page {
 
   // The selection stays, so that the outcome is told of the schedule that the advice was for.
   void try_remedy(size_t finding) {
-    tried_ = {bench().subject()->named(), advice_.value().findings.at(finding).remedy.value().schedule};
-    bench().follow_best(false);
-    bench().session().send({state().tasks()[bench().task().value()].name, tried_});
+    tried_ = {selection().subject()->named(), advice_.value().findings.at(finding).remedy.value().schedule};
+    selection().follow_best(false);
+    selection().session().send({state().tasks()[selection().task().value()].name, tried_});
     show_outcome();
   }
 
   void show_outcome() {
-    for (const Card& card : cards_) card.action->setEnabled(advice_ && bench().session().takes_requests());
+    for (const Card& card : cards_)
+      card.action->setEnabled(advice_ && selection().session().takes_requests());
     outcome_row_->setVisible(!tried_.empty());
     if (tried_.empty()) return;
-    const std::vector<std::optional<double>> figures = side_by_side(state(), bench().task().value(), tried_);
-    const Trial* trial = latest_trial_of(state(), bench().task().value(), tried_.back());
+    const std::vector<std::optional<double>> figures =
+        side_by_side(state(), selection().task().value(), tried_);
+    const Trial* trial = latest_trial_of(state(), selection().task().value(), tried_.back());
     tried_position_ =
         trial != nullptr ? std::optional<size_t>(trial - state().trials().data()) : std::nullopt;
     select_->setEnabled(trial != nullptr);
     if (figures.empty()) {
       const bool has_failed = trial != nullptr && !trial->figure_ms();
-      return outcome_->setText(has_failed                      ? trial_text(state(), *tried_position_)
-                               : bench().session().is_tuning() ? tr("Trying it…")
-                                                               : tr("It was not tried."));
+      return outcome_->setText(has_failed                          ? trial_text(state(), *tried_position_)
+                               : selection().session().is_tuning() ? tr("Trying it…")
+                                                                   : tr("It was not tried."));
     }
-    outcome_->setText(
-        tr("%1, the advice takes %2 ms in place of %3 ms, which is %4 the speed.%5")
-            .arg(state().header().predict_only ? tr("By prediction") : tr("Side by side"),
-                 figure_string(figures[1]), figure_string(figures[0]),
-                 qt(speed_up_text(figures[0], figures[1])),
-                 tried_position_ == bench().progress().best ? tr(" It is now the task's best.") : QString()));
+    outcome_->setText(tr("%1, the advice takes %2 ms in place of %3 ms, which is %4 the speed.%5")
+                          .arg(state().header().predict_only ? tr("By prediction") : tr("Side by side"),
+                               figure_string(figures[1]), figure_string(figures[0]),
+                               qt(speed_up_text(figures[0], figures[1])),
+                               tried_position_ == selection().progress().best
+                                   ? tr(" It is now the task's best.")
+                                   : QString()));
   }
 
   RowsModel split_{
@@ -166,7 +168,7 @@ class DiagnosisPage : public Page {
   QLabel* outcome_ = wrapped_label("outcome", 1.1);
   QPushButton* select_ = button("select_tried", tr("&Go on from it"),
                                 tr("Selects the trial that was just made, and diagnoses that."),
-                                [this] { bench().select_trial(tried_position_.value()); });
+                                [this] { selection().select_trial(tried_position_.value()); });
   QWidget* outcome_row_ = row({outcome_, select_}, outcome_);
   Plot* roofline_ = new Plot("task_roofline");
   QWidget* roofline_pane_ = titled(tr("Roofline of the tasks' best"), roofline_);
@@ -181,6 +183,6 @@ class DiagnosisPage : public Page {
 
 }  // namespace
 
-Page* diagnosis_page(Workbench& bench) { return new DiagnosisPage(bench); }
+Panel* diagnosis_panel(Selection& selection) { return new DiagnosisPanel(selection); }
 
 }  // namespace runnel::ui

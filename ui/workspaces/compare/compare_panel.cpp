@@ -6,10 +6,10 @@
 #include "sessions/analysis/verdict.h"
 #include "ui/models/table_model.h"
 #include "ui/models/text.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/table_view.h"
+#include "ui/workspaces/compare/panels.h"
 
 namespace runnel::ui {
 namespace {
@@ -46,11 +46,11 @@ Cell knob_cell(const NamedSchedule& schedule, const std::string& name) {
 }
 
 /// The selected trial, A, beside another, B, and what each of their differences is worth.
-class ComparePage : public Page {
+class ComparePanel : public Panel {
  public:
   enum KnobColumn : uint8_t { kKnobName, kFirst, kSecond, kReverted, kSlowdown, kNote };
-  explicit ComparePage(Workbench& bench)
-      : Page(bench, Needs::Subject),
+  explicit ComparePanel(Selection& selection)
+      : Panel(selection, Needs::Subject),
         knobs_(
             {{tr("Knob"), false, tr("A tile size of the sketch.")},
              {"A", true, tr("In the selected trial.")},
@@ -67,7 +67,7 @@ class ComparePage : public Page {
                    {tr("A over B"), true, tr("The ratio of the two.")}}) {
     rival_choice_->addItems({tr("the default schedule"), tr("the best trial"), tr("the pinned trial")});
     QPushButton* pin = button("pin", tr("&Pin A"), tr("Keeps the selected trial as B. Then select another."),
-                              [&bench] { bench.pin_trial(); });
+                              [&selection] { selection.pin_trial(); });
     auto* feature_table = new TableView("feature_differences", &features_, {0});
     feature_table->set_placeholder(tr("No feature that both have differs."));
     QWidget* tables = split("compare_tables", Qt::Horizontal,
@@ -90,7 +90,7 @@ class ComparePage : public Page {
   void refresh(Changes changes) override {
     if (changes.testAnyFlags(kPin | kSubject)) holds_rival_ = false;
     if (changes.testFlag(kPin))
-      rival_choice_->setCurrentIndex(bench().pinned() ? kPinnedRival : kDefaultRival);
+      rival_choice_->setCurrentIndex(selection().pinned() ? kPinnedRival : kDefaultRival);
     if (changes.testFlag(kSubject) || rival() != rival_) {
       compare();
     } else if (changes.testAnyFlags(kRecords | kPhase)) {
@@ -101,33 +101,33 @@ class ComparePage : public Page {
   // A probe may become the best, and the table must stay with the pair that it explains.
   void ask_why() {
     holds_rival_ = true;
-    bench().follow_best(false);
-    bench().session().send({state().tasks()[bench().task().value()].name, experiment()});
+    selection().follow_best(false);
+    selection().session().send({state().tasks()[selection().task().value()].name, experiment()});
     finding_->setText(tr("Trying them…"));
   }
 
   std::optional<size_t> rival() const {
     if (holds_rival_) return rival_;
     switch (rival_choice_->currentIndex()) {
-      case kDefaultRival: return bench().progress().default_trial;
-      case kBestRival: return bench().progress().best;
-      default: return bench().pinned();
+      case kDefaultRival: return selection().progress().default_trial;
+      case kBestRival: return selection().progress().best;
+      default: return selection().pinned();
     }
   }
 
   void compare() {
     rival_ = rival();
-    first_ = bench().subject();
-    second_ = rival_ ? bench().subject_of(*rival_) : std::nullopt;
-    const size_t first = bench().trial().value();
+    first_ = selection().subject();
+    second_ = rival_ ? selection().subject_of(*rival_) : std::nullopt;
+    const size_t first = selection().trial().value();
     const size_t second = second_ ? rival_.value() : first;
 
     if (!second_) second_ = first_;
     // A race says more than a single timing.
-    const std::optional<size_t> best = bench().progress().best;
+    const std::optional<size_t> best = selection().progress().best;
     first_is_faster_ =
-        bench().trial() == best || (rival_ != best && state().standing_ms(first).value_or(HUGE_VAL) <=
-                                                          state().standing_ms(second).value_or(HUGE_VAL));
+        selection().trial() == best || (rival_ != best && state().standing_ms(first).value_or(HUGE_VAL) <=
+                                                              state().standing_ms(second).value_or(HUGE_VAL));
     reversions_.clear();
     if (first_->sketch_space().key() == second_->sketch_space().key()) {
       reversions_ =
@@ -160,11 +160,11 @@ class ComparePage : public Page {
 
   void show_knobs() {
     heading_->setText(tr("A is %1. B is %2.")
-                          .arg(trial_text(state(), bench().trial().value()),
+                          .arg(trial_text(state(), selection().trial().value()),
                                rival_ ? trial_text(state(), *rival_) : tr("no trial")));
     const std::vector<NamedSchedule> schedules = experiment();
     const std::vector<std::optional<double>> figures =
-        side_by_side(state(), bench().task().value(), schedules);
+        side_by_side(state(), selection().task().value(), schedules);
     const bool predicted = state().header().predict_only;
     knobs_.set_title(kReverted, predicted ? tr("Reverted, predicted ms") : tr("Reverted ms"));
     std::map<std::string, int64_t> all = schedules[0].knobs;
@@ -191,7 +191,8 @@ class ComparePage : public Page {
     const auto is_legal = [](const Subject& subject) {
       return subject.sketch_space().is_legal(subject.schedule.knobs);
     };
-    why_->setEnabled(!same && is_legal(*first_) && is_legal(*second_) && bench().session().takes_requests());
+    why_->setEnabled(!same && is_legal(*first_) && is_legal(*second_) &&
+                     selection().session().takes_requests());
     QString finding =
         same ? tr("Select another trial, or choose another B, to see a difference.")
         : figures.empty()
@@ -229,6 +230,6 @@ class ComparePage : public Page {
 
 }  // namespace
 
-Page* compare_page(Workbench& bench) { return new ComparePage(bench); }
+Panel* compare_panel(Selection& selection) { return new ComparePanel(selection); }
 
 }  // namespace runnel::ui

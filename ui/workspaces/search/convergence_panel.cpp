@@ -4,18 +4,18 @@
 #include "engine/support/error.h"
 #include "sessions/charts/session_charts.h"
 #include "ui/models/text.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/dialogs.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/plot.h"
+#include "ui/workspaces/search/panels.h"
 
 namespace runnel::ui {
 namespace {
 
 /// How one task's search goes, and how well the model foresees it.
-class ConvergencePage : public Page {
+class ConvergencePanel : public Panel {
  public:
-  explicit ConvergencePage(Workbench& bench) : Page(bench, Needs::Session) {
+  explicit ConvergencePanel(Selection& selection) : Panel(selection, Needs::Session) {
     across_->addItems({tr("by trial"), tr("by time")});
     up_->addItems({tr("Latency"), tr("GFLOP/s")});
     QPushButton* overlay =
@@ -30,10 +30,10 @@ class ConvergencePage : public Page {
         {{titled(tr("Each trial's first timing"), convergence_, row({up_, across_, overlay, clear_})), 2},
          {side, 1}}));
     for (const QComboBox* choice : {across_, up_})
-      connect(choice, &QComboBox::currentIndexChanged, this, &ConvergencePage::draw_convergence);
+      connect(choice, &QComboBox::currentIndexChanged, this, &ConvergencePanel::draw_convergence);
     for (Plot* plot : {convergence_, accuracy_}) {
       plot->set_describer([this](size_t position) { return describe_trial(position); });
-      connect(plot, &Plot::clicked, &bench, &Workbench::select_trial);
+      connect(plot, &Plot::clicked, &selection, &Selection::select_trial);
     }
 
     connect(&reader_, &Jobs::failed, this,
@@ -47,7 +47,7 @@ class ConvergencePage : public Page {
     if (!changes.testAnyFlags(kRecords | kTask | kTrial)) return;
     if (changes.testFlag(kSession)) overlays_.clear();
     draw_convergence();
-    accuracy_->show_chart(accuracy_chart(state(), bench().task().value(), bench().trial()));
+    accuracy_->show_chart(accuracy_chart(state(), selection().task().value(), selection().trial()));
 
     if (!changes.testFlag(kTask)) return;
     for (Plot* plot : {convergence_, accuracy_}) plot->fit();
@@ -56,7 +56,7 @@ class ConvergencePage : public Page {
   void draw_convergence() {
     clear_->setEnabled(!overlays_.empty());
     convergence_->show_chart(
-        convergence_chart(state(), bench().task().value(), bench().trial(),
+        convergence_chart(state(), selection().task().value(), selection().trial(),
                           {across_->currentIndex() == 1, up_->currentIndex() == 1, overlays_}));
   }
 
@@ -99,6 +99,6 @@ class ConvergencePage : public Page {
 
 }  // namespace
 
-Page* convergence_page(Workbench& bench) { return new ConvergencePage(bench); }
+Panel* convergence_panel(Selection& selection) { return new ConvergencePanel(selection); }
 
 }  // namespace runnel::ui

@@ -17,19 +17,20 @@ enum Change : uint16_t {
   kKnob = 64,
   kLoop = 128,
   kPin = 256,
-  kModel = 512,  ///< The subject has the same schedule, and another cost model.
-  kSize = 1024,  ///< It has the same schedule, at other sizes.
-  kEverything = 2047
+  kModel = 512,   ///< The subject has the same schedule, and another cost model.
+  kSize = 1024,   ///< It has the same schedule, at other sizes.
+  kDraft = 2048,  ///< The draft is another, or has other knobs.
+  kEverything = 4095
 };
 using Changes = QFlags<Change>;
 
 /// The session, and the one selection that drives every view: a task, a trial of it, a loop and a knob. A
 /// trial is named by its position in the session's trials.
-class Workbench : public QObject {
+class Selection : public QObject {
   Q_OBJECT
 
  public:
-  Workbench();
+  Selection();
 
   SessionController& session() { return session_; }
   const SessionController& session() const { return session_; }
@@ -49,6 +50,11 @@ class Workbench : public QObject {
 
   /// The selected trial's schedule, once the task's space is worked out.
   const std::optional<Subject>& subject() const { return subject_; }
+  /// What the Workbench shows: the subject, as the user has changed it. There is one whenever there is a
+  /// subject. Its knobs are in range, but it may break a limit.
+  const Subject& draft() const { return subject_.value(); }
+  /// The trial that timed the draft, if there is one.
+  std::optional<size_t> draft_trial() const { return trial_; }
   bool busy() const { return jobs_.busy() || model_reader_.busy() || work_counter_.busy(); }
   /// Nothing until the tasks' work is counted, or while the task has no best.
   std::optional<RooflinePoint> roofline_point(size_t task) const;
@@ -72,8 +78,8 @@ class Workbench : public QObject {
 
  signals:
   void changed(runnel::ui::Changes changes);
-  /// One page leads to another.
-  void page_wanted(const QString& name);
+  /// One panel leads to another, or to a workspace.
+  void panel_wanted(const QString& name);
 
  private:
   void on_opened();

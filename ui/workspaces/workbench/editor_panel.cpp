@@ -6,22 +6,22 @@
 #include "sessions/analysis/verdict.h"
 #include "ui/models/table_model.h"
 #include "ui/models/text.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/dialogs.h"
 #include "ui/widgets/knob_form.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/table_view.h"
+#include "ui/workspaces/workbench/panels.h"
 
 namespace runnel::ui {
 namespace {
 
 /// A draft schedule that the user edits, measures and searches from. It starts as the selected trial's. Once
 /// edited, it yields only to a trial that the user selects.
-class EditorPage : public Page {
+class EditorPanel : public Panel {
  public:
-  explicit EditorPage(Workbench& bench)
-      : Page(bench, Needs::Subject),
+  explicit EditorPanel(Selection& selection)
+      : Panel(selection, Needs::Subject),
         limits_({{tr("Limit"), false, tr("A bound that a legal schedule keeps.")},
                  {tr("Used"), true, tr("By the draft.")},
                  {tr("Allowed"), true, tr("By the device, or for a short compile time.")},
@@ -37,12 +37,12 @@ class EditorPage : public Page {
     QWidget* panes =
         split("editor_panes", Qt::Horizontal, {{left, 4}, {column({verdict_, standing_, nest}, nest), 5}});
     set_content(column({make_commands(), panes}, panes));
-    connect(sketch_, &QComboBox::activated, this, &EditorPage::choose_sketch);
-    connect(form_, &KnobForm::edited, this, [this, &bench](size_t knob, int64_t value) {
+    connect(sketch_, &QComboBox::activated, this, &EditorPanel::choose_sketch);
+    connect(form_, &KnobForm::edited, this, [this, &selection](size_t knob, int64_t value) {
       Schedule schedule = draft_->schedule;
       schedule.knobs[knob] = value;
       edit(schedule);
-      bench.select_knob(draft_->knobs()[knob].name);
+      selection.select_knob(draft_->knobs()[knob].name);
     });
   }
 
@@ -68,7 +68,7 @@ class EditorPage : public Page {
         {measure_, search_, nullptr, undo_, redo_,
          command("reset", tr("Reset"), Qt::CTRL | Qt::SHIFT | Qt::Key_R,
                  tr("Goes back to the selected trial's schedule."),
-                 [this] { edit(selected_ = bench().subject()->schedule); }),
+                 [this] { edit(selected_ = selection().subject()->schedule); }),
          command("copy", tr("Copy"), Qt::CTRL | Qt::SHIFT | Qt::Key_C,
                  tr("Copies the draft as one line of text."),
                  [this] { QGuiApplication::clipboard()->setText(qt(schedule_text(draft_->named()))); }),
@@ -78,8 +78,8 @@ class EditorPage : public Page {
 
   void refresh(Changes changes) override {
     if (changes.testFlag(kSubject)) take_selection(changes.testFlag(kTask));
-    if (changes.testFlag(kModel) && draft_->predictor != bench().subject()->predictor) {
-      draft_->predictor = bench().subject()->predictor;
+    if (changes.testFlag(kModel) && draft_->predictor != selection().subject()->predictor) {
+      draft_->predictor = selection().subject()->predictor;
       selected_verdict_.reset();
       show_draft();
     }
@@ -91,7 +91,7 @@ class EditorPage : public Page {
   }
 
   void take_selection(bool new_task) {
-    const Subject& subject = bench().subject().value();
+    const Subject& subject = selection().subject().value();
     // A trial of a stored sketch brings a space of its own.
     const bool new_space = new_task || draft_->space != subject.space;
     if (new_space) {
@@ -103,7 +103,7 @@ class EditorPage : public Page {
     }
     const bool untouched = history_.size() == 1;
     if (new_space || untouched) history_.clear();
-    if (!history_.empty() && bench().follows_best()) return;
+    if (!history_.empty() && selection().follows_best()) return;
     edit(selected_ = subject.schedule);
   }
 
@@ -138,9 +138,9 @@ class EditorPage : public Page {
   }
 
   void send(bool searches) {
-    bench().session().send(
-        {state().tasks()[bench().task().value()].name, {draft_->named()}, searches, form_->locked()});
-    standing_->setText(bench().session().phase() == SessionController::Phase::Running
+    selection().session().send(
+        {state().tasks()[selection().task().value()].name, {draft_->named()}, searches, form_->locked()});
+    standing_->setText(selection().session().phase() == SessionController::Phase::Running
                            ? tr("It is tried after the current round.")
                            : tr("Trying it…"));
   }
@@ -193,18 +193,18 @@ class EditorPage : public Page {
   }
 
   void show_standing() {
-    const SessionController& session = bench().session();
+    const SessionController& session = selection().session();
     for (QPushButton* sender : {measure_, search_}) sender->setEnabled(legal_ && session.takes_requests());
     // A schedule may be in the log several times, and the toolbar shows the figure of the selected one.
-    const Trial& selected = state().trials()[bench().trial().value()];
+    const Trial& selected = state().trials()[selection().trial().value()];
     const Trial* trial = draft_->was_timed_in(selected)
                              ? &selected
-                             : latest_trial_of(state(), bench().task().value(), draft_->named());
+                             : latest_trial_of(state(), selection().task().value(), draft_->named());
     const QString own = trial == nullptr || !draft_->was_timed_in(*trial)
                             ? tr("Not in the log.")
                             : trial_text(state(), static_cast<size_t>(trial - state().trials().data())) + ".";
     standing_->setText(own + tr(" The task's best is %1 ms%2.")
-                                 .arg(figure_string(bench().progress().best_ms),
+                                 .arg(figure_string(selection().progress().best_ms),
                                       state().header().predict_only ? tr(", predicted") : QString()));
   }
 
@@ -229,6 +229,6 @@ class EditorPage : public Page {
 
 }  // namespace
 
-Page* editor_page(Workbench& bench) { return new EditorPage(bench); }
+Panel* editor_panel(Selection& selection) { return new EditorPanel(selection); }
 
 }  // namespace runnel::ui

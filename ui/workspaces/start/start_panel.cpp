@@ -5,10 +5,10 @@
 #include "ui/models/recent_sessions.h"
 #include "ui/models/table_model.h"
 #include "ui/models/text.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/icons.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/table_view.h"
+#include "ui/workspaces/start/panels.h"
 
 namespace runnel::ui {
 namespace {
@@ -39,10 +39,10 @@ QPushButton* button_for(QAction* action) {
 }
 
 /// The examples, the recent sessions, and the way to a new one.
-class StartPage : public Page {
+class StartPanel : public Panel {
  public:
-  StartPage(Workbench& bench, QAction* new_session, QAction* open_session, PathHandler picked)
-      : Page(bench, Needs::Nothing),
+  StartPanel(Selection& selection, QAction* new_session, QAction* open_session, PathHandler picked)
+      : Panel(selection, Needs::Nothing),
         picked_(std::move(picked)),
         examples_({{tr("Example"), false, tr("A double click opens it.")},
                    {tr("Workload"), false, tr("What the command line calls it.")}}),
@@ -102,8 +102,9 @@ class StartPage : public Page {
 
 }  // namespace
 
-Page* start_page(Workbench& bench, QAction* new_session, QAction* open_session, const PathHandler& picked) {
-  return new StartPage(bench, new_session, open_session, picked);
+Panel* start_panel(Selection& selection, QAction* new_session, QAction* open_session,
+                   const PathHandler& picked) {
+  return new StartPanel(selection, new_session, open_session, picked);
 }
 
 }  // namespace runnel::ui

@@ -3,9 +3,9 @@
 #include "engine/search/ranking.h"
 #include "sessions/log/resolution.h"
 #include "ui/models/session_tables.h"
-#include "ui/pages/page.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/table_view.h"
+#include "ui/workspaces/search/panels.h"
 
 namespace runnel::ui {
 namespace {
@@ -14,9 +14,9 @@ namespace {
 constexpr int kTypingPauseMilliseconds = 200;
 
 /// The selected task's trials as a table.
-class TrialsPage : public Page {
+class TrialsPanel : public Panel {
  public:
-  TrialsPage(Workbench& bench, QMenu* exports) : Page(bench, Needs::Session), trials_(bench) {
+  TrialsPanel(Selection& selection, QMenu* exports) : Panel(selection, Needs::Session), trials_(selection) {
     auto* words = named<QLineEdit>("trial_filter");
     words->setPlaceholderText(tr("Filter by origin, status, sketch or knob, such as: droplet m_reg=6"));
     words->setClearButtonEnabled(true);
@@ -34,7 +34,7 @@ class TrialsPage : public Page {
       refresh(kTrial);
     });
     connect(table_, &TableView::chosen, this,
-            [this, &bench](size_t row) { bench.select_trial(trials_.position_at(row)); });
+            [this, &selection](size_t row) { selection.select_trial(trials_.position_at(row)); });
   }
 
  private:
@@ -42,19 +42,19 @@ class TrialsPage : public Page {
     trials_.catch_up(changes);
     if (changes.testAnyFlags(kSubject | kModel | kRecords)) predict();
     if (!changes.testFlag(kTrial)) return;
-    const std::optional<size_t> trial = bench().trial();
+    const std::optional<size_t> trial = selection().trial();
     table_->select(trial ? trials_.row_of(*trial) : std::nullopt);
   }
 
   void predict() {
     constexpr size_t kMaxPredicted = 1000;
-    if (!bench().subject()) return;
-    const std::vector<size_t>& positions = bench().progress().trials;
+    if (!selection().subject()) return;
+    const std::vector<size_t>& positions = selection().progress().trials;
     std::map<size_t, Trial> trials;
     for (const size_t position : std::span(positions).last(std::min(positions.size(), kMaxPredicted)))
       trials[position] = state().trials()[position];
     jobs().start(
-        [trials = std::move(trials), subject = *bench().subject()] {
+        [trials = std::move(trials), subject = *selection().subject()] {
           std::vector<Schedule> schedules;
           std::map<size_t, double> predicted_ms;
           for (const auto& [position, trial] : trials) {
@@ -77,6 +77,6 @@ class TrialsPage : public Page {
 
 }  // namespace
 
-Page* trials_page(Workbench& bench, QMenu* exports) { return new TrialsPage(bench, exports); }
+Panel* trials_panel(Selection& selection, QMenu* exports) { return new TrialsPanel(selection, exports); }
 
 }  // namespace runnel::ui

@@ -1,4 +1,4 @@
-#include "ui/models/workbench.h"
+#include "ui/models/selection.h"
 
 #include <algorithm>
 
@@ -7,8 +7,8 @@
 
 namespace runnel::ui {
 
-Workbench::Workbench() {
-  connect(&session_, &SessionController::opened, this, &Workbench::on_opened);
+Selection::Selection() {
+  connect(&session_, &SessionController::opened, this, &Selection::on_opened);
   connect(&session_, &SessionController::updated, this, [this] {
     read_model();
     settle(kRecords);
@@ -23,8 +23,8 @@ Workbench::Workbench() {
   });
 }
 
-// A search refits its model in every round, and the pages would do nothing but catch up.
-void Workbench::read_model() {
+// A search refits its model in every round, and the panels would do nothing but catch up.
+void Selection::read_model() {
   constexpr double kSecondsBetweenReads = 5;
   if (!session_.has_session() || model_changes_ == state().model_changes()) return;
   if (predictor_ && session_.phase() != SessionController::Phase::Idle &&
@@ -43,11 +43,11 @@ void Workbench::read_model() {
       });
 }
 
-std::optional<RooflinePoint> Workbench::roofline_point(size_t task) const {
+std::optional<RooflinePoint> Selection::roofline_point(size_t task) const {
   return task < work_.size() ? runnel::roofline_point(state(), task, work_[task]) : std::nullopt;
 }
 
-void Workbench::on_opened() {
+void Selection::on_opened() {
   const std::vector<Task>& tasks = state().tasks();
   predictor_.reset();
   model_changes_ = SIZE_MAX;
@@ -68,11 +68,11 @@ void Workbench::on_opened() {
   set_task(static_cast<size_t>(heaviest - tasks.begin()), kEverything);
 }
 
-void Workbench::select_task(size_t task) {
+void Selection::select_task(size_t task) {
   if (task != task_) set_task(task, kTask | kTrial | kSubject | kLoop | kPin);
 }
 
-void Workbench::set_task(size_t task, Changes changes) {
+void Selection::set_task(size_t task, Changes changes) {
   task_ = task;
   trial_ = pinned_ = std::nullopt;
   follows_best_ = true;
@@ -92,7 +92,7 @@ void Workbench::set_task(size_t task, Changes changes) {
   settle(changes);
 }
 
-void Workbench::settle(Changes changes) {
+void Selection::settle(Changes changes) {
   const TaskProgress& own = progress();
   const std::optional<size_t> best = own.best || own.trials.empty() ? own.best : own.trials.front();
   if ((follows_best_ || !trial_) && trial_ != best) {
@@ -100,6 +100,7 @@ void Workbench::settle(Changes changes) {
     changes |= kTrial | kSubject;
   }
   if (changes.testFlag(kSubject)) {
+    changes |= kDraft;
     subject_ = trial_ ? subject_of(*trial_) : std::nullopt;
     if (subject_ && !subject_->knob_named(knob_) && !subject_->knobs().empty())
       knob_ = subject_->knobs().front().name;
@@ -107,60 +108,60 @@ void Workbench::settle(Changes changes) {
   emit changed(changes);
 }
 
-std::optional<Subject> Workbench::subject_of(size_t position) const {
+std::optional<Subject> Selection::subject_of(size_t position) const {
   if (!space_ || !predictor_) return {};
   Subject subject = runnel::subject_of(state(), state().trials()[position], predictor_, space_);
   subject.sizes = sizes_;
   return subject;
 }
 
-QString Workbench::why_no_subject() const {
+QString Selection::why_no_subject() const {
   if (!fault_.isEmpty()) return fault_;
   if (!trial_) return tr("This task has no trial yet. Its schedule shows here once it has one.");
   return tr("Working out the task's loop nests…");
 }
 
-QString Workbench::fate_text() const {
+QString Selection::fate_text() const {
   if (!subject_ || subject_->why_adapted.empty()) return {};
   return tr("Its schedule is adapted: %1.").arg(qt(subject_->why_adapted));
 }
 
-void Workbench::select_trial(size_t position) {
+void Selection::select_trial(size_t position) {
   if (position == trial_) return;
   trial_ = position;
   follows_best_ = false;
   settle(kTrial | kSubject);
 }
 
-void Workbench::step_trial(int steps) {
+void Selection::step_trial(int steps) {
   if (!trial_) return;
   const std::vector<size_t>& trials = progress().trials;
   const ptrdiff_t row = std::ranges::lower_bound(trials, *trial_) - trials.begin() + steps;
   select_trial(trials[static_cast<size_t>(std::clamp<ptrdiff_t>(row, 0, std::ssize(trials) - 1))]);
 }
 
-void Workbench::follow_best(bool follows) {
+void Selection::follow_best(bool follows) {
   follows_best_ = follows;
   if (task_) settle(kTrial);
 }
 
-void Workbench::select_knob(const std::string& name) {
+void Selection::select_knob(const std::string& name) {
   if (std::exchange(knob_, name) != name) emit changed(kKnob);
 }
 
-void Workbench::select_loop(const std::string& key, const std::set<std::string>& knobs) {
+void Selection::select_loop(const std::string& key, const std::set<std::string>& knobs) {
   loop_ = key;
   if (!knobs.empty() && !knobs.contains(knob_)) knob_ = *knobs.begin();
   emit changed(kLoop | kKnob);
 }
 
-void Workbench::select_size(const std::string& name, int64_t value) {
+void Selection::select_size(const std::string& name, int64_t value) {
   if (std::exchange(sizes_.at(name), value) == value) return;
   if (subject_) subject_->sizes = sizes_;
   emit changed(kSize);
 }
 
-void Workbench::pin_trial() {
+void Selection::pin_trial() {
   pinned_ = trial_;
   emit changed(kPin);
 }

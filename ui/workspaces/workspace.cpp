@@ -1,0 +1,95 @@
+#include "ui/workspaces/workspace.h"
+
+#include <QDockWidget>
+#include <QLayout>
+#include <QSettings>
+#include <ranges>
+
+#include "ui/widgets/layouts.h"
+
+namespace runnel::ui {
+
+Workspace::Workspace(Qt::Orientation order, std::vector<Lane> lanes, QWidget* head)
+    : order_(order), lanes_(std::move(lanes)) {
+  setWindowFlags(Qt::Widget);
+  setContextMenuPolicy(Qt::PreventContextMenu);
+  setDockOptions(AllowNestedDocks | AllowTabbedDocks);
+  setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::North);
+  setDocumentMode(true);
+  if (head != nullptr) lanes_.empty() ? setCentralWidget(head) : setMenuWidget(head);
+  for (const Lane& lane : lanes_) {
+    for (const Tabs& place : lane.places) {
+      for (const Dock& dock : place.docks) {
+        auto* holder = named<QDockWidget>(dock.name, dock.title, this);
+        holder->setFeatures(QDockWidget::DockWidgetMovable | QDockWidget::DockWidgetFloatable);
+        holder->setWidget(dock.content);
+        dock.content->setAccessibleName(dock.title);
+        // A dock behind another's tab still counts as visible, and its panel would go on working.
+        connect(holder, &QDockWidget::visibilityChanged, dock.content, &QWidget::setVisible);
+      }
+    }
+  }
+}
+
+Workspace::~Workspace() {
+  if (is_laid_out_) QSettings().setValue(settings_key(), saveState());
+}
+
+QDockWidget* Workspace::dock_of(const Dock& dock) const { return findChild<QDockWidget*>(dock.name); }
+
+void Workspace::showEvent(QShowEvent* event) {
+  QMainWindow::showEvent(event);
+  if (std::exchange(is_laid_out_, true)) return;
+  reset_layout();
+  restoreState(QSettings().value(settings_key()).toByteArray());
+}
+
+void Workspace::reset_layout() {
+  const auto front_of = [this](const Tabs& place) { return dock_of(place.docks.front()); };
+  const auto line_up = [this](const QList<QDockWidget*>& docks, Qt::Orientation way) {
+    for (qsizetype at = 1; at < docks.size(); ++at) splitDockWidget(docks[at - 1], docks[at], way);
+  };
+  constexpr int kBeyondAnyScreen = 1000;
+  const Qt::Orientation across = order_ == Qt::Horizontal ? Qt::Vertical : Qt::Horizontal;
+  for (QDockWidget* dock : findChildren<QDockWidget*>()) {
+    dock->setFloating(false);
+    removeDockWidget(dock);
+  }
+
+  QList<QDockWidget*> firsts;
+  QList<int> lane_sizes;
+  for (const Lane& lane : lanes_) {
+    firsts << front_of(lane.places.front());
+    lane_sizes << lane.share * kBeyondAnyScreen;
+  }
+  if (firsts.isEmpty()) return;
+  addDockWidget(Qt::TopDockWidgetArea, firsts.front());
+  line_up(firsts, order_);
+  for (const Lane& lane : lanes_) {
+    QList<QDockWidget*> fronts;
+    QList<int> sizes;
+    for (const Tabs& place : lane.places) {
+      fronts << front_of(place);
+      sizes << place.share * kBeyondAnyScreen;
+    }
+    line_up(fronts, across);
+    for (const Tabs& place : lane.places) {
+      for (const Dock& dock : place.docks | std::views::drop(1))
+        tabifyDockWidget(front_of(place), dock_of(dock));
+      for (const Dock& dock : place.docks) dock_of(dock)->show();
+      front_of(place)->raise();
+    }
+    resizeDocks(fronts, sizes, across);
+  }
+  resizeDocks(firsts, lane_sizes, order_);
+}
+
+bool Workspace::raise_dock(const QString& name) {
+  auto* dock = findChild<QDockWidget*>(name);
+  if (dock != nullptr) dock->raise();
+  return dock != nullptr;
+}
+
+bool Workspace::busy() const { return std::ranges::any_of(findChildren<Panel*>(), &Panel::busy); }
+
+}  // namespace runnel::ui
