@@ -15,6 +15,8 @@ void time_steering(const QString& workload);
 /// A run into `folder`, with the convergence on show.
 void tune_in_window(const QString& workload, const QString& folder, int trials);
 
+/// Pictures of one panel or workspace of a stored session, in files whose names start with `stem`.
+void look_at(const QString& session, const QString& place, const QString& stem);
 /// Tunes the model, and photographs each page into `folder`: at two sizes, light and dark.
 void photograph(const QString& model, const QString& target, int trials, const QString& folder);
 

@@ -22,11 +22,13 @@ int main(int argc, char** argv) {
       tune_in_window(words[1], words[2], words[3].toInt());
     } else if (is("photograph", 4)) {
       photograph(words[1], words[2], words[3].toInt(), words[4]);
+    } else if (is("look", 3)) {
+      look_at(words[1], words[2], words[3]);
     } else {
       fmt::print(
           stderr,
           "usage: runnel-gui-bench show | open SESSION | steer WORKLOAD | tune WORKLOAD SESSION TRIALS |\n"
-          "                        photograph WORKLOAD TARGET TRIALS FOLDER\n");
+          "                        photograph WORKLOAD TARGET TRIALS FOLDER | look SESSION PANEL STEM\n");
       return 2;
     }
   } catch (const std::exception& error) {

@@ -78,6 +78,21 @@ void photograph_consent(Driver& user, const QString& folder) {
 
 }  // namespace
 
+void look_at(const QString& session, const QString& place, const QString& stem) {
+  const Driver user;
+  user.window().open_argument(session);
+  user.finish();
+  for (const QSize size : {QSize(1366, 768), QSize(1024, 600)}) {
+    user.window().resize(size);
+    user.go_to(qPrintable(place));
+    for (const auto& [theme, shade] : kThemes) {
+      ui::apply_theme(theme);
+      user.settle();
+      save(user.window(), QString("%1-%2-%3.png").arg(stem, shade).arg(size.width()));
+    }
+  }
+}
+
 void photograph(const QString& model, const QString& target, int trials, const QString& folder) {
   Driver user;
   QDir().mkpath(folder);
@@ -103,8 +118,9 @@ void photograph(const QString& model, const QString& target, int trials, const Q
         // A tuned kernel has little to be advised on.
         user.selection().select_trial(std::string_view(page) == "diagnosis_page" ? untuned : telling);
         user.go_to(page);
-        save(user.window(),
-             QString("%1/%2-%3-%4.png").arg(folder, QString(page).remove("_workspace"), shade).arg(size.width()));
+        save(user.window(), QString("%1/%2-%3-%4.png")
+                                .arg(folder, QString(page).remove("_workspace"), shade)
+                                .arg(size.width()));
         ensure(user.window().size() == size, std::string(page) + " does not fit the screen");
       }
     }
