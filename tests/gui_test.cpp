@@ -205,14 +205,48 @@ class GuiTest : public QObject {
   void an_edit_joins_a_running_search() {
     user_->start_session("dense:m=67,n=90,k=128", "dense", "CPU");
     Driver::wait_for([&] { return user_->selection().subject().has_value(); });
-    user_->go_to("editor_panel");
+    user_->go_to("knobs_panel");
+    user_->trigger("pause");
     user_->set_number("m_reg", 1);
-    user_->settle();
-    user_->click("measure");
     Driver::wait_for(
         [&] { return std::ranges::count(user_->state().trials(), kManualOrigin, &Trial::origin) == 1; });
     QCOMPARE(std::ranges::find(user_->state().trials(), kManualOrigin, &Trial::origin)->knobs.at("m_reg"), 1);
-    QCOMPARE(user_->phase(), Phase::Running);
+    QCOMPARE(user_->phase(), Phase::Paused);
+    const size_t at_pause = trials();
+    user_->trigger("start");
+    Driver::wait_for([&] { return trials() > at_pause + 5; });
+  }
+
+  void a_reopened_session_resumes_as_it_was_tuned() {
+    user_->trigger("new");
+    user_->choose("search", "random");
+    user_->start_session("dense:m=67,n=90,k=128", "dense", "CPU", 4);
+    user_->finish();
+    user_->restart();
+    user_->window().open_argument(user_->path("dense"));
+    user_->finish();
+    user_->trigger("start");
+    user_->finish();
+    QCOMPARE(trials(), 8);
+    QCOMPARE(std::ranges::count(user_->state().trials(), "gradient", &Trial::origin), 0);
+
+    user_->trigger("resume_with");
+    auto& dialog = user_->find<QDialog>("resume_dialog");
+    QCOMPARE(dialog.findChild<QSpinBox*>("trials")->value(), 4);
+    dialog.findChild<QSpinBox*>("trials")->setValue(3);
+    user_->click("resume_now");
+    user_->trigger("extend");
+    user_->finish();
+    QCOMPARE(trials(), 14);
+    QCOMPARE(last_settings(user_->state())->trials, 3);
+  }
+
+  void a_log_without_settings_asks_for_them() {
+    user_->window().open_argument(RUNNEL_TEST_DIR "/formats/session_1_without_checksums");
+    user_->finish();
+    user_->trigger("start");
+    QCOMPARE(user_->phase(), Phase::Idle);
+    VERIFY_CONTAINS(user_->label("resume_note"), "does not say");
   }
 
   void workers_from_a_file_start_only_once_confirmed() {

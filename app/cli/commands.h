@@ -34,6 +34,12 @@ struct Options {
   bool advice = false;
   bool history = false;
 
+  std::string schedule;
+  bool descends = false;
+  std::vector<std::string> locked;
+  std::string swept;
+  ManualRequest steering;
+
   bool strict = false;
   bool profile = false;
   bool is_kept = false;
@@ -59,6 +65,8 @@ int devices_command(const Options& options);
 int tasks_command(const Options& options);
 int tune_command(const Options& options);
 int show_command(const Options& options);
+int try_command(const Options& options);
+int steer_command(const Options& options);
 int run_command(const Options& options);
 int compare_command(const Options& options);
 int hand_over_command(const Options& options);

@@ -99,6 +99,39 @@ void add_show_flags(CLI::App& command, Options& o) {
   command.add_flag("--advice", o.advice, "What limits it, and what to try");
 }
 
+void add_request_flags(CLI::App& command, Options& o) {
+  command.add_option("session", o.session, "The session's folder")->required();
+  command.add_option("--task", o.task, "The task, if the session has several");
+  add_setting(command, *std::ranges::find_if(all_settings(), &Setting::is_command), o.tune);
+}
+
+void add_try_flags(CLI::App& command, Options& o) {
+  add_request_flags(command, o);
+  command.add_option("--schedule", o.schedule,
+                     "Such as 'm_reg=6 n_reg=2'; the rest is as in the task's best");
+  command.add_flag("--descend", o.descends, "First runs gradient descent from there");
+  add_list(command, "--lock", o.locked, "KNOB", "The descent and the sweep leave this knob alone");
+  command.add_option("--sweep", o.swept, "Times each value of this knob")->type_name("KNOB");
+}
+
+void add_steer_flags(CLI::App& command, Options& o) {
+  add_request_flags(command, o);
+  ManualRequest& request = o.steering;
+  CLI::Option* pin =
+      add_positive(command, "--pin", request.pins, "This trial becomes the task's best, and stays so");
+  command.add_flag_callback(
+             "--unpin", [&request] { request.pins = 0; }, "Lets the timings decide again")
+      ->excludes(pin);
+  CLI::Option* leave_out = command.add_flag_callback(
+      "--leave-out", [&request] { request.leaves_out = true; }, "Tuning passes the task over");
+  command
+      .add_flag_callback(
+          "--take-in", [&request] { request.leaves_out = false; }, "Tuning takes it in again")
+      ->excludes(leave_out);
+  add_positive(command, "--rounds", request.rounds, "Tunes the task alone, for so many rounds")
+      ->excludes(pin);
+}
+
 void add_model_flags(CLI::App& command, Options& o) {
   add_workload_flags(command, o);
   command
@@ -192,6 +225,9 @@ Actions declare_commands(CLI::App& app, Options& options) {
   command("tasks", "Lists a workload's distinct kernels", tasks_command, add_workload_flags);
   command("tune", "Tunes a workload", tune_command, add_tune_flags);
   command("show", "Shows a session's results", show_command, add_show_flags);
+  command("try", "Times your own schedules of a task", try_command, add_try_flags);
+  command("steer", "Pins a task's schedule, leaves the task out, or tunes it alone", steer_command,
+          add_steer_flags);
   command("run", "Runs and times a workload", run_command, add_run_flags);
   command("compare", "Races a workload against ONNX Runtime", compare_command, add_compare_flags);
   command("export", "Exports a session's trials, a report, or its model as a library", export_command,

@@ -105,6 +105,7 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
                                 {"knobs", trial->knobs}});
       entry["by_size_ms"] = times_by_size(state, task).best_ms;
     }
+    entry.update({{"pinned", progress.is_pinned}, {"left_out", progress.is_left_out}});
     entry["nodes"] = Json::array();
     for (const KernelCall& call : header.calls) {
       if (call.task == task && !call.nodes.empty()) entry["nodes"].push_back(call.nodes);

@@ -18,7 +18,8 @@ double norm(std::span<const double> values) {
 
 class Descent {
  public:
-  Descent(const SketchSpace& space, CostModel& model, const Matrix& seeds, const DescentSettings& settings)
+  Descent(const SketchSpace& space, const CostModel& model, const Matrix& seeds,
+          const DescentSettings& settings)
       : space_(space),
         model_(model),
         settings_(settings),
@@ -103,7 +104,7 @@ class Descent {
   }
 
   const SketchSpace& space_;
-  CostModel& model_;
+  const CostModel& model_;
   const DescentSettings& settings_;
   size_t seeds_;
   size_t knobs_;
@@ -115,7 +116,7 @@ class Descent {
 
 }  // namespace
 
-std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, const Matrix& seeds,
+std::vector<DescentStep> descend(const SketchSpace& space, const CostModel& model, const Matrix& seeds,
                                  const DescentSettings& settings) {
   Descent descent(space, model, seeds, settings);
   std::vector<DescentStep> path;
@@ -124,6 +125,14 @@ std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, con
     if (!settings.follows_gradient || (settings.is_late && settings.is_late())) break;
   }
   return path;
+}
+
+std::vector<Knob> with_locks(std::vector<Knob> knobs, const KnobValues& values,
+                             const std::set<std::string>& locked) {
+  for (size_t k = 0; k < knobs.size(); ++k) {
+    if (locked.contains(knobs[k].name)) knobs[k].only = {values[k]};
+  }
+  return knobs;
 }
 
 std::vector<int> kept_steps(size_t count) {

@@ -43,8 +43,12 @@ struct DescentStep {
 
 /// Runs Adam on the logarithms of the knobs, from all `seeds` as one batch, through the smoothed
 /// features and the cost model. Returns every step, the seeds themselves first.
-std::vector<DescentStep> descend(const SketchSpace& space, CostModel& model, const Matrix& seeds,
+std::vector<DescentStep> descend(const SketchSpace& space, const CostModel& model, const Matrix& seeds,
                                  const DescentSettings& settings = {});
+
+/// `knobs`, in which each locked one has its present value as its only choice.
+std::vector<Knob> with_locks(std::vector<Knob> knobs, const KnobValues& values,
+                             const std::set<std::string>& locked);
 
 /// Where one seed of a descent went: its real-valued knobs at some of the steps.
 using DescentPath = std::vector<std::vector<double>>;

@@ -15,11 +15,9 @@ constexpr double kSpread = 0.5;
 class NearbyPolicy final : public Policy {
  public:
   NearbyPolicy(const PolicyInputs& inputs, Schedule start)
-      : Policy(inputs), start_(std::move(start)), knobs_(space_[start_.sketch].sketch().knobs) {
-    for (size_t k = 0; k < knobs_.size(); ++k) {
-      if (descent_.locked.contains(knobs_[k].name)) knobs_[k].only = {start_.knobs[k]};
-    }
-  }
+      : Policy(inputs),
+        start_(std::move(start)),
+        knobs_(with_locks(space_[start_.sketch].sketch().knobs, start_.knobs, descent_.locked)) {}
 
   std::vector<Schedule> propose(size_t count) override {
     const std::vector<KnobValues> around = centres();

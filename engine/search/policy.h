@@ -65,7 +65,6 @@ class Policy {
 
 constexpr const char* kGradientSearch = "gradient";
 constexpr const char* kDropletSearch = "droplet";
-constexpr const char* kNearbySearch = "nearby";
 
 /// The last three are in evolutionary_policy.cpp, and the others in the files of their names.
 using MakePolicy = std::unique_ptr<Policy>(const PolicyInputs&);

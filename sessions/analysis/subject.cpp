@@ -115,9 +115,12 @@ std::string schedule_text(const NamedSchedule& schedule) {
   return text;
 }
 
-Schedule parse_schedule(std::string_view text, const SearchSpace& space) {
-  const std::vector<std::string> words = words_of(text);
+Schedule parse_schedule(std::string_view text, const SearchSpace& space,
+                        const std::optional<Schedule>& base) {
+  std::vector<std::string> words = words_of(text);
   if (words.empty()) throw InputError("there is no schedule to read");
+  if (base && words.size() > 1 && words[1] == "=")
+    words.insert(words.begin(), space[base->sketch].sketch().name);
   Schedule schedule{sketch_named(words.front(), space), {}};
   const std::vector<std::string> names = space[schedule.sketch].sketch().knob_names();
   schedule.knobs.resize(names.size());
@@ -134,6 +137,7 @@ Schedule parse_schedule(std::string_view text, const SearchSpace& space) {
     }
   }
   for (size_t k = 0; k < names.size(); ++k) {
+    if (schedule.knobs[k] == 0 && base && base->sketch == schedule.sketch) schedule.knobs[k] = base->knobs[k];
     if (schedule.knobs[k] == 0) throw InputError(fmt::format("the knob '{}' is missing", names[k]));
   }
   return schedule;

@@ -54,7 +54,9 @@ double at_step(const Interval& range, size_t step, size_t steps);
 /// One line, such as "vector_n k_unroll=4 m_reg=6".
 std::string schedule_text(const NamedSchedule& schedule);
 /// Reads that form. Any white space or commas may part the words. The knobs need not be in range.
-/// Throws `InputError` that names the word at fault, or the knob that is missing.
-Schedule parse_schedule(std::string_view text, const SearchSpace& space);
+/// With a `base`, the sketch and any of its knobs may be left out. Throws `InputError` that names the word at
+/// fault, or the knob that is missing.
+Schedule parse_schedule(std::string_view text, const SearchSpace& space,
+                        const std::optional<Schedule>& base = {});
 
 }  // namespace runnel

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "engine/formula/rewrite.h"
-#include "engine/loops/print.h"
 
 namespace runnel {
 namespace {
@@ -64,7 +63,6 @@ Verdict verdict_on(const Subject& subject) {
   Verdict verdict = check(subject);
   if (!knobs_in_range(subject.knobs(), subject.schedule.knobs)) return verdict;
   verdict.predicted_ms = subject.predicted_ms();
-  verdict.loops = to_string(subject.nest());
   return verdict;
 }
 

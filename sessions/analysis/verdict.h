@@ -18,7 +18,6 @@ struct Verdict {
   // The rest is empty if a knob is out of range.
   std::vector<Limit> limits{};
   std::optional<double> predicted_ms{};
-  std::string loops{};
 };
 
 Verdict verdict_on(const Subject& subject);

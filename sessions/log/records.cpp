@@ -22,6 +22,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Descent, task, elapsed_s, sketch
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RangeSplit::Part, trial, from)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RangeSplit, task, elapsed_s, whole, parts, by_size_ms,
                                                 whole_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Steering, task, elapsed_s, pinned, left_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, elapsed_s, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelChange, elapsed_s, networks, refitted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PeerRace, peer, provider, latency_ms, peer_ms, lowest_speedup,
@@ -83,10 +84,15 @@ Json stored_form(const Round& round) { return with_kind(round, "round"); }
 Json stored_form(const Retiming& pass) { return with_kind(pass, "retiming"); }
 Json stored_form(const Descent& descent) { return with_kind(descent, "descent"); }
 Json stored_form(const RangeSplit& split) { return with_kind(split, "split"); }
+Json stored_form(const Steering& steering) { return with_kind(steering, "steering"); }
 Json stored_form(const Notice& notice) { return with_kind(notice, "notice"); }
 Json stored_form(const ModelChange& change) { return with_kind(change, "model"); }
 Json stored_form(const Comparison& comparison) { return with_kind(comparison, "comparison"); }
 Json stored_form(const Confirmation& confirmation) { return with_kind(confirmation, "confirmation"); }
+
+Json stored_form(const RunStart& run) {
+  return {{"kind", "run"}, {"elapsed_s", run.elapsed_s}, {"settings", *run.settings}};
+}
 
 Json stored_form(const StoredSketch& sketch) {
   return {{"kind", "sketch"},
@@ -310,6 +316,9 @@ std::optional<Record> parse_record(std::string_view line) {
     if (json.at("kind") == "sketch") return read_sketch(json);
     if (json.at("kind") == "renewal")
       return Renewal{json.at("elapsed_s"), read_tasks(json.at("tasks")), json.at("calls")};
+    if (json.at("kind") == "run")
+      return RunStart{json.at("elapsed_s"), std::make_shared<const Json>(json.at("settings"))};
+    if (json.at("kind") == "steering") return json.get<Steering>();
     if (json.at("kind") == "race") return read_race(json);
     if (json.at("kind") == "probe") return json.get<Probe>();
     if (json.at("kind") == "round") return json.get<Round>();

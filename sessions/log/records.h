@@ -187,8 +187,23 @@ struct Renewal {
   std::vector<KernelCall> calls;
 };
 
-using Record = std::variant<Trial, Race, Round, Probe, Retiming, Descent, Notice, ModelChange, Comparison,
-                            RangeSplit, Confirmation, StoredSketch, Renewal>;
+/// A search begins.
+struct RunStart {
+  double elapsed_s = 0;
+  /// Those that are not the defaults, by their flags. A worker's command is never among them.
+  std::shared_ptr<const nlohmann::json> settings;
+};
+
+/// What the user has decided for a task from now on.
+struct Steering {
+  std::string task;
+  double elapsed_s = 0;
+  int pinned = 0;  ///< The trial that is its best whatever the timings say, or 0.
+  bool left_out = false;
+};
+
+using Record = std::variant<RunStart, Steering, Trial, Race, Round, Probe, Retiming, Descent, Notice,
+                            ModelChange, Comparison, RangeSplit, Confirmation, StoredSketch, Renewal>;
 
 /// One line of JSON with its checksum, without its newline.
 std::string to_line(const SessionHeader& header);

@@ -129,6 +129,17 @@ void SessionState::add(Comparison comparison) {
   comparison_ = std::move(comparison);
 }
 
+void SessionState::make_best(size_t task, size_t position, double seconds) {
+  TaskProgress& progress = progress_[task];
+  progress.best_ms = standing_ms(position);
+  if (!progress.is_pinned)
+    progress.best_ms = std::min(*progress.best_ms, progress.default_ms.value_or(HUGE_VAL));
+  progress.latest_ms = open_rounds_[task].champion_ms = progress.best_ms.value();
+  progress.best = open_rounds_[task].champion = position;
+  progress.best_interval_ms.reset();
+  note_standing(task, seconds);
+}
+
 void SessionState::add(Confirmation confirmation) {
   if (!(confirmation.began_ms > 0) || !(confirmation.ended_ms > 0))
     throw InputError("a confirmation has no positive latency");
@@ -137,16 +148,32 @@ void SessionState::add(Confirmation confirmation) {
       throw InputError(fmt::format("a confirmation names trial {}, which was not measured", trial));
   }
   for (const int trial : confirmation.changes) {
-    const size_t position = positions_.at(trial);
-    const size_t task = task_named(trials_[position].task);
-    TaskProgress& progress = progress_[task];
-    progress.best_ms = std::min(standing_ms(position).value(), progress.default_ms.value_or(HUGE_VAL));
-    progress.latest_ms = open_rounds_[task].champion_ms = progress.best_ms.value();
-    progress.best = open_rounds_[task].champion = position;
-    progress.best_interval_ms.reset();
-    note_standing(task, confirmation.elapsed_s);
+    make_best(task_named(trial_numbered(trial).task), positions_.at(trial), confirmation.elapsed_s);
   }
   confirmation_ = std::move(confirmation);
+}
+
+void SessionState::check(const Steering& steering) const {
+  if (steering.pinned != 0 &&
+      (!has_trial(steering.pinned) || trial_numbered(steering.pinned).task != steering.task ||
+       !trial_numbered(steering.pinned).figure_ms())) {
+    throw InputError(
+        fmt::format("trial {} cannot be pinned: the task has no such trial that passed", steering.pinned));
+  }
+}
+
+void SessionState::add(const Steering& steering) {
+  const size_t task = task_named(steering.task);
+  check(steering);
+  const bool pins = steering.pinned != 0;
+  TaskProgress& progress = progress_[task];
+  OpenRound& open = open_rounds_[task];
+  progress.is_left_out = steering.left_out;
+  if (!std::exchange(progress.is_pinned, pins)) open.unpinned_best = progress.best;
+  const std::optional<size_t> best = pins ? positions_.at(steering.pinned) : open.unpinned_best;
+  if (best == progress.best) return;
+  make_best(task, best.value(), steering.elapsed_s);
+  confirmation_.reset();
 }
 
 void SessionState::note_damage(std::string fault) {
@@ -179,6 +206,7 @@ void SessionState::add(Trial added) {
     progress.default_ms = latency;
     note_default(task, *latency);
   }
+  if (progress.is_pinned) return;
   if (!progress.latest_ms || *latency < (1 - kMinGain) * *progress.latest_ms) {
     progress.trials_at_last_gain = progress.trials.size();
   }
@@ -279,6 +307,8 @@ void SessionState::add(const Race& race) {
   TaskProgress& progress = progress_[task];
   OpenRound& open = open_rounds_[task];
   const double disturbance = disturbances_.emplace_back(race.disturbed ? disturbance_in(race) : 1);
+  // A pinned task races only once other rules have changed the pinned loops.
+  progress.is_pinned = false;
   open.disturbed_races = disturbance > 1 ? open.disturbed_races + 1 : 0;
   for (const Race::Entry& entry : race.entries) {
     const size_t position = positions_.at(entry.trial);

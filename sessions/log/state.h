@@ -24,7 +24,7 @@ struct TaskProgress {
   // The figures that people are shown. They come from the last race that was not disturbed, or from a later
   // trial that beat it.
   std::optional<double> default_ms;
-  std::optional<double> best_ms;  ///< Never above `default_ms`.
+  std::optional<double> best_ms;  ///< Above `default_ms` only if it is pinned.
   std::optional<ConfidenceInterval> best_interval_ms;
   /// The best's last timing, disturbed or not. The search goes by this one, since its next trials meet the
   /// same machine.
@@ -45,6 +45,8 @@ struct TaskProgress {
   std::map<std::string, StoredSketch> sketches;  ///< By key.
   /// If a renewal added the task: how many the session had before. It takes over from those.
   size_t predecessors = 0;
+  bool is_pinned = false;  ///< The user has chosen `best`.
+  bool is_left_out = false;
 
   /// The slowest of the default's figures over the fastest, less 1.
   double drift() const;
@@ -65,6 +67,8 @@ class SessionState {
 
   /// Throws `InputError` if the record names an unknown task or trial, and then changes nothing.
   void apply(Record record);
+  /// Throws what `apply` would.
+  void check(const Steering& steering) const;
   /// For a line of the log that was skipped.
   void note_damage(std::string fault);
 
@@ -84,6 +88,7 @@ class SessionState {
   /// Seconds, and the sum over all kernels of their restated best figures, whenever that sum changed.
   std::vector<std::pair<double, double>> total_history() const;
   const ModelChange& model() const { return model_; }
+  const std::optional<RunStart>& last_run() const { return last_run_; }
   size_t model_changes() const { return model_changes_; }
   const std::optional<Comparison>& comparison() const { return comparison_; }
   /// That of the last run, unless there have been trials since.
@@ -122,6 +127,7 @@ class SessionState {
   struct OpenRound {
     std::optional<size_t> champion;
     double champion_ms = 0;
+    std::optional<size_t> unpinned_best;  ///< What a pin has displaced.
     size_t raced_trials = 0;
     double slowdown = 1;
     size_t disturbed_races = 0;  ///< In a row.
@@ -130,6 +136,8 @@ class SessionState {
   void add(Trial added);
   void add(StoredSketch sketch);
   void add(Renewal renewal);
+  void add(RunStart run) { last_run_ = std::move(run); }
+  void add(const Steering& steering);
   void add(Descent descent);
   void add(const Race& race);
   void add(const Round& round);
@@ -143,6 +151,7 @@ class SessionState {
   void note_default(size_t task, double latency_ms);
   void check(const Race& race) const;
   void take_figures(size_t task, const Race& race, double disturbance);
+  void make_best(size_t task, size_t position, double seconds);
   void note_standing(size_t task, double seconds);
 
   SessionHeader header_;
@@ -153,6 +162,7 @@ class SessionState {
   std::map<int, size_t> positions_;    ///< By trial id.
   std::map<size_t, double> raced_ms_;  ///< By position.
   std::vector<double> disturbances_;
+  std::optional<RunStart> last_run_;
   ModelChange model_;
   size_t model_changes_ = 0;
   std::optional<Comparison> comparison_;

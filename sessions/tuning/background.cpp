@@ -24,8 +24,7 @@ Ending BackgroundSession::run(const SessionRequest& request, const std::optional
   post(Opened{session.state()});
   const Ending ending = session.tune(*settings, control_, [this](const Record& record) { post(record); });
   const std::string failures = failed_tasks_text(session.state());
-  if (ending != Ending::Stopped && settings->manual_requests.empty() && !failures.empty())
-    throw SystemError(failures);
+  if (ending != Ending::Stopped && settings->searches() && !failures.empty()) throw SystemError(failures);
   return ending;
 }
 

@@ -121,7 +121,7 @@ SessionHeader new_header(Opening& opening, Workload workload, const Target& targ
 SessionHeader resumed_header(Opening& opening, const Target& target) {
   const SessionHeader& earlier = opening.earlier.value();
   SessionHeader stored{earlier.workload, target, earlier.tasks, earlier.predict_only};
-  if (!opening.settings.manual_requests.empty()) return stored;
+  if (!opening.settings.searches()) return stored;
   try {
     SessionHeader today = new_header(opening, workload_of(earlier), target);
     today.predict_only = earlier.predict_only;
@@ -259,8 +259,7 @@ Ending Session::tune(const TuneSettings& settings, Control& control, const Recor
   TuningContext context(log_, wanted_.target, workers_, settings, warm_start_, control, observer,
                         std::exchange(opened_, std::nullopt).value_or(Stopwatch()));
   try {
-    return settings.manual_requests.empty() ? tune_tasks(context)
-                                            : run_requests(context, settings.manual_requests);
+    return settings.searches() ? tune_tasks(context) : run_requests(context);
   } catch (const Interrupted&) {
     return Ending::Stopped;
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <climits>
+
 #include "engine/search/policy.h"
 #include "engine/support/text.h"
 #include "sessions/log/log.h"
@@ -55,10 +57,31 @@ const std::vector<Setting>& all_settings() {
   return settings;
 }
 
+TuneSettings TuneSettings::extended(int times) const {
+  TuneSettings longer = *this;
+  for (std::optional<double>* budget : {&longer.seconds, &longer.task_seconds}) {
+    if (*budget) **budget *= 1 + times;
+  }
+  for (std::optional<int>* budget : {&longer.trials, &longer.task_trials}) {
+    if (*budget) *budget = static_cast<int>(std::min<int64_t>(int64_t{**budget} * (1 + times), INT_MAX));
+  }
+  return longer;
+}
+
 CostModelKind TuneSettings::cost_model_kind() const {
   return cost_model == "neural"    ? CostModelKind::Neural
          : cost_model == "xgboost" ? CostModelKind::Xgboost
                                    : CostModelKind::Analytic;
+}
+
+TuneSettings serving(TuneSettings usual, std::vector<ManualRequest> requests) {
+  usual.seconds = usual.task_seconds = std::nullopt;
+  usual.trials = usual.task_trials = usual.early_stop = std::nullopt;
+  // The session's own model does the predicting.
+  usual.from.clear();
+  usual.weights.clear();
+  usual.manual_requests = std::move(requests);
+  return usual;
 }
 
 void check_settings(const TuneSettings& settings) {

@@ -35,9 +35,13 @@ struct TuneSettings {
 
   // Only Runnel itself sets these.
   bool final_races = true;
-  std::vector<ManualRequest>
-      manual_requests{};  ///< If there are any, the run does these in place of a search.
+  /// If there are any, the run does these in place of a search.
+  std::vector<ManualRequest> manual_requests{};
+  bool stands_by = false;  ///< In place of a search, it serves requests until it is stopped.
 
+  bool searches() const { return manual_requests.empty() && !stands_by; }
+  /// With each budget given so many times more.
+  TuneSettings extended(int times) const;
   /// Without one, the run ends when it has stopped gaining.
   bool has_budget() const { return seconds || trials || task_seconds || task_trials; }
   /// Whether a part of the search is on.
@@ -61,9 +65,19 @@ struct Setting {
   std::string unset{};       ///< What holds if it is not given.
   std::string value_name{};  ///< Of text that has no choices. All but a `COMMAND` is a path.
   std::vector<std::string> choices{};
+
+  bool is_command() const { return value_name == "COMMAND"; }
 };
 
 const std::vector<Setting>& all_settings();
+
+/// The record that lets a later run go on in the same way.
+RunStart run_start(const TuneSettings& settings, double elapsed_s);
+/// Those of the session's last search, without its workers. Nothing if the log lacks them.
+std::optional<TuneSettings> last_settings(const SessionState& state);
+
+/// For a run that does only these requests, and times and searches as one with `usual` does.
+TuneSettings serving(TuneSettings usual, std::vector<ManualRequest> requests);
 
 /// Throws `InputError` if the settings contradict each other, and `SystemError` if they need a library that
 /// is missing.

@@ -147,7 +147,8 @@ bool TaskTuner::retired() const {
   const TuneSettings& settings = context_.settings();
   const size_t fruitless = progress().trials.size() - progress().trials_at_last_gain;
   const double spent_s = spent_s_ + (round_start_s_ ? context_.elapsed_s() - *round_start_s_ : 0);
-  return exhausted_ || (at_roofline_ && is_near_roofline()) || trials_left(1) == 0 ||
+  return exhausted_ || progress().is_pinned || progress().is_left_out ||
+         (at_roofline_ && is_near_roofline()) || trials_left(1) == 0 ||
          spent_s >= settings.task_seconds.value_or(INFINITY) ||
          (settings.early_stop && fruitless >= static_cast<size_t>(*settings.early_stop));
 }
@@ -156,7 +157,7 @@ void TaskTuner::build_default() {
   if (has_default_ || !default_build_.empty()) return;
   const LoopNest nest = space_.concrete_nest(space_.default_schedule());
   built_.insert(stable_hash(to_string(nest)));
-  default_build_ = build({nest});
+  default_build_ = build({nest}, false);
 }
 
 void TaskTuner::measure_default() {
@@ -188,7 +189,7 @@ std::vector<Finalist> TaskTuner::time_default() {
 // anew.
 void TaskTuner::take_over(std::vector<Finalist> of_default) {
   if (carried_.empty() || !context_.may_go_on()) return;
-  on_request_ = true;
+  const bool was_on_request = std::exchange(on_request_, true);
   context_.model().focus_on(task().key);
   Round unrecorded;
   referee_.open_round();
@@ -198,7 +199,7 @@ void TaskTuner::take_over(std::vector<Finalist> of_default) {
   referee_.close_round(std::move(measured), false);
   splitter_.run(true);
   learn();
-  on_request_ = false;
+  on_request_ = was_on_request;
 }
 
 TaskTuner::Batch TaskTuner::explore() {
@@ -281,15 +282,10 @@ size_t TaskTuner::built_together() const {
   return std::clamp(progress().trials.size() - 1, parallel_trials(), kMaxBuiltTogether);
 }
 
-void TaskTuner::run_round() {
-  play_round([this] {
-    Batch batch = propose();
-    exhausted_ = batch.schedules.empty() && !explorer_->is_still_looking();
-    return batch;
-  });
-}
-
 void TaskTuner::run_final() {
+  if (progress().is_pinned) return;
+  // Taking a pin away may have changed the best.
+  if (runner_up()) referee_.open_round();
   referee_.run_final();
   splitter_.run(false);
 }
@@ -303,7 +299,14 @@ void TaskTuner::record_paths(const Batch& batch) {
   }
 }
 
-void TaskTuner::play_round(const std::function<Batch()>& proposer) {
+void TaskTuner::give_way() {
+  if (!context_.user_waits()) return;
+  context_.give_way();
+  context_.model().focus_on(task().key);
+  referee_.open_round();
+}
+
+void TaskTuner::run_round() {
   Round round{task().name};
   const Stopwatch watch;
   round_start_s_ = context_.elapsed_s();
@@ -311,7 +314,10 @@ void TaskTuner::play_round(const std::function<Batch()>& proposer) {
   // Borrowed starting points need no model, and should not wait for one.
   if (starts_.empty()) context_.refit();
   round.refit_s = watch.seconds();
-  const Batch batch = context_.stopped() ? Batch{} : proposer();
+  give_way();
+  const Batch batch = context_.stopped() ? Batch{} : propose();
+  const bool was_cut_short = context_.stopped() || context_.user_waits();
+  exhausted_ = batch.schedules.empty() && !was_cut_short && !explorer_->is_still_looking();
   round.propose_s = watch.seconds() - round.refit_s;
   if (!batch.schedules.empty() && (on_request_ || context_.may_go_on())) {
     record_paths(batch);
@@ -323,10 +329,13 @@ void TaskTuner::play_round(const std::function<Batch()>& proposer) {
                         std::back_inserter(measured));
       rest = rest.subspan(part.size());
     }
-    referee_.close_round(std::move(measured), batch.origin == kDropletSearch);
-    // A range that has no parts yet can wait for a round that looks for some.
-    if (batch.origin == kPartOrigin || (progress().split && progress().split->parts.size() > 1))
-      splitter_.run(batch.origin == kPartOrigin);
+    give_way();
+    if (!progress().is_pinned) {
+      referee_.close_round(std::move(measured), batch.origin == kDropletSearch);
+      // A range that has no parts yet can wait for a round that looks for some.
+      if (batch.origin == kPartOrigin || (progress().split && progress().split->parts.size() > 1))
+        splitter_.run(batch.origin == kPartOrigin);
+    }
     learn();
     round.elapsed_s = context_.elapsed_s();
     round.measure_s = watch.seconds() - round.refit_s - round.propose_s - round.build_s;
@@ -349,7 +358,7 @@ std::optional<Measurement> TaskTuner::judge_unrun(const Build& build, bool is_de
 }
 
 std::optional<TimingSettings> TaskTuner::next_timing(bool is_default, size_t size) {
-  if (!is_default && !may_go_on()) return {};
+  if (!is_default && (!may_go_on() || context_.user_waits())) return {};
   const Trial* best = context_.state().best_trial(index_);
   const double best_ms = best != nullptr && task().has_range() ? best->result.by_size_ms[size]
                                                                : progress().latest_ms.value_or(0);
@@ -358,10 +367,21 @@ std::optional<TimingSettings> TaskTuner::next_timing(bool is_default, size_t siz
                         .hopeless_ms = kHopelessRatio * best_ms};
 }
 
-std::vector<Build> TaskTuner::build(const std::vector<LoopNest>& nests) {
-  std::vector<Build> builds = context_.builder().build_all(nests, context_.state().header().target,
-                                                           [&] { return context_.stopped(); });
+std::vector<Build> TaskTuner::build(const std::vector<LoopNest>& nests, bool gives_way) {
+  const auto should_stop = [&] { return context_.stopped() || (gives_way && context_.user_waits()); };
+  const Target& target = context_.state().header().target;
+  std::vector<Build> builds = context_.builder().build_all(nests, target, should_stop);
   if (context_.stopped()) throw Interrupted();
+  if (!should_stop()) return builds;
+  give_way();
+  std::vector<LoopNest> unbuilt;
+  for (size_t at = 0; at < nests.size(); ++at) {
+    if (!builds[at].image) unbuilt.push_back(nests[at]);
+  }
+  std::vector<Build> rest = build(unbuilt, true);
+  for (auto next = rest.begin(); Build & each : builds) {
+    if (!each.image) each = std::move(*next++);
+  }
   return builds;
 }
 
@@ -376,7 +396,7 @@ std::vector<Finalist> TaskTuner::try_schedules(std::vector<Schedule> schedules, 
     if (!is_twin) nests.push_back(std::move(nest));
     return is_twin;
   });
-  const std::vector<Build> builds = build(nests);
+  const std::vector<Build> builds = build(nests, true);
   round.build_s += watch.seconds();
   return measure(schedules, builds, origin);
 }
@@ -401,23 +421,30 @@ std::vector<Finalist> TaskTuner::measure(const std::vector<Schedule>& schedules,
       measured.push_back({id, *latency, builds[s].image.value()});
   };
   std::vector<size_t> runnable;
-  std::vector<const KernelImage*> images;
   for (size_t s = 0; s < schedules.size() && (is_default || may_go_on()); ++s) {
     if (const std::optional<Measurement> verdict = judge_unrun(builds[s], is_default)) {
       log_trial(s, *verdict);
     } else {
       runnable.push_back(s);
-      images.push_back(&builds[s].image.value());
     }
   }
-  bench_.measure_each(
-      images, [&](size_t size) { return next_timing(is_default, size); },
-      [&](size_t at, Measurement result) {
-        const std::string used =
-            result.status == TrialStatus::Ok ? resources_text(images[at]->resources) : "";
-        result.message += (result.message.empty() || used.empty() ? "" : "; ") + used;
-        log_trial(runnable[at], result);
-      });
+  for (bool is_due = true; is_due;) {
+    const std::vector<size_t> batch = runnable;
+    std::vector<const KernelImage*> images(batch.size());
+    std::ranges::transform(batch, images.begin(), [&](size_t s) { return &builds[s].image.value(); });
+    bench_.measure_each(
+        images, [&](size_t size) { return next_timing(is_default, size); },
+        [&](size_t at, Measurement result) {
+          const std::string used =
+              result.status == TrialStatus::Ok ? resources_text(images[at]->resources) : "";
+          result.message += (result.message.empty() || used.empty() ? "" : "; ") + used;
+          log_trial(batch[at], result);
+          std::erase(runnable, batch[at]);
+        });
+    // A request has cut the batch short.
+    is_due = !runnable.empty() && context_.user_waits() && !context_.stopped();
+    if (is_due) give_way();
+  }
   return measured;
 }
 

@@ -20,13 +20,14 @@ class TaskTuner {
   /// Then it times the winners of other rules or kernels, as they are carried to today's.
   void measure_default();
   void run_round();
-  /// Runs it whatever is left of the budgets. Throws `InputError` if it names no legal schedule.
+  /// Runs it whatever is left of the budgets. Throws `InputError` if it names an illegal schedule.
   void run_request(const ManualRequest& request);
   void run_final();
   std::optional<int> runner_up() const { return referee_.runner_up(); }
 
   double roofline_ms() const;
-  /// Whether its space or its own budget is used up, or it has stopped gaining, or is near its roofline.
+  /// Whether its space or its own budget is used up, or it has stopped gaining, or is near its roofline, or
+  /// the user has pinned it or left it out.
   bool retired() const;
 
  private:
@@ -47,10 +48,11 @@ class TaskTuner {
 
   std::vector<Finalist> time_default();
   void take_over(std::vector<Finalist> of_default);
-  void play_round(const std::function<Batch()>& proposer);
   void record_paths(const Batch& batch);
-  void measure_by_hand(const std::vector<Schedule>& schedules);
-  void search_near(const Schedule& start, const std::set<std::string>& locked);
+  void get_ready();
+  void measure_by_hand(const std::vector<Schedule>& schedules, bool retimes);
+  /// Lets the user's prompt requests in.
+  void give_way();
   Batch propose();
   /// Schedules for one size of the range, which pack the constants as the best does.
   Batch specialise();
@@ -63,8 +65,8 @@ class TaskTuner {
   /// Nothing if it takes a run to say.
   std::optional<Measurement> judge_unrun(const Build& build, bool is_default) const;
   std::optional<TimingSettings> next_timing(bool is_default, size_t size);
-  /// Throws `Interrupted` if the run is stopped meanwhile.
-  std::vector<Build> build(const std::vector<LoopNest>& nests);
+  /// Throws `Interrupted` if the run is stopped meanwhile. With `gives_way`, a request may break in.
+  std::vector<Build> build(const std::vector<LoopNest>& nests, bool gives_way);
   std::vector<Finalist> try_schedules(std::vector<Schedule> schedules, const std::string& origin,
                                       Round& round);
   std::vector<Finalist> measure(const std::vector<Schedule>& schedules, const std::vector<Build>& builds,

@@ -2,12 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "engine/support/hash.h"
+#include <utility>
+
 #include "sessions/tuning/task_tuner.h"
 
 namespace runnel {
-
-constexpr int kNearbyRounds = 3;
 
 void TaskTuner::run_request(const ManualRequest& request) {
   std::vector<Schedule> schedules;
@@ -19,40 +18,35 @@ void TaskTuner::run_request(const ManualRequest& request) {
     }
     schedules.push_back(*schedule);
   }
-  if (schedules.empty()) throw InputError("no schedule is given");
+  if (request.rounds > 0 && progress().is_pinned)
+    throw InputError(fmt::format("task '{}' has a pinned schedule, so it is not tuned", request.task));
+  // It may have broken into another request of this task.
+  const bool was_on_request = std::exchange(on_request_, true);
   measure_default();
-  on_request_ = true;
   context_.model().focus_on(task().key);
-  if (!request.searches || !explorer_->history().contains(schedules.front())) measure_by_hand(schedules);
-  if (request.searches) search_near(schedules.front(), request.locked);
-  on_request_ = false;
+  if (!schedules.empty()) measure_by_hand(schedules, !request.is_sweep);
+  for (int round = 0; round < request.rounds && may_go_on(); ++round) run_round();
+  if (schedules.empty() && request.rounds == 0) get_ready();
+  on_request_ = was_on_request;
 }
 
-void TaskTuner::measure_by_hand(const std::vector<Schedule>& schedules) {
+// The worker makes the inputs and the expected output of a task when it first meets it.
+void TaskTuner::get_ready() {
+  referee_.open_round();
+  if (const std::optional<KernelImage> baseline = bench_.baseline())
+    bench_.race({&*baseline}, {.number = 1, .repeat = 1});
+}
+
+void TaskTuner::measure_by_hand(const std::vector<Schedule>& schedules, bool retimes) {
   Round unrecorded;
   referee_.open_round();
   std::vector<Finalist> measured = try_schedules(schedules, kManualOrigin, unrecorded);
-  if (measured.size() > 1) referee_.retime(measured);
-  referee_.close_round(std::move(measured), false);
-  splitter_.run(true);
-  learn();
-}
-
-void TaskTuner::search_near(const Schedule& start, const std::set<std::string>& locked) {
-  // Trees have no gradient, so the descent then goes through the shipped networks.
-  CostModel shipped(CostModelKind::Neural, 0);
-  CostModel& model =
-      context_.settings().cost_model_kind() == CostModelKind::Xgboost ? shipped : context_.model();
-  const std::unique_ptr<Policy> policy = nearby_policy(
-      {space_, model, hash_combine(context_.settings().seed, progress().trials.size()), {.locked = locked}},
-      start);
-  policy->share_history_of(*explorer_);
-  for (int round = 0; round < kNearbyRounds && may_go_on(); ++round) {
-    play_round([&] {
-      policy->set_deadline(context_.deadline());
-      return Batch{policy->propose(policy->batch_size()), kNearbySearch, policy->last_paths()};
-    });
+  if (retimes && measured.size() > 1) referee_.retime(measured);
+  if (!progress().is_pinned) {
+    referee_.close_round(std::move(measured), false);
+    splitter_.run(true);
   }
+  learn();
 }
 
 }  // namespace runnel

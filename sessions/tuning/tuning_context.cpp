@@ -12,6 +12,7 @@ TuningContext::TuningContext(LogWriter& log, const Target& device, const WorkerL
                              const TuneSettings& settings, const WarmStart& warm_start, Control& control,
                              RecordObserver observer, const Stopwatch& started)
     : log_(log),
+      first_settings_(settings),
       settings_(settings),
       sources_(warm_start.sessions),
       control_(control),
@@ -25,10 +26,12 @@ TuningContext::TuningContext(LogWriter& log, const Target& device, const WorkerL
       runner_(
           device, [&control] { return control.stopped(); }, workers,
           [this](const std::string& text) { record(Notice{elapsed_s(), text}); }) {
-  if (!settings.manual_requests.empty()) {
+  if (!settings.searches()) {
     model_ = read_session_model(log_.folder(), state().model()).model;
+    for (const ManualRequest& request : settings.manual_requests) control_.send(request);
     return;
   }
+  record(run_start(settings, earlier_s_));
   model_.set_pretrained(warm_start.networks);
   const bool has_networks = settings.cost_model_kind() != CostModelKind::Analytic && settings.uses("prior") &&
                             settings.uses("pretraining");
@@ -45,7 +48,10 @@ void TuningContext::record(const Record& record) {
 void TuningContext::refit() {
   constexpr double kMinSecondsForLoading = 4;
   // A manual request sees one task's timings, and would forget what the model knows of the others.
-  if (!settings_.manual_requests.empty()) return;
+  if (!settings_.searches()) return;
+  // A request that breaks into a refit costs the trainer's process, and one request is seldom the last.
+  constexpr double kSecondsOfUsersWork = 10;
+  if (since_request_ && since_request_->seconds() < kSecondsOfUsersWork) return;
   if (trainer_has_failed_ || (model_.must_load_to_train() && seconds_left() <= kMinSecondsForLoading)) return;
   try {
     if (!model_.refit(deadline()) || state().model().networks == "none") return;
@@ -62,9 +68,10 @@ void TuningContext::refit() {
 std::function<bool()> TuningContext::deadline() const {
   constexpr double kMaxSeconds = 60;
   // A manual request is done whatever is left of the budget.
-  const double limit_s =
-      settings_.manual_requests.empty() ? std::min(seconds_left(), kMaxSeconds) : kMaxSeconds;
-  return [this, limit_s, watch = Stopwatch()] { return stopped() || watch.seconds() >= limit_s; };
+  const double limit_s = settings_.searches() ? std::min(seconds_left(), kMaxSeconds) : kMaxSeconds;
+  return [this, limit_s, watch = Stopwatch()] {
+    return stopped() || user_waits() || watch.seconds() >= limit_s;
+  };
 }
 
 void TuningContext::probe() {
@@ -75,7 +82,32 @@ void TuningContext::probe() {
 
 double TuningContext::seconds_left() const { return settings_.seconds.value_or(INFINITY) - run_s(); }
 
+void TuningContext::serve(bool only_prompt) {
+  if (is_serving_promptly_) return;
+  control_.serve_requests(only_prompt, [this](const ManualRequest& request) {
+    is_serving_promptly_ = request.is_prompt();
+    try {
+      server_(request);
+    } catch (const InputError& error) {
+      // A mistake in one request should not end a search, or drop the requests after it.
+      if (!settings_.manual_requests.empty()) throw;
+      record(Notice{elapsed_s(), error.what()});
+    }
+    is_serving_promptly_ = false;
+    since_request_.emplace();
+  });
+}
+
+bool TuningContext::wait_for_request() {
+  const Stopwatch pause;
+  control_.wait_for_request();
+  paused_s_ += pause.seconds();
+  return !stopped();
+}
+
 bool TuningContext::may_go_on() {
+  if (const int wanted = control_.extensions(); std::exchange(extensions_, wanted) != wanted)
+    settings_ = first_settings_.extended(wanted);
   const Stopwatch pause;
   control_.wait_while_paused();
   paused_s_ += pause.seconds();

@@ -33,7 +33,8 @@ class TuningContext {
   /// Trains the model, unless loading its library would overrun the budget. If the trainer fails, the run
   /// goes on without refits.
   void refit();
-  /// For a refit or a proposal that begins now. It is late after a minute, or once the run is over.
+  /// For a refit or a proposal that begins now. It is late after a minute, once the run is over, or if the
+  /// user waits.
   std::function<bool()> deadline() const;
   /// Measures the device's limits into the log, if it has any to measure.
   void probe();
@@ -47,13 +48,26 @@ class TuningContext {
   /// Waits out a pause. False once the user stopped the run or a budget is spent.
   bool may_go_on();
   bool stopped() const { return control_.stopped(); }
-  std::vector<ManualRequest> take_requests() { return control_.take_requests(); }
+
+  /// Says what a request does. Until then none is served.
+  void serve_with(std::function<void(const ManualRequest&)> server) { server_ = std::move(server); }
+  /// Whether the work at hand should make room for a prompt request. Any thread may ask.
+  bool user_waits() const { return !is_serving_promptly_ && control_.has_prompt_request(); }
+  /// Serves the prompt requests. It may be called in the midst of a round, while no child process is at work.
+  void give_way() { serve(true); }
+  /// Serves all requests, between two rounds.
+  void serve_requests() { serve(false); }
+  /// The clock stands still meanwhile. False if the run is stopped.
+  bool wait_for_request();
 
  private:
+  void serve(bool only_prompt);
   double run_s() const { return started_.seconds() - paused_s_; }
 
   LogWriter& log_;
-  const TuneSettings& settings_;
+  const TuneSettings& first_settings_;
+  TuneSettings settings_;  ///< With the extensions.
+  int extensions_ = 0;
   const std::vector<SessionState>& sources_;
   Control& control_;
   RecordObserver observer_;
@@ -61,6 +75,9 @@ class TuningContext {
   double paused_s_ = 0;
   double reserved_s_ = 0;
   bool trainer_has_failed_ = false;
+  std::function<void(const ManualRequest&)> server_;
+  bool is_serving_promptly_ = false;
+  std::optional<Stopwatch> since_request_;
   double earlier_s_;
   size_t earlier_trials_;
   Builder builder_;
@@ -73,7 +90,7 @@ enum class Ending : uint8_t { BudgetSpent, NothingLeft, Stopped };
 /// Times each task's default, deals rounds to the tasks until the run ends, and races each one's finalists.
 Ending tune_tasks(TuningContext& context);
 
-/// Runs these requests and those that arrive meanwhile, and no rounds of its own.
-Ending run_requests(TuningContext& context, const std::vector<ManualRequest>& requests);
+/// Runs the requests of the settings and those that arrive meanwhile, and no rounds of its own.
+Ending run_requests(TuningContext& context);
 
 }  // namespace runnel

@@ -22,6 +22,24 @@ TaskTuner& tuner_for(TuningContext& context, Tuners& tuners, size_t task) {
   return *tuner;
 }
 
+void steer(TuningContext& context, size_t task, const ManualRequest& request) {
+  const SessionState& state = context.state();
+  const TaskProgress& progress = state.progress(task);
+  const int pinned = progress.is_pinned ? state.best_trial(task)->id : 0;
+  const Steering steering{request.task, context.elapsed_s(), request.pins.value_or(pinned),
+                          request.leaves_out.value_or(progress.is_left_out)};
+  state.check(steering);
+  context.record(steering);
+}
+
+void serve_with(TuningContext& context, Tuners& tuners) {
+  context.serve_with([&](const ManualRequest& request) {
+    const size_t task = context.state().task_named(request.task);
+    if (request.steers()) steer(context, task, request);
+    if (!request.steers() || request.rounds > 0) tuner_for(context, tuners, task).run_request(request);
+  });
+}
+
 /// Of a time budget.
 constexpr double kMaxFinalsShare = 0.05;
 /// A run without a budget ends once so many trials in a row have together gained less than `kMinGain`.
@@ -66,8 +84,7 @@ Ending deal_rounds(TuningContext& context, Tuners& tuners) {
   size_t trials_at_last_gain = context.trials_done();
   double gained_ms = 0;
   while (context.may_go_on()) {
-    for (const ManualRequest& request : context.take_requests())
-      tuner_for(context, tuners, state.task_named(request.task)).run_request(request);
+    context.serve_requests();
     std::vector<OpenTask> open;
     bool all_had_a_round = true;
     for (const size_t task : state.current_tasks()) {
@@ -102,6 +119,7 @@ void run_finals(TuningContext& context, const Tuners& tuners, double spared_s) {
   std::ranges::stable_sort(order, std::greater{},
                            [&](size_t task) { return weighted_ms(context.state(), task); });
   for (const size_t task : order) {
+    context.give_way();
     if (context.seconds_left() > spared_s) tuners.at(task)->run_final();
   }
 }
@@ -114,11 +132,13 @@ Ending tune_tasks(TuningContext& context) {
   for (const SessionState& source : context.sources())
     seed_model(context.model(), source, state.header().target);
   Tuners tuners;
+  serve_with(context, tuners);
   LineUp began(state.tasks().size());
   double finals_s = 0;
   for (const size_t task : state.current_tasks()) {
     // Even the shortest budget buys one trial.
     if (!tuners.empty() && !context.may_go_on()) return unless_stopped(Ending::BudgetSpent);
+    context.give_way();
     if (!tuners.contains(task)) add_tuners(context, tuners);
     tuners.at(task)->measure_default();
     if (const Trial* best = state.best_trial(task)) began[task] = best->id;
@@ -132,19 +152,23 @@ Ending tune_tasks(TuningContext& context) {
   if (context.settings().final_races) run_finals(context, tuners, confirming_s);
   if (confirming_s > 0 && !context.stopped()) {
     std::vector<std::optional<int>> runners_up(state.tasks().size());
-    for (const auto& [task, tuner] : tuners) runners_up[task] = tuner->runner_up();
+    for (const auto& [task, tuner] : tuners) {
+      if (state.progress(task).is_pinned) {
+        began[task] = state.best_trial(task)->id;
+      } else {
+        runners_up[task] = tuner->runner_up();
+      }
+    }
     confirm_on_whole_model(context, began, runners_up);
   }
   return unless_stopped(ending);
 }
 
-Ending run_requests(TuningContext& context, const std::vector<ManualRequest>& requests) {
+Ending run_requests(TuningContext& context) {
   Tuners tuners;
-  for (std::vector<ManualRequest> rest = requests; !rest.empty() && !context.stopped();
-       rest = context.take_requests()) {
-    for (const ManualRequest& request : rest)
-      tuner_for(context, tuners, context.state().task_named(request.task)).run_request(request);
-  }
+  serve_with(context, tuners);
+  context.serve_requests();
+  while (context.settings().stands_by && context.wait_for_request()) context.serve_requests();
   return context.stopped() ? Ending::Stopped : Ending::BudgetSpent;
 }
 

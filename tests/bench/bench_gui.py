@@ -1,4 +1,4 @@
-"""Time the window: showing, opening a long session, stalls, edits, Stop, and what it costs the timings."""
+"""Time the window: showing, opening a long session, stalls, drags, Stop, and what it costs the timings."""
 
 import argparse
 import json
@@ -83,11 +83,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         session = long_session(Path(scratch))
         steering = drive("steer", OPERATOR)
+        drags = drive("drag", "resnet18")
         figures = {
             "the window shows, s": [showing_s() for _ in range(TURNS)],
             "100,000 trials open, s": [drive("open", session)["seconds"] for _ in range(TURNS)],
-            "a page's longest stall while tuning, ms": list(steering["stalls_ms"].values()),
-            "an edit while tuning, ms": steering["edits_ms"],
+            "a workspace's longest stall while tuning, ms": list(steering["stalls_ms"].values()),
+            "a drag's repaint, ms": drags["idle"]["repaints_ms"],
+            "a drag's repaint while tuning, ms": drags["tuning"]["repaints_ms"],
+            "from a release to its time, ms": drags["idle"]["releases_ms"],
+            "from a release to its time while tuning, ms": drags["tuning"]["releases_ms"],
             "Stop, s": steering["stops_s"],
             "timings over the CLI's": [timing_ratio(Path(scratch, str(turn))) for turn in range(TURNS)],
         }

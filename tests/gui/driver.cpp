@@ -13,7 +13,9 @@
 
 #include "engine/support/stopwatch.h"
 #include "ui/views/new_session_dialog.h"
+#include "ui/widgets/knob_slider.h"
 #include "ui/widgets/theme.h"
+#include "ui/workspaces/panel.h"
 
 namespace runnel::testing {
 namespace {
@@ -86,7 +88,18 @@ void Driver::settle() const {
   QCoreApplication::processEvents();
 }
 
+void Driver::settle_drag() const {
+  const auto is_busy = [this](const char* dock) {
+    return find<QWidget>(dock).findChild<ui::Panel*>()->busy();
+  };
+  wait_for([&] {
+    return std::ranges::none_of(std::array{"knobs_panel", "nest_panel", "formulas_panel"}, is_busy);
+  });
+  QCoreApplication::processEvents();
+}
+
 void Driver::finish() const {
+  settle();
   wait_for([this] { return phase() == ui::SessionController::Phase::Idle; });
   settle();
 }
@@ -118,6 +131,20 @@ void Driver::click_row(const char* table, int row) const {
   const QModelIndex index = view.model()->index(row, 0);
   view.scrollTo(index);
   QTest::mouseClick(view.viewport(), Qt::LeftButton, {}, view.visualRect(index).center());
+}
+
+void Driver::drag(const std::string& knob, int64_t value) const {
+  auto& slider = find<ui::KnobSlider>(QString::fromStdString("slider_" + knob));
+  ensure(slider.isVisible(), knob + " has no slider on show");
+  if (!slider.isSliderDown())
+    QTest::mousePress(&slider, Qt::LeftButton, {}, slider.pixel_of(slider.shown_value()));
+  const QPoint place = slider.pixel_of(static_cast<double>(value));
+  QMouseEvent move(QEvent::MouseMove, place, slider.mapToGlobal(place), Qt::NoButton, Qt::LeftButton, {});
+  QCoreApplication::sendEvent(&slider, &move);
+}
+
+void Driver::release(const std::string& knob) const {
+  QTest::mouseRelease(&find<ui::KnobSlider>(QString::fromStdString("slider_" + knob)), Qt::LeftButton);
 }
 
 void Driver::type(const char* field, const QString& text) const {

@@ -46,6 +46,9 @@ class Driver {
                        std::source_location where = std::source_location::current());
   /// Waits until the workspace on show is complete.
   void settle() const;
+  /// The same for the panels that follow each step of a drag. The code waits until the draft has come to
+  /// rest.
+  void settle_drag() const;
   /// Also waits for the run to end.
   void finish() const;
 
@@ -55,6 +58,9 @@ class Driver {
   void click(const char* button) const;
   void click_point(const char* plot, ChartPoint point) const;
   void click_row(const char* table, int row) const;
+  /// Presses a knob's slider at its handle and moves it to `value`. `release` lets go.
+  void drag(const std::string& knob, int64_t value) const;
+  void release(const std::string& knob) const;
   void type(const char* field, const QString& text) const;
   void set_number(const QString& field, int64_t value) const;
   /// Moves through a combo box with the keyboard.

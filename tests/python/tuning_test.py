@@ -137,3 +137,12 @@ def test_a_terminal_shows_progress_and_takes_ctrl_c(tmp_path):
     assert python.wait() == -signal.SIGINT
     assert b"\r1 trial" in shown or b"\r0 trials" in shown
     assert b"Every trial is saved" in shown
+
+
+def test_a_schedule_is_tried_and_pinned(tmp_path):
+    session = runnel.tune("dense:m=24,n=32,k=16", tmp_path / "own", trials=1, target="cpu", progress=False)
+    (trial,) = session.try_schedule({"m_reg": 1})
+    assert trial["knobs"]["m_reg"] == 1 and trial["latency_ms"] > 0
+    task = session.steer(pin=trial["id"])
+    assert task["pinned"] and task["knobs"] == trial["knobs"]
+    assert not session.steer(unpin=True)["pinned"]

@@ -50,6 +50,7 @@ std::optional<RooflinePoint> Selection::roofline_point(size_t task) const {
 void Selection::on_opened() {
   const std::vector<Task>& tasks = state().tasks();
   predictor_.reset();
+  drafts_.clear();
   model_changes_ = SIZE_MAX;
   read_model();
   work_.clear();
@@ -73,9 +74,14 @@ void Selection::select_task(size_t task) {
 }
 
 void Selection::set_task(size_t task, Changes changes) {
+  // Nothing is lost with a draft that the user has never changed.
+  std::erase_if(drafts_, [](const auto& entry) {
+    const Draft& draft = entry.second;
+    return draft.is_attached() && !draft.can_step(-1) && draft.locked.empty();
+  });
   task_ = task;
   trial_ = pinned_ = std::nullopt;
-  follows_best_ = true;
+  follows_best_ = own_draft().is_attached();
   loop_.clear();
   fault_.clear();
   space_.reset();
@@ -102,10 +108,81 @@ void Selection::settle(Changes changes) {
   if (changes.testFlag(kSubject)) {
     changes |= kDraft;
     subject_ = trial_ ? subject_of(*trial_) : std::nullopt;
-    if (subject_ && !subject_->knob_named(knob_) && !subject_->knobs().empty())
-      knob_ = subject_->knobs().front().name;
   }
-  emit changed(changes);
+  emit changed(changes | settle_draft(changes));
+}
+
+Changes Selection::settle_draft(Changes changes) {
+  if (!subject_) {
+    draft_.reset();
+    draft_trial_.reset();
+    return {};
+  }
+  Draft& draft = own_draft();
+  draft.follow(*subject_);
+  if (changes.testAnyFlags(kDraft | kModel)) {
+    draft_ = draft.subject();
+    draft_->predictor = predictor_;
+    draft_->sizes = sizes_;
+    verdict_ = verdict_on(*draft_);
+    if (!draft_->knob_named(knob_) && !draft_->knobs().empty()) knob_ = draft_->knobs().front().name;
+  }
+  const Trial* timed = draft.is_attached() ? &state().trials()[trial_.value()]
+                                           : latest_trial_of(state(), task_.value(), draft_->named());
+  // The best may have a later twin, which timed it again and did not replace it.
+  if (const Trial* best = state().best_trial(*task_);
+      !draft.is_attached() && !remeasures_ && best != nullptr && draft_->was_timed_in(*best))
+    timed = best;
+  draft_trial_.reset();
+  if (timed != nullptr && draft_->was_timed_in(*timed)) draft_trial_ = timed - state().trials().data();
+  if (!draft_trial_ || draft_trial_ == trial_ || draft.is_previewing()) return {};
+  trial_ = draft_trial_;
+  subject_ = subject_of(*trial_);
+  return kTrial | kSubject;
+}
+
+void Selection::preview_draft(const Schedule& schedule) {
+  own_draft().preview(schedule);
+  follows_best_ = remeasures_ = false;
+  settle(kDraft);
+}
+
+// A stored sketch that today's rules do not make can be shown, but only one of today's can be timed.
+Schedule Selection::of_today(const Schedule& schedule) const {
+  if (schedule.sketch < space_->sketch_count()) return schedule;
+  const SearchSpace& own = *draft().space;
+  return space_->adapt(own[schedule.sketch].sketch().name, own.named_knobs(schedule))
+      .value_or(space_->default_schedule());
+}
+
+void Selection::commit_draft(const Schedule& schedule) {
+  own_draft().commit(of_today(schedule));
+  follows_best_ = remeasures_ = false;
+  settle(kDraft);
+  if (!draft_trial_ && verdict_.problems.empty() && session_.serves_unasked()) measure_draft();
+}
+
+void Selection::step_draft(int steps) {
+  own_draft().step(steps);
+  follows_best_ = remeasures_ = false;
+  settle(kDraft);
+}
+
+void Selection::lock_knob(const std::string& name, bool is_locked) {
+  if (is_locked) {
+    own_draft().locked.insert(name);
+  } else {
+    own_draft().locked.erase(name);
+  }
+  emit changed(kKnob);
+}
+
+void Selection::measure_draft() {
+  own_draft().commit(of_today(draft().schedule));
+  follows_best_ = false;
+  remeasures_ = true;
+  settle(kDraft);
+  session_.send({state().tasks()[task_.value()].name, {draft().named()}});
 }
 
 std::optional<Subject> Selection::subject_of(size_t position) const {
@@ -127,7 +204,8 @@ QString Selection::fate_text() const {
 }
 
 void Selection::select_trial(size_t position) {
-  if (position == trial_) return;
+  if (position == trial_ && own_draft().is_attached()) return;
+  own_draft().attach();
   trial_ = position;
   follows_best_ = false;
   settle(kTrial | kSubject);
@@ -142,7 +220,10 @@ void Selection::step_trial(int steps) {
 
 void Selection::follow_best(bool follows) {
   follows_best_ = follows;
-  if (task_) settle(kTrial);
+  if (!task_) return;
+  const bool leaves_draft = follows && !own_draft().is_attached();
+  if (follows) own_draft().attach();
+  settle(leaves_draft ? kTrial | kSubject : Changes(kTrial));
 }
 
 void Selection::select_knob(const std::string& name) {
@@ -157,7 +238,7 @@ void Selection::select_loop(const std::string& key, const std::set<std::string>&
 
 void Selection::select_size(const std::string& name, int64_t value) {
   if (std::exchange(sizes_.at(name), value) == value) return;
-  if (subject_) subject_->sizes = sizes_;
+  if (subject_) subject_->sizes = draft_.value().sizes = sizes_;
   emit changed(kSize);
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "sessions/analysis/roofline.h"
-#include "sessions/analysis/subject.h"
+#include "sessions/analysis/verdict.h"
+#include "ui/models/draft.h"
 #include "ui/models/jobs.h"
 #include "ui/models/session_controller.h"
 
@@ -52,9 +53,14 @@ class Selection : public QObject {
   const std::optional<Subject>& subject() const { return subject_; }
   /// What the Workbench shows: the subject, as the user has changed it. There is one whenever there is a
   /// subject. Its knobs are in range, but it may break a limit.
-  const Subject& draft() const { return subject_.value(); }
-  /// The trial that timed the draft, if there is one.
-  std::optional<size_t> draft_trial() const { return trial_; }
+  const Subject& draft() const { return draft_.value(); }
+  const Verdict& verdict() const { return verdict_; }
+  /// The trial that timed the draft, if there is one. Once the user lets go of a knob, it is the selected
+  /// one.
+  std::optional<size_t> draft_trial() const { return draft_trial_; }
+  bool is_previewing() const { return drafts_.at(task_.value()).is_previewing(); }
+  bool can_step_draft(int steps) const { return drafts_.at(task_.value()).can_step(steps); }
+  const std::set<std::string>& locked_knobs() const { return drafts_.at(task_.value()).locked; }
   bool busy() const { return jobs_.busy() || model_reader_.busy() || work_counter_.busy(); }
   /// Nothing until the tasks' work is counted, or while the task has no best.
   std::optional<RooflinePoint> roofline_point(size_t task) const;
@@ -65,7 +71,7 @@ class Selection : public QObject {
   /// Another trial of the task. Gives nothing before `subject` does.
   std::optional<Subject> subject_of(size_t position) const;
 
-  /// Also follows its best.
+  /// Also follows its best, unless the user has left a draft there.
   void select_task(size_t task);
   void select_trial(size_t position);
   /// Moves among the task's trials, and stops at the ends.
@@ -75,6 +81,14 @@ class Selection : public QObject {
   void select_loop(const std::string& key, const std::set<std::string>& knobs);
   void select_size(const std::string& name, int64_t value);
   void pin_trial();
+
+  /// A step of a drag or a descent. The schedule is of the draft's space, and its knobs are in range.
+  void preview_draft(const Schedule& schedule);
+  /// The same as a step of its history. A legal one that no trial has timed is timed at once.
+  void commit_draft(const Schedule& schedule);
+  void step_draft(int steps);
+  void lock_knob(const std::string& name, bool is_locked);
+  void measure_draft();
 
  signals:
   void changed(runnel::ui::Changes changes);
@@ -87,6 +101,9 @@ class Selection : public QObject {
   void set_task(size_t task, Changes changes);
   /// Brings the trial and the subject into line, and announces all that changed.
   void settle(Changes changes);
+  Changes settle_draft(Changes changes);
+  Schedule of_today(const Schedule& schedule) const;
+  Draft& own_draft() { return drafts_[task_.value()]; }
 
   SessionController session_;
   std::optional<size_t> task_;
@@ -98,6 +115,11 @@ class Selection : public QObject {
   SizeValues sizes_;
   std::shared_ptr<const SearchSpace> space_;
   std::optional<Subject> subject_;
+  std::map<size_t, Draft> drafts_;  ///< By task.
+  std::optional<Subject> draft_;    ///< The task's, with the present model and sizes.
+  Verdict verdict_;
+  std::optional<size_t> draft_trial_;
+  bool remeasures_ = false;  ///< The user has asked for a new trial of the draft.
   QString fault_;
   std::shared_ptr<const SessionModel> predictor_;  ///< Null until it is read.
   size_t model_changes_ = 0;                       ///< Of the session, when it was last read.

@@ -14,10 +14,14 @@ namespace runnel::ui {
 /// Each repaint takes a core from the kernel that is being timed, so news is gathered up.
 constexpr int kGatheringMilliseconds = 500;
 /// While the user waits for an answer.
-constexpr int kPromptMilliseconds = 15;
+constexpr int kPromptMilliseconds = 10;
+/// An engine that stands by keeps other processes from tuning the session, so it does not wait for long.
+constexpr int kStandbyMilliseconds = 60'000;
 
 SessionController::SessionController(QObject* parent) : QObject(parent) {
   connect(&timer_, &QTimer::timeout, this, &SessionController::poll);
+  dismissal_.setSingleShot(true);
+  connect(&dismissal_, &QTimer::timeout, this, &SessionController::dismiss);
   // A program that cannot start never finishes, but it does come back to this state.
   connect(
       &comparison_, &QProcess::stateChanged, this,
@@ -38,6 +42,7 @@ void SessionController::compare(const QString& python) {
     python_ = python;
     return stop();
   }
+  dismiss();
   try {
     comparison_.start(qt(beside_executable("runnel")),
                       {"compare", "--json", "--session=" + qt(folder_), "--python=" + python, "--",
@@ -62,6 +67,8 @@ void SessionController::finish_comparison() {
 
 void SessionController::open(const SessionRequest& request, const std::optional<TuneSettings>& settings) {
   ensure(!is_tuning(), "one session runs at a time");
+  dismiss();
+  refusal_.clear();
   awaiting_consent_.reset();
   run_ = settings;
   opening_folder_ = request.folder;
@@ -69,8 +76,42 @@ void SessionController::open(const SessionRequest& request, const std::optional<
   set_phase(Phase::Opening);
 }
 
+void SessionController::dismiss() {
+  if (phase_ != Phase::Idle || !engine_) return;
+  engine_.reset();
+  set_phase(Phase::Idle);
+}
+
+// The requests are sent from here, so that they count as open before the engine's thread has started.
+void SessionController::start(TuneSettings settings) {
+  const std::vector<ManualRequest> requests = settings.manual_requests;
+  if (!requests.empty()) {
+    settings.stands_by = true;
+    settings.manual_requests.clear();
+  }
+  open({folder_}, settings);
+  for (const ManualRequest& request : requests) send(request);
+}
+
+std::optional<TuneSettings> SessionController::last_settings() const {
+  std::optional<TuneSettings> settings = runnel::last_settings(state_);
+  if (settings) settings->workers = workers_;
+  return settings;
+}
+
+void SessionController::resume_with(const TuneSettings& settings) {
+  if (phase_ == Phase::Idle && has_session()) run_again(settings);
+}
+
+void SessionController::extend() {
+  if (!can_extend()) return;
+  engine_->control().extend();
+  emit phase_changed();
+}
+
 void SessionController::run_again(TuneSettings settings) {
-  if (!settings.workers.empty() || state_.header().workers.empty()) return open({folder_}, settings);
+  if (settings.workers.empty()) settings.workers = workers_;
+  if (!settings.workers.empty() || !needs_consent()) return start(settings);
   settings.workers = state_.header().workers;
   QStringList commands;
   for (const std::string& command : settings.workers) commands << qt(printable(command)).replace('\n', "\\n");
@@ -81,19 +122,22 @@ void SessionController::run_again(TuneSettings settings) {
 void SessionController::consent() {
   const std::optional<TuneSettings> settings = std::exchange(awaiting_consent_, std::nullopt);
   if (!settings) return;
-  settings_.workers = settings->workers;
-  open({folder_}, settings);
+  workers_ = settings->workers;
+  start(*settings);
 }
 
 void SessionController::resume() {
-  if (phase_ == Phase::Idle && has_session()) return run_again(settings_);
+  if (phase_ == Phase::Idle && has_session()) {
+    const std::optional<TuneSettings> settings = last_settings();
+    return settings ? run_again(*settings) : emit settings_needed();
+  }
   if (phase_ != Phase::Paused) return;
   engine_->control().set_paused(false);
   set_phase(Phase::Running);
 }
 
 void SessionController::pause() {
-  if (phase_ != Phase::Running) return;
+  if (phase_ != Phase::Running || !is_searching()) return;
   engine_->control().set_paused(true);
   set_phase(Phase::Paused);
 }
@@ -106,26 +150,23 @@ void SessionController::stop() {
 
 void SessionController::send(const ManualRequest& request) {
   ensure(takes_requests(), "the session takes no manual request now");
-  if (phase_ == Phase::Idle) return run_requests({request});
+  if (!engine_) return run_requests({request});
   engine_->control().send(request);
+  has_open_requests_ = true;
+  set_phase(phase_ == Phase::Idle ? Phase::Running : phase_);
 }
 
-void SessionController::run_requests(std::vector<ManualRequest> requests) {
-  TuneSettings settings = {.seed = settings_.seed,
-                           .number = settings_.number,
-                           .repeat = settings_.repeat,
-                           .timeout_s = settings_.timeout_s,
-                           .weights = settings_.weights,
-                           .workers = settings_.workers,
-                           .launch_timeout_s = settings_.launch_timeout_s,
-                           .build_timeout_s = settings_.build_timeout_s,
-                           .manual_requests = std::move(requests)};
-  run_again(std::move(settings));
+void SessionController::expect_request(const std::string& task) {
+  if (phase_ == Phase::Idle && serves_unasked()) send({task});
+}
+
+void SessionController::run_requests(const std::vector<ManualRequest>& requests) {
+  run_again(serving(last_settings().value_or(TuneSettings{}), requests));
 }
 
 double SessionController::budget_spent() const {
   if (!is_searching() || phase_ == Phase::Opening) return 0;
-  return runnel::budget_spent(*run_, state_.trials().size() - earlier_trials_,
+  return runnel::budget_spent(budget(), state_.trials().size() - earlier_trials_,
                               state_.elapsed_s() - earlier_s_);
 }
 
@@ -140,10 +181,13 @@ QString SessionController::activity() const {
     case Phase::Running: break;
   }
   if (!is_searching()) return tr("trying your schedules");
-  return qt(time_left_text(*run_, state_.trials().size() - earlier_trials_, state_.elapsed_s() - earlier_s_));
+  return qt(
+      time_left_text(budget(), state_.trials().size() - earlier_trials_, state_.elapsed_s() - earlier_s_));
 }
 
 void SessionController::poll() {
+  // Asked first, so that the events hold all that the requests gave.
+  const bool is_served = has_open_requests_ && !engine_->control().has_open_requests();
   bool has_news = false;
   std::optional<BackgroundSession::Finished> result;
   for (BackgroundSession::Event& event : engine_->take_events()) {
@@ -158,7 +202,10 @@ void SessionController::poll() {
     }
   }
   if (has_news) emit updated();
-  if (result) finish(*result);
+  if (result) return finish(*result);
+  if (!is_served || engine_->control().has_open_requests()) return;
+  has_open_requests_ = false;
+  set_phase(is_serving() && phase_ != Phase::Stopping ? Phase::Idle : phase_);
 }
 
 void SessionController::adopt(BackgroundSession::Opened found) {
@@ -171,8 +218,8 @@ void SessionController::adopt(BackgroundSession::Opened found) {
   folder_ = std::exchange(opening_folder_, {});
   earlier_trials_ = state_.trials().size();
   earlier_s_ = state_.elapsed_s();
-  if (!continues) settings_ = {};
-  if (is_searching()) settings_ = *run_;
+  if (!continues) workers_.clear();
+  if (run_) workers_ = run_->workers;
   if (continues) {
     emit updated();
   } else {
@@ -184,16 +231,20 @@ void SessionController::adopt(BackgroundSession::Opened found) {
 
 void SessionController::finish(const BackgroundSession::Finished& result) {
   std::vector<ManualRequest> late = engine_->control().take_requests();
+  const bool was_serving = is_serving();
   engine_.reset();
+  has_open_requests_ = false;
   const bool while_opening = !std::exchange(opening_folder_, {}).empty();
+  if (was_serving) refusal_ = qt(result.error);
   set_phase(Phase::Idle);
   const std::optional<QString> python = std::exchange(python_, std::nullopt);
   if (!result.error.empty()) {
-    emit failed(qt(result.error), while_opening);
+    // A drag must not raise a dialog under the pointer.
+    if (!was_serving) emit failed(qt(result.error), while_opening);
   } else if (python) {
     compare(*python);
   } else if (!late.empty() && result.ending != Ending::Stopped) {
-    run_requests(std::move(late));
+    run_requests(late);
   } else {
     emit finished(result.ending);
   }
@@ -202,8 +253,10 @@ void SessionController::finish(const BackgroundSession::Finished& result) {
 void SessionController::set_phase(Phase phase) {
   phase_ = phase;
   const bool gathers = phase == Phase::Following || (phase == Phase::Running && is_searching());
-  timer_.start(gathers || phase == Phase::Paused ? kGatheringMilliseconds : kPromptMilliseconds);
-  if (!engine_) timer_.stop();
+  const bool can_wait = (gathers || phase == Phase::Paused) && !has_open_requests_;
+  timer_.start(can_wait ? kGatheringMilliseconds : kPromptMilliseconds);
+  if (!engine_ || phase == Phase::Idle) timer_.stop();
+  if (engine_ && phase == Phase::Idle) dismissal_.start(kStandbyMilliseconds);
   emit phase_changed();
 }
 

@@ -17,6 +17,7 @@
 #include "ui/views/export_menu.h"
 #include "ui/views/manual_window.h"
 #include "ui/views/new_session_dialog.h"
+#include "ui/views/resume_dialog.h"
 #include "ui/views/selection_bar.h"
 #include "ui/views/workspace_stack.h"
 #include "ui/widgets/dialogs.h"
@@ -42,6 +43,7 @@ QString dropped_file(const QDropEvent& event) {
 MainWindow::MainWindow()
     : workspaces_(new WorkspaceStack),
       exports_(new ExportMenu(selection_, this)),
+      steering_(new SteeringMenu(selection_, this)),
       summary_(plain_label("summary")),
       device_(new QLabel),
       progress_(new QProgressBar) {
@@ -49,6 +51,7 @@ MainWindow::MainWindow()
   setAcceptDrops(true);
   setCentralWidget(workspaces_);
   add_commands();
+  menuBar()->addMenu(steering_);
   add_view_menu();
   add_help_menu();
   add_status_line();
@@ -62,12 +65,9 @@ MainWindow::MainWindow()
   connect(controller, &SessionController::comparison_failed, this,
           [this](const QString& message) { show_error(this, tr("Cannot compare"), message); });
   connect(&selection_, &Selection::panel_wanted, workspaces_, &WorkspaceStack::go_to);
-  connect(&selection_, &Selection::changed, this, [this] {
-    if (session().has_session())
-      workspaces_->show_warning(
-          (qt(busy_machine_text(session().state())) + " " + selection_.fate_text()).trimmed());
-  });
+  connect(&selection_, &Selection::changed, this, &MainWindow::show_warnings);
   connect(controller, &SessionController::consent_needed, this, &MainWindow::ask_for_consent);
+  connect(controller, &SessionController::settings_needed, this, &MainWindow::ask_to_resume);
   connect(controller, &SessionController::noticed, this,
           [this](const QString& text) { statusBar()->showMessage(text.simplified(), kNewsMilliseconds); });
   connect(controller, &SessionController::finished, this, [this](Ending ending) {
@@ -78,7 +78,10 @@ MainWindow::MainWindow()
 }
 
 // The panels refer to the selection, which as a member would otherwise go first.
-MainWindow::~MainWindow() { delete workspaces_; }
+MainWindow::~MainWindow() {
+  delete workspaces_;
+  selection_.disconnect();
+}
 
 void MainWindow::add_commands() {
   QMenu* menu = menuBar()->addMenu(tr("&Session"));
@@ -89,10 +92,7 @@ void MainWindow::add_commands() {
   bar->toggleViewAction()->setVisible(false);
   const auto command = [&](const char* name, const QString& text, const QKeySequence& keys,
                            const QString& tip, const std::function<void()>& action) {
-    QAction* added = menu->addAction(icon_named(name), text, keys, this, action);
-    added->setObjectName(name);
-    added->setToolTip(tip + " " + keys.toString(QKeySequence::NativeText));
-    return added;
+    return add_command(*menu, name, text, keys, tip, action);
   };
   new_ = command("new", tr("&New session…"), QKeySequence::New, tr("Tunes a model or an operator."),
                  [this] { ask_for_new_session(); });
@@ -107,6 +107,9 @@ void MainWindow::add_commands() {
   start_ =
       command("start", tr("&Start"), Qt::Key_F5, tr("Goes on after a pause, or tunes the session further."),
               [this] { session().has_session() ? selection_.session().resume() : ask_for_new_session(); });
+  resume_with_ =
+      command("resume_with", tr("Resume &with other settings…"), Qt::CTRL | Qt::Key_F5,
+              tr("Tunes the session further, with another budget or search."), [this] { ask_to_resume(); });
   pause_ =
       command("pause", tr("&Pause"), Qt::Key_F6, tr("Waits after the current trial; the clock stops too."),
               [this] { selection_.session().pause(); });
@@ -140,7 +143,7 @@ void MainWindow::add_workspaces(QMenu& menu) {
       search_workspace(selection_, exports_));
   add("workbench_workspace", "Ctrl+3", tr("Workbench"),
       tr("Why does this schedule take this long, and what if I change that?"),
-      workbench_workspace(selection_));
+      workbench_workspace(selection_, *steering_));
   add("compare_workspace", "Ctrl+4", tr("Compare"), tr("What differs between two trials, or two sessions?"),
       compare_workspace(selection_));
 }
@@ -148,6 +151,12 @@ void MainWindow::add_workspaces(QMenu& menu) {
 void MainWindow::add_view_menu() {
   QMenu* menu = menuBar()->addMenu(tr("&View"));
   add_workspaces(*menu);
+  QAction* movable = add_command(*menu, "movable_panels", tr("&Move the panels"), {},
+                                 tr("Gives each panel a title bar by which to drag it."), [] {});
+  movable->setCheckable(true);
+  connect(movable, &QAction::toggled, this, [this](bool can_move) {
+    for (Workspace* workspace : findChildren<Workspace*>()) workspace->set_movable(can_move);
+  });
   menu->addAction(tr("&Reset the panels"), this, [this] { workspaces_->current()->reset_layout(); })
       ->setObjectName("reset_panels");
   menu->addSeparator();
@@ -155,7 +164,7 @@ void MainWindow::add_view_menu() {
       ->setObjectName("previous");
   menu->addAction(tr("&Next trial"), Qt::ALT | Qt::Key_Right, this, [this] { selection_.step_trial(1); });
   menu->addAction(tr("&Best trial"), Qt::CTRL | Qt::Key_B, this, [this] { selection_.follow_best(true); });
-  menu->addAction(tr("P&in the trial for comparing"), Qt::CTRL | Qt::Key_P, this,
+  menu->addAction(tr("&Keep the trial as the baseline"), Qt::CTRL | Qt::Key_K, this,
                   [this] { selection_.pin_trial(); });
   menu->addSeparator();
   auto* group = new QActionGroup(this);
@@ -232,6 +241,11 @@ void MainWindow::start_new_session() {
   selection_.session().open(dialog_->request(), dialog_->settings());
 }
 
+void MainWindow::ask_to_resume() {
+  ask_how_to_resume(this, session().last_settings(),
+                    [this](const TuneSettings& settings) { selection_.session().resume_with(settings); });
+}
+
 void MainWindow::ask_for_consent(const QStringList& commands) {
   ask_to_confirm(
       this, tr("Start the session's workers?"),
@@ -266,14 +280,23 @@ void MainWindow::on_failure(const QString& message, bool while_opening) {
     connect(box, &QDialog::finished, this, &MainWindow::ask_for_new_session);
 }
 
+void MainWindow::show_warnings() {
+  if (!session().has_session()) return;
+  QStringList warnings{qt(busy_machine_text(session().state())), selection_.fate_text()};
+  if (!session().refusal().isEmpty())
+    warnings << tr("Your request was not served: %1.").arg(session().refusal());
+  workspaces_->show_warning(warnings.join(' ').simplified());
+}
+
 void MainWindow::refresh() {
   const Phase phase = session().phase();
   const bool idle = phase == Phase::Idle;
   for (QAction* action : {new_, open_}) action->setEnabled(!session().is_tuning());
   reload_->setEnabled(idle && session().has_session());
+  resume_with_->setEnabled(idle && session().has_session());
   start_->setEnabled(idle || phase == Phase::Paused);
   start_->setText(session().has_session() ? tr("Re&sume") : tr("&Start"));
-  pause_->setEnabled(phase == Phase::Running);
+  pause_->setEnabled(phase == Phase::Running && session().is_searching());
   stop_->setEnabled(!idle && phase != Phase::Stopping);
   exports_->menuAction()->setEnabled(session().has_session());
   progress_->setVisible(!idle);

@@ -12,6 +12,7 @@ namespace runnel::ui {
 class ExportMenu;
 class ManualWindow;
 class NewSessionDialog;
+class SteeringMenu;
 class WorkspaceStack;
 
 /// The commands, the workspaces and the status line. Its dialogs never block the event loop's caller, so a
@@ -44,15 +45,18 @@ class MainWindow : public QMainWindow {
   NewSessionDialog& dialog();
   void ask_for_new_session();
   void start_new_session();
+  void ask_to_resume();
   void ask_for_consent(const QStringList& commands);
   void on_opened();
   void on_failure(const QString& message, bool while_opening);
+  void show_warnings();
   void refresh();
 
   Selection selection_;
 
   WorkspaceStack* workspaces_;
   ExportMenu* exports_;
+  SteeringMenu* steering_;
   NewSessionDialog* dialog_ = nullptr;
   ManualWindow* manual_ = nullptr;
   QLabel* summary_;
@@ -62,6 +66,7 @@ class MainWindow : public QMainWindow {
   QAction* open_ = nullptr;
   QAction* reload_ = nullptr;
   QAction* start_ = nullptr;
+  QAction* resume_with_ = nullptr;
   QAction* pause_ = nullptr;
   QAction* stop_ = nullptr;
   bool from_dialog_ = false;  ///< Whether the session that is opening came from `dialog_`.

@@ -12,19 +12,20 @@ namespace runnel::ui {
 
 SelectionBar::SelectionBar(Selection& selection)
     : selection_(selection),
-      task_(with_tip(named<QComboBox>("task"), tr("The kernel that the pages show."))),
+      task_(with_tip(named<QComboBox>("task"), tr("The kernel that the panels show."))),
       trial_(plain_label("heading")),
       follow_(with_tip(named<QCheckBox>("follow", tr("&Follow the best")),
                        tr("Keeps the task's best trial selected while the search goes on."))) {
   task_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
-  task_->setMinimumContentsLength(44);
+  task_->setMinimumContentsLength(20);
+  task_->setMaximumWidth(460);
   task_->setMaxVisibleItems(30);
   auto* layout = new QHBoxLayout(this);
   layout->setContentsMargins(12, 0, 8, 0);
   layout->addWidget(label_for(task_, tr("&Task")));
-  layout->addWidget(task_);
+  layout->addWidget(task_, 3);
   layout->addSpacing(8);
-  layout->addWidget(trial_, 1);
+  layout->addWidget(trial_, 2);
   layout->addWidget(follow_);
   connect(task_, &QComboBox::activated, this,
           [this](int task) { selection_.select_task(static_cast<size_t>(task)); });
@@ -34,7 +35,7 @@ SelectionBar::SelectionBar(Selection& selection)
 }
 
 void SelectionBar::refresh(Changes changes) {
-  if (!changes.testAnyFlags(kTrial | kSubject | kRecords)) return;
+  if (!changes.testAnyFlags(kTrial | kSubject | kRecords | kDraft)) return;
   setEnabled(true);
   if (changes.testFlag(kSession)) {
     task_->clear();

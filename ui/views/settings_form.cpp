@@ -7,6 +7,7 @@
 #include <QLineEdit>
 #include <QPlainTextEdit>
 #include <QSpinBox>
+#include <cmath>
 
 #include "ui/models/text.h"
 #include "ui/widgets/layouts.h"
@@ -18,16 +19,35 @@ std::string typed_path(const QString& text) {
   return (bare.startsWith("~/") ? QDir::homePath() + bare.mid(1) : bare).toStdString();
 }
 
+namespace {
+
+constexpr int kLargestInField = 99'999'999;
+
+/// A field holds whole numbers. A setting that it cannot show stays as it is until the field is changed.
+template <class Number>
+int in_field(const Number& number) {
+  return static_cast<int>(std::clamp<double>(std::ceil(static_cast<double>(number)), 0, kLargestInField));
+}
+template <class Number>
+int in_field(const std::optional<Number>& number) {
+  return in_field(number.value_or(0));
+}
+
+}  // namespace
+
 // At its lowest, 0, the field says what holds without it.
 template <class Number>
 QWidget* SettingsForm::field_for(const Setting& setting, Number TuneSettings::* field) {
   auto* box = new QSpinBox;
-  box->setRange(0, 99'999'999);
+  box->setRange(0, kLargestInField);
   box->setSpecialValueText(qt(setting.unset));
   connect(box, &QSpinBox::valueChanged, this, &SettingsForm::edited);
   readers_.emplace_back([box, field](TuneSettings& settings) {
-    if (box->value() > 0) settings.*field = box->value();
+    if (box->value() != in_field(settings.*field))
+      settings.*field = box->value() > 0 ? Number(box->value()) : Number();
   });
+  writers_.emplace_back(
+      [box, field](const TuneSettings& settings) { box->setValue(in_field(settings.*field)); });
   return box;
 }
 
@@ -36,6 +56,7 @@ QWidget* SettingsForm::field_for(const Setting& /*setting*/, bool TuneSettings::
   box->setChecked(TuneSettings{}.*field);
   connect(box, &QCheckBox::toggled, this, &SettingsForm::edited);
   readers_.emplace_back([box, field](TuneSettings& settings) { settings.*field = box->isChecked(); });
+  writers_.emplace_back([box, field](const TuneSettings& settings) { box->setChecked(settings.*field); });
   return box;
 }
 
@@ -46,6 +67,8 @@ QWidget* SettingsForm::field_for(const Setting& setting, std::string TuneSetting
     connect(path, &QLineEdit::textChanged, this, &SettingsForm::edited);
     readers_.emplace_back(
         [path, field](TuneSettings& settings) { settings.*field = typed_path(path->text()); });
+    writers_.emplace_back(
+        [path, field](const TuneSettings& settings) { path->setText(qt(settings.*field)); });
     return path;
   }
   auto* box = new QComboBox;
@@ -54,6 +77,8 @@ QWidget* SettingsForm::field_for(const Setting& setting, std::string TuneSetting
   connect(box, &QComboBox::currentIndexChanged, this, &SettingsForm::edited);
   readers_.emplace_back(
       [box, field](TuneSettings& settings) { settings.*field = box->currentText().toStdString(); });
+  writers_.emplace_back(
+      [box, field](const TuneSettings& settings) { box->setCurrentText(qt(settings.*field)); });
   return box;
 }
 
@@ -62,11 +87,16 @@ QWidget* SettingsForm::field_for(const Setting& setting, std::vector<std::string
   lines->setPlaceholderText(tr("%1; one on each line").arg(qt(setting.meaning)));
   lines->setTabChangesFocus(true);
   connect(lines, &QPlainTextEdit::textChanged, this, &SettingsForm::edited);
-  readers_.emplace_back([lines, field, is_path = setting.value_name != "COMMAND"](TuneSettings& settings) {
+  readers_.emplace_back([lines, field, is_path = !setting.is_command()](TuneSettings& settings) {
+    (settings.*field).clear();
     for (const QString& line : lines->toPlainText().split('\n')) {
       if (!line.trimmed().isEmpty())
         (settings.*field).push_back(is_path ? typed_path(line) : line.trimmed().toStdString());
     }
+  });
+  writers_.emplace_back([lines, field](const TuneSettings& settings) {
+    lines->clear();
+    for (const std::string& line : settings.*field) lines->appendPlainText(qt(line));
   });
   return lines;
 }
@@ -85,8 +115,13 @@ SettingsForm::SettingsForm() {
   findChild<QSpinBox*>("time")->setValue(kOfferedSeconds);
 }
 
+void SettingsForm::show_settings(const TuneSettings& settings) {
+  shown_ = settings;
+  for (const auto& write : writers_) write(settings);
+}
+
 TuneSettings SettingsForm::settings() const {
-  TuneSettings settings;
+  TuneSettings settings = shown_;
   for (const auto& read : readers_) read(settings);
   return settings;
 }

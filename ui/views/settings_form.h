@@ -14,6 +14,8 @@ class SettingsForm : public QTabWidget {
   SettingsForm();
 
   TuneSettings settings() const;
+  /// Those that have no field stay as they are given here.
+  void show_settings(const TuneSettings& settings);
 
  signals:
   void edited();
@@ -26,6 +28,8 @@ class SettingsForm : public QTabWidget {
   QWidget* field_for(const Setting& setting, std::vector<std::string> TuneSettings::* field);
 
   std::vector<std::function<void(TuneSettings&)>> readers_;
+  std::vector<std::function<void(const TuneSettings&)>> writers_;
+  TuneSettings shown_;
 };
 
 /// A field's text, as a shell would take a typed path.

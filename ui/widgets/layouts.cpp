@@ -1,10 +1,14 @@
 #include "ui/widgets/layouts.h"
 
+#include <QAction>
 #include <QBoxLayout>
 #include <QPainter>
 #include <QScrollArea>
 #include <QSettings>
 #include <QSplitter>
+#include <QToolButton>
+
+#include "ui/widgets/icons.h"
 
 namespace runnel::ui {
 namespace {
@@ -69,6 +73,21 @@ QPushButton* button(const char* name, const QString& text, const QString& tip, s
   made->setAutoDefault(false);
   QObject::connect(made, &QPushButton::clicked, made, std::move(action));
   return made;
+}
+
+QAction* add_command(QWidget& holder, const char* name, const QString& text, const QKeySequence& keys,
+                     const QString& tip, const std::function<void()>& action) {
+  QAction* added = holder.addAction(icon_named(name), text, keys, &holder, action);
+  added->setObjectName(name);
+  return with_tip(added, tip + " " + keys.toString(QKeySequence::NativeText));
+}
+
+QWidget* tool_for(QAction* action, bool has_text) {
+  auto* tool = new QToolButton;
+  tool->setDefaultAction(action);
+  tool->setAutoRaise(true);
+  tool->setToolButtonStyle(has_text ? Qt::ToolButtonTextBesideIcon : Qt::ToolButtonIconOnly);
+  return tool;
 }
 
 // The themes keep their red in this role, so the label follows a change of theme.

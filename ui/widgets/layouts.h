@@ -26,6 +26,11 @@ QLabel* plain_label(const char* name, const QString& text = {});
 QLabel* wrapped_label(const char* name, double font_scale = 1);
 QLabel* label_for(QWidget* buddy, const QString& text);
 QPushButton* button(const char* name, const QString& text, const QString& tip, std::function<void()> action);
+/// An entry of a menu, with the icon of its name, and its keys in its tooltip.
+QAction* add_command(QWidget& holder, const char* name, const QString& text, const QKeySequence& keys,
+                     const QString& tip, const std::function<void()>& action);
+/// A flat button that does what the action does.
+QWidget* tool_for(QAction* action, bool has_text = false);
 /// Colours a label's text as a warning, or not.
 void set_alarm(QLabel* label, bool alarm);
 

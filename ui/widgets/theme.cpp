@@ -2,46 +2,15 @@
 
 #include <QApplication>
 #include <QFontDatabase>
-#include <QPainter>
-#include <QProxyStyle>
 #include <QSettings>
-#include <QStyleOption>
 #include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "ui/widgets/window_style.h"
+
 namespace runnel::ui {
 namespace {
-
-/// Fusion follows the palette in every control, which the dark theme relies on. This mends two of its
-/// drawings.
-class WindowStyle : public QProxyStyle {
- public:
-  WindowStyle() : QProxyStyle("Fusion") {}
-
-  void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter,
-                     const QWidget* widget) const override {
-    const auto* header = qstyleoption_cast<const QStyleOptionHeader*>(option);
-    if (element != PE_IndicatorHeaderArrow || header == nullptr)
-      QProxyStyle::drawPrimitive(element, option, painter, widget);
-    if (element != PE_IndicatorHeaderArrow && element != PE_IndicatorCheckBox) return;
-    painter->save();
-    painter->setRenderHint(QPainter::Antialiasing);
-    if (header != nullptr) {
-      // An ascending column points up. Qt calls that SortDown.
-      const double way = header->sortIndicator == QStyleOptionHeader::SortDown ? -1 : 1;
-      painter->setPen(Qt::NoPen);
-      painter->setBrush(option->palette.text());
-      painter->drawPolygon(
-          QPolygonF{{-4, -2 * way}, {4, -2 * way}, {0, 2.5 * way}}.translated(QRectF(option->rect).center()));
-    } else {
-      painter->setPen(option->palette.placeholderText().color());
-      painter->setBrush(Qt::NoBrush);
-      painter->drawRect(QRectF(option->rect).adjusted(0.5, 0.5, -0.5, -0.5));
-    }
-    painter->restore();
-  }
-};
 
 QPalette palette_of(const QColor& window, const QColor& base, const QColor& text, const QColor& dim) {
   QPalette palette(window, window);
@@ -63,7 +32,7 @@ void apply_theme(Theme theme) {
   if (dynamic_cast<WindowStyle*>(QApplication::style()) == nullptr) QApplication::setStyle(new WindowStyle);
   static const QPalette system = QApplication::palette();
   QPalette palette = theme == Theme::System  ? system
-                     : theme == Theme::Light ? palette_of(0xf0f1f3, 0xffffff, 0x1c1f24, 0x7b818a)
+                     : theme == Theme::Light ? palette_of(0xf3f4f6, 0xffffff, 0x1c1f24, 0x6a717c)
                                              : palette_of(0x2c2f35, 0x1d1f23, 0xe2e5ea, 0x8b929c);
   palette.setColor(QPalette::LinkVisited, colour_of(Tone::Red, palette));
   palette.setColor(QPalette::Link, colour_of(Tone::Blue, palette));

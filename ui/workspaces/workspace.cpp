@@ -3,11 +3,24 @@
 #include <QDockWidget>
 #include <QLayout>
 #include <QSettings>
+#include <QTabBar>
+#include <numeric>
 #include <ranges>
 
 #include "ui/widgets/layouts.h"
 
 namespace runnel::ui {
+namespace {
+
+/// A lone tab, so that it lines up with those of its neighbours.
+QWidget* heading_for(const QString& title) {
+  auto* tab = new QTabBar;
+  tab->addTab(title);
+  tab->setFocusPolicy(Qt::NoFocus);
+  return row({tab, nullptr});
+}
+
+}  // namespace
 
 Workspace::Workspace(Qt::Orientation order, std::vector<Lane> lanes, QWidget* head)
     : order_(order), lanes_(std::move(lanes)) {
@@ -21,7 +34,6 @@ Workspace::Workspace(Qt::Orientation order, std::vector<Lane> lanes, QWidget* he
     for (const Tabs& place : lane.places) {
       for (const Dock& dock : place.docks) {
         auto* holder = named<QDockWidget>(dock.name, dock.title, this);
-        holder->setFeatures(QDockWidget::DockWidgetMovable | QDockWidget::DockWidgetFloatable);
         holder->setWidget(dock.content);
         dock.content->setAccessibleName(dock.title);
         // A dock behind another's tab still counts as visible, and its panel would go on working.
@@ -42,6 +54,26 @@ void Workspace::showEvent(QShowEvent* event) {
   if (std::exchange(is_laid_out_, true)) return;
   reset_layout();
   restoreState(QSettings().value(settings_key()).toByteArray());
+  set_movable(can_move_);
+}
+
+void Workspace::set_movable(bool can_move) {
+  can_move_ = can_move;
+  for (QDockWidget* dock : findChildren<QDockWidget*>()) {
+    QWidget* bar = nullptr;
+    if (!can_move && !dock->isFloating())
+      bar = tabifiedDockWidgets(dock).isEmpty() ? heading_for(dock->windowTitle()) : column({}, nullptr);
+    const std::unique_ptr<QWidget> old(dock->titleBarWidget());
+    dock->setTitleBarWidget(bar);
+    dock->setFeatures(bar == nullptr ? QDockWidget::DockWidgetMovable | QDockWidget::DockWidgetFloatable
+                                     : QDockWidget::NoDockWidgetFeatures);
+  }
+}
+
+void Workspace::share_out(const QList<QDockWidget*>& docks, QList<int> shares, Qt::Orientation way) {
+  const int all = std::accumulate(shares.begin(), shares.end(), 0);
+  for (int& share : shares) share = share * (way == Qt::Horizontal ? width() : height()) / all;
+  resizeDocks(docks, shares, way);
 }
 
 void Workspace::reset_layout() {
@@ -49,7 +81,6 @@ void Workspace::reset_layout() {
   const auto line_up = [this](const QList<QDockWidget*>& docks, Qt::Orientation way) {
     for (qsizetype at = 1; at < docks.size(); ++at) splitDockWidget(docks[at - 1], docks[at], way);
   };
-  constexpr int kBeyondAnyScreen = 1000;
   const Qt::Orientation across = order_ == Qt::Horizontal ? Qt::Vertical : Qt::Horizontal;
   for (QDockWidget* dock : findChildren<QDockWidget*>()) {
     dock->setFloating(false);
@@ -60,7 +91,7 @@ void Workspace::reset_layout() {
   QList<int> lane_sizes;
   for (const Lane& lane : lanes_) {
     firsts << front_of(lane.places.front());
-    lane_sizes << lane.share * kBeyondAnyScreen;
+    lane_sizes << lane.share;
   }
   if (firsts.isEmpty()) return;
   addDockWidget(Qt::TopDockWidgetArea, firsts.front());
@@ -70,7 +101,7 @@ void Workspace::reset_layout() {
     QList<int> sizes;
     for (const Tabs& place : lane.places) {
       fronts << front_of(place);
-      sizes << place.share * kBeyondAnyScreen;
+      sizes << place.share;
     }
     line_up(fronts, across);
     for (const Tabs& place : lane.places) {
@@ -79,9 +110,10 @@ void Workspace::reset_layout() {
       for (const Dock& dock : place.docks) dock_of(dock)->show();
       front_of(place)->raise();
     }
-    resizeDocks(fronts, sizes, across);
+    share_out(fronts, sizes, across);
   }
-  resizeDocks(firsts, lane_sizes, order_);
+  share_out(firsts, lane_sizes, order_);
+  set_movable(can_move_);
 }
 
 bool Workspace::raise_dock(const QString& name) {

@@ -2,6 +2,7 @@
 
 #include <QMainWindow>
 
+#include "ui/widgets/steering_menu.h"
 #include "ui/workspaces/panel.h"
 
 namespace runnel::ui {
@@ -34,6 +35,8 @@ class Workspace : public QMainWindow {
   /// Brings a dock to the front. False if there is none of that name.
   bool raise_dock(const QString& name);
   void reset_layout();
+  /// Otherwise a dock has only its tab or a heading, which leaves more room.
+  void set_movable(bool can_move);
   /// Whether a panel is still working its content out.
   bool busy() const;
 
@@ -42,10 +45,12 @@ class Workspace : public QMainWindow {
 
  private:
   QDockWidget* dock_of(const Dock& dock) const;
+  void share_out(const QList<QDockWidget*>& docks, QList<int> shares, Qt::Orientation way);
   QString settings_key() const { return "layout/" + objectName() + "_docks"; }
 
   Qt::Orientation order_;
   std::vector<Lane> lanes_;
+  bool can_move_ = false;
   bool is_laid_out_ = false;
 };
 
@@ -55,7 +60,7 @@ Workspace* start_workspace(Selection& selection, QAction* new_session, QAction* 
                            const PathHandler& picked);
 Workspace* model_workspace(Selection& selection);
 Workspace* search_workspace(Selection& selection, QMenu* exports);
-Workspace* workbench_workspace(Selection& selection);
+Workspace* workbench_workspace(Selection& selection, const SteeringMenu& steering);
 Workspace* compare_workspace(Selection& selection);
 
 }  // namespace runnel::ui

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,18 @@ class Session:
         axes.set_title(Path(summary["workload"]).name, parse_math=False)
         axes.legend()
         return axes
+
+    def try_schedule(
+        self, schedule: str | Mapping[str, int] | None = None, **flags: Any
+    ) -> list[dict[str, Any]]:
+        """Does what `runnel try` does, and gives the new trials. A mapping changes those knobs of the best."""
+        if isinstance(schedule, Mapping):
+            schedule = " ".join(f"{knob}={value}" for knob, value in schedule.items()) or None
+        return list(ask("try", self.folder, schedule=schedule, **flags)["trials"])
+
+    def steer(self, **flags: Any) -> dict[str, Any]:
+        """Does what `runnel steer` does, as in `steer(task="dense_1", pin=7)`. Gives the task's summary."""
+        return dict(ask("steer", self.folder, **flags)["tasks"][0])
 
     def export(self, output: Location, format: str = "library", **flags: Any) -> dict[str, Any]:
         """Does what `runnel export` does, and gives its JSON."""

@@ -10,8 +10,10 @@ namespace runnel::bench {
 void show_window();
 /// The seconds until a session is open and its plot is drawn.
 void time_opening(const QString& folder);
-/// Tunes while each page is on show in turn, and times stalls, edits and stops.
+/// Tunes while each workspace is on show in turn, and times stalls and stops.
 void time_steering(const QString& workload);
+/// Drags the knobs of a network's slowest layers, while it is tuned and afterwards.
+void time_dragging(const QString& workload);
 /// A run into `folder`, with the convergence on show.
 void tune_in_window(const QString& workload, const QString& folder, int trials);
 

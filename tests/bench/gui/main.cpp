@@ -18,6 +18,8 @@ int main(int argc, char** argv) {
       time_opening(words[1]);
     } else if (is("steer", 1)) {
       time_steering(words[1]);
+    } else if (is("drag", 1)) {
+      time_dragging(words[1]);
     } else if (is("tune", 3)) {
       tune_in_window(words[1], words[2], words[3].toInt());
     } else if (is("photograph", 4)) {
@@ -27,7 +29,8 @@ int main(int argc, char** argv) {
     } else {
       fmt::print(
           stderr,
-          "usage: runnel-gui-bench show | open SESSION | steer WORKLOAD | tune WORKLOAD SESSION TRIALS |\n"
+          "usage: runnel-gui-bench show | open SESSION | steer WORKLOAD | drag WORKLOAD | tune WORKLOAD "
+          "SESSION TRIALS |\n"
           "                        photograph WORKLOAD TARGET TRIALS FOLDER | look SESSION PANEL STEM\n");
       return 2;
     }

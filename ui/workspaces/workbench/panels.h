@@ -5,6 +5,7 @@
 namespace runnel::ui {
 
 // Each is in the file of its name.
-MakePanel editor_panel, nest_panel, formulas_panel, diagnosis_panel;
+Panel* draft_panel(Selection& selection, QAction* pin);
+MakePanel knobs_panel, limits_panel, nest_panel, formulas_panel, diagnosis_panel;
 
 }  // namespace runnel::ui

@@ -2,14 +2,16 @@
 
 namespace runnel::ui {
 
-Workspace* workbench_workspace(Selection& selection) {
+Workspace* workbench_workspace(Selection& selection, const SteeringMenu& steering) {
+  using Dock = Workspace::Dock;
+  const Dock knobs{"knobs_panel", Workspace::tr("Knobs"), knobs_panel(selection)};
+  const Dock limits{"limits_panel", Workspace::tr("Limits"), limits_panel(selection)};
+  const Dock nest{"nest_panel", Workspace::tr("Loops"), nest_panel(selection)};
+  const Dock formulas{"formulas_panel", Workspace::tr("Formulas"), formulas_panel(selection)};
+  const Dock diagnosis{"diagnosis_panel", Workspace::tr("Diagnosis"), diagnosis_panel(selection)};
   return new Workspace(Qt::Horizontal,
-                       {{2, {{1, {{"editor_panel", Workspace::tr("Knobs"), editor_panel(selection)}}}}},
-                        {3,
-                         {{1,
-                           {{"nest_panel", Workspace::tr("Loops"), nest_panel(selection)},
-                            {"formulas_panel", Workspace::tr("Formulas"), formulas_panel(selection)},
-                            {"diagnosis_panel", Workspace::tr("Diagnosis"), diagnosis_panel(selection)}}}}}});
+                       {{5, {{1, {knobs}}}}, {12, {{3, {nest, formulas, diagnosis}}, {1, {limits}}}}},
+                       draft_panel(selection, steering.pin()));
 }
 
 }  // namespace runnel::ui
