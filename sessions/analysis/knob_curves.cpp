@@ -112,12 +112,12 @@ std::vector<std::vector<KnobMark>> knob_marks(const SessionState& state, size_t 
   return marks;
 }
 
-Walk descend_from(const Subject& subject, const std::set<std::string>& locked) {
+KnobDescent descend_from(const Subject& subject, const std::set<std::string>& locked) {
   DescentSettings settings = kWatchedDescent;
   settings.locked = locked;
   settings.sizes = subject.space->sizes();
   const std::vector<Knob> knobs = with_locks(subject.knobs(), subject.schedule.knobs, locked);
-  Walk walk;
+  KnobDescent walk;
   std::vector<KnobValues> visited{subject.schedule.knobs};
   for (const DescentStep& step :
        descend(subject.sketch_space(), subject.model(), subject.point(), settings)) {

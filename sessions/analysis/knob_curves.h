@@ -39,7 +39,7 @@ std::vector<std::vector<KnobMark>> knob_marks(const SessionState& state, size_t 
                                               std::span<const KnobCurve> curves);
 
 /// A gradient descent from one schedule.
-struct Walk {
+struct KnobDescent {
   struct Step {
     std::vector<double> knobs;
     KnobValues rounded;  ///< In range, but perhaps not legal.
@@ -50,6 +50,6 @@ struct Walk {
   /// start if there is no better one.
   KnobValues end;
 };
-Walk descend_from(const Subject& subject, const std::set<std::string>& locked);
+KnobDescent descend_from(const Subject& subject, const std::set<std::string>& locked);
 
 }  // namespace runnel

@@ -188,7 +188,7 @@ class KnobsPanel : public Panel {
     start_ = selection().draft().schedule.knobs;
     walker_.start([draft = selection().draft(),
                    locked = selection().locked_knobs()] { return descend_from(draft, locked); },
-                  [this](Walk walk) {
+                  [this](KnobDescent walk) {
                     walk_ = std::move(walk);
                     step_ = 0;
                     pace_.start(kMillisecondsForDescentStep);
@@ -197,7 +197,7 @@ class KnobsPanel : public Panel {
 
   void take_step() {
     if (step_ < walk_.steps.size()) {
-      const Walk::Step& step = walk_.steps[step_++];
+      const KnobDescent::Step& step = walk_.steps[step_++];
       preview(step.rounded);
       return list_->show_positions(step.knobs);
     }
@@ -226,7 +226,7 @@ class KnobsPanel : public Panel {
   Jobs walker_;
   QTimer pace_;
   KnobValues start_;
-  Walk walk_;
+  KnobDescent walk_;
   size_t step_ = 0;
 };
 
