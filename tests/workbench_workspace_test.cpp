@@ -29,12 +29,12 @@ class WorkbenchWorkspaceTest : public TunedWindow {
     user_.trigger("paste");
   }
 
-  /// Of the slider's stops that no trial has timed, the last that is legal, or not.
-  KnobCurve::Stop fresh_stop(bool is_legal) const {
+  /// Of the slider's stops that no trial has timed, the last that is legal.
+  KnobCurve::Stop fresh_stop() const {
     for (const KnobCurve::Stop& stop : slider().curve().stops | std::views::reverse) {
       Subject there = draft();
       there.schedule.knobs = stop.knobs;
-      if (stop.is_legal == is_legal && latest_trial_of(state(), 0, there.named()) == nullptr) return stop;
+      if (stop.is_legal && latest_trial_of(state(), 0, there.named()) == nullptr) return stop;
     }
     throw std::runtime_error("the knob has no such stop");
   }
@@ -49,7 +49,7 @@ class WorkbenchWorkspaceTest : public TunedWindow {
   void a_drag_moves_the_draft_and_its_release_times_it() {
     const Schedule start = draft().schedule;
     const size_t before = state().trials().size();
-    const KnobCurve::Stop stop = fresh_stop(true);
+    const KnobCurve::Stop stop = fresh_stop();
     user_.drag(tile(), stop.value);
     user_.finish();
     QCOMPARE(draft().schedule.knobs, stop.knobs);
@@ -87,7 +87,12 @@ class WorkbenchWorkspaceTest : public TunedWindow {
 
   void an_illegal_schedule_is_shown_and_not_timed() {
     const size_t before = state().trials().size();
-    user_.drag(tile(), fresh_stop(false).value);
+    user_.drag(tile(), slider().curve().stops.back().value);
+    user_.settle();
+    const std::string second = cuda_ ? "n_virtual" : other_tile();
+    // The first knob is still held, so no legal schedule on the way is timed.
+    user_.drag(second, user_.find<KnobSlider>(qt("slider_" + second)).curve().stops.back().value);
+    user_.release(second);
     user_.release(tile());
     user_.finish();
     QCOMPARE(user_.label("measured"), "Not legal");

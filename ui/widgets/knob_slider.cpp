@@ -11,7 +11,8 @@ namespace runnel::ui {
 class KnobSlider::Track : public QCustomPlot {
  public:
   explicit Track(const Interval& values)
-      : curve_(addGraph()),
+      : largest_(values.high),
+        curve_(addGraph()),
         others_(addGraph()),
         measured_(addGraph()),
         handle_(new QCPItemStraightLine(this)),
@@ -39,7 +40,6 @@ class KnobSlider::Track : public QCustomPlot {
     for (QCPGraph* dots : {others_, measured_}) dots->setLineStyle(QCPGraph::lsNone);
     knob_->setStyle(QCPItemTracer::tsCircle);
     knob_->setSize(9);
-    knob_->setGraph(curve_);
     knob_->setInterpolating(true);
     arrow_->start->setParentAnchor(knob_->position);
     arrow_->end->setParentAnchor(knob_->position);
@@ -60,6 +60,7 @@ class KnobSlider::Track : public QCustomPlot {
     for (const KnobMark& mark : marks)
       (mark.is_on_curve ? measured_ : others_)
           ->addData(static_cast<double>(mark.value), std::min(mark.ms, times.high));
+    knob_->setGraph(values_.empty() ? nullptr : curve_);
     slope_ = curve.slope;
     shade_illegal(curve);
     label_stops();
@@ -134,7 +135,7 @@ class KnobSlider::Track : public QCustomPlot {
       if (!curve.stops[at].is_legal) shade(from, to);
       from = to;
     }
-    if (!values_.empty() && values_.back() + 1 < xAxis->range().upper) shade(from, xAxis->range().upper);
+    if (!values_.empty() && values_.back() < largest_) shade(from, xAxis->range().upper);
   }
 
   // Each stop has a tick, and a number where there is room.
@@ -153,6 +154,7 @@ class KnobSlider::Track : public QCustomPlot {
     }
   }
 
+  double largest_;
   QCPGraph* curve_;
   QCPGraph* others_;
   QCPGraph* measured_;

@@ -76,6 +76,7 @@ void WindowStyle::drawPrimitive(PrimitiveElement element, const QStyleOption* op
     case PE_PanelButtonTool: return draw_button(*option, *painter);
     case PE_Frame:
     case PE_FrameTabWidget: return draw_outline(*painter, option->rect, hairline(*option));
+    case PE_PanelScrollAreaCorner: return painter->fillRect(option->rect, option->palette.base());
     case PE_FrameTabBarBase:
     case PE_IndicatorDockWidgetResizeHandle: return;
     default: QProxyStyle::drawPrimitive(element, option, painter, widget);

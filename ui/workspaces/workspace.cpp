@@ -4,7 +4,6 @@
 #include <QLayout>
 #include <QSettings>
 #include <QTabBar>
-#include <numeric>
 #include <ranges>
 
 #include "ui/widgets/layouts.h"
@@ -70,12 +69,6 @@ void Workspace::set_movable(bool can_move) {
   }
 }
 
-void Workspace::share_out(const QList<QDockWidget*>& docks, QList<int> shares, Qt::Orientation way) {
-  const int all = std::accumulate(shares.begin(), shares.end(), 0);
-  for (int& share : shares) share = share * (way == Qt::Horizontal ? width() : height()) / all;
-  resizeDocks(docks, shares, way);
-}
-
 void Workspace::reset_layout() {
   const auto front_of = [this](const Tabs& place) { return dock_of(place.docks.front()); };
   const auto line_up = [this](const QList<QDockWidget*>& docks, Qt::Orientation way) {
@@ -88,32 +81,36 @@ void Workspace::reset_layout() {
   }
 
   QList<QDockWidget*> firsts;
-  QList<int> lane_sizes;
-  for (const Lane& lane : lanes_) {
-    firsts << front_of(lane.places.front());
-    lane_sizes << lane.share;
-  }
+  for (const Lane& lane : lanes_) firsts << front_of(lane.places.front());
   if (firsts.isEmpty()) return;
   addDockWidget(Qt::TopDockWidgetArea, firsts.front());
   line_up(firsts, order_);
+  std::vector<QList<QDockWidget*>> fronts;
   for (const Lane& lane : lanes_) {
-    QList<QDockWidget*> fronts;
-    QList<int> sizes;
-    for (const Tabs& place : lane.places) {
-      fronts << front_of(place);
-      sizes << place.share;
-    }
-    line_up(fronts, across);
+    QList<QDockWidget*>& own = fronts.emplace_back();
+    for (const Tabs& place : lane.places) own << front_of(place);
+    line_up(own, across);
     for (const Tabs& place : lane.places) {
       for (const Dock& dock : place.docks | std::views::drop(1))
         tabifyDockWidget(front_of(place), dock_of(dock));
       for (const Dock& dock : place.docks) dock_of(dock)->show();
       front_of(place)->raise();
     }
-    share_out(fronts, sizes, across);
   }
-  share_out(firsts, lane_sizes, order_);
   set_movable(can_move_);
+
+  // Sizes hold only for docks that have been laid out.
+  layout()->activate();
+  const auto share_out = [this](const QList<QDockWidget*>& docks, const auto& parts, Qt::Orientation way) {
+    int all = 0;
+    for (const auto& part : parts) all += part.share;
+    QList<int> sizes;
+    for (const auto& part : parts) sizes << part.share * (way == Qt::Horizontal ? width() : height()) / all;
+    resizeDocks(docks, sizes, way);
+    layout()->activate();
+  };
+  share_out(firsts, lanes_, order_);
+  for (size_t lane = 0; lane < lanes_.size(); ++lane) share_out(fronts[lane], lanes_[lane].places, across);
 }
 
 bool Workspace::raise_dock(const QString& name) {

@@ -45,7 +45,6 @@ class Workspace : public QMainWindow {
 
  private:
   QDockWidget* dock_of(const Dock& dock) const;
-  void share_out(const QList<QDockWidget*>& docks, QList<int> shares, Qt::Orientation way);
   QString settings_key() const { return "layout/" + objectName() + "_docks"; }
 
   Qt::Orientation order_;
