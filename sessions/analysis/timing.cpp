@@ -14,6 +14,26 @@ std::optional<Timing> timing_of(const SessionState& state, size_t position) {
   return Timing{*ms, median_interval(result.samples_ms)};
 }
 
+std::optional<Timing> best_timing(const SessionState& state, size_t task) {
+  const std::optional<size_t> best = state.progress(task).best;
+  return best ? timing_of(state, *best) : std::nullopt;
+}
+
+std::optional<Timing> kernels_timing(const SessionState& state) {
+  const std::optional<double> total_ms = state.total_ms(&TaskProgress::best_ms);
+  if (!total_ms) return {};
+  return Timing{.ms = *total_ms, .is_predicted = state.header().predict_only};
+}
+
+std::optional<Timing> whole_model_timing(const SessionState& state) {
+  const std::optional<Confirmation>& confirmation = state.confirmation();
+  const std::optional<Comparison>& comparison = state.comparison();
+  if (comparison && (!confirmation || comparison->elapsed_s >= confirmation->elapsed_s))
+    return Timing{comparison->race.latency_ms};
+  if (confirmation) return Timing{confirmation->ended_ms};
+  return {};
+}
+
 bool is_tie(const Timing& one, const Timing& other) {
   const auto span_of = [](const Timing& timing) {
     return timing.interval.value_or(ConfidenceInterval{timing.ms, timing.ms});

@@ -14,6 +14,12 @@ struct Timing {
 
 /// That of `SessionState::standing_ms`. Nothing if the trial failed.
 std::optional<Timing> timing_of(const SessionState& state, size_t position);
+/// That of the task's best. Nothing while it has none.
+std::optional<Timing> best_timing(const SessionState& state, size_t task);
+/// The sum of the bests over all kernels of the model, each timed alone. Nothing until every task has one.
+std::optional<Timing> kernels_timing(const SessionState& state);
+/// The newest time of the whole model in one piece, from a confirmation or a comparison.
+std::optional<Timing> whole_model_timing(const SessionState& state);
 
 /// Whether the two cannot be told apart.
 bool is_tie(const Timing& one, const Timing& other);
