@@ -69,8 +69,9 @@ class MeasureTest : public QObject {
     QVERIFY(std::ranges::min(result.samples_ms) > 0);
   }
 
-  void a_hopeless_kernel_gets_one_sample() {
-    QCOMPARE(measure(kernel(), {.hopeless_ms = 1e-9}).samples_ms.size(), 1);
+  void a_hopeless_kernel_gets_two_samples() {
+    const Measurement result = measure(kernel(), {.hopeless_ms = 1e-9});
+    QCOMPARE(result.samples_ms.size(), result.is_disturbed ? 3 : 2);
   }
 
   void a_wrong_corner_fails_against_the_reference() {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "engine/support/error.h"
+#include "engine/support/stopwatch.h"
 
 namespace runnel {
 namespace {
@@ -20,6 +21,13 @@ constexpr size_t kGuardBytes = 4096;
 constexpr double kMinSampleMs = 0.2;
 constexpr int kMaxRunsInSample = 1000;
 constexpr int kMaxSamples = 25;
+/// A shorter run owes much of its time to cold caches, unless another has just gone before.
+constexpr double kWarmUpAllowanceMs = 10;
+/// A sample is disturbed if it may have been delayed by more than this share of itself, and an interrupt.
+constexpr double kToleratedDelay = 0.1;
+constexpr double kInterruptMs = 0.02;
+/// A timing spends this long on disturbed samples, and twice its own budget.
+constexpr double kLeastPatienceMs = 100;
 /// Setting the caches up for each run can take longer than the run.
 constexpr int kMaxRunsApart = 4;
 /// Copies of a GPU kernel's cold constants.
@@ -113,7 +121,7 @@ Harness::CheckResult Harness::load(size_t slot, const KernelImage& image) {
   for (const int64_t size : image.sizes) loaded.parameters.push_back(std::bit_cast<void*>(size));
   loaded.kernel->prepare(loaded.parameters);
   make_spares(loaded);
-  loaded.first_run_ms = sample(loaded, 1);
+  loaded.first_run = watched_sample(loaded, 1, CoreWatch(device_));
   return check(loaded);
 }
 
@@ -242,33 +250,77 @@ int Harness::runs_for(const LoadedKernel& loaded, double estimate_ms) const {
       std::min<double>(std::ceil(kMinSampleMs / estimate_ms), runs_apart(loaded) ? apart : kMaxRunsInSample));
 }
 
-std::vector<std::vector<double>> Harness::time(size_t slots, const TimingSettings& settings) {
-  ensure(slots >= 1 && slots <= slots_.size(), "a slot is empty");
-  std::vector<std::vector<double>> samples(slots);
-  // The first run met cold caches, so it rules a kernel out only by a wide margin of time as well.
-  constexpr double kWarmUpAllowanceMs = 10;
-  const double first_run_ms = slots_.front().first_run_ms;
-  const bool may_give_up = settings.repeat == 0 && settings.hopeless_ms > 0 && slots == 1;
-  if (may_give_up && first_run_ms > settings.hopeless_ms + kWarmUpAllowanceMs) return {{first_run_ms}};
+Harness::Sample Harness::watched_sample(LoadedKernel& loaded, int runs, const CoreWatch& cores) {
+  const bool needs_helpers = std::ranges::any_of(
+      loaded.kernel->launches(), [](const device_launch& launch) { return launch.items > 1; });
+  double ms = 0;
+  const double delay_ms = cores.delay_of([&] { ms = sample(loaded, runs); }, needs_helpers);
+  return {ms, delay_ms > kToleratedDelay * ms * runs + kInterruptMs};
+}
 
-  double estimate_ms = first_run_ms;
-  if (first_run_ms < kWarmUpAllowanceMs) estimate_ms = std::max(sample(slots_.front(), 1), 1e-6);
-  // On a GPU, a lone short run is mostly its launch.
-  if (!device_.shares_host_memory() && estimate_ms < kMinSampleMs) {
-    estimate_ms = std::max(sample(slots_.front(), runs_for(slots_.front(), estimate_ms)), 1e-6);
+// If every attempt is disturbed, the fastest is the nearest to the truth.
+Harness::Sample Harness::patient_sample(LoadedKernel& loaded, int runs, const CoreWatch& cores,
+                                        Patience& patience) {
+  const double spent_before_ms = patience.spent_ms;
+  const Stopwatch watch;
+  double fastest_ms = HUGE_VAL;
+  for (;;) {
+    const Sample attempt = watched_sample(loaded, runs, cores);
+    if (!attempt.is_disturbed) return attempt;
+    fastest_ms = std::min(fastest_ms, attempt.ms);
+    patience.spent_ms = spent_before_ms + watch.milliseconds();
+    if (patience.spent_ms >= patience.allowed_ms) return {fastest_ms, true};
+    cores.await_cores(patience.allowed_ms - patience.spent_ms);
+    // The other program has had the caches.
+    if (runs > 1 && !runs_apart(loaded)) sample(loaded, 1);
+    patience.spent_ms = spent_before_ms + watch.milliseconds();
   }
-  const int runs = settings.number > 0 ? settings.number : runs_for(slots_.front(), estimate_ms);
+}
+
+Harness::Sample Harness::estimate(LoadedKernel& loaded, const CoreWatch& cores, Patience& patience) {
+  constexpr double kShortestMs = 1e-6;
+  Sample found = loaded.first_run;
+  const double worth_repeating_ms = found.is_disturbed ? patience.allowed_ms : kWarmUpAllowanceMs;
+  if (found.ms < worth_repeating_ms) found = patient_sample(loaded, 1, cores, patience);
+  // On a GPU, a lone short run is mostly its launch.
+  if (!device_.shares_host_memory() && found.ms < kMinSampleMs)
+    found.ms = sample(loaded, runs_for(loaded, std::max(found.ms, kShortestMs)));
+  found.ms = std::max(found.ms, kShortestMs);
+  return found;
+}
+
+Harness::Samples Harness::time(size_t slots, const TimingSettings& settings) {
+  ensure(slots >= 1 && slots <= slots_.size(), "a slot is empty");
+  const CoreWatch cores(device_);
+  Patience patience{kLeastPatienceMs + 2 * settings.budget_ms * static_cast<double>(slots)};
+  const Sample guess = estimate(slots_.front(), cores, patience);
+  const int runs = settings.number > 0 ? settings.number : runs_for(slots_.front(), guess.ms);
   const auto affordable =
-      static_cast<int>(std::min<double>(settings.budget_ms / (estimate_ms * runs), kMaxSamples));
-  const int rounds = settings.repeat > 0 ? settings.repeat : std::max(affordable, settings.fewest_samples);
-  for (int round = 0; round < rounds; ++round) {
+      static_cast<int>(std::min<double>(settings.budget_ms / (guess.ms * runs), kMaxSamples));
+  const int fewest = settings.repeat > 0 ? settings.repeat : settings.fewest_samples;
+  const int most = settings.repeat > 0 ? settings.repeat : std::max(affordable, fewest);
+  const bool looks_hopeless = settings.repeat == 0 && slots == 1 && !guess.is_disturbed &&
+                              settings.hopeless_ms > 0 && guess.ms > settings.hopeless_ms;
+
+  Samples samples{std::vector<std::vector<double>>(slots)};
+  std::vector<double>& first_ms = samples.by_slot_ms.front();
+  // The estimate was such a sample already, and another would take long.
+  if (looks_hopeless && runs == 1) first_ms.push_back(guess.ms);
+  std::vector<size_t> disturbed(slots);
+  for (int round = 0; round < most; ++round) {
     for (size_t slot = 0; slot < slots; ++slot) {
       // A rival has just pushed this kernel's constants out of the caches.
-      if (slots > 1 && !test_.cold_constants && estimate_ms < kWarmUpAllowanceMs) sample(slots_[slot], 1);
-      samples[slot].push_back(sample(slots_[slot], runs));
+      if (slots > 1 && !test_.cold_constants && guess.ms < kWarmUpAllowanceMs) sample(slots_[slot], 1);
+      const Sample taken = patient_sample(slots_[slot], runs, cores, patience);
+      samples.by_slot_ms[slot].push_back(taken.ms);
+      disturbed[slot] += taken.is_disturbed ? 1 : 0;
     }
-    if (may_give_up && std::min(estimate_ms, std::ranges::min(samples.front())) > settings.hopeless_ms) break;
+    const bool is_hopeless = looks_hopeless && first_ms.size() > 1 && disturbed.front() == 0 &&
+                             std::ranges::min(first_ms) > settings.hopeless_ms;
+    const bool is_late = patience.spent_ms > settings.budget_ms * static_cast<double>(slots);
+    if (is_hopeless || (is_late && round + 1 >= fewest)) break;
   }
+  samples.is_disturbed = 2 * std::ranges::max(disturbed) >= first_ms.size();
   return samples;
 }
 

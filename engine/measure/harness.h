@@ -4,6 +4,7 @@
 
 #include "engine/measure/measurement.h"
 #include "engine/measure/test_case.h"
+#include "engine/runtime/core_watch.h"
 #include "engine/runtime/device.h"
 #include "engine/tensor/host_tensor.h"
 
@@ -27,8 +28,14 @@ class Harness {
   /// caller compares what is `sampled` with the reference, and makes a new harness if they differ.
   CheckResult load(size_t slot, const KernelImage& image);
 
-  /// Samples the kernels in the first `slots` slots in turn, so that drift hits all alike.
-  std::vector<std::vector<double>> time(size_t slots, const TimingSettings& settings);
+  struct Samples {
+    std::vector<std::vector<double>> by_slot_ms;
+    bool is_disturbed = false;  ///< A slot's median rests on runs that lost their cores.
+  };
+
+  /// Samples the kernels in the first `slots` slots in turn, so that drift hits all alike. A sample that
+  /// loses its cores to another program is taken again, for a bounded time.
+  Samples time(size_t slots, const TimingSettings& settings);
 
  private:
   /// A buffer between two guard zones.
@@ -36,6 +43,17 @@ class Harness {
     DeviceMemory memory;
     size_t capacity = 0;
     Device::Bytes data{};
+  };
+
+  struct Sample {
+    double ms = 0;  ///< Of one run.
+    bool is_disturbed = false;
+  };
+
+  /// The time for disturbed samples, and for waiting until the cores are free.
+  struct Patience {
+    double allowed_ms;
+    double spent_ms = 0;
   };
 
   struct LoadedKernel {
@@ -48,7 +66,7 @@ class Harness {
     std::vector<std::vector<void*>> spare_parameters;
     Guarded spares;
     std::map<int, std::function<double()>> batches;  ///< Recorded runs, by how many.
-    double first_run_ms = 0;
+    Sample first_run;
   };
 
   void poison(Guarded& buffer, size_t bytes);
@@ -60,6 +78,9 @@ class Harness {
   bool runs_apart(const LoadedKernel& loaded) const;
   void set_caches_up(const LoadedKernel& loaded);
   double sample(LoadedKernel& loaded, int runs);
+  Sample watched_sample(LoadedKernel& loaded, int runs, const CoreWatch& cores);
+  Sample patient_sample(LoadedKernel& loaded, int runs, const CoreWatch& cores, Patience& patience);
+  Sample estimate(LoadedKernel& loaded, const CoreWatch& cores, Patience& patience);
   int runs_for(const LoadedKernel& loaded, double estimate_ms) const;
 
   Device& device_;

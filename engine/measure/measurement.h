@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/formula/size.h"
+#include "engine/support/statistics.h"
 
 namespace runnel {
 
@@ -32,6 +33,8 @@ struct Measurement {
   /// Over a range, a sample is the geometric mean of one at each of the task's timed sizes.
   std::vector<double> samples_ms{};
   std::vector<double> by_size_ms{};  ///< Over a range: the median at each of those sizes.
+  /// Other programs kept taking its cores, so the kernel may be much faster than its samples say.
+  bool is_disturbed = false;
 
   /// The median sample.
   std::optional<double> latency_ms() const;
@@ -48,6 +51,8 @@ struct PeerRace {
   std::string numbers = "float32";  ///< See `narrowest_numbers`.
   SizeValues
       sizes{};  ///< Of a model with ranges. Without them, its times are geometric means over several races.
+  /// Of the two medians over the turns. They are 0 if unknown.
+  ConfidenceInterval interval_ms{}, peer_interval_ms{};
 
   double speedup() const { return peer_ms / latency_ms; }
 };
@@ -59,7 +64,7 @@ struct TimingSettings {
   /// With `repeat` open, a kernel is sampled for about this long, and at least `fewest_samples` times.
   double budget_ms = 12;
   int fewest_samples = 3;
-  /// With `repeat` open, sampling ends once a kernel is clearly slower than this.
+  /// With `repeat` open, sampling ends once two samples show a kernel to be slower than this.
   double hopeless_ms = 0;
 };
 

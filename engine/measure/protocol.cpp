@@ -91,6 +91,7 @@ Frame encode(const Reply& reply) {
       {"protocol", kVersion},      {"release", RUNNEL_VERSION},      {"status", status_name(reply.status)},
       {"message", reply.message},  {"samples_ms", reply.samples_ms}, {"limits", reply.limits},
       {"disputed", reply.disputed}};
+  if (reply.is_disturbed) header["disturbed"] = true;
   if (reply.machine) header["machine"] = *reply.machine;
   const auto* bytes = reinterpret_cast<const char*>(reply.outputs.data());
   return {dump_json(header), {bytes, bytes + reply.outputs.size() * sizeof(double)}};
@@ -133,6 +134,7 @@ Reply decode_reply(const Frame& frame) {
                 .message = printable(header.at("message").get<std::string>().substr(0, kMaxMessageLength)),
                 .outputs = std::vector<double>(frame.payload.size() / sizeof(double)),
                 .samples_ms = header.at("samples_ms"),
+                .is_disturbed = header.value("disturbed", false),
                 .limits = header.at("limits"),
                 .disputed = header.at("disputed")};
     std::ranges::copy(frame.payload, reinterpret_cast<char*>(reply.outputs.data()));

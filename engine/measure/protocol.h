@@ -56,6 +56,7 @@ struct Reply {
   std::optional<Machine> machine{};               ///< In answer to `Hello`.
   std::vector<double> outputs{};                  ///< In answer to `Load`; see `Harness::CheckResult`.
   std::vector<std::vector<double>> samples_ms{};  ///< For each slot, in answer to `Time`.
+  bool is_disturbed = false;                      ///< Said of those samples.
   DeviceLimits limits{};                          ///< In answer to `Probe`.
   std::vector<int64_t> disputed{};                ///< The offsets of the last `outputs`.
 };

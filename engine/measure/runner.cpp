@@ -67,6 +67,7 @@ std::vector<Measurement> check_and_time(WorkerLink& link, const RunnerTask& task
   std::vector<Measurement> results(kernels.size(), {reply.status, reply.message});
   for (size_t slot = 0; slot < kernels.size() && reply.status == TrialStatus::Ok; ++slot) {
     results[slot].samples_ms = reply.samples_ms[slot];
+    results[slot].is_disturbed = reply.is_disturbed;
   }
   return results;
 }

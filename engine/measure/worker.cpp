@@ -33,7 +33,8 @@ class Worker {
   }
 
   protocol::Reply operator()(const protocol::Time& request) {
-    return {.samples_ms = harness().time(request.slot_count, request.settings)};
+    Harness::Samples samples = harness().time(request.slot_count, request.settings);
+    return {.samples_ms = std::move(samples.by_slot_ms), .is_disturbed = samples.is_disturbed};
   }
 
   protocol::Reply operator()(const protocol::Probe& request) const {

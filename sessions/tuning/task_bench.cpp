@@ -15,6 +15,7 @@ Measurement over_range(const std::vector<Measurement>& by_size) {
   size_t count = 0;
   for (const Measurement& one : by_size) {
     all.by_size_ms.push_back(one.latency_ms().value());
+    all.is_disturbed |= one.is_disturbed;
     count = std::max(count, one.samples_ms.size());
   }
   for (size_t sample = 0; sample < count; ++sample) {

@@ -33,6 +33,7 @@ struct pool_thread {
 struct pool {
   _Alignas(POOL_LINE_BYTES) atomic_uint launches;
   atomic_int is_closing;
+  atomic_int is_held;
   void (*job)(const void* context, int64_t item, int thread);
   const void* context;
   int size;     /* With the caller. */
@@ -45,11 +46,13 @@ struct pool {
   struct pool_thread threads[];
 };
 
-static int64_t pool_clock(void) {
+static int64_t pool_read_clock(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
+
+static int64_t pool_clock(void) { return pool_read_clock(CLOCK_MONOTONIC); }
 
 static void pool_sleep(atomic_uint* word, unsigned seen) {
   syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
@@ -106,9 +109,13 @@ static void pool_work(struct pool* pool, int thread) {
 
 /* An idle helper offers its core to other threads all the time, since no launch waits for it. */
 static void pool_await_launch(struct pool* pool, unsigned seen) {
-  for (int64_t deadline = 0; !pool_watch(&pool->launches, seen); sched_yield()) {
+  for (int64_t deadline = 0; !pool_watch(&pool->launches, seen);) {
+    if (atomic_load(&pool->is_held)) continue;
     if (deadline == 0) deadline = pool_clock() + POOL_IDLE_NANOSECONDS;
-    if (pool_clock() < deadline) continue;
+    if (pool_clock() < deadline) {
+      sched_yield();
+      continue;
+    }
     atomic_fetch_add(&pool->sleeping_helpers, 1);
     pool_sleep(&pool->launches, seen);
     atomic_fetch_sub(&pool->sleeping_helpers, 1);
@@ -120,7 +127,7 @@ static void pool_await_launch(struct pool* pool, unsigned seen) {
 static void pool_await_tasks(struct pool* pool, int64_t started) {
   int64_t deadline = 0;
   for (unsigned left; (left = atomic_load(&pool->unfinished)) != 0;) {
-    if (pool_watch(&pool->unfinished, left)) continue;
+    if (pool_watch(&pool->unfinished, left) || atomic_load(&pool->is_held)) continue;
     const int64_t now = pool_clock();
     if (deadline == 0) deadline = now + (now - started) + POOL_PATIENT_NANOSECONDS;
     if (now < deadline) continue;
@@ -202,6 +209,19 @@ C_API void pool_gather(struct pool* pool) {
   pool_announce(pool);
   const int64_t deadline = pool_clock() + POOL_IDLE_NANOSECONDS;
   while (atomic_load(&pool->sleeping_helpers) > 0 && pool_clock() < deadline) continue;
+}
+
+C_API void pool_hold(struct pool* pool, int is_held) {
+  atomic_store(&pool->is_held, is_held);
+  if (is_held) pool_gather(pool);
+}
+
+C_API int pool_size(const struct pool* pool) { return pool->size; }
+
+C_API int64_t pool_thread_nanoseconds(const struct pool* pool, int thread) {
+  clockid_t clock = CLOCK_THREAD_CPUTIME_ID;
+  if (thread > 0) pthread_getcpuclockid(pool->threads[thread].handle, &clock);
+  return pool_read_clock(clock);
 }
 
 C_API void pool_restart_after_fork(struct pool* pool, int threads) {

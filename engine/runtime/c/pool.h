@@ -16,6 +16,13 @@ C_API void pool_destroy(struct pool* pool);
 /* Wakes the helpers that sleep, and waits until they are up, but not for long. */
 C_API void pool_gather(struct pool* pool);
 
+/* While a pool is held, its threads wait by spinning alone: they neither sleep nor offer their cores. */
+C_API void pool_hold(struct pool* pool, int is_held);
+/* With the caller. */
+C_API int pool_size(const struct pool* pool);
+/* For how long one of them has had a core. */
+C_API int64_t pool_thread_nanoseconds(const struct pool* pool, int thread);
+
 /* For the child of a fork, which has none of the pool's threads. It gets at most as many as the pool had. */
 C_API void pool_restart_after_fork(struct pool* pool, int threads);
 
