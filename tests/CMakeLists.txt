@@ -25,6 +25,8 @@ endif()
 
 set(CMAKE_AUTOMOC ON)
 set(RUNNEL_TEST_SECONDS 900 CACHE STRING "After how long a suite counts as hung")
+# Tuning remembers the machine's roofs there, and the user's own must stay as they are.
+set(own_cache XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 
 # Adds the suite NAME_test.cpp, linked with any further libraries.
 function(runnel_test name)
@@ -36,7 +38,7 @@ function(runnel_test name)
   add_dependencies(${name}_test runnel)
   add_test(NAME ${name} COMMAND ${name}_test)
   set_tests_properties(${name} PROPERTIES TIMEOUT ${RUNNEL_TEST_SECONDS}
-                       ENVIRONMENT "QT_QPA_PLATFORM=offscreen;QTEST_FUNCTION_TIMEOUT=${RUNNEL_TEST_SECONDS}000")
+                       ENVIRONMENT "QT_QPA_PLATFORM=offscreen;QTEST_FUNCTION_TIMEOUT=${RUNNEL_TEST_SECONDS}000;${own_cache}")
 endfunction()
 
 runnel_test(formula)
@@ -70,6 +72,7 @@ runnel_test(tensor_cores)
 target_compile_definitions(tensor_cores_test PRIVATE RUNNEL_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
                            RUNNEL_CUTLASS="${PROJECT_SOURCE_DIR}/build/cutlass/include" RUNNEL_CUDA_HEADERS="${CUDAToolkit_TARGET_DIR}/include")
 runnel_test(measure)
+runnel_test(disturbance)
 runnel_test(session)
 runnel_test(confirmation)
 runnel_test(steering)
@@ -146,7 +149,8 @@ if(PROJECT_BINARY_DIR STREQUAL ${PROJECT_SOURCE_DIR}/build)
     add_test(NAME python_${suite} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python
              COMMAND ${PROJECT_BINARY_DIR}/venv/bin/python -B -m pytest -q -rs -p no:cacheprovider ${suite}_test.py)
     # That is pytest's status when a whole file is skipped.
-    set_tests_properties(python_${suite} PROPERTIES TIMEOUT ${RUNNEL_TEST_SECONDS} SKIP_RETURN_CODE 5)
+    set_tests_properties(python_${suite} PROPERTIES TIMEOUT ${RUNNEL_TEST_SECONDS} SKIP_RETURN_CODE 5
+                         ENVIRONMENT ${own_cache})
   endforeach()
 endif()
 

@@ -108,7 +108,8 @@ class CliTest : public QObject {
             task["predicted_best_ms"].toDouble() > 0);
     QVERIFY(read_file(path_in(scratch_, "predicted/log.jsonl")).find("latency_ms") == std::string::npos);
     const QString shown = runnel_with({"show", session, "--source"}).output;
-    for (const char* part : {"predicted best ms", "not measured", "__global__"}) VERIFY_CONTAINS(shown, part);
+    for (const char* part : {"predicted speed-up", "not measured", "__global__"})
+      VERIFY_CONTAINS(shown, part);
     VERIFY_CONTAINS(runnel_with({"run", dense, "--session", session, "--strict"}).errors,
                     "holds predictions");
     VERIFY_CONTAINS(runnel_with({"run", dense, "--target", "cuda:a100"}).errors, "is no device");

@@ -107,7 +107,8 @@ class ConfirmationTest : public QObject {
     QCOMPARE(after.best_trial(0)->id, first);
     QCOMPARE(after.best_trial(1)->id, before.best_trial(1)->id);
     const Outcome shown = runnel_with({"show", folder.c_str()});
-    VERIFY_CONTAINS(shown.output, "The whole model takes 1.00 ms, and took 2.00 ms");
+    VERIFY_CONTAINS(shown.output, "\nwhole model 1.00 ms; kernels sum to");
+    VERIFY_CONTAINS(shown.output, "left the whole model at 1.00 ms, 2.00x as fast as the 2.00 ms before it");
     QCOMPARE(
         runnel_with({"show", folder.c_str(), "--json"}).json()["whole_model"].toObject()["changes"].toArray(),
         QJsonArray{first});
@@ -131,7 +132,8 @@ class ConfirmationTest : public QObject {
     QVERIFY(!without_model.confirmation());
     VERIFY_CONTAINS(without_model.notices().back().text.c_str(), "is gone");
     std::filesystem::rename(path_in(*scratch_, "moved.rnl"), path_in(*scratch_, "two.rnl"));
-    QVERIFY(race().confirmation().value().ended_ms > 0);
+    const Confirmation confirmed = race().confirmation().value();
+    QVERIFY(measured_timing(confirmed.ended_ms, confirmed.ended_interval_ms).interval);
   }
 
   void a_run_without_a_budget_ends_and_says_what_is_left() {

@@ -35,10 +35,11 @@ class DiagnosisTest : public QObject {
   }
 
   static Evidence evidence_of(const Subject& subject, double trial_ms) {
+    const DeviceLimits limits{.gflops = subject.target.nominal_gflops()};
     return {.task = task_of(kDense, subject.target),
-            .limits = {.gflops = subject.target.nominal_gflops()},
-            .trial_ms = trial_ms,
-            .best_ms = trial_ms,
+            .limits = {limits, limits},
+            .timing = Timing{trial_ms},
+            .best = Timing{trial_ms},
             .is_best = true,
             .total_ms = trial_ms};
   }
@@ -99,6 +100,45 @@ class DiagnosisTest : public QObject {
     QVERIFY(advise(subject, evidence).is_worth_tuning);
     evidence.total_ms = 1000 * bound_ms;
     VERIFY_CONTAINS(QString::fromStdString(advise(subject, evidence).verdict), "save only 0.1% of the whole");
+  }
+
+  void a_kernel_above_its_roof_is_not_told_to_stop() {
+    const Subject subject = subject_for(kDense, example_cpu());
+    const double bound_ms = advise(subject, evidence_of(subject, 1)).bound.ms;
+    Evidence evidence = evidence_of(subject, bound_ms / 2.2);
+    for (const double seen : {1.0, 2.2, 2.3}) {
+      evidence.limits.seen.gflops = seen * evidence.limits.probed.gflops;
+      const Advice advice = advise(subject, evidence);
+      QVERIFY(advice.bound.ms <= advice.timing.ms && advice.is_worth_tuning && !advice.is_at_limit);
+      VERIFY_CONTAINS(QString::fromStdString(advice.verdict), "the true limit is not known");
+    }
+  }
+
+  void no_remedy_takes_more_from_a_cause_than_it_has() {
+    std::mt19937_64 random(0);
+    int remedies = 0;
+    for (const Target& target : {example_cpu(), example_gpu()}) {
+      Subject subject = subject_for(kDense, target);
+      for (int draw = 0; draw < 4; ++draw) {
+        subject.schedule = subject.space->random_schedule(subject.schedule.sketch, random).value();
+        for (const Finding& finding : advise(subject, evidence_of(subject, 1)).findings) {
+          if (!finding.remedy) continue;
+          ++remedies;
+          QVERIFY2(finding.remedy->relief <= finding.share + 1e-6, finding.remedy->text.c_str());
+        }
+      }
+    }
+    QVERIFY(remedies > 4);
+  }
+
+  void the_advice_gives_each_figure_of_a_launch_once() {
+    const Subject subject = subject_for("dense:m=512,n=512,k=256", example_gpu());
+    const Advice advice = advise(subject, evidence_of(subject, 1));
+    QString text = QString::fromStdString(advice_text(advice));
+    const TimeSplit split(subject);
+    for (size_t part = 0; part < split.names().size(); ++part) text += split.explain(part).c_str();
+    for (const char* figure : {R"(\d%, limited by)", R"(\d sectors)"})
+      QCOMPARE(text.count(QRegularExpression(figure)), 1);
   }
 
   void a_gpu_launch_covers_the_output() {

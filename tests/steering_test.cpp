@@ -116,23 +116,38 @@ class SteeringTest : public QObject {
     QVERIFY(share_of_first(two_tasks(100000), far, 1, 1) < 1);
   }
 
-  void a_task_at_its_roofline_retires() {
-    // No real kernel is near it, but one with far more operations on the books is.
+  void a_roofline_holds_until_a_kernel_beats_it() {
+    const Task task{"a", "1", operator_task(kDense), 1, 1e12};
+    const SessionHeader header{{}, choose_target({"cpu", 2}, {}), {task}};
+    SessionState state(header);
+    const std::vector<Work> works = works_in(task, SearchSpace(task.computation, header.target, false));
+    const double least_ms = roofline_ms(state, 0, works);
+    state.apply(measured(1, "a", 1.01 * least_ms));
+    QCOMPARE(roofline_ms(state, 0, works), least_ms);
+    state.apply(measured(2, "a", 0.9 * least_ms));
+    QCOMPARE(roofline_ms(state, 0, works), 0);
+  }
+
+  void a_task_above_its_roofline_corrects_it_and_goes_on() {
+    // No real kernel is that fast, but one with far more operations on the books is.
     const Task task{"a", "1", operator_task(kDense), 1, 1e12};
     Session session(folder("roofline"), {{}, choose_target({"cpu", 2}, {}), {task}});
     Control control;
-    QCOMPARE(session.tune({.trials = 1000, .cost_model = "analytic"}, control), Ending::NothingLeft);
-    QCOMPARE(session.state().progress(0).gains.size(), 1);
+    QCOMPARE(session.tune({.trials = 24, .cost_model = "analytic"}, control), Ending::BudgetSpent);
+    const KnownLimits limits = read_session(folder("roofline")).known_limits();
+    QVERIFY(limits.seen.gflops > 100 * limits.probed.gflops);
   }
 
   void the_roofline_of_a_task_counts_its_matrix_instructions() {
     const auto least_ms = [](const std::string& type) {
-      const Task task{"a", "1", operator_task("dense:m=64,n=64,k=64,type=" + type), 1, 16e6};
-      return roofline_ms(task, SearchSpace(task.computation, example_gpu(), false), {.gflops = 1});
+      const Task task{"a", "1", operator_task("dense:m=64,n=64,k=64,type=" + type), 1, 1e12};
+      return roofline_ms(SessionState({{}, example_gpu(), {task}}), 0,
+                         works_in(task, SearchSpace(task.computation, example_gpu(), false)));
     };
-    QCOMPARE(least_ms("float32"), 16.0);
-    QCOMPARE(least_ms("float16"), 1.0);
-    QCOMPARE(least_ms("int8"), 0.5);
+    const double plain_ms = 1e6 / example_gpu().nominal_gflops();
+    QCOMPARE(least_ms("float32"), plain_ms);
+    QCOMPARE(least_ms("float16"), plain_ms / 16);
+    QCOMPARE(least_ms("int8"), plain_ms / 32);
   }
 
   void droplet_follows_any_policy_unless_it_is_turned_off() {

@@ -201,7 +201,7 @@ class UpgradesTest : public QObject {
     const SessionState state = session_of(sketch_to_json(gone));
     const Subject subject = subject_of(state, state.trials()[0], std::make_shared<const SessionModel>());
     QCOMPARE(to_string(subject.nest()), loops_of(gone));
-    QCOMPARE(advise(subject, evidence_for(state, 0)).latency_ms, 1);
+    QCOMPARE(advise(subject, evidence_for(state, 0)).timing.ms, 1);
     const AppliedSchedule applied = applied_from(state);
     QCOMPARE(applied.why_default, "");
     VERIFY_CONTAINS(applied.why_adapted.c_str(), "runs as it was stored");

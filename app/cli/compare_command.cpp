@@ -54,6 +54,14 @@ PeerRace mean_of(const std::vector<PeerRace>& races) {
     std::ranges::transform(races, each.begin(), figure);
     mean.*figure = geometric_mean(each);
   }
+  for (ConfidenceInterval PeerRace::* interval : {&PeerRace::interval_ms, &PeerRace::peer_interval_ms}) {
+    std::vector<double> lows, highs;
+    for (const PeerRace& race : races) {
+      lows.push_back((race.*interval).low);
+      highs.push_back((race.*interval).high);
+    }
+    mean.*interval = {geometric_mean(lows), geometric_mean(highs)};
+  }
   return mean;
 }
 

@@ -8,6 +8,7 @@
 #include "sessions/analysis/ranges.h"
 #include "sessions/analysis/roofline.h"
 #include "sessions/analysis/subject.h"
+#include "sessions/analysis/timing.h"
 #include "sessions/analysis/wording.h"
 #include "sessions/log/log.h"
 #include "sessions/log/resolution.h"
@@ -16,6 +17,29 @@ namespace runnel::cli {
 namespace {
 
 Json optional_json(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+Json interval_json(const std::optional<ConfidenceInterval>& interval) {
+  return interval ? Json{interval->low, interval->high} : Json();
+}
+
+Json timing_json(const Timing& timing) {
+  return {
+      {"ms", timing.ms}, {"interval_ms", interval_json(timing.interval)}, {"disturbed", timing.is_disturbed}};
+}
+
+/// The session's own figures, the whole model's first.
+void add_totals(const SessionState& state, Json& json) {
+  if (!state.model_timings().empty()) {
+    json["model_time"] = timing_json(state.model_timings().back().timing);
+    json["model_time"]["current"] = state.model_timings().back().is_current;
+  }
+  if (const std::optional<Timing> kernels = kernels_timing(state); kernels && !kernels->is_predicted)
+    json["kernels_time"] = timing_json(*kernels);
+  json["warning"] = warnings_text(state);
+  json["disturbed_races"] = state.disturbed_races();
+  json["disturbed_trials"] =
+      std::ranges::count_if(state.trials(), [](const Trial& trial) { return trial.result.is_disturbed; });
+}
 
 }  // namespace
 
@@ -72,8 +96,7 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
             {"damaged_lines", state.damaged_lines()}, {"tasks", Json::array()}};
   json["summary"] = summary_text(state);
   json["precision"] = name_of(header.workload.chosen_precision());
-  json["disturbed_races"] =
-      std::ranges::count_if(state.disturbances(), [](double slowdown) { return slowdown > 1; });
+  add_totals(state, json);
   if (const std::optional<Confirmation>& whole = state.confirmation())
     json["whole_model"] = {
         {"began_ms", whole->began_ms}, {"ended_ms", whole->ended_ms}, {"changes", whole->changes}};
@@ -87,12 +110,12 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
   for (const size_t task : tasks) {
     const TaskProgress& progress = state.progress(task);
     const Trial* best = state.best_trial(task);
-    const std::optional<ConfidenceInterval>& interval = progress.best_interval_ms;
     Json entry = task_json(state.tasks()[task]);
     entry.update({{"trials", progress.trials.size()},
                   {"default_ms", optional_json(progress.default_ms)},
                   {"best_ms", optional_json(progress.best_ms)},
-                  {"best_interval_ms", interval ? Json{interval->low, interval->high} : Json()},
+                  {"best_interval_ms", interval_json(progress.best_interval_ms)},
+                  {"disturbed", best_timing(state, task).value_or(Timing{}).is_disturbed},
                   {"drift", progress.drift()},
                   {"sketch", best != nullptr ? Json(best->sketch) : Json()},
                   {"knobs", best != nullptr ? Json(best->knobs) : Json::object()}});
@@ -111,11 +134,9 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
     }
     if (const std::optional<RooflinePoint> point =
             roofline_point(state, task, work_of(state.tasks()[task], header.target))) {
-      entry["roofline"] = {{"share", point->share()},
-                           {"limit", point->bound.limit},
-                           {"ms", point->bound.ms},
-                           {"flops", point->work.flops},
-                           {"bytes", point->work.bytes}};
+      entry["roofline"] = {
+          {"share", point->share()}, {"limit", point->bound.limit}, {"raised", point->bound.is_corrected},
+          {"ms", point->bound.ms},   {"flops", point->work.flops},  {"bytes", point->work.bytes}};
     }
     if (best != nullptr) {
       const std::string reason = why_adapted(state, *best);
@@ -139,11 +160,17 @@ static void print_ranges(const SessionState& state, const std::vector<size_t>& t
              ranges_text(named));
   if (state.header().predict_only) return;
   fmt::print("\n");
-  std::vector<std::vector<std::string>> rows{{"sizes", "default ms", "best ms", "ONNX Runtime ms"}};
+  std::vector<std::vector<std::string>> rows{
+      {"sizes", "whole model", "ONNX Runtime", "sum of the best kernels", "of the defaults"}};
   for (const auto& [sizes, default_ms, best_ms] : totals_by_size(state)) {
     const auto race = state.races_by_size().find(sizes);
-    rows.push_back({sizes_text(sizes), figure_text(default_ms), figure_text(best_ms),
-                    race == state.races_by_size().end() ? "-" : figure_text(race->second.peer_ms)});
+    std::optional<Timing> ours, theirs;
+    if (race != state.races_by_size().end()) {
+      ours = measured_timing(race->second.latency_ms, race->second.interval_ms);
+      theirs = measured_timing(race->second.peer_ms, race->second.peer_interval_ms);
+    }
+    rows.push_back({sizes_text(sizes), timing_text(ours), timing_text(theirs), time_text(best_ms),
+                    time_text(default_ms)});
   }
   print_table(rows);
   for (const size_t task : tasks) {
@@ -174,32 +201,28 @@ void print_summary(const SessionState& state, const std::vector<size_t>& tasks) 
   fmt::print("{} on {}{}\n\n", state.header().workload.text, state.header().target.description(),
              precision == Precision::Full ? "" : ", at precision " + name_of(precision));
   std::vector<std::vector<std::string>> rows{
-      {"task", "count", "trials", "default ms", "best ms", "speed-up", "GFLOP/s", "roofline"}};
-  for (std::string& title : std::span(rows.front()).subspan(3)) {
+      {"task", "count", "trials", "default", "best", "speed-up", "GFLOP/s", "roofline"}};
+  for (std::string& title : std::span(rows.front()).subspan(5)) {
     if (state.header().predict_only) title.insert(0, "predicted ");
   }
-  if (!state.header().predict_only)
-    rows.front().insert(rows.front().end(), {"interval of the best, ms", "drift"});
+  if (!state.header().predict_only) rows.front().emplace_back("drift");
   rows.front().emplace_back("label");
   for (const size_t index : tasks) {
     const Task& task = state.tasks()[index];
     const TaskProgress& progress = state.progress(index);
+    const std::optional<Timing> before = default_timing(state, index);
+    const std::optional<Timing> after = best_timing(state, index);
     rows.push_back({task.name, std::to_string(task.count), std::to_string(progress.trials.size()),
-                    figure_text(progress.default_ms), figure_text(progress.best_ms),
-                    speed_up_text(progress.default_ms, progress.best_ms),
+                    timing_text(before), timing_text(after), gain_text(before, after),
                     figure_text(gflops(task, progress.best_ms)),
                     roofline_text(roofline_point(state, index, work_of(task, state.header().target)))});
-    if (!state.header().predict_only) {
-      rows.back().insert(rows.back().end(), {interval_text(progress.best_interval_ms),
-                                             fmt::format("{:.0f}%", 100 * progress.drift())});
-    }
+    if (!state.header().predict_only) rows.back().push_back(fmt::format("{:.0f}%", 100 * progress.drift()));
     rows.back().push_back(task.label);
   }
   print_table(rows);
   print_ranges(state, tasks);
   fmt::print("\n{}\n", summary_text(state));
-  for (const std::string& line :
-       {confirmation_text(state), comparison_text(state), busy_machine_text(state)}) {
+  for (const std::string& line : {warnings_text(state), confirmation_text(state), comparison_text(state)}) {
     if (!line.empty()) fmt::print("{}\n", line);
   }
   print_fates(state, tasks);
@@ -222,6 +245,8 @@ Json race_json(const PeerRace& race) {
             {"provider", race.provider},     {"peer_ms", race.peer_ms},
             {"speedup", race.speedup()},     {"speedup_range", {race.lowest_speedup, race.highest_speedup}},
             {"max_error", race.max_error},   {"numbers", race.numbers}};
+  json["interval_ms"] = interval_json(measured_timing(race.latency_ms, race.interval_ms).interval);
+  json["peer_interval_ms"] = interval_json(measured_timing(race.peer_ms, race.peer_interval_ms).interval);
   if (!race.sizes.empty()) json["sizes"] = race.sizes;
   return json;
 }

@@ -5,6 +5,7 @@
 #include "engine/io/npy.h"
 #include "engine/support/earlier_output.h"
 #include "engine/support/statistics.h"
+#include "sessions/analysis/timing.h"
 #include "sessions/analysis/wording.h"
 
 namespace runnel::cli {
@@ -48,12 +49,12 @@ std::vector<double> profile_tasks(CompiledModel& model, const Partition& partiti
 }
 
 void print_profile(const Partition& partition, const std::vector<double>& profile, const SizeValues& sizes) {
-  std::vector<std::vector<std::string>> rows{{"task", "count", "ms each", "ms in all", "GFLOP/s"}};
+  std::vector<std::vector<std::string>> rows{{"task", "count", "each", "in all", "GFLOP/s"}};
   for (size_t t = 0; t < profile.size(); ++t) {
     Task task = partition.tasks[t];
     task.flops = task.flops_at(sizes);
-    rows.push_back({task.name, std::to_string(task.count), figure_text(profile[t]),
-                    figure_text(profile[t] * task.count), figure_text(gflops(task, profile[t]))});
+    rows.push_back({task.name, std::to_string(task.count), time_text(profile[t]),
+                    time_text(profile[t] * task.count), figure_text(gflops(task, profile[t]))});
   }
   print_table(rows);
 }
@@ -72,9 +73,12 @@ int run_command(const Options& options) {
   const std::vector<double> profile =
       options.profile ? profile_tasks(model, partition, samples.size()) : std::vector<double>{};
 
+  Timing timing{median(samples)};
+  if (samples.size() > 1) timing.interval = median_interval(samples);
+
   Json json{{"target", target.kind_name()},
             {"device", target.description()},
-            {"latency_ms", median(samples)},
+            {"latency_ms", timing.ms},
             {"runs", samples.size()}};
   if (!sizes.empty()) json["sizes"] = sizes;
   json["numbers"] = narrowest_numbers(partition.graph);
@@ -85,7 +89,7 @@ int run_command(const Options& options) {
     return 0;
   }
   if (options.profile) print_profile(partition, profile, sizes);
-  fmt::print("{} ms{}, the median of {} runs on the {} target: {}\n{}{}\n", figure_text(median(samples)),
+  fmt::print("{}{}, the median of {} runs on the {} target: {}\n{}{}\n", timing_text(timing),
              sizes.empty() ? "" : " at " + sizes_text(sizes), samples.size(), target.kind_name(),
              target.description(), kernel_counts_text(json), session ? "" : ", since no session is given");
   return 0;

@@ -42,7 +42,8 @@ Json advice_json(const Advice& advice) {
       entry["remedy"] = {{"knob", remedy->knob},
                          {"text", remedy->text},
                          {"knobs", remedy->schedule.knobs},
-                         {"predicted_gain", remedy->gain}};
+                         {"predicted_gain", remedy->gain},
+                         {"predicted_relief", remedy->relief}};
     }
   }
   if (const std::optional<GpuLaunch>& launch = advice.launch) {
@@ -65,7 +66,7 @@ std::string describe(const Options& options, const Subject& subject, const Evide
     text += fmt::format("  {:<12} {:>6}  {}\n", knob.name, subject.schedule.knobs[k], knob.meaning);
   }
   task["predicted_ms"] = subject.predicted_ms();
-  text += fmt::format("It is predicted at {} ms by {}.\n", figure_text(subject.predicted_ms()),
+  text += fmt::format("It is predicted at {} by {}.\n", time_text(subject.predicted_ms()),
                       subject.predictor->name);
   if (!subject.sizes.empty() && (options.advice || options.features))
     text += fmt::format("The formulas below are evaluated at {}.\n", sizes_text(subject.sizes));
@@ -95,9 +96,9 @@ std::string describe(const Options& options, const Subject& subject, const Evide
 
 void print_history(const SessionState& state) {
   std::vector<std::vector<std::string>> rows{
-      {"s", state.header().predict_only ? "predicted best ms" : "best ms"}};
+      {"s", state.header().predict_only ? "predicted sum of the kernels" : "sum of the kernels"}};
   for (const auto& [seconds, ms] : state.total_history())
-    rows.push_back({figure_text(seconds), figure_text(ms)});
+    rows.push_back({figure_text(seconds), time_text(ms)});
   fmt::print("\n");
   print_table(rows);
 }
@@ -110,7 +111,12 @@ int show_command(const Options& options) {
       options.task.empty() ? all_tasks(state) : std::vector{state.task_named(options.task)};
   Json json = summary_json(state, tasks);
   if (!options.json) print_summary(state, tasks);
-  if (options.history) json["history"] = state.total_history();
+  if (options.history) {
+    json["history"] = state.total_history();
+    json["model_history"] = Json::array();
+    for (const ModelTiming& whole : state.model_timings())
+      json["model_history"].push_back({whole.elapsed_s, whole.timing.ms});
+  }
   if (options.history && !options.json) print_history(state);
   const bool detailed = options.loops || options.passes || options.features || options.source ||
                         options.advice || !options.task.empty();

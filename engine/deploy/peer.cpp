@@ -100,6 +100,10 @@ PeerRace Peer::race(CompiledModel& model, const Graph& graph, const GivenInputs&
   result_.numbers = narrowest_numbers(graph);
   result_.latency_ms = median(ours);
   result_.peer_ms = median(theirs);
+  if (turns > 1) {
+    result_.interval_ms = median_interval(ours);
+    result_.peer_interval_ms = median_interval(theirs);
+  }
   result_.lowest_speedup = std::ranges::min(speedups);
   result_.highest_speedup = std::ranges::max(speedups);
   return result_;

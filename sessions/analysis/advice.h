@@ -3,6 +3,7 @@
 #include "sessions/analysis/gpu_launch.h"
 #include "sessions/analysis/roofline.h"
 #include "sessions/analysis/subject.h"
+#include "sessions/analysis/timing.h"
 
 /// What limits a kernel, and what to try next.
 namespace runnel {
@@ -10,11 +11,10 @@ namespace runnel {
 /// What the session knows of a trial and its task, as a value that can go to another thread.
 struct Evidence {
   Task task;
-  DeviceLimits limits;
-  std::optional<double> trial_ms;
-  std::optional<double> best_ms;
+  KnownLimits limits;
+  std::optional<Timing> timing;  ///< Of the trial.
+  std::optional<Timing> best;
   bool is_best = false;
-  bool is_predicted = false;
   size_t trials = 0;
   size_t stale_rounds = 0;
   std::optional<double> total_ms{};        ///< Of all kernels.
@@ -28,7 +28,9 @@ struct Remedy {
   std::string knob;
   std::string text;
   NamedSchedule schedule;
-  double gain;  ///< The predicted share of the time that it saves.
+  double gain;         ///< The predicted share of the time that it saves in all.
+  double relief;       ///< The part of `gain` that comes from its own cause, whose share it never exceeds.
+  std::string change;  ///< In short, as in "m_reg 1 → 4".
 };
 
 /// One part of a kernel's time.
@@ -40,11 +42,12 @@ struct Finding {
 };
 
 struct Advice {
-  double latency_ms = 0;  ///< The trial's figure, or else the prediction. The shares are of this.
+  Timing timing{};  ///< The trial's figure, or else the prediction. The shares are of this.
   Bound bound{};
   bool is_at_limit = false;
   bool is_worth_tuning = true;
-  std::string verdict{};
+  std::string outlook{};         ///< A few words on what tuning could still do.
+  std::string verdict{};         ///< The time, the bound and the outlook, in sentences.
   std::vector<Finding> split{};  ///< Every cause, the largest first.
   std::vector<Finding>
       findings{};  ///< Those worth reading: first by what their remedies save, and then by size.

@@ -38,6 +38,8 @@ std::optional<GpuLaunch> gpu_launch_of(const Subject& subject) {
   const std::vector<Site> sites = sites_of(subject.sketch_space().nest());
   const Site& site = sites.at(static_cast<size_t>(main - statements.begin()));
   GpuLaunch launch;
+  launch.statement = main->label;
+  launch.launches = subject.sketch_space().profile().regions;
   for (const auto& [counter, kind] : site.loops) {
     GpuLaunch::Level* level = kind == LoopKind::Block                     ? &launch.grid
                               : kind == LoopKind::Thread                  ? &launch.block
@@ -63,27 +65,45 @@ std::optional<GpuLaunch> gpu_launch_of(const Subject& subject) {
   }
   const double registers = std::round(value(main->kernel_registers));
   launch.resources = {
-      {"threads of a block", value(main->block_size), kMaxBlockThreads},
-      {"shared bytes of a block", value(main->shared_bytes), static_cast<double>(gpu.shared_bytes_per_block)},
-      {"registers of a thread, estimated", registers, kMaxThreadRegisters},
-      {"registers of a block, estimated", registers * value(main->block_size),
+      {"Threads of a block", value(main->block_size), kMaxBlockThreads},
+      {"Shared bytes of a block", value(main->shared_bytes), static_cast<double>(gpu.shared_bytes_per_block)},
+      {"Registers of a thread", registers, kMaxThreadRegisters},
+      {"Registers of a block", registers * value(main->block_size),
        static_cast<double>(gpu.registers_per_multiprocessor)}};
   return launch;
 }
 
+std::vector<LaunchFigure> figures_of(const GpuLaunch& launch) {
+  std::vector<LaunchFigure> figures{
+      {"Occupancy", fmt::format("{:.0f}%, limited by {}", 100 * launch.occupancy, launch.limiter),
+       "The share of a multiprocessor's threads that are resident.", launch.occupancy},
+      {"Waves", fmt::format("{:.2f}", launch.waves),
+       fmt::format("A wave is {} blocks on each of {} multiprocessors.", launch.resident_blocks,
+                   launch.multiprocessors)},
+      {"Coalescing", fmt::format("{:.3g} sectors for 128 bytes", launch.sectors),
+       "That is a warp's worst access to global memory. Adjacent elements take 4."},
+      {"Bank conflicts", launch.bank_passes > 1 ? fmt::format("{:.3g}-way", launch.bank_passes) : "none",
+       "That is a warp's worst access to shared memory."}};
+  for (const auto& [name, used, limit] : launch.resources) {
+    figures.push_back({name, fmt::format("{:.0f} of {:.0f}", used, limit),
+                       "What it uses, and what the device allows. Registers are estimated.", used / limit});
+  }
+  if (launch.launches > 1) {
+    figures.push_back({"Launches", std::to_string(launch.launches),
+                       "These figures are of the one with most arithmetic, in " + launch.statement + "."});
+  }
+  return figures;
+}
+
 std::string gpu_launch_text(const GpuLaunch& launch) {
-  return fmt::format(
-      "Launch: {} blocks of {} threads, with {} outputs in a thread's tile.\n"
-      "Occupancy: {:.0f}%, limited by {}.\n"
-      "Waves: {:.2f}, with room for {} blocks on each of {} multiprocessors.\n"
-      "Coalescing: a warp's worst access to global memory takes {:.3g} sectors for 128 bytes; adjacent ones "
-      "take 4.\n"
-      "Bank conflicts: {}.\n",
-      launch.grid.count(), launch.block.count(), launch.tile.count(), 100 * launch.occupancy, launch.limiter,
-      launch.waves, launch.resident_blocks, launch.multiprocessors, launch.sectors,
-      launch.bank_passes > 1
-          ? fmt::format("the worst access to shared memory is {:.3g}-way", launch.bank_passes)
-          : "none");
+  std::string text = fmt::format(
+      "The launch of {} has {} blocks of {} threads, with {} outputs in a thread's tile. From its loops, "
+      "Runnel "
+      "estimates:\n",
+      launch.statement, launch.grid.count(), launch.block.count(), launch.tile.count());
+  for (const LaunchFigure& figure : figures_of(launch))
+    text += fmt::format("  {:<24} {}\n", figure.name, figure.value);
+  return text;
 }
 
 }  // namespace runnel

@@ -20,6 +20,8 @@ struct GpuLaunch {
     double used, limit;
   };
 
+  std::string statement;  ///< Its label.
+  size_t launches = 1;    ///< Of the whole kernel.
   Level grid, block, tile;
   int multiprocessors = 0;
   int resident_blocks = 0;  ///< On one of them at a time.
@@ -34,7 +36,16 @@ struct GpuLaunch {
 bool has_gpu_launch(const Subject& subject);
 /// Nothing on a CPU.
 std::optional<GpuLaunch> gpu_launch_of(const Subject& subject);
-/// A line each for the launch, the occupancy, the waves, coalescing and bank conflicts.
+
+/// One row of what is shown of a launch.
+struct LaunchFigure {
+  std::string name;
+  std::string value;
+  std::string meaning;
+  std::optional<double> share{};  ///< Of what the device allows.
+};
+std::vector<LaunchFigure> figures_of(const GpuLaunch& launch);
+/// Those, as lines.
 std::string gpu_launch_text(const GpuLaunch& launch);
 
 }  // namespace runnel

@@ -2,16 +2,45 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "sessions/analysis/wording.h"
 
 namespace runnel {
+namespace {
+
+/// A sum is disturbed if such times make up more than this share of it.
+constexpr double kDisturbedShareOfSum = 0.05;
+
+ConfidenceInterval span_of(const Timing& timing) {
+  return timing.interval.value_or(ConfidenceInterval{timing.ms, timing.ms});
+}
+
+// The kernels' errors come from one machine and need not cancel, so the ends of their intervals add up.
+std::optional<Timing> sum_over_kernels(const SessionState& state,
+                                       std::optional<Timing> (*timing_of_task)(const SessionState&, size_t)) {
+  Timing sum{.is_predicted = state.header().predict_only};
+  ConfidenceInterval ends{0, 0};
+  double disturbed_ms = 0;
+  for (const size_t task : state.current_tasks()) {
+    const std::optional<Timing> each = timing_of_task(state, task);
+    if (!each) return {};
+    const int count = state.tasks()[task].count;
+    sum.ms += count * each->ms;
+    ends.low += count * span_of(*each).low;
+    ends.high += count * span_of(*each).high;
+    if (each->interval) sum.interval.emplace();
+    if (each->is_disturbed) disturbed_ms += count * each->ms;
+  }
+  if (sum.interval) sum.interval = ends;
+  sum.is_disturbed = disturbed_ms > kDisturbedShareOfSum * sum.ms;
+  return sum;
+}
+
+}  // namespace
 
 std::optional<Timing> timing_of(const SessionState& state, size_t position) {
-  const std::optional<double> ms = state.standing_ms(position);
-  if (!ms) return {};
-  const Measurement& result = state.trials()[position].result;
-  if (result.status == TrialStatus::Predicted) return Timing{.ms = *ms, .is_predicted = true};
-  return Timing{*ms, median_interval(result.samples_ms)};
+  return state.standing(position);
 }
 
 std::optional<Timing> best_timing(const SessionState& state, size_t task) {
@@ -19,25 +48,25 @@ std::optional<Timing> best_timing(const SessionState& state, size_t task) {
   return best ? timing_of(state, *best) : std::nullopt;
 }
 
+std::optional<Timing> default_timing(const SessionState& state, size_t task) {
+  const std::optional<size_t> position = state.progress(task).default_trial;
+  return position ? timing_of(state, *position) : std::nullopt;
+}
+
 std::optional<Timing> kernels_timing(const SessionState& state) {
-  const std::optional<double> total_ms = state.total_ms(&TaskProgress::best_ms);
-  if (!total_ms) return {};
-  return Timing{.ms = *total_ms, .is_predicted = state.header().predict_only};
+  return sum_over_kernels(state, best_timing);
+}
+
+std::optional<Timing> default_kernels_timing(const SessionState& state) {
+  return sum_over_kernels(state, default_timing);
 }
 
 std::optional<Timing> whole_model_timing(const SessionState& state) {
-  const std::optional<Confirmation>& confirmation = state.confirmation();
-  const std::optional<Comparison>& comparison = state.comparison();
-  if (comparison && (!confirmation || comparison->elapsed_s >= confirmation->elapsed_s))
-    return Timing{comparison->race.latency_ms};
-  if (confirmation) return Timing{confirmation->ended_ms};
-  return {};
+  if (state.model_timings().empty()) return {};
+  return state.model_timings().back().timing;
 }
 
 bool is_tie(const Timing& one, const Timing& other) {
-  const auto span_of = [](const Timing& timing) {
-    return timing.interval.value_or(ConfidenceInterval{timing.ms, timing.ms});
-  };
   const bool overlap = span_of(one).low <= span_of(other).high && span_of(other).low <= span_of(one).high;
   return overlap || std::abs(one.ms / other.ms - 1) < kMinGain;
 }
@@ -52,11 +81,21 @@ std::string timing_text(const Timing& timing) {
   return timing.is_disturbed ? text + ", disturbed" : text;
 }
 
+std::string timing_text(const std::optional<Timing>& timing) { return timing ? timing_text(*timing) : "-"; }
+
+std::string gain_text(const std::optional<Timing>& before, const std::optional<Timing>& after) {
+  if (!before || !after) return "-";
+  return is_tie(*before, *after) ? "a tie" : speed_up_text(before->ms, after->ms);
+}
+
 std::string timing_details(const Timing& timing) {
   if (timing.is_predicted) return "This is the cost model's estimate. Nothing was run.";
-  if (!timing.interval) return "The log has no interval for this time.";
-  return fmt::format("The median lies between {} and {}.", time_text(timing.interval->low),
-                     time_text(timing.interval->high));
+  const std::string caution =
+      timing.is_disturbed ? " Other programs kept the machine busy, so the true time may be much shorter."
+                          : "";
+  if (!timing.interval) return "The log has no interval for this time." + caution;
+  return fmt::format("The median lies between {} and {}.{}", time_text(timing.interval->low),
+                     time_text(timing.interval->high), caution);
 }
 
 std::string contest_text(const Timing& one, const Timing& other) {

@@ -5,7 +5,46 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sessions/analysis/timing.h"
+
 namespace runnel {
+namespace {
+
+/// Such as "1.38x as fast as" or "a tie with".
+std::string against_text(const Timing& one, const Timing& other) {
+  return contest_text(one, other) + (is_tie(one, other) ? " with" : " as");
+}
+
+std::string lost_cores_text(const SessionState& state) {
+  constexpr size_t kRecent = 16;
+  const std::span recent = std::span(state.trials()).last(std::min(kRecent, state.trials().size()));
+  const auto disturbed =
+      std::ranges::count_if(recent, [](const Trial& trial) { return trial.result.is_disturbed; });
+  if (disturbed > 1 || (disturbed == 1 && recent.back().result.is_disturbed)) {
+    return fmt::format(
+        "Other programs took the cores from {} of the last {} trials, which are marked as disturbed.",
+        disturbed, recent.size());
+  }
+  const std::optional<Timing> kernels = kernels_timing(state);
+  if (!kernels || !kernels->is_disturbed) return {};
+  return "Some of the best times were taken on a busy machine. Tuning on a quiet one times them again.";
+}
+
+std::string outputs_text(const PeerRace& race) {
+  // One number that is rounded the other way sends the two runs of a narrow model apart.
+  const bool is_narrow = race.numbers != PeerRace{}.numbers;
+  const double usual_error = is_narrow ? 0.1 : 1e-3;
+  if (race.max_error == 0) return "The outputs are equal.";
+  if (race.max_error <= usual_error) {
+    return fmt::format("{} outputs differ by at most {:.1e} of the largest.",
+                       is_narrow ? "With " + race.numbers + " numbers, the" : "The", race.max_error);
+  }
+  if (race.max_error < 1e9)
+    return fmt::format("The outputs DIFFER, by up to {:.2g} of the largest.", race.max_error);
+  return "The outputs DIFFER beyond measure.";
+}
+
+}  // namespace
 
 std::string figure_text(std::optional<double> value) {
   if (!value) return "-";
@@ -52,29 +91,35 @@ std::string summary_text(const SessionState& state) {
     text += fmt::format(", {} damaged line{} of the log skipped", lines, lines == 1 ? "" : "s");
   }
   const std::string totals = totals_text(state);
-  return totals.empty() ? text : text + "; " + totals;
+  return totals.empty() ? text : totals + "; " + text;
 }
 
 std::string totals_text(const SessionState& state) {
-  const std::optional<double> before = state.total_ms(&TaskProgress::default_ms);
-  const std::optional<double> after = state.total_ms(&TaskProgress::best_ms);
+  std::optional<Timing> before = default_kernels_timing(state);
+  std::optional<Timing> after = kernels_timing(state);
   if (!before || !after) return {};
+  std::string text;
   const bool one_kernel = !state.header().kernels_take_turns();
+  if (state.header().predict_only) {
+    text = "predicted, not measured: ";
+    before->is_predicted = after->is_predicted = false;
+  } else if (!one_kernel && !state.model_timings().empty()) {
+    const ModelTiming& whole = state.model_timings().back();
+    text = fmt::format("whole model {}{}; ", timing_text(whole.timing),
+                       whole.is_current ? "" : " with earlier schedules");
+  }
   const bool is_mean = std::ranges::any_of(state.tasks(), &Task::has_range);
-  return fmt::format("{}{} {} ms{}, {} the speed of the default's {} ms",
-                     state.header().predict_only ? "predicted, not measured: " : "",
-                     one_kernel ? "best" : "kernels sum to", figure_text(after),
-                     is_mean ? " in the mean over the sizes" : "", speed_up_text(before, after),
-                     figure_text(before));
+  return text + fmt::format("{} {}{}, {} the default's {}", one_kernel ? "best" : "kernels sum to",
+                            timing_text(*after), is_mean ? " in the mean over the sizes" : "",
+                            against_text(*after, *before), timing_text(*before));
 }
 
 std::string outcome_text(const SessionState& state, size_t position) {
   const Measurement& result = state.trials()[position].result;
-  const std::optional<double> figure = state.standing_ms(position);
-  if (!figure) return status_name(result.status) + ": " + result.message;
-  return figure_text(figure) + (result.status == TrialStatus::Predicted ? " ms predicted, never run"
-                                : state.was_raced(position)             ? " ms, retimed"
-                                                                        : " ms, timed once");
+  const std::optional<Timing> timing = timing_of(state, position);
+  if (!timing) return status_name(result.status) + ": " + result.message;
+  if (timing->is_predicted) return timing_text(*timing) + ", never run";
+  return timing_text(*timing) + (state.was_raced(position) ? ", retimed" : ", timed once");
 }
 
 std::string busy_machine_text(const SessionState& state) {
@@ -83,45 +128,58 @@ std::string busy_machine_text(const SessionState& state) {
   const std::span recent =
       std::span(state.disturbances()).last(std::min(kRecent, state.disturbances().size()));
   const auto disturbed = std::ranges::count_if(recent, [](double slowdown) { return slowdown > 1; });
-  if (disturbed < 2 && (disturbed == 0 || recent.back() < kPlainDisturbance)) return {};
+  if (disturbed < 2 && (disturbed == 0 || recent.back() < kPlainDisturbance)) return lost_cores_text(state);
   return fmt::format(
       "The machine was busy in {} of the last {} races: known kernels ran up to {:.1f}x as slowly. The "
       "figures of the undisturbed races stand.",
       disturbed, recent.size(), std::ranges::max(recent));
 }
 
+std::string model_gap_text(const SessionState& state) {
+  constexpr double kPlainGap = 1.25;
+  // A run of the model also hands its inputs and outputs over.
+  constexpr double kOverheadMs = 0.05;
+  if (state.model_timings().empty() || !state.header().kernels_take_turns()) return {};
+  const ModelTiming& whole = state.model_timings().back();
+  if (!whole.kernels_ms) return {};
+  const auto [shorter_ms, longer_ms] = std::minmax({whole.timing.ms, *whole.kernels_ms});
+  if (longer_ms <= kPlainGap * shorter_ms + kOverheadMs) return {};
+  const char* reason =
+      whole.timing.ms > *whole.kernels_ms
+          ? "Either the machine was busy, or the kernels are slower inside the model than alone."
+          : "The kernels were probably timed on a busy machine.";
+  return fmt::format("The whole model took {}, while its kernels summed to {}. {}", timing_text(whole.timing),
+                     time_text(whole.kernels_ms), reason);
+}
+
+std::string warnings_text(const SessionState& state) {
+  const std::string gap = model_gap_text(state);
+  const std::string busy = busy_machine_text(state);
+  return gap + (gap.empty() || busy.empty() ? "" : " ") + busy;
+}
+
 std::string race_text(const PeerRace& race, const Target& target) {
-  // One number that is rounded the other way sends the two runs of a narrow model apart.
-  const bool is_narrow = race.numbers != PeerRace{}.numbers;
-  const double usual_error = is_narrow ? 0.1 : 1e-3;
+  const Timing ours = measured_timing(race.latency_ms, race.interval_ms);
+  const Timing theirs = measured_timing(race.peer_ms, race.peer_interval_ms);
   const bool is_on_other_device = target.has_own_memory() && race.provider.starts_with("CPU");
-  const std::string outputs =
-      race.max_error == 0 ? "The outputs are equal."
-      : race.max_error <= usual_error
-          ? fmt::format("{} outputs differ by at most {:.1e} of the largest.",
-                        is_narrow ? "With " + race.numbers + " numbers, the" : "The", race.max_error)
-      : race.max_error < 1e9
-          ? fmt::format("The outputs DIFFER, by up to {:.2g} of the largest.", race.max_error)
-          : "The outputs DIFFER beyond measure.";
-  return (race.sizes.empty() ? "" : "At " + sizes_text(race.sizes) + ", ") +
-         fmt::format(
-             "Runnel takes {} ms and {}{} takes {} ms: Runnel runs at {} its speed ({:.2f} to {:.2f} in "
-             "single "
-             "turns). {}",
-             figure_text(race.latency_ms), race.peer, is_on_other_device ? ", on the CPU," : "",
-             figure_text(race.peer_ms), speed_up_text(race.peer_ms, race.latency_ms), race.lowest_speedup,
-             race.highest_speedup, outputs);
+  return fmt::format(
+      "{}Runnel takes {} and {}{} takes {}: that is {} ({:.2f}x to {:.2f}x in single turns). {}",
+      race.sizes.empty() ? "" : "At " + sizes_text(race.sizes) + ", ", timing_text(ours), race.peer,
+      is_on_other_device ? ", on the CPU," : "", timing_text(theirs), contest_text(ours, theirs),
+      race.lowest_speedup, race.highest_speedup, outputs_text(race));
 }
 
 std::string confirmation_text(const SessionState& state) {
   const std::optional<Confirmation>& last = state.confirmation();
   if (!last) return {};
+  const Timing ended = measured_timing(last->ended_ms, last->ended_interval_ms);
+  const Timing began = measured_timing(last->began_ms, last->began_interval_ms);
+  std::string text = fmt::format("The last tuning run left the whole model at {}, {} the {} before it.",
+                                 timing_text(ended), against_text(ended, began), timing_text(began));
   const size_t changes = last->changes.size();
-  return fmt::format("The whole model takes {} ms, and took {} ms before the last tuning run.",
-                     figure_text(last->ended_ms), figure_text(last->began_ms)) +
-         (changes == 0 ? ""
-                       : fmt::format(" Inside it, another schedule than the best alone won for {} task{}.",
-                                     changes, changes == 1 ? "" : "s"));
+  if (changes == 0) return text;
+  return text + fmt::format(" Inside it, another schedule than the best alone won for {} task{}.", changes,
+                            changes == 1 ? "" : "s");
 }
 
 std::string comparison_text(const SessionState& state) {

@@ -16,15 +16,20 @@ std::string speed_up_text(std::optional<double> before_ms, std::optional<double>
 
 /// Minutes and seconds, as in "4:05".
 std::string clock_text(double seconds);
+/// Of the operations that the layer stands for, however few a kernel really does.
 std::optional<double> gflops(const Task& task, std::optional<double> latency_ms);
 
-/// The whole workload's time and its speed-up, as in "kernels sum to 39.7 ms, 1.38x the default". Empty until
-/// each task has both.
+/// The whole model's time if it has one, and then the sum of its kernels against that of the defaults. Empty
+/// until each task has both.
 std::string totals_text(const SessionState& state);
 /// What became of a trial, with the figure of `SessionState::standing_ms`.
 std::string outcome_text(const SessionState& state, size_t position);
-/// A warning while the latest races meet other work on the machine, and otherwise empty.
+/// A warning while the latest trials or races meet other work on the machine, and otherwise empty.
 std::string busy_machine_text(const SessionState& state);
+/// A warning if the whole model was far from the sum of its kernels, and otherwise empty.
+std::string model_gap_text(const SessionState& state);
+/// Both warnings.
+std::string warnings_text(const SessionState& state);
 /// What the last run did for the whole model, if it timed that.
 std::string confirmation_text(const SessionState& state);
 std::string race_text(const PeerRace& race, const Target& target);
@@ -32,7 +37,7 @@ std::string race_text(const PeerRace& race, const Target& target);
 /// none.
 std::string comparison_text(const SessionState& state);
 
-/// The trials, the failures among them, the time spent, and the sum of the kernels before and after.
+/// `totals_text`, and then the trials, the failures among them and the time spent.
 std::string summary_text(const SessionState& state);
 
 /// The share of a run's budget that is spent, given its own trials and seconds so far.

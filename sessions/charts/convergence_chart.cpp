@@ -35,7 +35,7 @@ Series best_line(const SessionState& state, size_t task, const ConvergenceView& 
   for (const TaskProgress::Standing& standing : progress.standings) {
     const double x = view.by_time ? standing.elapsed_s : static_cast<double>(standing.trials);
     if (!line.points.empty() && line.points.back().x == x) line.points.pop_back();
-    line.points.emplace_back(x, progress.restated_ms(standing));
+    line.points.emplace_back(x, standing.best_ms);
   }
   if (line.points.empty()) return line;
   const double end = place_of(state.trials()[progress.trials.back()], progress.trials.size() - 1, view);

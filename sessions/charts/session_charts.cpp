@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "sessions/analysis/wording.h"
 #include "sessions/charts/session_charts.h"
@@ -14,28 +14,38 @@ using Scale = ChartAxis::Scale;
 /// More dots would only hide each other.
 constexpr size_t kMaxAccuracyDots = 4000;
 
+/// A kernel that does fewer operations than its layer stands for has a higher roof, as one with a faster
+/// instruction has. So its dot lies at the rate that every table gives it.
+static std::pair<double, std::string> level_roof(const Work& work) {
+  const double height = work.rate / work.share;
+  return {height, fmt::format("{}, {:.3g}x", work.share == 1 ? "matrix" : "fewer operations", height)};
+}
+
 Chart total_chart(const SessionState& state) {
-  Series total{"best schedules", Style::Steps, Tone::Orange};
-  for (const auto& [seconds, total_ms] : state.total_history()) total.points.emplace_back(seconds, total_ms);
-  Chart chart;
-  if (total.points.empty()) {
-    chart.note = "This shows once every task has a figure.";
-  } else {
-    total.points.emplace_back(state.elapsed_s(), total.points.back().y);
-    const auto add_level = [&](const std::string& name, Tone tone, double ms) {
-      chart.series.push_back({name, Style::Dashes, tone, {{0, ms}, {state.elapsed_s(), ms}}});
-    };
-    if (const std::optional<double> before = state.total_ms(&TaskProgress::default_ms))
-      add_level("default schedules", Tone::Faint, *before);
-    chart.series.push_back(total);
-    if (const std::optional<Comparison>& last = state.comparison()) {
-      add_level("ONNX Runtime", Tone::Purple, last->race.peer_ms);
-      chart.series.push_back(
-          {"Runnel, whole model", Style::Diamonds, Tone::Green, {{last->elapsed_s, last->race.latency_ms}}});
-    }
+  Series best{"best schedules", Style::Steps, Tone::Orange};
+  Series defaults{"default schedules", Style::Steps, Tone::Faint};
+  for (const TaskProgress::Standing& total : state.totals()) {
+    best.points.emplace_back(total.elapsed_s, total.best_ms);
+    if (total.default_ms) defaults.points.emplace_back(total.elapsed_s, *total.default_ms);
   }
+  Chart chart;
+  if (best.points.empty()) chart.note = "This shows once every task has a figure.";
+  for (Series* line : {&defaults, &best}) {
+    if (line->points.empty()) continue;
+    line->points.emplace_back(state.elapsed_s(), line->points.back().y);
+    chart.series.push_back(std::move(*line));
+  }
+  if (const std::optional<Comparison>& last = state.comparison()) {
+    const double peer_ms = last->race.peer_ms;
+    chart.series.push_back(
+        {"ONNX Runtime", Style::Dashes, Tone::Purple, {{0, peer_ms}, {state.elapsed_s(), peer_ms}}});
+  }
+  Series whole{"Runnel, whole model", Style::Diamonds, Tone::Green};
+  for (const ModelTiming& each : state.model_timings())
+    whole.points.emplace_back(each.elapsed_s, each.timing.ms);
+  chart.series.push_back(whole);
   chart.x = {"seconds of tuning", {0, std::max(state.elapsed_s() * 1.02, 1.0)}};
-  chart.y = {state.header().predict_only ? "all kernels, predicted ms" : "all kernels, ms",
+  chart.y = {state.header().predict_only ? "sum of the kernels, predicted ms" : "sum of the kernels, ms",
              chart.span(&ChartPoint::y, false)};
   return chart;
 }
@@ -51,7 +61,7 @@ Chart accuracy_chart(const SessionState& state, size_t task, std::optional<size_
     if (row % stride != 0 && positions[row] != selected) continue;
     const Trial& trial = state.trials()[positions[row]];
     const std::optional<double> latency = trial.result.latency_ms();
-    if (!latency || !(trial.predicted_ms > 0)) continue;
+    if (!latency || trial.result.is_disturbed || !(trial.predicted_ms > 0)) continue;
     dots.add({predicted.emplace_back(trial.predicted_ms), measured.emplace_back(*latency)}, positions[row]);
     if (positions[row] == selected) marker.points.push_back(dots.points.back());
   }
@@ -75,31 +85,39 @@ Chart roofline_chart(const SessionState& state, const std::vector<std::optional<
                      size_t selected) {
   Series dots{"tasks", Style::Circles, Tone::Blue};
   Series marker{{}, Style::Selection, Tone::Ink};
-  std::set<double> rates{1};
+  const Target& target = state.header().target;
+  DeviceLimits limits = state.limits();
+  // The names of the level roofs, by their height over that of plain arithmetic.
+  std::map<double, std::string> levels{{1, "arithmetic"}};
+  const Work* fastest = nullptr;
   for (size_t index = 0; index < points.size(); ++index) {
     const std::optional<RooflinePoint>& point = points[index];
     if (!point || point->work.flops == 0) continue;
     const Work& work = point->work;
-    rates.insert(work.rate);
-    dots.add({work.flops / work.bytes, work.flops / point->best_ms / 1e6}, index);
+    limits = raised_for(work, point->best_ms, target, limits);
+    const double layer_flops = work.flops / work.share;
+    dots.add({layer_flops / work.bytes, layer_flops / point->best_ms / 1e6}, index);
     if (index == selected) marker.points.push_back(dots.points.back());
+    if (index == selected || work.share == 1) levels.insert(level_roof(work));
+    if (fastest == nullptr || level_roof(work) > level_roof(*fastest)) fastest = &work;
   }
+  if (fastest != nullptr) levels.insert(level_roof(*fastest));
+  const double highest = levels.rbegin()->first;
   Chart chart{.series = {dots}};
   const Interval across = chart.span(&ChartPoint::x, true);
-  const Interval wide{std::min(across.low / 2, 0.1), std::max(across.high * 2, 20 * *rates.rbegin())};
-  const DeviceLimits limits = state.limits();
-  const double top = limits.gflops * *rates.rbegin();
+  const Interval wide{std::min(across.low / 2, 0.1), std::max(across.high * 2, 20 * highest)};
+  const double top = limits.gflops * highest;
   constexpr std::array kTones{Tone::Green, Tone::Purple, Tone::Red, Tone::Faint};
   chart.series.clear();
-  for (const Roof& roof : roofs_of(state.header().target, limits)) {
+  for (const Roof& roof : roofs_of(target, limits)) {
     const double ridge = std::max(top / roof.gb_s, wide.low);
     chart.series.push_back({roof.name,
                             Style::Dashes,
                             kTones.at(chart.series.size()),
                             {{wide.low, std::min(wide.low * roof.gb_s, top)}, {ridge, top}}});
   }
-  for (const double rate : rates) {
-    chart.series.push_back({rate == 1 ? "arithmetic" : fmt::format("matrix, {:.3g}x", rate),
+  for (const auto& [rate, name] : levels) {
+    chart.series.push_back({name,
                             Style::Line,
                             rate == 1 ? Tone::Orange : Tone::Ink,
                             {{wide.low, limits.gflops * rate}, {wide.high, limits.gflops * rate}}});

@@ -23,7 +23,8 @@ struct ConvergenceView {
 Chart convergence_chart(const SessionState& state, size_t task, std::optional<size_t> selected,
                         const ConvergenceView& view);
 
-/// The sum of all kernels' best figures, over the seconds of tuning, with the levels of the last comparison.
+/// The sums of the kernels over the seconds of tuning, each time of the whole model, and the level of the
+/// last comparison's peer.
 Chart total_chart(const SessionState& state);
 
 /// A task's predicted latencies against its measured ones. The ids are positions in the session's trials.

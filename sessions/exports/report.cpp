@@ -6,6 +6,7 @@
 #include "engine/support/parallel.h"
 #include "sessions/analysis/advice.h"
 #include "sessions/analysis/model_graph.h"
+#include "sessions/analysis/timing.h"
 #include "sessions/analysis/wording.h"
 #include "sessions/charts/session_charts.h"
 #include "sessions/exports/html.h"
@@ -32,12 +33,13 @@ std::string task_row(const SessionState& state, size_t index) {
   const TaskProgress& progress = state.progress(index);
   const std::optional<RooflinePoint> point =
       roofline_point(state, index, work_of(task, state.header().target));
+  const std::optional<Timing> before = default_timing(state, index);
+  const std::optional<Timing> after = best_timing(state, index);
   return fmt::format(
       R"(<tr><td><a href="#task{}">{}</a></td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td></tr>)"
       "\n",
-      index, escaped_html(task.label), task.count, progress.trials.size(), figure_text(progress.default_ms),
-      figure_text(progress.best_ms), speed_up_text(progress.default_ms, progress.best_ms),
-      roofline_text(point));
+      index, escaped_html(task.label), task.count, progress.trials.size(), timing_text(before),
+      timing_text(after), gain_text(before, after), roofline_text(point));
 }
 
 std::string task_section(const SessionState& state, size_t index,
@@ -86,18 +88,15 @@ void export_html(const std::filesystem::path& session, const SessionState& state
                         [&](size_t at) { sections[at] = task_section(state, order[at], predictor); });
 
   const SessionHeader& header = state.header();
-  const std::string unit = header.predict_only ? "predicted ms" : "ms";
   std::string html = fmt::format("{2}{0}</title>\n<style>\n{1}\n</style>\n<h1>{0}</h1>\n",
                                  escaped_html(header.workload.text), kStyle + figure_style(), kStart);
   html += paragraph("On " + header.target.description() + ": " + summary_text(state) + ".") +
-          paragraph(confirmation_text(state)) + paragraph(comparison_text(state)) +
-          paragraph(busy_machine_text(state));
+          paragraph(warnings_text(state)) + paragraph(confirmation_text(state)) +
+          paragraph(comparison_text(state));
   html += figure_html(total_chart(state));
-  html += fmt::format(
-      "<h2>Tasks, the slowest first</h2>\n<table><tr><th>Task</th><th>Count</th><th>Trials</th><th>Default "
-      "{0}</th><th>Best {0}</th>"
-      "<th>Speed-up</th><th>Of roofline</th></tr>\n",
-      unit);
+  html +=
+      "<h2>Tasks, the slowest first</h2>\n<table><tr><th>Task</th><th>Count</th><th>Trials</th>"
+      "<th>Default</th><th>Best</th><th>Speed-up</th><th>Of roofline</th></tr>\n";
   for (const size_t index : order) html += task_row(state, index);
   html += "</table>\n" + paragraph("Predictions are by " + predictor->name + ".");
   write_file(destination, std::accumulate(sections.begin(), sections.end(), html) + "</html>\n");

@@ -37,11 +37,13 @@ std::string csv_text(std::string text) {
 
 std::string csv_row(const Trial& trial, const std::set<std::string>& knobs) {
   const std::optional<double> latency = trial.result.latency_ms();
-  std::string row = fmt::format(
-      "{},{},{},{},{},{},{},{},{},{}", trial.id, csv_text(trial.task), csv_text(trial.sketch),
-      csv_text(trial.origin), status_name(trial.result.status), trial.elapsed_s, trial.predicted_ms,
-      latency ? fmt::to_string(*latency) : "",
-      csv_text(fmt::format("{}", fmt::join(trial.result.samples_ms, " "))), csv_text(trial.result.message));
+  std::string message = trial.result.message;
+  if (trial.result.is_disturbed) message.insert(0, message.empty() ? "disturbed" : "disturbed; ");
+  std::string row =
+      fmt::format("{},{},{},{},{},{},{},{},{},{}", trial.id, csv_text(trial.task), csv_text(trial.sketch),
+                  csv_text(trial.origin), status_name(trial.result.status), trial.elapsed_s,
+                  trial.predicted_ms, latency ? fmt::to_string(*latency) : "",
+                  csv_text(fmt::format("{}", fmt::join(trial.result.samples_ms, " "))), csv_text(message));
   for (const std::string& knob : knobs) {
     row += trial.knobs.contains(knob) ? fmt::format(",{}", trial.knobs.at(knob)) : ",";
   }

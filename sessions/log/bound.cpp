@@ -1,13 +1,14 @@
-#include "sessions/analysis/roofline.h"
+#include "sessions/log/bound.h"
 
-#include <fmt/format.h>
-
-#include "engine/backend/backend.h"
 #include "engine/formula/rewrite.h"
+#include "engine/schedule/sketch.h"
 #include "engine/support/statistics.h"
 
 namespace runnel {
 namespace {
+
+/// A kernel that beats a probe by less than this ratio only confirms it.
+constexpr double kProbeNoise = 1.02;
 
 /// At most the points of the axes that its indices mention, and at most the size of each dimension. A
 /// looked-up position counts as a new one wherever the lookup's own axes move.
@@ -51,7 +52,9 @@ Work work_at(const Task& task, const Sketch& sketch, const SizeValues& sizes) {
     for (const Access& access : stage.loads())
       elements[access.tensor] += elements_read(access, stage, computation.tensor(access.tensor).shape);
   }
-  Work work{.flops = sketch.arithmetic_share * task.flops_at(sizes), .rate = sketch.arithmetic_rate};
+  Work work{.flops = sketch.arithmetic_share * task.flops_at(sizes),
+            .rate = sketch.arithmetic_rate,
+            .share = sketch.arithmetic_share};
   for (const auto& [name, count] : elements) {
     const Tensor& tensor = computation.tensor(name);
     if (tensor.role == Role::Temporary) continue;
@@ -71,21 +74,19 @@ double mean_of(const std::vector<Item>& items, double Item::* figure) {
   return geometric_mean(figures);
 }
 
+/// Each level must deliver what the nearer ones cannot hold, and the cold bytes pass through all of them.
+double bytes_through(const Roof& roof, const Work& work) {
+  return std::max(work.bytes - roof.nearer_bytes, work.cold_bytes);
+}
+
 }  // namespace
 
 Work work_in(const Task& task, const Sketch& sketch) {
   if (!task.has_range()) return work_at(task, sketch, {});
-  Work work{.rate = sketch.arithmetic_rate};
+  Work work{.rate = sketch.arithmetic_rate, .share = sketch.arithmetic_share};
   for (const SizeValues& sizes : task.timed_sizes) work.by_size.push_back(work_at(task, sketch, sizes));
   for (double Work::* figure : {&Work::flops, &Work::bytes, &Work::cold_bytes})
     work.*figure = mean_of(work.by_size, figure);
-  return work;
-}
-
-TaskWork work_of(const Task& task, const Target& target) {
-  TaskWork work;
-  for (const Sketch& sketch : generate_sketches(task.computation, target))
-    work[sketch.name] = work_in(task, sketch);
   return work;
 }
 
@@ -98,14 +99,13 @@ std::vector<Roof> roofs_of(const Target& target, const DeviceLimits& limits) {
     if (caches[level].bytes_in_cycle == 0) continue;
     const double measured = limits.cache_gb_s.at(level);
     roofs.push_back({caches[level].name, measured > 0 ? measured : caches[level].bytes_in_cycle * clock_ghz,
-                     nearer_bytes});
+                     nearer_bytes, level});
     nearer_bytes += static_cast<double>(caches[level].bytes * caches[level].copies);
   }
   if (limits.memory_gb_s > 0) roofs.push_back({"memory", limits.memory_gb_s, nearer_bytes});
   return roofs;
 }
 
-// Each level must deliver what the nearer ones cannot hold, and the cold bytes pass through all of them.
 Bound bound_of(const Work& work, const Target& target, const DeviceLimits& limits) {
   // Short inputs wait for the weights, and long ones for the arithmetic. The middle size names the limit.
   std::vector<Bound> by_size;
@@ -114,25 +114,35 @@ Bound bound_of(const Work& work, const Target& target, const DeviceLimits& limit
   if (!by_size.empty()) return {mean_of(by_size, &Bound::ms), by_size[by_size.size() / 2].limit};
   Bound bound{work.flops / work.rate / limits.gflops / 1e6, "arithmetic"};
   for (const Roof& roof : roofs_of(target, limits)) {
-    const double ms = std::max(work.bytes - roof.nearer_bytes, work.cold_bytes) / roof.gb_s / 1e6;
+    const double ms = bytes_through(roof, work) / roof.gb_s / 1e6;
     if (ms > bound.ms) bound = {ms, roof.name};
   }
   return bound;
 }
 
-std::optional<RooflinePoint> roofline_point(const SessionState& state, size_t task, const TaskWork& work) {
-  const Trial* best = state.best_trial(task);
-  if (best == nullptr || work.empty()) return {};
-  const auto own = work.find(best->sketch);
-  const auto least = std::ranges::min_element(
-      work, {}, [](const auto& entry) { return entry.second.flops / entry.second.rate; });
-  const Work& done = (own != work.end() ? own : least)->second;
-  return RooflinePoint{done, bound_of(done, state.header().target, state.limits()),
-                       state.progress(task).best_ms.value()};
+DeviceLimits raised_for(const Work& work, double ms, const Target& target, DeviceLimits limits) {
+  const double excess = bound_of(work, target, limits).ms / ms;
+  if (!(excess > 1)) return limits;
+  // Over a range, each size is taken to beat its own bound by as much.
+  const DeviceLimits before = limits;
+  for (const Work& each : work.by_size)
+    limits = raised_for(each, bound_of(each, target, before).ms / excess, target, limits);
+  if (!work.by_size.empty()) return limits;
+
+  limits.gflops = std::max(limits.gflops, work.flops / work.rate / ms / 1e6);
+  for (const Roof& roof : roofs_of(target, limits)) {
+    const double gb_s = bytes_through(roof, work) / ms / 1e6;
+    double& rate = roof.cache ? limits.cache_gb_s.at(*roof.cache) : limits.memory_gb_s;
+    if (gb_s > roof.gb_s) rate = gb_s;
+  }
+  return limits;
 }
 
-std::string roofline_text(const std::optional<RooflinePoint>& point) {
-  return point ? fmt::format("{:.0f}% of {}", 100 * point->share(), point->bound.limit) : "-";
+Bound bound_at(const Work& work, double ms, const Target& target, const KnownLimits& limits) {
+  Bound bound = bound_of(work, target, limits.seen);
+  bound.ms = std::min(bound.ms, ms);
+  bound.is_corrected = bound_of(work, target, limits.probed).ms > kProbeNoise * bound.ms;
+  return bound;
 }
 
 }  // namespace runnel

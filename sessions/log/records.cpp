@@ -13,8 +13,15 @@
 
 namespace runnel {
 
+void to_json(nlohmann::json& stored, const ConfidenceInterval& interval) {
+  stored = {interval.low, interval.high};
+}
+void from_json(const nlohmann::json& stored, ConfidenceInterval& interval) {
+  interval = {stored.at(0), stored.at(1)};
+}
+
 // A field that a log lacks has its default, so that a record can gain fields.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Probe, elapsed_s, gflops, memory_gb_s, cache_gb_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Probe, elapsed_s, gflops, memory_gb_s, cache_gb_s, trial)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Round, task, elapsed_s, refit_s, propose_s, build_s,
                                                 measure_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Retiming, task, elapsed_s, latency_ms)
@@ -25,9 +32,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RangeSplit, task, elapsed_s, who
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, elapsed_s, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelChange, elapsed_s, networks, refitted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PeerRace, peer, provider, latency_ms, peer_ms, lowest_speedup,
-                                                highest_speedup, max_error, numbers, sizes)
+                                                highest_speedup, max_error, numbers, sizes, interval_ms,
+                                                peer_interval_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Comparison, elapsed_s, trials, race)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Confirmation, elapsed_s, began_ms, ended_ms, changes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Confirmation, elapsed_s, began_ms, ended_ms, changes,
+                                                began_interval_ms, ended_interval_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelCall, task, inputs, nodes, module, shape)
 
 namespace {
@@ -51,6 +60,7 @@ Json stored_form(const Trial& trial) {
     json.update({{"latency_ms", *latency}, {"samples_ms", trial.result.samples_ms}});
   }
   if (!trial.result.by_size_ms.empty()) json["by_size_ms"] = trial.result.by_size_ms;
+  if (trial.result.is_disturbed) json["disturbed"] = true;
   if (trial.build_ms) json["build_ms"] = *trial.build_ms;
   if (!trial.sketch_key.empty()) json["sketch_key"] = trial.sketch_key;
   if (!trial.result.message.empty()) json["message"] = trial.result.message;
@@ -65,10 +75,11 @@ Json stored_form(const Race& race) {
             {"final", race.final}};
   if (race.winner) json["winner"] = *race.winner;
   if (race.disturbed) json["disturbed"] = true;
+  if (race.lost_cores) json["lost_cores"] = true;
   for (const Race::Entry& entry : race.entries) {
     Json& stored =
         json["entries"].emplace_back(Json{{"trial", entry.trial}, {"latency_ms", entry.latency_ms}});
-    if (entry.interval_ms) stored["interval_ms"] = {entry.interval_ms->low, entry.interval_ms->high};
+    if (entry.interval_ms) stored["interval_ms"] = *entry.interval_ms;
   }
   return json;
 }
@@ -133,6 +144,7 @@ Trial read_trial(const Json& json) {
   if (status == TrialStatus::Ok) {
     json.at("samples_ms").get_to(result.samples_ms);
     result.by_size_ms = json.value("by_size_ms", std::vector<double>{});
+    result.is_disturbed = json.value("disturbed", false);
     if (!(result.latency_ms().value_or(0) > 0)) throw InputError("a measured trial has no positive latency");
   }
   return {json.at("id"),
@@ -153,13 +165,13 @@ Race read_race(const Json& json) {
             {},
             {},
             json.value("final", false),
-            json.value("disturbed", false)};
+            json.value("disturbed", false),
+            json.value("lost_cores", false)};
   if (json.contains("winner")) race.winner = json.at("winner");
   for (const Json& stored : json.at("entries")) {
     Race::Entry& entry = race.entries.emplace_back(Race::Entry{stored.at("trial"), stored.at("latency_ms")});
     if (!(entry.latency_ms > 0)) throw InputError("a race's entry has no positive latency");
-    if (stored.contains("interval_ms"))
-      entry.interval_ms = {stored["interval_ms"].at(0), stored["interval_ms"].at(1)};
+    if (stored.contains("interval_ms")) entry.interval_ms = stored["interval_ms"].get<ConfidenceInterval>();
   }
   return race;
 }

@@ -98,6 +98,7 @@ struct Race {
   std::optional<int> winner{};  ///< Otherwise the fastest wins.
   bool final = false;           ///< It closes a run.
   bool disturbed = false;  ///< It met a busy machine, so its winner stands even against the default's figure.
+  bool lost_cores = false;  ///< As `Measurement::is_disturbed`. Its figures then say nothing of the drift.
 };
 
 /// A task's range, cut where another schedule is faster than the task's best. It holds as long as `whole` is
@@ -122,6 +123,12 @@ struct Probe {
   double gflops = 0;
   double memory_gb_s = 0;
   std::array<double, 3> cache_gb_s{};
+  int trial = 0;  ///< If it was no probe that reached these rates, but this trial's kernel.
+
+  static Probe of(double elapsed_s, const DeviceLimits& limits, int trial = 0) {
+    return {elapsed_s, limits.gflops, limits.memory_gb_s, limits.cache_gb_s, trial};
+  }
+  DeviceLimits limits() const { return {gflops, cache_gb_s, memory_gb_s}; }
 };
 
 /// The end of one batch of trials, and the seconds that its parts took.
@@ -178,6 +185,7 @@ struct Confirmation {
   double ended_ms = 0;  ///< With those that it keeps.
   std::vector<int>
       changes{};  ///< Trials that do better there than their tasks' bests, and take their places.
+  ConfidenceInterval began_interval_ms{}, ended_interval_ms{};  ///< They are 0 if unknown.
 };
 
 /// The model's kernels from now on. Tasks keep their positions, and one that no call names is superseded.

@@ -26,9 +26,17 @@ void check_by_size(const std::vector<double>& latencies_ms, size_t sizes) {
     throw InputError("it does not give each timed size a positive latency");
 }
 
-double TaskProgress::restated_ms(const Standing& standing) const {
-  return standing.default_ms && default_ms ? standing.best_ms * (*default_ms / *standing.default_ms)
-                                           : standing.best_ms;
+Timing measured_timing(double ms, ConfidenceInterval interval) {
+  const bool holds = interval.low > 0 && interval.low <= ms && ms <= interval.high;
+  return {ms, holds ? std::optional(interval) : std::nullopt};
+}
+
+DeviceLimits highest_of(const DeviceLimits& one, const DeviceLimits& other) {
+  DeviceLimits highest{.gflops = std::max(one.gflops, other.gflops),
+                       .memory_gb_s = std::max(one.memory_gb_s, other.memory_gb_s)};
+  for (size_t level = 0; level < highest.cache_gb_s.size(); ++level)
+    highest.cache_gb_s[level] = std::max(one.cache_gb_s[level], other.cache_gb_s[level]);
+  return highest;
 }
 
 double TaskProgress::drift() const {
@@ -48,20 +56,9 @@ void SessionState::apply(Record record) {
 }
 
 std::vector<std::pair<double, double>> SessionState::total_history() const {
-  std::multimap<double, std::pair<size_t, double>> changes;
-  const std::vector<size_t> current = current_tasks();
-  for (const size_t task : current) {
-    for (const TaskProgress::Standing& standing : progress_[task].standings)
-      changes.insert(
-          {standing.elapsed_s, {task, tasks()[task].count * progress_[task].restated_ms(standing)}});
-  }
   std::vector<std::pair<double, double>> history;
-  std::map<size_t, double> parts;
-  double total = 0;
-  for (const auto& [seconds, change] : changes) {
-    total += change.second - std::exchange(parts[change.first], change.second);
-    if (parts.size() == current.size()) history.emplace_back(seconds, total);
-  }
+  history.reserve(totals_.size());
+  for (const TaskProgress::Standing& total : totals_) history.emplace_back(total.elapsed_s, total.best_ms);
   return history;
 }
 
@@ -101,6 +98,8 @@ void SessionState::add(Renewal renewal) {
   open_rounds_.resize(all.size());
   header_.tasks = std::move(all);
   header_.calls = std::move(renewal.calls);
+  bests_when_timed_.clear();
+  if (!model_timings_.empty()) model_timings_.back().is_current = false;
   confirmation_.reset();
 }
 
@@ -108,6 +107,18 @@ void SessionState::note_standing(size_t task, double seconds) {
   TaskProgress& progress = progress_[task];
   progress.standings.push_back(
       {seconds, progress.trials.size(), progress.best_ms.value(), progress.default_ms});
+  if (const std::optional<double> best_ms = total_ms(&TaskProgress::best_ms))
+    totals_.push_back({seconds, trials_.size(), *best_ms, total_ms(&TaskProgress::default_ms)});
+  if (!bests_when_timed_.empty())
+    model_timings_.back().is_current =
+        std::ranges::equal(bests_when_timed_, progress_, {}, {}, &TaskProgress::best);
+}
+
+void SessionState::note_model_timing(double seconds, const Timing& timing) {
+  if (!model_timings_.empty()) model_timings_.back().is_current = false;
+  model_timings_.push_back({seconds, timing, total_ms(&TaskProgress::best_ms)});
+  bests_when_timed_.resize(progress_.size());
+  std::ranges::transform(progress_, bests_when_timed_.begin(), &TaskProgress::best);
 }
 
 void SessionState::add(const ModelChange& change) {
@@ -125,7 +136,11 @@ void SessionState::add(Comparison comparison) {
   race.peer = printable(race.peer);
   race.provider = printable(race.provider);
   for (const auto& [name, value] : std::exchange(race.sizes, {})) race.sizes[printable(name)] = value;
-  if (!race.sizes.empty()) races_by_size_[race.sizes] = race;
+  if (race.sizes.empty()) {
+    note_model_timing(comparison.elapsed_s, measured_timing(race.latency_ms, race.interval_ms));
+  } else {
+    races_by_size_[race.sizes] = race;
+  }
   comparison_ = std::move(comparison);
 }
 
@@ -146,6 +161,8 @@ void SessionState::add(Confirmation confirmation) {
     progress.best_interval_ms.reset();
     note_standing(task, confirmation.elapsed_s);
   }
+  note_model_timing(confirmation.elapsed_s,
+                    measured_timing(confirmation.ended_ms, confirmation.ended_interval_ms));
   confirmation_ = std::move(confirmation);
 }
 
@@ -177,7 +194,7 @@ void SessionState::add(Trial added) {
   if (trial.origin == "default") {
     progress.default_trial = progress.trials.back();
     progress.default_ms = latency;
-    note_default(task, *latency);
+    if (!trial.result.is_disturbed) note_default(task, *latency);
   }
   if (!progress.latest_ms || *latency < (1 - kMinGain) * *progress.latest_ms) {
     progress.trials_at_last_gain = progress.trials.size();
@@ -227,14 +244,16 @@ void SessionState::check(const Race& race) const {
 // The first entry is the best so far. A challenger says nothing here, since its one timing may have been
 // luck.
 double SessionState::disturbance_in(const Race& race) const {
+  if (race.lost_cores) return 1;
   const size_t task = task_named(race.task);
   const TaskProgress& progress = progress_[task];
   double slowdown = 1;
   bool is_new_speed = false;
   for (const Race::Entry& entry : race.entries) {
     const size_t position = positions_.at(entry.trial);
-    if (position == progress.default_trial && open_rounds_[task].disturbed_races + 1 >= kRacesForNewSpeed) {
-      const std::vector<double>& earlier = progress.default_history_ms;
+    const std::vector<double>& earlier = progress.default_history_ms;
+    if (position == progress.default_trial && !earlier.empty() &&
+        open_rounds_[task].disturbed_races + 1 >= kRacesForNewSpeed) {
       const auto [low, high] =
           std::ranges::minmax(std::span(earlier).last(std::min(earlier.size(), kRacesForNewSpeed - 1)));
       is_new_speed = std::max(high, entry.latency_ms) < kAgreement * std::min(low, entry.latency_ms);
@@ -242,7 +261,7 @@ double SessionState::disturbance_in(const Race& race) const {
     if (position == progress.default_trial) {
       slowdown = std::max(slowdown, (entry.latency_ms - kJitterMs) / progress.default_ms.value());
     } else if (&entry == race.entries.data() && was_raced(position)) {
-      slowdown = std::max(slowdown, (entry.latency_ms - kJitterMs) / raced_ms_.at(position));
+      slowdown = std::max(slowdown, (entry.latency_ms - kJitterMs) / raced_.at(position).ms);
     }
   }
   return slowdown > kDisturbance && !is_new_speed ? slowdown : 1;
@@ -253,23 +272,24 @@ double SessionState::disturbance_in(const Race& race) const {
 void SessionState::take_figures(size_t task, const Race& race, double disturbance) {
   TaskProgress& progress = progress_[task];
   const size_t champion = positions_.at(race.entries.front().trial);
+  const bool is_disturbed = disturbance > 1 || race.lost_cores;
   for (const Race::Entry& entry : race.entries) {
     const size_t position = positions_.at(entry.trial);
-    double figure = entry.latency_ms;
-    if (disturbance > 1) {
-      figure = std::min(figure,
-                        was_raced(position) ? raced_ms_.at(position) : trials_[position].figure_ms().value());
-      if (position == progress.best && position != champion)
-        figure = std::min(figure, raced_ms_.at(champion));
+    Timing figure{.ms = entry.latency_ms, .interval = entry.interval_ms, .is_disturbed = is_disturbed};
+    if (is_disturbed) {
+      const Timing earlier = own_timing(position);
+      if (earlier.ms <= figure.ms) figure = earlier;
+      if (position == progress.best && position != champion && raced_.at(champion).ms < figure.ms)
+        figure = {.ms = raced_.at(champion).ms, .is_disturbed = true};
     }
-    raced_ms_[position] = figure;
-    if (position == progress.default_trial) progress.default_ms = figure;
+    raced_[position] = figure;
+    if (position == progress.default_trial) progress.default_ms = figure.ms;
     if (position == progress.best)
-      progress.best_interval_ms = disturbance > 1 ? std::nullopt : entry.interval_ms;
+      progress.best_interval_ms = is_disturbed ? std::nullopt : entry.interval_ms;
   }
   const size_t best = progress.best.value();
   progress.best_ms =
-      std::min(was_raced(best) ? raced_ms_.at(best) : HUGE_VAL, progress.default_ms.value_or(HUGE_VAL));
+      std::min(was_raced(best) ? raced_.at(best).ms : HUGE_VAL, progress.default_ms.value_or(HUGE_VAL));
   note_standing(task, race.elapsed_s);
 }
 
@@ -283,16 +303,22 @@ void SessionState::add(const Race& race) {
   for (const Race::Entry& entry : race.entries) {
     const size_t position = positions_.at(entry.trial);
     if (position == open.champion) open.champion_ms = entry.latency_ms;
-    if (position == progress.default_trial) note_default(task, entry.latency_ms);
+    if (position == progress.default_trial && !race.lost_cores) note_default(task, entry.latency_ms);
   }
+  disturbed_races_ += disturbance > 1 || race.lost_cores ? 1 : 0;
   const auto winner = race.winner ? std::ranges::find(race.entries, *race.winner, &Race::Entry::trial)
                                   : std::ranges::min_element(race.entries, {}, &Race::Entry::latency_ms);
-  const bool default_wins =
-      !race.disturbed && progress.default_trial && progress.default_history_ms.back() < winner->latency_ms;
+  const bool default_wins = !race.disturbed && !progress.default_history_ms.empty() &&
+                            progress.default_history_ms.back() < winner->latency_ms;
   const size_t best = default_wins ? progress.default_trial.value() : positions_.at(winner->trial);
   if (std::exchange(progress.best, best) != best) progress.best_interval_ms.reset();
   progress.latest_ms = default_wins ? progress.default_history_ms.back() : winner->latency_ms;
   take_figures(task, race, disturbance);
+  // The next trials will wait for their cores, so they are held to the best figure that there is.
+  if (race.lost_cores) {
+    progress.latest_ms = progress.best_ms;
+    open.champion_ms *= progress.best_ms.value() / winner->latency_ms;
+  }
   if (race.final) {
     open.champion = progress.best;
     open.champion_ms = progress.latest_ms.value();
@@ -350,10 +376,8 @@ RangeSplit SessionState::parts_of(size_t task) const {
 }
 
 void SessionState::add(const Probe& probe) {
-  limits_.gflops = std::max(limits_.gflops, probe.gflops);
-  limits_.memory_gb_s = std::max(limits_.memory_gb_s, probe.memory_gb_s);
-  for (size_t level = 0; level < probe.cache_gb_s.size(); ++level)
-    limits_.cache_gb_s[level] = std::max(limits_.cache_gb_s[level], probe.cache_gb_s[level]);
+  limits_.seen = highest_of(limits_.seen, probe.limits());
+  if (probe.trial == 0) limits_.probed = highest_of(limits_.probed, probe.limits());
 }
 
 void SessionState::add(const Retiming& pass) {
@@ -366,20 +390,48 @@ void SessionState::add(const Retiming& pass) {
 }
 
 // A probe that met a busy machine must not retire a task.
-DeviceLimits SessionState::limits() const {
-  return {.gflops = std::max(limits_.gflops, header_.target.nominal_gflops()),
-          .cache_gb_s = limits_.cache_gb_s,
-          .memory_gb_s = std::max(limits_.memory_gb_s, header_.target.gpu.bandwidth_gb_s)};
+KnownLimits SessionState::known_limits() const {
+  const DeviceLimits nominal{.gflops = header_.target.nominal_gflops(),
+                             .memory_gb_s = header_.target.gpu.bandwidth_gb_s};
+  return {highest_of(limits_.probed, nominal), highest_of(limits_.seen, nominal)};
+}
+
+Timing SessionState::own_timing(size_t position) const {
+  if (was_raced(position)) return raced_.at(position);
+  const Measurement& result = trials_[position].result;
+  Timing timing{.ms = trials_[position].figure_ms().value(),
+                .is_predicted = result.status == TrialStatus::Predicted,
+                .is_disturbed = result.is_disturbed};
+  if (result.samples_ms.size() > 1) timing.interval = median_interval(result.samples_ms);
+  return timing;
 }
 
 std::optional<double> SessionState::standing_ms(size_t position) const {
   const TaskProgress& progress = progress_[task_named(trials_[position].task)];
   if (position == progress.best) return progress.best_ms;
-  return was_raced(position) ? raced_ms_.at(position) : trials_[position].figure_ms();
+  return was_raced(position) ? raced_.at(position).ms : trials_[position].figure_ms();
+}
+
+std::optional<Timing> SessionState::standing(size_t position) const {
+  const std::optional<double> ms = standing_ms(position);
+  if (!ms) return {};
+  const Timing own = own_timing(position);
+  if (own.ms == *ms) return own;
+  // A best is never shown as slower than the default, or than the best before it on a machine that was
+  // faster.
+  const TaskProgress& progress = progress_[task_named(trials_[position].task)];
+  if (ms == progress.default_ms) return own_timing(progress.default_trial.value());
+  return Timing{.ms = *ms, .is_disturbed = true};
+}
+
+bool SessionState::is_only_disturbed(size_t position) const {
+  return trials_[position].result.is_disturbed && own_timing(position).is_disturbed;
 }
 
 std::optional<double> SessionState::steady_ms(size_t position) const {
-  const std::optional<double> figure = trials_[position].figure_ms();
+  const Trial& trial = trials_[position];
+  const std::optional<double> figure =
+      trial.result.is_disturbed ? own_timing(position).ms : trial.figure_ms();
   return figure ? std::optional(*figure / slowdowns_[position]) : std::nullopt;
 }
 

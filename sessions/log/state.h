@@ -4,13 +4,37 @@
 
 namespace runnel {
 
+/// A time as people are shown it, with all that says how far to trust it.
+struct Timing {
+  double ms = 0;
+  std::optional<ConfidenceInterval> interval{};
+  bool is_predicted = false;
+  bool is_disturbed = false;  ///< Other work had the cores while it was measured.
+};
+/// Without the interval if that is unknown, or does not hold `ms`.
+Timing measured_timing(double ms, ConfidenceInterval interval);
+
+/// The whole model, timed in one piece.
+struct ModelTiming {
+  double elapsed_s;
+  Timing timing;
+  std::optional<double> kernels_ms;  ///< The sum of its kernels at that moment.
+  bool is_current = true;            ///< No task has another best since.
+};
+
+struct KnownLimits {
+  DeviceLimits probed;  ///< The highest of the probes, or else the nominal ones.
+  DeviceLimits seen;    ///< Those, or a kernel's where it was faster.
+};
+DeviceLimits highest_of(const DeviceLimits& one, const DeviceLimits& other);
+
 /// In a session that only predicts, the figures are predictions.
 struct TaskProgress {
   struct RoundEnd {
     size_t trials;                 ///< How many the task had by then.
     std::optional<size_t> leader;  ///< The best when the round began.
   };
-  /// The figures after one change to them.
+  /// The figures after one change to them, as they were measured. No later record changes it.
   struct Standing {
     double elapsed_s;
     size_t trials;
@@ -26,8 +50,8 @@ struct TaskProgress {
   std::optional<double> default_ms;
   std::optional<double> best_ms;  ///< Never above `default_ms`.
   std::optional<ConfidenceInterval> best_interval_ms;
-  /// The best's last timing, disturbed or not. The search goes by this one, since its next trials meet the
-  /// same machine.
+  /// The best's last timing, also on a machine that has slowed down. The search goes by this one, since its
+  /// next trials meet the same machine.
   std::optional<double> latest_ms;
   /// For each round, the share of the best's time that it saved, by the figures of its own race.
   std::vector<double> gains;
@@ -48,9 +72,6 @@ struct TaskProgress {
 
   /// The slowest of the default's figures over the fastest, less 1.
   double drift() const;
-  /// A past best, at the machine's speed of today: it keeps its ratio to the default. So a curve of these
-  /// starts at `default_ms` and ends at `best_ms`.
-  double restated_ms(const Standing& standing) const;
 };
 
 /// A smaller gain is noise.
@@ -81,23 +102,30 @@ class SessionState {
   const std::vector<Notice>& notices() const { return notices_; }
   const TaskProgress& progress(size_t task) const { return progress_[task]; }
   double elapsed_s() const { return elapsed_s_; }
-  /// Seconds, and the sum over all kernels of their restated best figures, whenever that sum changed.
+  /// The sums over all kernels, whenever a figure changed.
+  const std::vector<TaskProgress::Standing>& totals() const { return totals_; }
+  /// Their seconds, and their sums of the bests.
   std::vector<std::pair<double, double>> total_history() const;
   const ModelChange& model() const { return model_; }
   size_t model_changes() const { return model_changes_; }
   const std::optional<Comparison>& comparison() const { return comparison_; }
   /// That of the last run, unless there have been trials since.
   const std::optional<Confirmation>& confirmation() const { return confirmation_; }
+  /// From each confirmation, and each comparison that is not for one size alone.
+  const std::vector<ModelTiming>& model_timings() const { return model_timings_; }
   /// The last comparison at each choice of the named sizes.
   const std::map<SizeValues, PeerRace>& races_by_size() const { return races_by_size_; }
   /// For each race in turn, what `disturbance_in` said of it if it is marked as disturbed, and otherwise 1.
   const std::vector<double>& disturbances() const { return disturbances_; }
+  /// The races that were slow in that way, or lost their cores.
+  size_t disturbed_races() const { return disturbed_races_; }
   /// How many times as slowly as before the default or the best ran in a race, if that is too much to be
   /// drift; otherwise 1.
   double disturbance_in(const Race& race) const;
   int next_trial_id() const { return positions_.empty() ? 1 : positions_.rbegin()->first + 1; }
+  KnownLimits known_limits() const;
   /// The highest rates that were measured, or else the nominal ones.
-  DeviceLimits limits() const;
+  DeviceLimits limits() const { return known_limits().seen; }
 
   /// Throws `InputError` if there is no such task.
   size_t task_named(const std::string& name) const;
@@ -109,9 +137,14 @@ class SessionState {
   const StoredSketch* sketch_of(const Trial& trial) const;
   bool has_trial(int id) const { return positions_.contains(id); }
   const Trial& trial_numbered(int id) const { return trials_[positions_.at(id)]; }
+  size_t position_of(int id) const { return positions_.at(id); }
   /// The figure that people are shown for a trial: that of its last race, or else its own.
   std::optional<double> standing_ms(size_t position) const;
-  bool was_raced(size_t position) const { return raced_ms_.contains(position); }
+  /// The same, with its interval.
+  std::optional<Timing> standing(size_t position) const;
+  bool was_raced(size_t position) const { return raced_.contains(position); }
+  /// Whether the trial lost its cores, and no race has timed it better. No model should learn from it.
+  bool is_only_disturbed(size_t position) const;
   /// A trial's figure with the machine's drift taken out, so that those of different rounds compare.
   std::optional<double> steady_ms(size_t position) const;
   /// The sum over all kernels of the model, once every task has such a figure.
@@ -144,14 +177,21 @@ class SessionState {
   void check(const Race& race) const;
   void take_figures(size_t task, const Race& race, double disturbance);
   void note_standing(size_t task, double seconds);
+  void note_model_timing(double seconds, const Timing& timing);
+  /// Of its last race, or else its own. The trial must have a figure.
+  Timing own_timing(size_t position) const;
 
   SessionHeader header_;
   std::vector<TaskProgress> progress_;
   std::vector<OpenRound> open_rounds_;
   std::vector<Trial> trials_;
-  std::vector<double> slowdowns_;      ///< Of the machine, during each trial.
-  std::map<int, size_t> positions_;    ///< By trial id.
-  std::map<size_t, double> raced_ms_;  ///< By position.
+  std::vector<double> slowdowns_;    ///< Of the machine, during each trial.
+  std::map<int, size_t> positions_;  ///< By trial id.
+  std::map<size_t, Timing> raced_;   ///< By position.
+  std::vector<TaskProgress::Standing> totals_;
+  std::vector<ModelTiming> model_timings_;
+  std::vector<std::optional<size_t>> bests_when_timed_;  ///< At the last of those.
+  size_t disturbed_races_ = 0;
   std::vector<double> disturbances_;
   ModelChange model_;
   size_t model_changes_ = 0;
@@ -162,7 +202,7 @@ class SessionState {
   std::vector<std::string> damage_;
   size_t damaged_lines_ = 0;
   size_t failed_ = 0;
-  DeviceLimits limits_;
+  KnownLimits limits_;
   double elapsed_s_ = 0;
 };
 

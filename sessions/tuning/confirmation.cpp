@@ -66,7 +66,10 @@ Confirmation judge_line_ups(const std::vector<LineUp>& line_ups,
     kept = began;
     times[0] = times[1];
   }
-  Confirmation result{.began_ms = median(times[1].whole), .ended_ms = median(times[0].whole)};
+  Confirmation result{.began_ms = median(times[1].whole),
+                      .ended_ms = median(times[0].whole),
+                      .began_interval_ms = median_interval(times[1].whole),
+                      .ended_interval_ms = median_interval(times[0].whole)};
   for (size_t task = 0; task < bests.size(); ++task) {
     if (kept[task] != bests[task] && kept[task] != 0) result.changes.push_back(kept[task]);
   }

@@ -36,6 +36,10 @@ class Referee {
 
  private:
   void race(std::vector<Finalist> entrants, const TimingSettings& timing, bool strict, bool final);
+  /// The position of the entrant that wins.
+  size_t winner_of(const Race& race, const std::vector<Measurement>& results, bool strict) const;
+  /// Logs the rates of a kernel that has beaten a roof.
+  void correct_roofs(const Race::Entry& entry);
 
   TuningContext& context_;
   size_t task_;
@@ -49,6 +53,18 @@ class Referee {
 /// Whether samples that were taken in turn show a gain that is more than noise. If `strict`, it must pass a
 /// t-test however large it is.
 bool unseats(const std::vector<double>& challenger_ms, const std::vector<double>& champion_ms, bool strict);
+
+/// One entrant of a race that lost its cores.
+struct DisturbedEntrant {
+  Timing before;  ///< Its figure ahead of that race.
+  std::vector<double> samples_ms;
+};
+/// Such a race proves little, so figures that were not disturbed go first.
+bool unseats_despite_disturbance(const DisturbedEntrant& challenger, const DisturbedEntrant& champion);
+
+/// Those of a round's trials that are worth a race against a best that takes `champion_ms`.
+std::vector<Finalist> challengers_among(std::vector<Finalist> trials, const SessionState& state,
+                                        double champion_ms);
 
 /// About how long `run_final` takes for a task, in seconds.
 double final_race_s(const Task& task, const TaskProgress& progress);

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "engine/support/statistics.h"
 #include "sessions/log/size_times.h"
 
 namespace runnel {
@@ -43,17 +42,21 @@ double expected_gain(const SessionState& state, const OpenTask& task) {
 
 }  // namespace
 
-double roofline_ms(const Task& task, const SearchSpace& space, const DeviceLimits& limits) {
-  double share = 1;
-  for (size_t s = 0; s < space.sketch_count(); ++s)
-    share = std::min(share, space[s].sketch().arithmetic_share / space[s].sketch().arithmetic_rate);
-  const bool streams = task.cold_constants && limits.memory_gb_s > 0;
-  const double fetching = streams ? static_cast<double>(task.constant_bytes()) / limits.memory_gb_s : 0;
-  std::vector<double> by_size;
-  by_size.reserve(task.timed_sizes.size());
-  for (const SizeValues& sizes : task.timed_sizes)
-    by_size.push_back(std::max(share * task.flops_at(sizes) / limits.gflops, fetching) / 1e6);
-  return geometric_mean(by_size);
+std::vector<Work> works_in(const Task& task, const SearchSpace& space) {
+  std::vector<Work> works;
+  works.reserve(space.sketch_count());
+  for (size_t sketch = 0; sketch < space.sketch_count(); ++sketch)
+    works.push_back(work_in(task, space[sketch].sketch()));
+  return works;
+}
+
+double roofline_ms(const SessionState& state, size_t task, const std::vector<Work>& works) {
+  const Target& target = state.header().target;
+  const KnownLimits limits = state.known_limits();
+  const auto least = std::ranges::min_element(
+      works, {}, [&](const Work& work) { return bound_of(work, target, limits.seen).ms; });
+  const Bound bound = bound_at(*least, state.progress(task).latest_ms.value_or(INFINITY), target, limits);
+  return bound.is_corrected ? 0 : bound.ms;
 }
 
 size_t pick_task(const SessionState& state, const std::vector<OpenTask>& candidates) {

@@ -48,6 +48,7 @@ TaskTuner::TaskTuner(TuningContext& context, size_t task_index)
     : context_(context),
       index_(task_index),
       space_(space_of(task(), context.state().header().target)),
+      works_(works_in(task(), space_)),
       bench_(context.state().header(), task(), context.runner(), context.settings().timeout_s,
              hash_combine(context.settings().seed, progress().trials.size())),
       referee_(context, task_index, space_, bench_),
@@ -103,7 +104,7 @@ void TaskTuner::learn() {
     const std::optional<double> latency_ms = state.steady_ms(position);
     // A schedule whose loops have changed may be tried again.
     if (space_[schedule->sketch].key() == trial.sketch_key) explorer_->observe(*schedule, latency_ms);
-    if (!latency_ms || trial.result.status != TrialStatus::Ok) continue;
+    if (!latency_ms || trial.result.status != TrialStatus::Ok || state.is_only_disturbed(position)) continue;
     // Only the timings at one size compete with each other.
     for (size_t size = 0; size < task().timed_sizes.size(); ++size) {
       const double share = task().has_range() ? trial.result.by_size_ms[size] / trial.figure_ms().value() : 1;
@@ -134,9 +135,7 @@ bool TaskTuner::is_closing() const {
          context_.seconds_left() < (1 - kExploringShare) * settings.seconds.value_or(0);
 }
 
-double TaskTuner::roofline_ms() const {
-  return runnel::roofline_ms(task(), space_, context_.state().limits());
-}
+double TaskTuner::roofline_ms() const { return runnel::roofline_ms(context_.state(), index_, works_); }
 
 bool TaskTuner::is_near_roofline() const {
   return !context_.state().header().predict_only &&

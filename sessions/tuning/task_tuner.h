@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "engine/search/policy.h"
+#include "sessions/log/bound.h"
 #include "sessions/tuning/range_splitter.h"
 #include "sessions/tuning/referee.h"
 
@@ -73,6 +74,7 @@ class TaskTuner {
   TuningContext& context_;
   size_t index_;
   SearchSpace space_;
+  std::vector<Work> works_;  ///< Of its sketches.
   TaskBench bench_;
   Referee referee_;
   RangeSplitter splitter_;

@@ -154,7 +154,7 @@ TaskTimings timings_of(const SessionState& state, size_t task, size_t most) {
     const size_t position = positions[pick * positions.size() / taken];
     const Trial& trial = state.trials()[position];
     const std::optional<Schedule> schedule = namesake_of(trial, space);
-    if (!schedule || trial.result.status != TrialStatus::Ok) continue;
+    if (!schedule || trial.result.status != TrialStatus::Ok || state.is_only_disturbed(position)) continue;
     const Matrix row = space[schedule->sketch].model_inputs({schedule->knobs}, own.timed_sizes[middle]);
     timings.candidates.emplace_back(row.row(0).begin(), row.row(0).end());
     measured.push_back(position);

@@ -5,6 +5,7 @@
 
 #include "engine/cost/trainer.h"
 #include "sessions/log/session_model.h"
+#include "sessions/tuning/remembered_limits.h"
 
 namespace runnel {
 
@@ -70,7 +71,9 @@ std::function<bool()> TuningContext::deadline() const {
 void TuningContext::probe() {
   if (state().header().predict_only) return;
   const DeviceLimits limits = runner_.probe(std::ranges::any_of(state().tasks(), &Task::cold_constants));
-  if (limits.gflops > 0) record(Probe{elapsed_s(), limits.gflops, limits.memory_gb_s, limits.cache_gb_s});
+  if (!(limits.gflops > 0)) return;
+  const bool is_local = settings_.workers.empty();
+  record(Probe::of(elapsed_s(), is_local ? remember_limits(state().header().target, limits) : limits));
 }
 
 double TuningContext::seconds_left() const { return settings_.seconds.value_or(INFINITY) - run_s(); }

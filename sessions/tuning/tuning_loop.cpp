@@ -53,9 +53,11 @@ std::string room_text(const SessionState& state, const Tuners& tuners, size_t tr
   std::string text = fmt::format("The last {} trials gained {:.1f}%.", trials, 100 * gained_ms / total_ms);
   if (state.header().predict_only || std::isinf(total_ms)) return text;
   double room_ms = 0;
-  for (const size_t task : state.current_tasks())
-    room_ms += state.tasks()[task].count *
-               std::max(state.progress(task).best_ms.value() - tuners.at(task)->roofline_ms(), 0.0);
+  for (const size_t task : state.current_tasks()) {
+    const double least_ms = tuners.at(task)->roofline_ms();
+    if (least_ms == 0) return text;
+    room_ms += state.tasks()[task].count * std::max(state.progress(task).best_ms.value() - least_ms, 0.0);
+  }
   return text + fmt::format(" Kernels at their rooflines would save another {:.0f}% of the time.",
                             100 * room_ms / total_ms);
 }

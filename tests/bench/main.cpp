@@ -8,6 +8,7 @@
 
 #include "engine/runtime/device.h"
 #include "tests/bench/advice.h"
+#include "tests/bench/busy.h"
 #include "tests/bench/descent.h"
 #include "tests/bench/kernel_sum.h"
 #include "tests/bench/replay.h"
@@ -30,6 +31,16 @@ int report_limits(int threads) {
   fmt::print("{{\"gflops\": {:.1f}, \"cache_gb_s\": {:.1f}, \"memory_gb_s\": {:.1f}}}\n", limits.gflops,
              limits.cache_gb_s.back(), limits.memory_gb_s);
   return 0;
+}
+
+CLI::App* add_busy_command(CLI::App& app, BusyOptions& options) {
+  CLI::App* busy = app.add_subcommand("busy", "Measures schedules many times beside busy processes");
+  busy->add_option("operators", options.workloads)->capture_default_str();
+  busy->add_option("--measurements", options.measurements)
+      ->check(CLI::Range(1, 10000))
+      ->capture_default_str();
+  busy->add_option("--processes", options.processes)->check(CLI::Range(0, 1024))->capture_default_str();
+  return busy;
 }
 
 int dispatch(int argc, char** argv) {
@@ -90,6 +101,8 @@ int dispatch(int argc, char** argv) {
   descent->add_option("--policies", race.policies)->capture_default_str();
   descent->add_option("--seeds", race.seeds)->capture_default_str();
   descent->add_option("--seconds", race.seconds, "Of each run")->capture_default_str();
+  BusyOptions load;
+  CLI::App* busy = add_busy_command(app, load);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -97,6 +110,7 @@ int dispatch(int argc, char** argv) {
   }
   if (code->parsed()) return gpu_code(options);
   if (descent->parsed()) return race_policies(race);
+  if (busy->parsed()) return measure_beside_busy_processes(load);
   if (advice->parsed()) return try_advice();
   if (replay->parsed()) return replay_sessions(sessions);
   if (retime->parsed()) return retime_best(sessions);

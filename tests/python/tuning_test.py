@@ -64,6 +64,7 @@ def test_trials_are_records_for_pandas(session):
     table = pandas.DataFrame(session.trials())
     assert list(table.id) == list(range(1, 13))
     assert (table.latency_ms > 0).all() and table.origin[0] == "default"
+    assert table.disturbed.sum() == session.summary()["disturbed_trials"]
     assert set(session.summary()["tasks"][0]["knobs"]) < set(table.columns)
 
 
@@ -71,7 +72,7 @@ def test_the_plot_goes_from_the_default_to_the_best(session):
     matplotlib.use("agg")
     axes, task = session.plot(), session.summary()["tasks"][0]
     line = axes.lines[0].get_ydata()
-    assert (line[0], line[-1]) == pytest.approx((task["default_ms"], task["best_ms"]))
+    assert (line[0], line[-1]) == pytest.approx((session.trials()[0]["latency_ms"], task["best_ms"]))
     assert len(axes.collections[0].get_offsets()) == 12
     axes.figure.savefig(io.BytesIO())
 

@@ -65,7 +65,7 @@ MainWindow::MainWindow()
   connect(&selection_, &Selection::changed, this, [this] {
     if (session().has_session())
       workspaces_->show_warning(
-          (qt(busy_machine_text(session().state())) + " " + selection_.fate_text()).trimmed());
+          (qt(warnings_text(session().state())) + " " + selection_.fate_text()).trimmed());
   });
   connect(controller, &SessionController::consent_needed, this, &MainWindow::ask_for_consent);
   connect(controller, &SessionController::noticed, this,

@@ -39,7 +39,9 @@ class Session:
             ask("export", self.folder, format="jsonl", output=log)
             records = map(json.loads, log.read_bytes().splitlines())
         return [
-            {field: record.get(field) for field in TRIAL_FIELDS} | record["knobs"]
+            {field: record.get(field) for field in TRIAL_FIELDS}
+            | {"disturbed": record.get("disturbed", False)}
+            | record["knobs"]
             for record in records
             if record["kind"] == "trial"
         ]
@@ -52,15 +54,21 @@ class Session:
         axes = axes or pyplot.subplots()[1]
         history = summary["history"] + [[summary["elapsed_s"], ms] for _, ms in summary["history"][-1:]]
         seconds, best_ms = [point[0] for point in history], [point[1] for point in history]
-        axes.step(seconds, best_ms, where="post", color="tab:orange", label="the best")
+        is_one_kernel = [task["count"] for task in summary["tasks"]] == [1]
+        whole_ms = [ms for _, ms in summary["model_history"]]
+        if whole_ms:
+            moments = [moment for moment, _ in summary["model_history"]]
+            axes.scatter(moments, whole_ms, marker="D", color="tab:green", label="the whole model")
+        label = "the best" if is_one_kernel else "the sum of the kernels"
+        axes.step(seconds, best_ms, where="post", color="tab:orange", label=label)
         # A trial's time is that of one kernel, so only then does it share the line's scale.
-        if [task["count"] for task in summary["tasks"]] == [1]:
+        if is_one_kernel:
             field = "predicted_ms" if summary["predicted"] else "latency_ms"
             timed = [trial for trial in self.trials() if trial[field] is not None]
             dots = [trial["elapsed_s"] for trial in timed], [trial[field] for trial in timed]
             axes.scatter(*dots, s=12, alpha=0.5, label="trials")
         axes.set(xlabel="seconds of tuning", ylabel="predicted ms" if summary["predicted"] else "ms")
-        axes.set(xlim=(0, None), ylim=(0, 1.5 * max(best_ms, default=1)))
+        axes.set(xlim=(0, None), ylim=(0, 1.5 * max(best_ms + whole_ms, default=1)))
         axes.set_title(Path(summary["workload"]).name, parse_math=False)
         axes.legend()
         return axes

@@ -11,9 +11,8 @@ using ValueOf = const Cause::ValueOf&;
 
 std::string explain_imbalance(Statement s, const Target& target, ValueOf value) {
   const double items = value(s.parallel_extent);
-  return fmt::format(
-      "The {} threads share {:.0f} work item{}, so on average a thread is idle for {:.0f}% of the time.",
-      target.cpu.threads, items, items == 1 ? "" : "s", 100 * (1 - value(s.parallel_balance)));
+  return fmt::format("In {}, the {} threads share {:.0f} work item{}, so some wait while the others finish.",
+                     s.label, target.cpu.threads, items, items == 1 ? "" : "s");
 }
 
 template <size_t Level>

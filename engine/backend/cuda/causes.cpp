@@ -1,3 +1,6 @@
+// A cause's sentence says where it arises. The occupancy, the waves and the sectors are the launch's figures,
+// and a kernel may have several launches, so no sentence gives its own.
+
 #include <fmt/format.h>
 
 #include "engine/backend/cuda/device_model.h"
@@ -23,26 +26,21 @@ std::string explain_pieces(Statement s, const Target& /*target*/, ValueOf value)
   const AccessProfile& worst = *std::ranges::max_element(s.accesses, {}, [&](const AccessProfile& access) {
     return is_global(access.scope) == Global ? value(access.pieces / access.least_pieces) : 0;
   });
-  return fmt::format("A warp's access to {} takes {:.3g} {}, where {:.0f} would do.", worst.buffer,
-                     value(worst.pieces), Global ? "sectors of memory" : "passes through the banks",
-                     value(worst.least_pieces));
+  return fmt::format("In {}, a warp's access to {} takes more {} than adjacent elements would.", s.label,
+                     worst.buffer, Global ? "sectors of memory" : "passes through the banks");
 }
 
-std::string explain_waves(Statement s, const Target& target, ValueOf value) {
-  return fmt::format(
-      "The {:.0f} blocks make {:.2f} waves on {} multiprocessors, which on average are idle for {:.0f}% of "
-      "the time.",
-      value(s.grid_size), value(s.waves), target.gpu.multiprocessors, 100 * (1 - value(s.wave_use)));
+std::string explain_waves(Statement s, const Target& /*target*/, ValueOf /*value*/) {
+  return fmt::format("The blocks of {} do not fill their last wave, which leaves multiprocessors idle.",
+                     s.label);
 }
 
-std::string explain_occupancy(Statement s, const Target& target, ValueOf value) {
-  return fmt::format("The occupancy is {:.0f}%, limited by {}, so too few warps are ready while others wait.",
-                     100 * value(s.occupancy), occupancy_limiter(s, target, value));
+std::string explain_occupancy(Statement s, const Target& /*target*/, ValueOf /*value*/) {
+  return fmt::format("Too few warps are ready while others wait, most of all in {}.", s.label);
 }
 
-std::string explain_warps(Statement s, const Target& /*target*/, ValueOf value) {
-  return fmt::format("A block of {:.0f} threads does not fill its last warp of {}.", value(s.block_size),
-                     kWarpSize);
+std::string explain_warps(Statement s, const Target& /*target*/, ValueOf /*value*/) {
+  return fmt::format("A block of {} does not fill its last warp of {} threads.", s.label, kWarpSize);
 }
 
 std::string explain_memory(Statement s, const Target& /*target*/, ValueOf value) {
@@ -67,8 +65,8 @@ void remove_l2(StatementProfile& s, const Target& /*target*/) {
 }
 
 std::string explain_spills(Statement s, const Target& /*target*/, ValueOf value) {
-  return fmt::format("A thread can have {:.0f} registers, and is likely to need {:.0f} more.",
-                     value(s.kernel_registers), value(s.spilled_registers));
+  return fmt::format("A thread of {} is likely to need {:.0f} more registers than it can have.", s.label,
+                     value(s.spilled_registers));
 }
 
 std::string explain_overhead(Statement s, const Target& /*target*/, ValueOf value) {
