@@ -9,35 +9,39 @@
 
 namespace runnel::ui {
 
-constexpr int kPanelGap = 14;
-constexpr int kNoteLines = 3;
+constexpr int kPanelGap = 8;
 
 LaunchPicture::LaunchPicture() {
   setObjectName("launch");
   setBackgroundRole(QPalette::Base);
   setAutoFillBackground(true);
-  setMinimumHeight(13 * fontMetrics().lineSpacing());
+  setMinimumHeight(4 * fontMetrics().lineSpacing());
 }
 
 void LaunchPicture::show_launch(GpuLaunch launch) {
   launch_ = std::move(launch);
-  setToolTip(plain_tip(qt(gpu_launch_text(launch_)).trimmed()));
+  const QString words = tr("The grid: %1. Each shade is a wave.\nA block: %2. Each row is a warp.\n"
+                           "A thread's tile: %3. Its sums stay in registers.")
+                            .arg(qt(launch_.grid.text()), qt(launch_.block.text()), qt(launch_.tile.text()));
+  setToolTip(plain_tip(words));
+  setAccessibleDescription(words);
   update();
 }
 
 QRectF LaunchPicture::paint_words(QPainter& painter, const QRectF& panel, const QString& title,
-                                  const QString& notes) const {
+                                  const GpuLaunch::Level& level) const {
   const double line = fontMetrics().lineSpacing();
   QFont bold = font();
   bold.setBold(true);
   painter.setPen(palette().text().color());
   painter.setFont(bold);
-  painter.drawText(panel, title);
+  painter.drawText(panel, Qt::TextSingleLine, title);
   painter.setFont(font());
-  const double height =
-      std::max(kNoteLines * line, painter.boundingRect(panel, Qt::TextWordWrap, notes).height());
-  painter.drawText(panel.adjusted(0, panel.height() - height, 0, 0), Qt::TextWordWrap, notes);
-  return panel.adjusted(0, line + 4, 0, -height - 4);
+  painter.setPen(palette().placeholderText().color());
+  painter.drawText(
+      panel.adjusted(0, line, 0, 0), Qt::TextSingleLine,
+      fontMetrics().elidedText(qt(level.text()), Qt::ElideRight, static_cast<int>(panel.width())));
+  return panel.adjusted(0, 2 * line + 3, 0, 0);
 }
 
 // Where the cells would be too small to see, each stands for several.
@@ -66,29 +70,12 @@ void LaunchPicture::paint_cells(QPainter& painter, const QRectF& space, int64_t 
   }
 }
 
-void LaunchPicture::paint_resources(QPainter& painter, QRectF space) const {
-  const double pitch = space.height() / static_cast<double>(launch_.resources.size());
-  for (const GpuLaunch::Resource& resource : launch_.resources) {
-    painter.drawText(space, tr("%1: %2 of %3")
-                                .arg(qt(resource.name), QString::number(resource.used, 'f', 0),
-                                     QString::number(resource.limit, 'f', 0)));
-    QRectF bar(space.left(), space.top() + fontMetrics().height() + 1, space.width(), 6);
-    painter.fillRect(bar, with_alpha(colour_of(Tone::Faint, palette()), 60));
-    bar.setWidth(bar.width() * std::min(resource.used / resource.limit, 1.0));
-    painter.fillRect(bar, colour_of(Tone::Green, palette()));
-    space.setTop(space.top() + pitch);
-  }
-}
-
 void LaunchPicture::paintEvent(QPaintEvent* /*event*/) {
   if (launch_.resources.empty()) return;
   QPainter painter(this);
-  const double unit = (width() - 5 * kPanelGap) / 20.0;
-  QRectF panel(kPanelGap, 6, 0, height() - 12);
-  const auto next = [&](int units) {
-    panel = {panel.width() > 0 ? panel.right() + kPanelGap : panel.left(), panel.top(), units * unit,
-             panel.height()};
-    return panel;
+  const double pitch = (width() - kPanelGap) / 3.0;
+  const auto panel = [&](int place) {
+    return QRectF(kPanelGap + place * pitch, 4, pitch - kPanelGap, height() - 8);
   };
   const auto shade = [&](Tone tone, int64_t band) {
     return with_alpha(colour_of(tone, palette()), band % 2 == 0 ? 230 : 110);
@@ -98,39 +85,24 @@ void LaunchPicture::paintEvent(QPaintEvent* /*event*/) {
   };
 
   const int64_t in_wave = std::max(int64_t{launch_.resident_blocks} * launch_.multiprocessors, int64_t{1});
-  QRectF space = paint_words(
-      painter, next(5), tr("The grid: %1 blocks").arg(launch_.grid.count()),
-      tr("%1. That is %2 waves, each in one shade, of %4 multiprocessors with room for %3 each.")
-          .arg(qt(launch_.grid.text()), QString::number(launch_.waves, 'f', 2),
-               QString::number(launch_.resident_blocks), QString::number(launch_.multiprocessors)));
+  QRectF space = paint_words(painter, panel(0), tr("%1 blocks").arg(launch_.grid.count()), launch_.grid);
   paint_cells(painter, space, launch_.grid.count(), innermost(launch_.grid),
               [&](int64_t block) { return shade(Tone::Blue, block / in_wave); });
 
   const int64_t threads = launch_.block.count();
   const int64_t warps = (threads + kWarpSize - 1) / kWarpSize;
-  space = paint_words(painter, next(5), tr("A block: %1 threads").arg(threads),
-                      tr("%1. Each row is a warp. The occupancy is %2%, limited by %3.")
-                          .arg(qt(launch_.block.text()), QString::number(100 * launch_.occupancy, 'f', 0),
-                               qt(launch_.limiter)));
+  space = paint_words(painter, panel(1), tr("of %1 threads").arg(threads), launch_.block);
   paint_cells(painter, space, warps * kWarpSize, kWarpSize, [&](int64_t thread) {
     return thread < threads ? shade(Tone::Purple, thread / kWarpSize)
                             : with_alpha(colour_of(Tone::Faint, palette()), 50);
   });
 
-  space = paint_words(painter, next(4), tr("A thread's tile: %1 outputs").arg(launch_.tile.count()),
-                      tr("%1. Their sums stay in registers.").arg(qt(launch_.tile.text())));
+  space = paint_words(painter, panel(2), tr("of %1 outputs").arg(launch_.tile.count()), launch_.tile);
   const int64_t last_axis =
       std::max(innermost(launch_.tile),
                int64_t{1} << (std::bit_width(static_cast<uint64_t>(launch_.tile.count())) / 2));
   paint_cells(painter, space, launch_.tile.count(), last_axis,
               [&](int64_t) { return shade(Tone::Orange, 0); });
-
-  const QString accesses =
-      tr("A warp's worst access takes %1 sectors of memory (4 when coalesced), and %2.")
-          .arg(QString::number(launch_.sectors, 'g', 3),
-               launch_.bank_passes > 1 ? tr("has %1-way bank conflicts").arg(launch_.bank_passes, 0, 'g', 3)
-                                       : tr("has no bank conflict"));
-  paint_resources(painter, paint_words(painter, next(6), tr("Against the limits"), accesses));
 }
 
 }  // namespace runnel::ui

@@ -6,7 +6,7 @@
 
 namespace runnel::ui {
 
-/// A GPU kernel's grid, one block's warps and one thread's tile, with its resources against their limits.
+/// A GPU kernel's grid, one block's warps and one thread's tile.
 class LaunchPicture : public QWidget {
  public:
   LaunchPicture();
@@ -18,12 +18,11 @@ class LaunchPicture : public QWidget {
   void paintEvent(QPaintEvent* event) override;
 
  private:
-  /// Draws the title and the notes, and gives the space between them.
+  /// Draws the title and the loops, and gives the space below them.
   QRectF paint_words(QPainter& painter, const QRectF& panel, const QString& title,
-                     const QString& notes) const;
+                     const GpuLaunch::Level& level) const;
   void paint_cells(QPainter& painter, const QRectF& space, int64_t count, int64_t columns,
                    const std::function<QColor(int64_t)>& colour) const;
-  void paint_resources(QPainter& painter, QRectF space) const;
 
   GpuLaunch launch_;
 };

@@ -1,184 +1,172 @@
-#include <QVBoxLayout>
+#include <QGridLayout>
 
 #include "sessions/analysis/advice.h"
-#include "sessions/analysis/model_graph.h"
-#include "sessions/analysis/verdict.h"
-#include "sessions/charts/session_charts.h"
 #include "ui/models/text.h"
-#include "ui/widgets/launch_picture.h"
 #include "ui/widgets/layouts.h"
-#include "ui/widgets/plot.h"
 #include "ui/widgets/table_view.h"
 #include "ui/workspaces/workbench/panels.h"
 
 namespace runnel::ui {
 namespace {
 
-/// What limits the selected trial, and a way to try each remedy.
+/// What limits the draft, and a way to try each remedy.
 class DiagnosisPanel : public Panel {
  public:
   explicit DiagnosisPanel(Selection& selection) : Panel(selection, Needs::Subject) {
-    layers_->setForegroundRole(QPalette::PlaceholderText);
-    auto* cards = new QWidget;
-    cards_layout_ = new QVBoxLayout(cards);
-    cards_layout_->setSpacing(14);
-    cards_layout_->addStretch();
-    QWidget* side = split(
-        "diagnosis_side", Qt::Vertical,
-        {{titled(tr("The time, in the prior's proportions"), new TableView("time_split", &split_, {0})), 1},
-         {roofline_pane_, 1}});
-    QWidget* panes =
-        split("diagnosis_panes", Qt::Horizontal,
-              {{titled(tr("Findings, the most promising first"), scrolled(cards)), 2}, {side, 1}});
-    set_content(column({verdict_, layers_, outcome_row_, panes, launch_}, panes));
-    outcome_row_->hide();
-    roofline_->set_describer([this](size_t task) { return qt(state().tasks().at(task).label); });
-    connect(roofline_, &Plot::clicked, &selection, &Selection::select_task);
+    constexpr int kFewestLines = 7;
+    table_->setMinimumHeight(kFewestLines * fontMetrics().height());
+    table_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
+    table_->set_placeholder(tr("Working out the causes…"));
+    QWidget* content = column({figures(), table_, row({explanation_, try_}, explanation_)}, table_);
+    content->layout()->setContentsMargins(6, 4, 6, 4);
+    content->layout()->setSpacing(4);
+    set_content(scrolled(content));
+    connect(table_, &TableView::chosen, this, [this](size_t row) {
+      chosen_cause_ = advice_.value().split.at(row).cause;
+      show_choice();
+    });
+    connect(table_, &TableView::activated, try_, &QPushButton::click);
   }
 
  private:
-  struct Card {
-    QWidget* whole;
-    QLabel* title;
-    QLabel* text;
-    QPushButton* action;
+  /// A remedy that has become the draft.
+  struct Attempt {
+    NamedSchedule schedule;
+    Timing before;
   };
 
+  QWidget* figures() {
+    auto* holder = new QWidget;
+    auto* grid = new QGridLayout(holder);
+    grid->setContentsMargins({});
+    grid->setVerticalSpacing(1);
+    const auto add = [&](const QString& name, const QString& tip, QLabel* value, int line, int place,
+                         int span) {
+      QLabel* key = with_tip(label_for(value, name), tip);
+      key->setForegroundRole(QPalette::PlaceholderText);
+      value->setAccessibleName(name);
+      grid->addWidget(key, line, place);
+      grid->addWidget(value, line, place + 1, 1, span);
+    };
+    add(tr("Time"), tr("Measured, with its interval, or else the cost model's estimate."), time_, 0, 0, 1);
+    add(tr("Rate"), tr("Of the operations that the layer stands for, however few the kernel does."), rate_, 0,
+        2, 1);
+    add(tr("Roof"), tr("How near the kernel comes to the best rate that the device has shown."), roof_, 1, 0,
+        3);
+    add(tr("Next"), tr("What more tuning could do, or what a remedy has done."), outlook_, 2, 0, 3);
+    grid->setColumnStretch(1, 3);
+    grid->setColumnStretch(3, 2);
+    return holder;
+  }
+
   void refresh(Changes changes) override {
-    if (changes.testFlag(kSubject)) {
-      tried_.clear();
-      advice_.reset();
-      show_layers();
-    }
-    if (changes.testFlag(kTask)) {
-      verdict_->setText(tr("Working out the diagnosis…"));
-      for (const Card& card : cards_) card.whole->hide();
-    }
-    const std::pair progress{selection().progress().trials.size(), selection().progress().standings.size()};
-    if (changes.testAnyFlags(kSubject | kModel) || progress != progress_) {
-      progress_ = progress;
-      jobs().start([subject = selection().subject().value(),
-                    evidence = evidence_for(
-                        state(), selection().trial().value())] { return advise(subject, evidence); },
+    const Subject& draft = selection().draft();
+    if (changes.testFlag(kTask) || (attempt_ && attempt_->schedule != draft.named())) attempt_.reset();
+    if (changes.testFlag(kTask)) clear();
+    const TaskProgress& progress = selection().progress();
+    const size_t trial = selection().draft_trial().value_or(selection().trial().value());
+    const std::array grounds{trial, progress.trials.size(), progress.standings.size()};
+    const bool has_new_grounds = std::exchange(grounds_, grounds) != grounds;
+    if (changes.testAnyFlags(kSubject | kDraft)) is_stale_ = true;
+    if (has_new_grounds || changes.testAnyFlags(kTask | kSubject | kDraft | kModel | kSize)) {
+      jobs().start([draft, evidence = evidence_for(state(), trial)] { return advise(draft, evidence); },
                    [this](Advice advice) {
                      advice_ = std::move(advice);
-                     show_advice();
+                     is_stale_ = false;
+                     show_figures();
+                     show_causes();
                    });
     }
-    const bool is_gpu = has_gpu_launch(selection().subject().value());
-    launch_->setVisible(is_gpu);
-    roofline_pane_->setVisible(!is_gpu);
-    if (changes.testAnyFlags(kRecords | kTask))
-      roofline_->show_chart(roofline_chart(state(), roofline_points(), selection().task().value()));
-    show_outcome();
+    show_choice();
   }
 
-  void show_layers() {
-    constexpr qsizetype kMaxNamed = 3;
+  void clear() {
+    advice_.reset();
+    chosen_cause_.clear();
+    causes_.set_rows({});
+    for (QLabel* label : {time_, rate_, roof_, outlook_}) label->clear();
+  }
+
+  void show_figures() {
+    const Timing& timing = advice_->timing;
+    const Bound& bound = advice_->bound;
+    time_->setText(qt(timing_text(timing)));
+    with_tip(time_, qt(timing_details(timing)));
+    set_alarm(time_, timing.is_disturbed);
     const Task& task = state().tasks()[selection().task().value()];
-    QStringList names;
-    for (const std::string& name : layers_of(state().header(), selection().task().value())) names << qt(name);
-    QString text = tr("%1 is the task %2").arg(qt(task.label), qt(task.name));
-    if (!names.isEmpty()) text += tr(", which runs %1").arg(names.mid(0, kMaxNamed).join(", "));
-    layers_->setText(text +
-                     (names.size() > kMaxNamed ? tr(" and %1 more.").arg(names.size() - kMaxNamed) : "."));
+    rate_->setText(tr("%1 GFLOP/s").arg(figure_string(gflops(task, timing.ms))));
+    roof_->setText(tr("%1, which allows %2")
+                       .arg(qt(roofline_text(RooflinePoint{{}, bound, timing.ms})), qt(time_text(bound.ms))));
+    with_tip(roof_, qt(advice_->verdict));
+    const bool has_outcome = attempt_ && attempt_->before.is_predicted == timing.is_predicted;
+    outlook_->setText(
+        has_outcome ? tr("The remedy is %1, against %2 before.")
+                          .arg(qt(contest_text(timing, attempt_->before)), qt(timing_text(attempt_->before)))
+                    : qt(advice_->outlook));
+    with_tip(outlook_, outlook_->text());
   }
 
-  void add_card() {
-    const size_t number = cards_.size();
-    Card card{nullptr, wrapped_label("cause"), wrapped_label(qPrintable(QString("finding_%1").arg(number))),
-              button(qPrintable(QString("try_%1").arg(number)), tr("Try it"),
-                     tr("Compiles and checks that schedule, and times it side by side with this one."),
-                     [this, number] { try_remedy(number); })};
-    QFont bold;
-    bold.setBold(true);
-    card.title->setFont(bold);
-    QWidget* words = column({card.title, card.text}, nullptr);
-    words->layout()->setSpacing(2);
-    card.whole = row({words, card.action}, words);
-    cards_layout_->insertWidget(static_cast<int>(number), card.whole);
-    cards_.push_back(card);
-  }
-
-  void show_advice() {
-    verdict_->setText(qt(advice_->verdict));
-    const std::vector<Finding>& findings = advice_->findings;
-    while (cards_.size() < findings.size()) add_card();
-    for (size_t f = 0; f < cards_.size(); ++f) {
-      cards_[f].whole->setVisible(f < findings.size());
-      if (f >= findings.size()) continue;
-      const Finding& finding = findings[f];
-      cards_[f].title->setText(
-          tr("%1. %2: %3% of the time")
-              .arg(QString::number(f + 1), qt(finding.cause), QString::number(100 * finding.share, 'f', 0)));
-      cards_[f].text->setText(qt(finding.text + (finding.remedy ? "\n" + finding.remedy->text : "")));
-      cards_[f].action->setVisible(finding.remedy.has_value());
-    }
+  void show_causes() {
+    constexpr double kLeastShownShare = 0.005;
+    std::vector<Finding>& parts = advice_->split;
+    std::erase_if(parts, [](const Finding& part) { return part.share < kLeastShownShare; });
     RowsModel::Rows rows;
-    for (const Finding& part : advice_->split) {
-      rows.push_back({Cell::text(part.cause, part.text), Cell::number(part.share, Cell::Form::Bar),
-                      Cell::figure(part.share * advice_->latency_ms)});
+    for (const auto& [cause, share, text, remedy] : parts) {
+      rows.push_back(
+          {Cell::text(cause, text), Cell::number(share, Cell::Form::Bar),
+           remedy ? Cell::text(remedy->change, remedy->text) : Cell::text(""),
+           Cell::number(remedy ? std::optional(remedy->relief) : std::nullopt, Cell::Form::Percent)});
     }
-    split_.set_rows(std::move(rows));
-    if (advice_->launch) launch_->show_launch(*advice_->launch);
-    show_outcome();
+    causes_.set_rows(std::move(rows));
+    auto chosen = std::ranges::find(parts, chosen_cause_, &Finding::cause);
+    if (chosen == parts.end() && !advice_->findings.empty())
+      chosen = std::ranges::find(parts, advice_->findings.front().cause, &Finding::cause);
+    table_->select(chosen == parts.end() ? std::nullopt : std::optional<size_t>(chosen - parts.begin()));
+    show_choice();
   }
 
-  // The selection stays, so that the outcome is told of the schedule that the advice was for.
-  void try_remedy(size_t finding) {
-    tried_ = {selection().subject()->named(), advice_.value().findings.at(finding).remedy.value().schedule};
-    selection().follow_best(false);
-    selection().session().send({state().tasks()[selection().task().value()].name, tried_});
-    show_outcome();
+  const Finding* chosen_finding() const {
+    const std::optional<size_t> row = table_->selected();
+    return advice_ && row ? &advice_->split.at(*row) : nullptr;
   }
 
-  void show_outcome() {
-    for (const Card& card : cards_)
-      card.action->setEnabled(advice_ && selection().session().takes_requests());
-    outcome_row_->setVisible(!tried_.empty());
-    if (tried_.empty()) return;
-    const std::vector<std::optional<double>> figures =
-        side_by_side(state(), selection().task().value(), tried_);
-    const Trial* trial = latest_trial_of(state(), selection().task().value(), tried_.back());
-    tried_position_ =
-        trial != nullptr ? std::optional<size_t>(trial - state().trials().data()) : std::nullopt;
-    select_->setEnabled(trial != nullptr);
-    if (figures.empty()) {
-      const bool has_failed = trial != nullptr && !trial->figure_ms();
-      return outcome_->setText(has_failed                          ? trial_text(state(), *tried_position_)
-                               : selection().session().is_tuning() ? tr("Trying it…")
-                                                                   : tr("It was not tried."));
-    }
-    outcome_->setText(tr("%1, the advice takes %2 ms in place of %3 ms, which is %4 the speed.%5")
-                          .arg(state().header().predict_only ? tr("By prediction") : tr("Side by side"),
-                               figure_string(figures[1]), figure_string(figures[0]),
-                               qt(speed_up_text(figures[0], figures[1])),
-                               tried_position_ == selection().progress().best
-                                   ? tr(" It is now the task's best.")
-                                   : QString()));
+  void show_choice() {
+    const Finding* finding = chosen_finding();
+    const bool has_remedy = finding != nullptr && finding->remedy;
+    try_->setEnabled(has_remedy && !is_stale_);
+    if (finding == nullptr) return explanation_->clear();
+    explanation_->setText(qt(has_remedy ? finding->remedy->text : finding->text));
   }
 
-  RowsModel split_{
-      {{tr("Cause"), false,
-        tr("Each has the time that the prior would lose without it. A row's tooltip says how it arises.")},
-       {tr("Share of time"), true, tr("By the prior, which is a model and not a measurement.")},
-       {tr("ms"), true, tr("That share of the trial's time.")}}};
-  QLabel* verdict_ = wrapped_label("diagnosis", 1.25);
-  QLabel* layers_ = wrapped_label("layers");
-  QLabel* outcome_ = wrapped_label("outcome", 1.1);
-  QPushButton* select_ = button("select_tried", tr("&Go on from it"),
-                                tr("Selects the trial that was just made, and diagnoses that."),
-                                [this] { selection().select_trial(tried_position_.value()); });
-  QWidget* outcome_row_ = row({outcome_, select_}, outcome_);
-  Plot* roofline_ = new Plot("task_roofline");
-  QWidget* roofline_pane_ = titled(tr("Roofline of the tasks' best"), roofline_);
-  LaunchPicture* launch_ = new LaunchPicture;
-  QVBoxLayout* cards_layout_ = nullptr;
-  std::vector<Card> cards_;
+  void try_remedy() {
+    const NamedSchedule named = chosen_finding()->remedy.value().schedule;
+    attempt_ = {named, advice_->timing};
+    chosen_cause_.clear();
+    table_->setFocus();
+    selection().commit_draft(selection().draft().space->find(named.sketch, named.knobs).value());
+  }
+
+  RowsModel causes_{
+      {{tr("Cause"), false, tr("Each has the time that the prior would lose without it.")},
+       {tr("Est. share"), true, tr("Of the kernel's time. It is the prior's estimate, and no measurement.")},
+       {tr("Remedy"), false, tr("The move of a knob that should shrink this cause. Enter tries it.")},
+       {tr("Est. gain"), true,
+        tr("The share of the kernel's time that the remedy should take from this cause.")}}};
+  TableView* table_ = new TableView("causes", &causes_, {2});
+  QLabel* time_ = plain_label("diagnosis_time");
+  QLabel* rate_ = plain_label("diagnosis_rate");
+  QLabel* roof_ = plain_label("diagnosis_roof");
+  QLabel* outlook_ = plain_label("diagnosis_outlook");
+  QLabel* explanation_ = wrapped_label("finding", 0.92);
+  QPushButton* try_ = button("try_remedy", tr("Tr&y it"),
+                             tr("Moves the knobs to the selected remedy, and times that. Undo goes back."),
+                             [this] { try_remedy(); });
   std::optional<Advice> advice_;
-  std::pair<size_t, size_t> progress_;  ///< The task's trials and standings when the advice was asked for.
-  std::vector<NamedSchedule> tried_;    ///< The selected schedule and a remedy, once one is tried.
-  std::optional<size_t> tried_position_;
+  bool is_stale_ = true;  ///< The advice is for an earlier draft.
+  /// The trial, and the task's counts of trials and standings, when the advice was asked for.
+  std::array<size_t, 3> grounds_{};
+  std::string chosen_cause_;
+  std::optional<Attempt> attempt_;
 };
 
 }  // namespace

@@ -5,6 +5,6 @@
 namespace runnel::ui {
 
 // Each is in the file of its name.
-MakePanel editor_panel, nest_panel, formulas_panel, diagnosis_panel;
+MakePanel editor_panel, nest_panel, formulas_panel, diagnosis_panel, launch_panel;
 
 }  // namespace runnel::ui

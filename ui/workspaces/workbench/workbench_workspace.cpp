@@ -9,7 +9,8 @@ Workspace* workbench_workspace(Selection& selection) {
                          {{1,
                            {{"nest_panel", Workspace::tr("Loops"), nest_panel(selection)},
                             {"formulas_panel", Workspace::tr("Formulas"), formulas_panel(selection)},
-                            {"diagnosis_panel", Workspace::tr("Diagnosis"), diagnosis_panel(selection)}}}}}});
+                            {"diagnosis_panel", Workspace::tr("Diagnosis"), diagnosis_panel(selection)},
+                            {"launch_panel", Workspace::tr("Launch"), launch_panel(selection)}}}}}});
 }
 
 }  // namespace runnel::ui
