@@ -187,7 +187,11 @@ class FiguresTest : public QObject {
     store(state, Confirmation{.began_ms = 7, .ended_ms = 5.2, .ended_interval_ms = {5.1, 5.3}});
     QVERIFY(summary_text(state).starts_with("whole model 5.20 ms ±2%; kernels sum to 5.00 ms"));
     QCOMPARE(warnings_text(state), "");
-    store(state, Comparison{.race = {.latency_ms = 18, .peer_ms = 18.5, .interval_ms = {17.2, 19}}});
+    store(state, Comparison{.race = {.peer = "peer",
+                                     .provider = "CPU",
+                                     .latency_ms = 18,
+                                     .peer_ms = 18.5,
+                                     .interval_ms = {17.2, 19}}});
     QCOMPARE(whole_model_timing(state).value().interval.value().high, 19);
     VERIFY_CONTAINS(text(warnings_text(state)), "took 18.0 ms ±6%, while its kernels summed to 5.00 ms");
     VERIFY_CONTAINS(text(comparison_text(state)), "a tie");
