@@ -48,7 +48,7 @@ struct TaskProgress {
   // The figures that people are shown. They come from the last race that was not disturbed, or from a later
   // trial that beat it.
   std::optional<double> default_ms;
-  std::optional<double> best_ms;  ///< Never above `default_ms`.
+  std::optional<double> best_ms;  ///< Above `default_ms` only if it is pinned.
   std::optional<ConfidenceInterval> best_interval_ms;
   /// The best's last timing, also on a machine that has slowed down. The search goes by this one, since its
   /// next trials meet the same machine.
@@ -69,6 +69,8 @@ struct TaskProgress {
   std::map<std::string, StoredSketch> sketches;  ///< By key.
   /// If a renewal added the task: how many the session had before. It takes over from those.
   size_t predecessors = 0;
+  bool is_pinned = false;  ///< The user has chosen `best`.
+  bool is_left_out = false;
 
   /// The slowest of the default's figures over the fastest, less 1.
   double drift() const;
@@ -86,6 +88,8 @@ class SessionState {
 
   /// Throws `InputError` if the record names an unknown task or trial, and then changes nothing.
   void apply(Record record);
+  /// Throws what `apply` would.
+  void check(const Steering& steering) const;
   /// For a line of the log that was skipped.
   void note_damage(std::string fault);
 
@@ -107,6 +111,7 @@ class SessionState {
   /// Their seconds, and their sums of the bests.
   std::vector<std::pair<double, double>> total_history() const;
   const ModelChange& model() const { return model_; }
+  const std::optional<RunStart>& last_run() const { return last_run_; }
   size_t model_changes() const { return model_changes_; }
   const std::optional<Comparison>& comparison() const { return comparison_; }
   /// That of the last run, unless there have been trials since.
@@ -155,6 +160,7 @@ class SessionState {
   struct OpenRound {
     std::optional<size_t> champion;
     double champion_ms = 0;
+    std::optional<size_t> unpinned_best;  ///< What a pin has displaced.
     size_t raced_trials = 0;
     double slowdown = 1;
     size_t disturbed_races = 0;  ///< In a row.
@@ -163,6 +169,8 @@ class SessionState {
   void add(Trial added);
   void add(StoredSketch sketch);
   void add(Renewal renewal);
+  void add(RunStart run) { last_run_ = std::move(run); }
+  void add(const Steering& steering);
   void add(Descent descent);
   void add(const Race& race);
   void add(const Round& round);
@@ -176,6 +184,7 @@ class SessionState {
   void note_default(size_t task, double latency_ms);
   void check(const Race& race) const;
   void take_figures(size_t task, const Race& race, double disturbance);
+  void make_best(size_t task, size_t position, double seconds);
   void note_standing(size_t task, double seconds);
   void note_model_timing(double seconds, const Timing& timing);
   /// Of its last race, or else its own. The trial must have a figure.
@@ -193,6 +202,7 @@ class SessionState {
   std::vector<std::optional<size_t>> bests_when_timed_;  ///< At the last of those.
   size_t disturbed_races_ = 0;
   std::vector<double> disturbances_;
+  std::optional<RunStart> last_run_;
   ModelChange model_;
   size_t model_changes_ = 0;
   std::optional<Comparison> comparison_;
