@@ -34,11 +34,14 @@ class ProgressLine {
     if (seconds < next_s_) return;
     next_s_ = seconds + (terminal_ || marked_ ? 0.2 : 5);
     const std::string left = time_left_text(settings_, state_.trials().size() - earlier_trials_, seconds);
-    fmt::print(stderr, "{}{}; {}{}",
-               terminal_ ? kClearLine
-               : marked_ ? "progress: "
-                         : "",
-               summary_text(state_), left, terminal_ ? "" : "\n");
+    const std::string totals = totals_text(state_);
+    const std::string line = effort_text(state_) + "; " + left + (totals.empty() ? "" : "; " + totals);
+    if (terminal_) {
+      // A line that wrapped could not be rewritten, so a narrow terminal loses its end.
+      fmt::print(stderr, "{}{}{}{}", kClearLine, kWrapOff, line, kWrapOn);
+    } else {
+      fmt::print(stderr, "{}{}\n", marked_ ? "progress: " : "", line);
+    }
   }
 
   void tell(const Notice& notice) {
@@ -48,6 +51,8 @@ class ProgressLine {
 
  private:
   static constexpr const char* kClearLine = "\r\x1b[K";
+  static constexpr const char* kWrapOff = "\x1b[?7l";
+  static constexpr const char* kWrapOn = "\x1b[?7h";
   const SessionState& state_;
   const TuneSettings& settings_;
   size_t earlier_trials_;

@@ -82,7 +82,7 @@ std::optional<double> gflops(const Task& task, std::optional<double> latency_ms)
   return task.flops / *latency_ms / 1e6;
 }
 
-std::string summary_text(const SessionState& state) {
+std::string effort_text(const SessionState& state) {
   const size_t count = state.trials().size();
   std::string text =
       fmt::format("{} trial{} in {}", count, count == 1 ? "" : "s", clock_text(state.elapsed_s()));
@@ -90,8 +90,12 @@ std::string summary_text(const SessionState& state) {
   if (const size_t lines = state.damaged_lines(); lines > 0) {
     text += fmt::format(", {} damaged line{} of the log skipped", lines, lines == 1 ? "" : "s");
   }
+  return text;
+}
+
+std::string summary_text(const SessionState& state) {
   const std::string totals = totals_text(state);
-  return totals.empty() ? text : totals + "; " + text;
+  return (totals.empty() ? "" : totals + "; ") + effort_text(state);
 }
 
 std::string totals_text(const SessionState& state) {

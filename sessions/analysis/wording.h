@@ -37,7 +37,9 @@ std::string race_text(const PeerRace& race, const Target& target);
 /// none.
 std::string comparison_text(const SessionState& state);
 
-/// `totals_text`, and then the trials, the failures among them and the time spent.
+/// The trials, the failures among them, and the time spent.
+std::string effort_text(const SessionState& state);
+/// `totals_text`, and then that.
 std::string summary_text(const SessionState& state);
 
 /// The share of a run's budget that is spent, given its own trials and seconds so far.

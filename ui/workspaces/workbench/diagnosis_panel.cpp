@@ -158,7 +158,7 @@ class DiagnosisPanel : public Panel {
   QLabel* roof_ = plain_label("diagnosis_roof");
   QLabel* outlook_ = plain_label("diagnosis_outlook");
   QLabel* explanation_ = wrapped_label("finding", 0.92);
-  QPushButton* try_ = button("try_remedy", tr("Tr&y it"),
+  QPushButton* try_ = button("try_remedy", tr("Try it"),
                              tr("Moves the knobs to the selected remedy, and times that. Undo goes back."),
                              [this] { try_remedy(); });
   std::optional<Advice> advice_;
