@@ -282,7 +282,7 @@ void MainWindow::on_failure(const QString& message, bool while_opening) {
 
 void MainWindow::show_warnings() {
   if (!session().has_session()) return;
-  QStringList warnings{qt(busy_machine_text(session().state())), selection_.fate_text()};
+  QStringList warnings{qt(warnings_text(session().state())), selection_.fate_text()};
   if (!session().refusal().isEmpty())
     warnings << tr("Your request was not served: %1.").arg(session().refusal());
   workspaces_->show_warning(warnings.join(' ').simplified());

@@ -9,8 +9,9 @@ Workspace* workbench_workspace(Selection& selection, const SteeringMenu& steerin
   const Dock nest{"nest_panel", Workspace::tr("Loops"), nest_panel(selection)};
   const Dock formulas{"formulas_panel", Workspace::tr("Formulas"), formulas_panel(selection)};
   const Dock diagnosis{"diagnosis_panel", Workspace::tr("Diagnosis"), diagnosis_panel(selection)};
+  const Dock launch{"launch_panel", Workspace::tr("Launch"), launch_panel(selection)};
   return new Workspace(Qt::Horizontal,
-                       {{5, {{1, {knobs}}}}, {12, {{3, {nest, formulas, diagnosis}}, {1, {limits}}}}},
+                       {{5, {{1, {knobs}}}}, {12, {{3, {nest, formulas, diagnosis, launch}}, {1, {limits}}}}},
                        draft_panel(selection, steering.pin()));
 }
 
