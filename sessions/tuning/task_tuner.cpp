@@ -191,11 +191,12 @@ void TaskTuner::take_over(std::vector<Finalist> of_default) {
   const bool was_on_request = std::exchange(on_request_, true);
   context_.model().focus_on(task().key);
   Round unrecorded;
-  referee_.open_round();
+  open_round();
   std::vector<Finalist> measured = try_schedules(std::exchange(carried_, {}), kCarriedOrigin, unrecorded);
   const Trial* best = context_.state().best_trial(index_);
   if (measured.empty() && best != nullptr && !schedule_of(*best, space_)) measured = std::move(of_default);
-  referee_.close_round(std::move(measured), false);
+  --open_rounds_;
+  referee_.close_round(std::move(measured), false);  // Even a pin gives way to today's rules.
   splitter_.run(true);
   learn();
   on_request_ = was_on_request;
@@ -302,7 +303,16 @@ void TaskTuner::give_way() {
   if (!context_.user_waits()) return;
   context_.give_way();
   context_.model().focus_on(task().key);
-  referee_.open_round();
+}
+
+// In the midst of a round the best may be a lucky trial, which must not take the place of the one to beat.
+void TaskTuner::open_round() {
+  if (open_rounds_++ == 0) referee_.open_round();
+}
+
+void TaskTuner::close_round(std::vector<Finalist> measured, bool strict) {
+  --open_rounds_;
+  if (!progress().is_pinned) referee_.close_round(std::move(measured), strict);
 }
 
 void TaskTuner::run_round() {
@@ -320,7 +330,7 @@ void TaskTuner::run_round() {
   round.propose_s = watch.seconds() - round.refit_s;
   if (!batch.schedules.empty() && (on_request_ || context_.may_go_on())) {
     record_paths(batch);
-    referee_.open_round();
+    open_round();
     std::vector<Finalist> measured;
     for (std::span rest(batch.schedules); !rest.empty() && may_go_on();) {
       const std::span part = rest.first(std::min(rest.size(), built_together()));
@@ -329,12 +339,11 @@ void TaskTuner::run_round() {
       rest = rest.subspan(part.size());
     }
     give_way();
-    if (!progress().is_pinned) {
-      referee_.close_round(std::move(measured), batch.origin == kDropletSearch);
-      // A range that has no parts yet can wait for a round that looks for some.
-      if (batch.origin == kPartOrigin || (progress().split && progress().split->parts.size() > 1))
-        splitter_.run(batch.origin == kPartOrigin);
-    }
+    close_round(std::move(measured), batch.origin == kDropletSearch);
+    // A range that has no parts yet can wait for a round that looks for some.
+    const bool has_parts = progress().split && progress().split->parts.size() > 1;
+    if (!progress().is_pinned && (batch.origin == kPartOrigin || has_parts))
+      splitter_.run(batch.origin == kPartOrigin);
     learn();
     round.elapsed_s = context_.elapsed_s();
     round.measure_s = watch.seconds() - round.refit_s - round.propose_s - round.build_s;

@@ -54,6 +54,8 @@ class TaskTuner {
   void measure_by_hand(const std::vector<Schedule>& schedules, bool retimes);
   /// Lets the user's prompt requests in.
   void give_way();
+  void open_round();
+  void close_round(std::vector<Finalist> measured, bool strict);
   Batch propose();
   /// Schedules for one size of the range, which pack the constants as the best does.
   Batch specialise();
@@ -90,6 +92,7 @@ class TaskTuner {
   size_t learned_trials_ = 0;
   size_t explorations_ = 0;
   size_t rounds_ = 0;
+  int open_rounds_ = 0;  ///< A request's may lie inside one of the search.
   double spent_s_ = 0;
   std::optional<double> round_start_s_;
   bool has_default_ = false;

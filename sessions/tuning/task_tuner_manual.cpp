@@ -32,20 +32,18 @@ void TaskTuner::run_request(const ManualRequest& request) {
 
 // The worker makes the inputs and the expected output of a task when it first meets it.
 void TaskTuner::get_ready() {
-  referee_.open_round();
+  if (open_rounds_ == 0) referee_.open_round();
   if (const std::optional<KernelImage> baseline = bench_.baseline())
     bench_.race({&*baseline}, {.number = 1, .repeat = 1});
 }
 
 void TaskTuner::measure_by_hand(const std::vector<Schedule>& schedules, bool retimes) {
   Round unrecorded;
-  referee_.open_round();
+  open_round();
   std::vector<Finalist> measured = try_schedules(schedules, kManualOrigin, unrecorded);
   if (retimes && measured.size() > 1) referee_.retime(measured);
-  if (!progress().is_pinned) {
-    referee_.close_round(std::move(measured), false);
-    splitter_.run(true);
-  }
+  close_round(std::move(measured), false);
+  if (!progress().is_pinned) splitter_.run(true);
   learn();
 }
 
