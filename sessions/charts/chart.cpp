@@ -1,8 +1,12 @@
 #include "sessions/charts/chart.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
+
+#include "sessions/analysis/wording.h"
 
 namespace runnel {
 
@@ -16,8 +20,36 @@ Shades shades_of(Tone tone) {
   return shades.at(tone);
 }
 
+void Series::end_path() {
+  points.emplace_back(NAN, NAN);
+  if (!ids.empty()) ids.push_back(ids.back());
+  if (!values.empty()) values.push_back(values.back());
+}
+
 bool ChartAxis::has_place_for(double value) const {
   return std::isfinite(value) && (!is_logarithmic() || value > 0);
+}
+
+double ChartAxis::share_of(double value) const {
+  if (is_logarithmic()) return std::log(value / range.low) / std::log(range.high / range.low);
+  return (value - range.low) / (range.high - range.low);
+}
+
+double ChartAxis::value_at(double share) const {
+  if (is_logarithmic()) return range.low * std::pow(range.high / range.low, share);
+  return std::lerp(range.low, range.high, share);
+}
+
+std::string ChartAxis::text_of(double value) const {
+  if (!names.empty()) {
+    const double place = std::round(value);
+    return place >= 0 && place < static_cast<double>(names.size()) ? names[static_cast<size_t>(place)] : "-";
+  }
+  const std::string sign = value < 0 ? "-" : "";
+  if (unit == Unit::Milliseconds) return sign + time_text(std::abs(value));
+  if (unit == Unit::Bytes) return sign + bytes_text(std::abs(value));
+  const bool is_whole = scale == Scale::Whole || value == std::round(value);
+  return sign + (is_whole ? fmt::format("{:.0f}", std::abs(value)) : figure_text(std::abs(value)));
 }
 
 Interval Chart::span(double ChartPoint::* side, bool by_ratio) const {
