@@ -2,6 +2,7 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
+#include "app/cli/search_output.h"
 #include "engine/backend/backend.h"
 #include "engine/loops/print.h"
 #include "sessions/analysis/advice.h"
@@ -131,6 +132,7 @@ int show_command(const Options& options) {
     if (!options.json)
       fmt::print("\n== {} ({}): trial {}, sketch {}\n{}", best->task, state.tasks()[tasks[t]].label, best->id,
                  best->sketch, text);
+    if (options.advice || !options.task.empty()) report_search(state, tasks[t], subject, entry, options.json);
   }
   if (options.json) print_json(json);
   return 0;

@@ -30,6 +30,11 @@ struct ChartPoint {
   double y;
 };
 
+/// In units of y.
+constexpr double kSpanThickness = 0.7;
+/// With more of a series' points in view, its error bars would only hide them.
+constexpr size_t kMostErrorBars = 600;
+
 struct Series {
   enum class Style : uint8_t {
     Circles,
@@ -44,7 +49,7 @@ struct Series {
     Dashes,
     Steps,
     Path,   ///< Joins its points in their order. `end_path` lets another one start.
-    Spans,  ///< Level bars, most of a unit of y thick, from `add_span`.
+    Spans,  ///< Level bars, from `add_span`.
     Labels  ///< Each of `texts`, beside its point.
   };
 

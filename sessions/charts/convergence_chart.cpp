@@ -2,17 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
+#include "sessions/analysis/timing.h"
 #include "sessions/analysis/wording.h"
+#include "sessions/charts/chart_edits.h"
 
 namespace runnel {
 
 using Style = Series::Style;
 
 namespace {
-
-/// The scale ends at this multiple of the best, or at a line's start if that is slower.
-constexpr double kScaleReach = 3;
 
 Series series_for(const std::string& origin) {
   static const std::map<std::string, std::pair<Style, Tone>> looks{
@@ -35,7 +35,7 @@ Series best_line(const SessionState& state, size_t task, const ConvergenceView& 
   for (const TaskProgress::Standing& standing : progress.standings) {
     const double x = view.by_time ? standing.elapsed_s : static_cast<double>(standing.trials);
     if (!line.points.empty() && line.points.back().x == x) line.points.pop_back();
-    line.points.emplace_back(x, progress.restated_ms(standing));
+    line.points.emplace_back(x, standing.best_ms);
   }
   if (line.points.empty()) return line;
   const double end = place_of(state.trials()[progress.trials.back()], progress.trials.size() - 1, view);
@@ -57,56 +57,64 @@ std::vector<Series> best_lines(const SessionState& state, size_t task, const Con
   return lines;
 }
 
-double slow_edge(const std::vector<Series>& lines, const SessionState& state, size_t task) {
-  double edge = 0;
-  double reach = 0;
-  for (const Series& line : lines) {
-    if (line.points.empty()) continue;
-    edge = std::max({edge, line.points.front().y, 1.1 * line.points.back().y});
-    reach = kScaleReach * line.points.back().y;
+/// A series for each origin, and one for the disturbed. Failures go to `failed`, without a height.
+std::vector<Series> trial_dots(const SessionState& state, size_t task, const ConvergenceView& view,
+                               Series& failed) {
+  const std::vector<size_t>& positions = state.progress(task).trials;
+  std::map<std::string, Series> by_origin;
+  Series disturbed{"disturbed", Style::Triangles, Tone::Red};
+  for (size_t row = 0; row < positions.size(); ++row) {
+    const Trial& trial = state.trials()[positions[row]];
+    const std::optional<Timing> timing = timing_of(state, positions[row]);
+    if (!timing) {
+      failed.add({place_of(trial, row, view), NAN}, positions[row]);
+      continue;
+    }
+    if (!by_origin.contains(trial.origin)) by_origin.emplace(trial.origin, series_for(trial.origin));
+    Series& dots = timing->is_disturbed ? disturbed : by_origin.at(trial.origin);
+    dots.add({place_of(trial, row, view), timing->ms}, positions[row]);
+    const ConfidenceInterval interval = timing->interval.value_or(ConfidenceInterval{timing->ms, timing->ms});
+    if (!state.header().predict_only) dots.errors.push_back({interval.low, interval.high});
   }
-  for (const size_t position : state.progress(task).trials) {
-    edge = std::max(edge, std::min(state.trials()[position].figure_ms().value_or(0), reach));
-  }
-  return edge > 0 ? edge : 1;
+  std::vector<Series> all;
+  all.reserve(by_origin.size() + 1);
+  for (auto& [origin, series] : by_origin) all.push_back(std::move(series));
+  all.push_back(std::move(disturbed));
+  return all;
+}
+
+void turn_into_rates(Series& series, const Task& task) {
+  for (ChartPoint& point : series.points) point.y = gflops(task, point.y).value();
+  for (Interval& error : series.errors)
+    error = {gflops(task, error.high).value(), gflops(task, error.low).value()};
 }
 
 }  // namespace
 
 Chart convergence_chart(const SessionState& state, size_t task, std::optional<size_t> selected,
                         const ConvergenceView& view) {
-  const std::vector<size_t>& positions = state.progress(task).trials;
-  std::vector<Series> lines = best_lines(state, task, view);
-  const double edge_ms = view.as_rate ? HUGE_VAL : slow_edge(lines, state, task);
-  std::map<std::string, Series> by_origin;
-  Series slower{"slower", Style::Triangles, Tone::Faint};
   Series failed{"failed", Style::Crosses, Tone::Red};
-  Series marker{{}, Style::Selection, Tone::Ink};
-  for (size_t row = 0; row < positions.size(); ++row) {
-    const Trial& trial = state.trials()[positions[row]];
-    const std::optional<double> figure = trial.figure_ms();
-    const ChartPoint point(place_of(trial, row, view), std::min(figure.value_or(edge_ms), edge_ms));
-    if (!by_origin.contains(trial.origin)) by_origin.emplace(trial.origin, series_for(trial.origin));
-    (!figure ? failed : *figure > edge_ms ? slower : by_origin.at(trial.origin)).add(point, positions[row]);
-    if (positions[row] == selected) marker.points.push_back(point);
-  }
-
-  Chart chart{.note = positions.empty() ? "This task has no trial yet." : ""};
-  for (auto& [origin, series] : by_origin) chart.series.push_back(std::move(series));
-  chart.series.push_back(std::move(slower));
-  chart.series.push_back(std::move(failed));
-  std::ranges::move(lines, std::back_inserter(chart.series));
-  chart.series.push_back(std::move(marker));
+  Chart chart{.series = trial_dots(state, task, view, failed),
+              .note = state.progress(task).trials.empty() ? "This task has no trial yet." : ""};
+  std::ranges::move(best_lines(state, task, view), std::back_inserter(chart.series));
   for (Series& series : chart.series) {
-    for (ChartPoint& point : series.points) {
-      if (view.as_rate) point.y = gflops(state.tasks()[task], point.y).value();
-    }
+    if (view.as_rate) turn_into_rates(series, state.tasks()[task]);
   }
-  const std::string source = state.header().predict_only ? "predicted" : "measured";
+  const double slow_edge = view.as_rate ? 0 : chart.span(&ChartPoint::y, true).high;
+  for (ChartPoint& point : failed.points) point.y = slow_edge;
+  chart.series.push_back(std::move(failed));
+  ring_dot(chart, selected);
+
   chart.x = {view.by_time ? "seconds of tuning" : "trials of the task", chart.span(&ChartPoint::x, false),
              view.by_time ? ChartAxis::Scale::Linear : ChartAxis::Scale::Whole};
   chart.x.range.low = std::min(0.0, -0.01 * chart.x.range.high);
-  chart.y = {source + (view.as_rate ? " GFLOP/s" : " latency, ms"), chart.span(&ChartPoint::y, false)};
+  const std::string source = state.header().predict_only ? "predicted" : "measured";
+  if (view.as_rate) {
+    chart.y = {source + " GFLOP/s", chart.span(&ChartPoint::y, false)};
+  } else {
+    chart.y = {source + " time", chart.span(&ChartPoint::y, true), ChartAxis::Scale::Decades,
+               ChartAxis::Unit::Milliseconds};
+  }
   return chart;
 }
 

@@ -1,8 +1,12 @@
 #include "sessions/charts/landscape_chart.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
+
+#include "sessions/charts/chart_edits.h"
+#include "sessions/charts/parallel_chart.h"
 
 namespace runnel {
 
@@ -10,11 +14,11 @@ using Style = Series::Style;
 
 namespace {
 
-/// The colours end at this multiple of the cheapest legal cell.
+/// The greys end at this multiple of the cheapest legal cell.
 constexpr double kColourReach = 4;
 
 HeatMap heat_of(const Landscape& land, Series& illegal) {
-  HeatMap heat{"predicted ms", land.across, land.up, {HUGE_VAL, 0}, land.cost_ms, land.illegal};
+  HeatMap heat{"predicted", land.across, land.up, {HUGE_VAL, 0}, land.cost_ms, land.illegal};
 
   const size_t rows = land.cost_ms.rows();
   const size_t columns = land.cost_ms.columns();
@@ -22,7 +26,7 @@ HeatMap heat_of(const Landscape& land, Series& illegal) {
     for (size_t column = 0; column < columns; ++column) {
       const double cost = land.cost_ms(row, column);
       if (land.illegal[row * columns + column]) {
-        if ((row + column) % 2 == 0)
+        if (row % 2 == 0 && column % 2 == 0)
           illegal.points.emplace_back(at_step(land.across, column, columns), at_step(land.up, row, rows));
       } else if (std::isfinite(cost)) {
         heat.range = {std::min(heat.range.low, cost), std::max(heat.range.high, cost)};
@@ -34,103 +38,97 @@ HeatMap heat_of(const Landscape& land, Series& illegal) {
   return heat;
 }
 
-std::optional<ChartPoint> point_of(const Trial& trial, const LandscapeView& view) {
-  const auto x = trial.knobs.find(view.knobs[view.across].name);
-  const auto y = trial.knobs.find(view.knobs[view.up].name);
-  if (trial.sketch != view.sketch || x == trial.knobs.end() || y == trial.knobs.end()) return {};
-  return ChartPoint(static_cast<double>(x->second), static_cast<double>(y->second));
-}
-
-/// Many trials share one point of the plane, and the fastest stands for them.
-void add_trials(const SessionState& state, const TaskProgress& progress, const LandscapeView& view,
-                Chart& chart) {
-  std::map<std::pair<double, double>, std::pair<double, size_t>> fastest;
+/// From the trial that led when a round began to each of Droplet's trials in it.
+Series droplet_steps(const SessionState& state, const TaskProgress& progress, const KnobPlane& plane) {
   std::set<std::array<double, 4>> steps;
   for (size_t row = 0; row < progress.trials.size(); ++row) {
     const Trial& trial = state.trials()[progress.trials[row]];
-    const std::optional<ChartPoint> point = point_of(trial, view);
-    if (!point) continue;
-    const std::pair entry{trial.figure_ms().value_or(HUGE_VAL), progress.trials[row]};
-    auto& kept = fastest.try_emplace({point->x, point->y}, entry).first->second;
-    kept = std::min(kept, entry);
-    if (!view.shows_droplet || trial.origin != "droplet") continue;
+    if (trial.origin != "droplet") continue;
     const auto round = std::ranges::upper_bound(progress.rounds, row, {}, &TaskProgress::RoundEnd::trials);
-    const std::optional<size_t> leader = round == progress.rounds.end() ? std::nullopt : round->leader;
-    const std::optional<ChartPoint> centre = leader ? point_of(state.trials()[*leader], view) : std::nullopt;
-    if (centre && centre != point) steps.insert({centre->x, centre->y, point->x, point->y});
+    if (round == progress.rounds.end() || !round->leader) continue;
+    const std::optional<ChartPoint> from = plane.point_of(state.trials()[*round->leader]),
+                                    to = plane.point_of(trial);
+    if (from && to && from != to) steps.insert({from->x, from->y, to->x, to->y});
   }
+  Series lines{"Droplet", Style::Path, Tone::Purple};
   for (const std::array<double, 4>& step : steps) {
-    chart.series.push_back({step == *steps.begin() ? "Droplet's steps" : "",
-                            Style::Path,
-                            Tone::Red,
-                            {{step[0], step[1]}, {step[2], step[3]}}});
+    lines.points.emplace_back(step[0], step[1]);
+    lines.points.emplace_back(step[2], step[3]);
+    lines.end_path();
   }
-  Series& dots = chart.series.emplace_back(Series{"trials", Style::Diamonds, Tone::Orange});
-  for (const auto& [point, entry] : fastest) dots.add({point.first, point.second}, entry.second);
+  return lines;
 }
 
-void add_replay(const SessionState& state, const LandscapeView& view, const ReplayFrame& frame,
-                Chart& chart) {
-  if (frame.steps.empty() || frame.steps.front().knobs.size() != view.knobs.size()) return;
-  Series path{"descent", Style::Path, Tone::White};
-  for (const ReplayStep& step : frame.steps)
-    path.points.emplace_back(step.knobs[view.across], step.knobs[view.up]);
-  chart.series.push_back(path);
-  chart.series.push_back({{}, Style::Circles, Tone::White, path.points});
-  chart.series.push_back({"seed", Style::Squares, Tone::White, {path.points.front()}});
-  if (!frame.rounded) return;
-  const ChartPoint whole(static_cast<double>(frame.rounded->rounded[view.across]),
-                         static_cast<double>(frame.rounded->rounded[view.up]));
-  chart.series.push_back({"rounded", Style::Rings, Tone::White, {whole}});
-  if (const std::optional<ChartPoint> point =
-          frame.trial ? point_of(state.trials()[*frame.trial], view) : std::nullopt) {
-    chart.series.push_back({"its trial", Style::Squares, Tone::Red, {*point}, {*frame.trial}});
+void add_trials(Chart& chart, const SessionState& state, const TaskProgress& progress, const KnobPlane& plane,
+                const Brush& brush) {
+  struct Claim {
+    bool is_left_out;
+    double ms;
+    size_t position;
+
+    auto operator<=>(const Claim&) const = default;
+  };
+  std::map<std::pair<double, double>, Claim> claims;
+  for (const size_t position : progress.trials) {
+    const std::optional<ChartPoint> point = plane.point_of(state.trials()[position]);
+    if (!point) continue;
+    const Claim claim{!brush.keeps(state, position), state.standing_ms(position).value_or(HUGE_VAL),
+                      position};
+    Claim& strongest = claims.try_emplace({point->x, point->y}, claim).first->second;
+    strongest = std::min(strongest, claim);
   }
+  Series failed{"failed", Style::Crosses, Tone::Red};
+  Series dots{"trials", Style::Circles, Tone::Blue};
+  for (const auto& [point, claim] : claims) {
+    (std::isinf(claim.ms) ? failed : dots).add({point.first, point.second}, claim.position);
+    if (!std::isinf(claim.ms)) dots.values.push_back(claim.ms);
+  }
+  chart.series.push_back(std::move(failed));
+  chart.series.push_back(std::move(dots));
+  if (!brush.empty()) dim_others(chart, [&](size_t position) { return brush.keeps(state, position); });
 }
 
 }  // namespace
 
-Chart replay_chart(const std::vector<ReplayStep>& steps, size_t shown) {
-  if (steps.empty()) return {.note = "No descent to show."};
-  Series cost{"smoothed", Style::Line, Tone::Orange};
-  Series rounded{"rounded", Style::Circles, Tone::Blue};
-  Series broken{"penalised", Style::Crosses, Tone::Red};
-  for (const ReplayStep& step : steps) {
-    cost.points.emplace_back(step.number, step.cost_ms);
-    if (step.rounded_ms) rounded.points.emplace_back(step.number, *step.rounded_ms);
-    if (!step.penalties.empty()) broken.points.push_back(cost.points.back());
-  }
-  Chart chart{
-      .series = {
-          cost,
-          rounded,
-          broken,
-          {{}, Style::Selection, Tone::Ink, {cost.points[std::clamp<size_t>(shown, 1, steps.size()) - 1]}}}};
-  chart.x = {"step", chart.span(&ChartPoint::x, false), ChartAxis::Scale::Whole};
-  chart.y = {"predicted ms", chart.span(&ChartPoint::y, false)};
+std::optional<ChartPoint> KnobPlane::point_of(const Trial& trial) const {
+  if (trial.sketch != sketch) return {};
+  const auto x = trial.knobs.find(across.name), y = trial.knobs.find(up.name);
+  if (x == trial.knobs.end() || y == trial.knobs.end()) return {};
+  return ChartPoint(static_cast<double>(x->second), static_cast<double>(y->second));
+}
+
+Chart landscape_chart(const Landscape& land, const KnobPlane& plane, const SessionState& state, size_t task,
+                      const Brush& brush) {
+  const auto axis = [](const Knob& knob, const Interval& side) {
+    const double margin = std::pow(side.high / side.low, 0.045);
+    return ChartAxis{knob.name, {side.low / margin, side.high * margin}, ChartAxis::Scale::Doublings};
+  };
+  Chart chart{axis(plane.across, land.across), axis(plane.up, land.up)};
+  Series illegal{"illegal", Style::Specks, Tone::Faint};
+  chart.heat = heat_of(land, illegal);
+  chart.colours = time_colours(state, task);
+  chart.series = {std::move(illegal), droplet_steps(state, state.progress(task), plane)};
+  add_trials(chart, state, state.progress(task), plane, brush);
   return chart;
 }
 
-Chart landscape_chart(const Landscape& land, const SessionState& state, size_t task,
-                      std::optional<size_t> selected, const LandscapeView& view, const ReplayFrame& frame) {
-  const auto axis = [&](size_t knob, const Interval& side) {
-    const double margin = std::pow(side.high / side.low, 0.025);
-    return ChartAxis{view.knobs[knob].name + ": " + view.knobs[knob].meaning,
-                     {side.low / margin, side.high * margin},
-                     ChartAxis::Scale::Doublings};
+void add_descent(Chart& chart, const KnobPlane& plane, const Descent& descent, size_t last) {
+  const auto column_of = [&](const Knob& knob) {
+    return static_cast<size_t>(std::ranges::find(descent.names, knob.name) - descent.names.begin());
   };
-  Chart chart{axis(view.across, land.across), axis(view.up, land.up)};
-  Series illegal{"illegal", Style::Specks, Tone::Sky};
-  chart.heat = heat_of(land, illegal);
-  chart.series.push_back(std::move(illegal));
-  const TaskProgress& progress = state.progress(task);
-  add_trials(state, progress, view, chart);
-  add_replay(state, view, frame, chart);
-  if (const std::optional<ChartPoint> point =
-          selected ? point_of(state.trials()[*selected], view) : std::nullopt) {
-    chart.series.push_back({{}, Style::Selection, Tone::White, {*point}});
+  const size_t across = column_of(plane.across), up = column_of(plane.up);
+  Series paths{"paths", Style::Path, Tone::Orange};
+  Series heads{"seeds", Style::Diamonds, Tone::Orange};
+  for (const DescentPath& path : descent.paths) {
+    for (size_t at = 0; at <= last && at < path.size(); ++at)
+      paths.points.emplace_back(path[at].at(across), path[at].at(up));
+    heads.points.push_back(paths.points.back());
+    paths.end_path();
   }
-  return chart;
+  // The paths run below the trials' dots.
+  const auto dots = std::ranges::find(chart.series, "trials", &Series::name);
+  chart.series.insert(dots, std::move(paths));
+  chart.series.push_back(std::move(heads));
 }
 
 }  // namespace runnel

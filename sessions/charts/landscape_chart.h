@@ -1,32 +1,28 @@
 #pragma once
 
 #include "sessions/analysis/formula_sheet.h"
-#include "sessions/analysis/replay.h"
-#include "sessions/charts/chart.h"
+#include "sessions/charts/brush.h"
 
 namespace runnel {
 
-/// Which part of the search is drawn over a landscape.
-struct LandscapeView {
+/// Two knobs of a sketch.
+struct KnobPlane {
   std::string sketch;
-  std::vector<Knob> knobs;
-  size_t across;
-  size_t up;
-  bool shows_droplet = false;
+  Knob across;
+  Knob up;
+
+  /// Nothing for a trial of another sketch.
+  std::optional<ChartPoint> point_of(const Trial& trial) const;
 };
 
-/// One moment in the replay of a seed.
-struct ReplayFrame {
-  std::vector<ReplayStep> steps{};      ///< So far.
-  std::optional<ReplayStep> rounded{};  ///< The step whose rounding is on show.
-  std::optional<size_t> trial{};        ///< At the very end: the position of the trial that came of it.
-};
+/// The predictions as greys, under the sketch's trials in the colours of their times. Many trials share a
+/// point of the plane, and the fastest that the brush keeps stands for them. The ids are positions in the
+/// session's trials.
+Chart landscape_chart(const Landscape& land, const KnobPlane& plane, const SessionState& state, size_t task,
+                      const Brush& brush);
 
-/// The ids are positions in the session's trials.
-Chart landscape_chart(const Landscape& land, const SessionState& state, size_t task,
-                      std::optional<size_t> selected, const LandscapeView& view, const ReplayFrame& frame);
-
-/// A seed's predicted cost at each of its steps, of which `shown` have been played.
-Chart replay_chart(const std::vector<ReplayStep>& steps, size_t shown);
+/// Adds the path of each seed, up to the point that has the index `last`. `descent` must be through the
+/// plane's sketch.
+void add_descent(Chart& chart, const KnobPlane& plane, const Descent& descent, size_t last);
 
 }  // namespace runnel

@@ -18,8 +18,8 @@ struct ConvergenceView {
   std::vector<Overlay> overlays{};
 };
 
-/// A dot for each trial of a task, by origin, and a line for the best as the races found it. Failures, and
-/// trials too slow for the scale, sit along the slow edge. The ids are positions in the session's trials.
+/// A dot for each trial of a task, by origin and with its interval, and a line for the best as the races
+/// found it. Failures sit along the slow edge. The ids are positions in the session's trials.
 Chart convergence_chart(const SessionState& state, size_t task, std::optional<size_t> selected,
                         const ConvergenceView& view);
 

@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
-#include "engine/support/error.h"
 #include "engine/support/text.h"
+#include "sessions/charts/ticks.h"
 
 namespace runnel {
 namespace {
@@ -19,33 +19,29 @@ struct PlacedAxis {
   double from;
   double to;
 
-  double pixel_of(double value) const {
-    return std::lerp(from, to, (value - axis.range.low) / (axis.range.high - axis.range.low));
+  double pixel_of(double value) const { return std::lerp(from, to, axis.share_of(value)); }
+};
+
+/// The two axes of a picture.
+struct PlacedAxes {
+  PlacedAxis across;
+  PlacedAxis up;
+
+  /// Nothing if the axes have no place for it.
+  std::optional<ChartPoint> pixel_of(ChartPoint point) const {
+    if (!across.axis.has_place_for(point.x) || !up.axis.has_place_for(point.y)) return {};
+    return ChartPoint(across.pixel_of(point.x), up.pixel_of(point.y));
   }
 };
 
-/// Three to seven round numbers in the axis's range, where it has that many.
-std::vector<double> ticks_of(const ChartAxis& axis) {
-  constexpr int kMaxSteps = 7;
-  const double least = (axis.range.high - axis.range.low) / kMaxSteps;
-  const double power = std::pow(10, std::floor(std::log10(least)));
-  double step = 10 * power;
-  for (const double factor : {5, 2, 1}) {
-    if (factor * power >= least) step = factor * power;
-  }
-  if (axis.scale == ChartAxis::Scale::Whole) step = std::max(step, 1.0);
-  const double first = std::ceil(axis.range.low / step);
-  std::vector<double> ticks;
-  for (int n = 0; n <= kMaxSteps && (first + n) * step <= axis.range.high; ++n)
-    ticks.push_back((first + n) * step);
-  return ticks;
-}
+using Pixels = std::vector<std::optional<ChartPoint>>;
 
 /// A mark as SVG's path data, from its centre, and its class.
 std::pair<const char*, const char*> mark_of(Series::Style style) {
   using enum Series::Style;
   switch (style) {
     case Circles: return {"m-3 0a3 3 0 0 0 6 0a3 3 0 0 0-6 0", "filled"};
+    case Spans:
     case Squares: return {"m-3-3h6v6h-6z", "filled"};
     case Diamonds: return {"m-4 0l4-4 4 4-4 4z", "filled"};
     case Triangles: return {"m-3.5 2.5l3.5-6 3.5 6z", "thin"};
@@ -55,47 +51,106 @@ std::pair<const char*, const char*> mark_of(Series::Style style) {
   }
 }
 
-std::string path_of(const Series& series, const std::vector<ChartPoint>& pixels) {
+std::string toned_path(const Series& series, const char* kind, const std::string& data) {
+  return fmt::format(R"(<path class="tone{} {}" d="{}"/>)", static_cast<int>(series.tone), kind, data);
+}
+
+std::string marks_svg(const Series& series, const Pixels& pixels) {
   // Of the marks in one such square only the first is drawn, so a long session still gives a small file.
   constexpr double kCellPixels = 3;
   const auto [mark, mark_class] = mark_of(series.style);
   std::set<std::pair<double, double>> covered;
   std::string data;
-  for (const auto& [x, y] : pixels) {
-    if (!series.is_line()) {
-      if (covered.emplace(std::round(x / kCellPixels), std::round(y / kCellPixels)).second)
-        data += fmt::format("M{:.1f} {:.1f}{}", x, y, mark);
-    } else if (series.style == Series::Style::Steps && !data.empty()) {
-      data += fmt::format("H{:.1f}V{:.1f}", x, y);
-    } else {
-      data += fmt::format("{}{:.1f} {:.1f}", data.empty() ? 'M' : 'L', x, y);
-    }
+  for (const std::optional<ChartPoint>& pixel : pixels) {
+    if (pixel &&
+        covered.emplace(std::round(pixel->x / kCellPixels), std::round(pixel->y / kCellPixels)).second)
+      data += fmt::format("M{:.1f} {:.1f}{}", pixel->x, pixel->y, mark);
   }
-  const char* line_class = series.style == Series::Style::Dashes ? "dashed" : "thick";
-  return fmt::format(R"(<path class="tone{} {}" d="{}"/>)", static_cast<int>(series.tone),
-                     series.is_line() ? line_class : mark_class, data);
+  return toned_path(series, mark_class, data);
+}
+
+std::string line_svg(const Series& series, const Pixels& pixels) {
+  std::string data;
+  bool goes_on = false;
+  for (const std::optional<ChartPoint>& pixel : pixels) {
+    if (!pixel) {
+      if (series.style == Series::Style::Path) goes_on = false;
+      continue;
+    }
+    if (goes_on && series.style == Series::Style::Steps) {
+      data += fmt::format("H{:.1f}V{:.1f}", pixel->x, pixel->y);
+    } else {
+      data += fmt::format("{}{:.1f} {:.1f}", goes_on ? 'L' : 'M', pixel->x, pixel->y);
+    }
+    goes_on = true;
+  }
+  return toned_path(series, series.style == Series::Style::Dashes ? "dashed" : "thick", data);
+}
+
+std::string errors_svg(const Series& series, const PlacedAxes& axes) {
+  if (series.errors.empty() || series.errors.size() > kMostErrorBars) return {};
+  std::string data;
+  for (size_t at = 0; at < series.errors.size(); ++at) {
+    const std::optional<ChartPoint> low = axes.pixel_of({series.points[at].x, series.errors[at].low});
+    const std::optional<ChartPoint> high = axes.pixel_of({series.points[at].x, series.errors[at].high});
+    if (!low || !high) continue;
+    data += fmt::format("M{:.1f} {:.1f}V{:.1f}", low->x, std::min(low->y, axes.up.from),
+                        std::max(high->y, axes.up.to));
+  }
+  return toned_path(series, "thin", data);
+}
+
+std::string spans_svg(const Series& series, const PlacedAxes& axes) {
+  std::string data;
+  for (size_t at = 0; at + 1 < series.points.size(); at += 2) {
+    const ChartPoint start = series.points[at], end = series.points[at + 1];
+    const std::optional<ChartPoint> from = axes.pixel_of({start.x, start.y - kSpanThickness / 2});
+    const std::optional<ChartPoint> to = axes.pixel_of({end.x, end.y + kSpanThickness / 2});
+    if (from && to)
+      data += fmt::format("M{0:.1f} {1:.1f}H{2:.1f}V{3:.1f}H{0:.1f}z", from->x, from->y, to->x, to->y);
+  }
+  return toned_path(series, "filled", data);
+}
+
+std::string labels_svg(const Series& series, const Pixels& pixels) {
+  std::string svg;
+  for (size_t at = 0; at < series.texts.size(); ++at) {
+    if (!pixels[at]) continue;
+    svg += fmt::format(R"(<text x="{:.1f}" y="{:.1f}">{}</text>)", pixels[at]->x + 3, pixels[at]->y + 4,
+                       escaped_html(series.texts[at]));
+  }
+  return svg;
+}
+
+std::string series_svg(const Series& series, const Pixels& pixels, const PlacedAxes& axes) {
+  if (series.style == Series::Style::Spans) return spans_svg(series, axes);
+  if (series.style == Series::Style::Labels) return labels_svg(series, pixels);
+  return errors_svg(series, axes) + (series.is_line() ? line_svg(series, pixels) : marks_svg(series, pixels));
 }
 
 std::string legend_entry(const Series& series) {
-  const std::vector<ChartPoint> stroke{{0, 6}, {20, 6}}, centre{{10, 6}};
+  const Pixels stroke{ChartPoint(0, 6), ChartPoint(20, 6)}, centre{ChartPoint(10, 6)};
   return fmt::format(R"(<span><svg width="24" height="12">{}</svg>{}</span> )",
-                     path_of(series, series.is_line() ? stroke : centre), escaped_html(series.name));
+                     series.is_line() ? line_svg(series, stroke) : marks_svg(series, centre),
+                     escaped_html(series.name));
 }
 
 std::string axes_svg(const PlacedAxis& across, const PlacedAxis& up) {
+  constexpr int kMostSteps = 7;
   std::string svg =
       fmt::format(R"(<text x="4" y="12">{}</text><text x="{}" y="{}" text-anchor="middle">{}</text>)",
                   escaped_html(up.axis.label), (across.from + across.to) / 2, up.from + 36,
                   escaped_html(across.axis.label));
-  for (const double tick : ticks_of(up.axis)) {
+  for (const auto& [tick, text] : ticks_of(up.axis, kMostSteps)) {
     svg += fmt::format(
-        R"(<path class="grid" d="M{} {:.1f}H{}"/><text x="{}" y="{:.1f}" text-anchor="end">{:g}</text>)",
-        across.from, up.pixel_of(tick), across.to, across.from - 6, up.pixel_of(tick) + 4, tick);
+        R"(<path class="grid" d="M{} {:.1f}H{}"/><text x="{}" y="{:.1f}" text-anchor="end">{}</text>)",
+        across.from, up.pixel_of(tick), across.to, across.from - 6, up.pixel_of(tick) + 4,
+        escaped_html(text));
   }
-  for (const double tick : ticks_of(across.axis)) {
+  for (const auto& [tick, text] : ticks_of(across.axis, kMostSteps)) {
     svg += fmt::format(
-        R"(<path class="grid" d="M{0:.1f} {1}V{2}"/><text x="{0:.1f}" y="{3}" text-anchor="middle">{4:g}</text>)",
-        across.pixel_of(tick), up.from, up.to, up.from + 17, tick);
+        R"(<path class="grid" d="M{0:.1f} {1}V{2}"/><text x="{0:.1f}" y="{3}" text-anchor="middle">{4}</text>)",
+        across.pixel_of(tick), up.from, up.to, up.from + 17, escaped_html(text));
   }
   return svg;
 }
@@ -113,19 +168,14 @@ std::string escaped_html(std::string_view text) {
 
 std::string figure_html(const Chart& chart) {
   if (!chart.note.empty()) return "<p>" + escaped_html(chart.note) + "</p>\n";
-  ensure(!chart.x.is_logarithmic() && !chart.y.is_logarithmic(), "a report has no logarithmic axes");
-  const PlacedAxis across{.axis = chart.x, .from = 64, .to = 624};
-  const PlacedAxis up{.axis = chart.y, .from = 210, .to = 24};
+  const PlacedAxes axes{{.axis = chart.x, .from = 64, .to = 624}, {.axis = chart.y, .from = 210, .to = 24}};
   std::string legend;
-  std::string svg = axes_svg(across, up);
+  std::string svg = axes_svg(axes.across, axes.up);
   for (const Series& series : chart.series) {
-    std::vector<ChartPoint> pixels;
-    for (const auto& [x, y] : series.points) {
-      if (chart.x.has_place_for(x) && chart.y.has_place_for(y))
-        pixels.emplace_back(across.pixel_of(x), up.pixel_of(y));
-    }
-    if (pixels.empty()) continue;
-    svg += path_of(series, pixels);
+    Pixels pixels;
+    for (const ChartPoint& point : series.points) pixels.push_back(axes.pixel_of(point));
+    if (std::ranges::none_of(pixels, [](const auto& pixel) { return pixel.has_value(); })) continue;
+    svg += series_svg(series, pixels, axes);
     if (!series.name.empty()) legend += legend_entry(series);
   }
   return fmt::format(

@@ -25,10 +25,7 @@ constexpr std::string_view kT4Start = R"({
 
 /// A spreadsheet would run a cell that starts like a formula, so that gets an apostrophe in front.
 std::string csv_text(std::string text) {
-  const size_t start = text.find_first_not_of(" \t\r\n");
-  const bool is_formula =
-      start != std::string::npos && std::string_view("=+-@").find(text[start]) != std::string_view::npos;
-  if (is_formula || text.starts_with('\t') || text.starts_with('\r')) text.insert(0, "'");
+  text = inert_text(std::move(text));
   if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
@@ -109,6 +106,14 @@ void check_is_no_other_log(const fs::path& destination, std::string_view lines) 
 }
 
 }  // namespace
+
+std::string inert_text(std::string text) {
+  const size_t start = text.find_first_not_of(" \t\r\n");
+  const bool is_formula =
+      start != std::string::npos && std::string_view("=+-@").find(text[start]) != std::string_view::npos;
+  if (is_formula || text.starts_with('\t') || text.starts_with('\r')) text.insert(0, "'");
+  return text;
+}
 
 void check_export_file(const fs::path& session, const fs::path& destination, std::string_view kind,
                        std::initializer_list<std::string_view> starts) {

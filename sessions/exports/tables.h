@@ -25,6 +25,9 @@ std::vector<std::filesystem::path> export_t4(const std::filesystem::path& sessio
 void export_html(const std::filesystem::path& session, const SessionState& state,
                  const std::filesystem::path& destination, const std::string& task = {});
 
+/// With a quote before it if a spreadsheet would take it for a formula.
+std::string inert_text(std::string text);
+
 /// What each of these asks before it writes a file: `check_replaceable`, and that it is not the session's
 /// log.
 void check_export_file(const std::filesystem::path& session, const std::filesystem::path& destination,

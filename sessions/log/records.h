@@ -149,6 +149,8 @@ struct Descent {
   std::vector<std::string> names;  ///< Of the knobs, in the order of a point's values.
   std::vector<DescentPath> paths;
   std::vector<int> steps{};  ///< The number of each point of a path. Without them, a path has every fourth.
+  /// Otherwise only a run's observer gets it, and a state keeps it until the sketch's next descent.
+  bool is_logged = true;
 };
 
 /// Something that the user should hear of, such as a lost worker.

@@ -323,6 +323,9 @@ void SessionState::add(Descent descent) {
     }
   }
   TaskProgress& progress = progress_[task_named(descent.task)];
+  std::erase_if(progress.descents, [&](const auto& older) {
+    return !older.second.is_logged && older.second.sketch == descent.sketch;
+  });
   progress.descents.emplace(progress.rounds.size(), std::move(descent));
 }
 

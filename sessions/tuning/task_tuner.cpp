@@ -224,10 +224,7 @@ TaskTuner::Batch TaskTuner::explore() {
   if (picks.size() == count) return {picks, context_.settings().search};
   explorer_->set_deadline(context_.deadline());
   take(explorer_->propose(count - picks.size()));
-  Batch batch{picks, context_.settings().search};
-  if (explorations_ <= kDescentsAllKept || explorations_ % kDescentsForEachKept == 0)
-    batch.paths = explorer_->last_paths();
-  return batch;
+  return {picks, context_.settings().search, explorer_->last_paths()};
 }
 
 TaskTuner::Batch TaskTuner::specialise() {
@@ -295,11 +292,19 @@ void TaskTuner::run_final() {
 }
 
 void TaskTuner::record_paths(const Batch& batch) {
+  const bool logs_round = explorations_ <= kDescentsAllKept || explorations_ % kDescentsForEachKept == 0;
   for (const auto& [index, paths] : batch.paths) {
-    if (std::ranges::find(batch.schedules, index, &Schedule::sketch) == batch.schedules.end()) continue;
+    const bool is_tried =
+        std::ranges::find(batch.schedules, index, &Schedule::sketch) != batch.schedules.end();
     const Sketch& sketch = space_[index].sketch();
-    context_.record(Descent{task().name, context_.elapsed_s(), sketch.name, sketch.knob_names(), paths,
-                            kept_steps(DescentSettings{}.steps + 1)});
+    const Descent descent{task().name,
+                          context_.elapsed_s(),
+                          sketch.name,
+                          sketch.knob_names(),
+                          paths,
+                          kept_steps(DescentSettings{}.steps + 1),
+                          logs_round && is_tried};
+    descent.is_logged ? context_.record(descent) : context_.announce(descent);
   }
 }
 

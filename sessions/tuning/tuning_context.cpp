@@ -39,6 +39,10 @@ TuningContext::TuningContext(LogWriter& log, const Target& device, const WorkerL
 
 void TuningContext::record(const Record& record) {
   log_.append(record);
+  announce(record);
+}
+
+void TuningContext::announce(const Record& record) const {
   if (observer_) observer_(record);
 }
 

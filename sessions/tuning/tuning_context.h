@@ -9,7 +9,7 @@
 
 namespace runnel {
 
-/// Called on the session's thread with each record, once it is in the log.
+/// Called on the session's thread with each record, once it is in the log, and with what is announced.
 using RecordObserver = std::function<void(const Record&)>;
 
 /// What all tasks share during one run of tuning: the log, the clock and budget, the model, the compilers and
@@ -30,6 +30,8 @@ class TuningContext {
   Runner& runner() { return runner_; }
 
   void record(const Record& record);
+  /// To the observer alone, and not to the log.
+  void announce(const Record& record) const;
   /// Trains the model, unless loading its library would overrun the budget. If the trainer fails, the run
   /// goes on without refits.
   void refit();

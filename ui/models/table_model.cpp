@@ -1,5 +1,6 @@
 #include "ui/models/table_model.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ui/models/text.h"
@@ -51,11 +52,11 @@ QString Cell::shown() const {
 QVariant TableModel::data(const QModelIndex& index, int role) const {
   if (!index.isValid()) return {};
   if (role == Qt::TextAlignmentRole) return alignment_of(columns_[static_cast<size_t>(index.column())]);
-  if (role != Qt::DisplayRole && role != Qt::ToolTipRole && role != kSortRole && role != kBarRole) return {};
+  if (role == kSortRole) return sort_value(static_cast<size_t>(index.row()), index.column());
+  if (role != Qt::DisplayRole && role != Qt::ToolTipRole && role != kBarRole) return {};
   const Cell content = cell(static_cast<size_t>(index.row()), index.column());
   switch (role) {
     case Qt::ToolTipRole: return content.tip.isEmpty() ? QVariant() : plain_tip(content.tip);
-    case kSortRole: return content.value;
     case kBarRole:
       return content.form == Cell::Form::Bar && std::isfinite(content.value.toDouble()) ? content.value
                                                                                         : QVariant();
@@ -75,6 +76,14 @@ QVariant TableModel::headerData(int section, Qt::Orientation orientation, int ro
 void TableModel::set_title(int column, const QString& title) {
   columns_.at(static_cast<size_t>(column)).title = title;
   emit headerDataChanged(Qt::Horizontal, column, column);
+}
+
+bool TableModel::passes(size_t row, const QStringList& words) const {
+  if (words.isEmpty()) return true;
+  QString cells;
+  for (int column = 0; column < columnCount(); ++column) cells += cell(row, column).shown() + ' ';
+  return std::ranges::all_of(words,
+                             [&](const QString& word) { return cells.contains(word, Qt::CaseInsensitive); });
 }
 
 void RowsModel::set_rows(Rows content) {

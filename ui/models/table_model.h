@@ -51,11 +51,18 @@ class TableModel : public QAbstractTableModel {
   QVariant data(const QModelIndex& index, int role = Qt::DisplayRole) const override;
   QVariant headerData(int section, Qt::Orientation orientation, int role = Qt::DisplayRole) const override;
   void set_title(int column, const QString& title);
+  /// Whether a row stays in a view that is filtered by these words: unless overridden, if each is in some
+  /// cell.
+  virtual bool passes(size_t row, const QStringList& words) const;
 
  protected:
   explicit TableModel(std::vector<Column> columns) : columns_(std::move(columns)) {}
+  /// Between `beginResetModel` and `endResetModel`.
+  void set_columns(std::vector<Column> columns) { columns_ = std::move(columns); }
   virtual int rows() const = 0;
   virtual Cell cell(size_t row, int column) const = 0;
+  /// The cell's value. A long table may have a quicker way to it.
+  virtual QVariant sort_value(size_t row, int column) const { return cell(row, column).value; }
 
  private:
   std::vector<Column> columns_;

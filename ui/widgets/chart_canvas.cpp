@@ -2,50 +2,34 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "sessions/charts/ticks.h"
 #include "ui/models/text.h"
 #include "ui/widgets/theme.h"
 
 namespace runnel::ui {
 namespace {
 
-/// On an axis that spans few powers, the library's own ticker leaves a single tick, or crowds even steps at
-/// the upper end.
-class RatioTicker : public QCPAxisTickerLog {
-  QVector<double> createTickVector(double step, const QCPRange& range) override {
-    const double ratio = range.upper / range.lower;
-    if (ratio >= logBase() * logBase()) return QCPAxisTickerLog::createTickVector(step, range);
-    const double least_ratio = std::pow(ratio, 0.7 / tickCount());
-    QVector<double> ticks;
-    for (const double tick : ratio >= 10 ? ones_twos_and_fives(range) : even_steps(step, range)) {
-      if (tick >= range.lower && (ticks.isEmpty() || tick >= least_ratio * ticks.back())) ticks.append(tick);
+/// Gives the window the ticks of the report.
+class ChartTicker : public QCPAxisTicker {
+ public:
+  explicit ChartTicker(ChartAxis axis) : axis_(std::move(axis)) {}
+
+  void generate(const QCPRange& range, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/,
+                QVector<double>& ticks, QVector<double>* /*sub_ticks*/, QVector<QString>* labels) override {
+    axis_.range = {range.lower, range.upper};
+    ticks.clear();
+    if (labels != nullptr) labels->clear();
+    for (const Tick& tick : ticks_of(axis_, tickCount())) {
+      ticks.append(tick.value);
+      if (labels != nullptr) labels->append(qt(tick.text));
     }
-    return ticks;
   }
 
-  static QVector<double> ones_twos_and_fives(const QCPRange& range) {
-    const double power = std::pow(10, std::floor(std::log10(range.lower)));
-    QVector<double> ticks{1, 2, 5, 10, 20, 50, 100, 200, 500};
-    for (double& tick : ticks) tick *= power;
-    return ticks;
-  }
-
-  QVector<double> even_steps(double step, const QCPRange& range) {
-    return QCPAxisTicker::createTickVector(step, range);  // NOLINT(bugprone-parent-virtual-call)
-  }
+ private:
+  ChartAxis axis_;
 };
-
-QSharedPointer<QCPAxisTicker> ticker_for(const ChartAxis& axis) {
-  if (axis.is_logarithmic()) {
-    const auto powers = QSharedPointer<RatioTicker>::create();
-    powers->setLogBase(axis.scale == ChartAxis::Scale::Doublings ? 2 : 10);
-    return powers;
-  }
-  if (axis.scale == ChartAxis::Scale::Linear) return QSharedPointer<QCPAxisTicker>::create();
-  const auto whole = QSharedPointer<QCPAxisTickerFixed>::create();
-  whole->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
-  return whole;
-}
 
 /// Takes back a zoom after which six digits would not tell the ticks apart, or a double not hold the ends.
 void limit_zoom(QCPAxis* axis) {
@@ -62,7 +46,7 @@ void limit_zoom(QCPAxis* axis) {
   QObject::connect(axis, qOverload<const QCPRange&, const QCPRange&>(&QCPAxis::rangeChanged), axis, check);
 }
 
-void style_axis(QCPAxis& axis, const std::string& label, const QPalette& palette) {
+void style_axis(QCPAxis& axis, const ChartAxis& wanted, const QPalette& palette) {
   const QColor faint = colour_of(Tone::Faint, palette);
   axis.setBasePen(faint);
   axis.setTickPen(faint);
@@ -71,31 +55,16 @@ void style_axis(QCPAxis& axis, const std::string& label, const QPalette& palette
   axis.setNumberFormat("g");
   axis.setTickLabelColor(palette.text().color());
   axis.setTickLabelPadding(3);
-  axis.setLabel(qt(label));
+  axis.setLabel(qt(wanted.label));
   axis.setLabelColor(palette.text().color());
+  axis.setTicker(QSharedPointer<ChartTicker>::create(wanted));
+  axis.setScaleType(wanted.is_logarithmic() ? QCPAxis::stLogarithmic : QCPAxis::stLinear);
   axis.grid()->setPen(with_alpha(faint, 50));
   axis.grid()->setZeroLinePen(Qt::NoPen);
 }
 
-QCPScatterStyle scatter_for(Series::Style style, const QColor& colour) {
-  using enum Series::Style;
-  const QColor fill = with_alpha(colour, 190);
-  switch (style) {
-    case Circles: {
-      QCPScatterStyle dot(QCPScatterStyle::ssCircle, colour, fill, 6);
-      // The constructor would take this to mean the line's pen. Dots without a rim are quicker to draw.
-      dot.setPen(Qt::NoPen);
-      return dot;
-    }
-    case Squares: return {QCPScatterStyle::ssSquare, colour, fill, 6};
-    case Diamonds: return {QCPScatterStyle::ssDiamond, colour, fill, 8};
-    case Triangles: return {QCPScatterStyle::ssTriangle, colour, 7};
-    case Crosses: return {QCPScatterStyle::ssCross, QPen(colour, 1.4), Qt::NoBrush, 7};
-    case Specks: return {QCPScatterStyle::ssCross, colour, 4};
-    case Rings: return {QCPScatterStyle::ssCircle, QPen(colour, 1.4), Qt::NoBrush, 9};
-    case Selection: return {QCPScatterStyle::ssCircle, QPen(colour, 2), Qt::NoBrush, 16};
-    default: return {};
-  }
+double pixels_between(QPointF pixel, QPointF start, QPointF end) {
+  return std::sqrt(QCPVector2D(pixel).distanceSquaredToLine(QCPVector2D(start), QCPVector2D(end)));
 }
 
 }  // namespace
@@ -108,6 +77,7 @@ ChartCanvas::ChartCanvas()
   setAutoAddPlottableToLegend(false);
   setInteractions(QCP::iRangeDrag | QCP::iRangeZoom);
   for (QCPAxis* axis : {xAxis, yAxis}) limit_zoom(axis);
+  connect(this, &QCustomPlot::beforeReplot, this, &ChartCanvas::thin_error_bars);
   axisRect()->setMarginGroup(QCP::msTop | QCP::msBottom, plot_height_);
   axisRect()->setMinimumMargins({6, 10, 18, 6});
 
@@ -121,9 +91,10 @@ ChartCanvas::ChartCanvas()
   plotLayout()->setRowSpacing(0);
   legend->setVisible(true);
   legend->setBorderPen(Qt::NoPen);
-  legend->setIconSize(20, fontMetrics().height() + 2);
+  legend->setBrush(Qt::NoBrush);
+  legend->setIconSize(16, fontMetrics().height() + 2);
   legend->setRowSpacing(0);
-  legend->setColumnSpacing(14);
+  legend->setColumnSpacing(10);
 
   // The note takes the whole of the plot's area, and breaks its lines there.
   axisRect()->insetLayout()->addElement(note_, QRectF(0, 0, 1, 1));
@@ -145,22 +116,83 @@ void ChartCanvas::show_everything() {
   replot(rpQueuedReplot);
 }
 
-void ChartCanvas::rebuild() {
+QPointF ChartCanvas::pixel_of(ChartPoint point) const {
+  return {xAxis->coordToPixel(point.x), yAxis->coordToPixel(point.y)};
+}
+
+ChartPoint ChartCanvas::point_at(QPointF pixel) const {
+  return {xAxis->pixelToCoord(pixel.x()), yAxis->pixelToCoord(pixel.y())};
+}
+
+std::optional<size_t> ChartCanvas::id_near(QPointF pixel) const {
+  constexpr double kPickPixels = 12;
+  if (!axisRect()->rect().contains(pixel.toPoint())) return {};
+  const ChartPoint place = point_at(pixel);
+  const Interval reach{xAxis->pixelToCoord(pixel.x() - kPickPixels),
+                       xAxis->pixelToCoord(pixel.x() + kPickPixels)};
+  std::optional<size_t> nearest;
+  double least = kPickPixels;
+  for (const Series& series : chart_.series) {
+    if (is_hidden(series)) continue;
+    for (size_t at = 0; at < series.ids.size(); ++at) {
+      const bool is_span = series.style == Series::Style::Spans && at % 2 == 1;
+      const bool is_joined = is_span || (series.style == Series::Style::Path && at > 0);
+      ChartPoint start = series.points[is_joined ? at - 1 : at], end = series.points[at];
+      if (std::max(start.x, end.x) < reach.low || std::min(start.x, end.x) > reach.high) continue;
+      if (is_span && std::abs(place.y - end.y) <= kSpanThickness / 2) start.y = end.y = place.y;
+      const double distance = pixels_between(pixel, pixel_of(start), pixel_of(end));
+      if (std::isnan(start.x) || std::isnan(end.x) || !(distance <= least)) continue;
+      least = distance;
+      nearest = series.ids[at];
+    }
+  }
+  return nearest;
+}
+
+std::optional<int> ChartCanvas::legend_entry_at(QPoint pixel) const {
+  for (int entry = 0; entry < legend->itemCount(); ++entry) {
+    if (legend->item(entry) != nullptr && legend->item(entry)->outerRect().contains(pixel)) return entry;
+  }
+  return {};
+}
+
+void ChartCanvas::toggle_legend_entry(int entry) {
+  if (entry >= legend->itemCount()) return;
+  const auto* item = qobject_cast<QCPPlottableLegendItem*>(legend->item(entry));
+  for (size_t at = 0; item != nullptr && at < drawn_.size(); ++at) {
+    if (drawn_[at].sample == nullptr || legend->itemWithPlottable(drawn_[at].sample) != item) continue;
+    if (hidden_.erase(chart_.series[at].name) == 0) hidden_.insert(chart_.series[at].name);
+  }
+  rebuild();
+}
+
+void ChartCanvas::clear_series() {
+  for (const DrawnSeries& series : std::exchange(drawn_, {})) {
+    for (QCPLayerable* part : series.parts) {
+      if (auto* item = qobject_cast<QCPAbstractItem*>(part)) removeItem(item);
+    }
+  }
   clearPlottables();
   if (colour_scale_) body_->remove(colour_scale_);
   body_->simplify();
+}
+
+void ChartCanvas::rebuild() {
+  clear_series();
   setBackground(palette().base());
   for (const auto& [axis, wanted] : {std::pair{xAxis, &chart_.x}, std::pair{yAxis, &chart_.y}}) {
     const QSignalBlocker unlimited(axis);
-    style_axis(*axis, wanted->label, palette());
+    style_axis(*axis, *wanted, palette());
     axis->setTickLabels(chart_.note.empty());
-    axis->setTicker(ticker_for(*wanted));
-    axis->setScaleType(wanted->is_logarithmic() ? QCPAxis::stLogarithmic : QCPAxis::stLinear);
   }
-  // White paths need a backing to show in a light legend.
-  legend->setBrush(chart_.heat ? QBrush(QColor(0x3a3f47)) : QBrush());
-  legend->setTextColor(chart_.heat ? Qt::white : palette().text().color());
-  if (chart_.heat) add_heat(*chart_.heat);
+  const QCPColorMap* map = chart_.heat ? draw_heat(*this, *chart_.heat) : nullptr;
+  if (chart_.colours) {
+    add_colour_scale(*chart_.colours, value_gradient(palette()));
+  } else if (map != nullptr) {
+    add_colour_scale(
+        {chart_.heat->label, chart_.heat->range, ChartAxis::Scale::Decades, ChartAxis::Unit::Milliseconds},
+        map->gradient());
+  }
   for (const Series& series : chart_.series) add_series(series);
   note_->setText(qt(chart_.note));
   note_->setFont(font());
@@ -171,78 +203,57 @@ void ChartCanvas::rebuild() {
 }
 
 void ChartCanvas::add_series(const Series& series) {
-  using enum Series::Style;
-  // Beyond this, dots that would cover each other are left out, and edges are not smoothed.
-  constexpr qsizetype kMaxExactPoints = 3000;
-  QVector<double> xs, ys;
-  for (const auto& [x, y] : series.points) {
-    if (!chart_.x.has_place_for(x) || !chart_.y.has_place_for(y)) continue;
-    xs.append(x);
-    ys.append(y);
-  }
-  if (xs.isEmpty()) return;
-  const bool is_exact = xs.size() <= kMaxExactPoints;
-  const QColor colour = colour_of(series.tone, palette());
-  QCPAbstractPlottable* drawn = nullptr;
-  if (series.style == Path) {
-    auto* curve = new QCPCurve(xAxis, yAxis);
-    curve->setData(xs, ys);
-    drawn = curve;
-  } else {
-    QCPGraph* graph = addGraph();
-    graph->setData(xs, ys, std::ranges::is_sorted(xs));
-    if (!series.is_line()) graph->setLineStyle(QCPGraph::lsNone);
-    if (series.style == Steps) graph->setLineStyle(QCPGraph::lsStepLeft);
-    graph->setScatterStyle(scatter_for(series.style, colour));
-    graph->setAdaptiveSampling(!is_exact);
-    drawn = graph;
-  }
-  const bool is_thick = series.style == Line || series.style == Steps;
-  drawn->setPen(QPen(colour, is_thick ? 2 : 1, series.style == Dashes ? Qt::DashLine : Qt::SolidLine));
-  drawn->setAntialiased(is_exact);
-  drawn->setAntialiasedScatters(is_exact);
-  drawn->setName(qt(series.name));
-  if (!series.name.empty()) drawn->addToLegend();
+  const DrawnSeries& drawn = drawn_.emplace_back(draw_series(*this, chart_, series));
+  for (QCPLayerable* part : drawn.parts) part->setVisible(!is_hidden(series));
+  if (series.name.empty() || drawn.sample == nullptr) return;
+  drawn.sample->setName(qt(series.name));
+  drawn.sample->addToLegend();
+  QCPPlottableLegendItem* entry = legend->itemWithPlottable(drawn.sample);
+  QFont lettering = font();
+  lettering.setStrikeOut(is_hidden(series));
+  entry->setFont(lettering);
+  entry->setTextColor((is_hidden(series) ? palette().placeholderText() : palette().text()).color());
 }
 
-void ChartCanvas::add_heat(const HeatMap& heat) {
+void ChartCanvas::add_colour_scale(const ChartAxis& axis, const QCPColorGradient& gradient) {
   colour_scale_ = new QCPColorScale(this);
   body_->addElement(0, 1, colour_scale_);
-  colour_scale_->axis()->setPadding(8);
+  colour_scale_->axis()->setPadding(4);
+  colour_scale_->setBarWidth(10);
   colour_scale_->setMarginGroup(QCP::msTop | QCP::msBottom, plot_height_);
   colour_scale_->setRangeDrag(false);
   colour_scale_->setRangeZoom(false);
-  style_axis(*colour_scale_->axis(), heat.label, palette());
+  colour_scale_->setGradient(gradient);
+  style_axis(*colour_scale_->axis(), axis, palette());
+  colour_scale_->setDataRange({axis.range.low, axis.range.high});
+}
 
-  const size_t rows = heat.values.rows(), columns = heat.values.columns();
-  auto* map = new QCPColorMap(xAxis, yAxis);
-  map->data()->setSize(static_cast<int>(columns), static_cast<int>(rows));
-  map->data()->setRange({heat.across.low, heat.across.high}, {heat.up.low, heat.up.high});
-  for (size_t cell = 0; cell < rows * columns; ++cell) {
-    const size_t row = cell / columns, column = cell % columns;
-    // `fmin` gives a cost that is not a number the slowest colour.
-    map->data()->setCell(static_cast<int>(column), static_cast<int>(row),
-                         std::fmin(heat.values(row, column), heat.range.high));
-    map->data()->setAlpha(static_cast<int>(column), static_cast<int>(row), heat.shaded[cell] ? 90 : 255);
+void ChartCanvas::thin_error_bars() {
+  for (size_t at = 0; at < drawn_.size(); ++at) {
+    int in_view = 0;
+    for (const QCPErrorBars* bars : drawn_[at].errors)
+      in_view += bars->findEnd(xAxis->range().upper, false) - bars->findBegin(xAxis->range().lower, false);
+    const bool shows = !is_hidden(chart_.series[at]) && std::cmp_less_equal(in_view, kMostErrorBars);
+    for (QCPErrorBars* bars : drawn_[at].errors) bars->setVisible(shows);
   }
-  constexpr int kStops = 8;
-  QCPColorGradient gradient;
-  for (int stop = 0; stop <= kStops; ++stop)
-    gradient.setColorStopAt(1.0 * stop / kStops, heat_colour(1.0 * stop / kStops));
-  map->setColorScale(colour_scale_);
-  map->setGradient(gradient);
-  map->setDataRange({heat.range.low, heat.range.high});
 }
 
 /// Chooses how many ticks the axes have, and how many columns the legend.
 void ChartCanvas::fit_to_size() {
-  constexpr int kTickGapAcross = 90;
-  constexpr int kTickGapUp = 55;
-  xAxis->ticker()->setTickCount(std::max(width() / kTickGapAcross, 3));
-  yAxis->ticker()->setTickCount(std::max(height() / kTickGapUp, 3));
+  constexpr int kTickGapAcross = 75;
+  constexpr int kTickGapUp = 42;
+  constexpr int kLeastSteps = 4;
+  xAxis->ticker()->setTickCount(std::max(width() / kTickGapAcross, kLeastSteps));
+  yAxis->ticker()->setTickCount(std::max(height() / kTickGapUp, kLeastSteps));
+  if (colour_scale_) colour_scale_->axis()->ticker()->setTickCount(yAxis->ticker()->tickCount());
+  int widest_name = 0;
+  for (const std::string& name : chart_.x.names)
+    widest_name = std::max(widest_name, fontMetrics().horizontalAdvance(qt(name)));
+  const bool names_fit = widest_name * std::ssize(chart_.x.names) < width() * 4 / 5;
+  xAxis->setTickLabelRotation(names_fit ? 0 : -35);
 
   const int rim = legend->itemCount() > 0 ? 5 : 0;
-  legend->setMargins({16, rim, 6, rim});
+  legend->setMargins({10, rim, kCornerPixels, rim});
   // Left to itself, a legend with a long name would push the plot out of the window, and an empty one would
   // shrink it.
   legend->setMinimumSize(1, 0);

@@ -2,6 +2,7 @@
 #include <QDir>
 
 #include "engine/support/error.h"
+#include "sessions/charts/chart_edits.h"
 #include "sessions/charts/session_charts.h"
 #include "ui/models/text.h"
 #include "ui/widgets/dialogs.h"
@@ -12,52 +13,46 @@
 namespace runnel::ui {
 namespace {
 
-/// How one task's search goes, and how well the model foresees it.
-class ConvergencePanel : public Panel {
+/// How one task's search goes.
+class ConvergencePanel : public SearchPanel {
  public:
-  explicit ConvergencePanel(Selection& selection) : Panel(selection, Needs::Session) {
+  ConvergencePanel(Selection& selection, const SharedBrush& brush)
+      : SearchPanel(selection, Needs::Session, &brush), brush_(brush.get()) {
     across_->addItems({tr("by trial"), tr("by time")});
-    up_->addItems({tr("Latency"), tr("GFLOP/s")});
+    up_->addItems({tr("Time"), tr("GFLOP/s")});
     QPushButton* overlay =
-        button("overlay", tr("Overlay a session…"),
+        button("overlay", tr("Overlay…"),
                tr("Adds the best-so-far line of another session that has this task."), [this] {
                  ask_for_folder(this, tr("Overlay a session"),
                                 [this](const QString& folder) { add_overlay(folder); });
                });
-    QWidget* side = titled(tr("How well the model foresaw them"), accuracy_);
-    set_content(split(
-        "convergence_panes", Qt::Horizontal,
-        {{titled(tr("Each trial's first timing"), convergence_, row({up_, across_, overlay, clear_})), 2},
-         {side, 1}}));
+    set_content(column({row({up_, across_, nullptr, overlay, clear_}), plot_}, plot_));
     for (const QComboBox* choice : {across_, up_})
-      connect(choice, &QComboBox::currentIndexChanged, this, &ConvergencePanel::draw_convergence);
-    for (Plot* plot : {convergence_, accuracy_}) {
-      plot->set_describer([this](size_t position) { return describe_trial(position); });
-      connect(plot, &Plot::clicked, &selection, &Selection::select_trial);
-    }
-
+      connect(choice, &QComboBox::currentIndexChanged, this, [this] { redraw(kRecords); });
+    connect_trials(plot_);
     connect(&reader_, &Jobs::failed, this,
             [this](const QString& message) { show_error(this, tr("Cannot overlay the session"), message); });
   }
 
-  bool busy() const override { return reader_.busy(); }
+  bool busy() const override { return SearchPanel::busy() || reader_.busy(); }
 
  private:
-  void refresh(Changes changes) override {
+  void redraw(Changes changes) override {
     if (!changes.testAnyFlags(kRecords | kTask | kTrial)) return;
     if (changes.testFlag(kSession)) overlays_.clear();
-    draw_convergence();
-    accuracy_->show_chart(accuracy_chart(state(), selection().task().value(), selection().trial()));
-
-    if (!changes.testFlag(kTask)) return;
-    for (Plot* plot : {convergence_, accuracy_}) plot->fit();
+    clear_->setEnabled(!overlays_.empty());
+    if (changes.testAnyFlags(kRecords | kTask)) read_trials();
+    Chart chart = trials_;
+    ring_dot(chart, selection().trial());
+    plot_->show_chart(std::move(chart));
+    if (changes.testFlag(kTask)) plot_->fit();
   }
 
-  void draw_convergence() {
-    clear_->setEnabled(!overlays_.empty());
-    convergence_->show_chart(
-        convergence_chart(state(), selection().task().value(), selection().trial(),
-                          {across_->currentIndex() == 1, up_->currentIndex() == 1, overlays_}));
+  void read_trials() {
+    trials_ = convergence_chart(state(), task(), std::nullopt,
+                                {across_->currentIndex() == 1, up_->currentIndex() == 1, overlays_});
+    if (!brush_.empty())
+      dim_others(trials_, [this](size_t position) { return brush_.keeps(state(), position); });
   }
 
   void add_overlay(const QString& folder) {
@@ -77,10 +72,11 @@ class ConvergencePanel : public Panel {
                                  : elsewhere         ? tr(" (other device)")
                                                      : QString();
           overlays_.push_back({(QDir(folder).dirName() + caveat).toStdString(), other});
-          draw_convergence();
+          redraw(kRecords);
         });
   }
 
+  const Brush& brush_;
   QComboBox* across_ = with_tip(named<QComboBox>("across"), tr("What the horizontal axis counts."));
   QComboBox* up_ =
       with_tip(named<QComboBox>("up"),
@@ -88,17 +84,19 @@ class ConvergencePanel : public Panel {
   QPushButton* clear_ =
       button("clear_overlays", tr("Clear"), tr("Takes the other sessions' lines away."), [this] {
         overlays_.clear();
-        draw_convergence();
+        redraw(kRecords);
       });
-  Plot* convergence_ = new Plot("convergence");
-  Plot* accuracy_ = new Plot("accuracy");
+  Plot* plot_ = new Plot("convergence");
 
+  Chart trials_;  ///< Without the selection.
   std::vector<Overlay> overlays_;
   Jobs reader_;
 };
 
 }  // namespace
 
-Panel* convergence_panel(Selection& selection) { return new ConvergencePanel(selection); }
+Panel* convergence_panel(Selection& selection, SharedBrush& brush) {
+  return new ConvergencePanel(selection, brush);
+}
 
 }  // namespace runnel::ui
