@@ -118,6 +118,7 @@ class PlotsTest : public QObject {
     QVERIFY(is_near(canvas().xAxis->range(), {20, 70}) && is_near(canvas().yAxis->range(), {1, 100}));
 
     press(Qt::Key_Home);
+    press(Qt::Key_Escape);
     press(Qt::Key_N);
     press(Qt::Key_B);
     press(Qt::Key_N);
@@ -151,18 +152,18 @@ class PlotsTest : public QObject {
     plot_->set_describer([](size_t id) { return QString("dot %1\nmore").arg(id); });
     QSignalSpy clicks(plot_.get(), &Plot::clicked), opens(plot_.get(), &Plot::opened);
     press(Qt::Key_N, {}, 3);
-    QCOMPARE(readout(), "50, 70.0 ms\ndot 8");
+    QCOMPARE(readout(), "50 · 70.0 ms\ndot 8");
     press(Qt::Key_P);
     press(Qt::Key_Space);
     QVERIFY(clicks.size() == 1 && clicks[0][0] == 7 && opens.isEmpty());
     press(Qt::Key_Return);
     QVERIFY(opens.size() == 1 && opens[0][0] == 7);
     press(Qt::Key_Right, Qt::ShiftModifier, 5);
-    QVERIFY2(readout().endsWith(", 10.0 ms") && !readout().startsWith("10,"), qPrintable(readout()));
+    QVERIFY2(readout().endsWith(" · 10.0 ms") && !readout().startsWith("10 "), qPrintable(readout()));
     press(Qt::Key_Escape);
     QCOMPARE(readout(), "");
     QTest::mouseMove(&canvas(), pixel_of({80, 20}));
-    QTRY_VERIFY(readout().startsWith("80, "));
+    QTRY_VERIFY(readout().startsWith("80 · "));
   }
 
   void the_legend_hides_a_series_also_in_later_charts() {
@@ -307,7 +308,7 @@ class PlotsTest : public QObject {
     QContextMenuEvent call(QContextMenuEvent::Mouse, {300, 200}, {300, 200});
     QApplication::sendEvent(&canvas(), &call);
     QCoreApplication::processEvents();
-    QCOMPARE(first_entry, "Show everything");
+    QCOMPARE(first_entry, "Show everything\tHome");
   }
 
   void the_plot_fills_the_widget_whatever_the_legend_holds() {

@@ -396,14 +396,22 @@ class SearchWorkspaceTest : public TunedWindow {
     if (cuda_) QSKIP("The window follows a run in the same way on either device.");
     user_.go_to("trials_panel");
     user_.find<TableView>("trials").sortByColumn(column_of("Forecast"), Qt::AscendingOrder);
-    user_.start_session("conv2d:c=8,h=6,w=6,k=16,r=3,pad=1", "live", target());
+    user_.start_session("conv2d:c=8,h=6,w=6,k=16,r=3,pad=1", "live", target(), 200);
     user_.go_to("landscape_panel");
-    Driver::wait_for([&] { return user_.label("descent_caption").startsWith("Round 2,"); });
+    Driver::wait_for([&] {
+      const bool is_live = user_.selection().subject() && user_.selection().subject()->knob_named("w_reg");
+      return user_.phase() == SessionController::Phase::Idle ||
+             (is_live && user_.label("descent_caption").startsWith("Round "));
+    });
     QCOMPARE(user_.phase(), SessionController::Phase::Running);
     QCOMPARE(user_.series("landscape", "seeds").points.size(), 8);
     user_.trigger("stop");
     user_.finish();
     QCOMPARE(user_.rows("trials"), std::ssize(state().trials()));
+    const auto descents = descents_through(state().progress(0), user_.selection().subject()->sketch());
+    VERIFY_CONTAINS(
+        user_.label("descent_caption"),
+        descents.empty() ? QString("No descent") : QString("Round %1,").arg(descents.rbegin()->first + 1));
     QVERIFY(column_of("w_reg") < column_of("Forecast") && column_of("m_reg") > column_of("Forecast"));
     QCOMPARE(user_.find<TableView>("trials").horizontalHeader()->sortIndicatorSection(),
              column_of("Forecast"));

@@ -26,13 +26,13 @@ std::vector<SketchBest> sketch_bests(const SessionState& state, size_t task, con
     by_name.try_emplace((*space)[sketch].sketch().name);
   for (const size_t position : progress.trials) {
     SketchBest& entry = by_name[state.trials()[position].sketch];
-    const std::optional<Timing> timing = timing_of(state, position);
+    const std::optional<double> ms = state.standing_ms(position);
     ++entry.trials;
-    if (!timing) {
+    if (!ms) {
       ++entry.failures;
-    } else if (std::pair(position != progress.best, timing->ms) < sketch_rank(entry)) {
+    } else if (std::pair(position != progress.best, *ms) < sketch_rank(entry)) {
       entry.best = position;
-      entry.timing = timing;
+      entry.timing = timing_of(state, position);
       entry.holds_best = position == progress.best;
     }
   }

@@ -71,7 +71,7 @@ void ring_dot(Chart& chart, std::optional<size_t> id) {
 std::string readout_text(const Chart& chart, ChartPoint place) {
   std::vector<std::string> parts{chart.x.text_of(place.x), chart.y.text_of(place.y), heat_text(chart, place)};
   std::erase(parts, "");
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return fmt::format("{}", fmt::join(parts, " · "));
 }
 
 }  // namespace runnel

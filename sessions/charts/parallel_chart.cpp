@@ -121,10 +121,10 @@ ChartAxis time_colours(const SessionState& state, size_t task) {
   constexpr double kLeastReach = 1.2, kMostReach = 4;
   const double best_ms = state.progress(task).best_ms.value_or(1);
   double slowest_ms = kLeastReach * best_ms;
-  for (const size_t position : state.progress(task).trials) {
-    slowest_ms = std::max(slowest_ms, state.standing_ms(position).value_or(0));
-    if (slowest_ms >= kMostReach * best_ms) break;
-  }
+  constexpr size_t kMostLooks = 1000;
+  const std::vector<size_t>& positions = state.progress(task).trials;
+  for (size_t row = 0; row < positions.size(); row += positions.size() / kMostLooks + 1)
+    slowest_ms = std::max(slowest_ms, state.standing_ms(positions[row]).value_or(0));
   return {state.header().predict_only ? "predicted" : "measured",
           {best_ms, std::min(slowest_ms, kMostReach * best_ms)},
           ChartAxis::Scale::Decades,

@@ -3,6 +3,7 @@
 #include <QAction>
 #include <QKeyEvent>
 #include <QMenu>
+#include <QMetaMethod>
 #include <QPdfWriter>
 #include <QSaveFile>
 #include <QToolButton>
@@ -162,7 +163,7 @@ void Plot::click_at(QPointF pixel) {
 
 bool Plot::open_at(QPointF pixel) {
   const std::optional<size_t> id = canvas_->id_near(pixel);
-  if (!id) return false;
+  if (!id || !isSignalConnected(QMetaMethod::fromSignal(&Plot::opened))) return false;
   emit clicked(*id);
   emit opened(*id);
   return true;
@@ -282,7 +283,11 @@ bool Plot::event(QEvent* event) {
       QToolTip::showText(hover->globalPos(), id ? plain_tip(describer_(*id)) : QString(), this);
       return true;
     }
-    case QEvent::Resize: corner_->move(width() - corner_->width(), 0); break;
+    case QEvent::Resize:
+      corner_->move(width() - corner_->width(), 0);
+      cursor_->hide();
+      break;
+    case QEvent::PaletteChange: cursor_->hide(); break;
     case QEvent::Enter:
     case QEvent::FocusIn: corner_->show(); break;
     case QEvent::Leave:

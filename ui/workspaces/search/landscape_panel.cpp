@@ -50,9 +50,7 @@ class LandscapePanel : public SearchPanel {
     const bool is_other_sketch = changes.testFlag(kTask) || subject().sketch_space().key() != sketch_key_;
     if (is_other_sketch) start_sketch();
     const bool has_other_knob = !changes.testFlag(kTask) && changes.testFlag(kKnob) && take_selected_knob();
-    // The choice is made again as the evidence grows, but so seldom that the picture stays put.
-    const bool has_outgrown_choice =
-        !is_users_choice_ && selection().progress().trials.size() >= 2 * weighed_trials_;
+    const bool has_outgrown_choice = !is_users_choice_ && has_new_evidence(changes);
     if (has_outgrown_choice) knobs_ = {};
     if (is_other_sketch || has_other_knob || has_outgrown_choice || changes.testAnyFlags(kSubject | kModel)) {
       survey();
@@ -60,6 +58,13 @@ class LandscapePanel : public SearchPanel {
       draw_trials();
     }
     if (is_other_sketch || changes.testFlag(kRecords)) follow_rounds();
+  }
+
+  /// While tuning goes on, the knobs are chosen again so seldom that the picture stays put.
+  bool has_new_evidence(Changes changes) const {
+    const size_t trials = selection().progress().trials.size();
+    if (selection().session().phase() != SessionController::Phase::Idle) return trials >= 2 * weighed_trials_;
+    return trials != weighed_trials_ || changes.testFlag(kModel);
   }
 
   void start_sketch() {
