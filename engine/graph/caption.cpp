@@ -8,13 +8,15 @@
 namespace runnel {
 namespace {
 
-constexpr size_t kMaxCaptionLength = 56;
+constexpr size_t kMaxOperatorsLength = 44;
+constexpr std::string_view kThen = " + ";
 constexpr std::string_view kMore = " + ...";
 
 std::string operator_word(const std::string& kind) {
   static const std::map<std::string, std::string> words{
-      {"matmul", "MatMul"}, {"relu", "ReLU"},         {"gelu", "GELU"},
-      {"prelu", "PReLU"},   {"rms_norm", "RMS norm"}, {"avg_pool", "Average pool"}};
+      {"matmul", "MatMul"},        {"relu", "ReLU"},        {"gelu", "GELU"},
+      {"quick_gelu", "GELU"},      {"silu", "SiLU"},        {"prelu", "PReLU"},
+      {"layer_norm", "LayerNorm"}, {"rms_norm", "RMSNorm"}, {"avg_pool", "Average pool"}};
   if (words.contains(kind)) return words.at(kind);
   if (kind.starts_with("conv")) return kind.ends_with("transpose") ? "Transposed conv" : "Conv";
   std::string word = kind;
@@ -33,10 +35,18 @@ std::string change_text(const std::string& from, const std::string& to) {
   return from == to ? to : from + " to " + to;
 }
 
-std::string joined_words(const std::string& first, const std::string& second, bool keeps_second) {
-  if (first.size() + second.size() < kMaxCaptionLength) return first + " + " + second;
-  if (keeps_second) return second;
-  return first.ends_with(kMore) ? first : first + std::string(kMore);
+/// What `later` adds to `earlier`, with a plus sign in front. Both may hold a part of the same operator.
+std::string further_operators(const std::string& earlier, const std::string& later) {
+  const size_t first_end = std::min(later.find(kThen), later.size());
+  const bool goes_on =
+      (std::string(kThen) + earlier).ends_with(std::string(kThen) + later.substr(0, first_end));
+  return goes_on ? later.substr(first_end) : std::string(kThen) + later;
+}
+
+/// The same of `earlier`, with the sign behind.
+std::string earlier_operators(const std::string& earlier, const std::string& later) {
+  const std::string both = earlier + further_operators(earlier, later);
+  return both.substr(0, both.size() - later.size());
 }
 
 }  // namespace
@@ -69,10 +79,14 @@ Caption fused_caption(Caption main, const Caption& other, bool other_comes_first
   if (main.module.empty()) main.module = other.module;
   if (other.operators.empty() || other.operators == "Bias" || main.operators.ends_with(other.operators))
     return main;
-  for (std::string* text : {&main.operators, &main.label}) {
-    *text = other_comes_first ? joined_words(other.operators, *text, true)
-                              : joined_words(*text, other.operators, false);
+  const bool has_room = main.operators.size() + other.operators.size() < kMaxOperatorsLength;
+  std::string before, after;
+  if (other_comes_first) {
+    if (has_room) before = earlier_operators(other.operators, main.operators);
+  } else if (!main.operators.ends_with(kMore)) {
+    after = has_room ? further_operators(main.operators, other.operators) : std::string(kMore);
   }
+  for (std::string* text : {&main.operators, &main.label}) text->insert(0, before).append(after);
   return main;
 }
 

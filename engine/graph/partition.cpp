@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/graph/labels.h"
 #include "engine/graph/memory_plan.h"
 #include "engine/graph/offers.h"
 #include "engine/schedule/structure.h"
@@ -82,6 +83,7 @@ Partition partition(Graph graph, const Target& target) {
   remove_dead_nodes(graph);
   keep_caches(graph);
   merge_twins(graph);
+  caption_spelled_functions(graph);
   fuse(graph);
   widen_halves(graph, target);
   choose_layouts(graph);
@@ -99,12 +101,13 @@ Partition partition(Graph graph, const Target& target) {
       const std::vector<SizeValues> points = sizes_to_time(node.computation, graph);
       const double flops = mean_over(
           points, [&](const SizeValues& sizes) { return useful_flops(at_sizes(node.computation, sizes)); });
-      result.tasks.push_back({unique_name(node, result.tasks), key, node.computation, 0, flops, cold,
-                              node.caption.label, points});
+      result.tasks.push_back(
+          {unique_name(node, result.tasks), key, node.computation, 0, flops, cold, label_of(node), points});
     }
     ++result.tasks[index].count;
     result.task_of_node.push_back(index);
   }
+  distinguish_labels(result.tasks);
   result.graph = std::move(graph);
   return result;
 }
