@@ -36,6 +36,7 @@ struct Options {
 
   bool strict = false;
   bool profile = false;
+  bool layers = false;
   bool is_kept = false;
   std::vector<std::string> inputs;
   int runs = 0;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "app/cli/layer_output.h"
 #include "app/cli/loaded_model.h"
 #include "engine/deploy/export_library.h"
 #include "engine/deploy/peer.h"
@@ -11,9 +12,18 @@
 namespace runnel::cli {
 namespace {
 
+/// The same tasks may have other names in a session, which may also lack some.
+Timeline with_names_of(const SessionHeader& session, Timeline timeline, const Partition& partition) {
+  for (size_t call = 0; call < timeline.calls.size(); ++call) {
+    const std::optional<size_t> stored = session.task_with(partition.tasks[partition.task_of_node[call]].key);
+    timeline.calls[call].task = stored ? session.tasks[*stored].name : "";
+  }
+  return timeline;
+}
+
 /// Gives the reason if the result does not belong in the session, or cannot be written there.
 std::string keep_in_session(const std::string& folder, const LoadedModel& loaded,
-                            const std::vector<PeerRace>& races) {
+                            const std::vector<PeerRace>& races, const std::vector<Timeline>& timelines) {
   const SessionHeader& header = loaded.session.value().header();
   if (header.predict_only || header.target.description() != loaded.target.description())
     return "it was not tuned on this device";
@@ -23,8 +33,10 @@ std::string keep_in_session(const std::string& folder, const LoadedModel& loaded
     return "it is for another workload";
   try {
     LogWriter log(folder, header);
-    for (const PeerRace& race : races)
-      log.append(Comparison{log.state().elapsed_s(), loaded.session->trials().size(), race});
+    for (size_t at = 0; at < races.size(); ++at) {
+      log.append(Comparison{log.state().elapsed_s(), loaded.session->trials().size(), races[at],
+                            with_names_of(header, timelines[at], loaded.partition)});
+    }
   } catch (const std::runtime_error& error) {
     return error.what();
   }
@@ -32,9 +44,9 @@ std::string keep_in_session(const std::string& folder, const LoadedModel& loaded
 }
 
 /// A size that neither a flag nor an input gives takes each of its typical values.
-std::vector<PeerRace> race_at_each_size(Peer& peer, const LoadedModel& loaded, int turns) {
+std::vector<PeerRace> race_at_each_size(Peer& peer, CompiledModel& model, const LoadedModel& loaded,
+                                        int turns) {
   const Graph& graph = loaded.partition.graph;
-  CompiledModel model(loaded.partition, loaded.schedules, loaded.target);
   std::vector<PeerRace> races;
   for (const SizeValues& typical : graph.typical) {
     const SizeValues sizes = loaded.given.sizes_for(graph, typical);
@@ -43,6 +55,29 @@ std::vector<PeerRace> race_at_each_size(Peer& peer, const LoadedModel& loaded, i
     races.push_back(peer.race(model, graph, loaded.given, turns));
   }
   return races;
+}
+
+/// One for each race. A profiler that fails costs only ONNX Runtime's half of them.
+std::vector<Timeline> timelines_after(const std::vector<PeerRace>& races, Peer& peer, CompiledModel& model,
+                                      const LoadedModel& loaded) {
+  constexpr double kRunsMs = 400, kMinRuns = 7, kMaxRuns = 21;
+  const double slowest_ms = std::ranges::max(races, {}, &PeerRace::latency_ms).latency_ms;
+  const auto count = static_cast<int>(std::clamp(kRunsMs / slowest_ms, kMinRuns, kMaxRuns));
+  std::vector<Timeline> timelines;
+  for (const PeerRace& race : races) {
+    model.set_inputs(loaded.given, race.sizes);
+    model.time_runs(1, 0);  // It warms up.
+    std::vector<std::vector<double>> runs(static_cast<size_t>(count));
+    for (std::vector<double>& run : runs) run = model.time_nodes();
+    timelines.push_back(timeline_of(loaded.partition, runs));
+  }
+  try {
+    for (size_t at = 0; std::vector<Timeline::PeerKernel> & kernels : peer.profile(loaded.partition, count))
+      timelines[at++].peer_kernels = std::move(kernels);
+  } catch (const std::runtime_error& error) {
+    fmt::print(stderr, "ONNX Runtime's layers are not timed: {}\n", error.what());
+  }
+  return timelines;
 }
 
 PeerRace mean_of(const std::vector<PeerRace>& races) {
@@ -63,12 +98,16 @@ int compare_command(const Options& options) {
   LoadedModel loaded(options);
   Peer peer(options.python);
   peer.load(loaded.workload, loaded.given, loaded.target);
-  std::vector<PeerRace> races = race_at_each_size(peer, loaded, options.turns);
+  CompiledModel model(loaded.partition, loaded.schedules, loaded.target);
+  std::vector<PeerRace> races = race_at_each_size(peer, model, loaded, options.turns);
+  std::vector<Timeline> timelines = timelines_after(races, peer, model, loaded);
   const std::vector<PeerRace> by_size = races.size() > 1 ? races : std::vector<PeerRace>{};
   if (!by_size.empty()) races.push_back(mean_of(by_size));
+  timelines.resize(races.size());
+  const std::vector<Task>& tasks = loaded.partition.tasks;
   const PeerRace& race = races.back();
   const std::string refusal = !options.other_sessions.empty() ? "its schedules come from several"
-                              : loaded.session ? keep_in_session(options.session, loaded, races)
+                              : loaded.session ? keep_in_session(options.session, loaded, races, timelines)
                                                : "";
   if (!refusal.empty()) fmt::print(stderr, "The result is not kept in the session: {}\n", refusal);
 
@@ -76,12 +115,18 @@ int compare_command(const Options& options) {
             {"device", loaded.target.description()},
             {"kept", loaded.session && refusal.empty()}};
   json.update(race_json(race));
-  for (const PeerRace& each : by_size) json["by_size"].push_back(race_json(each));
-  json.update(schedules_json(loaded.partition.tasks, loaded.schedules));
+  json.update(layers_json(tasks, timelines.back()));
+  for (size_t at = 0; at < by_size.size(); ++at)
+    json["by_size"].emplace_back(race_json(by_size[at])).update(layers_json(tasks, timelines[at]));
+  json.update(schedules_json(tasks, loaded.schedules));
   if (options.json) {
     print_json(json);
   } else {
-    for (const PeerRace& each : by_size) fmt::print("{}\n", race_text(each, loaded.target));
+    for (size_t at = 0; at < by_size.size(); ++at) {
+      fmt::print("{}\n", race_text(by_size[at], loaded.target));
+      if (options.layers) print_layers(tasks, timelines[at]);
+    }
+    if (options.layers) print_layers(tasks, timelines.back());
     fmt::print("{}{}\nOn {}; {}\n", by_size.empty() ? "" : "\nIn the geometric mean, ",
                race_text(race, loaded.target), loaded.target.description(), kernel_counts_text(json));
   }

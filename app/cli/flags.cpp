@@ -121,6 +121,7 @@ void add_compare_flags(CLI::App& command, Options& o) {
       ->type_name("PROGRAM")
       ->capture_default_str();
   add_positive(command, "--turns", o.turns, "How often the two sides alternate")->capture_default_str();
+  command.add_flag("--layers", o.layers, "Also prints each layer's time in both");
 }
 
 void add_run_flags(CLI::App& command, Options& o) {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "app/cli/layer_output.h"
 #include "sessions/analysis/ranges.h"
 #include "sessions/analysis/roofline.h"
 #include "sessions/analysis/subject.h"
@@ -77,9 +78,14 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
   if (const std::optional<Confirmation>& whole = state.confirmation())
     json["whole_model"] = {
         {"began_ms", whole->began_ms}, {"ended_ms", whole->ended_ms}, {"changes", whole->changes}};
-  if (state.comparison()) json["comparison"] = race_json(state.comparison()->race);
+  const auto compared_json = [&](const PeerRace& race) {
+    Json entry = race_json(race);
+    entry.update(layers_json(state.tasks(), state.compared_timelines().at(race.sizes)));
+    return entry;
+  };
+  if (state.comparison()) json["comparison"] = compared_json(state.comparison()->race);
   for (const auto& [sizes, race] : state.races_by_size())
-    json["comparison"]["by_size"].push_back(race_json(race));
+    json["comparison"]["by_size"].push_back(compared_json(race));
   for (const auto& [name, range] : named_sizes_of(header)) json["ranges"][name] = {range.low, range.high};
   for (const auto& [sizes, default_ms, best_ms] : totals_by_size(state))
     json["by_size"].push_back(

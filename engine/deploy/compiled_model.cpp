@@ -29,6 +29,17 @@ std::vector<KernelImage> compile_tasks(const Partition& partition,
   return images;
 }
 
+Timeline timeline_of(const Partition& partition, const std::vector<std::vector<double>>& runs) {
+  Timeline timeline;
+  for (const KernelTime& time : kernel_times(runs)) {
+    const size_t call = timeline.calls.size();
+    const std::vector<std::string>& nodes = partition.graph.nodes[call].caption.nodes;
+    timeline.calls.push_back(
+        {partition.tasks[partition.task_of_node[call]].name, nodes.empty() ? "" : nodes.front(), time});
+  }
+  return timeline;
+}
+
 CompiledModel::CompiledModel(const Partition& partition, const std::vector<AppliedSchedule>& schedules,
                              const Target& target)
     : CompiledModel{partition, plan_that_fits(partition, schedules, target), open_device(target),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/deploy/model_plan.h"
+#include "engine/deploy/timeline.h"
 #include "engine/graph/given_inputs.h"
 #include "engine/runtime/device.h"
 #include "engine/tensor/host_tensor.h"
@@ -13,6 +14,9 @@ ModelPlan plan_that_fits(const Partition& partition, const std::vector<AppliedSc
 /// A kernel for each of `nests_of(schedules)`.
 std::vector<KernelImage> compile_tasks(const Partition& partition,
                                        const std::vector<AppliedSchedule>& schedules, const Target& target);
+
+/// `runs` has what `CompiledModel::time_nodes` gave in each of several runs.
+Timeline timeline_of(const Partition& partition, const std::vector<std::vector<double>>& runs);
 
 /// A whole model, compiled, with its weights packed on the device. It calls the runtime as an exported
 /// library's client does, with buffers of its own.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "engine/deploy/peer_attribution.h"
 #include "engine/io/npy.h"
 #include "engine/support/json.h"
 #include "engine/support/statistics.h"
@@ -47,7 +48,7 @@ Peer::Peer(const std::string& python) : scratch_(std::filesystem::temp_directory
 }
 
 nlohmann::json Peer::ask(const nlohmann::json& request) {
-  constexpr int kMaxDepth = 4;
+  constexpr int kMaxDepth = 6;
   nlohmann::json reply;
   std::string banner;
   const std::optional<NoReply> failure = process_->channel().ask(
@@ -59,8 +60,9 @@ nlohmann::json Peer::ask(const nlohmann::json& request) {
 }
 
 void Peer::load(const Workload& workload, GivenInputs& given, const Target& target) {
+  model_file_ = onnx_file_of(workload, given, scratch_ / "");
   const nlohmann::json reply = ask({{"request", "load"},
-                                    {"model", onnx_file_of(workload, given, scratch_ / "")},
+                                    {"model", model_file_},
                                     {"threads", target.has_own_memory() ? 0 : target.cpu.threads},
                                     {"gpu", target.has_own_memory() ? target.gpu.ordinal : -1}});
   result_.provider = printable(reply.at("provider").get<std::string>());
@@ -85,6 +87,7 @@ PeerRace Peer::race(CompiledModel& model, const Graph& graph, const GivenInputs&
   }
   const std::vector<std::string> outputs =
       ask({{"request", "run"}, {"inputs", files}, {"folder", scratch_ / ""}}).at("outputs");
+  ++races_;
   model.run();
   result_.sizes = model.sizes();
   result_.max_error = 0;
@@ -103,6 +106,33 @@ PeerRace Peer::race(CompiledModel& model, const Graph& graph, const GivenInputs&
   result_.lowest_speedup = std::ranges::min(speedups);
   result_.highest_speedup = std::ranges::max(speedups);
   return result_;
+}
+
+std::vector<std::vector<Timeline::PeerKernel>> Peer::profile(const Partition& partition, int runs) {
+  std::vector<std::vector<Timeline::PeerKernel>> profiles(races_);
+  if (!result_.provider.starts_with("CPU")) return profiles;
+  const nlohmann::json reply = ask({{"request", "profile"}, {"runs", runs}, {"folder", scratch_ / ""}});
+  const std::vector<NamedNode> written = read_onnx_nodes(model_file_);
+  const std::vector<NamedNode> optimized = read_onnx_nodes(reply.at("optimized").get<std::string>());
+  std::vector<CallNodes> calls;
+  calls.reserve(partition.graph.nodes.size());
+  for (const Node& node : partition.graph.nodes)
+    calls.push_back({partition.task_of_node[calls.size()], node.caption.nodes});
+
+  for (size_t race = 0; race < races_; ++race) {
+    const nlohmann::json& profile = reply.at("profiles").at(race);
+    std::vector<Timeline::PeerKernel>& kernels = profiles[race];
+    for (const KernelTime& time : kernel_times(profile.at("runs_ms"))) {
+      const size_t at = kernels.size();
+      kernels.push_back({profile.at("names").at(at), profile.at("ops").at(at), time});
+    }
+    attribute_kernels(kernels, written, optimized, calls);
+    for (Timeline::PeerKernel& kernel : kernels) {
+      kernel.name = printable(kernel.name);
+      kernel.op = printable(kernel.op);
+    }
+  }
+  return profiles;
 }
 
 }  // namespace runnel

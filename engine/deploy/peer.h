@@ -18,12 +18,18 @@ class Peer {
   void load(const Workload& workload, GivenInputs& given, const Target& target);
   /// `model` must have its inputs, and the peer gets the same.
   PeerRace race(CompiledModel& model, const Graph& graph, const GivenInputs& given, int turns);
+  /// Has ONNX Runtime's profiler time its kernels on the inputs of each race so far, in `runs` runs of
+  /// another instance of the model. The kernels are attributed to the partition's calls. On a GPU that
+  /// profiler times only the launches, so there each race gets none.
+  std::vector<std::vector<Timeline::PeerKernel>> profile(const Partition& partition, int runs);
 
  private:
   nlohmann::json ask(const nlohmann::json& request);
 
   DraftFolder scratch_;
   std::optional<ChildProcess> process_;
+  std::filesystem::path model_file_;
+  size_t races_ = 0;
   PeerRace result_;
   std::vector<std::string> inputs_;
 };

@@ -87,15 +87,4 @@ std::string block_modules(const std::vector<KernelCall>& calls, const RepeatedBl
   return first.empty() || last.empty() ? "" : printable(first + " to " + last);
 }
 
-std::optional<size_t> slowest_task(const SessionState& state) {
-  std::optional<size_t> slowest;
-  const auto time_of = [&](size_t task) {
-    return state.tasks()[task].count * state.progress(task).best_ms.value_or(0);
-  };
-  for (size_t task = 0; task < state.tasks().size(); ++task) {
-    if (time_of(task) > (slowest ? time_of(*slowest) : 0)) slowest = task;
-  }
-  return slowest;
-}
-
 }  // namespace runnel

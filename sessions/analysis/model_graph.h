@@ -30,7 +30,4 @@ std::vector<RepeatedBlock> repeated_blocks(const std::vector<KernelCall>& calls)
 /// The modules that its repetitions are, as in "layer3.1 to layer3.5"; empty if the model does not say.
 std::string block_modules(const std::vector<KernelCall>& calls, const RepeatedBlock& block);
 
-/// The task that takes most of the workload's time, if any has a figure.
-std::optional<size_t> slowest_task(const SessionState& state);
-
 }  // namespace runnel

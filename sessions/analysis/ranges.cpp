@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/formula/print.h"
 #include "sessions/log/parts.h"
@@ -13,6 +14,26 @@ NamedSizes named_sizes_of(const SessionHeader& header) {
   NamedSizes sizes;
   for (const Task& task : header.tasks) sizes.merge(task.computation.sizes());
   return sizes;
+}
+
+SizeValues usual_sizes(const SessionHeader& header) {
+  SizeValues sizes = largest_of(named_sizes_of(header));
+  if (header.typical_sizes.empty()) return sizes;
+  for (const auto& [name, value] : header.typical_sizes[header.typical_sizes.size() / 2]) sizes[name] = value;
+  return sizes;
+}
+
+SizeValues nearest_timed_sizes(const SessionHeader& header, const SizeValues& sizes) {
+  const auto distance_to = [&](const SizeValues& typical) {
+    double distance = 0;
+    // A size may be 0.
+    for (const auto& [name, value] : typical) {
+      if (sizes.contains(name)) distance += std::abs(std::log1p(value) - std::log1p(sizes.at(name)));
+    }
+    return distance;
+  };
+  return header.typical_sizes.empty() ? SizeValues{}
+                                      : std::ranges::min(header.typical_sizes, {}, distance_to);
 }
 
 std::vector<RangePart> range_parts(const SessionState& state, size_t task) {

@@ -9,6 +9,11 @@ namespace runnel {
 /// Those of all tasks. It is empty for a session of fixed shapes.
 NamedSizes named_sizes_of(const SessionHeader& header);
 
+/// The workload's sizes at which a session opens: the middle one of its typical sizes.
+SizeValues usual_sizes(const SessionHeader& header);
+/// Of the typical sizes, at which alone the tasks are timed, the nearest by ratio. Empty for fixed shapes.
+SizeValues nearest_timed_sizes(const SessionHeader& header, const SizeValues& sizes);
+
 /// A stretch of a task's range, and the schedule that serves it.
 struct RangePart {
   const Trial* trial;

@@ -90,14 +90,17 @@ std::string busy_machine_text(const SessionState& state) {
       disturbed, recent.size(), std::ranges::max(recent));
 }
 
+// One number that is rounded the other way sends the two runs of a narrow model apart.
+bool outputs_agree(const PeerRace& race) {
+  return race.max_error <= (race.numbers != PeerRace{}.numbers ? 0.1 : 1e-3);
+}
+
 std::string race_text(const PeerRace& race, const Target& target) {
-  // One number that is rounded the other way sends the two runs of a narrow model apart.
   const bool is_narrow = race.numbers != PeerRace{}.numbers;
-  const double usual_error = is_narrow ? 0.1 : 1e-3;
   const bool is_on_other_device = target.has_own_memory() && race.provider.starts_with("CPU");
   const std::string outputs =
       race.max_error == 0 ? "The outputs are equal."
-      : race.max_error <= usual_error
+      : outputs_agree(race)
           ? fmt::format("{} outputs differ by at most {:.1e} of the largest.",
                         is_narrow ? "With " + race.numbers + " numbers, the" : "The", race.max_error)
       : race.max_error < 1e9

@@ -27,6 +27,8 @@ std::string outcome_text(const SessionState& state, size_t position);
 std::string busy_machine_text(const SessionState& state);
 /// What the last run did for the whole model, if it timed that.
 std::string confirmation_text(const SessionState& state);
+/// Whether the two runtimes' outputs differ by no more than their numbers explain.
+bool outputs_agree(const PeerRace& race);
 std::string race_text(const PeerRace& race, const Target& target);
 /// The same for the session's last comparison, with a word if it has been tuned since. Empty if there is
 /// none.

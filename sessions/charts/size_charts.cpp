@@ -14,22 +14,28 @@ ChartPoint point_at(const Formula& scale, const SizeValues& sizes, double ms) {
   return {std::max(at_sizes(scale, sizes).value(), 1.0), ms};
 }
 
-Chart by_size(std::vector<Series> series, const Formula& scale, const std::string& up,
-              const std::string& if_empty) {
+Chart by_size(std::vector<Series> series, const Formula& scale, const SizeValues& chosen,
+              const std::string& up, const std::string& if_empty) {
   for (Series& line : series) {
     if (line.ids.empty()) std::ranges::sort(line.points, {}, &ChartPoint::x);
   }
   Chart chart{.series = std::move(series)};
   chart.x = {to_string(scale), chart.span(&ChartPoint::x, true), ChartAxis::Scale::Doublings};
-  chart.y = {up, chart.span(&ChartPoint::y, true), ChartAxis::Scale::Decades};
+  chart.y = {up, chart.span(&ChartPoint::y, true), ChartAxis::Scale::Decades, ChartAxis::Unit::Milliseconds};
   if (std::ranges::all_of(chart.series, [](const Series& line) { return line.points.empty(); }))
     chart.note = if_empty;
+  if (chart.note.empty() && at_sizes(scale, chosen).is_constant()) {
+    const ChartPoint foot = point_at(scale, chosen, chart.y.range.low);
+    chart.series.push_back(
+        {"chosen size", Series::Style::Path, Tone::Ink, {foot, {foot.x, chart.y.range.high}}});
+    chart.x.range = chart.span(&ChartPoint::x, true);
+  }
   return chart;
 }
 
 }  // namespace
 
-Chart model_size_chart(const SessionState& state) {
+Chart model_size_chart(const SessionState& state, const SizeValues& chosen) {
   const NamedSizes named = named_sizes_of(state.header());
   if (named.empty())
     return {.note = "This session has fixed shapes. To tune for a range, give a size as 1..256."};
@@ -49,10 +55,11 @@ Chart model_size_chart(const SessionState& state) {
     peer.points.push_back(point_at(scale, sizes, race.peer_ms));
     whole.points.push_back(point_at(scale, sizes, race.latency_ms));
   }
-  return by_size({plain, best, peer, whole}, scale, "ms", "This shows once every task is measured.");
+  return by_size({plain, best, peer, whole}, scale, chosen, "time",
+                 "This shows once every task is measured.");
 }
 
-Chart task_size_chart(const SessionState& state, size_t task) {
+Chart task_size_chart(const SessionState& state, size_t task, const SizeValues& chosen) {
   const Task& own = state.tasks()[task];
   if (!own.has_range()) return {.note = "This task is the same at every size."};
   const Formula scale = scale_of(own.computation);
@@ -77,7 +84,7 @@ Chart task_size_chart(const SessionState& state, size_t task) {
     }
     series.push_back(serves);
   }
-  return by_size(series, scale, "first timing, ms", "Nothing is measured yet.");
+  return by_size(series, scale, chosen, "first timing", "Nothing is measured yet.");
 }
 
 }  // namespace runnel

@@ -4,12 +4,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/graph/labels.h"
 #include "engine/schedule/stored_sketch.h"
 #include "engine/support/error.h"
 #include "engine/support/json.h"
 #include "engine/support/text.h"
 #include "engine/tensor/serialize.h"
 #include "sessions/log/checksum.h"
+#include "sessions/log/stored_timeline.h"
 
 namespace runnel {
 
@@ -26,8 +28,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, elapsed_s, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelChange, elapsed_s, networks, refitted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PeerRace, peer, provider, latency_ms, peer_ms, lowest_speedup,
                                                 highest_speedup, max_error, numbers, sizes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Comparison, elapsed_s, trials, race)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Confirmation, elapsed_s, began_ms, ended_ms, changes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Comparison, elapsed_s, trials, race, timeline)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Confirmation, elapsed_s, began_ms, ended_ms, changes,
+                                                timeline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KernelCall, task, inputs, nodes, module, shape)
 
 namespace {
@@ -225,6 +228,7 @@ SessionHeader header_from(const Json& json, std::string_view line) {
   if (std::ranges::any_of(header.workload.typical, [](const auto& entry) { return entry.second.empty(); }))
     throw InputError("a list of typical sizes is empty");
   header.tasks = read_tasks(json.at("tasks"));
+  distinguish_labels(header.tasks);
   if (json.contains("workers")) json.at("workers").get_to(header.workers);
   if (header.tasks.empty()) throw InputError("the session has no task");
   if (json.contains("calls")) json.at("calls").get_to(header.calls);

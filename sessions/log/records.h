@@ -4,6 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <variant>
 
+#include "engine/deploy/timeline.h"
 #include "engine/io/workload.h"
 #include "engine/measure/measurement.h"
 #include "engine/search/descent.h"
@@ -169,6 +170,7 @@ struct Comparison {
   double elapsed_s = 0;
   size_t trials = 0;  ///< How many the session had.
   PeerRace race{};
+  Timeline timeline{};  ///< It is empty for a mean over several sizes.
 };
 
 /// The finalists of a run, timed inside the whole model.
@@ -177,7 +179,8 @@ struct Confirmation {
   double began_ms = 0;  ///< The model with the schedules that the run began with.
   double ended_ms = 0;  ///< With those that it keeps.
   std::vector<int>
-      changes{};  ///< Trials that do better there than their tasks' bests, and take their places.
+      changes{};        ///< Trials that do better there than their tasks' bests, and take their places.
+  Timeline timeline{};  ///< With the schedules that it keeps.
 };
 
 /// The model's kernels from now on. Tasks keep their positions, and one that no call names is superseded.

@@ -7,14 +7,6 @@
 namespace runnel {
 namespace {
 
-/// A task is not timed where it is empty.
-std::optional<size_t> position_of(const SizeValues& sizes, const Task& task) {
-  const auto found = std::ranges::find_if(
-      task.timed_sizes, [&](const SizeValues& own) { return std::ranges::includes(sizes, own); });
-  return found == task.timed_sizes.end() ? std::nullopt
-                                         : std::optional<size_t>(found - task.timed_sizes.begin());
-}
-
 /// `times`, as they would be if the geometric mean of `beside` were `figure`.
 std::vector<double> scaled(std::vector<double> times, const std::vector<double>& beside,
                            std::optional<double> figure) {
@@ -24,6 +16,13 @@ std::vector<double> scaled(std::vector<double> times, const std::vector<double>&
 }
 
 }  // namespace
+
+std::optional<size_t> position_of(const SizeValues& sizes, const Task& task) {
+  const auto found = std::ranges::find_if(
+      task.timed_sizes, [&](const SizeValues& own) { return std::ranges::includes(sizes, own); });
+  return found == task.timed_sizes.end() ? std::nullopt
+                                         : std::optional<size_t>(found - task.timed_sizes.begin());
+}
 
 TimesBySize times_by_size(const SessionState& state, size_t task) {
   const TaskProgress& progress = state.progress(task);

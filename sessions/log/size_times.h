@@ -6,6 +6,10 @@
 
 namespace runnel {
 
+/// Which of a task's timed sizes belongs to one of the workload's typical sizes. A task is not timed where it
+/// is empty.
+std::optional<size_t> position_of(const SizeValues& sizes, const Task& task);
+
 /// At each of a task's timed sizes. They are scaled to the task's own figures, which allow for drift. A list
 /// is empty while nothing has been timed.
 struct TimesBySize {

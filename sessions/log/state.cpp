@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/graph/labels.h"
 #include "engine/support/error.h"
 #include "engine/support/text.h"
 
@@ -95,6 +96,7 @@ void SessionState::add(Renewal renewal) {
   check_calls(renewal.calls, all.size());
   for (Task& task : all) task.count = 0;
   for (const KernelCall& call : renewal.calls) ++all[call.task].count;
+  distinguish_labels(all);
   TaskProgress fresh;
   fresh.predecessors = tasks().size();
   progress_.resize(all.size(), fresh);
@@ -126,6 +128,7 @@ void SessionState::add(Comparison comparison) {
   race.provider = printable(race.provider);
   for (const auto& [name, value] : std::exchange(race.sizes, {})) race.sizes[printable(name)] = value;
   if (!race.sizes.empty()) races_by_size_[race.sizes] = race;
+  compared_timelines_[race.sizes] = comparison.timeline;
   comparison_ = std::move(comparison);
 }
 

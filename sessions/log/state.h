@@ -90,6 +90,8 @@ class SessionState {
   const std::optional<Confirmation>& confirmation() const { return confirmation_; }
   /// The last comparison at each choice of the named sizes.
   const std::map<SizeValues, PeerRace>& races_by_size() const { return races_by_size_; }
+  /// The timeline of each of those, or of the last comparison of fixed shapes.
+  const std::map<SizeValues, Timeline>& compared_timelines() const { return compared_timelines_; }
   /// For each race in turn, what `disturbance_in` said of it if it is marked as disturbed, and otherwise 1.
   const std::vector<double>& disturbances() const { return disturbances_; }
   /// How many times as slowly as before the default or the best ran in a race, if that is too much to be
@@ -158,6 +160,7 @@ class SessionState {
   std::optional<Comparison> comparison_;
   std::optional<Confirmation> confirmation_;
   std::map<SizeValues, PeerRace> races_by_size_;
+  std::map<SizeValues, Timeline> compared_timelines_;
   std::vector<Notice> notices_;
   std::vector<std::string> damage_;
   size_t damaged_lines_ = 0;

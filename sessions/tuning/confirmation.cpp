@@ -67,6 +67,7 @@ Confirmation judge_line_ups(const std::vector<LineUp>& line_ups,
     times[0] = times[1];
   }
   Confirmation result{.began_ms = median(times[1].whole), .ended_ms = median(times[0].whole)};
+  result.timeline = times[0].timeline;
   for (size_t task = 0; task < bests.size(); ++task) {
     if (kept[task] != bests[task] && kept[task] != 0) result.changes.push_back(kept[task]);
   }

@@ -22,6 +22,7 @@ void confirm_on_whole_model(TuningContext& context, const LineUp& began,
 struct ModelTimes {
   std::vector<std::vector<double>> by_task;  ///< Of all a task's kernels.
   std::vector<double> whole;
+  Timeline timeline{};
 };
 
 /// `line_ups` start with that of the bests and then the one that the run began with. `time` lets some take

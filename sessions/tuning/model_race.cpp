@@ -29,10 +29,11 @@ ModelRace::ModelRace(SessionState session) : session_(std::move(session)) {
   const SessionHeader& header = session_.header();
   given_.fall_back_on(header.workload.dimensions);
   partition_ = load_workload(workload_of(header), header.target, given_);
-  for (const Task& task : partition_.tasks) {
+  for (Task& task : partition_.tasks) {
     const std::optional<size_t> position = header.task_with(task.key);
     if (!position) throw InputError("the model has changed since the session began");
     positions_.push_back(*position);
+    task.name = header.tasks[*position].name;
   }
 }
 
@@ -72,8 +73,7 @@ void ModelRace::prepare(const std::vector<LineUp>& line_ups) {
       schedules.push_back({nest, ""});
       images.push_back(image);
     }
-    ModelPlan plan = plan_model(partition_, schedules);
-    check_plan_fits(plan, target);
+    ModelPlan plan = plan_that_fits(partition_, schedules, target);
     auto model = std::make_unique<CompiledModel>(partition_, std::move(plan), open_device(target), images);
     model->set_inputs(given_);
     model->run();
@@ -86,17 +86,20 @@ std::vector<ModelTimes> ModelRace::time(const std::vector<LineUp>& line_ups) {
   const double model_ms = session_.total_ms(&TaskProgress::best_ms).value();
   std::vector<ModelTimes> times(line_ups.size(),
                                 {std::vector<std::vector<double>>(session_.tasks().size()), {}});
+  std::vector<std::vector<std::vector<double>>> runs(line_ups.size());
   for (int turn = 0; turn < turns_for(model_ms); ++turn) {
     for (size_t entrant = 0; entrant < line_ups.size(); ++entrant) {
       CompiledModel& model = *models_.at(line_ups[entrant]);
       if (warms_up(model_ms)) model.run();
-      const std::vector<double> nodes = model.time_nodes();
+      const std::vector<double>& nodes = runs[entrant].emplace_back(model.time_nodes());
       for (std::vector<double>& samples : times[entrant].by_task) samples.push_back(0);
       for (size_t node = 0; node < nodes.size(); ++node)
         times[entrant].by_task[positions_[partition_.task_of_node[node]]].back() += nodes[node];
       times[entrant].whole.push_back(std::accumulate(nodes.begin(), nodes.end(), 0.0));
     }
   }
+  for (size_t entrant = 0; entrant < line_ups.size(); ++entrant)
+    times[entrant].timeline = timeline_of(partition_, runs[entrant]);
   return times;
 }
 

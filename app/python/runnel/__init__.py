@@ -5,6 +5,7 @@ model = runnel.Model("model.onnx", session="tuned")
 outputs = model.run(None, {"input": array})
 """
 
+from ._comparing import compare
 from ._core import version as __version__
 from ._errors import Error, InputError, RunnelWarning
 from ._model import Conversation, Model, TensorInfo
@@ -20,6 +21,7 @@ __all__ = [
     "Session",
     "TensorInfo",
     "__version__",
+    "compare",
     "devices",
     "tune",
 ]

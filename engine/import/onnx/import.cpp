@@ -207,6 +207,24 @@ Graph import_onnx(const std::filesystem::path& path, const DimensionBindings& di
   }
 }
 
+std::vector<NamedNode> read_onnx_nodes(const std::filesystem::path& path) {
+  const std::shared_ptr<onnx::ModelProto> model = read_model(path);
+  inline_functions(*model);
+  std::vector<NamedNode> nodes;
+  for (const onnx::NodeProto& node : model->graph().node()) {
+    NamedNode named{node.name(),
+                    node.op_type(),
+                    {node.input().begin(), node.input().end()},
+                    {node.output().begin(), node.output().end()}};
+    if (named.name.empty() && !named.outputs.empty()) named.name = named.outputs.front();
+    // An empty name stands for a tensor that is left out.
+    std::erase(named.inputs, "");
+    std::erase(named.outputs, "");
+    nodes.push_back(std::move(named));
+  }
+  return nodes;
+}
+
 HostTensor read_onnx_tensor(const std::filesystem::path& path) {
   onnx::TensorProto tensor;
   if (!tensor.ParseFromString(read_file(path)) || !tensor.has_data_type()) {

@@ -22,6 +22,17 @@ struct DeclaredTensor {
 std::pair<std::vector<DeclaredTensor>, std::vector<DeclaredTensor>> read_onnx_signature(
     const std::filesystem::path& path);
 
+/// A node as a model's file has it. One without a name goes by that of its first output.
+struct NamedNode {
+  std::string name;
+  std::string op;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+/// Those of the main graph, in the file's order. The nodes of a function stand in the place of its call.
+std::vector<NamedNode> read_onnx_nodes(const std::filesystem::path& path);
+
 /// Reads a file that holds one ONNX `TensorProto`.
 HostTensor read_onnx_tensor(const std::filesystem::path& path);
 
