@@ -1,11 +1,13 @@
 #include "ui/models/graph_layout.h"
 
+#include "ui/models/graph_routes.h"
+
 namespace runnel::ui {
 namespace {
 
 constexpr size_t kMaxInRow = 3;
 // In lines of text.
-constexpr double kBoxWidth = 25, kBoxHeight = 3.5, kRowGap = 1.7, kColumnGap = 1, kFrameMargin = 2.5,
+constexpr double kBoxWidth = 20, kBoxHeight = 3.5, kRowGap = 1.7, kColumnGap = 1, kFrameMargin = 1.5,
                  kFrameTitle = 2;
 
 /// Places the calls from `first` to `end` below `top`, each in the first free row under its inputs. Gives the
@@ -25,10 +27,11 @@ QRectF place_calls(const std::vector<KernelCall>& calls, size_t first, size_t en
   }
   QRectF all;
   for (const std::vector<size_t>& row : rows) {
+    const size_t number = layout.boxes.empty() ? 0 : layout.boxes.back().row + 1;
     double left = -line * (static_cast<double>(row.size()) * (kBoxWidth + kColumnGap) - kColumnGap) / 2;
     for (const size_t call : row) {
       layout.box_of_call[call] = layout.boxes.size();
-      layout.boxes.push_back({call, {left, top, line * kBoxWidth, line * kBoxHeight}});
+      layout.boxes.push_back({call, {left, top, line * kBoxWidth, line * kBoxHeight}, 1, number});
       all |= layout.boxes.back().rect;
       left += line * (kBoxWidth + kColumnGap);
     }
@@ -60,11 +63,14 @@ GraphLayout lay_out(const std::vector<KernelCall>& calls, const std::vector<Repe
     placed = block.end();
   }
   layout.bounds |= place_calls(calls, placed, calls.size(), next_top(), line, layout);
-  for (size_t box = 0; box < layout.boxes.size(); ++box) {
-    for (const size_t input : calls[layout.boxes[box].call].inputs)
-      layout.arrows.emplace(layout.box_of_call[input], box);
+  std::set<std::pair<size_t, size_t>> edges;
+  for (size_t call = 0; call < calls.size(); ++call) {
+    for (const size_t input : calls[call].inputs)
+      edges.emplace(layout.box_of_call[input], layout.box_of_call[call]);
   }
-  layout.bounds += QMarginsF(kFrameMargin, 1, kFrameMargin, 1) * line;
+  layout.arrows = route_arrows(layout.boxes, edges, line);
+  for (const GraphLayout::Arrow& arrow : layout.arrows) layout.bounds |= arrow.path.boundingRect();
+  layout.bounds += QMarginsF(line, line, line, line) / 2;
   return layout;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QPolygonF>
 #include <QRectF>
 #include <set>
 
@@ -14,6 +15,13 @@ struct GraphLayout {
     size_t call;
     QRectF rect;
     size_t times = 1;  ///< More if it stands for the repetitions of a folded block.
+    size_t row = 0;    ///< Counts from the top of the whole graph.
+  };
+  /// It runs between and beside the boxes, and never across one.
+  struct Arrow {
+    size_t from, to;  ///< Boxes.
+    QPolygonF path{};
+    bool goes_back = false;  ///< It leads to the next repetition of a folded block.
   };
   struct Frame {
     size_t block;
@@ -23,7 +31,7 @@ struct GraphLayout {
 
   std::vector<Box> boxes;
   std::vector<size_t> box_of_call;
-  std::set<std::pair<size_t, size_t>> arrows;  ///< From box to box.
+  std::vector<Arrow> arrows;  ///< One for each pair of boxes of which one reads the other.
   std::vector<Frame> frames;
   QRectF bounds;
 };

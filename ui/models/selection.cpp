@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sessions/analysis/ranges.h"
 #include "sessions/log/resolution.h"
 #include "ui/models/text.h"
 
@@ -49,6 +50,7 @@ std::optional<RooflinePoint> Selection::roofline_point(size_t task) const {
 
 void Selection::on_opened() {
   const std::vector<Task>& tasks = state().tasks();
+  sizes_ = usual_sizes(state().header());
   predictor_.reset();
   model_changes_ = SIZE_MAX;
   read_model();
@@ -79,8 +81,6 @@ void Selection::set_task(size_t task, Changes changes) {
   loop_.clear();
   fault_.clear();
   space_.reset();
-  const std::vector<SizeValues>& timed = state().tasks()[task].timed_sizes;
-  sizes_ = timed[timed.size() / 2];
   jobs_.start(
       [own = state().tasks()[task], target = state().header().target] {
         return std::make_shared<const SearchSpace>(space_of(own, target));
@@ -111,7 +111,7 @@ void Selection::settle(Changes changes) {
 std::optional<Subject> Selection::subject_of(size_t position) const {
   if (!space_ || !predictor_) return {};
   Subject subject = runnel::subject_of(state(), state().trials()[position], predictor_, space_);
-  subject.sizes = sizes_;
+  subject.sizes = restricted(sizes_, state().tasks()[task_.value()].computation.sizes());
   return subject;
 }
 
@@ -157,7 +157,7 @@ void Selection::select_loop(const std::string& key, const std::set<std::string>&
 
 void Selection::select_size(const std::string& name, int64_t value) {
   if (std::exchange(sizes_.at(name), value) == value) return;
-  if (subject_) subject_->sizes = sizes_;
+  if (subject_) subject_->sizes = restricted(sizes_, state().tasks()[task_.value()].computation.sizes());
   emit changed(kSize);
 }
 

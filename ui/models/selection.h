@@ -43,7 +43,7 @@ class Selection : public QObject {
   bool follows_best() const { return follows_best_; }
   const std::string& knob() const { return knob_; }
   const std::string& loop() const { return loop_; }
-  /// Of the task's named sizes, at which its nest and its formulas are shown.
+  /// Of the workload's named sizes, at which every panel shows it.
   const SizeValues& sizes() const { return sizes_; }
   /// A trial of the task that is kept for comparing.
   std::optional<size_t> pinned() const { return pinned_; }

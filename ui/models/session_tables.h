@@ -41,24 +41,4 @@ class TrialModel : public TableModel {
   std::map<size_t, double> predicted_ms_;
 };
 
-/// One row for each task of a session, in the session's order.
-class TaskModel : public RowsModel {
- public:
-  enum ColumnId : uint8_t {
-    kLabel,
-    kName,
-    kCount,
-    kTrials,
-    kDefault,
-    kBest,
-    kSpeedUp,
-    kShare,
-    kRoofline,
-    kRoof
-  };
-
-  TaskModel();
-  void show(const Selection& selection);
-};
-
 }  // namespace runnel::ui

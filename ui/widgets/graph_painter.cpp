@@ -14,19 +14,32 @@ QString shape_string(const Shape& shape) {
   return sizes.join("×");
 }
 
-QString time_string(const SessionState& state, std::optional<double> ms) {
-  return !ms ? QObject::tr("no figure yet")
-             : (state.header().predict_only ? QObject::tr("%1 ms predicted") : QObject::tr("%1 ms"))
-                   .arg(figure_string(ms));
+QString time_string(const std::optional<Timing>& timing) {
+  return timing ? qt(timing_text(*timing)) : QObject::tr("no time yet");
+}
+
+QPainterPath with_round_corners(const QPolygonF& points) {
+  constexpr double kRadius = 6;
+  const auto near_corner = [](QPointF corner, QPointF neighbour) {
+    const QLineF side(corner, neighbour);
+    return side.pointAt(std::min(kRadius / side.length(), 0.5));
+  };
+  QPainterPath path(points.front());
+  for (qsizetype at = 1; at + 1 < points.size(); ++at) {
+    path.lineTo(near_corner(points[at], points[at - 1]));
+    path.quadTo(points[at], near_corner(points[at], points[at + 1]));
+  }
+  path.lineTo(points.back());
+  return path;
 }
 
 }  // namespace
 
-QString describe_call(const SessionState& state, const KernelCall& call) {
+QString describe_call(const SessionState& state, const KernelCall& call, const TaskFigures& figures) {
   const Task& task = state.tasks()[call.task];
-  QStringList lines{
-      qt(task.label), QObject::tr("Time: %1").arg(time_string(state, state.progress(call.task).best_ms)),
-      QObject::tr("Task: %1").arg(qt(task.name)), QObject::tr("Calls of that task: %1").arg(task.count)};
+  QStringList lines{qt(task.label), QObject::tr("Time: %1").arg(time_string(figures.best)),
+                    QObject::tr("Task: %1").arg(qt(task.name)),
+                    QObject::tr("Calls of that task: %1").arg(task.count)};
   if (!call.shape.empty()) lines << QObject::tr("Result: %1").arg(shape_string(call.shape));
   if (!call.module.empty()) lines << QObject::tr("Module: %1").arg(qt(printable(call.module)));
   if (!call.nodes.empty()) lines << QString() << QObject::tr("The model's nodes in this kernel:");
@@ -36,27 +49,28 @@ QString describe_call(const SessionState& state, const KernelCall& call) {
 
 double GraphPainter::slowest_ms() const {
   double slowest = 0;
-  for (size_t task = 0; task < state.tasks().size(); ++task)
-    slowest = std::max(slowest, state.progress(task).best_ms.value_or(0));
+  for (const TaskFigures& task : figures) slowest = std::max(slowest, task.best ? task.best->ms : 0);
   return slowest;
 }
 
 QColor GraphPainter::fill_of(const GraphLayout::Box& box, double slowest) const {
-  const std::optional<double> best = state.progress(calls[box.call].task).best_ms;
-  return best && slowest > 0 ? heat_colour(*best / slowest) : palette.window().color();
+  const std::optional<Timing>& best = figures[calls[box.call].task].best;
+  return best && slowest > 0 ? heat_colour(best->ms / slowest) : palette.window().color();
 }
 
 void GraphPainter::paint_frame(const GraphLayout::Frame& frame) const {
   const RepeatedBlock& block = blocks[frame.block];
-  std::optional<double> total = 0;
+  std::optional<Timing> total = Timing{.is_predicted = state.header().predict_only};
   for (size_t call = block.first; call < block.end() && total; ++call) {
-    const std::optional<double> best = state.progress(calls[call].task).best_ms;
-    total = best ? std::optional(*total + *best) : std::nullopt;
+    if (const std::optional<Timing>& best = figures[calls[call].task].best)
+      total->ms += best->ms;
+    else
+      total.reset();
   }
   const QString modules = qt(block_modules(calls, block));
   const QString title = QString("%1 %2 times, %3 in all%4")
                             .arg(frame.is_folded ? "▸" : "▾", QString::number(block.times),
-                                 time_string(state, total), modules.isEmpty() ? "" : ": " + modules);
+                                 time_string(total), modules.isEmpty() ? "" : ": " + modules);
   painter.setPen(QPen(colour_of(Tone::Faint, palette), 1, Qt::DashLine));
   painter.setBrush(palette.alternateBase());
   painter.drawRoundedRect(frame.rect, 8, 8);
@@ -66,41 +80,21 @@ void GraphPainter::paint_frame(const GraphLayout::Frame& frame) const {
                    painter.fontMetrics().elidedText(title, Qt::ElideMiddle, static_cast<int>(words.width())));
 }
 
-// An arrow that passes other rows swings out to the side of them.
-void GraphPainter::paint_arrow(const GraphLayout::Box& from, const GraphLayout::Box& to) const {
-  const double line = painter.fontMetrics().height();
-  const bool passes = to.rect.top() - from.rect.bottom() > 2 * from.rect.height();
-  const double side = from.rect.center().x() + to.rect.center().x() < 0 ? -1 : 1;
-  const auto edge = [&](const QRectF& rect) {
-    return QPointF(rect.center().x() + side * rect.width() / 2, rect.center().y());
-  };
-  const auto port = [](const QRectF& rect, const QRectF& other) {
-    return std::clamp(other.center().x(), rect.right() - 0.2 * rect.width(),
-                      rect.right() - 0.08 * rect.width());
-  };
-  const bool is_straight = std::abs(from.rect.left() - to.rect.left()) < 1;
-  const QPointF start =
-      passes ? edge(from.rect)
-             : QPointF(is_straight ? port(from.rect, to.rect) : from.rect.center().x(), from.rect.bottom());
-  const QPointF end =
-      passes
-          ? edge(to.rect)
-          : QPointF(is_straight ? start.x() : to.rect.center().x() + 0.1 * (start.x() - to.rect.center().x()),
-                    to.rect.top());
-  QPainterPath path(start);
-  if (passes) {
-    const double lane = side * (std::max(side * start.x(), side * end.x()) + 2 * line);
-    path.cubicTo({lane, start.y()}, {lane, end.y()}, end);
-  } else {
-    path.cubicTo({start.x(), (start.y() + end.y()) / 2}, {end.x(), start.y()}, end);
-  }
-  const QColor colour = colour_of(passes ? Tone::Blue : Tone::Faint, palette);
-  painter.strokePath(path, QPen(colour, 1.2));
-  const QPointF back = passes ? QPointF(6 * side, -2) : QPointF(0, -6);
-  const QPointF aside(back.y() / 2, -back.x() / 2);
+void GraphPainter::paint_arrow(const GraphLayout::Arrow& arrow) const {
+  constexpr double kHeadLength = 7, kHeadDegrees = 24;
+  const size_t chosen = layout.box_of_call[selected];
+  const bool is_chosen = arrow.from == chosen || arrow.to == chosen;
+  const bool passes_rows = arrow.path.size() > 2;
+  const QColor colour = colour_of(is_chosen ? Tone::Orange : passes_rows ? Tone::Blue : Tone::Faint, palette);
+  painter.strokePath(with_round_corners(arrow.path),
+                     QPen(colour, is_chosen ? 2 : 1.3, arrow.goes_back ? Qt::DashLine : Qt::SolidLine));
+
+  const QPointF tip = arrow.path.back();
+  const double backwards = QLineF(tip, arrow.path[arrow.path.size() - 2]).angle();
+  const auto barb = [&](double turn) { return tip + QLineF::fromPolar(kHeadLength, backwards + turn).p2(); };
   painter.setPen(Qt::NoPen);
   painter.setBrush(colour);
-  painter.drawPolygon(QPolygonF{end, end + back + aside, end + back - aside});
+  painter.drawPolygon(QPolygonF{tip, barb(kHeadDegrees), barb(-kHeadDegrees)});
 }
 
 void GraphPainter::paint_box(const GraphLayout::Box& box, double slowest) const {
@@ -129,8 +123,7 @@ void GraphPainter::paint_box(const GraphLayout::Box& box, double slowest) const 
   QFont bold = plain;
   bold.setBold(true);
   painter.setFont(bold);
-  write(qt(call_name(state.header(), call)), time_string(state, state.progress(call.task).best_ms),
-        Qt::ElideLeft);
+  write(qt(call_name(state.header(), call)), time_string(figures[call.task].best), Qt::ElideLeft);
   painter.setFont(plain);
   write(qt(state.tasks()[call.task].label), {}, Qt::ElideRight);
   write(qt(printable(call.module)), shape_string(call.shape), Qt::ElideLeft);
@@ -141,9 +134,8 @@ void GraphPainter::paint_graph(const QRectF& exposed) const {
   for (const GraphLayout::Frame& frame : layout.frames) {
     if (exposed.intersects(frame.rect)) paint_frame(frame);
   }
-  for (const auto& [from, to] : layout.arrows) {
-    if (exposed.intersects(layout.boxes[from].rect | layout.boxes[to].rect))
-      paint_arrow(layout.boxes[from], layout.boxes[to]);
+  for (const GraphLayout::Arrow& arrow : layout.arrows) {
+    if (exposed.intersects(arrow.path.boundingRect() + QMarginsF(4, 4, 4, 4))) paint_arrow(arrow);
   }
   const double slowest = slowest_ms();
   for (const GraphLayout::Box& box : layout.boxes) {

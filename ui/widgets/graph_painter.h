@@ -3,6 +3,7 @@
 #include <QPainter>
 #include <QPalette>
 
+#include "sessions/analysis/model_figures.h"
 #include "ui/models/graph_layout.h"
 
 namespace runnel::ui {
@@ -12,6 +13,7 @@ struct GraphPainter {
   QPainter& painter;
   QPalette palette;
   const SessionState& state;
+  const std::vector<TaskFigures>& figures;
   const std::vector<KernelCall>& calls;
   const std::vector<RepeatedBlock>& blocks;
   const GraphLayout& layout;
@@ -26,11 +28,11 @@ struct GraphPainter {
   double slowest_ms() const;
   QColor fill_of(const GraphLayout::Box& box, double slowest) const;
   void paint_frame(const GraphLayout::Frame& frame) const;
-  void paint_arrow(const GraphLayout::Box& from, const GraphLayout::Box& to) const;
+  void paint_arrow(const GraphLayout::Arrow& arrow) const;
   void paint_box(const GraphLayout::Box& box, double slowest) const;
 };
 
 /// All that is known of a call, on several lines.
-QString describe_call(const SessionState& state, const KernelCall& call);
+QString describe_call(const SessionState& state, const KernelCall& call, const TaskFigures& figures);
 
 }  // namespace runnel::ui

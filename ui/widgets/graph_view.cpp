@@ -11,7 +11,7 @@
 
 namespace runnel::ui {
 
-constexpr int kMapWidth = 76;
+constexpr int kMapWidth = 44;
 constexpr double kMinScale = 0.1, kMaxScale = 3;
 constexpr double kZoomStep = 1.2;
 
@@ -23,6 +23,7 @@ GraphView::GraphView() {
 
 void GraphView::set_session(const SessionState& state) {
   state_ = &state;
+  figures_.assign(state.tasks().size(), {});
   calls_ = calls_in(state.header());
   blocks_ = repeated_blocks(calls_);
   unfolded_.clear();
@@ -30,6 +31,15 @@ void GraphView::set_session(const SessionState& state) {
   selected_ = 0;
   lay_out_again();
   fit_width();
+}
+
+void GraphView::set_figures(std::vector<TaskFigures> figures) {
+  figures_ = std::move(figures);
+  viewport()->update();
+}
+
+QString GraphView::description_of(size_t call) const {
+  return describe_call(*state_, calls_[call], figures_[calls_[call].task]);
 }
 
 void GraphView::set_folded(bool folded) {
@@ -123,7 +133,8 @@ void GraphView::paintEvent(QPaintEvent* /*event*/) {
   if (calls_.empty()) return;
   QPainter painter(viewport());
   painter.setRenderHint(QPainter::Antialiasing);
-  const GraphPainter graph{painter, palette(), *state_, calls_, blocks_, layout_, selected_, matches_};
+  const GraphPainter graph{painter, palette(), *state_,   figures_, calls_,
+                           blocks_, layout_,   selected_, matches_};
   const QRectF exposed = to_view().inverted().mapRect(graph_area());
   painter.setTransform(to_view());
   graph.paint_graph(exposed);
@@ -144,8 +155,7 @@ bool GraphView::viewportEvent(QEvent* event) {
   const QString other = map_area().contains(hover->pos())
                             ? tr("The whole graph. A click or a drag moves the view.")
                             : QString();
-  QToolTip::showText(hover->globalPos(),
-                     box != nullptr ? plain_tip(describe_call(*state_, calls_[box->call])) : other, this);
+  QToolTip::showText(hover->globalPos(), box != nullptr ? plain_tip(description_of(box->call)) : other, this);
   return true;
 }
 
@@ -189,11 +199,21 @@ void GraphView::wheelEvent(QWheelEvent* event) {
   zoom_by(std::pow(kZoomStep, event->angleDelta().y() / 120.0));
 }
 
+void GraphView::step_selection(int boxes) {
+  const auto next = static_cast<ptrdiff_t>(layout_.box_of_call[selected_]) + boxes;
+  if (next >= 0 && next < std::ssize(layout_.boxes))
+    emit call_clicked(layout_.boxes[static_cast<size_t>(next)].call);
+}
+
 void GraphView::keyPressEvent(QKeyEvent* event) {
   switch (event->key()) {
     case Qt::Key_Plus: return zoom_by(kZoomStep);
     case Qt::Key_Minus: return zoom_by(1 / kZoomStep);
     case Qt::Key_Home: return fit_width();
+    case Qt::Key_Up: return step_selection(-1);
+    case Qt::Key_Down: return step_selection(1);
+    case Qt::Key_Return:
+    case Qt::Key_Enter: emit call_activated(); return;
     default: QAbstractScrollArea::keyPressEvent(event);
   }
 }

@@ -2,12 +2,14 @@
 
 #include <QAbstractScrollArea>
 
+#include "sessions/analysis/model_figures.h"
 #include "ui/models/graph_layout.h"
 
 namespace runnel::ui {
 
 /// A model's kernels with their own names, coloured by time. Repeated blocks are folded until their title is
-/// clicked. Dragging pans, Ctrl with the wheel zooms, and a map at the side shows where the view is.
+/// clicked. Dragging pans, Ctrl with the wheel zooms, and a map at the side shows where the view is. The
+/// arrow keys up and down go from kernel to kernel.
 class GraphView : public QAbstractScrollArea {
   Q_OBJECT
 
@@ -16,6 +18,8 @@ class GraphView : public QAbstractScrollArea {
 
   /// `state` must outlive the view, and this must be called again when it becomes another session's.
   void set_session(const SessionState& state);
+  /// By task. The boxes show these times, and take their colours from them.
+  void set_figures(std::vector<TaskFigures> figures);
   void set_folded(bool folded);
   /// The others are dimmed. Nothing dims none.
   void set_matches(std::optional<std::set<size_t>> calls);
@@ -27,6 +31,9 @@ class GraphView : public QAbstractScrollArea {
   void fit_width();
 
   const std::vector<KernelCall>& calls() const { return calls_; }
+  const std::vector<TaskFigures>& figures() const { return figures_; }
+  /// All that is known of a call, on several lines.
+  QString description_of(size_t call) const;
   const GraphLayout& graph_layout() const { return layout_; }
   /// From the layout to the viewport.
   QTransform to_view() const;
@@ -48,6 +55,7 @@ class GraphView : public QAbstractScrollArea {
 
  private:
   void lay_out_again();
+  void step_selection(int boxes);
   void fit_scroll_bars();
   QRectF graph_area() const;
   QRectF map_area() const;
@@ -56,6 +64,7 @@ class GraphView : public QAbstractScrollArea {
   const GraphLayout::Box* box_at(QPointF pixel) const;
 
   const SessionState* state_ = nullptr;
+  std::vector<TaskFigures> figures_;
   std::vector<KernelCall> calls_;
   std::vector<RepeatedBlock> blocks_;
   std::set<size_t> unfolded_;

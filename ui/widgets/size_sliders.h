@@ -8,7 +8,7 @@ class QSlider;
 
 namespace runnel::ui {
 
-/// A slider and a number for each named size of the selected task. It is hidden while the task has none.
+/// A slider and a number for each named size of the workload, on one line. It is hidden while there is none.
 class SizeSliders : public QWidget {
   Q_OBJECT
 
@@ -17,6 +17,7 @@ class SizeSliders : public QWidget {
 
  private:
   void refresh(Changes changes);
+  void add_slider(const std::string& name, const SizeRange& range);
 
   Selection& selection_;
   std::map<std::string, QSlider*> sliders_;

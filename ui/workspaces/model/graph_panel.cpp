@@ -1,11 +1,10 @@
 #include <QCheckBox>
 #include <QLineEdit>
-#include <QPlainTextEdit>
 #include <QShortcut>
 #include <QTimer>
 
+#include "sessions/analysis/ranges.h"
 #include "ui/models/text.h"
-#include "ui/widgets/graph_painter.h"
 #include "ui/widgets/graph_view.h"
 #include "ui/widgets/layouts.h"
 #include "ui/workspaces/model/panels.h"
@@ -13,38 +12,26 @@
 namespace runnel::ui {
 namespace {
 
-/// The model as its author knows it, with a way from each layer to its task.
+/// The model as its author knows it, with a way from each layer to its task. The brighter a kernel, the
+/// slower it is.
 class GraphPanel : public Panel {
  public:
   explicit GraphPanel(Selection& selection) : Panel(selection, Needs::Session) {
-    search_->setPlaceholderText(tr("Find a node, a module or a layer; Enter goes to the next"));
+    search_->setPlaceholderText(tr("Find a node or a layer"));
     search_->setClearButtonEnabled(true);
-    found_->setMinimumWidth(100);
-    details_->setReadOnly(true);
-    details_->setTabChangesFocus(true);
-
     folds_->setChecked(true);
-    QPushButton* slowest = button("slowest_layer", tr("&Slowest"),
-                                  tr("Goes to the layer that takes longest."), [this] { go_to_slowest(); });
     QPushButton* closer =
         button("zoom_in", "+", tr("Zooms in. Ctrl and the wheel do too."), [this] { graph_->zoom_by(1.25); });
     QPushButton* further = button("zoom_out", "−", tr("Zooms out."), [this] { graph_->zoom_by(0.8); });
-    for (QPushButton* small : {closer, further}) small->setFixedWidth(34);
     QPushButton* fit = button("zoom_fit", tr("Fit"), tr("Fits the graph's width to the view."),
                               [this] { graph_->fit_width(); });
-    const auto diagnose = [&selection] { emit selection.panel_wanted("diagnosis_panel"); };
-    QWidget* graph = titled(tr("Kernels from the top down; the brighter, the slower"), graph_);
-
-    QWidget* side =
-        column({titled(tr("The selected kernel"), details_),
-                button("diagnose", tr("&What limits it?"),
-                       tr("Opens its diagnosis. A double click on a kernel does too."), diagnose)},
-               nullptr);
-    QWidget* panes = split("graph_panes", Qt::Horizontal, {{graph, 4}, {side, 1}});
+    for (QPushButton* small : {closer, further, fit}) small->setFixedWidth(2 * fontMetrics().height());
+    found_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
     set_content(
-        column({row({search_, found_, slowest, folds_, further, closer, fit}, search_), panes}, panes));
+        column({row({search_, found_, folds_, further, closer, fit}, search_), graph_, nodes_}, graph_));
     connect(graph_, &GraphView::call_clicked, this, &GraphPanel::choose);
-    connect(graph_, &GraphView::call_activated, this, diagnose);
+    connect(graph_, &GraphView::call_activated, this,
+            [&selection] { emit selection.panel_wanted("workbench_workspace"); });
     connect(folds_, &QCheckBox::toggled, graph_, &GraphView::set_folded);
     connect(search_, &QLineEdit::textChanged, this, [this] { search(0); });
     connect(search_, &QLineEdit::returnPressed, this, [this] { search(call_ + 1); });
@@ -53,12 +40,15 @@ class GraphPanel : public Panel {
 
  private:
   void refresh(Changes changes) override {
-    if (changes.testFlag(kSession)) {
+    if (!changes.testAnyFlags(kSession | kRecords | kTask | kSize)) return;
+    // A renewal brings other kernels into a session that is on show.
+    if (changes.testFlag(kSession) || graph_->figures().size() != state().tasks().size()) {
       graph_->set_session(state());
       call_ = 0;
       folds_->setChecked(true);
       search_->clear();
     }
+    graph_->set_figures(task_figures(state(), nearest_timed_sizes(state().header(), selection().sizes())));
     const std::vector<KernelCall>& calls = graph_->calls();
     const auto first = std::ranges::find(calls, selection().task().value(), &KernelCall::task);
     if (calls[call_].task != selection().task() && first != calls.end()) {
@@ -71,8 +61,10 @@ class GraphPanel : public Panel {
 
   void show_call() {
     graph_->select(call_);
-    const QString text = describe_call(state(), graph_->calls()[call_]);
-    if (details_->toPlainText() != text) details_->setPlainText(text);
+    QStringList nodes;
+    for (const std::string& node : graph_->calls()[call_].nodes) nodes << qt(printable(node));
+    nodes_->setText(nodes.isEmpty() ? QString() : tr("Nodes: %1").arg(nodes.join(", ")));
+    nodes_->setToolTip(plain_tip(graph_->description_of(call_)));
   }
 
   void choose(size_t call) {
@@ -96,20 +88,14 @@ class GraphPanel : public Panel {
     choose(*next);
   }
 
-  void go_to_slowest() {
-    const std::vector<KernelCall>& calls = graph_->calls();
-    const auto slowest = std::ranges::max_element(
-        calls, {}, [&](const KernelCall& call) { return state().progress(call.task).best_ms; });
-    choose(static_cast<size_t>(slowest - calls.begin()));
-  }
-
   QLineEdit* search_ =
-      with_tip(named<QLineEdit>("graph_search"),
-               tr("Each word must be in a kernel's node names, module, label or task. Ctrl+F"));
+      with_tip(named<QLineEdit>("graph_search"), tr("Each word must be in a kernel's node names, module, "
+                                                    "label or task. Enter goes to the next one. Ctrl+F"));
   QLabel* found_ = plain_label("matches");
-  QCheckBox* folds_ = with_tip(named<QCheckBox>("fold", tr("Fo&ld repeated blocks")),
-                               tr("A click on a block's title folds or unfolds that one."));
-  QPlainTextEdit* details_ = named<QPlainTextEdit>("kernel_details");
+  QCheckBox* folds_ =
+      with_tip(named<QCheckBox>("fold", tr("Fo&ld")),
+               tr("Shows each repeated block once. A click on a block's title folds or unfolds that one."));
+  QLabel* nodes_ = plain_label("kernel_nodes");
   GraphView* graph_ = new GraphView;
   size_t call_ = 0;
 };

@@ -1,3 +1,5 @@
+#include <QTabWidget>
+
 #include "sessions/analysis/ranges.h"
 #include "sessions/charts/size_charts.h"
 #include "ui/widgets/layouts.h"
@@ -17,12 +19,15 @@ class SizesPanel : public Panel {
             {{tr("Serves"), false, tr("The sizes at which the library runs this schedule.")},
              {tr("Trial"), true, tr("Selecting a row selects it.")},
              {tr("Schedule"), false, tr("All parts pack the weights in the same way, and so share them.")}}) {
-    QWidget* pictures =
-        split("sizes_charts", Qt::Horizontal,
-              {{titled(tr("The whole workload"), model_), 1},
-               {titled(tr("The task: a dot marks the schedule that serves a size"), task_), 1}});
-    set_content(split("sizes", Qt::Vertical,
-                      {{pictures, 3}, {titled(tr("The parts of the task's range"), table_), 1}}));
+    auto* views = named<QTabWidget>("sizes_views");
+    views->setDocumentMode(true);
+    views->setTabPosition(QTabWidget::South);
+    views->setTabToolTip(views->addTab(model_, tr("Model")),
+                         tr("The whole workload's time against its size."));
+    views->setTabToolTip(views->addTab(task_, tr("Layer")),
+                         tr("A line for each schedule of the layer. A dot marks a size that it serves."));
+    views->setTabToolTip(views->addTab(table_, tr("Parts")), tr("The parts of the layer's range."));
+    set_content(views);
     table_->set_placeholder(tr("The task has no range, or no measured schedule yet."));
     task_->set_describer([this](size_t position) { return describe_trial(position); });
     connect(task_, &Plot::clicked, &selection, &Selection::select_trial);
@@ -32,10 +37,10 @@ class SizesPanel : public Panel {
 
  private:
   void refresh(Changes changes) override {
-    if (!changes.testAnyFlags(kRecords | kTask | kTrial)) return;
+    if (!changes.testAnyFlags(kRecords | kTask | kTrial | kSize)) return;
     const size_t task = selection().task().value();
-    model_->show_chart(model_size_chart(state()));
-    task_->show_chart(task_size_chart(state(), task));
+    model_->show_chart(model_size_chart(state(), selection().sizes()));
+    task_->show_chart(task_size_chart(state(), task, selection().sizes()));
     if (changes.testFlag(kSession)) model_->fit();
     if (changes.testFlag(kTask)) task_->fit();
 
