@@ -46,9 +46,8 @@ Json layer_json(const std::vector<Task>& tasks, const LayerTimes& times, size_t 
 std::vector<std::string> peer_cells(const LayerGroup* group, size_t first_row, size_t row) {
   if (group == nullptr) return {"-", "-"};
   if (first_row != row) return {fmt::format("in {}", first_row), "-"};
-  const bool is_even = is_tie(group->own.value(), group->peer.time);
   return {figure_text(group->peer.time.ms) + (group->has_moved_nodes ? "*" : " "),
-          is_even ? "a tie" : speed_up_text(group->peer.time.ms, group->own->ms)};
+          gain_text(group->peer.time, group->own)};
 }
 
 }  // namespace

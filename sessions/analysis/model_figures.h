@@ -8,8 +8,8 @@ namespace runnel {
 /// Of one call, timed alone.
 struct TaskFigures {
   std::optional<Timing> best{};
-  std::optional<double> default_ms{};
-  double share = 0;  ///< Of all its calls, in the sum of the tasks that have a best.
+  std::optional<Timing> untuned{};  ///< With the default schedule.
+  double share = 0;                 ///< Of all its calls, in the sum of the tasks that have a best.
 };
 /// By task. One that is superseded, or has nothing to do at these sizes, has no times.
 std::vector<TaskFigures> task_figures(const SessionState& state, const SizeValues& timed);
@@ -18,12 +18,8 @@ struct ModelFigures {
   std::optional<Timing> whole{};    ///< In one piece.
   std::optional<PeerRace> race{};   ///< The last one.
   std::optional<Timing> kernels{};  ///< The sum of the bests.
-  std::optional<double> default_ms{};
+  std::optional<Timing> untuned{};  ///< That of the defaults.
 };
 ModelFigures model_figures(const SessionState& state, const SizeValues& timed);
-
-/// The two sides of a race.
-Timing own_timing(const PeerRace& race);
-Timing peer_timing(const PeerRace& race);
 
 }  // namespace runnel

@@ -50,10 +50,14 @@ Cell peer_cell(const SessionState& state, const LayerGroup* group) {
   return cell;
 }
 
+Cell gain_cell(const std::optional<Timing>& before, const std::optional<Timing>& after) {
+  if (!before || !after) return Cell::ratio({}, {});
+  return {before->ms / after->ms, Cell::Form::Ratio, {}, qt(gain_text(before, after))};
+}
+
 Cell ratio_cell(const SessionState& state, const LayerGroup* group) {
   if (group == nullptr || !group->own) return Cell::ratio({}, {});
-  Cell cell = Cell::ratio(group->peer.time.ms, group->own->ms);
-  if (is_tie(*group->own, group->peer.time)) cell.instead = TaskModel::tr("a tie");
+  Cell cell = gain_cell(group->peer.time, group->own);
   cell.tip = TaskModel::tr("Runnel takes %1, and ONNX Runtime %2.")
                  .arg(qt(timing_text(*group->own)), qt(timing_text(group->peer.time))) +
              together_text(state, *group);
@@ -96,8 +100,7 @@ void TaskModel::show(const Selection& selection) {
     const LayerGroup* group = times_.group_of(task);
     content.push_back({label_cell(state, task), Cell::whole(state.tasks()[task].count), share_cell(own),
                        Cell::time(own.best), Cell::time(times_.own[task]), peer_cell(state, group),
-                       ratio_cell(state, group),
-                       Cell::ratio(own.default_ms, own.best ? std::optional(own.best->ms) : std::nullopt),
+                       ratio_cell(state, group), gain_cell(own.untuned, own.best),
                        Cell::whole(state.progress(task).trials.size()),
                        roofline_cell(selection.roofline_point(task))});
   }

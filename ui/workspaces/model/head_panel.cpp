@@ -6,53 +6,50 @@
 #include "sessions/analysis/model_figures.h"
 #include "sessions/analysis/ranges.h"
 #include "ui/models/text.h"
+#include "ui/widgets/figure_tile.h"
 #include "ui/widgets/layouts.h"
 #include "ui/workspaces/model/panels.h"
 
 namespace runnel::ui {
 namespace {
 
-/// A large figure between its title and a remark. Their labels are NAME, NAME_title and NAME_remark.
+/// A figure with a remark below it, whose label has "_remark" after the figure's name.
 class HeadFigure : public QWidget {
  public:
-  HeadFigure(const std::string& name, const QString& title)
-      : title_(plain_label((name + "_title").c_str(), title)),
-        figure_(plain_label(name.c_str())),
-        remark_(plain_label((name + "_remark").c_str())) {
-    QFont large = font();
-    large.setPointSizeF(1.4 * large.pointSizeF());
-    large.setBold(true);
-    figure_->setFont(large);
-    auto* layout = new QVBoxLayout(this);
+  HeadFigure(const char* name, QString caption)
+      : caption_(std::move(caption)),
+        tile_(new FigureTile(name)),
+        remark_(plain_label((std::string(name) + "_remark").c_str())) {
+    const QMargins margins = tile_->layout()->contentsMargins();
+    tile_->layout()->setContentsMargins(margins.left(), 0, margins.right(), 0);
+    tile_->layout()->addWidget(remark_);
+    auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins({});
-    layout->setSpacing(0);
-    for (QLabel* label : {title_, figure_, remark_}) layout->addWidget(label);
+    layout->addWidget(tile_);
   }
 
-  void set_title(const QString& title) { title_->setText(title); }
+  void set_caption(const QString& caption) { caption_ = caption; }
 
   void show_figure(const QString& figure, const QString& remark, const QString& tip, bool is_alarm = false) {
-    figure_->setText(figure);
+    tile_->show_figure(caption_, figure, tip);
     remark_->setText(remark);
     remark_->setForegroundRole(QPalette::PlaceholderText);
     if (is_alarm) set_alarm(remark_, true);
-    setToolTip(plain_tip(tip));
   }
 
-  /// An estimate says so below the figure, where there is room.
+  /// An estimate or a disturbed time says so in the remark, where there is room.
   void show_time(const std::optional<Timing>& time, const QString& remark, const QString& tip) {
     if (!time) return show_figure("-", remark, tip);
-    const QString details = tip + "\n" + qt(timing_details(*time));
-    if (time->is_predicted)
-      return show_figure(qt(time_text(time->ms)), tr("predicted, not measured"), details);
-    Timing steady = *time;
-    steady.is_disturbed = false;
-    show_figure(qt(timing_text(steady)), time->is_disturbed ? tr("disturbed") : remark, details,
-                time->is_disturbed);
+    const QString figure = qt(timing_text(Timing{time->ms, time->interval}));
+    const QString details = tip + " " + qt(timing_details(*time));
+    if (time->is_predicted) return show_figure(figure, tr("predicted, not measured"), details);
+    show_figure(figure, time->is_disturbed ? tr("disturbed") : remark, details, time->is_disturbed);
   }
 
  private:
-  QLabel *title_, *figure_, *remark_;
+  QString caption_;
+  FigureTile* tile_;
+  QLabel* remark_;
 };
 
 /// Whether the model is faster than what the user runs today.
@@ -66,7 +63,7 @@ class HeadPanel : public Panel {
     controls->layout()->setSpacing(3);
     auto* content = new QWidget;
     auto* layout = new QHBoxLayout(content);
-    layout->setContentsMargins(10, 4, 8, 6);
+    layout->setContentsMargins(4, 4, 8, 6);
     for (HeadFigure* figure : {whole_, peer_, ratio_, kernels_, speed_up_}) layout->addWidget(figure, 1);
     layout->addWidget(controls);
     set_content(content);
@@ -80,9 +77,11 @@ class HeadPanel : public Panel {
     const ModelFigures figures = model_figures(state(), timed);
     const QString at_sizes = timed.empty() ? QString() : tr("at %1").arg(qt(sizes_text(timed)));
     const QString untimed = state().header().predict_only ? tr("nothing is run") : tr("not timed yet");
-    whole_->show_time(figures.whole, figures.whole ? at_sizes : untimed,
+    const bool is_outdated = !state().model_timings().empty() && !state().model_timings().back().is_current;
+    const QString remark = is_outdated ? tr("with earlier schedules") : at_sizes;
+    whole_->show_time(figures.whole, figures.whole ? remark : untimed,
                       tr("One run of the model in Runnel, timed in one piece. A comparison times it, and so "
-                         "does the end of a tuning run.\n") +
+                         "does the end of a tuning run. ") +
                           qt(confirmation_text(state())));
     show_race(figures.race, untimed);
     show_kernels(figures, at_sizes);
@@ -98,28 +97,30 @@ class HeadPanel : public Panel {
       return;
     }
     const QString story = qt(race_text(*race, state().header().target));
+    const Timing theirs = measured_timing(race->peer_ms, race->peer_interval_ms);
     const bool is_elsewhere = state().header().target.has_own_memory() && race->provider.starts_with("CPU");
-    peer_->show_time(peer_timing(*race), is_elsewhere ? tr("on the CPU") : qt(race->peer), story);
-    const bool is_current = state().comparison()->trials >= state().trials().size();
-    const QString remark =
-        is_current ? tr("the outputs agree") : tr("before trial %1").arg(state().comparison()->trials + 1);
-    ratio_->show_figure(qt(contest_text(own_timing(*race), peer_timing(*race))),
+    peer_->show_time(theirs, is_elsewhere ? tr("on the CPU") : qt(race->peer), story);
+    const QString remark = state().comparison()->trials < state().trials().size()
+                               ? tr("before the last trials")
+                               : tr("the outputs agree");
+    ratio_->show_figure(qt(contest_text(measured_timing(race->latency_ms, race->interval_ms), theirs)),
                         outputs_agree(*race) ? remark : tr("the outputs DIFFER"), story,
                         !outputs_agree(*race));
   }
 
   void show_kernels(const ModelFigures& figures, const QString& at_sizes) {
     const bool is_predicted = state().header().predict_only;
-    kernels_->set_title(state().header().kernels_take_turns() ? tr("Sum of the kernels") : tr("Best kernel"));
+    kernels_->set_caption(state().header().kernels_take_turns() ? tr("Sum of the kernels")
+                                                                : tr("Best kernel"));
     const QString remark = at_sizes.isEmpty() ? tr("each timed alone") : at_sizes;
     kernels_->show_time(figures.kernels, figures.kernels ? remark : tr("some have no time yet"),
                         tr("Each layer's best schedule, times its calls."));
     const QString tip =
         tr("The sum of the kernels with the schedules that run when nothing is tuned, over "
            "their sum with the best ones.");
-    if (!figures.kernels || !figures.default_ms) return speed_up_->show_figure("-", {}, tip);
-    const QString before = qt(time_text(figures.default_ms));
-    speed_up_->show_figure(qt(contest_text(*figures.kernels, Timing{*figures.default_ms})),
+    if (!figures.kernels || !figures.untuned) return speed_up_->show_figure("-", {}, tip);
+    const QString before = qt(time_text(figures.untuned->ms));
+    speed_up_->show_figure(qt(contest_text(*figures.kernels, *figures.untuned)),
                            (is_predicted ? tr("predicted, from %1") : tr("which takes %1")).arg(before), tip);
   }
 
