@@ -3,6 +3,8 @@
 #include <QJsonArray>
 
 #include "engine/deploy/peer.h"
+#include "engine/deploy/peer_attribution.h"
+#include "sessions/analysis/layer_times.h"
 #include "sessions/log/log.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/programs.h"
@@ -23,6 +25,19 @@ class CompareTest : public QObject {
   static Outcome compare(const QStringList& arguments) {
     return runnel_with(QStringList{"compare", "--python", RUNNEL_PYTHON, "--turns", "1", "--target", "cpu"} +
                        arguments);
+  }
+
+  using Positions = std::vector<size_t>;
+
+  /// Each node of `optimized` runs once, and takes 1 ms.
+  static std::vector<Timeline::PeerKernel> attributed(const std::vector<NamedNode>& model,
+                                                      const std::vector<NamedNode>& optimized,
+                                                      const std::vector<CallNodes>& calls) {
+    std::vector<Timeline::PeerKernel> kernels;
+    kernels.reserve(optimized.size());
+    for (const NamedNode& node : optimized) kernels.push_back({node.name, node.op, {1, 1, {1, 1}}});
+    attribute_kernels(kernels, model, optimized, calls);
+    return kernels;
   }
 
  private slots:
@@ -62,9 +77,103 @@ class CompareTest : public QObject {
     QCOMPARE(runnel_with({"show", session, "--json"}).json().value("comparison")["peer_ms"],
              result["peer_ms"]);
 
-    const Outcome other = compare({"softmax:m=3,n=7", "--session", session});
+    QCOMPARE(result["layers"][0]["peer_ops"].toObject().keys(), QStringList{"Softmax"});
+    QCOMPARE(runnel_with({"show", session, "--json"}).json().value("comparison")["layers"], result["layers"]);
+
+    const Outcome other = compare({"softmax:m=3,n=7", "--session", session, "--layers"});
+    VERIFY_CONTAINS(other.output, "ONNX Runtime ms");
     VERIFY_CONTAINS(other.errors, "not kept in the session: it is for another workload");
     QCOMPARE(read_session(session.toStdString()).comparison()->race.peer_ms, result["peer_ms"].toDouble());
+  }
+
+  void a_renamed_convolution_is_found_with_what_is_fused_into_it() {
+    const std::vector<NamedNode> model{{"first", "Conv", {"x", "w"}, {"a"}},
+                                       {"clamp", "Relu", {"a"}, {"b"}},
+                                       {"second", "Conv", {"b", "w"}, {"c"}},
+                                       {"shortcut", "Conv", {"x", "w"}, {"d"}},
+                                       {"join", "Add", {"c", "d"}, {"y"}}};
+    const std::vector<Timeline::PeerKernel> kernels =
+        attributed(model,
+                   {{"ReorderInput", "ReorderInput", {"x"}, {"r0"}},
+                    {"b_nchwc", "Conv", {"r0"}, {"r1"}},
+                    {"c_nchwc", "Conv", {"r1"}, {"r2"}},
+                    {"d_nchwc", "Conv", {"r0", "r2"}, {"r3"}},
+                    {"ReorderOutput", "ReorderOutput", {"r3"}, {"y"}}},
+                   {{0, {"first", "clamp"}}, {1, {"shortcut"}}, {2, {"second", "join"}}});
+    const std::vector<Positions> calls{{}, {0}, {2}, {1}, {}}, helped{{}, {}, {}, {2}, {}};
+    for (size_t at = 0; at < kernels.size(); ++at) {
+      QCOMPARE(kernels[at].calls, calls[at]);
+      QCOMPARE(kernels[at].helped_calls, helped[at]);
+    }
+  }
+
+  void a_kernel_that_spans_two_layers_counts_once() {
+    const std::vector<NamedNode> model{{"project", "MatMul", {"x", "w"}, {"a"}},
+                                       {"weigh", "Softmax", {"a"}, {"b"}},
+                                       {"finish", "Tanh", {"b"}, {"y"}}};
+    Timeline timeline{
+        {{"p", "project", {2, 2, {2, 2}}}, {"w", "weigh", {3, 3, {3, 3}}}, {"f", "finish", {4, 4, {4, 4}}}}};
+    timeline.peer_kernels = attributed(
+        model, {{"Attention_7", "Attention", {"x", "w"}, {"b"}}, {"Mystery", "Mystery", {"b"}, {"z"}}},
+        {{0, {"project"}}, {1, {"weigh"}}, {2, {"finish"}}});
+    std::vector<Task> tasks;
+    for (const char* name : {"p", "w", "f"}) tasks.push_back({name, name, {}, 1});
+    const LayerTimes times = layer_times(tasks, {timeline, timeline});
+    QVERIFY(times.group_of(0) != nullptr && times.group_of(0) == times.group_of(1));
+    QCOMPARE(times.group_of(0)->peer.time.ms, 1.0);
+    QCOMPARE(times.group_of(0)->own->ms, 5.0);
+    QCOMPARE(times.group_of(2), nullptr);
+    QCOMPARE(times.left_over.ops_text(), "Mystery 1.00 ms");
+    QCOMPARE(times.peer_total->ms, 2.0);
+  }
+
+  void a_timeline_shows_the_median_run_and_each_kernel_has_its_median() {
+    const std::vector<KernelTime> times = kernel_times({{1, 9}, {4, 2}, {2, 1}});
+    QCOMPARE(times.at(0).ms, 4.0);
+    QCOMPARE(times.at(0).median_ms, 2.0);
+    QCOMPARE(times.at(1).interval.high, 9.0);
+  }
+
+  void a_stored_timeline_comes_back_and_a_wrong_one_is_refused() {
+    Comparison stored{.timeline = {{{"t", "n", {1, 2, {1, 3}}}}, {{"k", "Conv", {4, 5, {4, 6}}, {0}}}}};
+    const std::string line = to_line(stored);
+    QCOMPARE(to_line(parse_record(line).value()), line);
+    VERIFY_CONTAINS(QString::fromStdString(line), "\"median_ms\":5.0");
+    stored.timeline.peer_kernels[0].calls = {1};
+    QVERIFY_THROWS_EXCEPTION(InputError, parse_record(to_line(stored)));
+  }
+
+  void each_layer_of_a_network_has_its_time_on_both_sides_data() {
+    QTest::addColumn<QString>("network");
+    QTest::addColumn<QString>("label");
+    QTest::addColumn<QString>("op");
+    QTest::newRow("convolutions") << "resnet50_dynamo" << "Max pool" << "MaxPool";
+    QTest::newRow("attention") << "bert_base_torchscript" << "Attention" << "Softmax";
+  }
+
+  void each_layer_of_a_network_has_its_time_on_both_sides() {
+    if (!QFile::exists(RUNNEL_PYTHON)) QSKIP("./dev test installs ONNX Runtime.");
+    QFETCH(const QString, network);
+    QFETCH(const QString, label);
+    QFETCH(const QString, op);
+    const Outcome outcome =
+        compare({QString(RUNNEL_TEST_DIR "/models/%1/model.onnx").arg(network), "--json"});
+    const QJsonObject result = outcome.json();
+    double parts_ms = 0, kernels_ms = 0;
+    QStringList with_op;
+    for (const QJsonValue layer : result["layers"].toArray()) {
+      QVERIFY2(layer["ms"].toDouble() > 0 && layer["peer_ms"].isDouble(),
+               qPrintable(layer["label"].toString()));
+      parts_ms +=
+          layer["peer_ms"].toDouble() / static_cast<double>(1 + layer["together_with"].toArray().size());
+      if (layer["peer_ops"].toObject().contains(op)) with_op << layer["label"].toString();
+    }
+    QVERIFY2(with_op.size() == 1, qPrintable(with_op.join('\n') + outcome.errors));
+    VERIFY_CONTAINS(with_op.front(), label);
+    for (const QJsonValue ms : result["left_over"].toObject()) parts_ms += ms.toDouble();
+    for (const QJsonValue kernel : result["timeline"]["peer_kernels"].toArray())
+      kernels_ms += kernel["median_ms"].toDouble();
+    QCOMPARE(parts_ms, kernels_ms);
   }
 
   void a_python_without_onnx_runtime_is_told_how_to_get_it() {

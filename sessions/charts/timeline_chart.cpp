@@ -23,7 +23,7 @@ std::string call_label(const SessionState& state, const Timeline::Call& call) {
 
 std::string kernel_time_text(const KernelTime& time) {
   return fmt::format("{} in this run, and {} in the median", time_text(time.ms),
-                     timing_text({time.median_ms, time.interval}));
+                     timing_text(Timing{time.median_ms, time.interval}));
 }
 
 }  // namespace

@@ -36,6 +36,14 @@ def test_a_model_in_memory_is_tuned_served_and_exported(tmp_path):
     assert len(runnel.tune(encoder(), tuned, trials=2, **QUICK).trials()) == len(tuned.trials()) >= 12
 
 
+def test_a_comparison_gives_each_layer_on_both_sides(session):
+    result = runnel.compare(DENSE, session, target="cpu", turns=1)
+    layers = pandas.DataFrame(result["layers"])
+    assert list(layers["label"]) == ["Dense, 37x67 to 37x48"]
+    assert layers["ms"][0] > 0 and layers["peer_ms"][0] > 0
+    assert session.summary()["comparison"]["layers"] == result["layers"]
+
+
 def test_expression_text_is_tuned_with_any_setting(tmp_path):
     text = "input x[8, 33]\ny[i] = sum(k; x[i, k])"
     tuned = runnel.tune(text, tmp_path, trials=4, search="random", refine=False, predict_only=False, **QUICK)

@@ -111,7 +111,7 @@ void Selection::settle(Changes changes) {
 std::optional<Subject> Selection::subject_of(size_t position) const {
   if (!space_ || !predictor_) return {};
   Subject subject = runnel::subject_of(state(), state().trials()[position], predictor_, space_);
-  subject.sizes = restricted(sizes_, state().tasks()[task_.value()].computation.sizes());
+  subject.sizes = sizes_;
   return subject;
 }
 
@@ -157,7 +157,7 @@ void Selection::select_loop(const std::string& key, const std::set<std::string>&
 
 void Selection::select_size(const std::string& name, int64_t value) {
   if (std::exchange(sizes_.at(name), value) == value) return;
-  if (subject_) subject_->sizes = restricted(sizes_, state().tasks()[task_.value()].computation.sizes());
+  if (subject_) subject_->sizes = sizes_;
   emit changed(kSize);
 }
 
