@@ -107,6 +107,19 @@ class CompareTest : public QObject {
     }
   }
 
+  void a_kernel_of_lesser_nodes_goes_to_the_layer_that_has_most_of_them() {
+    const std::vector<NamedNode> model{{"first", "MatMul", {"x", "w"}, {"a"}},
+                                       {"bias", "Add", {"a", "w"}, {"b"}},
+                                       {"curve", "Erf", {"b"}, {"c"}},
+                                       {"halve", "Mul", {"c"}, {"d"}},
+                                       {"second", "MatMul", {"d", "w"}, {"y"}}};
+    const std::vector<Timeline::PeerKernel> kernels =
+        attributed(model, {model.front(), {"BiasGelu", "BiasGelu", {"a", "w"}, {"d"}}, model.back()},
+                   {{0, {"first", "bias", "curve"}}, {1, {"second", "halve"}}});
+    QCOMPARE(kernels.at(1).calls, Positions{0});
+    QCOMPARE(kernels.at(1).helped_calls, Positions{1});
+  }
+
   void a_kernel_that_spans_two_layers_counts_once() {
     const std::vector<NamedNode> model{{"project", "MatMul", {"x", "w"}, {"a"}},
                                        {"weigh", "Softmax", {"a"}, {"b"}},

@@ -192,6 +192,20 @@ struct CallsOfNodes {
     }
   }
 
+  /// The calls that compute more of these nodes than any other does.
+  Positions with_most_of(const Positions& nodes) const {
+    std::map<size_t, int> counts;
+    int most = 0;
+    for (const size_t node : nodes) {
+      for (const size_t call : as_any[node]) most = std::max(most, ++counts[call]);
+    }
+    Positions calls;
+    for (const auto& [call, count] : counts) {
+      if (count == most) calls.insert(call);
+    }
+    return calls;
+  }
+
   std::vector<Positions> as_main, as_any;
   Positions folded;  ///< The nodes that no call names.
 };
@@ -211,17 +225,18 @@ void attribute_kernels(std::vector<Timeline::PeerKernel>& kernels, const std::ve
     for (const size_t node : coverage.of(kernel)) found_calls.merge(Positions(calls_of.as_main[node]));
   }
   for (size_t kernel = 0; kernel < kernels.size(); ++kernel) {
-    Positions owners, touched, helped;
+    Positions owners, helped;
     for (const size_t node : coverage.of(kernel)) {
       owners.merge(Positions(calls_of.as_main[node]));
-      touched.merge(Positions(calls_of.as_any[node]));
-      if (!calls_of.folded.contains(node) && calls_of.as_any[node].size() == 1)
-        helped.merge(Positions(calls_of.as_any[node]));
+      // Both sides read quantised values as they are, so that node is no work for either.
+      const bool is_work = !calls_of.folded.contains(node) && model[node].op != "DequantizeLinear";
+      if (is_work && calls_of.as_any[node].size() == 1) helped.merge(Positions(calls_of.as_any[node]));
     }
+    const Positions nearest = calls_of.with_most_of(coverage.of(kernel));
     const auto is_of_found_task = [&](size_t call) {
-      return found_calls.contains(call) && calls[call].task == calls[*touched.begin()].task;
+      return found_calls.contains(call) && calls[call].task == calls[*nearest.begin()].task;
     };
-    if (owners.empty() && std::ranges::all_of(touched, is_of_found_task)) owners = touched;
+    if (owners.empty() && std::ranges::all_of(nearest, is_of_found_task)) owners = nearest;
     kernels[kernel].calls.assign(owners.begin(), owners.end());
     std::ranges::set_difference(helped, owners, std::back_inserter(kernels[kernel].helped_calls));
   }

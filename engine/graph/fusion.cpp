@@ -148,6 +148,8 @@ class Fuser {
     source.stages.back().result =
         Value::make(element.op(), {stored_result(source, source.stages.back()), element[1 - *view]});
     element = Value(element[*view]);
+    Caption& caption = producers_.at(viewed)->caption;
+    caption = fused_caption(caption, {"", "", std::exchange(scaled.caption.nodes, {})}, false);
   }
 
   bool try_each_input(Node& node, Rule rule) {

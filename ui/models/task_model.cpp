@@ -80,7 +80,9 @@ TaskModel::TaskModel()
            {tr("Share"), true, tr("Its calls times its best, over the sum of all kernels.")},
            {tr("Best"), true, tr("One call with its best schedule, timed alone.")},
            {tr("In a run"), true, tr("All its calls, each timed inside whole runs of the model.")},
-           {tr("ONNX Runtime"), true, tr("The same nodes in ONNX Runtime, by its own profiler.")},
+           {tr("ONNX Runtime"), true,
+            tr("The same nodes in ONNX Runtime, by its own profiler, which adds some microseconds to each "
+               "kernel.")},
            {tr("Ratio"), true, tr("ONNX Runtime's time over Runnel's in a run. Above 1, Runnel is faster.")},
            {tr("Speed-up"), true, tr("The default schedule's time over the best's.")},
            {tr("Trials"), true, tr("The schedules that were tried.")},

@@ -15,7 +15,7 @@ class LayersPanel : public Panel {
     table_->sortByColumn(TaskModel::kShare, Qt::DescendingOrder);
     connect(table_, &TableView::chosen, this,
             [this, &selection](size_t row) { selection.select_task(tasks_.task_at(row)); });
-    connect(table_, &TableView::activated, &selection,
+    connect(table_, &TableView::opened, &selection,
             [&selection] { emit selection.panel_wanted("workbench_workspace"); });
   }
 

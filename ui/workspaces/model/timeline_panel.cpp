@@ -18,6 +18,9 @@ class TimelinePanel : public Panel {
       if (const std::optional<size_t> task = task_of_span(state(), timelines(), id))
         selection.select_task(*task);
     });
+    connect(plot_, &Plot::opened, this, [this, &selection](size_t id) {
+      if (task_of_span(state(), timelines(), id)) emit selection.panel_wanted("workbench_workspace");
+    });
   }
 
  private:
