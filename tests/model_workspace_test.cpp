@@ -37,7 +37,7 @@ class ModelWorkspaceTest : public TunedWindow {
       };
       if (!touches(arrow.from, arrow.path.front()) || !touches(arrow.to, arrow.path.back()))
         return "a loose end";
-      if (!layout.bounds.contains(arrow.path.boundingRect() + QMarginsF(1, 1, 1, 1))) return "out of bounds";
+      if (!layout.bounds.contains(arrow.bounds())) return "out of bounds";
       QPainterPath path;
       path.addPolygon(arrow.path);
       const QPainterPath line =

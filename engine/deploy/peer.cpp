@@ -17,6 +17,9 @@ namespace {
 
 constexpr double kPeerPatienceS = 3600;
 constexpr double kTurnSeconds = 0.4;
+/// The profiler gives about this much for a kernel that does nothing, so a true time may be that much
+/// shorter.
+constexpr double kProfilerOverheadMs = 0.01;
 
 }  // namespace
 
@@ -126,7 +129,8 @@ std::vector<std::vector<Timeline::PeerKernel>> Peer::profile(const Partition& pa
   for (size_t race = 0; race < races_; ++race) {
     const nlohmann::json& profile = reply.at("profiles").at(race);
     std::vector<Timeline::PeerKernel>& kernels = profiles[race];
-    for (const KernelTime& time : kernel_times(profile.at("runs_ms"))) {
+    for (KernelTime& time : kernel_times(profile.at("runs_ms"))) {
+      time.interval.low = std::max(time.interval.low - kProfilerOverheadMs, 0.0);
       const size_t at = kernels.size();
       kernels.push_back({profile.at("names").at(at), profile.at("ops").at(at), time});
     }

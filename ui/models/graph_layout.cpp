@@ -42,6 +42,12 @@ QRectF place_calls(const std::vector<KernelCall>& calls, size_t first, size_t en
 
 }  // namespace
 
+QRectF GraphLayout::Arrow::bounds() const {
+  QRectF all;
+  for (const QPointF& point : path) all |= QRectF(point, QSizeF(1, 1));
+  return all;
+}
+
 GraphLayout lay_out(const std::vector<KernelCall>& calls, const std::vector<RepeatedBlock>& blocks,
                     const std::set<size_t>& unfolded, double line) {
   GraphLayout layout;
@@ -69,7 +75,7 @@ GraphLayout lay_out(const std::vector<KernelCall>& calls, const std::vector<Repe
       edges.emplace(layout.box_of_call[input], layout.box_of_call[call]);
   }
   layout.arrows = route_arrows(layout.boxes, edges, line);
-  for (const GraphLayout::Arrow& arrow : layout.arrows) layout.bounds |= arrow.path.boundingRect();
+  for (const GraphLayout::Arrow& arrow : layout.arrows) layout.bounds |= arrow.bounds();
   layout.bounds += QMarginsF(line, line, line, line) / 2;
   return layout;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <QPolygonF>
+#include <QList>
 #include <QRectF>
 #include <set>
 
@@ -20,8 +20,10 @@ struct GraphLayout {
   /// It runs between and beside the boxes, and never across one.
   struct Arrow {
     size_t from, to;  ///< Boxes.
-    QPolygonF path{};
+    QList<QPointF> path{};
     bool goes_back = false;  ///< It leads to the next repetition of a folded block.
+
+    QRectF bounds() const;
   };
   struct Frame {
     size_t block;

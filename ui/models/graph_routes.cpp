@@ -26,8 +26,8 @@ class ArrowRouter {
     if (target.row == source.row + 1) return {from, to, straight_path(source.rect, target.rect)};
     const bool goes_back = target.row <= source.row;
     const int side = goes_back ? -1 : 1;
-    QPolygonF path = way_to_side(source, side, true);
-    const QPolygonF way_in = way_to_side(target, side, false);
+    QList<QPointF> path = way_to_side(source, side, true);
+    const QList<QPointF> way_in = way_to_side(target, side, false);
     const auto [top, bottom] = std::minmax({path.back().y(), way_in.back().y()});
     const double lane =
         side * take_lane({from, side, top, bottom, widest_reach(source.row, target.row, side)});
@@ -44,13 +44,13 @@ class ArrowRouter {
     double reach;  ///< From the middle of the graph, which is at 0.
   };
 
-  static QPolygonF straight_path(const QRectF& from, const QRectF& to) {
+  static QList<QPointF> straight_path(const QRectF& from, const QRectF& to) {
     const double shift = to.center().x() - from.center().x();
     // Between boxes in one column it stays clear of a frame's title.
     const double start = std::abs(shift) < 1 ? from.left() + kBesideTitle * from.width()
                                              : from.center().x() + std::copysign(from.width() / 4, shift);
     const double end = std::abs(shift) < 1 ? start : to.center().x() - std::copysign(to.width() / 4, shift);
-    return QList<QPointF>{{start, from.bottom()}, {end, to.top()}};
+    return {{start, from.bottom()}, {end, to.top()}};
   }
 
   static double reach_of(const QRectF& rect, int side) { return side > 0 ? rect.right() : -rect.left(); }
@@ -63,14 +63,14 @@ class ArrowRouter {
   }
 
   /// From the box's edge to a point from which the way to that side is free.
-  QPolygonF way_to_side(const GraphLayout::Box& box, int side, bool leaves) const {
+  QList<QPointF> way_to_side(const GraphLayout::Box& box, int side, bool leaves) const {
     const QRectF& rect = box.rect;
     if (reach_of(rect, side) + 1 > reach_of(rows_[box.row], side))
-      return QList<QPointF>{QPointF(side * reach_of(rect, side),
-                                    rect.top() + (leaves ? kSideExit : kSideEntry) * rect.height())};
+      return {QPointF(side * reach_of(rect, side),
+                      rect.top() + (leaves ? kSideExit : kSideEntry) * rect.height())};
     const double x = rect.center().x() + side * kGapPort * rect.width() / 2;
-    if (leaves) return QList<QPointF>{{x, rect.bottom()}, {x, rect.bottom() + kBelowRow * line_}};
-    return QList<QPointF>{{x, rect.top()}, {x, rect.top() - kAboveRow * line_}};
+    if (leaves) return {{x, rect.bottom()}, {x, rect.bottom() + kBelowRow * line_}};
+    return {{x, rect.top()}, {x, rect.top() - kAboveRow * line_}};
   }
 
   /// Moves the lane outwards until it is free, and gives its reach.

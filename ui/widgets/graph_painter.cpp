@@ -18,7 +18,7 @@ QString time_string(const std::optional<Timing>& timing) {
   return timing ? qt(timing_text(*timing)) : QObject::tr("no time yet");
 }
 
-QPainterPath with_round_corners(const QPolygonF& points) {
+QPainterPath with_round_corners(const QList<QPointF>& points) {
   constexpr double kRadius = 6;
   const auto near_corner = [](QPointF corner, QPointF neighbour) {
     const QLineF side(corner, neighbour);
@@ -135,7 +135,7 @@ void GraphPainter::paint_graph(const QRectF& exposed) const {
     if (exposed.intersects(frame.rect)) paint_frame(frame);
   }
   for (const GraphLayout::Arrow& arrow : layout.arrows) {
-    if (exposed.intersects(arrow.path.boundingRect() + QMarginsF(4, 4, 4, 4))) paint_arrow(arrow);
+    if (exposed.intersects(arrow.bounds() + QMarginsF(4, 4, 4, 4))) paint_arrow(arrow);
   }
   const double slowest = slowest_ms();
   for (const GraphLayout::Box& box : layout.boxes) {
