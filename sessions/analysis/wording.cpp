@@ -31,11 +31,9 @@ std::string lost_cores_text(const SessionState& state) {
 }
 
 std::string outputs_text(const PeerRace& race) {
-  // One number that is rounded the other way sends the two runs of a narrow model apart.
   const bool is_narrow = race.numbers != PeerRace{}.numbers;
-  const double usual_error = is_narrow ? 0.1 : 1e-3;
   if (race.max_error == 0) return "The outputs are equal.";
-  if (race.max_error <= usual_error) {
+  if (outputs_agree(race)) {
     return fmt::format("{} outputs differ by at most {:.1e} of the largest.",
                        is_narrow ? "With " + race.numbers + " numbers, the" : "The", race.max_error);
   }
@@ -160,6 +158,11 @@ std::string warnings_text(const SessionState& state) {
   const std::string gap = model_gap_text(state);
   const std::string busy = busy_machine_text(state);
   return gap + (gap.empty() || busy.empty() ? "" : " ") + busy;
+}
+
+// One number that is rounded the other way sends the two runs of a narrow model apart.
+bool outputs_agree(const PeerRace& race) {
+  return race.max_error <= (race.numbers != PeerRace{}.numbers ? 0.1 : 1e-3);
 }
 
 std::string race_text(const PeerRace& race, const Target& target) {

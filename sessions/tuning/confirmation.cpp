@@ -69,7 +69,8 @@ Confirmation judge_line_ups(const std::vector<LineUp>& line_ups,
   Confirmation result{.began_ms = median(times[1].whole),
                       .ended_ms = median(times[0].whole),
                       .began_interval_ms = median_interval(times[1].whole),
-                      .ended_interval_ms = median_interval(times[0].whole)};
+                      .ended_interval_ms = median_interval(times[0].whole),
+                      .timeline = times[0].timeline};
   for (size_t task = 0; task < bests.size(); ++task) {
     if (kept[task] != bests[task] && kept[task] != 0) result.changes.push_back(kept[task]);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sessions/analysis/ranges.h"
 #include "sessions/log/resolution.h"
 #include "ui/models/text.h"
 
@@ -49,6 +50,7 @@ std::optional<RooflinePoint> Selection::roofline_point(size_t task) const {
 
 void Selection::on_opened() {
   const std::vector<Task>& tasks = state().tasks();
+  sizes_ = usual_sizes(state().header());
   predictor_.reset();
   drafts_.clear();
   model_changes_ = SIZE_MAX;
@@ -85,8 +87,6 @@ void Selection::set_task(size_t task, Changes changes) {
   loop_.clear();
   fault_.clear();
   space_.reset();
-  const std::vector<SizeValues>& timed = state().tasks()[task].timed_sizes;
-  sizes_ = timed[timed.size() / 2];
   jobs_.start(
       [own = state().tasks()[task], target = state().header().target] {
         return std::make_shared<const SearchSpace>(space_of(own, target));
