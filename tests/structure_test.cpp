@@ -46,6 +46,17 @@ std::set<std::string> reached_from(const std::string& start, const Includes& inc
   return reached;
 }
 
+/// The first text in quotes that names a flag or a command, and has no other wording for the window.
+QString flag_in_message(QString source) {
+  source.remove(
+      QRegularExpression(R"(\.command_line =.*?\.window =)", QRegularExpression::DotMatchesEverythingOption));
+  const QRegularExpression names_flag(R"(\s--[a-z]|"--[a-z-]+\s|[Rr]un `runnel |`runnel tune)");
+  for (const QRegularExpressionMatch& text : QRegularExpression(R"("([^"\\\n]|\\.)*")").globalMatch(source)) {
+    if (text.captured().contains(names_flag)) return text.captured();
+  }
+  return {};
+}
+
 }  // namespace
 
 class StructureTest : public QObject {
@@ -65,6 +76,17 @@ class StructureTest : public QObject {
   void no_folder_includes_itself_through_others() {
     for (const auto& [folder, others] : includes_)
       QVERIFY2(!reached_from(folder, includes_).contains(folder), folder.c_str());
+  }
+
+  void a_message_names_a_flag_only_on_the_command_line() {
+    QCOMPARE(flag_in_message(R"(--count; fail("add --strict");)"), R"("add --strict")");
+    for (const char* top : {"engine", "sessions", "ui"}) {
+      for (const fs::path file :
+           fs::recursive_directory_iterator(fs::path(RUNNEL_TEST_DIR).parent_path() / top)) {
+        if (file.extension() == ".cpp" && file.filename() != "command_line.cpp")
+          QCOMPARE(flag_in_message(QString::fromStdString(read_file(file))), "");
+      }
+    }
   }
 
   void includes_point_down_the_layers() {

@@ -5,6 +5,7 @@
 
 #include "app/cli/commands.h"
 #include "engine/support/error.h"
+#include "engine/support/front_end.h"
 
 namespace runnel::cli {
 namespace {
@@ -17,6 +18,7 @@ int dispatch(int argc, char** argv) {
   // The build makes the manual page and the completion with this.
   std::string description;
   app.add_option("--describe", description)->check(CLI::IsMember({"man", "bash"}))->group("");
+  app.add_flag_callback("--for-window", [] { speak_for(FrontEnd::Window); })->group("");
   app.require_subcommand(0, 1);
   const Actions actions = declare_commands(app, options);
   try {

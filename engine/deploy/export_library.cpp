@@ -17,6 +17,7 @@
 #include "engine/formula/print.h"
 #include "engine/runtime/c/checksum.h"
 #include "engine/support/draft_folder.h"
+#include "engine/support/front_end.h"
 #include "engine/support/hash.h"
 #include "engine/support/process.h"
 
@@ -153,12 +154,13 @@ std::string seeded_weights_warning(const Graph& graph) {
   const std::vector<std::string> names = graph.seeded_constants();
   if (names.empty()) return {};
   const std::span named = std::span(names).first(std::min(names.size(), kMaxNamed));
+  const std::string how =
+      worded({.command_line = fmt::format("run `runnel export` with --input {}=FILE", names.front()),
+              .window = fmt::format("export it again with {}=FILE under Weights", names.front())});
   return fmt::format(
-      "The library holds random numbers in place of the weights '{}'{}. To ship yours, run `runnel export` "
-      "with --input {}=FILE.",
+      "The library holds random numbers in place of the weights '{}'{}. To ship yours, {}.",
       fmt::join(named, "', '"),
-      named.size() < names.size() ? fmt::format(" and {} more", names.size() - named.size()) : "",
-      names.front());
+      named.size() < names.size() ? fmt::format(" and {} more", names.size() - named.size()) : "", how);
 }
 
 nlohmann::ordered_json schedules_json(const std::vector<Task>& tasks,

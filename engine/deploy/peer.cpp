@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/io/npy.h"
+#include "engine/support/front_end.h"
 #include "engine/support/json.h"
 #include "engine/support/statistics.h"
 #include "engine/support/text.h"
@@ -35,8 +36,9 @@ double largest_error(const HostTensor& ours, const HostTensor& theirs) {
 }
 
 Peer::Peer(const std::string& python) : scratch_(std::filesystem::temp_directory_path()) {
-  const std::string advice = fmt::format(
-      "install it with `{} -m pip install onnxruntime`, or name another Python with --python", python);
+  const std::string advice =
+      fmt::format("install it with `{} -m pip install onnxruntime`, or name another Python {}", python,
+                  worded({.command_line = "with --python", .window = "in the field Python"}));
   try {
     process_.emplace(std::vector<std::string>{python, beside_executable("runnel_peer.py")});
     result_.peer = printable(ask({{"request", "hello"}}).at("peer").get<std::string>());

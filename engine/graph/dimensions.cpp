@@ -5,6 +5,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "engine/support/front_end.h"
 #include "engine/support/text.h"
 #include "engine/tensor/shape.h"
 
@@ -64,8 +65,9 @@ Dimension parse_dimension(std::string_view text, const std::string& what) {
     return is_name ? std::optional<Size>(1) : std::nullopt;
   };
   if (!sum_of_sizes(text, any_name) || !has_name)
-    throw InputError(
-        what + " should read NAME=N, with N at least 0, or NAME=A..B, or give a sum of other dimensions");
+    throw InputError(fmt::format("{} should {}, or give a sum of other dimensions", what,
+                                 worded({.command_line = "read NAME=N, with N at least 0, or NAME=A..B",
+                                         .window = "be a size such as 128, or a range such as 1..256"})));
   Dimension dimension;
   dimension.sum = trimmed(text);
   return dimension;
@@ -87,7 +89,9 @@ TypicalSizes parse_typical(const std::vector<std::string>& items) {
     for (const std::string& piece : pieces_of(list, ',')) {
       const std::optional<int64_t> size = count_in(piece);
       if (name.empty() || !size)
-        throw InputError(fmt::format("the typical sizes '{}' should read NAME=N,N,...", item));
+        throw InputError(fmt::format(
+            "the typical sizes '{}' should {}", item,
+            worded({.command_line = "read NAME=N,N,...", .window = "be a list such as 8,40,128"})));
       typical[name].push_back(*size);
     }
   }

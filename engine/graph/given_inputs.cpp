@@ -7,6 +7,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "engine/support/front_end.h"
 #include "engine/support/hash.h"
 #include "engine/support/text.h"
 
@@ -152,9 +153,12 @@ SizeValues GivenInputs::sizes_for(const Graph& graph, SizeValues values) const {
 void GivenInputs::refuse_missing_sizes() const {
   if (missing_sizes_.empty()) return;
   const bool is_one = missing_sizes_.size() == 1;
-  throw InputError(fmt::format("the symbolic dimension{} '{}' {} no value; give {}, as in --dim {}=1",
-                               is_one ? "" : "s", fmt::join(missing_sizes_, "', '"), is_one ? "has" : "have",
-                               is_one ? "its size" : "their sizes", fmt::join(missing_sizes_, "=1 --dim ")));
+  const std::string how =
+      worded({.command_line = fmt::format(", as in --dim {}=1", fmt::join(missing_sizes_, "=1 --dim ")),
+              .window = " under Workload, in a new session"});
+  throw InputError(fmt::format("the symbolic dimension{} '{}' {} no value; give {}{}", is_one ? "" : "s",
+                               fmt::join(missing_sizes_, "', '"), is_one ? "has" : "have",
+                               is_one ? "its size" : "their sizes", how));
 }
 
 std::optional<Constant> GivenInputs::elements_for(const GraphValue& value) const {

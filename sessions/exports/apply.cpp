@@ -6,6 +6,7 @@
 
 #include "engine/deploy/export_library.h"
 #include "engine/io/npy.h"
+#include "engine/support/front_end.h"
 #include "sessions/exports/recheck.h"
 #include "sessions/log/log.h"
 #include "sessions/log/parts.h"
@@ -198,7 +199,8 @@ std::string untuned_text(const std::vector<Task>& tasks, const std::vector<Appli
       notes += fmt::format("{} is not tuned: {}\n", tasks[t].name, schedules[t].why_default);
   }
   if (strict && !notes.empty())
-    throw InputError("--strict allows no default schedule\n\n" + notes.substr(0, notes.size() - 1));
+    throw InputError(worded({.command_line = "--strict", .window = "Strict"}) +
+                     " allows no default schedule\n\n" + notes.substr(0, notes.size() - 1));
   return notes;
 }
 

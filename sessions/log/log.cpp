@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "engine/support/error.h"
+#include "engine/support/front_end.h"
 #include "engine/support/text.h"
 #include "sessions/log/log_text.h"
 
@@ -35,9 +36,11 @@ std::string start_of(const fs::path& path) {
 void check_is_session(const fs::path& session) {
   if (is_session(session)) return;
   std::error_code error;
+  const std::string starter =
+      worded({.command_line = "`runnel tune`", .window = "a new session in that folder"});
   throw InputError(fmt::format("'{}' is not a session: {}", session.string(),
                                fs::is_regular_file(log_path(session), error)
-                                   ? "its log ends before the first trial, and `runnel tune` starts it anew"
+                                   ? "its log ends before the first trial, and " + starter + " starts it anew"
                                    : "it has no log.jsonl"));
 }
 

@@ -6,6 +6,7 @@
 
 #include "engine/schedule/stored_sketch.h"
 #include "engine/support/error.h"
+#include "engine/support/front_end.h"
 #include "engine/support/json.h"
 #include "engine/support/text.h"
 #include "engine/tensor/serialize.h"
@@ -17,7 +18,7 @@ namespace runnel {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Probe, elapsed_s, gflops, memory_gb_s, cache_gb_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Round, task, elapsed_s, refit_s, propose_s, build_s,
                                                 measure_s)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Retiming, task, elapsed_s, latency_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Retiming, task, elapsed_s, latency_ms, interval_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Descent, task, elapsed_s, sketch, names, paths, steps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RangeSplit::Part, trial, from)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RangeSplit, task, elapsed_s, whole, parts, by_size_ms,
@@ -274,8 +275,9 @@ Workload workload_of(const SessionHeader& header) {
   std::error_code error;
   if (std::filesystem::exists(header.workload_path, error)) workload.text = header.workload_path;
   if (std::filesystem::exists(workload.text, error)) return workload;
-  throw InputError("the session's model, '" + header.workload_path +
-                   "', is gone; name its new place with --workload");
+  throw InputError(
+      "the session's model, '" + header.workload_path + "', is gone; " +
+      worded({.command_line = "name its new place with --workload", .window = "put it back there"}));
 }
 
 std::string to_line(const SessionHeader& header) {

@@ -138,7 +138,8 @@ struct Round {
 struct Retiming {
   std::string task;
   double elapsed_s = 0;
-  std::map<int, double> latency_ms{};  ///< By trial.
+  std::map<int, double> latency_ms{};                  ///< By trial.
+  std::map<int, std::array<double, 2>> interval_ms{};  ///< The ends of each. A log need not have them.
 };
 
 /// Some paths of the gradient descent through one sketch, for the round that follows.

@@ -8,6 +8,7 @@
 #include "engine/backend/backend.h"
 #include "engine/deploy/model_plan.h"
 #include "engine/support/error.h"
+#include "engine/support/front_end.h"
 #include "engine/support/text.h"
 #include "engine/support/usable_cores.h"
 #include "engine/target/host_cpu.h"
@@ -18,10 +19,18 @@
 namespace runnel {
 namespace {
 
+/// How the user gives one of `all_settings` this value.
+std::string setting_text(const std::string& flag, const std::string& value) {
+  const Setting& setting = *std::ranges::find(all_settings(), flag, &Setting::flag);
+  return worded({.command_line = fmt::format("--{} {}", flag, for_shell(value)),
+                 .window = fmt::format("'{}' under {} > {}", value, setting.tab, setting.label)});
+}
+
 void check_device(const SessionHeader& earlier, const Target& target, const std::string& folder) {
   if (earlier.target.description() == target.description()) return;
   std::string flags;
-  for (const std::string& command : earlier.workers) flags += " --worker " + for_shell(printable(command));
+  for (const std::string& command : earlier.workers)
+    flags += " " + setting_text("worker", printable(command));
   throw InputError(fmt::format("the session '{}' was tuned on {}, not on {}; use another folder{}", folder,
                                earlier.target.description(), target.description(),
                                flags.empty() ? "" : ", or its workers:" + flags));
@@ -40,9 +49,9 @@ void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, cons
   if (is_for(earlier, wanted)) {
     if (times_same_sizes(earlier, wanted)) return;
     throw InputError(
-        fmt::format("the session '{}' times other typical sizes; use another folder, and --from {} to start "
+        fmt::format("the session '{}' times other typical sizes; use another folder, and {} to start "
                     "from what it found",
-                    folder, for_shell(folder)));
+                    folder, setting_text("from", folder)));
   }
   const bool is_same_file = !wanted.workload_path.empty() && wanted.workload_path == earlier.workload_path;
   const auto is_stored = [&](const auto& binding) {
@@ -50,13 +59,14 @@ void check_tasks(const SessionHeader& earlier, const SessionHeader& wanted, cons
   };
   if (is_same_file && std::ranges::all_of(wanted.workload.dimensions, is_stored)) {
     throw InputError(
-        fmt::format("'{}' has changed since the session '{}' began; use another folder, and --from {} "
+        fmt::format("'{}' has changed since the session '{}' began; use another folder, and {} "
                     "to start from what it found",
-                    wanted.workload.text, folder, for_shell(folder)));
+                    wanted.workload.text, folder, setting_text("from", folder)));
   }
   std::string held = earlier.workload.text;
   for (const auto& [name, dimension] : earlier.workload.dimensions)
-    held += fmt::format(" --dim {}={}", name, to_string(dimension));
+    held += fmt::format("{} {}={}", worded({.command_line = " --dim", .window = ", with"}), name,
+                        to_string(dimension));
   throw InputError(fmt::format("the session '{}' holds the tasks of another workload, {}; use another folder",
                                folder, held));
 }
@@ -145,9 +155,9 @@ WorkerLinks links_for(const TuneSettings& settings) {
 void check_threads(const Target& target, int usable, const std::string& folder) {
   const std::string shortage = too_many_threads_text(target.cpu.threads, usable);
   if (shortage.empty()) return;
-  throw InputError(fmt::format(
-      "the session '{0}' cannot be tuned on: {1}; allow it more, or use another folder and --from {2}",
-      folder, shortage, for_shell(folder)));
+  throw InputError(
+      fmt::format("the session '{0}' cannot be tuned on: {1}; allow it more, or use another folder and {2}",
+                  folder, shortage, setting_text("from", folder)));
 }
 
 /// `machine` is a worker's, or null for this one.
@@ -167,8 +177,9 @@ SessionHeader header_on(const Machine* machine, Opening& opening) {
   opening.warm_start.check_fits(target);
   if (!request.workload) return resumed_header(opening, target);
   if (target.gpu.preset && !request.predict_only) {
-    throw InputError(fmt::format("{} is no device, so nothing can be timed on it; add --predict-only",
-                                 target.description()));
+    throw InputError(fmt::format(
+        "{} is no device, so nothing can be timed on it; {}", target.description(),
+        worded({.command_line = "add --predict-only", .window = "choose a Target that predicts only"})));
   }
   if (earlier && earlier->predict_only != request.predict_only) {
     throw InputError(fmt::format(

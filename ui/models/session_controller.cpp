@@ -40,8 +40,8 @@ void SessionController::compare(const QString& python) {
   }
   try {
     comparison_.start(qt(beside_executable("runnel")),
-                      {"compare", "--json", "--session=" + qt(folder_), "--python=" + python, "--",
-                       qt(workload_of(state_.header()).text)});
+                      {"--for-window", "compare", "--json", "--session=" + qt(folder_), "--python=" + python,
+                       "--", qt(workload_of(state_.header()).text)});
   } catch (const InputError& error) {
     emit comparison_failed(error.what());
     return;

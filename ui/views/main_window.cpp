@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "engine/support/error.h"
+#include "engine/support/front_end.h"
 #include "ui/models/recent_sessions.h"
 #include "ui/models/text.h"
 #include "ui/views/export_menu.h"
@@ -46,6 +47,7 @@ MainWindow::MainWindow()
       device_(new QLabel),
       progress_(new QProgressBar) {
   if (!restoreGeometry(QSettings().value("layout/window").toByteArray())) resize(1340, 740);
+  speak_for(FrontEnd::Window);
   setAcceptDrops(true);
   setCentralWidget(workspaces_);
   add_commands();

@@ -7,6 +7,7 @@
 #include <QFormLayout>
 #include <QLineEdit>
 #include <QPlainTextEdit>
+#include <QScrollArea>
 #include <QSpinBox>
 
 #include "engine/target/host_cpu.h"
@@ -40,7 +41,7 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
       details_(named<QPlainTextEdit>("details")),
       command_(named<QPlainTextEdit>("command")) {
   setWindowTitle(tr("New session"));
-  resize(1000, 580);
+  resize(980, 540);
   status_->setWordWrap(true);
   command_->setReadOnly(true);
   command_->setTabChangesFocus(true);
@@ -55,11 +56,17 @@ NewSessionDialog::NewSessionDialog(QWidget* parent)
   start_ = buttons->addButton(tr("&Start"), QDialogButtonBox::AcceptRole);
   start_->setObjectName("start");
 
+  // A model may leave any number of sizes open, and each has a row.
+  auto* entries = new QScrollArea;
+  entries->setWidget(column({make_form(), settings_}, settings_));
+  entries->setWidgetResizable(true);
+  entries->setFrameShape(QFrame::NoFrame);
+  entries->setFocusPolicy(Qt::NoFocus);
+
   auto* layout = new QVBoxLayout(this);
-  layout->addWidget(split("new_session", Qt::Horizontal,
-                          {{column({make_form(), settings_}, settings_), 1},
-                           {column({status_, details_, table}, table), 1}}),
-                    1);
+  layout->addWidget(
+      split("new_session", Qt::Horizontal, {{entries, 6}, {column({status_, details_, table}, table), 5}}),
+      1);
   layout->addWidget(titled(tr("The same on the command line"), command_));
   layout->addWidget(buttons);
   start_->setDefault(true);
@@ -129,7 +136,10 @@ QWidget* NewSessionDialog::make_form() {
   return holder;
 }
 
-void NewSessionDialog::set_workload(const QString& workload) { workload_->setText(workload); }
+void NewSessionDialog::set_workload(const QString& workload) {
+  workload_->clear();  // The same file may have other sizes by now.
+  workload_->setText(workload);
+}
 
 void NewSessionDialog::suggest_folder() {
   on_edit();
@@ -205,13 +215,12 @@ void NewSessionDialog::show_tasks(const SessionHeader& header) {
 }
 
 void NewSessionDialog::show_fault(const QString& message) {
-  constexpr int kMaxSummaryLines = 12;
-  const QString summary = message.section("\n\n", 0, 0).section('\n', 0, kMaxSummaryLines - 1);
+  const MessageParts parts = parts_of_message(message);
   tasks_.set_rows({});
   set_alarm(status_, true);
-  status_->setText(summary);
-  details_->setPlainText(message.mid(summary.size()).trimmed());
-  details_->setVisible(summary.size() < message.size());
+  status_->setText(parts.summary);
+  details_->setPlainText(parts.details);
+  details_->setVisible(!parts.details.isEmpty());
   findChild<TableView*>()->setVisible(details_->isHidden());
   start_->setEnabled(false);
 }

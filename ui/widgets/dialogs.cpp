@@ -16,8 +16,9 @@ QFileDialog* chooser(QWidget* parent, const QString& title, const QString& filte
 }
 
 QDialog* show_message(QMessageBox::Icon icon, QWidget* parent, const QString& title, const QString& message) {
-  auto* box = new QMessageBox(icon, title, message.section("\n\n", 0, 0).trimmed(), QMessageBox::Ok, parent);
-  box->setDetailedText(message.section("\n\n", 1).trimmed());
+  const MessageParts parts = parts_of_message(message);
+  auto* box = new QMessageBox(icon, title, parts.summary, QMessageBox::Ok, parent);
+  box->setDetailedText(parts.details);
   box->setEscapeButton(QMessageBox::Ok);
   box->setTextFormat(Qt::PlainText);
   box->setTextInteractionFlags(Qt::TextSelectableByMouse);
@@ -27,6 +28,14 @@ QDialog* show_message(QMessageBox::Icon icon, QWidget* parent, const QString& ti
 }
 
 }  // namespace
+
+MessageParts parts_of_message(const QString& message) {
+  constexpr int kMaxLines = 10;
+  constexpr qsizetype kMaxLetters = 700;
+  const QString lines = message.section("\n\n", 0, 0).section('\n', 0, kMaxLines - 1);
+  if (lines.size() > kMaxLetters) return {lines.left(kMaxLetters) + "…", message};
+  return {lines.trimmed(), message.mid(lines.size()).trimmed()};
+}
 
 void ask_for_folder(QWidget* parent, const QString& title, const PathHandler& chosen) {
   QFileDialog* dialog = chooser(parent, title, {}, chosen);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/import/onnx/tensors.h"
+#include "engine/support/front_end.h"
 #include "engine/support/text.h"
 
 namespace runnel::onnx_import {
@@ -150,8 +151,10 @@ std::vector<RangeCheck> GraphConverter::convert(const onnx::NodeProto& proto) {
   } catch (const NotConstant& error) {
     const auto is_given = [&](const std::string& input) { return given_.find(input) != nullptr; };
     if (!error.inputs.empty() && std::ranges::all_of(error.inputs, is_given)) throw;
-    throw InputError(fmt::format("{}; only `run`, with --input for {}, can make it one", error.what(),
-                                 fmt::join(error.inputs, " and ")));
+    throw InputError(fmt::format(
+        "{}; only {} for {}, can make it one", error.what(),
+        worded({.command_line = "`run`, with --input", .window = "a run outside the window, with a tensor"}),
+        fmt::join(error.inputs, " and ")));
   }
   node.refuse_unread();
   for (int o = 0; o < std::min<int64_t>(node.output_count(), std::ssize(outputs)); ++o)
