@@ -19,6 +19,7 @@ const QMap<QString, QString>& drawings() {
       {"pause", "525e 626e a2ae b2be"},
       {"stop", "33d3dd3d33"},
       {"manual", "8462121c6c8e84a2f2fcac8e"},
+      {"write", "2e3ab2e56d2e 94c7"},
       {"start_workspace", "1881f8 373ede d7de 6e6aaaae"},
       {"model_workspace", "121efe 5b57 9b93 dbd8"},
       {"search_workspace", "12374b7d9dcbf4 818a 688aa8"},

@@ -172,9 +172,8 @@ class GraphMaker {
 }  // namespace
 
 Graph parse_expressions(std::string_view source, const DimensionBindings& dimensions, GivenInputs& given) {
-  constexpr size_t kMaxFileBytes = 1 << 20;
-  if (source.size() > kMaxFileBytes) {
-    throw InputError(fmt::format("an expression file may have {} bytes at most", kMaxFileBytes));
+  if (source.size() > kMaxExpressionBytes) {
+    throw InputError(fmt::format("an expression file may have {} bytes at most", kMaxExpressionBytes));
   }
   return GraphMaker(parse(source), dimensions, given).run();
 }

@@ -3,15 +3,27 @@
 #include <string>
 #include <vector>
 
+#include "engine/support/error.h"
+
 /// The syntax of an expression file; docs/expressions.md describes it.
 namespace runnel::text {
 
+/// Both count from 1, and a column is a character.
 struct Position {
   int line = 1;
   int column = 1;
 };
 
-/// Throws `InputError` that starts with the position.
+/// Its message is the position, and then the reason.
+class TextError : public InputError {
+ public:
+  TextError(Position where, const std::string& why);
+
+  Position at;
+  std::string reason;
+};
+
+/// Throws `TextError`.
 [[noreturn]] void fail(Position at, const std::string& message);
 
 struct Expression;

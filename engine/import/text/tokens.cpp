@@ -112,9 +112,12 @@ class Scanner {
 
 }  // namespace
 
-void fail(Position at, const std::string& message) {
-  throw InputError(fmt::format("line {}, column {}: {}", at.line, at.column, message));
-}
+TextError::TextError(Position where, const std::string& why)
+    : InputError(fmt::format("line {}, column {}: {}", where.line, where.column, why)),
+      at(where),
+      reason(why) {}
+
+void fail(Position at, const std::string& message) { throw TextError(at, message); }
 
 std::vector<Token> tokenize(std::string_view source) { return Scanner(source).run(); }
 

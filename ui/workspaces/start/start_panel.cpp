@@ -1,103 +1,100 @@
 #include <QAction>
-#include <QDir>
+#include <QFileInfo>
+#include <QHeaderView>
 #include <QLayout>
 
-#include "ui/models/recent_sessions.h"
 #include "ui/models/table_model.h"
 #include "ui/models/text.h"
 #include "ui/widgets/icons.h"
 #include "ui/widgets/layouts.h"
-#include "ui/widgets/table_view.h"
+#include "ui/workspaces/start/cards.h"
 #include "ui/workspaces/start/panels.h"
 
 namespace runnel::ui {
 namespace {
 
-/// What a row opens is in this column.
+/// What a row of the examples opens is in this column, which is hidden.
 constexpr int kArgumentColumn = 1;
-constexpr int kArgumentRole = TableModel::kSortRole;
 
 RowsModel::Rows example_rows() {
   RowsModel::Rows rows;
+  const auto add = [&](const QString& title, const QString& detail, const QString& workload) {
+    rows.push_back({with_detail({title, Cell::Form::Text, title + "\n" + workload}, detail), {workload}});
+  };
   for (const Example& example : examples())
-    rows.push_back({Cell::text(example.title), Cell::text(example.workload, example.workload)});
-  for (const QFileInfo& file : QDir(qt(beside_executable("examples"))).entryInfoList({"*.rnl"})) {
-    rows.push_back({{QObject::tr("Expression: ") + file.baseName().replace('_', ' ')},
-                    {file.filePath(), Cell::Form::Text, file.filePath()}});
-  }
+    add(qt(example.title), qt(example.workload), qt(example.workload));
+  for (const auto& [title, path] : expression_examples()) add(title, QFileInfo(path).fileName(), path);
   return rows;
 }
 
-QPushButton* button_for(QAction* action) {
-  QPushButton* made =
-      button("", action->text().remove('&'), action->toolTip(), [action] { action->trigger(); });
-  made->setIcon(action->icon());
-  made->setMinimumSize(170, 34);
-  made->setEnabled(action->isEnabled());
-  QObject::connect(action, &QAction::enabledChanged, made, &QPushButton::setEnabled);
-  return made;
-}
-
-/// The examples, the recent sessions, and the way to a new one.
+/// The ways to a session: a new one, a recent one, an example, or an operator of one's own.
 class StartPanel : public Panel {
  public:
   StartPanel(Selection& selection, QAction* new_session, QAction* open_session, PathHandler picked)
       : Panel(selection, Needs::Nothing),
         picked_(std::move(picked)),
         examples_({{tr("Example"), false, tr("A double click opens it.")},
-                   {tr("Workload"), false, tr("What the command line calls it.")}}),
-        recent_({{tr("Workload"), false, tr("What the session tunes. A double click opens it.")},
-                 {tr("Folder"), false, tr("Where its trials are saved.")}}) {
-    examples_.set_rows(example_rows());
-    auto* welcome =
-        new QLabel(tr("<h1>Runnel</h1><p>Watch a network's kernels get faster on this machine.<br>Start with "
-                      "ResNet-18, which needs no download, or drop an ONNX model, an expression file or a "
-                      "session's folder on this window.</p>"));
-    welcome->setAlignment(Qt::AlignCenter);
-    QPushButton* network =
-        button("example_network", tr("Tune ResNet-18"), tr("A whole network, with made-up weights."),
-               [this] { picked_(kExampleNetwork); });
-    network->setIcon(icon_named("start"));
-    network->setMinimumSize(170, 34);
-    network->setEnabled(new_session->isEnabled());
-    connect(new_session, &QAction::enabledChanged, network, &QPushButton::setEnabled);
-    QWidget* lists = split("start", Qt::Horizontal,
-                           {{titled(tr("Examples"), list_of("examples", examples_)), 2},
-                            {titled(tr("Recent sessions"), list_of("recent", recent_)), 1}});
-    QWidget* content = column(
-        {welcome, row({nullptr, network, button_for(new_session), button_for(open_session), nullptr}), lists},
-        lists);
-    content->layout()->setContentsMargins(24, 36, 24, 16);
-    content->layout()->setSpacing(24);
+                   {tr("Workload"), false, tr("What the command line calls it.")}}) {
+    QWidget* lists =
+        split("start", Qt::Horizontal, {{recent_panel(selection, picked_), 3}, {make_examples(), 1}});
+    QWidget* content = column({make_heading(), make_cards(new_session, open_session), lists}, lists);
+    content->layout()->setContentsMargins(16, 12, 16, 8);
+    content->layout()->setSpacing(14);
     set_content(content);
   }
 
  private:
-  void refresh(Changes changes) override {
-    if (!changes.testFlag(kPhase)) return;
-    RowsModel::Rows rows;
-    for (const RecentSession& session : recent_sessions()) {
-      const QString workload =
-          session.workload.contains('/') ? session.workload.section('/', -2) : session.workload;
-      rows.push_back({{workload.left(36), Cell::Form::Text, session.workload},
-                      {session.folder, Cell::Form::Text, session.folder}});
-    }
-    recent_.set_rows(std::move(rows));
+  void refresh(Changes /*changes*/) override {}
+
+  static QWidget* make_heading() {
+    auto* name = new QLabel("Runnel");
+    QFont large;
+    large.setPointSizeF(2.2 * large.pointSizeF());
+    large.setBold(true);
+    name->setFont(large);
+    name->setContentsMargins(0, 0, 12, 0);
+    QLabel* purpose = wrapped_label("purpose");
+    purpose->setText(
+        tr("Finds fast kernels for a network on your device, and shows why they are fast.\n"
+           "You can drop an ONNX model, an expression file or a session's folder on this window."));
+    purpose->setForegroundRole(QPalette::PlaceholderText);
+    return row({name, purpose}, purpose);
   }
 
-  QWidget* list_of(const char* name, RowsModel& model) {
-    auto* table = new TableView(name, &model, {kArgumentColumn});
-    table->set_placeholder(tr("The sessions that you start or open are listed here."));
-    table->setTextElideMode(Qt::ElideMiddle);
+  QWidget* make_cards(QAction* new_session, QAction* open_session) {
+    auto* network = new CardButton("example_network", icon_named("start"), tr("Tune ResNet-18"),
+                                   tr("It needs no download"), true);
+    auto* fresh =
+        new CardButton("start_new", new_session->icon(), tr("New session"), tr("Tune your own model"));
+    auto* open =
+        new CardButton("start_open", open_session->icon(), tr("Open a session"), tr("See results, or go on"));
+    auto* write =
+        new CardButton("start_write", icon_named("write"), tr("Write an operator"), tr("In index notation"));
+    connect(network, &QPushButton::clicked, this, [this] { picked_(kExampleNetwork); });
+    connect(fresh, &QPushButton::clicked, new_session, &QAction::trigger);
+    connect(open, &QPushButton::clicked, open_session, &QAction::trigger);
+    connect(write, &QPushButton::clicked, this, [this] { emit selection().panel_wanted("operator_panel"); });
+    connect(new_session, &QAction::enabledChanged, network, &QPushButton::setEnabled);
+    connect(new_session, &QAction::enabledChanged, fresh, &QPushButton::setEnabled);
+    connect(open_session, &QAction::enabledChanged, open, &QPushButton::setEnabled);
+    QWidget* cards = row({network, fresh, open, write});
+    cards->layout()->setSpacing(10);
+    return cards;
+  }
+
+  QWidget* make_examples() {
+    examples_.set_rows(example_rows());
+    TableView* table = card_table("examples", &examples_, {0});
+    table->hideColumn(kArgumentColumn);
+    table->horizontalHeader()->hide();
     connect(table, &QTableView::activated, this, [this](const QModelIndex& index) {
-      picked_(index.siblingAtColumn(kArgumentColumn).data(kArgumentRole).toString());
+      picked_(index.siblingAtColumn(kArgumentColumn).data().toString());
     });
-    return table;
+    return titled(tr("Examples"), table);
   }
 
   PathHandler picked_;
   RowsModel examples_;
-  RowsModel recent_;
 };
 
 }  // namespace
