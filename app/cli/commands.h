@@ -59,6 +59,7 @@ int devices_command(const Options& options);
 int tasks_command(const Options& options);
 int tune_command(const Options& options);
 int show_command(const Options& options);
+int diff_command(const Options& options);
 int run_command(const Options& options);
 int compare_command(const Options& options);
 int hand_over_command(const Options& options);

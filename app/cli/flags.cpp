@@ -99,6 +99,10 @@ void add_show_flags(CLI::App& command, Options& o) {
   command.add_flag("--advice", o.advice, "What limits it, and what to try");
 }
 
+void add_diff_flags(CLI::App& command, Options& o) {
+  command.add_option("sessions", o.folders, "The folders of the sessions A and B")->expected(2)->required();
+}
+
 void add_model_flags(CLI::App& command, Options& o) {
   add_workload_flags(command, o);
   command
@@ -192,6 +196,7 @@ Actions declare_commands(CLI::App& app, Options& options) {
   command("tasks", "Lists a workload's distinct kernels", tasks_command, add_workload_flags);
   command("tune", "Tunes a workload", tune_command, add_tune_flags);
   command("show", "Shows a session's results", show_command, add_show_flags);
+  command("diff", "Compares two sessions layer by layer", diff_command, add_diff_flags);
   command("run", "Runs and times a workload", run_command, add_run_flags);
   command("compare", "Races a workload against ONNX Runtime", compare_command, add_compare_flags);
   command("export", "Exports a session's trials, a report, or its model as a library", export_command,

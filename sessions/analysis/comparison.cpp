@@ -9,6 +9,13 @@ bool is_of(const Trial& trial, const NamedSchedule& schedule) {
   return trial.sketch == schedule.sketch && trial.knobs == schedule.knobs;
 }
 
+Timing retimed(const Retiming& pass, int trial) {
+  Timing timing{pass.latency_ms.at(trial)};
+  if (const auto ends = pass.interval_ms.find(trial); ends != pass.interval_ms.end())
+    timing.interval = ConfidenceInterval{ends->second.front(), ends->second.back()};
+  return timing;
+}
+
 }  // namespace
 
 const Trial* latest_trial_of(const SessionState& state, size_t task, const NamedSchedule& schedule) {
@@ -18,14 +25,15 @@ const Trial* latest_trial_of(const SessionState& state, size_t task, const Named
   return found == positions.rend() ? nullptr : &state.trials()[*found];
 }
 
-std::vector<std::optional<double>> side_by_side(const SessionState& state, size_t task,
-                                                const std::vector<NamedSchedule>& schedules) {
-  std::vector<std::optional<double>> figures(schedules.size());
+std::vector<std::optional<Timing>> timings_side_by_side(const SessionState& state, size_t task,
+                                                        const std::vector<NamedSchedule>& schedules) {
+  std::vector<std::optional<Timing>> figures(schedules.size());
   const auto has_both = [&] { return figures.at(0) && figures.at(1); };
   if (state.header().predict_only) {
     for (size_t s = 0; s < schedules.size(); ++s) {
       const Trial* trial = latest_trial_of(state, task, schedules[s]);
-      if (trial != nullptr && trial->origin == kManualOrigin) figures[s] = trial->figure_ms();
+      if (trial != nullptr && trial->origin == kManualOrigin && trial->figure_ms())
+        figures[s] = Timing{.ms = trial->predicted_ms, .is_predicted = true};
     }
   }
   const std::vector<Retiming>& passes = state.progress(task).retimings;
@@ -33,11 +41,19 @@ std::vector<std::optional<double>> side_by_side(const SessionState& state, size_
     std::ranges::fill(figures, std::nullopt);
     for (const auto& [id, latency_ms] : passes[left - 1].latency_ms) {
       for (size_t s = 0; s < schedules.size(); ++s) {
-        if (is_of(state.trial_numbered(id), schedules[s])) figures[s] = latency_ms;
+        if (is_of(state.trial_numbered(id), schedules[s])) figures[s] = retimed(passes[left - 1], id);
       }
     }
   }
   if (!has_both()) figures.clear();
+  return figures;
+}
+
+std::vector<std::optional<double>> side_by_side(const SessionState& state, size_t task,
+                                                const std::vector<NamedSchedule>& schedules) {
+  std::vector<std::optional<double>> figures;
+  for (const std::optional<Timing>& timing : timings_side_by_side(state, task, schedules))
+    figures.push_back(timing ? std::optional(timing->ms) : std::nullopt);
   return figures;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sessions/analysis/subject.h"
+#include "sessions/analysis/timing.h"
 #include "sessions/log/state.h"
 #include "sessions/tuning/control.h"
 
@@ -38,6 +39,9 @@ const Trial* latest_trial_of(const SessionState& state, size_t task, const Named
 
 /// The schedules' figures from the last retiming that has the first two of them. In a session that only
 /// predicts, they are the predictions of manual trials. Empty if there are none yet.
+std::vector<std::optional<Timing>> timings_side_by_side(const SessionState& state, size_t task,
+                                                        const std::vector<NamedSchedule>& schedules);
+/// Their milliseconds alone.
 std::vector<std::optional<double>> side_by_side(const SessionState& state, size_t task,
                                                 const std::vector<NamedSchedule>& schedules);
 

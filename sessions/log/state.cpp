@@ -276,6 +276,7 @@ void SessionState::take_figures(size_t task, const Race& race, double disturbanc
 void SessionState::add(const Race& race) {
   const size_t task = task_named(race.task);
   check(race);
+  progress_[task].races.push_back(race);
   TaskProgress& progress = progress_[task];
   OpenRound& open = open_rounds_[task];
   const double disturbance = disturbances_.emplace_back(race.disturbed ? disturbance_in(race) : 1);

@@ -39,6 +39,7 @@ struct TaskProgress {
   std::vector<double> default_history_ms;
   std::vector<Standing> standings;
   std::vector<Retiming> retimings;
+  std::vector<Race> races;
   std::vector<RoundEnd> rounds;
   std::multimap<size_t, Descent> descents;       ///< By round.
   std::optional<RangeSplit> split;               ///< The last, which may be of an earlier best.

@@ -67,6 +67,13 @@ def test_trials_are_records_for_pandas(session):
     assert set(session.summary()["tasks"][0]["knobs"]) < set(table.columns)
 
 
+def test_two_sessions_are_compared(session, tmp_path):
+    other = runnel.tune(DENSE, tmp_path, trials=1, **QUICK)
+    (layer,) = session.diff(other)["layers"]
+    assert layer["match"] == "key" and layer["a_tasks"][0]["knobs"] == session.summary()["tasks"][0]["knobs"]
+    assert layer["b"]["ms"] == other.summary()["tasks"][0]["best_ms"]
+
+
 def test_the_plot_goes_from_the_default_to_the_best(session):
     matplotlib.use("agg")
     axes, task = session.plot(), session.summary()["tasks"][0]

@@ -127,15 +127,18 @@ bool CodeView::find_text(const QString& text, bool moves_on) {
 // Qt's extra selections would lay out every marked line, in sight or not.
 void CodeView::paintEvent(QPaintEvent* event) {
   QPainter painter(viewport());
-  for (QTextBlock block = firstVisibleBlock(); block.isValid() && !marked_.empty(); block = block.next()) {
+  for (QTextBlock block = firstVisibleBlock(); block.isValid(); block = block.next()) {
     const QRectF line = blockBoundingGeometry(block).translated(contentOffset());
     if (line.top() > event->rect().bottom()) break;
-    if (!marked_.contains(block.blockNumber())) continue;
-    painter.fillRect(QRectF(0, line.top(), width(), line.height()),
-                     with_alpha(colour_of(Tone::Orange, palette()), 40));
+    paint_behind(painter, block, QRectF(0, line.top(), width(), line.height()));
   }
   painter.end();
   QPlainTextEdit::paintEvent(event);
+}
+
+void CodeView::paint_behind(QPainter& painter, const QTextBlock& block, const QRectF& line) const {
+  if (marked_.contains(block.blockNumber()))
+    painter.fillRect(line, with_alpha(colour_of(Tone::Orange, palette()), 40));
 }
 
 void CodeView::highlight_visible_lines() {

@@ -27,6 +27,8 @@ class CodeView : public QPlainTextEdit {
   QLineEdit* make_finder();
 
  protected:
+  /// For each line in sight, before its text is drawn.
+  virtual void paint_behind(QPainter& painter, const QTextBlock& block, const QRectF& line) const;
   void changeEvent(QEvent* event) override;
   void paintEvent(QPaintEvent* event) override;
   void resizeEvent(QResizeEvent* event) override;

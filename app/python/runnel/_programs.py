@@ -22,6 +22,7 @@ INTERRUPTED = (130, -signal.SIGINT)
 AS_TEXT = {"stderr": subprocess.PIPE, "encoding": "utf-8", "errors": "replace"}
 
 Location = str | os.PathLike[str]
+Subject = Location | list[Location] | None
 Dimension = int | tuple[int, int] | range | str
 
 
@@ -58,12 +59,13 @@ def flags_for(settings: Mapping[str, Any]) -> Iterator[str]:
                 yield from [f"--{flag}={text}"] if text else [f"--{flag}", ""]
 
 
-def start(command: str, subject: Location | None, settings: Mapping[str, Any], **how: Any) -> Any:
+def start(command: str, subject: Subject, settings: Mapping[str, Any], **how: Any) -> Any:
+    subjects = subject if isinstance(subject, list) else [subject]
     words = [
         PROGRAMS / "runnel",
         command,
         *flags_for(settings),
-        *([] if subject is None else ["--", subject]),
+        *([] if subject is None else ["--", *subjects]),
     ]
     return subprocess.Popen(words, stdin=subprocess.DEVNULL, env=environment(), **how)
 
@@ -85,7 +87,7 @@ def warn(text: str, depth: int = 0) -> None:
         warnings.warn(text.strip(), RunnelWarning, stacklevel=3 + depth)
 
 
-def ask(command: str, subject: Location | None, **settings: Any) -> Any:
+def ask(command: str, subject: Subject, **settings: Any) -> Any:
     """Runs a command to its end, and gives its JSON."""
     with start(command, subject, {**settings, "json": True}, stdout=subprocess.PIPE, **AS_TEXT) as process:
         output, errors = process.communicate()

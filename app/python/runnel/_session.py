@@ -32,6 +32,10 @@ class Session:
         """What `runnel show --json` prints. Its flags are keywords, such as `advice=True`."""
         return dict(ask("show", self.folder, **flags))
 
+    def diff(self, other: Location) -> dict[str, Any]:
+        """What `runnel diff --json` prints, with this session as A, and another or its folder as B."""
+        return dict(ask("diff", [self.folder, other]))
+
     def trials(self) -> list[dict[str, Any]]:
         """A record for each trial, with its knobs as further fields. `pandas.DataFrame` takes the list."""
         with tempfile.TemporaryDirectory() as scratch:
