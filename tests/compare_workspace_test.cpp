@@ -29,7 +29,11 @@ class CompareWorkspaceTest : public TunedWindow {
       int64_t& value = variant.schedule.knobs[start.knob_named(name).value()];
       value = value > 1 ? value / 2 : 2;
     }
-    user_.selection().session().send({state().tasks()[0].name, {variant.named()}});
+    return try_schedule(variant);
+  }
+
+  size_t try_schedule(const Subject& subject) {
+    user_.selection().session().send({state().tasks()[0].name, {subject.named()}});
     user_.finish();
     return state().trials().size() - 1;
   }
@@ -93,13 +97,13 @@ class CompareWorkspaceTest : public TunedWindow {
   }
 
   void nests_and_machine_code_align_across_sketches() {
-    const auto other = std::ranges::find_if(
-        state().trials(), [&](const Trial& trial) { return trial.sketch != selected().sketch; });
-    QVERIFY(other != state().trials().end());
-    user_.choose("rival", QString("Trial %1,").arg(other->id));
+    Subject of_other_sketch = user_.selection().subject().value();
+    of_other_sketch.schedule = of_other_sketch.space->stand_ins().at(0);
+    const Trial other = state().trials()[try_schedule(of_other_sketch)];
+    user_.choose("rival", QString("Trial %1,").arg(other.id));
     user_.settle();
     VERIFY_CONTAINS(user_.label("finding"), "sketches differ");
-    VERIFY_CONTAINS(user_.label("second_nest_title"), qt(other->sketch));
+    VERIFY_CONTAINS(user_.label("second_nest_title"), qt(other.sketch));
     QVERIFY(user_.code("first_nest") != user_.code("second_nest"));
     QCOMPARE(lines_in("first_nest"), lines_in("second_nest"));
 
