@@ -43,6 +43,7 @@ class CompareWorkspaceTest : public TunedWindow {
  private slots:
   void initTestCase() { tune(); }
   void init() {
+    user_.selection().follow_best(false);
     user_.selection().select_trial(0);
     user_.go_to("compare_panel");
     user_.choose("rival", "The default");
@@ -96,26 +97,6 @@ class CompareWorkspaceTest : public TunedWindow {
     QCOMPARE(user_.label("second_time"), qt(timing_text(a)));
   }
 
-  void nests_and_machine_code_align_across_sketches() {
-    Subject of_other_sketch = user_.selection().subject().value();
-    of_other_sketch.schedule = of_other_sketch.space->stand_ins().at(0);
-    const Trial other = state().trials()[try_schedule(of_other_sketch)];
-    user_.choose("rival", QString("Trial %1,").arg(other.id));
-    user_.settle();
-    VERIFY_CONTAINS(user_.label("finding"), "sketches differ");
-    VERIFY_CONTAINS(user_.label("second_nest_title"), qt(other.sketch));
-    QVERIFY(user_.code("first_nest") != user_.code("second_nest"));
-    QCOMPARE(lines_in("first_nest"), lines_in("second_nest"));
-
-    user_.go_to("aligned_code_panel");
-    VERIFY_CONTAINS(user_.code("first_listing").toLower(), cuda_ ? "fma" : "ret");
-    QCOMPARE(lines_in("first_listing"), lines_in("second_listing"));
-    user_.find<CodeView>("second_listing").verticalScrollBar()->setValue(30);
-    QCOMPARE(user_.find<CodeView>("first_listing").verticalScrollBar()->value(), 30);
-    user_.click("listing_next");
-    QVERIFY(user_.find<CodeView>("first_listing").textCursor().blockNumber() > 0);
-  }
-
   void two_sessions_show_their_winners() {
     user_.go_to("two_sessions_panel");
     user_.click("other_folder");
@@ -137,6 +118,37 @@ class CompareWorkspaceTest : public TunedWindow {
     VERIFY_CONTAINS(user_.code("second_nest"), "compute ");
     user_.go_to("compare_panel");
     VERIFY_CONTAINS(user_.label("first_nest_title"), "trial 1,");
+  }
+
+  void nests_and_machine_code_align_across_sketches() {
+    if (!cuda_) {  // There the product has only one sketch.
+      user_.start_session("conv2d:c=16,h=8,w=8,k=16,r=3,pad=1", "conv", target(), 1);
+      user_.finish();
+      init();
+    }
+    Subject of_other_sketch = user_.selection().subject().value();
+    of_other_sketch.schedule = of_other_sketch.space->stand_ins().at(0);
+    const Trial other = state().trials()[try_schedule(of_other_sketch)];
+    user_.choose("rival", QString("Trial %1,").arg(other.id));
+    user_.settle();
+    VERIFY_CONTAINS(user_.label("finding"), "sketches differ");
+    VERIFY_CONTAINS(user_.label("second_nest_title"), qt(other.sketch));
+    QVERIFY(user_.code("first_nest") != user_.code("second_nest"));
+    QCOMPARE(lines_in("first_nest"), lines_in("second_nest"));
+
+    user_.go_to("aligned_code_panel");
+    VERIFY_CONTAINS(user_.code("first_listing").toLower(), cuda_ ? "fma" : "ret");
+    QCOMPARE(lines_in("first_listing"), lines_in("second_listing"));
+    user_.find<CodeView>("second_listing").verticalScrollBar()->setValue(30);
+    QCOMPARE(user_.find<CodeView>("first_listing").verticalScrollBar()->value(), 30);
+    auto& left = user_.find<CodeView>("first_listing");
+    QTest::keyClick(&left, Qt::Key_End, Qt::ControlModifier);
+    QVERIFY(left.verticalScrollBar()->value() > 30);
+    QCOMPARE(user_.find<CodeView>("second_listing").verticalScrollBar()->value(),
+             left.verticalScrollBar()->value());
+    QTest::keyClick(&left, Qt::Key_Home, Qt::ControlModifier);
+    user_.click("listing_next");
+    QVERIFY(user_.find<CodeView>("first_listing").textCursor().blockNumber() > 0);
   }
 };
 

@@ -81,7 +81,7 @@ class StructureTest : public QObject {
   void a_message_names_a_flag_only_on_the_command_line() {
     QCOMPARE(flag_in_message(R"(--count; fail("add --strict");)"), R"("add --strict")");
     for (const char* top : {"engine", "sessions", "ui"}) {
-      for (const fs::path file :
+      for (const fs::path& file :
            fs::recursive_directory_iterator(fs::path(RUNNEL_TEST_DIR).parent_path() / top)) {
         if (file.extension() == ".cpp" && file.filename() != "command_line.cpp")
           QCOMPARE(flag_in_message(QString::fromStdString(read_file(file))), "");

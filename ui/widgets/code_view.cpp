@@ -51,7 +51,7 @@ CodeView::CodeView(const char* name) {
   plain.setStyleStrategy(QFont::PreferNoShaping);
   setFont(plain);
   setTabStopDistance(4 * fontMetrics().horizontalAdvance(' '));
-  connect(verticalScrollBar(), &QScrollBar::valueChanged, this, &CodeView::highlight_visible_lines,
+  connect(this, &QPlainTextEdit::updateRequest, this, &CodeView::highlight_visible_lines,
           Qt::QueuedConnection);
 }
 

@@ -9,6 +9,14 @@
 namespace runnel::ui {
 namespace {
 
+/// The buffers go last, since their list would fill the pane.
+std::string nest_text_of(const SchedulePair::Side& side) {
+  if (!side.subject) return {};
+  const std::string printed = to_string(side.subject->nest());
+  const size_t gap = printed.find("\n\n");
+  return gap == std::string::npos ? printed : printed.substr(gap + 2) + "\n" + printed.substr(0, gap);
+}
+
 class AlignedNestsPanel : public PairPanel {
  public:
   AlignedNestsPanel(Selection& selection, Pairing& pairing) : PairPanel(selection, pairing) {
@@ -17,10 +25,7 @@ class AlignedNestsPanel : public PairPanel {
 
  private:
   void show_pair(const SchedulePair& pair) override {
-    const auto nest_of = [](const SchedulePair::Side& side) {
-      return side.subject ? to_string(side.subject->nest()) : "";
-    };
-    jobs().start([=] { return align_lines(nest_of(pair.first), nest_of(pair.second)); },
+    jobs().start([pair] { return align_lines(nest_text_of(pair.first), nest_text_of(pair.second)); },
                  [this, pair](Alignment lines) {
                    view_->show_alignment(pair.first.title, pair.second.title, std::move(lines));
                  });

@@ -23,7 +23,11 @@ class AlignedView::Pane : public CodeView {
 
   void follow(Pane& other) {
     other_ = &other;
-    connect(other.verticalScrollBar(), &QScrollBar::valueChanged, verticalScrollBar(), &QScrollBar::setValue);
+    // A scroll bar sends no signal when it is the cursor that moves it.
+    connect(&other, &QPlainTextEdit::updateRequest, this, [this] {
+      const int top = other_->verticalScrollBar()->value();
+      if (std::exchange(top_of_other_, top) != top) verticalScrollBar()->setValue(top);
+    });
     connect(other.horizontalScrollBar(), &QScrollBar::actionTriggered, this,
             [this] { horizontalScrollBar()->setValue(other_->horizontalScrollBar()->sliderPosition()); });
   }
@@ -55,6 +59,7 @@ class AlignedView::Pane : public CodeView {
   Likeness alone_;
   Tone tone_;
   const Pane* other_ = nullptr;
+  int top_of_other_ = 0;
 };
 
 AlignedView::AlignedView(const std::string& name, QWidget* control)
@@ -99,7 +104,7 @@ void AlignedView::show_alignment(const QString& first_title, const QString& seco
   const int top = second_->verticalScrollBar()->value();
   first_->show_text(qt(alignment.first));
   second_->show_text(qt(alignment.second));
-  second_->verticalScrollBar()->setValue(top);
+  for (Pane* pane : {first_, second_}) pane->verticalScrollBar()->setValue(top);
   const auto count = [this](Likeness likeness) {
     return QString::number(std::ranges::count(rows_, likeness));
   };

@@ -68,6 +68,7 @@ class TwoSessionsPanel : public Panel {
         });
     table_->set_placeholder(
         tr("A is the session that is open. Choose B, to compare the two layer by layer."));
+    table_->setMinimumHeight(10 * fontMetrics().height());
     caveats_->hide();
     set_content(column(
         {row({verdict_, label_for(choice_, tr("&B is")), choice_, browse}, verdict_), caveats_, table_},

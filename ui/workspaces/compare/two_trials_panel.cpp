@@ -182,16 +182,16 @@ class TwoTrialsPanel : public Panel {
   }
 
   QString basis_of(const Duel& times) const {
-    QString basis = tr("They were timed at different moments, so the machine may have drifted.");
+    QString basis = tr("They were timed at different moments.");
     if (times.is_side_by_side) basis = tr("They were timed side by side.");
     if (state().header().predict_only) basis = tr("This session only predicts, and runs nothing.");
-    if (contest_->reverted.empty()) basis += tr(" Their sketches differ, so no knob can be reverted alone.");
+    if (contest_->reverted.empty()) basis += tr(" Their sketches differ, so no knob can be reverted.");
     return basis;
   }
 
   void show_knobs() {
     if (!contest_) return knobs_.set_rows({});
-    knobs_.set_title(kReverted, contest_->reverts_first ? tr("A with B's value") : tr("B with A's value"));
+    knobs_.set_title(kReverted, contest_->reverts_first ? tr("A reverted") : tr("B reverted"));
     const NamedSchedule first = contest_->first.named();
     const NamedSchedule second = contest_->second.named();
     std::map<std::string, int64_t> all = first.knobs;
@@ -231,9 +231,9 @@ class TwoTrialsPanel : public Panel {
   QLabel* first_time_ = named<QLabel>("first_time");
   QLabel* second_time_ = named<QLabel>("second_time");
   QLabel* verdict_ = wrapped_label("trial_verdict", 1.4);
-  QLabel* basis_ = wrapped_label("finding");
+  QLabel* basis_ = plain_label("finding");
   QPushButton* swap_ = button("swap_trials", tr("Swa&p"), tr("Exchanges A and B."), [this] { swap(); });
-  QPushButton* time_both_ = button("time_both", tr("&Time side by side"),
+  QPushButton* time_both_ = button("time_both", tr("T&ime side by side"),
                                    tr("Times the two in turns, so that both meet the same machine."),
                                    [this] { ask_to_time(false); });
   QPushButton* why_ =

@@ -223,7 +223,7 @@ class OperatorPanel : public Panel {
   QTabWidget* tabs_ = named<QTabWidget>("operator_tabs");
   QLabel* status_ = wrapped_label("operator_status");
   QPushButton* tune_ =
-      button("operator_tune", tr("&Tune…"), tr("Saves the text, and starts a session for it. Ctrl+Enter"),
+      button("operator_tune", tr("T&une…"), tr("Saves the text, and starts a session for it. Ctrl+Enter"),
              [this] { tune(); });
   QTimer pause_;
   Jobs checker_;
