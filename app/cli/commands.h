@@ -68,6 +68,7 @@ int tune_command(const Options& options);
 int show_command(const Options& options);
 int try_command(const Options& options);
 int steer_command(const Options& options);
+int diff_command(const Options& options);
 int run_command(const Options& options);
 int compare_command(const Options& options);
 int hand_over_command(const Options& options);

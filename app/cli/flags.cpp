@@ -132,6 +132,12 @@ void add_steer_flags(CLI::App& command, Options& o) {
       ->excludes(pin);
 }
 
+}
+
+void add_diff_flags(CLI::App& command, Options& o) {
+  command.add_option("sessions", o.folders, "The folders of the sessions A and B")->expected(2)->required();
+}
+
 void add_model_flags(CLI::App& command, Options& o) {
   add_workload_flags(command, o);
   command
@@ -229,6 +235,7 @@ Actions declare_commands(CLI::App& app, Options& options) {
   command("try", "Times your own schedules of a task", try_command, add_try_flags);
   command("steer", "Pins a task's schedule, leaves the task out, or tunes it alone", steer_command,
           add_steer_flags);
+  command("diff", "Compares two sessions layer by layer", diff_command, add_diff_flags);
   command("run", "Runs and times a workload", run_command, add_run_flags);
   command("compare", "Races a workload against ONNX Runtime", compare_command, add_compare_flags);
   command("export", "Exports a session's trials, a report, or its model as a library", export_command,

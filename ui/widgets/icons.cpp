@@ -32,6 +32,7 @@ const QMap<QString, QString>& drawings() {
       {"leave_out", "62a2e6eaae6e2a2662 44cc"},
       {"extend", "18b8 85b88b e2ee"},
       {"manual", "8462121c6c8e84a2f2fcac8e"},
+      {"write", "2e3ab2e56d2e 94c7"},
       {"start_workspace", "1881f8 373ede d7de 6e6aaaae"},
       {"model_workspace", "121efe 5b57 9b93 dbd8"},
       {"search_workspace", "12374b7d9dcbf4 818a 688aa8"},
