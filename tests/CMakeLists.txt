@@ -104,6 +104,7 @@ if(RUNNEL_FUZZ)
 endif()
 
 runnel_test(analysis)
+runnel_test(prediction_tree)
 runnel_test(figures)
 runnel_test(diagnosis)
 runnel_test(compare)

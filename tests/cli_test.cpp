@@ -52,8 +52,17 @@ class CliTest : public QObject {
     const QString details = runnel_with({"show", session, "--task", task["name"].toString(), "--loops",
                                          "--features", "--source", "--passes"})
                                 .output;
-    for (const char* part : {"unrolled", "float_multiply_adds", "compute_y(", "-- split_borders: "})
+    for (const char* part : {"unrolled", "float_multiply_adds", "= prior × learned correction", "compute_y(",
+                             "-- split_borders: "})
       VERIFY_CONTAINS(details, part);
+    const QJsonValue terms =
+        runnel_with({"show", session, "--task", task["name"].toString(), "--features", "--json"})
+            .json()
+            .value("tasks")[0]["prediction"];
+    const auto factor = [&](int child) {
+      return terms[terms[0]["children"][child].toInt()]["value"].toDouble();
+    };
+    QCOMPARE(terms[0]["value"].toDouble(-1), factor(0) * factor(1));
     const QJsonValue traced =
         runnel_with({"show", session, "--task", task["name"].toString(), "--passes", "--json"})
             .json()

@@ -179,12 +179,13 @@ class FormulaTest : public QObject {
     QCOMPARE(to_string(x_ * floor_div(y_, 2)), "x*(y // 2)");
   }
 
-  void shared_parts_print_once() {
-    Formula doubled = x_;
-    for (int level = 0; level < 40; ++level) doubled = doubled * (doubled + y_);
-    const FormulaNames names = name_long_parts({&doubled, 1});
-    QVERIFY(to_string(doubled, names).size() < 200);
-    QVERIFY(named_parts(doubled, names).size() > 10);
+  void named_symbols_print_for_people() {
+    const FormulaNames names{{x_, "tile bytes"}, {y_, "times fetched"}};
+    QCOMPARE(to_string(x_, names), "tile bytes");
+    QCOMPARE(to_string(x_ * (y_ + 1), names), "tile bytes × (times fetched + 1)");
+    QCOMPARE(to_string((x_ * x_) * (x_ * x_) + (y_ + 1) * (y_ + 1), names),
+             "tile bytes^4 + (times fetched + 1)^2");
+    QCOMPARE(to_string(x_ * x_), "x*x");
   }
 };
 

@@ -1,23 +1,13 @@
 // The formulas panel of the real window, on a CPU session and on a CUDA one that only predicts.
 
-#include <QCheckBox>
 #include <QClipboard>
-#include <QComboBox>
-#include <QPushButton>
-#include <QSpinBox>
 
-#include "engine/backend/cuda/nvrtc.h"
-#include "sessions/charts/session_charts.h"
+#include "engine/search/descent.h"
 #include "tests/gui/tuned_window.h"
 #include "tests/support/testing.h"
-#include "ui/models/session_tables.h"
 #include "ui/models/text.h"
-#include "ui/widgets/code_view.h"
 #include "ui/widgets/formula_view.h"
-#include "ui/widgets/graph_view.h"
-#include "ui/widgets/launch_picture.h"
-#include "ui/widgets/nest_tree.h"
-#include "ui/widgets/tile_picture.h"
+#include "ui/widgets/term_tree.h"
 
 using namespace runnel;
 using namespace runnel::testing;
@@ -30,29 +20,112 @@ class FormulasPanelTest : public TunedWindow {
   using TunedWindow::TunedWindow;
 
  private:
+  TermTree& terms() const { return user_.find<TermTree>("terms"); }
+  const Equation& equation() const {
+    return static_cast<FormulaView&>(user_.find<QWidget>("equation")).equation();
+  }
+
+  /// Opens the rows whose names start so, from a root down, and selects the last.
+  QTreeWidgetItem& open(const QStringList& names) const {
+    QTreeWidgetItem* item = terms().invisibleRootItem();
+    for (const QString& name : names) {
+      int child = 0;
+      while (child < item->childCount() && !item->child(child)->text(TermTree::kTerm).startsWith(name))
+        ++child;
+      ensure(child < item->childCount(), "no such term: " + name.toStdString());
+      item = item->child(child);
+      item->setExpanded(true);
+    }
+    terms().setCurrentItem(item);
+    user_.settle();
+    return *item;
+  }
+  static QStringList way_to_sums() {
+    return {"predicted time", "learned correction", "features in y.update", "accumulators",
+            "independent sums"};
+  }
+
  private slots:
   void initTestCase() { tune(); }
-  void init() { user_.selection().select_trial(0); }
-
-  void formulas() {
+  void init() {
+    user_.selection().select_trial(0);
     user_.go_to("formulas_panel");
-    QVERIFY(user_.rows("formulas") <= 12 && user_.cell("formulas", 0, "Sensitivity").toDouble() != 0);
-    user_.type("formula_filter", "accumulators y.update");
-    QCOMPARE(user_.rows("formulas"), 1);
-    user_.click_row("formulas", 0);
-    user_.settle();
-    VERIFY_CONTAINS(static_cast<FormulaView&>(user_.find<QWidget>("exact")).plain_text(), qt(tile()));
-    const int row = static_cast<int>(user_.selection().subject()->knob_named(tile()).value());
-    user_.click_row("derivatives", row);
-    user_.settle();
-    // The accumulators are in proportion to each side of the register tile.
-    const double each =
-        user_.cell("formulas", 0, "Value").toDouble() / static_cast<double>(selected().knobs.at(tile()));
-    QCOMPARE(user_.cell("derivatives", row, 2).toDouble(), each);
-    for (const char* curve : {"exact", "smoothed"}) {
-      const ChartPoint end = user_.series("response", curve).points.back();
-      QCOMPARE(end.y, each * end.x);
+  }
+
+  void it_opens_on_the_statement_that_takes_longest() {
+    const double predicted = user_.selection().draft().predicted_ms();
+    QCOMPARE(terms().topLevelItem(0)->text(TermTree::kValue), qt(time_text(predicted)));
+    VERIFY_CONTAINS(terms().currentItem()->text(TermTree::kTerm), "time in ");
+    QVERIFY(terms().currentItem()->text(TermTree::kWeight).endsWith('%'));
+    QCOMPARE(qt(equation().name), terms().currentItem()->text(TermTree::kTerm));
+  }
+
+  void a_term_marks_its_loop_and_a_leaf_selects_its_knob() {
+    user_.selection().select_loop({}, {});
+    open(way_to_sums());
+    VERIFY_CONTAINS(qt(user_.selection().loop()), " k");
+    for (const std::string& knob : {other_tile(), tile()}) {
+      const QTreeWidgetItem& leaf = open(way_to_sums() << qt(knob));
+      QCOMPARE(user_.selection().knob(), knob);
+      QCOMPARE(leaf.text(TermTree::kValue).toLongLong(), selected().knobs.at(knob));
     }
+  }
+
+  void another_schedule_keeps_what_is_open() {
+    const QTreeWidgetItem* leaf = &open(way_to_sums() << qt(tile()));
+    const Trial first = selected();
+    const std::vector<Trial>& trials = state().trials();
+    const auto other = std::ranges::find_if(trials, [&](const Trial& trial) {
+      return trial.sketch == first.sketch && trial.knobs.at(tile()) != first.knobs.at(tile());
+    });
+    QVERIFY(other != trials.end());
+    user_.selection().select_trial(static_cast<size_t>(other - trials.begin()));
+    user_.settle();
+    QCOMPARE(terms().currentItem(), leaf);
+    QCOMPARE(leaf->text(TermTree::kValue).toLongLong(), other->knobs.at(tile()));
+    QCOMPARE(leaf->text(TermTree::kChange), "");
+  }
+
+  void a_changed_draft_shows_what_rose_and_what_it_breaks() {
+    const Subject trial = user_.selection().draft();
+    Subject draft = trial;
+    draft.schedule.knobs[draft.knob_named(tile()).value()] *= 30;
+    TermTree view;
+    const auto tree = std::make_shared<const PredictionTree>(trial);
+    view.show_terms(tree, tree->figures(draft), tree->values(trial));
+    QTreeWidgetItem* limits = view.topLevelItem(1);
+    limits->setExpanded(true);
+    QVERIFY(limits->data(TermTree::kTerm, Qt::ForegroundRole).isValid());
+    QStringList changes;
+    for (int limit = 0; limit < limits->childCount(); ++limit)
+      changes << limits->child(limit)->text(TermTree::kChange);
+    QVERIFY2(changes.contains("▲ 30x"), qPrintable(changes.join(',')));
+    view.show_terms(tree, tree->figures(trial), tree->values(draft));
+    QVERIFY(!limits->data(TermTree::kTerm, Qt::ForegroundRole).isValid());
+    QCOMPARE(limits->child(static_cast<int>(changes.indexOf("▲ 30x")))->text(TermTree::kChange), "▼ 30x");
+  }
+
+  void the_keyboard_opens_the_weightiest_way_and_copies_a_row() {
+    const QTreeWidgetItem& prior = open({"predicted time", "prior"});
+    QTest::keySequence(&terms(), QKeySequence::Copy);
+    const QStringList cells = QApplication::clipboard()->text().split('\t');
+    QCOMPARE(cells.size(), 5);
+    VERIFY_CONTAINS(cells[1], "time in y.update");
+    QCOMPARE(cells[2], prior.text(TermTree::kValue));
+    QTest::keyClick(&terms(), Qt::Key_Asterisk);
+    int depth = 0;
+    for (const QTreeWidgetItem* item = terms().currentItem(); item != &prior; item = item->parent()) ++depth;
+    QVERIFY(depth > 2);
+  }
+
+  void the_smoothed_form_has_the_value_that_a_descent_sees() {
+    open({"predicted time"});
+    user_.click("smoothed");
+    const Subject& draft = user_.selection().draft();
+    const double cost = draft.smoothed_costs(draft.point(), DescentSettings{}.last_sharpness).front();
+    QVERIFY(equation().smoothed);
+    VERIFY_CONTAINS(user_.label("term_figures"), "smoothed, " + qt(time_text(std::exp(cost))));
+    user_.click("smoothed");
   }
 };
 

@@ -9,6 +9,7 @@
 #include "engine/search/descent.h"
 #include "engine/support/files.h"
 #include "sessions/analysis/inspection.h"
+#include "sessions/analysis/prediction_tree.h"
 #include "tests/support/testing.h"
 #include "tests/support/workloads.h"
 
@@ -91,6 +92,9 @@ std::map<std::string, std::string> listings() {
     made["rounded"] += fmt::format("{:.2f} us  {}\n", 1e3 * std::exp(cost), schedule_text(subject.named()));
     std::ranges::for_each(neighbours_of(subject.knobs(), knobs), rank);
   }
+  subject.predictor = std::make_shared<const SessionModel>(SessionModel{std::move(prior)});
+  const PredictionTree tree(subject);
+  made["terms"] = tree_text(tree, tree.figures(subject));
   made["concrete"] = to_string(subject.nest());
   made["code"] = hottest_loop(source_of(subject.nest(), target, 1));
   return made;

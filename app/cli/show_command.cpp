@@ -6,18 +6,43 @@
 #include "engine/loops/print.h"
 #include "sessions/analysis/advice.h"
 #include "sessions/analysis/inspection.h"
+#include "sessions/analysis/prediction_tree.h"
 #include "sessions/analysis/wording.h"
 
 namespace runnel::cli {
 namespace {
 
+/// A row and all below it are listed once each, and name their children by position.
+size_t add_terms(const PredictionTree& tree, const TermFigures& figures, size_t row,
+                 std::map<size_t, size_t>& positions, Json& terms) {
+  constexpr std::array kUnitNames{"count", "bytes", "cycles", "ms", "share", "ratio"};
+  const auto [known, is_new] = positions.try_emplace(row, terms.size());
+  const size_t position = known->second;
+  if (!is_new) return position;
+  const TermRow& own = tree[row];
+  Json entry{{"name", tree.name_of(row)}, {"children", Json::array()}};
+  if (own.kind != TermRow::Kind::Group)
+    entry.update(
+        {{"value", figures.values[row]}, {"unit", kUnitNames.at(static_cast<size_t>(own.term.unit))}});
+  if (own.kind == TermRow::Kind::Formula) entry["formula"] = formula_text(tree, row);
+  if (figures.weights[row]) entry[own.is_time() ? "share" : "sensitivity"] = *figures.weights[row];
+  terms.push_back(nullptr);
+  for (const size_t child : own.children)
+    entry["children"].push_back(add_terms(tree, figures, child, positions, terms));
+  terms[position] = std::move(entry);
+  return position;
+}
+
 std::string describe_features(const Subject& subject, Json& task) {
-  const std::vector<Quantity> quantities = quantities_of(subject);
-  const FormulaNames names = names_for(quantities);
-  std::string text;
+  const PredictionTree tree(subject);
+  const TermFigures figures = tree.figures(subject);
+  std::map<size_t, size_t> positions;
+  add_terms(tree, figures, tree.roots().front(), positions, task["prediction"] = Json::array());
+  std::string text = "\n" + tree_text(tree, figures);
   std::string group;
-  for (const Quantity& quantity : quantities) {
-    const std::string formula = to_string(quantity.formula, names);
+  auto row = tree.quantities().begin();
+  for (const Quantity& quantity : quantities_of(subject)) {
+    const std::string formula = formula_text(tree, *row++);
     task["features"].push_back({{"group", quantity.group},
                                 {"name", quantity.name},
                                 {"value", quantity.value},
@@ -25,7 +50,7 @@ std::string describe_features(const Subject& subject, Json& task) {
     if (std::exchange(group, quantity.group) != quantity.group) text += fmt::format("\n{}:\n", group);
     text += fmt::format("  {:<22} {:>12.6g} = {}\n", quantity.name, quantity.value, formula);
   }
-  task["definitions"] = definitions_text(quantities, names);
+  task["definitions"] = definitions_text(tree);
   return text + "\nwhere\n" + task["definitions"].get<std::string>();
 }
 

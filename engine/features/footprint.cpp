@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/features/naming.h"
 #include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
 
@@ -12,6 +13,15 @@ namespace {
 Formula magnitude(const Formula& coefficient) {
   const Formula& factor = coefficient.op() == Op::Mul ? coefficient[1] : coefficient;
   return factor.is_constant() && factor.value() < 0 ? coefficient * -1 : coefficient;
+}
+
+/// Names the positions that the loops from `depth` inward reach in a buffer, after the first axis that moves.
+Formula named_span(const Site& site, size_t depth, const Buffer& buffer,
+                   const std::map<std::string, std::vector<size_t>>& axes, const Formula& positions) {
+  if (axes.empty() || positions.operands().empty()) return positions;
+  return Namer(site)
+      .per_step(site, depth)
+      .count({"span of {} along {}", buffer.name, axes.begin()->first}, positions);
 }
 
 }  // namespace
@@ -74,6 +84,11 @@ Formula Footprint::distinct(const Dimension& dimension, size_t depth) const {
 
 // The levels of one axis may index separate dimensions, as in a packed buffer. They count together.
 Formula Footprint::elements(size_t depth) const {
+  const Namer name = Namer(*site_).per_step(*site_, depth);
+  const auto span_along = [&](const std::string& axis, const std::vector<size_t>& loops) {
+    const Formula span = positions(loops);
+    return span.operands().empty() ? span : name.count({"positions along {}", axis}, span);
+  };
   Formula total = 1;
   std::map<std::string, std::set<size_t>> lone_axes;
   for (const Dimension& dimension : dimensions_) {
@@ -81,11 +96,12 @@ Formula Footprint::elements(size_t depth) const {
     if (dimension.linear && axes.size() == 1) {
       lone_axes[axes.begin()->first].insert(axes.begin()->second.begin(), axes.begin()->second.end());
     } else {
-      total *= distinct(dimension, depth);
+      total *= named_span(*site_, depth, *buffer_, axes, distinct(dimension, depth));
     }
   }
-  for (const auto& [axis, loops] : lone_axes) total *= positions({loops.begin(), loops.end()});
-  if (std::ranges::all_of(dimensions_, &Dimension::linear)) return total;
+  for (const auto& [axis, loops] : lone_axes) total *= span_along(axis, {loops.begin(), loops.end()});
+  const Phrase elements_name{"elements of {}", buffer_->name};
+  if (std::ranges::all_of(dimensions_, &Dimension::linear)) return name.count(elements_name, total);
 
   // The digits of a fused axis index several dimensions, and would be counted in each.
   std::map<std::string, std::vector<size_t>> moving;
@@ -93,8 +109,8 @@ Formula Footprint::elements(size_t depth) const {
     if (depends_on(loop)) moving[site_->loops[loop].counter.axis].push_back(loop);
   }
   Formula reads = 1;
-  for (const auto& [axis, loops] : moving) reads *= positions(loops);
-  return min(total, reads);
+  for (const auto& [axis, loops] : moving) reads *= span_along(axis, loops);
+  return name.count(elements_name, min(total, reads));
 }
 
 Formula Footprint::first_stride(size_t loop) const {
@@ -117,15 +133,17 @@ Formula Footprint::line_bytes(size_t depth, int line_bytes) const {
   const auto axes = moving_axes(last, depth);
   const Formula in_line = min(last.size, line_bytes / element_bytes());
   const Formula gaps = axes.size() == 1 ? min(last.steps.at(axes.begin()->second.back()), in_line) : 1;
-  return bytes * max(gaps, in_line / distinct(last, depth));
+  const Formula row = named_span(*site_, depth, *buffer_, axes, distinct(last, depth));
+  const Namer name = Namer(*site_).per_step(*site_, depth);
+  return bytes * name.ratio({"line padding of {}", buffer_->name}, max(gaps, in_line / row));
 }
 
 Formula Footprint::run_elements(size_t depth) const {
   Formula run = 1;
   for (const Dimension& dimension : dimensions_) {
     const Formula covered = distinct(dimension, depth);
-    run = covered == dimension.size ? run * covered
-                                    : covered * select(less(covered, dimension.size * 0.9), 1, run);
+    const Formula span = named_span(*site_, depth, *buffer_, moving_axes(dimension, depth), covered);
+    run = covered == dimension.size ? run * span : span * select(less(span, dimension.size * 0.9), 1, run);
   }
   return run;
 }

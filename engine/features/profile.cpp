@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/features/device_model.h"
+#include "engine/features/naming.h"
 
 namespace runnel {
 namespace {
@@ -48,35 +49,49 @@ void count_operations(const Value& value, OperationCounts& counts) {
   }
 }
 
-Formula bytes_in(const LoopNest& nest, const std::set<std::string>& names, Scope scope) {
+Formula bytes_in(const LoopNest& nest, const std::set<std::string>& names, Scope scope, const Namer& namer) {
   Formula total = 0;
   Formula overlay = 0;
   for (const std::string& name : names) {
     const Buffer& buffer = nest.buffer(name);
-    if (buffer.scope == scope) {
-      (buffer.overlays ? overlay : total) +=
-          (scope == Scope::Shared ? buffer.aligned_size() : buffer.floats()) *
-          (buffer.copies * size_of(DataType::Float32));
-    }
+    if (buffer.scope != scope) continue;
+    const Formula floats = scope == Scope::Shared ? buffer.aligned_size() : buffer.floats();
+    (buffer.overlays ? overlay : total) +=
+        namer.bytes({"room for {}", name}, floats * (buffer.copies * size_of(DataType::Float32)));
   }
   return overlay.is(0) ? total : max(total, overlay);
 }
 
+Formula global_bytes(const LoopNest& nest, Scope scope) {
+  Formula total = 0;
+  for (const Buffer& buffer : nest.buffers) {
+    if (buffer.scope == scope) total += Namer().bytes({"size of {}", buffer.name}, buffer.bytes());
+  }
+  return total;
+}
+
 void profile_loops(const Site& site, StatementProfile& profile) {
   const size_t tile_depth = site.tile_depth();
-  profile.executions = site.arrivals(site.loops.size());
-  profile.instructions = site.share * site.trips([](const SiteLoop& loop) {
+  const Namer name(site);
+  const Namer inner = tile_depth == 0 ? name : name.at(site.loops[tile_depth - 1]);
+  const auto is_scalar = [](const SiteLoop& loop) {
     return loop.kind != LoopKind::Vector && loop.kind != LoopKind::Matrix;
-  });
-  profile.steps = site.arrivals(tile_depth) / site.share_in_tile;
-  profile.loop_entries = site.arrivals(tile_depth == 0 ? 0 : tile_depth - 1) / site.share_in_tile;
-  for (const SiteLoop& loop : site.loops) profile.depth += less(1, loop.counter.extent);
-  profile.vector_extent = site.extent(of_kind(LoopKind::Vector));
-  profile.unrolled_extent = site.extent(of_kind(LoopKind::Unrolled));
-  profile.inner_extent = tile_depth == 0 ? 1 : site.loops[tile_depth - 1].counter.mean_trips;
-  profile.reduce_extent = site.trips([](const SiteLoop& loop) { return loop.counter.reduces; });
+  };
+  const auto reduces = [](const SiteLoop& loop) { return loop.counter.reduces; };
   const auto every = [](const SiteLoop&) { return true; };
-  profile.tile_use = site.trips(every) / site.extent(every);
+
+  profile.executions = name.count("executions", site.arrivals(site.loops.size()));
+  profile.instructions = name.count("instructions", site.share * site.trips(is_scalar));
+  profile.steps = inner.count("inner loop steps", site.arrivals(tile_depth) / site.share_in_tile);
+  profile.loop_entries = inner.count(
+      "inner loop starts", site.arrivals(tile_depth == 0 ? 0 : tile_depth - 1) / site.share_in_tile);
+  for (const SiteLoop& loop : site.loops) profile.depth += less(1, name.extent(loop));
+  profile.vector_extent = name.count("vector lanes", site.extent(of_kind(LoopKind::Vector)));
+  profile.unrolled_extent = name.count("unrolled copies", site.extent(of_kind(LoopKind::Unrolled)));
+  profile.inner_extent = tile_depth == 0 ? 1 : site.loops[tile_depth - 1].counter.mean_trips;
+  profile.reduce_extent = name.count("terms of a sum", site.trips(reduces));
+  const Formula in_whole_tiles = name.count("steps of whole tiles", site.extent(every));
+  profile.tile_use = name.share("use of the tiles", site.trips(every) / in_whole_tiles);
 }
 
 /// Accumulators, and the operands that stay live across a row of them. The device adds its own.
@@ -85,10 +100,12 @@ void profile_registers(const LoopNest& nest, const Site& site, StatementProfile&
     return loop.kind == LoopKind::Unrolled && !loop.counter.reduces;
   };
   const bool accumulates = profile.reduces && nest.buffer(site.store->target.tensor).scope == Scope::Register;
-  profile.accumulators = accumulates ? site.extent([&](const SiteLoop& loop) {
-    return tile_loop(loop) && site.store->target.mentions(loop.counter.var);
-  })
-                                     : 1;
+  const auto in_tile = [&](const Access& access) {
+    return site.extent(
+        [&](const SiteLoop& loop) { return tile_loop(loop) && access.mentions(loop.counter.var); });
+  };
+  const Namer name(site);
+  profile.accumulators = accumulates ? name.count("independent sums", in_tile(site.store->target)) : 1;
   const int registers_each = size_of(nest.buffer(site.store->target.tensor).type) == 8 ? 2 : 1;
   profile.registers = profile.accumulators * registers_each;
   for (const Access& access : loads_of(site.store->value)) {
@@ -99,8 +116,7 @@ void profile_registers(const LoopNest& nest, const Site& site, StatementProfile&
       reused |= tile_loop(loop) && !access.mentions(loop.counter.var);
     }
     if (!accumulates || broadcast || !reused) continue;
-    profile.registers += site.extent(
-        [&](const SiteLoop& loop) { return tile_loop(loop) && access.mentions(loop.counter.var); });
+    profile.registers += name.count({"registers for {}", access.tensor}, in_tile(access));
   }
 }
 
@@ -127,9 +143,9 @@ StatementProfile profile_site(const LoopNest& nest, const Site& site) {
   profile_registers(nest, site, profile);
   if (store.instruction != nullptr) profile_instruction(*store.instruction, profile);
   const std::set<std::string> buffers = buffers_used(site.region->body);
-  profile.shared_bytes = bytes_in(nest, buffers, Scope::Shared);
-  profile.local_bytes = bytes_in(nest, buffers, Scope::Local);
-
+  const Namer name(site);
+  profile.shared_bytes = name.bytes("shared memory", bytes_in(nest, buffers, Scope::Shared, name));
+  profile.local_bytes = name.bytes("scratch memory", bytes_in(nest, buffers, Scope::Local, name));
   return profile;
 }
 
@@ -143,10 +159,8 @@ NestProfile analyze(const LoopNest& nest, const Target& target, const DeviceMode
   for (const Site& site : sites) profile.statements.push_back(profile_site(nest, site));
   model.profile_threads(nest, sites, target, profile.statements);
   profile_memory(nest, sites, target, model, cold_constants, profile.statements);
-  for (const Buffer& buffer : nest.buffers) {
-    if (buffer.scope == Scope::Workspace) profile.workspace_bytes += buffer.bytes();
-    if (buffer.scope == Scope::Packed) profile.packed_bytes += buffer.bytes();
-  }
+  profile.workspace_bytes = Namer().bytes("temporaries", global_bytes(nest, Scope::Workspace));
+  profile.packed_bytes = Namer().bytes("packed constants", global_bytes(nest, Scope::Packed));
   return profile;
 }
 

@@ -1,5 +1,6 @@
 #include "engine/features/site.h"
 
+#include "engine/features/naming.h"
 #include "engine/support/overloaded.h"
 
 namespace runnel {
@@ -27,6 +28,7 @@ void collect(const Block& block, const Site& around, std::vector<Site>& sites) {
                    },
                    [&](const Store& store) {
                      site.store = &store;
+                     site.share = Namer(site).share("share of steps that reach it", site.share);
                      sites.push_back(site);
                    },
                    [&](const Peel& peel) { collect(peel.body, site, sites); },
@@ -49,18 +51,29 @@ void collect(const Block& block, const Site& around, std::vector<Site>& sites) {
 
 Formula Site::extent(const Filter& counts) const {
   Formula total = 1;
-  for (const SiteLoop& loop : loops) total *= counts(loop) ? loop.counter.extent : 1;
+  for (const SiteLoop& loop : loops) total *= counts(loop) ? Namer(*this).extent(loop) : 1;
   return total;
 }
 
 // Taken axis by axis, the mean trips telescope into one rounded division for each axis.
 Formula Site::trips(const Filter& counts) const {
-  std::map<std::string, Formula> by_axis;
+  struct Levels {
+    const SiteLoop *first, *last;
+    Formula visits;
+  };
+  std::map<std::string, Levels> by_axis;
   for (const SiteLoop& loop : loops) {
-    if (counts(loop)) by_axis.try_emplace(loop.counter.axis, 1).first->second *= loop.counter.mean_trips;
+    if (!counts(loop)) continue;
+    Levels& levels = by_axis.try_emplace(loop.counter.axis, Levels{&loop, &loop, 1}).first->second;
+    levels.last = &loop;
+    levels.visits *= loop.counter.mean_trips;
   }
   Formula total = 1;
-  for (const auto& [axis, visits] : by_axis) total *= visits;
+  for (const auto& [axis, levels] : by_axis) {
+    const auto& [first, last, visits] = levels;
+    const char* words = first == last ? "trips of {}" : "trips of {} to {}";
+    total *= Namer(*this).at(*last).count({words, first->counter.var, last->counter.var}, visits);
+  }
   return total;
 }
 

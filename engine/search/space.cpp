@@ -86,6 +86,7 @@ SketchSpace::SketchSpace(const Computation& computation, Sketch sketch, const Ta
     : sketch_(std::move(sketch)),
       key_(sketch_key(sketch_)),
       pretraining_(sketch_.pretrained ? backend_of(target).networks : Pretraining::None),
+      cold_constants_(cold_constants),
       nest_(lower(sketch_.restated.value_or(computation), sketch_.steps)),
       profile_(analyze(nest_, target, backend_of(target).model, cold_constants)),
       constraints_(all_constraints(sketch_, profile_, target)),

@@ -17,6 +17,8 @@ class SketchSpace {
   /// Its `sketch_key`.
   const std::string& key() const { return key_; }
   const LoopNest& nest() const { return nest_; }
+  /// Whether the profile takes the constants to come from main memory in every run.
+  bool cold_constants() const { return cold_constants_; }
   const NestProfile& profile() const { return profile_; }
   const std::vector<Constraint>& constraints() const { return constraints_; }
   const Formula& prior_ms() const { return prior_ms_; }
@@ -55,6 +57,7 @@ class SketchSpace {
   Sketch sketch_;
   std::string key_;
   Pretraining pretraining_;
+  bool cold_constants_;
   LoopNest nest_;
   NestProfile profile_;
   std::vector<Constraint> constraints_;

@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ranges>
-#include <unordered_set>
 
 #include "engine/backend/backend.h"
 #include "engine/features/features.h"
+#include "engine/formula/print.h"
 #include "engine/loops/nest.h"
 #include "engine/loops/print.h"
 #include "engine/support/error.h"
@@ -40,12 +39,6 @@ std::string passes_text(const std::vector<PassResult>& passes) {
   return text;
 }
 
-std::vector<Formula> formulas_of(std::span<const Quantity> quantities) {
-  std::vector<Formula> formulas(quantities.size());
-  std::ranges::transform(quantities, formulas.begin(), &Quantity::formula);
-  return formulas;
-}
-
 std::vector<Quantity> quantities_of(const Subject& subject) {
   const SketchSpace& space = subject.sketch_space();
   std::vector<Quantity> quantities{
@@ -60,46 +53,11 @@ std::vector<Quantity> quantities_of(const Subject& subject) {
     quantities.push_back(
         {space.profile().statements[f / features.size()].label, info.name, info.meaning, formulas[f]});
   }
-  const Matrix values = subject.tape_of(formulas_of(quantities)).forward(subject.point());
+  std::vector<Formula> outputs(quantities.size());
+  std::ranges::transform(quantities, outputs.begin(), &Quantity::formula);
+  const Matrix values = subject.tape_of(outputs).forward(subject.point());
   for (size_t q = 0; q < quantities.size(); ++q) quantities[q].value = values(0, q);
   return quantities;
-}
-
-FormulaNames names_for(std::span<const Quantity> quantities) {
-  const auto is_short = [](const Formula& formula) {
-    return std::ranges::all_of(formula.operands(),
-                               [](const Formula& operand) { return operand.operands().empty(); });
-  };
-  // The statement that takes most of the time goes first, so a formula that several share is named after it.
-  // The prior is made of all the others, and comes last.
-  std::map<std::string, double> shares{{"limits", -1}, {"schedule", -2}};
-  for (const Quantity& quantity : quantities) {
-    if (quantity.name == "time_share") shares[quantity.group] = quantity.value;
-  }
-  std::vector<Quantity> ordered(quantities.begin(), quantities.end());
-  std::ranges::stable_sort(ordered, std::greater{}, [&](const Quantity& quantity) {
-    return std::pair(!quantity.is_of_prior(), shares[quantity.group]);
-  });
-  FormulaNames names;
-  for (const Quantity& quantity : ordered) {
-    const bool is_plain = quantity.group == ordered.front().group || shares[quantity.group] < 0;
-    std::string name = (is_plain ? "" : quantity.group + ".") + quantity.name;
-    std::ranges::replace(name, ' ', '_');
-    if (quantity.group != "limits" && !is_short(quantity.formula)) names.emplace(quantity.formula, name);
-  }
-  return name_long_parts(formulas_of(ordered), std::move(names));
-}
-
-std::string definitions_text(std::span<const Quantity> quantities, const FormulaNames& names) {
-  std::unordered_set<Formula> listed;
-  std::string text;
-  for (const Quantity& quantity : quantities) {
-    for (const Formula& part : named_parts(quantity.formula, names)) {
-      if (listed.insert(part).second)
-        text += fmt::format("{} = {}\n", names.at(part), to_string(part, names));
-    }
-  }
-  return text;
 }
 
 }  // namespace runnel

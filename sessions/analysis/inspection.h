@@ -1,6 +1,5 @@
 #pragma once
 
-#include "engine/formula/print.h"
 #include "sessions/analysis/subject.h"
 
 /// One schedule, laid out for people.
@@ -29,10 +28,5 @@ struct Quantity {
 };
 /// The prior, the limits, and then the features in the cost model's order.
 std::vector<Quantity> quantities_of(const Subject& subject);
-std::vector<Formula> formulas_of(std::span<const Quantity> quantities);
-/// A longer quantity goes by its own name inside the others, and its long parts are named after it.
-FormulaNames names_for(std::span<const Quantity> quantities);
-/// A line "name = formula" for each named part that some of `quantities` use.
-std::string definitions_text(std::span<const Quantity> quantities, const FormulaNames& names);
 
 }  // namespace runnel

@@ -80,30 +80,28 @@ MathBox Typesetter::plain(const QString& content) const {
   return text(content, palette.text().color(), font);
 }
 
-MathBox Typesetter::symbol(const std::string& name) const {
+MathBox Typesetter::symbol(const Formula& formula) const {
+  const bool is_knob = formula.op() == Op::Symbol && std::ranges::count(equation.knobs, formula.name()) > 0;
   QFont face = font;
-  face.setBold(name == selected_knob);
-  const auto index = std::ranges::find(knobs, name) - knobs.begin();
-  constexpr std::array kTones{Tone::Blue, Tone::Orange, Tone::Green, Tone::Purple, Tone::Red, Tone::Sky};
-  return text(qt(name), colour_of(kTones[static_cast<size_t>(index) % kTones.size()], palette), face);
+  face.setItalic(!is_knob);
+  face.setBold(is_knob && formula.name() == equation.selected_knob);
+  return text(qt(to_string(formula, equation.names)), colour_of(is_knob ? Tone::Green : Tone::Ink, palette),
+              face);
 }
 
-MathBox Typesetter::part_name(const std::string& name) const {
-  QFont slanted = font;
-  slanted.setItalic(true);
+MathBox Typesetter::power(const Formula& base, int exponent) const {
   QFont small = font;
   small.setPointSizeF(QFontInfo(font).pointSizeF() * 0.78);
-  const size_t number = name.find_last_not_of("0123456789");
-  if (number == std::string::npos || name[number] != '_')
-    return text(qt(name), palette.text().color(), slanted);
-  MathBox index = text(qt(name.substr(number + 1)), palette.text().color(), small);
-  const double drop = index.above / 2;
-  index.paint = [raised = index.paint, drop](QPainter& painter, QPointF at) {
-    raised(painter, at + QPointF(0, drop));
+  MathBox raised = text(QString::number(exponent), palette.text().color(), small);
+  const double rise = raised.above / 2;
+  raised.paint = [level = raised.paint, rise](QPainter& painter, QPointF at) {
+    level(painter, at + QPointF(1, -rise));
   };
-  index.below += drop;
-  MathBox whole = in_line({text(qt(name.substr(0, number)), palette.text().color(), slanted), index});
-  whole.pieces.clear();
+  raised.above += rise;
+  raised.width += 1;
+  const MathBox below = base.operands().empty() ? symbol(base) : fenced('(', spelled_out(base));
+  MathBox whole = in_line({below, raised});
+  if (below.pieces.empty()) whole.pieces.clear();
   return whole;
 }
 
@@ -142,9 +140,8 @@ MathBox Typesetter::fenced(char kind, MathBox inside) const {
 }
 
 MathBox Typesetter::operand(const Formula& formula, int binding) const {
-  if (const auto name = names.find(formula); name != names.end()) return part_name(name->second);
-  return binding_of(formula.op(), smoothed) < binding ? fenced('(', spelled_out(formula))
-                                                      : spelled_out(formula);
+  return binding_of(formula.op(), equation.smoothed) < binding ? fenced('(', spelled_out(formula))
+                                                               : spelled_out(formula);
 }
 
 MathBox Typesetter::call(const QString& function, std::span<const Formula> arguments) const {
@@ -163,15 +160,17 @@ MathBox Typesetter::exact(const Formula& formula) const {
   const auto quotient = [&] { return fraction(operand(formula[0], kLoose), operand(formula[1], kLoose)); };
   switch (formula.op()) {
     case Op::Constant: return plain(qt(to_string(formula)).replace('-', "−"));
-    case Op::Symbol: return symbol(formula.name());
-    case Op::Size: return plain(qt(formula.name()));
+    case Op::Symbol:
+    case Op::Size: return symbol(formula);
     case Op::Add:
       if (formula[1].is_constant() && formula[1].value() < 0) {
         return in_line({operand(formula[0], kSum), plain(" − "), exact(-formula[1].value())});
       }
       return infix(" + ", kSum, kSum);
     case Op::Sub: return infix(" − ", kSum, kProduct);
-    case Op::Mul: return infix(" · ", kProduct, kProduct);
+    case Op::Mul:
+      if (const auto [base, exponent] = as_power(formula); exponent > 1) return power(base, exponent);
+      return infix(" × ", kProduct, kProduct);
     case Op::Div: return quotient();
     case Op::FloorDiv: return fenced('f', quotient());
     case Op::CeilDiv: return fenced('c', quotient());
@@ -184,13 +183,13 @@ MathBox Typesetter::exact(const Formula& formula) const {
 }
 
 MathBox Typesetter::spelled_out(const Formula& formula) const {
-  if (!smoothed) return exact(formula);
+  if (!equation.smoothed) return exact(formula);
   const auto quotient = [&] { return fraction(operand(formula[0], kLoose), operand(formula[1], kLoose)); };
   switch (formula.op()) {
     case Op::Less:
     case Op::Equal: return in_line({plain("soft"), fenced('(', exact(formula))});
     case Op::And:
-      return in_line({operand(formula[0], kProduct), plain(" · "), operand(formula[1], kProduct)});
+      return in_line({operand(formula[0], kProduct), plain(" × "), operand(formula[1], kProduct)});
     case Op::Select: return call("blend", formula.operands());
     case Op::Max: return call("softmax", formula.operands());
     case Op::Min: return call("softmin", formula.operands());
@@ -201,24 +200,28 @@ MathBox Typesetter::spelled_out(const Formula& formula) const {
   }
 }
 
-std::vector<MathBox> Typesetter::equation(const std::string& name, const Formula& formula) const {
+std::vector<MathBox> Typesetter::lines() const {
   QFont bold = font;
   bold.setBold(true);
-  const MathBox whole =
-      in_line({name.empty() ? part_name(names.at(formula)) : text(qt(name), palette.text().color(), bold),
-               plain(" = "), spelled_out(formula)});
-  std::vector<MathBox> lines, line;
+  std::vector<MathBox> parts{text(qt(equation.name), palette.text().color(), bold)};
+  if (equation.formula) parts.insert(parts.end(), {plain(" = "), spelled_out(*equation.formula)});
+  QString gap = "    ";
+  for (const QString& word : qt(equation.note).split(' ', Qt::SkipEmptyParts))
+    parts.push_back(text(std::exchange(gap, " ") + word, palette.placeholderText().color(), font));
+
+  const MathBox whole = in_line(parts);
+  std::vector<MathBox> done, line;
   double used = 0;
   for (const MathBox& piece : whole.pieces) {
     if (used + piece.width > width && line.size() > 1) {
-      lines.push_back(in_line(std::exchange(line, {{kContinuationIndent, 0, 0, [](QPainter&, QPointF) {}}})));
+      done.push_back(in_line(std::exchange(line, {{kContinuationIndent, 0, 0, [](QPainter&, QPointF) {}}})));
       used = kContinuationIndent;
     }
     line.push_back(piece);
     used += piece.width;
   }
-  lines.push_back(in_line(line));
-  return lines;
+  done.push_back(in_line(line));
+  return done;
 }
 
 }  // namespace runnel::ui

@@ -4,6 +4,7 @@
 #include <QPalette>
 #include <cmath>
 #include <functional>
+#include <optional>
 
 #include "engine/formula/print.h"
 
@@ -20,28 +21,36 @@ struct MathBox {
   std::vector<MathBox> pieces{};  ///< If it is a line: the boxes between which it may be broken.
 };
 
-/// Sets formulas as on paper: fractions, brackets for rounding, named parts with indices, a colour for each
-/// knob.
+/// "name = formula", or a name alone, with a note after it.
+struct Equation {
+  std::string name{};
+  std::optional<Formula> formula{};
+  FormulaNames names{};  ///< Of the formula's symbols.
+  std::string note{};
+  std::vector<std::string> knobs{};
+  std::string selected_knob{};
+  /// Writes each step and kink as the curve that smoothing puts in its place.
+  bool smoothed = false;
+
+  bool operator==(const Equation&) const = default;
+};
+
+/// Sets an equation as on paper: fractions, powers, brackets for rounding, and the knobs in colour.
 struct Typesetter {
   QFont font;
   QPalette palette;
-  const FormulaNames& names;
-  std::vector<std::string> knobs;
-  std::string selected_knob;
-  /// Writes each step and kink as the curve that smoothing puts in its place.
-  bool smoothed = false;
+  const Equation& equation;
   /// No line is wider. A fraction or a bracket that would be is written in line, where it can be broken.
   double width = HUGE_VAL;
 
-  /// "name = formula", where the name is that of a part if `formula` is one and `name` is empty.
-  /// It takes as many lines as it needs.
-  std::vector<MathBox> equation(const std::string& name, const Formula& formula) const;
+  /// It takes as many as it needs.
+  std::vector<MathBox> lines() const;
 
  private:
   MathBox text(const QString& content, const QColor& colour, const QFont& face) const;
   MathBox plain(const QString& content) const;
-  MathBox symbol(const std::string& name) const;
-  MathBox part_name(const std::string& name) const;
+  MathBox symbol(const Formula& formula) const;
+  MathBox power(const Formula& base, int exponent) const;
   MathBox operand(const Formula& formula, int binding) const;
   MathBox call(const QString& function, std::span<const Formula> arguments) const;
   MathBox fraction(MathBox top, MathBox bottom) const;

@@ -3,6 +3,7 @@
 
 #include "engine/backend/cuda/device_model.h"
 #include "engine/backend/cuda/matrix_form.h"
+#include "engine/features/naming.h"
 
 namespace runnel::gpu {
 namespace {
@@ -32,8 +33,12 @@ Formula width_of(const Site& site, const Footprint& footprint, bool stores) {
     if (is_staging && is_global(buffer.scope)) return 1;
     if (counter.extent.is_constant()) return min(counter.extent, widest);
     // The compiler joins a run only where it can see that it is aligned.
-    if (!counter.reduces || !is_global(buffer.scope))
-      return min(common_factor(counter.extent, widest), common_factor(buffer.shape.back(), widest));
+    if (counter.reduces && is_global(buffer.scope)) continue;
+    const Namer name = Namer(site).at(site.loops[loop]);
+    const Formula of_loop = common_factor(name.extent(site.loops[loop]), widest);
+    const Formula of_rows = common_factor(buffer.shape.back(), widest);
+    return min(name.count({"alignment of {}", counter.var}, of_loop),
+               name.count({"alignment of {}'s rows", buffer.name}, of_rows));
   }
   return 1;
 }
@@ -44,15 +49,20 @@ Formula sharers_of(const Site& site, const Footprint& footprint, const GpuFacts&
   for (size_t loop = site.loops.size(); loop-- > 0;) {
     const auto& [counter, kind] = site.loops[loop];
     if (kind != LoopKind::Block) continue;
-    if (!footprint.depends_on(loop)) sharers *= min(counter.extent, max(2 * gpu.multiprocessors / inside, 1));
-    inside *= counter.extent;
+    const Namer name = Namer(site).at(site.loops[loop]);
+    const Formula extent = name.extent(site.loops[loop]);
+    if (!footprint.depends_on(loop))
+      sharers *= name.count({"blocks at once along {}", counter.var},
+                            min(extent, max(2 * gpu.multiprocessors / inside, 1)));
+    inside *= extent;
   }
-  return sharers;
+  return Namer(site).count({"blocks that share {}", footprint.buffer().name}, sharers);
 }
 
 /// The threads along one loop that are served together, and the bytes between their addresses.
 struct Lanes {
   Formula count, stride;
+  const SiteLoop* loop;
 };
 
 /// Among `together` adjacent threads, for each loop that moves the access.
@@ -62,11 +72,16 @@ std::vector<Lanes> lanes_of(const Site& site, const Footprint& footprint, const 
   for (size_t loop = site.loops.size(); loop-- > 0;) {
     const auto& [counter, kind] = site.loops[loop];
     if (kind != LoopKind::Thread && kind != LoopKind::Cooperative) continue;
+    const Namer name = Namer(site).at(site.loops[loop]);
+    const Formula extent = name.extent(site.loops[loop]);
     if (footprint.depends_on(loop)) {
-      all.push_back({min(counter.extent, max(together / inside, 1)),
-                     footprint.first_stride(loop) * footprint.element_bytes()});
+      const std::string& buffer = footprint.buffer().name;
+      const Formula count = min(extent, max(together / inside, 1));
+      const Formula stride = footprint.first_stride(loop) * footprint.element_bytes();
+      all.push_back({name.count({"lanes on {} along {}", buffer, counter.var}, count),
+                     name.bytes({"stride of {} along {}", buffer, counter.var}, stride), &site.loops[loop]});
     }
-    inside *= counter.extent;
+    inside *= extent;
   }
   return all;
 }
@@ -75,28 +90,41 @@ void count_sectors(const Site& site, const Footprint& footprint, AccessProfile& 
   const std::vector<Lanes> lanes = lanes_of(site, footprint, kWarpSize);
   Formula bytes = profile.width * footprint.element_bytes();
   for (const Lanes& along : lanes) bytes *= along.count;
-  const auto touched = [&](int unit) {
+  const Namer name(site);
+  bytes = name.bytes({"bytes of {} per warp", profile.buffer}, bytes);
+  const auto touched = [&](const char* word, int unit) {
     Formula units = 1;
-    for (const auto& [count, stride] : lanes) units *= max(count * min(stride, unit) / unit, 1);
-    return max(units, bytes / unit);
+    for (const auto& [count, stride, loop] : lanes) {
+      units *= name.at(*loop).count({"{} of {} along {}", word, profile.buffer, loop->counter.var},
+                                    max(count * min(stride, unit) / unit, 1));
+    }
+    return name.count({"{} of {} per warp", word, profile.buffer}, max(units, bytes / unit));
   };
   profile.least_pieces = max(bytes / kSectorBytes, 1);
-  profile.pieces = touched(kSectorBytes);
-  profile.requests = touched(kSectorBytes * kSectorsInLine);
+  profile.pieces = touched("sectors", kSectorBytes);
+  profile.requests = touched("lines", kSectorBytes * kSectorsInLine);
 }
 
 // A pass moves 128 bytes, so a wide access serves a half or a quarter of the warp at a time. Two of those go
 // together if their threads share addresses.
 void count_passes(const Site& site, const Footprint& footprint, AccessProfile& profile) {
-  const Formula words = max(profile.width * footprint.element_bytes() / kBankBytes, 1);
+  const Namer name(site);
+  const std::string& buffer = profile.buffer;
+  const Formula words = name.count({"words of {} per thread", buffer},
+                                   max(profile.width * footprint.element_bytes() / kBankBytes, 1));
   Formula addresses = 1, conflicts = 1;
-  for (const auto& [count, stride] : lanes_of(site, footprint, kWarpSize / words)) {
+  for (const auto& [count, stride, loop] : lanes_of(site, footprint, kWarpSize / words)) {
     addresses *= count;
-    if (!footprint.buffer().swizzled)
-      conflicts *= max(count * common_factor(ceil_div(stride, kBankBytes), kBanks) / kBanks, 1);
+    if (footprint.buffer().swizzled) continue;
+    const Namer along = name.at(*loop);
+    const Formula bank_step = along.count({"bank step of {} along {}", buffer, loop->counter.var},
+                                          common_factor(ceil_div(stride, kBankBytes), kBanks));
+    conflicts *= along.ratio({"bank conflicts of {} along {}", buffer, loop->counter.var},
+                             max(count * bank_step / kBanks, 1));
   }
-  profile.least_pieces = max(words * max(addresses * words / kWarpSize, 0.5), 1);
-  profile.pieces = profile.least_pieces * conflicts;
+  profile.least_pieces = name.count({"least bank passes of {}", buffer},
+                                    max(words * max(addresses * words / kWarpSize, 0.5), 1));
+  profile.pieces = name.count({"bank passes of {}", buffer}, profile.least_pieces * conflicts);
 }
 
 }  // namespace
@@ -107,7 +135,8 @@ void profile_access(const Site& site, const Footprint& footprint, const Target& 
     profile.pieces = profile.least_pieces = 4;  // One for each matrix.
     return;
   }
-  profile.width = width_of(site, footprint, stores);
+  profile.width =
+      Namer(site).count({"access width of {}", profile.buffer}, width_of(site, footprint, stores));
   for (size_t loop = 0; loop < site.loops.size(); ++loop) {
     const auto& [counter, kind] = site.loops[loop];
     if (kind == LoopKind::Vector && footprint.depends_on(loop)) profile.instructions *= counter.extent;

@@ -1,6 +1,7 @@
 // How a kernel's threads share its work, and how many of its blocks a multiprocessor holds at once.
 
 #include "engine/backend/cuda/device_model.h"
+#include "engine/features/naming.h"
 #include "engine/loops/passes/editing.h"
 
 namespace runnel::gpu {
@@ -29,28 +30,43 @@ bool is_asynchronous(const LoopNest& nest, const Site& site) {
           !site.extent(of_kind(LoopKind::Vector)).is(1));
 }
 
+/// For terms that describe the innermost loop of a kind around the site, if there is one.
+Namer namer_at(const Site& site, LoopKind kind) {
+  const size_t after = site.depth_after(of_kind(kind));
+  return after == 0 ? Namer(site) : Namer(site).at(site.loops[after - 1]);
+}
+
 void profile_work(const LoopNest& nest, const Site& site, StatementProfile& profile) {
-  profile.grid_size = extent_of(site.region->body, LoopKind::Block);
-  profile.block_size = extent_of(site.region->body, LoopKind::Thread);
-  if (is_asynchronous(nest, site)) profile.panels_ahead = nest.buffer(site.store->target.tensor).copies - 1;
-  profile.compiler_unroll = 1;
-  for (const SiteLoop& loop : site.loops) profile.compiler_unroll *= loop.counter.unroll;
-  // A thread makes a whole trip of a cooperative loop even if few others join it.
-  const size_t outside = site.depth_after(
-      [](const SiteLoop& loop) { return !loop.in_registers() && loop.kind != LoopKind::Cooperative; });
-  const Formula dealt = site.extent(of_kind(LoopKind::Cooperative));
-  const Formula team = team_size(site.region->body);
-  if (site.cooperative)
-    profile.cooperative_passes = site.arrivals(outside) / (profile.grid_size * (profile.block_size / team));
-  profile.thread_instructions =
-      site.cooperative ? profile.cooperative_passes * ceil_div(dealt, team) * profile.unrolled_extent
-                       : profile.instructions / (profile.grid_size * profile.block_size);
-  for_each<Fold>(site.region->body, [&](const Fold& fold) {
+  const Namer name(site);
+  const Block& kernel = site.region->body;
+  profile.grid_size = namer_at(site, LoopKind::Block).count("blocks", extent_of(kernel, LoopKind::Block));
+  profile.block_size =
+      namer_at(site, LoopKind::Thread).count("threads per block", extent_of(kernel, LoopKind::Thread));
+  if (is_asynchronous(nest, site))
+    profile.panels_ahead = name.count("panels ahead", nest.buffer(site.store->target.tensor).copies - 1);
+  Formula unroll = 1;
+  for (const SiteLoop& loop : site.loops) unroll *= loop.counter.unroll;
+  profile.compiler_unroll = name.count("compiler's unrolling", unroll);
+  Formula executions = profile.instructions / (profile.grid_size * profile.block_size);
+  if (site.cooperative) {
+    // A thread makes a whole trip of a cooperative loop even if few others join it.
+    const size_t outside = site.depth_after(
+        [](const SiteLoop& loop) { return !loop.in_registers() && loop.kind != LoopKind::Cooperative; });
+    const Namer shared = namer_at(site, LoopKind::Cooperative);
+    const Formula dealt = shared.count("steps per pass", site.extent(of_kind(LoopKind::Cooperative)));
+    const Formula team = shared.count("threads per team", team_size(kernel));
+    profile.cooperative_passes = shared.count(
+        "cooperative passes", site.arrivals(outside) / (profile.grid_size * (profile.block_size / team)));
+    executions = profile.cooperative_passes * ceil_div(dealt, team) * profile.unrolled_extent;
+  }
+  profile.thread_instructions = name.count("executions per thread", executions);
+  for_each<Fold>(kernel, [&](const Fold& fold) {
     if (site.cooperative && fold.value.tensor == site.store->target.tensor)
-      profile.fold_warps = fold.threads / kWarpSize;
+      profile.fold_warps = name.count("warps that fold", fold.threads / kWarpSize);
   });
   // A square of sums takes 8 registers, and each side of it 4.
   if (profile.instruction != nullptr) profile.registers = (profile.registers + profile.accumulators) * 4;
+  profile.registers = name.count("registers for values", profile.registers);
 }
 
 /// The compiler starts the global loads of an unrolled body early, and keeps addresses for it.
@@ -60,9 +76,11 @@ Formula wanted_registers(const LoopNest& nest, const Site& site, const Statement
     const Buffer& buffer = nest.buffer(access.tensor);
     if (is_global(buffer.scope)) loads += Footprint(site, access, buffer).elements(site.tile_depth());
   }
-  return profile.registers + kBaseRegisters +
-         min(loads * profile.compiler_unroll, kMaxLoadsInFlight) * kRegistersForLoad +
-         log(profile.unrolled_extent) * kRegistersForUnrolling;
+  const Namer name(site);
+  const Formula in_flight =
+      name.count("loads in flight", min(loads * profile.compiler_unroll, kMaxLoadsInFlight));
+  return name.count("wanted registers", profile.registers + kBaseRegisters + in_flight * kRegistersForLoad +
+                                            log(profile.unrolled_extent) * kRegistersForUnrolling);
 }
 
 Formula blocks_that_fit(const StatementProfile& profile) {
@@ -72,36 +90,46 @@ Formula blocks_that_fit(const StatementProfile& profile) {
   return max(resident, 1);
 }
 
-void profile_launch(const GpuFacts& gpu, const Formula& wanted, StatementProfile& profile) {
-  const Formula threads = ceil_div(profile.block_size, kWarpSize) * kWarpSize;
-  profile.room_for_blocks = {{"threads", floor_div(gpu.threads_per_multiprocessor, threads)},
-                             {"the limit on blocks", gpu.blocks_per_multiprocessor}};
+void profile_launch(const GpuFacts& gpu, const Formula& wanted_by_kernel, StatementProfile& profile) {
+  const Namer name(profile.label);
+  const Formula wanted = name.count("registers that the kernel wants", wanted_by_kernel);
+  const Formula threads =
+      name.count("threads of whole warps", ceil_div(profile.block_size, kWarpSize) * kWarpSize);
+  const auto add_room = [&](const char* resource, const Formula& blocks) {
+    profile.room_for_blocks.emplace_back(resource, name.count({"blocks allowed by {}", resource}, blocks));
+  };
+  add_room("threads", floor_div(gpu.threads_per_multiprocessor, threads));
+  add_room("the limit on blocks", gpu.blocks_per_multiprocessor);
   // The compiler does not know of shared memory that a launch asks for.
   Formula known_room = blocks_that_fit(profile);
   if (!profile.shared_bytes.is(0)) {
-    profile.room_for_blocks.emplace_back(
-        "shared memory",
-        floor_div(gpu.shared_bytes_per_multiprocessor, profile.shared_bytes + kReservedSharedBytes));
+    add_room("shared memory",
+             floor_div(gpu.shared_bytes_per_multiprocessor, profile.shared_bytes + kReservedSharedBytes));
     known_room =
         select(less(kMaxStaticSharedBytes, profile.shared_bytes), known_room, blocks_that_fit(profile));
   }
+  known_room = name.count("blocks that the compiler expects", known_room);
   // Each quarter of a multiprocessor has registers for whole warps, and hands them out in eights.
-  const Formula most = min(
-      floor_div(gpu.registers_per_multiprocessor, ceil_div(threads, 4 * kWarpSize) * (4 * kWarpSize * 8)) * 8,
-      kMaxThreadRegisters);
-  const Formula for_one_block = gpu.registers_per_multiprocessor / threads;
-  profile.kernel_registers =
-      max(min(min(wanted, max(wanted - kYieldedRegisters, for_one_block / known_room)), most), 1);
-  profile.spilled_registers = max(wanted - kYieldedRegisters / 2 - most, 0);
+  const Formula eights =
+      floor_div(gpu.registers_per_multiprocessor, ceil_div(threads, 4 * kWarpSize) * (4 * kWarpSize * 8));
+  const Formula most = name.count("most registers", min(eights * 8, kMaxThreadRegisters));
+  const Formula for_one_block = name.count("registers if alone", gpu.registers_per_multiprocessor / threads);
+  const Formula yielding = max(wanted - kYieldedRegisters, for_one_block / known_room);
+  profile.kernel_registers = name.count("granted registers", max(min(min(wanted, yielding), most), 1));
+  profile.spilled_registers = name.count("spilled registers", max(wanted - kYieldedRegisters / 2 - most, 0));
   // The half keeps an exact fit from being rounded down.
-  profile.room_for_blocks.emplace_back("registers", floor_div(for_one_block + 0.5, profile.kernel_registers));
+  add_room("registers", floor_div(for_one_block + 0.5, profile.kernel_registers));
 
-  const Formula resident = profile.resident_blocks = blocks_that_fit(profile);
-  const Formula blocks_each = ceil_div(profile.grid_size, gpu.multiprocessors);
-  profile.warp_use = profile.block_size / threads;
-  profile.occupancy = min(resident, blocks_each) * threads / gpu.threads_per_multiprocessor;
-  profile.waves = profile.grid_size / (resident * gpu.multiprocessors);
-  profile.wave_use = profile.grid_size / (blocks_each * gpu.multiprocessors);
+  const Formula multiprocessors = Namer().count("multiprocessors", gpu.multiprocessors);
+  const Formula resident = profile.resident_blocks = name.count("resident blocks", blocks_that_fit(profile));
+  const Formula blocks_each =
+      name.count("most blocks per multiprocessor", ceil_div(profile.grid_size, multiprocessors));
+  profile.warp_use = name.share("use of the warps", profile.block_size / threads);
+  profile.occupancy =
+      name.share("occupancy", min(resident, blocks_each) * threads / gpu.threads_per_multiprocessor);
+  profile.waves = name.count("waves", profile.grid_size / (resident * multiprocessors));
+  profile.wave_use =
+      name.share("use of the multiprocessors", profile.grid_size / (blocks_each * multiprocessors));
 }
 
 }  // namespace
@@ -115,7 +143,7 @@ void profile_threads(const LoopNest& nest, const std::vector<Site>& sites, const
     const Formula own = wanted_registers(nest, sites[s], profiles[s]);
     wanted[region] = wanted.contains(region) ? max(wanted[region], own) : own;
     if (!nest.buffer(sites[s].store->target.tensor).copies.is(1)) for_pipeline[region] = kPipelineRegisters;
-    profiles[s].registers += kSpareRegisters;
+    profiles[s].registers = Namer(sites[s]).count("registers", profiles[s].registers + kSpareRegisters);
   }
   for (size_t s = 0; s < sites.size(); ++s)
     profile_launch(target.gpu, wanted[sites[s].region] + for_pipeline[sites[s].region], profiles[s]);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/backend/cuda/device_model.h"
+#include "engine/features/naming.h"
 
 namespace runnel::gpu {
 namespace {
@@ -40,72 +41,138 @@ constexpr int kMaxMatrixRate = 1300;
 enum Resource : uint8_t { kIssue, kTensorCores, kLoadUnit, kL2, kWaiting, kMainMemory, kResources };
 using Uses = std::array<Formula, kResources>;
 
+constexpr std::array<const char*, kResources> kUseNames{"issue time", "tensor core time", "load unit time",
+                                                        "L2 time",    "waiting time",     "main memory time"};
+
 Formula line_cost(const AccessProfile& access) {
   return 1 + (min(access.requests * kSectorsInLine / access.pieces, 2) - 1) * kPartLineCost;
 }
 
 /// Blocks that run together fetch what they share once.
 Formula memory_bytes(const StatementProfile& s, const AccessProfile& access) {
-  return min(access.traffic[2], s.grid_size * access.item_bytes / access.sharers);
+  return Namer(s.label).bytes({"main memory bytes of {}", access.buffer},
+                              min(access.traffic[2], s.grid_size * access.item_bytes / access.sharers));
 }
 
-/// Those of the busiest multiprocessor, but for main memory, which all share.
-Uses uses_of(const StatementProfile& s, const Target& target, bool ends_kernel) {
-  const GpuFacts& gpu = target.gpu;
-  const bool is_cooperative = !s.cooperative_passes.is(0);
-  const Formula unrolled = s.unrolled_extent * s.compiler_unroll;
-  const Formula in_view = 1 / (s.panels_ahead * kPipelineGain + 1);
-  const Formula blocks = s.grid_size / (s.wave_use * gpu.multiprocessors);
-  Uses uses;
+/// What one execution takes in one warp, or one pass of a cooperative loop, beside its arithmetic.
+struct Overhead {
+  Formula others;  ///< Instructions.
+  Formula wait{};
+  Formula turns{};  ///< At the load unit.
+};
 
-  // For one execution in one warp: its other instructions, its turns at the load unit, and its wait.
-  Formula others = (is_cooperative ? 1 : kLoopInstructions / unrolled) * s.looping;
+/// Whether the statement copies into shared memory.
+bool is_staging(const StatementProfile& s) {
+  return !s.cooperative_passes.is(0) && s.accesses.front().scope == Scope::Shared;
+}
+
+Formula unhidden_share(const StatementProfile& s) {
+  return Namer(s.label).share("share of a fetch not hidden", 1 / (s.panels_ahead * kPipelineGain + 1));
+}
+
+Overhead execution_overhead(const StatementProfile& s, const GpuFacts& gpu) {
+  const Namer name(s.label);
+  const Formula unrolled = name.count("executions laid out together", s.unrolled_extent * s.compiler_unroll);
+  Formula others = (s.cooperative_passes.is(0) ? kLoopInstructions / unrolled : 1) * s.looping;
   Formula turns = 0, wait = 0;
-  const bool stages = is_cooperative && s.accesses.front().scope == Scope::Shared;
-  bool fetches = false;
   for (const AccessProfile& access : s.accesses) {
     if (access.scope == Scope::Register) continue;
-    const Formula share = access.instructions / s.instructions;
+    const Formula share =
+        name.count({"accesses to {} per execution", access.buffer}, access.instructions / s.instructions);
+    const Phrase wait_name{"wait for {} per execution", access.buffer};
     const bool loads = &access != &s.accesses.front();
     others += share * (access.checked ? 2 : 1);
     if (!is_global(access.scope)) {
       // A pipeline's copies go past the load unit. Turing's is half as wide as the others'.
       if (s.panels_ahead.is(0)) turns += share * access.pieces * (gpu.architecture == 75 ? 2 : 1);
-      if (loads) wait += share * kSharedLatency / sqrt(s.compiler_unroll);
+      if (loads) wait += name.cycles(wait_name, share * kSharedLatency / sqrt(s.compiler_unroll));
       continue;
     }
     turns += share * access.requests * kRequestCycles;
-    uses[kL2] += blocks * access.item_bytes * line_cost(access) / kL2BytesInCycle;
-    uses[kMainMemory] +=
-        memory_bytes(s, access) * line_cost(access) / (gpu.bandwidth_gb_s / target.clock_ghz);
     if (!loads) continue;
-    fetches = true;
-    wait += share *
-            (stages ? kFetchLatency * in_view / sqrt(s.compiler_unroll) : kGlobalLatency / sqrt(unrolled));
+    const Formula latency = is_staging(s) ? kFetchLatency * unhidden_share(s) / sqrt(s.compiler_unroll)
+                                          : kGlobalLatency / sqrt(unrolled);
+    wait += name.cycles(wait_name, share * latency);
   }
-
-  // The same for one pass. Several warps fold a second time, through shared memory and two barriers.
-  const Formula folds = min(s.fold_warps, 2);
-  const Formula pass_others = (folds * kFoldInstructions + s.fold_warps + kPassInstructions) * s.looping;
-  const Formula pass_wait = folds * kFoldLatency + (fetches && stages ? in_view * kPassLatency : 0);
-
-  const Formula warps = blocks * s.block_size / (s.warp_use * kWarpSize);
-  const Formula executions = s.thread_instructions * warps;
-  const double operations = s.instruction == nullptr ? s.operations.issue_slots() : 0;
   if (s.instruction != nullptr) {
-    uses[kTensorCores] = executions * (kSquareTerms / std::min(gpu.matrix_rate(), kMaxMatrixRate));
     others += 2 * s.looping;
     wait += kMatrixLatency;
   }
-  uses[kIssue] = executions *
-                 (others * kOtherInstructionCycles + operations * kWarpSize / gpu.cores_per_multiprocessor());
-  uses[kIssue] += s.cooperative_passes * warps * pass_others * kOtherInstructionCycles;
-  uses[kLoadUnit] = executions * turns;
-  const Formula block_wait = s.thread_instructions * (others + operations + wait) +
-                             s.cooperative_passes * (pass_others + pass_wait) +
-                             (ends_kernel ? kBlockLatency : 0);
-  uses[kWaiting] = ceil_div(s.grid_size, s.resident_blocks * gpu.multiprocessors) * block_wait * s.waiting;
+  return {name.count("other instructions per execution", others), name.cycles("wait per execution", wait),
+          name.cycles("load unit time per execution", turns)};
+}
+
+/// Several warps fold a second time, through shared memory and two barriers.
+Overhead pass_overhead(const StatementProfile& s) {
+  const Namer name(s.label);
+  const bool fetches =
+      std::ranges::any_of(std::span(s.accesses).subspan(1), is_global, &AccessProfile::scope);
+  const Formula folds = name.count("folds per pass", min(s.fold_warps, 2));
+  const Formula others = (folds * kFoldInstructions + s.fold_warps + kPassInstructions) * s.looping;
+  const Formula wait =
+      folds * kFoldLatency + (fetches && is_staging(s) ? unhidden_share(s) * kPassLatency : 0);
+  return {name.count("other instructions per pass", others), name.cycles("wait per pass", wait)};
+}
+
+void add_transfers(const StatementProfile& s, const Target& target, const Formula& blocks, Uses& uses) {
+  const Namer name(s.label);
+  const Formula l2_rate = Namer().bytes("bytes per cycle from L2", kL2BytesInCycle);
+  const Formula memory_rate =
+      Namer().bytes("bytes per cycle from memory", target.gpu.bandwidth_gb_s / target.clock_ghz);
+  for (const AccessProfile& access : s.accesses) {
+    if (!is_global(access.scope)) continue;
+    const Formula cost = name.ratio({"cost of part lines of {}", access.buffer}, line_cost(access));
+    uses[kL2] += name.cycles({"L2 time of {}", access.buffer}, blocks * access.item_bytes * cost / l2_rate);
+    uses[kMainMemory] +=
+        name.cycles({"main memory time of {}", access.buffer}, memory_bytes(s, access) * cost / memory_rate);
+  }
+}
+
+/// Those of the busiest multiprocessor, but for main memory, which all share.
+Uses uses_of(const StatementProfile& s, const Target& target, bool ends_kernel) {
+  const GpuFacts& gpu = target.gpu;
+  const Namer name(s.label);
+  const Formula multiprocessors = Namer().count("multiprocessors", gpu.multiprocessors);
+  const Formula blocks = name.count("blocks on the busiest", s.grid_size / (s.wave_use * multiprocessors));
+  const Formula warps = name.count("warps on the busiest", blocks * s.block_size / (s.warp_use * kWarpSize));
+  const Formula executions = name.count("executions of those warps", s.thread_instructions * warps);
+  const Formula operations =
+      name.count("slots per execution", s.instruction == nullptr ? s.operations.issue_slots() : 0);
+  const Overhead each = execution_overhead(s, gpu);
+  const Overhead pass = pass_overhead(s);
+
+  Uses uses;
+  add_transfers(s, target, blocks, uses);
+  if (s.instruction != nullptr)
+    uses[kTensorCores] = executions * (kSquareTerms / std::min(gpu.matrix_rate(), kMaxMatrixRate));
+  const Formula arithmetic =
+      name.cycles("arithmetic time per execution", operations * kWarpSize / gpu.cores_per_multiprocessor());
+  uses[kIssue] = executions * (each.others * kOtherInstructionCycles + arithmetic);
+  uses[kIssue] += s.cooperative_passes * warps * pass.others * kOtherInstructionCycles;
+  uses[kLoadUnit] = executions * each.turns;
+  const Formula block_wait = s.thread_instructions * (each.others + operations + each.wait) +
+                             s.cooperative_passes * (pass.others + pass.wait) +
+                             (ends_kernel ? Namer().cycles("latency of a block", kBlockLatency) : 0);
+  const Formula waves = name.count("whole waves", ceil_div(s.grid_size, s.resident_blocks * multiprocessors));
+  uses[kWaiting] = waves * name.cycles("wait of a block", block_wait) * s.waiting;
+  for (size_t r = 0; r < kResources; ++r) uses[r] = name.cycles(kUseNames[r], uses[r]);
   return uses;
+}
+
+/// The sums over a kernel's statements, and what they take together.
+struct KernelTime {
+  Uses uses;
+  Formula combined;
+};
+
+KernelTime kernel_time(Uses sums, const std::string& owner) {
+  const Namer name(owner);
+  Formula squares = 1;
+  for (size_t r = 0; r < kResources; ++r) {
+    sums[r] = name.cycles(kUseNames[r], sums[r]);
+    squares += sums[r] * sums[r];
+  }
+  return {sums, name.cycles("combined time", sqrt(squares))};
 }
 
 }  // namespace
@@ -119,26 +186,30 @@ Formula memory_bytes(const StatementProfile& s) {
 
 std::vector<Cycles> cycles(const NestProfile& profile, const Target& target) {
   const std::vector<StatementProfile>& statements = profile.statements;
-  std::vector<Uses> uses, kernels(profile.regions);
+  std::vector<Uses> uses, sums(profile.regions);
+  std::vector<KernelTime> kernels(profile.regions);
   for (size_t s = 0; s < statements.size(); ++s) {
     const size_t region = statements[s].region;
-    uses.push_back(
-        uses_of(statements[s], target, s + 1 == statements.size() || statements[s + 1].region != region));
-    for (size_t r = 0; r < kResources; ++r) kernels[region][r] += uses[s][r];
+    const bool ends_kernel = s + 1 == statements.size() || statements[s + 1].region != region;
+    uses.push_back(uses_of(statements[s], target, ends_kernel));
+    for (size_t r = 0; r < kResources; ++r) sums[region][r] += uses[s][r];
+    if (ends_kernel)
+      kernels[region] =
+          kernel_time(sums[region], profile.regions == 1 ? "the kernel" : statements[s].label + "'s kernel");
   }
   // A statement gets its share of each square.
   std::vector<Cycles> parts;
   for (size_t s = 0; s < statements.size(); ++s) {
-    const Uses& kernel = kernels[statements[s].region];
-    Formula squares = 1, own = 0;
-    for (size_t r = 0; r < kResources; ++r) {
-      squares += kernel[r] * kernel[r];
-      own += r == kMainMemory ? 0 : uses[s][r] * kernel[r];
-    }
-    const Formula scale =
-        (statements[s].spilled_registers / statements[s].kernel_registers * kSpillCost + 1) / sqrt(squares);
-    parts.push_back(
-        {(own + uses[s][kMainMemory] * kernel[kMainMemory]) * scale, own * scale, uses[s][kMainMemory]});
+    const StatementProfile& statement = statements[s];
+    const Namer name(statement.label);
+    const auto& [kernel, combined] = kernels[statement.region];
+    Formula own = 0;
+    for (size_t r = 0; r < kResources; ++r) own += r == kMainMemory ? 0 : uses[s][r] * kernel[r];
+    const Formula spills = name.ratio(
+        "cost of spills", statement.spilled_registers / statement.kernel_registers * kSpillCost + 1);
+    const Formula scale = spills / combined;
+    const Formula total = name.cycles("time", (own + uses[s][kMainMemory] * kernel[kMainMemory]) * scale);
+    parts.push_back({total, name.cycles("core time", own * scale), uses[s][kMainMemory]});
   }
   return parts;
 }
