@@ -185,6 +185,8 @@ class FormulaTest : public QObject {
     QCOMPARE(to_string(x_ * (y_ + 1), names), "tile bytes × (times fetched + 1)");
     QCOMPARE(to_string((x_ * x_) * (x_ * x_) + (y_ + 1) * (y_ + 1), names),
              "tile bytes^4 + (times fetched + 1)^2");
+    QCOMPARE(to_string(max(max(x_, y_), min(x_, 2)), names),
+             "max(tile bytes, times fetched, min(tile bytes, 2))");
     QCOMPARE(to_string(x_ * x_), "x*x");
   }
 };

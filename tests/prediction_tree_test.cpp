@@ -133,9 +133,9 @@ class PredictionTreeTest : public QObject {
     QCOMPARE(value_text(values[tile], tree[tile].term.unit), "960 B");  // 10 rows of 24 floats.
     QVERIFY(tree.loop_of(tile)->variables.contains("k0"));
     QCOMPARE(formula_text(tree, row_named(tree, "L2 misses of x at k0 in y.update")),
-             "share that L2 keeps across n2 × times at k0 × bytes of x per k0 step");
+             "share that L2 keeps across n2 × k0 steps in all × bytes of x per k0 step");
     // These two are one formula, with two meanings.
-    for (const char* name : {"independent sums in y.update", "unrolled copies in y.init"})
+    for (const char* name : {"independent sums in y.update", "unrolled copies in y.start"})
       QCOMPARE(formula_text(tree, row_named(tree, name)), "m_reg × n_reg");
     QVERIFY(tree.loop_of(row_named(tree, "core time in y.update"))->variables.contains("k1"));
     QVERIFY(tree.loop_of(row_named(tree, "prior")) == nullptr);

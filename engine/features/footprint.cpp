@@ -15,13 +15,12 @@ Formula magnitude(const Formula& coefficient) {
   return factor.is_constant() && factor.value() < 0 ? coefficient * -1 : coefficient;
 }
 
-/// Names the positions that the loops from `depth` inward reach in a buffer, after the first axis that moves.
+/// Names the positions that the loops from `depth` inward reach in one dimension, after a loop that moves it.
 Formula named_span(const Site& site, size_t depth, const Buffer& buffer,
                    const std::map<std::string, std::vector<size_t>>& axes, const Formula& positions) {
   if (axes.empty() || positions.operands().empty()) return positions;
-  return Namer(site)
-      .per_step(site, depth)
-      .count({"span of {} along {}", buffer.name, axes.begin()->first}, positions);
+  const std::string& loop = site.loops[axes.begin()->second.front()].counter.var;
+  return Namer(site).per_step(site, depth).count({"span of {} along {}", buffer.name, loop}, positions);
 }
 
 }  // namespace

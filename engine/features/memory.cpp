@@ -103,12 +103,14 @@ class MemoryAnalysis {
     const std::string& buffer = footprint.buffer().name;
     const char* cache = caches_[level];
     const auto misses_at = [&](size_t depth, const Formula& share) {
-      const std::string_view outer =
-          depth == 0 ? std::string_view("the start") : site.loops[depth - 1].counter.var;
-      const Namer there = depth == 0 ? name : name.at(site.loops[depth - 1]);
-      const Formula times = there.count({"times at {}", outer}, site.arrivals(depth));
-      return there.bytes({"{} misses of {} at {}", cache, buffer, outer},
-                         share * (times * tile_bytes(site, footprint, depth)));
+      const Formula tile = tile_bytes(site, footprint, depth);
+      if (depth == 0)
+        return name.bytes({"{} misses of {} at the start", cache, buffer}, share * (site.arrivals(0) * tile));
+      const SiteLoop& outer = site.loops[depth - 1];
+      const Formula times =
+          name.at(outer).count({"{} steps in all", outer.counter.var}, site.arrivals(depth));
+      return name.at(outer).bytes({"{} misses of {} at {}", cache, buffer, outer.counter.var},
+                                  share * (times * tile));
     };
     const bool cold = cold_constants_ && (scope == Scope::Constant || scope == Scope::Packed);
     const bool may_stay = level + 1 == kCacheLevels && !cold;

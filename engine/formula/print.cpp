@@ -68,8 +68,11 @@ std::string to_string(const Formula& formula, const FormulaNames& names) {
   if (op == Op::Symbol || op == Op::Size) return formula.name();
   const int level = precedence(op);
   if (level == kAtom) {
+    const std::vector<Formula> listed =
+        names.empty() ? std::vector<Formula>(formula.operands().begin(), formula.operands().end())
+                      : arguments_of(formula);
     std::string arguments;
-    for (const Formula& operand : formula.operands()) {
+    for (const Formula& operand : listed) {
       arguments += (arguments.empty() ? "" : ", ") + operand_text(operand, 0, names);
     }
     return fmt::format("{}({})", op_name(op), arguments);
@@ -84,6 +87,15 @@ std::string to_string(const Formula& formula, const FormulaNames& names) {
   const std::string right = operand_text(formula[1], regroups_freely ? level : level + 1, names);
   if (op == Op::Mul) return left + (names.empty() ? "*" : " × ") + right;
   return fmt::format("{} {} {}", left, op_name(op), right);
+}
+
+std::vector<Formula> arguments_of(const Formula& formula) {
+  const bool is_extreme = formula.op() == Op::Min || formula.op() == Op::Max;
+  if (!is_extreme || formula[0].op() != formula.op())
+    return {formula.operands().begin(), formula.operands().end()};
+  std::vector<Formula> arguments = arguments_of(formula[0]);
+  arguments.push_back(formula[1]);
+  return arguments;
 }
 
 std::pair<Formula, int> as_power(const Formula& formula) {

@@ -258,17 +258,17 @@ std::vector<double> PredictionTree::values(const Subject& subject, double sharpn
 }
 
 TermFigures PredictionTree::figures(const Subject& subject) const {
-  enum Pass : uint8_t { kOfPrior, kOfPrediction, kPasses };
+  enum Lane : uint8_t { kOfPrior, kOfPrediction, kLanes };
   TermFigures found{values(subject)};
   Matrix slopes;
   subject.model().predict(subject.sketch_space().model_inputs({subject.schedule.knobs}, subject.sizes),
                           &slopes);
 
   // The model reads ln(prior) and ln(1 + feature).
-  const Matrix inputs = tape_inputs(subject, std::vector(rows_.size(), 1.0), kPasses);
+  const Matrix inputs = tape_inputs(subject, std::vector(rows_.size(), 1.0), kLanes);
   Tape::Trace trace;
   const Matrix outputs = weight_tape_->forward(inputs, trace);
-  Matrix pulls(kPasses, outputs.columns());
+  Matrix pulls(kLanes, outputs.columns());
   pulls(kOfPrior, 0) = 1 / outputs(0, 0);
   pulls(kOfPrediction, 0) = slopes(0, kLogPriorColumn) / outputs(0, 0);
   for (size_t f = 1; f < outputs.columns(); ++f)
@@ -281,20 +281,24 @@ TermFigures PredictionTree::figures(const Subject& subject) const {
   for (size_t r = 0; r < rows_.size(); ++r) {
     const TermRow& row = rows_[r];
     const double weight = gradients(row.is_time() ? kOfPrior : kOfPrediction, first_factor + r);
-    if (weight != 0 && std::isfinite(weight)) found.weights[r] = weight;
+    // A time that only divides others has no share.
+    if (std::isfinite(weight) && (row.is_time() ? weight > 0 : weight != 0)) found.weights[r] = weight;
     if (row.allowed && found.values[r] > evaluated(*row.allowed).value()) found.broken.insert(r);
   }
   return found;
 }
 
 std::vector<size_t> PredictionTree::weightiest_way(size_t row, const TermFigures& figures) const {
+  const auto rank = [&](size_t child) {
+    const double weight = figures.weights[child].value_or(0);
+    return std::pair(rows_[child].is_time() && weight > 0, weight);
+  };
   std::vector<size_t> way{row};
   for (;;) {
     std::vector<size_t> inner = rows_[way.back()].children;
     std::erase_if(inner, [&](size_t child) { return rows_[child].children.empty(); });
     if (inner.empty()) return way;
-    way.push_back(
-        std::ranges::max(inner, {}, [&](size_t child) { return figures.weights[child].value_or(0); }));
+    way.push_back(std::ranges::max(inner, {}, rank));
   }
 }
 

@@ -60,7 +60,7 @@ class PredictionTree {
   /// With a `sharpness` they are smoothed, as a descent sees them.
   std::vector<double> values(const Subject& subject, double sharpness = 0) const;
   TermFigures figures(const Subject& subject) const;
-  /// `row`, its weightiest child that has children, and so on.
+  /// `row`, its weightiest child that has children, and so on. Times go before other terms.
   std::vector<size_t> weightiest_way(size_t row, const TermFigures& figures) const;
 
  private:

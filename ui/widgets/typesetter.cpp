@@ -178,7 +178,7 @@ MathBox Typesetter::exact(const Formula& formula) const {
     case Op::Less: return infix(" < ", kSum, kSum);
     case Op::Equal: return infix(" = ", kSum, kSum);
     case Op::And: return infix(" and ", kComparison, kComparison);
-    default: return call(qt(std::string(op_name(formula.op()))), formula.operands());
+    default: return call(qt(std::string(op_name(formula.op()))), arguments_of(formula));
   }
 }
 
@@ -191,8 +191,8 @@ MathBox Typesetter::spelled_out(const Formula& formula) const {
     case Op::And:
       return in_line({operand(formula[0], kProduct), plain(" × "), operand(formula[1], kProduct)});
     case Op::Select: return call("blend", formula.operands());
-    case Op::Max: return call("softmax", formula.operands());
-    case Op::Min: return call("softmin", formula.operands());
+    case Op::Max: return call("softmax", arguments_of(formula));
+    case Op::Min: return call("softmin", arguments_of(formula));
     case Op::FloorDiv: return quotient();
     case Op::CeilDiv: return in_line({plain("softmax"), fenced('(', in_line({quotient(), plain(", 1")}))});
     case Op::Mod: return fraction(in_line({operand(formula[1], kSum), plain(" − 1")}), plain("2"));

@@ -117,8 +117,10 @@ void count_passes(const Site& site, const Footprint& footprint, AccessProfile& p
     addresses *= count;
     if (footprint.buffer().swizzled) continue;
     const Namer along = name.at(*loop);
-    const Formula bank_step = along.count({"bank step of {} along {}", buffer, loop->counter.var},
-                                          common_factor(ceil_div(stride, kBankBytes), kBanks));
+    const Formula in_words =
+        along.count({"word stride of {} along {}", buffer, loop->counter.var}, ceil_div(stride, kBankBytes));
+    const Formula bank_step =
+        along.count({"bank step of {} along {}", buffer, loop->counter.var}, common_factor(in_words, kBanks));
     conflicts *= along.ratio({"bank conflicts of {} along {}", buffer, loop->counter.var},
                              max(count * bank_step / kBanks, 1));
   }
