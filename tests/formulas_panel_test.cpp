@@ -89,20 +89,23 @@ class FormulasPanelTest : public TunedWindow {
   void a_changed_draft_shows_what_rose_and_what_it_breaks() {
     const Subject trial = user_.selection().draft();
     Subject draft = trial;
-    draft.schedule.knobs[draft.knob_named(tile()).value()] *= 30;
-    TermTree view;
+    std::mt19937_64 random(0);
+    while (draft.sketch_space().is_legal(draft.schedule.knobs))
+      draft.schedule.knobs = random_knobs(draft.knobs(), random);
     const auto tree = std::make_shared<const PredictionTree>(trial);
-    view.show_terms(tree, tree->figures(draft), tree->values(trial));
-    QTreeWidgetItem* limits = view.topLevelItem(1);
-    limits->setExpanded(true);
-    QVERIFY(limits->data(TermTree::kTerm, Qt::ForegroundRole).isValid());
-    QStringList changes;
-    for (int limit = 0; limit < limits->childCount(); ++limit)
-      changes << limits->child(limit)->text(TermTree::kChange);
-    QVERIFY2(changes.contains("▲ 30x"), qPrintable(changes.join(',')));
-    view.show_terms(tree, tree->figures(trial), tree->values(draft));
-    QVERIFY(!limits->data(TermTree::kTerm, Qt::ForegroundRole).isValid());
-    QCOMPARE(limits->child(static_cast<int>(changes.indexOf("▲ 30x")))->text(TermTree::kChange), "▼ 30x");
+    const TermFigures figures = tree->figures(draft);
+    const std::vector<size_t>& rows = (*tree)[tree->roots().back()].children;
+    const auto broken = static_cast<int>(std::ranges::find(rows, *figures.broken.begin()) - rows.begin());
+
+    TermTree view;
+    view.show_terms(tree, figures, tree->values(trial));
+    view.topLevelItem(1)->setExpanded(true);
+    const QTreeWidgetItem& limit = *view.topLevelItem(1)->child(broken);
+    QVERIFY(limit.data(TermTree::kTerm, Qt::ForegroundRole).isValid());
+    VERIFY_CONTAINS(limit.text(TermTree::kChange), "▲");
+    view.show_terms(tree, tree->figures(trial), figures.values);
+    QVERIFY(!limit.data(TermTree::kTerm, Qt::ForegroundRole).isValid());
+    VERIFY_CONTAINS(limit.text(TermTree::kChange), "▼");
   }
 
   void the_keyboard_opens_the_weightiest_way_and_copies_a_row() {
