@@ -109,6 +109,7 @@ endif()
 
 runnel_test(analysis)
 runnel_test(requests)
+runnel_test(prediction_tree)
 runnel_test(figures)
 runnel_test(diagnosis)
 runnel_test(compare)
