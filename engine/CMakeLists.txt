@@ -25,6 +25,7 @@ runnel_library(runnel_runtime support formula target runtime)
 file(GLOB c_sources CONFIGURE_DEPENDS runtime/c/*.c support/*.c)
 set_source_files_properties(${c_sources} PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
 target_sources(runnel_runtime PRIVATE ${c_sources} measure/harness.cpp measure/measurement.cpp measure/protocol.cpp
+                                      measure/event_counters.cpp measure/harness_profile.cpp measure/sampler.cpp
                                       measure/supervisor.cpp measure/test_case.cpp measure/worker.cpp
                                       tensor/data_type.cpp tensor/element.cpp)
 set_source_files_properties(measure/protocol.cpp PROPERTIES COMPILE_DEFINITIONS RUNNEL_VERSION="${PROJECT_VERSION}")
@@ -80,6 +81,7 @@ else()
   set(llvm_libraries LLVM)
   if(SKBUILD)
     llvm_map_components_to_libnames(llvm_libraries X86CodeGen X86AsmParser AArch64CodeGen AArch64AsmParser
+                                    X86Disassembler AArch64Disassembler MCDisassembler
                                     BitReader BitWriter RuntimeDyld ScalarOpts)
   endif()
   target_link_libraries(runnel_engine PRIVATE ${llvm_libraries})

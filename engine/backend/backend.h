@@ -56,6 +56,9 @@ struct Backend {
   std::string (*compiler_input)(std::span<const LoopNest>, const Target&);
   Binary (*run_compiler)(const std::string& input, const Target&);
   LibraryCode (*library_code)(std::span<const LoopNest>, const Target&);
+  /// Finds each instruction of a run in the last listing: its line, by its distance from the run's first
+  /// function. Throws `CompileError` if that lists other code. Null if the device cannot be sampled.
+  std::map<int64_t, int> (*locate_instructions)(const KernelImage&, const Code&, const Target&) = nullptr;
 };
 
 // Each is in the backend.cpp of its folder.

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "engine/measure/kernel_samples.h"
 #include "engine/measure/measurement.h"
 #include "engine/measure/test_case.h"
 #include "engine/runtime/device.h"
@@ -29,6 +30,9 @@ class Harness {
 
   /// Samples the kernels in the first `slots` slots in turn, so that drift hits all alike.
   std::vector<std::vector<double>> time(size_t slots, const TimingSettings& settings);
+
+  /// Runs the first slot's kernel as a timing does, for about so long, and sees where a CPU's threads are.
+  KernelSamples profile(double seconds);
 
  private:
   /// A buffer between two guard zones.

@@ -20,6 +20,8 @@ void from_json(const nlohmann::json& stored, DataType& type) {
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, gflops, cache_gb_s, memory_gb_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EventCounts, by_name, why_none)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSamples, threads, runs, by_offset, counts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, cpus, gpus, why_no_gpu, memory_bytes, usable_threads)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, items, threads, dynamic_shared_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage::Extra, bytes, packed)
@@ -59,6 +61,7 @@ Json header_of(const Request& request) {
             return Json{{"request", "load"}, {"slot", load.slot}, {"image", load.image}};
           },
           [](const Probe& probe) { return Json{{"request", "probe"}, {"bandwidths", probe.bandwidths}}; },
+          [](const Profile& profile) { return Json{{"request", "profile"}, {"seconds", profile.seconds}}; },
           [](const Time& time) {
             return Json{{"request", "time"}, {"slots", time.slot_count}, {"settings", time.settings}};
           }},
@@ -92,6 +95,7 @@ Frame encode(const Reply& reply) {
       {"message", reply.message},  {"samples_ms", reply.samples_ms}, {"limits", reply.limits},
       {"disputed", reply.disputed}};
   if (reply.machine) header["machine"] = *reply.machine;
+  if (reply.profile) header["profile"] = *reply.profile;
   const auto* bytes = reinterpret_cast<const char*>(reply.outputs.data());
   return {dump_json(header), {bytes, bytes + reply.outputs.size() * sizeof(double)}};
 }
@@ -110,6 +114,7 @@ Request decode_request(const Frame& frame) {
     if (kind == "task") return StartTask{header.at("test")};
     if (kind == "time") return Time{header.at("slots"), header.at("settings")};
     if (kind == "probe") return Probe{header.at("bandwidths")};
+    if (kind == "profile") return Profile{header.at("seconds")};
     if (kind != "load") throw ProtocolError("an unknown request, '" + printable(kind) + "'");
     Load load{header.at("slot"), header.at("image")};
     load.image.binary = frame.payload;
@@ -137,6 +142,7 @@ Reply decode_reply(const Frame& frame) {
                 .disputed = header.at("disputed")};
     std::ranges::copy(frame.payload, reinterpret_cast<char*>(reply.outputs.data()));
     if (header.contains("machine")) reply.machine = read_machine(header["machine"]);
+    if (header.contains("profile")) reply.profile = header["profile"].get<KernelSamples>();
     return reply;
   });
 }

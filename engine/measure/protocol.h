@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "engine/measure/kernel_samples.h"
 #include "engine/measure/measurement.h"
 #include "engine/measure/test_case.h"
 #include "engine/runtime/kernel_image.h"
@@ -42,7 +43,12 @@ struct Probe {
   bool bandwidths;
 };
 
-using Request = std::variant<Hello, OpenDevice, StartTask, Load, Time, Probe>;
+/// Samples the kernel in the first slot while it runs.
+struct Profile {
+  double seconds;
+};
+
+using Request = std::variant<Hello, OpenDevice, StartTask, Load, Time, Probe, Profile>;
 
 /// What the supervisor needs to know of a request.
 struct Terms {
@@ -58,6 +64,7 @@ struct Reply {
   std::vector<std::vector<double>> samples_ms{};  ///< For each slot, in answer to `Time`.
   DeviceLimits limits{};                          ///< In answer to `Probe`.
   std::vector<int64_t> disputed{};                ///< The offsets of the last `outputs`.
+  std::optional<KernelSamples> profile{};         ///< In answer to `Profile`.
 };
 
 Frame encode(const Request& request, double timeout_s);

@@ -133,6 +133,29 @@ void Runner::measure_each(RunnerTask& task, std::span<const KernelImage* const> 
   }
 }
 
+KernelSamples Runner::profile(RunnerTask& task, const KernelImage& kernel) {
+  constexpr double kSamplingS = 0.2;
+  // For the sampling of a short kernel, and for a run each to warm up, to sample and to count.
+  const double timeout_s = 5 + 3 * task.timeout_s;
+  protocol::Reply reply;
+  const auto prepare = [&](WorkerLink& link, const ShouldStop& should_stop) {
+    open_device(link, target_, should_stop);
+    start_task(link, task, should_stop);
+  };
+  const auto work = [&](size_t, WorkerLink& link, const ShouldStop& should_stop) {
+    reply = load(link, task, 0, kernel, task.timeout_s, should_stop);
+    if (reply.status == TrialStatus::Ok)
+      reply = link.ask(protocol::Profile{kSamplingS}, timeout_s, should_stop);
+  };
+  const auto finish = [&](size_t, bool done, const std::optional<WorkerLost>& loss) {
+    if (!done) reply = {loss.value().status(), loss.value().what()};
+  };
+  pool_.run({1, prepare, work, finish, [] { return true; }});
+  if (reply.status != TrialStatus::Ok) throw ProfileFailure(reply.message);
+  if (!reply.profile || reply.profile->by_offset.empty()) throw ProfileFailure("the worker took no sample");
+  return *reply.profile;
+}
+
 DeviceLimits Runner::probe(bool bandwidths) {
   constexpr double kProbeTimeoutS = 10;
   DeviceLimits limits;

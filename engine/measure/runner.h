@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/measure/kernel_samples.h"
 #include "engine/measure/test_case.h"
 #include "engine/measure/worker_pool.h"
 #include "engine/tensor/computation.h"
@@ -14,6 +15,12 @@ struct RunnerTask {
   double timeout_s = 10;
   double fastest_ms = 0;  ///< A shorter timing cannot be true.
   SizeValues sizes{};     ///< Those of the test.
+};
+
+/// It costs that one profile.
+class ProfileFailure : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 /// Measures kernels in worker processes, and checks what those report. Any failure of a kernel costs that one
@@ -35,6 +42,9 @@ class Runner {
   void measure_each(RunnerTask& task, std::span<const KernelImage* const> kernels,
                     const std::function<std::optional<TimingSettings>()>& next_timing,
                     const std::function<void(size_t, Measurement)>& take);
+
+  /// Checks a CPU kernel, and samples it while it runs. Throws `ProfileFailure` if either fails.
+  KernelSamples profile(RunnerTask& task, const KernelImage& kernel);
 
   /// As `Device::measure_limits`. They are also 0 if the worker fails.
   DeviceLimits probe(bool bandwidths);

@@ -36,6 +36,10 @@ class Worker {
     return {.samples_ms = harness().time(request.slot_count, request.settings)};
   }
 
+  protocol::Reply operator()(const protocol::Profile& request) {
+    return {.profile = harness().profile(request.seconds)};
+  }
+
   protocol::Reply operator()(const protocol::Probe& request) const {
     constexpr double kSecondsForEachRate = 0.02;
     if (!device_) throw SystemError("no device is open");

@@ -3,13 +3,19 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
-#include <map>
 #include <sstream>
 
 #include "engine/support/error.h"
 #include "engine/support/files.h"
 
 namespace runnel {
+
+std::map<std::string, size_t> functions_in(const std::string& binary) {
+  std::map<std::string, size_t> offsets;
+  std::istringstream lines(binary.substr(binary.rfind('\0') + 1));
+  for (std::string name; lines >> name;) lines >> offsets[name];
+  return offsets;
+}
 
 std::shared_ptr<void> load_cpu_code(const std::string& binary, std::span<device_launch> launches) {
   const size_t bytes = binary.rfind('\0') + 1;
@@ -20,9 +26,7 @@ std::shared_ptr<void> load_cpu_code(const std::string& binary, std::span<device_
   if (start == MAP_FAILED) throw_errno("cannot load a kernel");
   std::shared_ptr<void> code(start, [bytes](void* owned) { munmap(owned, bytes); });
 
-  std::map<std::string, size_t> offsets;
-  std::istringstream lines(binary.substr(bytes));
-  for (std::string name; lines >> name;) lines >> offsets[name];
+  const std::map<std::string, size_t> offsets = functions_in(binary);
   for (device_launch& launch : launches) {
     const auto offset = offsets.find(launch.symbol);
     if (offset == offsets.end() || offset->second >= bytes)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -13,5 +14,8 @@ namespace runnel {
 /// The binary is machine code and constants that run on any page. A zero byte follows, and then a line for
 /// each function, with its name and its offset. Throws `SystemError` if a function is missing.
 std::shared_ptr<void> load_cpu_code(const std::string& binary, std::span<device_launch> launches);
+
+/// The offsets of that binary's functions, by their names.
+std::map<std::string, size_t> functions_in(const std::string& binary);
 
 }  // namespace runnel

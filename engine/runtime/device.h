@@ -29,14 +29,15 @@ class Kernel {
   void prepare(std::span<void* const> parameters) {
     start(launches().first(image_.prepare.size()), parameters);
   }
-  void run(std::span<void* const> parameters) { start(launches().last(image_.compute.size()), parameters); }
+  void run(std::span<void* const> parameters) { start(launches_of_run(), parameters); }
   /// Those that prepare, and then the others.
   std::span<const device_launch> launches() const { return launches_; }
+  std::span<const device_launch> launches_of_run() const { return launches().last(image_.compute.size()); }
+  void start(std::span<const device_launch> launches, std::span<void* const> parameters);
 
  private:
   friend class Device;
   Kernel(device_driver& driver, KernelImage image);
-  void start(std::span<const device_launch> launches, std::span<void* const> parameters);
 
   device_driver& driver_;
   KernelImage image_;

@@ -83,5 +83,6 @@ runnel::Backend runnel::cpu_backend() {
           .why_cannot_compile = why_cannot_compile,
           .compiler_input = bitcode,
           .run_compiler = machine_code,
-          .library_code = library_code};
+          .library_code = library_code,
+          .locate_instructions = locate_cpu_instructions};
 }

@@ -23,4 +23,8 @@ Code cpu_code(const LoopNest&, const InstructionSet&, LlvmOutput) {
   throw InputError(why_cpu_cannot_compile());
 }
 
+std::map<int64_t, int> locate_cpu_instructions(const KernelImage&, const Code&, const Target&) {
+  throw InputError(why_cpu_cannot_compile());
+}
+
 }  // namespace runnel

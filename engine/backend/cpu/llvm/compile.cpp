@@ -36,8 +36,12 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const InstructionSet& isa) {
   std::string problem;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(isa.triple, problem);
   if (target == nullptr) throw SystemError("LLVM cannot compile for " + isa.name + ": " + problem);
+  // A listing's debug information brings notes on the stack frame, and no instruction moves across those. So
+  // all code has them, or the listing would show another order than the kernel that runs.
+  llvm::TargetOptions options;
+  options.ForceDwarfFrameSection = true;
   return std::unique_ptr<llvm::TargetMachine>(
-      target->createTargetMachine(isa.triple, isa.llvm_cpu, "", {}, llvm::Reloc::PIC_));
+      target->createTargetMachine(isa.triple, isa.llvm_cpu, "", options, llvm::Reloc::PIC_));
 }
 
 /// Takes the debug information out of a module, and prints each instruction's line before it, as assembly has

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/loops/places.h"
+#include "engine/runtime/kernel_image.h"
 #include "engine/target/target.h"
 
 namespace runnel {
@@ -23,5 +24,9 @@ std::string link_kernel(const std::string& object);
 
 /// The IR or the assembly, with the place of each line.
 Code cpu_code(const LoopNest& nest, const InstructionSet& isa, LlvmOutput output);
+
+/// See `Backend::locate_instructions`.
+std::map<int64_t, int> locate_cpu_instructions(const KernelImage& image, const Code& assembly,
+                                               const Target& target);
 
 }  // namespace runnel
