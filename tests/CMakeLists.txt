@@ -70,6 +70,7 @@ runnel_test(tensor_cores)
 target_compile_definitions(tensor_cores_test PRIVATE RUNNEL_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
                            RUNNEL_CUTLASS="${PROJECT_SOURCE_DIR}/build/cutlass/include" RUNNEL_CUDA_HEADERS="${CUDAToolkit_TARGET_DIR}/include")
 runnel_test(measure)
+runnel_test(profile)
 runnel_test(session)
 runnel_test(confirmation)
 runnel_test(steering)

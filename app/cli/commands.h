@@ -33,6 +33,8 @@ struct Options {
   bool source = false;
   bool advice = false;
   bool history = false;
+  int trial = 0;
+  bool is_stored = false;
 
   bool strict = false;
   bool profile = false;
@@ -59,6 +61,7 @@ int devices_command(const Options& options);
 int tasks_command(const Options& options);
 int tune_command(const Options& options);
 int show_command(const Options& options);
+int profile_command(const Options& options);
 int run_command(const Options& options);
 int compare_command(const Options& options);
 int hand_over_command(const Options& options);

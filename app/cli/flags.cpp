@@ -99,6 +99,16 @@ void add_show_flags(CLI::App& command, Options& o) {
   command.add_flag("--advice", o.advice, "What limits it, and what to try");
 }
 
+void add_profile_flags(CLI::App& command, Options& o) {
+  command.add_option("session", o.session, "The session's folder")->required();
+  command.add_option("--task", o.task, "Only this task");
+  add_positive(command, "--trial", o.trial, "This trial, and not each task's best");
+  command.add_flag("--stored", o.is_stored, "Prints the session's last profiles, and runs nothing");
+  for (const Setting& setting : all_settings()) {
+    if (setting.flag == "worker" || setting.flag == "launch-timeout") add_setting(command, setting, o.tune);
+  }
+}
+
 void add_model_flags(CLI::App& command, Options& o) {
   add_workload_flags(command, o);
   command
@@ -192,6 +202,8 @@ Actions declare_commands(CLI::App& app, Options& options) {
   command("tasks", "Lists a workload's distinct kernels", tasks_command, add_workload_flags);
   command("tune", "Tunes a workload", tune_command, add_tune_flags);
   command("show", "Shows a session's results", show_command, add_show_flags);
+  command("profile", "Measures where a session's kernels spend their time", profile_command,
+          add_profile_flags);
   command("run", "Runs and times a workload", run_command, add_run_flags);
   command("compare", "Races a workload against ONNX Runtime", compare_command, add_compare_flags);
   command("export", "Exports a session's trials, a report, or its model as a library", export_command,

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "engine/features/footprint.h"
 #include "engine/formula/print.h"
@@ -25,7 +26,7 @@ class Outliner {
     }
     double share = 0;
     for (const StatementProfile& statement : subject.sketch_space().profile().statements) {
-      const double own = value_of_(statement.time_share).value();
+      const double own = shares_[statement.label] = value_of_(statement.time_share).value();
       if (own > share) hottest_ = statement.label;
       share = std::max(share, own);
     }
@@ -33,7 +34,15 @@ class Outliner {
 
   OutlineRow row_of(const char* word, const Region& region) {
     region_ = region.name;
-    return {.text = word + region.name, .children = rows_of(region.body, {})};
+    return {.text = word + region.name, .children = rows_of(region.body, {}), .region = region.name};
+  }
+
+  /// A row's estimate is that of the stores in it.
+  double add_estimates(OutlineRow& row) {
+    double share = row.children.empty() && !row.labels.empty() ? shares_[*row.labels.begin()] : 0;
+    for (OutlineRow& child : row.children) share += add_estimates(child);
+    row.estimated_share = share;
+    return share;
   }
 
  private:
@@ -47,6 +56,7 @@ class Outliner {
         continue;
       }
       rows.push_back({headline(statement)});
+      if (const auto* store = std::get_if<Store>(&statement.node)) rows.back().labels = {store->label};
       const std::vector<const Block*> inner = blocks_in(statement);
       if (!inner.empty()) rows.back().children = rows_of(*inner[0], outer);
       if (inner.size() > 1 && !inner[1]->empty())
@@ -116,9 +126,18 @@ class Outliner {
   std::vector<Site> sites_;
   Rewriter value_of_;
   std::map<std::string, std::set<std::string>> knobs_;  ///< By region and loop variable.
+  std::map<std::string, double> shares_;                ///< Of the time, by label.
   std::string region_;
   std::string hottest_;  ///< The label of a statement, until its loop is found.
 };
+
+/// Outer ones first.
+void list_loops(const std::vector<OutlineRow>& rows, std::vector<const OutlineRow*>& loops) {
+  for (const OutlineRow& row : rows) {
+    if (row.kind) loops.push_back(&row);
+    list_loops(row.children, loops);
+  }
+}
 
 }  // namespace
 
@@ -144,6 +163,32 @@ std::set<int> lines_of(const OutlineRow& loop, const Code& code, const std::stri
   return lines;
 }
 
+const OutlineRow* loop_at(const std::vector<OutlineRow>& outline, const Place& place) {
+  for (const OutlineRow& row : outline) {
+    if (const OutlineRow* inner = loop_at(row.children, place)) return inner;
+    if (row.encloses(place)) return &row;
+  }
+  return nullptr;
+}
+
+const OutlineRow* chosen_loop(const std::vector<OutlineRow>& outline, const std::string& key,
+                              const std::string& knob, bool knob_leads) {
+  std::vector<const OutlineRow*> loops;
+  list_loops(outline, loops);
+  if (loops.empty()) return nullptr;
+  const auto hot = std::ranges::find_if(loops, &OutlineRow::is_hot);
+  const auto rank = [&](const OutlineRow* row) {
+    const bool is_named = !key.empty() && row->key == key;
+    const bool is_of_knob =
+        (knob_leads || !key.empty()) && row->knobs.contains(knob) && !row->touches.empty();
+    // Of a knob's loops, the one around the hot loop or inside it says most.
+    const auto has_label = [&](const std::string& label) { return row->labels.contains(label); };
+    const bool is_in_hot_path = hot != loops.end() && std::ranges::any_of((*hot)->labels, has_label);
+    return std::tuple(knob_leads && is_of_knob, is_named, is_of_knob, row->is_hot, is_in_hot_path);
+  };
+  return std::ranges::max(loops, {}, rank);
+}
+
 double OutlineRow::bytes() const {
   double total = 0;
   for (const Touch& touch : touches) total += touch.scope == Scope::Register ? 0 : touch.bytes;
@@ -155,7 +200,8 @@ std::vector<OutlineRow> outline_of(const Subject& subject, bool symbolic) {
   Outliner outliner(subject, nest);
   std::vector<OutlineRow> rows;
   rows.reserve(nest.compute.size() + nest.prepare.size());
-  for (const Region& region : nest.compute) rows.push_back(outliner.row_of("compute ", region));
+  for (const Region& region : nest.compute)
+    outliner.add_estimates(rows.emplace_back(outliner.row_of("compute ", region)));
   for (const Region& region : nest.prepare) rows.push_back(outliner.row_of("prepare ", region));
   return rows;
 }

@@ -78,6 +78,7 @@ Json with_kind(Json json, const char* kind) {
   return json;
 }
 
+Json stored_form(const SampledProfile& profile) { return with_kind(profile_to_json(profile), "profile"); }
 Json stored_form(const Probe& probe) { return with_kind(probe, "probe"); }
 Json stored_form(const Round& round) { return with_kind(round, "round"); }
 Json stored_form(const Retiming& pass) { return with_kind(pass, "retiming"); }
@@ -311,6 +312,7 @@ std::optional<Record> parse_record(std::string_view line) {
     if (json.at("kind") == "renewal")
       return Renewal{json.at("elapsed_s"), read_tasks(json.at("tasks")), json.at("calls")};
     if (json.at("kind") == "race") return read_race(json);
+    if (json.at("kind") == "profile") return profile_from_json(json);
     if (json.at("kind") == "probe") return json.get<Probe>();
     if (json.at("kind") == "round") return json.get<Round>();
     if (json.at("kind") == "retiming") return json.get<Retiming>();

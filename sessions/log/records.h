@@ -8,6 +8,7 @@
 #include "engine/measure/measurement.h"
 #include "engine/search/descent.h"
 #include "engine/support/statistics.h"
+#include "sessions/log/sampled_profile.h"
 
 /// What a session's log holds; docs/formats.md gives the stored form. `elapsed_s` always counts the
 /// seconds of tuning in the whole session, over all its runs and without pauses.
@@ -188,7 +189,7 @@ struct Renewal {
 };
 
 using Record = std::variant<Trial, Race, Round, Probe, Retiming, Descent, Notice, ModelChange, Comparison,
-                            RangeSplit, Confirmation, StoredSketch, Renewal>;
+                            RangeSplit, Confirmation, StoredSketch, Renewal, SampledProfile>;
 
 /// One line of JSON with its checksum, without its newline.
 std::string to_line(const SessionHeader& header);

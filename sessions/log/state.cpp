@@ -79,6 +79,13 @@ void SessionState::add(StoredSketch sketch) {
   known.emplace(key, std::move(sketch));
 }
 
+void SessionState::add(SampledProfile profile) {
+  if (!has_trial(profile.trial) || trial_numbered(profile.trial).task != profile.task)
+    throw InputError(fmt::format("a profile names trial {}, which its task does not have", profile.trial));
+  TaskProgress& progress = progress_[task_named(profile.task)];
+  progress.profiles.push_back(std::make_shared<const SampledProfile>(std::move(profile)));
+}
+
 const StoredSketch* SessionState::sketch_of(const Trial& trial) const {
   const std::map<std::string, StoredSketch>& known = progress_[task_named(trial.task)].sketches;
   return known.contains(trial.sketch_key) ? &known.at(trial.sketch_key) : nullptr;

@@ -39,6 +39,7 @@ struct TaskProgress {
   std::vector<double> default_history_ms;
   std::vector<Standing> standings;
   std::vector<Retiming> retimings;
+  std::vector<std::shared_ptr<const SampledProfile>> profiles;
   std::vector<RoundEnd> rounds;
   std::multimap<size_t, Descent> descents;       ///< By round.
   std::optional<RangeSplit> split;               ///< The last, which may be of an earlier best.
@@ -131,6 +132,7 @@ class SessionState {
   void add(StoredSketch sketch);
   void add(Renewal renewal);
   void add(Descent descent);
+  void add(SampledProfile profile);
   void add(const Race& race);
   void add(const Round& round);
   void add(const Probe& probe);

@@ -27,6 +27,7 @@ struct ManualRequest {
   std::vector<NamedSchedule> schedules;
   bool searches = false;           ///< Whether a few rounds follow, which start from the first.
   std::set<std::string> locked{};  ///< The knobs that those rounds leave alone.
+  bool profiles = false;           ///< Whether the first is sampled, and timed only if it has no trial.
 };
 
 /// How other threads steer a running session.

@@ -24,6 +24,8 @@ class TaskBench {
   /// If `result` is a failure that `measure_each` gave at some sizes, later kernels are checked there too.
   void check_also_where_it_failed(const Measurement& result);
   bool is_mostly_one_value() const { return timed_.back().test.is_mostly_one_value; }
+  /// That of the middle timed size, at which a schedule is first shown.
+  RunnerTask& typical_test() { return timed_[timed_.size() / 2]; }
 
   /// As `Runner::measure`, at each timed size in turn. It ends with the first size at which one fails.
   std::vector<std::vector<Measurement>> race_by_size(const std::vector<const KernelImage*>& kernels,

@@ -51,6 +51,8 @@ class TaskTuner {
   void record_paths(const Batch& batch);
   void measure_by_hand(const std::vector<Schedule>& schedules);
   void search_near(const Schedule& start, const std::set<std::string>& locked);
+  /// Records a profile, or a notice of why there is none. A schedule without a timing gets one first.
+  void profile(const Schedule& schedule);
   Batch propose();
   /// Schedules for one size of the range, which pack the constants as the best does.
   Batch specialise();

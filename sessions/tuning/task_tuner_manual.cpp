@@ -23,7 +23,11 @@ void TaskTuner::run_request(const ManualRequest& request) {
   measure_default();
   on_request_ = true;
   context_.model().focus_on(task().key);
-  if (!request.searches || !explorer_->history().contains(schedules.front())) measure_by_hand(schedules);
+  if (request.profiles) {
+    profile(schedules.front());
+  } else if (!request.searches || !explorer_->history().contains(schedules.front())) {
+    measure_by_hand(schedules);
+  }
   if (request.searches) search_near(schedules.front(), request.locked);
   on_request_ = false;
 }

@@ -67,6 +67,13 @@ def test_trials_are_records_for_pandas(session):
     assert set(session.summary()["tasks"][0]["knobs"]) < set(table.columns)
 
 
+def test_a_profile_is_measured_and_kept(session):
+    (task,) = session.profile(trial=1)["tasks"]
+    assert task["trial"] == 1 and task["samples"] > 0
+    assert sum(row["measured_share"] for row in task["loops"] if row["depth"] == 0) == pytest.approx(1)
+    assert session.profile(task["name"], 1, stored=True)["tasks"] == [task]
+
+
 def test_the_plot_goes_from_the_default_to_the_best(session):
     matplotlib.use("agg")
     axes, task = session.plot(), session.summary()["tasks"][0]

@@ -32,6 +32,10 @@ class Session:
         """What `runnel show --json` prints. Its flags are keywords, such as `advice=True`."""
         return dict(ask("show", self.folder, **flags))
 
+    def profile(self, task: str | None = None, trial: int | None = None, **flags: Any) -> dict[str, Any]:
+        """Samples each task's best kernel, or one task's, or one trial, as `runnel profile --json` does."""
+        return dict(ask("profile", self.folder, task=task, trial=trial, **flags))
+
     def trials(self) -> list[dict[str, Any]]:
         """A record for each trial, with its knobs as further fields. `pandas.DataFrame` takes the list."""
         with tempfile.TemporaryDirectory() as scratch:
