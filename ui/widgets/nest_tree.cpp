@@ -6,8 +6,11 @@
 #include <QScrollBar>
 #include <QStyledItemDelegate>
 #include <QTimer>
+#include <algorithm>
+#include <utility>
 
 #include "engine/loops/print.h"
+#include "sessions/analysis/time_shares.h"
 #include "ui/models/text.h"
 #include "ui/widgets/theme.h"
 
@@ -15,6 +18,7 @@ namespace runnel::ui {
 namespace {
 
 constexpr int kToneRole = Qt::UserRole;
+constexpr int kShareRole = Qt::UserRole;
 
 Tone tone_of(LoopKind kind) {
   switch (kind) {
@@ -61,49 +65,105 @@ QString home_of(const OutlineRow& row, const Target& target) {
   return QObject::tr("memory");
 }
 
+/// A share of the time as a bar behind its figure.
+class SharePainter : public QStyledItemDelegate {
+ public:
+  SharePainter(Tone tone, QObject* parent) : QStyledItemDelegate(parent), tone_(tone) {}
+
+  void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+    QStyledItemDelegate::paint(painter, option, index);
+    QRectF bar = QRectF(option.rect).adjusted(2, 2, -2, -2);
+    bar.setWidth(bar.width() * std::min(index.data(kShareRole).toDouble(), 1.0));
+    painter->fillRect(bar, with_alpha(colour_of(tone_, option.palette), 80));
+  }
+
+ private:
+  Tone tone_;
+};
+
+void show_share(QTreeWidgetItem* item, int column, std::optional<double> share) {
+  constexpr double kLeastShown = 0.0005;
+  item->setText(column, share >= kLeastShown ? qt(share_text(*share)) : QString());
+  item->setData(column, kShareRole, share.value_or(0));
+}
+
+void show_row(QTreeWidgetItem* item, const OutlineRow& row, const Target& target) {
+  const bool has_badge = row.kind && row.kind != LoopKind::Serial;
+  QString footprint = row.touches.empty() ? QString() : home_of(row, target);
+  if (row.bytes() > 0) footprint = qt(bytes_text(row.bytes())) + " · " + footprint;
+  item->setText(NestTree::kText, qt(row.text));
+  item->setToolTip(NestTree::kText, plain_tip(qt(row.text)));
+  item->setText(NestTree::kKind, has_badge ? loop_word(*row.kind) : "");
+  item->setData(NestTree::kKind, kToneRole, has_badge ? static_cast<int>(tone_of(*row.kind)) : QVariant());
+  item->setText(NestTree::kExtent, row.kind ? QString::number(row.extent, 'f', 0) : QString());
+  item->setText(NestTree::kFootprint, footprint);
+  show_share(item, NestTree::kMeasured, row.measured_share);
+  show_share(item, NestTree::kEstimated, row.estimated_share);
+}
+
+QTreeWidgetItem* blank_item() {
+  auto* item = new QTreeWidgetItem;
+  item->setFont(NestTree::kText, code_font());
+  item->setData(NestTree::kKind, Qt::TextAlignmentRole, Qt::AlignCenter);
+  for (const int column :
+       {NestTree::kExtent, NestTree::kFootprint, NestTree::kMeasured, NestTree::kEstimated})
+    item->setData(column, Qt::TextAlignmentRole, QVariant::fromValue(Qt::AlignRight | Qt::AlignVCenter));
+  return item;
+}
+
 }  // namespace
 
 NestTree::NestTree() {
   setObjectName("nest");
-  setHeaderLabels({tr("Loop"), tr("Kind"), tr("Extent"), tr("Footprint"), tr("Fits in")});
+  setHeaderLabels({tr("Loop"), tr("Kind"), tr("Extent"), tr("Footprint"), tr("Measured"), tr("Estimate")});
   headerItem()->setToolTip(
       kText, tr("The selected knob's loops are bold. Selecting a loop tints its lines of code."));
   headerItem()->setToolTip(kKind, tr("How it runs, unless it is a plain loop."));
   headerItem()->setToolTip(kExtent, tr("Its iterations in a whole tile."));
-  headerItem()->setToolTip(kFootprint, tr("The memory that one pass through the whole loop touches."));
-  headerItem()->setToolTip(kFits, tr("The fastest memory that is large enough for the footprint."));
+  headerItem()->setToolTip(kFootprint,
+                           tr("<p>The memory that one pass through the whole loop touches, and the fastest "
+                              "memory that is large enough for it.</p>"));
+  headerItem()->setToolTip(
+      kMeasured,
+      tr("<p>Its share of all threads' time, with all that it encloses. Profile measures it.</p>"));
+  headerItem()->setToolTip(kEstimated, tr("The same share, as the cost model's prior estimates it."));
   setItemDelegateForColumn(kKind, new BadgePainter(this));
-  setIndentation(12);
+  setItemDelegateForColumn(kMeasured, new SharePainter(Tone::Red, this));
+  setItemDelegateForColumn(kEstimated, new SharePainter(Tone::Faint, this));
+  setIndentation(10);
   setUniformRowHeights(true);
   setAlternatingRowColors(true);
+  setMinimumSize(200, 70);
   header()->setStretchLastSection(false);
-  header()->setSectionResizeMode(QHeaderView::ResizeToContents);
   header()->setSectionResizeMode(kText, QHeaderView::Stretch);
+  // Columns that followed their contents would jump about during a drag.
+  for (const auto& [column, widest] : {std::pair(kKind, "cooperative"), std::pair(kExtent, "000000"),
+                                       std::pair(kFootprint, "000 MiB · memory"),
+                                       std::pair(kMeasured, "Measured"), std::pair(kEstimated, "Estimate")})
+    header()->resizeSection(column, fontMetrics().horizontalAdvance(widest) + 10);
   connect(this, &QTreeWidget::currentItemChanged, this, [this](const QTreeWidgetItem* current) {
-    for (const auto& [item, row] : items_) {
-      if (!quiet_ && item == current && row->kind) emit loop_chosen(*row);
-    }
+    const auto found = std::ranges::find(items_, current, [](const auto& entry) { return entry.first; });
+    if (!quiet_ && found != items_.end() && found->second->kind) emit loop_chosen(*found->second);
   });
 }
 
-void NestTree::add_row(QTreeWidgetItem* parent, const OutlineRow& row, const Target& target) {
-  auto* item = new QTreeWidgetItem(parent, {qt(row.text)});
-  items_.emplace_back(item, &row);
-  item->setFont(kText, code_font());
-  item->setToolTip(kText, plain_tip(qt(row.text)));
-  if (row.kind) item->setText(kExtent, QString::number(row.extent, 'f', 0));
-  if (row.kind && row.kind != LoopKind::Serial) {
-    item->setText(kKind, loop_word(*row.kind));
-    item->setData(kKind, kToneRole, static_cast<int>(tone_of(*row.kind)));
+void NestTree::resizeEvent(QResizeEvent* event) {
+  QTreeWidget::resizeEvent(event);
+  const int letters = width() / fontMetrics().horizontalAdvance('0');
+  setColumnHidden(kFootprint, letters < 75);
+  setColumnHidden(kKind, letters < 50);
+}
+
+void NestTree::fill(QTreeWidgetItem* parent, const std::vector<OutlineRow>& rows, const Target& target) {
+  while (parent->childCount() > std::ssize(rows)) delete parent->child(parent->childCount() - 1);
+  while (parent->childCount() < std::ssize(rows)) parent->addChild(blank_item());
+  int position = 0;
+  for (const OutlineRow& row : rows) {
+    QTreeWidgetItem* item = parent->child(position++);
+    items_.emplace_back(item, &row);
+    show_row(item, row, target);
+    fill(item, row.children, target);
   }
-  if (!row.touches.empty()) {
-    if (row.bytes() > 0) item->setText(kFootprint, qt(bytes_text(row.bytes())));
-    item->setText(kFits, home_of(row, target));
-  }
-  for (const int column : {kKind, kFits}) item->setData(column, Qt::TextAlignmentRole, Qt::AlignCenter);
-  for (const int column : {kExtent, kFootprint})
-    item->setData(column, Qt::TextAlignmentRole, QVariant::fromValue(Qt::AlignRight | Qt::AlignVCenter));
-  for (const OutlineRow& child : row.children) add_row(item, child, target);
 }
 
 void NestTree::show_outline(std::vector<OutlineRow> outline, const Target& target) {
@@ -115,62 +175,38 @@ void NestTree::show_outline(std::vector<OutlineRow> outline, const Target& targe
   }
   const int position = verticalScrollBar()->value();
   items_.clear();
-  clear();
   outline_ = std::move(outline);
-  // Filled apart from the view, which would otherwise lay itself out for each cell.
-  QTreeWidgetItem root;
-  for (const OutlineRow& row : outline_) add_row(&root, row, target);
-  addTopLevelItems(root.takeChildren());
-  expandAll();
+  // The view would follow the current item as rows come and go.
+  setAutoScroll(false);
+  fill(invisibleRootItem(), outline_, target);
   for (const auto& [item, row] : items_) {
-    if (collapsed.contains(name_of(*row))) item->setExpanded(false);
+    if (item->childCount() > 0) item->setExpanded(!collapsed.contains(name_of(*row)));
   }
+  setAutoScroll(true);
+  executeDelayedItemsLayout();
   verticalScrollBar()->setValue(position);
 }
 
-const OutlineRow* NestTree::loop_at(const Place& place) const {
-  const OutlineRow* innermost = nullptr;
-  for (const auto& [item, row] : items_) {
-    if (row->encloses(place)) innermost = row;
-  }
-  return innermost;
-}
-
-const OutlineRow* NestTree::show_selection(const std::string& key, const std::string& knob) {
+void NestTree::show_selection(const std::string& key, const std::string& knob) {
   const QScopedValueRollback quiet(quiet_, true);
-  std::pair<QTreeWidgetItem*, const OutlineRow*> chosen;
-  int best_match = 0;
-  const auto found = std::ranges::find_if(items_, [](const auto& entry) { return entry.second->is_hot; });
-  const OutlineRow* hot = found == items_.end() ? nullptr : found->second;
+  QTreeWidgetItem* chosen = nullptr;
   for (const auto& [item, row] : items_) {
-    const bool of_knob = row->knobs.contains(knob);
-    if (item->font(kText).bold() != of_knob) {
-      QFont font = item->font(kText);
-      font.setBold(of_knob);
-      item->setFont(kText, font);
-    }
-    const bool is_named = row->key == key && (of_knob || row->knobs.empty());
-    // Of a knob's loops, the one around the hot loop or inside it says most.
-    const bool is_in_hot_path =
-        hot != nullptr && std::ranges::any_of(hot->labels, [&](const std::string& label) {
-          return row->labels.contains(label);
-        });
-    const int match = !row->kind                         ? 0
-                      : key.empty() && row->is_hot       ? 6
-                      : is_named                         ? 4 + (item == currentItem() ? 1 : 0)
-                      : of_knob && !row->touches.empty() ? 2 + (is_in_hot_path ? 1 : 0)
-                                                         : 1;
-    if (match <= best_match) continue;
-    best_match = match;
-    chosen = {item, row};
+    QFont font = item->font(kText);
+    font.setBold(row->knobs.contains(knob));
+    item->setFont(kText, font);
+    if (row->kind && row->key == key && chosen == nullptr) chosen = item;
   }
-  const bool is_in_view = viewport()->rect().contains(visualItemRect(chosen.first).center());
-  setCurrentItem(chosen.first);
-  // A page that is just being shown has not been laid out yet.
-  QTimer::singleShot(0, this, [this, is_in_view] {
-    scrollToItem(currentItem(), is_in_view ? EnsureVisible : PositionAtCenter);
-  });
-  return chosen.second;
+  const bool is_another = std::exchange(selected_, key) != key;
+  const bool is_in_view = viewport()->rect().contains(visualItemRect(chosen).center());
+  setAutoScroll(false);
+  setCurrentItem(chosen);
+  setAutoScroll(true);
+  // A panel that is just being shown has not been laid out yet.
+  if (is_another) {
+    QTimer::singleShot(0, this, [this, is_in_view] {
+      scrollToItem(currentItem(), is_in_view ? EnsureVisible : PositionAtCenter);
+    });
+  }
 }
 
 }  // namespace runnel::ui

@@ -6,31 +6,34 @@
 
 namespace runnel::ui {
 
-/// A loop nest as a collapsible tree, with each loop's kind as a badge, and its footprint.
+/// A loop nest as a collapsible tree, with each loop's kind as a badge, its footprint, and its share of the
+/// time as bars. A narrow one leaves out the footprint, and then the kind.
 class NestTree : public QTreeWidget {
   Q_OBJECT
 
  public:
-  enum ColumnId : uint8_t { kText, kKind, kExtent, kFootprint, kFits };
+  enum ColumnId : uint8_t { kText, kKind, kExtent, kFootprint, kMeasured, kEstimated };
 
   NestTree();
 
-  /// Rows that were collapsed stay so.
+  /// It changes only the cells that differ. Rows that were collapsed stay so.
   void show_outline(std::vector<OutlineRow> outline, const Target& target);
-  /// Selects the loop with that key, or else one of the knob, and sets all of the knob's loops in bold.
-  /// Without a key it is the hot loop. Gives the selected loop, if there is one.
-  const OutlineRow* show_selection(const std::string& key, const std::string& knob);
-  /// The innermost loop around a place, or null.
-  const OutlineRow* loop_at(const Place& place) const;
+  /// Selects the loop with that key, and sets all of the knob's loops in bold. It scrolls only if that is
+  /// another loop than before.
+  void show_selection(const std::string& key, const std::string& knob);
 
  signals:
   void loop_chosen(const runnel::OutlineRow& row);
 
+ protected:
+  void resizeEvent(QResizeEvent* event) override;
+
  private:
-  void add_row(QTreeWidgetItem* parent, const OutlineRow& row, const Target& target);
+  void fill(QTreeWidgetItem* parent, const std::vector<OutlineRow>& rows, const Target& target);
 
   std::vector<OutlineRow> outline_;
   std::vector<std::pair<QTreeWidgetItem*, const OutlineRow*>> items_;
+  std::string selected_;  ///< A key.
   bool quiet_ = false;
 };
 

@@ -1,5 +1,6 @@
 #include "ui/widgets/tile_picture.h"
 
+#include <QKeyEvent>
 #include <QMouseEvent>
 #include <QPainter>
 #include <algorithm>
@@ -14,7 +15,7 @@ namespace runnel::ui {
 namespace {
 
 constexpr int kPictureGap = 12;
-constexpr int kMinWidth = 150;
+constexpr int kMinWidth = 100;
 constexpr int kMaxWidth = 280;
 /// The gauge is logarithmic, and starts here.
 constexpr double kMinBytes = 64;
@@ -38,21 +39,24 @@ QString sizes_text(const std::vector<double>& sizes) {
 
 TilePicture::TilePicture() {
   setObjectName("tiles");
-  setToolTip(
-      tr("<p>A click on a buffer tints only the lines of code that touch it. The green bar has its bytes "
-         "against the caches.</p>"));
+  setToolTip(tr(
+      "<p>The whole loop touches what is blue, and one iteration what is framed in orange. The green bar "
+      "has its bytes against the caches. Choose a buffer with a click or the arrow keys, and only the code "
+      "that touches it is tinted.</p>"));
+  setFocusPolicy(Qt::StrongFocus);
   setBackgroundRole(QPalette::Base);
 }
 
-void TilePicture::show_touches(std::vector<Touch> touches, std::vector<Cache> caches) {
+void TilePicture::show_touches(std::vector<Touch> touches, std::vector<Cache> caches,
+                               const std::string& chosen) {
   touches_ = std::move(touches);
   std::ranges::stable_sort(touches_, {}, [](const Touch& touch) {
     return std::pair(!is_argument(touch.scope), !is_global(touch.scope));
   });
   caches_ = std::move(caches);
-  if (std::ranges::count(touches_, chosen_, &Touch::buffer) == 0) chosen_.clear();
+  chosen_ = chosen;
   setMinimumSize(static_cast<int>(touches_.size()) * (kMinWidth + kPictureGap) + kPictureGap,
-                 9 * fontMetrics().height());
+                 7 * fontMetrics().height());
   update();
 }
 
@@ -63,12 +67,20 @@ QRectF TilePicture::cell_of(size_t touch) const {
           static_cast<double>(height() - kPictureGap)};
 }
 
+// Past either end, none is chosen.
+void TilePicture::keyPressEvent(QKeyEvent* event) {
+  if (event->key() != Qt::Key_Left && event->key() != Qt::Key_Right) return QWidget::keyPressEvent(event);
+  const size_t none = touches_.size();
+  const auto at =
+      static_cast<size_t>(std::ranges::find(touches_, chosen_, &Touch::buffer) - touches_.begin());
+  const size_t next = (at + (event->key() == Qt::Key_Right ? 1 : none)) % (none + 1);
+  emit buffer_chosen(next == none ? "" : touches_[next].buffer);
+}
+
 void TilePicture::mousePressEvent(QMouseEvent* event) {
   for (size_t at = 0; at < touches_.size(); ++at) {
     if (!cell_of(at).contains(event->position())) continue;
-    chosen_ = chosen_ == touches_[at].buffer ? "" : touches_[at].buffer;
-    update();
-    emit buffer_chosen();
+    emit buffer_chosen(chosen_ == touches_[at].buffer ? "" : touches_[at].buffer);
     return;
   }
 }

@@ -14,17 +14,17 @@ class TilePicture : public QWidget {
  public:
   TilePicture();
 
-  void show_touches(std::vector<Touch> touches, std::vector<Cache> caches);
+  /// The buffer `chosen` is tinted.
+  void show_touches(std::vector<Touch> touches, std::vector<Cache> caches, const std::string& chosen);
   const std::vector<Touch>& touches() const { return touches_; }
-
-  /// The buffer that the user has clicked, or nothing. Another click lets go of it.
-  const std::string& chosen_buffer() const { return chosen_; }
   QRectF cell_of(size_t touch) const;
 
  signals:
-  void buffer_chosen();
+  /// By a click or an arrow key. The name is empty if the user lets go of it.
+  void buffer_chosen(const std::string& name);
 
  protected:
+  void keyPressEvent(QKeyEvent* event) override;
   void mousePressEvent(QMouseEvent* event) override;
   void paintEvent(QPaintEvent* event) override;
 

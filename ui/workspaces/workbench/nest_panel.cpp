@@ -1,85 +1,81 @@
 #include <QCheckBox>
 
+#include "sessions/tuning/kernel_profile.h"
+#include "ui/models/draft_outline.h"
 #include "ui/models/text.h"
-#include "ui/widgets/code_pane.h"
 #include "ui/widgets/layouts.h"
 #include "ui/widgets/nest_tree.h"
-#include "ui/widgets/size_sliders.h"
-#include "ui/widgets/tile_picture.h"
 #include "ui/workspaces/workbench/panels.h"
 
 namespace runnel::ui {
 namespace {
 
-/// The selected trial's loops, what they touch, and the code that they become. A selection in one pane shows
-/// in all.
+/// The draft's loops, and where its time goes.
 class NestPanel : public Panel {
  public:
-  explicit NestPanel(Selection& selection) : Panel(selection, Needs::Subject) {
-    knob_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
-    QWidget* left = split(
-        "nest_left", Qt::Vertical,
-        {{titled(tr("Loops"), tree_, row({label_for(knob_, tr("&Knob")), knob_, symbolic_})), 5},
-         {titled(tr("Tiles: the whole loop in blue, one iteration framed in orange"), scrolled(tiles_)), 3}});
-    QWidget* panes =
-        split("nest_panes", Qt::Horizontal,
-              {{left, 3}, {split("nest_code", Qt::Vertical, {{panes_[0], 1}, {panes_[1], 1}}), 2}});
-    set_content(column({new SizeSliders(selection), panes}, panes));
-    connect(symbolic_, &QCheckBox::toggled, this, &NestPanel::load_outline);
+  explicit NestPanel(Selection& selection)
+      : Panel(selection, Needs::Subject), outline_(DraftOutline::of(selection)) {
+    set_content(column({row({profile_, sampling_, symbolic_}, sampling_), tree_, counters_}, tree_));
+    counters_->setForegroundRole(QPalette::PlaceholderText);
+    sampling_->setForegroundRole(QPalette::PlaceholderText);
+    tree_->setColumnHidden(NestTree::kExtent, true);
+    connect(symbolic_, &QCheckBox::toggled, this, [this](bool is_symbolic) {
+      tree_->setColumnHidden(NestTree::kExtent, !is_symbolic);
+      outline_.set_symbolic(is_symbolic);
+    });
     connect(tree_, &NestTree::loop_chosen, this,
             [&selection](const OutlineRow& row) { selection.select_loop(row.key, row.knobs); });
-    connect(knob_, &QComboBox::textActivated, this, [&selection](const QString& name) {
-      selection.select_loop("of the knob", {name.toStdString()});
+    connect(&outline_, &DraftOutline::rows_changed, this, [this] {
+      tree_->show_outline(outline_.rows(), state().header().target);
+      show_profile();
     });
-    connect(tiles_, &TilePicture::buffer_chosen, this, &NestPanel::show_selection);
-    for (CodePane* pane : panes_) {
-      connect(pane, &CodePane::place_chosen, this, [this, &selection](const Place& place) {
-        if (const OutlineRow* row = tree_->loop_at(place)) selection.select_loop(row->key, row->knobs);
-      });
-    }
+    connect(&outline_, &DraftOutline::selection_changed, this, [this, &selection] {
+      const OutlineRow* loop = outline_.selected_loop();
+      tree_->show_selection(loop != nullptr ? loop->key : "", selection.knob());
+    });
   }
 
-  bool busy() const override { return Panel::busy() || std::ranges::any_of(panes_, &CodePane::busy); }
+  bool busy() const override { return outline_.busy(); }
 
  private:
-  void refresh(Changes changes) override {
-    if (changes.testFlag(kSubject)) {
-      knob_->clear();
-      for (const Knob& knob : selection().subject()->knobs()) knob_->addItem(qt(knob.name));
-      load_outline();
-      for (CodePane* pane : panes_) pane->show_subject(selection().subject().value());
-    } else if (changes.testFlag(kSize)) {
-      load_outline();
-    } else if (changes.testAnyFlags(kLoop | kKnob)) {
-      show_selection();
-    }
+  void refresh(Changes /*changes*/) override {
+    outline_.update();
+    const Subject& draft = selection().draft();
+    const bool can_sample = why_no_profile(state().header()).empty();
+    tree_->setColumnHidden(NestTree::kMeasured, !can_sample);
+    profile_->setVisible(can_sample);
+    profile_->setEnabled(selection().session().takes_requests() &&
+                         draft.sketch_space().is_legal(draft.schedule.knobs));
+    show_profile();
   }
 
-  void load_outline() {
-    jobs().start([subject = selection().subject().value(),
-                  symbolic = symbolic_->isChecked()] { return outline_of(subject, symbolic); },
-                 [this](std::vector<OutlineRow> outline) {
-                   tree_->show_outline(std::move(outline), state().header().target);
-                   show_selection();
-                 });
+  void show_profile() {
+    const SampledProfile* profile = outline_.profile();
+    QString summary = qt(why_no_profile(state().header()));
+    if (summary.isEmpty()) summary = profile != nullptr ? qt(sampling_text(*profile)) : tr("Not sampled yet");
+    sampling_->setText(outline_.fault().isEmpty() ? summary : outline_.fault());
+    counters_->setText(profile != nullptr ? qt(counters_text(profile->counts)) : QString());
+    counters_->setVisible(profile != nullptr);
   }
 
-  void show_selection() {
-    knob_->setCurrentText(qt(selection().knob()));
-    const OutlineRow* row = tree_->show_selection(selection().loop(), selection().knob());
-    tiles_->show_touches(row != nullptr ? row->touches : std::vector<Touch>{},
-                         state().header().target.caches());
-    for (CodePane* pane : panes_)
-      pane->show_loop(row != nullptr ? std::optional(*row) : std::nullopt, tiles_->chosen_buffer());
+  void ask_for_profile() {
+    ManualRequest request;
+    request.task = state().tasks()[selection().task().value()].name;
+    request.schedules = {selection().draft().named()};
+    request.profiles = true;
+    selection().session().send(request);
   }
 
+  DraftOutline& outline_;
+  QPushButton* profile_ =
+      button("profile", tr("Profile"),
+             tr("Runs this schedule for a moment, and measures which loops and instructions take its time."),
+             [this] { ask_for_profile(); });
+  QLabel* sampling_ = plain_label("sampling");
   QCheckBox* symbolic_ = with_tip(named<QCheckBox>("symbolic", tr("S&ymbols")),
                                   tr("Shows the sketch's nest, in which tile sizes are knobs."));
-  QComboBox* knob_ = with_tip(named<QComboBox>("nest_knob"),
-                              tr("Selects the loop that this knob sizes, and tints its code."));
   NestTree* tree_ = new NestTree;
-  TilePicture* tiles_ = new TilePicture;
-  std::array<CodePane*, 2> panes_{new CodePane("source", false), new CodePane("machine", true)};
+  QLabel* counters_ = plain_label("counters");
 };
 
 }  // namespace
