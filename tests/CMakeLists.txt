@@ -74,6 +74,7 @@ target_compile_definitions(tensor_cores_test PRIVATE RUNNEL_HOST_COMPILER="${CMA
                            RUNNEL_CUTLASS="${PROJECT_SOURCE_DIR}/build/cutlass/include" RUNNEL_CUDA_HEADERS="${CUDAToolkit_TARGET_DIR}/include")
 runnel_test(measure)
 runnel_test(disturbance)
+runnel_test(profile)
 runnel_test(session)
 runnel_test(confirmation)
 runnel_test(steering)

@@ -33,6 +33,8 @@ struct Options {
   bool source = false;
   bool advice = false;
   bool history = false;
+  int trial = 0;
+  bool is_stored = false;
 
   std::string schedule;
   bool descends = false;
@@ -69,6 +71,7 @@ int show_command(const Options& options);
 int try_command(const Options& options);
 int steer_command(const Options& options);
 int diff_command(const Options& options);
+int profile_command(const Options& options);
 int run_command(const Options& options);
 int compare_command(const Options& options);
 int hand_over_command(const Options& options);

@@ -138,6 +138,18 @@ void add_diff_flags(CLI::App& command, Options& o) {
   command.add_option("sessions", o.folders, "The folders of the sessions A and B")->expected(2)->required();
 }
 
+}
+
+void add_profile_flags(CLI::App& command, Options& o) {
+  command.add_option("session", o.session, "The session's folder")->required();
+  command.add_option("--task", o.task, "Only this task");
+  add_positive(command, "--trial", o.trial, "This trial, and not each task's best");
+  command.add_flag("--stored", o.is_stored, "Prints the session's last profiles, and runs nothing");
+  for (const Setting& setting : all_settings()) {
+    if (setting.flag == "worker" || setting.flag == "launch-timeout") add_setting(command, setting, o.tune);
+  }
+}
+
 void add_model_flags(CLI::App& command, Options& o) {
   add_workload_flags(command, o);
   command
@@ -236,6 +248,8 @@ Actions declare_commands(CLI::App& app, Options& options) {
   command("steer", "Pins a task's schedule, leaves the task out, or tunes it alone", steer_command,
           add_steer_flags);
   command("diff", "Compares two sessions layer by layer", diff_command, add_diff_flags);
+  command("profile", "Measures where a session's kernels spend their time", profile_command,
+          add_profile_flags);
   command("run", "Runs and times a workload", run_command, add_run_flags);
   command("compare", "Races a workload against ONNX Runtime", compare_command, add_compare_flags);
   command("export", "Exports a session's trials, a report, or its model as a library", export_command,

@@ -37,6 +37,10 @@ class Worker {
     return {.samples_ms = std::move(samples.by_slot_ms), .is_disturbed = samples.is_disturbed};
   }
 
+  protocol::Reply operator()(const protocol::Profile& request) {
+    return {.profile = harness().profile(request.seconds)};
+  }
+
   protocol::Reply operator()(const protocol::Probe& request) const {
     constexpr double kSecondsForEachRate = 0.02;
     if (!device_) throw SystemError("no device is open");

@@ -64,6 +64,7 @@ struct TaskProgress {
   std::vector<Standing> standings;
   std::vector<Retiming> retimings;
   std::vector<Race> races;
+  std::vector<std::shared_ptr<const SampledProfile>> profiles;
   std::vector<RoundEnd> rounds;
   std::multimap<size_t, Descent> descents;       ///< By round.
   std::optional<RangeSplit> split;               ///< The last, which may be of an earlier best.
@@ -175,6 +176,7 @@ class SessionState {
   void add(RunStart run) { last_run_ = std::move(run); }
   void add(const Steering& steering);
   void add(Descent descent);
+  void add(SampledProfile profile);
   void add(const Race& race);
   void add(const Round& round);
   void add(const Probe& probe);

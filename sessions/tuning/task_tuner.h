@@ -52,6 +52,8 @@ class TaskTuner {
   void record_paths(const Batch& batch);
   void get_ready();
   void measure_by_hand(const std::vector<Schedule>& schedules, bool retimes);
+  /// Records a profile, or a notice of why there is none. A schedule without a timing gets one first.
+  void profile(const Schedule& schedule);
   /// Lets the user's prompt requests in.
   void give_way();
   void open_round();

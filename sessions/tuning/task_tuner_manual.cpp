@@ -24,7 +24,8 @@ void TaskTuner::run_request(const ManualRequest& request) {
   const bool was_on_request = std::exchange(on_request_, true);
   measure_default();
   context_.model().focus_on(task().key);
-  if (!schedules.empty()) measure_by_hand(schedules, !request.is_sweep);
+  if (!schedules.empty() && request.profiles) profile(schedules.front());
+  if (!schedules.empty() && !request.profiles) measure_by_hand(schedules, !request.is_sweep);
   for (int round = 0; round < request.rounds && may_go_on(); ++round) run_round();
   if (schedules.empty() && request.rounds == 0) get_ready();
   on_request_ = was_on_request;

@@ -83,6 +83,13 @@ def test_two_sessions_are_compared(session, tmp_path):
     assert layer["b"]["ms"] == other.summary()["tasks"][0]["best_ms"]
 
 
+def test_a_profile_is_measured_and_kept(session):
+    (task,) = session.profile(trial=1)["tasks"]
+    assert task["trial"] == 1 and task["samples"] > 0
+    assert sum(row["measured_share"] for row in task["loops"] if row["depth"] == 0) == pytest.approx(1)
+    assert session.profile(task["name"], 1, stored=True)["tasks"] == [task]
+
+
 def test_the_plot_goes_from_the_default_to_the_best(session):
     matplotlib.use("agg")
     axes, task = session.plot(), session.summary()["tasks"][0]

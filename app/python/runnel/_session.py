@@ -37,6 +37,10 @@ class Session:
         """What `runnel diff --json` prints, with this session as A, and another or its folder as B."""
         return dict(ask("diff", [self.folder, other]))
 
+    def profile(self, task: str | None = None, trial: int | None = None, **flags: Any) -> dict[str, Any]:
+        """Samples each task's best kernel, or one task's, or one trial, as `runnel profile --json` does."""
+        return dict(ask("profile", self.folder, task=task, trial=trial, **flags))
+
     def trials(self) -> list[dict[str, Any]]:
         """A record for each trial, with its knobs as further fields. `pandas.DataFrame` takes the list."""
         with tempfile.TemporaryDirectory() as scratch:
