@@ -67,8 +67,6 @@ class Formula::Table {
   std::unordered_map<const Node*, std::weak_ptr<const Node>, Hash, Same> nodes_;
 };
 
-namespace {
-
 size_t arity(Op op) {
   switch (op) {
     case Op::Constant:
@@ -81,8 +79,6 @@ size_t arity(Op op) {
     default: return 2;
   }
 }
-
-}  // namespace
 
 // Adding zero turns -0 into 0, so that both intern to one node.
 Formula::Formula(double value) : node_(Table::intern({Op::Constant, value + 0.0, {}, {}})) {}

@@ -38,6 +38,8 @@ struct LinearForm {
 /// `formula` as a linear form in `variables`, if it is one.
 std::optional<LinearForm> linear_form(const Formula& formula, const std::set<std::string>& variables);
 
+size_t arity(Op op);
+
 /// A simpler formula equal to `op(operands)`, if a local rule finds one. `Formula::make` calls this.
 /// The rules assume finite values and divisors other than zero.
 std::optional<Formula> simplify_node(Op op, std::span<const Formula> operands);

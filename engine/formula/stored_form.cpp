@@ -37,11 +37,6 @@ Op formula_op_named(const std::string& name, Numbers numbers) {
   refuse_operation(name);
 }
 
-size_t operand_count(Op op) {
-  if (op == Op::Log || op == Op::Exp || op == Op::Sqrt) return 1;
-  return op == Op::Select ? 3 : 2;
-}
-
 }  // namespace
 
 Json store_formula(const Formula& formula) {
@@ -66,7 +61,7 @@ Formula read_formula(const Json& stored, Numbers numbers) {
     return Formula::size(printable(stored.at(1).get<std::string>()), range);
   }
   const Op op = formula_op_named(stored.at(0), numbers);
-  std::vector<Formula> operands(operand_count(op));
+  std::vector<Formula> operands(arity(op));
   for (size_t at = 0; at < operands.size(); ++at) operands[at] = read_formula(stored.at(at + 1), numbers);
   return Formula::make(op, std::move(operands));
 }
