@@ -14,7 +14,8 @@ Json export_model(const Options& options, const SessionState& session) {
       session, {options.output, options.name, options.strict, options.inputs, options.workload,
                 options.dimensions, options.chosen_workload().precision, options.other_sessions});
   Workload workload = options.chosen_workload();
-  workload.follow(session.header().workload);
+  GivenInputs none;
+  workload.follow(session.header().workload, none);
   report_precision(workload, session.header().target, session.tasks());
   fmt::print(stderr, "{}", report.untuned);
   if (!report.warning.empty()) fmt::print(options.json ? stderr : stdout, "{}\n", report.warning);

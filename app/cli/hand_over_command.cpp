@@ -59,10 +59,7 @@ struct Asked {
 
   explicit Asked(const Options& options)
       : workload(options.chosen_workload()), given(read_given_inputs(options.inputs)) {
-    if (options.session.empty()) return;
-    const Workload of_session = read_header(options.session).workload;
-    workload.follow(of_session);
-    given.fall_back_on(of_session.dimensions);
+    if (!options.session.empty()) workload.follow(read_header(options.session).workload, given);
   }
 };
 

@@ -20,10 +20,7 @@ LoadedModel::LoadedModel(const Options& options) {
   if (target.gpu.preset) throw InputError(target.description() + " is no device, so nothing can run on it");
   given = read_given_inputs(options.inputs);
   workload = options.chosen_workload();
-  if (session) {
-    workload.follow(session->header().workload);
-    given.fall_back_on(session->header().workload.dimensions);
-  }
+  if (session) workload.follow(session->header().workload, given);
   const auto load = [&] {
     partition = load_workload(workload, target, given);
     sizes = given.sizes_for(partition.graph);

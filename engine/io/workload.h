@@ -15,10 +15,11 @@ struct Workload {
   TypicalSizes typical{};
   TypicalSizes inherited_typical{};  ///< A session's. They hold for the ranges that have room for them.
 
-  /// Takes over what a session remembers.
-  void follow(const Workload& of_session) {
+  /// Takes over what a session remembers. `given` falls back on its sizes.
+  void follow(const Workload& of_session, GivenInputs& given) {
     if (!precision) precision = of_session.precision;
     inherited_typical = of_session.typical;
+    given.fall_back_on(of_session.dimensions);
   }
   Precision chosen_precision() const { return precision.value_or(Precision::Full); }
 };

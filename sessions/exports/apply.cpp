@@ -206,10 +206,9 @@ LibraryReport export_session_library(const SessionState& session, const LibraryR
   const SessionHeader& header = session.header();
   Workload workload = request.workload.empty() ? workload_of(header) : Workload{request.workload};
   workload.precision = request.precision;
-  workload.follow(header.workload);
   for (const auto& [name, size] : parse_dimensions(request.dimensions)) workload.dimensions[name] = size;
   GivenInputs given = read_given_inputs(request.constants);
-  given.fall_back_on(header.workload.dimensions);
+  workload.follow(header.workload, given);
   const Partition partition = load_workload(workload, header.target, given);
   const std::vector<AppliedSchedule> schedules =
       apply_schedules(partition.tasks, header.target, &session,

@@ -96,14 +96,13 @@ struct Opening {
 
 SessionHeader new_header(Opening& opening, Workload workload, const Target& target) {
   auto& [request, settings, warm_start, earlier, graph] = opening;
-  if (earlier) workload.follow(earlier->workload);
+  GivenInputs given;
+  if (earlier) workload.follow(earlier->workload, given);
   if (earlier && workload.chosen_precision() != earlier->workload.chosen_precision()) {
     throw InputError(fmt::format("the session '{}' has the precision {}, not {}; use another folder",
                                  request.folder.string(), name_of(earlier->workload.chosen_precision()),
                                  name_of(workload.chosen_precision())));
   }
-  GivenInputs given;
-  if (earlier) given.fall_back_on(earlier->workload.dimensions);
   if (!graph) graph = load_graph(workload, given);
   // A later run looks for its ranges here, also for those that the workload's own text gives.
   for (const auto& [name, range] : graph->sizes) workload.dimensions.emplace(name, range);
