@@ -39,14 +39,6 @@ bool takes_instruction(const Graph& graph, const Node& node, const Computation& 
   return product.x.rows.extent().largest() >= kMinRows && std::ranges::none_of(graph.caches, is_read);
 }
 
-int64_t reads_of(const Computation& computation, const std::string& tensor) {
-  int64_t reads = 0;
-  for (const Stage& stage : computation.stages)
-    reads += std::ranges::count(loads_of(stage.term), tensor, &Access::tensor) +
-             std::ranges::count(loads_of(stage.result), tensor, &Access::tensor);
-  return reads;
-}
-
 Constant rounded_weights(const Constant& weights, DataType type) {
   return Constant::stored(weights.size(), type, [=](std::span<char> to) {
     const HostTensor given = weights.tensor();
@@ -70,7 +62,7 @@ std::vector<size_t> round_operands(Computation& computation, DataType type) {
       return {};
     Tensor& tensor = computation.tensor(operand.value.access().tensor);
     if (tensor.role == Role::Constant) {
-      if (reads_of(computation, tensor.name) > 1) return {};
+      if (read_count(computation, tensor.name) > 1) return {};
       tensor.type = type;
     }
     factors.push_back(tensor.type == type ? operand.value : Value::cast(type, operand.value));
@@ -160,7 +152,7 @@ void round_products(Graph& graph, const Target& target) {
     for (size_t a = 0; const Tensor& argument : node.computation.arguments()) {
       const bool is_operand = std::ranges::count(operands, a) > 0;
       ValueId& input = node.inputs[a++];
-      (is_operand && reads_of(node.computation, argument.name) == 1 ? read_rounded : read_whole)
+      (is_operand && read_count(node.computation, argument.name) == 1 ? read_rounded : read_whole)
           .insert(input);
       if (!is_operand || argument.role != Role::Constant) continue;
       if (!rounded.contains(input)) {

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/formula/rewrite.h"
+#include "engine/schedule/contraction.h"
 #include "engine/schedule/structure.h"
+#include "engine/tensor/typing.h"
 
 namespace runnel {
 namespace {
@@ -90,6 +93,40 @@ void fuse_in_tile(Sketch& sketch, const Computation& computation, const Group& g
             site.shared ? std::nullopt : dead_box(computation, stages, member))
       sketch.steps.emplace_back(Overwrite{site.stage, *dead});
   }
+}
+
+bool can_inline(const Computation& computation, const Access& read) {
+  // The taps are unrolled.
+  constexpr double kMaxTaps = 25;
+  if (!computation.has_tensor(read.tensor) || computation.tensor(read.tensor).role != Role::Temporary ||
+      read.checked != 0 || read_count(computation, read.tensor) != 1)
+    return false;
+  const Stage& producer = computation.stage(read.tensor);
+  return point_count(producer.reduce_axes) <= kMaxTaps && !varies(shape_of(producer.reduce_axes)) &&
+         stores_plainly(producer) && !producer.gathers() && !matrices_of(computation, producer);
+}
+
+Stage with_inlined(Stage reader, const Computation& computation, const Stage& producer) {
+  Bindings point;
+  // The reader may have axes of the same names.
+  for (const Axis& axis : producer.reduce_axes)
+    point[axis.name] = reader.reduce_axes.emplace_back(Axis{"tap_" + axis.name, axis.extent}).symbol();
+  const auto written_out = [&, result = stored_result(computation, producer)](const Access& read) {
+    if (read.tensor != producer.target.tensor) return Value::load(read);
+    for (size_t d = 0; d < read.indices.size(); ++d)
+      point[producer.target.indices[d].name()] = read.indices[d];
+    return map_formulas(result, substitution(point));
+  };
+  reader.result = map_loads(reader.result, written_out);
+  reader.term = producer.reduces() ? map_formulas(producer.term, substitution(point))
+                                   : map_loads(reader.term, written_out);
+  if (producer.reduces()) reader.reducer = producer.reducer;
+  return reader;
+}
+
+void remove_stage(Computation& computation, std::string name) {
+  std::erase_if(computation.tensors, [&](const Tensor& tensor) { return tensor.name == name; });
+  std::erase_if(computation.stages, [&](const Stage& stage) { return stage.target.tensor == name; });
 }
 
 }  // namespace runnel

@@ -28,4 +28,15 @@ std::vector<Stage> stages_of(const Computation& computation, const Group& group)
 void fuse_in_tile(Sketch& sketch, const Computation& computation, const Group& group,
                   const std::function<ComputeAt(const Stage&)>& tile_member);
 
+// A producer may also share the box of the member that reads it, and then needs none of its own.
+
+/// Whether `read` is the only read of a small window's result, as of a depthwise layer or a pool, or of an
+/// elementwise one.
+bool can_inline(const Computation& computation, const Access& read);
+/// `reader`, with the result of `producer` written out wherever it reads that. If the producer reduces, the
+/// reader must not, and must read it at one place.
+Stage with_inlined(Stage reader, const Computation& computation, const Stage& producer);
+/// Removes the stage and its tensor.
+void remove_stage(Computation& computation, std::string name);
+
 }  // namespace runnel

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "engine/formula/rewrite.h"
-#include "engine/tensor/operators.h"
+#include "engine/schedule/staging.h"
 
 namespace runnel {
 namespace {
@@ -71,32 +71,30 @@ class GuardWriter {
   }
 
   GuardStages run() {
-    const Stage weights = keep_weights();
-    stages_.constants = {weights};
-    test_input(weigh_channels(weights.target));
-    add_plain_form(weights.target);
-    insert_stages();
+    const Access weights = keep_weights();
+    test_input(weigh_channels(weights));
+    add_plain_form(weights);
     return stages_;
   }
 
  private:
-  /// Gives the stage a tensor with a dimension for each axis.
-  Stage with_target(Stage stage, const std::string& name, Role role, DataType type = DataType::Float32) {
-    stage.target = {computation_.fresh_name(name), operators::symbols(stage.axes)};
-    computation_.tensors.push_back({stage.target.tensor, shape_of(stage.axes), role, type});
-    return stage;
+  Stage add(const std::string& reader, const std::string& name, Stage stage,
+            DataType type = DataType::Float32) {
+    return add_stage_before(computation_, reader, name, std::move(stage), type);
   }
 
-  Access add_constant(Stage stage, const std::string& name) {
-    return stages_.constants.emplace_back(with_target(std::move(stage), name, Role::Derived)).target;
+  Access add_constant(Stage stage, const std::string& name, DataType type = DataType::Float32) {
+    const std::string first = computation_.stages[stages_.constants.size()].target.tensor;
+    stages_.constants.push_back(
+        add_stage_before(computation_, first, name, std::move(stage), type, Role::Derived));
+    return stages_.constants.back().target;
   }
 
-  Stage keep_weights() {
+  Access keep_weights() {
     const Stage copy{.target = {},
                      .axes = axes_in_turn({sets_, form_.mixed_axes, channels_, {form_.filter}}),
                      .result = Value::load(form_.plain.weights)};
-    return with_target(copy, "plain_weights", Role::Derived,
-                       computation_.tensor(form_.plain.weights.tensor).type);
+    return add_constant(copy, "plain_weights", computation_.tensor(form_.plain.weights.tensor).type);
   }
 
   // A channel counts by its mean share in the filters' energy, so one with large values and small weights
@@ -122,14 +120,14 @@ class GuardWriter {
                         "channel_share");
   }
 
+  /// The test follows the stage that prepares the input, ahead of all that it may spare.
   void test_input(const Access& channel_share) {
+    const std::string spared = std::next(&computation_.stage(form_.plain.input.tensor))->target.tensor;
     std::vector<Value> squares(form_.part.size());
     std::ranges::transform(form_.part, squares.begin(), squared);
-    stages_.energy = with_target({.target = {},
-                                  .axes = form_.part_axes,
-                                  .reduce_axes = channels_,
-                                  .term = sum_of(squares) * Value::load(channel_share)},
-                                 "energy", Role::Temporary);
+    const Value term = sum_of(squares) * Value::load(channel_share);
+    stages_.energy = add(spared, "energy",
+                         {.target = {}, .axes = form_.part_axes, .reduce_axes = channels_, .term = term});
     std::vector<Value> energies;
     std::vector<Value> scales;
     for (const FastForm::Member& member : form_.group) {
@@ -138,38 +136,26 @@ class GuardWriter {
       scales.push_back(member.is_needed.is(1) ? scale
                                               : select(Value::index(member.is_needed), scale, INFINITY));
     }
-    stages_.alarm = with_target(
-        {.target = {}, .axes = form_.group_axes, .result = is_wild(sum_of(energies), least_of(scales))},
-        "alarm", Role::Temporary);
+    const Value alarm = is_wild(sum_of(energies), least_of(scales));
+    stages_.alarm = add(spared, "alarm", {.target = {}, .axes = form_.group_axes, .result = alarm});
   }
 
   void add_plain_form(const Access& weights) {
-    Stage& last = computation_.stage(form_.stage);
+    const Stage last = computation_.stage(form_.stage);
     std::vector<Axis> filter_last = last.axes;
     std::ranges::stable_partition(filter_last,
                                   [&](const Axis& axis) { return axis.name != form_.filter.name; });
-    stages_.plain_sum = with_target({.target = {},
-                                     .axes = filter_last,
-                                     .reduce_axes = axes_in_turn({form_.mixed_axes, channels_}),
-                                     .term = Value::load(form_.plain.input) * Value::load(weights)},
-                                    "plain_sum", Role::Temporary);
+    stages_.plain_sum = add(form_.stage, "plain_sum",
+                            {.target = {},
+                             .axes = filter_last,
+                             .reduce_axes = axes_in_turn({form_.mixed_axes, channels_}),
+                             .term = Value::load(form_.plain.input) * Value::load(weights)});
     const Value result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target));
-    stages_.plain_result =
-        with_target({.target = {}, .axes = last.axes, .result = result, .guards = last.guards},
-                    "plain_result", Role::Temporary, computation_.tensor(form_.stage).type);
-    last.result =
+    stages_.plain_result = add(form_.stage, "plain_result",
+                               {.target = {}, .axes = last.axes, .result = result, .guards = last.guards},
+                               computation_.tensor(form_.stage).type);
+    computation_.stage(form_.stage).result =
         select(Value::load(stages_.alarm.target), Value::load(stages_.plain_result.target), last.result);
-  }
-
-  /// The test follows the stage that prepares the input, ahead of all that it may spare.
-  void insert_stages() {
-    std::vector<Stage>& stages = computation_.stages;
-    const auto place_of = [&](const std::string& name) {
-      return stages.begin() + (&computation_.stage(name) - stages.data());
-    };
-    stages.insert(place_of(form_.stage), {stages_.plain_sum, stages_.plain_result});
-    stages.insert(place_of(form_.plain.input.tensor) + 1, {stages_.energy, stages_.alarm});
-    stages.insert(stages.begin(), stages_.constants.begin(), stages_.constants.end());
   }
 
   Computation& computation_;

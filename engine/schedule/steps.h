@@ -85,14 +85,16 @@ struct CacheWrite {
   std::string loop;
 };
 
-/// Copies an operand of the reduction into the order in which the loops read it: in each iteration
-/// of `loop`, or, if that is empty, once ahead of all runs.
+/// Copies an operand into the order in which the loops read it: in each iteration of `loop`, or, if that is
+/// empty, once ahead of all runs. In a stage that does not reduce, the whole result is the operand.
 struct Pack {
   std::string stage;
   std::string tensor;
   std::string loop{};
   /// If set: while an iteration of this loop runs, it fetches what the next one reads, a little in each step.
   std::string prefetch_loop{};
+  bool untiled = false;            ///< For a GPU: it has the order of the axes, so no knob changes it.
+  std::optional<DataType> type{};  ///< By default the one that the stage's arithmetic wants.
 };
 
 /// Computes, in each iteration of the consumer's `loop`, just the box of `stage` that it needs.

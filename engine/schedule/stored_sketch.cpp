@@ -39,7 +39,7 @@ RUNNEL_STORED(Fuse, "fuse", stage, loops)
 RUNNEL_STORED(Annotate, "annotate", stage, loop, kind)
 RUNNEL_STORED(CacheRead, "cache_read", stage, tensor, copy, type, last_axis)
 RUNNEL_STORED(CacheWrite, "cache_write", stage, loop)
-RUNNEL_STORED(Pack, "pack", stage, tensor, loop, prefetch_loop)
+RUNNEL_STORED(Pack, "pack", stage, tensor, loop, prefetch_loop, untiled, type)
 RUNNEL_STORED(ComputeAt, "compute_at", stage, consumer, loop, shared, row_padding, swizzled, stays_inside,
               borrowed_box)
 RUNNEL_STORED(FallBack, "fall_back", stage, loop, alarm, plain_stages)

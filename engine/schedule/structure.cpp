@@ -13,12 +13,6 @@ namespace {
 
 constexpr double kMaxPackGrowth = 4;
 
-double iterations(const Stage& stage, const std::function<bool(const Axis&)>& counts) {
-  double total = 1;
-  for (const Axis& axis : stage.all_axes()) total *= counts(axis) ? static_cast<double>(axis.largest()) : 1;
-  return total;
-}
-
 bool is_row_axis(const Computation& computation, const Axis& axis) {
   std::map<std::string, size_t> row_dimension;
   for (const Stage& stage : computation.stages) {
@@ -39,9 +33,7 @@ bool is_row_axis(const Computation& computation, const Axis& axis) {
 /// A stage can be computed box by box only if it stores plainly and is read without padding.
 bool has_plain_temporaries(const Computation& computation) {
   for (const Stage& stage : computation.stages) {
-    const bool plain = std::ranges::all_of(stage.target.indices,
-                                           [](const Formula& index) { return index.op() == Op::Symbol; });
-    if (!plain && &stage != &computation.stages.back()) return false;
+    if (!stores_plainly(stage) && &stage != &computation.stages.back()) return false;
     for (const Access& access : stage.loads()) {
       if (access.checked != 0 && computation.tensor(access.tensor).role == Role::Temporary) return false;
     }
@@ -68,9 +60,9 @@ bool divides_all(std::span<const Stage> stages, const Axis& axis) {
   std::vector<std::set<std::string>> moving(stages.size());
   moving.back() = {axis.name};
   for (size_t s = stages.size() - 1; s-- > 0;) {
+    if (!stores_plainly(stages[s])) return false;
     const Access& target = stages[s].target;
     for (size_t d = 0; d < target.indices.size(); ++d) {
-      if (target.indices[d].op() != Op::Symbol) return false;
       if (index_moves(stages.subspan(s + 1), std::span(moving).subspan(s + 1), target.tensor, d))
         moving[s].insert(target.indices[d].name());
     }
@@ -96,16 +88,22 @@ bool has_reuse(const Stage& stage) {
   return std::ranges::any_of(stage.axes, [&](const Axis& axis) { return reuses_along(stage, axis); });
 }
 
+std::vector<Axis> axes_that_move(const Stage& stage, const Access& access) {
+  std::vector<Axis> axes = stage.all_axes();
+  std::erase_if(axes, [&](const Axis& axis) { return !access.mentions(axis.name); });
+  return axes;
+}
+
 bool packs_compactly(const Computation& computation, const Stage& stage, const Access& access) {
-  const double packed = iterations(stage, [&](const Axis& axis) { return access.mentions(axis.name); });
+  const std::vector<Axis> axes = axes_that_move(stage, access);
   const Tensor& tensor = computation.tensor(access.tensor);
   const auto moves_with_sizes = [&](const Formula& index) {
-    return varies(index) || std::ranges::any_of(stage.all_axes(), [&](const Axis& axis) {
+    return varies(index) || std::ranges::any_of(axes, [&](const Axis& axis) {
              return axis.extent.varies() && mentions(index, axis.name);
            });
   };
   if (tensor.role == Role::Constant && std::ranges::any_of(access.indices, moves_with_sizes)) return false;
-  return packed <= kMaxPackGrowth * static_cast<double>(element_count(tensor.shape).largest());
+  return point_count(axes) <= kMaxPackGrowth * static_cast<double>(element_count(tensor.shape).largest());
 }
 
 bool can_copy(const Stage& stage, const std::string& tensor) {
@@ -116,6 +114,18 @@ bool can_copy(const Stage& stage, const std::string& tensor) {
     if (access.checked != 0) fills.insert(std::bit_cast<uint32_t>(access.fill));
   }
   return fills.size() <= 1;
+}
+
+int64_t read_count(const Computation& computation, const std::string& tensor) {
+  int64_t reads = 0;
+  for (const Stage& stage : computation.stages)
+    reads += std::ranges::count(loads_of(stage.term), tensor, &Access::tensor) +
+             std::ranges::count(loads_of(stage.result), tensor, &Access::tensor);
+  return reads;
+}
+
+bool stores_plainly(const Stage& stage) {
+  return std::ranges::all_of(stage.target.indices, [](const Formula& at) { return at.op() == Op::Symbol; });
 }
 
 std::vector<Access> operands_of(const Stage& stage) {
@@ -159,9 +169,8 @@ std::optional<Formula> as_index(const Value& value) {
 }
 
 const Stage& heaviest_stage(const Computation& computation) {
-  return *std::ranges::max_element(computation.stages, {}, [](const Stage& stage) {
-    return iterations(stage, [](const Axis&) { return true; });
-  });
+  return *std::ranges::max_element(computation.stages, {},
+                                   [](const Stage& stage) { return point_count(stage.all_axes()); });
 }
 
 std::vector<Axis> shared_rows(const Computation& computation) {

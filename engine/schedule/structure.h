@@ -9,13 +9,21 @@ namespace runnel {
 bool reuses_along(const Stage& stage, const Axis& axis);
 bool has_reuse(const Stage& stage);
 
-/// Whether a copy of `access` with one dimension for each axis is about the size of its tensor.
+std::vector<Axis> axes_that_move(const Stage& stage, const Access& access);
+
+/// Whether a copy of `access` with one dimension for each of those is about the size of its tensor.
 /// Sliding windows fail this, since they would store each element once for every tap. So does a constant of
 /// which each size reads another part, since its copy is made once.
 bool packs_compactly(const Computation& computation, const Stage& stage, const Access& access);
 
 /// Whether one copy can serve all the reduction's reads of `tensor`: none is a gather, and they pad alike.
 bool can_copy(const Stage& stage, const std::string& tensor);
+
+/// The distinct reads of `tensor`, counted in each stage's term and in its result.
+int64_t read_count(const Computation& computation, const std::string& tensor);
+
+/// Whether each index of the stage's target is one of its axes.
+bool stores_plainly(const Stage& stage);
 
 /// The first read of each tensor in the reduction, with the bounds checks of all its reads.
 std::vector<Access> operands_of(const Stage& stage);

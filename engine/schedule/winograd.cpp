@@ -6,6 +6,7 @@
 #include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
 #include "engine/schedule/contraction.h"
+#include "engine/schedule/staging.h"
 #include "engine/schedule/steps.h"
 #include "engine/schedule/structure.h"
 #include "engine/support/error.h"
@@ -220,14 +221,8 @@ class Rewrite {
     if (stage.axes.back().name == kTileColumn) {
       std::rotate(stage.axes.end() - 3, stage.axes.end() - 2, stage.axes.end());
     }
-    Shape shape;
-    for (const Axis& axis : stage.axes) shape.push_back(axis.extent);
-    stage.target = {computation_.fresh_name(name), symbols(stage.axes)};
-    computation_.tensors.push_back(
-        {stage.target.tensor, shape, role, match_.is_exact ? exact_type : DataType::Float32});
-    std::vector<Stage>& stages = computation_.stages;
-    stages.insert(stages.begin() + (&computation_.stage(form_.output) - stages.data()), stage);
-    return stage.target;
+    const DataType type = match_.is_exact ? exact_type : DataType::Float32;
+    return add_stage_before(computation_, form_.output, name, std::move(stage), type, role).target;
   }
 
   Value transform_weights() {
@@ -355,6 +350,10 @@ class Rewrite {
 };
 
 }  // namespace
+
+bool suits_winograd(const Computation& computation, const Stage& stage) {
+  return match_of(computation, stage).has_value();
+}
 
 std::optional<WinogradForm> restate_by_winograd(Computation& computation, const std::string& stage,
                                                 int64_t tile) {

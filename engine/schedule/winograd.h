@@ -23,8 +23,10 @@ constexpr const char* kTileRow = "tile_row";
 constexpr const char* kTileColumn = "tile_column";
 constexpr const char* kTileStep = "tile_step";
 
-/// Puts those stages in the place of `stage`. It does nothing if that is no such sum with constant weights,
-/// or has too few channels to gain. Bytes take tiles of 2 only: their transforms are then exact in int16.
+/// Whether the stage is such a sum with constant weights, and has enough channels to gain.
+bool suits_winograd(const Computation& computation, const Stage& stage);
+/// Puts those stages in its place, if so. Bytes take tiles of 2 only: their transforms are then exact in
+/// int16.
 std::optional<WinogradForm> restate_by_winograd(Computation& computation, const std::string& stage,
                                                 int64_t tile);
 

@@ -154,11 +154,8 @@ class Planner {
       if (group.stages.size() == 1 || is_constant(computation_, Value::load(operand)) ||
           step_length(operand, source.shape, plan.lanes) <= 1)
         continue;
-      const Tensor copy{.name = source.name + "_turned",
-                        .shape = {},
-                        .role = Role::Temporary,
-                        .type = plan.use ? source.type : copy_type(source.type)};
-      const std::string name = read_through_copy(computation_, reader, operand, plan.lanes, copy);
+      const DataType type = plan.use ? source.type : copy_type(source.type);
+      const std::string name = read_through_copy(computation_, reader, operand, plan.lanes, type);
       group.stages.insert(std::ranges::find(group.stages, reader), name);
       group.copies.insert(name);
     }
@@ -204,11 +201,20 @@ std::vector<Layout> layouts_of(const Computation& computation, const Target& tar
   return layouts;
 }
 
+/// Those that some stage may take. Only AMX is a second choice of instruction.
+std::vector<Arithmetic> arithmetics_of(const Computation& computation, const Target& target) {
+  std::vector<Arithmetic> all(1);
+  if (std::ranges::count(matrix_instructions_of(target), Fragment::Tiles, &MatrixInstruction::fragment) > 0)
+    all.push_back({.instruction = 1});
+  if (std::ranges::any_of(computation.stages, std::bind_front(suits_winograd, std::cref(computation))))
+    all.insert(all.end(), {{.winograd_tile = 4}, {.winograd_tile = 2}});
+  return all;
+}
+
 }  // namespace
 
 void sketch_rule(const Computation& computation, const Target& target, std::vector<Sketch>& sketches) {
-  for (const Arithmetic arithmetic : {Arithmetic{}, Arithmetic{.instruction = 1},
-                                      Arithmetic{.winograd_tile = 4}, Arithmetic{.winograd_tile = 2}}) {
+  for (const Arithmetic arithmetic : arithmetics_of(computation, target)) {
     for (const Layout& layout : layouts_of(computation, target, arithmetic.winograd_tile > 0)) {
       if (std::optional<Sketch> sketch = Planner(computation, layout, arithmetic, target).run())
         sketches.push_back(std::move(*sketch));

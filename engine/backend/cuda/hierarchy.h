@@ -39,7 +39,7 @@ Hierarchy direct_hierarchy(const Stage& stage, int64_t run);
 
 /// The same without knobs, for a stage that only helps another. A thread takes `run` positions of the axis
 /// `along`.
-Hierarchy helper_hierarchy(const Stage& stage, const std::string& along = {}, int64_t run = 1);
+Hierarchy helper_hierarchy(const Stage& stage, const std::string& along, int64_t run);
 
 /// What a stage is to the threads that share a row.
 struct RowRole {

@@ -5,6 +5,7 @@
 
 #include "engine/formula/polynomial.h"
 #include "engine/formula/rewrite.h"
+#include "engine/schedule/fuse_in_tile.h"
 #include "engine/schedule/staging.h"
 #include "engine/schedule/structure.h"
 #include "engine/tensor/typing.h"
@@ -96,15 +97,13 @@ class Restater {
   /// The stage of a tensor in `value` that a panel can compute, or null.
   const Stage* producer_in(const Value& value) const {
     for (const Access& read : loads_of(value)) {
-      if (can_compute_in_panel(written_, stage_, read)) return &written_.stage(read.tensor);
+      if (can_inline(written_, read)) return &written_.stage(read.tensor);
     }
     return nullptr;
   }
 
-  Stage& add_stage(const std::string& name, const std::vector<Axis>& axes, Role role, DataType type,
-                   const Value& result) {
-    const Tensor tensor{.name = name, .shape = {}, .role = role, .type = type};
-    return add_stage_before(computation_, stage_.target.tensor, tensor, axes, result);
+  Stage& add_stage(const std::string& name, const Stage& stage, DataType type) {
+    return add_stage_before(computation_, stage_.target.tensor, name, stage, type);
   }
 
   /// 0 times an infinite neighbour would be NaN.
@@ -193,7 +192,8 @@ class Restater {
     std::vector<Axis> stored = axes;
     std::rotate(stored.begin() + static_cast<ptrdiff_t>(moved),
                 stored.begin() + static_cast<ptrdiff_t>(moved) + 1, stored.end());
-    Stage& copying = add_stage(element->tensor + "_copy", stored, Role::Temporary, type_of(is_x), converted);
+    Stage& copying = add_stage(element->tensor + "_copy", {.target = {}, .axes = stored, .result = converted},
+                               type_of(is_x));
     copying.axes = axes;  // Adjacent threads read adjacent elements.
     Access copy = copying.target;
     form_.has_copies = true;
@@ -220,8 +220,10 @@ class Restater {
                : std::nullopt;
   }
 
-  std::vector<Axis> matrix_axes(const Axis& rows, bool transposed) const {
-    std::vector<Axis> axes{transposed ? depth_ : rows, transposed ? rows : depth_};
+  std::vector<Axis> axes_of(const Panel& panel) const {
+    Axis rows = panel.rows;
+    if (panel.packed_as && panel.transposed) rows.extent = in_whole_tiles(rows.extent, panel.run);
+    std::vector<Axis> axes{panel.transposed ? depth_ : rows, panel.transposed ? rows : depth_};
     if (batch_.extent != 1) axes.insert(axes.begin(), batch_);
     return axes;
   }
@@ -236,17 +238,11 @@ class Restater {
 
   // Each of the next three says how its panel is laid out, and returns the stage that fills it.
 
-  Stage packed_panel(bool is_x, const std::string& name, Panel& panel) {
+  Stage packed_panel(bool is_x, Panel& panel) {
     // Plain multiply-adds load four adjacent columns at once, and widen narrow weights as they fetch them.
     panel.transposed = panel.lies_along_rows = instruction() == nullptr;
-    Axis rows = panel.rows;
-    if (panel.transposed) rows.extent = in_whole_tiles(rows.extent, panel.run);
-    const DataType type = instruction() == nullptr ? operand(is_x).type : type_of(is_x);
-    const Access packed = add_stage(name + "_packed", matrix_axes(rows, panel.transposed), Role::Derived,
-                                    type, with_every_check(at_matrix_position(is_x)))
-                              .target;
-    form_.helpers[packed.tensor] = "";
-    return {.target = {}, .axes = {}, .result = Value::load(packed)};
+    panel.packed_as = instruction() == nullptr ? operand(is_x).type : type_of(is_x);
+    return {.target = {}, .axes = {}, .result = with_every_check(at_matrix_position(is_x))};
   }
 
   Stage fetched_panel(bool is_x, const Value& value, Panel& panel) {
@@ -261,7 +257,8 @@ class Restater {
   }
 
   Stage computed_panel(bool is_x, const Stage& producer, Panel& panel) {
-    Stage filling = with_computed(operand(is_x).value, written_, producer);
+    Stage filling =
+        with_inlined({.target = {}, .axes = {}, .result = operand(is_x).value}, written_, producer);
     const std::vector<Access> sources = filling.loads();
     const auto bytes = [&](const Access& source) { return tensor_of(source).bytes().largest(); };
     panel.lies_along_rows = !sources.empty() && lies_along_rows(std::ranges::max(sources, {}, bytes), is_x);
@@ -291,17 +288,13 @@ class Restater {
       filling = computed_panel(is_x, *producer, panel);
     } else if (element && is_constant(computation_, filling.result) &&
                packs_compactly(computation_, stage_, *element)) {
-      filling = packed_panel(is_x, name, panel);
+      filling = packed_panel(is_x, panel);
     } else if (const Value fetched = as_fetched(filling.result); fetched.op() == ValueOp::Load) {
       if (type == DataType::Tf32) type = tensor_of(*element).type;
       filling = fetched_panel(is_x, fetched, panel);
     }
-    Stage& added = add_stage(name + "_shared", matrix_axes(panel.rows, panel.transposed), Role::Temporary,
-                             type, filling.result);
-    added.reduce_axes = filling.reduce_axes;
-    added.reducer = filling.reducer;
-    added.term = filling.term;
-    Access read = added.target;
+    filling.axes = axes_of(panel);
+    Access read = add_stage(name + "_shared", filling, type).target;
     panel.stage = read.tensor;
     if (form_.parts > 1)
       std::ranges::replace(read.indices, depth_.symbol(),
@@ -326,8 +319,7 @@ class Restater {
     if (form_.parts > 1) {
       const Axis parts{"p", form_.parts};
       axes.insert(axes.begin(), parts);
-      Stage& sums =
-          add_stage(last.target.tensor + "_parts", axes, Role::Temporary, sum_type_, Value::reduced());
+      Stage& sums = add_stage(last.target.tensor + "_parts", {.target = {}, .axes = axes}, sum_type_);
       sums.reduce_axes = std::exchange(last.reduce_axes, {parts});
       sums.term = std::exchange(last.term, Value::load(sums.target));
       form_.helpers[std::exchange(form_.product, sums.target.tensor)] = axes.back().name;

@@ -16,6 +16,7 @@ struct Panel {
   bool lies_along_rows = false;  ///< Its source does, so adjacent threads should fetch adjacent rows.
   int64_t run = 1;               ///< What one thread takes at once, along the matrix's last dimension.
   bool is_gathered = false;      ///< A run is no aligned run of its source, so it is made element by element.
+  std::optional<DataType> packed_as{};  ///< If set, it is fetched from a packed copy of that type.
 };
 
 struct MatrixForm {

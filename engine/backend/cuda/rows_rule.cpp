@@ -8,7 +8,6 @@
 
 #include "engine/backend/cuda/rules.h"
 #include "engine/schedule/fuse_in_tile.h"
-#include "engine/schedule/staging.h"
 #include "engine/schedule/structure.h"
 
 namespace runnel::gpu {
@@ -24,8 +23,7 @@ std::optional<Computation> with_only_reductions_kept(Computation computation) {
       continue;
     }
     for (Stage& reader : std::span(stage + 1, computation.stages.end())) {
-      reader.term = with_inlined(reader.term, computation, *stage);
-      reader.result = with_inlined(reader.result, computation, *stage);
+      reader = with_inlined(reader, computation, *stage);
       if (node_count(reader.term + reader.result) > kMaxInlinedNodes) return {};
     }
     const auto position = stage - computation.stages.begin();
@@ -96,18 +94,12 @@ bool suits_rows(const Computation& computation, const Stage& stage) {
 
 /// Lays each constant that the reduction strides through out along it.
 void pack_along_reduction(Sketch& sketch, const Stage& stage) {
-  Computation& computation = sketch.restated.value();
-  const Axis& last = stage.reduce_axes.back();
+  const Computation& computation = sketch.restated.value();
   for (const Access& operand : operands_of(stage)) {
-    const Tensor constant = computation.tensor(operand.tensor);
-    if (constant.role != Role::Constant || step_length(operand, constant.shape, last.name, 0) <= 1 ||
-        !packs_compactly(computation, stage, operand))
-      continue;
-    const Tensor copy{
-        .name = constant.name + "_packed", .shape = {}, .role = Role::Derived, .type = constant.type};
-    const Stage& packing =
-        computation.stage(read_through_copy(computation, stage.target.tensor, operand, last.name, copy));
-    tile_stage(sketch, packing, helper_hierarchy(packing));
+    const Tensor& tensor = computation.tensor(operand.tensor);
+    const bool is_strided = step_length(operand, tensor.shape, stage.reduce_axes.back().name, 0) > 1;
+    if (tensor.role == Role::Constant && is_strided && packs_compactly(computation, stage, operand))
+      sketch.steps.emplace_back(Pack{.stage = stage.target.tensor, .tensor = tensor.name, .untiled = true});
   }
 }
 

@@ -9,17 +9,12 @@
 #include <numeric>
 
 #include "engine/backend/cuda/rules.h"
+#include "engine/schedule/fuse_in_tile.h"
 #include "engine/schedule/instructions.h"
 #include "engine/schedule/structure.h"
 
 namespace runnel::gpu {
 namespace {
-
-/// Has the block's threads fill `panel` at `site`.
-void fill_panel(Sketch& sketch, const Stage& panel, const Hierarchy& hierarchy, const ComputeAt& site) {
-  tile_stage(sketch, panel, hierarchy);
-  sketch.steps.emplace_back(site);
-}
 
 ComputeAt panel_site(const std::string& panel, const Stage& host, const Tiling& tiling) {
   return {.stage = panel,
@@ -52,7 +47,8 @@ void tile_as_written(Sketch& sketch, const Stage& stage, bool sliced) {
     if (!panel.axes.empty())
       run = sketch.add_choice(name + "_fetch", "floats that a thread fetches at once", {1, 2, 4},
                               sliced ? 4 : 1);
-    fill_panel(sketch, panel, panel_hierarchy(panel, panel.axes, run, true), site);
+    tile_stage(sketch, panel, panel_hierarchy(panel, panel.axes, run, true));
+    sketch.steps.emplace_back(site);
   }
 }
 
@@ -82,23 +78,28 @@ void tile_matrices(Sketch& sketch, const MatrixForm& form, const std::string& pr
   sketch.steps.emplace_back(
       Pipeline{.stage = form.product, .copies = min(copies, ceil_div(reduction.largest(), depth))});
   sketch.steps.emplace_back(merging_of(stage, form, computation.tensor(form.product).type));
-  for (const Panel& panel : {form.x, form.w}) {
+  fuse_in_tile(sketch, computation, {form.x.stage, form.w.stage, form.product}, [&](const Stage& filling) {
+    const Panel& panel = filling.target.tensor == form.x.stage ? form.x : form.w;
     ComputeAt site = panel_site(panel.stage, stage, tiling);
     site.swizzled = form.instruction != nullptr;
     // Rows of an odd number of runs start in different banks.
     if (!site.swizzled && !panel.transposed)
       site.row_padding = (1 - mod(floor_div(depth, kGpuVectorWidth), 2)) * kGpuVectorWidth;
-    const Stage& filling = computation.stage(panel.stage);
     std::vector<Axis> order = filling.axes;
     if (panel.lies_along_rows != panel.transposed) std::swap(order.back(), order.end()[-2]);
-    fill_panel(sketch, filling, panel_hierarchy(filling, order, panel.run, !panel.is_gathered), site);
-  }
+    tile_stage(sketch, filling, panel_hierarchy(filling, order, panel.run, !panel.is_gathered));
+    if (panel.packed_as) {
+      const std::string constant = filling.loads().front().tensor;
+      sketch.steps.emplace_back(
+          Pack{.stage = panel.stage, .tensor = constant, .untiled = true, .type = panel.packed_as});
+    }
+    return site;
+  });
   for (const auto& [name, along] : form.helpers) {
     const Stage& helper = computation.stage(name);
-    const auto axis = std::ranges::find(helper.axes, along, &Axis::name);
+    const Size length = std::ranges::find(helper.axes, along, &Axis::name)->extent;
     const int64_t widest = helper.reduces() ? kGpuVectorWidth : run_of(computation.tensor(name).type);
-    const int64_t run = axis == helper.axes.end() ? 1 : common_divisor(axis->extent, widest);
-    tile_stage(sketch, helper, helper_hierarchy(helper, along, run));
+    tile_stage(sketch, helper, helper_hierarchy(helper, along, common_divisor(length, widest)));
   }
 }
 

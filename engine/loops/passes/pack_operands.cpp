@@ -1,5 +1,6 @@
 // A packed copy has one dimension for each loop that moves the operand, in the loops' own order. So the
-// update reads it from front to back, whatever the layout of the original.
+// stage reads it from front to back, whatever the layout of the original. On a GPU the loops are the stage's
+// whole axes, so that schedules with any tiles can share the copy.
 #include "engine/formula/rewrite.h"
 #include "engine/loops/passes/editing.h"
 
@@ -47,7 +48,7 @@ void make_serial(Loop& loop) {
 
 /// The loops end in the lanes and the group within each. This reads a vector for each term of the group
 /// instead, and stores them all in turn. The copy has room for whole vectors, so only the read needs a mask.
-void interleave_vectors(std::vector<Loop>& loops, Access& read) {
+Value interleave_vectors(std::vector<Loop>& loops, Access read) {
   std::ranges::for_each(loops, make_serial);
   std::swap(loops.back(), loops.end()[-2]);
   loops.end()[-2].kind = LoopKind::Unrolled;
@@ -56,6 +57,24 @@ void interleave_vectors(std::vector<Loop>& loops, Access& read) {
   lanes.trips = lanes.extent;
   for (size_t d = 0; d < read.indices.size(); ++d)
     read.checked |= mentions(read.indices[d], lanes.var) ? 1U << d : 0;
+  return Value::load(std::move(read));
+}
+
+/// The loops over all that the stage reads in the life of one copy. Without tiles, each row has a GPU block.
+std::vector<Loop> reading_loops(const Placement& placement, const PlacedStage& stage, const Pack& pack) {
+  constexpr int64_t kBlockThreads = 128;
+  const ScheduledStage& scheduled = *stage.scheduled;
+  if (!pack.loop.empty())
+    return {stage.loops.begin() + static_cast<ptrdiff_t>(scheduled.position_of(pack.loop)) + 1,
+            stage.loops.end()};
+  std::vector<Loop> loops = placement.loops_outside(scheduled);
+  loops.insert(loops.end(), stage.loops.begin(), stage.loops.end());
+  if (!pack.untiled) return loops;
+  std::vector<Counter> axes;
+  for (const Axis& axis : scheduled.stage.all_axes()) axes.push_back(Counter::whole(axis.name, axis.extent));
+  return {{LoopKind::Block, {axes.begin(), axes.end() - 1}, {}},
+          {LoopKind::Thread, {Counter::whole(kTeamLoop, kBlockThreads)}, {}},
+          {LoopKind::Cooperative, {axes.back()}, {}}};
 }
 
 }  // namespace
@@ -68,36 +87,42 @@ void pack_operands(LoopNest& nest, const Placement& placement, const PlacedStage
   std::string previous = update.target.tensor;  // The copies are listed after the accumulators.
   std::vector<Region> prepared;
   Openings openings;
-  update.value = map_loads(update.value, [&](const Access& source) {
-    const auto pack = std::ranges::find(scheduled.packs, source.tensor, &Pack::tensor);
-    if (pack == scheduled.packs.end()) return Value::load(source);
+  const auto read_from_copy = [&](const Value& written) {
+    const auto pack = std::ranges::find_if(scheduled.packs, [&](const Pack& each) {
+      return std::ranges::count(loads_of(written), each.tensor, &Access::tensor) > 0;
+    });
+    if (pack == scheduled.packs.end()) return placement.resolve(stage, written);
     const bool ahead = pack->loop.empty();
-    const size_t from = ahead ? 0 : scheduled.position_of(pack->loop) + 1;
-    std::vector<Loop> loops = ahead ? placement.loops_outside(scheduled) : std::vector<Loop>{};
-    loops.insert(loops.end(), stage.loops.begin() + static_cast<ptrdiff_t>(from), stage.loops.end());
-    loops = only(loops, [&](const Counter& counter, LoopKind) { return source.mentions(counter.var); });
-    Buffer buffer{nest.unused_name(source.tensor + "_packed"), {}, ahead ? Scope::Packed : Scope::Local};
-    buffer.type = packed_type(nest.buffer(source.tensor).type, scheduled.instruction, ahead);
-    const Access element = shape_after(loops, buffer);
+    Value source = pack->untiled ? written : placement.resolve(stage, written);
+    const auto is_dimension = [&](const Counter& at, LoopKind) { return mentions(source, {at.var, 1}); };
+    const auto is_needed = [&](const Counter& at, LoopKind kind) {
+      return kind == LoopKind::Thread || is_dimension(at, kind);
+    };
+    std::vector<Loop> loops = only(reading_loops(placement, stage, *pack), is_needed);
+    Buffer buffer{nest.unused_name(pack->tensor + "_packed"), {}, ahead ? Scope::Packed : Scope::Local};
+    buffer.type =
+        pack->type.value_or(packed_type(nest.buffer(pack->tensor).type, scheduled.instruction, ahead));
+    const Access element = shape_after(only(loops, is_dimension), buffer);
     nest.buffers.insert(
         std::ranges::find(nest.buffers, std::exchange(previous, buffer.name), &Buffer::name) + 1, buffer);
-    Access read = source;
     if (scheduled.instruction != nullptr && !ahead) {
-      interleave_vectors(loops, read);
+      source = interleave_vectors(loops, source.access());
     } else {
       for (Loop& loop : loops) {
         if (loop.kind != LoopKind::Vector || scheduled.instruction != nullptr) make_serial(loop);
       }
     }
-    const Block copy = nested(loops, {{Store{element.tensor + ".write", element, Value::load(read)}}});
+    const Block copy = nested(loops, {{Store{element.tensor + ".write", element, source}}});
     if (ahead) prepared.push_back({element.tensor, copy});
-    if (!ahead) openings[from - 1].push_back(copy.front());
+    if (!ahead) openings[scheduled.position_of(pack->loop)].push_back(copy.front());
     if (!pack->prefetch_loop.empty()) {
       prefetch_next_strip(nest, stage.loops, element, scheduled.position_of(pack->prefetch_loop) + 1,
                           openings);
     }
-    return Value::load(element);
-  });
+    return Value::load(pack->untiled ? placement.resolve(stage, element) : element);
+  };
+  update.value = scheduled.stage.reduces() ? map_leaves(scheduled.stage.term, read_from_copy)
+                                           : read_from_copy(scheduled.stage.result);
   for (const auto& [position, opening] : openings) {
     Block& body = path[position].loop().body;
     body.insert(body.begin(), opening.begin(), opening.end());
