@@ -15,6 +15,7 @@
 #include "engine/target/host_cpu.h"
 #include "sessions/exports/apply.h"
 #include "tests/plain_instructions.h"
+#include "tests/support/chain_cases.h"
 #include "tests/support/models.h"
 #include "tests/support/programs.h"
 #include "tests/support/testing.h"
@@ -59,13 +60,6 @@ int products_by(const MatrixInstruction& row, const Sketch& sketch) {
 
 const MatrixInstruction& row_named(const std::string& name) {
   return *std::ranges::find(matrix_instructions(), name, &MatrixInstruction::name);
-}
-
-Partition partition_of_text(const std::string& text, const Target& target,
-                            Precision precision = Precision::Full) {
-  const QTemporaryDir folder;
-  write_file(path_in(folder, "product.rnl"), text);
-  return load_workload({.text = path_in(folder, "product.rnl"), .precision = precision}, target);
 }
 
 Partition rounded_dense(const Target& target, Precision precision = Precision::Bfloat16) {

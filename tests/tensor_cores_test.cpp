@@ -20,7 +20,7 @@
 #include "tests/support/chain_cases.h"
 #include "tests/support/cuda_on_host.h"
 #include "tests/support/testing.h"
-#include "tests/support/typed_tasks.h"
+#include "tests/support/typed_chains.h"
 #include "tests/support/warp_emulator.h"
 #include "tests/support/workloads.h"
 
@@ -28,6 +28,24 @@ using namespace runnel;
 using namespace runnel::testing;
 
 namespace {
+
+/// No GPU has it. The emulator takes its meaning from its name.
+MatrixInstruction made_up_row() {
+  return {.name = "made_up_shorts",
+          .isa = "sm_80",
+          .extension = "",
+          .x = DataType::Int16,
+          .w = DataType::Int16,
+          .sum = DataType::Int32,
+          .rows = 16,
+          .steps = 2,
+          .group = 8,
+          .fragment = Fragment::Warp,
+          .cost = 1,
+          .intrinsic = "m16n8k16.row.col.s32.s16.s16.s32"};
+}
+
+bool is_real(const MatrixInstruction* row) { return row == nullptr || row->name != made_up_row().name; }
 
 struct Case {
   Computation computation;
@@ -145,7 +163,11 @@ class TensorCoresTest : public QObject {
   Q_OBJECT
 
  private slots:
-  void initTestCase() { qunsetenv("LD_PRELOAD"); }  // The host compiler must not inherit the sanitizer.
+  void initTestCase() {
+    qunsetenv("LD_PRELOAD");  // The host compiler must not inherit the sanitizer.
+    // Nothing points into the table yet.
+    const_cast<std::vector<MatrixInstruction>&>(matrix_instructions()).push_back(made_up_row());
+  }
 
   void random_schedules_match_the_reference_data() {
     QTest::addColumn<int>("position");
@@ -201,7 +223,36 @@ class TensorCoresTest : public QObject {
     QCOMPARE(cases[1].sketch, "fused_split_2");
     const std::string fault = first_fault(cases);
     QVERIFY2(fault.empty(), fault.c_str());
-    if (why_cuda_cannot_compile(80).empty()) QVERIFY(!compile_cuda(cases.back().source, 80).bytes.empty());
+    if (is_real(row) && why_cuda_cannot_compile(80).empty())
+      QVERIFY(!compile_cuda(cases.back().source, 80).bytes.empty());
+  }
+
+  // The tests above run the made-up row as they run the others.
+  void a_new_row_gets_chains_and_ranges() {
+    const std::map<std::string, Computation> chains = typed_chains({DataType::Int16, DataType::Int16});
+    std::mt19937_64 random(0);
+    std::vector<Case> cases;
+    for (const auto& [name, sketch] : {std::pair{"layers over a range", "fused"},
+                                       {"before windows over a range", "mma_tiles"},
+                                       {"attention over a range", "mma_tiles"}}) {
+      const SearchSpace space(chains.at(name), example_gpu(), false);
+      const size_t position = space.sketch_named(sketch).value();
+      QCOMPARE(steps_in<Tensorize>(space[position].sketch()), 2);
+      cases.push_back(case_of(space, space.random_schedule(position, random).value()));
+      QCOMPARE(cases.back().image.compute.size(), 2);
+      VERIFY_CONTAINS(cases.back().source.c_str(), made_up_row().intrinsic.c_str());
+    }
+    const std::string fault = first_fault(cases);
+    QVERIFY2(fault.empty(), fault.c_str());
+  }
+
+  // So the parts of a range can share one copy of the weights, and still choose their own tiles.
+  void no_knob_changes_how_weights_are_packed() {
+    for (const char* workload : {"dense:m=40,n=70,k=300", "dense:m=40,n=70,k=300,type=float16"}) {
+      const SearchSpace space(operator_task(workload), example_gpu(), false);
+      QCOMPARE(std::ranges::count(space[0].nest().buffers, Scope::Packed, &Buffer::scope), 1);
+      QVERIFY(space[0].layout_knobs().empty());
+    }
   }
 
   void each_product_of_a_chain_is_tiled() {
@@ -276,6 +327,7 @@ class TensorCoresTest : public QObject {
         ours += fmt::format("{} ", position(at / elements, at % elements));
     };
     for (const MatrixInstruction* row : matrix_instructions_of(example_gpu())) {
+      if (!is_real(row)) continue;
       const int depth = row->steps * row->group;
       for (const char matrix : {'a', 'b', 'c'}) {
         list(matrix == 'a'   ? depth / 2
@@ -299,6 +351,7 @@ class TensorCoresTest : public QObject {
   void each_instruction_compiles_without_spills() {
     if (const std::string reason = why_cuda_cannot_compile(80); !reason.empty()) QSKIP(reason.c_str());
     for (const MatrixInstruction* row : matrix_instructions_of(example_gpu())) {
+      if (!is_real(row)) continue;
       const SearchSpace space(lone_instruction(*row), example_gpu(), false);
       const Cubin cubin = compile_cuda(case_of(space, space.default_schedule()).source, 80);
       VERIFY_CONTAINS(cubin.ptx.c_str(), ("mma.sync.aligned." + row->intrinsic).c_str());

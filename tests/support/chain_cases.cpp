@@ -18,7 +18,6 @@ Graph graph_of_text(const std::string& text) {
   write_file(file, text);
   GivenInputs given;
   Graph graph = load_graph({file}, given);
-  fuse(graph);
   std::filesystem::remove(file);
   return graph;
 }
@@ -26,17 +25,33 @@ Graph graph_of_text(const std::string& text) {
 }  // namespace
 
 std::string attention(const std::string& score, const std::string& queries, const std::string& keys,
-                      int width) {
-  return fmt::format(R"(size L = {}, K = {}
-input q[L, 2, {}], k[K, 2, {}], v[K, 2, 11], bias[L, K]
+                      int width, const AttentionOperands& operands) {
+  return fmt::format(R"(size L = {0}, K = {1}
+input {x} q[L, 2, {2}], {w} k[K, 2, {2}], {w} v[K, 2, {3}], bias[L, K]
 dot[h, i, j] = sum(d; q[i, h, d] * k[j, h, d])
-score[h, i, j] = {}
+score[h, i, j] = {4}
 peak[h, i] = max(j; score[h, i, j])
 power[h, i, j] = exp(score[h, i, j] - peak[h, i])
 total[h, i] = sum(j; power[h, i, j])
-share[h, i, j] = power[h, i, j] / total[h, i]
+share[h, i, j] = {x}(power[h, i, j] / total[h, i])
 y[i, h, d] = sum(j; share[h, i, j] * v[j, h, d]))",
-                     queries, keys, width, width, score);
+                     queries, keys, width, operands.value_width, score, fmt::arg("x", operands.x_type),
+                     fmt::arg("w", operands.w_type));
+}
+
+std::string gated_products(const char* rows, int depth, int width) {
+  return fmt::format(R"(size M = {0}
+input x[M, {1}]
+const gate_weights[{1}, {2}], weights[{1}, {2}]
+gate[m, n] = relu(sum(k; x[m, k] * gate_weights[k, n]))
+y[m, n] = sum(k; x[m, k] * weights[k, n]) * gate[m, n])",
+                     rows, depth, width);
+}
+
+Partition partition_of_text(const std::string& text, const Target& target, Precision precision) {
+  Graph graph = graph_of_text(text);
+  graph.precision = precision;
+  return partition(std::move(graph), target);
 }
 
 Computation as_chain(const Graph& graph) {
@@ -52,10 +67,13 @@ Computation as_chain(const Graph& graph) {
   return canonicalize(chain_of(links).value());
 }
 
-Computation chain_of_text(const std::string& text) { return as_chain(graph_of_text(text)); }
+Computation chain_of_text(const std::string& text) {
+  Graph graph = graph_of_text(text);
+  fuse(graph);
+  return as_chain(graph);
+}
 
 std::map<std::string, Computation> awkward_chains() {
-  constexpr const char* kCausal = "where(j <= i, dot[h, i, j], -inf)";
   const std::string depthwise =
       "mixed[h < 9, w < 6, k] = sum(r, s; (wide[h + r - 1, 2 * w + s - 1, k] else 0) * taps[r, s, k])\n";
   const std::string projection = "y[h, w, c] = sum(k; mixed[h, w, k] * down[k, c])";

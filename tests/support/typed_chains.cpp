@@ -22,16 +22,6 @@ const {w} down[18, 10], {w} taps[3, 3, 10, 9]
 thin[h, w, k] = {narrow}sum(c; x[h, w, c] * down[c, k]){narrowed}
 y[h < H, w < 13, n] = sum(r, s, k; (thin[h + r - 1, w + s - 1, k] else 0) * taps[r, s, k, n]))";
 
-constexpr const char* kAttention = R"(size L = {length}
-input {x} q[L, 2, 17], {w} k[L, 2, 17], {w} v[L, 2, 19]
-dot[h, i, j] = sum(d; q[i, h, d] * k[j, h, d])
-score[h, i, j] = {score}
-peak[h, i] = max(j; score[h, i, j])
-power[h, i, j] = exp(score[h, i, j] - peak[h, i])
-total[h, i] = sum(j; power[h, i, j])
-share[h, i, j] = {x}(power[h, i, j] / total[h, i])
-y[i, h, d] = sum(j; share[h, i, j] * v[j, h, d]))";
-
 constexpr const char* kProductsOfInputs = R"(size L = {length}
 input {x} q[L, 2, 17], {w} k[L, 2, 17], {w} v[L, 2, 19]
 dot[h, i, j] = {narrow}sum(d; q[i, h, d] * k[j, h, d]){narrowed}
@@ -41,14 +31,14 @@ constexpr const char* kChannelsFirst = R"(input {x} x[{length}, 7, 21]
 const {w} taps[19, {length}, 3, 3]
 y[h < 4, w < 11, n] = sum(c, r, s; (x[c, 2 * h + r - 1, 2 * w + s - 1] else 0) * taps[n, c, r, s]))";
 
-Computation typed(const char* text, FactorTypes types, const char* length, const char* score = "") {
+Computation typed(const char* text, FactorTypes types, const char* length) {
   // No file can name Runnel's own type for small weights.
   const DataType named = types.w == DataType::Int7 ? DataType::Int8 : types.w;
   const std::string_view x = facts_of(types.x).name;
   const bool is_whole = is_integer(types.x);
   Computation chain = chain_of_text(fmt::format(
       fmt::runtime(text), fmt::arg("x", x), fmt::arg("w", facts_of(named).name), fmt::arg("length", length),
-      fmt::arg("score", score), fmt::arg("narrow", fmt::format("{}({}", x, is_whole ? "bit_and(" : "")),
+      fmt::arg("narrow", fmt::format("{}({}", x, is_whole ? "bit_and(" : "")),
       fmt::arg("narrowed", is_whole ? ", 63))" : ")")));
   for (Tensor& tensor : chain.tensors) {
     if (tensor.role == Role::Constant) tensor.type = types.w;
@@ -59,15 +49,18 @@ Computation typed(const char* text, FactorTypes types, const char* length, const
 }  // namespace
 
 std::map<std::string, Computation> typed_chains(FactorTypes types) {
-  constexpr const char* kCausal = "where(j <= i, dot[h, i, j], -inf)";
-  const char* two_products = is_integer(types.x) ? kProductsOfInputs : kAttention;
+  const auto two_products = [&](const char* length, const char* score) {
+    if (is_integer(types.x)) return typed(kProductsOfInputs, types, length);
+    return chain_of_text(
+        attention(score, length, "L", 17, {19, facts_of(types.x).name, facts_of(types.w).name}));
+  };
   return {{"layers", typed(kLayers, types, "9")},
           {"layers over a range", typed(kLayers, types, "1..9")},
           {"before windows", typed(kBeforeWindows, types, "7")},
           {"before windows over a range", typed(kBeforeWindows, types, "1..7")},
-          {"attention", typed(two_products, types, "32", "dot[h, i, j] * 0.5")},
-          {"causal attention", typed(two_products, types, "53", kCausal)},
-          {"attention over a range", typed(two_products, types, "1..40", kCausal)},
+          {"attention", two_products("32", "dot[h, i, j] * 0.5")},
+          {"causal attention", two_products("53", kCausal)},
+          {"attention over a range", two_products("1..40", kCausal)},
           {"few channels first", typed(kChannelsFirst, types, "3")},
           {"channels first", typed(kChannelsFirst, types, "37")}};
 }

@@ -22,7 +22,7 @@ MmaForm form_named(std::string_view name) {
   using enum DataType;
   static const std::map<std::string_view, DataType> types{
       {"f32", Float32}, {"s32", Int32}, {"f16", Float16}, {"bf16", Bfloat16},
-      {"tf32", Tf32},   {"s8", Int8},   {"u8", Uint8}};
+      {"tf32", Tf32},   {"s8", Int8},   {"u8", Uint8},    {"s16", Int16}};
   std::vector<std::string_view> parts;
   for (size_t end = 0; end != std::string_view::npos; name.remove_prefix(end + 1))
     parts.push_back(name.substr(0, end = name.find('.')));
