@@ -2,6 +2,7 @@
 
 #include <QCheckBox>
 #include <QComboBox>
+#include <QDockWidget>
 #include <QLabel>
 #include <QLineEdit>
 #include <QMimeData>
@@ -11,7 +12,6 @@
 #include <QSettings>
 #include <QSlider>
 #include <QSpinBox>
-#include <QSplitter>
 #include <QTabWidget>
 
 #include "engine/support/process.h"
@@ -303,18 +303,20 @@ class GuiTest : public QObject {
   }
 
   void the_layout_is_remembered() {
-    auto& panes = user_->find<QSplitter>("start");
-    const int before = panes.sizes()[0];
-    QWidget* handle = panes.handle(1);
-    QTest::mousePress(handle, Qt::LeftButton);
-    QMouseEvent drag(QEvent::MouseMove, {}, handle->mapToGlobal(QPointF(-200, 5)), Qt::NoButton,
-                     Qt::LeftButton, {});
-    QCoreApplication::sendEvent(handle, &drag);
-    QTest::mouseRelease(handle, Qt::LeftButton);
-    const QList<int> sizes = panes.sizes();
-    QVERIFY(sizes[0] < before - 150);
+    const auto knobs_width = [this] {
+      user_->go_to("workbench_workspace");
+      return user_->find<QDockWidget>("knobs_panel").width();
+    };
+    const int before = knobs_width();
+    QVERIFY(before < user_->window().width() / 3);
+    user_->find<QMainWindow>("workbench_workspace")
+        .resizeDocks({&user_->find<QDockWidget>("knobs_panel")}, {before + 150}, Qt::Horizontal);
+    QCOMPARE(knobs_width(), before + 150);
+    user_->window().close();
     user_->restart();
-    QCOMPARE(user_->find<QSplitter>("start").sizes(), sizes);
+    QVERIFY(knobs_width() > before + 100);
+    user_->trigger("reset_panels");
+    QVERIFY(knobs_width() < before + 50);
   }
 
   void settings_saved_by_an_editor_are_read() {

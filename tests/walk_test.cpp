@@ -1,15 +1,19 @@
-// A new user's way through the window on ResNet-18, from the start page to an exported library. Each step
-// goes on from the one before.
+// A new user's way through the window on ResNet-18, from Start through a drag, a descent and a pin to the
+// exports. Each step goes on from the one before.
 
 #include <QClipboard>
+#include <QDir>
+#include <QDockWidget>
 #include <QGuiApplication>
 #include <QJsonArray>
 #include <QLineEdit>
 #include <QPlainTextEdit>
 #include <QPushButton>
 #include <QTextBlock>
+#include <ranges>
 
 #include "sessions/analysis/model_graph.h"
+#include "sessions/analysis/timing.h"
 #include "sessions/analysis/wording.h"
 #include "tests/gui/driver.h"
 #include "tests/support/programs.h"
@@ -29,6 +33,15 @@ class WalkTest : public QObject {
   const SessionState& state() const { return user_.state(); }
   size_t task() const { return user_.selection().task().value(); }
 
+  const Subject& draft() const { return user_.selection().draft(); }
+
+  QString nest_text() const {
+    QString text;
+    for (QTreeWidgetItemIterator item(&user_.find<NestTree>()); *item != nullptr; ++item)
+      text += (*item)->text(NestTree::kText);
+    return text;
+  }
+
   QString report() const {
     user_.trigger("export_html");
     user_.give_path(user_.path("report.html"));
@@ -36,17 +49,16 @@ class WalkTest : public QObject {
   }
 
  private slots:
-  void two_clicks_reach_a_live_curve() {
+  void the_example_reaches_a_live_curve() {
     user_.click("example_network");
     user_.settle();
     user_.type("folder", user_.path("session"));
     user_.choose("target", "CPU");
     user_.settle();
     user_.click("start");
-    Driver::wait_for([&] {
-      return user_.window().findChild<Plot*>("total") &&
-             user_.series("total", "best schedules").points.size() > 3;
-    });
+    Driver::wait_for([&] { return user_.selection().task().has_value(); });
+    user_.go_to("progress_panel");
+    Driver::wait_for([&] { return user_.series("total", "best schedules").points.size() > 3; });
     QVERIFY(user_.find<Plot>("total").isVisible());
     user_.selection().session().stop();
     user_.finish();
@@ -60,28 +72,25 @@ class WalkTest : public QObject {
     user_.finish();
     const PeerRace race = state().comparison()->race;
     QVERIFY(race.max_error < 1e-4);
-    VERIFY_CONTAINS(user_.label("peer"), figure_string(race.peer_ms) + " ms");
+    VERIFY_CONTAINS(user_.label("peer"), qt(time_text(race.peer_ms)));
     QCOMPARE(user_.series("total", "ONNX Runtime").points.at(0).y, race.peer_ms);
-    VERIFY_CONTAINS(runnel_with({"show", user_.path("session")}).output, user_.label("peer"));
+    const QString text = runnel_with({"show", user_.path("session")}).output;
+    for (const char* figure : {"whole_model", "peer"}) VERIFY_CONTAINS(text, user_.label(figure));
   }
 
-  void the_slowest_layer_is_found_by_its_name() {
+  void the_slowest_layer_is_on_top_and_is_found_by_its_name() {
     user_.go_to("graph_panel");
-    user_.click("slowest_layer");
+    user_.click_row("tasks", 0);
     const size_t slowest = task();
-    for (size_t other = 0; other < state().tasks().size(); ++other)
-      QVERIFY(state().progress(other).best_ms <= state().progress(slowest).best_ms);
+    QCOMPARE(slowest, slowest_task(state()));
     const QString name = qt(
         call_name(state().header(), *std::ranges::find(state().header().calls, slowest, &KernelCall::task)));
-    VERIFY_CONTAINS(user_.code("kernel_details"), name);
     user_.type("graph_search", "MAXPOOL");
     VERIFY_CONTAINS(qt(state().tasks()[task()].label), "Max");
     user_.type("graph_search", name);
     QCOMPARE(task(), slowest);
-    user_.click("diagnose");
-    user_.settle();
-    VERIFY_CONTAINS(user_.label("layers"), name);
-    VERIFY_CONTAINS(user_.label("finding_0"), ".");
+    QTest::keyClick(&user_.find<TableView>("tasks"), Qt::Key_Return);
+    QVERIFY(user_.find<QWidget>("workbench_workspace").isVisible());
   }
 
   void every_place_shows_the_same_figures() {
@@ -91,69 +100,95 @@ class WalkTest : public QObject {
             .json()
             .value("tasks")[0];
     const QString text = runnel_with({"show", user_.path("session"), "--advice"}).output;
-    const QString best = figure_string(shown["best_ms"].toDouble()) + " ms",
-                  predicted = figure_string(shown["predicted_ms"].toDouble());
+    const QString best = qt(time_text(shown["best_ms"].toDouble()));
+    const QString predicted = qt(time_text(shown["predicted_ms"].toDouble()));
 
-    const QString verdict = user_.label("diagnosis");
-    for (const QString& place : {verdict, user_.label("heading")}) VERIFY_CONTAINS(place, best);
-    for (const QString& place : {text, html}) VERIFY_CONTAINS(place, verdict);
-    user_.go_to("editor_panel");
-    VERIFY_CONTAINS(user_.label("verdict"), predicted + " ms");
-    VERIFY_CONTAINS(user_.label("standing"), best);
-    user_.go_to("trials_panel");
-    const auto row =
-        static_cast<int>(std::ranges::find(user_.selection().progress().trials, user_.selection().trial()) -
-                         user_.selection().progress().trials.begin());
-    QCOMPARE(user_.cell("trials", row, "Predicted"), predicted);
-    user_.go_to("convergence_panel");
-    QCOMPARE(user_.series("convergence", "the best").points.back().y, shown["best_ms"].toDouble());
-
-    user_.go_to("overview_panel");
-    for (const QString& place : {text, html}) VERIFY_CONTAINS(place, user_.label("headline").mid(1));
-    const std::vector<ChartPoint> curve = user_.series("total", "best schedules").points;
-    VERIFY_CONTAINS(user_.label("headline"), figure_string(curve.back().y) + " ms");
-    VERIFY_CONTAINS(user_.label("headline"),
-                    figure_string(user_.series("total", "default schedules").points.back().y) + " ms");
+    user_.go_to("diagnosis_panel");
+    const QString measured = user_.label("measured");
+    QVERIFY(measured.startsWith(best));
+    for (const QString& place : {user_.label("diagnosis_time"), user_.label("heading"), text, html})
+      VERIFY_CONTAINS(place, measured);
+    QCOMPARE(user_.label("predicted"), predicted);
     const QString share = QString::number(100 * shown["roofline"]["share"].toDouble(), 'f', 0) + "%";
-    VERIFY_CONTAINS(verdict, share);
-    for (int each = 0; each < user_.rows("tasks"); ++each) {
-      if (user_.cell("tasks", each, "Task") != name) continue;
-      QCOMPARE(user_.cell("tasks", each, "Best") + " ms", best);
-      QCOMPARE(user_.cell("tasks", each, "Of roof"), share);
-    }
+    VERIFY_CONTAINS(user_.label("diagnosis_roof"), share);
+
+    user_.go_to("convergence_panel");
+    const int row = user_.find<TableView>("trials").currentIndex().row();
+    QCOMPARE(user_.cell("trials", row, "Time"), measured);
+    QCOMPARE(user_.cell("trials", row, "Predicted"), predicted);
+
+    user_.go_to("progress_panel");
+    QCOMPARE(user_.cell("tasks", 0, "Best"), measured);
+    QCOMPARE(user_.cell("tasks", 0, "Of roof"), share);
+    const QString sum = qt(time_text(user_.series("total", "best schedules").points.back().y));
+    for (const QString& place : {user_.label("kernel_sum"), text, html}) VERIFY_CONTAINS(place, sum);
   }
 
-  // A tuned kernel may have no remedy, so this spoils one first.
-  void a_piece_of_advice_is_tried() {
-    user_.go_to("editor_panel");
-    for (const Knob& knob : std::vector(user_.selection().subject()->knobs())) {
-      if (knob.name.ends_with("_reg")) user_.set_number(qt(knob.name), 1);
+  void a_dragged_knob_moves_the_nest_and_is_timed() {
+    user_.go_to("workbench_workspace");
+    const size_t before = state().trials().size();
+    const QString nest = nest_text(), estimate = user_.label("predicted");
+    // One after the other, and without letting go, so that only the last schedule is timed.
+    std::vector<std::string> dragged;
+    for (const Knob& knob : std::vector(draft().knobs())) {
+      if (draft().named().knobs.at(knob.name) == 1) continue;
+      user_.drag(dragged.emplace_back(knob.name), 1);
+      user_.settle();
     }
-    user_.settle();
-    user_.click("measure");
+    QVERIFY(nest_text() != nest && user_.label("predicted") != estimate);
+    for (const std::string& knob : dragged | std::views::reverse) user_.release(knob);
     user_.finish();
-    const size_t spoilt = state().trials().size() - 1;
-    user_.selection().select_trial(spoilt);
-    user_.go_to("diagnosis_panel");
-    VERIFY_CONTAINS(user_.label("finding_0"), "Raise ");
-    user_.click("try_0");
+    QCOMPARE(state().trials().size(), before + 1);
+    QCOMPARE(user_.label("measured"), qt(timing_text(timing_of(state(), before))));
+  }
+
+  void a_descent_mends_it_and_the_result_is_pinned() {
+    const double start_ms = draft().predicted_ms();
+    user_.click("descend");
     user_.finish();
-    VERIFY_CONTAINS(user_.label("outcome"), "Side by side, the advice takes");
-    QCOMPARE(user_.selection().trial(), spoilt);
-    user_.click("select_tried");
-    user_.settle();
-    QVERIFY(user_.selection().subject()->named().knobs != state().trials()[spoilt].knobs);
+    QVERIFY(draft().predicted_ms() < start_ms / 2);
+    user_.trigger("pin");
+    user_.finish();
+    QCOMPARE(user_.label("against_best"), "it is pinned");
+    QVERIFY(draft().was_timed_in(*state().best_trial(task())));
+  }
+
+  void it_is_compared_with_another_session() {
+    QCOMPARE(runnel_with({"tune", kExampleNetwork, "--target", "cpu", "--session", user_.path("other"),
+                          "--task-trials", "1"})
+                 .status,
+             0);
+    user_.go_to("two_sessions_panel");
+    user_.click("other_folder");
+    user_.give_path(user_.path("other"));
+    QSet<QString> times;
+    for (int row = 0; row < user_.rows("layer_differences"); ++row) {
+      if (user_.cell("layer_differences", row, "Match") == "key")
+        times << user_.cell("layer_differences", row, 0);
+    }
+    QCOMPARE(times.size(), std::ssize(state().tasks()));
+  }
+
+  void the_exported_log_has_the_pin() {
+    user_.trigger("export");
+    QDir().mkdir(user_.path("copy"));
+    user_.give_path(user_.path("copy/log.jsonl"));
+    const SessionState copy = read_session(user_.path("copy").toStdString());
+    QCOMPARE(copy.trials().size(), state().trials().size());
+    QVERIFY(copy.progress(task()).is_pinned && draft().was_timed_in(*copy.best_trial(task())));
   }
 
   void a_loop_leads_into_the_code_and_back() {
-    user_.go_to("nest_panel");
+    user_.go_to("source_panel");
+    QVERIFY(!user_.find<CodeView>("source").marked_lines().empty());
+    user_.go_to("code_panel");
     auto& assembly = user_.find<CodeView>("machine");
 
     const std::set<int> hot_lines = assembly.marked_lines();
     const QStringList lines = assembly.toPlainText().split('\n');
     const auto product = std::ranges::find_if(
         hot_lines, [&](int line) { return lines[line].contains(QRegularExpression("fma|fmla|mul")); });
-    QVERIFY(product != hot_lines.end() && !user_.find<CodeView>("source").marked_lines().empty());
+    QVERIFY(product != hot_lines.end());
 
     auto& tree = user_.find<NestTree>();
     tree.setCurrentItem(tree.currentItem()->parent());
@@ -194,8 +229,16 @@ class WalkTest : public QObject {
     VERIFY_CONTAINS(user_.dismiss_message(), "nowhere");
   }
 
+  void every_panel_fits_a_small_screen() {
+    const QSize small(1024, 600);
+    user_.window().resize(small);
+    for (const QDockWidget* dock : user_.window().findChildren<QDockWidget*>()) {
+      user_.go_to(qPrintable(dock->objectName()));
+      QVERIFY2(user_.window().size() == small, qPrintable(dock->objectName()));
+    }
+  }
+
   void every_column_and_button_has_a_tooltip() {
-    for (const char* page : {"landscape_panel", "formulas_panel", "compare_panel"}) user_.go_to(page);
     for (const TableView* table : user_.window().findChildren<TableView*>()) {
       for (int column = 0; column < table->model()->columnCount(); ++column)
         QVERIFY2(!table->model()->headerData(column, Qt::Horizontal, Qt::ToolTipRole).toString().isEmpty(),

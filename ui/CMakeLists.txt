@@ -9,5 +9,5 @@ runnel_library(runnel_views widgets views workspaces workspaces/start workspaces
 target_link_libraries(runnel_views PUBLIC runnel_models Qt6::Widgets PRIVATE QCustomPlotQt6::QCustomPlotQt6)
 file(GLOB manual CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
      ${PROJECT_SOURCE_DIR}/resources/README.md
-     ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/docs/images/*.png)
+     ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/docs/images/*)
 qt_add_resources(runnel_views manual PREFIX /manual BASE ${PROJECT_SOURCE_DIR} FILES ${manual})

@@ -25,12 +25,12 @@ void TaskTuner::profile(const Schedule& schedule) {
         Notice{context_.elapsed_s(), fmt::format("{} was not profiled. {}", task().name, reason)});
   };
   if (const std::string reason = why_no_profile(state.header()); !reason.empty()) return give_up(reason);
-  if (!last_timing()) measure_by_hand({schedule});
+  if (!last_timing()) measure_by_hand({schedule}, false);
   const std::optional<int> trial = last_timing();
   if (!trial) return give_up("Its trial failed.");
 
   const LoopNest nest = space_.concrete_nest(schedule);
-  const Build built = build({nest}).front();
+  const Build built = build({nest}, false).front();
   if (!built.image) return give_up("It did not compile: " + built.error);
   try {
     SampledProfile sampled =

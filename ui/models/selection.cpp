@@ -72,7 +72,7 @@ void Selection::on_opened() {
 }
 
 void Selection::select_task(size_t task) {
-  if (task != task_) set_task(task, kTask | kTrial | kSubject | kLoop | kPin);
+  if (task != task_) set_task(task, kTask | kTrial | kSubject | kLoop | kBaseline);
 }
 
 void Selection::set_task(size_t task, Changes changes) {
@@ -82,7 +82,7 @@ void Selection::set_task(size_t task, Changes changes) {
     return draft.is_attached() && !draft.can_step(-1) && draft.locked.empty();
   });
   task_ = task;
-  trial_ = pinned_ = std::nullopt;
+  trial_ = baseline_ = std::nullopt;
   follows_best_ = own_draft().is_attached();
   loop_.clear();
   fault_.clear();
@@ -242,9 +242,9 @@ void Selection::select_size(const std::string& name, int64_t value) {
   emit changed(kSize);
 }
 
-void Selection::pin_trial() {
-  pinned_ = trial_;
-  emit changed(kPin);
+void Selection::keep_baseline() {
+  baseline_ = trial_;
+  emit changed(kBaseline);
 }
 
 }  // namespace runnel::ui

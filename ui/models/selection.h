@@ -17,7 +17,7 @@ enum Change : uint16_t {
   kSubject = 32,
   kKnob = 64,
   kLoop = 128,
-  kPin = 256,
+  kBaseline = 256,
   kModel = 512,   ///< The subject has the same schedule, and another cost model.
   kSize = 1024,   ///< It has the same schedule, at other sizes.
   kDraft = 2048,  ///< The draft is another, or has other knobs.
@@ -47,7 +47,7 @@ class Selection : public QObject {
   /// Of the workload's named sizes, at which every panel shows it.
   const SizeValues& sizes() const { return sizes_; }
   /// A trial of the task that is kept for comparing.
-  std::optional<size_t> pinned() const { return pinned_; }
+  std::optional<size_t> baseline() const { return baseline_; }
 
   /// The selected trial's schedule, once the task's space is worked out.
   const std::optional<Subject>& subject() const { return subject_; }
@@ -80,7 +80,7 @@ class Selection : public QObject {
   void select_knob(const std::string& name);
   void select_loop(const std::string& key, const std::set<std::string>& knobs);
   void select_size(const std::string& name, int64_t value);
-  void pin_trial();
+  void keep_baseline();
 
   /// A step of a drag or a descent. The schedule is of the draft's space, and its knobs are in range.
   void preview_draft(const Schedule& schedule);
@@ -108,7 +108,7 @@ class Selection : public QObject {
   SessionController session_;
   std::optional<size_t> task_;
   std::optional<size_t> trial_;
-  std::optional<size_t> pinned_;
+  std::optional<size_t> baseline_;
   bool follows_best_ = true;
   std::string knob_;
   std::string loop_;

@@ -14,7 +14,10 @@ Cell label_cell(const SessionState& state, size_t task) {
   std::string tip = own.label + "\nTask " + own.name;
   const std::vector<std::string> layers = layers_of(state.header(), task);
   for (size_t at = 0; at < std::min(layers.size(), kMaxNamed); ++at) tip += "\n" + layers[at];
-  return Cell::text(own.label, layers.size() > kMaxNamed ? tip + "\n…" : tip);
+  Cell cell = Cell::text(own.label, layers.size() > kMaxNamed ? tip + "\n…" : tip);
+  if (state.progress(task).is_left_out) cell.instead = TaskModel::tr("Left out: %1").arg(qt(own.label));
+  if (state.progress(task).is_pinned) cell.instead = TaskModel::tr("Pinned: %1").arg(qt(own.label));
+  return cell;
 }
 
 /// A task without a time sorts as one that takes none.

@@ -139,7 +139,8 @@ void MainWindow::add_workspaces(QMenu& menu) {
   add("start_workspace", "Alt+Home", tr("Start"), tr("What have I tuned, and what next?"),
       start_workspace(selection_, new_, open_, [this](const QString& argument) { open_argument(argument); }));
   add("model_workspace", "Ctrl+1", tr("Model"),
-      tr("Is it faster than what I run today, and where does the time go?"), model_workspace(selection_));
+      tr("Is it faster than what I run today, and where does the time go?"),
+      model_workspace(selection_, *steering_));
   add("search_workspace", "Ctrl+2", tr("Search"),
       tr("What has been tried, what matters, and where is the descent going?"),
       search_workspace(selection_, exports_));
@@ -167,7 +168,7 @@ void MainWindow::add_view_menu() {
   menu->addAction(tr("&Next trial"), Qt::ALT | Qt::Key_Right, this, [this] { selection_.step_trial(1); });
   menu->addAction(tr("&Best trial"), Qt::CTRL | Qt::Key_B, this, [this] { selection_.follow_best(true); });
   menu->addAction(tr("&Keep the trial as the baseline"), Qt::CTRL | Qt::Key_K, this,
-                  [this] { selection_.pin_trial(); });
+                  [this] { selection_.keep_baseline(); });
   menu->addSeparator();
   auto* group = new QActionGroup(this);
   for (const auto& entry : {std::pair{tr("&System colours"), Theme::System},

@@ -7,6 +7,7 @@
 
 #include "ui/models/text.h"
 #include "ui/widgets/layouts.h"
+#include "ui/widgets/size_sliders.h"
 
 namespace runnel::ui {
 
@@ -26,6 +27,7 @@ SelectionBar::SelectionBar(Selection& selection)
   layout->addWidget(task_, 3);
   layout->addSpacing(8);
   layout->addWidget(trial_, 2);
+  layout->addWidget(new SizeSliders(selection));
   layout->addWidget(follow_);
   connect(task_, &QComboBox::activated, this,
           [this](int task) { selection_.select_task(static_cast<size_t>(task)); });

@@ -57,7 +57,7 @@ class Workspace : public QMainWindow {
 /// `picked` gets a workload, or a session's folder.
 Workspace* start_workspace(Selection& selection, QAction* new_session, QAction* open_session,
                            const PathHandler& picked);
-Workspace* model_workspace(Selection& selection);
+Workspace* model_workspace(Selection& selection, const SteeringMenu& steering);
 Workspace* search_workspace(Selection& selection, QMenu* exports);
 Workspace* workbench_workspace(Selection& selection, const SteeringMenu& steering);
 Workspace* compare_workspace(Selection& selection);

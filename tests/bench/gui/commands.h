@@ -19,7 +19,8 @@ void tune_in_window(const QString& workload, const QString& folder, int trials);
 
 /// Pictures of one panel or workspace of a stored session, in files whose names start with `stem`.
 void look_at(const QString& session, const QString& place, const QString& stem);
-/// Tunes the model, and photographs each page into `folder`: at two sizes, light and dark.
+/// Tunes the model, and photographs each workspace into `folder`, at three sizes, light and dark, and the
+/// steps of a descent.
 void photograph(const QString& model, const QString& target, int trials, const QString& folder);
 
 }  // namespace runnel::bench

@@ -1,5 +1,6 @@
 #include <QDialog>
 #include <QDir>
+#include <QDockWidget>
 #include <QMessageBox>
 #include <QPlainTextEdit>
 #include <QPushButton>
@@ -22,40 +23,76 @@ void save(QWidget& widget, const QString& path) {
   ensure(widget.grab().save(path), "cannot write " + path.toStdString());
 }
 
-/// Of the tasks whose best has the default's sketch, the one that gained most; and of it the fastest other
-/// trial.
-void select_telling_trial(const Driver& user) {
-  const SessionState& state = user.state();
-  const auto gain = [&](size_t index) {
-    const TaskProgress& progress = state.progress(index);
-    const bool fits = progress.best && progress.default_trial &&
-                      state.best_trial(index)->sketch == state.trials()[*progress.default_trial].sketch;
-    return fits ? state.tasks()[index].count * (progress.default_ms.value() - progress.best_ms.value()) : 0;
-  };
-  size_t task = 0;
-  for (size_t other = 0; other < state.tasks().size(); ++other) {
-    if (gain(other) > gain(task)) task = other;
-  }
-  user.selection().select_task(task);
-  const std::vector<size_t>& trials = state.progress(task).trials;
-  user.selection().select_trial(std::ranges::min(trials, {}, [&](size_t position) {
-    const Trial& trial = state.trials()[position];
-    return std::tuple(trial.origin == "default", trial.sketch != state.trials()[trials.front()].sketch,
-                      trial.figure_ms().value_or(HUGE_VAL));
-  }));
+/// The one whose tuning saved most time.
+size_t telling_task(const SessionState& state) {
+  return std::ranges::max(state.current_tasks(), {}, [&](size_t task) {
+    const TaskProgress& progress = state.progress(task);
+    return state.tasks()[task].count * (progress.default_ms.value_or(0) - progress.best_ms.value_or(0));
+  });
 }
 
+/// Leaves measured trials on a slider, and a profile in the nest.
 void experiment(const Driver& user) {
-  user.go_to("compare_panel");
-  if (user.find<QPushButton>("why").isEnabled()) user.click("why");
+  user.go_to("workbench_workspace");
+  for (const Knob& knob : std::vector(user.selection().draft().knobs())) {
+    const std::string sweep = "sweep_" + knob.name;
+    if (!knob.name.ends_with("_reg") || !user.find<QWidget>(QString::fromStdString(sweep)).isEnabled())
+      continue;
+    user.click(sweep.c_str());
+    user.finish();
+  }
+  user.selection().follow_best(true);
+  user.settle();
+  if (user.find<QPushButton>("profile").isVisible()) user.click("profile");
   user.finish();
-  const Subject subject = user.selection().subject().value();
-  const auto tile =
-      std::ranges::find_if(subject.knobs(), [](const Knob& knob) { return knob.name.ends_with("_reg"); });
-  if (tile == subject.knobs().end()) return;
-  user.go_to("editor_panel");
-  user.set_number(QString::fromStdString(tile->name),
-                  std::max<int64_t>(subject.named().knobs.at(tile->name) / 2, 1));
+}
+
+/// A descent from the smallest tiles, frame by frame.
+void film_descent(const Driver& user, const QString& folder) {
+  user.window().resize(1200, 720);
+  user.go_to("workbench_workspace");
+  Schedule smallest = user.selection().draft().schedule;
+  smallest.knobs = round_knobs(user.selection().draft().knobs(), std::vector(smallest.knobs.size(), 1.0),
+                               Snap::EvenSplits);
+  user.selection().commit_draft(smallest);
+  user.finish();
+  std::vector<QPixmap> frames{user.window().grab()};
+  QTimer shutter;
+  QObject::connect(&shutter, &QTimer::timeout, [&] {
+    if (user.selection().is_previewing()) frames.push_back(user.window().grab());
+  });
+  shutter.start(60);
+  user.click("descend");
+  user.finish();
+  frames.push_back(user.window().grab());
+  for (size_t at = 0; at < frames.size(); ++at) {
+    const QString path = QString("%1/descent-%2.png").arg(folder).arg(at, 3, 10, QChar('0'));
+    ensure(frames[at].save(path), "cannot write " + path.toStdString());
+  }
+}
+
+/// Each workspace as it opens, and at the middle size also each panel that lies behind a tab.
+void photograph_workspaces(const Driver& user, const QString& folder, const char* shade) {
+  for (const QSize size : {QSize(1024, 600), QSize(1366, 768), QSize(1920, 1080)}) {
+    user.window().resize(size);
+    const auto take = [&](const QString& name) {
+      user.go_to(qPrintable(name));
+      save(user.window(), QString("%1/%2-%3-%4.png")
+                              .arg(folder, QString(name).remove("_workspace"), shade)
+                              .arg(size.width()));
+      ensure(user.window().size() == size, name.toStdString() + " does not fit the screen");
+    };
+    for (const char* workspace : testing::kWorkspaces) {
+      user.go_to(workspace);
+      user.trigger("reset_panels");
+      take(workspace);
+      QStringList hidden;
+      for (const QDockWidget* dock : user.find<QWidget>(workspace).findChildren<QDockWidget*>()) {
+        if (size.width() == 1366 && dock->widget()->isHidden()) hidden << dock->objectName();
+      }
+      for (const QString& panel : hidden) take(panel);
+    }
+  }
 }
 
 /// The question that a session with workers asks before it resumes.
@@ -98,7 +135,7 @@ void photograph(const QString& model, const QString& target, int trials, const Q
   QDir().mkpath(folder);
   user.start_session(model, "session", target, trials);
   user.finish();
-  user.go_to("overview_panel");
+  user.go_to("model_workspace");
   if (user.find<QPushButton>("race_peer").isEnabled()) {
     user.type("python", QCoreApplication::applicationDirPath() + "/../venv/bin/python");
     user.click("race_peer");
@@ -106,24 +143,11 @@ void photograph(const QString& model, const QString& target, int trials, const Q
     user.finish();
     user.type("python", "python3");
   }
-  select_telling_trial(user);
-  const size_t telling = user.selection().trial().value();
-  const size_t untuned = user.selection().progress().default_trial.value();
+  user.selection().select_task(telling_task(user.state()));
   experiment(user);
   for (const auto& [theme, shade] : kThemes) {
     ui::apply_theme(theme);
-    for (const QSize size : {QSize(1366, 768), QSize(1920, 1080)}) {
-      user.window().resize(size);
-      for (const char* page : testing::kWorkspaces) {
-        // A tuned kernel has little to be advised on.
-        user.selection().select_trial(std::string_view(page) == "diagnosis_page" ? untuned : telling);
-        user.go_to(page);
-        save(user.window(), QString("%1/%2-%3-%4.png")
-                                .arg(folder, QString(page).remove("_workspace"), shade)
-                                .arg(size.width()));
-        ensure(user.window().size() == size, std::string(page) + " does not fit the screen");
-      }
-    }
+    photograph_workspaces(user, folder, shade);
     user.trigger("new");
     user.settle();
     auto* tabs = user.find<QDialog>().findChild<QTabWidget*>();
@@ -141,6 +165,8 @@ void photograph(const QString& model, const QString& target, int trials, const Q
     save(*user.find<QWidget>("manual_text").window(), QString("%1/manual-%2.png").arg(folder, shade));
     user.find<QWidget>("manual_text").window()->close();
   }
+  ui::apply_theme(ui::Theme::Light);
+  film_descent(user, folder);
   photograph_consent(user, folder);
 }
 

@@ -11,7 +11,7 @@ Pairing::Pairing(Selection& selection) : selection_(selection) {
 void Pairing::follow_selection(Changes changes) {
   if (!selection_.task()) return;
   if (changes.testFlag(kSession)) winners_.reset();
-  if (changes.testFlag(kPin) && selection_.pinned()) {
+  if (changes.testFlag(kBaseline) && selection_.baseline()) {
     rival_ = Role::Baseline;
   } else if (changes.testFlag(kTask) && rival_ != Rival(Role::Best)) {
     rival_ = Role::Default;
@@ -26,7 +26,7 @@ std::optional<size_t> Pairing::find_rival() const {
   switch (std::get<Role>(rival_)) {
     case Role::Default: return selection_.progress().default_trial;
     case Role::Best: return selection_.progress().best;
-    default: return selection_.pinned();
+    default: return selection_.baseline();
   }
 }
 

@@ -67,7 +67,7 @@ class TwoTrialsPanel : public Panel {
     with_tip(second_choice_, tr("The trial that A is compared with."));
     QPushButton* keep = button("keep_baseline", tr("Set base&line"),
                                tr("Keeps A as the baseline, which becomes B. Then choose another A."),
-                               [this] { selection().pin_trial(); });
+                               [this] { selection().keep_baseline(); });
     auto* holder = new QWidget;
     auto* grid = new QGridLayout(holder);
     grid->setContentsMargins({});

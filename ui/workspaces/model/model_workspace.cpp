@@ -1,9 +1,12 @@
+#include "ui/widgets/layouts.h"
 #include "ui/workspaces/model/panels.h"
 
 namespace runnel::ui {
 
-Workspace* model_workspace(Selection& selection) {
-  const Workspace::Tabs layers{2, {{"layers_panel", Workspace::tr("Layers"), layers_panel(selection)}}};
+Workspace* model_workspace(Selection& selection, const SteeringMenu& steering) {
+  Panel* table = layers_panel(selection);
+  const Workspace::Tabs layers{
+      2, {{"layers_panel", Workspace::tr("Layers"), column({steering.make_buttons(), table}, table)}}};
   const Workspace::Tabs pictures{1,
                                  {{"graph_panel", Workspace::tr("Graph"), graph_panel(selection)},
                                   {"progress_panel", Workspace::tr("Progress"), progress_panel(selection)},
