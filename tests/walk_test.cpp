@@ -82,7 +82,10 @@ class WalkTest : public QObject {
     user_.go_to("graph_panel");
     user_.click_row("tasks", 0);
     const size_t slowest = task();
-    QCOMPARE(slowest, slowest_task(state()));
+    const auto all_calls_ms = [&](size_t each) {
+      return state().tasks()[each].count * state().progress(each).best_ms.value();
+    };
+    QCOMPARE(slowest, std::ranges::max(state().current_tasks(), {}, all_calls_ms));
     const QString name = qt(
         call_name(state().header(), *std::ranges::find(state().header().calls, slowest, &KernelCall::task)));
     user_.type("graph_search", "MAXPOOL");
