@@ -70,7 +70,7 @@ class DiagnosisPanelTest : public TunedWindow {
     const QString change =
         user_.cell("causes", static_cast<int>(user_.find<TableView>("causes").selected().value()), "Remedy");
     const std::string knob = change.section(' ', 0, 0).toStdString();
-    VERIFY_CONTAINS(user_.label("finding"), "predicted to save");
+    VERIFY_CONTAINS(user_.label("cause_text"), "predicted to save");
     user_.click("try_remedy");
     QVERIFY(draft().named() != spoiled);
     QCOMPARE(draft().named().knobs.at(knob), change.section(' ', -1).toLongLong());

@@ -157,7 +157,7 @@ class DiagnosisPanel : public Panel {
   QLabel* rate_ = plain_label("diagnosis_rate");
   QLabel* roof_ = plain_label("diagnosis_roof");
   QLabel* outlook_ = plain_label("diagnosis_outlook");
-  QLabel* explanation_ = wrapped_label("finding", 0.92);
+  QLabel* explanation_ = wrapped_label("cause_text", 0.92);
   QPushButton* try_ = button("try_remedy", tr("Try it"),
                              tr("Moves the knobs to the selected remedy, and times that. Undo goes back."),
                              [this] { try_remedy(); });
