@@ -229,6 +229,9 @@ class ProfileTest : public QObject {
     QVERIFY(line_shares(*profile, assembly_of(subject.nest(), subject.target)).shares.empty());
 
     SampledProfile damaged = *profile;
+    QVERIFY(sampling_text(damaged).starts_with("40 samples of 2 threads"));
+    damaged.lost_share = 0.5;
+    QVERIFY(sampling_text(damaged).starts_with("Disturbed"));
     damaged.trial = 99;
     VERIFY_CONTAINS(refusal_of([&] { state.apply(damaged); }), "names trial 99");
     damaged.outside = -30;

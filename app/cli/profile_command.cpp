@@ -17,7 +17,7 @@ namespace {
 
 constexpr size_t kInstructionsShown = 10;
 /// A longer statement is cut short in the table.
-constexpr size_t kWidestStatement = 90;
+constexpr size_t kWidestStatement = 85;
 
 std::vector<int> trials_to_profile(const SessionState& state, const Options& options) {
   if (options.trial != 0) {
@@ -69,21 +69,23 @@ std::vector<int> sample_trials(SessionState& state, const std::vector<int>& tria
 
 Json share_json(const std::optional<double>& share) { return share ? Json(*share) : Json(); }
 
-/// Lists a row and those inside it, for the JSON and as text.
+/// Lists a row and those inside it. The text leaves out the insides of one that takes no time.
 void list_rows(const OutlineRow& row, size_t depth, Json& rows, std::string& text) {
   if (!row.estimated_share) return;
-  const std::string kind = row.kind ? loop_word(*row.kind) : "";
+  std::string line = row.headline();
   rows.push_back({{"depth", depth},
-                  {"text", row.text},
-                  {"kind", kind},
+                  {"text", line},
+                  {"kind", row.kind ? loop_word(*row.kind) : ""},
                   {"measured_share", share_json(row.measured_share)},
                   {"estimated_share", *row.estimated_share},
                   {"hottest", row.is_hot}});
-  std::string line = std::string(2 * depth, ' ') + (row.kind && kind != "for" ? kind + " " : "") + row.text;
+  line.insert(0, 2 * depth, ' ');
   if (line.size() > kWidestStatement) line = line.substr(0, kWidestStatement) + "...";
   text += fmt::format("{:>8}  {:>9}  {}{}\n", row.measured_share ? share_text(*row.measured_share) : "-",
                       share_text(*row.estimated_share), line, row.is_hot ? "  <- hottest" : "");
-  for (const OutlineRow& child : row.children) list_rows(child, depth + 1, rows, text);
+  std::string inside;
+  for (const OutlineRow& child : row.children) list_rows(child, depth + 1, rows, inside);
+  if (std::max(row.measured_share.value_or(0), *row.estimated_share) >= kLeastShare) text += inside;
 }
 
 std::string list_instructions(const Subject& subject, const SampledProfile& profile, Json& entry) {
@@ -124,6 +126,7 @@ std::string describe_profile(const SessionState& state, const Trial& trial, Json
     entry.update({{"samples", profile->samples()},
                   {"threads", profile->threads},
                   {"runs", profile->runs},
+                  {"disturbed", profile->is_disturbed()},
                   {"counters", profile->counts.by_name}});
     if (profile->counts.by_name.empty()) entry["why_no_counters"] = profile->counts.why_none;
     text += fmt::format("{}.\n{}.\n", sampling_text(*profile), counters_text(profile->counts));

@@ -14,6 +14,11 @@ constexpr size_t kEnoughSamples = 1000;
 constexpr double kLongestSamplingS = 1;
 constexpr double kCountingS = 0.03;
 
+struct Runs {
+  int64_t count = 0;
+  double total_ms = 0;
+};
+
 /// Counting inside each work item leaves out the threads' waiting.
 void run_counted(Kernel& kernel, const std::vector<void*>& parameters, EventCounters& counters) {
   struct Call {
@@ -40,10 +45,10 @@ KernelSamples Harness::profile(double seconds) {
   const std::vector<pid_t> threads = own_threads();
   const auto repeat = [&](const std::function<void()>& run, const std::function<bool(double)>& goes_on) {
     const std::function<double()> timed_run = device_.record_timed(run);
-    int64_t runs = 0;
-    for (const Stopwatch watch; runs == 0 || goes_on(watch.seconds()); ++runs) {
+    Runs runs;
+    for (const Stopwatch watch; runs.count == 0 || goes_on(watch.seconds()); ++runs.count) {
       set_caches_up(loaded);
-      timed_run();
+      runs.total_ms += timed_run();
     }
     return runs;
   };
@@ -56,21 +61,23 @@ KernelSamples Harness::profile(double seconds) {
       loaded.kernel->run(loaded.parameters);
       sampler.pause();
     };
-    samples.runs = repeat(run_sampled, [&](double spent_s) {
+    const Runs runs = repeat(run_sampled, [&](double spent_s) {
       return spent_s < (sampler.count() < kEnoughSamples ? kLongestSamplingS : seconds);
     });
+    samples.runs = runs.count;
+    samples.lost_share = sampler.lost_share(runs.total_ms);
     const auto origin = reinterpret_cast<uintptr_t>(loaded.kernel->launches_of_run().front().function);
     for (const auto& [address, count] : sampler.take_addresses())
       samples.by_offset[static_cast<int64_t>(address - origin)] = count;
   }
 
   EventCounters counters(hardware_events(), threads);
-  int64_t counted_runs = 0;
+  Runs counted;
   if (counters.is_granted()) {
-    counted_runs = repeat([&] { run_counted(*loaded.kernel, loaded.parameters, counters); },
-                          [](double spent_s) { return spent_s < kCountingS; });
+    counted = repeat([&] { run_counted(*loaded.kernel, loaded.parameters, counters); },
+                     [](double spent_s) { return spent_s < kCountingS; });
   }
-  samples.counts = counters.counts(counted_runs);
+  samples.counts = counters.counts(counted.count);
   return samples;
 }
 

@@ -16,6 +16,7 @@ struct EventCounts {
 struct KernelSamples {
   int threads = 0;
   int64_t runs = 0;
+  double lost_share = 0;  ///< Of the threads' time, in which they had no core and so gave no sample.
   /// By the distance of the address from the first function of a run. Those that lie outside the kernel are
   /// there too.
   std::map<int64_t, int64_t> by_offset{};

@@ -21,7 +21,7 @@ void from_json(const nlohmann::json& stored, DataType& type) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceLimits, gflops, cache_gb_s, memory_gb_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EventCounts, by_name, why_none)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSamples, threads, runs, by_offset, counts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelSamples, threads, runs, lost_share, by_offset, counts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, cpus, gpus, why_no_gpu, memory_bytes, usable_threads)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, items, threads, dynamic_shared_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage::Extra, bytes, packed)

@@ -80,6 +80,11 @@ void Sampler::pause() { is_sampling = false; }
 
 size_t Sampler::count() const { return std::min(samples_taken.load(), sampled_addresses.size()); }
 
+double Sampler::lost_share(double resumed_ms) const {
+  const double expected = static_cast<double>(timers_.size()) * resumed_ms * 1e6 / kSamplePeriodNs;
+  return std::max(0.0, 1 - static_cast<double>(samples_taken) / expected);
+}
+
 std::map<uintptr_t, int64_t> Sampler::take_addresses() {
   std::map<uintptr_t, int64_t> seen;
   for (size_t slot = 0; slot < count(); ++slot) {

@@ -27,6 +27,8 @@ class Sampler {
   void pause();
 
   size_t count() const;
+  /// The share of the samples that are missing, if it was resumed for so long in all.
+  double lost_share(double resumed_ms) const;
   /// How often each address was seen. It leaves none.
   std::map<uintptr_t, int64_t> take_addresses();
 

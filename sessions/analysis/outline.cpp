@@ -97,22 +97,29 @@ class Outliner {
     const auto depth_inside = [&](const Variables& variables) {
       return site.depth_after([&](const SiteLoop& loop) { return variables.contains(loop.counter.var); });
     };
-    for (const Access& access : site.accesses()) {
-      const Buffer& buffer = nest_.buffer(access.tensor);
-      const Footprint footprint(site, access, buffer);
-      const double elements = value_of_(min(footprint.elements(depth_inside(outer)), buffer.size())).value();
+    for (const Footprint& footprint : footprints_of(site)) {
+      const Buffer& buffer = footprint.buffer();
+      const Formula elements = min(footprint.elements(depth_inside(outer)), buffer.size());
+      const double bytes = value_of_(elements).value() * static_cast<double>(footprint.element_bytes());
       const auto known = std::ranges::find(touches, buffer.name, &Touch::buffer);
-      if (known != touches.end() &&
-          known->bytes >= elements * static_cast<double>(size_of(nest_.buffer(access.tensor).type)))
-        continue;
+      if (known != touches.end() && known->bytes >= bytes) continue;
       (known == touches.end() ? touches.emplace_back() : *known) =
           Touch{buffer.name,
                 buffer.scope,
-                elements * static_cast<double>(size_of(nest_.buffer(access.tensor).type)),
+                bytes,
                 values_of(buffer.shape),
                 values_of(footprint.sides(depth_inside(outer))),
                 values_of(footprint.sides(depth_inside(inner)))};
     }
+  }
+
+  /// Each loop around a site asks for them.
+  const std::vector<Footprint>& footprints_of(const Site& site) {
+    std::vector<Footprint>& footprints = footprints_[&site];
+    if (!footprints.empty()) return footprints;
+    for (const Access& access : site.accesses())
+      footprints.emplace_back(site, access, nest_.buffer(access.tensor));
+    return footprints;
   }
 
   std::vector<double> values_of(const std::vector<Formula>& formulas) {
@@ -124,6 +131,7 @@ class Outliner {
 
   const LoopNest& nest_;
   std::vector<Site> sites_;
+  std::map<const Site*, std::vector<Footprint>> footprints_;
   Rewriter value_of_;
   std::map<std::string, std::set<std::string>> knobs_;  ///< By region and loop variable.
   std::map<std::string, double> shares_;                ///< Of the time, by label.
@@ -140,6 +148,10 @@ void list_loops(const std::vector<OutlineRow>& rows, std::vector<const OutlineRo
 }
 
 }  // namespace
+
+std::string OutlineRow::headline() const {
+  return kind ? loop_word(*kind) + text.substr(text.find(' ')) : text;
+}
 
 bool OutlineRow::encloses(const Place& place) const {
   return place.region == region && labels.contains(place.label) &&

@@ -32,6 +32,8 @@ struct OutlineRow {
   std::optional<double> estimated_share{};  ///< By the prior.
   std::optional<double> measured_share{};   ///< See time_shares.h.
 
+  /// `text`, with a loop's kind in the place of "for".
+  std::string headline() const;
   /// Whether the code at `place` belongs to this loop.
   bool encloses(const Place& place) const;
 

@@ -132,7 +132,11 @@ LineShares line_shares(const SampledProfile& profile, const Code& code) {
 std::string share_text(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 std::string sampling_text(const SampledProfile& profile) {
-  return fmt::format("{} samples of {} thread{} in {} run{}{}", profile.samples(), profile.threads,
+  const std::string warning =
+      profile.is_disturbed()
+          ? fmt::format("Disturbed: other work had the cores {:.0f}% of the time. ", 100 * profile.lost_share)
+          : "";
+  return fmt::format("{}{} samples of {} thread{} in {} run{}{}", warning, profile.samples(), profile.threads,
                      profile.threads == 1 ? "" : "s", profile.runs, profile.runs == 1 ? "" : "s",
                      profile.sizes.empty() ? "" : " at " + printable(sizes_text(profile.sizes)));
 }

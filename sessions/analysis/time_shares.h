@@ -27,9 +27,11 @@ struct LineShares {
 };
 LineShares line_shares(const SampledProfile& profile, const Code& code);
 
+/// A smaller share would read as 0.
+constexpr double kLeastShare = 0.0005;
 /// Such as "37.5%".
 std::string share_text(double share);
-/// Such as "2650 samples of 2 threads in 412 runs".
+/// Such as "2650 samples of 2 threads in 412 runs". It starts with a warning if the profile is disturbed.
 std::string sampling_text(const SampledProfile& profile);
 /// Such as "In one run: 1.92 M cycles, 2.41 instructions a cycle, ...", or why there are no counters.
 std::string counters_text(const EventCounts& counts);

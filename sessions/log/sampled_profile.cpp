@@ -14,7 +14,7 @@ namespace runnel {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SampledProfile::Statement, number, region, loops, store,
                                                 is_store, samples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SampledProfile, task, elapsed_s, trial, sizes, threads, runs,
-                                                statements, outside, listing, by_line)
+                                                lost_share, statements, outside, listing, by_line)
 
 int64_t SampledProfile::samples() const {
   int64_t total = outside;

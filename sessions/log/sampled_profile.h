@@ -28,12 +28,15 @@ struct SampledProfile {
   SizeValues sizes{};
   int threads = 0;
   int64_t runs = 0;
+  double lost_share = 0;  ///< As in `KernelSamples`.
   std::vector<Statement> statements{};
   int64_t outside = 0;    ///< The samples of threads that were starting work or waiting for it.
   std::string listing{};  ///< The `listing_key` of the assembly that `by_line` is about.
   std::map<int, int64_t> by_line{};
   EventCounts counts{};
 
+  /// The other threads wait for one that has lost its core, so `outside` is then too large.
+  bool is_disturbed() const { return lost_share > 0.15; }
   int64_t samples() const;
   double share(int64_t part) const { return static_cast<double>(part) / static_cast<double>(samples()); }
 };

@@ -56,6 +56,7 @@ SampledProfile profile_kernel(Runner& runner, RunnerTask& test, const LoopNest& 
                          .sizes = test.sizes,
                          .threads = samples.threads,
                          .runs = samples.runs,
+                         .lost_share = samples.lost_share,
                          .listing = listing_key(assembly.text),
                          .counts = samples.counts};
   for (const auto& [offset, count] : samples.by_offset) {

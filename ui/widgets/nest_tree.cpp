@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/loops/print.h"
 #include "sessions/analysis/time_shares.h"
 #include "ui/models/text.h"
 #include "ui/widgets/theme.h"
@@ -31,6 +30,7 @@ Tone tone_of(LoopKind kind) {
   }
 }
 
+/// Puts a badge around the first word of a row that has a tone.
 class BadgePainter : public QStyledItemDelegate {
  public:
   using QStyledItemDelegate::QStyledItemDelegate;
@@ -39,16 +39,20 @@ class BadgePainter : public QStyledItemDelegate {
     QStyledItemDelegate::paint(painter, option, index);
     if (!index.data(kToneRole).isValid()) return;
     const QColor colour = colour_of(static_cast<Tone>(index.data(kToneRole).toInt()), option.palette);
+    const QString word = index.data().toString().section(' ', 0, 0);
+    const QFontMetricsF metrics(index.data(Qt::FontRole).value<QFont>());
+    QRectF badge = QRectF(option.rect).adjusted(0.5, 1.5, 0, -1.5);
+    badge.setWidth(std::min(metrics.horizontalAdvance(word) + 5, badge.width()));
     painter->save();
     painter->setRenderHint(QPainter::Antialiasing);
     painter->setPen(colour);
     painter->setBrush(with_alpha(colour, 45));
-    painter->drawRoundedRect(QRectF(option.rect).adjusted(2.5, 1.5, -2.5, -1.5), 5, 5);
+    painter->drawRoundedRect(badge, 4, 4);
     painter->restore();
   }
 
   QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-    return QStyledItemDelegate::sizeHint(option, index) + QSize(16, 4);
+    return QStyledItemDelegate::sizeHint(option, index) + QSize(0, 4);
   }
 };
 
@@ -62,7 +66,7 @@ QString home_of(const OutlineRow& row, const Target& target) {
     if (row.bytes() <= static_cast<double>(cache.bytes) && (staged || cache.name != "shared"))
       return qt(cache.name);
   }
-  return QObject::tr("memory");
+  return QObject::tr("RAM");
 }
 
 /// A share of the time as a bar behind its figure.
@@ -82,8 +86,7 @@ class SharePainter : public QStyledItemDelegate {
 };
 
 void show_share(QTreeWidgetItem* item, int column, std::optional<double> share) {
-  constexpr double kLeastShown = 0.0005;
-  item->setText(column, share >= kLeastShown ? qt(share_text(*share)) : QString());
+  item->setText(column, share >= kLeastShare ? qt(share_text(*share)) : QString());
   item->setData(column, kShareRole, share.value_or(0));
 }
 
@@ -91,10 +94,9 @@ void show_row(QTreeWidgetItem* item, const OutlineRow& row, const Target& target
   const bool has_badge = row.kind && row.kind != LoopKind::Serial;
   QString footprint = row.touches.empty() ? QString() : home_of(row, target);
   if (row.bytes() > 0) footprint = qt(bytes_text(row.bytes())) + " · " + footprint;
-  item->setText(NestTree::kText, qt(row.text));
-  item->setToolTip(NestTree::kText, plain_tip(qt(row.text)));
-  item->setText(NestTree::kKind, has_badge ? loop_word(*row.kind) : "");
-  item->setData(NestTree::kKind, kToneRole, has_badge ? static_cast<int>(tone_of(*row.kind)) : QVariant());
+  item->setText(NestTree::kText, qt(row.headline()));
+  item->setToolTip(NestTree::kText, plain_tip(qt(row.headline())));
+  item->setData(NestTree::kText, kToneRole, has_badge ? static_cast<int>(tone_of(*row.kind)) : QVariant());
   item->setText(NestTree::kExtent, row.kind ? QString::number(row.extent, 'f', 0) : QString());
   item->setText(NestTree::kFootprint, footprint);
   show_share(item, NestTree::kMeasured, row.measured_share);
@@ -104,7 +106,6 @@ void show_row(QTreeWidgetItem* item, const OutlineRow& row, const Target& target
 QTreeWidgetItem* blank_item() {
   auto* item = new QTreeWidgetItem;
   item->setFont(NestTree::kText, code_font());
-  item->setData(NestTree::kKind, Qt::TextAlignmentRole, Qt::AlignCenter);
   for (const int column :
        {NestTree::kExtent, NestTree::kFootprint, NestTree::kMeasured, NestTree::kEstimated})
     item->setData(column, Qt::TextAlignmentRole, QVariant::fromValue(Qt::AlignRight | Qt::AlignVCenter));
@@ -115,10 +116,9 @@ QTreeWidgetItem* blank_item() {
 
 NestTree::NestTree() {
   setObjectName("nest");
-  setHeaderLabels({tr("Loop"), tr("Kind"), tr("Extent"), tr("Footprint"), tr("Measured"), tr("Estimate")});
+  setHeaderLabels({tr("Loop"), tr("Extent"), tr("Footprint"), tr("Measured"), tr("Estimate")});
   headerItem()->setToolTip(
       kText, tr("The selected knob's loops are bold. Selecting a loop tints its lines of code."));
-  headerItem()->setToolTip(kKind, tr("How it runs, unless it is a plain loop."));
   headerItem()->setToolTip(kExtent, tr("Its iterations in a whole tile."));
   headerItem()->setToolTip(kFootprint,
                            tr("<p>The memory that one pass through the whole loop touches, and the fastest "
@@ -127,19 +127,19 @@ NestTree::NestTree() {
       kMeasured,
       tr("<p>Its share of all threads' time, with all that it encloses. Profile measures it.</p>"));
   headerItem()->setToolTip(kEstimated, tr("The same share, as the cost model's prior estimates it."));
-  setItemDelegateForColumn(kKind, new BadgePainter(this));
+  setItemDelegateForColumn(kText, new BadgePainter(this));
   setItemDelegateForColumn(kMeasured, new SharePainter(Tone::Red, this));
   setItemDelegateForColumn(kEstimated, new SharePainter(Tone::Faint, this));
-  setIndentation(10);
+  setIndentation(8);
   setUniformRowHeights(true);
   setAlternatingRowColors(true);
   setMinimumSize(200, 70);
   header()->setStretchLastSection(false);
   header()->setSectionResizeMode(kText, QHeaderView::Stretch);
   // Columns that followed their contents would jump about during a drag.
-  for (const auto& [column, widest] : {std::pair(kKind, "cooperative"), std::pair(kExtent, "000000"),
-                                       std::pair(kFootprint, "000 MiB · memory"),
-                                       std::pair(kMeasured, "Measured"), std::pair(kEstimated, "Estimate")})
+  for (const auto& [column, widest] :
+       {std::pair(kExtent, "000000"), std::pair(kFootprint, "000 KiB · shared"),
+        std::pair(kMeasured, "Measured"), std::pair(kEstimated, "Estimate")})
     header()->resizeSection(column, fontMetrics().horizontalAdvance(widest) + 10);
   connect(this, &QTreeWidget::currentItemChanged, this, [this](const QTreeWidgetItem* current) {
     const auto found = std::ranges::find(items_, current, [](const auto& entry) { return entry.first; });
@@ -149,9 +149,8 @@ NestTree::NestTree() {
 
 void NestTree::resizeEvent(QResizeEvent* event) {
   QTreeWidget::resizeEvent(event);
-  const int letters = width() / fontMetrics().horizontalAdvance('0');
-  setColumnHidden(kFootprint, letters < 75);
-  setColumnHidden(kKind, letters < 50);
+  constexpr int kLettersWithFootprint = 60;
+  setColumnHidden(kFootprint, width() < kLettersWithFootprint * fontMetrics().horizontalAdvance('0'));
 }
 
 void NestTree::fill(QTreeWidgetItem* parent, const std::vector<OutlineRow>& rows, const Target& target) {

@@ -7,12 +7,12 @@
 namespace runnel::ui {
 
 /// A loop nest as a collapsible tree, with each loop's kind as a badge, its footprint, and its share of the
-/// time as bars. A narrow one leaves out the footprint, and then the kind.
+/// time as bars. A narrow one leaves out the footprint.
 class NestTree : public QTreeWidget {
   Q_OBJECT
 
  public:
-  enum ColumnId : uint8_t { kText, kKind, kExtent, kFootprint, kMeasured, kEstimated };
+  enum ColumnId : uint8_t { kText, kExtent, kFootprint, kMeasured, kEstimated };
 
   NestTree();
 

@@ -22,7 +22,7 @@ class CodePanel : public Panel {
         selection.select_loop(row->key, row->knobs);
     });
     connect(&outline_, &DraftOutline::selection_changed, this, [this] {
-      if (isVisible() && shows_draft()) show_loop();
+      if (shows_draft()) show_loop();
     });
   }
 
@@ -45,7 +45,7 @@ class CodePanel : public Panel {
   }
 
   void compile() {
-    if (!isVisible() || !selection().subject() || shows_draft()) return;
+    if (!selection().subject() || shows_draft()) return;
     const Subject& draft = selection().draft();
     space_ = draft.space;
     schedule_ = draft.schedule;

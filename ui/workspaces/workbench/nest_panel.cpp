@@ -17,7 +17,6 @@ class NestPanel : public Panel {
       : Panel(selection, Needs::Subject), outline_(DraftOutline::of(selection)) {
     set_content(column({row({profile_, sampling_, symbolic_}, sampling_), tree_, counters_}, tree_));
     counters_->setForegroundRole(QPalette::PlaceholderText);
-    sampling_->setForegroundRole(QPalette::PlaceholderText);
     tree_->setColumnHidden(NestTree::kExtent, true);
     connect(symbolic_, &QCheckBox::toggled, this, [this](bool is_symbolic) {
       tree_->setColumnHidden(NestTree::kExtent, !is_symbolic);
@@ -54,6 +53,7 @@ class NestPanel : public Panel {
     QString summary = qt(why_no_profile(state().header()));
     if (summary.isEmpty()) summary = profile != nullptr ? qt(sampling_text(*profile)) : tr("Not sampled yet");
     sampling_->setText(outline_.fault().isEmpty() ? summary : outline_.fault());
+    set_alarm(sampling_, !outline_.fault().isEmpty() || (profile != nullptr && profile->is_disturbed()));
     counters_->setText(profile != nullptr ? qt(counters_text(profile->counts)) : QString());
     counters_->setVisible(profile != nullptr);
   }

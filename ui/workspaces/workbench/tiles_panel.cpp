@@ -28,7 +28,7 @@ class TilesPanel : public Panel {
 
   void show_loop() {
     const OutlineRow* loop = outline_.selected_loop();
-    loop_->setText(loop != nullptr ? qt(loop->text) : QString());
+    loop_->setText(loop != nullptr ? qt(loop->headline()) : QString());
     tiles_->show_touches(loop != nullptr ? loop->touches : std::vector<Touch>{},
                          state().header().target.caches(), outline_.selected_buffer());
   }
