@@ -64,7 +64,7 @@ class FormulasPanelTest : public TunedWindow {
     user_.selection().select_loop({}, {});
     open(way_to_sums());
     VERIFY_CONTAINS(qt(user_.selection().loop()), " k");
-    for (const std::string& knob : {other_tile(), tile()}) {
+    for (const std::string& knob : {std::string(cuda_ ? "n_virtual" : "n_reg"), tile()}) {
       const QTreeWidgetItem& leaf = open(way_to_sums() << qt(knob));
       QCOMPARE(user_.selection().knob(), knob);
       QCOMPARE(leaf.text(TermTree::kValue).toLongLong(), selected().knobs.at(knob));

@@ -22,9 +22,6 @@ struct Quantity {
   std::string meaning;
   Formula formula;
   double value = 0;
-
-  /// Whether it is a feature that restates the prior, and so is made of all the others.
-  bool is_of_prior() const { return name == "time_share" || name.ends_with("_percent"); }
 };
 /// The prior, the limits, and then the features in the cost model's order.
 std::vector<Quantity> quantities_of(const Subject& subject);

@@ -74,11 +74,11 @@ class TermPainter : public QStyledItemDelegate {
 /// It reads its figures from the view as it is painted, so new ones cost only a repaint.
 class TermTree::Item : public QTreeWidgetItem {
  public:
-  Item(const TermTree& view, size_t row, const std::string& owner)
-      : QTreeWidgetItem(QStringList(qt(view.tree_->name_of(row, owner)))), view_(view), row_(row) {
-    const TermRow& term = (*view.tree_)[row];
+  Item(const TermTree& shown_in, size_t row, const std::string& owner)
+      : QTreeWidgetItem(QStringList(qt(shown_in.tree_->name_of(row, owner)))), view_(shown_in), row_(row) {
+    const TermRow& term = (*shown_in.tree_)[row];
     setData(kTerm, kTermRowRole, static_cast<qulonglong>(row));
-    const QString formula = term.children.empty() ? QString() : qt(formula_text(*view.tree_, row));
+    const QString formula = term.children.empty() ? QString() : qt(formula_text(*shown_in.tree_, row));
     setData(kTerm, kTermFormulaRole, formula);
     const QString equation = formula.isEmpty() ? text(kTerm) : text(kTerm) + " = " + formula;
     setToolTip(kTerm, plain_tip((equation + "\n" + qt(term.note)).trimmed()));

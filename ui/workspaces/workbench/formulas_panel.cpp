@@ -18,6 +18,7 @@ class FormulasPanel : public Panel {
     QWidget* paper = scrolled(equation_);
     paper->setMinimumHeight(2 * fontMetrics().height());
     QWidget* below = column({paper, row({figures_, smoothed_}, figures_)}, paper);
+    figures_->setIndent(6);
     below->layout()->setSpacing(2);
     set_content(split("formulas_split", Qt::Vertical, {{terms_, 2}, {below, 1}}));
     connect(terms_, &TermTree::term_chosen, this, &FormulasPanel::choose);
