@@ -96,13 +96,15 @@ class SearchWorkspaceTest : public TunedWindow {
 
     // A drag moves the picture with the pointer, and selects nothing.
     QTest::keyClick(&user_.find<Plot>("convergence"), Qt::Key_Home);
-    const QPoint grip = plot.pixel_of(gradient.points.front()).toPoint(), way(30, -20);
+    user_.settle();
+    const ChartPoint middle(plot.chart().x.value_at(0.5), plot.chart().y.value_at(0.5));
+    const QPoint grip = plot.pixel_of(middle).toPoint(), way(30, -20);
     const std::optional<size_t> trial = user_.selection().trial();
     QWidget* canvas = plot.childAt(grip);
     QTest::mousePress(canvas, Qt::LeftButton, {}, grip);
     QTest::mouseMove(canvas, grip + way);
     QTest::mouseRelease(canvas, Qt::LeftButton, {}, grip + way);
-    QVERIFY(QLineF(plot.pixel_of(gradient.points.front()), grip + way).length() < 15);
+    QVERIFY(QLineF(plot.pixel_of(middle), grip + way).length() < 15);
     QCOMPARE(user_.selection().trial(), trial);
 
     user_.choose("up", "GFLOP/s");
@@ -220,13 +222,13 @@ class SearchWorkspaceTest : public TunedWindow {
     for (int trial = 1; trial <= 80; ++trial) {
       const auto knobs =
           subject.space->named_knobs({subject.schedule.sketch, random_knobs(subject.knobs(), random)});
-      add_trial(made, subject.sketch().name, knobs, knobs.at("k_unroll") > 1 ? 1 : 2);
+      add_trial(made, subject.sketch().name, knobs, knobs.at(tile()) > 1 ? 1 : 2);
       if (trial == 10)
         QCOMPARE(importance_of(subject, measured_samples(made, 0, subject.sketch())).measured_trials, 0);
     }
     const Importance planted = importance_of(subject, measured_samples(made, 0, subject.sketch()));
     QCOMPARE(planted.source_text(), "from 80 measured trials");
-    QCOMPARE(planted.shares.front().knob, "k_unroll");
+    QCOMPARE(planted.shares.front().knob, tile());
 
     const Importance own = importance_of(subject, measured_samples(state(), 0, subject.sketch()));
     QVERIFY(!cuda_ || own.measured_trials == 0);

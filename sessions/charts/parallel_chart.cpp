@@ -65,13 +65,13 @@ void add_parallel_axes(Chart& chart, const std::vector<TrialAxis>& axes, const B
     chart.x.names.push_back(axis.scale.label);
     poles.points.insert(poles.points.end(), {ChartPoint(x, 0), ChartPoint(x, 1)});
     poles.end_path();
-    add_axis_labels(labels, axis, x);
+    add_axis_labels(labels, axis, axis.kind == TrialAxis::Kind::Sketch ? chart.x.range.low : x);
     const std::optional<Interval> heights = brush.heights_on(axis);
     if (!heights) continue;
     const double left = x - kBrushReach, right = x + kBrushReach;
     const double low = heights->low - 0.01, high = heights->high + 0.01;
-    chart.series.push_back({{}, Series::Style::Steps, Tone::Red, {{left, low}, {left, high}, {right, low}}});
-    chart.series.push_back({{}, Series::Style::Line, Tone::Red, {{left, low}, {right, low}}});
+    chart.series.push_back({{}, Series::Style::Steps, Tone::Sky, {{left, low}, {left, high}, {right, low}}});
+    chart.series.push_back({{}, Series::Style::Line, Tone::Sky, {{left, low}, {right, low}}});
   }
   chart.series.push_back(std::move(poles));
   chart.series.push_back(std::move(labels));
@@ -151,9 +151,10 @@ ParallelChart parallel_chart(const SessionState& state, size_t task, const std::
     lines.values.resize(lines.points.size(), ms);
     lines.end_path();
   }
-  // The last axis's labels need room on its right.
+  // The names of the sketches need room on the left, and the times on the right.
+  const double left_share = axes.front().kind == TrialAxis::Kind::Sketch ? 0.22 : 0.05;
   const auto last = static_cast<double>(axes.size() - 1);
-  Chart chart{.x = {.label = {}, .range = {-0.02 * last - 0.1, 1.1 * last + 0.1}},
+  Chart chart{.x = {.label = {}, .range = {-left_share * last, 1.15 * last}},
               .y = {.label = {}, .range = {-0.07, 1.07}, .names = {"", ""}},
               .series = {std::move(faint), std::move(lines)},
               .colours = time_colours(state, task)};
@@ -164,7 +165,7 @@ ParallelChart parallel_chart(const SessionState& state, size_t task, const std::
 void trace_trial(Chart& chart, const SessionState& state, const std::vector<TrialAxis>& axes,
                  size_t position) {
   if (!chart.note.empty()) return;
-  Series line{{}, Series::Style::Line, Tone::Orange};
+  Series line{{}, Series::Style::Line, Tone::Red};
   add_trial_line(line, state, axes, position);
   // The labels stay on top.
   chart.series.insert(chart.series.end() - 1, std::move(line));
