@@ -222,7 +222,7 @@ class SearchWorkspaceTest : public TunedWindow {
     for (int trial = 1; trial <= 80; ++trial) {
       const auto knobs =
           subject.space->named_knobs({subject.schedule.sketch, random_knobs(subject.knobs(), random)});
-      add_trial(made, subject.sketch().name, knobs, knobs.at(tile()) > 1 ? 1 : 2);
+      add_trial(made, subject.sketch().name, knobs, static_cast<double>(knobs.at(tile())));
       if (trial == 10)
         QCOMPARE(importance_of(subject, measured_samples(made, 0, subject.sketch())).measured_trials, 0);
     }
@@ -263,7 +263,8 @@ class SearchWorkspaceTest : public TunedWindow {
     for (const QJsonValue& share : shares) total += share.toDouble();
     QCOMPARE(total, 1.0);
     QCOMPARE(shares.keys(), task["knobs"].toObject().keys());
-    QCOMPARE(task["sketches"][0]["best_ms"], task["best_ms"]);
+    for (const char* field : {"best_ms", "predicted_best_ms"})
+      QCOMPARE(task["sketches"][0][field].toDouble(), task[field].toDouble());
     QCOMPARE(task["sketches"][0]["name"], task["sketch"]);
     const QString text = runnel_with(show).output;
     VERIFY_CONTAINS(

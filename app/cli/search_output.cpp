@@ -23,7 +23,7 @@ Json sketch_best_json(const SessionState& state, const SketchBest& entry) {
   const Trial& trial = state.trials()[entry.best.value()];
   json.update({{"trial", trial.id},
                {"knobs", trial.knobs},
-               {"best_ms", entry.timing->ms},
+               {entry.timing->is_predicted ? "predicted_best_ms" : "best_ms", entry.timing->ms},
                {"holds_best", entry.holds_best},
                {"ties", entry.ties}});
   if (entry.timing->interval)
