@@ -30,11 +30,9 @@ std::string kernel_time_text(const KernelTime& time) {
 
 Chart timeline_chart(const SessionState& state, Timelines timelines, size_t selected) {
   if (timelines.own.calls.empty()) return {.note = why_no_timeline(state)};
-  // Two shades take turns, so that neighbours stay apart.
-  std::array<Series, 2> others{Series{{}, Series::Style::Spans, Tone::Blue},
-                               Series{{}, Series::Style::Spans, Tone::Sky}};
+  Series others{{}, Series::Style::Spans, Tone::Blue};
   Series chosen{"selected layer", Series::Style::Spans, Tone::Orange};
-  Series left_over{"no layer's", Series::Style::Spans, Tone::Faint};
+  Series left_over{"belongs to no layer", Series::Style::Spans, Tone::Faint};
   const auto is_selected = [&](const Timeline::Call& call) {
     return task_of(call, state.tasks()) == selected;
   };
@@ -50,16 +48,16 @@ Chart timeline_chart(const SessionState& state, Timelines timelines, size_t sele
     end_ms += time.ms;
   };
   for (const Timeline::Call& call : timelines.own.calls)
-    append(is_selected(call) ? chosen : others[id % 2], own_lane, own_ms, call.time);
+    append(is_selected(call) ? chosen : others, own_lane, own_ms, call.time);
   for (const Timeline::PeerKernel& kernel : timelines.compared.peer_kernels) {
     const bool is_chosen = std::ranges::any_of(
         kernel.calls, [&](size_t call) { return is_selected(timelines.compared.calls[call]); });
-    Series& plain = kernel.calls.empty() ? left_over : others[id % 2];
+    Series& plain = kernel.calls.empty() ? left_over : others;
     append(is_chosen ? chosen : plain, 0, peer_ms, kernel.time);
   }
 
   constexpr double kMargin = 1.01;
-  chart.series = {others[0], others[1], left_over, chosen};
+  chart.series = {others, left_over, chosen};
   chart.x = {
       "", {0, kMargin * std::max(own_ms, peer_ms)}, ChartAxis::Scale::Linear, ChartAxis::Unit::Milliseconds};
   chart.y.range = {-0.5, own_lane + 0.5};

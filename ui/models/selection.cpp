@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sessions/analysis/model_figures.h"
 #include "sessions/analysis/ranges.h"
 #include "sessions/log/resolution.h"
 #include "ui/models/text.h"
@@ -65,9 +66,12 @@ void Selection::on_opened() {
         work_ = std::move(work);
         emit changed(kRecords);
       });
-  const auto heaviest =
-      std::ranges::max_element(tasks, {}, [](const Task& task) { return task.flops * task.count; });
-  set_task(static_cast<size_t>(heaviest - tasks.begin()), kEverything);
+  const std::vector<TaskFigures> figures =
+      task_figures(state(), nearest_timed_sizes(state().header(), sizes_));
+  const auto weight_of = [&](size_t task) {
+    return std::pair(figures[task].share, tasks[task].flops * tasks[task].count);
+  };
+  set_task(std::ranges::max(state().current_tasks(), {}, weight_of), kEverything);
 }
 
 void Selection::select_task(size_t task) {

@@ -42,7 +42,7 @@ class LayersPanel : public Panel {
 
   /// The labels keep their room, and the columns that matter least make way.
   void choose_columns() {
-    constexpr int kLettersForLabels = 34;
+    constexpr int kLettersForLabels = 38;
     constexpr std::array kMostNeededFirst{TaskModel::kShare,   TaskModel::kPeer,     TaskModel::kInRun,
                                           TaskModel::kRatio,   TaskModel::kBest,     TaskModel::kCount,
                                           TaskModel::kSpeedUp, TaskModel::kRoofline, TaskModel::kTrials};

@@ -3,15 +3,15 @@
 namespace runnel::ui {
 
 Workspace* model_workspace(Selection& selection) {
-  const Workspace::Tabs layers{2, {{"layers_panel", Workspace::tr("Layers"), layers_panel(selection)}}};
+  const Workspace::Tabs layers{5, {{"layers_panel", Workspace::tr("Layers"), layers_panel(selection)}}};
   const Workspace::Tabs pictures{1,
                                  {{"graph_panel", Workspace::tr("Graph"), graph_panel(selection)},
                                   {"progress_panel", Workspace::tr("Progress"), progress_panel(selection)},
                                   {"roofline_panel", Workspace::tr("Roofline"), roofline_panel(selection)},
                                   {"sizes_panel", Workspace::tr("Sizes"), sizes_panel(selection)}}};
   const Workspace::Tabs timeline{
-      1, {{"timeline_panel", Workspace::tr("Timeline of one run"), timeline_panel(selection)}}};
-  return new Workspace(Qt::Vertical, {{3, {layers, pictures}}, {1, {timeline}}}, head_panel(selection));
+      2, {{"timeline_panel", Workspace::tr("Timeline of one run"), timeline_panel(selection)}}};
+  return new Workspace(Qt::Horizontal, {{2, {layers, timeline}}, {1, {pictures}}}, head_panel(selection));
 }
 
 }  // namespace runnel::ui
