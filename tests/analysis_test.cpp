@@ -130,7 +130,7 @@ class AnalysisTest : public QObject {
       session.tune(settings, control);
       QVERIFY(!follower.read_on().empty() && follower.read_on().empty());
       QCOMPARE(follower.state().trials().size(), 3);
-      QCOMPARE(side_by_side(follower.state(), 0, schedules).at(1),
+      QCOMPARE(side_by_side(follower.state(), 0, schedules).at(1).value().ms,
                session.state().progress(0).retimings.at(0).latency_ms.at(3));
       settings.manual_requests.front().schedules[1].knobs["m_reg"] = 1000;
       VERIFY_CONTAINS(refusal_of([&] { session.tune(settings, control); }), "no such legal schedule");

@@ -85,7 +85,7 @@ class CompareWorkspaceTest : public TunedWindow {
     user_.click("time_both");
     user_.finish();
     VERIFY_CONTAINS(user_.label("finding"), "timed side by side");
-    const std::vector<std::optional<Timing>> times = timings_side_by_side(state(), 0, {first, second});
+    const std::vector<std::optional<Timing>> times = side_by_side(state(), 0, {first, second});
     const Timing a = times.at(0).value();
     const Timing b = times.at(1).value();
     QVERIFY(a.interval && b.interval);

@@ -187,7 +187,8 @@ class ModelWorkspaceTest : public TunedWindow {
       QCOMPARE(user_.find<TableView>("tasks").currentIndex().siblingAtColumn(TaskModel::kBest).data(),
                qt(time_text(ms)));
       const std::vector<SizeValues>& timed = state().header().typical_sizes;
-      QCOMPARE(user_.label("kernel_sum_remark"), "at " + qt(sizes_text(size == 1 ? timed.front() : timed.back())));
+      QCOMPARE(user_.label("kernel_sum_remark"),
+               "at " + qt(sizes_text(size == 1 ? timed.front() : timed.back())));
       user_.go_to("graph_panel");
       QCOMPARE(user_.find<GraphView>().figures().at(0).best->ms, ms);
     }

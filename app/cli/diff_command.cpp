@@ -12,9 +12,7 @@ namespace {
 Json diff_time_json(const std::optional<Timing>& timing) {
   if (!timing) return {};
   if (timing->is_predicted) return {{"predicted_ms", timing->ms}};
-  Json json{{"ms", timing->ms}, {"interval_ms", nullptr}, {"disturbed", timing->is_disturbed}};
-  if (timing->interval) json["interval_ms"] = {timing->interval->low, timing->interval->high};
-  return json;
+  return timing_json(*timing);
 }
 
 Json time_pair_json(const TimePair& times) {
@@ -27,7 +25,7 @@ Json time_pair_json(const TimePair& times) {
   return json;
 }
 
-Json layer_tasks_json(const SessionState& state, const LayerDiff::Calls& calls) {
+Json layer_tasks_json(const SessionState& state, const CallCounts& calls) {
   Json json = Json::array();
   for (const auto& [position, count] : calls) {
     const Task& task = state.tasks()[position];
@@ -57,8 +55,7 @@ Json diff_json(const SessionState& first, const SessionState& second, const Sess
             {"layers", Json::array()}};
   for (const LayerDiff& layer : diff.layers) {
     Json& entry = json["layers"].emplace_back(time_pair_json(layer.times));
-    const std::optional<double> gained_ms = layer.gained_ms();
-    entry.update({{"gained_ms", gained_ms ? Json(*gained_ms) : Json()},
+    entry.update({{"gained_ms", optional_json(layer.gained_ms())},
                   {"match", match_name(layer.match)},
                   {"a_tasks", layer_tasks_json(first, layer.first)},
                   {"b_tasks", layer_tasks_json(second, layer.second)}});
@@ -72,10 +69,7 @@ void print_diff(const SessionState& first, const SessionState& second, const Ses
   std::vector<std::vector<std::string>> rows{{"layer", "A", "B", "A's speed", "A gains", "match", "label"}};
   const auto add = [&](const std::string& name, const TimePair& times, std::optional<double> gained_ms,
                        const char* match, const std::string& label) {
-    const auto shown = [](const std::optional<Timing>& timing) {
-      return timing ? timing_text(*timing) : "-";
-    };
-    rows.push_back({name, shown(times.first), shown(times.second), times.speed_up_text(),
+    rows.push_back({name, timing_text(times.first), timing_text(times.second), times.speed_up_text(),
                     gained_text(gained_ms), match, printable(label)});
   };
   if (diff.whole_model.has_both()) add("whole model", diff.whole_model, diff.whole_model.gained_ms(), "", "");

@@ -132,12 +132,8 @@ void add_steer_flags(CLI::App& command, Options& o) {
       ->excludes(pin);
 }
 
-}
-
 void add_diff_flags(CLI::App& command, Options& o) {
   command.add_option("sessions", o.folders, "The folders of the sessions A and B")->expected(2)->required();
-}
-
 }
 
 void add_profile_flags(CLI::App& command, Options& o) {

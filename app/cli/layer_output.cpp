@@ -20,19 +20,17 @@ std::vector<size_t> slowest_layers_first(const LayerTimes& times) {
   return order;
 }
 
-Json interval_json_of(const Timing& timing) { return {timing.interval->low, timing.interval->high}; }
-
 Json layer_json(const std::vector<Task>& tasks, const LayerTimes& times, size_t task) {
   Json json{{"task", tasks[task].name},
             {"label", tasks[task].label},
             {"count", tasks[task].count},
             {"ms", times.own[task]->ms},
-            {"interval_ms", interval_json_of(*times.own[task])},
+            {"interval_ms", interval_json(times.own[task]->interval)},
             {"peer_ms", nullptr}};
   const LayerGroup* group = times.group_of(task);
   if (group == nullptr) return json;
   json.update({{"peer_ms", group->peer.time.ms},
-               {"peer_interval_ms", interval_json_of(group->peer.time)},
+               {"peer_interval_ms", interval_json(group->peer.time.interval)},
                {"peer_ops", group->peer.ms_by_op},
                {"moved_nodes", group->has_moved_nodes},
                {"together_with", Json::array()}});

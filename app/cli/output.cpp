@@ -17,17 +17,6 @@
 namespace runnel::cli {
 namespace {
 
-Json optional_json(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
-
-Json interval_json(const std::optional<ConfidenceInterval>& interval) {
-  return interval ? Json{interval->low, interval->high} : Json();
-}
-
-Json timing_json(const Timing& timing) {
-  return {
-      {"ms", timing.ms}, {"interval_ms", interval_json(timing.interval)}, {"disturbed", timing.is_disturbed}};
-}
-
 /// The session's own figures, the whole model's first.
 void add_totals(const SessionState& state, Json& json) {
   if (!state.model_timings().empty()) {
@@ -43,6 +32,17 @@ void add_totals(const SessionState& state, Json& json) {
 }
 
 }  // namespace
+
+Json optional_json(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+Json interval_json(const std::optional<ConfidenceInterval>& interval) {
+  return interval ? Json{interval->low, interval->high} : Json();
+}
+
+Json timing_json(const Timing& timing) {
+  return {
+      {"ms", timing.ms}, {"interval_ms", interval_json(timing.interval)}, {"disturbed", timing.is_disturbed}};
+}
 
 void report_damage(const SessionState& state) {
   if (state.damaged_lines() == 0) return;

@@ -14,6 +14,11 @@ void report_damage(const SessionState& state);
 SessionState open_session(const std::string& folder);
 
 void print_json(const Json& json);
+// These two give null for nothing.
+Json optional_json(const std::optional<double>& value);
+Json interval_json(const std::optional<ConfidenceInterval>& interval);
+/// Of a measured time.
+Json timing_json(const Timing& timing);
 
 /// Prints rows in aligned columns: the first to the left, the others to the right. A last one with the title
 /// "label" is not padded.

@@ -67,8 +67,6 @@ std::vector<int> sample_trials(SessionState& state, const std::vector<int>& tria
   return sampled;
 }
 
-Json share_json(const std::optional<double>& share) { return share ? Json(*share) : Json(); }
-
 /// Lists a row and those inside it. The text leaves out the insides of one that takes no time.
 void list_rows(const OutlineRow& row, size_t depth, Json& rows, std::string& text) {
   if (!row.estimated_share) return;
@@ -76,7 +74,7 @@ void list_rows(const OutlineRow& row, size_t depth, Json& rows, std::string& tex
   rows.push_back({{"depth", depth},
                   {"text", line},
                   {"kind", row.kind ? loop_word(*row.kind) : ""},
-                  {"measured_share", share_json(row.measured_share)},
+                  {"measured_share", optional_json(row.measured_share)},
                   {"estimated_share", *row.estimated_share},
                   {"hottest", row.is_hot}});
   line.insert(0, 2 * depth, ' ');

@@ -26,8 +26,7 @@ Json sketch_best_json(const SessionState& state, const SketchBest& entry) {
                {entry.timing->is_predicted ? "predicted_best_ms" : "best_ms", entry.timing->ms},
                {"holds_best", entry.holds_best},
                {"ties", entry.ties}});
-  if (entry.timing->interval)
-    json["best_interval_ms"] = {entry.timing->interval->low, entry.timing->interval->high};
+  if (entry.timing->interval) json["best_interval_ms"] = interval_json(entry.timing->interval);
   return json;
 }
 
@@ -43,8 +42,8 @@ void print_importance(const Importance& importance) {
 void print_sketch_bests(const std::vector<SketchBest>& bests) {
   std::vector<std::vector<std::string>> rows{{"sketch", "trials", "best", "standing"}};
   for (const SketchBest& each : bests)
-    rows.push_back({printable(each.sketch), std::to_string(each.trials),
-                    each.timing ? timing_text(*each.timing) : "-", each.standing});
+    rows.push_back(
+        {printable(each.sketch), std::to_string(each.trials), timing_text(each.timing), each.standing});
   fmt::print("\n");
   print_table(rows);
 }

@@ -79,7 +79,7 @@ int try_command(const Options& options) {
                                                    {"predicted_ms", trial.predicted_ms}});
     if (timing && !timing->is_predicted)
       entry.update({{"latency_ms", timing->ms}, {"disturbed", timing->is_disturbed}});
-    if (timing && timing->interval) entry["interval_ms"] = {timing->interval->low, timing->interval->high};
+    if (timing && timing->interval) entry["interval_ms"] = interval_json(timing->interval);
     rows.push_back({schedule_text({trial.sketch, trial.knobs}), std::to_string(trial.id),
                     time_text(trial.predicted_ms), outcome_text(state, position)});
   }

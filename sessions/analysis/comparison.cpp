@@ -10,7 +10,7 @@ bool is_of(const Trial& trial, const NamedSchedule& schedule) {
 }
 
 Timing retimed(const Retiming& pass, int trial) {
-  Timing timing{pass.latency_ms.at(trial)};
+  Timing timing{.ms = pass.latency_ms.at(trial), .is_disturbed = pass.disturbed};
   if (const auto ends = pass.interval_ms.find(trial); ends != pass.interval_ms.end())
     timing.interval = ConfidenceInterval{ends->second.front(), ends->second.back()};
   return timing;
@@ -25,8 +25,8 @@ const Trial* latest_trial_of(const SessionState& state, size_t task, const Named
   return found == positions.rend() ? nullptr : &state.trials()[*found];
 }
 
-std::vector<std::optional<Timing>> timings_side_by_side(const SessionState& state, size_t task,
-                                                        const std::vector<NamedSchedule>& schedules) {
+std::vector<std::optional<Timing>> side_by_side(const SessionState& state, size_t task,
+                                                const std::vector<NamedSchedule>& schedules) {
   std::vector<std::optional<Timing>> figures(schedules.size());
   const auto has_both = [&] { return figures.at(0) && figures.at(1); };
   if (state.header().predict_only) {
@@ -46,14 +46,6 @@ std::vector<std::optional<Timing>> timings_side_by_side(const SessionState& stat
     }
   }
   if (!has_both()) figures.clear();
-  return figures;
-}
-
-std::vector<std::optional<double>> side_by_side(const SessionState& state, size_t task,
-                                                const std::vector<NamedSchedule>& schedules) {
-  std::vector<std::optional<double>> figures;
-  for (const std::optional<Timing>& timing : timings_side_by_side(state, task, schedules))
-    figures.push_back(timing ? std::optional(timing->ms) : std::nullopt);
   return figures;
 }
 

@@ -24,7 +24,7 @@ Duel duel_of(const SessionState& state, const Duellist& first, const Duellist& s
   const Trial& other = state.trials()[second.position];
   const size_t task = state.task_named(one.task);
   const std::vector<std::optional<Timing>> retimed =
-      timings_side_by_side(state, task, {first.schedule, second.schedule});
+      side_by_side(state, task, {first.schedule, second.schedule});
   if (!retimed.empty()) return {retimed[0], retimed[1], true};
   for (const Race& race : std::views::reverse(state.progress(task).races)) {
     const Duel raced{timing_in_race(race, one.id), timing_in_race(race, other.id), true};

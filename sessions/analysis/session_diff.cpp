@@ -107,8 +107,8 @@ class CallMatcher {
   }
 
   static void merge_into(std::vector<LayerDiff>& layers, const LayerDiff& group) {
-    const auto same_tasks = [](const LayerDiff::Calls& one, const LayerDiff::Calls& other) {
-      const auto task_of = &LayerDiff::Calls::value_type::first;
+    const auto same_tasks = [](const CallCounts& one, const CallCounts& other) {
+      const auto task_of = &CallCounts::value_type::first;
       return std::ranges::equal(one, other, {}, task_of, task_of);
     };
     const auto layer = std::ranges::find_if(layers, [&](const LayerDiff& known) {
@@ -123,24 +123,7 @@ class CallMatcher {
   std::vector<size_t> parents_;
 };
 
-/// The kernels' errors come from one machine and need not cancel, so the ends of their intervals add up.
-std::optional<Timing> calls_timing(const SessionState& state, const LayerDiff::Calls& calls) {
-  if (calls.empty()) return {};
-  Timing sum{.interval = ConfidenceInterval{0, 0}, .is_predicted = state.header().predict_only};
-  for (const auto& [task, count] : calls) {
-    const std::optional<Timing> each = best_timing(state, task);
-    if (!each) return {};
-    sum.ms += count * each->ms;
-    sum.is_disturbed |= each->is_disturbed;
-    if (!each->interval) sum.interval.reset();
-    if (!sum.interval) continue;
-    sum.interval->low += count * each->interval->low;
-    sum.interval->high += count * each->interval->high;
-  }
-  return sum;
-}
-
-std::string calls_text(const SessionState& state, const LayerDiff::Calls& calls) {
+std::string calls_text(const SessionState& state, const CallCounts& calls) {
   std::vector<std::string> parts;
   for (const auto& [task, count] : calls)
     parts.push_back(state.tasks()[task].label + (count == 1 ? "" : fmt::format(" ({} calls)", count)));
@@ -180,11 +163,6 @@ std::optional<double> TimePair::speed_up() const {
 
 std::optional<double> TimePair::gained_ms() const {
   return has_both() ? std::optional(second->ms - first->ms) : std::nullopt;
-}
-
-std::string TimePair::speed_up_text() const {
-  if (!has_both()) return "-";
-  return is_tie(*first, *second) ? "a tie" : runnel::speed_up_text(second->ms, first->ms);
 }
 
 std::optional<double> LayerDiff::gained_ms() const {
@@ -227,7 +205,7 @@ std::string layer_text(const SessionState& first, const SessionState& second, co
   return in_first == in_second ? in_first : in_first + "; in B: " + in_second;
 }
 
-std::string winners_text(const SessionState& state, const LayerDiff::Calls& calls) {
+std::string winners_text(const SessionState& state, const CallCounts& calls) {
   std::vector<std::string> parts;
   for (const auto& [task, count] : calls) {
     if (const Trial* best = state.best_trial(task))
@@ -236,7 +214,7 @@ std::string winners_text(const SessionState& state, const LayerDiff::Calls& call
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
-std::optional<size_t> main_task_of(const SessionState& state, const LayerDiff::Calls& calls) {
+std::optional<size_t> main_task_of(const SessionState& state, const CallCounts& calls) {
   std::optional<size_t> heaviest;
   double most_ms = 0;
   for (const auto& [task, count] : calls) {

@@ -16,18 +16,16 @@ struct TimePair {
   /// B's time less A's.
   std::optional<double> gained_ms() const;
   /// The speed-up as in "1.32x", or "a tie", or "-".
-  std::string speed_up_text() const;
+  std::string speed_up_text() const { return gain_text(second, first); }
 };
 
 /// Calls of the two models that do the same work. Every call is in one layer.
 struct LayerDiff {
   enum class Match : uint8_t { Key, Nodes, OnlyFirst, OnlySecond };
-  /// How often it calls each task, by the task's position.
-  using Calls = std::map<size_t, int>;
 
   Match match;
-  Calls first;
-  Calls second;
+  CallCounts first;
+  CallCounts second;
   TimePair times{};  ///< Of all those calls.
 
   /// B's time less A's, where a side without calls takes none.
@@ -55,8 +53,8 @@ std::string gained_text(std::optional<double> ms);
 /// The labels of its tasks and the numbers of their calls, with B's too where those are others.
 std::string layer_text(const SessionState& first, const SessionState& second, const LayerDiff& layer);
 /// The tasks' best schedules.
-std::string winners_text(const SessionState& state, const LayerDiff::Calls& calls);
+std::string winners_text(const SessionState& state, const CallCounts& calls);
 /// The task that takes most of the calls' time, among those that have a best.
-std::optional<size_t> main_task_of(const SessionState& state, const LayerDiff::Calls& calls);
+std::optional<size_t> main_task_of(const SessionState& state, const CallCounts& calls);
 
 }  // namespace runnel

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "sessions/analysis/wording.h"
+#include "sessions/analysis/prediction_tree.h"
 
 namespace runnel {
 namespace {
@@ -50,16 +50,6 @@ double find_hottest(std::vector<OutlineRow>& rows, HottestLoop& hottest) {
     in_loops += is_real ? whole : inner;
   }
   return in_loops;
-}
-
-std::string count_text(double count) {
-  const char* unit = "";
-  for (const char* larger : {" k", " M", " G"}) {
-    if (count < 1000) break;
-    count /= 1000;
-    unit = larger;
-  }
-  return figure_text(count) + unit;
 }
 
 }  // namespace
@@ -146,7 +136,7 @@ std::string counters_text(const EventCounts& counts) {
   if (all.empty()) return "No hardware counters: " + printable(counts.why_none);
   std::vector<std::string> parts;
   const auto add = [&](const char* name, const char* words) {
-    if (all.contains(name)) parts.push_back(count_text(all.at(name)) + " " + words);
+    if (all.contains(name)) parts.push_back(value_text(all.at(name), Unit::Count) + " " + words);
   };
   add("cycles", "cycles");
   add("instructions", "instructions");

@@ -16,25 +16,10 @@ ConfidenceInterval span_of(const Timing& timing) {
   return timing.interval.value_or(ConfidenceInterval{timing.ms, timing.ms});
 }
 
-// The kernels' errors come from one machine and need not cancel, so the ends of their intervals add up.
-std::optional<Timing> sum_over_kernels(const SessionState& state,
-                                       std::optional<Timing> (*timing_of_task)(const SessionState&, size_t)) {
-  Timing sum{.is_predicted = state.header().predict_only};
-  ConfidenceInterval ends{0, 0};
-  double disturbed_ms = 0;
-  for (const size_t task : state.current_tasks()) {
-    const std::optional<Timing> each = timing_of_task(state, task);
-    if (!each) return {};
-    const int count = state.tasks()[task].count;
-    sum.ms += count * each->ms;
-    ends.low += count * span_of(*each).low;
-    ends.high += count * span_of(*each).high;
-    if (each->interval) sum.interval.emplace();
-    if (each->is_disturbed) disturbed_ms += count * each->ms;
-  }
-  if (sum.interval) sum.interval = ends;
-  sum.is_disturbed = disturbed_ms > kDisturbedShareOfSum * sum.ms;
-  return sum;
+CallCounts all_calls(const SessionState& state) {
+  CallCounts calls;
+  for (const size_t task : state.current_tasks()) calls[task] = state.tasks()[task].count;
+  return calls;
 }
 
 }  // namespace
@@ -53,12 +38,33 @@ std::optional<Timing> default_timing(const SessionState& state, size_t task) {
   return position ? timing_of(state, *position) : std::nullopt;
 }
 
+// The kernels' errors come from one machine and need not cancel, so the ends of their intervals add up.
+std::optional<Timing> calls_timing(const SessionState& state, const CallCounts& calls,
+                                   TimingOfTask* timing_of_task) {
+  if (calls.empty()) return {};
+  Timing sum{.is_predicted = state.header().predict_only};
+  ConfidenceInterval ends{0, 0};
+  double disturbed_ms = 0;
+  for (const auto& [task, count] : calls) {
+    const std::optional<Timing> each = timing_of_task(state, task);
+    if (!each) return {};
+    sum.ms += count * each->ms;
+    ends.low += count * span_of(*each).low;
+    ends.high += count * span_of(*each).high;
+    if (each->interval) sum.interval.emplace();
+    if (each->is_disturbed) disturbed_ms += count * each->ms;
+  }
+  if (sum.interval) sum.interval = ends;
+  sum.is_disturbed = disturbed_ms > kDisturbedShareOfSum * sum.ms;
+  return sum;
+}
+
 std::optional<Timing> kernels_timing(const SessionState& state) {
-  return sum_over_kernels(state, best_timing);
+  return calls_timing(state, all_calls(state));
 }
 
 std::optional<Timing> default_kernels_timing(const SessionState& state) {
-  return sum_over_kernels(state, default_timing);
+  return calls_timing(state, all_calls(state), default_timing);
 }
 
 std::optional<Timing> whole_model_timing(const SessionState& state) {

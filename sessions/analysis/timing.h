@@ -8,6 +8,12 @@ namespace runnel {
 std::optional<Timing> timing_of(const SessionState& state, size_t position);
 /// That of the task's best. Nothing while it has none.
 std::optional<Timing> best_timing(const SessionState& state, size_t task);
+/// How often each task is called, by its position.
+using CallCounts = std::map<size_t, int>;
+using TimingOfTask = std::optional<Timing>(const SessionState&, size_t task);
+/// The sum over those calls. Nothing if there are none, or a task has no time.
+std::optional<Timing> calls_timing(const SessionState& state, const CallCounts& calls,
+                                   TimingOfTask* timing_of_task = best_timing);
 /// The sum of the bests over all kernels of the model, each timed alone. Nothing until every task has one.
 std::optional<Timing> kernels_timing(const SessionState& state);
 /// The same two for the default schedules.

@@ -38,10 +38,7 @@ const Trial* latest_trial_of(const SessionState& state, size_t task, const Named
 
 /// The schedules' figures from the last retiming that has the first two of them. In a session that only
 /// predicts, they are the predictions of manual trials. Empty if there are none yet.
-std::vector<std::optional<Timing>> timings_side_by_side(const SessionState& state, size_t task,
-                                                        const std::vector<NamedSchedule>& schedules);
-/// Their milliseconds alone.
-std::vector<std::optional<double>> side_by_side(const SessionState& state, size_t task,
+std::vector<std::optional<Timing>> side_by_side(const SessionState& state, size_t task,
                                                 const std::vector<NamedSchedule>& schedules);
 
 }  // namespace runnel

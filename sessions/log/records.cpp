@@ -27,7 +27,7 @@ void from_json(const nlohmann::json& stored, ConfidenceInterval& interval) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Probe, elapsed_s, gflops, memory_gb_s, cache_gb_s, trial)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Round, task, elapsed_s, refit_s, propose_s, build_s,
                                                 measure_s)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Retiming, task, elapsed_s, latency_ms, interval_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Retiming, task, elapsed_s, latency_ms, interval_ms, disturbed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Descent, task, elapsed_s, sketch, names, paths, steps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RangeSplit::Part, trial, from)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RangeSplit, task, elapsed_s, whole, parts, by_size_ms,

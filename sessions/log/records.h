@@ -149,6 +149,7 @@ struct Retiming {
   double elapsed_s = 0;
   std::map<int, double> latency_ms{};                  ///< By trial.
   std::map<int, std::array<double, 2>> interval_ms{};  ///< The ends of each. A log need not have them.
+  bool disturbed = false;                              ///< As `Measurement::is_disturbed`.
 };
 
 /// Some paths of the gradient descent through one sketch, for the round that follows.
@@ -217,8 +218,9 @@ struct Steering {
   bool left_out = false;
 };
 
-using Record = std::variant<RunStart, Steering, Trial, Race, Round, Probe, Retiming, Descent, Notice,
-                            ModelChange, Comparison, RangeSplit, Confirmation, StoredSketch, Renewal, SampledProfile>;
+using Record =
+    std::variant<RunStart, Steering, Trial, Race, Round, Probe, Retiming, Descent, Notice, ModelChange,
+                 Comparison, RangeSplit, Confirmation, StoredSketch, Renewal, SampledProfile>;
 
 /// One line of JSON with its checksum, without its newline.
 std::string to_line(const SessionHeader& header);

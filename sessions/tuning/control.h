@@ -28,7 +28,7 @@ struct ManualRequest {
   /// Each becomes a trial. If there are several, a retiming then has them side by side, unless it is a sweep.
   std::vector<NamedSchedule> schedules{};
   bool is_sweep = false;
-  bool profiles = false;  ///< Whether the first is sampled, and timed only if it has no trial.
+  bool profiles = false;             ///< Whether the first is sampled, and timed only if it has no trial.
   int rounds = 0;                    ///< Of the search, ahead of all other tasks.
   std::optional<int> pins{};         ///< The trial that becomes the task's best and stays so; 0 lets go.
   std::optional<bool> leaves_out{};  ///< Whether the search passes the task over.

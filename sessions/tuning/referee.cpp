@@ -104,6 +104,7 @@ void Referee::retime(const std::vector<Finalist>& kernels) {
   const std::vector<Measurement> results = bench_.race(images_of(kernels), kFinalTiming);
   if (results.front().status != TrialStatus::Ok) return;
   Retiming pass{context_.state().tasks()[task_].name, context_.elapsed_s()};
+  pass.disturbed = results.front().is_disturbed;
   for (size_t k = 0; k < kernels.size(); ++k) {
     const auto [low, high] = median_interval(results[k].samples_ms);
     pass.latency_ms[kernels[k].trial] = median(results[k].samples_ms);

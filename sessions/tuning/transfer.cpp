@@ -124,6 +124,7 @@ std::vector<double> agreed_figures(const SessionState& state, size_t task,
     logarithms[state.trials()[position].id] = {std::log(state.steady_ms(position).value())};
   }
   for (const Retiming& pass : state.progress(task).retimings) {
+    if (pass.disturbed) continue;
     std::vector<double> shifts;
     for (const auto& [trial, latency_ms] : pass.latency_ms) {
       if (logarithms.contains(trial)) shifts.push_back(std::log(latency_ms) - logarithms[trial].front());

@@ -72,8 +72,8 @@ bool helps(const Spoiling& spoiling) {
   }
   const std::vector<NamedSchedule> pair{subject.named(), remedy->schedule};
   time_in_turn(session, pair);
-  const std::vector<std::optional<double>> figures = side_by_side(state, 0, pair);
-  const double speed_up = figures.at(0).value() / figures.at(1).value();
+  const std::vector<std::optional<Timing>> figures = side_by_side(state, 0, pair);
+  const double speed_up = figures.at(0).value().ms / figures.at(1).value().ms;
   fmt::print("{} from {} to {} | {:.2f} | {:.2f} |\n", remedy->knob, pair[0].knobs.at(remedy->knob),
              pair[1].knobs.at(remedy->knob), 1 / (1 - remedy->gain), speed_up);
   return speed_up > kClearGain;

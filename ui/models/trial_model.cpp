@@ -151,7 +151,9 @@ Cell TrialModel::cell(size_t row, int column) const {
   switch (static_cast<LateColumn>(column - kFirstKnob - std::ssize(knobs_))) {
     case LateColumn::FirstTiming:
       if (!trial.result.latency_ms()) return Cell::figure({});
-      return Cell::time(Timing{*trial.result.latency_ms(), median_interval(trial.result.samples_ms)});
+      return Cell::time(Timing{.ms = *trial.result.latency_ms(),
+                               .interval = median_interval(trial.result.samples_ms),
+                               .is_disturbed = trial.result.is_disturbed});
     case LateColumn::Forecast: return Cell::number(trial.predicted_ms, Cell::Form::Time);
     case LateColumn::Seconds: return Cell::figure(trial.elapsed_s);
     default: return status_cell(trial);

@@ -63,16 +63,6 @@ void CodeView::show_text(const QString& text) {
   highlight_visible_lines();
 }
 
-void CodeView::mark_lines_not_in(const QString& other) {
-  QSet<QString> known;
-  for (const QString& line : other.split('\n')) known.insert(line.trimmed());
-  marked_.clear();
-  for (QTextBlock block = document()->begin(); block.isValid(); block = block.next()) {
-    if (!known.contains(block.text().trimmed())) marked_.insert(block.blockNumber());
-  }
-  viewport()->update();
-}
-
 void CodeView::mark_lines(const std::set<int>& lines) {
   constexpr int kGap = 4;  // The compiler mixes in a few instructions of other statements.
   marked_ = lines;

@@ -16,8 +16,6 @@ class CodeView : public QPlainTextEdit {
 
   /// Keeps the scroll position, so that two schedules are easy to compare.
   void show_text(const QString& text);
-  /// Tints the lines that `other` does not have, at any indentation.
-  void mark_lines_not_in(const QString& other);
 
   /// Tints these lines, and brings the longest stretch of them into view unless one is there already.
   void mark_lines(const std::set<int>& lines);

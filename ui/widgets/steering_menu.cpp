@@ -23,7 +23,7 @@ SteeringMenu::SteeringMenu(Selection& selection, QWidget* window)
         send({.task = {}, .pins = is_pinned ? 0 : selection_.state().trials()[trial].id});
       });
   addSeparator();
-  extend_ = add_command(*this, "extend", tr("&Extend the budget"), Qt::Key_F8,
+  extend_ = add_command(*this, "extend", tr("&Extend the budget"), Qt::SHIFT | Qt::Key_F7,
                         tr("Gives the running search its budget once more."),
                         [this] { selection_.session().extend(); });
   extend_->setIconText(tr("Extend"));

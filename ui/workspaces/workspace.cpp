@@ -28,7 +28,7 @@ Workspace::Workspace(Qt::Orientation order, std::vector<Lane> lanes, QWidget* he
   setDockOptions(AllowNestedDocks | AllowTabbedDocks);
   setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::North);
   setDocumentMode(true);
-  if (head != nullptr) lanes_.empty() ? setCentralWidget(head) : setMenuWidget(head);
+  if (head != nullptr) setMenuWidget(head);
   for (const Lane& lane : lanes_) {
     for (const Tabs& place : lane.places) {
       for (const Dock& dock : place.docks) {
@@ -82,7 +82,6 @@ void Workspace::reset_layout() {
 
   QList<QDockWidget*> firsts;
   for (const Lane& lane : lanes_) firsts << front_of(lane.places.front());
-  if (firsts.isEmpty()) return;
   addDockWidget(Qt::TopDockWidgetArea, firsts.front());
   line_up(firsts, order_);
   std::vector<QList<QDockWidget*>> fronts;

@@ -28,7 +28,7 @@ class Workspace : public QMainWindow {
     std::vector<Tabs> places;
   };
 
-  /// The lanes follow one another along `order`. `head` stays above them; without lanes it has all the room.
+  /// The lanes follow one another along `order`. `head` stays above them.
   Workspace(Qt::Orientation order, std::vector<Lane> lanes, QWidget* head = nullptr);
   ~Workspace() override;
 

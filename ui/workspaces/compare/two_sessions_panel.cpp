@@ -32,7 +32,7 @@ std::vector<Cell> time_cells(const std::string& label, const TimePair& times,
   return {Cell::text(label, label), Cell::time(times.first), Cell::time(times.second), speed, gain};
 }
 
-Cell winner_cell(const SessionState& state, const LayerDiff::Calls& calls) {
+Cell winner_cell(const SessionState& state, const CallCounts& calls) {
   const std::optional<size_t> task = main_task_of(state, calls);
   return Cell::text(task ? state.best_trial(*task)->sketch : "", winners_text(state, calls));
 }
@@ -167,7 +167,7 @@ class TwoSessionsPanel : public Panel {
   void choose_row(size_t table_row) {
     if (table_row < totals_) return;
     layer_ = table_row - totals_;
-    const LayerDiff::Calls calls = diff_.layers[*layer_].first;
+    const CallCounts calls = diff_.layers[*layer_].first;
     if (!calls.empty()) selection().select_task(main_task_of(state(), calls).value_or(calls.begin()->first));
     show_winners();
   }

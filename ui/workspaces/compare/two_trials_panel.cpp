@@ -214,7 +214,7 @@ class TwoTrialsPanel : public Panel {
         contest_->reverted, knob, [](const Reversion& each) { return each.subject.knobs()[each.knob].name; });
     if (reversion == contest_->reverted.end()) return;
     if (!reversion->problem.empty()) cells[kNote] = Cell::text("not legal alone", reversion->problem);
-    const std::vector<std::optional<Timing>> times = timings_side_by_side(
+    const std::vector<std::optional<Timing>> times = side_by_side(
         state(), selection().task().value(), {contest_->base().named(), reversion->subject.named()});
     if (times.empty()) return;
     cells[kReverted] = Cell::time(times[1]);

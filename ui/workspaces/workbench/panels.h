@@ -6,7 +6,8 @@ namespace runnel::ui {
 
 // Each is in the file of its name.
 Panel* draft_panel(Selection& selection, QAction* pin);
-MakePanel knobs_panel, limits_panel, nest_panel, formulas_panel, diagnosis_panel, launch_panel, tiles_panel, code_panel;
+MakePanel knobs_panel, limits_panel, nest_panel, formulas_panel, diagnosis_panel, launch_panel, tiles_panel,
+    code_panel;
 /// A second code panel, which opens on the source.
 MakePanel source_panel;
 
