@@ -1,6 +1,5 @@
 // The real window's nest, tiles and code, on a CPU session and on a CUDA one that only predicts.
 
-#include <QDockWidget>
 #include <QPushButton>
 #include <QSignalSpy>
 
@@ -9,7 +8,6 @@
 #include "ui/models/text.h"
 #include "ui/widgets/nest_tree.h"
 #include "ui/widgets/share_gutter.h"
-#include "ui/widgets/theme.h"
 #include "ui/widgets/tile_picture.h"
 
 using namespace runnel;
@@ -35,67 +33,8 @@ class CodePanelTest : public TunedWindow {
   }
 
  private slots:
-  void tmp() {
-    user_.window().resize(1366, 768);
-    user_.selection().session().open({qEnvironmentVariable(cuda_ ? "G" : "C").toStdString()}, std::nullopt);
-    Driver::wait_for([&] { return user_.selection().subject().has_value(); });
-    if (!cuda_) user_.selection().select_task(2);
-    for (const char* panel : {"nest_panel", "tiles_panel", "code_panel"}) user_.go_to(panel);
-    user_.settle();
-    QWidget sheet;
-    for (auto [name, r] :
-         {std::pair("nest_panel", QRect(0, 0, 480, 300)), std::pair("tiles_panel", QRect(0, 305, 480, 200)),
-          std::pair("code_panel", QRect(490, 0, 400, 300)),
-          std::pair("source_panel", QRect(490, 305, 400, 200))}) {
-      QWidget* w = user_.find<QDockWidget>(name).widget();
-      w->setParent(&sheet);
-      w->setGeometry(r);
-      w->show();
-    }
-    sheet.resize(890, 505);
-    sheet.show();
-    if (!cuda_) {
-      user_.selection().select_task(4);
-      QTest::qWait(2000);
-      user_.selection().select_task(2);
-      QTest::qWait(4000);
-    }
-    for (int dark : {0, 1}) {
-      apply_theme(dark ? Theme::Dark : Theme::Light);
-      QTest::qWait(500);
-      sheet.grab().save(QString("/tmp/profile_%1_%2.png").arg(cuda_).arg(dark));
-    }
-    for (QWidget* w : sheet.findChildren<QWidget*>(Qt::FindDirectChildrenOnly)) w->setParent(&user_.window());
-    auto cpu = [] {
-      timespec t;
-      clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
-      return t.tv_sec * 1e3 + t.tv_nsec / 1e6;
-    };
-    for (size_t k = 0; k < 4; ++k) {
-      const Subject s = user_.selection()
-                            .subject_of(user_.selection().progress().trials[std::min(
-                                k, user_.selection().progress().trials.size() - 1)])
-                            .value();
-      const double z = cpu();
-      {
-        auto v = s.evaluation();
-        for (auto& st : s.sketch_space().profile().statements) v(st.time_share);
-      }
-      qDebug() << "shares" << cpu() - z;
-      const double a = cpu();
-      s.nest();
-      const double b = cpu();
-      auto rows = outline_of(s, false);
-      const double c = cpu();
-      tree().show_outline(rows, s.target);
-      tree().show_selection("", "");
-      const double d = cpu();
-      tree().viewport()->repaint();
-      qDebug() << s.sketch().name.c_str() << "nest" << b - a << "outline" << c - b << "tree" << d - c
-               << "paint" << cpu() - d;
-    }
-  }
-  void ini() {
+  void initTestCase() { tune(); }
+  void init() {
     user_.selection().select_trial(0);
     for (const char* panel : {"nest_panel", "tiles_panel", "code_panel"}) user_.go_to(panel);
   }

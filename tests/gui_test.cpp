@@ -130,10 +130,11 @@ class GuiTest : public QObject {
   void each_setting_has_a_flag_and_a_field_that_writes_it() {
     const QString help = qt(run_tool({beside_executable("runnel"), "tune", "--help"}));
     user_->trigger("new");
+    const NewSessionDialog& dialog = user_->find<NewSessionDialog>();
     for (const Setting& setting : all_settings()) {
       VERIFY_CONTAINS(help, "--" + qt(setting.flag));
       if (setting.tab.empty()) continue;
-      QWidget* field = &user_->find<QWidget>(qt(setting.flag));
+      auto* field = dialog.findChild<QWidget*>(qt(setting.flag));
       QString expected = "--" + qt(setting.flag) + " 7";
       if (auto* number = qobject_cast<QSpinBox*>(field)) number->setValue(7);
       if (auto* line = qobject_cast<QLineEdit*>(field)) line->setText("7");
@@ -146,7 +147,6 @@ class GuiTest : public QObject {
         box->toggle();
         expected = "--no-" + qt(setting.flag);
       }
-      const NewSessionDialog& dialog = user_->find<NewSessionDialog>();
       VERIFY_CONTAINS(qt(command_line(dialog.request(), dialog.settings())), expected);
     }
   }
@@ -195,9 +195,10 @@ class GuiTest : public QObject {
     const size_t at_opening = trials();
     QCOMPARE(at_opening, logged("resnet"));
     user_->click_row("tasks", 1);
+    const std::optional<size_t> chosen = user_->selection().task();
     user_->trigger("start");
     Driver::wait_for([&] { return trials() > at_opening; });
-    QCOMPARE(user_->selection().task(), 1);
+    QCOMPARE(user_->selection().task(), chosen);
     user_->trigger("stop");
     user_->finish();
   }

@@ -58,7 +58,7 @@ class InstallTest : public QObject {
   }
 
   void bash_completes_commands_flags_and_choices() {
-    QCOMPARE(completions("runnel t"), "tasks tune");
+    QCOMPARE(completions("runnel t"), "tasks tune try");
     QCOMPARE(completions("runnel model tr"), "train");
     QCOMPARE(completions("runnel tune show --wor"), "--worker");
     QCOMPARE(completions("runnel tune x --search gr"), "gradient grid");

@@ -1,6 +1,7 @@
 // The model workspace of the real window, on a CPU session and on a CUDA one that only predicts.
 
 #include <QPainterPath>
+#include <QPen>
 #include <QPushButton>
 #include <QSlider>
 #include <random>
@@ -101,13 +102,13 @@ class ModelWorkspaceTest : public TunedWindow {
   }
 
   void a_matrix_instruction_keeps_its_true_rate_under_a_roof_of_its_own() {
-    const RooflinePoint point{.work = {.flops = 8e9, .bytes = 1e7, .rate = 16}, .bound = {}, .best_ms = 2};
+    const RooflinePoint point{.work = {.flops = 8e7, .bytes = 1e5, .rate = 16}, .bound = {}, .best_ms = 2};
     const Chart chart = roofline_chart(state(), {point}, 0);
     const auto first_point_of = [&](const char* name) {
       const auto found = std::ranges::find(chart.series, name, &Series::name);
       return found == chart.series.end() ? ChartPoint() : found->points.front();
     };
-    QCOMPARE(first_point_of("tasks"), ChartPoint(800, 4000));
+    QCOMPARE(first_point_of("tasks"), ChartPoint(800, 40));
     QCOMPARE(first_point_of("arithmetic").y, state().limits().gflops);
     QCOMPARE(first_point_of("matrix, 16x").y, 16 * state().limits().gflops);
   }

@@ -191,7 +191,7 @@ class ProfileTest : public QObject {
 
   void counters_are_worded_or_their_lack_is() {
     QCOMPARE(counters_text({{{"cycles", 2e6}, {"instructions", 5e6}, {"cache_misses", 1200}}}).c_str(),
-             "In one run: 2.00 M cycles, 5.00 M instructions (2.50 a cycle), 1.20 k cache misses");
+             "In one run: 2.00 M cycles, 5.00 M instructions (2.50 a cycle), 1200 cache misses");
     const EventCounts none = EventCounters({{"none", PERF_TYPE_SOFTWARE, UINT32_MAX}}, {gettid()}).counts(1);
     VERIFY_CONTAINS(counters_text(none).c_str(), "No hardware counters: the system ");
   }

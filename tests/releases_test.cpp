@@ -33,10 +33,20 @@ fs::path second_release() { return releases() / "0c6b66f"; }
 Json json_in(const fs::path& file) { return Json::parse(read_file(file)); }
 Json json_of(const Outcome& outcome) { return Json::parse(outcome.output.toStdString()); }
 
+/// The two texts for people that CHANGELOG.md lists: a summary leads with other words, and equal labels are
+/// numbered.
+bool is_reworded(const Json& stored, const Json& now, const std::string& path) {
+  if (!stored.is_string()) return false;
+  const std::string before = stored, after = now;
+  if (path == "/summary/") return after.ends_with("; " + before.substr(0, before.find(';')));
+  return path.ends_with("/label/") && after.starts_with(before + " (");
+}
+
 /// The first place where `now` lacks a field of `stored` or has another type there, or with `values`, another
 /// value. Empty if there is none.
 std::string first_loss(const Json& stored, const Json& now, bool values, const std::string& path = "/") {
   if (stored.is_number() ? !now.is_number() : stored.type() != now.type()) return path + " has another type";
+  if (values && is_reworded(stored, now, path)) return {};
   if (stored.is_primitive()) return values && stored != now ? path + " is " + now.dump() : "";
   if (stored.is_array()) {
     if (values ? stored.size() != now.size() : stored.empty() != now.empty())

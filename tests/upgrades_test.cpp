@@ -278,7 +278,7 @@ class UpgradesTest : public QObject {
     const SessionState state = read_session(RUNNEL_TEST_DIR "/releases/dc451e3/sessions/cpu_dense");
     const Subject subject = subject_of(state, *state.best_trial(0), std::make_shared<const SessionModel>());
     VERIFY_CONTAINS(subject.why_adapted.c_str(), "today's nearest schedule stands in");
-    QCOMPARE(advise(subject, evidence_for(state, state.progress(0).best.value())).latency_ms,
+    QCOMPARE(advise(subject, evidence_for(state, state.progress(0).best.value())).timing.ms,
              subject.predicted_ms());
   }
 

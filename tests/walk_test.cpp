@@ -212,7 +212,9 @@ class WalkTest : public QObject {
     VERIFY_CONTAINS(qt(read_file(user_.path("library/classifier.h").toStdString())), "classifier_run");
     const Outcome same = runnel_with(
         {"export", user_.path("session"), "--format", "library", "--output", user_.path("second")});
-    VERIFY_CONTAINS(same.output + same.errors, message.section('\n', -1));
+    // Each tells how to ship other weights in its own words.
+    VERIFY_CONTAINS(same.errors, message.section('\n', -1).section("To ship", 0, 0));
+    VERIFY_CONTAINS(message, "under Weights");
   }
 
   void the_copied_code_loads_the_tuned_model_in_python() {

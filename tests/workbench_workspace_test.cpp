@@ -2,6 +2,7 @@
 
 #include <QClipboard>
 #include <QSpinBox>
+#include <ranges>
 
 #include "sessions/analysis/timing.h"
 #include "tests/gui/tuned_window.h"

@@ -46,8 +46,10 @@ std::string outputs_text(const PeerRace& race) {
 
 std::string figure_text(std::optional<double> value) {
   if (!value) return "-";
+  // From 9.995 on, the digits are those of 10.
+  const double rounded_up = *value / 0.9995;
   const int decimals =
-      *value > 0 ? std::clamp(2 - static_cast<int>(std::floor(std::log10(*value))), 0, 9) : 0;
+      *value > 0 ? std::clamp(2 - static_cast<int>(std::floor(std::log10(rounded_up))), 0, 9) : 0;
   return fmt::format("{:.{}f}", *value, decimals);
 }
 

@@ -95,7 +95,8 @@ def test_the_plot_goes_from_the_default_to_the_best(session):
     axes, task = session.plot(), session.summary()["tasks"][0]
     line = axes.lines[0].get_ydata()
     assert (line[0], line[-1]) == pytest.approx((session.trials()[0]["latency_ms"], task["best_ms"]))
-    assert len(axes.collections[0].get_offsets()) == 12
+    dots = {each.get_label(): len(each.get_offsets()) for each in axes.collections}
+    assert dots["trials"] == 12
     axes.figure.savefig(io.BytesIO())
 
 
@@ -122,7 +123,7 @@ def test_a_notebook_gets_one_line_that_is_rewritten(tmp_path, monkeypatch):
     runnel.tune(DENSE, tmp_path, trials=3, **QUICK)
     first, last, rest = cell.getvalue().split("\n")
     assert first.startswith("Tuning 1 task") and rest == ""
-    assert last.count("\r") >= 2 and last.split("\r")[-1].startswith("3 trials")
+    assert last.count("\r") >= 2 and "; 3 trials in" in last.split("\r")[-1]
 
 
 def test_other_threads_run_meanwhile_and_an_interrupt_saves_all(tmp_path):
