@@ -184,10 +184,11 @@ class StorageTest : public QObject {
   void damage_is_reported_and_the_rest_goes_on() {
     tune(8);
     std::string log = read_file(log_path(folder_));
-    log.replace(log.find(R"("id":1,)"), 40, std::string(40, '\0'));
+    const size_t place = log.find(R"("id":1,)");
+    log.replace(place, 40, std::string(40, '\0'));
     write_file(log_path(folder_), log);
     const Outcome shown = runnel_with({"show", folder_.c_str(), "--json"});
-    VERIFY_CONTAINS(shown.errors, "line 4: it is not JSON");
+    VERIFY_CONTAINS(shown.errors, QString("line %1: it is not JSON").arg(std::ranges::count(log.substr(0, place), '\n') + 1));
     QCOMPARE(shown.json()["trials"].toInt(), 7);
     QCOMPARE(shown.json()["damaged_lines"].toInt(), 1);
     tune(2);

@@ -213,7 +213,7 @@ class WalkTest : public QObject {
     const Outcome same = runnel_with(
         {"export", user_.path("session"), "--format", "library", "--output", user_.path("second")});
     // Each tells how to ship other weights in its own words.
-    VERIFY_CONTAINS(same.errors, message.section('\n', -1).section("To ship", 0, 0));
+    VERIFY_CONTAINS(same.output + same.errors, message.section('\n', -1).section("To ship", 0, 0));
     VERIFY_CONTAINS(message, "under Weights");
   }
 

@@ -37,6 +37,10 @@ Workspace::Workspace(Qt::Orientation order, std::vector<Lane> lanes, QWidget* he
         dock.content->setAccessibleName(dock.title);
         // A dock behind another's tab still counts as visible, and its panel would go on working.
         connect(holder, &QDockWidget::visibilityChanged, dock.content, &QWidget::setVisible);
+        // Otherwise the hidden panel would hold all of its tabs to the size of a title bar.
+        QSizePolicy policy(QSizePolicy::Expanding, QSizePolicy::Expanding);
+        policy.setRetainSizeWhenHidden(true);
+        dock.content->setSizePolicy(policy);
       }
     }
   }
