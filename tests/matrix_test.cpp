@@ -314,12 +314,16 @@ class MatrixTest : public QObject {
   }
 
   void a_precision_rounds_the_weights_only_where_an_instruction_takes_them() {
-    const Target fast = chip_with("avx512", "avx512_bf16"), plain = chip_with("avx2", "");
+    const Target fast = chip_with("avx512", "avx512_bf16"), plain = chip_with("neon", "");
     QCOMPARE(rounded_dense(fast).graph.constant_bytes(), 37 * 70 * 2);
     QCOMPARE(narrowest_numbers(rounded_dense(fast).graph), "bfloat16");
     QCOMPARE(precision_notice(Precision::Bfloat16, fast, {}), "");
     QCOMPARE(rounded_dense(plain).tasks.front().key, rounded_dense(fast, Precision::Full).tasks.front().key);
     VERIFY_CONTAINS(precision_notice(Precision::Bfloat16, plain, {}).c_str(), "stay float32");
+    const Target with_integers = chip_with("avx2", "");
+    QCOMPARE(precision_notice(Precision::Bfloat16, with_integers, {}), "");
+    QCOMPARE(generate_sketches(rounded_dense(with_integers).tasks.front().computation, with_integers).front().name,
+             "int16_vpmaddwd");
   }
 
   void a_library_asks_for_just_the_extensions_that_it_uses() {

@@ -325,6 +325,9 @@ class StorageTest : public QObject {
     const Task& task = renewed.tasks()[renewed.task_named(last.task)];
     QVERIFY(!sketch_from_json(*renewed.sketch_of(last)->form).steps.empty());
     QVERIFY(resolve(renewed, last, space_of(task, renewed.header().target)).is_as_timed);
+    const SessionState steered =
+        parse_log(read_file(log_path(samples() / "session_1_steered")), "log", note_kind);
+    QCOMPARE(steered.best_trial(0)->id, 2);
     QCOMPARE(kinds.size(), std::variant_size_v<Record>);
     QCOMPARE(state.damaged_lines(), 0);
     QCOMPARE(state.header().workers.size(), 1);

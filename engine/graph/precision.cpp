@@ -170,8 +170,13 @@ void round_products(Graph& graph, const Target& target) {
   }
 }
 
+bool takes_integers(Precision precision, const Target& target) {
+  return precision != Precision::Full && !operand_type(precision, target) &&
+         std::ranges::count(matrix_instructions_of(target), DataType::Int16, &MatrixInstruction::x) > 0;
+}
+
 std::string precision_notice(Precision precision, const Target& target, const std::vector<Task>& tasks) {
-  if (precision != Precision::Full && !operand_type(precision, target)) {
+  if (precision != Precision::Full && !operand_type(precision, target) && !takes_integers(precision, target)) {
     return fmt::format(
         "Runnel has no {} instruction for this device, so the products stay float32 and are no faster.",
         name_of(precision));
@@ -195,7 +200,8 @@ std::string narrowest_numbers(const Graph& graph) {
   std::set<DataType> types;
   bool is_quantised = false;
   for (const Node& node : graph.nodes) {
-    for (const Tensor& tensor : node.computation.tensors) types.insert(tensor.type);
+    for (const Tensor& tensor : node.computation.tensors)
+      types.insert(tensor.may_round ? DataType::Tf32 : tensor.type);
     for (const Stage& stage : node.computation.stages)
       is_quantised |=
           rounds_to_whole(node.computation, stage) && size_of(node.computation.output().type) == 1;

@@ -27,8 +27,14 @@ void widen_halves(Graph& graph, const Target& target);
 /// rounded, and so is a value that only such products read.
 void round_products(Graph& graph, const Target& target);
 
-/// A sentence for the user if the target has no instruction for the precision, or is a GPU that has none for
-/// the narrow operands of a product among `tasks`. Otherwise it is empty.
+/// Whether the target has no instruction for a precision below float32's, but one for 16-bit integers. In
+/// scaled blocks, those are more exact than each such precision.
+bool takes_integers(Precision precision, const Target& target);
+/// If so, marks the weights that `may_round`.
+void allow_rounding(Graph& graph, const Target& target);
+
+/// A sentence for the user if the target has no instruction that serves the precision, or is a GPU that has
+/// none for the narrow operands of a product among `tasks`. Otherwise it is empty.
 std::string precision_notice(Precision precision, const Target& target, const std::vector<Task>& tasks);
 
 /// The narrowest numbers that the graph's kernels work with: "quantised", "bfloat16", "float16" or "float32".

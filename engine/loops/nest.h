@@ -140,7 +140,7 @@ struct Branch {
   Formula share;  ///< The fraction of visits in which the condition holds. Mentions knobs only.
   Block then;
   Block otherwise;
-  /// A register. If set, `then` runs where it is not 0. The condition is then 0, as for a tame input.
+  /// If set, `then` runs where it is not 0. The condition is then 0, as for a tame input.
   std::optional<Access> alarm{};
 };
 

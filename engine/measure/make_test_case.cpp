@@ -205,7 +205,10 @@ int64_t affordable_samples(const Computation& computation, const TestCase& test)
 /// A 16-bit float or a TF32 one may also round the other way, by one step.
 double tolerance_for(const Computation& computation) {
   if (!is_floating(computation.output().type)) return 0;
-  double tolerance = kUsualTolerance;
+  // Scaled integers are off by 2e-4 of the usual result, and among a million results by five times that.
+  constexpr double kRoundedTolerance = 0x1p-9;
+  double tolerance =
+      std::ranges::any_of(computation.tensors, &Tensor::may_round) ? kRoundedTolerance : kUsualTolerance;
   const auto allow_step_of = [&](DataType type) {
     if (is_half(type) || type == DataType::Tf32)
       tolerance = std::max(tolerance, std::ldexp(1, 1 - facts_of(type).precision));

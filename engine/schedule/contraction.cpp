@@ -112,7 +112,8 @@ class TermReader {
     const Operand x = operand_of(factors[0]), w = operand_of(factors[1]);
     // A block's sum must not overflow, since the terms as written are floats.
     const double reach = point_count(block) * (x.highest() - x.lowest()) * (w.highest() - w.lowest());
-    if (!is_integer(x.type) || !is_integer(w.type) || reach > INT32_MAX) return {};
+    const bool fits = reach <= INT32_MAX || w.type == DataType::Normed16;
+    if (!is_integer(x.type) || !is_integer(w.type) || !fits) return {};
     return Contraction{x, w, {}, {}, Scaling{blocks, total}};
   }
 

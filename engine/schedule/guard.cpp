@@ -41,12 +41,6 @@ Value least_of(const std::vector<Value>& values) {
   return least;
 }
 
-std::vector<Axis> axes_in_turn(std::initializer_list<std::vector<Axis>> lists) {
-  std::vector<Axis> all;
-  for (const std::vector<Axis>& list : lists) all.insert(all.end(), list.begin(), list.end());
-  return all;
-}
-
 /// `value` at each point of `axes`.
 std::vector<Value> at_each_point(const Value& value, std::span<const Axis> axes) {
   if (axes.empty()) return {value};
@@ -73,7 +67,7 @@ class GuardWriter {
   GuardStages run() {
     const Access weights = keep_weights();
     test_input(weigh_channels(weights));
-    add_plain_form(weights);
+    add_plain_sum(weights);
     return stages_;
   }
 
@@ -140,7 +134,7 @@ class GuardWriter {
     stages_.alarm = add(spared, "alarm", {.target = {}, .axes = form_.group_axes, .result = alarm});
   }
 
-  void add_plain_form(const Access& weights) {
+  void add_plain_sum(const Access& weights) {
     const Stage last = computation_.stage(form_.stage);
     std::vector<Axis> filter_last = last.axes;
     std::ranges::stable_partition(filter_last,
@@ -150,12 +144,10 @@ class GuardWriter {
                              .axes = filter_last,
                              .reduce_axes = axes_in_turn({form_.mixed_axes, channels_}),
                              .term = Value::load(form_.plain.input) * Value::load(weights)});
-    const Value result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target));
-    stages_.plain_result = add(form_.stage, "plain_result",
-                               {.target = {}, .axes = last.axes, .result = result, .guards = last.guards},
-                               computation_.tensor(form_.stage).type);
-    computation_.stage(form_.stage).result =
-        select(Value::load(stages_.alarm.target), Value::load(stages_.plain_result.target), last.result);
+    stages_.plain = {.stage = form_.stage,
+                     .alarm = stages_.alarm.target,
+                     .input = form_.plain.input.tensor,
+                     .result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target))};
   }
 
   Computation& computation_;
@@ -166,6 +158,16 @@ class GuardWriter {
 };
 
 }  // namespace
+
+Stage add_plain_form(Computation& computation, const PlainForm& form) {
+  const Stage fast = computation.stage(form.stage);
+  const Stage plain = add_stage_before(
+      computation, form.stage, "plain_result",
+      {{}, fast.axes, form.reduce_axes, Reducer::Sum, form.term, form.result, fast.guards},
+      computation.tensor(form.stage).type);
+  computation.stage(form.stage).result = select(Value::load(form.alarm), Value::load(plain.target), fast.result);
+  return plain;
+}
 
 GuardStages add_guard(Computation& computation, const FastForm& form) {
   return GuardWriter(computation, form).run();

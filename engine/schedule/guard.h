@@ -7,7 +7,21 @@
 /// gives such results by the plain sum.
 namespace runnel {
 
-/// What a fast form tells the guard of itself.
+/// How a stage gets its results where an alarm is raised.
+struct PlainForm {
+  std::string stage;
+  Access alarm;
+  std::string input;  ///< It reads no more of this tensor than the fast form does.
+  std::vector<Axis> reduce_axes{};
+  Value term{};
+  Value result{};
+};
+
+/// Adds that as an ordinary stage, whose result the fast stage then takes wherever the alarm is not 0. So the
+/// computation is right under any schedule, and a `FallBack` step makes it fast.
+Stage add_plain_form(Computation& computation, const PlainForm& form);
+
+/// What a fast form that mixes neighbours tells the guard of itself.
 struct FastForm {
   /// The sum as written, in the axes of the last stage: `result` of the sum of `input` times `weights`.
   struct PlainSum {
@@ -36,17 +50,15 @@ struct FastForm {
   std::vector<Member> group{};
 };
 
-/// The stages that the guard adds. They are ordinary ones, so the computation is right under any schedule. A
-/// `FallBack` step makes it fast.
+/// The stages that test such a form, and that sum as it was written.
 struct GuardStages {
   std::vector<Stage> constants;  ///< They keep the plain weights, test them, and weigh the channels by them.
   Stage energy;                  ///< For each part, its weighted sum of squares.
   Stage alarm;                   ///< For each group, 1 if it is wild, and otherwise 0.
   Stage plain_sum;               ///< Its last reduction axis counts the channels, as that of `energy` does.
-  Stage plain_result;
+  PlainForm plain;               ///< It is yet to be added.
 };
 
-/// The last stage then takes the plain result in each group whose alarm is raised.
 GuardStages add_guard(Computation& computation, const FastForm& form);
 
 }  // namespace runnel

@@ -7,6 +7,12 @@
 
 namespace runnel {
 
+std::vector<Axis> axes_in_turn(std::initializer_list<std::vector<Axis>> lists) {
+  std::vector<Axis> all;
+  for (const std::vector<Axis>& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
 Stage& add_stage_before(Computation& computation, const std::string& reader, const std::string& name,
                         Stage stage, DataType type, Role role) {
   stage.target = {computation.fresh_name(name), operators::symbols(stage.axes)};

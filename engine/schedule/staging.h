@@ -5,6 +5,8 @@
 /// Restatements that give a reduction its operands in the order in which it wants them.
 namespace runnel {
 
+std::vector<Axis> axes_in_turn(std::initializer_list<std::vector<Axis>> lists);
+
 /// Adds `stage` just before `reader`. Its target is a new tensor with a dimension for each axis, and about
 /// that name.
 Stage& add_stage_before(Computation& computation, const std::string& reader, const std::string& name,

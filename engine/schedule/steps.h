@@ -112,13 +112,10 @@ struct ComputeAt {
   std::string borrowed_box{};
 };
 
-/// For a stage whose result is `select(alarm, plain, fast)`; see guard.h. In each iteration of `loop`, the
-/// stages up to `alarm` run first. If its box is all 0, the stage and its other producers compute the fast
-/// form. Otherwise only `plain_stages` run, and the last of them writes all the results.
+/// For a stage whose result is `select(alarm, plain, fast)`; see guard.h. The stage computes the fast form
+/// alone. Then `plain_stages` run where the alarm is raised, and the last of them overwrites those results.
 struct FallBack {
   std::string stage;
-  std::string loop;
-  std::string alarm;
   std::vector<std::string> plain_stages;
 };
 

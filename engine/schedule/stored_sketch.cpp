@@ -42,7 +42,7 @@ RUNNEL_STORED(CacheWrite, "cache_write", stage, loop)
 RUNNEL_STORED(Pack, "pack", stage, tensor, loop, prefetch_loop, untiled, type)
 RUNNEL_STORED(ComputeAt, "compute_at", stage, consumer, loop, shared, row_padding, swizzled, stays_inside,
               borrowed_box)
-RUNNEL_STORED(FallBack, "fall_back", stage, loop, alarm, plain_stages)
+RUNNEL_STORED(FallBack, "fall_back", stage, plain_stages)
 RUNNEL_STORED(Overwrite, "overwrite", stage, tensor)
 RUNNEL_STORED(StopAfter, "stop_after", stage, axis, leader, row, reach, multiple, unit)
 RUNNEL_STORED(Tensorize, "tensorize", stage, instruction)

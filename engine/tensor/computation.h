@@ -17,6 +17,8 @@ struct Tensor {
   Shape shape;
   Role role;
   DataType type = DataType::Float32;
+  /// For float32 weights: a product with them may be as far off as TF32 would leave it.
+  bool may_round = false;
 
   Size bytes() const { return element_count(shape) * size_of(type); }
 };

@@ -10,7 +10,7 @@ namespace runnel {
 /// The numbers are ONNX's. An integer of four bits takes a whole byte, and occurs only inside a model. So
 /// does `Int7`, which is Runnel's own: an int8 that is known to lie from -64 to 64. `Tf32` is a float32 that
 /// is rounded to 11 bits, a half away from zero, as NVIDIA's GPUs do. float64 occurs only in constants and in
-/// long sums.
+/// long sums. `Normed16` is an int16 that a sketch has scaled so that no sum of its products overflows.
 enum class DataType : uint8_t {
   Float32 = 1,
   Uint8,
@@ -27,8 +27,9 @@ enum class DataType : uint8_t {
   Bfloat16 = 16,
   Uint4 = 21,
   Int4,
-  Tf32 = 254,
-  Int7 = 255
+  Normed16 = 253,
+  Tf32,
+  Int7
 };
 
 /// float32 holds each whole number up to this.
@@ -59,7 +60,7 @@ inline int64_t size_of(DataType type) { return static_cast<int64_t>(facts_of(typ
 
 /// Whether an input or an output may have the type.
 inline bool can_pass(DataType type) {
-  return type != DataType::Float64 && !is_nibble(type) && type < DataType::Tf32;
+  return type != DataType::Float64 && !is_nibble(type) && type < DataType::Normed16;
 }
 
 /// The type in which elements are calculated with: float32, float64, int32, int64 or uint64. Booleans count

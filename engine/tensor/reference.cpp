@@ -116,13 +116,20 @@ double disturbance_of(ValueOp op) {
   }
 }
 
-/// Equal values move alike, as they round alike. Outside float32's normal range it gives what float32 does.
-Exact disturbed(Exact value, double most, uint64_t seed) {
-  const auto nearest = static_cast<float>(value);
-  if (nearest == value || !std::isnormal(nearest)) return nearest;
+/// The same for a term whose weights `may_round`: what TF32 can do to both factors.
+constexpr double kRoundedTermDisturbance = 0x1p-10;
+
+/// Equal values move alike, as they round alike.
+Exact moved_at_random(Exact value, double most, uint64_t seed) {
   const uint64_t drawn = hash_combine(seed, std::bit_cast<uint64_t>(static_cast<double>(value)));
   const double share = static_cast<double>(static_cast<int64_t>(drawn)) * 0x1p-63;
   return value * (1 + most * share);
+}
+
+/// Outside float32's normal range it gives what float32 does.
+Exact disturbed(Exact value, double most, uint64_t seed) {
+  const auto nearest = static_cast<float>(value);
+  return nearest == value || !std::isnormal(nearest) ? nearest : moved_at_random(value, most, seed);
 }
 
 /// Steps the reduction axes like an odometer. Returns false after the last point.
@@ -151,6 +158,12 @@ class Reference::Evaluator {
           Point(stage.all_axes().size() + 1),
           {},
           {}};
+      const auto may_round = [&](const Access& read) { return computation_.tensor(read.tensor).may_round; };
+      if (rounding_seed && std::ranges::any_of(loads_of(stage.term), may_round)) {
+        compiled.term = [exact = compiled.term, seed = *rounding_seed](Point& point) {
+          return moved_at_random(exact(point), kRoundedTermDisturbance, seed);
+        };
+      }
       const Shape& shape = computation_.tensor(stage.target.tensor).shape;
       for (const Axis& axis : stage.axes) {
         compiled.strides.push_back(

@@ -138,6 +138,7 @@ Json computation_to_json(const Computation& computation) {
                                  {"shape", tensor.shape},
                                  {"role", std::ranges::find(kRoles, tensor.role, &RoleName::role)->name}});
     if (tensor.type != DataType::Float32) stored["tensors"].back()["type"] = facts_of(tensor.type).name;
+    if (tensor.may_round) stored["tensors"].back()["may_round"] = true;
   }
   for (const Stage& stage : computation.stages) {
     Json entry{{"target", store_access(stage.target)},
@@ -161,7 +162,7 @@ Computation restatement_from_json(const Json& stored) {
     const auto* role = std::ranges::find(kRoles, tensor.at("role").get<std::string>(), &RoleName::name);
     if (role == kRoles.end()) throw InputError("unknown tensor role " + tensor.at("role").dump());
     computation.tensors.push_back({identifier(tensor.at("name")), tensor.at("shape"), role->role,
-                                   read_type(tensor.value("type", "float32"))});
+                                   read_type(tensor.value("type", "float32")), tensor.value("may_round", false)});
   }
   for (const Json& entry : stored.at("stages")) {
     Stage stage{read_access(entry.at("target")), read_axes(entry.at("axes"))};

@@ -338,7 +338,7 @@ def test_an_extension_that_this_process_may_not_use_is_left_out(monkeypatch):
 
     assert numbers() == "bfloat16"
     monkeypatch.setattr(runnel._core, "missing_extensions", lambda: ["amx", "avx512_bf16"])
-    assert numbers() == "float32"
+    assert numbers() == "float16"  # As exact as scaled integers are.
 
 
 def serve(model, seed):

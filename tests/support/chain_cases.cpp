@@ -11,18 +11,6 @@
 #include "engine/tensor/chain.h"
 
 namespace runnel::testing {
-namespace {
-
-Graph graph_of_text(const std::string& text) {
-  const auto file = std::filesystem::temp_directory_path() / fmt::format("runnel-chain-{}.rnl", getpid());
-  write_file(file, text);
-  GivenInputs given;
-  Graph graph = load_graph({file}, given);
-  std::filesystem::remove(file);
-  return graph;
-}
-
-}  // namespace
 
 std::string attention(const std::string& score, const std::string& queries, const std::string& keys,
                       int width, const AttentionOperands& operands) {
@@ -46,6 +34,15 @@ const gate_weights[{1}, {2}], weights[{1}, {2}]
 gate[m, n] = relu(sum(k; x[m, k] * gate_weights[k, n]))
 y[m, n] = sum(k; x[m, k] * weights[k, n]) * gate[m, n])",
                      rows, depth, width);
+}
+
+Graph graph_of_text(const std::string& text) {
+  const auto file = std::filesystem::temp_directory_path() / fmt::format("runnel-chain-{}.rnl", getpid());
+  write_file(file, text);
+  GivenInputs given;
+  Graph graph = load_graph({file}, given);
+  std::filesystem::remove(file);
+  return graph;
 }
 
 Partition partition_of_text(const std::string& text, const Target& target, Precision precision) {

@@ -22,6 +22,7 @@ std::string attention(const std::string& score, const std::string& queries = "19
 /// The same for two products of one input, of which one is the other's gate.
 std::string gated_products(const char* rows, int depth, int width);
 
+Graph graph_of_text(const std::string& text);
 Partition partition_of_text(const std::string& text, const Target& target = example_cpu(),
                             Precision precision = Precision::Full);
 

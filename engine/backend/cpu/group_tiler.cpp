@@ -27,8 +27,14 @@ class GroupTiler {
     fuse_in_tile(sketch_, computation_, group_.stages,
                  [&](const Stage& stage) { return tile_member(stage); });
     skip_hidden_part();
-    if (group_.winograd && group_.winograd->to_guard)
-      guard_work_items(sketch_, *group_.winograd->to_guard, item_loop_, isa_);
+    const ComputeAt item{.stage = {}, .consumer = host_, .loop = item_loop_};
+    if (group_.winograd && group_.winograd->to_guard) guard_tiles(sketch_, *group_.winograd->to_guard, item, isa_);
+    for (const ScaledForm& form : group_.scaled) {
+      const std::vector<Axis> rows = written_.size() == 1 ? form.rows : std::vector<Axis>{};
+      for (const Stage& stage : {form.scales, form.input})
+        tile_stage(sketch_, stage, preparing_levels(stage, rows, isa_));
+      guard_rows(sketch_, form, item, isa_);
+    }
   }
 
  private:
@@ -105,6 +111,10 @@ class GroupTiler {
                    .loop = item_loop_,
                    .row_padding = is_in_tiles || (!is_in_rows && pads_rows(stage)) ? kRowPadding : 0,
                    .stays_inside = !is_in_tiles && !is_in_rows};
+    const auto is_prepared_by = [&](const ScaledForm& scaled) {
+      return name == scaled.scales.target.tensor || name == scaled.input.target.tensor;
+    };
+    if (std::ranges::any_of(group_.scaled, is_prepared_by)) return site;
     if (group_.copies.contains(name)) {
       const Access source = loads_of(stage.result).front();
       const Axis& along = *std::ranges::min_element(stage.axes, {}, [&](const Axis& axis) {
@@ -141,7 +151,7 @@ class GroupTiler {
 
   /// Every stage stops after a whole number of each instruction's terms and rows.
   void skip_hidden_part() {
-    if (written_.size() == 1 || !group_.rows.empty() || group_.winograd) return;
+    if (written_.size() == 1 || !group_.rows.empty() || group_.winograd || !group_.scaled.empty()) return;
     const std::optional<HiddenPart> hidden = hidden_part(written_);
     if (!hidden) return;
     sketch_.arithmetic_share = hidden->visible_share(written_.front());

@@ -36,7 +36,10 @@ void tile_energy(Sketch& sketch, const Stage& energy, const InstructionSet& isa)
 void tile_plain_sum(Sketch& sketch, const Stage& sum, const FastForm& form, const InstructionSet& isa) {
   const AxisSet filter(form.filter.name), in_group = AxisSet(sum.axes) - filter - AxisSet(form.group_axes);
   Hierarchy table = cpu_levels(TailPolicy::Guard);
-  table.outer = {{filter, kStrip}, {AxisSet(sum.axes), kCache}, {AxisSet(sum.reduce_axes), kReduce}};
+  table.outer = {{AxisSet(form.group_axes), kWorkItem},
+                 {filter, kStrip},
+                 {AxisSet(sum.axes), kCache},
+                 {AxisSet(sum.reduce_axes), kReduce}};
   table.inner = {{filter, lane_tile(form.filter, isa)}};
   int64_t room = isa.registers / 2;
   for (const Axis& axis : sum.axes) {
@@ -48,33 +51,48 @@ void tile_plain_sum(Sketch& sketch, const Stage& sum, const FastForm& form, cons
   tile_stage(sketch, sum, table);
 }
 
+/// `item` names the loop at which the guard's stages are computed. Those that may overhang their tensors read
+/// only whole tiles.
+void compute_at(Sketch& sketch, ComputeAt item, const Stage& stage, bool stays_inside,
+                const std::string& borrowed_box = {}) {
+  item.stage = stage.target.tensor;
+  item.stays_inside = stays_inside;
+  item.borrowed_box = borrowed_box;
+  sketch.steps.emplace_back(item);
+}
+
+/// `sums` are the stages that it reads, which have their loops and their place.
+void fall_back_on(Sketch& sketch, const PlainForm& form, std::vector<std::string> sums, const Axis& filter,
+                  const ComputeAt& item, const InstructionSet& isa) {
+  const Stage plain = add_plain_form(sketch.restated.value(), form);
+  const AxisSet tested(plain.axes, [&](const Axis& axis) { return form.alarm.mentions(axis.name); });
+  Hierarchy table = cpu_levels(TailPolicy::Guard);
+  table.outer = {{tested, kWorkItem}, {AxisSet(plain.axes), kCache}, {AxisSet(plain.reduce_axes), kReduce}};
+  table.inner = {{AxisSet(filter.name), lane_tile(filter, isa)}};
+  tile_stage(sketch, plain, table);
+  compute_at(sketch, item, plain, true, form.input);
+  sums.push_back(plain.target.tensor);
+  sketch.steps.emplace_back(FallBack{form.stage, sums});
+}
+
 }  // namespace
 
-void guard_work_items(Sketch& sketch, const FastForm& form, const std::string& item_loop,
-                      const InstructionSet& isa) {
-  Computation& computation = sketch.restated.value();
-  const GuardStages guard = add_guard(computation, form);
-  const std::vector<Tile> filter_lanes{lane_tile(form.filter, isa)};
+void guard_tiles(Sketch& sketch, const FastForm& form, const ComputeAt& item, const InstructionSet& isa) {
+  const GuardStages guard = add_guard(sketch.restated.value(), form);
   for (const Stage& stage : guard.constants)
-    tile_plainly(sketch, stage, kParallel, form.filter, filter_lanes);
+    tile_plainly(sketch, stage, kParallel, form.filter, {lane_tile(form.filter, isa)});
   tile_energy(sketch, guard.energy, isa);
   tile_plain_sum(sketch, guard.plain_sum, form, isa);
-  tile_plainly(sketch, guard.plain_result, kWorkItem, form.filter, filter_lanes);
+  for (const Stage* test : {&guard.energy, &guard.alarm}) compute_at(sketch, item, *test, false, guard.plain.input);
+  compute_at(sketch, item, guard.plain_sum, true, guard.plain.input);
+  fall_back_on(sketch, guard.plain, {guard.plain_sum.target.tensor}, form.filter, item, isa);
+}
 
-  const std::string& output = form.stage;
-  const auto compute_in_item = [&](const Stage& stage, bool stays_inside) {
-    sketch.steps.emplace_back(ComputeAt{.stage = stage.target.tensor,
-                                        .consumer = output,
-                                        .loop = item_loop,
-                                        .stays_inside = stays_inside,
-                                        .borrowed_box = form.plain.input.tensor});
-  };
-  for (const Stage* test : {&guard.energy, &guard.alarm}) compute_in_item(*test, false);
-  for (const Stage* plain : {&guard.plain_sum, &guard.plain_result}) compute_in_item(*plain, true);
-  sketch.steps.emplace_back(FallBack{output,
-                                     item_loop,
-                                     guard.alarm.target.tensor,
-                                     {guard.plain_sum.target.tensor, guard.plain_result.target.tensor}});
+void guard_rows(Sketch& sketch, const ScaledForm& form, const ComputeAt& item, const InstructionSet& isa) {
+  for (const Stage& stage : form.constants)
+    tile_plainly(sketch, stage, kParallel, form.filter, {lane_tile(form.filter, isa)});
+  compute_at(sketch, item, form.alarm, true, form.scales.target.tensor);
+  fall_back_on(sketch, form.plain, {}, form.filter, item, isa);
 }
 
 }  // namespace runnel::cpu

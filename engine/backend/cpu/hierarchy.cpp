@@ -1,6 +1,7 @@
 // The CPU's levels of loops and their default sizes, as tables for `tile_stage`.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "engine/backend/cpu/rules.h"
 #include "engine/schedule/structure.h"
@@ -236,6 +237,20 @@ Hierarchy copy_levels(const Stage& copy, const std::string& along, const Tile& l
   Hierarchy table = cpu_levels();
   table.outer = {{read, kCache}, {AxisSet(copy.axes), kWorkItem}};
   table.inner = {{read, lanes}, {AxisSet(copy.axes.back().name) - read, Tile::fixed(kRows, kTransposedRun)}};
+  return table;
+}
+
+Hierarchy preparing_levels(const Stage& stage, const std::vector<Axis>& rows, const InstructionSet& isa) {
+  constexpr int64_t kVectorsAtOnce = 2;
+  const Axis last = stage.all_axes().back();
+  Hierarchy table = cpu_levels();
+  table.outer = {{AxisSet(rows), kParallel}, {AxisSet(stage.axes), kCache}, {AxisSet(stage.reduce_axes), kReduce}};
+  table.inner = {{AxisSet(last.name), Tile::fixed(kLanes, kVectorsAtOnce * isa.lanes)}};
+  if (!rows.empty()) {
+    const double in_row = point_count(stage.all_axes()) / point_count(rows);
+    table.add({{AxisSet(rows.back().name),
+                Tile::fixed(kWorkItem, static_cast<int64_t>(std::ceil(kElementsInTask / in_row)))}});
+  }
   return table;
 }
 

@@ -3,6 +3,7 @@
 #include "engine/backend/backend.h"
 #include "engine/schedule/instructions.h"
 #include "engine/schedule/multi_level.h"
+#include "engine/schedule/scaled_blocks.h"
 #include "engine/schedule/winograd.h"
 
 /// The parts of the CPU's sketch rule, by the file that has each.
@@ -83,6 +84,8 @@ Hierarchy plain_levels(const Stage& stage, const std::string& vector_axis, const
 /// For a copy that reads `along` one axis and stores along its last. If those differ, it stores a few
 /// elements at once.
 Hierarchy copy_levels(const Stage& copy, const std::string& along, const Tile& lanes);
+/// For a stage that prepares a product's input row by row. If it has no host, threads share out its `rows`.
+Hierarchy preparing_levels(const Stage& stage, const std::vector<Axis>& rows, const InstructionSet& isa);
 
 // staging.cpp
 
@@ -105,9 +108,12 @@ Hierarchy input_transform_levels(const Stage& transform, const InstructionSet& i
 
 // guard.cpp
 
-/// Puts a fast form in the sketch's restatement behind the guard. Each iteration of its last stage's
-/// `item_loop` tests the input that it has prepared, and takes the plain form if that is wild.
-void guard_work_items(Sketch& sketch, const FastForm& form, const std::string& item_loop,
-                      const InstructionSet& isa);
+// Both put a form of the sketch's restatement behind the guard, and give its constants their loops. Each
+// iteration of the loop that `item` names tests the input that it reads.
+
+/// A tile of results that mixes a wild input takes the plain form.
+void guard_tiles(Sketch& sketch, const FastForm& form, const ComputeAt& item, const InstructionSet& isa);
+/// So does a row that cannot be scaled.
+void guard_rows(Sketch& sketch, const ScaledForm& form, const ComputeAt& item, const InstructionSet& isa);
 
 }  // namespace runnel::cpu

@@ -1,5 +1,5 @@
 // A CPU's sketch is the product of independent choices: how the stages are cut into groups, which axis fills
-// the lanes, and the arithmetic of the products, which is a matrix instruction or Winograd's method or both.
+// the lanes, and the arithmetic of the products: a matrix instruction, Winograd's method, scaled integers.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -24,6 +24,7 @@ struct Layout {
 struct Arithmetic {
   size_t instruction = 0;     ///< Among those that each product can take, the best first.
   int64_t winograd_tile = 0;  ///< For each group that ends in a convolution which allows it.
+  bool scales = false;        ///< Each product that may is done in scaled blocks of integers.
 };
 
 /// Restates a computation for one combination of the choices, and plans each stage.
@@ -46,6 +47,10 @@ class Planner {
       for (const std::string& name : stages) {
         if (name != stages.back() || !transform(group)) plan(name, group);
       }
+    }
+    if (arithmetic_.scales) {
+      if (std::ranges::all_of(groups, [](const GroupPlan& group) { return group.scaled.empty(); })) return {};
+      add_to_name("int16");
     }
     if (arithmetic_.winograd_tile > 0) {
       if (saved_points_ == 0) return {};
@@ -91,7 +96,18 @@ class Planner {
     return true;
   }
 
+  void scale(const std::string& name, GroupPlan& group) {
+    const std::optional<ScaledForm> form = restate_in_scaled_blocks(computation_, name);
+    if (!form) return;
+    group.scaled.push_back(*form);
+    if (group.written.size() > 1) {
+      group.stages.insert(std::ranges::find(group.stages, name),
+                          {form->scales.target.tensor, form->input.target.tensor});
+    }
+  }
+
   void plan(const std::string& name, GroupPlan& group) {
+    if (arithmetic_.scales) scale(name, group);
     const bool is_first = name == original_.stages.front().target.tensor;
     StagePlan& plan = group.plans[name] = {.lanes = is_first ? layout_.first_lanes : ""};
     if (layout_.heaviest && name == heaviest_stage(original_).target.tensor) {
@@ -208,6 +224,12 @@ std::vector<Arithmetic> arithmetics_of(const Computation& computation, const Tar
     all.push_back({.instruction = 1});
   if (std::ranges::any_of(computation.stages, std::bind_front(suits_winograd, std::cref(computation))))
     all.insert(all.end(), {{.winograd_tile = 4}, {.winograd_tile = 2}});
+  if (std::ranges::any_of(computation.tensors, &Tensor::may_round) &&
+      std::ranges::count(matrix_instructions_of(target), DataType::Int16, &MatrixInstruction::x) > 0) {
+    std::vector<Arithmetic> scaled = all;
+    for (Arithmetic& arithmetic : scaled) arithmetic.scales = true;
+    all.insert(all.begin(), scaled.begin(), scaled.end());
+  }
   return all;
 }
 
@@ -215,7 +237,8 @@ std::vector<Arithmetic> arithmetics_of(const Computation& computation, const Tar
 
 void sketch_rule(const Computation& computation, const Target& target, std::vector<Sketch>& sketches) {
   for (const Arithmetic arithmetic : arithmetics_of(computation, target)) {
-    for (const Layout& layout : layouts_of(computation, target, arithmetic.winograd_tile > 0)) {
+    const bool is_transformed = arithmetic.winograd_tile > 0 || arithmetic.scales;
+    for (const Layout& layout : layouts_of(computation, target, is_transformed)) {
       if (std::optional<Sketch> sketch = Planner(computation, layout, arithmetic, target).run())
         sketches.push_back(std::move(*sketch));
     }

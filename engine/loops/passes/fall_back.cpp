@@ -1,16 +1,22 @@
-// As it is built, a guarded stage has both forms computed, and chooses for each result. Here one branch takes
-// the place of those choices, so that tame inputs pay for the test alone.
+// As it is built, a guarded stage has both forms computed, and chooses for each result. Here it writes the
+// fast form alone, and the plain form then overwrites the results that have an alarm. So tame inputs pay for
+// the test alone, and no result depends on where the work items part.
+#include <ranges>
+
+#include "engine/formula/rewrite.h"
 #include "engine/loops/passes/editing.h"
 #include "engine/support/error.h"
 
 namespace runnel::passes {
 namespace {
 
-bool belongs_to(const Statement& statement, const std::string& stage) {
-  bool found = false;
-  const Block block{statement};
-  for_each<Store>(block, [&](const Store& store) { found |= store.label.starts_with(stage + "."); });
-  return found;
+auto belongs_to(const PlacedStage& stage) {
+  return [prefix = stage.label("")](const Statement& statement) {
+    bool found = false;
+    const std::span one(&statement, 1);
+    for_each<Store>(one, [&](const Store& store) { found |= store.label.starts_with(prefix); });
+    return found;
+  };
 }
 
 const PlacedStage& stage_named(const Placement& placement, const std::string& name) {
@@ -22,42 +28,54 @@ Store& write_of(LoopNest& nest, const PlacedStage& stage) {
   return std::get<Store>(path_to(nest, stage.label("write")).back().at->node);
 }
 
-/// Has the alarms added up in a register, in the place of their box. Returns that.
-Access count_alarms(LoopNest& nest, const PlacedStage& alarm) {
-  ensure(std::ranges::none_of(alarm.loops, &Loop::in_registers), "alarms are counted one by one");
-  Store& write = write_of(nest, alarm);
-  write.target.indices.clear();
-  write.reducer = Reducer::Sum;
-  Buffer& buffer = *std::ranges::find(nest.buffers, write.target.tensor, &Buffer::name);
-  buffer = {buffer.name, {}, Scope::Register};
-  return write.target;
+void write_over(LoopNest& nest, const Placement& placement, const PlacedStage& plain,
+                const PlacedStage& fast) {
+  const Access& own = plain.scheduled->stage.target;
+  Access target = fast.scheduled->stage.target;
+  Store& write = write_of(nest, plain);
+  if (fast.scheduled->site) {
+    // The two boxes start at the same place.
+    for (Formula& index : target.indices)
+      index = write.target.indices[std::ranges::find(own.indices, index) - own.indices.begin()];
+  } else {
+    target = placement.resolve(plain, target);
+  }
+  write.target = target;
+  std::erase_if(nest.buffers, [&](const Buffer& buffer) { return buffer.name == own.tensor; });
+}
+
+/// The stage's statements, with a branch just inside the loops that move the alarm.
+Block only_on_alarm(Block statements, const PlacedStage& stage, const Access& alarm) {
+  const auto moves_alarm = [&](const Loop& loop) { return alarm.mentions(loop.counters.front().var); };
+  Block* inside = &statements;
+  for (std::span loops(stage.loops); std::ranges::any_of(loops, moves_alarm); loops = loops.subspan(1))
+    inside = &std::get<Loop>(inside->front().node).body;
+  *inside = {{Branch{.condition = 0, .share = 0, .then = *inside, .otherwise = {}, .alarm = alarm}}};
+  return statements;
 }
 
 }  // namespace
 
 void fall_back(LoopNest& nest, const Placement& placement, const PlacedStage& stage) {
   if (!stage.scheduled->fall_back) return;
-  const FallBack& step = stage.scheduled->fall_back.value();
-
+  const std::vector<std::string>& names = stage.scheduled->fall_back.value().plain_stages;
+  const Value& choice = stage.scheduled->stage.result;
+  ensure(choice.op() == ValueOp::Select && choice[0].op() == ValueOp::Load && !names.empty(),
+         "a stage that falls back must choose its result by an alarm");
   Store& fast_write = write_of(nest, stage);
-  ensure(fast_write.value.op() == ValueOp::Select, "a stage that falls back must choose its result");
   fast_write.value = Value(fast_write.value[2]);
-  const PlacedStage& plain = stage_named(placement, step.plain_stages.back());
-  write_of(nest, plain).target = placement.resolve(plain, stage.scheduled->stage.target);
-  std::erase_if(nest.buffers, [&](const Buffer& buffer) { return buffer.name == plain.scheduled->name(); });
-  const PlacedStage& alarm = stage_named(placement, step.alarm);
-  const Access alarms = count_alarms(nest, alarm);
+  write_over(nest, placement, stage_named(placement, names.back()), stage);
 
-  Block& body = path_of(nest, stage)[stage.scheduled->position_of(step.loop)].loop().body;
-  const auto test = std::ranges::find_if(
-      body, [&](const Statement& statement) { return belongs_to(statement, step.alarm); });
-  Branch branch{.condition = 0, .share = 0, .then = {}, .otherwise = {}, .alarm = alarms};
-  for (const Statement& statement : std::span(test + 1, body.end())) {
-    const bool is_plain = std::ranges::any_of(
-        step.plain_stages, [&](const std::string& name) { return belongs_to(statement, name); });
-    (is_plain ? branch.then : branch.otherwise).push_back(statement);
+  for (const std::string& name : std::views::reverse(names)) {
+    const PlacedStage& plain = stage_named(placement, name);
+    Block& body = *path_of(nest, plain).front().block;
+    Block moved;
+    std::ranges::copy_if(body, std::back_inserter(moved), belongs_to(plain));
+    std::erase_if(body, belongs_to(plain));
+    moved = only_on_alarm(std::move(moved), plain, placement.resolve(plain, choice[0].access()));
+    body.insert(std::ranges::find_if(std::views::reverse(body), belongs_to(stage)).base(), moved.begin(),
+                moved.end());
   }
-  body = joined({{body.begin(), test}, {{Store{alarm.label("start"), alarms, 0}}, *test, {branch}}});
 }
 
 }  // namespace runnel::passes

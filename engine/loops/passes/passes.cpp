@@ -13,13 +13,12 @@ LoopNest lower(const Computation& computation, const std::vector<Step>& steps, c
     if (observer) observer(name, summary, nest);
   };
   for_each_stage("build_loops", build_loops, "gives each stage its loops, its accumulators and its place");
-  for_each_stage("fall_back", fall_back,
-                 "runs the plain form, and not the fast one, where a guard finds a wild input");
   for_each_stage("handle_tails", handle_tails, "peels or overruns the tiles that overhang their axis");
   for_each_stage("limit_unrolling", limit_unrolling, "says how far a GPU's compiler may unroll");
   for_each_stage("pack_operands", pack_operands, "copies operands into the order in which they are read");
   for_each_stage("bound_boxes", bound_boxes, "keeps padded reads out of the spare room of a region");
   for_each_stage("prefetch_results", prefetch_results, "asks early for the lines that a tile will write");
+  for_each_stage("fall_back", fall_back, "runs the plain form only where a guard finds a wild input");
   overwrite_boxes(nest, placement);
   if (observer) observer("overwrite_boxes", "stores a region over one that is no longer needed", nest);
   return run_passes(

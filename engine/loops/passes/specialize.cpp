@@ -137,7 +137,8 @@ class Specializer {
   }
 
   void rewrite(const Branch& branch, Block& out) {
-    Branch made{simplified(branch.condition), simplified(branch.share), {}, {}, branch.alarm};
+    Branch made{simplified(branch.condition), simplified(branch.share), {}, {}};
+    if (branch.alarm) made.alarm = simplified(*branch.alarm);
     if (made.condition.is_constant() && !made.alarm) {
       return rewrite(made.condition.is(0) ? branch.otherwise : branch.then, out);
     }

@@ -13,7 +13,9 @@ namespace {
 
 QString type_pattern() {
   QStringList names;
-  for (const TypeFacts& facts : data_types()) names << QString::fromStdString(std::string(facts.name));
+  for (const TypeFacts& facts : data_types()) {
+    if (can_pass(facts.type)) names << QString::fromStdString(std::string(facts.name));
+  }
   return R"(\b()" + names.join('|') + R"()\b)";
 }
 

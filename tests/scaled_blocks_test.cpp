@@ -1,0 +1,275 @@
+// float32 products in scaled blocks of 16-bit integers: their error, and what they make of wild values.
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <ranges>
+
+#include "engine/loops/print.h"
+#include "engine/measure/runner.h"
+#include "engine/runtime/device.h"
+#include "engine/search/space.h"
+#include "engine/target/host_cpu.h"
+#include "engine/tensor/reference.h"
+#include "tests/support/chain_cases.h"
+#include "tests/support/host_buffers.h"
+#include "tests/support/testing.h"
+#include "tests/support/workloads.h"
+
+using namespace runnel;
+using namespace runnel::testing;
+
+namespace {
+
+using Arguments = std::vector<std::vector<float>>;
+
+constexpr int64_t kRows = 7, kFilters = 40, kTerms = 768;
+constexpr size_t kInput = 0, kWeights = 1;
+constexpr const char* kDense = "input x[7, 768]\nconst w[40, 768]\ny[m, n] = sum(k; x[m, k] * w[n, k])";
+
+const std::map<std::string, std::string>& awkward_texts() {
+  static const std::map<std::string, std::string> texts{
+      {"one short block", "input x[13, 37]\nconst w[37, 35], b[35]\n"
+                          "y[m, n] = relu(sum(k; x[m, k] * w[k, n]) + b[n])"},
+      {"blocks that overhang", "input x[5, 787]\nconst w[33, 787]\ny[m, n] = sum(k; x[m, k] * w[n, k])"},
+      {"one row", "input x[400]\nconst w[53, 400]\ny[n] = sum(k; x[k] * w[n, k])"},
+      {"a range", "size M = 0..19\ninput x[M, 401], r[M, 41]\nconst w[41, 401]\n"
+                  "y[m, n] = sum(k; x[m, k] * w[n, k]) + r[m, n]"},
+      {"a slice", "input x[3, 99]\nconst w[70, 50]\ny[m, n < 37] = sum(k < 33; x[m, k + 33] * w[n + 5, k + 2])"},
+      {"heads", "input x[7, 9, 61]\nconst w[34, 7, 61]\ny[m, n] = sum(h, d; x[h, m, d] * w[n, h, d])"},
+      {"groups", "input x[6, 3, 40]\nconst w[3, 40, 33]\ny[m, g, n] = sum(k; x[m, g, k] * w[g, k, n])"},
+      {"channels first", "input x[45, 11]\nconst w[36, 45]\ny[n, p] = sum(c; x[c, p] * w[n, c])"},
+      {"a stride", "input x[7, 9, 150]\nconst w[33, 3, 3, 150]\n"
+                   "y[h < 4, v < 5, n] = sum(r, s, c; (x[2 * h + r - 1, 2 * v + s - 1, c] else 0) * w[n, r, s, c])"},
+      {"two layers", "size M = 1..14\ninput x[M, 35]\nconst up[35, 391], down[391, 34]\n"
+                     "wide[m, k] = relu(sum(c; x[m, c] * up[c, k]))\ny[m, n] = sum(k; wide[m, k] * down[k, n])"},
+      {"around a window", "input x[7, 9, 33]\nconst up[33, 43], taps[3, 3, 43], down[43, 32]\n"
+                          "wide[h, v, k] = sum(c; x[h, v, c] * up[c, k])\n"
+                          "mixed[h < 7, v < 5, k] = sum(r, s; (wide[h + r - 1, 2 * v + s - 1, k] else 0) * taps[r, s, k])\n"
+                          "y[h, v, n] = sum(k; mixed[h, v, k] * down[k, n])"},
+      {"before Winograd's method", "input x[6, 7, 34]\nconst down[34, 32], taps[3, 3, 32, 9]\n"
+                                   "thin[h, v, k] = sum(c; x[h, v, c] * down[c, k])\n"
+                                   "y[h < 6, v < 7, n] = sum(r, s, k; (thin[h + r - 1, v + s - 1, k] else 0) * taps[r, s, k, n])"}};
+  return texts;
+}
+
+Computation with_rounding_allowed(Computation computation) {
+  for (Tensor& tensor : computation.tensors) tensor.may_round = tensor.role == Role::Constant;
+  return computation;
+}
+
+std::vector<size_t> scaled_sketches(const SearchSpace& space) {
+  std::vector<size_t> found;
+  for (size_t s = 0; s < space.sketch_count(); ++s) {
+    if (std::ranges::count(words_in(space[s].sketch().name), "int16") > 0) found.push_back(s);
+  }
+  return found;
+}
+
+/// Each of the `rows` is held to a thousandth of its own largest finite result.
+std::string fault_in(const std::vector<float>& actual, const std::vector<double>& expected, size_t rows) {
+  const size_t length = expected.size() / rows;
+  for (size_t at = 0; at < actual.size(); ++at) {
+    double largest = 0;
+    for (const double each : std::span(expected).subspan(at - at % length, length))
+      largest = std::max(largest, std::isfinite(each) ? std::abs(each) : 0);
+    const bool is_same = actual[at] == expected[at] || (std::isnan(actual[at]) && std::isnan(expected[at]));
+    if (!is_same && !(std::abs(actual[at] - expected[at]) <= 1e-3 * largest))
+      return fmt::format("element {} is {}, not {}", at, actual[at], expected[at]);
+  }
+  return "";
+}
+
+double distance(const auto& one, const std::vector<double>& other) {
+  double squares = 0;
+  for (size_t at = 0; at < other.size(); ++at) squares += std::pow(one[at] - other[at], 2);
+  return std::sqrt(squares);
+}
+
+}  // namespace
+
+class ScaledBlocksTest : public QObject {
+  Q_OBJECT
+
+  const Target cpu_ = probe_host_cpu(2);
+  std::unique_ptr<Device> device_ = open_device(cpu_);
+  const Computation dense_ = with_rounding_allowed(chain_of_text(kDense));
+  Arguments tame_;
+  KernelImage guarded_, unguarded_;
+
+  std::vector<float> execute(const KernelImage& image, const Computation& computation,
+                             const Arguments& arguments) {
+    const HostBuffers buffers(arguments, element_count(computation.output().shape), image);
+    const std::unique_ptr<Kernel> kernel = device_->load(image);
+    kernel->prepare(buffers.parameters());
+    kernel->run(buffers.parameters());
+    return buffers.output();
+  }
+
+  std::string fault_of(const KernelImage& image, const Arguments& arguments) {
+    return fault_in(execute(image, dense_, arguments), evaluate(dense_, arguments), kRows);
+  }
+
+  /// Whether the dense layer may round, once its weights have been changed so.
+  bool allows(const std::function<void(float&, int64_t filter, int64_t term)>& change,
+              Precision precision = Precision::Tf32) const {
+    std::vector<float> weights = tame_[kWeights];
+    for (int64_t at = 0; at < kFilters * kTerms; ++at) change(weights[at], at / kTerms, at % kTerms);
+    Graph graph = graph_of_text(kDense);
+    graph.precision = precision;
+    for (GraphValue& value : graph.values) {
+      if (value.constant) value.constant = Constant::held(std::vector<double>(weights.begin(), weights.end()));
+    }
+    const Computation computation = partition(std::move(graph), cpu_).tasks.front().computation;
+    return std::ranges::any_of(computation.tensors, &Tensor::may_round);
+  }
+
+ private slots:
+  void initTestCase() {
+    if (!takes_integers(Precision::Tf32, cpu_)) QSKIP("this chip has no instruction for 16-bit integers");
+    std::mt19937_64 random(1);
+    tame_ = random_arguments(dense_, random, false);
+    for (std::vector<float>& argument : tame_) {
+      for (float& value : argument) value = std::normal_distribution<float>()(random);
+    }
+    const SearchSpace space(dense_, cpu_, false);
+    QCOMPARE(scaled_sketches(space), std::vector<size_t>{0});
+    LoopNest nest = space.concrete_nest(space.default_schedule());
+    guarded_ = compile(nest, cpu_);
+    for (Region& region : nest.compute) for_each<Branch>(region.body, [](Branch& branch) { branch.alarm.reset(); });
+    unguarded_ = compile(nest, cpu_);
+  }
+
+  void the_error_is_below_that_of_tf32() {
+    Arguments rounded = tame_;
+    for (std::vector<float>& argument : rounded) {
+      for (float& value : argument) value = static_cast<float>(nearest_in(DataType::Tf32, value));
+    }
+    const std::vector<double> exact = evaluate(dense_, tame_);
+    const double own = distance(execute(guarded_, dense_, tame_), exact);
+    const double of_tf32 = distance(evaluate(dense_, rounded), exact);
+    QVERIFY2(own > 0.1 * of_tf32 && own < 0.8 * of_tf32, fmt::format("{} against {}", own, of_tf32).c_str());
+  }
+
+  // A row that is a multiple of a filter gives the largest sum that their norms allow.
+  void no_sum_overflows() {
+    Arguments aligned = tame_;
+    std::fill_n(aligned[kWeights].begin(), kTerms, 1);
+    std::fill_n(aligned[kWeights].begin() + kTerms, kTerms, -1);
+    std::copy_n(aligned[kWeights].begin(), kRows * kTerms, aligned[kInput].begin());
+    QCOMPARE(fault_of(unguarded_, aligned), "");
+    std::ranges::fill(aligned[kWeights], 0.7F);
+    QCOMPARE(fault_of(unguarded_, aligned), "");
+  }
+
+  void zeros_one_hot_rows_and_nan_need_no_plain_form() {
+    Arguments odd = tame_;
+    std::fill_n(odd[kInput].begin(), 3 * kTerms + kTerms / 2, 0);
+    odd[kInput][kTerms + 5] = 1;
+    odd[kInput][2 * kTerms + 700] = -3e7F;
+    odd[kInput][5 * kTerms + 400] = NAN;
+    std::fill_n(odd[kWeights].begin(), kTerms, 0);
+    for (int64_t filter = 0; filter < kFilters; ++filter) odd[kWeights][filter * kTerms + 9] = 0;
+    QCOMPARE(fault_of(unguarded_, odd), "");
+  }
+
+  void scales_may_differ_by_twelve_orders() {
+    for (const float factor : {1e12F, 1e-12F}) {
+      Arguments features = tame_, rows = tame_, filters = tame_;
+      for (size_t at = 0; at < features[kInput].size(); at += 3) features[kInput][at] *= factor;
+      QCOMPARE(fault_of(guarded_, features), "");
+      for (size_t at = 0; at < features[kWeights].size(); at += 3) features[kWeights][at] /= factor;
+      QCOMPARE(fault_of(unguarded_, features), "");
+      for (float& x : std::span(rows[kInput]).first(kTerms)) x *= factor;
+      QCOMPARE(fault_of(guarded_, rows), "");
+      for (float& w : std::span(filters[kWeights]).first(kTerms)) w *= factor;
+      std::vector<float> results = execute(unguarded_, dense_, filters);
+      for (size_t at = 0; at < results.size(); at += kFilters) results[at] /= factor;
+      QCOMPARE(fault_in(results, evaluate(dense_, tame_), kRows), "");
+    }
+  }
+
+  void a_row_that_cannot_be_scaled_takes_the_plain_form_alone() {
+    const std::vector<std::function<void(std::span<float>)>> changes{
+        [](std::span<float> row) { row[500] = INFINITY; },
+        [](std::span<float> row) { row[3] = row[4] = -INFINITY; },
+        [](std::span<float> row) { row[0] = 1e30F; },
+        [](std::span<float> row) { std::ranges::for_each(row, [](float& x) { x *= 1e-30F; }); }};
+    for (const auto& change : changes) {
+      Arguments wild = tame_;
+      wild[kWeights][7 * kTerms + 500] = 1e-9F;
+      const std::vector<float> tame_results = execute(guarded_, dense_, wild);
+      change(std::span(wild[kInput]).first(kTerms));
+      QCOMPARE(fault_of(guarded_, wild), "");
+      QVERIFY(!fault_of(unguarded_, wild).empty());
+      QVERIFY(std::ranges::equal(execute(guarded_, dense_, wild) | std::views::drop(kFilters),
+                                 tame_results | std::views::drop(kFilters)));
+    }
+  }
+
+  void only_even_weights_may_round_and_only_if_the_precision_allows() {
+    const auto as_they_are = [](float&, int64_t, int64_t) {};
+    QVERIFY(allows(as_they_are));
+    QVERIFY(!allows(as_they_are, Precision::Full));
+    QVERIFY(allows([](float& w, int64_t filter, int64_t term) {
+      w *= (filter % 2 == 0 ? 1e-12F : 1) * (term % 2 == 0 ? 1e12F : 1) * (filter == 3 || term < 300 ? 0.0F : 1.0F);
+    }));
+    QVERIFY(!allows([](float& w, int64_t filter, int64_t term) { w *= filter % 2 == term % 2 ? 1 : 1e-9F; }));
+    QVERIFY(!allows([](float& w, int64_t filter, int64_t term) { w = filter == 5 && term != 8 ? 0 : w; }));
+    QVERIFY(!allows([](float& w, int64_t filter, int64_t term) { w = filter + term == 0 ? INFINITY : w; }));
+  }
+
+  void random_schedules_match_the_reference_data() {
+    QTest::addColumn<QString>("text");
+    for (const auto& [name, text] : awkward_texts()) QTest::newRow(name.c_str()) << text.c_str();
+  }
+  void random_schedules_match_the_reference() {
+    QFETCH(const QString, text);
+    const Computation general = with_rounding_allowed(chain_of_text(text.toStdString()));
+    std::mt19937_64 random(qHash(text, 0));
+    for (const std::string& isa : host_instruction_sets()) {
+      Target target = cpu_;
+      target.cpu.isa = isa;
+      const SearchSpace space(general, target, false);
+      QVERIFY(!scaled_sketches(space).empty());
+      for (const size_t sketch : scaled_sketches(space)) {
+        const LoopNest nest = space.concrete_nest(space.random_schedule(sketch, random).value());
+        const KernelImage image = compile(nest, target);
+        for (const SizeValues& sizes :
+             general.sizes().empty() ? std::vector<SizeValues>(1) : sizes_to_check(general.sizes(), random)) {
+          const Computation computation = at_sizes(general, sizes);
+          Arguments arguments = random_arguments(computation, random, false);
+          if (arguments[kInput].empty()) continue;
+          for (const float value : {0.5F, 1e25F}) {
+            // Some of the texts read only a part of their input, and all read its middle.
+            arguments[kInput][arguments[kInput].size() / 2] = value;
+            const std::string fault = fault_in(execute(image.at(sizes), computation, arguments),
+                                               evaluate(computation, arguments), 1);
+            QVERIFY2(fault.empty(), fmt::format("{}: {}\n{}", value, fault, to_string(nest)).c_str());
+          }
+        }
+      }
+    }
+  }
+
+  // The softmax magnifies the product's error far beyond the tolerance.
+  void a_trial_passes_such_a_kernel_only_where_the_weights_may_round() {
+    const Computation exact = chain_of_text(
+        "input x[16, 768]\nconst w[64, 768]\ns[m, n] = 4 * sum(k; x[m, k] * w[n, k])\n"
+        "top[m] = max(n; s[m, n])\ntotal[m] = sum(n; exp(s[m, n] - top[m]))\n"
+        "y[m, n] = exp(s[m, n] - top[m]) / total[m]");
+    const Computation rounded = with_rounding_allowed(exact);
+    const SearchSpace space(rounded, cpu_, false);
+    const KernelImage image = compile(space.concrete_nest(space.default_schedule()), cpu_);
+    Runner runner(cpu_, [] { return false; });
+    const auto status_for = [&](const Computation& computation) {
+      RunnerTask task{make_test_case(computation, false)};
+      return runner.measure(task, {&image}, {.number = 1, .repeat = 1}).front().status;
+    };
+    QCOMPARE(status_for(rounded), TrialStatus::Ok);
+    QCOMPARE(status_for(exact), TrialStatus::WrongResult);
+  }
+};
+
+QTEST_APPLESS_MAIN(ScaledBlocksTest)
+#include "scaled_blocks_test.moc"
