@@ -44,6 +44,11 @@ PARTS = {
         "published_bfloat16",
         {"bfloat16": page_tables.published},
     ),
+    "tf32": Part(
+        "published minilm dinov2 --time 30 --turns 3 --precision tf32",
+        "published_tf32",
+        {"tf32": page_tables.published},
+    ),
     "attention": Part("attention --time 10", "attention", {"attention": page_tables.attention}),
     "ranges": Part(
         "ranges minilm --dim batch_size=1 --dim sequence_length=1..256 --at sequence_length=2,7,24,83,190 "
