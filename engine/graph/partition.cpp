@@ -89,7 +89,7 @@ Partition partition(Graph graph, const Target& target) {
   choose_layouts(graph);
   round_products(graph, target);
   stack_products(graph, target);
-  allow_rounding(graph, target);
+  grant_leeway(graph, target);
   join_chains(graph, target);
   const bool cold = !target.can_cache(graph.constant_bytes(), plan_memory(graph).bytes);
   Partition result;

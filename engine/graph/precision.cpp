@@ -7,6 +7,7 @@
 
 #include "engine/graph/partition.h"
 #include "engine/schedule/instructions.h"
+#include "engine/schedule/scaled_form.h"
 #include "engine/schedule/structure.h"
 #include "engine/support/error.h"
 #include "engine/tensor/canonical.h"
@@ -172,7 +173,7 @@ void round_products(Graph& graph, const Target& target) {
 
 bool takes_integers(Precision precision, const Target& target) {
   return precision != Precision::Full && !operand_type(precision, target) &&
-         std::ranges::count(matrix_instructions_of(target), DataType::Int16, &MatrixInstruction::x) > 0;
+         method_for(Leeway::Round).serves(target);
 }
 
 std::string precision_notice(Precision precision, const Target& target, const std::vector<Task>& tasks) {
@@ -201,7 +202,7 @@ std::string narrowest_numbers(const Graph& graph) {
   bool is_quantised = false;
   for (const Node& node : graph.nodes) {
     for (const Tensor& tensor : node.computation.tensors)
-      types.insert(tensor.may_round ? DataType::Tf32 : tensor.type);
+      types.insert(tensor.leeway == Leeway::Round ? DataType::Tf32 : tensor.type);
     for (const Stage& stage : node.computation.stages)
       is_quantised |=
           rounds_to_whole(node.computation, stage) && size_of(node.computation.output().type) == 1;

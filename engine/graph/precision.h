@@ -30,8 +30,8 @@ void round_products(Graph& graph, const Target& target);
 /// Whether the target has no instruction for a precision below float32's, but one for 16-bit integers. In
 /// scaled blocks, those are more exact than each such precision.
 bool takes_integers(Precision precision, const Target& target);
-/// If so, marks the weights that `may_round`.
-void allow_rounding(Graph& graph, const Target& target);
+/// Gives weights the `Leeway` that they, the precision and the target allow.
+void grant_leeway(Graph& graph, const Target& target);
 
 /// A sentence for the user if the target has no instruction that serves the precision, or is a GPU that has
 /// none for the narrow operands of a product among `tasks`. Otherwise it is empty.

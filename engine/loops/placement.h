@@ -58,6 +58,8 @@ class Placement {
   explicit Placement(const ScheduleState& state);
 
   const std::vector<PlacedStage>& stages() const { return stages_; }
+  /// The stage that writes `tensor`, if any does.
+  const PlacedStage* producer_of(const std::string& tensor) const;
   /// A buffer for each tensor. That of a stage computed at a loop holds one box.
   const std::vector<Buffer>& buffers() const { return buffers_; }
 
@@ -80,7 +82,6 @@ class Placement {
  private:
   void infer_box(PlacedStage& producer) const;
   void stop_early(PlacedStage& stage) const;
-  const PlacedStage* producer_of(const std::string& tensor) const;
 
   std::vector<PlacedStage> stages_;
   std::vector<Buffer> buffers_;

@@ -33,9 +33,12 @@ constexpr std::array<TestValues, 6> kOtherValues{{
 }};
 
 /// Integers of 8 bits take all their values, since the instructions for them differ at the ends.
-TestValues usual_values(DataType type) {
+TestValues usual_values(const Computation& computation, DataType type) {
+  constexpr int kMixedOctaves = 6;
   const TypeFacts& facts = facts_of(type);
-  if (facts.floating) return {};
+  // Paired products differ from plain ones only by their rounding, which few bits of one scale would hide.
+  const bool may_pair = std::ranges::count(computation.tensors, Leeway::Pair, &Tensor::leeway) > 0;
+  if (facts.floating) return {.octaves = may_pair ? kMixedOctaves : 0};
   if (facts.bytes > 1) return facts.lowest < 0 ? TestValues{-32, 64, 1} : TestValues{1, 32, 1};
   return {static_cast<int64_t>(facts.lowest),
           static_cast<int64_t>(facts.highest - facts.lowest) + (facts.lowest < 0 ? 0 : 1), 1};
@@ -208,7 +211,7 @@ double tolerance_for(const Computation& computation) {
   // Scaled integers are off by 2e-4 of the usual result, and among a million results by five times that.
   constexpr double kRoundedTolerance = 0x1p-9;
   double tolerance =
-      std::ranges::any_of(computation.tensors, &Tensor::may_round) ? kRoundedTolerance : kUsualTolerance;
+      std::ranges::count(computation.tensors, Leeway::Round, &Tensor::leeway) > 0 ? kRoundedTolerance : kUsualTolerance;
   const auto allow_step_of = [&](DataType type) {
     if (is_half(type) || type == DataType::Tf32)
       tolerance = std::max(tolerance, std::ldexp(1, 1 - facts_of(type).precision));
@@ -250,7 +253,7 @@ TestCase make_test_case(const Computation& computation, bool cold_constants) {
                               ranges.contains(tensor.name)
                                   ? TestValues{0, std::max<int64_t>(ranges.at(tensor.name), 1), 1}
                               : scales.contains(tensor.name) ? scales.at(tensor.name)
-                                                             : usual_values(tensor.type),
+                                                             : usual_values(computation, tensor.type),
                               tensor.type});
   }
 

@@ -26,7 +26,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, cpus, gpus, why_no_gpu, memory_bytes
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, symbol, items, threads, dynamic_shared_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage::Extra, bytes, packed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelImage, prepare, compute, extras, scratch_bytes, sizes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestValues, lowest, count, step)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestValues, lowest, count, step, octaves)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase::Argument, elements, constant, values, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestCase, key, arguments, output_elements, output_type, sample_offsets,
                                    tolerance, has_steps, cold_constants, follows_others)

@@ -21,13 +21,18 @@ struct TestValues {
   int64_t lowest = -32;
   int64_t count = 64;
   float step = 0x1p-5F;
+  /// If not 0, each is also multiplied by a factor of its own from 2^-octaves to 1, which fills all its bits.
+  int octaves = 0;
 
   bool operator==(const TestValues&) const = default;
 
   constexpr float at(size_t argument, int64_t offset) const {
     const uint64_t bits = hash_combine(argument, static_cast<uint64_t>(offset));
     const int64_t multiple = lowest + static_cast<int64_t>(bits % static_cast<uint64_t>(count));
-    return static_cast<float>(lowest < 0 && multiple >= 0 ? multiple + 1 : multiple) * step;
+    const float value = static_cast<float>(lowest < 0 && multiple >= 0 ? multiple + 1 : multiple) * step;
+    if (octaves == 0) return value;
+    const float fraction = static_cast<float>(bits >> 41U | 1U << 23U) * 0x1p-24F;
+    return value * fraction / static_cast<float>(1U << (bits >> 24U) % static_cast<uint64_t>(octaves));
   }
 };
 

@@ -147,7 +147,7 @@ class GuardWriter {
     stages_.plain = {.stage = form_.stage,
                      .alarm = stages_.alarm.target,
                      .input = form_.plain.input.tensor,
-                     .result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target))};
+                     .sum = {.target = {}, .axes = {}, .result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target))}};
   }
 
   Computation& computation_;
@@ -161,10 +161,10 @@ class GuardWriter {
 
 Stage add_plain_form(Computation& computation, const PlainForm& form) {
   const Stage fast = computation.stage(form.stage);
-  const Stage plain = add_stage_before(
-      computation, form.stage, "plain_result",
-      {{}, fast.axes, form.reduce_axes, Reducer::Sum, form.term, form.result, fast.guards},
-      computation.tensor(form.stage).type);
+  Stage plain = form.sum;
+  plain.axes = fast.axes;
+  plain.guards = fast.guards;
+  plain = add_stage_before(computation, form.stage, "plain_result", plain, computation.tensor(form.stage).type);
   computation.stage(form.stage).result = select(Value::load(form.alarm), Value::load(plain.target), fast.result);
   return plain;
 }

@@ -148,6 +148,12 @@ class Applier {
     }
   }
 
+  void operator()(const AddInTurn& step) {
+    ScheduledStage& scheduled = *find(step.stage);
+    scheduled.adds_in_turn = true;
+    scheduled.panel_result = Value::reduced();
+  }
+
   void operator()(const Pipeline& step) { find(step.stage)->panel_copies = step.copies; }
   void operator()(const MergeInRuns& step) { find(step.stage)->merging = step; }
   void operator()(const UnrollUpTo& step) { find(step.stage)->unroll_limit = step.limit; }

@@ -27,6 +27,7 @@ struct ScheduledStage {
   std::optional<FallBack> fall_back{};
   std::string accumulate_at{};
   bool prefetches_results = false;
+  bool adds_in_turn = false;
   DataType sum_type = DataType::Float32;  ///< Of the reduction's result.
   std::vector<Pack> packs{};
   TailPolicy tails = TailPolicy::Guard;

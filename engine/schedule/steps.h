@@ -114,6 +114,7 @@ struct ComputeAt {
 
 /// For a stage whose result is `select(alarm, plain, fast)`; see guard.h. The stage computes the fast form
 /// alone. Then `plain_stages` run where the alarm is raised, and the last of them overwrites those results.
+/// Where it reads the same constants as the stage, it shares their packed copy.
 struct FallBack {
   std::string stage;
   std::vector<std::string> plain_stages;
@@ -163,6 +164,12 @@ struct PrefetchResults {
   std::string stage;
 };
 
+/// For a term that is a sum of two parts: the whole register tile adds the first, and then the second. Each
+/// panel starts from 0, since such sums may be far larger than their results.
+struct AddInTurn {
+  std::string stage;
+};
+
 struct HandleTails {
   std::string stage;
   TailPolicy policy;
@@ -185,7 +192,7 @@ constexpr const char* kTeamLoop = "team_thread";
 
 using Step = std::variant<Split, Reorder, Fuse, Annotate, CacheRead, CacheWrite, Pack, ComputeAt, HandleTails,
                           UnrollUpTo, FormTeam, PrefetchResults, Tensorize, Pipeline, MergeInRuns, Overwrite,
-                          StopAfter, FallBack>;
+                          StopAfter, FallBack, AddInTurn>;
 
 inline std::string level_name(const std::string& axis, size_t level) { return axis + std::to_string(level); }
 inline std::string copy_axis(size_t dimension) { return {static_cast<char>('a' + dimension)}; }

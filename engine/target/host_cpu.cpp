@@ -9,6 +9,7 @@
 
 #include "engine/support/error.h"
 #include "engine/support/usable_cores.h"
+#include "engine/target/adder_probe.h"
 #include "engine/target/matrix_instructions.h"
 
 namespace runnel {
@@ -76,6 +77,8 @@ Target probe_host_cpu(int threads, const std::string& isa) {
   const bool halves =
       isa == "avx512" && cpuinfo_field("vendor_id") == "AuthenticAMD" && cpuinfo_field("cpu family") == "25";
   target.cpu.vector_pipes = halves ? 1 : 2;
+  static const bool has_adders = probe_adders();
+  target.cpu.has_adders = has_adders && isa != "sse2";
   return target;
 }
 

@@ -13,7 +13,7 @@ namespace runnel {
 
 // A fact that a log lacks has its default, so that these can gain fields.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CpuFacts, isa, threads, l1_bytes, l2_bytes, l3_bytes,
-                                                vector_pipes, extensions)
+                                                vector_pipes, extensions, has_adders)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GpuFacts, architecture, multiprocessors,
                                                 threads_per_multiprocessor, blocks_per_multiprocessor,
                                                 registers_per_multiprocessor, shared_bytes_per_multiprocessor,

@@ -29,6 +29,7 @@ struct CpuFacts {
   int64_t l3_bytes = 0;  ///< Shared by all.
   int vector_pipes = 2;  ///< Full-width multiply-adds, and loads, that a core starts in a cycle.
   std::vector<std::string> extensions{};  ///< Names from `cpu_extensions()`. No part of the identity.
+  bool has_adders = false;  ///< As many more pipes, which only add. No part of the identity either.
 
   static constexpr const char* kKind = "cpu";
   static constexpr bool kHasOwnMemory = false;

@@ -11,14 +11,20 @@ namespace runnel {
 /// `Derived` is a temporary that depends on constants alone, and so is computed once. Only sketches make one.
 enum class Role : uint8_t { Input, Constant, Temporary, Output, Derived };
 
+/// How far a product with some float32 weights may stray from the sum as written.
+enum class Leeway : uint8_t {
+  None,
+  Pair,   ///< It may add them to the input, since they are dense and even. The error stays about float32's.
+  Round,  ///< They are even enough, and it may be as far off as TF32 would leave it.
+};
+
 /// A dense row-major array.
 struct Tensor {
   std::string name;
   Shape shape;
   Role role;
   DataType type = DataType::Float32;
-  /// For float32 weights: a product with them may be as far off as TF32 would leave it.
-  bool may_round = false;
+  Leeway leeway = Leeway::None;
 
   Size bytes() const { return element_count(shape) * size_of(type); }
 };

@@ -116,7 +116,7 @@ double disturbance_of(ValueOp op) {
   }
 }
 
-/// The same for a term whose weights `may_round`: what TF32 can do to both factors.
+/// The same for a term whose weights may be rounded: what TF32 can do to both factors.
 constexpr double kRoundedTermDisturbance = 0x1p-10;
 
 /// Equal values move alike, as they round alike.
@@ -158,7 +158,7 @@ class Reference::Evaluator {
           Point(stage.all_axes().size() + 1),
           {},
           {}};
-      const auto may_round = [&](const Access& read) { return computation_.tensor(read.tensor).may_round; };
+      const auto may_round = [&](const Access& read) { return computation_.tensor(read.tensor).leeway == Leeway::Round; };
       if (rounding_seed && std::ranges::any_of(loads_of(stage.term), may_round)) {
         compiled.term = [exact = compiled.term, seed = *rounding_seed](Point& point) {
           return moved_at_random(exact(point), kRoundedTermDisturbance, seed);

@@ -18,6 +18,9 @@ namespace {
 
 using Json = nlohmann::json;
 
+/// In the order of the enumerators.
+constexpr std::array<std::string_view, 3> kLeeways{"none", "pair", "round"};
+
 struct RoleName {
   Role role;
   std::string_view name;
@@ -138,7 +141,8 @@ Json computation_to_json(const Computation& computation) {
                                  {"shape", tensor.shape},
                                  {"role", std::ranges::find(kRoles, tensor.role, &RoleName::role)->name}});
     if (tensor.type != DataType::Float32) stored["tensors"].back()["type"] = facts_of(tensor.type).name;
-    if (tensor.may_round) stored["tensors"].back()["may_round"] = true;
+    if (tensor.leeway != Leeway::None)
+      stored["tensors"].back()["leeway"] = kLeeways.at(static_cast<size_t>(tensor.leeway));
   }
   for (const Stage& stage : computation.stages) {
     Json entry{{"target", store_access(stage.target)},
@@ -161,8 +165,10 @@ Computation restatement_from_json(const Json& stored) {
   for (const Json& tensor : stored.at("tensors")) {
     const auto* role = std::ranges::find(kRoles, tensor.at("role").get<std::string>(), &RoleName::name);
     if (role == kRoles.end()) throw InputError("unknown tensor role " + tensor.at("role").dump());
+    const auto* leeway = std::ranges::find(kLeeways, tensor.value("leeway", "none"));
+    if (leeway == kLeeways.end()) throw InputError("unknown leeway " + tensor.at("leeway").dump());
     computation.tensors.push_back({identifier(tensor.at("name")), tensor.at("shape"), role->role,
-                                   read_type(tensor.value("type", "float32")), tensor.value("may_round", false)});
+                                   read_type(tensor.value("type", "float32")), static_cast<Leeway>(leeway - kLeeways.begin())});
   }
   for (const Json& entry : stored.at("stages")) {
     Stage stage{read_access(entry.at("target")), read_axes(entry.at("axes"))};

@@ -65,11 +65,15 @@ std::vector<std::string> named_extensions(const std::string& names, const CpuFac
   return chosen;
 }
 
+bool is_same_chip(const Target& chip, const std::optional<Target>& earlier) {
+  return earlier && earlier->name == chip.name && earlier->cpu.isa == chip.cpu.isa;
+}
+
 /// A session keeps its extensions, since its schedules and its exports depend on them. `detail` is what
 /// follows "cpu:", if anything does.
 std::vector<std::string> choose_extensions(const Target& chip, const std::optional<std::string>& detail,
                                            const std::optional<Target>& earlier) {
-  const bool is_the_sessions = earlier && earlier->name == chip.name && earlier->cpu.isa == chip.cpu.isa;
+  const bool is_the_sessions = is_same_chip(chip, earlier);
   if (detail && detail->find('+') != std::string::npos) {
     std::vector<std::string> named = named_extensions(detail->substr(detail->find('+') + 1), chip.cpu);
     if (!is_the_sessions || named == useful_extensions(earlier->cpu)) return named;
@@ -110,9 +114,7 @@ Target choose_target(const TargetRequest& request, const std::optional<Target>& 
     throw InputError(fmt::format("unknown target '{}'; choose from auto, cpu, cpu:ISA, cuda and cuda:PRESET",
                                  request.name));
   }
-  const bool follows_cpu = earlier && std::ranges::any_of(machine.cpus, [&](const Target& cpu) {
-                             return cpu.name == earlier->name && cpu.cpu.isa == earlier->cpu.isa;
-                           });
+  const bool follows_cpu = earlier && std::ranges::any_of(machine.cpus, [&](const Target& cpu) { return is_same_chip(cpu, earlier); });
   if (name == "auto" && !follows_cpu && !machine.gpus.empty()) return choose_gpu(machine, {}, earlier);
   const int threads = request.threads == 0 && follows_cpu ? earlier->cpu.threads : request.threads;
   const bool is_named = name.starts_with("cpu:");
@@ -121,6 +123,8 @@ Target choose_target(const TargetRequest& request, const std::optional<Target>& 
       choose_cpu(machine, is_named ? as_keyword(detail.substr(0, detail.find('+'))) : usual_isa, threads);
   for (const std::string& extension : request.withheld) std::erase(cpu.cpu.extensions, extension);
   cpu.cpu.extensions = choose_extensions(cpu, is_named ? std::optional(detail) : std::nullopt, earlier);
+  // Its tasks depend on this, and a probe may come out otherwise on a busy day.
+  if (earlier && is_same_chip(cpu, earlier)) cpu.cpu.has_adders = earlier->cpu.has_adders;
   return cpu;
 }
 

@@ -113,7 +113,9 @@ Formula core_cycles(const StatementProfile& s, const CpuFacts& facts) {
     memory_slots += access.instructions * access.pieces * weight;
   }
   const Formula pipes = Namer().count("vector pipes", facts.vector_pipes);
-  const Formula slots = name.count("slots per instruction", s.operations.issue_slots());
+  // Adders take two additions for each multiply-add, since the statements around leave them idle.
+  const double free_adds = facts.has_adders ? std::min(s.operations.adds, 2 * s.operations.multiply_adds) : 0;
+  const Formula slots = name.count("slots per instruction", s.operations.issue_slots() - free_adds);
   Formula compute = name.cycles("arithmetic time", s.instructions * (slots / pipes));
   // An accumulator takes its next term only once the last has arrived, so few of them leave the pipes idle.
   if (s.reduces) {

@@ -30,8 +30,8 @@ class GroupTiler {
     const ComputeAt item{.stage = {}, .consumer = host_, .loop = item_loop_};
     if (group_.winograd && group_.winograd->to_guard) guard_tiles(sketch_, *group_.winograd->to_guard, item, isa_);
     for (const ScaledForm& form : group_.scaled) {
-      const std::vector<Axis> rows = written_.size() == 1 ? form.rows : std::vector<Axis>{};
-      for (const Stage& stage : {form.scales, form.input})
+      const std::vector<Axis> rows = group_.stages.size() == 1 ? form.rows : std::vector<Axis>{};
+      for (const Stage& stage : form.preparing)
         tile_stage(sketch_, stage, preparing_levels(stage, rows, isa_));
       guard_rows(sketch_, form, item, isa_);
     }
@@ -49,6 +49,7 @@ class GroupTiler {
     Tiling tiling = tile_stage(sketch_, stage, tile_levels(computation_, stage, plan, isa_),
                                prefix_of(stage.target.tensor));
     stage_operands(sketch_, computation_, stage, plan, tiling, isa_);
+    if (plan.is_paired) sketch_.steps.emplace_back(AddInTurn{stage.target.tensor});
     return tiling;
   }
 
@@ -112,7 +113,7 @@ class GroupTiler {
                    .row_padding = is_in_tiles || (!is_in_rows && pads_rows(stage)) ? kRowPadding : 0,
                    .stays_inside = !is_in_tiles && !is_in_rows};
     const auto is_prepared_by = [&](const ScaledForm& scaled) {
-      return name == scaled.scales.target.tensor || name == scaled.input.target.tensor;
+      return  std::ranges::any_of(scaled.preparing, [&](const Stage& own) { return own.target.tensor == name; });
     };
     if (std::ranges::any_of(group_.scaled, is_prepared_by)) return site;
     if (group_.copies.contains(name)) {

@@ -91,7 +91,7 @@ void guard_tiles(Sketch& sketch, const FastForm& form, const ComputeAt& item, co
 void guard_rows(Sketch& sketch, const ScaledForm& form, const ComputeAt& item, const InstructionSet& isa) {
   for (const Stage& stage : form.constants)
     tile_plainly(sketch, stage, kParallel, form.filter, {lane_tile(form.filter, isa)});
-  compute_at(sketch, item, form.alarm, true, form.scales.target.tensor);
+  compute_at(sketch, item, form.alarm, true, form.preparing.front().target.tensor);
   fall_back_on(sketch, form.plain, {}, form.filter, item, isa);
 }
 

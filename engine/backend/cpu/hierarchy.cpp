@@ -15,6 +15,8 @@ constexpr int64_t kMinPanelledAxisLength = 32;
 /// Taps this few are too short a loop, if no long one lies inside them.
 constexpr int64_t kMaxUnrolledWindowLength = 3;
 constexpr int64_t kMaxUnrolledSteps = 8;
+/// A longer panel's sums would grow so large that their rounding shows in a row with few large values.
+constexpr double kMaxPairedPanel = 256;
 /// A default work item of a stage without reuse covers about this many output elements.
 constexpr int64_t kElementsInTask = 8192;
 
@@ -113,6 +115,8 @@ class LevelTable {
       rows.meaning = "instructions along the rows of the register tile";
       rows.preferred /= use_->instruction->rows;
     }
+    // Beside its sums, a paired tile holds two rows of weights and four more values.
+    if (plan_.is_paired) rows.preferred = (isa_.registers - 4) / vectors.preferred - 2;
     // AMX has eight registers: for two by two tiles of sums, and for their operands.
     if (use_ != nullptr && use_->instruction->fragment == Fragment::Tiles)
       vectors.preferred = vectors.largest = rows.preferred = rows.largest = 2;
@@ -146,6 +150,10 @@ class LevelTable {
           kMaxUnrolledSteps * point_count(stage_.reduce_axes) / static_cast<double>(depth.largest());
       panel.largest = static_cast<int64_t>(std::max(kMaxFloatProductLength / terms_in_step, 1.0));
     }
+    if (plan_.is_paired) {
+      const double others = point_count(stage_.reduce_axes) / static_cast<double>(depth.largest());
+      panel.preferred = panel.largest = static_cast<int64_t>(std::max(kMaxPairedPanel / others, 1.0));
+    }
     table_.outer.push_back({AxisSet(depth.name), kPanel});
     table_.add({{AxisSet(depth.name), panel}});
   }
@@ -168,6 +176,7 @@ class LevelTable {
       return;
     }
     const AxisSet last = AxisSet(stage_.reduce_axes.back().name) - lanes_;
+    if (plan_.is_paired) return table_.add({{last, unrolled(1, 2)}});
     const AxisSet short_taps(stage_.reduce_axes, [&](const Axis& axis) {
       return &axis >= &longest_reduction() && axis.largest() <= kMaxUnrolledWindowLength;
     });

@@ -3,7 +3,7 @@
 #include "engine/backend/backend.h"
 #include "engine/schedule/instructions.h"
 #include "engine/schedule/multi_level.h"
-#include "engine/schedule/scaled_blocks.h"
+#include "engine/schedule/scaled_form.h"
 #include "engine/schedule/winograd.h"
 
 /// The parts of the CPU's sketch rule, by the file that has each.
@@ -44,6 +44,7 @@ struct StagePlan {
   /// With an instruction, its depth axis counts instructions, and `terms_axis` runs within one.
   std::optional<MatrixUse> use{};
   std::string terms_axis{};
+  bool is_paired = false;  ///< Each step adds a pair of terms, and then a plain one.
 
   // How it shares its work items with the rest of its group. By default it has them to itself.
   /// For a host: the axes along which work items part, and the register tiles that one prefers to take.

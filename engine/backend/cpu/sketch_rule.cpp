@@ -1,5 +1,5 @@
 // A CPU's sketch is the product of independent choices: how the stages are cut into groups, which axis fills
-// the lanes, and the arithmetic of the products: a matrix instruction, Winograd's method, scaled integers.
+// the lanes, and the arithmetic of the products: a matrix instruction, Winograd's method, a scaled method.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -24,7 +24,7 @@ struct Layout {
 struct Arithmetic {
   size_t instruction = 0;     ///< Among those that each product can take, the best first.
   int64_t winograd_tile = 0;  ///< For each group that ends in a convolution which allows it.
-  bool scales = false;        ///< Each product that may is done in scaled blocks of integers.
+  const ScaledMethod* method = nullptr;  ///< For each product whose weights allow it.
 };
 
 /// Restates a computation for one combination of the choices, and plans each stage.
@@ -48,9 +48,10 @@ class Planner {
         if (name != stages.back() || !transform(group)) plan(name, group);
       }
     }
-    if (arithmetic_.scales) {
+    if (arithmetic_.method != nullptr) {
       if (std::ranges::all_of(groups, [](const GroupPlan& group) { return group.scaled.empty(); })) return {};
-      add_to_name("int16");
+      add_to_name(arithmetic_.method->name);
+      sketch_.arithmetic_rate *= arithmetic_.method->rate;
     }
     if (arithmetic_.winograd_tile > 0) {
       if (saved_points_ == 0) return {};
@@ -96,21 +97,24 @@ class Planner {
     return true;
   }
 
-  void scale(const std::string& name, GroupPlan& group) {
-    const std::optional<ScaledForm> form = restate_in_scaled_blocks(computation_, name);
-    if (!form) return;
+  bool scale(const std::string& name, GroupPlan& group) {
+    const std::optional<ScaledForm> form =
+        arithmetic_.method != nullptr ? restate_by(*arithmetic_.method, computation_, name) : std::nullopt;
+    if (!form) return false;
     group.scaled.push_back(*form);
-    if (group.written.size() > 1) {
-      group.stages.insert(std::ranges::find(group.stages, name),
-                          {form->scales.target.tensor, form->input.target.tensor});
-    }
+    if (group.written.size() == 1 && !getenv("IN_ITEM")) return true;
+    for (const Stage& stage : form->preparing)
+      group.stages.insert(std::ranges::find(group.stages, name), stage.target.tensor);
+    return true;
   }
 
   void plan(const std::string& name, GroupPlan& group) {
-    if (arithmetic_.scales) scale(name, group);
+    const bool is_paired = scale(name, group) && arithmetic_.method->needs == Leeway::Pair;
     const bool is_first = name == original_.stages.front().target.tensor;
     StagePlan& plan = group.plans[name] = {.lanes = is_first ? layout_.first_lanes : ""};
-    if (layout_.heaviest && name == heaviest_stage(original_).target.tensor) {
+    if (is_paired) {
+      plan = {.lanes = group.scaled.back().filter.name, .is_paired = true};
+    } else if (layout_.heaviest && name == heaviest_stage(original_).target.tensor) {
       plan = *layout_.heaviest;
     } else if (!take_instruction(name, group)) {
       if (plan.lanes.empty()) {
@@ -158,6 +162,8 @@ class Planner {
     pad_for(use, computation_.stage(name));
     transpose_operands(name, group);
     plan.terms_axis = split_axis(computation_.stage(name), use.depth.name, use.terms());
+    if (!group.scaled.empty() && group.scaled.back().plain.stage == name)
+      split_axis(group.scaled.back().plain.sum, use.depth.name, use.terms());
     return true;
   }
 
@@ -224,10 +230,11 @@ std::vector<Arithmetic> arithmetics_of(const Computation& computation, const Tar
     all.push_back({.instruction = 1});
   if (std::ranges::any_of(computation.stages, std::bind_front(suits_winograd, std::cref(computation))))
     all.insert(all.end(), {{.winograd_tile = 4}, {.winograd_tile = 2}});
-  if (std::ranges::any_of(computation.tensors, &Tensor::may_round) &&
-      std::ranges::count(matrix_instructions_of(target), DataType::Int16, &MatrixInstruction::x) > 0) {
+  for (const ScaledMethod& method : scaled_methods()) {
+    if (std::ranges::count(computation.tensors, method.needs, &Tensor::leeway) == 0 || !method.serves(target))
+      continue;
     std::vector<Arithmetic> scaled = all;
-    for (Arithmetic& arithmetic : scaled) arithmetic.scales = true;
+    for (Arithmetic& arithmetic : scaled) arithmetic.method = &method;
     all.insert(all.begin(), scaled.begin(), scaled.end());
   }
   return all;
@@ -237,7 +244,7 @@ std::vector<Arithmetic> arithmetics_of(const Computation& computation, const Tar
 
 void sketch_rule(const Computation& computation, const Target& target, std::vector<Sketch>& sketches) {
   for (const Arithmetic arithmetic : arithmetics_of(computation, target)) {
-    const bool is_transformed = arithmetic.winograd_tile > 0 || arithmetic.scales;
+    const bool is_transformed = arithmetic.winograd_tile > 0 || arithmetic.method != nullptr;
     for (const Layout& layout : layouts_of(computation, target, is_transformed)) {
       if (std::optional<Sketch> sketch = Planner(computation, layout, arithmetic, target).run())
         sketches.push_back(std::move(*sketch));

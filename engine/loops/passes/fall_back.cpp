@@ -19,11 +19,6 @@ auto belongs_to(const PlacedStage& stage) {
   };
 }
 
-const PlacedStage& stage_named(const Placement& placement, const std::string& name) {
-  return *std::ranges::find(placement.stages(), name,
-                            [](const PlacedStage& stage) { return stage.scheduled->name(); });
-}
-
 Store& write_of(LoopNest& nest, const PlacedStage& stage) {
   return std::get<Store>(path_to(nest, stage.label("write")).back().at->node);
 }
@@ -64,10 +59,10 @@ void fall_back(LoopNest& nest, const Placement& placement, const PlacedStage& st
          "a stage that falls back must choose its result by an alarm");
   Store& fast_write = write_of(nest, stage);
   fast_write.value = Value(fast_write.value[2]);
-  write_over(nest, placement, stage_named(placement, names.back()), stage);
+  write_over(nest, placement, *placement.producer_of(names.back()), stage);
 
   for (const std::string& name : std::views::reverse(names)) {
-    const PlacedStage& plain = stage_named(placement, name);
+    const PlacedStage& plain = *placement.producer_of(name);
     Block& body = *path_of(nest, plain).front().block;
     Block moved;
     std::ranges::copy_if(body, std::back_inserter(moved), belongs_to(plain));

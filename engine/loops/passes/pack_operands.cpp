@@ -3,6 +3,7 @@
 // whole axes, so that schedules with any tiles can share the copy.
 #include "engine/formula/rewrite.h"
 #include "engine/loops/passes/editing.h"
+#include "engine/schedule/structure.h"
 
 namespace runnel::passes {
 namespace {
@@ -77,6 +78,33 @@ std::vector<Loop> reading_loops(const Placement& placement, const PlacedStage& s
           {LoopKind::Cooperative, {axes.back()}, {}}};
 }
 
+/// Has the plain form of `fast` take `written` from the packed copy too, so that no other copy is kept. The
+/// two run in the same work item, and have the same lanes.
+void share_with_plain_form(LoopNest& nest, const Placement& placement, const PlacedStage& fast,
+                           const Access& written, const Access& packed) {
+  const PlacedStage& plain = *placement.producer_of(fast.scheduled->fall_back.value().plain_stages.back());
+  const size_t from = fast.scheduled->site ? 0 : fast.scheduled->position_of(plain.scheduled->site.value().loop) + 1;
+  Bindings counters;
+  for (const Axis& axis : axes_that_move(fast.scheduled->stage, written)) {
+    Formula position = 0, lane = 0;
+    for (const Loop& loop : plain.loops) {
+      const Counter& counter = loop.counters.front();
+      if (counter.axis == plain.qualified(axis.name))
+        (loop.kind == LoopKind::Vector ? lane : position) += counter.symbol() * counter.stride;
+    }
+    for (const Loop& loop : std::span(fast.loops).subspan(from)) {
+      const Counter& counter = loop.counters.front();
+      if (counter.axis != fast.qualified(axis.name)) continue;
+      counters[counter.var] =
+          loop.kind == LoopKind::Vector ? lane : mod(floor_div(position, counter.stride), counter.extent);
+    }
+  }
+  Value& term = std::get<Store>(path_of(nest, plain).back().at->node).value;
+  term = map_loads(term, [&, own = placement.resolve(plain, written)](const Access& read) {
+    return read == own ? map_formulas(Value::load(packed), substitution(counters)) : Value::load(read);
+  });
+}
+
 }  // namespace
 
 void pack_operands(LoopNest& nest, const Placement& placement, const PlacedStage& stage) {
@@ -114,6 +142,7 @@ void pack_operands(LoopNest& nest, const Placement& placement, const PlacedStage
     }
     const Block copy = nested(loops, {{Store{element.tensor + ".write", element, source}}});
     if (ahead) prepared.push_back({element.tensor, copy});
+    if (ahead && scheduled.fall_back) share_with_plain_form(nest, placement, stage, written.access(), element);
     if (!ahead) openings[scheduled.position_of(pack->loop)].push_back(copy.front());
     if (!pack->prefetch_loop.empty()) {
       prefetch_next_strip(nest, stage.loops, element, scheduled.position_of(pack->prefetch_loop) + 1,

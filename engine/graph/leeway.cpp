@@ -1,4 +1,4 @@
-// Decides which products may take 16-bit integers. The weights decide, so it is the one pass that reads them.
+// Decides which products may take a scaled method. The weights decide, so it is the one pass that reads them.
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include "engine/formula/rewrite.h"
 #include "engine/graph/graph.h"
 #include "engine/schedule/contraction.h"
-#include "engine/schedule/scaled_blocks.h"
+#include "engine/schedule/scaled_form.h"
 #include "engine/tensor/canonical.h"
 
 namespace runnel {
@@ -16,7 +16,8 @@ namespace {
 class WeightMatrix {
  public:
   WeightMatrix(const Stage& stage, const Access& element, const Shape& shape, const Constant& weights)
-      : values_(weights.floats()) {
+      : values_(weights.size()) {
+    weights.read({reinterpret_cast<char*>(values_.data()), values_.size() * sizeof(float)});
     Bindings origin;
     for (const Axis& axis : stage.all_axes()) origin[axis.name] = 0;
     int64_t first = 0;
@@ -37,10 +38,14 @@ class WeightMatrix {
     terms_ = offsets_along(stage.reduce_axes, 0);
   }
 
-  // A block's rounding error reaches every filter alike. That is harmless only if each filter takes in most
+  /// A product of whole numbers is expected to be exact, and a model may rely on that.
+  bool is_whole() const {
+    return std::ranges::all_of(values_, [](float weight) { return weight == std::trunc(weight); });
+  }
+
+  // A row's rounding error reaches every filter alike. That is harmless only if each filter takes in most
   // terms, and unlike a selection or a block diagonal does not keep small values apart from large ones.
-  bool is_even() const {
-    constexpr float kFaint = 0x1p-7F, kMaxFaintShare = 0.25;
+  bool is_even(const ScaledMethod& method) const {
     std::vector<float> size(filters_.size()), balance(terms_.size()), total(size), faint(size);
     for_each([&](size_t filter, size_t /*term*/, float weight) { size[filter] += weight; });
     if (!std::ranges::all_of(size, [](float each) { return std::isfinite(each); })) return false;
@@ -52,9 +57,9 @@ class WeightMatrix {
     });
     const auto used = static_cast<float>(std::ssize(balance) - std::ranges::count(balance, 0));
     for_each([&](size_t filter, size_t term, float weight) {
-      faint[filter] += weight * used < kFaint * total[filter] * balance[term] ? 1 : 0;
+      faint[filter] += weight * used < method.faint * total[filter] * balance[term] ? 1 : 0;
     });
-    return std::ranges::max(faint) <= kMaxFaintShare * used;
+    return std::ranges::max(faint) <= method.faint_share * used;
   }
 
  private:
@@ -75,18 +80,21 @@ class WeightMatrix {
 
 }  // namespace
 
-void allow_rounding(Graph& graph, const Target& target) {
-  if (!takes_integers(graph.precision, target)) return;
+void grant_leeway(Graph& graph, const Target& target) {
+  const bool rounds = takes_integers(graph.precision, target);
+  const ScaledMethod& method = method_for(rounds ? Leeway::Round : Leeway::Pair);
+  if (!method.serves(target)) return;
   for (Node& node : graph.nodes) {
     const Computation computation = canonicalize(node.computation);
     const std::vector<Tensor> arguments = computation.arguments();
     for (const Stage& stage : computation.stages) {
-      const std::optional<Access> weights = weights_to_scale(computation, stage);
+      const std::optional<Access> weights = weights_to_scale(computation, stage, method);
       if (!weights) continue;
       const auto tensor = std::ranges::find(arguments, weights->tensor, &Tensor::name);
       const Constant values = graph.constant_of(node.inputs[tensor - arguments.begin()]).value();
-      node.computation.tensor(tensor->name).may_round =
-          WeightMatrix(stage, *weights, tensor->shape, values).is_even();
+      const WeightMatrix matrix(stage, *weights, tensor->shape, values);
+      if ((rounds || !matrix.is_whole()) && matrix.is_even(method))
+        node.computation.tensor(tensor->name).leeway = method.needs;
     }
   }
 }
