@@ -78,6 +78,11 @@ class WeightMatrix {
   std::vector<int64_t> filters_, terms_;  ///< Their offsets, which add up to a weight's.
 };
 
+bool is_large_enough(const Contraction& product, const ScaledMethod& method) {
+  return point_count(product.depth.axes) >= method.least_terms && point_count(product.w.rows.axes) >= method.least_filters &&
+         point_count(product.x.rows.axes) >= method.least_rows;
+}
+
 }  // namespace
 
 void grant_leeway(Graph& graph, const Target& target) {
@@ -88,8 +93,8 @@ void grant_leeway(Graph& graph, const Target& target) {
     const Computation computation = canonicalize(node.computation);
     const std::vector<Tensor> arguments = computation.arguments();
     for (const Stage& stage : computation.stages) {
-      const std::optional<Access> weights = weights_to_scale(computation, stage, method);
-      if (!weights) continue;
+      const std::optional<Access> weights = weights_to_scale(computation, stage);
+      if (!weights || !is_large_enough(contraction_of(computation, stage).value(), method)) continue;
       const auto tensor = std::ranges::find(arguments, weights->tensor, &Tensor::name);
       const Constant values = graph.constant_of(node.inputs[tensor - arguments.begin()]).value();
       const WeightMatrix matrix(stage, *weights, tensor->shape, values);

@@ -58,8 +58,11 @@ ScaledForm restate_in_pairs(Computation& computation, const Stage& original) {
                                       {.target = {},
                                        .axes = axes_in_turn({blocks.inner, scaler.filters()}),
                                        .result = select(step, scaler.weights() / step, 0)});
-  const Value filter_part = scaler.add_constant(
-      "filter_part", {{}, scaler.filters(), steps, Reducer::Sum, in_third(0, w) * in_third(1, w)});
+  // A mean is added up in doubles.
+  const auto count = static_cast<float>(point_count(steps));
+  const Value filter_part =
+      count * scaler.add_constant("filter_mean", {{}, scaler.filters(), steps, Reducer::Sum,
+                                                  in_third(0, w) * in_third(1, w), Value::reduced() / count});
 
   const Value largest = Value::reduced();
   const float most = peak / kFaintestPeak;

@@ -18,9 +18,9 @@ bool has_adders(const Target& target) { return target.cpu.has_adders; }
 
 // clang-format off
 constexpr std::array<ScaledMethod, 2> kScaledMethods{{
-  // name    needs          rows side faint     share      rate
-  {"int16",  Leeway::Round, 1,   32,  0x1p-7F,  0.25F,     1,   multiplies_shorts, restate_in_scaled_blocks},
-  {"paired", Leeway::Pair,  16,  96,  0x1p-10F, 1.0F / 32, 1.5, has_adders,        restate_in_pairs}}};
+  // name    needs       rows filters terms faint  share      rate
+  {"int16",  Leeway::Round, 1,  32,  32, 0x1p-7F,  0.25F,     1,   multiplies_shorts, restate_in_scaled_blocks},
+  {"paired", Leeway::Pair,  16, 256, 96, 0x1p-10F, 1.0F / 32, 1.5, has_adders,        restate_in_pairs}}};
 // clang-format on
 
 }  // namespace
@@ -31,12 +31,9 @@ const ScaledMethod& method_for(Leeway leeway) {
   return *std::ranges::find(kScaledMethods, leeway, &ScaledMethod::needs);
 }
 
-std::optional<Access> weights_to_scale(const Computation& computation, const Stage& stage,
-                                       const ScaledMethod& method) {
+std::optional<Access> weights_to_scale(const Computation& computation, const Stage& stage) {
   const std::optional<Contraction> product = contraction_of(computation, stage);
-  if (!product || varies(shape_of(stage.reduce_axes)) || varies(shape_of(product->w.rows.axes)) ||
-      std::min(point_count(stage.reduce_axes), point_count(product->w.rows.axes)) < method.least_side ||
-      point_count(product->x.rows.axes) < method.least_rows)
+  if (!product || varies(shape_of(stage.reduce_axes)) || varies(shape_of(product->w.rows.axes)))
     return {};
   for (const Operand& operand : {product->x, product->w}) {
     if (operand.value.op() != ValueOp::Load || operand.type != DataType::Float32 ||
@@ -57,7 +54,7 @@ std::optional<Access> weights_to_scale(const Computation& computation, const Sta
 std::optional<ScaledForm> restate_by(const ScaledMethod& method, Computation& computation,
                                      const std::string& stage) {
   const Stage original = computation.stage(stage);
-  const std::optional<Access> weights = weights_to_scale(computation, original, method);
+  const std::optional<Access> weights = weights_to_scale(computation, original);
   if (!weights || computation.tensor(weights->tensor).leeway != method.needs) return {};
   return method.restate(computation, original);
 }

@@ -21,7 +21,7 @@ struct ScaledMethod {
   const char* name;  ///< In a sketch's name.
   Leeway needs;      ///< Of the weights.
   /// Fewer rows, filters or terms do not repay the preparation of the input.
-  double least_rows, least_side;
+  double least_rows, least_filters, least_terms;
   /// A filter may have this share of weights that are so much smaller than its usual one.
   float faint, faint_share;
   /// Its multiply-adds in a given time, over those of float32. An instruction may add to that.
@@ -33,9 +33,8 @@ struct ScaledMethod {
 std::span<const ScaledMethod> scaled_methods();
 const ScaledMethod& method_for(Leeway leeway);
 
-/// The weights of a float32 product that is large enough to gain, and reads few inputs more than once.
-std::optional<Access> weights_to_scale(const Computation& computation, const Stage& stage,
-                                       const ScaledMethod& method);
+/// The weights of a float32 product that reads few inputs more than once.
+std::optional<Access> weights_to_scale(const Computation& computation, const Stage& stage);
 
 /// Restates the stage if it has such weights, and they have the leeway.
 std::optional<ScaledForm> restate_by(const ScaledMethod& method, Computation& computation,

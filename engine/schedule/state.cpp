@@ -154,6 +154,7 @@ class Applier {
     scheduled.panel_result = Value::reduced();
   }
 
+  void operator()(const JoinRegion& step) { find(step.stage)->joins_region = true; }
   void operator()(const Pipeline& step) { find(step.stage)->panel_copies = step.copies; }
   void operator()(const MergeInRuns& step) { find(step.stage)->merging = step; }
   void operator()(const UnrollUpTo& step) { find(step.stage)->unroll_limit = step.limit; }

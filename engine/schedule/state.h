@@ -28,6 +28,7 @@ struct ScheduledStage {
   std::string accumulate_at{};
   bool prefetches_results = false;
   bool adds_in_turn = false;
+  bool joins_region = false;
   DataType sum_type = DataType::Float32;  ///< Of the reduction's result.
   std::vector<Pack> packs{};
   TailPolicy tails = TailPolicy::Guard;

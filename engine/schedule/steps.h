@@ -170,6 +170,12 @@ struct AddInTurn {
   std::string stage;
 };
 
+/// Runs the stage in the work items of the region before its own, which spares a launch. Both must have the
+/// same parallel loop, and each work item must read only what it has written itself.
+struct JoinRegion {
+  std::string stage;
+};
+
 struct HandleTails {
   std::string stage;
   TailPolicy policy;
@@ -192,7 +198,7 @@ constexpr const char* kTeamLoop = "team_thread";
 
 using Step = std::variant<Split, Reorder, Fuse, Annotate, CacheRead, CacheWrite, Pack, ComputeAt, HandleTails,
                           UnrollUpTo, FormTeam, PrefetchResults, Tensorize, Pipeline, MergeInRuns, Overwrite,
-                          StopAfter, FallBack, AddInTurn>;
+                          StopAfter, FallBack, AddInTurn, JoinRegion>;
 
 inline std::string level_name(const std::string& axis, size_t level) { return axis + std::to_string(level); }
 inline std::string copy_axis(size_t dimension) { return {static_cast<char>('a' + dimension)}; }

@@ -30,9 +30,11 @@ class GroupTiler {
     const ComputeAt item{.stage = {}, .consumer = host_, .loop = item_loop_};
     if (group_.winograd && group_.winograd->to_guard) guard_tiles(sketch_, *group_.winograd->to_guard, item, isa_);
     for (const ScaledForm& form : group_.scaled) {
-      const std::vector<Axis> rows = group_.stages.size() == 1 ? form.rows : std::vector<Axis>{};
-      for (const Stage& stage : form.preparing)
-        tile_stage(sketch_, stage, preparing_levels(stage, rows, isa_));
+      const bool has_host = group_.stages.size() > 1;
+      for (const Stage& stage : form.preparing) {
+        tile_stage(sketch_, stage, preparing_levels(stage, form, has_host, isa_));
+        if (!has_host && &stage != &form.preparing.front()) sketch_.steps.emplace_back(JoinRegion{stage.target.tensor});
+      }
       guard_rows(sketch_, form, item, isa_);
     }
   }

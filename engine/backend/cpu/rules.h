@@ -85,8 +85,8 @@ Hierarchy plain_levels(const Stage& stage, const std::string& vector_axis, const
 /// For a copy that reads `along` one axis and stores along its last. If those differ, it stores a few
 /// elements at once.
 Hierarchy copy_levels(const Stage& copy, const std::string& along, const Tile& lanes);
-/// For a stage that prepares a product's input row by row. If it has no host, threads share out its `rows`.
-Hierarchy preparing_levels(const Stage& stage, const std::vector<Axis>& rows, const InstructionSet& isa);
+/// For a stage that prepares the input of `form` row by row. Without a host, threads share out the rows.
+Hierarchy preparing_levels(const Stage& stage, const ScaledForm& form, bool has_host, const InstructionSet& isa);
 
 // staging.cpp
 

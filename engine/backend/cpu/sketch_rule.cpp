@@ -102,7 +102,7 @@ class Planner {
         arithmetic_.method != nullptr ? restate_by(*arithmetic_.method, computation_, name) : std::nullopt;
     if (!form) return false;
     group.scaled.push_back(*form);
-    if (group.written.size() == 1 && !getenv("IN_ITEM")) return true;
+    if (group.written.size() == 1) return true;
     for (const Stage& stage : form->preparing)
       group.stages.insert(std::ranges::find(group.stages, name), stage.target.tensor);
     return true;

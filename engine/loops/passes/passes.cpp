@@ -20,6 +20,7 @@ LoopNest lower(const Computation& computation, const std::vector<Step>& steps, c
   for_each_stage("prefetch_results", prefetch_results, "asks early for the lines that a tile will write");
   for_each_stage("fall_back", fall_back, "runs the plain form only where a guard finds a wild input");
   for_each_stage("add_in_turn", add_in_turn, "has a register tile add the parts of a term one by one");
+  for_each_stage("join_regions", join_regions, "runs stages with the same work items in one launch");
   overwrite_boxes(nest, placement);
   if (observer) observer("overwrite_boxes", "stores a region over one that is no longer needed", nest);
   return run_passes(

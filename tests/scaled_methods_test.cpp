@@ -1,4 +1,4 @@
-// float32 products in scaled blocks of 16-bit integers: their error, and what they make of wild values.
+// float32 products in pairs, and in scaled blocks of 16-bit integers: their error, and what they make of wild values.
 
 #include <fmt/format.h>
 
@@ -8,6 +8,7 @@
 #include "engine/loops/print.h"
 #include "engine/measure/runner.h"
 #include "engine/runtime/device.h"
+#include "engine/schedule/scaled_form.h"
 #include "engine/search/space.h"
 #include "engine/target/host_cpu.h"
 #include "engine/tensor/reference.h"
@@ -23,9 +24,9 @@ namespace {
 
 using Arguments = std::vector<std::vector<float>>;
 
-constexpr int64_t kRows = 7, kFilters = 40, kTerms = 768;
+constexpr int64_t kRows = 16, kFilters = 264, kTerms = 768;
 constexpr size_t kInput = 0, kWeights = 1;
-constexpr const char* kDense = "input x[7, 768]\nconst w[40, 768]\ny[m, n] = sum(k; x[m, k] * w[n, k])";
+constexpr const char* kDense = "input x[16, 768]\nconst w[264, 768]\ny[m, n] = sum(k; x[m, k] * w[n, k])";
 
 const std::map<std::string, std::string>& awkward_texts() {
   static const std::map<std::string, std::string> texts{
@@ -53,28 +54,28 @@ const std::map<std::string, std::string>& awkward_texts() {
   return texts;
 }
 
-Computation with_rounding_allowed(Computation computation) {
-  for (Tensor& tensor : computation.tensors) tensor.may_round = tensor.role == Role::Constant;
+Computation with_leeway(Computation computation, Leeway leeway) {
+  for (Tensor& tensor : computation.tensors) tensor.leeway = tensor.role == Role::Constant ? leeway : Leeway::None;
   return computation;
 }
 
-std::vector<size_t> scaled_sketches(const SearchSpace& space) {
+std::vector<size_t> sketches_of(const SearchSpace& space, const ScaledMethod& method) {
   std::vector<size_t> found;
   for (size_t s = 0; s < space.sketch_count(); ++s) {
-    if (std::ranges::count(words_in(space[s].sketch().name), "int16") > 0) found.push_back(s);
+    if (std::ranges::count(words_in(space[s].sketch().name), method.name) > 0) found.push_back(s);
   }
   return found;
 }
 
-/// Each of the `rows` is held to a thousandth of its own largest finite result.
-std::string fault_in(const std::vector<float>& actual, const std::vector<double>& expected, size_t rows) {
+/// Each of the `rows` is held to a `share` of its own largest finite result.
+std::string fault_in(const std::vector<float>& actual, const std::vector<double>& expected, size_t rows, double share) {
   const size_t length = expected.size() / rows;
   for (size_t at = 0; at < actual.size(); ++at) {
     double largest = 0;
     for (const double each : std::span(expected).subspan(at - at % length, length))
       largest = std::max(largest, std::isfinite(each) ? std::abs(each) : 0);
     const bool is_same = actual[at] == expected[at] || (std::isnan(actual[at]) && std::isnan(expected[at]));
-    if (!is_same && !(std::abs(actual[at] - expected[at]) <= 1e-3 * largest))
+    if (!is_same && !(std::abs(actual[at] - expected[at]) <= share * largest))
       return fmt::format("element {} is {}, not {}", at, actual[at], expected[at]);
   }
   return "";
@@ -88,12 +89,14 @@ double distance(const auto& one, const std::vector<double>& other) {
 
 }  // namespace
 
-class ScaledBlocksTest : public QObject {
+class ScaledMethodsTest : public QObject {
   Q_OBJECT
 
-  const Target cpu_ = probe_host_cpu(2);
+  Target cpu_ = probe_host_cpu(2);
   std::unique_ptr<Device> device_ = open_device(cpu_);
-  const Computation dense_ = with_rounding_allowed(chain_of_text(kDense));
+  const ScaledMethod* method_ = nullptr;
+  double bound_ = 0;
+  Computation dense_;
   Arguments tame_;
   KernelImage guarded_, unguarded_;
 
@@ -107,12 +110,18 @@ class ScaledBlocksTest : public QObject {
   }
 
   std::string fault_of(const KernelImage& image, const Arguments& arguments) {
-    return fault_in(execute(image, dense_, arguments), evaluate(dense_, arguments), kRows);
+    return fault_in(execute(image, dense_, arguments), evaluate(dense_, arguments), kRows, bound_);
   }
 
-  /// Whether the dense layer may round, once its weights have been changed so.
-  bool allows(const std::function<void(float&, int64_t filter, int64_t term)>& change,
-              Precision precision = Precision::Tf32) const {
+  bool rounds() const { return method_->needs == Leeway::Round; }
+
+  /// Whether the dense layer may take the method, once its weights have been changed so.
+  bool allows(const std::function<void(float&, int64_t filter, int64_t term)>& change) const {
+    return leeway_of(change, rounds() ? Precision::Tf32 : Precision::Full, cpu_) == method_->needs;
+  }
+
+  Leeway leeway_of(const std::function<void(float&, int64_t filter, int64_t term)>& change, Precision precision,
+                   const Target& target) const {
     std::vector<float> weights = tame_[kWeights];
     for (int64_t at = 0; at < kFilters * kTerms; ++at) change(weights[at], at / kTerms, at % kTerms);
     Graph graph = graph_of_text(kDense);
@@ -120,33 +129,49 @@ class ScaledBlocksTest : public QObject {
     for (GraphValue& value : graph.values) {
       if (value.constant) value.constant = Constant::held(std::vector<double>(weights.begin(), weights.end()));
     }
-    const Computation computation = partition(std::move(graph), cpu_).tasks.front().computation;
-    return std::ranges::any_of(computation.tensors, &Tensor::may_round);
+    const Computation computation = partition(std::move(graph), target).tasks.front().computation;
+    return computation.arguments().at(kWeights).leeway;
   }
 
  private slots:
-  void initTestCase() {
-    if (!takes_integers(Precision::Tf32, cpu_)) QSKIP("this chip has no instruction for 16-bit integers");
+  void initTestCase_data() {
+    QTest::addColumn<Leeway>("leeway");
+    cpu_.cpu.has_adders = true;
+    for (const ScaledMethod& method : scaled_methods()) {
+      if (method.serves(cpu_)) QTest::newRow(method.name) << method.needs;
+    }
+  }
+
+  void init() {
+    QFETCH_GLOBAL(const Leeway, leeway);
+    method_ = &method_for(leeway);
+    bound_ = rounds() ? 1e-3 : 1e-5;
+    dense_ = with_leeway(chain_of_text(kDense), leeway);
     std::mt19937_64 random(1);
     tame_ = random_arguments(dense_, random, false);
     for (std::vector<float>& argument : tame_) {
       for (float& value : argument) value = std::normal_distribution<float>()(random);
     }
     const SearchSpace space(dense_, cpu_, false);
-    QCOMPARE(scaled_sketches(space), std::vector<size_t>{0});
-    LoopNest nest = space.concrete_nest(space.default_schedule());
+    LoopNest nest = space.concrete_nest(space.fitted(sketches_of(space, *method_).at(0), {}).value());
     guarded_ = compile(nest, cpu_);
     for (Region& region : nest.compute) for_each<Branch>(region.body, [](Branch& branch) { branch.alarm.reset(); });
     unguarded_ = compile(nest, cpu_);
   }
 
-  void the_error_is_below_that_of_tf32() {
+  void the_error_is_that_of_the_precision() {
+    const std::vector<double> exact = evaluate(dense_, tame_);
+    const double own = distance(execute(guarded_, dense_, tame_), exact);
+    if (!rounds()) {
+      const SearchSpace plain(chain_of_text(kDense), cpu_, false);
+      const KernelImage image = compile(plain.concrete_nest(plain.default_schedule()), cpu_);
+      QCOMPARE_LT(own, 2 * distance(execute(image, dense_, tame_), exact));
+      return;
+    }
     Arguments rounded = tame_;
     for (std::vector<float>& argument : rounded) {
       for (float& value : argument) value = static_cast<float>(nearest_in(DataType::Tf32, value));
     }
-    const std::vector<double> exact = evaluate(dense_, tame_);
-    const double own = distance(execute(guarded_, dense_, tame_), exact);
     const double of_tf32 = distance(evaluate(dense_, rounded), exact);
     QVERIFY2(own > 0.1 * of_tf32 && own < 0.8 * of_tf32, fmt::format("{} against {}", own, of_tf32).c_str());
   }
@@ -185,7 +210,7 @@ class ScaledBlocksTest : public QObject {
       for (float& w : std::span(filters[kWeights]).first(kTerms)) w *= factor;
       std::vector<float> results = execute(unguarded_, dense_, filters);
       for (size_t at = 0; at < results.size(); at += kFilters) results[at] /= factor;
-      QCOMPARE(fault_in(results, evaluate(dense_, tame_), kRows), "");
+      QCOMPARE(fault_in(results, evaluate(dense_, tame_), kRows, bound_), "");
     }
   }
 
@@ -193,8 +218,8 @@ class ScaledBlocksTest : public QObject {
     const std::vector<std::function<void(std::span<float>)>> changes{
         [](std::span<float> row) { row[500] = INFINITY; },
         [](std::span<float> row) { row[3] = row[4] = -INFINITY; },
-        [](std::span<float> row) { row[0] = 1e30F; },
-        [](std::span<float> row) { std::ranges::for_each(row, [](float& x) { x *= 1e-30F; }); }};
+        [](std::span<float> row) { row[3] = row[3 + kTerms / 3] = INFINITY; },
+        [](std::span<float> row) { std::ranges::for_each(row, [](float& x) { x *= 1e-35F; }); }};
     for (const auto& change : changes) {
       Arguments wild = tame_;
       wild[kWeights][7 * kTerms + 500] = 1e-9F;
@@ -207,10 +232,14 @@ class ScaledBlocksTest : public QObject {
     }
   }
 
-  void only_even_weights_may_round_and_only_if_the_precision_allows() {
+  void only_even_weights_have_leeway() {
     const auto as_they_are = [](float&, int64_t, int64_t) {};
     QVERIFY(allows(as_they_are));
-    QVERIFY(!allows(as_they_are, Precision::Full));
+    Target without_adders = cpu_;
+    without_adders.cpu.has_adders = false;
+    QCOMPARE(leeway_of(as_they_are, Precision::Full, without_adders), Leeway::None);
+    QCOMPARE(allows([](float& w, int64_t, int64_t) { w = std::round(1000 * w); }), rounds());
+    QCOMPARE(allows([](float& w, int64_t filter, int64_t term) { w = filter == 5 && term < 100 ? 0 : w; }), rounds());
     QVERIFY(allows([](float& w, int64_t filter, int64_t term) {
       w *= (filter % 2 == 0 ? 1e-12F : 1) * (term % 2 == 0 ? 1e12F : 1) * (filter == 3 || term < 300 ? 0.0F : 1.0F);
     }));
@@ -225,14 +254,14 @@ class ScaledBlocksTest : public QObject {
   }
   void random_schedules_match_the_reference() {
     QFETCH(const QString, text);
-    const Computation general = with_rounding_allowed(chain_of_text(text.toStdString()));
+    const Computation general = with_leeway(chain_of_text(text.toStdString()), method_->needs);
     std::mt19937_64 random(qHash(text, 0));
     for (const std::string& isa : host_instruction_sets()) {
       Target target = cpu_;
       target.cpu.isa = isa;
       const SearchSpace space(general, target, false);
-      QVERIFY(!scaled_sketches(space).empty());
-      for (const size_t sketch : scaled_sketches(space)) {
+      QVERIFY(!sketches_of(space, *method_).empty());
+      for (const size_t sketch : sketches_of(space, *method_)) {
         const LoopNest nest = space.concrete_nest(space.random_schedule(sketch, random).value());
         const KernelImage image = compile(nest, target);
         for (const SizeValues& sizes :
@@ -240,11 +269,11 @@ class ScaledBlocksTest : public QObject {
           const Computation computation = at_sizes(general, sizes);
           Arguments arguments = random_arguments(computation, random, false);
           if (arguments[kInput].empty()) continue;
-          for (const float value : {0.5F, 1e25F}) {
+          for (const float value : {0.5F, 1e33F}) {
             // Some of the texts read only a part of their input, and all read its middle.
             arguments[kInput][arguments[kInput].size() / 2] = value;
             const std::string fault = fault_in(execute(image.at(sizes), computation, arguments),
-                                               evaluate(computation, arguments), 1);
+                                               evaluate(computation, arguments), 1, bound_);
             QVERIFY2(fault.empty(), fmt::format("{}: {}\n{}", value, fault, to_string(nest)).c_str());
           }
         }
@@ -252,13 +281,46 @@ class ScaledBlocksTest : public QObject {
     }
   }
 
+  // Each row is the worst for some part of the error: few large values, or many that are equal.
+  void long_sums_keep_the_bound() {
+    constexpr size_t kLength = 11008, kThird = 3670, kOddRows = 6;
+    const Computation general = with_leeway(
+        chain_of_text("input x[6, 11008]\nconst w[96, 11008]\ny[m, n] = sum(k; x[m, k] * w[n, k])"), method_->needs);
+    std::mt19937_64 random(2);
+    Arguments odd = random_arguments(general, random, false);
+    const auto row = [&](size_t number) { return std::span(odd[kInput]).subspan(number * kLength, kLength); };
+    for (const size_t number : {0, 1, 2}) std::ranges::fill(row(number), 0);
+    row(0)[0] = row(1)[0] = row(1)[kThird] = row(2)[0] = row(2)[kThird] = row(2)[201] = row(2)[kThird + 201] = 0.7F;
+    std::ranges::fill(row(3), 0.7F);
+    for (float& x : row(4)) x = std::max(std::normal_distribution<float>()(random), 0.0F);
+    const SearchSpace space(general, cpu_, false);
+    const size_t sketch = sketches_of(space, *method_).at(0);
+    const Schedule longest = space.fitted(sketch, {{"k_panel", kLength}, {"k_unroll", kLength}}).value();
+    const KernelImage image = compile(space.concrete_nest(longest), cpu_);
+    for (const float mean : {0.0F, 1.0F}) {
+      for (float& w : odd[kWeights]) w = mean + std::uniform_real_distribution<float>(-1, 1)(random);
+      const std::string fault = fault_in(execute(image, general, odd), evaluate(general, odd), kOddRows, bound_);
+      QVERIFY2(fault.empty(), fmt::format("around {}, {}", mean, fault).c_str());
+    }
+  }
+
+  void the_weights_are_kept_once() {
+    const SearchSpace space(dense_, cpu_, false);
+    double bytes = 0;
+    for (const Buffer& buffer :
+         space.concrete_nest(space.fitted(sketches_of(space, *method_).at(0), {{"n_reg", 1}, {"n_cache", 1}}).value()).buffers)
+      bytes += buffer.scope == Scope::Packed ? buffer.bytes().value() : 0;
+    QCOMPARE_LT(bytes, 1.2 * kFilters * kTerms * (rounds() ? 2 : 4));
+  }
+
   // The softmax magnifies the product's error far beyond the tolerance.
   void a_trial_passes_such_a_kernel_only_where_the_weights_may_round() {
+    if (!rounds()) return;
     const Computation exact = chain_of_text(
         "input x[16, 768]\nconst w[64, 768]\ns[m, n] = 4 * sum(k; x[m, k] * w[n, k])\n"
         "top[m] = max(n; s[m, n])\ntotal[m] = sum(n; exp(s[m, n] - top[m]))\n"
         "y[m, n] = exp(s[m, n] - top[m]) / total[m]");
-    const Computation rounded = with_rounding_allowed(exact);
+    const Computation rounded = with_leeway(exact, Leeway::Round);
     const SearchSpace space(rounded, cpu_, false);
     const KernelImage image = compile(space.concrete_nest(space.default_schedule()), cpu_);
     Runner runner(cpu_, [] { return false; });
@@ -271,5 +333,5 @@ class ScaledBlocksTest : public QObject {
   }
 };
 
-QTEST_APPLESS_MAIN(ScaledBlocksTest)
-#include "scaled_blocks_test.moc"
+QTEST_APPLESS_MAIN(ScaledMethodsTest)
+#include "scaled_methods_test.moc"
