@@ -322,8 +322,9 @@ class MatrixTest : public QObject {
     VERIFY_CONTAINS(precision_notice(Precision::Bfloat16, plain, {}).c_str(), "stay float32");
     const Target with_integers = chip_with("avx2", "");
     QCOMPARE(precision_notice(Precision::Bfloat16, with_integers, {}), "");
-    QCOMPARE(generate_sketches(rounded_dense(with_integers).tasks.front().computation, with_integers).front().name,
-             "int16_vpmaddwd");
+    QCOMPARE(
+        generate_sketches(rounded_dense(with_integers).tasks.front().computation, with_integers).front().name,
+        "int16_vpmaddwd");
   }
 
   void a_library_asks_for_just_the_extensions_that_it_uses() {

@@ -1,4 +1,5 @@
-// float32 products in pairs, and in scaled blocks of 16-bit integers: their error, and what they make of wild values.
+// float32 products in pairs, and in scaled blocks of 16-bit integers: their error, and what they make of wild
+// values.
 
 #include <fmt/format.h>
 
@@ -30,32 +31,40 @@ constexpr const char* kDense = "input x[16, 768]\nconst w[264, 768]\ny[m, n] = s
 
 const std::map<std::string, std::string>& awkward_texts() {
   static const std::map<std::string, std::string> texts{
-      {"one short block", "input x[13, 37]\nconst w[37, 35], b[35]\n"
-                          "y[m, n] = relu(sum(k; x[m, k] * w[k, n]) + b[n])"},
+      {"one short block",
+       "input x[13, 37]\nconst w[37, 35], b[35]\n"
+       "y[m, n] = relu(sum(k; x[m, k] * w[k, n]) + b[n])"},
       {"blocks that overhang", "input x[5, 787]\nconst w[33, 787]\ny[m, n] = sum(k; x[m, k] * w[n, k])"},
       {"one row", "input x[400]\nconst w[53, 400]\ny[n] = sum(k; x[k] * w[n, k])"},
-      {"a range", "size M = 0..19\ninput x[M, 401], r[M, 41]\nconst w[41, 401]\n"
-                  "y[m, n] = sum(k; x[m, k] * w[n, k]) + r[m, n]"},
-      {"a slice", "input x[3, 99]\nconst w[70, 50]\ny[m, n < 37] = sum(k < 33; x[m, k + 33] * w[n + 5, k + 2])"},
+      {"a range",
+       "size M = 0..19\ninput x[M, 401], r[M, 41]\nconst w[41, 401]\n"
+       "y[m, n] = sum(k; x[m, k] * w[n, k]) + r[m, n]"},
+      {"a slice",
+       "input x[3, 99]\nconst w[70, 50]\ny[m, n < 37] = sum(k < 33; x[m, k + 33] * w[n + 5, k + 2])"},
       {"heads", "input x[7, 9, 61]\nconst w[34, 7, 61]\ny[m, n] = sum(h, d; x[h, m, d] * w[n, h, d])"},
       {"groups", "input x[6, 3, 40]\nconst w[3, 40, 33]\ny[m, g, n] = sum(k; x[m, g, k] * w[g, k, n])"},
       {"channels first", "input x[45, 11]\nconst w[36, 45]\ny[n, p] = sum(c; x[c, p] * w[n, c])"},
-      {"a stride", "input x[7, 9, 150]\nconst w[33, 3, 3, 150]\n"
-                   "y[h < 4, v < 5, n] = sum(r, s, c; (x[2 * h + r - 1, 2 * v + s - 1, c] else 0) * w[n, r, s, c])"},
-      {"two layers", "size M = 1..14\ninput x[M, 35]\nconst up[35, 391], down[391, 34]\n"
-                     "wide[m, k] = relu(sum(c; x[m, c] * up[c, k]))\ny[m, n] = sum(k; wide[m, k] * down[k, n])"},
-      {"around a window", "input x[7, 9, 33]\nconst up[33, 43], taps[3, 3, 43], down[43, 32]\n"
-                          "wide[h, v, k] = sum(c; x[h, v, c] * up[c, k])\n"
-                          "mixed[h < 7, v < 5, k] = sum(r, s; (wide[h + r - 1, 2 * v + s - 1, k] else 0) * taps[r, s, k])\n"
-                          "y[h, v, n] = sum(k; mixed[h, v, k] * down[k, n])"},
-      {"before Winograd's method", "input x[6, 7, 34]\nconst down[34, 32], taps[3, 3, 32, 9]\n"
-                                   "thin[h, v, k] = sum(c; x[h, v, c] * down[c, k])\n"
-                                   "y[h < 6, v < 7, n] = sum(r, s, k; (thin[h + r - 1, v + s - 1, k] else 0) * taps[r, s, k, n])"}};
+      {"a stride",
+       "input x[7, 9, 150]\nconst w[33, 3, 3, 150]\n"
+       "y[h < 4, v < 5, n] = sum(r, s, c; (x[2 * h + r - 1, 2 * v + s - 1, c] else 0) * w[n, r, s, c])"},
+      {"two layers",
+       "size M = 1..14\ninput x[M, 35]\nconst up[35, 391], down[391, 34]\n"
+       "wide[m, k] = relu(sum(c; x[m, c] * up[c, k]))\ny[m, n] = sum(k; wide[m, k] * down[k, n])"},
+      {"around a window",
+       "input x[7, 9, 33]\nconst up[33, 43], taps[3, 3, 43], down[43, 32]\n"
+       "wide[h, v, k] = sum(c; x[h, v, c] * up[c, k])\n"
+       "mixed[h < 7, v < 5, k] = sum(r, s; (wide[h + r - 1, 2 * v + s - 1, k] else 0) * taps[r, s, k])\n"
+       "y[h, v, n] = sum(k; mixed[h, v, k] * down[k, n])"},
+      {"before Winograd's method",
+       "input x[6, 7, 34]\nconst down[34, 32], taps[3, 3, 32, 9]\n"
+       "thin[h, v, k] = sum(c; x[h, v, c] * down[c, k])\n"
+       "y[h < 6, v < 7, n] = sum(r, s, k; (thin[h + r - 1, v + s - 1, k] else 0) * taps[r, s, k, n])"}};
   return texts;
 }
 
 Computation with_leeway(Computation computation, Leeway leeway) {
-  for (Tensor& tensor : computation.tensors) tensor.leeway = tensor.role == Role::Constant ? leeway : Leeway::None;
+  for (Tensor& tensor : computation.tensors)
+    tensor.leeway = tensor.role == Role::Constant ? leeway : Leeway::None;
   return computation;
 }
 
@@ -68,7 +77,8 @@ std::vector<size_t> sketches_of(const SearchSpace& space, const ScaledMethod& me
 }
 
 /// Each of the `rows` is held to a `share` of its own largest finite result.
-std::string fault_in(const std::vector<float>& actual, const std::vector<double>& expected, size_t rows, double share) {
+std::string fault_in(const std::vector<float>& actual, const std::vector<double>& expected, size_t rows,
+                     double share) {
   const size_t length = expected.size() / rows;
   for (size_t at = 0; at < actual.size(); ++at) {
     double largest = 0;
@@ -120,14 +130,15 @@ class ScaledMethodsTest : public QObject {
     return leeway_of(change, rounds() ? Precision::Tf32 : Precision::Full, cpu_) == method_->needs;
   }
 
-  Leeway leeway_of(const std::function<void(float&, int64_t filter, int64_t term)>& change, Precision precision,
-                   const Target& target) const {
+  Leeway leeway_of(const std::function<void(float&, int64_t filter, int64_t term)>& change,
+                   Precision precision, const Target& target) const {
     std::vector<float> weights = tame_[kWeights];
     for (int64_t at = 0; at < kFilters * kTerms; ++at) change(weights[at], at / kTerms, at % kTerms);
     Graph graph = graph_of_text(kDense);
     graph.precision = precision;
     for (GraphValue& value : graph.values) {
-      if (value.constant) value.constant = Constant::held(std::vector<double>(weights.begin(), weights.end()));
+      if (value.constant)
+        value.constant = Constant::held(std::vector<double>(weights.begin(), weights.end()));
     }
     const Computation computation = partition(std::move(graph), target).tasks.front().computation;
     return computation.arguments().at(kWeights).leeway;
@@ -155,7 +166,8 @@ class ScaledMethodsTest : public QObject {
     const SearchSpace space(dense_, cpu_, false);
     LoopNest nest = space.concrete_nest(space.fitted(sketches_of(space, *method_).at(0), {}).value());
     guarded_ = compile(nest, cpu_);
-    for (Region& region : nest.compute) for_each<Branch>(region.body, [](Branch& branch) { branch.alarm.reset(); });
+    for (Region& region : nest.compute)
+      for_each<Branch>(region.body, [](Branch& branch) { branch.alarm.reset(); });
     unguarded_ = compile(nest, cpu_);
   }
 
@@ -239,9 +251,11 @@ class ScaledMethodsTest : public QObject {
     without_adders.cpu.has_adders = false;
     QCOMPARE(leeway_of(as_they_are, Precision::Full, without_adders), Leeway::None);
     QCOMPARE(allows([](float& w, int64_t, int64_t) { w = std::round(1000 * w); }), rounds());
-    QCOMPARE(allows([](float& w, int64_t filter, int64_t term) { w = filter == 5 && term < 100 ? 0 : w; }), rounds());
+    QCOMPARE(allows([](float& w, int64_t filter, int64_t term) { w = filter == 5 && term < 100 ? 0 : w; }),
+             rounds());
     QVERIFY(allows([](float& w, int64_t filter, int64_t term) {
-      w *= (filter % 2 == 0 ? 1e-12F : 1) * (term % 2 == 0 ? 1e12F : 1) * (filter == 3 || term < 300 ? 0.0F : 1.0F);
+      w *= (filter % 2 == 0 ? 1e-12F : 1) * (term % 2 == 0 ? 1e12F : 1) *
+           (filter == 3 || term < 300 ? 0.0F : 1.0F);
     }));
     QVERIFY(!allows([](float& w, int64_t filter, int64_t term) { w *= filter % 2 == term % 2 ? 1 : 1e-9F; }));
     QVERIFY(!allows([](float& w, int64_t filter, int64_t term) { w = filter == 5 && term != 8 ? 0 : w; }));
@@ -285,12 +299,14 @@ class ScaledMethodsTest : public QObject {
   void long_sums_keep_the_bound() {
     constexpr size_t kLength = 11008, kThird = 3670, kOddRows = 6;
     const Computation general = with_leeway(
-        chain_of_text("input x[6, 11008]\nconst w[96, 11008]\ny[m, n] = sum(k; x[m, k] * w[n, k])"), method_->needs);
+        chain_of_text("input x[6, 11008]\nconst w[96, 11008]\ny[m, n] = sum(k; x[m, k] * w[n, k])"),
+        method_->needs);
     std::mt19937_64 random(2);
     Arguments odd = random_arguments(general, random, false);
     const auto row = [&](size_t number) { return std::span(odd[kInput]).subspan(number * kLength, kLength); };
     for (const size_t number : {0, 1, 2}) std::ranges::fill(row(number), 0);
-    row(0)[0] = row(1)[0] = row(1)[kThird] = row(2)[0] = row(2)[kThird] = row(2)[201] = row(2)[kThird + 201] = 0.7F;
+    row(0)[0] = row(1)[0] = row(1)[kThird] = row(2)[0] = row(2)[kThird] = row(2)[201] = row(2)[kThird + 201] =
+        0.7F;
     std::ranges::fill(row(3), 0.7F);
     for (float& x : row(4)) x = std::max(std::normal_distribution<float>()(random), 0.0F);
     const SearchSpace space(general, cpu_, false);
@@ -299,7 +315,8 @@ class ScaledMethodsTest : public QObject {
     const KernelImage image = compile(space.concrete_nest(longest), cpu_);
     for (const float mean : {0.0F, 1.0F}) {
       for (float& w : odd[kWeights]) w = mean + std::uniform_real_distribution<float>(-1, 1)(random);
-      const std::string fault = fault_in(execute(image, general, odd), evaluate(general, odd), kOddRows, bound_);
+      const std::string fault =
+          fault_in(execute(image, general, odd), evaluate(general, odd), kOddRows, bound_);
       QVERIFY2(fault.empty(), fmt::format("around {}, {}", mean, fault).c_str());
     }
   }
@@ -308,7 +325,10 @@ class ScaledMethodsTest : public QObject {
     const SearchSpace space(dense_, cpu_, false);
     double bytes = 0;
     for (const Buffer& buffer :
-         space.concrete_nest(space.fitted(sketches_of(space, *method_).at(0), {{"n_reg", 1}, {"n_cache", 1}}).value()).buffers)
+         space
+             .concrete_nest(
+                 space.fitted(sketches_of(space, *method_).at(0), {{"n_reg", 1}, {"n_cache", 1}}).value())
+             .buffers)
       bytes += buffer.scope == Scope::Packed ? buffer.bytes().value() : 0;
     QCOMPARE_LT(bytes, 1.2 * kFilters * kTerms * (rounds() ? 2 : 4));
   }

@@ -188,7 +188,9 @@ class StorageTest : public QObject {
     log.replace(place, 40, std::string(40, '\0'));
     write_file(log_path(folder_), log);
     const Outcome shown = runnel_with({"show", folder_.c_str(), "--json"});
-    VERIFY_CONTAINS(shown.errors, QString("line %1: it is not JSON").arg(std::ranges::count(log.substr(0, place), '\n') + 1));
+    VERIFY_CONTAINS(
+        shown.errors,
+        QString("line %1: it is not JSON").arg(std::ranges::count(log.substr(0, place), '\n') + 1));
     QCOMPARE(shown.json()["trials"].toInt(), 7);
     QCOMPARE(shown.json()["damaged_lines"].toInt(), 1);
     tune(2);

@@ -109,8 +109,8 @@ void profile_registers(const LoopNest& nest, const Site& site, StatementProfile&
   const int registers_each = size_of(nest.buffer(site.store->target.tensor).type) == 8 ? 2 : 1;
   profile.registers = profile.accumulators * registers_each;
   // A product of two sums holds both, and a second broadcast.
-  if (const Value& term = site.store->value;
-      accumulates && term.op() == ValueOp::Mul && term[0].op() == ValueOp::Add && term[1].op() == ValueOp::Add)
+  if (const Value& term = site.store->value; accumulates && term.op() == ValueOp::Mul &&
+                                             term[0].op() == ValueOp::Add && term[1].op() == ValueOp::Add)
     profile.registers += 3;
   for (const Access& access : loads_of(site.store->value)) {
     bool broadcast = false;

@@ -12,7 +12,9 @@
 namespace runnel {
 namespace {
 
-/// The sizes of a product's weights, as a matrix of filters by terms.
+using Floats = std::vector<float>;
+
+/// A product's weights as a dense matrix, whose rows lie as they did in the tensor.
 class WeightMatrix {
  public:
   WeightMatrix(const Stage& stage, const Access& element, const Shape& shape, const Constant& weights)
@@ -23,8 +25,8 @@ class WeightMatrix {
     int64_t first = 0;
     for (size_t d = 0; d < shape.size(); ++d)
       first = first * shape[d] + substitute(element.indices[d], origin).integer();
-    const auto offsets_along = [&](const std::vector<Axis>& axes, int64_t start) {
-      std::vector<int64_t> offsets{start};
+    const auto offsets_along = [&](const std::vector<Axis>& axes) {
+      std::vector<int64_t> offsets{0};
       for (const Axis& axis : axes) {
         if (!element.mentions(axis.name)) continue;
         const int64_t stride = stride_along(element, shape, axis.name).value();
@@ -32,10 +34,20 @@ class WeightMatrix {
           for (int64_t at = 0; at < axis.largest(); ++at) offsets.push_back(outer + at * stride);
         }
       }
+      std::ranges::sort(offsets);
       return offsets;
     };
-    filters_ = offsets_along(stage.axes, first);
-    terms_ = offsets_along(stage.reduce_axes, 0);
+    std::vector<int64_t> rows = offsets_along(stage.axes), columns = offsets_along(stage.reduce_axes);
+    filters_ = rows.size();
+    terms_ = columns.size();
+    rows_are_filters_ = columns[1] - columns[0] < rows[1] - rows[0];
+    if (!rows_are_filters_) std::swap(rows, columns);
+    if (filters_ * terms_ == values_.size() && columns.back() + 1 == std::ssize(columns)) return;
+    Floats dense;
+    for (const int64_t row : rows) {
+      for (const int64_t column : columns) dense.push_back(values_[first + row + column]);
+    }
+    values_ = std::move(dense);
   }
 
   /// A product of whole numbers is expected to be exact, and a model may rely on that.
@@ -46,40 +58,57 @@ class WeightMatrix {
   // A row's rounding error reaches every filter alike. That is harmless only if each filter takes in most
   // terms, and unlike a selection or a block diagonal does not keep small values apart from large ones.
   bool is_even(const ScaledMethod& method) const {
-    std::vector<float> size(filters_.size()), balance(terms_.size()), total(size), faint(size);
-    for_each([&](size_t filter, size_t /*term*/, float weight) { size[filter] += weight; });
+    const Floats each_filter(filters_, 1), each_term(terms_, 1);
+    const Floats size = add_up(each_filter, each_term, std::multiplies{}).by_filter;
     if (!std::ranges::all_of(size, [](float each) { return std::isfinite(each); })) return false;
-    for_each([&](size_t filter, size_t term, float weight) {
-      balance[term] += weight / std::max(size[filter], FLT_MIN);
-    });
-    for_each([&](size_t filter, size_t term, float weight) {
-      total[filter] += weight / std::max(balance[term], FLT_MIN);
-    });
+    const Floats balance = add_up(reciprocals(size), each_term, std::multiplies{}).by_term;
+    const Floats total = add_up(each_filter, reciprocals(balance), std::multiplies{}).by_filter;
     const auto used = static_cast<float>(std::ssize(balance) - std::ranges::count(balance, 0));
-    for_each([&](size_t filter, size_t term, float weight) {
-      faint[filter] += weight * used < method.faint * total[filter] * balance[term] ? 1 : 0;
-    });
-    return std::ranges::max(faint) <= method.faint_share * used;
+    const auto is_faint = [least = method.faint / used](float weight, float usual) {
+      return weight < least * usual ? 1.0F : 0.0F;
+    };
+    return std::ranges::max(add_up(total, balance, is_faint).by_filter) <= method.faint_share * used;
   }
 
  private:
-  /// In the order in which they lie in memory.
-  void for_each(const auto& visit) const {
-    const bool by_filters = std::abs(terms_[1] - terms_[0]) < std::abs(filters_[1] - filters_[0]);
-    for (size_t outer = 0; outer < (by_filters ? filters_ : terms_).size(); ++outer) {
-      for (size_t inner = 0; inner < (by_filters ? terms_ : filters_).size(); ++inner) {
-        const size_t filter = by_filters ? outer : inner, term = by_filters ? inner : outer;
-        visit(filter, term, std::abs(values_[filters_[filter] + terms_[term]]));
-      }
-    }
+  struct Sums {
+    Floats by_filter, by_term;
+  };
+
+  static Floats reciprocals(Floats numbers) {
+    for (float& number : numbers) number = 1 / std::max(number, FLT_MIN);
+    return numbers;
   }
 
-  std::vector<float> values_;
-  std::vector<int64_t> filters_, terms_;  ///< Their offsets, which add up to a weight's.
+  /// `measure` takes a weight's size, and the product of its filter's and its term's factors.
+  Sums add_up(const Floats& filter_factors, const Floats& term_factors, const auto& measure) const {
+    Sums sums{Floats(filters_), Floats(terms_)};
+    const float* weights = values_.data();
+    const float* column_factors = (rows_are_filters_ ? term_factors : filter_factors).data();
+    float* column_sums = (rows_are_filters_ ? sums.by_term : sums.by_filter).data();
+    const size_t columns = rows_are_filters_ ? terms_ : filters_;
+    for (size_t row = 0; row < filters_ * terms_ / columns; ++row, weights += columns) {
+      const float factor = (rows_are_filters_ ? filter_factors : term_factors)[row];
+      float sum = 0;
+#pragma omp simd reduction(+ : sum)
+      for (size_t column = 0; column < columns; ++column) {
+        const float part = measure(std::abs(weights[column]), factor * column_factors[column]);
+        column_sums[column] += part;
+        sum += part;
+      }
+      (rows_are_filters_ ? sums.by_filter : sums.by_term)[row] = sum;
+    }
+    return sums;
+  }
+
+  Floats values_;
+  size_t filters_ = 0, terms_ = 0;
+  bool rows_are_filters_ = false;
 };
 
 bool is_large_enough(const Contraction& product, const ScaledMethod& method) {
-  return point_count(product.depth.axes) >= method.least_terms && point_count(product.w.rows.axes) >= method.least_filters &&
+  return point_count(product.depth.axes) >= method.least_terms &&
+         point_count(product.w.rows.axes) >= method.least_filters &&
          point_count(product.x.rows.axes) >= method.least_rows;
 }
 

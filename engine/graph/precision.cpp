@@ -177,7 +177,8 @@ bool takes_integers(Precision precision, const Target& target) {
 }
 
 std::string precision_notice(Precision precision, const Target& target, const std::vector<Task>& tasks) {
-  if (precision != Precision::Full && !operand_type(precision, target) && !takes_integers(precision, target)) {
+  if (precision != Precision::Full && !operand_type(precision, target) &&
+      !takes_integers(precision, target)) {
     return fmt::format(
         "Runnel has no {} instruction for this device, so the products stay float32 and are no faster.",
         name_of(precision));

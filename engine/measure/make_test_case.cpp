@@ -210,8 +210,9 @@ double tolerance_for(const Computation& computation) {
   if (!is_floating(computation.output().type)) return 0;
   // Scaled integers are off by 2e-4 of the usual result, and among a million results by five times that.
   constexpr double kRoundedTolerance = 0x1p-9;
-  double tolerance =
-      std::ranges::count(computation.tensors, Leeway::Round, &Tensor::leeway) > 0 ? kRoundedTolerance : kUsualTolerance;
+  double tolerance = std::ranges::count(computation.tensors, Leeway::Round, &Tensor::leeway) > 0
+                         ? kRoundedTolerance
+                         : kUsualTolerance;
   const auto allow_step_of = [&](DataType type) {
     if (is_half(type) || type == DataType::Tf32)
       tolerance = std::max(tolerance, std::ldexp(1, 1 - facts_of(type).precision));

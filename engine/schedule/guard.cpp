@@ -144,10 +144,13 @@ class GuardWriter {
                              .axes = filter_last,
                              .reduce_axes = axes_in_turn({form_.mixed_axes, channels_}),
                              .term = Value::load(form_.plain.input) * Value::load(weights)});
-    stages_.plain = {.stage = form_.stage,
-                     .alarm = stages_.alarm.target,
-                     .input = form_.plain.input.tensor,
-                     .sum = {.target = {}, .axes = {}, .result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target))}};
+    stages_.plain = {
+        .stage = form_.stage,
+        .alarm = stages_.alarm.target,
+        .input = form_.plain.input.tensor,
+        .sum = {.target = {},
+                .axes = {},
+                .result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target))}};
   }
 
   Computation& computation_;
@@ -164,8 +167,10 @@ Stage add_plain_form(Computation& computation, const PlainForm& form) {
   Stage plain = form.sum;
   plain.axes = fast.axes;
   plain.guards = fast.guards;
-  plain = add_stage_before(computation, form.stage, "plain_result", plain, computation.tensor(form.stage).type);
-  computation.stage(form.stage).result = select(Value::load(form.alarm), Value::load(plain.target), fast.result);
+  plain =
+      add_stage_before(computation, form.stage, "plain_result", plain, computation.tensor(form.stage).type);
+  computation.stage(form.stage).result =
+      select(Value::load(form.alarm), Value::load(plain.target), fast.result);
   return plain;
 }
 

@@ -14,7 +14,8 @@ constexpr int64_t kThirds = 3;
 /// A fainter row takes the plain form.
 constexpr float kFaintestPeak = 0x1p-100F;
 
-/// The sum is one block, with an axis for its thirds before the others. The axis that is cut wastes the least.
+/// The sum is one block, with an axis for its thirds before the others. The axis that is cut wastes the
+/// least.
 SumBlocks cut_into_thirds(std::vector<Axis> depth) {
   Axis& cut = *std::ranges::min_element(depth, {}, [](const Axis& axis) {
     return static_cast<double>(in_whole_tiles(axis.largest(), kThirds)) / static_cast<double>(axis.largest());
@@ -54,20 +55,24 @@ ScaledForm restate_in_pairs(Computation& computation, const Stage& original) {
   const auto norm = static_cast<float>(std::sqrt(point_count(blocks.inner)));
   const float peak = std::sqrt(norm);
   const Value step = scaler.step_of_weights(norm, peak);
-  const Value w = scaler.add_constant("paired_weights",
-                                      {.target = {},
-                                       .axes = axes_in_turn({blocks.inner, scaler.filters()}),
-                                       .result = select(step, scaler.weights() / step, 0)});
+  const Value w =
+      scaler.add_constant("paired_weights", {.target = {},
+                                             .axes = axes_in_turn({blocks.inner, scaler.filters()}),
+                                             .result = select(step, scaler.weights() / step, 0)});
   // A mean is added up in doubles.
   const auto count = static_cast<float>(point_count(steps));
-  const Value filter_part =
-      count * scaler.add_constant("filter_mean", {{}, scaler.filters(), steps, Reducer::Sum,
-                                                  in_third(0, w) * in_third(1, w), Value::reduced() / count});
+  const Value filter_part = count * scaler.add_constant("filter_mean", {{},
+                                                                        scaler.filters(),
+                                                                        steps,
+                                                                        Reducer::Sum,
+                                                                        in_third(0, w) * in_third(1, w),
+                                                                        Value::reduced() / count});
 
   const Value largest = Value::reduced();
   const float most = peak / kFaintestPeak;
-  const Value scale = scaler.scale_input(Reducer::Max, abs(scaler.input()),
-                                         select(largest, peak / max(largest, kFaintestPeak / 2), INFINITY), most);
+  const Value scale =
+      scaler.scale_input(Reducer::Max, abs(scaler.input()),
+                         select(largest, peak / max(largest, kFaintestPeak / 2), INFINITY), most);
   const Value x = scaler.add_preparing(
       "scaled", {.target = {}, .axes = blocks.inner, .result = scaler.input() * min(scale, most)});
   pad_rows(computation.tensor(x.access().tensor));

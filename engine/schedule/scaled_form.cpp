@@ -18,9 +18,9 @@ bool has_adders(const Target& target) { return target.cpu.has_adders; }
 
 // clang-format off
 constexpr std::array<ScaledMethod, 2> kScaledMethods{{
-  // name    needs       rows filters terms faint  share      rate
-  {"int16",  Leeway::Round, 1,  32,  32, 0x1p-7F,  0.25F,     1,   multiplies_shorts, restate_in_scaled_blocks},
-  {"paired", Leeway::Pair,  16, 256, 96, 0x1p-10F, 1.0F / 32, 1.5, has_adders,        restate_in_pairs}}};
+  // name    needs       rows filters terms faint  share      rate registers
+  {"int16",  Leeway::Round, 1,  32,  32, 0x1p-7F,  0.25F,     1,   0,  multiplies_shorts, restate_in_scaled_blocks},
+  {"paired", Leeway::Pair,  16, 256, 96, 0x1p-10F, 1.0F / 32, 1.5, 32, has_adders,        restate_in_pairs}}};
 // clang-format on
 
 }  // namespace
@@ -33,8 +33,7 @@ const ScaledMethod& method_for(Leeway leeway) {
 
 std::optional<Access> weights_to_scale(const Computation& computation, const Stage& stage) {
   const std::optional<Contraction> product = contraction_of(computation, stage);
-  if (!product || varies(shape_of(stage.reduce_axes)) || varies(shape_of(product->w.rows.axes)))
-    return {};
+  if (!product || varies(shape_of(stage.reduce_axes)) || varies(shape_of(product->w.rows.axes))) return {};
   for (const Operand& operand : {product->x, product->w}) {
     if (operand.value.op() != ValueOp::Load || operand.type != DataType::Float32 ||
         !packs_compactly(computation, stage, operand.value.access()))

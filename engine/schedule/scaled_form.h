@@ -26,6 +26,7 @@ struct ScaledMethod {
   float faint, faint_share;
   /// Its multiply-adds in a given time, over those of float32. An instruction may add to that.
   double rate;
+  int least_registers;  ///< With fewer it seldom gains, and waits for a trial to show that it does.
   bool (*serves)(const Target&);
   ScaledForm (*restate)(Computation&, const Stage& original);
 };

@@ -9,15 +9,15 @@ namespace runnel {
 namespace {
 
 // Twelve multiply-adds, each on a register of its own. The additions depend on nothing.
-#define RUNNEL_TWELVE(beside)                       \
+#define RUNNEL_TWELVE(beside)                        \
   ".irp sum, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11\n" \
   "vfmadd231ps %%ymm14, %%ymm15, %%ymm\\sum\n" beside ".endr\n"
-#define RUNNEL_LOOP(body)                                                                                  \
-  asm volatile("vzeroall\n.p2align 6\n1:\n" body "dec %0\njnz 1b\nvzeroupper"                              \
-               : "+r"(turns)                                                                               \
-               :                                                                                           \
-               : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", \
-                 "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
+#define RUNNEL_LOOP(body)                                                                              \
+  asm volatile("vzeroall\n.p2align 6\n1:\n" body "dec %0\njnz 1b\nvzeroupper"                          \
+               : "+r"(turns)                                                                           \
+               :                                                                                       \
+               : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", \
+                 "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
 
 std::chrono::nanoseconds time_loop(bool with_additions) {
   int turns = 2000;  // NOLINT(misc-const-correctness): the loop counts it down.

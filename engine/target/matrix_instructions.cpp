@@ -71,6 +71,8 @@ const std::vector<MatrixInstruction>& matrix_instructions() {
 
 double MatrixInstruction::rate(const Target& target) const {
   constexpr double kFloat16Group = 8;
+  // With adders of its own, plain x86 pays only for the multiplications, of which weights of 7 bits take two.
+  if (target.cpu.has_adders && extension.empty()) return w == DataType::Int7 ? group / 2.0 : group;
   if (fragment != Fragment::Warp) return rows * steps * group / cost;
   return group / kFloat16Group / cost * target.gpu.matrix_rate() / target.gpu.cores_per_multiprocessor();
 }

@@ -158,7 +158,9 @@ class Reference::Evaluator {
           Point(stage.all_axes().size() + 1),
           {},
           {}};
-      const auto may_round = [&](const Access& read) { return computation_.tensor(read.tensor).leeway == Leeway::Round; };
+      const auto may_round = [&](const Access& read) {
+        return computation_.tensor(read.tensor).leeway == Leeway::Round;
+      };
       if (rounding_seed && std::ranges::any_of(loads_of(stage.term), may_round)) {
         compiled.term = [exact = compiled.term, seed = *rounding_seed](Point& point) {
           return moved_at_random(exact(point), kRoundedTermDisturbance, seed);

@@ -168,7 +168,8 @@ Computation restatement_from_json(const Json& stored) {
     const auto* leeway = std::ranges::find(kLeeways, tensor.value("leeway", "none"));
     if (leeway == kLeeways.end()) throw InputError("unknown leeway " + tensor.at("leeway").dump());
     computation.tensors.push_back({identifier(tensor.at("name")), tensor.at("shape"), role->role,
-                                   read_type(tensor.value("type", "float32")), static_cast<Leeway>(leeway - kLeeways.begin())});
+                                   read_type(tensor.value("type", "float32")),
+                                   static_cast<Leeway>(leeway - kLeeways.begin())});
   }
   for (const Json& entry : stored.at("stages")) {
     Stage stage{read_access(entry.at("target")), read_axes(entry.at("axes"))};

@@ -114,7 +114,9 @@ Target choose_target(const TargetRequest& request, const std::optional<Target>& 
     throw InputError(fmt::format("unknown target '{}'; choose from auto, cpu, cpu:ISA, cuda and cuda:PRESET",
                                  request.name));
   }
-  const bool follows_cpu = earlier && std::ranges::any_of(machine.cpus, [&](const Target& cpu) { return is_same_chip(cpu, earlier); });
+  const bool follows_cpu = earlier && std::ranges::any_of(machine.cpus, [&](const Target& cpu) {
+                             return is_same_chip(cpu, earlier);
+                           });
   if (name == "auto" && !follows_cpu && !machine.gpus.empty()) return choose_gpu(machine, {}, earlier);
   const int threads = request.threads == 0 && follows_cpu ? earlier->cpu.threads : request.threads;
   const bool is_named = name.starts_with("cpu:");

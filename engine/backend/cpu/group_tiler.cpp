@@ -28,12 +28,14 @@ class GroupTiler {
                  [&](const Stage& stage) { return tile_member(stage); });
     skip_hidden_part();
     const ComputeAt item{.stage = {}, .consumer = host_, .loop = item_loop_};
-    if (group_.winograd && group_.winograd->to_guard) guard_tiles(sketch_, *group_.winograd->to_guard, item, isa_);
+    if (group_.winograd && group_.winograd->to_guard)
+      guard_tiles(sketch_, *group_.winograd->to_guard, item, isa_);
     for (const ScaledForm& form : group_.scaled) {
       const bool has_host = group_.stages.size() > 1;
       for (const Stage& stage : form.preparing) {
         tile_stage(sketch_, stage, preparing_levels(stage, form, has_host, isa_));
-        if (!has_host && &stage != &form.preparing.front()) sketch_.steps.emplace_back(JoinRegion{stage.target.tensor});
+        if (!has_host && &stage != &form.preparing.front())
+          sketch_.steps.emplace_back(JoinRegion{stage.target.tensor});
       }
       guard_rows(sketch_, form, item, isa_);
     }
@@ -115,7 +117,8 @@ class GroupTiler {
                    .row_padding = is_in_tiles || (!is_in_rows && pads_rows(stage)) ? kRowPadding : 0,
                    .stays_inside = !is_in_tiles && !is_in_rows};
     const auto is_prepared_by = [&](const ScaledForm& scaled) {
-      return  std::ranges::any_of(scaled.preparing, [&](const Stage& own) { return own.target.tensor == name; });
+      return std::ranges::any_of(scaled.preparing,
+                                 [&](const Stage& own) { return own.target.tensor == name; });
     };
     if (std::ranges::any_of(group_.scaled, is_prepared_by)) return site;
     if (group_.copies.contains(name)) {

@@ -13,7 +13,7 @@ struct GroupPlan {
   std::set<std::string> copies{};  ///< The stages that only transpose or pad an operand. They have no plan.
   std::vector<Axis> rows{};        ///< See `rows_of`.
   std::optional<WinogradForm> winograd{};  ///< Of the host.
-  std::vector<ScaledForm> scaled{};        ///< Of its products. A lone one's input is prepared before it starts.
+  std::vector<ScaledForm> scaled{};  ///< Of its products. A lone one's input is prepared before it starts.
 };
 
 /// The axes along which a group without reuse can run row by row, so that its temporaries stay in the nearest

@@ -83,7 +83,8 @@ void guard_tiles(Sketch& sketch, const FastForm& form, const ComputeAt& item, co
     tile_plainly(sketch, stage, kParallel, form.filter, {lane_tile(form.filter, isa)});
   tile_energy(sketch, guard.energy, isa);
   tile_plain_sum(sketch, guard.plain_sum, form, isa);
-  for (const Stage* test : {&guard.energy, &guard.alarm}) compute_at(sketch, item, *test, false, guard.plain.input);
+  for (const Stage* test : {&guard.energy, &guard.alarm})
+    compute_at(sketch, item, *test, false, guard.plain.input);
   compute_at(sketch, item, guard.plain_sum, true, guard.plain.input);
   fall_back_on(sketch, guard.plain, {guard.plain_sum.target.tensor}, form.filter, item, isa);
 }

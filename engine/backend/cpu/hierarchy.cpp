@@ -249,12 +249,14 @@ Hierarchy copy_levels(const Stage& copy, const std::string& along, const Tile& l
   return table;
 }
 
-Hierarchy preparing_levels(const Stage& stage, const ScaledForm& form, bool has_host, const InstructionSet& isa) {
+Hierarchy preparing_levels(const Stage& stage, const ScaledForm& form, bool has_host,
+                           const InstructionSet& isa) {
   constexpr int64_t kVectorsAtOnce = 2;
   const std::vector<Axis> rows = has_host ? std::vector<Axis>{} : form.rows;
   const Axis last = stage.all_axes().back();
   Hierarchy table = cpu_levels();
-  table.outer = {{AxisSet(rows), kParallel}, {AxisSet(stage.axes), kCache}, {AxisSet(stage.reduce_axes), kReduce}};
+  table.outer = {
+      {AxisSet(rows), kParallel}, {AxisSet(stage.axes), kCache}, {AxisSet(stage.reduce_axes), kReduce}};
   table.inner = {{AxisSet(last.name), Tile::fixed(kLanes, kVectorsAtOnce * isa.lanes)}};
   if (!rows.empty()) {
     const double in_row = point_count(form.preparing.front().all_axes()) / point_count(rows);

@@ -86,7 +86,8 @@ Hierarchy plain_levels(const Stage& stage, const std::string& vector_axis, const
 /// elements at once.
 Hierarchy copy_levels(const Stage& copy, const std::string& along, const Tile& lanes);
 /// For a stage that prepares the input of `form` row by row. Without a host, threads share out the rows.
-Hierarchy preparing_levels(const Stage& stage, const ScaledForm& form, bool has_host, const InstructionSet& isa);
+Hierarchy preparing_levels(const Stage& stage, const ScaledForm& form, bool has_host,
+                           const InstructionSet& isa);
 
 // staging.cpp
 

@@ -22,8 +22,8 @@ struct Layout {
 };
 
 struct Arithmetic {
-  size_t instruction = 0;     ///< Among those that each product can take, the best first.
-  int64_t winograd_tile = 0;  ///< For each group that ends in a convolution which allows it.
+  size_t instruction = 0;                ///< Among those that each product can take, the best first.
+  int64_t winograd_tile = 0;             ///< For each group that ends in a convolution which allows it.
   const ScaledMethod* method = nullptr;  ///< For each product whose weights allow it.
 };
 
@@ -235,7 +235,8 @@ std::vector<Arithmetic> arithmetics_of(const Computation& computation, const Tar
       continue;
     std::vector<Arithmetic> scaled = all;
     for (Arithmetic& arithmetic : scaled) arithmetic.method = &method;
-    all.insert(all.begin(), scaled.begin(), scaled.end());
+    all.insert(target.isa().registers >= method.least_registers ? all.begin() : all.end(), scaled.begin(),
+               scaled.end());
   }
   return all;
 }

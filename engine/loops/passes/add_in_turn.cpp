@@ -8,7 +8,9 @@ void add_in_turn(LoopNest& nest, const Placement& /*placement*/, const PlacedSta
   if (!stage.scheduled->adds_in_turn) return;
   const std::vector<Cursor> path = path_of(nest, stage);
   size_t tile_from = stage.loops.size();
-  const auto is_in_tile = [](const Loop& loop) { return loop.in_registers() && !loop.counters.front().reduces; };
+  const auto is_in_tile = [](const Loop& loop) {
+    return loop.in_registers() && !loop.counters.front().reduces;
+  };
   while (tile_from > 0 && is_in_tile(stage.loops[tile_from - 1])) --tile_from;
   Block second{*path[tile_from].at};
   auto& first = std::get<Store>(path.back().at->node);

@@ -10,8 +10,11 @@ void join_regions(LoopNest& nest, const Placement& /*placement*/, const PlacedSt
   Block *into = &std::prev(own)->body, *from = &own->body;
   if (!stage.loops.empty() && stage.loops.front().kind == LoopKind::Parallel) {
     auto *shared = std::get_if<Loop>(&into->front().node), *loop = std::get_if<Loop>(&from->front().node);
-    const auto facts = [](const Counter& counter) { return std::tie(counter.var, counter.stride, counter.length); };
-    ensure(shared != nullptr && loop != nullptr && std::ranges::equal(shared->counters, loop->counters, {}, facts, facts),
+    const auto facts = [](const Counter& counter) {
+      return std::tie(counter.var, counter.stride, counter.length);
+    };
+    ensure(shared != nullptr && loop != nullptr &&
+               std::ranges::equal(shared->counters, loop->counters, {}, facts, facts),
            "only regions with the same work items can be joined");
     into = &shared->body;
     from = &loop->body;

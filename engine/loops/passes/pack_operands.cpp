@@ -83,7 +83,8 @@ std::vector<Loop> reading_loops(const Placement& placement, const PlacedStage& s
 void share_with_plain_form(LoopNest& nest, const Placement& placement, const PlacedStage& fast,
                            const Access& written, const Access& packed) {
   const PlacedStage& plain = *placement.producer_of(fast.scheduled->fall_back.value().plain_stages.back());
-  const size_t from = fast.scheduled->site ? 0 : fast.scheduled->position_of(plain.scheduled->site.value().loop) + 1;
+  const size_t from =
+      fast.scheduled->site ? 0 : fast.scheduled->position_of(plain.scheduled->site.value().loop) + 1;
   Bindings counters;
   for (const Axis& axis : axes_that_move(fast.scheduled->stage, written)) {
     Formula position = 0, lane = 0;
@@ -142,7 +143,8 @@ void pack_operands(LoopNest& nest, const Placement& placement, const PlacedStage
     }
     const Block copy = nested(loops, {{Store{element.tensor + ".write", element, source}}});
     if (ahead) prepared.push_back({element.tensor, copy});
-    if (ahead && scheduled.fall_back) share_with_plain_form(nest, placement, stage, written.access(), element);
+    if (ahead && scheduled.fall_back)
+      share_with_plain_form(nest, placement, stage, written.access(), element);
     if (!ahead) openings[scheduled.position_of(pack->loop)].push_back(copy.front());
     if (!pack->prefetch_loop.empty()) {
       prefetch_next_strip(nest, stage.loops, element, scheduled.position_of(pack->prefetch_loop) + 1,

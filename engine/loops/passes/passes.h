@@ -32,7 +32,8 @@ LoopNest run_passes(LoopNest nest, const std::vector<Pass>& passes, const PassOb
 namespace passes {
 
 using StagePass = void(LoopNest&, const Placement&, const PlacedStage&);
-StagePass add_in_turn, bound_boxes, build_loops, fall_back, handle_tails, join_regions, limit_unrolling, pack_operands, prefetch_results;
+StagePass add_in_turn, bound_boxes, build_loops, fall_back, handle_tails, join_regions, limit_unrolling,
+    pack_operands, prefetch_results;
 
 void overwrite_boxes(LoopNest&, const Placement&);
 
