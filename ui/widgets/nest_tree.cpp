@@ -37,7 +37,7 @@ class BadgePainter : public QStyledItemDelegate {
 
   void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
     QStyledItemDelegate::paint(painter, option, index);
-    if (!index.data(kToneRole).isValid()) return;
+    if (!index.data(kToneRole).isValid() || option.rect.isEmpty()) return;
     const QColor colour = colour_of(static_cast<Tone>(index.data(kToneRole).toInt()), option.palette);
     const QString word = index.data().toString().section(' ', 0, 0);
     const QFontMetricsF metrics(index.data(Qt::FontRole).value<QFont>());
