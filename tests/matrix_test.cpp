@@ -76,8 +76,11 @@ std::vector<Computation> computations_for(const MatrixInstruction& row, std::mt1
         awkward_products({row.extension.empty() ? DataType::Uint8 : DataType::Int8, DataType::Int8}, random),
         std::back_inserter(all));
   if (row.x != DataType::Uint8 && is_integer(row.x)) all.push_back(awkward_block_product(4, random));
-  if (row.x == DataType::Bfloat16)
-    all.push_back(rounded_dense(chip_with(row.isa, row.extension)).tasks.front().computation);
+  if (row.x != DataType::Bfloat16) return all;
+  const Target chip = chip_with(row.isa, row.extension);
+  all.push_back(rounded_dense(chip).tasks.front().computation);
+  // A fast enough row also does float32 products, in parts.
+  all.push_back(load_workload({"dense:m=21,n=67,k=70", {}}, chip).tasks.front().computation);
   return all;
 }
 

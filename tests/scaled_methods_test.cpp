@@ -1,4 +1,4 @@
-// float32 products in pairs, and in scaled blocks of 16-bit integers: their error, and what they make of wild
+// float32 products in pairs, in bfloat16 parts and in 16-bit integers: their error, and what they make of wild
 // values.
 
 #include <fmt/format.h>
@@ -13,6 +13,7 @@
 #include "engine/search/space.h"
 #include "engine/target/host_cpu.h"
 #include "engine/tensor/reference.h"
+#include "tests/plain_instructions.h"
 #include "tests/support/chain_cases.h"
 #include "tests/support/host_buffers.h"
 #include "tests/support/testing.h"
@@ -40,7 +41,7 @@ const std::map<std::string, std::string>& awkward_texts() {
        "size M = 0..19\ninput x[M, 401], r[M, 41]\nconst w[41, 401]\n"
        "y[m, n] = sum(k; x[m, k] * w[n, k]) + r[m, n]"},
       {"a slice",
-       "input x[3, 99]\nconst w[70, 50]\ny[m, n < 37] = sum(k < 33; x[m, k + 33] * w[n + 5, k + 2])"},
+       "input x[5, 99]\nconst w[70, 50]\ny[m, n < 37] = sum(k < 33; x[m, k + 33] * w[n + 5, k + 2])"},
       {"heads", "input x[7, 9, 61]\nconst w[34, 7, 61]\ny[m, n] = sum(h, d; x[h, m, d] * w[n, h, d])"},
       {"groups", "input x[6, 3, 40]\nconst w[3, 40, 33]\ny[m, g, n] = sum(k; x[m, g, k] * w[g, k, n])"},
       {"channels first", "input x[45, 11]\nconst w[36, 45]\ny[n, p] = sum(c; x[c, p] * w[n, c])"},
@@ -60,6 +61,25 @@ const std::map<std::string, std::string>& awkward_texts() {
        "thin[h, v, k] = sum(c; x[h, v, c] * down[c, k])\n"
        "y[h < 6, v < 7, n] = sum(r, s, k; (thin[h + r - 1, v + s - 1, k] else 0) * taps[r, s, k, n])"}};
   return texts;
+}
+
+/// This chip, with the adders or the AMX that the method needs.
+Target chip_for(const ScaledMethod& method) {
+  Target chip = probe_host_cpu(2);
+  chip.cpu.has_adders = true;
+  if (method.name != std::string_view("split")) std::erase(chip.cpu.extensions, "amx");
+  if (method.serves(chip) || chip.cpu.isa == "neon") return chip;
+  chip.cpu.isa = "avx512";
+  chip.cpu.extensions = {"avx512_bf16", "amx"};
+  return chip;
+}
+
+/// Instructions that this chip lacks run by their plain meaning.
+KernelImage image_for(const LoopNest& nest, const Target& target) {
+  const Target host = probe_host_cpu();
+  if (std::ranges::count(target.cpu.extensions, "amx") <= std::ranges::count(host.cpu.extensions, "amx"))
+    return compile(nest, target);
+  return image_of(nest, backend_of(host).run_compiler(with_plain_instructions(compiler_input(nest, target)), host));
 }
 
 Computation with_leeway(Computation computation, Leeway leeway) {
@@ -102,8 +122,8 @@ double distance(const auto& one, const std::vector<double>& other) {
 class ScaledMethodsTest : public QObject {
   Q_OBJECT
 
-  Target cpu_ = probe_host_cpu(2);
-  std::unique_ptr<Device> device_ = open_device(cpu_);
+  Target cpu_;
+  std::unique_ptr<Device> device_ = open_device(probe_host_cpu(2));
   const ScaledMethod* method_ = nullptr;
   double bound_ = 0;
   Computation dense_;
@@ -146,18 +166,19 @@ class ScaledMethodsTest : public QObject {
 
  private slots:
   void initTestCase_data() {
-    QTest::addColumn<Leeway>("leeway");
-    cpu_.cpu.has_adders = true;
-    for (const ScaledMethod& method : scaled_methods()) {
-      if (method.serves(cpu_)) QTest::newRow(method.name) << method.needs;
+    QTest::addColumn<size_t>("position");
+    for (size_t position = 0; position < scaled_methods().size(); ++position) {
+      const ScaledMethod& method = scaled_methods()[position];
+      if (method.serves(chip_for(method))) QTest::newRow(method.name) << position;
     }
   }
 
   void init() {
-    QFETCH_GLOBAL(const Leeway, leeway);
-    method_ = &method_for(leeway);
+    QFETCH_GLOBAL(const size_t, position);
+    method_ = &scaled_methods()[position];
+    cpu_ = chip_for(*method_);
     bound_ = rounds() ? 1e-3 : 1e-5;
-    dense_ = with_leeway(chain_of_text(kDense), leeway);
+    dense_ = with_leeway(chain_of_text(kDense), method_->needs);
     std::mt19937_64 random(1);
     tame_ = random_arguments(dense_, random, false);
     for (std::vector<float>& argument : tame_) {
@@ -165,15 +186,19 @@ class ScaledMethodsTest : public QObject {
     }
     const SearchSpace space(dense_, cpu_, false);
     LoopNest nest = space.concrete_nest(space.fitted(sketches_of(space, *method_).at(0), {}).value());
-    guarded_ = compile(nest, cpu_);
+    guarded_ = image_for(nest, cpu_);
     for (Region& region : nest.compute)
       for_each<Branch>(region.body, [](Branch& branch) { branch.alarm.reset(); });
-    unguarded_ = compile(nest, cpu_);
+    unguarded_ = image_for(nest, cpu_);
   }
 
   void the_error_is_that_of_the_precision() {
     const std::vector<double> exact = evaluate(dense_, tame_);
     const double own = distance(execute(guarded_, dense_, tame_), exact);
+    if (method_->name == std::string_view("split")) {
+      QCOMPARE_LT(own, 5e-6 * distance(std::vector<double>(exact.size()), exact));
+      return;
+    }
     if (!rounds()) {
       const SearchSpace plain(chain_of_text(kDense), cpu_, false);
       const KernelImage image = compile(plain.concrete_nest(plain.default_schedule()), cpu_);
@@ -247,9 +272,10 @@ class ScaledMethodsTest : public QObject {
   void only_even_weights_have_leeway() {
     const auto as_they_are = [](float&, int64_t, int64_t) {};
     QVERIFY(allows(as_they_are));
-    Target without_adders = cpu_;
-    without_adders.cpu.has_adders = false;
-    QCOMPARE(leeway_of(as_they_are, Precision::Full, without_adders), Leeway::None);
+    Target plain_chip = cpu_;
+    plain_chip.cpu.has_adders = false;
+    plain_chip.cpu.extensions.clear();
+    QCOMPARE(leeway_of(as_they_are, Precision::Full, plain_chip), Leeway::None);
     QCOMPARE(allows([](float& w, int64_t, int64_t) { w = std::round(1000 * w); }), rounds());
     QCOMPARE(allows([](float& w, int64_t filter, int64_t term) { w = filter == 5 && term < 100 ? 0 : w; }),
              rounds());
@@ -269,15 +295,16 @@ class ScaledMethodsTest : public QObject {
   void random_schedules_match_the_reference() {
     QFETCH(const QString, text);
     const Computation general = with_leeway(chain_of_text(text.toStdString()), method_->needs);
+    if (method_->rate < 1 && general.output().shape.size() == 1) QSKIP("a matrix instruction needs rows");
     std::mt19937_64 random(qHash(text, 0));
-    for (const std::string& isa : host_instruction_sets()) {
+    for (const std::string& isa : method_->rate < 1 ? std::vector{cpu_.cpu.isa} : host_instruction_sets()) {
       Target target = cpu_;
       target.cpu.isa = isa;
       const SearchSpace space(general, target, false);
       QVERIFY(!sketches_of(space, *method_).empty());
       for (const size_t sketch : sketches_of(space, *method_)) {
         const LoopNest nest = space.concrete_nest(space.random_schedule(sketch, random).value());
-        const KernelImage image = compile(nest, target);
+        const KernelImage image = image_for(nest, target);
         for (const SizeValues& sizes :
              general.sizes().empty() ? std::vector<SizeValues>(1) : sizes_to_check(general.sizes(), random)) {
           const Computation computation = at_sizes(general, sizes);
@@ -312,7 +339,7 @@ class ScaledMethodsTest : public QObject {
     const SearchSpace space(general, cpu_, false);
     const size_t sketch = sketches_of(space, *method_).at(0);
     const Schedule longest = space.fitted(sketch, {{"k_panel", kLength}, {"k_unroll", kLength}}).value();
-    const KernelImage image = compile(space.concrete_nest(longest), cpu_);
+    const KernelImage image = image_for(space.concrete_nest(longest), cpu_);
     for (const float mean : {0.0F, 1.0F}) {
       for (float& w : odd[kWeights]) w = mean + std::uniform_real_distribution<float>(-1, 1)(random);
       const std::string fault =
@@ -330,7 +357,17 @@ class ScaledMethodsTest : public QObject {
                  space.fitted(sketches_of(space, *method_).at(0), {{"n_reg", 1}, {"n_cache", 1}}).value())
              .buffers)
       bytes += buffer.scope == Scope::Packed ? buffer.bytes().value() : 0;
-    QCOMPARE_LT(bytes, 1.2 * kFilters * kTerms * (rounds() ? 2 : 4));
+    QCOMPARE_LT(bytes, 1.2 * kFilters * kTerms * (rounds() ? 2 : method_->rate < 1 ? 6 : 4));
+  }
+
+  void only_a_method_that_mostly_gains_is_the_default() {
+    for (const std::string& isa : host_instruction_sets()) {
+      Target target = cpu_;
+      target.cpu.isa = isa;
+      const SearchSpace space(dense_, target, false);
+      const std::string name = space[space.default_schedule().sketch].sketch().name;
+      QCOMPARE(name.starts_with(method_->name), rounds() || (method_->rate > 1 && target.isa().registers == 32));
+    }
   }
 
   // The softmax magnifies the product's error far beyond the tolerance.

@@ -6,7 +6,7 @@
 namespace runnel {
 
 /// The elements of a constant tensor. Large ones are read or computed only when asked for, and are not
-/// kept, so that tuning never touches a model's weights and running holds them once.
+/// kept, so that tuning holds no weights and running holds them once.
 class Constant {
  public:
   using Reader = std::function<void(std::span<char>)>;

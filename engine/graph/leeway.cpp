@@ -116,19 +116,19 @@ bool is_large_enough(const Contraction& product, const ScaledMethod& method) {
 
 void grant_leeway(Graph& graph, const Target& target) {
   const bool rounds = takes_integers(graph.precision, target);
-  const ScaledMethod& method = method_for(rounds ? Leeway::Round : Leeway::Pair);
-  if (!method.serves(target)) return;
+  const ScaledMethod* method = method_for(rounds ? Leeway::Round : Leeway::Even, target);
+  if (method == nullptr) return;
   for (Node& node : graph.nodes) {
     const Computation computation = canonicalize(node.computation);
     const std::vector<Tensor> arguments = computation.arguments();
     for (const Stage& stage : computation.stages) {
       const std::optional<Access> weights = weights_to_scale(computation, stage);
-      if (!weights || !is_large_enough(contraction_of(computation, stage).value(), method)) continue;
+      if (!weights || !is_large_enough(contraction_of(computation, stage).value(), *method)) continue;
       const auto tensor = std::ranges::find(arguments, weights->tensor, &Tensor::name);
       const Constant values = graph.constant_of(node.inputs[tensor - arguments.begin()]).value();
       const WeightMatrix matrix(stage, *weights, tensor->shape, values);
-      if ((rounds || !matrix.is_whole()) && matrix.is_even(method))
-        node.computation.tensor(tensor->name).leeway = method.needs;
+      if ((rounds || !matrix.is_whole()) && matrix.is_even(*method))
+        node.computation.tensor(tensor->name).leeway = method->needs;
     }
   }
 }

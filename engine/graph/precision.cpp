@@ -173,7 +173,7 @@ void round_products(Graph& graph, const Target& target) {
 
 bool takes_integers(Precision precision, const Target& target) {
   return precision != Precision::Full && !operand_type(precision, target) &&
-         method_for(Leeway::Round).serves(target);
+         method_for(Leeway::Round, target) != nullptr;
 }
 
 std::string precision_notice(Precision precision, const Target& target, const std::vector<Task>& tasks) {

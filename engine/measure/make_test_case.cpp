@@ -36,9 +36,9 @@ constexpr std::array<TestValues, 6> kOtherValues{{
 TestValues usual_values(const Computation& computation, DataType type) {
   constexpr int kMixedOctaves = 6;
   const TypeFacts& facts = facts_of(type);
-  // Paired products differ from plain ones only by their rounding, which few bits of one scale would hide.
-  const bool may_pair = std::ranges::count(computation.tensors, Leeway::Pair, &Tensor::leeway) > 0;
-  if (facts.floating) return {.octaves = may_pair ? kMixedOctaves : 0};
+  // Paired and split products differ from plain ones only by their rounding, which few bits of one scale would hide.
+  const bool may_differ = std::ranges::count(computation.tensors, Leeway::Even, &Tensor::leeway) > 0;
+  if (facts.floating) return {.octaves = may_differ ? kMixedOctaves : 0};
   if (facts.bytes > 1) return facts.lowest < 0 ? TestValues{-32, 64, 1} : TestValues{1, 32, 1};
   return {static_cast<int64_t>(facts.lowest),
           static_cast<int64_t>(facts.highest - facts.lowest) + (facts.lowest < 0 ? 0 : 1), 1};

@@ -149,8 +149,7 @@ class GuardWriter {
         .alarm = stages_.alarm.target,
         .input = form_.plain.input.tensor,
         .sum = {.target = {},
-                .axes = {},
-                .result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target))}};
+                .axes = last.axes, .result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target)), .guards = last.guards}};
   }
 
   Computation& computation_;
@@ -163,14 +162,10 @@ class GuardWriter {
 }  // namespace
 
 Stage add_plain_form(Computation& computation, const PlainForm& form) {
-  const Stage fast = computation.stage(form.stage);
-  Stage plain = form.sum;
-  plain.axes = fast.axes;
-  plain.guards = fast.guards;
-  plain =
-      add_stage_before(computation, form.stage, "plain_result", plain, computation.tensor(form.stage).type);
-  computation.stage(form.stage).result =
-      select(Value::load(form.alarm), Value::load(plain.target), fast.result);
+  const Stage plain =
+      add_stage_before(computation, form.stage, "plain_result", form.sum, computation.tensor(form.stage).type);
+  Value& result = computation.stage(form.stage).result;
+  result = select(Value::load(form.alarm), Value::load(plain.target), result);
   return plain;
 }
 

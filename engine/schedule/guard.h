@@ -12,7 +12,7 @@ struct PlainForm {
   std::string stage;
   Access alarm;
   std::string input;  ///< It reads no more of this tensor than the fast form does.
-  Stage sum{};        ///< It gets its axes and its target from that stage.
+  Stage sum{};        ///< It has no target yet.
 };
 
 /// Adds that as an ordinary stage, whose result the fast stage then takes wherever the alarm is not 0. So the

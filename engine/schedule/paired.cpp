@@ -11,8 +11,6 @@ namespace runnel {
 namespace {
 
 constexpr int64_t kThirds = 3;
-/// A fainter row takes the plain form.
-constexpr float kFaintestPeak = 0x1p-100F;
 
 /// The sum is one block, with an axis for its thirds before the others. The axis that is cut wastes the
 /// least.
@@ -68,13 +66,8 @@ ScaledForm restate_in_pairs(Computation& computation, const Stage& original) {
                                                                         in_third(0, w) * in_third(1, w),
                                                                         Value::reduced() / count});
 
-  const Value largest = Value::reduced();
-  const float most = peak / kFaintestPeak;
-  const Value scale =
-      scaler.scale_input(Reducer::Max, abs(scaler.input()),
-                         select(largest, peak / max(largest, kFaintestPeak / 2), INFINITY), most);
-  const Value x = scaler.add_preparing(
-      "scaled", {.target = {}, .axes = blocks.inner, .result = scaler.input() * min(scale, most)});
+  const auto [scale, scaled] = scaler.scale_input_to_peak(peak);
+  const Value x = scaler.add_preparing("scaled", {.target = {}, .axes = blocks.inner, .result = scaled});
   pad_rows(computation.tensor(x.access().tensor));
   const Value row_part =
       scaler.add_preparing("row_part", {{}, {}, steps, Reducer::Sum, in_third(0, x) * in_third(1, x)});

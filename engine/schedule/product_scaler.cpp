@@ -77,6 +77,15 @@ Value ProductScaler::scale_input(Reducer reducer, const Value& term, const Value
   return scales;
 }
 
+std::pair<Value, Value> ProductScaler::scale_input_to_peak(float peak) {
+  constexpr float kFaintestPeak = 0x1p-100F;
+  const Value largest = Value::reduced();
+  const float most = peak / kFaintestPeak;
+  const Value scale = scale_input(Reducer::Max, abs(input()),
+                                  select(largest, peak / max(largest, kFaintestPeak / 2), INFINITY), most);
+  return {scale, input() * min(scale, most)};
+}
+
 ScaledForm ProductScaler::finish(const std::vector<Axis>& reduce_axes, const Value& term, const Value& total,
                                  const Value& plain_term) {
   form_.alarm = add("alarm", form_.alarm, DataType::Float32, Role::Temporary);

@@ -32,6 +32,8 @@ class ProductScaler {
   /// Adds what each block of `input()` is to be multiplied by. A row with a finite scale above `largest`, or
   /// one next to 0, has an alarm.
   Value scale_input(Reducer reducer, const Value& term, const Value& scale, float largest);
+  /// The same, for a scale that brings the block's largest size to `peak`. The second is the scaled input.
+  std::pair<Value, Value> scale_input_to_peak(float peak);
 
   /// The stage also has an axis for each of the sets of filters, or for each of the rows, before its own.
   Value add_constant(const std::string& name, Stage stage, DataType type = DataType::Float32);
@@ -62,5 +64,8 @@ ScaledForm restate_in_scaled_blocks(Computation& computation, const Stage& origi
 
 /// By Winograd's inner product, which trades one multiplication in three for two additions.
 ScaledForm restate_in_pairs(Computation& computation, const Stage& original);
+
+/// As three products of the bfloat16 parts of its operands.
+ScaledForm restate_in_parts(Computation& computation, const Stage& original);
 
 }  // namespace runnel

@@ -16,19 +16,33 @@ bool multiplies_shorts(const Target& target) {
 
 bool has_adders(const Target& target) { return target.cpu.has_adders; }
 
+bool has_room_for_pairs(const Target& target) { return target.isa().registers >= 32; }
+
+bool outruns_three_products(const Target& target) {
+  return !target.has_own_memory() && std::ranges::any_of(matrix_instructions_of(target), [&](const MatrixInstruction* row) {
+    return row->x == DataType::Bfloat16 && row->rate(target) > 3;
+  });
+}
+
+bool always(const Target& /*target*/) { return true; }
+bool never(const Target& /*target*/) { return false; }
+
 // clang-format off
-constexpr std::array<ScaledMethod, 2> kScaledMethods{{
-  // name    needs       rows filters terms faint  share      rate registers
-  {"int16",  Leeway::Round, 1,  32,  32, 0x1p-7F,  0.25F,     1,   0,  multiplies_shorts, restate_in_scaled_blocks},
-  {"paired", Leeway::Pair,  16, 256, 96, 0x1p-10F, 1.0F / 32, 1.5, 32, has_adders,        restate_in_pairs}}};
+constexpr std::array<ScaledMethod, 3> kScaledMethods{{
+  // name    needs       rows filters terms faint  share      rate     serves                  is_default
+  {"int16",  Leeway::Round, 1,  32,  32, 0x1p-7F,  0.25F,     1,       multiplies_shorts,      always,             restate_in_scaled_blocks},
+  {"split",  Leeway::Even,  16, 64,  64, 0x1p-10F, 1.0F / 32, 1.0 / 3, outruns_three_products, never,              restate_in_parts},
+  {"paired", Leeway::Even,  16, 256, 96, 0x1p-10F, 1.0F / 32, 1.5,     has_adders,             has_room_for_pairs, restate_in_pairs}}};
 // clang-format on
 
 }  // namespace
 
 std::span<const ScaledMethod> scaled_methods() { return kScaledMethods; }
 
-const ScaledMethod& method_for(Leeway leeway) {
-  return *std::ranges::find(kScaledMethods, leeway, &ScaledMethod::needs);
+const ScaledMethod* method_for(Leeway leeway, const Target& target) {
+  const auto* found = std::ranges::find_if(
+      kScaledMethods, [&](const ScaledMethod& method) { return method.needs == leeway && method.serves(target); });
+  return found == kScaledMethods.end() ? nullptr : found;
 }
 
 std::optional<Access> weights_to_scale(const Computation& computation, const Stage& stage) {

@@ -26,13 +26,14 @@ struct ScaledMethod {
   float faint, faint_share;
   /// Its multiply-adds in a given time, over those of float32. An instruction may add to that.
   double rate;
-  int least_registers;  ///< With fewer it seldom gains, and waits for a trial to show that it does.
   bool (*serves)(const Target&);
+  bool (*is_default)(const Target&);  ///< Otherwise it waits for a trial to show that it gains.
   ScaledForm (*restate)(Computation&, const Stage& original);
 };
 
 std::span<const ScaledMethod> scaled_methods();
-const ScaledMethod& method_for(Leeway leeway);
+/// The first with that need that serves the target, or null.
+const ScaledMethod* method_for(Leeway leeway, const Target& target);
 
 /// The weights of a float32 product that reads few inputs more than once.
 std::optional<Access> weights_to_scale(const Computation& computation, const Stage& stage);

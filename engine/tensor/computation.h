@@ -14,7 +14,7 @@ enum class Role : uint8_t { Input, Constant, Temporary, Output, Derived };
 /// How far a product with some float32 weights may stray from the sum as written.
 enum class Leeway : uint8_t {
   None,
-  Pair,   ///< It may add them to the input, since they are dense and even. The error stays about float32's.
+  Even,   ///< They are dense and even, so it may take any method that keeps float32's bound.
   Round,  ///< They are even enough, and it may be as far off as TF32 would leave it.
 };
 

@@ -19,7 +19,7 @@ namespace {
 using Json = nlohmann::json;
 
 /// In the order of the enumerators.
-constexpr std::array<std::string_view, 3> kLeeways{"none", "pair", "round"};
+constexpr std::array<std::string_view, 3> kLeeways{"none", "even", "round"};
 
 struct RoleName {
   Role role;

@@ -52,6 +52,7 @@ class Planner {
       if (std::ranges::all_of(groups, [](const GroupPlan& group) { return group.scaled.empty(); })) return {};
       add_to_name(arithmetic_.method->name);
       sketch_.arithmetic_rate *= arithmetic_.method->rate;
+      if (sketch_.arithmetic_rate <= 1) return {};
     }
     if (arithmetic_.winograd_tile > 0) {
       if (saved_points_ == 0) return {};
@@ -109,7 +110,7 @@ class Planner {
   }
 
   void plan(const std::string& name, GroupPlan& group) {
-    const bool is_paired = scale(name, group) && arithmetic_.method->needs == Leeway::Pair;
+    const bool is_paired = scale(name, group) && computation_.stage(name).term.op() == ValueOp::Add;
     const bool is_first = name == original_.stages.front().target.tensor;
     StagePlan& plan = group.plans[name] = {.lanes = is_first ? layout_.first_lanes : ""};
     if (is_paired) {
@@ -162,8 +163,13 @@ class Planner {
     pad_for(use, computation_.stage(name));
     transpose_operands(name, group);
     plan.terms_axis = split_axis(computation_.stage(name), use.depth.name, use.terms());
-    if (!group.scaled.empty() && group.scaled.back().plain.stage == name)
+    if (!group.scaled.empty() && group.scaled.back().plain.stage == name) {
+      // With the same terms, the plain form can share the packed weights.
+      MatrixUse along_depth = use;
+      along_depth.row_axis.reset();
+      pad_for(along_depth, group.scaled.back().plain.sum);
       split_axis(group.scaled.back().plain.sum, use.depth.name, use.terms());
+    }
     return true;
   }
 
@@ -235,7 +241,7 @@ std::vector<Arithmetic> arithmetics_of(const Computation& computation, const Tar
       continue;
     std::vector<Arithmetic> scaled = all;
     for (Arithmetic& arithmetic : scaled) arithmetic.method = &method;
-    all.insert(target.isa().registers >= method.least_registers ? all.begin() : all.end(), scaled.begin(),
+    all.insert(method.is_default(target) ? all.begin() : all.end(), scaled.begin(),
                scaled.end());
   }
   return all;
