@@ -77,6 +77,20 @@ void add_instructions(std::vector<Case>& cases, size_t products_of_each) {
   }
 }
 
+void add_scaled_methods(std::vector<Case>& cases) {
+  Target target = example_cpu();
+  target.cpu.isa = "avx512";
+  target.cpu.extensions = {"avx512_bf16", "amx"};
+  target.cpu.has_adders = true;
+  for (const Leeway leeway : {Leeway::Even, Leeway::Round}) {
+    Computation dense =
+        chain_of_text("input x[21, 70]\nconst w[67, 70]\ny[m, n] = sum(k; x[m, k] * w[n, k])");
+    for (Tensor& tensor : dense.tensors)
+      tensor.leeway = tensor.role == Role::Constant ? leeway : Leeway::None;
+    cases.push_back({"cpu/scaled", dense, target});
+  }
+}
+
 /// Every kind of computation with fixed and varying sizes, chains, and each row of the table of instructions.
 std::vector<Case> all_cases(uint64_t seeds, size_t products_of_each) {
   std::vector<Case> cases;
@@ -95,6 +109,7 @@ std::vector<Case> all_cases(uint64_t seeds, size_t products_of_each) {
     cases.push_back({"cpu/bytes", suits_winograd, target});
   }
   add_instructions(cases, products_of_each);
+  add_scaled_methods(cases);
   return cases;
 }
 

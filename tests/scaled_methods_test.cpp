@@ -1,5 +1,5 @@
-// float32 products in pairs, in bfloat16 parts and in 16-bit integers: their error, and what they make of wild
-// values.
+// float32 products in pairs, in bfloat16 parts and in 16-bit integers: their error, and what they make of
+// wild values.
 
 #include <fmt/format.h>
 
@@ -79,7 +79,8 @@ KernelImage image_for(const LoopNest& nest, const Target& target) {
   const Target host = probe_host_cpu();
   if (std::ranges::count(target.cpu.extensions, "amx") <= std::ranges::count(host.cpu.extensions, "amx"))
     return compile(nest, target);
-  return image_of(nest, backend_of(host).run_compiler(with_plain_instructions(compiler_input(nest, target)), host));
+  return image_of(nest,
+                  backend_of(host).run_compiler(with_plain_instructions(compiler_input(nest, target)), host));
 }
 
 Computation with_leeway(Computation computation, Leeway leeway) {
@@ -366,7 +367,8 @@ class ScaledMethodsTest : public QObject {
       target.cpu.isa = isa;
       const SearchSpace space(dense_, target, false);
       const std::string name = space[space.default_schedule().sketch].sketch().name;
-      QCOMPARE(name.starts_with(method_->name), rounds() || (method_->rate > 1 && target.isa().registers == 32));
+      QCOMPARE(name.starts_with(method_->name),
+               rounds() || (method_->rate > 1 && target.isa().registers == 32));
     }
   }
 

@@ -36,7 +36,8 @@ constexpr std::array<TestValues, 6> kOtherValues{{
 TestValues usual_values(const Computation& computation, DataType type) {
   constexpr int kMixedOctaves = 6;
   const TypeFacts& facts = facts_of(type);
-  // Paired and split products differ from plain ones only by their rounding, which few bits of one scale would hide.
+  // Paired and split products differ from plain ones only by their rounding, which few bits of one scale
+  // would hide.
   const bool may_differ = std::ranges::count(computation.tensors, Leeway::Even, &Tensor::leeway) > 0;
   if (facts.floating) return {.octaves = may_differ ? kMixedOctaves : 0};
   if (facts.bytes > 1) return facts.lowest < 0 ? TestValues{-32, 64, 1} : TestValues{1, 32, 1};

@@ -149,7 +149,9 @@ class GuardWriter {
         .alarm = stages_.alarm.target,
         .input = form_.plain.input.tensor,
         .sum = {.target = {},
-                .axes = last.axes, .result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target)), .guards = last.guards}};
+                .axes = last.axes,
+                .result = with_reduced(form_.plain.result, Value::load(stages_.plain_sum.target)),
+                .guards = last.guards}};
   }
 
   Computation& computation_;
@@ -162,8 +164,8 @@ class GuardWriter {
 }  // namespace
 
 Stage add_plain_form(Computation& computation, const PlainForm& form) {
-  const Stage plain =
-      add_stage_before(computation, form.stage, "plain_result", form.sum, computation.tensor(form.stage).type);
+  const Stage plain = add_stage_before(computation, form.stage, "plain_result", form.sum,
+                                       computation.tensor(form.stage).type);
   Value& result = computation.stage(form.stage).result;
   result = select(Value::load(form.alarm), Value::load(plain.target), result);
   return plain;

@@ -19,9 +19,10 @@ bool has_adders(const Target& target) { return target.cpu.has_adders; }
 bool has_room_for_pairs(const Target& target) { return target.isa().registers >= 32; }
 
 bool outruns_three_products(const Target& target) {
-  return !target.has_own_memory() && std::ranges::any_of(matrix_instructions_of(target), [&](const MatrixInstruction* row) {
-    return row->x == DataType::Bfloat16 && row->rate(target) > 3;
-  });
+  return !target.has_own_memory() &&
+         std::ranges::any_of(matrix_instructions_of(target), [&](const MatrixInstruction* row) {
+           return row->x == DataType::Bfloat16 && row->rate(target) > 3;
+         });
 }
 
 bool always(const Target& /*target*/) { return true; }
@@ -40,8 +41,9 @@ constexpr std::array<ScaledMethod, 3> kScaledMethods{{
 std::span<const ScaledMethod> scaled_methods() { return kScaledMethods; }
 
 const ScaledMethod* method_for(Leeway leeway, const Target& target) {
-  const auto* found = std::ranges::find_if(
-      kScaledMethods, [&](const ScaledMethod& method) { return method.needs == leeway && method.serves(target); });
+  const auto* found = std::ranges::find_if(kScaledMethods, [&](const ScaledMethod& method) {
+    return method.needs == leeway && method.serves(target);
+  });
   return found == kScaledMethods.end() ? nullptr : found;
 }
 

@@ -13,7 +13,8 @@ SumBlocks in_whole_instructions(const std::vector<Axis>& depth) {
   constexpr int64_t kMostTerms = 32, kFewestTerms = 4;
   SumBlocks blocks{.inner = depth};
   const Axis& last = depth.back();
-  blocks.inner.back().extent = in_whole_tiles(last.largest(), last.largest() > kMostTerms ? kMostTerms : kFewestTerms);
+  blocks.inner.back().extent =
+      in_whole_tiles(last.largest(), last.largest() > kMostTerms ? kMostTerms : kFewestTerms);
   if (blocks.inner.back().extent != last.extent) blocks.overhang.push_back({last.symbol(), last.extent});
   return blocks;
 }
@@ -34,15 +35,16 @@ ScaledForm restate_in_parts(Computation& computation, const Stage& original) {
   const std::vector<Axis> depth = axes_in_turn({{product}, blocks.inner});
 
   const Value step = scaler.step_of_weights(INFINITY, 1);
-  const Value w = scaler.add_constant("weight_parts",
-                                      {.target = {},
-                                       .axes = axes_in_turn({depth, scaler.filters()}),
-                                       .result = part_of(select(step, scaler.weights() / step, 0), is_product(1))},
-                                      DataType::Bfloat16);
+  const Value w =
+      scaler.add_constant("weight_parts",
+                          {.target = {},
+                           .axes = axes_in_turn({depth, scaler.filters()}),
+                           .result = part_of(select(step, scaler.weights() / step, 0), is_product(1))},
+                          DataType::Bfloat16);
   // A row's largest value becomes 1, and so has no low part. That keeps the bound where it is alone.
   const auto [scale, scaled] = scaler.scale_input_to_peak(1);
-  const Value x = scaler.add_preparing("parts", {.target = {}, .axes = depth, .result = part_of(scaled, is_product(0))},
-                                       DataType::Bfloat16);
+  const Value x = scaler.add_preparing(
+      "parts", {.target = {}, .axes = depth, .result = part_of(scaled, is_product(0))}, DataType::Bfloat16);
 
   // A low part may have the other sign, so an infinity meets the high one alone.
   const Value plain = scaler.plain_term(to_float(w) * step);

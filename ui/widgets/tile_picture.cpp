@@ -103,7 +103,11 @@ void TilePicture::paintEvent(QPaintEvent* /*event*/) {
       painter.drawText(QRectF(cell.left(), cell.top() + number * line, cell.width(), line),
                        fontMetrics().elidedText(text, Qt::ElideMiddle, static_cast<int>(cell.width())));
     };
-    write(0, qt(touch.buffer + ": " + bytes_text(touch.bytes)), palette().text().color());
+    // Only the name is shortened, since part of a figure would mislead.
+    const QString size = ": " + qt(bytes_text(touch.bytes));
+    const int room = static_cast<int>(cell.width()) - fontMetrics().horizontalAdvance(size) - 1;
+    write(0, fontMetrics().elidedText(qt(touch.buffer), Qt::ElideMiddle, room) + size,
+          palette().text().color());
     write(1, sizes_text(touch.sides), colour_of(Tone::Blue, palette()));
     write(2, tr("of %1 %2").arg(scope_name(touch.scope), sizes_text(touch.shape)),
           colour_of(Tone::Faint, palette()));

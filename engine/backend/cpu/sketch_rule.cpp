@@ -241,8 +241,7 @@ std::vector<Arithmetic> arithmetics_of(const Computation& computation, const Tar
       continue;
     std::vector<Arithmetic> scaled = all;
     for (Arithmetic& arithmetic : scaled) arithmetic.method = &method;
-    all.insert(method.is_default(target) ? all.begin() : all.end(), scaled.begin(),
-               scaled.end());
+    all.insert(method.is_default(target) ? all.begin() : all.end(), scaled.begin(), scaled.end());
   }
   return all;
 }

@@ -11,7 +11,7 @@ namespace {
 class TimelinePanel : public Panel {
  public:
   explicit TimelinePanel(Selection& selection) : Panel(selection, Needs::Session) {
-    plot_->setMinimumHeight(5 * fontMetrics().height());
+    plot_->setMinimumHeight(6 * fontMetrics().height());
     set_content(plot_);
     plot_->set_describer([this](size_t id) { return qt(span_text(state(), timelines(), id)); });
     connect(plot_, &Plot::clicked, this, [this, &selection](size_t id) {
