@@ -42,14 +42,8 @@ class AccuracyTest : public QObject {
     const int64_t elements = element_count(computation.output().shape);
     std::vector<Floats> outputs;
     const std::unique_ptr<Device> device = open_device(cpu_);
-    for (const LoopNest& nest : some_nests(computation, cpu_)) {
-      const KernelImage image = compile(nest, cpu_);
-      const HostBuffers buffers(arguments, elements, image);
-      const std::unique_ptr<Kernel> kernel = device->load(image);
-      kernel->prepare(buffers.parameters());
-      kernel->run(buffers.parameters());
-      outputs.push_back(buffers.output());
-    }
+    for (const LoopNest& nest : some_nests(computation, cpu_))
+      outputs.push_back(output_of(*device, compile(nest, cpu_), arguments, elements));
     const std::vector<LoopNest> nests = some_nests(computation, example_gpu());
     std::vector<std::string> sources(nests.size());
     std::ranges::transform(nests, sources.begin(),

@@ -44,11 +44,7 @@ class CpuSchedulesTest : public QObject {
     const std::vector<std::string> native = host_instruction_sets();
     const KernelImage image =
         compile(nest, cpu_with(std::ranges::find(native, isa) != native.end() ? isa : native.front()));
-    const HostBuffers buffers(arguments, nest.buffers[arguments.size()].size().integer(), image);
-    const std::unique_ptr<Kernel> kernel = device_->load(image);
-    kernel->prepare(buffers.parameters());
-    kernel->run(buffers.parameters());
-    return buffers.output();
+    return output_of(*device_, image, arguments, nest.buffers[arguments.size()].size().integer());
   }
 
  private slots:

@@ -94,11 +94,7 @@ class GuardTest : public QObject {
 
   std::vector<float> execute(const KernelImage& image, const Computation& computation,
                              const Arguments& arguments) {
-    const HostBuffers buffers(arguments, element_count(computation.output().shape), image);
-    const std::unique_ptr<Kernel> kernel = device_->load(image);
-    kernel->prepare(buffers.parameters());
-    kernel->run(buffers.parameters());
-    return buffers.output();
+    return output_of(*device_, image, arguments, element_count(computation.output().shape));
   }
 
   /// Also makes sure that the case needs the guard.

@@ -311,13 +311,13 @@ class GuiTest : public QObject {
     const int before = knobs_width();
     QVERIFY(before < user_->window().width() / 3);
     user_->find<QMainWindow>("workbench_workspace")
-        .resizeDocks({&user_->find<QDockWidget>("knobs_panel")}, {before + 150}, Qt::Horizontal);
-    QCOMPARE(knobs_width(), before + 150);
+        .resizeDocks({&user_->find<QDockWidget>("knobs_panel")}, {before + 90}, Qt::Horizontal);
+    QCOMPARE(knobs_width(), before + 90);
     user_->window().close();
     user_->restart();
-    QVERIFY(knobs_width() > before + 100);
+    QVERIFY(knobs_width() > before + 60);
     user_->trigger("reset_panels");
-    QVERIFY(knobs_width() < before + 50);
+    QVERIFY(knobs_width() < before + 30);
   }
 
   void settings_saved_by_an_editor_are_read() {

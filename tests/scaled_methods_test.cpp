@@ -133,11 +133,7 @@ class ScaledMethodsTest : public QObject {
 
   std::vector<float> execute(const KernelImage& image, const Computation& computation,
                              const Arguments& arguments) {
-    const HostBuffers buffers(arguments, element_count(computation.output().shape), image);
-    const std::unique_ptr<Kernel> kernel = device_->load(image);
-    kernel->prepare(buffers.parameters());
-    kernel->run(buffers.parameters());
-    return buffers.output();
+    return output_of(*device_, image, arguments, element_count(computation.output().shape));
   }
 
   std::string fault_of(const KernelImage& image, const Arguments& arguments) {

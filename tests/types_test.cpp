@@ -287,10 +287,17 @@ class TypesTest : public QObject {
     const QStringList tune{"tune",  "dense:m=8,n=16,k=8", "--target", "cpu",   "--session",
                            session, "--trials",           "1",        "--json"};
     const Outcome first = runnel_with(tune + QStringList{"--precision", " TF32"});
-    VERIFY_CONTAINS(first.errors, "no tf32 instruction for this device");
+    // An x86 chip has integers for it.
+    const bool lacks_it = !takes_integers(Precision::Tf32, probe_host_cpu());
+    QCOMPARE(first.errors.contains("no tf32 instruction for this device"), lacks_it);
     QCOMPARE(runnel_with(tune).json()["precision"], "tf32");
-    VERIFY_CONTAINS(runnel_with({"run", "dense:m=8,n=16,k=8", "--session", session, "--strict"}).errors,
-                    "no tf32 instruction");
+    const Outcome run = runnel_with({"run", "dense:m=8,n=16,k=8", "--session", session, "--strict"});
+    QCOMPARE(run.status, 0);
+    QCOMPARE(run.errors.contains("no tf32 instruction"), lacks_it);
+    VERIFY_CONTAINS(
+        runnel_with({"tasks", "dense:m=8,n=16,k=8", "--precision", "tf32", "--target", "cuda:rtx_titan"})
+            .errors,
+        "no tf32 instruction for this device");
     const Outcome other = runnel_with(tune + QStringList{"--precision", "exact"});
     QCOMPARE(other.status, 2);
     VERIFY_CONTAINS(other.errors, "has the precision tf32, not exact");

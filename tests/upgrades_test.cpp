@@ -43,6 +43,10 @@ std::vector<std::pair<Computation, Target>> varied_computations() {
     for (const Computation& product : awkward_products({DataType::Uint8, DataType::Int8}, random))
       cases.emplace_back(product, target);
   }
+  Target with_adders = example_cpu();
+  with_adders.cpu.has_adders = true;
+  cases.emplace_back(load_workload({"dense:m=16,n=256,k=100", {}}, with_adders).tasks.front().computation,
+                     with_adders);
   return cases;
 }
 

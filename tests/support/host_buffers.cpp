@@ -51,4 +51,13 @@ std::vector<float> HostBuffers::output() const {
   return {storage_[output_position_].begin() + kGuard, storage_[output_position_].end() - kGuard};
 }
 
+std::vector<float> output_of(Device& device, const KernelImage& image,
+                             const std::vector<std::vector<float>>& arguments, int64_t output_elements) {
+  const HostBuffers buffers(arguments, output_elements, image);
+  const std::unique_ptr<Kernel> kernel = device.load(image);
+  kernel->prepare(buffers.parameters());
+  kernel->run(buffers.parameters());
+  return buffers.output();
+}
+
 }  // namespace runnel::testing

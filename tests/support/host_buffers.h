@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "engine/runtime/kernel_image.h"
+#include "engine/runtime/device.h"
 
 namespace runnel::testing {
 
@@ -30,5 +30,9 @@ class HostBuffers {
   std::vector<void*> parameters_;
   size_t output_position_ = 0;
 };
+
+/// Prepares and runs a kernel once, in such buffers.
+std::vector<float> output_of(Device& device, const KernelImage& image,
+                             const std::vector<std::vector<float>>& arguments, int64_t output_elements);
 
 }  // namespace runnel::testing
