@@ -34,7 +34,7 @@ def kernels_by_run(events: list[Message]) -> list[list[Message]]:
 
 
 def profile_of(runs: list[list[Message]]) -> Message:
-    """Events of the same microsecond may be listed in either order, so each run goes by the nodes' numbers."""
+    """Events of the same microsecond may come in either order, so each run goes by the nodes' numbers."""
     by_node = [{event["args"]["node_index"]: event["dur"] / 1e3 for event in run} for run in runs]
     nodes = [event for event in runs[0] if all(event["args"]["node_index"] in run for run in by_node)]
     return {

@@ -157,7 +157,7 @@ class RequestsTest : public QObject {
     const QString folder = scratch_.filePath("commands");
     QCOMPARE(runnel_with({"tune", kDense, "--target", "cpu", "--session", folder, "--trials", "1"}).status,
              0);
-    const auto tried = [&](QStringList flags) {
+    const auto tried = [&](const QStringList& flags) {
       return runnel_with(QStringList{"try", folder, "--json"} << flags).json().value("trials").toArray();
     };
     const QJsonValue small = tried({"--schedule", "m_reg=1, n_reg = 1"}).at(0);

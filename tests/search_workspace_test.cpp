@@ -260,7 +260,7 @@ class SearchWorkspaceTest : public TunedWindow {
     const QJsonObject task = runnel_with(show + QStringList{"--json"}).json()["tasks"][0].toObject();
     const QJsonObject shares = task["importance"]["shares"].toObject();
     double total = 0;
-    for (const QJsonValue& share : shares) total += share.toDouble();
+    for (const auto& share : shares) total += share.toDouble();
     QCOMPARE(total, 1.0);
     QCOMPARE(shares.keys(), task["knobs"].toObject().keys());
     for (const char* field : {"best_ms", "predicted_best_ms"})

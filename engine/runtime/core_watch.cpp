@@ -32,6 +32,7 @@ bool thread_clocks_are_fine() {
     glance();
     return clock_ms(CLOCK_THREAD_CPUTIME_ID) > before;
   };
+  // NOLINTNEXTLINE(misc-redundant-expression): one advance may be a tick.
   static const bool are_fine = advances() && advances();
   return are_fine;
 }

@@ -7,7 +7,7 @@ namespace runnel {
 namespace {
 
 /// A search takes a few long strides from many seeds. One seed that someone watches takes many short ones.
-const DescentSettings kWatchedDescent{.steps = 48, .early_rate = 0.14, .late_rate = 0.06};
+DescentSettings watched_descent() { return {.steps = 48, .early_rate = 0.14, .late_rate = 0.06}; }
 
 std::vector<double> slopes_at(const Subject& subject) {
   constexpr double kNudge = 0.02;
@@ -17,7 +17,7 @@ std::vector<double> slopes_at(const Subject& subject) {
     points(2 * k, k) *= std::exp(-kNudge);
     points(2 * k + 1, k) *= std::exp(kNudge);
   }
-  const std::vector<double> costs = subject.smoothed_costs(points, kWatchedDescent.first_sharpness);
+  const std::vector<double> costs = subject.smoothed_costs(points, watched_descent().first_sharpness);
   std::vector<double> slopes(count);
   for (size_t k = 0; k < count; ++k) slopes[k] = (costs[2 * k + 1] - costs[2 * k]) / (2 * kNudge);
   return slopes;
@@ -113,7 +113,7 @@ std::vector<std::vector<KnobMark>> knob_marks(const SessionState& state, size_t 
 }
 
 KnobDescent descend_from(const Subject& subject, const std::set<std::string>& locked) {
-  DescentSettings settings = kWatchedDescent;
+  DescentSettings settings = watched_descent();
   settings.locked = locked;
   settings.sizes = subject.space->sizes();
   const std::vector<Knob> knobs = with_locks(subject.knobs(), subject.schedule.knobs, locked);

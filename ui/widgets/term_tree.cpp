@@ -29,7 +29,7 @@ QStringList names_down_to(const QTreeWidgetItem* item) {
 }
 
 QString term_change_text(double ratio) {
-  const QString arrow = ratio > 1 ? "▲" : "▼";
+  QString arrow = ratio > 1 ? "▲" : "▼";
   const double factor = std::max(ratio, 1 / ratio);
   if (!(ratio > 0 && factor < 99.5)) return arrow;
   if (factor >= 2) return QString("%1 %2x").arg(arrow).arg(factor, 0, 'g', 2);

@@ -60,13 +60,9 @@ def flags_for(settings: Mapping[str, Any]) -> Iterator[str]:
 
 
 def start(command: str, subject: Subject, settings: Mapping[str, Any], **how: Any) -> Any:
-    subjects = subject if isinstance(subject, list) else [subject]
-    words = [
-        PROGRAMS / "runnel",
-        command,
-        *flags_for(settings),
-        *([] if subject is None else ["--", *subjects]),
-    ]
+    words: list[str | os.PathLike[str]] = [PROGRAMS / "runnel", command, *flags_for(settings)]
+    if subject is not None:
+        words += ["--", *(subject if isinstance(subject, list) else [subject])]
     return subprocess.Popen(words, stdin=subprocess.DEVNULL, env=environment(), **how)
 
 

@@ -85,7 +85,7 @@ class Session:
     def try_schedule(
         self, schedule: str | Mapping[str, int] | None = None, **flags: Any
     ) -> list[dict[str, Any]]:
-        """Does what `runnel try` does, and gives the new trials. A mapping changes those knobs of the best."""
+        """Does what `runnel try` does, and gives the new trials. A mapping changes the best's knobs."""
         if isinstance(schedule, Mapping):
             schedule = " ".join(f"{knob}={value}" for knob, value in schedule.items()) or None
         return list(ask("try", self.folder, schedule=schedule, **flags)["trials"])

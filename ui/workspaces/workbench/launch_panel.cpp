@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <QStackedWidget>
 
 #include "ui/models/text.h"
@@ -33,7 +35,7 @@ class LaunchPanel : public Panel {
     picture_->show_launch(*launch);
     RowsModel::Rows rows;
     for (const auto& [name, value, meaning, share] : figures_of(*launch)) {
-      rows.push_back({Cell::text(name, meaning), Cell::text(value, value + "\n" + meaning),
+      rows.push_back({Cell::text(name, meaning), Cell::text(value, fmt::format("{}\n{}", value, meaning)),
                       Cell::number(share, Cell::Form::Bar)});
     }
     figures_.set_rows(std::move(rows));
