@@ -70,7 +70,10 @@ Code assembly_of(const LoopNest& nest, const Target& target) {
 
 double sum_of(const QJsonArray& rows, const char* field) {
   double sum = 0;
-  for (const auto& row : rows) sum += row["depth"] == 0 ? row[field].toDouble() : 0;
+  for (const auto& entry : rows) {
+    const QJsonObject row = entry.toObject();
+    sum += row["depth"] == 0 ? row[field].toDouble() : 0;
+  }
   return sum;
 }
 
