@@ -84,7 +84,7 @@ def measure(name: str, is_quick: bool) -> bool:
 def write_passage(marker: str, text: str) -> None:
     between_markers = re.compile(rf"(?<=<!-- measured: {marker} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     for page in PAGES:
-        renewed, count = between_markers.subn(lambda _: f"\n{text}\n\n", page.read_text())
+        renewed, count = between_markers.subn(lambda _: f"\n{text}\n\n", page.read_text(), count=1)
         if count:
             page.write_text(renewed)
             return

@@ -99,7 +99,7 @@ def networks(report: Report) -> str:
 
 
 def published(report: Report) -> str:
-    openvino = "openvino" if report["flags"]["precision"] == "exact" else "openvino_default"
+    openvino = "openvino" if "openvino" in report["flags"]["peers"] else "openvino_default"
     columns = ["model", "Runnel ms", "ONNX Runtime ms", "OpenVINO ms", "ratio (range)"]
     columns += ["error", "OpenVINO's error"]
     rows = []
