@@ -182,8 +182,7 @@ class StartWorkspaceTest : public QObject {
     QCOMPARE(recent(2, "Workload"), QStringList({"dense:m=8,n=16,k=4", "kept"}));
     QCOMPARE(recent(2, "Device").join(", "), qt(tuned.header().target.description()));
     VERIFY_CONTAINS(recent(2, "Result").front(), qt(time_text(tuned.progress(0).best_ms)));
-    QCOMPARE(recent(2, "Speed-up").front(),
-             qt(speed_up_text(tuned.progress(0).default_ms, tuned.progress(0).best_ms)));
+    QCOMPARE(recent(2, "Speed-up").front(), qt(gain_text(default_timing(tuned, 0), best_timing(tuned, 0))));
     QCOMPARE(recent(2, "Date").front(),
              QFileInfo(user_->path("kept/log.jsonl")).lastModified().date().toString(Qt::ISODate));
 

@@ -170,6 +170,22 @@ class SteeringTest : public QObject {
     QVERIFY(settled.progress(0).stale_rounds > 0 && settled.trials().size() < 100000);
   }
 
+  void a_budget_is_extended_even_during_the_last_races() {
+    constexpr size_t kTrials = 30;
+    const TuneSettings settings{.trials = kTrials, .cost_model = "analytic"};
+    Control control;
+    size_t trials = 0;
+    bool rounds_are_over = false;
+    Session session({folder("extended"), Workload{model_folder("dcgan_dynamo") / "model.onnx"}, {"cpu", 2}},
+                    settings);
+    session.tune(settings, control, [&](const Record& record) {
+      if (rounds_are_over && control.extensions() == 0) control.extend();
+      trials += std::holds_alternative<Trial>(record) ? 1 : 0;
+      rounds_are_over |= trials == kTrials && std::holds_alternative<Round>(record);
+    });
+    QCOMPARE(trials, 2 * kTrials);
+  }
+
   void another_session_gives_starting_points_and_no_timings() {
     const SessionState source = tune("source", {.trials = 64}, "dense:m=61,n=96,k=160", 1);
     const Trial& best = *source.best_trial(0);

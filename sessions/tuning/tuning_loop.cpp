@@ -126,6 +126,19 @@ void run_finals(TuningContext& context, const Tuners& tuners, double spared_s) {
   }
 }
 
+void confirm(TuningContext& context, const Tuners& tuners, LineUp began) {
+  const SessionState& state = context.state();
+  std::vector<std::optional<int>> runners_up(state.tasks().size());
+  for (const auto& [task, tuner] : tuners) {
+    if (state.progress(task).is_pinned) {
+      began[task] = state.best_trial(task)->id;
+    } else {
+      runners_up[task] = tuner->runner_up();
+    }
+  }
+  confirm_on_whole_model(context, began, runners_up);
+}
+
 }  // namespace
 
 Ending tune_tasks(TuningContext& context) {
@@ -150,20 +163,13 @@ Ending tune_tasks(TuningContext& context) {
   context.reserve(std::min(finals_s, kMaxFinalsShare * context.settings().seconds.value_or(0)) +
                   confirming_s);
   if (context.may_go_on()) context.probe();
-  const Ending ending = deal_rounds(context, tuners);
-  if (context.settings().final_races) run_finals(context, tuners, confirming_s);
-  if (confirming_s > 0 && !context.stopped()) {
-    std::vector<std::optional<int>> runners_up(state.tasks().size());
-    for (const auto& [task, tuner] : tuners) {
-      if (state.progress(task).is_pinned) {
-        began[task] = state.best_trial(task)->id;
-      } else {
-        runners_up[task] = tuner->runner_up();
-      }
-    }
-    confirm_on_whole_model(context, began, runners_up);
+  for (;;) {
+    const Ending ending = deal_rounds(context, tuners);
+    if (context.settings().final_races) run_finals(context, tuners, confirming_s);
+    if (confirming_s > 0 && !context.stopped()) confirm(context, tuners, began);
+    // The user may have extended the budget during those races.
+    if (ending != Ending::BudgetSpent || !context.may_go_on()) return unless_stopped(ending);
   }
-  return unless_stopped(ending);
 }
 
 Ending run_requests(TuningContext& context) {

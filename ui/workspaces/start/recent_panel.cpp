@@ -23,9 +23,10 @@ std::vector<Cell> digest_cells(const SessionDigest& digest) {
   const bool is_predicted = digest.result && digest.result->is_predicted;
   Cell date = Cell::whole(digest.changed.toMSecsSinceEpoch());
   date.instead = digest.changed.date().toString(Qt::ISODate);
+  Cell gain = Cell::number(digest.speed_up, Cell::Form::Ratio);
+  if (digest.is_tie) gain.instead = QObject::tr("a tie");
   return {device, with_detail(Cell::time(digest.result), digest.result ? digest.result_of : QString()),
-          with_detail(Cell::number(digest.speed_up, Cell::Form::Ratio),
-                      is_predicted ? QObject::tr("predicted") : QString()),
+          with_detail(gain, is_predicted ? QObject::tr("predicted") : QString()),
           with_detail(Cell::whole(digest.trials),
                       digest.damaged_lines > 0 ? QObject::tr("log damaged") : QString()),
           with_detail(date, locale.toString(digest.changed.time(), "HH:mm"))};
