@@ -38,8 +38,7 @@ int report_kernel_sum(const std::string& folder) {
   if (header.workload_path.empty() || !total_ms)
     throw InputError("the session has no model with every kernel timed");
   GivenInputs given;
-  const Partition partition =
-      load_workload({header.workload_path, header.workload.dimensions}, header.target, given);
+  const Partition partition = load_workload(workload_of(header), header.target, given);
   if (!header.holds(partition.tasks)) throw InputError("the session's model has changed");
   const std::vector<AppliedSchedule> schedules = apply_schedules(partition.tasks, header.target, &state);
   CompiledModel model(partition, schedules, header.target);
