@@ -33,6 +33,14 @@ def order_in_memory(tensor: Any) -> Sequence[int]:
     return list(order)
 
 
+def machine() -> dict[str, Any]:
+    """The devices, less the one fact that comes from a timing. A session keeps its own answer to that."""
+    found = devices()
+    for device in found["devices"]:
+        device["facts"].pop("has_adders", None)
+    return found
+
+
 def model_of(
     onnx_model: Any, weights: Any, sizes: Mapping[str, int], settings: Settings, **flags: Any
 ) -> Model:
@@ -49,7 +57,7 @@ def model_of(
 
         shapes = {name: (weight.dtype, weight.shape) for name, weight in weights.items()}
         key = (
-            repr((version, devices(), flags, settings.time, shapes)).encode() + onnx_model.SerializeToString()
+            repr((version, machine(), flags, settings.time, shapes)).encode() + onnx_model.SerializeToString()
         )
         session = stack.enter_context(cached_session(settings.cache, key, tune_into))
         with warnings.catch_warnings():
