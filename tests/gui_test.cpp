@@ -311,13 +311,13 @@ class GuiTest : public QObject {
     const int before = knobs_width();
     QVERIFY(before < user_->window().width() / 3);
     user_->find<QMainWindow>("workbench_workspace")
-        .resizeDocks({&user_->find<QDockWidget>("knobs_panel")}, {before + 90}, Qt::Horizontal);
-    QCOMPARE(knobs_width(), before + 90);
+        .resizeDocks({&user_->find<QDockWidget>("knobs_panel")}, {before + 40}, Qt::Horizontal);
+    QCOMPARE(knobs_width(), before + 40);
     user_->window().close();
     user_->restart();
-    QVERIFY(knobs_width() > before + 60);
+    QCOMPARE(knobs_width(), before + 40);
     user_->trigger("reset_panels");
-    QVERIFY(knobs_width() < before + 30);
+    QCOMPARE(knobs_width(), before);
   }
 
   void settings_saved_by_an_editor_are_read() {

@@ -6,7 +6,6 @@ import sys
 import tempfile
 from importlib import util
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -50,16 +49,9 @@ def print_row(r: Result, limits: dict[str, float]) -> None:
     )
 
 
-def roofline_ms(kernel: dict[str, Any], limits: dict[str, float]) -> float:
-    """Weights that overflow the caches come from memory, and all else from the last cache."""
-    cold = kernel["constant_bytes"] if kernel["cold_constants"] else 0
-    moving = cold / limits["memory_gb_s"] + (kernel["bytes"] - cold) / limits["cache_gb_s"]
-    return float(max(kernel["flops"] / limits["gflops"], moving) / 1e6)
-
-
-def print_kernels(result: Result, limits: dict[str, float]) -> None:
+def print_kernels(result: Result) -> None:
     for kernel in result.kernels:
-        kernel["roofline_ms"] = roofline_ms(kernel, limits)
+        kernel["roofline_ms"] = kernel["roofline"]["ms"]
         kernel["lost_ms"] = (kernel["latency_ms"] - kernel["roofline_ms"]) * kernel["count"]
     for kernel in sorted(result.kernels, key=lambda kernel: -kernel["lost_ms"])[:KERNELS_SHOWN]:
         times = " | ".join(f"{kernel[key]:.3g}" for key in ("latency_ms", "roofline_ms", "lost_ms"))
@@ -79,7 +71,7 @@ def print_against_peers(results: list[Result], limits: dict[str, float]) -> None
         + "|"
     )
     for result in results:
-        print_kernels(result, limits)
+        print_kernels(result)
     mean = statistics.geometric_mean(result.ratio for result in results)
     print(f"\ngeometric mean: {mean:.2f}; the machine's limits: {limits}")
 

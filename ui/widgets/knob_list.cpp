@@ -37,10 +37,12 @@ QWidget* KnobList::add_row(const Knob& knob) {
   const size_t k = rows_.size();
   const QString name = qt(knob.name);
   const Row& added = rows_.emplace_back(
-      Row{knob.name, label_for(nullptr, name), named<QSpinBox>(knob.name.c_str()), new KnobSlider(knob),
+      Row{knob.name, plain_label("", name), named<QSpinBox>(knob.name.c_str()), new KnobSlider(knob),
           knob_tool("lock", knob, tr("Lock %1").arg(name), tr("Descend and the other knobs leave it alone.")),
           knob_tool("sweep", knob, tr("Sweep %1").arg(name), tr("Times each of its legal values."))});
-  added.label->setTextFormat(Qt::PlainText);
+  // A long name gives way only after its meaning has.
+  added.label->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Preferred);
+  added.label->setMinimumWidth(1);
   QFont bold;
   bold.setBold(true);
   added.label->setFont(bold);

@@ -113,8 +113,8 @@ class KnobSlider::Track : public QCustomPlot {
 
  protected:
   void resizeEvent(QResizeEvent* event) override {
-    QCustomPlot::resizeEvent(event);
     label_stops();
+    QCustomPlot::resizeEvent(event);  // It draws.
   }
 
  private:

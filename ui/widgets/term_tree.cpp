@@ -230,6 +230,12 @@ QString TermTree::figures_text(size_t row) const {
   return tr("%1, and %2 in the trial").arg(now, qt(value_text(before_[row], unit)));
 }
 
+void TermTree::resizeEvent(QResizeEvent* event) {
+  QTreeWidget::resizeEvent(event);
+  // A scroll bar that appears changes only the width.
+  if (event->size().height() != event->oldSize().height()) scrollToItem(currentItem());
+}
+
 void TermTree::keyPressEvent(QKeyEvent* event) {
   QTreeWidgetItem* item = currentItem();
   if (item != nullptr && event->key() == Qt::Key_Asterisk) {

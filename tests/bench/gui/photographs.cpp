@@ -43,7 +43,10 @@ void experiment(const Driver& user) {
   }
   user.selection().follow_best(true);
   user.settle();
-  if (user.find<QPushButton>("profile").isVisible()) user.click("profile");
+  if (user.find<QPushButton>("profile").isVisible()) {
+    user.click("profile");
+    QTest::qSleep(2000);  // The driver's polling would disturb the samples.
+  }
   user.finish();
 }
 
