@@ -310,12 +310,15 @@ class GuiTest : public QObject {
     };
     const int before = knobs_width();
     QVERIFY(before < user_->window().width() / 3);
+    // Unless a neighbour gives the room, all panels shrink again to fit.
+    auto& nest = user_->find<QDockWidget>("nest_panel");
     user_->find<QMainWindow>("workbench_workspace")
-        .resizeDocks({&user_->find<QDockWidget>("knobs_panel")}, {before + 40}, Qt::Horizontal);
-    QCOMPARE(knobs_width(), before + 40);
+        .resizeDocks({&user_->find<QDockWidget>("knobs_panel"), &nest}, {before + 90, nest.width() - 90},
+                     Qt::Horizontal);
+    QCOMPARE(knobs_width(), before + 90);
     user_->window().close();
     user_->restart();
-    QCOMPARE(knobs_width(), before + 40);
+    QCOMPARE(knobs_width(), before + 90);
     user_->trigger("reset_panels");
     QCOMPARE(knobs_width(), before);
   }
