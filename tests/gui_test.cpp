@@ -316,8 +316,10 @@ class GuiTest : public QObject {
         .resizeDocks({&user_->find<QDockWidget>("knobs_panel"), &nest}, {before + 90, nest.width() - 90},
                      Qt::Horizontal);
     QCOMPARE(knobs_width(), before + 90);
+    const QSize size = user_->window().size();
     user_->window().close();
     user_->restart();
+    user_->window().resize(size);  // Qt may have fitted it to the test's small screen.
     QCOMPARE(knobs_width(), before + 90);
     user_->trigger("reset_panels");
     QCOMPARE(knobs_width(), before);

@@ -30,6 +30,6 @@ inline std::filesystem::path model_folder(const std::string& name) {
 
 #define VERIFY_CONTAINS(text, part)                              \
   do {                                                           \
-    const QString& whole_text = (text);                          \
+    const auto whole_text = QString(text);                       \
     QVERIFY2(whole_text.contains(part), qPrintable(whole_text)); \
   } while (false)
