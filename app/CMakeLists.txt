@@ -34,7 +34,7 @@ if(NOT SKBUILD)
   find_library(torch_cpu torch_cpu HINTS ${RUNNEL_LIBTORCH} PATH_SUFFIXES lib NO_CACHE REQUIRED)
   find_library(torch_c10 c10 HINTS ${RUNNEL_LIBTORCH} PATH_SUFFIXES lib NO_CACHE REQUIRED)
   add_executable(runnel-trainer trainer_main.cpp)
-  target_include_directories(runnel-trainer SYSTEM PRIVATE ${torch_headers})
+  target_include_directories(runnel-trainer SYSTEM PRIVATE ${torch_headers} ${torch_headers}/torch/csrc/api/include)
   target_link_libraries(runnel-trainer PRIVATE ${torch_cpu} ${torch_c10})
   # The loader finds what LibTorch itself needs, where the linker may not.
   target_link_options(runnel-trainer PRIVATE LINKER:--allow-shlib-undefined)

@@ -2,18 +2,12 @@
 // engine/cost/network.cpp evaluates the same network.
 //
 // The Python package compiles this file on the user's machine, against the PyTorch that is there. So it
-// includes nothing of Runnel's, and suits every LibTorch from 1.13 on, whose headers are C++17. It names each
-// operator's own header, since all of them together take several times as long to compile.
+// includes nothing of Runnel's, and suits every LibTorch from 1.13 on, whose headers are C++17.
 
 #include <ATen/Parallel.h>
-#include <ATen/core/Reduction.h>
-#include <ATen/core/Tensor.h>
-#include <ATen/ops/from_blob.h>
-#include <ATen/ops/hardswish.h>
-#include <ATen/ops/huber_loss.h>
-#include <ATen/ops/linear.h>
-#include <ATen/ops/zeros.h>
 #include <sys/resource.h>
+#include <torch/optim/adamw.h>
+#include <torch/types.h>
 #include <unistd.h>
 
 #include <array>
@@ -31,7 +25,7 @@
 
 namespace {
 
-using at::Tensor;
+using torch::Tensor;
 using Floats = std::vector<float>;
 
 constexpr std::chrono::milliseconds kSignsOfLifeApart(500);
@@ -213,9 +207,10 @@ class Learner {
     add_layer(values, plan.width, 1, 0);
     values.push_back(0);
     part_sizes_.push_back(1);
-    parameters_ = tensor_of(values);
-    mean_ = at::zeros(parameters_.sizes());
-    variance_ = at::zeros(parameters_.sizes());
+    parameters_ = tensor_of(values).requires_grad_();
+    optimiser_.emplace(
+        std::vector{parameters_},
+        torch::optim::AdamWOptions().betas({kMeanMemory, kVarianceMemory}).weight_decay(kWeightDecay));
   }
 
   void train(const Examples& examples, const Plan& plan, Link& link) {
@@ -223,10 +218,11 @@ class Learner {
     for (int step = 0; step < plan.steps; ++step) {
       link.show_life();
       const Batch batch = examples.draw(random_);
-      const Tensor watched = parameters_.detach().requires_grad_();
-      loss_of(outputs(parts_of(watched), batch), batch, plan.level_weight).backward();
+      optimiser_->zero_grad();
+      loss_of(outputs(parts_of(parameters_), batch), batch, plan.level_weight).backward();
       // The rate falls within each call, so that it ends on settled weights.
-      update(watched.grad(), plan.rate * (1 - 0.95 * step / plan.steps));
+      optimiser_->param_groups().front().options().set_lr(plan.rate * (1 - 0.95 * step / plan.steps));
+      optimiser_->step();
     }
   }
 
@@ -273,8 +269,8 @@ class Learner {
   /// Uncentred inputs share one huge direction, which makes training crawl. Once there is something to
   /// forget, the first bias takes up the shift, so that the network computes the same as before.
   void recentre(const Tensor& centre) {
-    if (updates_ > 0) {
-      const Layer first = parts_of(parameters_).layers.front();
+    if (!optimiser_->state().empty()) {
+      const Layer first = parts_of(parameters_.detach()).layers.front();
       first.bias.add_(first.weight.mv(centre.sub(centre_)), input_scale_);
     }
     centre_ = centre;
@@ -295,25 +291,13 @@ class Learner {
     return sum_by_example(shares.mul(factors)).add(launch_shares.mul(launch_factor)).log();
   }
 
-  /// One step of AdamW. LibTorch's own comes with the headers of its whole C++ front end.
-  void update(const Tensor& gradient, double rate) {
-    ++updates_;
-    const double size =
-        rate * std::sqrt(1 - std::pow(kVarianceMemory, updates_)) / (1 - std::pow(kMeanMemory, updates_));
-    mean_.lerp_(gradient, 1 - kMeanMemory);
-    variance_.lerp_(gradient.square(), 1 - kVarianceMemory);
-    parameters_.mul_(1 - rate * kWeightDecay).addcdiv_(mean_, variance_.sqrt().add_(1e-8), -size);
-  }
-
   int64_t share_feature_;
   double input_scale_;
   std::mt19937_64 random_;
   Tensor centre_;
   std::vector<int64_t> part_sizes_;
   Tensor parameters_;
-  Tensor mean_;
-  Tensor variance_;
-  int updates_ = 0;
+  std::optional<torch::optim::AdamW> optimiser_;
 };
 
 void serve() {

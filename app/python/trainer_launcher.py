@@ -70,7 +70,8 @@ def compile_into(folder: Path) -> None:
     command = [*compiler(), "-std=c++20", "-O1", "-w", f"-D_GLIBCXX_USE_CXX11_ABI={abi}", str(SOURCE)]
     # pip keeps LibTorch in the package, and conda in the environment, with the C++ library that it needs.
     home = torch_folder() if (torch_folder() / "include" / "ATen").is_dir() else Path(sys.base_prefix)
-    command += [f"-I{home}/include", f"-L{home}/lib", "-Xlinker", f"-rpath={home}/lib"]
+    command += [f"-I{home}/include", f"-I{home}/include/torch/csrc/api/include"]
+    command += [f"-L{home}/lib", "-Xlinker", f"-rpath={home}/lib"]
     command += ["-ltorch_cpu", "-lc10", "-Wl,--allow-shlib-undefined", "-o", str(draft)]
     if status := subprocess.run(command, timeout=MAX_COMPILE_S, check=False).returncode:
         sys.exit(f"`{shlex.join(command)}` ended with status {status}")
