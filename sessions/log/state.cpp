@@ -11,39 +11,9 @@
 
 namespace runnel {
 
-/// The default's figure is noisy too, so a smaller change in it is not taken for drift.
-constexpr double kMinDrift = 0.04;
-
-/// A kernel that runs this many times as slowly as before has met other work on the machine.
-constexpr double kDisturbance = 1.25;
-/// Waking the threads varies by about this much, even on a quiet machine.
-constexpr double kJitterMs = 0.005;
-/// Once so many races in a row agree on a slower machine, that is its speed.
-constexpr size_t kRacesForNewSpeed = 4;
-constexpr double kAgreement = 1.1;
-
 void check_by_size(const std::vector<double>& latencies_ms, size_t sizes) {
   if (latencies_ms.size() != sizes || !std::ranges::all_of(latencies_ms, [](double ms) { return ms > 0; }))
     throw InputError("it does not give each timed size a positive latency");
-}
-
-Timing measured_timing(double ms, ConfidenceInterval interval) {
-  const bool holds = interval.low > 0 && interval.low <= ms && ms <= interval.high;
-  return {ms, holds ? std::optional(interval) : std::nullopt};
-}
-
-DeviceLimits highest_of(const DeviceLimits& one, const DeviceLimits& other) {
-  DeviceLimits highest{.gflops = std::max(one.gflops, other.gflops),
-                       .memory_gb_s = std::max(one.memory_gb_s, other.memory_gb_s)};
-  for (size_t level = 0; level < highest.cache_gb_s.size(); ++level)
-    highest.cache_gb_s[level] = std::max(one.cache_gb_s[level], other.cache_gb_s[level]);
-  return highest;
-}
-
-double TaskProgress::drift() const {
-  if (default_history_ms.empty()) return 0;
-  const auto [fastest, slowest] = std::ranges::minmax(default_history_ms);
-  return slowest / fastest - 1;
 }
 
 void SessionState::apply(Record record) {
@@ -54,13 +24,6 @@ void SessionState::apply(Record record) {
         elapsed_s_ = std::max(elapsed_s_, seconds);
       },
       record);
-}
-
-std::vector<std::pair<double, double>> SessionState::total_history() const {
-  std::vector<std::pair<double, double>> history;
-  history.reserve(totals_.size());
-  for (const TaskProgress::Standing& total : totals_) history.emplace_back(total.elapsed_s, total.best_ms);
-  return history;
 }
 
 std::vector<size_t> SessionState::current_tasks() const {
@@ -253,119 +216,6 @@ void SessionState::add(Trial added) {
   }
 }
 
-// The trials since its last figure are taken to have met the machine in the same state.
-void SessionState::note_default(size_t task, double latency_ms) {
-  TaskProgress& progress = progress_[task];
-  OpenRound& open = open_rounds_[task];
-  progress.default_history_ms.push_back(latency_ms);
-  const double slowdown = latency_ms / progress.default_history_ms.front();
-  if (std::abs(std::log(slowdown / open.slowdown)) > kMinDrift) open.slowdown = slowdown;
-  for (; open.raced_trials < progress.trials.size(); ++open.raced_trials) {
-    slowdowns_[progress.trials[open.raced_trials]] = open.slowdown;
-  }
-}
-
-void SessionState::check(const Race& race) const {
-  if (race.entries.empty() ||
-      (race.winner && std::ranges::count(race.entries, *race.winner, &Race::Entry::trial) == 0)) {
-    throw InputError("a race has no winner among its entries");
-  }
-  for (const Race::Entry& entry : race.entries) {
-    const auto position = positions_.find(entry.trial);
-    if (position == positions_.end() || trials_[position->second].task != race.task ||
-        !trials_[position->second].result.latency_ms()) {
-      throw InputError(fmt::format("a race names trial {}, which the task has not measured", entry.trial));
-    }
-  }
-}
-
-// The first entry is the best so far. A challenger says nothing here, since its one timing may have been
-// luck.
-double SessionState::disturbance_in(const Race& race) const {
-  if (race.lost_cores) return 1;
-  const size_t task = task_named(race.task);
-  const TaskProgress& progress = progress_[task];
-  double slowdown = 1;
-  bool is_new_speed = false;
-  for (const Race::Entry& entry : race.entries) {
-    const size_t position = positions_.at(entry.trial);
-    const std::vector<double>& earlier = progress.default_history_ms;
-    if (position == progress.default_trial && !earlier.empty() &&
-        open_rounds_[task].disturbed_races + 1 >= kRacesForNewSpeed) {
-      const auto [low, high] =
-          std::ranges::minmax(std::span(earlier).last(std::min(earlier.size(), kRacesForNewSpeed - 1)));
-      is_new_speed = std::max(high, entry.latency_ms) < kAgreement * std::min(low, entry.latency_ms);
-    }
-    if (position == progress.default_trial) {
-      slowdown = std::max(slowdown, (entry.latency_ms - kJitterMs) / progress.default_ms.value());
-    } else if (&entry == race.entries.data() && was_raced(position)) {
-      slowdown = std::max(slowdown, (entry.latency_ms - kJitterMs) / raced_.at(position).ms);
-    }
-  }
-  return slowdown > kDisturbance && !is_new_speed ? slowdown : 1;
-}
-
-// After a disturbed race, each entrant keeps the lowest figure that it has, and a new best at least matches
-// the old one's. Scaling by the disturbance would make up figures, since it hits the entrants unevenly.
-void SessionState::take_figures(size_t task, const Race& race, double disturbance) {
-  TaskProgress& progress = progress_[task];
-  const size_t champion = positions_.at(race.entries.front().trial);
-  const bool is_disturbed = disturbance > 1 || race.lost_cores;
-  for (const Race::Entry& entry : race.entries) {
-    const size_t position = positions_.at(entry.trial);
-    Timing figure{.ms = entry.latency_ms, .interval = entry.interval_ms, .is_disturbed = is_disturbed};
-    if (is_disturbed) {
-      const Timing earlier = own_timing(position);
-      if (earlier.ms <= figure.ms) figure = earlier;
-      if (position == progress.best && position != champion && raced_.at(champion).ms < figure.ms)
-        figure = {.ms = raced_.at(champion).ms, .is_disturbed = true};
-    }
-    raced_[position] = figure;
-    if (position == progress.default_trial) progress.default_ms = figure.ms;
-    if (position == progress.best)
-      progress.best_interval_ms = is_disturbed ? std::nullopt : entry.interval_ms;
-  }
-  const size_t best = progress.best.value();
-  progress.best_ms =
-      std::min(was_raced(best) ? raced_.at(best).ms : HUGE_VAL, progress.default_ms.value_or(HUGE_VAL));
-  note_standing(task, race.elapsed_s);
-}
-
-void SessionState::add(const Race& race) {
-  const size_t task = task_named(race.task);
-  check(race);
-  progress_[task].races.push_back(race);
-  TaskProgress& progress = progress_[task];
-  OpenRound& open = open_rounds_[task];
-  const double disturbance = disturbances_.emplace_back(race.disturbed ? disturbance_in(race) : 1);
-  // A pinned task races only once other rules have changed the pinned loops.
-  progress.is_pinned = false;
-  open.disturbed_races = disturbance > 1 ? open.disturbed_races + 1 : 0;
-  for (const Race::Entry& entry : race.entries) {
-    const size_t position = positions_.at(entry.trial);
-    if (position == open.champion) open.champion_ms = entry.latency_ms;
-    if (position == progress.default_trial && !race.lost_cores) note_default(task, entry.latency_ms);
-  }
-  disturbed_races_ += disturbance > 1 || race.lost_cores ? 1 : 0;
-  const auto winner = race.winner ? std::ranges::find(race.entries, *race.winner, &Race::Entry::trial)
-                                  : std::ranges::min_element(race.entries, {}, &Race::Entry::latency_ms);
-  const bool default_wins = !race.disturbed && !progress.default_history_ms.empty() &&
-                            progress.default_history_ms.back() < winner->latency_ms;
-  const size_t best = default_wins ? progress.default_trial.value() : positions_.at(winner->trial);
-  if (std::exchange(progress.best, best) != best) progress.best_interval_ms.reset();
-  progress.latest_ms = default_wins ? progress.default_history_ms.back() : winner->latency_ms;
-  take_figures(task, race, disturbance);
-  // The next trials will wait for their cores, so they are held to the best figure that there is.
-  if (race.lost_cores) {
-    progress.latest_ms = progress.best_ms;
-    open.champion_ms *= progress.best_ms.value() / winner->latency_ms;
-  }
-  if (race.final) {
-    open.champion = progress.best;
-    open.champion_ms = progress.latest_ms.value();
-  }
-}
-
 void SessionState::add(const Round& round) {
   const size_t task = task_named(round.task);
   TaskProgress& progress = progress_[task];
@@ -410,15 +260,6 @@ void SessionState::add(RangeSplit split) {
   progress_[task].split = std::move(split);
 }
 
-RangeSplit SessionState::parts_of(size_t task) const {
-  const Trial* best = best_trial(task);
-  if (best == nullptr) return {tasks()[task].name};
-  const std::optional<RangeSplit>& split = progress_[task].split;
-  if (split && split->whole == best->id) return *split;
-  return {best->task,      best->elapsed_s,         best->id,
-          {{best->id, 0}}, best->result.by_size_ms, best->result.by_size_ms};
-}
-
 void SessionState::add(const Probe& probe) {
   limits_.seen = highest_of(limits_.seen, probe.limits());
   if (probe.trial == 0) limits_.probed = highest_of(limits_.probed, probe.limits());
@@ -433,52 +274,6 @@ void SessionState::add(const Retiming& pass) {
   progress_[task_named(pass.task)].retimings.push_back(pass);
 }
 
-// A probe that met a busy machine must not retire a task.
-KnownLimits SessionState::known_limits() const {
-  const DeviceLimits nominal{.gflops = header_.target.nominal_gflops(),
-                             .memory_gb_s = header_.target.gpu.bandwidth_gb_s};
-  return {highest_of(limits_.probed, nominal), highest_of(limits_.seen, nominal)};
-}
-
-Timing SessionState::own_timing(size_t position) const {
-  if (was_raced(position)) return raced_.at(position);
-  const Measurement& result = trials_[position].result;
-  Timing timing{.ms = trials_[position].figure_ms().value(),
-                .is_predicted = result.status == TrialStatus::Predicted,
-                .is_disturbed = result.is_disturbed};
-  if (result.samples_ms.size() > 1) timing.interval = median_interval(result.samples_ms);
-  return timing;
-}
-
-std::optional<double> SessionState::standing_ms(size_t position) const {
-  const TaskProgress& progress = progress_[task_named(trials_[position].task)];
-  if (position == progress.best) return progress.best_ms;
-  return was_raced(position) ? raced_.at(position).ms : trials_[position].figure_ms();
-}
-
-std::optional<Timing> SessionState::standing(size_t position) const {
-  const std::optional<double> ms = standing_ms(position);
-  if (!ms) return {};
-  const Timing own = own_timing(position);
-  if (own.ms == *ms) return own;
-  // A best is never shown as slower than the default, or than the best before it on a machine that was
-  // faster.
-  const TaskProgress& progress = progress_[task_named(trials_[position].task)];
-  if (ms == progress.default_ms) return own_timing(progress.default_trial.value());
-  return Timing{.ms = *ms, .is_disturbed = true};
-}
-
-bool SessionState::is_only_disturbed(size_t position) const {
-  return trials_[position].result.is_disturbed && own_timing(position).is_disturbed;
-}
-
-std::optional<double> SessionState::steady_ms(size_t position) const {
-  const Trial& trial = trials_[position];
-  const std::optional<double> figure =
-      trial.result.is_disturbed ? own_timing(position).ms : trial.figure_ms();
-  return figure ? std::optional(*figure / slowdowns_[position]) : std::nullopt;
-}
-
 size_t SessionState::task_named(const std::string& name) const {
   const auto found = std::ranges::find(tasks(), name, &Task::name);
   if (found == tasks().end()) throw InputError(fmt::format("the session has no task '{}'", name));
@@ -488,16 +283,6 @@ size_t SessionState::task_named(const std::string& name) const {
 const Trial* SessionState::best_trial(size_t task) const {
   const std::optional<size_t> best = progress_[task].best;
   return best ? &trials_[*best] : nullptr;
-}
-
-std::optional<double> SessionState::total_ms(std::optional<double> TaskProgress::* figure) const {
-  double total = 0;
-  for (const size_t task : current_tasks()) {
-    const std::optional<double>& each = progress_[task].*figure;
-    if (!each) return {};
-    total += *each * tasks()[task].count;
-  }
-  return total;
 }
 
 }  // namespace runnel
