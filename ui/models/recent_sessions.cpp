@@ -19,7 +19,7 @@ QVariantMap stored_digest(const SessionDigest& digest) {
   QVariantMap fields{{"device", digest.device},   {"result_of", digest.result_of},
                      {"trials", digest.trials},   {"damaged_lines", digest.damaged_lines},
                      {"changed", digest.changed}, {"bytes", digest.bytes}};
-  if (digest.speed_up) fields.insert({{"speed_up", *digest.speed_up}, {"tie", digest.is_tie}});
+  if (digest.speed_up) fields.insert({{"speed_up", *digest.speed_up}, {"gain", digest.gain}});
   if (const std::optional<Timing>& result = digest.result) {
     fields.insert(
         {{"ms", result->ms}, {"predicted", result->is_predicted}, {"disturbed", result->is_disturbed}});
@@ -32,7 +32,7 @@ QVariantMap stored_digest(const SessionDigest& digest) {
 SessionDigest restored_digest(const QVariantMap& fields) {
   SessionDigest digest{.device = fields["device"].toString(),
                        .result_of = fields["result_of"].toString(),
-                       .is_tie = fields["tie"].toBool(),
+                       .gain = fields["gain"].toString(),
                        .trials = fields["trials"].toLongLong(),
                        .damaged_lines = fields["damaged_lines"].toLongLong(),
                        .changed = fields["changed"].toDateTime(),
@@ -113,7 +113,7 @@ SessionDigest digest_of(const SessionState& state) {
   const std::optional<Timing> before = default_kernels_timing(state), after = kernels_timing(state);
   if (before && after) {
     digest.speed_up = before->ms / after->ms;
-    digest.is_tie = is_tie(*before, *after);
+    digest.gain = qt(gain_text(before, after));
   }
   return digest;
 }

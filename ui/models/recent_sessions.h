@@ -14,7 +14,7 @@ struct SessionDigest {
   std::optional<Timing> result{};
   QString result_of{};               ///< What took that time, such as "whole model".
   std::optional<double> speed_up{};  ///< Of the kernels, over their default schedules.
-  bool is_tie = false;
+  QString gain{};                    ///< The same as `gain_text` words it.
   qint64 trials = 0;
   qint64 damaged_lines = 0;
   // Of the log, when it was read.

@@ -24,7 +24,7 @@ std::vector<Cell> digest_cells(const SessionDigest& digest) {
   Cell date = Cell::whole(digest.changed.toMSecsSinceEpoch());
   date.instead = digest.changed.date().toString(Qt::ISODate);
   Cell gain = Cell::number(digest.speed_up, Cell::Form::Ratio);
-  if (digest.is_tie) gain.instead = QObject::tr("a tie");
+  gain.instead = digest.gain;
   return {device, with_detail(Cell::time(digest.result), digest.result ? digest.result_of : QString()),
           with_detail(gain, is_predicted ? QObject::tr("predicted") : QString()),
           with_detail(Cell::whole(digest.trials),
