@@ -11,17 +11,19 @@ namespace {
 
 // Twelve multiply-adds, each on a register of its own, and beside each another instruction that depends on
 // nothing.
+// clang-format off
 #define RUNNEL_LOOP(width, other)                                                                      \
-  asm volatile(                                                                                        \
-      "vzeroall\n.p2align 6\n1:\n.irp sum, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11\n"                     \
-      "vfmadd231ps %%" width "14, %%" width "15, %%" width "\\sum\n" other " %%" width "14, %%" width  \
-      "15, %%" width                                                                                   \
-      "13\n"                                                                                           \
-      ".endr\ndec %0\njnz 1b\nvzeroupper"                                                              \
-      : "+r"(turns)                                                                                    \
-      :                                                                                                \
-      : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", \
-        "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
+  asm volatile("vzeroall\n.p2align 6\n1:\n"                                                            \
+               ".irp sum, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11\n"                                      \
+               "vfmadd231ps %%" width "14, %%" width "15, %%" width "\\sum\n"                          \
+               other " %%" width "14, %%" width "15, %%" width "13\n"                                  \
+               ".endr\n"                                                                               \
+               "dec %0\njnz 1b\nvzeroupper"                                                            \
+               : "+r"(turns)                                                                           \
+               :                                                                                       \
+               : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", \
+                 "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
+// clang-format on
 
 enum class Beside : uint8_t { Additions, Multiplications };
 
