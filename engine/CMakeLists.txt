@@ -56,12 +56,12 @@ if(RUNNEL_WORKER_ONLY)
 endif()
 
 runnel_library(runnel_engine tensor graph import import/onnx import/text io schedule loops loops/passes features cost
-               backend backend/cpu backend/cuda search deploy)
+               backend backend/cpu backend/cuda search deploy tolerance)
 target_sources(runnel_engine PRIVATE measure/builder.cpp measure/judgement.cpp measure/make_test_case.cpp
                                      measure/runner.cpp measure/worker_link.cpp measure/worker_pool.cpp)
 # A descent spends its time in these loops, which only vectorise at this level.
 set_source_files_properties(cost/network.cpp formula/tape.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")
-target_link_libraries(runnel_engine PUBLIC runnel_runtime PRIVATE onnx_proto protobuf::libprotobuf)
+target_link_libraries(runnel_engine PUBLIC runnel_runtime PRIVATE onnx_proto protobuf::libprotobuf minizip)
 
 # What lies beside the programs.
 set(data_sources cpu.weights gpu.weights runnel_peer.py)

@@ -1,13 +1,14 @@
 # The small dependencies, from the folder that `./dev gpu-kit` makes, under their usual target names.
-if(NOT EXISTS ${RUNNEL_KIT}/lib/libz.a)
+if(NOT EXISTS ${RUNNEL_KIT}/lib/libminizip.a)
   message(FATAL_ERROR "${RUNNEL_KIT} is no kit of this release. Run ./dev gpu-kit on Debian 12, and copy the folder here.")
 endif()
-foreach(name fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 protobuf::libprotobuf ZLIB::ZLIB)
+foreach(name fmt::fmt nlohmann_json::nlohmann_json CLI11::CLI11 protobuf::libprotobuf ZLIB::ZLIB minizip)
   add_library(${name} INTERFACE IMPORTED)
   target_include_directories(${name} INTERFACE ${RUNNEL_KIT}/include)
 endforeach()
 target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
 target_link_libraries(ZLIB::ZLIB INTERFACE ${RUNNEL_KIT}/lib/libz.a)
+target_link_libraries(minizip INTERFACE ${RUNNEL_KIT}/lib/libminizip.a ZLIB::ZLIB)
 
 target_link_libraries(protobuf::libprotobuf INTERFACE ${RUNNEL_KIT}/lib/libprotobuf.a)
 add_library(onnx_proto STATIC ${RUNNEL_KIT}/include/onnx/onnx.pb.cc)

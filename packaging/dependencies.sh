@@ -3,7 +3,7 @@
 
 # Without OpenBLAS, Debian's LibTorch multiplies matrices with the reference BLAS.
 engine_packages=(g++ binutils cmake ninja-build ccache llvm-19-dev zlib1g-dev libzstd-dev libonnx-dev libprotobuf-dev
-  nlohmann-json3-dev libcli11-dev libfmt-dev libhwloc-dev)
+  nlohmann-json3-dev libcli11-dev libfmt-dev libhwloc-dev libminizip-dev)
 build_packages=("${engine_packages[@]}" qt6-base-dev qt6-qpa-plugins libgl-dev fonts-dejavu-core libtorch-dev
   libopenblas0-serial libxgboost0 libqcustomplot-dev)
 cross_packages=(g++-aarch64-linux-gnu)

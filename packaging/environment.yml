@@ -10,6 +10,7 @@ dependencies:
   - ccache
   - llvmdev=19.1
   - zlib
+  - minizip
   - zstd
   - libxml2-devel
   - libonnx

@@ -22,7 +22,7 @@ install(FILES trainer_launcher.py ../trainer_main.cpp DESTINATION runnel/bin)
 # The notices of what the wheel carries. A wheel from conda-forge's packages carries nothing to another machine.
 set(licenses ${SKBUILD_METADATA_DIR}/licenses)
 foreach(package llvm-19-dev libonnx-dev libprotobuf-dev libfmt-dev libhwloc-dev libudev1 libzstd-dev
-                nlohmann-json3-dev libcli11-dev zlib1g-dev)
+                nlohmann-json3-dev libcli11-dev zlib1g-dev libminizip-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright notice)
   install(FILES ${notice} RENAME ${package} DESTINATION ${licenses} OPTIONAL)
 endforeach()

@@ -79,10 +79,32 @@ void CompiledModel::set_inputs(const GivenInputs& given, const SizeValues& sizes
   timed_nodes_.clear();
 }
 
-void CompiledModel::run() {
-  const plan_request request{size_list_.empty() ? nullptr : size_list_.data(), buffers_.data(),
-                             buffers_.data() + graph_.inputs.size(), nullptr};
-  check_status(plan_run(runner_.get(), request, 0));
+plan_request CompiledModel::request() {
+  return {size_list_.empty() ? nullptr : size_list_.data(), buffers_.data(), buffers_.data() + graph_.inputs.size(), nullptr};
+}
+
+void CompiledModel::run() { check_status(plan_run(runner_.get(), request(), 0)); }
+
+void CompiledModel::run_node(size_t node) {
+  for (const plan_call& call : plan_.calls_of_node[node]) check_status(plan_run_call(runner_.get(), &call));
+}
+
+double CompiledModel::time_node(size_t node) {
+  std::function<double()>& timed = timed_nodes_[node];
+  if (!timed) timed = device_->record_timed([this, node] { run_node(node); });
+  return timed();
+}
+
+HostTensor CompiledModel::read(ValueId value) const {
+  const auto bytes = static_cast<size_t>(at_sizes(graph_.bytes_of(value), sizes_));
+  HostTensor tensor{at_sizes(graph_.values[value].shape, sizes_), graph_.values[value].type, std::string(bytes, '\0')};
+  if (bytes > 0) device_->download(tensor.bytes.data(), plan_address(runner_.get(), plan_.places.at(value)), bytes);
+  return tensor;
+}
+
+void CompiledModel::write(ValueId value, const HostTensor& tensor) {
+  if (tensor.bytes.empty()) return;
+  device_->upload(plan_address(runner_.get(), plan_.places.at(value)), tensor.bytes.data(), tensor.bytes.size());
 }
 
 HostTensor CompiledModel::tensor(size_t position) const {
@@ -114,13 +136,7 @@ std::vector<double> CompiledModel::time_runs(int runs, double seconds) {
 
 std::vector<double> CompiledModel::time_nodes() {
   std::vector<double> times(graph_.nodes.size());
-  for (size_t node = 0; node < times.size(); ++node) {
-    const auto start = [this, calls = plan_.calls_of_node[node]] {
-      for (int call = calls.first; call < calls.end; ++call) check_status(plan_run_call(runner_.get(), call));
-    };
-    if (node == timed_nodes_.size()) timed_nodes_.push_back(device_->record_timed(start));
-    times[node] = timed_nodes_[node]();
-  }
+  for (size_t node = 0; node < times.size(); ++node) times[node] = time_node(node);
   return times;
 }
 

@@ -44,7 +44,16 @@ class CompiledModel {
   /// Runs the model once more on the last inputs, and gives each node's milliseconds.
   std::vector<double> time_nodes();
 
+  // These run a model node by node, and check nothing.
+  void take_inputs() { check_status(plan_take_inputs(runner_.get(), request())); }
+  void run_node(size_t node);
+  double time_node(size_t node);
+  /// An output or a node's result, in the order in which the kernels store it.
+  HostTensor read(ValueId value) const;
+  void write(ValueId value, const HostTensor& tensor);
+
  private:
+  plan_request request();
   HostTensor tensor(size_t position) const;
 
   const Graph& graph_;
@@ -58,7 +67,7 @@ class CompiledModel {
   std::vector<void*> buffers_;
   SizeValues sizes_ = largest_of(graph_.sizes);
   std::vector<int64_t> size_list_;
-  std::vector<std::function<double()>> timed_nodes_;
+  std::map<size_t, std::function<double()>> timed_nodes_;
 };
 
 }  // namespace runnel

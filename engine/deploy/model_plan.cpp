@@ -37,7 +37,11 @@ class Planner {
       const auto [shared, prepares] = prepared_.try_emplace({task, prepared_from(node, parts[part])});
       add_call(node, parts[part], first_launches[part], prepares, shared->second);
     }
-    plan_.calls_of_node.push_back({first, row_after(plan_.calls)});
+    plan_.calls_of_node.emplace_back(plan_.calls.begin() + first, plan_.calls.end());
+    for (plan_call& call : std::span(plan_.calls).subspan(first)) {
+      if (node.spare_for) call.run = {};
+    }
+    plan_.places[node.output] = place_of(node.output);
   }
 
   ModelPlan finish() {
@@ -62,6 +66,7 @@ class Planner {
     const GrowingCache* cache = graph_.cache_of(id);
     plan_place& place = plan_.tensors.emplace_back(place_of(cache != nullptr ? cache->memory : id));
     if (cache != nullptr) place.live = terms_.term_of(graph_.bytes_of(id));
+    plan_.places[id] = place;
     std::vector<int>& terms = plan_.shape_terms.emplace_back();
     for (const Size& size : graph_.values[id].shape) terms.push_back(terms_.term_of(size));
   }

@@ -28,7 +28,9 @@ std::vector<LoopNest> nests_of(const std::vector<AppliedSchedule>& schedules);
 /// There is a call for each part of each node, and a last one that only loads the outputs which are
 /// constants. The rows of their launches count through `nests_of`.
 struct ModelPlan : PlanTables {
-  std::vector<plan_rows> calls_of_node;
+  /// Those of a spare node start nothing in the tables, so that a run leaves them out.
+  std::vector<std::vector<plan_call>> calls_of_node;
+  std::map<ValueId, plan_place> places;  ///< Of the inputs, the outputs and the nodes' results.
   std::vector<Constant> values;  ///< Of the constants.
 };
 

@@ -83,6 +83,7 @@ class ChainFinder {
         link.sources.push_back(writers.contains(input) ? std::optional(writers.at(input)) : std::nullopt);
         if (!link.sources.back()) joined.inputs.push_back(input);
       }
+      if (joined.rounding == nullptr) joined.rounding = node.rounding;
       if (member != members.front()) {
         if (!joined.label.ends_with(kind)) joined.label += "_" + kind;
         joined.caption = fused_caption(joined.caption, node.caption, false);
@@ -115,11 +116,10 @@ void take_best(Graph& graph, std::vector<Offer>& offers, const std::vector<doubl
   });
 }
 
-}  // namespace
-
-void join_chains(Graph& graph, const Target& target) {
+/// Attention joins for the sake of memory, and since only a chain can skip what a mask hides. Returns the
+/// offers that are left.
+std::vector<Offer> take_attention(Graph& graph, const Target& target) {
   std::vector<Offer> offers = ChainFinder(graph).offers();
-  // Attention joins for the sake of memory, and since only a chain can skip what a mask hides.
   std::vector<double> attention_sizes(offers.size());
   std::ranges::transform(offers, attention_sizes.begin(), [&](const Offer& offer) {
     const Computation& chain = offer.node.computation;
@@ -127,6 +127,18 @@ void join_chains(Graph& graph, const Target& target) {
                                                                 : 0;
   });
   take_best(graph, offers, attention_sizes);
+  return offers;
+}
+
+}  // namespace
+
+void join_attention(Graph& graph, const Target& target) {
+  take_attention(graph, target);
+  remove_dead_nodes(graph);
+}
+
+void join_chains(Graph& graph, const Target& target) {
+  std::vector<Offer> offers = take_attention(graph, target);
   take_best(graph, offers, predicted_gains(graph, target, offers));
   remove_dead_nodes(graph);
 }

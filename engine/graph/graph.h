@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/graph/caption.h"
+#include "engine/graph/choice.h"
 #include "engine/graph/constant.h"
 #include "engine/graph/precision.h"
 #include "engine/support/error.h"
@@ -10,6 +11,7 @@
 namespace runnel {
 
 using ValueId = size_t;
+struct Rounding;
 
 /// `over / under`, where `under` is a power of two. Models halve a size as a float before they round it.
 struct Fraction {
@@ -30,6 +32,7 @@ struct GraphValue {
   /// Of a 16-bit constant that was folded: the same in float32. Nodes read that one for as long as this is
   /// set.
   std::optional<ValueId> unrounded{};
+  bool is_own = false;  ///< A constant that the workload itself holds, and none that was made from such.
 };
 
 /// A kernel. Its computation may see each value's memory under any shape with as many elements.
@@ -42,6 +45,9 @@ struct Node {
   Caption caption{};
   bool prefers_channels_last = false;
   std::optional<size_t> joined_dimension{};  ///< Of a concatenation, before any fusion.
+  const Rounding* rounding = nullptr;        ///< Of a product with weights, and of what prepares its input.
+  /// Set if the node is another way to compute this layer, which a run leaves out; see `Alternatives`.
+  std::optional<size_t> spare_for{};
 };
 
 /// A run's results hold only if every element of `value` lies in the range: an index inside its tensor,
@@ -76,6 +82,7 @@ struct Graph {
   std::vector<ValueId> outputs;
   std::vector<RangeCheck> checks;
   Precision precision = Precision::Full;
+  std::shared_ptr<const Choice> choice;  ///< What a tolerance has chosen for these weights, if anything.
   std::vector<GrowingCache> caches;
   NamedSizes sizes;  ///< Those that each run chooses anew.
   std::vector<SizeValues> typical{

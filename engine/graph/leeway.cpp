@@ -3,8 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "engine/formula/rewrite.h"
-#include "engine/graph/graph.h"
+#include "engine/graph/rounded_weights.h"
 #include "engine/schedule/contraction.h"
 #include "engine/schedule/scaled_form.h"
 #include "engine/tensor/canonical.h"
@@ -20,24 +19,11 @@ class WeightMatrix {
   WeightMatrix(const Stage& stage, const Access& element, const Shape& shape, const Constant& weights)
       : values_(weights.size()) {
     weights.read({reinterpret_cast<char*>(values_.data()), values_.size() * sizeof(float)});
-    Bindings origin;
-    for (const Axis& axis : stage.all_axes()) origin[axis.name] = 0;
-    int64_t first = 0;
-    for (size_t d = 0; d < shape.size(); ++d)
-      first = first * shape[d] + substitute(element.indices[d], origin).integer();
-    const auto offsets_along = [&](const std::vector<Axis>& axes) {
-      std::vector<int64_t> offsets{0};
-      for (const Axis& axis : axes) {
-        if (!element.mentions(axis.name)) continue;
-        const int64_t stride = stride_along(element, shape, axis.name).value();
-        for (const int64_t outer : std::exchange(offsets, {})) {
-          for (int64_t at = 0; at < axis.largest(); ++at) offsets.push_back(outer + at * stride);
-        }
-      }
-      std::ranges::sort(offsets);
-      return offsets;
-    };
-    std::vector<int64_t> rows = offsets_along(stage.axes), columns = offsets_along(stage.reduce_axes);
+    const int64_t first = first_offset(element, shape, stage);
+    std::vector<int64_t> rows = offsets_along(element, shape, stage.axes),
+                         columns = offsets_along(element, shape, stage.reduce_axes);
+    std::ranges::sort(rows);
+    std::ranges::sort(columns);
     filters_ = rows.size();
     terms_ = columns.size();
     rows_are_filters_ = columns[1] - columns[0] < rows[1] - rows[0];
@@ -115,10 +101,10 @@ bool is_large_enough(const Contraction& product, const ScaledMethod& method) {
 }  // namespace
 
 void grant_leeway(Graph& graph, const Target& target) {
-  const bool rounds = takes_integers(graph.precision, target);
-  const ScaledMethod* method = method_for(rounds ? Leeway::Round : Leeway::Even, target);
-  if (method == nullptr) return;
   for (Node& node : graph.nodes) {
+    const bool rounds = takes_integers(precision_of(graph, node), target);
+    const ScaledMethod* method = method_for(rounds ? Leeway::Round : Leeway::Even, target);
+    if (method == nullptr) continue;
     const Computation computation = canonicalize(node.computation);
     const std::vector<Tensor> arguments = computation.arguments();
     for (const Stage& stage : computation.stages) {

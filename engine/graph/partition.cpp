@@ -8,6 +8,7 @@
 #include "engine/graph/labels.h"
 #include "engine/graph/memory_plan.h"
 #include "engine/graph/offers.h"
+#include "engine/graph/rounding.h"
 #include "engine/schedule/structure.h"
 #include "engine/support/statistics.h"
 #include "engine/tensor/canonical.h"
@@ -79,7 +80,7 @@ int64_t Task::constant_bytes() const {
   return total;
 }
 
-Partition partition(Graph graph, const Target& target) {
+void form_kernels(Graph& graph, const Target& target) {
   remove_dead_nodes(graph);
   keep_caches(graph);
   merge_twins(graph);
@@ -87,10 +88,20 @@ Partition partition(Graph graph, const Target& target) {
   fuse(graph);
   widen_halves(graph, target);
   choose_layouts(graph);
+}
+
+Partition partition(Graph graph, const Target& target) {
+  form_kernels(graph, target);
+  assign_roundings(graph, target);
   round_products(graph, target);
+  quantise_products(graph, target);
   stack_products(graph, target);
   grant_leeway(graph, target);
   join_chains(graph, target);
+  return collect_tasks(std::move(graph), target);
+}
+
+Partition collect_tasks(Graph graph, const Target& target) {
   const bool cold = !target.can_cache(graph.constant_bytes(), plan_memory(graph).bytes);
   Partition result;
   for (Node& node : graph.nodes) {

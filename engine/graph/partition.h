@@ -34,7 +34,13 @@ struct Partition {
   std::vector<size_t> task_of_node;
 };
 
+/// Runs all passes.
 Partition partition(Graph graph, const Target& target);
+
+/// The passes before any product is rounded. They leave a node for each product, with its epilogue.
+void form_kernels(Graph& graph, const Target& target);
+/// The last step, in which equal nodes become one task.
+Partition collect_tasks(Graph graph, const Target& target);
 
 void remove_dead_nodes(Graph& graph);
 
@@ -55,6 +61,8 @@ constexpr size_t kMaxChainedStages = 16;
 /// Joins kernels into tasks of several stages: attention wherever the target can run it as one, and any
 /// others where the cost model predicts a gain.
 void join_chains(Graph& graph, const Target& target);
+/// Only the first of the two.
+void join_attention(Graph& graph, const Target& target);
 
 /// A node that takes one value twice, under one shape, takes it once.
 void merge_equal_inputs(Node& node);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engine/graph/partition.h"
+#include "engine/graph/rounding.h"
 #include "engine/schedule/instructions.h"
 #include "engine/schedule/scaled_form.h"
 #include "engine/schedule/structure.h"
@@ -110,6 +111,10 @@ Precision precision_named(const std::string& name) {
   return static_cast<Precision>(found - precision_names().begin());
 }
 
+Precision precision_of(const Graph& graph, const Node& node) {
+  return node.rounding != nullptr ? node.rounding->precision : graph.precision;
+}
+
 void widen_halves(Graph& graph, const Target& target) {
   const std::vector<ValueId> results = graph.results();
   std::set<ValueId> narrow(results.begin(), results.end());
@@ -132,19 +137,21 @@ void widen_halves(Graph& graph, const Target& target) {
 }
 
 void round_products(Graph& graph, const Target& target) {
-  const std::optional<DataType> type = operand_type(graph.precision, target);
-  if (!type) return;
-  std::map<ValueId, ValueId> rounded;
-  const std::vector<ValueId> results = graph.results();
-  std::set<ValueId> read_rounded, read_whole(results.begin(), results.end());
+  const auto type_for = [&](const Node& node) { return operand_type(precision_of(graph, node), target); };
+  if (std::ranges::none_of(graph.nodes, [&](const Node& node) { return type_for(node).has_value(); })) return;
+  std::map<std::pair<ValueId, DataType>, ValueId> rounded;
+  // The types that each value is rounded to by its readers. One that reads it whole adds float32.
+  std::map<ValueId, std::set<DataType>> read_as;
+  for (const ValueId result : graph.results()) read_as[result] = {DataType::Float32};
   for (Node& node : graph.nodes) {
+    const std::optional<DataType> type = type_for(node);
     // An image keeps its rows and columns apart, since a window that is chained to it walks along each.
     Computation computation = canonicalize(node.computation, false);
     const auto has_instruction = [&] {
       return takes_instruction(graph, node, canonicalize(computation), target);
     };
     std::vector<size_t> operands;
-    if (!has_instruction()) operands = round_operands(computation, *type);
+    if (type && !has_instruction()) operands = round_operands(computation, *type);
     if (!operands.empty() && has_instruction()) {
       node.computation = std::move(computation);
     } else {
@@ -153,20 +160,20 @@ void round_products(Graph& graph, const Target& target) {
     for (size_t a = 0; const Tensor& argument : node.computation.arguments()) {
       const bool is_operand = std::ranges::count(operands, a) > 0;
       ValueId& input = node.inputs[a++];
-      (is_operand && read_count(node.computation, argument.name) == 1 ? read_rounded : read_whole)
-          .insert(input);
+      const bool is_only_rounded = is_operand && read_count(node.computation, argument.name) == 1;
+      read_as[input].insert(is_only_rounded ? *type : DataType::Float32);
       if (!is_operand || argument.role != Role::Constant) continue;
-      if (!rounded.contains(input)) {
+      if (!rounded.contains({input, *type})) {
         const GraphValue given = graph.values[input];
-        rounded[input] =
+        rounded[{input, *type}] =
             graph.add_value({given.name, given.shape, *type, rounded_weights(given.constant.value(), *type)});
       }
-      input = rounded.at(input);
+      input = rounded.at({input, *type});
     }
   }
   for (Node& node : graph.nodes) {
-    if (is_half(*type) && read_rounded.contains(node.output) && !read_whole.contains(node.output))
-      graph.values[node.output].type = *type;
+    const std::set<DataType>& types = read_as[node.output];
+    if (types.size() == 1 && is_half(*types.begin())) graph.values[node.output].type = *types.begin();
     follow_types(graph, node);
   }
 }
@@ -202,6 +209,7 @@ std::string narrowest_numbers(const Graph& graph) {
   std::set<DataType> types;
   bool is_quantised = false;
   for (const Node& node : graph.nodes) {
+    is_quantised |= node.rounding != nullptr && node.rounding->form;
     for (const Tensor& tensor : node.computation.tensors)
       types.insert(tensor.leeway == Leeway::Round ? DataType::Tf32 : tensor.type);
     for (const Stage& stage : node.computation.stages)

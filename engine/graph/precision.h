@@ -9,6 +9,7 @@
 namespace runnel {
 
 struct Graph;
+struct Node;
 struct Task;
 
 enum class Precision : uint8_t { Full, Tf32, Bfloat16, Float16 };
@@ -18,6 +19,9 @@ const std::vector<std::string>& precision_names();
 const std::string& name_of(Precision precision);
 /// Throws `InputError` that lists the names.
 Precision precision_named(const std::string& name);
+
+/// That of the node's rounding, or else the graph's.
+Precision precision_of(const Graph& graph, const Node& node);
 
 /// Stores a 16-bit float between two kernels as float32, unless a product reads it that has weights or a
 /// matrix instruction. Attention's scores, above all, would lose too much.

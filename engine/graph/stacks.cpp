@@ -8,6 +8,7 @@
 #include "engine/formula/rewrite.h"
 #include "engine/graph/offers.h"
 #include "engine/graph/partition.h"
+#include "engine/graph/rounding.h"
 #include "engine/schedule/structure.h"
 #include "engine/tensor/canonical.h"
 #include "engine/tensor/serialize.h"
@@ -89,14 +90,14 @@ Computation bare_product(const Layer& layer, int64_t width) {
   return product;
 }
 
-/// Layers can be stacked if they agree in this: their sum but for its width, and the values that it shares.
-std::pair<std::string, std::vector<ValueId>> family_of(const Layer& layer) {
+/// Layers can be stacked if they agree in this: their sum but for its width, its rounding, and the values that it shares.
+std::pair<std::string, std::vector<ValueId>> family_of(const Layer& layer, const Rounding* rounding) {
   const Computation product = bare_product(layer, 1);
   std::vector<ValueId> shared;
   for (const Tensor& argument : product.arguments()) {
     if (!layer.weights.contains(argument.name)) shared.push_back(layer.values.at(argument.name));
   }
-  return {computation_key(product), shared};
+  return {computation_key(product) + (rounding != nullptr ? rounding->name : ""), shared};
 }
 
 /// The parts side by side, where each has `rows` rows. They are read one at a time, and only when asked for.
@@ -191,7 +192,7 @@ class Stacker {
         continue;
       std::optional<Layer> layer = layer_at(graph_, n);
       if (!layer) continue;
-      const auto [family, is_new] = latest.try_emplace(family_of(*layer), found.size());
+      const auto [family, is_new] = latest.try_emplace(family_of(*layer, node.rounding), found.size());
       if (is_new || found[family->second].size() == kMaxStackedProducts) {
         family->second = found.size();
         found.emplace_back();

@@ -176,6 +176,7 @@ Graph graph_of(const std::string& kind, const Computation& computation, Fields& 
     if (has_weights && tensor.name == "w") {
       if (varies(tensor.shape))
         throw SizeVaries("the shape of its weights cannot vary: " + shape_text(tensor.shape));
+      value.is_own = true;
       value.is_seeded = given.find("w") == nullptr;
       value.constant = given.elements_for(value).value_or(
           Constant::seeded(element_count(tensor.shape), stable_hash("w"), type));

@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <minizip/unzip.h>
 
 #include <algorithm>
-
+#include <array>
 #include <charconv>
 
 #include "engine/support/error.h"
@@ -57,6 +58,7 @@ std::string to_row_major(const HostTensor& column_major) {
 }
 
 HostTensor parse_npy(std::string_view file) {
+  if (!file.starts_with(kMagic)) throw InputError("it is no NumPy array");
   // The magic, two version bytes, then the header's length: two bytes in version 1, four later.
   const size_t length_at = kMagic.size() + 2;
   if (file.size() < length_at + 4) throw InputError("it is cut short");
@@ -86,7 +88,39 @@ HostTensor parse_npy(std::string_view file) {
   return tensor;
 }
 
+/// The name and the content of the entry at which the archive stands.
+std::pair<std::string, std::string> read_entry(unzFile archive) {
+  std::array<char, UINT16_MAX + 1> buffer{};
+  unzGetCurrentFileInfo64(archive, nullptr, buffer.data(), UINT16_MAX, nullptr, 0, nullptr, 0);
+  std::pair<std::string, std::string> entry{buffer.data(), {}};
+  int count = unzOpenCurrentFile(archive);
+  while (count >= 0 && (count = unzReadCurrentFile(archive, buffer.data(), UINT16_MAX)) > 0)
+    entry.second.append(buffer.data(), count);
+  if (count < 0 || unzCloseCurrentFile(archive) != UNZ_OK) throw InputError("it is damaged");
+  return entry;
+}
+
 }  // namespace
+
+std::map<std::string, HostTensor> read_npz(const std::filesystem::path& path) {
+  open_to_read(path);
+  const std::shared_ptr<void> archive(unzOpen64(path.c_str()), unzClose);
+  std::map<std::string, HostTensor> arrays;
+  std::string where;
+  try {
+    if (!archive) throw InputError("it is no .npz file, or is cut short");
+    for (int status = unzGoToFirstFile(archive.get()); status == UNZ_OK; status = unzGoToNextFile(archive.get())) {
+      auto [name, content] = read_entry(archive.get());
+      if (name.ends_with(".npy")) name.resize(name.rfind('.'));
+      where = fmt::format("the array '{}' in ", name);
+      arrays.emplace(name, parse_npy(content));
+      where.clear();
+    }
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("cannot read {}'{}': {}", where, path.string(), error.what()));
+  }
+  return arrays;
+}
 
 HostTensor read_tensor(const std::filesystem::path& path) {
   const std::string file = read_file(path);

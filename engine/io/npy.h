@@ -8,6 +8,9 @@ namespace runnel {
 /// Throws `InputError` that names the fault.
 HostTensor read_tensor(const std::filesystem::path& path);
 
+/// The arrays of a NumPy `.npz` file, by their keys. Throws `InputError` that names the fault.
+std::map<std::string, HostTensor> read_npz(const std::filesystem::path& path);
+
 void write_npy(const std::filesystem::path& path, const HostTensor& tensor);
 
 /// Reads "[NAME=]FILE" items.

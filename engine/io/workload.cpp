@@ -1,16 +1,19 @@
 #include "engine/io/workload.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 
+#include "engine/graph/rounding.h"
 #include "engine/import/operator_string.h"
 #include "engine/import/text/expression_file.h"
 #include "engine/io/onnx_forms.h"
 #include "engine/support/files.h"
+#include "engine/support/front_end.h"
 #include "engine/support/text.h"
 
 namespace runnel {
@@ -70,6 +73,7 @@ Graph read_graph(const Workload& workload, GivenInputs& given) {
 Graph load_graph(const Workload& workload, GivenInputs& given) {
   Graph graph = read_graph(workload, given);
   graph.precision = workload.chosen_precision();
+  if (workload.choice && workload.choice->weights == weights_fingerprint(graph)) graph.choice = workload.choice;
   for (const GraphValue& value : graph.values) {
     for (const Size& size : value.shape) collect_sizes(size, graph.sizes);
   }
@@ -83,6 +87,25 @@ Graph load_graph(const Workload& workload, GivenInputs& given) {
   }
   graph.typical = typical_points(graph.sizes, typical);
   return graph;
+}
+
+std::string choice_notice(const Workload& workload, const Graph& graph, const Target& target) {
+  if (!workload.choice || workload.choice->taken == 0) return {};
+  const std::string again = worded(
+      {.command_line = fmt::format("tune with --tolerance {} and --samples DIR", workload.choice->tolerance),
+       .window = "resume with a tolerance and samples under Accuracy"});
+  if (!graph.choice) {
+    return fmt::format("The session's tolerance was judged for other weights, so all products stay exact. To judge "
+                       "it for these, {}.", again);
+  }
+  std::set<std::string> lacking;
+  for (const auto& [product, method] : graph.choice->methods()) {
+    const Rounding* row = rounding_named(method);
+    if (row == nullptr || !row->serves(target)) lacking.insert(method);
+  }
+  if (lacking.empty()) return {};
+  return fmt::format("This device lacks {}, so those products stay exact. To judge the tolerance for it, {} in a new session.",
+                     fmt::join(lacking, " and "), again);
 }
 
 std::string file_of(const Workload& workload) {

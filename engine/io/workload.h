@@ -14,9 +14,12 @@ struct Workload {
   std::optional<Precision> precision{};  ///< If it is not given, it is a session's, or else exact.
   TypicalSizes typical{};
   TypicalSizes inherited_typical{};  ///< A session's. They hold for the ranges that have room for them.
+  /// A session's. It holds for the weights that it was made for, unless a precision is given.
+  std::shared_ptr<const Choice> choice{};
 
   /// Takes over what a session remembers. `given` falls back on its sizes.
   void follow(const Workload& of_session, GivenInputs& given) {
+    if (!precision) choice = of_session.choice;
     if (!precision) precision = of_session.precision;
     inherited_typical = of_session.typical;
     given.fall_back_on(of_session.dimensions);
@@ -31,6 +34,9 @@ Graph load_graph(const Workload& workload, GivenInputs& given);
 Partition load_workload(const Workload& workload, const Target& target);
 /// The same for a run, which afterwards takes its inputs from `given`.
 Partition load_workload(const Workload& workload, const Target& target, GivenInputs& given);
+
+/// For the user, if the graph does not get all that the workload's tolerance has chosen. Otherwise it is empty.
+std::string choice_notice(const Workload& workload, const Graph& graph, const Target& target);
 
 /// The absolute path of the workload's file; empty if it has none.
 std::string file_of(const Workload& workload);

@@ -40,6 +40,8 @@ TestValues usual_values(const Computation& computation, DataType type) {
   // would hide.
   const bool may_differ = std::ranges::count(computation.tensors, Leeway::Even, &Tensor::leeway) > 0;
   if (facts.floating) return {.octaves = may_differ ? kMixedOctaves : 0};
+  // With any unsigned bytes, the 32 products in half a block then fit 16 bits.
+  if (type == DataType::Normed8) return {-4, 8, 1};
   if (facts.bytes > 1) return facts.lowest < 0 ? TestValues{-32, 64, 1} : TestValues{1, 32, 1};
   return {static_cast<int64_t>(facts.lowest),
           static_cast<int64_t>(facts.highest - facts.lowest) + (facts.lowest < 0 ? 0 : 1), 1};

@@ -19,8 +19,13 @@ class TermReader {
   std::optional<Contraction> read(bool may_scale) const {
     if (!may_scale) return as_two_sides();
     if (std::optional<Contraction> scaled = as_scaled({})) return scaled;
-    for (const Axis& blocks : stage_.reduce_axes) {
-      if (std::optional<Contraction> scaled = as_scaled(blocks)) return scaled;
+    const std::vector<Axis>& depth = stage_.reduce_axes;
+    for (const Axis& blocks : depth) {
+      if (std::optional<Contraction> scaled = as_scaled({blocks})) return scaled;
+    }
+    // A convolution has blocks along its taps too.
+    for (ptrdiff_t count = 2; count < std::ssize(depth); ++count) {
+      if (std::optional<Contraction> scaled = as_scaled({depth.begin(), depth.begin() + count})) return scaled;
     }
     return as_two_sides();
   }
@@ -102,10 +107,10 @@ class TermReader {
     return factors;
   }
 
-  std::optional<Contraction> as_scaled(const std::optional<Axis>& blocks) const {
+  std::optional<Contraction> as_scaled(const std::vector<Axis>& blocks) const {
     if (!is_floating(type_of(stage_.term))) return {};
     std::vector<Axis> block = stage_.reduce_axes;
-    std::erase_if(block, [&](const Axis& axis) { return blocks && axis.name == blocks->name; });
+    std::erase_if(block, [&](const Axis& axis) { return std::ranges::count(blocks, axis.name, &Axis::name) > 0; });
     std::vector<Value> factors;
     const Value total = summed(stage_.term, block, factors);
     if (factors.size() != 2) return {};

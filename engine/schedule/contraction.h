@@ -32,7 +32,7 @@ struct Operand {
 /// For products of small integers that the term scales and shifts as floats, as quantised weights have them.
 /// The integers are summed exactly, block by block, and only each block's total is scaled.
 struct Scaling {
-  std::optional<Axis> blocks;  ///< The reduction axis along which the scale changes, if any.
+  std::vector<Axis> blocks;  ///< The reduction axes along which the scale changes, if any.
   Value total;                 ///< A block's sum of terms, where `Value::reduced()` is that of its products.
 };
 

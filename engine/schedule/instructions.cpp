@@ -11,7 +11,7 @@ namespace {
 
 /// Whether an instruction's operand of that type holds each value.
 bool fits(const Operand& operand, DataType type) {
-  if (is_floating(type) || is_floating(operand.type)) return operand.type == type;
+  if (is_floating(type) || is_floating(operand.type) || type == DataType::Normed8) return operand.type == type;
   return facts_of(type).lowest <= operand.lowest() && operand.highest() <= facts_of(type).highest;
 }
 
@@ -69,9 +69,9 @@ class VectorFit {
   /// In short lanes, half of a block's terms go into each part.
   bool fits_sums() const {
     const auto& [x, w, batch, depth, scaling] = use_.product;
-    if (row_.fragment != Fragment::ShortLanes) return true;
-    if (!scaling || !scaling->blocks) return false;
-    const double terms = point_count(depth.axes) / static_cast<double>(scaling->blocks->largest());
+    if (row_.fragment != Fragment::ShortLanes || row_.w == DataType::Normed8) return true;
+    if (!scaling || scaling->blocks.empty()) return false;
+    const double terms = point_count(depth.axes) / point_count(scaling->blocks);
     return std::ceil(terms / 2) * -x.lowest() * w.highest() <= INT16_MAX;
   }
 
@@ -109,7 +109,7 @@ class VectorFit {
     const auto moves = [&](const Formula& index) { return mentions(index, axis.name); };
     const bool is_dimension = std::ranges::count(x.indices, axis.symbol()) == 1;
     const bool is_along_rows = !x.indices.empty() && moves(x.indices.back()) && stride_of(x, axis) == 1;
-    const bool counts_blocks = scaling && scaling->blocks && scaling->blocks->name == axis.name;
+    const bool counts_blocks = scaling && std::ranges::count(scaling->blocks, axis.name, &Axis::name) > 0;
     if (!w.mentions(axis.name) || std::ranges::count_if(x.indices, moves) != 1 || counts_blocks ||
         !(is_along_rows || is_dimension) || (use_.product.w.is_nibble && !shifts_evenly(axis)))
       return false;

@@ -140,7 +140,7 @@ class Applier {
     if (!product) return;
     scheduled.stage.term = product->x.value * product->w.value;
     if (!product->scaling) return;
-    if (product->scaling->blocks) {
+    if (!product->scaling->blocks.empty()) {
       scheduled.panel_result = product->scaling->total;
     } else {
       scheduled.sum_type = step.instruction->sum;

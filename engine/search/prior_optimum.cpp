@@ -36,8 +36,7 @@ std::vector<SizeValues> probe_sizes(const NamedSizes& sizes) {
   return {low, middle, largest_of(sizes)};
 }
 
-PriorOptimum prior_optimum(const SketchSpace& space) {
-  const std::vector<SizeValues> sizes = probe_sizes(space.nest().sizes);
+PriorOptimum prior_optimum(const SketchSpace& space, const std::vector<SizeValues>& sizes) {
   const std::vector<Knob>& knobs = space.sketch().knobs;
   Formula mean_log_ms = 0;
   for (const SizeValues& values : sizes)
@@ -58,6 +57,15 @@ PriorOptimum prior_optimum(const SketchSpace& space) {
     }
   }
   return {best, std::exp(lowest)};
+}
+
+std::pair<Schedule, double> prior_pick(const SearchSpace& space) {
+  std::pair<Schedule, double> best{space.default_schedule(), HUGE_VAL};
+  for (size_t sketch = 0; sketch < space.sketch_count(); ++sketch) {
+    const auto [knobs, ms] = prior_optimum(space[sketch], space.sizes());
+    if (ms < best.second) best = {{sketch, knobs}, ms};
+  }
+  return best;
 }
 
 }  // namespace runnel

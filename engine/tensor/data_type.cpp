@@ -7,7 +7,7 @@
 namespace runnel {
 
 std::span<const TypeFacts> data_types() {
-  static constexpr std::array<TypeFacts, 18> kTable{
+  static constexpr std::array<TypeFacts, 19> kTable{
       {{DataType::Float32, "float32", "f4", 4, true, -0x1.fffffep127, 0x1.fffffep127, 24, -149},
        {DataType::Float64, "float64", "f8", 8, true, -DBL_MAX, DBL_MAX, 53, -1074},
        {DataType::Float16, "float16", "f2", 2, true, -65504, 65504, 11, -24},
@@ -23,6 +23,7 @@ std::span<const TypeFacts> data_types() {
        {DataType::Uint64, "uint64", "u8", 8, false, 0, 0x1p64},
        {DataType::Int4, "int4", "", 1, false, -8, 7},
        {DataType::Uint4, "uint4", "", 1, false, 0, 15},
+       {DataType::Normed8, "normed8", "", 1, false, -0x1p7, 0x1p7 - 1},
        {DataType::Normed16, "normed16", "", 2, false, -0x1p15, 0x1p15 - 1},
        {DataType::Tf32, "tf32", "", 4, true, -0x1.ffcp127, 0x1.ffcp127, 11, -136},
        {DataType::Int7, "int7", "", 1, false, -64, 64}}};
@@ -52,7 +53,7 @@ std::optional<DataType> type_named(std::string_view name) {
 
 std::optional<DataType> type_with_onnx_code(int64_t code) {
   for (const TypeFacts& facts : data_types()) {
-    if (static_cast<int64_t>(facts.type) == code && facts.type < DataType::Normed16) return facts.type;
+    if (static_cast<int64_t>(facts.type) == code && facts.type < DataType::Normed8) return facts.type;
   }
   return {};
 }

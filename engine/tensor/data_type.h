@@ -11,6 +11,7 @@ namespace runnel {
 /// does `Int7`, which is Runnel's own: an int8 that is known to lie from -64 to 64. `Tf32` is a float32 that
 /// is rounded to 11 bits, a half away from zero, as NVIDIA's GPUs do. float64 occurs only in constants and in
 /// long sums. `Normed16` is an int16 that a sketch has scaled so that no sum of its products overflows.
+/// `Normed8` is such an int8, for sums in 16 bits over each half of a block.
 enum class DataType : uint8_t {
   Float32 = 1,
   Uint8,
@@ -27,7 +28,8 @@ enum class DataType : uint8_t {
   Bfloat16 = 16,
   Uint4 = 21,
   Int4,
-  Normed16 = 253,
+  Normed8 = 252,
+  Normed16,
   Tf32,
   Int7
 };
@@ -60,7 +62,7 @@ inline int64_t size_of(DataType type) { return static_cast<int64_t>(facts_of(typ
 
 /// Whether an input or an output may have the type.
 inline bool can_pass(DataType type) {
-  return type != DataType::Float64 && !is_nibble(type) && type < DataType::Normed16;
+  return type != DataType::Float64 && !is_nibble(type) && type < DataType::Normed8;
 }
 
 /// The type in which elements are calculated with: float32, float64, int32, int64 or uint64. Booleans count

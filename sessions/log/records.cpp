@@ -132,11 +132,20 @@ Json stored_form(const std::vector<Task>& tasks) {
   return list;
 }
 
+Json with_choice(Json json, const std::shared_ptr<const Choice>& choice) {
+  if (choice) json["choice"] = choice_to_json(*choice);
+  return json;
+}
+
+std::shared_ptr<const Choice> choice_in(const Json& json) {
+  return json.contains("choice") ? std::make_shared<const Choice>(choice_from_json(json["choice"])) : nullptr;
+}
+
 Json stored_form(const Renewal& renewal) {
-  return {{"kind", "renewal"},
+  return with_choice({{"kind", "renewal"},
           {"elapsed_s", renewal.elapsed_s},
           {"tasks", stored_form(renewal.tasks)},
-          {"calls", renewal.calls}};
+          {"calls", renewal.calls}}, renewal.choice);
 }
 
 StoredSketch read_sketch(const Json& json) {
@@ -242,6 +251,7 @@ SessionHeader header_from(const Json& json, std::string_view line) {
                        json.value("predict_only", false),
                        json.value("workload_path", "")};
   header.workload.precision = precision_named(json.value("precision", name_of(Precision::Full)));
+  header.workload.choice = choice_in(json);
   header.typical_sizes = json.value("typical_sizes", std::vector<SizeValues>{});
   header.workload.typical = json.value("typical", TypicalSizes{});
   if (std::ranges::any_of(header.workload.typical, [](const auto& entry) { return entry.second.empty(); }))
@@ -303,7 +313,7 @@ Workload workload_of(const SessionHeader& header) {
 }
 
 std::string to_line(const SessionHeader& header) {
-  return sealed_line({{"kind", "session"},
+  return sealed_line(with_choice({{"kind", "session"},
                       {"format", kLogFormat},
                       {"workload", header.workload.text},
                       {"workload_path", header.workload_path},
@@ -316,7 +326,7 @@ std::string to_line(const SessionHeader& header) {
                       {"predict_only", header.predict_only},
                       {"calls", header.calls},
                       {"workers", header.workers},
-                      {"tasks", stored_form(header.tasks)}});
+                      {"tasks", stored_form(header.tasks)}}, header.workload.choice));
 }
 
 std::string to_line(const Record& record) {
@@ -333,7 +343,7 @@ std::optional<Record> parse_record(std::string_view line) {
     if (json.at("kind") == "trial") return read_trial(json);
     if (json.at("kind") == "sketch") return read_sketch(json);
     if (json.at("kind") == "renewal")
-      return Renewal{json.at("elapsed_s"), read_tasks(json.at("tasks")), json.at("calls")};
+      return Renewal{json.at("elapsed_s"), read_tasks(json.at("tasks")), json.at("calls"), choice_in(json)};
     if (json.at("kind") == "run")
       return RunStart{json.at("elapsed_s"), std::make_shared<const Json>(json.at("settings"))};
     if (json.at("kind") == "steering") return json.get<Steering>();

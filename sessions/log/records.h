@@ -201,6 +201,7 @@ struct Renewal {
   double elapsed_s = 0;
   std::vector<Task> tasks;  ///< Those that the session did not have. They follow the others.
   std::vector<KernelCall> calls;
+  std::shared_ptr<const Choice> choice{};  ///< If it is set, it takes the place of the workload's.
 };
 
 /// A search begins.

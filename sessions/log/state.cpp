@@ -70,6 +70,7 @@ void SessionState::add(Renewal renewal) {
   open_rounds_.resize(all.size());
   header_.tasks = std::move(all);
   header_.calls = std::move(renewal.calls);
+  if (renewal.choice) header_.workload.choice = renewal.choice;
   bests_when_timed_.clear();
   if (!model_timings_.empty()) model_timings_.back().is_current = false;
   confirmation_.reset();

@@ -6,6 +6,7 @@
 #include "engine/support/process.h"
 #include "sessions/tuning/model_race.h"
 #include "sessions/tuning/referee.h"
+#include "sessions/tuning/tolerance.h"
 
 namespace runnel {
 namespace {
@@ -111,9 +112,14 @@ void confirm_on_whole_model(TuningContext& context, const LineUp& began,
 void serve_confirmation(const Channel& channel) {
   const std::optional<Frame> request = channel.receive();
   if (!request) return;
+  const nlohmann::json asked = parse_json(request->header, 3);
+  if (asked.contains("tolerance")) {
+    channel.send(answer_tolerance(asked, request->payload));
+    return;
+  }
   ModelRace race(read_session(request->payload));
   const Confirmation result =
-      judge_line_ups(parse_json(request->header, 3).at("line_ups"),
+      judge_line_ups(asked.at("line_ups"),
                      [&](const std::vector<LineUp>& line_ups) { return race.time(line_ups); });
   channel.send({"{}", to_line(result)});
 }

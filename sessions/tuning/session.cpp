@@ -15,6 +15,7 @@
 #include "sessions/log/renewal.h"
 #include "sessions/tuning/devices.h"
 #include "sessions/tuning/settings.h"
+#include "sessions/tuning/tolerance.h"
 
 namespace runnel {
 namespace {
@@ -113,7 +114,10 @@ SessionHeader new_header(Opening& opening, Workload workload, const Target& targ
                                  request.folder.string(), name_of(earlier->workload.chosen_precision()),
                                  name_of(workload.chosen_precision())));
   }
+  // The session is known by the tasks of its first line, so those take that line's choice, whatever the weights.
+  workload.choice = nullptr;
   if (!graph) graph = load_graph(workload, given);
+  graph->choice = workload.choice = earlier ? earlier->workload.choice : nullptr;
   // A later run looks for its ranges here, also for those that the workload's own text gives.
   for (const auto& [name, range] : graph->sizes) workload.dimensions.emplace(name, range);
   const Partition partition = runnel::partition(*graph, target);
@@ -210,8 +214,29 @@ SessionHeader first_header(Opening& opening) {
              : earlier.value();
 }
 
-SessionHeader header_with(const WorkerLinks& workers, Opening opening, const ShouldStop& should_stop) {
+/// The header with the choice that this run goes on with, where the session has `held` so far. `notice` says if that
+/// does not hold.
+SessionHeader with_choice(SessionHeader header, const std::shared_ptr<const Choice>& held, const TuneSettings& settings,
+                          const ShouldStop& should_stop, std::string& notice) {
+  const bool asks = settings.tolerance || !settings.samples.empty();
+  header.workload.choice = held;
+  // Without calls, the run goes on with the stored tasks.
+  if (!asks && (!held || header.calls.empty())) return header;
+  GivenInputs given;
+  given.fall_back_on(header.workload.dimensions);
+  Graph graph = load_graph(workload_of(header), given);
+  header.workload.choice = choice_for(header, graph, held, settings, should_stop);
+  if (header.workload.choice != held) graph.choice = header.workload.choice;
+  notice = choice_notice(header.workload, graph, header.target);
+  const Partition partition = runnel::partition(std::move(graph), header.target);
+  header.tasks = partition.tasks;
+  header.calls = calls_of(partition);
+  return header;
+}
+
+SessionHeader header_with(const WorkerLinks& workers, Opening& opening, const ShouldStop& should_stop) {
   SessionHeader header = first_header(opening);
+  if (!opening.earlier) check_tolerance(opening.graph.value(), opening.settings);
   if (workers.empty()) return header;
   const std::vector<Machine> machines = greet(workers, [&] { return should_stop && should_stop(); });
   header = header_on(&machines.front(), opening);
@@ -223,12 +248,20 @@ SessionHeader header_with(const WorkerLinks& workers, Opening opening, const Sho
   return header;
 }
 
+/// A new session has its choice in its first line. Another gets it by a renewal, once its log is read.
+SessionHeader header_to_open(const WorkerLinks& workers, Opening opening, const ShouldStop& should_stop) {
+  const SessionHeader header = header_with(workers, opening, should_stop);
+  opening.graph.reset();
+  std::string none;
+  return opening.earlier ? header : with_choice(header, nullptr, opening.settings, should_stop, none);
+}
+
 }  // namespace
 
 SessionHeader header_for(const SessionRequest& request, const TuneSettings& settings) {
   const WarmStart warm_start(settings);
   Opening opening{request, settings, warm_start};
-  return first_header(opening);
+  return header_with({}, opening, {});
 }
 
 std::string failed_tasks_text(const SessionState& state) {
@@ -246,9 +279,15 @@ std::string failed_tasks_text(const SessionState& state) {
 Session::Session(const SessionRequest& request, const TuneSettings& settings, const ShouldStop& should_stop)
     : warm_start_(settings),
       workers_(links_for(settings)),
-      wanted_(header_with(workers_, {request, settings, warm_start_}, should_stop)),
+      is_new_(!is_session(request.folder)),
+      wanted_(header_to_open(workers_, {request, settings, warm_start_}, should_stop)),
       log_(request.folder, wanted_) {
-  if (const std::optional<Renewal> renewal = renewal_for(state(), wanted_)) log_.append(*renewal);
+  std::string notice;
+  if (!is_new_) {
+    wanted_ = with_choice(wanted_, state().header().workload.choice, settings, should_stop, notice);
+    if (const std::optional<Renewal> renewal = renewal_for(state(), wanted_)) log_.append(*renewal);
+  }
+  if (!notice.empty()) log_.append(Notice{state().elapsed_s(), notice});
   // The wait for a launcher is no part of the budget.
   if (!workers_.empty()) opened_.emplace();
 }

@@ -19,7 +19,7 @@ class Session {
   /// session; nothing is written then.
   explicit Session(const SessionRequest& request) : Session(request, TuneSettings{}) {}
   /// Also checks the settings of the run to come, and starts their workers, before anything is written. It
-  /// throws `Interrupted` if `should_stop` says so while it waits for those.
+  /// throws `Interrupted` if `should_stop` says so while it waits for those, or while it judges a tolerance.
   Session(const SessionRequest& request, const TuneSettings& settings, const ShouldStop& should_stop = {});
   /// For tasks that come from no workload.
   Session(const std::filesystem::path& folder, SessionHeader header);
@@ -33,6 +33,7 @@ class Session {
   std::optional<Stopwatch> opened_{Stopwatch()};
   WarmStart warm_start_{TuneSettings{}};
   WorkerLinks workers_;
+  bool is_new_ = false;
   SessionHeader wanted_;  ///< As the log's header, but with the GPU that this run uses.
   LogWriter log_;
 };

@@ -32,6 +32,8 @@ struct TuneSettings {
   std::optional<double> launch_timeout_s{};
   std::optional<double> build_timeout_s{};
   bool confirm = true;
+  std::optional<double> tolerance{};
+  std::string samples{};
 
   // Only Runnel itself sets these.
   bool final_races = true;
@@ -65,6 +67,7 @@ struct Setting {
   std::string unset{};       ///< What holds if it is not given.
   std::string value_name{};  ///< Of text that has no choices. All but a `COMMAND` is a path.
   std::vector<std::string> choices{};
+  bool is_repeated = true;  ///< By a later run that goes on as the last one did.
 
   bool is_command() const { return value_name == "COMMAND"; }
 };

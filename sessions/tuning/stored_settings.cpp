@@ -9,7 +9,7 @@ RunStart run_start(const TuneSettings& settings, double elapsed_s) {
   const TuneSettings defaults;
   nlohmann::json stored = nlohmann::json::object();
   for (const Setting& setting : all_settings()) {
-    if (setting.is_command()) continue;
+    if (setting.is_command() || !setting.is_repeated) continue;
     const auto in_full = [&](const std::string& text) {
       return setting.value_name.empty() ? text : std::filesystem::absolute(text).string();
     };

@@ -73,6 +73,17 @@ def minilm_4bit(model: Path) -> list[Array]:
     return sentence()
 
 
+def bert(model: Path) -> list[Array]:
+    import torch
+    from transformers import AutoModel
+
+    module = AutoModel.from_pretrained("google-bert/bert-base-uncased", add_pooling_layer=False)
+    with torch.no_grad():
+        example = tuple(map(torch.from_numpy, sentence()))
+        torch.onnx.export(hidden_states_only(module).eval(), example, model, verbose=False)
+    return sentence()
+
+
 def dinov2(model: Path) -> list[Array]:
     from transformers import AutoModel
 
@@ -112,7 +123,7 @@ def resnet18_qdq(model: Path) -> list[Array]:
 # Each writes the model and returns its inputs.
 MAKERS: dict[str, Callable[[Path], list[Array]]] = {
     maker.__name__: maker
-    for maker in (minilm, dinov2, whisper_encoder, resnet18, minilm_int8, minilm_4bit, resnet18_qdq)
+    for maker in (minilm, bert, dinov2, whisper_encoder, resnet18, minilm_int8, minilm_4bit, resnet18_qdq)
 }
 
 

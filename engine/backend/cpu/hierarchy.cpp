@@ -136,8 +136,8 @@ class LevelTable {
   /// none.
   void add_panels() {
     if (!has_reuse_ || !plan_.register_tile.empty()) return;
-    if (use_ != nullptr && use_->product.scaling && use_->product.scaling->blocks) {
-      table_.outer.push_back({AxisSet(use_->product.scaling->blocks->name), kPanel});
+    if (use_ != nullptr && use_->product.scaling && !use_->product.scaling->blocks.empty()) {
+      table_.outer.push_back({AxisSet(use_->product.scaling->blocks), kPanel});
       return;
     }
     const Axis& depth = use_ != nullptr ? use_->depth : longest_reduction();

@@ -137,7 +137,14 @@ class Planner {
   /// it reads.
   StagePlan plain_plan(const Stage& stage, const GroupPlan& group) const {
     if (!group.rows.empty()) {
-      if (!AxisSet(group.rows).contains(stage.axes.back())) return {.lanes = stage.axes.back().name};
+      const auto lies_along_sum = [&](const Access& read) {
+        const Shape& shape = computation_.tensor(read.tensor).shape;
+        return step_length(read, shape, stage.reduce_axes.back().name) == 1 &&
+               step_length(read, shape, stage.axes.back().name) > 1;
+      };
+      if (!AxisSet(group.rows).contains(stage.axes.back()) &&
+          !(stage.reduces() && std::ranges::any_of(loads_of(stage.term), lies_along_sum)))
+        return {.lanes = stage.axes.back().name};
       return {.lanes = stage.reduces() ? stage.reduce_axes.back().name : ""};
     }
     StagePlan plan = plain_plans(computation_, stage, target_.isa().lanes).front();

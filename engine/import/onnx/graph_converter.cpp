@@ -45,6 +45,7 @@ std::set<std::string> GraphConverter::add_constants(const onnx::GraphProto& grap
   const auto add = [&](GraphValue value) {
     if (std::optional<Constant> replacement = given_.elements_for(value))
       value.constant = std::move(replacement);
+    value.is_own = true;
     scope_.values[value.name] = scope_.graph.add_value(value);
   };
   std::set<std::string> names;

@@ -188,9 +188,10 @@ std::vector<double> NodeReader::reals(const std::string& attribute) {
 Edge NodeReader::tensor(const std::string& attribute) {
   const Attribute* found = find(attribute, Attribute::UNDEFINED);
   if (found == nullptr) throw InputError(fmt::format("the attribute '{}' is missing", attribute));
-  return {&graph(), graph().add_value(found->has_sparse_tensor()
-                                          ? constant_value(found->sparse_tensor(), scope_.path)
-                                          : constant_value({scope_.model, &found->t()}, scope_.path))};
+  GraphValue value = found->has_sparse_tensor() ? constant_value(found->sparse_tensor(), scope_.path)
+                                                : constant_value({scope_.model, &found->t()}, scope_.path);
+  value.is_own = true;
+  return {&graph(), graph().add_value(std::move(value))};
 }
 
 Edges NodeReader::branch(const std::string& attribute) {

@@ -93,6 +93,7 @@ class GraphMaker {
     if (declaration.keyword == "const") {
       if (varies(value.shape))
         fail(binding.at, "the shape of a constant cannot vary; declare it as an input");
+      value.is_own = true;
       value.constant = Constant::seeded(element_count(value.shape), stable_hash(binding.name), value.type);
     }
     values_[binding.name] = graph_.add_value(value);

@@ -4,7 +4,6 @@
 #include "engine/formula/polynomial.h"
 #include "engine/loops/passes/editing.h"
 #include "engine/loops/passes/slices.h"
-#include "engine/support/error.h"
 #include "engine/target/target.h"
 
 namespace runnel::passes {
@@ -120,10 +119,6 @@ class StageBuilder {
   /// Between two panels of the reduction, the tile's partial results wait in the thread's own memory.
   Block accumulate_in_panels(const Access& sum, const Block& start, const Block& update) {
     const auto outside = std::span(placed_.loops).first(placed_.accumulate_from);
-    ensure(only(outside, [](const Counter& counter, LoopKind) { return counter.reduces; }).size() == 1,
-           "only one reduction loop may lie outside the accumulators");
-    const Counter& panel = placed_.loops[placed_.first_reduction].counters.front();
-    const Formula last = panel.trips - 1;
     const Block write = has_own_panels() ? Block{} : write_back(sum);
     const Access partial = declare("_partial", Scope::Local,
                                    tile_loops(placed_.loops, placed_.first_reduction), scheduled_.sum_type);
@@ -133,10 +128,10 @@ class StageBuilder {
     if (has_own_panels()) {
       const Block add = nested(tile_, store("add", partial, total, stage_.reducer));
       return joined(
-          {start, update, in_panel(panel, 0, suspend, add), in_panel(panel, last, write_back(partial), {})});
+          {start, update, in_panel(outside, Panel::First, suspend, add), in_panel(outside, Panel::Last, write_back(partial), {})});
     }
     const Block resume = nested(tile_, store("resume", sum, Value::load(partial)));
-    return joined({in_panel(panel, 0, start, resume), update, in_panel(panel, last, write, suspend)});
+    return joined({in_panel(outside, Panel::First, start, resume), update, in_panel(outside, Panel::Last, write, suspend)});
   }
 
   LoopNest& nest_;

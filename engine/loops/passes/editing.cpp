@@ -86,8 +86,17 @@ Access shape_after(const std::vector<Loop>& loops, Buffer& buffer) {
   return element;
 }
 
-Block in_panel(const Counter& panel, const Formula& number, const Block& then, const Block& otherwise) {
-  return {{Branch{equal(panel.symbol(), number), 1 / panel.mean_trips, then, otherwise}}};
+Block in_panel(std::span<const Loop> loops, Panel panel, const Block& then, const Block& otherwise) {
+  std::optional<Formula> is_it;
+  Formula panels = 1;
+  for (const Loop& loop : only(loops, [](const Counter& counter, LoopKind) { return counter.reduces; })) {
+    for (const Counter& counter : loop.counters) {
+      const Formula own = equal(counter.symbol(), panel == Panel::First ? Formula(0) : counter.trips - 1);
+      is_it = is_it ? both(*is_it, own) : own;
+      panels *= counter.mean_trips;
+    }
+  }
+  return {{Branch{is_it.value(), 1 / panels, then, otherwise}}};
 }
 
 Block iteration_of(const Loop& loop, const Formula& number) {

@@ -34,8 +34,9 @@ std::vector<Loop> tile_loops(std::span<const Loop> loops, size_t from);
 /// Gives `buffer` a dimension for each counter of `loops`, and returns its element at those counters.
 Access shape_after(const std::vector<Loop>& loops, Buffer& buffer);
 
-/// `then` in one iteration of a loop over panels, and `otherwise` in the others.
-Block in_panel(const Counter& panel, const Formula& number, const Block& then, const Block& otherwise);
+enum class Panel : bool { First, Last };
+/// `then` in one panel of a reduction, and `otherwise` in the others. `loops` lie outside its accumulators.
+Block in_panel(std::span<const Loop> loops, Panel panel, const Block& then, const Block& otherwise);
 
 /// A loop's body for the iteration `number`: the counters are its digits, and their tails are guarded.
 Block iteration_of(const Loop& loop, const Formula& number);

@@ -28,10 +28,8 @@ void prefetch_results(LoopNest& nest, const Placement& placement, const PlacedSt
   }
   if (fetches.empty()) return;
   fetches = nested(tile, fetches);
-  if (stage.first_reduction < stage.accumulate_from) {
-    const Counter& panel = loops[stage.first_reduction].counters.front();
-    fetches = in_panel(panel, panel.trips - 1, fetches, {});
-  }
+  if (stage.first_reduction < stage.accumulate_from)
+    fetches = in_panel(std::span(loops).first(stage.accumulate_from), Panel::Last, fetches, {});
   const auto [block, update] = path[stage.accumulate_from];
   block->insert(update - 1, fetches.begin(), fetches.end());  // Before the tile's start.
 }

@@ -32,7 +32,7 @@ struct plan_runner {
   void* parameters[];
 };
 
-static char* plan_address(const struct plan_runner* self, struct plan_place place) {
+C_API char* plan_address(const struct plan_runner* self, struct plan_place place) {
   if (place.tensor >= 0 && self->buffers[place.tensor] != NULL)
     return (char*)self->buffers[place.tensor] + self->values[place.shift];
   const uintptr_t address =
@@ -215,13 +215,13 @@ static model_status plan_launch(struct plan_runner* self, const struct plan_call
   return MODEL_OK;
 }
 
-C_API model_status plan_run_call(struct plan_runner* self, int call) {
-  return plan_launch(self, &self->plan->calls[call], self->plan->calls[call].run);
+C_API model_status plan_run_call(struct plan_runner* self, const struct plan_call* call) {
+  return plan_launch(self, call, call->run);
 }
 
 static model_status plan_run_calls(void* runner) {
   struct plan_runner* self = runner;
-  for (int call = 0; call < self->plan->call_count; ++call) DEVICE_TRY(plan_run_call(self, call));
+  for (int call = 0; call < self->plan->call_count; ++call) DEVICE_TRY(plan_run_call(self, &self->plan->calls[call]));
   return MODEL_OK;
 }
 
@@ -258,19 +258,33 @@ static model_status plan_list_buffers(const struct plan_runner* self, struct pla
   return plan_check_pasts(self, request);
 }
 
+/* `data` gets the caller's buffers. */
+static model_status plan_begin(struct plan_runner* self, struct plan_request request, void** data, int* is_same) {
+  const struct plan_tables* plan = self->plan;
+  DEVICE_TRY(plan_resize(self, request, is_same));
+  DEVICE_TRY(plan_list_buffers(self, request, data));
+  if (self->device->shares_host_memory) plan_bind(self, data);
+  plan_bind_caches(self, request.kept != NULL ? request.kept->memory : NULL);
+  plan_find_parameters(self);
+  DEVICE_TRY(plan_take_caches(self, request));
+  for (int at = 0; at < plan->input_count; ++at) DEVICE_TRY(plan_copy(self, &plan->tensors[at], data[at], 1));
+  return MODEL_OK;
+}
+
+C_API model_status plan_take_inputs(struct plan_runner* self, struct plan_request request) {
+  int is_same = 0;
+  void* data[self->plan->tensor_count + 1];
+  self->are_on_device = 0;
+  return plan_begin(self, request, data, &is_same);
+}
+
 /* The driver does not let one graph launch another, so the caller's takes the kernels one by one. */
 static model_status plan_carry_out(struct plan_runner* self, struct plan_request request, int is_captured) {
   const struct plan_tables* plan = self->plan;
   struct device_driver* device = self->device;
   int is_same = 0;
-  DEVICE_TRY(plan_resize(self, request, &is_same));
   void* data[plan->tensor_count + 1];
-  DEVICE_TRY(plan_list_buffers(self, request, data));
-  if (device->shares_host_memory) plan_bind(self, data);
-  plan_bind_caches(self, request.kept != NULL ? request.kept->memory : NULL);
-  plan_find_parameters(self);
-  DEVICE_TRY(plan_take_caches(self, request));
-  for (int at = 0; at < plan->input_count; ++at) DEVICE_TRY(plan_copy(self, &plan->tensors[at], data[at], 1));
+  DEVICE_TRY(plan_begin(self, request, data, &is_same));
 
   const int is_one_graph = is_same && !is_captured && device->record != NULL;
   if (is_one_graph && self->graph == NULL)

@@ -80,8 +80,12 @@ C_API model_status plan_start(const struct plan_tables* plan, struct device_driv
 C_API model_status plan_run(struct plan_runner* runner, struct plan_request request, int are_on_device);
 /* The same on the device's memory, into the graph that the caller captures on `queue`. */
 C_API model_status plan_run_captured(struct plan_runner* runner, struct plan_request request, void* queue);
-/* Starts one call again, on the buffers of the last run. */
-C_API model_status plan_run_call(struct plan_runner* runner, int call);
+/* The start of a run on host memory: it takes the sizes and the inputs, and starts no call. */
+C_API model_status plan_take_inputs(struct plan_runner* runner, struct plan_request request);
+/* Starts one call, on the buffers of the last run. */
+C_API model_status plan_run_call(struct plan_runner* runner, const struct plan_call* call);
+/* Where a place lay in the last run. */
+C_API char* plan_address(const struct plan_runner* runner, struct plan_place place);
 /* Accepts null. A device that could not be entered is left alone. */
 C_API void plan_end(struct plan_runner* runner, int is_entered);
 

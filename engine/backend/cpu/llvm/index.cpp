@@ -1,6 +1,8 @@
 #include "engine/backend/cpu/llvm/index.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "engine/support/error.h"
@@ -45,11 +47,65 @@ Index IndexEmitter::combine(Op op, const std::vector<Index>& x) {
     if (op == Op::Mul && x[0].is_constant()) return add_scaled({}, x[1], x[0].constant);
   }
   const bool uniform = std::ranges::all_of(x, &Index::is_uniform);
+  if (std::optional<Index> known = uniform ? std::nullopt : combine_by_lane(op, x)) return *known;
   std::vector<llvm::Value*> values(x.size());
   std::ranges::transform(x, values.begin(),
                          [&](const Index& index) { return uniform ? scalar(index) : vector(index); });
   llvm::Value* result = calculate(op, values);
   return uniform ? variable(result) : Index{.irregular = result};
+}
+
+/// `index` is uniform.
+Index IndexEmitter::with_lane_offsets(Index index, std::vector<int64_t> offsets) {
+  const int64_t step = offsets[1] - offsets[0];
+  if (std::ranges::adjacent_find(offsets, [&](int64_t a, int64_t b) { return b - a != step; }) == offsets.end()) {
+    index.constant += offsets[0];
+    index.lane_step = step;
+    return index;
+  }
+  const std::vector<uint32_t> numbers(offsets.begin(), offsets.end());
+  index.irregular = builder_.CreateAdd(vector(index), llvm::ConstantDataVector::get(builder_.getContext(), numbers));
+  index.lane_offsets = std::move(offsets);
+  return index;
+}
+
+// A division keeps the lanes' differences known if the terms are whole multiples of the divisor, or if no
+// multiple of it can fall among the lanes.
+std::optional<Index> IndexEmitter::combine_by_lane(Op op, const std::vector<Index>& x) {
+  const auto is_known = [](const Index& index) { return index.irregular == nullptr || !index.lane_offsets.empty(); };
+  if (x.size() != 2 || !std::ranges::all_of(x, is_known)) return {};
+  const auto in_lane = [](const Index& index, unsigned lane) {
+    return index.constant + (index.lane_offsets.empty() ? lane * index.lane_step : index.lane_offsets[lane]);
+  };
+  std::vector<int64_t> offsets(lanes_);
+  for (unsigned lane = 0; lane < lanes_; ++lane) {
+    offsets[lane] = static_cast<int64_t>(
+        apply(op, static_cast<double>(in_lane(x[0], lane)), static_cast<double>(in_lane(x[1], lane)), 0));
+  }
+  Index first{x[0].terms};
+  const Index second{x[1].terms};
+  if (op == Op::Add || op == Op::Sub)
+    return with_lane_offsets(add_scaled(first, second, op == Op::Add ? 1 : -1), offsets);
+  if (op == Op::Mul && (x[0].is_constant() || x[1].is_constant())) {
+    const int64_t factor = x[x[0].is_constant() ? 0 : 1].constant;
+    return with_lane_offsets(add_scaled({}, x[0].is_constant() ? second : first, factor), offsets);
+  }
+  if ((op != Op::FloorDiv && op != Op::Mod) || !x[1].is_constant() || x[1].constant <= 0) return {};
+  int64_t common = x[1].constant;
+  for (const auto& [age, factor] : first.terms) common = std::gcd(common, factor);
+  if (common == x[1].constant) {
+    for (auto& [age, factor] : first.terms) factor /= common;
+    return with_lane_offsets(op == Op::Mod ? Index{} : first, offsets);
+  }
+  const auto stretch_of = [&](unsigned lane) {
+    return std::floor(static_cast<double>(in_lane(x[0], lane)) / static_cast<double>(common));
+  };
+  for (unsigned lane = 0; lane < lanes_; ++lane) {
+    if (stretch_of(lane) != stretch_of(0)) return {};
+    offsets[lane] = op == Op::Mod ? in_lane(x[0], lane) - in_lane(x[0], 0) : 0;
+  }
+  first.constant = in_lane(x[0], 0);
+  return with_lane_offsets(combine(op, {first, x[1]}), offsets);
 }
 
 llvm::Value* IndexEmitter::calculate(Op op, const std::vector<llvm::Value*>& x) {

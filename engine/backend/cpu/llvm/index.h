@@ -2,6 +2,8 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include <optional>
+
 #include "engine/formula/formula.h"
 
 namespace runnel::llvm_codegen {
@@ -12,7 +14,10 @@ struct Index {
   std::map<size_t, int64_t> terms{};  ///< Run-time scalars, by their age, with their factors.
   int64_t constant = 0;
   int64_t lane_step = 0;
-  llvm::Value* irregular = nullptr;  ///< If set, the whole value as a vector of i32; the rest is unused.
+  llvm::Value* irregular = nullptr;  ///< If set, the whole value as a vector of i32.
+  /// Set beside that if the lanes differ by known numbers. The value is then also the terms and the constant
+  /// plus these.
+  std::vector<int64_t> lane_offsets{};
 
   bool is_constant() const { return terms.empty() && is_uniform(); }
   bool is_uniform() const { return lane_step == 0 && irregular == nullptr; }
@@ -41,6 +46,8 @@ class IndexEmitter {
 
  private:
   Index combine(Op op, const std::vector<Index>& x);
+  std::optional<Index> combine_by_lane(Op op, const std::vector<Index>& x);
+  Index with_lane_offsets(Index index, std::vector<int64_t> offsets);
   llvm::Value* calculate(Op op, const std::vector<llvm::Value*>& x);
   llvm::Value* term(size_t age, int64_t factor);
 

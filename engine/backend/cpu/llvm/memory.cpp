@@ -175,13 +175,20 @@ llvm::Value* MemoryEmitter::load(const Access& access) {
   if (is_all_false(inside.uniform) || is_all_false(inside.by_lane)) return fill;
   llvm::Value* base = bases_.at(access.tensor);
   llvm::Value* mask = offset.is_uniform() ? nullptr : both(mask_, inside.by_lane);
-  const int64_t step = offset.irregular == nullptr ? offset.lane_step : -1;
-  if (mask == nullptr && (step == 0 || step == 1)) {
-    llvm::Value* address = address_of(access.tensor, offset);
-    if (inside.uniform != nullptr) {
-      address = builder_.CreateSelect(inside.uniform, address, fill_address(fill));
-    }
+  const auto load_whole = [&](const Index& from) {
+    llvm::Value* address = address_of(access.tensor, from);
+    if (inside.uniform != nullptr) address = builder_.CreateSelect(inside.uniform, address, fill_address(fill));
     return builder_.CreateAlignedLoad(type, address, alignment_of(type));
+  };
+  const int64_t step = offset.irregular == nullptr ? offset.lane_step : -1;
+  if (mask == nullptr && (step == 0 || step == 1)) return load_whole(offset);
+  // The elements of one vector in another order.
+  if (mask == nullptr && !offset.lane_offsets.empty()) {
+    const auto [first, last] = std::ranges::minmax(offset.lane_offsets);
+    std::vector<int> order;
+    for (const int64_t at : offset.lane_offsets) order.push_back(static_cast<int>(at - first));
+    if (last - first + 1 == indices_.lanes())
+      return builder_.CreateShuffleVector(load_whole({offset.terms, offset.constant + first}), order);
   }
   if (inside.uniform != nullptr) {
     mask = both(mask, builder_.CreateVectorSplat(indices_.lanes(), inside.uniform));
