@@ -137,6 +137,10 @@ class GuiTest : public QObject {
       auto* field = dialog.findChild<QWidget*>(qt(setting.flag));
       QString expected = "--" + qt(setting.flag) + " 7";
       if (auto* number = qobject_cast<QSpinBox*>(field)) number->setValue(7);
+      if (auto* share = qobject_cast<QDoubleSpinBox*>(field)) {
+        share->setValue(0.07);
+        expected.replace("7", "0.07");
+      }
       if (auto* line = qobject_cast<QLineEdit*>(field)) line->setText("7");
       if (auto* lines = qobject_cast<QPlainTextEdit*>(field)) lines->setPlainText("7");
       if (auto* choice = qobject_cast<QComboBox*>(field)) {

@@ -83,6 +83,7 @@ std::vector<Timeline> timelines_after(const std::vector<PeerRace>& races, Peer& 
 PeerRace mean_of(const std::vector<PeerRace>& races) {
   PeerRace mean = std::ranges::max(races, {}, &PeerRace::max_error);
   mean.sizes.clear();
+  mean.rms_error = std::ranges::max(races, {}, &PeerRace::rms_error).rms_error;
   for (double PeerRace::* figure :
        {&PeerRace::latency_ms, &PeerRace::peer_ms, &PeerRace::lowest_speedup, &PeerRace::highest_speedup}) {
     std::vector<double> each(races.size());

@@ -37,6 +37,8 @@ LoadedModel::LoadedModel(const Options& options) {
                reason.substr(0, reason.find("\n\n")));
   }
   report_precision(workload, target, partition.tasks);
+  if (const std::string notice = choice_notice(workload, partition.graph, target); !notice.empty())
+    fmt::print(stderr, "{}\n", notice);
   given.for_inputs(partition.graph,
                    sizes);  // An input that does not fit should show before anything is compiled.
   schedules = apply_schedules(partition.tasks, target, session ? &*session : nullptr,

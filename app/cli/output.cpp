@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "app/cli/layer_output.h"
+#include "engine/graph/labels.h"
+#include "sessions/analysis/accuracy.h"
 #include "sessions/analysis/ranges.h"
 #include "sessions/analysis/roofline.h"
 #include "sessions/analysis/subject.h"
@@ -29,6 +31,29 @@ void add_totals(const SessionState& state, Json& json) {
   json["disturbed_races"] = state.disturbed_races();
   json["disturbed_trials"] =
       std::ranges::count_if(state.trials(), [](const Trial& trial) { return trial.result.is_disturbed; });
+}
+
+void add_accuracy(const Choice* choice, Json& json) {
+  json.update({{"tolerance", nullptr}, {"held_out_error", nullptr}});
+  if (choice == nullptr) return;
+  json.update({{"tolerance", choice->tolerance}, {"held_out_error", choice->held_out_error()}});
+  Json& accuracy = json["accuracy"] = {{"priced_samples", choice->priced_samples},
+                                       {"held_out_samples", choice->held_out_samples},
+                                       {"pricing_s", choice->pricing_s},
+                                       {"predicted_times", choice->has_predicted_times},
+                                       {"layers", Json::array()},
+                                       {"curve", Json::array()}};
+  for (const Choice::Output& output : choice->outputs)
+    accuracy["outputs"].push_back({{"name", output.name}, {output.is_whole ? "changed_share" : "error", output.error}});
+  for (const auto& [layer, option, of_time, of_error] : layer_shares(*choice, choice->taken)) {
+    accuracy["layers"].push_back({{"products", layer->products},
+                                  {"label", layer->label},
+                                  {"method", option->method},
+                                  {"time_share", of_time},
+                                  {"error_share", of_error}});
+  }
+  for (size_t steps = 0; steps <= choice->steps.size(); ++steps)
+    accuracy["curve"].push_back({choice->error_after(steps), choice->ms_after(steps)});
 }
 
 }  // namespace
@@ -81,6 +106,7 @@ Json task_json(const Task& task) {
             {"label", task.label},
             {"key", task.key},
             {"count", task.count},
+            {"arithmetic", arithmetic_of(task.computation)},
             {"flops", task.flops},
             {"bytes", task.bytes()},
             {"constant_bytes", task.constant_bytes()},
@@ -97,6 +123,7 @@ Json summary_json(const SessionState& state, const std::vector<size_t>& tasks) {
             {"damaged_lines", state.damaged_lines()}, {"tasks", Json::array()}};
   json["summary"] = summary_text(state);
   json["precision"] = name_of(header.workload.chosen_precision());
+  add_accuracy(header.workload.choice.get(), json);
   add_totals(state, json);
   if (const std::optional<Confirmation>& whole = state.confirmation())
     json["whole_model"] = {
@@ -204,9 +231,8 @@ static void print_fates(const SessionState& state, const std::vector<size_t>& ta
 }
 
 void print_summary(const SessionState& state, const std::vector<size_t>& tasks) {
-  const Precision precision = state.header().workload.chosen_precision();
   fmt::print("{} on {}{}\n\n", state.header().workload.text, state.header().target.description(),
-             precision == Precision::Full ? "" : ", at precision " + name_of(precision));
+             accuracy_suffix(state.header().workload));
   std::vector<std::vector<std::string>> rows{
       {"task", "count", "trials", "default", "best", "speed-up", "GFLOP/s", "roofline"}};
   for (std::string& title : std::span(rows.front()).subspan(5)) {
@@ -229,7 +255,7 @@ void print_summary(const SessionState& state, const std::vector<size_t>& tasks) 
   print_table(rows);
   print_ranges(state, tasks);
   fmt::print("\n{}\n", summary_text(state));
-  for (const std::string& line : {warnings_text(state), confirmation_text(state), comparison_text(state)}) {
+  for (const std::string& line : {accuracy_text(state.header()), warnings_text(state), confirmation_text(state), comparison_text(state)}) {
     if (!line.empty()) fmt::print("{}\n", line);
   }
   print_fates(state, tasks);
@@ -254,6 +280,7 @@ Json race_json(const PeerRace& race) {
             {"max_error", race.max_error},   {"numbers", race.numbers}};
   json["interval_ms"] = interval_json(measured_timing(race.latency_ms, race.interval_ms).interval);
   json["peer_interval_ms"] = interval_json(measured_timing(race.peer_ms, race.peer_interval_ms).interval);
+  if (race.tolerance > 0) json.update({{"tolerance", race.tolerance}, {"rms_error", race.rms_error}});
   if (!race.sizes.empty()) json["sizes"] = race.sizes;
   return json;
 }

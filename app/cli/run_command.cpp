@@ -2,6 +2,7 @@
 
 #include "app/cli/loaded_model.h"
 #include "engine/deploy/compiled_model.h"
+#include "engine/deploy/export_library.h"
 #include "engine/io/npy.h"
 #include "engine/support/earlier_output.h"
 #include "engine/support/statistics.h"
@@ -81,7 +82,7 @@ int run_command(const Options& options) {
             {"latency_ms", timing.ms},
             {"runs", samples.size()}};
   if (!sizes.empty()) json["sizes"] = sizes;
-  json["numbers"] = narrowest_numbers(partition.graph);
+  json.update(accuracy_json(partition.graph));
   json.update(schedules_json(partition.tasks, schedules));
   for (size_t t = 0; t < profile.size(); ++t) json["tasks"][t]["latency_ms"] = profile[t];
   if (options.json) {

@@ -4,6 +4,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/output.h"
 #include "app/cli/signals.h"
+#include "sessions/analysis/accuracy.h"
 #include "sessions/analysis/wording.h"
 #include "sessions/tuning/session.h"
 
@@ -76,6 +77,7 @@ Ending tune_with_progress(Session& session, const Options& options, Control& con
 int tune_command(const Options& options) {
   Control& control = stop_on_signals();
   if (!options.tune.workers.empty()) fmt::print(stderr, "Starting the workers\n");
+  if (!options.tune.samples.empty()) fmt::print(stderr, "Judging the tolerance on the samples\n");
   Session session({options.session, options.chosen_workload(), options.target, options.predict_only},
                   options.tune, [&control] { return control.stopped(); });
   const SessionState& state = session.state();
@@ -85,6 +87,9 @@ int tune_command(const Options& options) {
   fmt::print(stderr, "{} {} task{} on the {} target: {}\n", state.trials().empty() ? "Tuning" : "Resuming",
              current.size(), current.size() == 1 ? "" : "s", target.kind_name(), target.description());
   report_precision(state.header().workload, target, state.tasks());
+  if (!session.opening_notice().empty()) fmt::print(stderr, "{}\n", session.opening_notice());
+  if (const std::string accuracy = accuracy_text(state.header()); !accuracy.empty() && (options.json || options.marks_progress))
+    fmt::print(stderr, "{}\n", accuracy);
   const std::string shortage = too_many_threads_text(options.target.threads, target.cpu.threads);
   if (target.kind == DeviceKind::Cpu && !shortage.empty())
     fmt::print(stderr, "That is fewer than asked for: {}\n", shortage);

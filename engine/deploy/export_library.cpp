@@ -202,6 +202,12 @@ std::string kernel_counts_text(const nlohmann::ordered_json& schedules) {
   return text;
 }
 
+nlohmann::ordered_json accuracy_json(const Graph& graph) {
+  Json json{{"numbers", narrowest_numbers(graph)}};
+  if (graph.choice) json.update({{"tolerance", graph.choice->tolerance}, {"held_out_error", graph.choice->held_out_error()}});
+  return json;
+}
+
 nlohmann::ordered_json manifest_of(const Partition& partition, const ModelPlan& plan,
                                    const std::vector<AppliedSchedule>& schedules, const Target& target) {
   const Graph& graph = partition.graph;
@@ -209,9 +215,9 @@ nlohmann::ordered_json manifest_of(const Partition& partition, const ModelPlan& 
             {"device", target.description()},
             {"inputs", tensors_json(graph, graph.inputs)},
             {"outputs", tensors_json(graph, graph.outputs)},
-            {"numbers", narrowest_numbers(graph)},
             {"weight_bytes", plan.space_bytes[PLAN_WEIGHTS]},
             {"seeded_constants", graph.seeded_constants()}};
+  json.update(accuracy_json(graph));
   for (const auto& [size, range] : graph.sizes)
     json["sizes"].push_back({{"name", size}, {"low", range.low}, {"high", range.high}});
   if (!graph.seeded_constants().empty()) json["warning"] = seeded_weights_warning(graph);

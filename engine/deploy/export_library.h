@@ -31,4 +31,7 @@ nlohmann::ordered_json schedules_json(const std::vector<Task>& tasks,
 /// Those counts in a sentence.
 std::string kernel_counts_text(const nlohmann::ordered_json& schedules);
 
+/// The narrowest `numbers`, and if a tolerance holds, that and its `held_out_error`.
+nlohmann::ordered_json accuracy_json(const Graph& graph);
+
 }  // namespace runnel

@@ -11,6 +11,7 @@
 #include "engine/support/front_end.h"
 #include "engine/support/json.h"
 #include "engine/support/statistics.h"
+#include "engine/tensor/difference.h"
 #include "engine/support/text.h"
 
 namespace runnel {
@@ -95,9 +96,14 @@ PeerRace Peer::race(CompiledModel& model, const Graph& graph, const GivenInputs&
   ++races_;
   model.run();
   result_.sizes = model.sizes();
-  result_.max_error = 0;
-  for (size_t o = 0; o < outputs.size(); ++o)
-    result_.max_error = std::max(result_.max_error, largest_error(model.output(o), read_tensor(outputs[o])));
+  result_.max_error = result_.rms_error = 0;
+  result_.tolerance = graph.choice && graph.choice->taken > 0 ? graph.choice->tolerance : 0;
+  for (size_t o = 0; o < outputs.size(); ++o) {
+    const HostTensor found = model.output(o), wanted = read_tensor(outputs[o]);
+    result_.max_error = std::max(result_.max_error, largest_error(found, wanted));
+    if (is_floating(found.type))
+      result_.rms_error = std::max(result_.rms_error, std::min<double>(error_against(found, wanted), FLT_MAX));
+  }
 
   std::vector<double> ours, theirs, speedups;
   for (int turn = 0; turn < turns; ++turn) {

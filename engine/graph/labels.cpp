@@ -4,7 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 
+#include "engine/graph/rounding.h"
 #include "engine/schedule/structure.h"
 
 namespace runnel {
@@ -54,6 +56,28 @@ std::string_view operand_type_name(const Computation& computation) {
 }
 
 }  // namespace
+
+std::string arithmetic_of(const Computation& computation) {
+  static constexpr std::array<std::string_view, 6> kCoarsestFirst{"weights8", "bfloat16", "float16", "int16", "tf32", kExact};
+  std::set<std::string_view> found{kExact};
+  for (const Stage& stage : computation.stages) {
+    if (!has_reuse(stage) || stage.reducer != Reducer::Sum) continue;
+    std::set<Role> with_bytes;
+    for_each_node(stage.term, [&](const Value& part) {
+      if (part.op() == ValueOp::Cast && is_floating(part.cast_type())) found.insert(facts_of(part.cast_type()).name);
+      if (part.op() != ValueOp::Load) return;
+      const Tensor& tensor = computation.tensor(part.access().tensor);
+      if (is_integer(tensor.type) && size_of(tensor.type) == 1) with_bytes.insert(tensor.role);
+      found.insert(facts_of(tensor.leeway == Leeway::Round ? DataType::Int16 : tensor.type).name);
+    });
+    if (with_bytes.empty()) continue;
+    const bool are_only_weights = with_bytes == std::set{Role::Constant};
+    if (has_operation(stage.term, ValueOp::ShiftRight)) return "weights4";
+    if (!are_only_weights) return "int8";
+    found.insert("weights8");
+  }
+  return std::string(*std::ranges::find_if(kCoarsestFirst, [&](std::string_view name) { return found.contains(name); }));
+}
 
 std::string label_of(const Node& node) {
   std::string label = node.caption.label;

@@ -12,6 +12,10 @@ void caption_spelled_functions(Graph& graph);
 /// The label of a finished kernel. It starts with the type of its main operand, unless that is float32.
 std::string label_of(const Node& node);
 
+/// The coarsest numbers that its products multiply: "weights4" or "weights8" for whole weights beside others,
+/// "int8", "int16", "bfloat16", "float16" or "tf32". It is "exact" for float32, and without a product.
+std::string arithmetic_of(const Computation& computation);
+
 /// Numbers the labels that several tasks share, as in "Softmax, 8x64 (2)". The tasks that the model runs have
 /// the first pick.
 void distinguish_labels(std::vector<Task>& tasks);

@@ -14,7 +14,11 @@ namespace {
 /// A kernel of several stages, each of which writes a tensor with a dimension for each of its axes.
 class StageList {
  public:
-  explicit StageList(Edge x) : x_(x), computation_{{{"x", x.shape(), Role::Input}}, {}} {}
+  /// Stages read them under their `operand_name`.
+  explicit StageList(Edges operands) : operands_(std::move(operands)) {
+    for (const Edge operand : operands_)
+      computation_.tensors.push_back({operand_name(computation_.tensors.size()), operand.shape(), Role::Input});
+  }
 
   Access add(const std::string& name, Stage stage) {
     stage.target = {name, operators::symbols(stage.axes)};
@@ -22,13 +26,13 @@ class StageList {
     return computation_.stages.emplace_back(std::move(stage)).target;
   }
 
-  Edge finish(const std::string& label) {
+  Edge finish(const std::string& label, DataType type = DataType::Float32) {
     computation_.tensors.back().role = Role::Output;
-    return add_unfolded_node(label, computation_, {x_}, DataType::Float32);
+    return add_unfolded_node(label, computation_, operands_, type);
   }
 
  private:
-  Edge x_;
+  Edges operands_;
   Computation computation_;
 };
 
@@ -45,7 +49,7 @@ Formula partner_of(const Formula& term, int64_t stride, int flipped) {
 Edge rotated(Edge x, const std::vector<Axis>& axes, const std::function<Access(const Formula& term)>& source,
              bool copies_first, int rotations) {
   const Formula term = axes.back().symbol();
-  StageList list(x);
+  StageList list({x});
   std::optional<Access> last;
   if (copies_first) last = list.add("gathered", {.target = {}, .axes = axes, .result = Value::load(source(term))});
   for (int level = 0; level < rotations; ++level) {
@@ -68,7 +72,7 @@ Edge steps_of_blocks(Edge x, std::vector<Axis> axes, const BlockForm& form) {
   const Axis term = axes.back();
   axes.pop_back();
   const float for_peak = 1 / static_cast<float>(form.input_peak);
-  StageList list(x);
+  StageList list({x});
   if (form.input != BlockForm::Input::ShortBlocks) {
     list.add("y", {{}, axes, {term}, Reducer::Max, abs(element), Value::reduced() * for_peak});
     return list.finish("scale");
@@ -85,6 +89,16 @@ Edge steps_of_blocks(Edge x, std::vector<Axis> axes, const BlockForm& form) {
                  .axes = axes,
                  .result = peak * max(sqrt(max(first, second)) * (1 / kShortInputNorm), for_peak)});
   return list.finish("scale");
+}
+
+Edge codes_of(Edge x, Edge steps, const std::vector<Axis>& axes, int zero) {
+  const std::vector<Axis> blocks(axes.begin(), axes.end() - 1);
+  StageList list({x, steps});
+  const Value step = load("z", operators::broadcast_indices(steps.shape(), blocks));
+  const Access scale = list.add("scale", {.target = {}, .axes = blocks, .result = 1 / max(step, FLT_MIN)});
+  const Value code = rounded(load("x", operators::symbols(axes)) * Value::load(scale));
+  list.add("y", {.target = {}, .axes = axes, .result = zero == 0 ? code : code + static_cast<float>(zero)});
+  return list.finish("quantize", zero == 0 ? DataType::Int8 : DataType::Uint8);
 }
 
 }  // namespace
@@ -107,15 +121,9 @@ RoundedInput round_input(Edge x, const Shape& positions, int64_t channels, const
     shared.insert(positions.size());
     steps = reduce(steps, shared, operators::Reduction::Max);
   }
-  Shape beside_terms = steps.shape();
-  beside_terms.emplace_back(1);
-  const auto code = [&](const Values& v) {
-    return rounded(v[0] * select(less(v[1], FLT_MIN), 0, 1 / v[1])) + static_cast<float>(zero);
-  };
-  const DataType type = zero == 0 ? DataType::Int8 : DataType::Uint8;
-  RoundedInput input{map("quantize", {values, reshape(steps, beside_terms)}, code, type), steps};
+  RoundedInput input{codes_of(values, steps, axes, zero), steps};
   if (form.weight_bits == 4) {
-    StageList list(input.codes);
+    StageList list({input.codes});
     const Value each = load("x", operators::symbols(axes));
     axes.pop_back();
     list.add("y", {{}, axes, {term}, Reducer::Sum, each, to_float(Value::reduced()) / static_cast<float>(form.block)});

@@ -53,6 +53,8 @@ struct PeerRace {
       sizes{};  ///< Of a model with ranges. Without them, its times are geometric means over several races.
   /// Of the two medians over the turns. They are 0 if unknown.
   ConfidenceInterval interval_ms{}, peer_interval_ms{};
+  double tolerance = 0;  ///< The session's, if it has rounded any product.
+  double rms_error = 0;  ///< The `error_against` the peer, of the worst output with floats.
 
   double speedup() const { return peer_ms / latency_ms; }
 };

@@ -13,7 +13,7 @@ namespace runnel {
 namespace {
 
 /// A method is not even timed if it is predicted to take this many times as long as a more exact one.
-constexpr double kHopeless = 1.25;
+constexpr double kHopeless = 1.5;
 
 struct Untuned {
   LoopNest nest;

@@ -5,14 +5,10 @@
 
 namespace runnel {
 
-/// For floats, the RMS of the differences over that of `exact`. Elements that are not finite there must be the
-/// same, or the error is infinite. For other types, the share of the elements that differ.
-double error_against(const HostTensor& found, const HostTensor& exact);
-
 /// Runs mixes of a model's methods on its samples, and compares their outputs with the exact ones.
 class ErrorMeter {
  public:
-  /// One figure for each of the graph's outputs.
+  /// The `error_against` the exact model, for each of the graph's outputs.
   using Errors = std::vector<double>;
 
   ErrorMeter(Alternatives& alternatives, const Samples& samples) : alternatives_(alternatives), samples_(samples) {}

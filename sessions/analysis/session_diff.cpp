@@ -146,6 +146,10 @@ std::vector<std::string> caveats_of(const SessionState& first, const SessionStat
                                   one.predict_only ? "A" : "B"));
   }
   note("precisions", name_of(one.workload.chosen_precision()), name_of(other.workload.chosen_precision()));
+  const auto tolerance_of = [](const SessionHeader& header) {
+    return header.workload.choice ? fmt::format("{}", header.workload.choice->tolerance) : "none";
+  };
+  note("tolerances", tolerance_of(one), tolerance_of(other));
   if (one.workload_path.empty() || one.workload_path != other.workload_path)
     note("workloads", printable(one.workload.text), printable(other.workload.text));
   if (one.workload.dimensions != other.workload.dimensions || one.typical_sizes != other.typical_sizes)

@@ -33,6 +33,11 @@ std::string lost_cores_text(const SessionState& state) {
 std::string outputs_text(const PeerRace& race) {
   const bool is_narrow = race.numbers != PeerRace{}.numbers;
   if (race.max_error == 0) return "The outputs are equal.";
+  if (race.tolerance > 0) {
+    return fmt::format("The outputs' RMS error is {:.2g}, {} the tolerance {}{}.", race.rms_error,
+                       outputs_agree(race) ? "within" : "OVER", race.tolerance,
+                       outputs_agree(race) ? "" : ", which holds only for inputs like its samples");
+  }
   if (outputs_agree(race)) {
     return fmt::format("{} outputs differ by at most {:.1e} of the largest.",
                        is_narrow ? "With " + race.numbers + " numbers, the" : "The", race.max_error);
@@ -164,6 +169,7 @@ std::string warnings_text(const SessionState& state) {
 
 // One number that is rounded the other way sends the two runs of a narrow model apart.
 bool outputs_agree(const PeerRace& race) {
+  if (race.tolerance > 0) return race.rms_error <= race.tolerance;
   return race.max_error <= (race.numbers != PeerRace{}.numbers ? 0.1 : 1e-3);
 }
 

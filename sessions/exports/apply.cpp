@@ -218,7 +218,10 @@ LibraryReport export_session_library(const SessionState& session, const LibraryR
   LibraryReport report{schedules_json(partition.tasks, schedules),
                        untuned_text(partition.tasks, schedules, request.strict),
                        seeded_weights_warning(partition.graph)};
+  if (const std::string notice = choice_notice(workload, partition.graph, header.target); !notice.empty())
+    report.warning += (report.warning.empty() ? "" : "\n") + notice;
   export_library(partition, schedules, header.target, request.name, request.folder);
+  report.kernels.update(accuracy_json(partition.graph));
   report.kernels["seeded_constants"] = partition.graph.seeded_constants();
   return report;
 }

@@ -43,7 +43,7 @@ struct LibraryRequest {
 struct LibraryReport {
   nlohmann::ordered_json kernels;  ///< As from `schedules_json`.
   std::string untuned;
-  std::string warning;  ///< If its weights are made up.
+  std::string warning;  ///< If its weights are made up, or are not those that its tolerance was judged for.
 };
 LibraryReport export_session_library(const SessionState& session, const LibraryRequest& request);
 

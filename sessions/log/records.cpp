@@ -37,7 +37,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Notice, elapsed_s, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelChange, elapsed_s, networks, refitted)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PeerRace, peer, provider, latency_ms, peer_ms, lowest_speedup,
                                                 highest_speedup, max_error, numbers, sizes, interval_ms,
-                                                peer_interval_ms)
+                                                peer_interval_ms, tolerance, rms_error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Comparison, elapsed_s, trials, race, timeline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Confirmation, elapsed_s, began_ms, ended_ms, changes,
                                                 began_interval_ms, ended_interval_ms, timeline)

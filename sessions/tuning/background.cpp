@@ -22,6 +22,7 @@ Ending BackgroundSession::run(const SessionRequest& request, const std::optional
   }
   Session session(request, *settings, [this] { return control_.stopped(); });
   post(Opened{session.state()});
+  if (!session.opening_notice().empty()) post(Notice{0, session.opening_notice()});
   const Ending ending = session.tune(*settings, control_, [this](const Record& record) { post(record); });
   const std::string failures = failed_tasks_text(session.state());
   if (ending != Ending::Stopped && settings->searches() && !failures.empty()) throw SystemError(failures);

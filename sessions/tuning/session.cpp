@@ -282,12 +282,10 @@ Session::Session(const SessionRequest& request, const TuneSettings& settings, co
       is_new_(!is_session(request.folder)),
       wanted_(header_to_open(workers_, {request, settings, warm_start_}, should_stop)),
       log_(request.folder, wanted_) {
-  std::string notice;
   if (!is_new_) {
-    wanted_ = with_choice(wanted_, state().header().workload.choice, settings, should_stop, notice);
+    wanted_ = with_choice(wanted_, state().header().workload.choice, settings, should_stop, notice_);
     if (const std::optional<Renewal> renewal = renewal_for(state(), wanted_)) log_.append(*renewal);
   }
-  if (!notice.empty()) log_.append(Notice{state().elapsed_s(), notice});
   // The wait for a launcher is no part of the budget.
   if (!workers_.empty()) opened_.emplace();
 }

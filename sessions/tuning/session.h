@@ -26,6 +26,9 @@ class Session {
 
   const SessionState& state() const { return log_.state(); }
 
+  /// For the user, if the session's tolerance no longer holds for its model.
+  const std::string& opening_notice() const { return notice_; }
+
   /// Tunes until a budget is spent or `control` stops it. The first run's clock starts with the constructor.
   Ending tune(const TuneSettings& settings, Control& control, const RecordObserver& observer = {});
 
@@ -36,6 +39,7 @@ class Session {
   bool is_new_ = false;
   SessionHeader wanted_;  ///< As the log's header, but with the GPU that this run uses.
   LogWriter log_;
+  std::string notice_;
 };
 
 }  // namespace runnel

@@ -40,7 +40,7 @@ const std::vector<Setting>& all_settings() {
        "A file from `runnel model train`, in place of the shipped model", "", "FILE"},
       {"without", &S::without, "", "", "Turns a part of the search off, to see what it gives", "", "", parts},
       {"tolerance", &S::tolerance, "Accuracy", "Tolerance",
-       "Lets products round, while each output's RMS error stays under this share of its RMS", "Unchanged", "", {}, false},
+       "Lets products round, while each output's RMS error stays under this share of its RMS", "Unchanged", "SHARE", {}, false},
       {"samples", &S::samples, "Accuracy", "Samples",
        "The folder of real inputs on which the tolerance is judged, with an .npz file for each", "", "DIR", {}, false},
       {"number", &S::number, "Timing", "Runs in a sample", "A sample is the mean of this many runs",

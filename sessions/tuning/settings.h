@@ -65,7 +65,8 @@ struct Setting {
   std::string label;
   std::string meaning;
   std::string unset{};       ///< What holds if it is not given.
-  std::string value_name{};  ///< Of text that has no choices. All but a `COMMAND` is a path.
+  /// Of text that has no choices, where all but a `COMMAND` is a path. A number that is a `SHARE` lies below 1.
+  std::string value_name{};
   std::vector<std::string> choices{};
   bool is_repeated = true;  ///< By a later run that goes on as the last one did.
 

@@ -1,4 +1,4 @@
-"""Real text and photographs as the inputs of published models. Both come with packages that the peers need."""
+"""Real text and photographs as the inputs of published models. They come with Python and with scikit-image."""
 
 import re
 from pathlib import Path

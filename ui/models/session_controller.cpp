@@ -173,7 +173,9 @@ double SessionController::budget_spent() const {
 QString SessionController::activity() const {
   switch (phase_) {
     case Phase::Idle: return tr("not running");
-    case Phase::Opening: return run_ && !run_->workers.empty() ? tr("starting the workers") : tr("opening");
+    case Phase::Opening:
+      if (run_ && !run_->samples.empty()) return tr("judging the tolerance");
+      return run_ && !run_->workers.empty() ? tr("starting the workers") : tr("opening");
     case Phase::Paused: return tr("paused");
     case Phase::Stopping: return tr("stopping");
     case Phase::Following: return tr("following another process");
@@ -212,6 +214,7 @@ void SessionController::adopt(BackgroundSession::Opened found) {
   const std::vector<Trial>& known = state_.trials();
   const std::vector<Trial>& fresh = found.state.trials();
   const bool continues = opening_folder_ == folder_ && found.state.header().holds(state_.tasks()) &&
+                         std::ranges::equal(found.state.tasks(), state_.tasks(), {}, &Task::count, &Task::count) &&
                          fresh.size() >= known.size() &&
                          (known.empty() || fresh[known.size() - 1].elapsed_s == known.back().elapsed_s);
   state_ = std::move(found.state);

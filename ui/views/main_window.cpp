@@ -13,6 +13,7 @@
 
 #include "engine/support/error.h"
 #include "engine/support/front_end.h"
+#include "sessions/analysis/accuracy.h"
 #include "ui/models/recent_sessions.h"
 #include "ui/models/text.h"
 #include "ui/views/export_menu.h"
@@ -262,10 +263,7 @@ void MainWindow::on_opened() {
   from_dialog_ = false;
   const SessionHeader& header = session().state().header();
   remember_session({qt(session().folder()), qt(header.workload.text)});
-  const Precision precision = header.workload.chosen_precision();
-  setWindowTitle(
-      qt(header.workload.text + (precision == Precision::Full ? "" : ", at precision " + name_of(precision)))
-          .replace("[*]", "[*][*]"));
+  setWindowTitle(qt(header.workload.text + accuracy_suffix(header.workload)).replace("[*]", "[*][*]"));
   QString tip = tr("Saved in %1").arg(qt(session().folder()));
   for (const std::string& fault : session().state().damage()) tip += tr("\nSkipped %1").arg(qt(fault));
   summary_->setToolTip(plain_tip(tip));

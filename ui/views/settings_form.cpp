@@ -51,6 +51,20 @@ QWidget* SettingsForm::field_for(const Setting& setting, Number TuneSettings::* 
   return box;
 }
 
+QWidget* SettingsForm::field_for_share(const Setting& setting, std::optional<double> TuneSettings::* field) {
+  auto* box = new QDoubleSpinBox;
+  box->setDecimals(4);
+  box->setRange(0, 0.9);
+  box->setSingleStep(0.005);
+  box->setSpecialValueText(qt(setting.unset));
+  connect(box, &QDoubleSpinBox::valueChanged, this, &SettingsForm::edited);
+  readers_.emplace_back([box, field](TuneSettings& settings) {
+    settings.*field = box->value() > 0 ? std::optional(box->value()) : std::nullopt;
+  });
+  writers_.emplace_back([box, field](const TuneSettings& settings) { box->setValue((settings.*field).value_or(0)); });
+  return box;
+}
+
 QWidget* SettingsForm::field_for(const Setting& /*setting*/, bool TuneSettings::* field) {
   auto* box = new QCheckBox;
   box->setChecked(TuneSettings{}.*field);
@@ -107,7 +121,7 @@ SettingsForm::SettingsForm() {
     if (setting.tab.empty()) continue;
     if (!tabs.contains(setting.tab))
       tabs[setting.tab] = new QFormLayout(widget(addTab(new QWidget, qt(setting.tab))));
-    QWidget* editor = std::visit([&](auto field) { return field_for(setting, field); }, setting.field);
+    QWidget* editor = setting.value_name == "SHARE" ? field_for_share(setting, std::get<std::optional<double> TuneSettings::*>(setting.field)) : std::visit([&](auto field) { return field_for(setting, field); }, setting.field);
     editor->setObjectName(qt(setting.flag));
     tabs[setting.tab]->addRow(qt(setting.label), with_tip(editor, qt(setting.meaning)));
   }

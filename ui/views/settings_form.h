@@ -23,6 +23,7 @@ class SettingsForm : public QTabWidget {
  private:
   template <class Number>
   QWidget* field_for(const Setting& setting, Number TuneSettings::* field);
+  QWidget* field_for_share(const Setting& setting, std::optional<double> TuneSettings::* field);
   QWidget* field_for(const Setting& setting, bool TuneSettings::* field);
   QWidget* field_for(const Setting& setting, std::string TuneSettings::* field);
   QWidget* field_for(const Setting& setting, std::vector<std::string> TuneSettings::* field);

@@ -2,6 +2,7 @@
 
 #include <QPainterPath>
 
+#include "sessions/charts/accuracy_chart.h"
 #include "ui/models/text.h"
 #include "ui/widgets/theme.h"
 
@@ -54,6 +55,7 @@ double GraphPainter::slowest_ms() const {
 }
 
 QColor GraphPainter::fill_of(const GraphLayout::Box& box, double slowest) const {
+  if (!methods.empty()) return colour_of(tone_of_arithmetic(methods[calls[box.call].task]), palette);
   const std::optional<Timing>& best = figures[calls[box.call].task].best;
   return best && slowest > 0 ? heat_colour(best->ms / slowest) : palette.window().color();
 }
@@ -125,7 +127,7 @@ void GraphPainter::paint_box(const GraphLayout::Box& box, double slowest) const 
   painter.setFont(bold);
   write(qt(call_name(state.header(), call)), time_string(figures[call.task].best), Qt::ElideLeft);
   painter.setFont(plain);
-  write(qt(state.tasks()[call.task].label), {}, Qt::ElideRight);
+  write(qt(state.tasks()[call.task].label), methods.empty() ? QString() : qt(methods[call.task]), Qt::ElideRight);
   write(qt(printable(call.module)), shape_string(call.shape), Qt::ElideLeft);
   painter.setOpacity(1);
 }

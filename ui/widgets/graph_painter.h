@@ -19,6 +19,7 @@ struct GraphPainter {
   const GraphLayout& layout;
   size_t selected;
   const std::optional<std::set<size_t>>& matches;
+  const std::vector<std::string>& methods;  ///< By task, if they are to colour the boxes.
 
   void paint_graph(const QRectF& exposed) const;
   /// Only the boxes, for a map.

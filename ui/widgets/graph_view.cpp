@@ -22,6 +22,7 @@ GraphView::GraphView() {
 }
 
 void GraphView::set_session(const SessionState& state) {
+  methods_.clear();
   state_ = &state;
   figures_.assign(state.tasks().size(), {});
   calls_ = calls_in(state.header());
@@ -40,6 +41,11 @@ void GraphView::set_figures(std::vector<TaskFigures> figures) {
 
 QString GraphView::description_of(size_t call) const {
   return describe_call(*state_, calls_[call], figures_[calls_[call].task]);
+}
+
+void GraphView::colour_by_methods(std::vector<std::string> methods) {
+  methods_ = std::move(methods);
+  viewport()->update();
 }
 
 void GraphView::set_folded(bool folded) {
@@ -134,7 +140,7 @@ void GraphView::paintEvent(QPaintEvent* /*event*/) {
   QPainter painter(viewport());
   painter.setRenderHint(QPainter::Antialiasing);
   const GraphPainter graph{painter, palette(), *state_,   figures_, calls_,
-                           blocks_, layout_,   selected_, matches_};
+                           blocks_, layout_,   selected_, matches_, methods_};
   const QRectF exposed = to_view().inverted().mapRect(graph_area());
   painter.setTransform(to_view());
   graph.paint_graph(exposed);

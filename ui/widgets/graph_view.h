@@ -20,6 +20,8 @@ class GraphView : public QAbstractScrollArea {
   void set_session(const SessionState& state);
   /// By task. The boxes show these times, and take their colours from them.
   void set_figures(std::vector<TaskFigures> figures);
+  /// By task. Without any, the times give the colours again.
+  void colour_by_methods(std::vector<std::string> methods);
   void set_folded(bool folded);
   /// The others are dimmed. Nothing dims none.
   void set_matches(std::optional<std::set<size_t>> calls);
@@ -65,6 +67,7 @@ class GraphView : public QAbstractScrollArea {
 
   const SessionState* state_ = nullptr;
   std::vector<TaskFigures> figures_;
+  std::vector<std::string> methods_;
   std::vector<KernelCall> calls_;
   std::vector<RepeatedBlock> blocks_;
   std::set<size_t> unfolded_;

@@ -7,6 +7,7 @@ from typing import Any
 
 from ._programs import AS_TEXT, ERROR_MARK, Dimension, Location, ask, raise_for, start, warn
 from ._progress import Display
+from ._samples import Samples, folder_of
 from ._session import Session
 from ._workload import Content, Workload, source_of
 
@@ -70,6 +71,8 @@ def tune(
     typical: Mapping[str, Sequence[int]] | None = None,
     threads: int | None = None,
     precision: str | None = None,
+    tolerance: float | None = None,
+    samples: Samples | None = None,
     progress: bool = True,
     **settings: Any,
 ) -> Session:
@@ -79,6 +82,8 @@ def tune(
     is a size, or a pair of the lowest and the highest. Every other flag of the command is a keyword too, such
     as `search="evolutionary"`, `refine=False` or `from_=["earlier"]`.
 
+    A `tolerance` needs `samples`: a list of real inputs, each as `Model.run` takes them, or their folder.
+
     Ctrl+C raises `KeyboardInterrupt` once every trial is saved.
     """
     settings |= {"session": session, "time": time, "trials": trials, "target": target, "threads": threads}
@@ -87,8 +92,9 @@ def tune(
     display = Display() if progress else None
     # In a session of its own, the program gets Ctrl+C from here alone. A second one would end it at once.
     with (
+        folder_of(samples) as sampled,
         kept_in(Path(session), source_of(workload)) as subject,
-        start("tune", subject, settings, start_new_session=True, **pipes) as process,
+        start("tune", subject, settings | {"tolerance": tolerance, "samples": sampled}, start_new_session=True, **pipes) as process,
     ):
         try:
             last_words = follow(process, display)

@@ -3,6 +3,7 @@
 #include <QShortcut>
 #include <QTimer>
 
+#include "engine/graph/labels.h"
 #include "sessions/analysis/ranges.h"
 #include "ui/models/text.h"
 #include "ui/widgets/graph_view.h"
@@ -28,11 +29,12 @@ class GraphPanel : public Panel {
     for (QPushButton* small : {closer, further, fit}) small->setFixedWidth(2 * fontMetrics().height());
     found_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
     set_content(
-        column({row({search_, found_, folds_, further, closer, fit}, search_), graph_, nodes_}, graph_));
+        column({row({search_, found_, folds_, by_method_, further, closer, fit}, search_), graph_, nodes_}, graph_));
     connect(graph_, &GraphView::call_clicked, this, &GraphPanel::choose);
     connect(graph_, &GraphView::call_activated, this,
             [&selection] { emit selection.panel_wanted("workbench_workspace"); });
     connect(folds_, &QCheckBox::toggled, graph_, &GraphView::set_folded);
+    connect(by_method_, &QCheckBox::toggled, this, &GraphPanel::colour);
     connect(search_, &QLineEdit::textChanged, this, [this] { search(0); });
     connect(search_, &QLineEdit::returnPressed, this, [this] { search(call_ + 1); });
     new QShortcut(QKeySequence::Find, this, search_, [this] { search_->setFocus(Qt::ShortcutFocusReason); });
@@ -47,6 +49,8 @@ class GraphPanel : public Panel {
       call_ = 0;
       folds_->setChecked(true);
       search_->clear();
+      by_method_->setChecked(state().header().workload.choice != nullptr);
+      colour();
     }
     graph_->set_figures(task_figures(state(), nearest_timed_sizes(state().header(), selection().sizes())));
     const std::vector<KernelCall>& calls = graph_->calls();
@@ -57,6 +61,13 @@ class GraphPanel : public Panel {
       QTimer::singleShot(0, this, [this] { graph_->reveal(call_); });
     }
     show_call();
+  }
+
+  void colour() {
+    std::vector<std::string> methods;
+    for (const Task& task : by_method_->isChecked() ? std::span(state().tasks()) : std::span<const Task>())
+      methods.push_back(arithmetic_of(task.computation));
+    graph_->colour_by_methods(std::move(methods));
   }
 
   void show_call() {
@@ -95,6 +106,8 @@ class GraphPanel : public Panel {
   QCheckBox* folds_ =
       with_tip(named<QCheckBox>("fold", tr("Fo&ld")),
                tr("Shows each repeated block once. A click on a block's title folds or unfolds that one."));
+  QCheckBox* by_method_ = with_tip(named<QCheckBox>("by_method", tr("Method")),
+               tr("Colours each kernel by the numbers that it multiplies, and not by its time."));
   QLabel* nodes_ = plain_label("kernel_nodes");
   GraphView* graph_ = new GraphView;
   size_t call_ = 0;

@@ -1,6 +1,6 @@
 """A new model's first results are compared with PyTorch's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -11,6 +11,8 @@ aten = torch.ops.aten
 # Of an output's largest value.
 TOLERANCE = 1e-3
 TOLERANCE_WITH_16_BITS = 5e-2
+# A tolerance has been judged against Runnel's own exact model. This check is for a wrong translation.
+ROOM_OVER_TOLERANCE = 2
 PRODUCTS = (aten.convolution, aten.mm, aten.bmm, aten.addmm, aten.baddbmm)
 
 
@@ -37,7 +39,18 @@ def differs(found: Any, wanted: Any, tolerance: float) -> bool:
     return not torch.allclose(found, wanted, rtol=0, atol=tolerance * largest, equal_nan=True)
 
 
-def agree(found: Sequence[Any], wanted: Sequence[Any], numbers: str) -> bool:
-    """`numbers` are the coarsest that the model has, as its manifest names them."""
-    tolerance = TOLERANCE if numbers == "float32" else TOLERANCE_WITH_16_BITS
+def strays(found: Any, wanted: Any, tolerance: float) -> bool:
+    """The integers of a model that rounds may change."""
+    if found.shape != wanted.shape or found.dtype != wanted.dtype:
+        return True
+    finite = wanted.isfinite()
+    ours, theirs = found[finite].double(), wanted[finite].double()
+    return wanted.is_floating_point() and not (ours - theirs).norm() <= tolerance * theirs.norm()
+
+
+def agree(found: Sequence[Any], wanted: Sequence[Any], manifest: Mapping[str, Any]) -> bool:
+    if manifest.get("held_out_error"):
+        allowed = ROOM_OVER_TOLERANCE * manifest["tolerance"]
+        return not any(strays(*pair, allowed) for pair in zip(found, wanted, strict=True))
+    tolerance = TOLERANCE if manifest["numbers"] == "float32" else TOLERANCE_WITH_16_BITS
     return not any(differs(*pair, tolerance) for pair in zip(found, wanted, strict=True))

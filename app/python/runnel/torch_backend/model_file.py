@@ -16,8 +16,8 @@ from .operators.builder import ONNX_TYPES, bytes_of, tensor_proto
 MAX_BYTES_INSIDE = 3 << 29
 
 
-class LateWeight:
-    """A weight for `Model`'s `constants`, which is copied only when its turn comes."""
+class LateArray:
+    """A weight for `Model`'s `constants`, or a sample's input, which is copied only when its turn comes."""
 
     def __init__(self, tensor: Any) -> None:
         self.tensor = tensor
@@ -42,7 +42,7 @@ def stand_in(name: str, tensor: Any, location: str) -> Any:
 
 
 @contextlib.contextmanager
-def model_file(model: Any, weights: Mapping[str, Any]) -> Iterator[tuple[Path, dict[str, LateWeight]]]:
+def model_file(model: Any, weights: Mapping[str, Any]) -> Iterator[tuple[Path, dict[str, LateArray]]]:
     """The path of a file in memory, and the largest weights, if it has no room for all.
 
     It has zeros for those, which serve tuning as well.
@@ -56,7 +56,7 @@ def model_file(model: Any, weights: Mapping[str, Any]) -> Iterator[tuple[Path, d
                 append(file, tensor_proto(name, tensor))
             else:
                 append(file, stand_in(name, tensor, "zeros"))
-                late[name] = LateWeight(tensor)
+                late[name] = LateArray(tensor)
         file.flush()
         path = Path(f"/proc/{os.getpid()}/fd/{file.fileno()}")
         if late:

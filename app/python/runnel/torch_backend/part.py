@@ -50,6 +50,10 @@ class Part(torch.nn.Module):  # type: ignore[misc]
         if any(scope.has(sizes, numbers) for scope in self.refused):
             return None
         if len(packing.variants) + len(self.refused) < MAX_COMPILATIONS:
+            if self.settings.tolerance:
+                packing.samples.append((sizes, numbers, kept_arguments(arguments, packing)))
+                if len(packing.samples) < self.settings.samples:
+                    return None
             return self.compile_variant(packing, arguments, sizes, numbers)
         if not self.has_said_the_limit:
             self.has_said_the_limit = True
@@ -76,7 +80,8 @@ class Part(torch.nn.Module):  # type: ignore[misc]
         wanted = self.form.module(*arguments)
         *wider, scope = self.scopes_to_try(sizes, numbers)
         try:
-            variant = Variant(self.form, self.device, wanted)
+            variant = Variant(self.form, self.device, wanted, packing.samples)
+            packing.samples = []
             for candidate in wider:
                 with contextlib.suppress(Error):
                     variant.compile(candidate, packing.stamps.keys(), arguments, self.settings)
@@ -97,11 +102,19 @@ class Part(torch.nn.Module):  # type: ignore[misc]
 
     def check(self, variant: Variant, arguments: Sequence[Any], wanted: Sequence[Any]) -> None:
         found = variant.run(arguments, tuple(self.form.sizes_in(arguments).values()))
-        numbers = variant.model.manifest["numbers"]
-        if agree(found, wanted, numbers):
+        manifest = variant.model.manifest
+        if agree(found, wanted, manifest):
             return
-        if not agree(found, WithExactProducts(self.form.module).run(*arguments), numbers):
+        if not agree(found, WithExactProducts(self.form.module).run(*arguments), manifest):
             raise Refusal("its results are not PyTorch's")
+
+
+def kept_arguments(arguments: Sequence[Any], packing: Packing) -> list[Any]:
+    """The caller may write into its tensors again. The weights are no part of a sample."""
+    return [
+        None if at in packing.stamps else each.clone() if torch.is_tensor(each) else each
+        for at, each in enumerate(arguments)
+    ]
 
 
 def number_in(argument: Any) -> Any:

@@ -1,6 +1,7 @@
 """A part as it is compiled for some sizes, some numbers and one state of its weights."""
 
 import contextlib
+import hashlib
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -11,10 +12,10 @@ import torch
 from .._core import version
 from .._errors import RunnelWarning
 from .._model import Model
-from .._programs import ask
+from .._programs import ask, warn
 from .._tuning import devices, tune
 from .cache import cached_session
-from .model_file import model_file
+from .model_file import LateArray, model_file
 from .onnx_form import OnnxForm
 from .scope import Scope
 from .settings import Refusal, Settings
@@ -41,8 +42,21 @@ def machine() -> dict[str, Any]:
     return found
 
 
+def can_judge(samples: list[Any], late: Collection[str], settings: Settings) -> bool:
+    """It warns if a tolerance is wanted, and cannot be judged."""
+    if not settings.tolerance:
+        return False
+    if late:
+        warn("Runnel keeps a graph exact, since it judges a tolerance only on up to 1.5 GiB of weights.")
+        return False
+    if all(torch.equal(feed[name].tensor, samples[0][name].tensor) for feed in samples for name in feed):
+        warn("Runnel keeps a graph exact, since the calls that were its samples all had the same inputs.")
+        return False
+    return True
+
+
 def model_of(
-    onnx_model: Any, weights: Any, sizes: Mapping[str, int], settings: Settings, **flags: Any
+    onnx_model: Any, weights: Any, sizes: Mapping[str, int], samples: list[Any], settings: Settings, **flags: Any
 ) -> Model:
     with model_file(onnx_model, weights) as (file, late), contextlib.ExitStack() as stack:
         typical = {name: [size] for name, size in sizes.items() if isinstance(flags["dims"][name], tuple)}
@@ -51,24 +65,33 @@ def model_of(
         if settings.time == 0 or not tasks:
             return Model(file, constants=late, **flags)
 
+        accuracy = {"tolerance": settings.tolerance, "samples": samples} if can_judge(samples, late, settings) else {}
+
         def tune_into(session: Path) -> None:
-            search = flags | {"typical": typical, "early_stop": PATIENCE}
+            search = flags | accuracy | {"typical": typical, "early_stop": PATIENCE}
             tune(file, session, time=settings.time, progress=settings.progress, **search)
 
         shapes = {name: (weight.dtype, weight.shape) for name, weight in weights.items()}
         key = (
             repr((version, machine(), flags, settings.time, shapes)).encode() + onnx_model.SerializeToString()
         )
+        if accuracy:
+            # Its choices hold for these weights alone.
+            key += repr(settings.tolerance).encode() + hashlib.sha256(file.read_bytes()).digest()
         session = stack.enter_context(cached_session(settings.cache, key, tune_into))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RunnelWarning)  # A short budget leaves kernels untuned.
-            return Model(file, session, constants=late, **flags)
+            # With no precision of its own, the model takes the session's, and so its tolerance.
+            return Model(file, session, constants=late, **flags | {"precision": None})
 
 
 class Variant:
-    def __init__(self, form: OnnxForm, device: Any, examples: Sequence[Any]) -> None:
-        """`examples` are PyTorch's own results, whose types and layouts it will give."""
-        self.form, self.device = form, device
+    def __init__(self, form: OnnxForm, device: Any, examples: Sequence[Any], calls: Sequence[Any]) -> None:
+        """`examples` are PyTorch's own results, whose types and layouts it will give.
+
+        A tolerance is judged on the `calls`, as `Packing.samples` has them.
+        """
+        self.form, self.device, self.calls = form, device, calls
         self.orders = [order_in_memory(example) for example in examples]
         self.dtypes = [example.dtype for example in examples]
         self.shapes: dict[tuple[int, ...], list[list[int]]] = {}
@@ -84,7 +107,13 @@ class Variant:
         else:
             flags["threads"] = torch.get_num_threads()
         values = {f"x{at}": arguments[at] for at in weights}
-        self.model = model_of(onnx_model, values, self.form.sizes_in(arguments), settings, **flags)
+        samples = [
+            {f"x{at}": LateArray(self.input_for(given[at], at)) for at in self.inputs}
+            for sizes, numbers, given in self.calls
+            if scope.has(sizes, numbers)
+        ]
+        self.model = model_of(onnx_model, values, self.form.sizes_in(arguments), samples, settings, **flags)
+        self.calls = []
 
     def input_for(self, argument: Any, at: int) -> Any:
         if torch.is_tensor(argument) and argument.dim() > 0:

@@ -29,6 +29,8 @@ class Packing:
     storages: Mapping[int, weakref.ref[Any]]
     variants: list[Any] = field(default_factory=list)
     calls: int = 0
+    # For a tolerance: the sizes, the numbers and the arguments of the calls that no variant has served.
+    samples: list[Any] = field(default_factory=list)
 
 
 class Weights:
