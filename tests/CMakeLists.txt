@@ -1,5 +1,5 @@
 runnel_library(runnel_test_support support)
-target_link_libraries(runnel_test_support PUBLIC runnel_sessions PRIVATE onnx_proto protobuf::libprotobuf)
+target_link_libraries(runnel_test_support PUBLIC runnel_sessions PRIVATE onnx_proto protobuf::libprotobuf minizip)
 target_compile_definitions(runnel_test_support PUBLIC RUNNEL_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
                            PRIVATE RUNNEL_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
 
@@ -66,6 +66,8 @@ runnel_test(policies)
 runnel_test(cpu_schedules)
 runnel_test(guard)
 runnel_test(scaled_methods LLVM)
+runnel_test(rounding)
+runnel_test(tolerance)
 runnel_test(cuda_schedules)
 runnel_test(range_schedules)
 runnel_test(sizes)
@@ -135,6 +137,7 @@ runnel_library(runnel_gui_driver gui)
 target_link_libraries(runnel_gui_driver PUBLIC runnel_views Qt6::Test)
 runnel_test(gui runnel_gui_driver)
 runnel_test(model_workspace runnel_gui_driver)
+runnel_test(accuracy_panel runnel_gui_driver)
 runnel_test(search_workspace runnel_gui_driver)
 runnel_test(workbench_workspace runnel_gui_driver)
 runnel_test(code_panel runnel_gui_driver)
@@ -157,7 +160,7 @@ add_dependencies(ranking_test runnel-bench)
 
 # They test the wheel that ./dev test has installed in that environment.
 if(PROJECT_BINARY_DIR STREQUAL ${PROJECT_SOURCE_DIR}/build)
-  foreach(suite model tuning gpu real_gpu wheel releases trainer torch torch_operators torch_weights torch_networks torch_gpu)
+  foreach(suite model tuning tolerance gpu real_gpu wheel releases trainer torch torch_operators torch_weights torch_networks torch_gpu)
     add_test(NAME python_${suite} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python
              COMMAND ${PROJECT_BINARY_DIR}/venv/bin/python -B -m pytest -q -rs -p no:cacheprovider ${suite}_test.py)
     # That is pytest's status when a whole file is skipped.

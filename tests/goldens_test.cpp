@@ -12,6 +12,7 @@
 #include "engine/support/hash.h"
 #include "sessions/analysis/inspection.h"
 #include "tests/support/chain_cases.h"
+#include "tests/support/rounded_models.h"
 #include "tests/support/testing.h"
 #include "tests/support/typed_tasks.h"
 #include "tests/support/workloads.h"
@@ -61,6 +62,10 @@ std::vector<Computation> products_for(const MatrixInstruction& row) {
   const bool is_for_gpu = row.fragment == Fragment::Warp;
   if (!is_for_gpu && row.w == DataType::Uint8)
     return {awkward_block_product(4, random), awkward_block_product(8, random)};
+  if (row.w == DataType::Normed8) {
+    const Graph convolution = graph_of_text(products_to_round().at("a padded convolution"));
+    return {with_method(convolution, "int8_plain64", device_with(row)).tasks.back().computation};
+  }
   std::vector<Computation> products =
       is_for_gpu ? products_for_gpu(&row, random) : awkward_products({row.x, row.w}, random);
   std::swap(products.front(), products.at(2));

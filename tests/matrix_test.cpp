@@ -18,6 +18,7 @@
 #include "tests/support/chain_cases.h"
 #include "tests/support/models.h"
 #include "tests/support/programs.h"
+#include "tests/support/rounded_models.h"
 #include "tests/support/testing.h"
 #include "tests/support/typed_chains.h"
 #include "tests/support/workloads.h"
@@ -70,14 +71,22 @@ std::vector<Computation> computations_for(const MatrixInstruction& row, std::mt1
   if (row.w == DataType::Uint8)
     return {awkward_block_product(4, random), awkward_block_product(4, random),
             awkward_block_product(8, random)};
-  std::vector<Computation> all = awkward_products({row.x, row.w}, random);
+  std::vector<Computation> all;
+  if (row.w != DataType::Normed8) all = awkward_products({row.x, row.w}, random);
+  // A tolerance's products have blocks along their taps too.
+  const Target chip = chip_with(row.isa, row.extension);
+  for (const Rounding& rounding : roundings()) {
+    if (!rounding.form || !rounding.serves(chip) || size_of(row.x) > 1 || rounding.form->rotations == 0) continue;
+    const auto text = std::next(products_to_round().begin(), static_cast<int>(random() % products_to_round().size()));
+    const Partition model = with_method(graph_of_text(text->second), rounding.name, chip);
+    all.push_back(model.tasks[model.task_of_node.back()].computation);
+  }
   if (row.x == DataType::Int16)
     std::ranges::copy(
         awkward_products({row.extension.empty() ? DataType::Uint8 : DataType::Int8, DataType::Int8}, random),
         std::back_inserter(all));
   if (row.x != DataType::Uint8 && is_integer(row.x)) all.push_back(awkward_block_product(4, random));
   if (row.x != DataType::Bfloat16) return all;
-  const Target chip = chip_with(row.isa, row.extension);
   all.push_back(rounded_dense(chip).tasks.front().computation);
   // A fast enough row also does float32 products, in parts.
   all.push_back(load_workload({"dense:m=21,n=67,k=70", {}}, chip).tasks.front().computation);
@@ -196,7 +205,7 @@ class MatrixTest : public QObject {
     QFETCH(const size_t, position);
     const MatrixInstruction& row = matrix_instructions()[position];
     if (!can_check(row)) QSKIP("it needs qemu-user and ./dev worker aarch64, or an x86 chip");
-    if (row.fragment == Fragment::ShortLanes) QSKIP("only blocks of 4-bit weights fit it");
+    if (row.fragment == Fragment::ShortLanes) QSKIP("only short blocks fit it");
     const Target target = chip_with(row.isa, row.extension);
     if (row.name == "usdot" || row.name == "bfdot")
       QSKIP("products of several rows take a matrix of its chip's");
@@ -205,10 +214,9 @@ class MatrixTest : public QObject {
     for (size_t seed = 0; seed < seeds; ++seed) {
       std::mt19937_64 random(100 * position + seed);
       for (size_t turn = position + seed; const auto& [name, chain] : typed_chains({row.x, row.w})) {
-        if (turn++ % 3 != 0 && is_integer(row.x)) continue;
         std::vector<Sketch> sketches = generate_sketches(chain, target);
         std::erase_if(sketches, [&](const Sketch& sketch) { return products_by(row, sketch) == 0; });
-        if (sketches.empty()) continue;
+        if (sketches.empty() || (turn++ % 3 != 0 && is_integer(row.x) && checked > 0)) continue;
         const Sketch& sketch = sketches[random() % 2 == 0 ? 0 : random() % sketches.size()];
         const std::string fault = fault_in_random_schedule(row, chain, sketch, random);
         QVERIFY2(fault.empty(), fmt::format("seed {}, {}, {}: {}", seed, name, sketch.name, fault).c_str());

@@ -16,10 +16,12 @@
 #include "engine/support/draft_folder.h"
 #include "engine/support/error.h"
 #include "sessions/tuning/devices.h"
+#include "tests/support/chain_cases.h"
 #include "tests/support/fault_cases.h"
 #include "tests/support/gpu_cases.h"
 #include "tests/support/models.h"
 #include "tests/support/onnx_text.h"
+#include "tests/support/rounded_models.h"
 #include "tests/support/small_decoder.h"
 #include "tests/support/typed_tasks.h"
 #include "tests/support/workloads.h"
@@ -90,6 +92,15 @@ class Cases {
     for (const MatrixInstruction* row : rows) {
       for (const Computation& computation : products_for_gpu(row, random_))
         add(row != nullptr ? row->name : "products", computation, row != nullptr ? "mma" : "matrix");
+    }
+  }
+
+  /// The kernels that round a product's input, and the product of what they give.
+  void add_roundings() {
+    for (const Rounding& row : roundings()) {
+      if (!row.form || !row.serves(target_)) continue;
+      for (const Task& task : with_method(graph_of_text(products_to_round().at("a padded convolution")), row.name, target_).tasks)
+        add(fmt::format("{} of {}", task.name, row.name), task.computation, "");
     }
   }
 
@@ -200,6 +211,7 @@ int run_all(int argc, char** argv) {
   Cases cases(*device, target);
   cases.add_schedules(seeds);
   if (networks > 0) {
+    cases.add_roundings();
     cases.add_faults();
     cases.add_decoder();
     cases.add_networks(networks);

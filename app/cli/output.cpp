@@ -44,7 +44,7 @@ void add_accuracy(const Choice* choice, Json& json) {
                                        {"layers", Json::array()},
                                        {"curve", Json::array()}};
   for (const Choice::Output& output : choice->outputs)
-    accuracy["outputs"].push_back({{"name", output.name}, {output.is_whole ? "changed_share" : "error", output.error}});
+    accuracy["outputs"].push_back({{"name", output.name}, {output.is_whole ? "changed_share" : "error", output.error}, {"worst", output.worst}});
   for (const auto& [layer, option, of_time, of_error] : layer_shares(*choice, choice->taken)) {
     accuracy["layers"].push_back({{"products", layer->products},
                                   {"label", layer->label},

@@ -112,6 +112,22 @@ Formula Footprint::elements(size_t depth) const {
   return name.count(elements_name, min(total, reads));
 }
 
+bool Footprint::shuffles(size_t loop) const {
+  constexpr int kFewestLanes = 4;
+  const auto moves = [&](const Dimension& dimension) { return dimension.steps.contains(loop); };
+  if (std::ranges::count_if(dimensions_, moves) != 1 || !moves(dimensions_.back()) || dimensions_.back().linear)
+    return false;
+  Bindings at;
+  for (const std::string& symbol : symbols_of(dimensions_.back().index)) at[symbol] = 0;
+  std::set<double> positions;
+  for (int lane = 0; lane < kFewestLanes; ++lane) {
+    at[site_->loops[loop].counter.var] = lane;
+    const Formula position = substitute(dimensions_.back().index, at);
+    if (position.is_constant()) positions.insert(position.value());
+  }
+  return positions.size() == kFewestLanes && *positions.rbegin() - *positions.begin() < kFewestLanes;
+}
+
 Formula Footprint::first_stride(size_t loop) const {
   if (std::ranges::all_of(dimensions_, &Dimension::linear)) return stride(loop);
   Formula offset = 0;

@@ -13,7 +13,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice::Option, method, ms, erro
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice::Layer, products, label, options)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice::Step, layer, option, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice::Check, steps, error)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice::Output, name, error, is_whole)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice::Output, name, error, is_whole, worst)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice, tolerance, weights, samples_folder, samples_fingerprint,
                                                 priced_samples, held_out_samples, pricing_s, has_predicted_times,
                                                 other_ms, layers, steps, checks, taken, outputs, margin)
@@ -47,9 +47,9 @@ std::map<std::string, std::string> Choice::methods() const {
   return by_product;
 }
 
-double Choice::held_out_error() const {
+double Choice::held_out_error(double Output::* figure) const {
   double worst = 0;
-  for (const Output& output : outputs) worst = std::max(worst, output.is_whole ? 0 : output.error);
+  for (const Output& output : outputs) worst = std::max(worst, output.is_whole ? 0 : output.*figure);
   return worst;
 }
 

@@ -26,16 +26,16 @@ struct Choice {
     size_t layer = 0, option = 0;
     double error = 0;  ///< Of the whole model after it, by the prices.
   };
-  /// The whole model's error after so many steps, on the worst sample that it was run on.
+  /// The tolerance that so many steps needed in a run of all samples; see `error_to_expect`.
   struct Check {
     size_t steps = 0;
     double error = 0;
   };
-  /// On the worst held-out sample.
   struct Output {
     std::string name;
-    double error = 0;
-    bool is_whole = false;  ///< It has integers or booleans, and `error` is the share of them that changed.
+    double error = 0;       ///< Over the held-out samples, each of which counts alike.
+    bool is_whole = false;  ///< It has integers or booleans, and an error is the share of them that changed.
+    double worst = 0;       ///< Of one of those samples.
   };
 
   double tolerance = 0;
@@ -63,7 +63,7 @@ struct Choice {
   /// The method of each product that is not exact.
   std::map<std::string, std::string> methods() const;
   /// Of the worst output with floats.
-  double held_out_error() const;
+  double held_out_error(double Output::* figure = &Output::error) const;
 };
 
 nlohmann::json choice_to_json(const Choice& choice);

@@ -69,8 +69,10 @@ class VectorFit {
   /// In short lanes, half of a block's terms go into each part.
   bool fits_sums() const {
     const auto& [x, w, batch, depth, scaling] = use_.product;
-    if (row_.fragment != Fragment::ShortLanes || row_.w == DataType::Normed8) return true;
-    if (!scaling || scaling->blocks.empty()) return false;
+    if (row_.fragment != Fragment::ShortLanes) return true;
+    if (!scaling) return false;
+    if (row_.w == DataType::Normed8) return true;
+    if (scaling->blocks.empty()) return false;
     const double terms = point_count(depth.axes) / point_count(scaling->blocks);
     return std::ceil(terms / 2) * -x.lowest() * w.highest() <= INT16_MAX;
   }

@@ -12,8 +12,9 @@
 namespace runnel {
 namespace {
 
-/// A method is not even timed if it is predicted to take this many times as long as a more exact one.
-constexpr double kHopeless = 1.5;
+/// A method is not even timed if its products alone are predicted to take this many times as long as those of a
+/// more exact one.
+constexpr double kHopeless = 1.2;
 
 struct Untuned {
   LoopNest nest;
@@ -145,7 +146,7 @@ Graph Alternatives::without_hopeless_variants() const {
     double fastest_ms = HUGE_VAL;
     for (const Variant& variant : layer.variants) {
       double ms = 0;
-      for (const size_t node : variant.nodes) ms += predicted_ms(node);
+      for (const size_t node : variant.nodes) ms += layer_of_result_.contains(graph().nodes[node].output) ? predicted_ms(node) : 0;
       if (ms > kHopeless * fastest_ms) hopeless.insert(variant.nodes.begin(), variant.nodes.end());
       fastest_ms = std::min(fastest_ms, ms);
     }

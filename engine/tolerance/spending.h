@@ -18,7 +18,8 @@ struct ToleranceRequest {
 /// steps back until that holds on all of them. It runs kernels, so it belongs in a child process.
 Choice spend_tolerance(const Graph& graph, const Samples& samples, const ToleranceRequest& request);
 
-/// The error that 19 in 20 further samples will stay under, if they are like these, and at least the largest.
+/// From the errors of two samples or more. With a confidence of 95%, it bounds both the RMS of the errors of many
+/// further inputs, and the error of one usual input.
 double error_to_expect(const std::vector<double>& errors);
 
 }  // namespace runnel

@@ -17,9 +17,9 @@ Chart accuracy_chart(const Choice& choice, double tolerance) {
     way.points.push_back(point(steps, choice.error_after(steps)));
     stops.add(way.points.back(), steps);
   }
-  Series checked{"run on samples", Series::Style::Diamonds, Tone::Green};
+  Series checked{"needed by the samples", Series::Style::Diamonds, Tone::Green};
   for (const Choice::Check& check : choice.checks) checked.add(point(check.steps, check.error), check.steps);
-  Series kept{"in use", Series::Style::Rings, Tone::Orange};
+  Series kept{"in use, on held-out samples", Series::Style::Rings, Tone::Orange};
   if (choice.taken > 0) kept.add(point(choice.taken, choice.held_out_error()), choice.taken);
 
   Chart chart{.series = {way, stops, checked, kept}};

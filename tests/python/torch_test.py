@@ -250,3 +250,27 @@ def test_a_python_without_memfd_create_compiles_too(monkeypatch, watch):
     monkeypatch.delattr("os.memfd_create", raising=False)
     assert_as_eager_on_each(torch.relu, (randn(3, 4),))
     assert len(watch.models) == 1
+
+
+def test_a_tolerance_is_judged_on_the_first_calls_and_for_these_weights(watch, capsys):
+    for _ in range(2):
+        module = nn.Linear(256, 192).eval()
+        fast = compiled(module, time=0.1, tolerance=0.04, samples=3)
+        known = len(watch.models)
+        for call in range(4):
+            x = randn(32, 256)
+            assert (fast(x) - module(x)).norm() <= 0.04 * module(x).norm()
+            assert len(watch.models) == known + (call >= 2)
+        assert watch.runs[-1]["tolerance"] == 0.04
+        assert "Judging the tolerance" in capsys.readouterr().err
+
+
+def test_a_tolerance_needs_calls_that_differ(watch):
+    module, x = nn.Linear(64, 64).eval(), randn(8, 64)
+    with pytest.raises(Exception, match="seeded noise says nothing"):
+        compiled(module, time=0.1, tolerance=0.04)(x)
+    fast = compiled(module, time=0.1, tolerance=0.04, samples=2, progress=False)
+    fast(x)
+    with pytest.warns(runnel.RunnelWarning, match="all had the same inputs"):
+        assert_as_eager(fast, module, x)
+    assert "tolerance" not in watch.runs[-1]
