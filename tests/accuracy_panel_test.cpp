@@ -24,7 +24,8 @@ class AccuracyPanelTest : public QObject {
 
   QStringList methods() const {
     QStringList all;
-    for (int row = 0; row < user_.rows("layer_methods"); ++row) all << user_.cell("layer_methods", row, "Method");
+    for (int row = 0; row < user_.rows("layer_methods"); ++row)
+      all << user_.cell("layer_methods", row, "Method");
     return all;
   }
 
@@ -62,10 +63,13 @@ class AccuracyPanelTest : public QObject {
     const Choice& choice = *user_.state().header().workload.choice;
     VERIFY_CONTAINS(user_.label("accuracy_summary"), "Within the tolerance 0.3");
     QCOMPARE(user_.series("speed_by_error", "expected").points.size(), choice.steps.size());
-    QCOMPARE(user_.series("speed_by_error", "in use, on held-out samples").points.front().x, choice.held_out_error());
+    QCOMPARE(user_.series("speed_by_error", "in use, on held-out samples").points.front().x,
+             choice.held_out_error());
     QCOMPARE(methods().size(), 2);
     QVERIFY(!methods().contains("exact"));
-    const auto share = [&](int row) { return user_.cell("layer_methods", row, "Error").remove('%').toDouble(); };
+    const auto share = [&](int row) {
+      return user_.cell("layer_methods", row, "Error").remove('%').toDouble();
+    };
     QVERIFY(share(0) >= share(1) && std::abs(share(0) + share(1) - 100) <= 1);
 
     user_.go_to("graph_panel");

@@ -76,8 +76,10 @@ std::vector<Computation> computations_for(const MatrixInstruction& row, std::mt1
   // A tolerance's products have blocks along their taps too.
   const Target chip = chip_with(row.isa, row.extension);
   for (const Rounding& rounding : roundings()) {
-    if (!rounding.form || !rounding.serves(chip) || size_of(row.x) > 1 || rounding.form->rotations == 0) continue;
-    const auto text = std::next(products_to_round().begin(), static_cast<int>(random() % products_to_round().size()));
+    if (!rounding.form || !rounding.serves(chip) || size_of(row.x) > 1 || rounding.form->rotations == 0)
+      continue;
+    const auto text =
+        std::next(products_to_round().begin(), static_cast<int>(random() % products_to_round().size()));
     const Partition model = with_method(graph_of_text(text->second), rounding.name, chip);
     all.push_back(model.tasks[model.task_of_node.back()].computation);
   }

@@ -99,7 +99,9 @@ class Cases {
   void add_roundings() {
     for (const Rounding& row : roundings()) {
       if (!row.form || !row.serves(target_)) continue;
-      for (const Task& task : with_method(graph_of_text(products_to_round().at("a padded convolution")), row.name, target_).tasks)
+      for (const Task& task :
+           with_method(graph_of_text(products_to_round().at("a padded convolution")), row.name, target_)
+               .tasks)
         add(fmt::format("{} of {}", task.name, row.name), task.computation, "");
     }
   }

@@ -1,5 +1,5 @@
-// How a tolerance is spent, and how a session keeps that. Where a test needs certain choices, they go by predicted
-// times, as they do with a worker.
+// How a tolerance is spent, and how a session keeps that. Where a test needs certain choices, they go by
+// predicted times, as they do with a worker.
 
 #include <fmt/format.h>
 
@@ -33,9 +33,12 @@ class ToleranceTest : public QObject {
   Target host_ = probe_host_cpu(2);
 
   fs::path path(const char* name) const { return path_in(folder_, name); }
-  Outcome runnel(const QString& words) const { return run_in(folder_.path(), program("runnel"), words.split(' ')); }
+  Outcome runnel(const QString& words) const {
+    return run_in(folder_.path(), program("runnel"), words.split(' '));
+  }
   Outcome tune(const QString& words) const {
-    return runnel("tune --target cpu --cost-model analytic --trials 1 --dim rows=24 --json " + words + " --worker " + program("runnel-worker"));
+    return runnel("tune --target cpu --cost-model analytic --trials 1 --dim rows=24 --json " + words +
+                  " --worker " + program("runnel-worker"));
   }
 
   Graph classifier(const char* file = "model.onnx") const {
@@ -43,7 +46,8 @@ class ToleranceTest : public QObject {
     return load_graph({path(file), parse_dimensions({"rows=24"})}, none);
   }
   Choice spent(double tolerance, const Target& target, const char* file = "model.onnx") const {
-    return spend_tolerance(classifier(file), read_samples(path("samples"), classifier(file)), {tolerance, target, host_});
+    return spend_tolerance(classifier(file), read_samples(path("samples"), classifier(file)),
+                           {tolerance, target, host_});
   }
 
   /// Of the scores for an input that is no sample.
@@ -69,7 +73,9 @@ class ToleranceTest : public QObject {
     std::vector<std::vector<Price>> layers(6);
     for (std::vector<Price>& options : layers) {
       options.push_back({share(random), {0}});
-      while (options.size() < 3) options.push_back({options.back().ms * share(random), {share(random) * static_cast<double>(options.size())}});
+      while (options.size() < 3)
+        options.push_back(
+            {options.back().ms * share(random), {share(random) * static_cast<double>(options.size())}});
     }
     const auto totals = [&](const std::vector<size_t>& options) {
       std::pair<double, double> sums;
@@ -104,7 +110,8 @@ class ToleranceTest : public QObject {
         sets_over += std::hypot(1, 0.1) > error_to_expect(errors) ? 1 : 0;
         inputs_over += error(random) > error_to_expect(errors) ? 1 : 0;
       }
-      QVERIFY2(sets_over <= 200 && inputs_over > 100 && inputs_over < 480, fmt::format("{} and {}, of {} samples", sets_over, inputs_over, count).c_str());
+      QVERIFY2(sets_over <= 200 && inputs_over > 100 && inputs_over < 480,
+               fmt::format("{} and {}, of {} samples", sets_over, inputs_over, count).c_str());
     }
     // One unstable input counts by its share of the squares.
     const double with_outlier = error_to_expect({1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 3});
@@ -112,7 +119,8 @@ class ToleranceTest : public QObject {
   }
 
   void an_error_sees_what_is_not_finite_and_counts_changed_integers() {
-    const auto error = [](const std::vector<float>& found, const std::vector<float>& exact, DataType type = DataType::Float32) {
+    const auto error = [](const std::vector<float>& found, const std::vector<float>& exact,
+                          DataType type = DataType::Float32) {
       return error_against(tensor_of({4}, found, type), tensor_of({4}, exact, type));
     };
     QCOMPARE(error({3, 5, -INFINITY, NAN}, {3, 4, -INFINITY, NAN}), 0.2);
@@ -150,7 +158,8 @@ class ToleranceTest : public QObject {
   }
 
   void it_steps_back_for_a_sample_that_the_prices_did_not_see() {
-    // The first layer's weights are small on the terms where this input is large, so its rounding errors stand out.
+    // The first layer's weights are small on the terms where this input is large, so its rounding errors
+    // stand out.
     Graph graph = classifier();
     Constant& weights = std::ranges::find(graph.values, "first", &GraphValue::name)->constant.value();
     std::vector<float> values = weights.floats();
@@ -192,14 +201,16 @@ class ToleranceTest : public QObject {
     for (const Choice::Layer& layer : choice.layers) {
       QVERIFY(layer.options.size() > 2);
       for (const Choice::Option& option : std::span(layer.options).subspan(1))
-        QVERIFY2(rounding_named(option.method)->serves(example_gpu()) && option.error > 0, option.method.c_str());
+        QVERIFY2(rounding_named(option.method)->serves(example_gpu()) && option.error > 0,
+                 option.method.c_str());
     }
   }
 
   void a_decoder_is_judged_at_each_sample_s_sizes_with_measured_times() {
     onnx_text::save(path("decoder.onnx"), small_decoder(), kDecoderOpset);
     GivenInputs none;
-    const Graph graph = load_graph({path("decoder.onnx"), parse_dimensions({"tokens=1..4", "past=0..40"})}, none);
+    const Graph graph =
+        load_graph({path("decoder.onnx"), parse_dimensions({"tokens=1..4", "past=0..40"})}, none);
     Samples samples;
     for (const auto& [tokens, past] : {std::pair{4, 0}, {1, 17}, {3, 40}}) {
       samples.all.push_back({"", decoder_step(tokens, past)});
@@ -217,7 +228,8 @@ class ToleranceTest : public QObject {
     const QJsonObject shown = runnel("show tuned --json").json();
     QCOMPARE(shown["tolerance"].toDouble(), 0.03);
     QVERIFY(shown["held_out_error"].toDouble() > 0.003 && shown["held_out_error"].toDouble() <= 0.03);
-    QVERIFY(std::ranges::any_of(shown["tasks"].toArray(), [](const QJsonValue& task) { return task["arithmetic"] != "exact"; }));
+    QVERIFY(std::ranges::any_of(shown["tasks"].toArray(),
+                                [](const QJsonValue& task) { return task["arithmetic"] != "exact"; }));
     VERIFY_CONTAINS(runnel("show tuned").output, "Of the elements of 'classes'");
     const double error = error_of_run("--session tuned");
     QVERIFY2(error > 0.003 && error <= 0.03, std::to_string(error).c_str());
@@ -225,8 +237,14 @@ class ToleranceTest : public QObject {
     QCOMPARE(runnel("export tuned --format library --output library").status, 0);
     QCOMPARE(nlohmann::json::parse(read_file(path("library/export.json")))["tolerance"].get<double>(), 0.03);
     QVERIFY(fs::file_size(path("library/model.weights")) < fs::file_size(path("model.onnx")) * 3 / 4);
-    QCOMPARE(run_in(folder_.filePath("library"), "cc", {"-o", "example", "example.c", "libmodel.a", "-pthread", "-ldl"}).status, 0);
-    QCOMPARE(run_in(folder_.filePath("library"), folder_.filePath("library/example"), {"model.weights", "../other.npy"}).status, 0);
+    QCOMPARE(run_in(folder_.filePath("library"), "cc",
+                    {"-o", "example", "example.c", "libmodel.a", "-pthread", "-ldl"})
+                 .status,
+             0);
+    QCOMPARE(run_in(folder_.filePath("library"), folder_.filePath("library/example"),
+                    {"model.weights", "../other.npy"})
+                 .status,
+             0);
     QCOMPARE(read_file(path("library/output_0.bin")), read_tensor(path("found/output_0.npy")).bytes);
 
     QCOMPARE(runnel("export tuned --format html --output report.html").status, 0);
@@ -236,14 +254,18 @@ class ToleranceTest : public QObject {
 
   void other_weights_run_exactly_until_they_are_judged() {
     QVERIFY(error_of_run("--session tuned", "retrained.onnx") < 1e-5);
-    for (const char* words : {"run retrained.onnx --session tuned --repeat 1 --json",
-                              "export tuned --format library --workload retrained.onnx --output retrained --json"}) {
+    for (const char* words :
+         {"run retrained.onnx --session tuned --repeat 1 --json",
+          "export tuned --format library --workload retrained.onnx --output retrained --json"}) {
       const Outcome outcome = runnel(words);
-      VERIFY_CONTAINS(outcome.errors, "judged for other weights, so all products stay exact. To judge it for these, tune with --tolerance 0.03 and --samples");
+      VERIFY_CONTAINS(outcome.errors,
+                      "judged for other weights, so all products stay exact. To judge it for these, tune "
+                      "with --tolerance 0.03 and --samples");
       QVERIFY(!outcome.json().contains("tolerance"));
     }
     write_npy(path("zeros.npy"), tensor_of({384, 384}, std::vector<float>(size_t{384} * 384)));
-    VERIFY_CONTAINS(runnel("run model.onnx --session tuned --repeat 1 --input second=zeros.npy").errors, "other weights");
+    VERIFY_CONTAINS(runnel("run model.onnx --session tuned --repeat 1 --input second=zeros.npy").errors,
+                    "other weights");
 
     fs::copy(path("tuned"), path("again"));
     VERIFY_CONTAINS(tune("retrained.onnx --session again").errors, "other weights");
@@ -254,7 +276,9 @@ class ToleranceTest : public QObject {
 
   void a_session_resumes_with_its_choice_or_takes_another() {
     fs::copy(path("tuned"), path("resumed"));
-    const auto choices_in_log = [&] { return QString(read_file(path("resumed/log.jsonl")).c_str()).count("\"choice\""); };
+    const auto choices_in_log = [&] {
+      return QString(read_file(path("resumed/log.jsonl")).c_str()).count("\"choice\"");
+    };
     for (const char* words : {"", " --tolerance 0.03", " --tolerance 0.03 --samples samples"})
       QCOMPARE(tune(QString("model.onnx --session resumed") + words).json()["tolerance"].toDouble(), 0.03);
     QCOMPARE(choices_in_log(), 1);
@@ -275,8 +299,12 @@ class ToleranceTest : public QObject {
   void bad_requests_are_refused_and_leave_nothing() {
     const HostTensor x = classifier_input(0);
     const std::map<std::string, std::map<std::string, HostTensor>> odd{
-        {"name", {{"arr_0", x}}}, {"shape", {{"x", classifier_input(0, 5)}}}, {"type", {{"x", HostTensor::of(x.shape, x.floats(), DataType::Float64)}}},
-        {"weights", {{"x", x}, {"first", x}}}, {"bare", {}}, {"twins", {{"x", x}}}};
+        {"name", {{"arr_0", x}}},
+        {"shape", {{"x", classifier_input(0, 5)}}},
+        {"type", {{"x", HostTensor::of(x.shape, x.floats(), DataType::Float64)}}},
+        {"weights", {{"x", x}, {"first", x}}},
+        {"bare", {}},
+        {"twins", {{"x", x}}}};
     for (const auto& [name, arrays] : odd) {
       save_classifier_samples(path(name.c_str()), 1);
       write_npz(path(name.c_str()) / "odd.npz", arrays);
@@ -293,9 +321,12 @@ class ToleranceTest : public QObject {
         {"--tolerance 0.02 --samples nowhere", "cannot read the folder of samples 'nowhere'"},
         {"--tolerance 0.02 --samples tuned", "'tuned' has no sample"},
         {"--tolerance 0.02 --samples twins", "only one distinct sample"},
-        {"--tolerance 0.02 --samples name", "'name/odd.npz' does not fit the model: the model has no input 'arr_0'; it has x"},
-        {"--tolerance 0.02 --samples shape", "'shape/odd.npz' does not fit the model: 'x.npy' has shape 5x256, but 'x' needs 24x256"},
-        {"--tolerance 0.02 --samples type", "'type/odd.npz' does not fit the model: 'x.npy' has type float64, but 'x' needs float32"},
+        {"--tolerance 0.02 --samples name",
+         "'name/odd.npz' does not fit the model: the model has no input 'arr_0'; it has x"},
+        {"--tolerance 0.02 --samples shape",
+         "'shape/odd.npz' does not fit the model: 'x.npy' has shape 5x256, but 'x' needs 24x256"},
+        {"--tolerance 0.02 --samples type",
+         "'type/odd.npz' does not fit the model: 'x.npy' has type float64, but 'x' needs float32"},
         {"--tolerance 0.02 --samples weights", "no input 'first'"},
         {"--tolerance 0.02 --samples bare", "'bare/odd.npz'"},
         {"--tolerance 0.02 --samples cut", "'cut/1.npz': it is no .npz file, or is cut short"},

@@ -44,7 +44,9 @@ void add_accuracy(const Choice* choice, Json& json) {
                                        {"layers", Json::array()},
                                        {"curve", Json::array()}};
   for (const Choice::Output& output : choice->outputs)
-    accuracy["outputs"].push_back({{"name", output.name}, {output.is_whole ? "changed_share" : "error", output.error}, {"worst", output.worst}});
+    accuracy["outputs"].push_back({{"name", output.name},
+                                   {output.is_whole ? "changed_share" : "error", output.error},
+                                   {"worst", output.worst}});
   for (const auto& [layer, option, of_time, of_error] : layer_shares(*choice, choice->taken)) {
     accuracy["layers"].push_back({{"products", layer->products},
                                   {"label", layer->label},
@@ -255,7 +257,8 @@ void print_summary(const SessionState& state, const std::vector<size_t>& tasks) 
   print_table(rows);
   print_ranges(state, tasks);
   fmt::print("\n{}\n", summary_text(state));
-  for (const std::string& line : {accuracy_text(state.header()), warnings_text(state), confirmation_text(state), comparison_text(state)}) {
+  for (const std::string& line : {accuracy_text(state.header()), warnings_text(state),
+                                  confirmation_text(state), comparison_text(state)}) {
     if (!line.empty()) fmt::print("{}\n", line);
   }
   print_fates(state, tasks);

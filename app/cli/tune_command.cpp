@@ -88,7 +88,8 @@ int tune_command(const Options& options) {
              current.size(), current.size() == 1 ? "" : "s", target.kind_name(), target.description());
   report_precision(state.header().workload, target, state.tasks());
   if (!session.opening_notice().empty()) fmt::print(stderr, "{}\n", session.opening_notice());
-  if (const std::string accuracy = accuracy_text(state.header()); !accuracy.empty() && (options.json || options.marks_progress))
+  if (const std::string accuracy = accuracy_text(state.header());
+      !accuracy.empty() && (options.json || options.marks_progress))
     fmt::print(stderr, "{}\n", accuracy);
   const std::string shortage = too_many_threads_text(options.target.threads, target.cpu.threads);
   if (target.kind == DeviceKind::Cpu && !shortage.empty())

@@ -80,7 +80,8 @@ void CompiledModel::set_inputs(const GivenInputs& given, const SizeValues& sizes
 }
 
 plan_request CompiledModel::request() {
-  return {size_list_.empty() ? nullptr : size_list_.data(), buffers_.data(), buffers_.data() + graph_.inputs.size(), nullptr};
+  return {size_list_.empty() ? nullptr : size_list_.data(), buffers_.data(),
+          buffers_.data() + graph_.inputs.size(), nullptr};
 }
 
 void CompiledModel::run() { check_status(plan_run(runner_.get(), request(), 0)); }
@@ -97,14 +98,17 @@ double CompiledModel::time_node(size_t node) {
 
 HostTensor CompiledModel::read(ValueId value) const {
   const auto bytes = static_cast<size_t>(at_sizes(graph_.bytes_of(value), sizes_));
-  HostTensor tensor{at_sizes(graph_.values[value].shape, sizes_), graph_.values[value].type, std::string(bytes, '\0')};
-  if (bytes > 0) device_->download(tensor.bytes.data(), plan_address(runner_.get(), plan_.places.at(value)), bytes);
+  HostTensor tensor{at_sizes(graph_.values[value].shape, sizes_), graph_.values[value].type,
+                    std::string(bytes, '\0')};
+  if (bytes > 0)
+    device_->download(tensor.bytes.data(), plan_address(runner_.get(), plan_.places.at(value)), bytes);
   return tensor;
 }
 
 void CompiledModel::write(ValueId value, const HostTensor& tensor) {
   if (tensor.bytes.empty()) return;
-  device_->upload(plan_address(runner_.get(), plan_.places.at(value)), tensor.bytes.data(), tensor.bytes.size());
+  device_->upload(plan_address(runner_.get(), plan_.places.at(value)), tensor.bytes.data(),
+                  tensor.bytes.size());
 }
 
 HostTensor CompiledModel::tensor(size_t position) const {

@@ -204,7 +204,8 @@ std::string kernel_counts_text(const nlohmann::ordered_json& schedules) {
 
 nlohmann::ordered_json accuracy_json(const Graph& graph) {
   Json json{{"numbers", narrowest_numbers(graph)}};
-  if (graph.choice) json.update({{"tolerance", graph.choice->tolerance}, {"held_out_error", graph.choice->held_out_error()}});
+  if (graph.choice)
+    json.update({{"tolerance", graph.choice->tolerance}, {"held_out_error", graph.choice->held_out_error()}});
   return json;
 }
 

@@ -31,7 +31,7 @@ struct ModelPlan : PlanTables {
   /// Those of a spare node start nothing in the tables, so that a run leaves them out.
   std::vector<std::vector<plan_call>> calls_of_node;
   std::map<ValueId, plan_place> places;  ///< Of the inputs, the outputs and the nodes' results.
-  std::vector<Constant> values;  ///< Of the constants.
+  std::vector<Constant> values;          ///< Of the constants.
 };
 
 /// `schedules` has one entry for each task. The plan points into `partition`.

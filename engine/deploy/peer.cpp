@@ -11,8 +11,8 @@
 #include "engine/support/front_end.h"
 #include "engine/support/json.h"
 #include "engine/support/statistics.h"
-#include "engine/tensor/difference.h"
 #include "engine/support/text.h"
+#include "engine/tensor/difference.h"
 
 namespace runnel {
 namespace {
@@ -102,7 +102,8 @@ PeerRace Peer::race(CompiledModel& model, const Graph& graph, const GivenInputs&
     const HostTensor found = model.output(o), wanted = read_tensor(outputs[o]);
     result_.max_error = std::max(result_.max_error, largest_error(found, wanted));
     if (is_floating(found.type))
-      result_.rms_error = std::max(result_.rms_error, std::min<double>(error_against(found, wanted), FLT_MAX));
+      result_.rms_error =
+          std::max(result_.rms_error, std::min<double>(error_against(found, wanted), FLT_MAX));
   }
 
   std::vector<double> ours, theirs, speedups;

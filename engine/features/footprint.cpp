@@ -115,7 +115,8 @@ Formula Footprint::elements(size_t depth) const {
 bool Footprint::shuffles(size_t loop) const {
   constexpr int kFewestLanes = 4;
   const auto moves = [&](const Dimension& dimension) { return dimension.steps.contains(loop); };
-  if (std::ranges::count_if(dimensions_, moves) != 1 || !moves(dimensions_.back()) || dimensions_.back().linear)
+  if (std::ranges::count_if(dimensions_, moves) != 1 || !moves(dimensions_.back()) ||
+      dimensions_.back().linear)
     return false;
   Bindings at;
   for (const std::string& symbol : symbols_of(dimensions_.back().index)) at[symbol] = 0;

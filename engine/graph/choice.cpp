@@ -14,9 +14,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice::Layer, products, label, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice::Step, layer, option, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice::Check, steps, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice::Output, name, error, is_whole, worst)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice, tolerance, weights, samples_folder, samples_fingerprint,
-                                                priced_samples, held_out_samples, pricing_s, has_predicted_times,
-                                                other_ms, layers, steps, checks, taken, outputs, margin)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Choice, tolerance, weights, samples_folder,
+                                                samples_fingerprint, priced_samples, held_out_samples,
+                                                pricing_s, has_predicted_times, other_ms, layers, steps,
+                                                checks, taken, outputs, margin)
 
 std::vector<size_t> Choice::options_after(size_t count) const {
   std::vector<size_t> options(layers.size());
@@ -65,8 +66,9 @@ Choice choice_from_json(const nlohmann::json& stored) {
     return step.layer < choice.layers.size() && step.option < choice.layers[step.layer].options.size();
   };
   const auto is_check = [&](const Choice::Check& check) { return check.steps <= choice.steps.size(); };
-  if (!(choice.tolerance > 0) || choice.taken > choice.steps.size() || !std::ranges::all_of(choice.layers, is_layer) ||
-      !std::ranges::all_of(choice.steps, is_step) || !std::ranges::all_of(choice.checks, is_check))
+  if (!(choice.tolerance > 0) || choice.taken > choice.steps.size() ||
+      !std::ranges::all_of(choice.layers, is_layer) || !std::ranges::all_of(choice.steps, is_step) ||
+      !std::ranges::all_of(choice.checks, is_check))
     throw InputError("the choices for its tolerance do not fit each other");
   for (Choice::Output& output : choice.outputs) output.name = printable(output.name);
   for (Choice::Layer& layer : choice.layers) {

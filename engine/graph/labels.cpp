@@ -58,13 +58,15 @@ std::string_view operand_type_name(const Computation& computation) {
 }  // namespace
 
 std::string arithmetic_of(const Computation& computation) {
-  static constexpr std::array<std::string_view, 6> kCoarsestFirst{"weights8", "bfloat16", "float16", "int16", "tf32", kExact};
+  static constexpr std::array<std::string_view, 6> kCoarsestFirst{"weights8", "bfloat16", "float16",
+                                                                  "int16",    "tf32",     kExact};
   std::set<std::string_view> found{kExact};
   for (const Stage& stage : computation.stages) {
     if (!has_reuse(stage) || stage.reducer != Reducer::Sum) continue;
     std::set<Role> with_bytes;
     for_each_node(stage.term, [&](const Value& part) {
-      if (part.op() == ValueOp::Cast && is_floating(part.cast_type())) found.insert(facts_of(part.cast_type()).name);
+      if (part.op() == ValueOp::Cast && is_floating(part.cast_type()))
+        found.insert(facts_of(part.cast_type()).name);
       if (part.op() != ValueOp::Load) return;
       const Tensor& tensor = computation.tensor(part.access().tensor);
       if (is_integer(tensor.type) && size_of(tensor.type) == 1) with_bytes.insert(tensor.role);
@@ -76,7 +78,8 @@ std::string arithmetic_of(const Computation& computation) {
     if (!are_only_weights) return "int8";
     found.insert("weights8");
   }
-  return std::string(*std::ranges::find_if(kCoarsestFirst, [&](std::string_view name) { return found.contains(name); }));
+  return std::string(
+      *std::ranges::find_if(kCoarsestFirst, [&](std::string_view name) { return found.contains(name); }));
 }
 
 std::string label_of(const Node& node) {

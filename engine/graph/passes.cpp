@@ -98,7 +98,8 @@ void merge_twins(Graph& graph) {
     for (ValueId& input : node.inputs) input = replaced.contains(input) ? replaced.at(input) : input;
     std::vector<const Node*>& earlier = readers[node.inputs];
     const auto twin = std::ranges::find_if(earlier, [&](const Node* other) {
-      return other->label == node.label && other->rounding == node.rounding && other->spare_for == node.spare_for &&
+      return other->label == node.label && other->rounding == node.rounding &&
+             other->spare_for == node.spare_for &&
              computation_key(other->computation) == computation_key(node.computation);
     });
     if (twin == earlier.end())

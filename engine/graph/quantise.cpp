@@ -19,9 +19,10 @@ namespace {
 /// Arm and GPUs multiply two signed bytes. The vectors of x86 take one that is unsigned.
 int input_zero(const BlockForm& form, const Target& target) {
   if (form.input == BlockForm::Input::ShortBlocks) return form.input_peak;
-  const bool takes_signed = std::ranges::any_of(matrix_instructions_of(target), [](const MatrixInstruction* row) {
-    return row->x == DataType::Int8 && row->w == DataType::Int8 && row->fragment != Fragment::Tiles;
-  });
+  const bool takes_signed =
+      std::ranges::any_of(matrix_instructions_of(target), [](const MatrixInstruction* row) {
+        return row->x == DataType::Int8 && row->w == DataType::Int8 && row->fragment != Fragment::Tiles;
+      });
   return takes_signed || form.weight_bits == 4 || form.input == BlockForm::Input::Floats ? 0 : INT8_MAX + 1;
 }
 
@@ -89,7 +90,8 @@ class Quantiser {
   bool has_plain_operands() const {
     constexpr double kMaxTermsInInt32 = INT32_MAX / (UINT8_MAX * INT8_MAX);
     const auto has_strides = [&](const Axis& axis) {
-      return stride_along(x_, shape_of_tensor(x_), axis.name) && stride_along(w_, shape_of_tensor(w_), axis.name);
+      return stride_along(x_, shape_of_tensor(x_), axis.name) &&
+             stride_along(w_, shape_of_tensor(w_), axis.name);
     };
     const auto moves_weights = [&](const Axis& axis) { return w_.mentions(axis.name); };
     return w_.checked == 0 && packs_compactly(computation_, stage_, w_) &&
@@ -101,8 +103,9 @@ class Quantiser {
   /// Makes `value` an argument, and reads it.
   Value argument(const std::string& wanted, Edge value, Indices at) {
     const std::string name = computation_.fresh_name(wanted);
-    computation_.tensors.insert(computation_.tensors.end() - 1, {name, value.shape(),
-                                value.is_constant() ? Role::Constant : Role::Input, value.type()});
+    computation_.tensors.insert(
+        computation_.tensors.end() - 1,
+        {name, value.shape(), value.is_constant() ? Role::Constant : Role::Input, value.type()});
     values_[name] = graph_.storage_of(value.id);
     return load(name, std::move(at));
   }
@@ -117,7 +120,8 @@ class Quantiser {
     const Shape shape = shape_of_tensor(w_);
     WeightPlaces places{offsets_along(w_, shape, filters_), offsets_along(w_, shape, taps_),
                         offsets_along(w_, shape, {&channels_, 1})};
-    for (const int64_t first = first_offset(w_, shape, stage_); int64_t& offset : places.filters) offset += first;
+    for (const int64_t first = first_offset(w_, shape, stage_); int64_t& offset : places.filters)
+      offset += first;
     return round_weights(graph_.constant_of(values_.at(w_.tensor)).value(), places, form_, zero_);
   }
 
@@ -146,12 +150,13 @@ class Quantiser {
     const auto element = [&](const Indices& position, const Formula& channel) {
       Access source = x_;
       source.tensor = "x";
-      for (size_t p = 0; p < position.size(); ++p) source.indices[p < dimension_ ? p : p + 1] = position[p] + starts[p];
+      for (size_t p = 0; p < position.size(); ++p)
+        source.indices[p < dimension_ ? p : p + 1] = position[p] + starts[p];
       return at_channel(source, channel);
     };
     const size_t first = graph_.nodes.size();
-    const RoundedInput input = round_input(reshape({&graph_, values_.at(x_.tensor)}, shape_of_tensor(x_)), positions,
-                                           channels_.largest(), summed, element, form_, zero_);
+    const RoundedInput input = round_input(reshape({&graph_, values_.at(x_.tensor)}, shape_of_tensor(x_)),
+                                           positions, channels_.largest(), summed, element, form_, zero_);
     for (Node& added : std::span(graph_.nodes).subspan(first)) {
       added.rounding = node_.rounding;
       added.spare_for = node_.spare_for;
@@ -169,7 +174,8 @@ class Quantiser {
     Value w = constant("w_codes", weights.codes, axes_in_turn({filters_, taps_, {block_, byte_}}));
     const Value w_step = constant("w_step", weights.steps, step_axes);
     if (form_.input == BlockForm::Input::Floats) {
-      stage_.term = Value::load(at_channel(x_, block_.symbol() * form_.block + term)) * (to_float(w) * w_step);
+      stage_.term =
+          Value::load(at_channel(x_, block_.symbol() * form_.block + term)) * (to_float(w) * w_step);
     } else {
       Indices at;
       const RoundedInput input = rounded_input(at);

@@ -17,7 +17,8 @@ class StageList {
   /// Stages read them under their `operand_name`.
   explicit StageList(Edges operands) : operands_(std::move(operands)) {
     for (const Edge operand : operands_)
-      computation_.tensors.push_back({operand_name(computation_.tensors.size()), operand.shape(), Role::Input});
+      computation_.tensors.push_back(
+          {operand_name(computation_.tensors.size()), operand.shape(), Role::Input});
   }
 
   Access add(const std::string& name, Stage stage) {
@@ -51,7 +52,8 @@ Edge rotated(Edge x, const std::vector<Axis>& axes, const std::function<Access(c
   const Formula term = axes.back().symbol();
   StageList list({x});
   std::optional<Access> last;
-  if (copies_first) last = list.add("gathered", {.target = {}, .axes = axes, .result = Value::load(source(term))});
+  if (copies_first)
+    last = list.add("gathered", {.target = {}, .axes = axes, .result = Value::load(source(term))});
   for (int level = 0; level < rotations; ++level) {
     const auto at = [&](int flipped) {
       const Formula partner = flipped == 0 ? term : partner_of(term, int64_t{1} << (2 * level), flipped);
@@ -74,14 +76,18 @@ Edge steps_of_blocks(Edge x, std::vector<Axis> axes, const BlockForm& form) {
   const float for_peak = 1 / static_cast<float>(form.input_peak);
   StageList list({x});
   if (form.input != BlockForm::Input::ShortBlocks) {
-    list.add("y", {{}, axes, {term}, Reducer::Max, abs(element), Value::reduced() * for_peak});
+    std::vector<Axis> sharing{term};
+    if (form.input == BlockForm::Input::Rows)
+      sharing.insert(sharing.begin(), std::exchange(axes.back(), {"all", 1}));
+    list.add("y", {{}, axes, sharing, Reducer::Max, abs(element), Value::reduced() * for_peak});
     return list.finish("scale");
   }
   const Value peak = Value::load(list.add("peak", {{}, axes, {term}, Reducer::Max, abs(element)}));
   const Value unit =
       Value::load(list.add("unit", {.target = {}, .axes = axes, .result = 1 / max(peak, FLT_MIN)}));
   const auto squares_of = [&](const char* name, int half) {
-    const Value part = element * unit, is_in_half = Value::index(equal(mod(floor_div(term.symbol(), 2), 2), half));
+    const Value part = element * unit,
+                is_in_half = Value::index(equal(mod(floor_div(term.symbol(), 2), 2), half));
     return Value::load(list.add(name, {{}, axes, {term}, Reducer::Sum, part * part * is_in_half}));
   };
   const Value first = squares_of("first_half", 0), second = squares_of("second_half", 1);
@@ -103,30 +109,31 @@ Edge codes_of(Edge x, Edge steps, const std::vector<Axis>& axes, int zero) {
 
 }  // namespace
 
-RoundedInput round_input(Edge x, const Shape& positions, int64_t channels, const std::set<size_t>& summed,
-                         const std::function<Access(const Indices& position, const Formula& channel)>& element,
-                         const BlockForm& form, int zero) {
+RoundedInput round_input(
+    Edge x, const Shape& positions, int64_t channels, const std::set<size_t>& summed,
+    const std::function<Access(const Indices& position, const Formula& channel)>& element,
+    const BlockForm& form, int zero) {
   std::vector<Axis> axes;
   for (const Size& size : positions) axes.push_back({fmt::format("p{}", axes.size()), size});
   const Indices position = operators::symbols(axes);
   const Axis block{"b", tiles_needed(channels, form.block)}, term{"k", form.block};
   axes.insert(axes.end(), {block, term});
   const auto source = [&](const Formula& at) { return element(position, block.symbol() * form.block + at); };
-  const bool is_in_runs = channels % form.block == 0 && step_length(source(term.symbol()), x.shape(), "k") == 1;
+  const bool is_in_runs =
+      channels % form.block == 0 && step_length(source(term.symbol()), x.shape(), "k") == 1;
   const Edge values = rotated(x, axes, source, !is_in_runs, form.rotations);
 
   Edge steps = steps_of_blocks(values, axes, form);
-  if (form.input == BlockForm::Input::Rows) {
-    std::set<size_t> shared = summed;
-    shared.insert(positions.size());
-    steps = reduce(steps, shared, operators::Reduction::Max);
-  }
+  if (form.input == BlockForm::Input::Rows && !summed.empty())
+    steps = reduce(steps, summed, operators::Reduction::Max);
   RoundedInput input{codes_of(values, steps, axes, zero), steps};
   if (form.weight_bits == 4) {
     StageList list({input.codes});
     const Value each = load("x", operators::symbols(axes));
     axes.pop_back();
-    list.add("y", {{}, axes, {term}, Reducer::Sum, each, to_float(Value::reduced()) / static_cast<float>(form.block)});
+    list.add(
+        "y",
+        {{}, axes, {term}, Reducer::Sum, each, to_float(Value::reduced()) / static_cast<float>(form.block)});
     input.means = list.finish("mean");
   }
   return input;

@@ -15,8 +15,9 @@ struct RoundedInput {
 
 /// `element` gives an element of `x` by its `positions` and its channel, and is 0 past the last channel. The
 /// positions in `summed` change within one sum. A code is `zero` for a value of 0.
-RoundedInput round_input(Edge x, const Shape& positions, int64_t channels, const std::set<size_t>& summed,
-                         const std::function<Access(const Indices& position, const Formula& channel)>& element,
-                         const BlockForm& form, int zero);
+RoundedInput round_input(
+    Edge x, const Shape& positions, int64_t channels, const std::set<size_t>& summed,
+    const std::function<Access(const Indices& position, const Formula& channel)>& element,
+    const BlockForm& form, int zero);
 
 }  // namespace runnel

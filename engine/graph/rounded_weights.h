@@ -16,8 +16,8 @@ std::vector<int64_t> offsets_along(const Access& element, const Shape& shape, st
 /// Its position where all the stage's axes are 0.
 int64_t first_offset(const Access& element, const Shape& shape, const Stage& stage);
 
-/// With `Input::ShortBlocks`, the 2-norm of each half of a block of the input, before it is rounded. A half has
-/// two neighbours out of every four terms, as `vpmaddubsw` pairs them.
+/// With `Input::ShortBlocks`, the 2-norm of each half of a block of the input, before it is rounded. A half
+/// has two neighbours out of every four terms, as `vpmaddubsw` pairs them.
 constexpr float kShortInputNorm = 150;
 /// What four bits hold for a weight of 0.
 constexpr int kNibbleZero = 8;

@@ -90,7 +90,8 @@ Computation bare_product(const Layer& layer, int64_t width) {
   return product;
 }
 
-/// Layers can be stacked if they agree in this: their sum but for its width, its rounding, and the values that it shares.
+/// Layers can be stacked if they agree in this: their sum but for its width, its rounding, and the values
+/// that it shares.
 std::pair<std::string, std::vector<ValueId>> family_of(const Layer& layer, const Rounding* rounding) {
   const Computation product = bare_product(layer, 1);
   std::vector<ValueId> shared;

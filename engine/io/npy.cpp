@@ -109,7 +109,8 @@ std::map<std::string, HostTensor> read_npz(const std::filesystem::path& path) {
   std::string where;
   try {
     if (!archive) throw InputError("it is no .npz file, or is cut short");
-    for (int status = unzGoToFirstFile(archive.get()); status == UNZ_OK; status = unzGoToNextFile(archive.get())) {
+    for (int status = unzGoToFirstFile(archive.get()); status == UNZ_OK;
+         status = unzGoToNextFile(archive.get())) {
       auto [name, content] = read_entry(archive.get());
       if (name.ends_with(".npy")) name.resize(name.rfind('.'));
       where = fmt::format("the array '{}' in ", name);

@@ -23,9 +23,12 @@ std::set<std::filesystem::path> sample_files(const std::filesystem::path& folder
   std::set<std::filesystem::path> files;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     const std::filesystem::path& file = entry.path();
-    if (as_keyword(file.extension().string()) == ".npz" && !file.filename().string().starts_with('.')) files.insert(file);
+    if (as_keyword(file.extension().string()) == ".npz" && !file.filename().string().starts_with('.'))
+      files.insert(file);
   }
-  if (error) throw InputError(fmt::format("cannot read the folder of samples '{}': {}", folder.string(), error.message()));
+  if (error)
+    throw InputError(
+        fmt::format("cannot read the folder of samples '{}': {}", folder.string(), error.message()));
   return files;
 }
 
@@ -59,9 +62,11 @@ Samples read_samples(const std::filesystem::path& folder, const Graph& graph) {
     if (hashes.insert(hash).second) samples.all.push_back({file.string(), std::move(inputs)});
   }
   if (samples.all.size() < 2) {
-    throw InputError(fmt::format(
-        "'{}' has {}, and a tolerance needs two that differ at least: one to choose on, and one to confirm on. {}",
-        folder.string(), samples.all.empty() ? "no sample" : "only one distinct sample", how_to_make_samples(graph)));
+    throw InputError(
+        fmt::format("'{}' has {}, and a tolerance needs two that differ at least: one to choose on, and one "
+                    "to confirm on. {}",
+                    folder.string(), samples.all.empty() ? "no sample" : "only one distinct sample",
+                    how_to_make_samples(graph)));
   }
   uint64_t all = 0;
   for (const uint64_t hash : hashes) all = hash_combine(all, hash);
@@ -71,7 +76,8 @@ Samples read_samples(const std::filesystem::path& folder, const Graph& graph) {
 
 std::string how_to_make_samples(const Graph& graph) {
   return fmt::format(
-      "Save about 16 real inputs into a folder, each as in numpy.savez(\"samples/0.npz\", **feed), where feed has an "
+      "Save about 16 real inputs into a folder, each as in numpy.savez(\"samples/0.npz\", **feed), where "
+      "feed has an "
       "array for each of these names: {}",
       printable(fmt::format("{}", fmt::join(input_names(graph), ", "))));
 }

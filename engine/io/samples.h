@@ -16,8 +16,8 @@ struct Samples {
   std::string fingerprint;
 };
 
-/// Reads each `.npz` file in the folder. Throws `InputError` that names the file and the input if one does not
-/// fit the graph, or if there are fewer than two.
+/// Reads each `.npz` file in the folder. Throws `InputError` that names the file and the input if one does
+/// not fit the graph, or if there are fewer than two.
 Samples read_samples(const std::filesystem::path& folder, const Graph& graph);
 
 /// A sentence on how to make samples of the graph.

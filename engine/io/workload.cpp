@@ -73,7 +73,8 @@ Graph read_graph(const Workload& workload, GivenInputs& given) {
 Graph load_graph(const Workload& workload, GivenInputs& given) {
   Graph graph = read_graph(workload, given);
   graph.precision = workload.chosen_precision();
-  if (workload.choice && workload.choice->weights == weights_fingerprint(graph)) graph.choice = workload.choice;
+  if (workload.choice && workload.choice->weights == weights_fingerprint(graph))
+    graph.choice = workload.choice;
   for (const GraphValue& value : graph.values) {
     for (const Size& size : value.shape) collect_sizes(size, graph.sizes);
   }
@@ -95,8 +96,10 @@ std::string choice_notice(const Workload& workload, const Graph& graph, const Ta
       {.command_line = fmt::format("tune with --tolerance {} and --samples DIR", workload.choice->tolerance),
        .window = "resume with a tolerance and samples under Accuracy"});
   if (!graph.choice) {
-    return fmt::format("The session's tolerance was judged for other weights, so all products stay exact. To judge "
-                       "it for these, {}.", again);
+    return fmt::format(
+        "The session's tolerance was judged for other weights, so all products stay exact. To judge "
+        "it for these, {}.",
+        again);
   }
   std::set<std::string> lacking;
   for (const auto& [product, method] : graph.choice->methods()) {
@@ -104,8 +107,10 @@ std::string choice_notice(const Workload& workload, const Graph& graph, const Ta
     if (row == nullptr || !row->serves(target)) lacking.insert(method);
   }
   if (lacking.empty()) return {};
-  return fmt::format("This device lacks {}, so those products stay exact. To judge the tolerance for it, {} in a new session.",
-                     fmt::join(lacking, " and "), again);
+  return fmt::format(
+      "This device lacks {}, so those products stay exact. To judge the tolerance for it, {} in a new "
+      "session.",
+      fmt::join(lacking, " and "), again);
 }
 
 std::string file_of(const Workload& workload) {

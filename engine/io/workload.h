@@ -35,7 +35,8 @@ Partition load_workload(const Workload& workload, const Target& target);
 /// The same for a run, which afterwards takes its inputs from `given`.
 Partition load_workload(const Workload& workload, const Target& target, GivenInputs& given);
 
-/// For the user, if the graph does not get all that the workload's tolerance has chosen. Otherwise it is empty.
+/// For the user, if the graph does not get all that the workload's tolerance has chosen. Otherwise it is
+/// empty.
 std::string choice_notice(const Workload& workload, const Graph& graph, const Target& target);
 
 /// The absolute path of the workload's file; empty if it has none.

@@ -25,7 +25,8 @@ class TermReader {
     }
     // A convolution has blocks along its taps too.
     for (ptrdiff_t count = 2; count < std::ssize(depth); ++count) {
-      if (std::optional<Contraction> scaled = as_scaled({depth.begin(), depth.begin() + count})) return scaled;
+      if (std::optional<Contraction> scaled = as_scaled({depth.begin(), depth.begin() + count}))
+        return scaled;
     }
     return as_two_sides();
   }
@@ -110,7 +111,8 @@ class TermReader {
   std::optional<Contraction> as_scaled(const std::vector<Axis>& blocks) const {
     if (!is_floating(type_of(stage_.term))) return {};
     std::vector<Axis> block = stage_.reduce_axes;
-    std::erase_if(block, [&](const Axis& axis) { return std::ranges::count(blocks, axis.name, &Axis::name) > 0; });
+    std::erase_if(block,
+                  [&](const Axis& axis) { return std::ranges::count(blocks, axis.name, &Axis::name) > 0; });
     std::vector<Value> factors;
     const Value total = summed(stage_.term, block, factors);
     if (factors.size() != 2) return {};

@@ -33,7 +33,7 @@ struct Operand {
 /// The integers are summed exactly, block by block, and only each block's total is scaled.
 struct Scaling {
   std::vector<Axis> blocks;  ///< The reduction axes along which the scale changes, if any.
-  Value total;                 ///< A block's sum of terms, where `Value::reduced()` is that of its products.
+  Value total;               ///< A block's sum of terms, where `Value::reduced()` is that of its products.
 };
 
 struct Contraction {

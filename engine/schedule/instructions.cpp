@@ -11,7 +11,8 @@ namespace {
 
 /// Whether an instruction's operand of that type holds each value.
 bool fits(const Operand& operand, DataType type) {
-  if (is_floating(type) || is_floating(operand.type) || type == DataType::Normed8) return operand.type == type;
+  if (is_floating(type) || is_floating(operand.type) || type == DataType::Normed8)
+    return operand.type == type;
   return facts_of(type).lowest <= operand.lowest() && operand.highest() <= facts_of(type).highest;
 }
 

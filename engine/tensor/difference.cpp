@@ -29,7 +29,8 @@ double error_against(const HostTensor& found, const HostTensor& exact) {
   double differences = 0, squares = 0;
   for (size_t at = 0; at < ours.size(); ++at) {
     const double value = ours[at], wanted = theirs[at];
-    if (value != wanted && !(std::isnan(value) && std::isnan(wanted))) differences += (value - wanted) * (value - wanted);
+    if (value != wanted && !(std::isnan(value) && std::isnan(wanted)))
+      differences += (value - wanted) * (value - wanted);
     if (std::isfinite(wanted)) squares += wanted * wanted;
   }
   return differences == 0 ? 0 : std::isnan(differences) ? HUGE_VAL : std::sqrt(differences / squares);

@@ -12,8 +12,8 @@
 namespace runnel {
 namespace {
 
-/// A method is not even timed if its products alone are predicted to take this many times as long as those of a
-/// more exact one.
+/// A method is not even timed if its products alone are predicted to take this many times as long as those of
+/// a more exact one.
 constexpr double kHopeless = 1.2;
 
 struct Untuned {
@@ -30,8 +30,8 @@ std::map<std::string, Untuned> untuned_kernels(const std::vector<Task>& tasks, c
     const Task& task = tasks[at];
     std::vector<Sketch> sketches = generate_sketches(task.computation, target);
     if (std::ranges::count(task.computation.tensors, Leeway::Round, &Tensor::leeway) > 0) sketches.resize(1);
-    const SearchSpace space =
-        SearchSpace(task.computation, std::move(sketches), target, task.cold_constants).judged_at(task.timed_sizes);
+    const SearchSpace space = SearchSpace(task.computation, std::move(sketches), target, task.cold_constants)
+                                  .judged_at(task.timed_sizes);
     const auto [schedule, ms] = prior_pick(space);
     kernels.at(task.key) = {space.concrete_nest(schedule), ms};
   });
@@ -47,7 +47,8 @@ void watch_all_products(Graph& graph, const std::map<size_t, std::string>& produ
   std::set<ValueId> watched;
   for (const ValueId output : graph.outputs) {
     const GrowingCache* cache = graph.cache_of(output);
-    if (is_floating(graph.values[output].type)) watched.insert(cache != nullptr ? cache->added : graph.storage_of(output));
+    if (is_floating(graph.values[output].type))
+      watched.insert(cache != nullptr ? cache->added : graph.storage_of(output));
   }
   for (size_t n = graph.nodes.size(); n-- > 0;) {
     const Node& node = graph.nodes[n];
@@ -67,7 +68,8 @@ void drop_unchanged_spares(Graph& graph) {
   }
   std::vector<Node> kept;
   for (const Node& node : graph.nodes) {
-    const bool is_rounded = node.rounding != nullptr && (node.rounding->form || key_of(node) != key_of(*exact.at(node.output)));
+    const bool is_rounded =
+        node.rounding != nullptr && (node.rounding->form || key_of(node) != key_of(*exact.at(node.output)));
     if (!node.spare_for || is_rounded) kept.push_back(node);
   }
   graph.nodes = std::move(kept);
@@ -98,7 +100,7 @@ void Alternatives::add_spares(Graph& graph, const Target& target, const Target& 
   const std::map<size_t, std::string> products = weighted_products(graph);
   watch_all_products(graph, products);
   std::map<ValueId, size_t> layer_of_input;
-  for (size_t n = 0; Node& node : std::exchange(graph.nodes, {})) {
+  for (size_t n = 0; Node & node : std::exchange(graph.nodes, {})) {
     const auto product = products.find(n++);
     if (product != products.end() && is_floating(graph.values[node.output].type)) {
       const auto [layer, is_new] = layer_of_input.try_emplace(input_of(graph, node), layers_.size());
@@ -106,7 +108,8 @@ void Alternatives::add_spares(Graph& graph, const Target& target, const Target& 
       layers_[layer->second].products.push_back(product->second);
       layer_of_result_[node.output] = layer->second;
       for (const Rounding& row : roundings()) {
-        const bool is_judged = !takes_integers(row.precision, target) || method_for(Leeway::Round, judge) != nullptr;
+        const bool is_judged =
+            !takes_integers(row.precision, target) || method_for(Leeway::Round, judge) != nullptr;
         if (!row.serves(target) || !is_judged) continue;
         Node& spare = graph.nodes.emplace_back(node);
         spare.rounding = &row;
@@ -146,7 +149,8 @@ Graph Alternatives::without_hopeless_variants() const {
     double fastest_ms = HUGE_VAL;
     for (const Variant& variant : layer.variants) {
       double ms = 0;
-      for (const size_t node : variant.nodes) ms += layer_of_result_.contains(graph().nodes[node].output) ? predicted_ms(node) : 0;
+      for (const size_t node : variant.nodes)
+        ms += layer_of_result_.contains(graph().nodes[node].output) ? predicted_ms(node) : 0;
       if (ms > kHopeless * fastest_ms) hopeless.insert(variant.nodes.begin(), variant.nodes.end());
       fastest_ms = std::min(fastest_ms, ms);
     }

@@ -5,8 +5,8 @@
 
 namespace runnel {
 
-/// A model that holds each layer under every method that may pay. Any mix of them can run, so a choice is tried
-/// without compiling or loading anything.
+/// A model that holds each layer under every method that may pay. Any mix of them can run, so a choice is
+/// tried without compiling or loading anything.
 class Alternatives {
  public:
   struct Variant {
@@ -33,8 +33,8 @@ class Alternatives {
   const std::vector<Layer>& layers() const { return layers_; }
   /// On the target.
   double predicted_ms(size_t node) const { return predicted_ms_.at(task_of(node).key); }
-  /// Its `run` is the exact model's. The graph's outputs are the model's, and after them the results of the last
-  /// layers that no float output depends on, such as the logits behind a class number.
+  /// Its `run` is the exact model's. The graph's outputs are the model's, and after them the results of the
+  /// last layers that no float output depends on, such as the logits behind a class number.
   CompiledModel& model() { return model_.value(); }
 
   /// The nodes that run for a mix, in order.

@@ -14,7 +14,8 @@ std::set<ValueId> values_alive_at(const Graph& graph, size_t position) {
   std::set<ValueId> written, alive;
   for (size_t n = 0; const Node& node : graph.nodes) {
     if (n++ >= position) {
-      std::ranges::copy_if(node.inputs, std::inserter(alive, alive.end()), [&](ValueId input) { return written.contains(input); });
+      std::ranges::copy_if(node.inputs, std::inserter(alive, alive.end()),
+                           [&](ValueId input) { return written.contains(input); });
     } else if (!node.spare_for) {
       written.insert(node.output);
     }
@@ -30,7 +31,8 @@ void ErrorMeter::load(size_t sample) {
     model.set_inputs(samples_.all[sample].inputs);
     model.run();
   } catch (const InputError& error) {
-    throw InputError(fmt::format("the model cannot run the sample '{}': {}", samples_.all[sample].file, error.what()));
+    throw InputError(
+        fmt::format("the model cannot run the sample '{}': {}", samples_.all[sample].file, error.what()));
   }
   exact_[sample].clear();
   for (const ValueId output : alternatives_.graph().outputs) exact_[sample].push_back(model.read(output));
@@ -79,7 +81,8 @@ std::vector<std::vector<double>> ErrorMeter::local_errors(size_t sample) {
       waiting.emplace(n, std::move(result));
       continue;
     }
-    for (const auto& [spare, rounded] : std::exchange(waiting, {})) by_node[spare] = error_against(rounded, result);
+    for (const auto& [spare, rounded] : std::exchange(waiting, {}))
+      by_node[spare] = error_against(rounded, result);
   }
   std::vector<std::vector<double>> errors;
   for (const Alternatives::Layer& layer : alternatives_.layers()) {
@@ -102,7 +105,8 @@ std::vector<ErrorMeter::Errors> ErrorMeter::errors_of_each(const Alternatives::M
     const size_t start = alternatives_.layers()[layer].start;
     run(exact, std::exchange(done, start), start);
     std::map<ValueId, HostTensor> saved;
-    for (const ValueId value : values_alive_at(alternatives_.graph(), start)) saved.emplace(value, model.read(value));
+    for (const ValueId value : values_alive_at(alternatives_.graph(), start))
+      saved.emplace(value, model.read(value));
     Alternatives::Mix mix = exact;
     mix[layer] = probes[layer];
     run(mix, start);

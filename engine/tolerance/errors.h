@@ -11,14 +11,16 @@ class ErrorMeter {
   /// The `error_against` the exact model, for each of the graph's outputs.
   using Errors = std::vector<double>;
 
-  ErrorMeter(Alternatives& alternatives, const Samples& samples) : alternatives_(alternatives), samples_(samples) {}
+  ErrorMeter(Alternatives& alternatives, const Samples& samples)
+      : alternatives_(alternatives), samples_(samples) {}
 
   /// Runs the exact model. Throws `InputError` that names the sample if that fails one of the model's checks.
   void load(size_t sample);
   Errors errors_of(const Alternatives::Mix& mix, size_t sample);
   /// For each variant of each layer, the error of its own results. It takes one run of every variant.
   std::vector<std::vector<double>> local_errors(size_t sample);
-  /// For each layer, the errors if it alone takes its variant in `probes`. Only what follows a layer runs again.
+  /// For each layer, the errors if it alone takes its variant in `probes`. Only what follows a layer runs
+  /// again.
   std::vector<Errors> errors_of_each(const Alternatives::Mix& probes, size_t sample);
 
  private:

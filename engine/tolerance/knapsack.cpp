@@ -27,7 +27,8 @@ std::vector<Choice::Step> descend_choices(const std::vector<std::vector<Price>>&
   const auto squares_after = [&](size_t layer, size_t option) {
     std::vector<double> after = squares;
     for (size_t output = 0; output < after.size(); ++output) {
-      const double change = layers[layer][option].squares[output] - layers[layer][chosen[layer]].squares[output];
+      const double change =
+          layers[layer][option].squares[output] - layers[layer][chosen[layer]].squares[output];
       after[output] = std::max(after[output] + change, 0.0);
     }
     return after;

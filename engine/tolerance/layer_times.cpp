@@ -11,7 +11,8 @@ constexpr double kTimingSeconds = 1.5;
 
 /// For each method, the nodes of the model that takes it wherever it can. They start with the exact model's.
 std::vector<std::vector<size_t>> uniform_runs(const Alternatives& alternatives) {
-  std::map<const Rounding*, Alternatives::Mix> mixes{{nullptr, Alternatives::Mix(alternatives.layers().size())}};
+  std::map<const Rounding*, Alternatives::Mix> mixes{
+      {nullptr, Alternatives::Mix(alternatives.layers().size())}};
   for (size_t layer = 0; layer < alternatives.layers().size(); ++layer) {
     for (size_t at = 0; const Alternatives::Variant& variant : alternatives.layers()[layer].variants)
       mixes.try_emplace(variant.rounding, alternatives.layers().size()).first->second[layer] = at++;
@@ -22,13 +23,15 @@ std::vector<std::vector<size_t>> uniform_runs(const Alternatives& alternatives) 
 }
 
 /// By task. The methods take turns, so that a machine that changes its pace favours none.
-std::vector<double> task_times(Alternatives& alternatives, const std::vector<std::vector<size_t>>& runs, double seconds) {
+std::vector<double> task_times(Alternatives& alternatives, const std::vector<std::vector<size_t>>& runs,
+                               double seconds) {
   const Partition& partition = alternatives.partition();
   std::vector<std::vector<double>> samples(partition.tasks.size());
   const Stopwatch watch;
   for (int turn = 0; turn < kFewestTurns || (turn < kMostTurns && watch.seconds() < seconds); ++turn) {
     for (const std::vector<size_t>& run : runs) {
-      for (const size_t node : run) samples[partition.task_of_node[node]].push_back(alternatives.model().time_node(node));
+      for (const size_t node : run)
+        samples[partition.task_of_node[node]].push_back(alternatives.model().time_node(node));
     }
   }
   std::vector<double> medians(samples.size());
@@ -52,7 +55,8 @@ std::vector<double> time_alternatives(Alternatives& alternatives) {
     const std::vector<double> by_task = task_times(alternatives, runs, kTimingSeconds / points);
     double& total = totals.emplace_back();
     for (const size_t node : runs.front()) total += by_task[partition.task_of_node[node]];
-    for (size_t node = 0; node < shares.size(); ++node) shares[node] += by_task[partition.task_of_node[node]] / total;
+    for (size_t node = 0; node < shares.size(); ++node)
+      shares[node] += by_task[partition.task_of_node[node]] / total;
   }
   for (double& share : shares) share *= geometric_mean(totals) / points;
   return shares;

@@ -18,7 +18,8 @@ namespace {
 /// Further samples price the layers only while they fit into this time.
 constexpr double kProbingSeconds = 6;
 constexpr size_t kFewestProbes = 2;
-/// The method that shows how a layer's error reaches the outputs is the one whose own error is nearest to this.
+/// The method that shows how a layer's error reaches the outputs is the one whose own error is nearest to
+/// this.
 constexpr double kProbedError = 0.01;
 /// Once a choice has passed, so many more are tried that come nearer to the tolerance.
 constexpr int kMostRefinements = 2;
@@ -58,7 +59,8 @@ class Spender {
       for (size_t o = 0; o < choice_.outputs.size(); ++o) {
         Choice::Output& output = choice_.outputs[o];
         const double error = confirmed_[at][o], share = 1 / static_cast<double>(choice_.held_out_samples);
-        output.error = output.is_whole ? output.error + share * error : std::hypot(output.error, std::sqrt(share) * error);
+        output.error = output.is_whole ? output.error + share * error
+                                       : std::hypot(output.error, std::sqrt(share) * error);
         output.worst = std::max(output.worst, error);
       }
     }
@@ -73,21 +75,23 @@ class Spender {
     for (size_t node = 0; node < ms.size(); ++node) ms[node] = alternatives_.predicted_ms(node);
     if (!choice_.has_predicted_times) ms = time_alternatives(alternatives_);
     const auto total_ms = [&](const std::vector<size_t>& nodes) {
-      return std::accumulate(nodes.begin(), nodes.end(), 0.0, [&](double sum, size_t node) { return sum + ms[node]; });
+      return std::accumulate(nodes.begin(), nodes.end(), 0.0,
+                             [&](double sum, size_t node) { return sum + ms[node]; });
     };
     choice_.other_ms = total_ms(alternatives_.nodes_of(Alternatives::Mix(alternatives_.layers().size())));
     std::vector<std::vector<Price>> prices;
     for (const Alternatives::Layer& layer : alternatives_.layers()) {
       prices.emplace_back();
       for (const Alternatives::Variant& variant : layer.variants)
-        prices.back().push_back({std::max(total_ms(variant.nodes), DBL_MIN), std::vector<double>(choice_.outputs.size())});
+        prices.back().push_back(
+            {std::max(total_ms(variant.nodes), DBL_MIN), std::vector<double>(choice_.outputs.size())});
       choice_.other_ms -= prices.back().front().ms;
     }
     return prices;
   }
 
-  // A run of the rest of the model shows how one method's error reaches the outputs. Those of the layer's other
-  // methods are taken to reach them alike, so further methods cost no further runs.
+  // A run of the rest of the model shows how one method's error reaches the outputs. Those of the layer's
+  // other methods are taken to reach them alike, so further methods cost no further runs.
   void add_errors(std::vector<std::vector<Price>>& prices) {
     const std::vector<std::vector<double>> local = meter_.local_errors(order_.front());
     Alternatives::Mix probes;
@@ -105,9 +109,9 @@ class Spender {
     }
   }
 
-  // A few inputs magnify the errors of certain layers, as a text does whose full stop is about to become a sink for
-  // attention. So the samples are ranked by their error with all layers rounded, and the middle one and the worst are
-  // probed first. Each then stands for the samples whose errors are nearest to its own.
+  // A few inputs magnify the errors of certain layers, as a text does whose full stop is about to become a
+  // sink for attention. So the samples are ranked by their error with all layers rounded, and the middle one
+  // and the worst are probed first. Each then stands for the samples whose errors are nearest to its own.
   std::vector<ErrorMeter::Errors> mean_squares(const Alternatives::Mix& probes) {
     std::map<size_t, double> whole;
     for (const size_t sample : priced_samples()) whole[sample] = worst_of(meter_.errors_of(probes, sample));
@@ -128,9 +132,11 @@ class Spender {
       const auto distance = [&](const auto& other) {
         return std::pair(std::abs(whole[other.first] - whole[sample]), other.first != sample);
       };
-      for (size_t layer = 0; const ErrorMeter::Errors& errors : std::ranges::min_element(probed, {}, distance)->second) {
+      for (size_t layer = 0;
+           const ErrorMeter::Errors& errors : std::ranges::min_element(probed, {}, distance)->second) {
         for (size_t o = 0; o < errors.size(); ++o)
-          squares[layer][o] += choice_.outputs[o].is_whole ? 0 : errors[o] * errors[o] / static_cast<double>(turns.size());
+          squares[layer][o] +=
+              choice_.outputs[o].is_whole ? 0 : errors[o] * errors[o] / static_cast<double>(turns.size());
         ++layer;
       }
     }
@@ -142,14 +148,16 @@ class Spender {
       Choice::Layer& described = choice_.layers.emplace_back(Choice::Layer{layer.products, layer.label, {}});
       for (const Price& price : prices[l++]) {
         const Rounding* rounding = layer.variants[described.options.size()].rounding;
-        described.options.push_back({rounding != nullptr ? rounding->name : kExact, price.ms, std::sqrt(std::ranges::max(price.squares))});
+        described.options.push_back({rounding != nullptr ? rounding->name : kExact, price.ms,
+                                     std::sqrt(std::ranges::max(price.squares))});
       }
     }
   }
 
   double worst_of(const ErrorMeter::Errors& errors) const {
     double worst = 0;
-    for (size_t o = 0; o < errors.size(); ++o) worst = std::max(worst, choice_.outputs[o].is_whole ? 0 : errors[o]);
+    for (size_t o = 0; o < errors.size(); ++o)
+      worst = std::max(worst, choice_.outputs[o].is_whole ? 0 : errors[o]);
     return finite(worst);
   }
 
@@ -164,8 +172,8 @@ class Spender {
     return worst_of(by_output);
   }
 
-  // The squares add up only roughly, so each run of the samples corrects their scale, and the next try goes by that.
-  // It lies between the most steps that have passed and the fewest that have failed.
+  // The squares add up only roughly, so each run of the samples corrects their scale, and the next try goes
+  // by that. It lies between the most steps that have passed and the fewest that have failed.
   void confirm() {
     size_t failed = choice_.steps.size() + 1;
     double confirmed_margin = 1;
@@ -176,7 +184,8 @@ class Spender {
         steps = (choice_.taken + failed) / 2;
       }
       std::vector<ErrorMeter::Errors> errors;
-      for (const size_t sample : order_) errors.push_back(meter_.errors_of(choice_.options_after(steps), sample));
+      for (const size_t sample : order_)
+        errors.push_back(meter_.errors_of(choice_.options_after(steps), sample));
       const double needed = needed_for(errors), priced = choice_.steps[steps - 1].error;
       choice_.checks.push_back({steps, needed});
       if (priced > 0 && needed > 0) choice_.margin = needed / priced;
@@ -194,15 +203,16 @@ class Spender {
 
   Alternatives alternatives_;
   ErrorMeter meter_;
-  std::vector<size_t> order_;  ///< Of the samples. The held-out ones come last.
+  std::vector<size_t> order_;                  ///< Of the samples. The held-out ones come last.
   std::vector<ErrorMeter::Errors> confirmed_;  ///< Of the steps that are taken, in the order of the samples.
   Choice choice_;
 };
 
 }  // namespace
 
-// Both bounds are Student's, and the formula is near his quantile of 95% for every count. The one for a single input
-// takes its spread from the median deviation, since no margin would cover the rare input that is unstable.
+// Both bounds are Student's, and the formula is near his quantile of 95% for every count. The one for a
+// single input takes its spread from the median deviation, since no margin would cover the rare input that is
+// unstable.
 double error_to_expect(const std::vector<double>& errors) {
   constexpr double kDeviationOverMedianOne = 1.4826;
   const auto count = static_cast<double>(errors.size());

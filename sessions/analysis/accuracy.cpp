@@ -39,18 +39,24 @@ std::string accuracy_text(const SessionHeader& header) {
   if (!header.workload.choice) return {};
   const Choice& choice = *header.workload.choice;
   if (choice.steps.empty()) {
-    return fmt::format("No method is faster on {}, so the model stays exact under the tolerance {}.",
-                       choice.layers.empty() ? "a model without float weights in its products" : "this device",
-                       choice.tolerance);
+    return fmt::format(
+        "No method is faster on {}, so the model stays exact under the tolerance {}.",
+        choice.layers.empty() ? "a model without float weights in its products" : "this device",
+        choice.tolerance);
   }
   if (choice.taken == 0)
-    return fmt::format("No faster method meets the tolerance {}, so the model stays exact.", choice.tolerance);
-  std::string text = fmt::format(
-      "Within the tolerance {}, the model has {}. Its error is {:.2g} on {}.", choice.tolerance,
-      methods_text(choice, choice.taken), choice.held_out_error(),
-      choice.held_out_samples == 1 ? "the held-out sample" : fmt::format("{} held-out samples, and {:.2g} on the worst", choice.held_out_samples, choice.held_out_error(&Choice::Output::worst)));
+    return fmt::format("No faster method meets the tolerance {}, so the model stays exact.",
+                       choice.tolerance);
+  std::string text =
+      fmt::format("Within the tolerance {}, the model has {}. Its error is {:.2g} on {}.", choice.tolerance,
+                  methods_text(choice, choice.taken), choice.held_out_error(),
+                  choice.held_out_samples == 1
+                      ? "the held-out sample"
+                      : fmt::format("{} held-out samples, and {:.2g} on the worst", choice.held_out_samples,
+                                    choice.held_out_error(&Choice::Output::worst)));
   for (const Choice::Output& output : choice.outputs) {
-    if (output.is_whole) text += fmt::format(" Of the elements of '{}', {:.3g}% change.", output.name, 100 * output.error);
+    if (output.is_whole)
+      text += fmt::format(" Of the elements of '{}', {:.3g}% change.", output.name, 100 * output.error);
   }
   if (choice.has_predicted_times) text += " A CPU ran the samples, and the choice goes by predicted times.";
   return text;

@@ -93,10 +93,11 @@ void export_html(const std::filesystem::path& session, const SessionState& state
   std::string html = fmt::format("{2}{0}</title>\n<style>\n{1}\n</style>\n<h1>{0}</h1>\n",
                                  escaped_html(header.workload.text), kStyle + figure_style(), kStart);
   html += paragraph("On " + header.target.description() + ": " + summary_text(state) + ".") +
-          paragraph(accuracy_text(header)) + paragraph(warnings_text(state)) + paragraph(confirmation_text(state)) +
-          paragraph(comparison_text(state));
+          paragraph(accuracy_text(header)) + paragraph(warnings_text(state)) +
+          paragraph(confirmation_text(state)) + paragraph(comparison_text(state));
   html += figure_html(total_chart(state));
-  if (const Choice* choice = header.workload.choice.get()) html += figure_html(accuracy_chart(*choice, choice->tolerance));
+  if (const Choice* choice = header.workload.choice.get())
+    html += figure_html(accuracy_chart(*choice, choice->tolerance));
   html +=
       "<h2>Tasks, the slowest first</h2>\n<table><tr><th>Task</th><th>Count</th><th>Trials</th>"
       "<th>Default</th><th>Best</th><th>Speed-up</th><th>Of roofline</th></tr>\n";

@@ -143,9 +143,10 @@ std::shared_ptr<const Choice> choice_in(const Json& json) {
 
 Json stored_form(const Renewal& renewal) {
   return with_choice({{"kind", "renewal"},
-          {"elapsed_s", renewal.elapsed_s},
-          {"tasks", stored_form(renewal.tasks)},
-          {"calls", renewal.calls}}, renewal.choice);
+                      {"elapsed_s", renewal.elapsed_s},
+                      {"tasks", stored_form(renewal.tasks)},
+                      {"calls", renewal.calls}},
+                     renewal.choice);
 }
 
 StoredSketch read_sketch(const Json& json) {
@@ -314,19 +315,20 @@ Workload workload_of(const SessionHeader& header) {
 
 std::string to_line(const SessionHeader& header) {
   return sealed_line(with_choice({{"kind", "session"},
-                      {"format", kLogFormat},
-                      {"workload", header.workload.text},
-                      {"workload_path", header.workload_path},
-                      {"dimensions", stored_form(header.workload.dimensions)},
-                      {"typical", header.workload.typical},
-                      {"typical_sizes", header.typical_sizes},
-                      {"precision", name_of(header.workload.chosen_precision())},
-                      {"device", header.target.description()},
-                      {"target", header.target},
-                      {"predict_only", header.predict_only},
-                      {"calls", header.calls},
-                      {"workers", header.workers},
-                      {"tasks", stored_form(header.tasks)}}, header.workload.choice));
+                                  {"format", kLogFormat},
+                                  {"workload", header.workload.text},
+                                  {"workload_path", header.workload_path},
+                                  {"dimensions", stored_form(header.workload.dimensions)},
+                                  {"typical", header.workload.typical},
+                                  {"typical_sizes", header.typical_sizes},
+                                  {"precision", name_of(header.workload.chosen_precision())},
+                                  {"device", header.target.description()},
+                                  {"target", header.target},
+                                  {"predict_only", header.predict_only},
+                                  {"calls", header.calls},
+                                  {"workers", header.workers},
+                                  {"tasks", stored_form(header.tasks)}},
+                                 header.workload.choice));
 }
 
 std::string to_line(const Record& record) {

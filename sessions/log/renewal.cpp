@@ -80,7 +80,8 @@ bool is_session_of(const SessionHeader& session, const Workload& workload, const
 
 std::optional<Renewal> renewal_for(const SessionState& state, const SessionHeader& today) {
   const bool has_chosen = today.workload.choice != state.header().workload.choice;
-  if (today.calls.empty() || (!has_chosen && counts_by_key(state.tasks()) == counts_by_key(today.tasks))) return {};
+  if (today.calls.empty() || (!has_chosen && counts_by_key(state.tasks()) == counts_by_key(today.tasks)))
+    return {};
   Renewal renewal{state.elapsed_s(), {}, today.calls, has_chosen ? today.workload.choice : nullptr};
   std::set<std::string> names;
   for (const Task& task : state.tasks()) names.insert(task.name);

@@ -118,9 +118,8 @@ void serve_confirmation(const Channel& channel) {
     return;
   }
   ModelRace race(read_session(request->payload));
-  const Confirmation result =
-      judge_line_ups(asked.at("line_ups"),
-                     [&](const std::vector<LineUp>& line_ups) { return race.time(line_ups); });
+  const Confirmation result = judge_line_ups(
+      asked.at("line_ups"), [&](const std::vector<LineUp>& line_ups) { return race.time(line_ups); });
   channel.send({"{}", to_line(result)});
 }
 

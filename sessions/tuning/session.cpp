@@ -114,7 +114,8 @@ SessionHeader new_header(Opening& opening, Workload workload, const Target& targ
                                  request.folder.string(), name_of(earlier->workload.chosen_precision()),
                                  name_of(workload.chosen_precision())));
   }
-  // The session is known by the tasks of its first line, so those take that line's choice, whatever the weights.
+  // The session is known by the tasks of its first line, so those take that line's choice, whatever the
+  // weights.
   workload.choice = nullptr;
   if (!graph) graph = load_graph(workload, given);
   graph->choice = workload.choice = earlier ? earlier->workload.choice : nullptr;
@@ -214,10 +215,10 @@ SessionHeader first_header(Opening& opening) {
              : earlier.value();
 }
 
-/// The header with the choice that this run goes on with, where the session has `held` so far. `notice` says if that
-/// does not hold.
-SessionHeader with_choice(SessionHeader header, const std::shared_ptr<const Choice>& held, const TuneSettings& settings,
-                          const ShouldStop& should_stop, std::string& notice) {
+/// The header with the choice that this run goes on with, where the session has `held` so far. `notice` says
+/// if that does not hold.
+SessionHeader with_choice(SessionHeader header, const std::shared_ptr<const Choice>& held,
+                          const TuneSettings& settings, const ShouldStop& should_stop, std::string& notice) {
   const bool asks = settings.tolerance || !settings.samples.empty();
   header.workload.choice = held;
   // Without calls, the run goes on with the stored tasks.

@@ -39,10 +39,24 @@ const std::vector<Setting>& all_settings() {
       {"weights", &S::weights, "Search", "Weights",
        "A file from `runnel model train`, in place of the shipped model", "", "FILE"},
       {"without", &S::without, "", "", "Turns a part of the search off, to see what it gives", "", "", parts},
-      {"tolerance", &S::tolerance, "Accuracy", "Tolerance",
-       "Lets products round, while each output's RMS error stays under this share of its RMS", "Unchanged", "SHARE", {}, false},
-      {"samples", &S::samples, "Accuracy", "Samples",
-       "The folder of real inputs on which the tolerance is judged, with an .npz file for each", "", "DIR", {}, false},
+      {"tolerance",
+       &S::tolerance,
+       "Accuracy",
+       "Tolerance",
+       "Lets products round, while each output's RMS error stays under this share of its RMS",
+       "Unchanged",
+       "SHARE",
+       {},
+       false},
+      {"samples",
+       &S::samples,
+       "Accuracy",
+       "Samples",
+       "The folder of real inputs on which the tolerance is judged, with an .npz file for each",
+       "",
+       "DIR",
+       {},
+       false},
       {"number", &S::number, "Timing", "Runs in a sample", "A sample is the mean of this many runs",
        "Adaptive"},
       {"repeat", &S::repeat, "Timing", "Samples", "A trial's figure is the median of this many samples",
@@ -95,7 +109,8 @@ void check_settings(const TuneSettings& settings) {
     throw InputError("the number of trials must be at least 1");
   }
   if (settings.tolerance && !(*settings.tolerance > 0 && *settings.tolerance < 1)) {
-    throw InputError(fmt::format("the tolerance is {}, but must lie between 0 and 1; 2% is 0.02", *settings.tolerance));
+    throw InputError(
+        fmt::format("the tolerance is {}, but must lie between 0 and 1; 2% is 0.02", *settings.tolerance));
   }
   if (std::ranges::any_of(settings.workers,
                           [](const std::string& command) { return trimmed(command).empty(); })) {

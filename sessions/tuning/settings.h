@@ -64,8 +64,9 @@ struct Setting {
   std::string tab;  ///< Of the dialog. One without a tab is for the command line alone.
   std::string label;
   std::string meaning;
-  std::string unset{};       ///< What holds if it is not given.
-  /// Of text that has no choices, where all but a `COMMAND` is a path. A number that is a `SHARE` lies below 1.
+  std::string unset{};  ///< What holds if it is not given.
+  /// Of text that has no choices, where all but a `COMMAND` is a path. A number that is a `SHARE` lies
+  /// below 1.
   std::string value_name{};
   std::vector<std::string> choices{};
   bool is_repeated = true;  ///< By a later run that goes on as the last one did.

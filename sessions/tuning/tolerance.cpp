@@ -14,36 +14,44 @@ namespace runnel {
 namespace {
 
 /// The fingerprint of the samples, or nothing if `held` answers the settings without any.
-std::optional<std::string> checked_samples(const Graph& graph, const Choice* held, const TuneSettings& settings) {
+std::optional<std::string> checked_samples(const Graph& graph, const Choice* held,
+                                           const TuneSettings& settings) {
   if (!settings.tolerance && settings.samples.empty()) return {};
   if (graph.precision != Precision::Full) {
-    throw InputError(fmt::format("a tolerance chooses each product's precision itself, so leave out the precision {}",
-                                 name_of(graph.precision)));
+    throw InputError(
+        fmt::format("a tolerance chooses each product's precision itself, so leave out the precision {}",
+                    name_of(graph.precision)));
   }
   if (!settings.tolerance && held == nullptr) {
-    throw InputError("samples serve to judge a tolerance; " +
-                     worded({.command_line = "add one, as in --tolerance 0.02", .window = "give one under Accuracy"}));
+    throw InputError(
+        "samples serve to judge a tolerance; " +
+        worded({.command_line = "add one, as in --tolerance 0.02", .window = "give one under Accuracy"}));
   }
   if (!settings.samples.empty()) return read_samples(settings.samples, graph).fingerprint;
-  if (held != nullptr && held->tolerance == settings.tolerance && held->weights == weights_fingerprint(graph)) return {};
+  if (held != nullptr && held->tolerance == settings.tolerance && held->weights == weights_fingerprint(graph))
+    return {};
   throw InputError(fmt::format(
-      "a tolerance needs samples, since seeded noise says nothing of real inputs. {}. Then name that folder {}",
+      "a tolerance needs samples, since seeded noise says nothing of real inputs. {}. Then name that folder "
+      "{}",
       how_to_make_samples(graph), worded({.command_line = "with --samples", .window = "under Accuracy"})));
 }
 
 }  // namespace
 
-void check_tolerance(const Graph& graph, const TuneSettings& settings) { checked_samples(graph, nullptr, settings); }
+void check_tolerance(const Graph& graph, const TuneSettings& settings) {
+  checked_samples(graph, nullptr, settings);
+}
 
 std::shared_ptr<const Choice> choice_for(const SessionHeader& header, const Graph& graph,
-                                         const std::shared_ptr<const Choice>& held, const TuneSettings& settings,
-                                         const ShouldStop& should_stop) {
+                                         const std::shared_ptr<const Choice>& held,
+                                         const TuneSettings& settings, const ShouldStop& should_stop) {
   constexpr double kTimeoutS = 6 * 3600;
   constexpr int kDepthOfChoice = 8;
   const std::optional<std::string> samples = checked_samples(graph, held.get(), settings);
   if (!samples) return held;
   const double tolerance = settings.tolerance ? *settings.tolerance : held->tolerance;
-  if (held && held->tolerance == tolerance && held->samples_fingerprint == samples && held->weights == weights_fingerprint(graph))
+  if (held && held->tolerance == tolerance && held->samples_fingerprint == samples &&
+      held->weights == weights_fingerprint(graph))
     return held;
 
   const nlohmann::json request{{"tolerance", tolerance},
@@ -55,14 +63,15 @@ std::shared_ptr<const Choice> choice_for(const SessionHeader& header, const Grap
   Choice choice;
   std::string refusal;
   ChildProcess confirmer({beside_executable("runnel-confirmer")});
-  const std::optional<NoReply> silence =
-      confirmer.channel().ask({dump_json(request), to_line(header)}, kTimeoutS, is_stopped, [&](const Frame& reply) {
+  const std::optional<NoReply> silence = confirmer.channel().ask(
+      {dump_json(request), to_line(header)}, kTimeoutS, is_stopped, [&](const Frame& reply) {
         refusal = reply.payload;
         if (refusal.empty()) choice = choice_from_json(parse_json(reply.header, kDepthOfChoice));
       });
   if (is_stopped()) throw Interrupted();
   if (silence) {
-    throw SystemError("the run of the samples " + confirmer.end_and_explain(1, silence->is_late ? "hung" : silence->fault));
+    throw SystemError("the run of the samples " +
+                      confirmer.end_and_explain(1, silence->is_late ? "hung" : silence->fault));
   }
   if (!refusal.empty()) throw InputError(refusal);
   choice.samples_folder = std::filesystem::absolute(settings.samples).string();

@@ -20,7 +20,17 @@ import onnxruntime
 
 from bench_decoding import PROMPT, SIZES, smollm2
 from bench_published import dimension_flags, numbered
-from contest import Array, add_flags, export_library, output_of, print_named_row, runnel, save, time_peer, tune
+from contest import (
+    Array,
+    add_flags,
+    export_library,
+    output_of,
+    print_named_row,
+    runnel,
+    save,
+    time_peer,
+    tune,
+)
 from peer_side import library_side, openvino_side
 from published_suite import folder_of
 from real_inputs import TOKENIZERS, Feed, paragraphs, pictures, save_samples, texts, tokenizer_of
@@ -73,7 +83,9 @@ def judged(runner: Runner, inputs: list[list[Array]], exact: list[Array], prefix
     if len(inputs[0]) > 1:
         row["Spearman"] = np.corrcoef(similarity_ranks(found, inputs), similarity_ranks(exact, inputs))[0, 1]
     elif exact[0].ndim == 2:
-        row["same class"] = statistics.mean(int(a.argmax() == b.argmax()) for a, b in zip(found, exact, strict=True))
+        row["same class"] = statistics.mean(
+            int(a.argmax() == b.argmax()) for a, b in zip(found, exact, strict=True)
+        )
     return {prefix + name: value for name, value in row.items()}
 
 
@@ -96,7 +108,9 @@ def raced(name: str, session: Path, scratch: Path, flags: argparse.Namespace) ->
         ours.append(runnel(*run, *(f"--input={path}" for path in inputs))["latency_ms"])
         for prefix, source in files.items():
             for peer, own in times[prefix].items():
-                own.append(time_peer(peer, source / "model.onnx", inputs, scratch / "peer.npy", flags.threads))
+                own.append(
+                    time_peer(peer, source / "model.onnx", inputs, scratch / "peer.npy", flags.threads)
+                )
     row = {"runnel ms": statistics.median(ours)}
     for prefix, by_peer in times.items():
         fastest = min(by_peer.values(), key=statistics.median)
@@ -125,7 +139,9 @@ def measure_encoder(name: str, seed: int, scratch: Path, flags: argparse.Namespa
     if name == "minilm" and flags.turns:
         published = folder_of("minilm_int8") / "model.onnx"
         row |= judged(onnxruntime_runner(published)[0], others, exact, "int8 onnxruntime ")
-        row |= judged(side_runner(openvino_side, published, flags.threads, others[0]), others, exact, "int8 openvino ")
+        row |= judged(
+            side_runner(openvino_side, published, flags.threads, others[0]), others, exact, "int8 openvino "
+        )
     return row
 
 
@@ -168,7 +184,9 @@ def measure_decoder(seed: int, scratch: Path, flags: argparse.Namespace) -> Row:
     more = tolerance_flags(decoder_samples(model, token_lists[:SAMPLES]), scratch, flags)
     row = choice_figures(tune(model, scratch / "rounded", flags, *SIZES, *more, "--seed", seed).report)
     tune(model, scratch / "exact", flags, *SIZES)
-    libraries = {name: export_library(scratch / name, scratch / f"{name}_library") for name in ("rounded", "exact")}
+    libraries = {
+        name: export_library(scratch / name, scratch / f"{name}_library") for name in ("rounded", "exact")
+    }
     rates: dict[str, list[float]] = {name: [] for name in libraries}
     for _ in range(flags.turns):
         for name, library in libraries.items():
@@ -186,7 +204,9 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=MODELS, help=f"of {', '.join(MODELS)}")
     parser.add_argument("--tolerance", type=float, default=0.02)
     parser.add_argument("--decoder-tolerance", type=float, default=0.05)
-    parser.add_argument("--seeds", type=int, default=1, help="each draws other inputs; add --turns 0 for no race")
+    parser.add_argument(
+        "--seeds", type=int, default=1, help="each draws other inputs; add --turns 0 for no race"
+    )
     add_flags(parser, seconds=90)
     flags = parser.parse_args()
     rows: dict[str, Row] = {}

@@ -12,7 +12,15 @@ from contest import Array
 TOKENS = 128
 SIDE = 224
 # The colour photographs that scikit-image ships.
-PHOTOGRAPHS = ("astronaut", "chelsea", "coffee", "rocket", "immunohistochemistry", "hubble_deep_field", "retina")
+PHOTOGRAPHS = (
+    "astronaut",
+    "chelsea",
+    "coffee",
+    "rocket",
+    "immunohistochemistry",
+    "hubble_deep_field",
+    "retina",
+)
 TOKENIZERS = {
     "minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "bert": "google-bert/bert-base-uncased",
@@ -25,7 +33,9 @@ Feed = dict[str, Array]
 def paragraphs(seed: int) -> list[str]:
     """The longer paragraphs of prose in Python's language reference, shuffled."""
     found = {" ".join(part.split()) for text in topics.values() for part in re.split(r"\n\s*\n", text)}
-    prose = sorted(part for part in found if len(part) > 250 and sum(map(str.isalpha, part)) > 0.7 * len(part))
+    prose = sorted(
+        part for part in found if len(part) > 250 and sum(map(str.isalpha, part)) > 0.7 * len(part)
+    )
     return [prose[at] for at in np.random.default_rng(seed).permutation(len(prose))]
 
 
@@ -38,7 +48,11 @@ def tokenizer_of(model: str) -> Any:
 def texts(model: str, count: int, seed: int) -> list[list[Array]]:
     """Token ids, their mask and their types. A short paragraph is padded."""
     tokens = tokenizer_of(model)(
-        paragraphs(seed)[:count], truncation=True, padding="max_length", max_length=TOKENS, return_tensors="np"
+        paragraphs(seed)[:count],
+        truncation=True,
+        padding="max_length",
+        max_length=TOKENS,
+        return_tensors="np",
     )
     ids, mask = tokens["input_ids"].astype(np.int64), tokens["attention_mask"].astype(np.int64)
     return [[ids[[at]], mask[[at]], np.zeros_like(mask[[at]])] for at in range(count)]

@@ -62,7 +62,9 @@ def test_files_as_numpy_saves_them_are_the_same_samples(session, tmp_path):
             (np.savez_compressed if seed % 2 else np.savez)(file, form(feed_of(seed)["file"]))
     (folder / "._0.npz").write_text("what a Mac leaves")
     (folder / "notes.txt").write_text("")
-    renamed = parsed("layer (float[rows, 256] arr_0) => (float[rows, 192] y) { y = MatMul(arr_0, w) }", w=WEIGHTS)
+    renamed = parsed(
+        "layer (float[rows, 256] arr_0) => (float[rows, 192] y) { y = MatMul(arr_0, w) }", w=WEIGHTS
+    )
     again = runnel.tune(renamed, tmp_path / "again", tolerance=0.04, samples=folder, **QUICK).summary()
     assert again["held_out_error"] == session.summary()["held_out_error"]
 
@@ -72,7 +74,10 @@ def test_files_as_numpy_saves_them_are_the_same_samples(session, tmp_path):
     [
         (None, "a tolerance needs samples"),
         (feed_of(0), "'samples' has only one distinct sample"),
-        ([feed_of(0), {"file": np.zeros((2, 256))}], r"'samples\[1\]' does not fit .* float64, but 'file' needs"),
+        (
+            [feed_of(0), {"file": np.zeros((2, 256))}],
+            r"'samples\[1\]' does not fit .* float64, but 'file' needs",
+        ),
         ([feed_of(0), {"file": np.zeros((41, 256), "float32")}], r"'samples\[1\]' does not fit .* 1\.\.40"),
         ([feed_of(0), {"file": [[1], [2, 3]]}], r"input 'file' of samples\[1\] is no array"),
         ([np.zeros(3)], r"samples\[0\] must map"),

@@ -24,7 +24,8 @@ const std::map<std::string, std::string>& products_to_round() {
       {"blocks that overhang", "input x[5, 157]\nconst w[33, 157]\ny[m, n] = sum(k; x[m, k] * w[n, k])"},
       {"one row", "input x[192]\nconst w[53, 192]\ny[n] = sum(k; x[k] * w[n, k])"},
       {"a range", "size M = 1..19\ninput x[M, 128]\nconst w[41, 128]\ny[m, n] = sum(k; x[m, k] * w[n, k])"},
-      {"a slice", "input x[9, 96]\nconst w[70, 99]\ny[m < 3, n < 37] = sum(k < 96; x[2 * m + 1, k] * w[n + 5, k + 2])"},
+      {"a slice",
+       "input x[9, 96]\nconst w[70, 99]\ny[m < 3, n < 37] = sum(k < 96; x[2 * m + 1, k] * w[n + 5, k + 2])"},
       {"heads", "input x[3, 9, 61]\nconst w[34, 3, 61]\ny[m, n] = sum(h, d; x[h, m, d] * w[n, h, d])"},
       {"groups", "input x[6, 3, 64]\nconst w[3, 64, 33]\ny[m, g, n] = sum(k; x[m, g, k] * w[g, k, n])"},
       {"channels first", "input x[45, 11]\nconst w[36, 45]\ny[n, p] = sum(c; x[c, p] * w[n, c])"},
@@ -39,7 +40,8 @@ Partition with_method(Graph graph, const std::string& method, const Target& targ
   form_kernels(formed, target);
   Choice choice;
   choice.layers.push_back({{}, {}, {{kExact}, {method}}});
-  for (const auto& [position, name] : weighted_products(formed)) choice.layers.front().products.push_back(name);
+  for (const auto& [position, name] : weighted_products(formed))
+    choice.layers.front().products.push_back(name);
   choice.steps = {{0, 1}};
   choice.taken = 1;
   graph.choice = std::make_shared<const Choice>(choice);
@@ -49,12 +51,14 @@ Partition with_method(Graph graph, const std::string& method, const Target& targ
 void save_classifier(const std::filesystem::path& file, uint64_t seed, bool has_scores) {
   using namespace onnx_text;
   const std::string scores = has_scores ? "y" : "scores", classes = has_scores ? "classes" : "y";
-  save(file, open_input("x", {"rows", "256"}) + constant("first", random_tensor({256, 384}, seed + 1, 1)) +
-                 constant("second", random_tensor({384, 384}, seed + 2, 5e-4F)) +
-                 constant("third", random_tensor({384, 320}, seed + 3, 1)) + node("MatMul", {"x", "first"}, "sums") +
-                 node("Relu", {"sums"}, "wide") + node("MatMul", {"wide", "second"}, "little") +
-                 node("Add", {"wide", "little"}, "both") + node("MatMul", {"both", "third"}, scores) +
-                 node("ArgMax", {scores}, classes, {whole("axis", 1)}) + (has_scores ? "output { name: 'classes' }" : ""),
+  save(file,
+       open_input("x", {"rows", "256"}) + constant("first", random_tensor({256, 384}, seed + 1, 1)) +
+           constant("second", random_tensor({384, 384}, seed + 2, 5e-4F)) +
+           constant("third", random_tensor({384, 320}, seed + 3, 1)) +
+           node("MatMul", {"x", "first"}, "sums") + node("Relu", {"sums"}, "wide") +
+           node("MatMul", {"wide", "second"}, "little") + node("Add", {"wide", "little"}, "both") +
+           node("MatMul", {"both", "third"}, scores) + node("ArgMax", {scores}, classes, {whole("axis", 1)}) +
+           (has_scores ? "output { name: 'classes' }" : ""),
        18);
 }
 

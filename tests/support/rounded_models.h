@@ -8,7 +8,8 @@
 /// Models whose products are rounded, and samples for them.
 namespace runnel::testing {
 
-/// Products of misfit sizes, as expression files by name: dense layers, convolutions, heads, slices and ranges.
+/// Products of misfit sizes, as expression files by name: dense layers, convolutions, heads, slices and
+/// ranges.
 const std::map<std::string, std::string>& products_to_round();
 
 /// As if a tolerance had chosen `method` for each product.

@@ -213,10 +213,11 @@ void SessionController::poll() {
 void SessionController::adopt(BackgroundSession::Opened found) {
   const std::vector<Trial>& known = state_.trials();
   const std::vector<Trial>& fresh = found.state.trials();
-  const bool continues = opening_folder_ == folder_ && found.state.header().holds(state_.tasks()) &&
-                         std::ranges::equal(found.state.tasks(), state_.tasks(), {}, &Task::count, &Task::count) &&
-                         fresh.size() >= known.size() &&
-                         (known.empty() || fresh[known.size() - 1].elapsed_s == known.back().elapsed_s);
+  const bool continues =
+      opening_folder_ == folder_ && found.state.header().holds(state_.tasks()) &&
+      std::ranges::equal(found.state.tasks(), state_.tasks(), {}, &Task::count, &Task::count) &&
+      fresh.size() >= known.size() &&
+      (known.empty() || fresh[known.size() - 1].elapsed_s == known.back().elapsed_s);
   state_ = std::move(found.state);
   folder_ = std::exchange(opening_folder_, {});
   earlier_trials_ = state_.trials().size();

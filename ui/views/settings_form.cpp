@@ -61,7 +61,8 @@ QWidget* SettingsForm::field_for_share(const Setting& setting, std::optional<dou
   readers_.emplace_back([box, field](TuneSettings& settings) {
     settings.*field = box->value() > 0 ? std::optional(box->value()) : std::nullopt;
   });
-  writers_.emplace_back([box, field](const TuneSettings& settings) { box->setValue((settings.*field).value_or(0)); });
+  writers_.emplace_back(
+      [box, field](const TuneSettings& settings) { box->setValue((settings.*field).value_or(0)); });
   return box;
 }
 
@@ -121,7 +122,10 @@ SettingsForm::SettingsForm() {
     if (setting.tab.empty()) continue;
     if (!tabs.contains(setting.tab))
       tabs[setting.tab] = new QFormLayout(widget(addTab(new QWidget, qt(setting.tab))));
-    QWidget* editor = setting.value_name == "SHARE" ? field_for_share(setting, std::get<std::optional<double> TuneSettings::*>(setting.field)) : std::visit([&](auto field) { return field_for(setting, field); }, setting.field);
+    QWidget* editor =
+        setting.value_name == "SHARE"
+            ? field_for_share(setting, std::get<std::optional<double> TuneSettings::*>(setting.field))
+            : std::visit([&](auto field) { return field_for(setting, field); }, setting.field);
     editor->setObjectName(qt(setting.flag));
     tabs[setting.tab]->addRow(qt(setting.label), with_tip(editor, qt(setting.meaning)));
   }

@@ -127,7 +127,8 @@ void GraphPainter::paint_box(const GraphLayout::Box& box, double slowest) const 
   painter.setFont(bold);
   write(qt(call_name(state.header(), call)), time_string(figures[call.task].best), Qt::ElideLeft);
   painter.setFont(plain);
-  write(qt(state.tasks()[call.task].label), methods.empty() ? QString() : qt(methods[call.task]), Qt::ElideRight);
+  write(qt(state.tasks()[call.task].label), methods.empty() ? QString() : qt(methods[call.task]),
+        Qt::ElideRight);
   write(qt(printable(call.module)), shape_string(call.shape), Qt::ElideLeft);
   painter.setOpacity(1);
 }

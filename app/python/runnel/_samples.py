@@ -39,9 +39,13 @@ def folder_of(samples: Samples | None) -> Iterator[Location | None]:
     with tempfile.TemporaryDirectory() as folder:
         for number, feed in enumerate([samples] if isinstance(samples, Mapping) else samples):
             if not isinstance(feed, Mapping):
-                raise InputError(f"samples[{number}] must map the inputs' names to arrays, and is a {type(feed).__name__}")
+                raise InputError(
+                    f"samples[{number}] must map the inputs' names to arrays, and is a {type(feed).__name__}"
+                )
             write_feed(feed, Path(folder, f"samples[{number}].npz"))
         try:
             yield folder
         except InputError as error:
-            raise InputError(str(error).replace(f"{folder}/", "").replace(folder, "samples").replace("].npz", "]")) from None
+            raise InputError(
+                str(error).replace(f"{folder}/", "").replace(folder, "samples").replace("].npz", "]")
+            ) from None

@@ -94,7 +94,13 @@ def tune(
     with (
         folder_of(samples) as sampled,
         kept_in(Path(session), source_of(workload)) as subject,
-        start("tune", subject, settings | {"tolerance": tolerance, "samples": sampled}, start_new_session=True, **pipes) as process,
+        start(
+            "tune",
+            subject,
+            settings | {"tolerance": tolerance, "samples": sampled},
+            start_new_session=True,
+            **pipes,
+        ) as process,
     ):
         try:
             last_words = follow(process, display)

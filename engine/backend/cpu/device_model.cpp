@@ -28,7 +28,9 @@ Formula overlapped(const Formula& a, const Formula& b) {
 /// The cost of one vector access, in contiguous ones: shuffles up to a stride of 2, and then lane by lane.
 Formula vector_pieces(const Site& site, const Footprint& footprint, bool stores) {
   const size_t after = site.depth_after(of_kind(LoopKind::Vector));
-  if (after == 0 || site.store->instruction != nullptr || !footprint.depends_on(after - 1) || footprint.shuffles(after - 1)) return 1;
+  if (after == 0 || site.store->instruction != nullptr || !footprint.depends_on(after - 1) ||
+      footprint.shuffles(after - 1))
+    return 1;
   const Namer name = Namer(site).at(site.loops[after - 1]);
   const std::string& buffer = footprint.buffer().name;
   const Formula stride = name.count({"stride of {} in a vector", buffer}, footprint.stride(after - 1));

@@ -127,11 +127,12 @@ class StageBuilder {
     const Block suspend = nested(tile_, store("suspend", partial, total));
     if (has_own_panels()) {
       const Block add = nested(tile_, store("add", partial, total, stage_.reducer));
-      return joined(
-          {start, update, in_panel(outside, Panel::First, suspend, add), in_panel(outside, Panel::Last, write_back(partial), {})});
+      return joined({start, update, in_panel(outside, Panel::First, suspend, add),
+                     in_panel(outside, Panel::Last, write_back(partial), {})});
     }
     const Block resume = nested(tile_, store("resume", sum, Value::load(partial)));
-    return joined({in_panel(outside, Panel::First, start, resume), update, in_panel(outside, Panel::Last, write, suspend)});
+    return joined({in_panel(outside, Panel::First, start, resume), update,
+                   in_panel(outside, Panel::Last, write, suspend)});
   }
 
   LoopNest& nest_;

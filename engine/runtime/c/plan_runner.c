@@ -221,7 +221,8 @@ C_API model_status plan_run_call(struct plan_runner* self, const struct plan_cal
 
 static model_status plan_run_calls(void* runner) {
   struct plan_runner* self = runner;
-  for (int call = 0; call < self->plan->call_count; ++call) DEVICE_TRY(plan_run_call(self, &self->plan->calls[call]));
+  for (int call = 0; call < self->plan->call_count; ++call)
+    DEVICE_TRY(plan_run_call(self, &self->plan->calls[call]));
   return MODEL_OK;
 }
 
@@ -259,7 +260,8 @@ static model_status plan_list_buffers(const struct plan_runner* self, struct pla
 }
 
 /* `data` gets the caller's buffers. */
-static model_status plan_begin(struct plan_runner* self, struct plan_request request, void** data, int* is_same) {
+static model_status plan_begin(struct plan_runner* self, struct plan_request request, void** data,
+                               int* is_same) {
   const struct plan_tables* plan = self->plan;
   DEVICE_TRY(plan_resize(self, request, is_same));
   DEVICE_TRY(plan_list_buffers(self, request, data));

@@ -22,7 +22,9 @@ constexpr double kNotchesInDecade = 40;
 constexpr int kLowestNotch = -160, kHighestNotch = -12;
 
 /// With two digits, as people would type it.
-double tolerance_at(int notch) { return QString::number(std::pow(10, notch / kNotchesInDecade), 'g', 2).toDouble(); }
+double tolerance_at(int notch) {
+  return QString::number(std::pow(10, notch / kNotchesInDecade), 'g', 2).toDouble();
+}
 
 /// What a tolerance buys, and which layers pay for it. The slider shows another from the stored prices.
 class AccuracyPanel : public Panel {
@@ -36,15 +38,19 @@ class AccuracyPanel : public Panel {
     slider_->setRange(kLowestNotch, kHighestNotch);
     slider_->setPageStep(static_cast<int>(kNotchesInDecade / 4));
     QWidget* panes = split("accuracy_split", Qt::Horizontal, {{plot_, 1}, {table_, 1}});
-    views_ = column({row({label_for(slider_, tr("Tolerance")), slider_, retune_}, slider_), outlook_, panes}, panes);
+    views_ = column({row({label_for(slider_, tr("Tolerance")), slider_, retune_}, slider_), outlook_, panes},
+                    panes);
     views_->layout()->setContentsMargins({});
     set_content(column({summary_, views_}, views_));
     table_->sortByColumn(3, Qt::DescendingOrder);
     plot_->set_describer([this](size_t steps) { return qt(methods_text(*choice_, steps)); });
-    connect(plot_, &Plot::clicked, this, [this](size_t steps) { show_tolerance(choice_->error_after(steps)); });
-    connect(slider_, &QSlider::valueChanged, this, [this](int notch) { show_tolerance(tolerance_at(notch)); });
+    connect(plot_, &Plot::clicked, this,
+            [this](size_t steps) { show_tolerance(choice_->error_after(steps)); });
+    connect(slider_, &QSlider::valueChanged, this,
+            [this](int notch) { show_tolerance(tolerance_at(notch)); });
     connect(table_, &TableView::chosen, this, [this, &selection](size_t row) {
-      if (const std::optional<size_t> task = task_of_layer(state().header(), choice_->layers[row])) selection.select_task(*task);
+      if (const std::optional<size_t> task = task_of_layer(state().header(), choice_->layers[row]))
+        selection.select_task(*task);
     });
   }
 
@@ -54,16 +60,18 @@ class AccuracyPanel : public Panel {
     if (choice_ && choice_ == state().header().workload.choice) return;
     choice_ = state().header().workload.choice;
     views_->setVisible(choice_ != nullptr);
-    summary_->setText(choice_ ? qt(accuracy_text(state().header()))
-                              : tr("This session has no tolerance. Resume it with other settings, by Ctrl+F5, and give "
-                                   "a tolerance and a folder of samples under Accuracy."));
+    summary_->setText(
+        choice_ ? qt(accuracy_text(state().header()))
+                : tr("This session has no tolerance. Resume it with other settings, by Ctrl+F5, and give "
+                     "a tolerance and a folder of samples under Accuracy."));
     if (!choice_) return;
     show_tolerance(choice_->tolerance);
     plot_->fit();
   }
 
   bool can_retune() const {
-    return choice_ && tolerance_ != choice_->tolerance && selection().session().phase() == SessionController::Phase::Idle;
+    return choice_ && tolerance_ != choice_->tolerance &&
+           selection().session().phase() == SessionController::Phase::Idle;
   }
 
   void show_tolerance(double tolerance) {
@@ -71,7 +79,8 @@ class AccuracyPanel : public Panel {
     const QSignalBlocker quiet(slider_);
     if (tolerance_ != tolerance_at(slider_->value()))
       slider_->setValue(static_cast<int>(std::lround(kNotchesInDecade * std::log10(tolerance_))));
-    const size_t steps = tolerance_ == choice_->tolerance ? choice_->taken : choice_->steps_within(tolerance_);
+    const size_t steps =
+        tolerance_ == choice_->tolerance ? choice_->taken : choice_->steps_within(tolerance_);
     outlook_->setText(tr("%1 is expected to give %2 times the exact model's speed, with %3.")
                           .arg(QString::number(tolerance_, 'g', 2),
                                QString::number(choice_->ms_after(0) / choice_->ms_after(steps), 'f', 2),
@@ -84,7 +93,8 @@ class AccuracyPanel : public Panel {
       std::string products = layer->label, prices;
       for (const std::string& product : layer->products) products += "\n" + product;
       for (const Choice::Option& each : layer->options)
-        prices += fmt::format("{}{}: {}, error {:.2g}", prices.empty() ? "" : "\n", each.method, time_text(each.ms), each.error);
+        prices += fmt::format("{}{}: {}, error {:.2g}", prices.empty() ? "" : "\n", each.method,
+                              time_text(each.ms), each.error);
       rows.push_back({Cell::text(layer->products.front(), products), Cell::text(option->method, prices),
                       Cell::number(of_time, Cell::Form::Bar), Cell::number(of_error, Cell::Form::Bar)});
     }
@@ -104,11 +114,13 @@ class AccuracyPanel : public Panel {
   RowsModel layers_;
   QLabel* summary_ = wrapped_label("accuracy_summary");
   QLabel* outlook_ = wrapped_label("accuracy_outlook");
-  QSlider* slider_ = with_tip(named<QSlider>("tolerance_slider", Qt::Horizontal),
-                              tr("Shows what another tolerance would give, by the prices. It changes nothing."));
-  QPushButton* retune_ = button("retune", tr("Tune for this"),
-                                tr("Judges this tolerance on the session's samples, and tunes on with the last settings."),
-                                [this] { retune(); });
+  QSlider* slider_ =
+      with_tip(named<QSlider>("tolerance_slider", Qt::Horizontal),
+               tr("Shows what another tolerance would give, by the prices. It changes nothing."));
+  QPushButton* retune_ =
+      button("retune", tr("Tune for this"),
+             tr("Judges this tolerance on the session's samples, and tunes on with the last settings."),
+             [this] { retune(); });
   Plot* plot_ = new Plot("speed_by_error");
   TableView* table_ = new TableView("layer_methods", &layers_, {0});
   QWidget* views_;

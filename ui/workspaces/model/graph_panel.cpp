@@ -28,8 +28,8 @@ class GraphPanel : public Panel {
                               [this] { graph_->fit_width(); });
     for (QPushButton* small : {closer, further, fit}) small->setFixedWidth(2 * fontMetrics().height());
     found_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
-    set_content(
-        column({row({search_, found_, folds_, by_method_, further, closer, fit}, search_), graph_, nodes_}, graph_));
+    set_content(column(
+        {row({search_, found_, folds_, by_method_, further, closer, fit}, search_), graph_, nodes_}, graph_));
     connect(graph_, &GraphView::call_clicked, this, &GraphPanel::choose);
     connect(graph_, &GraphView::call_activated, this,
             [&selection] { emit selection.panel_wanted("workbench_workspace"); });
@@ -106,7 +106,8 @@ class GraphPanel : public Panel {
   QCheckBox* folds_ =
       with_tip(named<QCheckBox>("fold", tr("Fo&ld")),
                tr("Shows each repeated block once. A click on a block's title folds or unfolds that one."));
-  QCheckBox* by_method_ = with_tip(named<QCheckBox>("by_method", tr("Method")),
+  QCheckBox* by_method_ =
+      with_tip(named<QCheckBox>("by_method", tr("Method")),
                tr("Colours each kernel by the numbers that it multiplies, and not by its time."));
   QLabel* nodes_ = plain_label("kernel_nodes");
   GraphView* graph_ = new GraphView;

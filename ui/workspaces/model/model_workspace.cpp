@@ -6,8 +6,9 @@ namespace runnel::ui {
 Workspace* model_workspace(Selection& selection, const SteeringMenu& steering) {
   Panel* table = layers_panel(selection);
   const Workspace::Tabs layers{
-      5, {{"layers_panel", Workspace::tr("Layers"), column({steering.make_buttons(), table}, table)},
- {"accuracy_panel", Workspace::tr("Accuracy"), accuracy_panel(selection)}}};
+      5,
+      {{"layers_panel", Workspace::tr("Layers"), column({steering.make_buttons(), table}, table)},
+       {"accuracy_panel", Workspace::tr("Accuracy"), accuracy_panel(selection)}}};
   const Workspace::Tabs pictures{1,
                                  {{"graph_panel", Workspace::tr("Graph"), graph_panel(selection)},
                                   {"progress_panel", Workspace::tr("Progress"), progress_panel(selection)},

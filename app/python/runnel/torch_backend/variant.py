@@ -56,7 +56,12 @@ def can_judge(samples: list[Any], late: Collection[str], settings: Settings) -> 
 
 
 def model_of(
-    onnx_model: Any, weights: Any, sizes: Mapping[str, int], samples: list[Any], settings: Settings, **flags: Any
+    onnx_model: Any,
+    weights: Any,
+    sizes: Mapping[str, int],
+    samples: list[Any],
+    settings: Settings,
+    **flags: Any,
 ) -> Model:
     with model_file(onnx_model, weights) as (file, late), contextlib.ExitStack() as stack:
         typical = {name: [size] for name, size in sizes.items() if isinstance(flags["dims"][name], tuple)}
@@ -65,7 +70,11 @@ def model_of(
         if settings.time == 0 or not tasks:
             return Model(file, constants=late, **flags)
 
-        accuracy = {"tolerance": settings.tolerance, "samples": samples} if can_judge(samples, late, settings) else {}
+        accuracy = (
+            {"tolerance": settings.tolerance, "samples": samples}
+            if can_judge(samples, late, settings)
+            else {}
+        )
 
         def tune_into(session: Path) -> None:
             search = flags | accuracy | {"typical": typical, "early_stop": PATIENCE}

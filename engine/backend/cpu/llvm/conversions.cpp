@@ -84,12 +84,14 @@ llvm::Value* emit_cast(llvm::IRBuilder<>& builder, const InstructionSet& isa, ll
   llvm::Type* type = shaped_like(x, llvm_type(builder.getContext(), to));
   if (from == to) return x;
   // TF32 lies in the bits of a float32. A half of its last place rounds away from zero.
-  if (from == DataType::Tf32) return onward(builder.CreateBitCast(x, shaped_like(x, builder.getFloatTy())), DataType::Float32);
+  if (from == DataType::Tf32)
+    return onward(builder.CreateBitCast(x, shaped_like(x, builder.getFloatTy())), DataType::Float32);
   if (to == DataType::Tf32) {
     llvm::Value* single = emit_cast(builder, isa, x, from, DataType::Float32);
     llvm::Value* bits = builder.CreateBitCast(single, type);
-    return builder.CreateSelect(builder.CreateFCmpORD(single, single),
-                                builder.CreateAnd(builder.CreateAdd(bits, llvm::ConstantInt::get(type, 0x1000)), 0xffffe000), bits);
+    return builder.CreateSelect(
+        builder.CreateFCmpORD(single, single),
+        builder.CreateAnd(builder.CreateAdd(bits, llvm::ConstantInt::get(type, 0x1000)), 0xffffe000), bits);
   }
   if (is_half(from)) return onward(widened_half(builder, isa, x, from), DataType::Float32);
   if (is_half(to))

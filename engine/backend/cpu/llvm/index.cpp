@@ -58,13 +58,15 @@ Index IndexEmitter::combine(Op op, const std::vector<Index>& x) {
 /// `index` is uniform.
 Index IndexEmitter::with_lane_offsets(Index index, std::vector<int64_t> offsets) {
   const int64_t step = offsets[1] - offsets[0];
-  if (std::ranges::adjacent_find(offsets, [&](int64_t a, int64_t b) { return b - a != step; }) == offsets.end()) {
+  if (std::ranges::adjacent_find(offsets, [&](int64_t a, int64_t b) { return b - a != step; }) ==
+      offsets.end()) {
     index.constant += offsets[0];
     index.lane_step = step;
     return index;
   }
   const std::vector<uint32_t> numbers(offsets.begin(), offsets.end());
-  index.irregular = builder_.CreateAdd(vector(index), llvm::ConstantDataVector::get(builder_.getContext(), numbers));
+  index.irregular =
+      builder_.CreateAdd(vector(index), llvm::ConstantDataVector::get(builder_.getContext(), numbers));
   index.lane_offsets = std::move(offsets);
   return index;
 }
@@ -72,7 +74,9 @@ Index IndexEmitter::with_lane_offsets(Index index, std::vector<int64_t> offsets)
 // A division keeps the lanes' differences known if the terms are whole multiples of the divisor, or if no
 // multiple of it can fall among the lanes.
 std::optional<Index> IndexEmitter::combine_by_lane(Op op, const std::vector<Index>& x) {
-  const auto is_known = [](const Index& index) { return index.irregular == nullptr || !index.lane_offsets.empty(); };
+  const auto is_known = [](const Index& index) {
+    return index.irregular == nullptr || !index.lane_offsets.empty();
+  };
   if (x.size() != 2 || !std::ranges::all_of(x, is_known)) return {};
   const auto in_lane = [](const Index& index, unsigned lane) {
     return index.constant + (index.lane_offsets.empty() ? lane * index.lane_step : index.lane_offsets[lane]);

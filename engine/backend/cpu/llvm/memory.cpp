@@ -177,7 +177,8 @@ llvm::Value* MemoryEmitter::load(const Access& access) {
   llvm::Value* mask = offset.is_uniform() ? nullptr : both(mask_, inside.by_lane);
   const auto load_whole = [&](const Index& from) {
     llvm::Value* address = address_of(access.tensor, from);
-    if (inside.uniform != nullptr) address = builder_.CreateSelect(inside.uniform, address, fill_address(fill));
+    if (inside.uniform != nullptr)
+      address = builder_.CreateSelect(inside.uniform, address, fill_address(fill));
     return builder_.CreateAlignedLoad(type, address, alignment_of(type));
   };
   const int64_t step = offset.irregular == nullptr ? offset.lane_step : -1;
