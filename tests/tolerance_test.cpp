@@ -15,6 +15,7 @@
 #include "engine/tolerance/knapsack.h"
 #include "engine/tolerance/spending.h"
 #include "sessions/log/log.h"
+#include "tests/support/chain_cases.h"
 #include "tests/support/models.h"
 #include "tests/support/onnx_text.h"
 #include "tests/support/programs.h"
@@ -204,6 +205,31 @@ class ToleranceTest : public QObject {
         QVERIFY2(rounding_named(option.method)->serves(example_gpu()) && option.error > 0,
                  option.method.c_str());
     }
+  }
+
+  void attention_is_one_layer_with_the_error_that_its_kernel_has() {
+    Target target = example_cpu();
+    target.cpu.isa = "avx512";
+    target.cpu.extensions = {"avx512_bf16"};
+    Graph graph = graph_of_text(
+        "input q[2, 96, 64], k[2, 96, 64], v[2, 96, 64]\ns[h, i, j] = sum(d; q[h, i, d] * k[h, j, d]) / 4\n"
+        "e[h, i, j] = exp(s[h, i, j])\nt[h, i] = sum(j; e[h, i, j])\np[h, i, j] = e[h, i, j] / t[h, i]\n"
+        "y[h, i, d] = sum(j; p[h, i, j] * v[h, j, d])");
+    // Without inputs of their own, both samples are the seeded one.
+    const Choice choice = spend_tolerance(graph, {std::vector<Samples::Sample>(2), ""}, {0.05, target, host_});
+    QCOMPARE(choice.layers.size(), 1);
+    QCOMPARE(choice.methods().size(), 2);
+    QCOMPARE(choice.methods().begin()->second, "bfloat16");
+    const auto result = [&] {
+      const Partition model = partition(graph, target);
+      ensure(model.graph.nodes.size() == 1, "attention is not one kernel");
+      CompiledModel compiled(model, apply_schedules(model.tasks, host_, nullptr), host_);
+      return outputs_of(compiled, model.graph, {}).front();
+    };
+    const HostTensor exact = result();
+    graph.choice = std::make_shared<const Choice>(choice);
+    const double error = error_against(result(), exact);
+    QVERIFY2(error > 1e-3 && std::abs(error / choice.held_out_error() - 1) < 0.02, std::to_string(error).c_str());
   }
 
   void a_decoder_is_judged_at_each_sample_s_sizes_with_measured_times() {

@@ -15,9 +15,10 @@ struct Choice {
     double ms = 0;       ///< Of the layer's kernels, before any tuning.
     double error = 0;    ///< Of the worst output, if this layer alone is rounded.
   };
-  /// The products that read one input. They round it once, and can be stacked, so they share their method.
+  /// Products that share their method: those of one attention, or those that read one input, since they round it
+  /// once and can be stacked.
   struct Layer {
-    std::vector<std::string> products;  ///< As `weighted_products` names them.
+    std::vector<std::string> products;  ///< As `float_products` names them.
     std::string label;
     std::vector<Option> options;  ///< The first is exact.
   };

@@ -45,7 +45,7 @@ struct Node {
   Caption caption{};
   bool prefers_channels_last = false;
   std::optional<size_t> joined_dimension{};  ///< Of a concatenation, before any fusion.
-  const Rounding* rounding = nullptr;        ///< Of a product with weights, and of what prepares its input.
+  const Rounding* rounding = nullptr;        ///< Of a product, and of what prepares its input.
   /// Set if the node is another way to compute this layer, which a run leaves out; see `Alternatives`.
   std::optional<size_t> spare_for{};
 };

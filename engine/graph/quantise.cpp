@@ -44,7 +44,8 @@ class Quantiser {
 
   /// Adds the kernels for the input to the graph, and returns the product.
   std::optional<Node> run() {
-    if (!find_channels() || !has_plain_operands()) return {};
+    const bool has_weights = is_constant(computation_, product_.w.value) && !product_.w.rows.axes.empty();
+    if (!has_weights || !find_channels() || !has_plain_operands()) return {};
     block_ = {fresh_axis("b"), tiles_needed(channels_.largest(), form_.block)};
     half_ = {fresh_axis("half"), 8 / form_.weight_bits};
     byte_ = {fresh_axis("t"), form_.block / half_.extent};

@@ -7,6 +7,7 @@
 
 #include "engine/runtime/c/checksum.h"
 #include "engine/schedule/contraction.h"
+#include "engine/schedule/structure.h"
 #include "engine/support/hash.h"
 #include "engine/support/parallel.h"
 #include "engine/support/text.h"
@@ -46,15 +47,15 @@ constexpr std::array<Rounding, 9> kRoundings{{
   {"weights4",     is_any_device,                  Precision::Full,     BlockForm{Input::Blocks,      32,   2,        127, 4}}}};
 // clang-format on
 
-bool is_weighted_product(const Node& node) {
+bool is_float_product(const Node& node) {
   if (node.computation.stages.size() > 1 || !node.computation.stages.front().reduces()) return false;
   const Computation computation = canonicalize(node.computation);
   const std::optional<Contraction> product = contraction_of(computation, computation.stages.front());
   const auto is_float = [](const Operand& operand) {
     return operand.value.op() == ValueOp::Load && is_floating(operand.type);
   };
-  return product && is_float(product->x) && is_float(product->w) && !product->w.rows.axes.empty() &&
-         is_constant(computation, product->w.value) && !is_constant(computation, product->x.value);
+  return product && is_float(product->x) && is_float(product->w) &&
+         !is_constant(computation, product->x.value) && has_reuse(computation.stages.front());
 }
 
 }  // namespace
@@ -66,12 +67,12 @@ const Rounding* rounding_named(const std::string& name) {
   return found == kRoundings.end() ? nullptr : found;
 }
 
-std::map<size_t, std::string> weighted_products(const Graph& graph) {
+std::map<size_t, std::string> float_products(const Graph& graph) {
   std::map<size_t, std::string> products;
   std::map<std::string, int> namesakes;
   for (size_t n = 0; n < graph.nodes.size(); ++n) {
     const Node& node = graph.nodes[n];
-    if (!is_weighted_product(node)) continue;
+    if (!is_float_product(node)) continue;
     const std::string name = printable(node.caption.nodes.empty() ? node.label : node.caption.nodes.front());
     const int number = ++namesakes[name];
     products[n] = number == 1 ? name : fmt::format("{} ({})", name, number);
@@ -82,7 +83,7 @@ std::map<size_t, std::string> weighted_products(const Graph& graph) {
 void assign_roundings(Graph& graph, const Target& target) {
   if (!graph.choice) return;
   const std::map<std::string, std::string> methods = graph.choice->methods();
-  for (const auto& [position, name] : weighted_products(graph)) {
+  for (const auto& [position, name] : float_products(graph)) {
     const auto chosen = methods.find(name);
     const Rounding* row = chosen == methods.end() ? nullptr : rounding_named(chosen->second);
     if (row != nullptr && row->serves(target)) graph.nodes[position].rounding = row;

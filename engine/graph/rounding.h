@@ -2,7 +2,7 @@
 
 #include "engine/graph/graph.h"
 
-/// The ways in which a tolerance lets a product with weights round its operands, in one table.
+/// The ways in which a tolerance lets a product round its operands, in one table.
 namespace runnel {
 
 /// Whole numbers in blocks along the sum, each block with a step of its own. None needs a calibration.
@@ -38,9 +38,9 @@ const Rounding* rounding_named(const std::string& name);
 
 constexpr const char* kExact = "exact";
 
-/// Of a fused graph: each product of floats with weights, by its node's position. The names are the model's
+/// Of a fused graph: each product of floats, by its node's position. The names are the model's
 /// own as far as it has any, so they do not depend on sizes or on the device.
-std::map<size_t, std::string> weighted_products(const Graph& graph);
+std::map<size_t, std::string> float_products(const Graph& graph);
 
 /// Gives the nodes what `Graph::choice` names for them, if that serves the target.
 void assign_roundings(Graph& graph, const Target& target);

@@ -4,6 +4,7 @@
 
 #include "engine/graph/labels.h"
 #include "engine/schedule/scaled_form.h"
+#include "engine/schedule/structure.h"
 #include "engine/search/prior_optimum.h"
 #include "engine/support/parallel.h"
 #include "engine/tensor/canonical.h"
@@ -43,20 +44,58 @@ ValueId input_of(const Graph& graph, const Node& product) {
 }
 
 /// Makes an output of each product's result that no output with floats depends on.
-void watch_all_products(Graph& graph, const std::map<size_t, std::string>& products) {
+void watch_all_products(Graph& graph, const std::map<ValueId, std::string>& products) {
   std::set<ValueId> watched;
   for (const ValueId output : graph.outputs) {
     const GrowingCache* cache = graph.cache_of(output);
     if (is_floating(graph.values[output].type))
       watched.insert(cache != nullptr ? cache->added : graph.storage_of(output));
   }
-  for (size_t n = graph.nodes.size(); n-- > 0;) {
-    const Node& node = graph.nodes[n];
+  for (const Node& node : std::views::reverse(graph.nodes)) {
     const GraphValue result = graph.values[node.output];
-    if (products.contains(n) && is_floating(result.type) && watched.insert(node.output).second)
-      graph.outputs.push_back(graph.add_value({products.at(n), result.shape, result.type, {}, node.output}));
+    if (products.contains(node.output) && is_floating(result.type) && watched.insert(node.output).second)
+      graph.outputs.push_back(graph.add_value({products.at(node.output), result.shape, result.type, {}, node.output}));
     if (watched.contains(node.output)) watched.insert(node.inputs.begin(), node.inputs.end());
   }
+}
+
+/// Attention is one kernel, so its products are one layer.
+struct Attention {
+  std::vector<std::string> products;
+  std::vector<Node> rounded{};  ///< The kernel under each precision.
+};
+
+/// Joins the graph's attention, and gives those kernels by their results.
+std::map<ValueId, Attention> with_joined_attention(Graph& graph, const std::map<ValueId, std::string>& products, const Target& target) {
+  Graph apart = graph;
+  join_attention(graph, target);
+  std::map<ValueId, Attention> kernels;
+  std::set<ValueId> members;
+  for (const Node& node : graph.nodes) {
+    if (node.computation.stages.size() == 1 || !is_attention(node.computation)) continue;
+    std::set<ValueId> inside{node.output};
+    for (const Node& member : std::views::reverse(apart.nodes)) {
+      if (!inside.contains(member.output) || std::ranges::count(node.inputs, member.output) > 0) continue;
+      inside.insert(member.inputs.begin(), member.inputs.end());
+      members.insert(member.output);
+      if (!products.contains(member.output)) continue;
+      std::vector<std::string>& names = kernels[node.output].products;
+      names.insert(names.begin(), products.at(member.output));
+    }
+    // As results, its inputs keep the types in which the exact kernel reads them.
+    std::ranges::copy(node.inputs, std::back_inserter(apart.outputs));
+  }
+  for (const Rounding& row : roundings()) {
+    if (kernels.empty() || row.form || !row.serves(target) || takes_integers(row.precision, target)) continue;
+    Graph rounded = apart;
+    for (Node& node : rounded.nodes) node.rounding = members.contains(node.output) && products.contains(node.output) ? &row : nullptr;
+    round_products(rounded, target);
+    join_attention(rounded, target);
+    for (const Node& node : rounded.nodes) {
+      if (kernels.contains(node.output) && is_attention(node.computation) && node.computation.stages.size() > 1) kernels.at(node.output).rounded.push_back(node);
+    }
+  }
+  return kernels;
 }
 
 /// A spare node is of no use if its method does not apply to the product.
@@ -84,7 +123,6 @@ Alternatives::Alternatives(Graph graph, const Target& target, const Target& judg
   quantise_products(graph, target);
   grant_leeway(graph, target);
   drop_unchanged_spares(graph);
-  join_attention(graph, target);
   find_variants(std::move(graph), target);
   std::map<std::string, Untuned> kernels = untuned_kernels(partition_.tasks, target);
   for (const auto& [key, kernel] : kernels) predicted_ms_[key] = kernel.ms;
@@ -97,25 +135,31 @@ Alternatives::Alternatives(Graph graph, const Target& target, const Target& judg
 
 // A spare writes the same value as its product, right before that.
 void Alternatives::add_spares(Graph& graph, const Target& target, const Target& judge) {
-  const std::map<size_t, std::string> products = weighted_products(graph);
+  std::map<ValueId, std::string> products;
+  for (const auto& [position, name] : float_products(graph)) {
+    const ValueId result = graph.nodes[position].output;
+    if (is_floating(graph.values[result].type)) products[result] = name;
+  }
   watch_all_products(graph, products);
+  const std::map<ValueId, Attention> attention = with_joined_attention(graph, products, target);
   std::map<ValueId, size_t> layer_of_input;
-  for (size_t n = 0; Node & node : std::exchange(graph.nodes, {})) {
-    const auto product = products.find(n++);
-    if (product != products.end() && is_floating(graph.values[node.output].type)) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    std::vector<Node> spares;
+    if (attention.contains(node.output)) {
+      layer_of_result_[node.output] = layers_.size();
+      layers_.push_back({attention.at(node.output).products, label_of(node)});
+      spares = attention.at(node.output).rounded;
+    } else if (products.contains(node.output)) {
       const auto [layer, is_new] = layer_of_input.try_emplace(input_of(graph, node), layers_.size());
       if (is_new) layers_.push_back({{}, label_of(node)});
-      layers_[layer->second].products.push_back(product->second);
+      layers_[layer->second].products.push_back(products.at(node.output));
       layer_of_result_[node.output] = layer->second;
       for (const Rounding& row : roundings()) {
-        const bool is_judged =
-            !takes_integers(row.precision, target) || method_for(Leeway::Round, judge) != nullptr;
-        if (!row.serves(target) || !is_judged) continue;
-        Node& spare = graph.nodes.emplace_back(node);
-        spare.rounding = &row;
-        spare.spare_for = layer->second;
+        const bool is_judged = !takes_integers(row.precision, target) || method_for(Leeway::Round, judge) != nullptr;
+        if (row.serves(target) && is_judged) spares.emplace_back(node).rounding = &row;
       }
     }
+    for (const Node& spare : spares) graph.nodes.emplace_back(spare).spare_for = layer_of_result_.at(node.output);
     graph.nodes.push_back(std::move(node));
   }
 }

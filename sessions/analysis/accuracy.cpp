@@ -41,7 +41,7 @@ std::string accuracy_text(const SessionHeader& header) {
   if (choice.steps.empty()) {
     return fmt::format(
         "No method is faster on {}, so the model stays exact under the tolerance {}.",
-        choice.layers.empty() ? "a model without float weights in its products" : "this device",
+        choice.layers.empty() ? "a model without products of floats" : "this device",
         choice.tolerance);
   }
   if (choice.taken == 0)
