@@ -49,6 +49,7 @@ PARTS = {
         "published_tf32",
         {"tf32": page_tables.published},
     ),
+    "tolerance": Part("tolerance --time 90 --turns 3", "tolerance", {"tolerance": page_tables.tolerance}),
     "attention": Part("attention --time 10", "attention", {"attention": page_tables.attention}),
     "ranges": Part(
         "ranges minilm --dim batch_size=1 --dim sequence_length=1..256 --at sequence_length=2,7,24,83,190 "

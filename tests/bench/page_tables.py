@@ -10,6 +10,7 @@ Report = dict[str, Any]
 PEER_NAMES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "torch": "PyTorch"}
 MODEL_NAMES = {
     "minilm": "MiniLM",
+    "bert": "BERT-base",
     "dinov2": "DINOv2",
     "whisper_encoder": "Whisper's encoder",
     "resnet18": "ResNet-18",
@@ -109,6 +110,33 @@ def published(report: Report) -> str:
         error_cells = ["-" if error is None else f"{error:.2g}" for error in errors]
         rows.append([MODEL_NAMES.get(name, name), *times, with_range(row), *error_cells])
     return paragraphs(caption(report, ["onnxruntime", "openvino"], budget(report)), table(columns, rows))
+
+
+def tolerance(report: Report) -> str:
+    encoders = dict(report["rows"])
+    decoder, minilm = encoders.pop("smollm2"), encoders["minilm"]
+    columns = ["model", "Runnel ms", "faster peer ms", "ratio (range)", "s to price", "held-out error"]
+    columns += ["error (worst)", "task's measure"]
+    rows = []
+    for name, row in encoders.items():
+        measure = row.get("Spearman", row.get("same class"))
+        cells = [MODEL_NAMES[name], figure(row["runnel ms"]), figure(row["peer ms"]), with_range(row)]
+        cells += [f"{row['pricing s']:.1f}", f"{row['held-out error']:.3f}"]
+        cells += [f"{row['error']:.3f} ({row['worst error']:.3f})", f"{measure:.4f}" if measure else "-"]
+        rows.append(cells)
+    int8 = ratio_between(minilm["int8 ratio"], minilm["int8 lowest"], minilm["int8 highest"])
+    return paragraphs(
+        caption(report, ["onnxruntime", "openvino"], budget(report)),
+        table(columns, rows),
+        f"Against the faster peer on the published int8 file, this MiniLM has the ratio {int8}. "
+        f"On the same texts, that file's error is {minilm['int8 onnxruntime error']:.2g} in ONNX Runtime "
+        f"and {minilm['int8 openvino error']:.2g} in OpenVINO, and the rank correlations are "
+        f"{minilm['int8 onnxruntime Spearman']:.4f} and {minilm['int8 openvino Spearman']:.4f}.",
+        f"SmolLM2-135M, within {report['flags']['decoder_tolerance']:g} on its logits and caches, writes "
+        f"{figure(decoder['rounded tokens/s'])} tokens a second, and Runnel's exact model "
+        f"{figure(decoder['exact tokens/s'])}. The ratio is {with_range(decoder)}. The perplexity of other "
+        f"texts goes from {decoder['exact perplexity']:.2f} to {decoder['rounded perplexity']:.2f}.",
+    )
 
 
 def attention(report: Report) -> str:
