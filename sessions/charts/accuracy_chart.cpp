@@ -23,7 +23,7 @@ Chart accuracy_chart(const Choice& choice, double tolerance) {
   if (choice.taken > 0) kept.add(point(choice.taken, choice.held_out_error()), choice.taken);
 
   Chart chart{.series = {way, stops, checked, kept}};
-  chart.y = {choice.has_predicted_times ? "predicted speed-up" : "speed-up, before tuning",
+  chart.y = {choice.has_predicted_times ? "predicted speed-up" : "untuned speed-up",
              {1, chart.span(&ChartPoint::y, false).high}};
   chart.series.push_back(
       {"tolerance", Series::Style::Path, Tone::Ink, {{tolerance, 1}, {tolerance, chart.y.range.high}}});

@@ -26,6 +26,14 @@ double tolerance_at(int notch) {
   return QString::number(std::pow(10, notch / kNotchesInDecade), 'g', 2).toDouble();
 }
 
+/// The length of the path that all layers' names begin with, such as "/encoder/".
+size_t common_path(const Choice& choice) {
+  std::string_view common = choice.layers.front().products.front();
+  for (const Choice::Layer& layer : choice.layers)
+    common = {common.begin(), std::ranges::mismatch(common, layer.products.front()).in1};
+  return common.rfind('/') + 1;
+}
+
 /// What a tolerance buys, and which layers pay for it. The slider shows another from the stored prices.
 class AccuracyPanel : public Panel {
  public:
@@ -89,14 +97,16 @@ class AccuracyPanel : public Panel {
     plot_->show_chart(accuracy_chart(*choice_, tolerance_));
     retune_->setEnabled(can_retune());
     RowsModel::Rows rows;
+    const size_t path = choice_->layers.empty() ? 0 : common_path(*choice_);
     for (const auto& [layer, option, of_time, of_error] : layer_shares(*choice_, steps)) {
       std::string products = layer->label, prices;
       for (const std::string& product : layer->products) products += "\n" + product;
       for (const Choice::Option& each : layer->options)
         prices += fmt::format("{}{}: {}, error {:.2g}", prices.empty() ? "" : "\n", each.method,
                               time_text(each.ms), each.error);
-      rows.push_back({Cell::text(layer->products.front(), products), Cell::text(option->method, prices),
-                      Cell::number(of_time, Cell::Form::Bar), Cell::number(of_error, Cell::Form::Bar)});
+      rows.push_back({Cell::text(layer->products.front().substr(path), products),
+                      Cell::text(option->method, prices), Cell::number(of_time, Cell::Form::Bar),
+                      Cell::number(of_error, Cell::Form::Bar)});
     }
     layers_.set_rows(std::move(rows));
   }
