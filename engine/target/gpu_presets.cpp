@@ -18,9 +18,9 @@ struct Multiprocessor {
 
 Target make_preset(const char* name, int architecture, int multiprocessors, double clock_ghz, int64_t l2_kib,
                    double bandwidth_gb_s) {
-  static const std::map<int, Multiprocessor> limits{{72, {2048, 32, 96}},  {75, {1024, 16, 64}},
-                                                    {80, {2048, 32, 164}}, {86, {1536, 16, 100}},
-                                                    {89, {1536, 24, 100}}, {90, {2048, 32, 228}}};
+  static const std::map<int, Multiprocessor> limits{
+      {72, {2048, 32, 96}},  {75, {1024, 16, 64}},  {80, {2048, 32, 164}}, {86, {1536, 16, 100}},
+      {89, {1536, 24, 100}}, {90, {2048, 32, 228}}, {120, {1536, 24, 100}}};
   const auto [threads, blocks, shared_kib] = limits.at(architecture);
   return {DeviceKind::Cuda,
           name,
@@ -53,6 +53,7 @@ const std::vector<std::pair<std::string, Target>>& gpu_presets() {
       {"a100", make_preset("A100", 80, 108, 1.41, 40960, 1555)},
       {"h100", make_preset("H100", 90, 132, 1.98, 51200, 3350)},
       {"a10g", make_preset("A10G", 86, 80, 1.71, 6144, 600)},
+      {"l4", make_preset("L4", 89, 58, 2.04, 49152, 300)},
       {"a5000", make_preset("RTX A5000", 86, 64, 1.695, 6144, 768)},
       {"rtx_2080_ti", make_preset("RTX 2080 Ti", 75, 68, 1.545, 5632, 616)},
       {"rtx_titan", make_preset("Titan RTX", 75, 72, 1.77, 6144, 672)},
@@ -60,6 +61,7 @@ const std::vector<std::pair<std::string, Target>>& gpu_presets() {
       {"rtx_3090", make_preset("RTX 3090", 86, 82, 1.695, 6144, 936)},
       {"rtx3080", make_preset("RTX 3080", 86, 68, 1.71, 5120, 760)},
       {"rtx4090", make_preset("RTX 4090", 89, 128, 2.52, 73728, 1008)},
+      {"rtx5090", make_preset("RTX 5090", 120, 170, 2.407, 98304, 1792)},
       {"xavier-nx", make_preset("Jetson Xavier NX", 72, 6, 1.1, 512, 59.7)},
   };
   return presets;

@@ -11,7 +11,7 @@ import runnel
 from models import attention, encoder, feed_of
 
 SESSION = onnxruntime.InferenceSession(attention().SerializeToString(), providers=["CPUExecutionProvider"])
-MOST_TOKENS, LONGEST_PAST = 37, 50
+MOST_TOKENS, LONGEST_PAST = 37, 70
 
 
 def decoder(target="cuda"):
@@ -37,7 +37,7 @@ def put_all(gpu, feed):
 
 
 def sizes_of_a_range(gpu, model):
-    """The runtime records a graph of its own where sizes repeat."""
+    """The runtime revises its own graph for each."""
     extremes = [(1, 0), (MOST_TOKENS, LONGEST_PAST), (MOST_TOKENS, 0), (1, LONGEST_PAST)]
     for seed, (tokens, past) in enumerate([*extremes, (5, 17), (5, 17), (5, 17), (2, 1)]):
         feed = step_of(tokens, past, seed)
@@ -69,6 +69,16 @@ def interleaved_conversations(gpu, model):
         assert_close(map(gpu.read, found), [y])
         if seed % 4 == 0:
             model.run(None, step_of(2, 9, seed))
+
+
+def a_long_text(gpu, model):
+    """A prompt, and 64 steps."""
+    chat, caches, past = model.conversation(), step_of(1, 0), 0
+    for tokens in [5] + [1] * 64:
+        new = {"x": step_of(tokens, past)["x"]}
+        y, caches["past_k"], caches["past_v"] = SESSION.run(None, caches | new)
+        assert_close(map(gpu.read, gpu.run(chat, ["y"], put_all(gpu, new), [y], sizes={"past": past})), [y])
+        past += tokens
 
 
 def a_captured_run(gpu, model):

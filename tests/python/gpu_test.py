@@ -94,6 +94,19 @@ def decoding():
     gpu_cases.interleaved_conversations(gpu, model)
 
 
+def long_text():
+    model = gpu_cases.decoder()
+    os.environ["STAND_IN_FAULT"] = "trace"
+    gpu_cases.a_long_text(StandInGpu(), model)
+
+    first, second = gpu_cases.step_of(2, 3), gpu_cases.step_of(3, 9)
+    model.run(None, first)
+    os.environ["STAND_IN_FAULT"] = "second_revision"
+    with pytest.raises(runnel.Error, match="OUT_OF_MEMORY"):
+        model.run(None, second)
+    gpu_cases.assert_close(model.run(None, first), gpu_cases.SESSION.run(None, first))
+
+
 def open_sizes():
     runnel._compiler.KEPT_SIZES = 1
     gpu, x = StandInGpu(), np.arange(5, dtype="float32")
@@ -150,6 +163,11 @@ def test_results_are_right():
 
 def test_a_decoder_serves_graphs_ranges_and_conversations():
     in_new_process(decoding)
+
+
+def test_one_graph_serves_a_prompt_and_its_steps_unless_a_revision_has_failed():
+    steps = in_new_process(long_text)
+    assert (steps.count("instantiate; "), steps.count("graph; ")) == (1, 66)
 
 
 def test_a_size_that_a_graph_has_captured_is_never_dropped():

@@ -63,6 +63,10 @@ def test_interleaved_conversations(gpu, model):
     gpu_cases.interleaved_conversations(gpu, model)
 
 
+def test_a_long_text(gpu, model):
+    gpu_cases.a_long_text(gpu, model)
+
+
 def test_the_first_run_can_be_captured(gpu):
     gpu_cases.a_captured_run(gpu, gpu_cases.decoder())
 

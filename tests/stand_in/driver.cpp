@@ -1,10 +1,10 @@
 // A libcuda.so.1 for tests. It keeps "GPU" memory on the host, holds callers to the driver API's rules,
-// and fails on request. STAND_IN_FAULT names a fault of the machine: no_device, old_driver, no_memory or
-// newer_gpu, or sticky or hang for every kernel. With "report" it prints what it was asked to do, and with
-// "trace" each step on a stream. A module is a word that says what its kernel does: double, bad_launch,
-// sticky, hang or few_threads. A real cubin or PTX loads too, and its kernels do nothing. Those of the
-// stand-in for NVRTC run on the host. Its times are invented. Any number that is no stream of its own serves
-// as one of the caller's.
+// and fails on request. STAND_IN_FAULT names a fault of the machine: no_device, old_driver, no_memory,
+// newer_gpu or second_revision (of a graph), or sticky or hang for every kernel. With "report" it prints what
+// it was asked to do, and with "trace" each step on a stream. A module is a word that says what its kernel
+// does: double, bad_launch, sticky, hang or few_threads. A real cubin or PTX loads too, and its kernels do
+// nothing. Those of the stand-in for NVRTC run on the host. Its times are invented. Any number that is no
+// stream of its own serves as one of the caller's.
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -34,14 +34,23 @@ struct CUmod_st {
   std::unique_ptr<runnel::testing::EmulatedModule> emulated{};
   std::map<std::string, std::unique_ptr<CUfunc_st>> functions{};
 };
+struct CUgraphNode_st {
+  size_t position;
+};
 struct CUgraph_st {
   std::vector<std::function<void()>> launches;
+  std::vector<std::shared_ptr<CUgraphNode_st>> nodes;  ///< Those that a caller has asked for.
+};
+struct CUgraphExec_st {
+  std::vector<std::function<void()>> launches;
+  std::map<CUgraphNode, std::weak_ptr<CUgraphNode_st>> nodes{};  ///< They end with the graph that has them.
 };
 
 struct Capture {
   CUstream origin;
   CUstreamCaptureMode mode;
   CUgraph_st graph{};
+  CUgraphNode last_node = nullptr;
   bool is_invalidated = false;
   std::set<CUstream> unjoined{};  ///< Other streams that have entered it, and not been waited for since.
 };
@@ -159,6 +168,22 @@ CUresult copy_on(CUstream stream, const char* step, void* to, const void* from, 
 }
 
 CUmod_st& module_of(CUfunction function) { return *function->module; }
+
+std::function<void()> work_of(CUfunction function, unsigned blocks, unsigned threads, void** arguments) {
+  const CUmod_st& module = module_of(function);
+  if (function->name == "read_all") return [] { state.cached.clear(); };
+  if (module.emulated) {
+    return [launch = module.emulated->bind(function->name, blocks, threads, arguments)] {
+      launch();
+      state.clock_ms += kEmulatedKernelMs;
+    };
+  }
+  return [behaviour = module.behaviour, x = *static_cast<float**>(arguments[0]),
+          y = *static_cast<float**>(arguments[1])] {
+    execute(behaviour, x, y);
+    state.clock_ms += kKernelMs;
+  };
+}
 
 runnel::testing::EmulatedModule* emulate(const char* source) {
   void* function = dlsym(dlopen("libemulator.so", RTLD_NOW), "emulate");
@@ -346,18 +371,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned, unsigned
   if (module.behaviour == "bad_launch") return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
   if (static_cast<int>(shared_bytes) > module.shared_allowed) return CUDA_ERROR_INVALID_VALUE;
   if (capture_of(stream) == nullptr) ++state.launches;
-  if (function->name == "read_all") return enqueue(stream, [] { state.cached.clear(); });
-  if (module.emulated) {
-    return enqueue(stream, [launch = module.emulated->bind(function->name, blocks, threads, arguments)] {
-      launch();
-      state.clock_ms += kEmulatedKernelMs;
-    });
-  }
-  return enqueue(stream, [behaviour = module.behaviour, x = *static_cast<float**>(arguments[0]),
-                          y = *static_cast<float**>(arguments[1])] {
-    execute(behaviour, x, y);
-    state.clock_ms += kKernelMs;
-  });
+  return enqueue(stream, work_of(function, blocks, threads, arguments));
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
@@ -424,13 +438,43 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   return CUDA_SUCCESS;
 }
 
+// CUDA 13's header no longer declares this form, which every driver since 11.3 has.
+extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t*,
+                                              CUgraph*, const CUgraphNode** ends, size_t* count) {
+  Capture* capture = capture_of(stream);
+  *count = capture == nullptr || capture->graph.launches.empty() ? 0 : 1;
+  if (*count == 1) {
+    capture->graph.nodes.push_back(
+        std::make_shared<CUgraphNode_st>(CUgraphNode_st{capture->graph.launches.size() - 1}));
+    *ends = &(capture->last_node = capture->graph.nodes.back().get());
+  }
+  return cuStreamIsCapturing(stream, status);
+}
+
 CUresult cuGraphInstantiate(CUgraphExec* ready, CUgraph graph, unsigned long long) {
-  return in_context([&] { *ready = reinterpret_cast<CUgraphExec>(new CUgraph_st(*graph)); });
+  if (has_fault("trace")) std::fputs("instantiate; ", stderr);
+  return in_context([&] {
+    *ready = new CUgraphExec_st{graph->launches};
+    for (const auto& node : graph->nodes) (*ready)->nodes[node.get()] = node;
+  });
 }
 CUresult cuGraphDestroy(CUgraph graph) {
   return in_context([&] { delete graph; });
 }
-CUresult cuGraphExecDestroy(CUgraphExec ready) { return cuGraphDestroy(reinterpret_cast<CUgraph>(ready)); }
+CUresult cuGraphExecDestroy(CUgraphExec ready) {
+  return in_context([&] { delete ready; });
+}
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec ready, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS* launch) {
+  static int revisions = 0;
+  if (has_fault("second_revision") && ++revisions == 2) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (ready->nodes[node].expired() || launch->gridDimX == 0) return CUDA_ERROR_INVALID_VALUE;
+  return in_context([&] {
+    ready->launches[node->position] =
+        work_of(launch->func, launch->gridDimX, launch->blockDimX, launch->kernelParams);
+  });
+}
 
 // As on a GPU, a kernel's fault shows only in later calls.
 CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
@@ -439,7 +483,7 @@ CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) {
     return invalidate(*capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   const CUresult before = in_context([] { ++state.graph_launches; });
   state.clock_ms += kGraphLaunchMs;
-  for (const auto& launch : reinterpret_cast<CUgraph>(ready)->launches) in_context(launch);
+  for (const auto& launch : ready->launches) in_context(launch);
   return before;
 }
 

@@ -48,6 +48,11 @@ struct device_driver {
   void (*unload)(struct device_driver*, struct device_code*);
   /* Keeps the launches of `work` as a graph, which then starts them all at the cost of one. */
   model_status (*record)(struct device_driver*, model_status (*work)(void*), void* context, void** graph);
+  /* Within `work`: the graph's node for the last launch. */
+  model_status (*last_recorded)(struct device_driver*, void** node);
+  /* Puts another launch in a node's place, for the replays that are queued later. */
+  model_status (*revise)(struct device_driver*, void* graph, void* node, const struct device_launch*,
+                         void* const* parameters, int count);
   model_status (*replay)(struct device_driver*, void* graph);
   void (*forget)(struct device_driver*, void* graph);
   int (*holds)(struct device_driver*, const void* memory);

@@ -25,6 +25,19 @@ enum {
   DYNAMIC_SHARED_ATTRIBUTE = 8
 };
 
+/* The driver's CUDA_KERNEL_NODE_PARAMS_v2. */
+struct device_kernel_node {
+  void* function;
+  unsigned grid[3], block[3], shared_bytes;
+  void **arguments, **extra;
+  void *kernel, *context;
+};
+
+/* Nodes are revised in the graph that is ready to run, by their names in the one that it was made from. */
+struct device_graph {
+  void *captured, *ready;
+};
+
 #define DRIVER_FUNCTIONS(X)                                                                               \
   X(cuInit, (unsigned))                                                                                   \
   X(cuGetErrorName, (int, const char**))                                                                  \
@@ -57,9 +70,11 @@ enum {
   X(cuStreamSynchronize, (void*))                                                                         \
   X(cuStreamBeginCapture_v2, (void*, int))                                                                \
   X(cuStreamIsCapturing, (void*, int*))                                                                   \
+  X(cuStreamGetCaptureInfo_v2, (void*, int*, uint64_t*, void**, void* const**, size_t*))                  \
   X(cuThreadExchangeStreamCaptureMode, (int*))                                                            \
   X(cuStreamEndCapture, (void*, void**))                                                                  \
   X(cuGraphInstantiateWithFlags, (void**, void*, unsigned long long))                                     \
+  X(cuGraphExecKernelNodeSetParams_v2, (void*, void*, const struct device_kernel_node*))                  \
   X(cuGraphLaunch, (void*, void*))                                                                        \
   X(cuGraphDestroy, (void*))                                                                              \
   X(cuGraphExecDestroy, (void*))
@@ -201,23 +216,61 @@ static model_status device_start(struct device_driver* driver, const struct devi
                 1, (unsigned)launch->shared_bytes, driver->queue, arguments, NULL);
 }
 
-static model_status device_record(struct device_driver* driver, model_status (*work)(void*), void* context,
-                                  void** ready) {
+static void device_forget(struct device_driver* driver, void* recorded) {
+  struct device_graph* graph = recorded;
+  if (graph->ready != NULL) CUDA->cuGraphExecDestroy(graph->ready);
+  if (graph->captured != NULL) CUDA->cuGraphDestroy(graph->captured);
+  free(graph);
+}
+
+static model_status device_capture(struct device_driver* driver, model_status (*work)(void*), void* context,
+                                   struct device_graph* graph) {
   DEVICE_TRY(DRIVER(cuStreamBeginCapture_v2, driver->queue, THREAD_LOCAL_CAPTURE));
-  model_status status = work(context);
-  void* graph = NULL;
-  const int ended = CUDA->cuStreamEndCapture(driver->queue, &graph); /* It must end either way. */
-  if (status == MODEL_OK) status = device_check(driver, ended, "cuStreamEndCapture");
-  if (status == MODEL_OK) status = DRIVER(cuGraphInstantiateWithFlags, ready, graph, 0);
-  if (graph != NULL) CUDA->cuGraphDestroy(graph);
+  const model_status status = work(context);
+  const int ended = CUDA->cuStreamEndCapture(driver->queue, &graph->captured); /* It must end either way. */
+  DEVICE_TRY(status);
+  DEVICE_TRY(device_check(driver, ended, "cuStreamEndCapture"));
+  return DRIVER(cuGraphInstantiateWithFlags, &graph->ready, graph->captured, 0);
+}
+
+static model_status device_record(struct device_driver* driver, model_status (*work)(void*), void* context,
+                                  void** recorded) {
+  struct device_graph* graph = calloc(1, sizeof *graph);
+  if (graph == NULL) return device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
+  const model_status status = device_capture(driver, work, context, graph);
+  if (status == MODEL_OK) {
+    *recorded = graph;
+  } else {
+    device_forget(driver, graph);
+  }
   return status;
 }
 
-static model_status device_replay(struct device_driver* driver, void* graph) {
-  return DRIVER(cuGraphLaunch, graph, driver->queue);
+/* It is the one node on which the next would depend. */
+static model_status device_last_recorded(struct device_driver* driver, void** node) {
+  void* const* ends = NULL;
+  size_t count = 0;
+  DEVICE_TRY(DRIVER(cuStreamGetCaptureInfo_v2, driver->queue, &(int){0}, NULL, NULL, &ends, &count));
+  if (count != 1) return device_fail(MODEL_DEVICE_FAILED, "the driver has not recorded a launch as one node");
+  *node = ends[0];
+  return MODEL_OK;
 }
 
-static void device_forget(struct device_driver* driver, void* graph) { CUDA->cuGraphExecDestroy(graph); }
+static model_status device_revise(struct device_driver* driver, void* graph, void* node,
+                                  const struct device_launch* launch, void* const* parameters, int count) {
+  void* arguments[count];
+  for (int at = 0; at < count; ++at) arguments[at] = (void*)&parameters[at];
+  const struct device_kernel_node revised = {.function = launch->handle,
+                                             .grid = {(unsigned)launch->items, 1, 1},
+                                             .block = {(unsigned)launch->threads, 1, 1},
+                                             .shared_bytes = (unsigned)launch->shared_bytes,
+                                             .arguments = arguments};
+  return DRIVER(cuGraphExecKernelNodeSetParams_v2, ((struct device_graph*)graph)->ready, node, &revised);
+}
+
+static model_status device_replay(struct device_driver* driver, void* graph) {
+  return DRIVER(cuGraphLaunch, ((struct device_graph*)graph)->ready, driver->queue);
+}
 
 static void device_close(struct device_driver* driver) {
   if (CUDA->context != NULL && !CUDA->is_in_a_forked_child) {
@@ -247,6 +300,8 @@ C_API model_status device_open_cuda(model_options options, struct device_driver*
                                    .leave = device_leave,
                                    .unload = device_unload,
                                    .record = device_record,
+                                   .last_recorded = device_last_recorded,
+                                   .revise = device_revise,
                                    .replay = device_replay,
                                    .forget = device_forget,
                                    .holds = device_holds,

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/runtime/c/plan_launcher.h"
+
 enum {
   PLAN_CHUNK = 1 << 20,
   PLAN_CACHE_ALIGNMENT = 256, /* As in the arena. */
@@ -21,11 +23,9 @@ struct plan_kept {
 struct plan_runner {
   const struct plan_tables* plan;
   struct device_driver* device;
-  const struct device_launch* launches;
+  struct plan_launcher launcher;
   void* spaces[PLAN_SPACES + 1];
-  int64_t* values;    /* Of the terms, in the last run. */
-  const char* caches; /* The conversation's memory in the last run, if it had one. */
-  void* graph;
+  int64_t* values;                    /* Of the terms, in the last run. */
   int are_on_device;                  /* The caller's buffers, in this run. */
   void** buffers;                     /* For each tensor: the caller's own, if the kernels use that. */
   _Alignas(8) char chunk[PLAN_CHUNK]; /* The values that are checked pass through it. */
@@ -203,42 +203,8 @@ static model_status plan_verify(struct plan_runner* self, const struct plan_chec
   return MODEL_OK;
 }
 
-static model_status plan_launch(struct plan_runner* self, const struct plan_call* call,
-                                struct plan_rows rows) {
-  for (int at = rows.first; at < rows.end; ++at) {
-    struct device_launch launch = self->launches[at];
-    if (self->plan->launch_items[at] != 0) launch.items = self->values[self->plan->launch_items[at]];
-    if (launch.items == 0) continue;
-    DEVICE_TRY(self->device->launch(self->device, &launch, self->parameters + call->parameters.first,
-                                    call->parameters.end - call->parameters.first));
-  }
-  return MODEL_OK;
-}
-
 C_API model_status plan_run_call(struct plan_runner* self, const struct plan_call* call) {
-  return plan_launch(self, call, call->run);
-}
-
-static model_status plan_run_calls(void* runner) {
-  struct plan_runner* self = runner;
-  for (int call = 0; call < self->plan->call_count; ++call)
-    DEVICE_TRY(plan_run_call(self, &self->plan->calls[call]));
-  return MODEL_OK;
-}
-
-/* A graph is for one choice of sizes, and one conversation's caches. It is recorded once they come twice in a
- * row, which a decoder's never do. */
-static model_status plan_resize(struct plan_runner* self, struct plan_request request, int* is_same) {
-  int64_t values[self->plan->sizes.term_count];
-  DEVICE_TRY(plan_evaluate(&self->plan->sizes, request.sizes, values));
-  const char* caches = request.kept != NULL && self->plan->cache_count > 0 ? request.kept->memory : NULL;
-  *is_same = memcmp(values, self->values, sizeof values) == 0 && caches == self->caches;
-  memcpy(self->values, values, sizeof values);
-  self->caches = caches;
-  if (*is_same || self->graph == NULL) return MODEL_OK;
-  self->device->forget(self->device, self->graph);
-  self->graph = NULL;
-  return MODEL_OK;
+  return plan_launch(&self->launcher, call, call->run);
 }
 
 /* Lists the caller's buffer for each tensor, but null for the caches. */
@@ -260,10 +226,9 @@ static model_status plan_list_buffers(const struct plan_runner* self, struct pla
 }
 
 /* `data` gets the caller's buffers. */
-static model_status plan_begin(struct plan_runner* self, struct plan_request request, void** data,
-                               int* is_same) {
+static model_status plan_begin(struct plan_runner* self, struct plan_request request, void** data) {
   const struct plan_tables* plan = self->plan;
-  DEVICE_TRY(plan_resize(self, request, is_same));
+  DEVICE_TRY(plan_evaluate(&plan->sizes, request.sizes, self->values));
   DEVICE_TRY(plan_list_buffers(self, request, data));
   if (self->device->shares_host_memory) plan_bind(self, data);
   plan_bind_caches(self, request.kept != NULL ? request.kept->memory : NULL);
@@ -274,24 +239,21 @@ static model_status plan_begin(struct plan_runner* self, struct plan_request req
 }
 
 C_API model_status plan_take_inputs(struct plan_runner* self, struct plan_request request) {
-  int is_same = 0;
   void* data[self->plan->tensor_count + 1];
   self->are_on_device = 0;
-  return plan_begin(self, request, data, &is_same);
+  return plan_begin(self, request, data);
 }
 
 /* The driver does not let one graph launch another, so the caller's takes the kernels one by one. */
 static model_status plan_carry_out(struct plan_runner* self, struct plan_request request, int is_captured) {
   const struct plan_tables* plan = self->plan;
   struct device_driver* device = self->device;
-  int is_same = 0;
   void* data[plan->tensor_count + 1];
-  DEVICE_TRY(plan_begin(self, request, data, &is_same));
+  DEVICE_TRY(plan_begin(self, request, data));
 
-  const int is_one_graph = is_same && !is_captured && device->record != NULL;
-  if (is_one_graph && self->graph == NULL)
-    DEVICE_TRY(device->record(device, plan_run_calls, self, &self->graph));
-  DEVICE_TRY(is_one_graph ? device->replay(device, self->graph) : plan_run_calls(self));
+  void* graph = NULL;
+  if (!is_captured && device->record != NULL) DEVICE_TRY(plan_graph_for_run(&self->launcher, &graph));
+  DEVICE_TRY(graph != NULL ? device->replay(device, graph) : plan_launch_all(&self->launcher));
   for (int at = 0; at < plan->check_count; ++at) DEVICE_TRY(plan_verify(self, &plan->checks[at]));
 
   for (int at = plan->input_count; at < plan->tensor_count; ++at)
@@ -355,10 +317,14 @@ C_API model_status plan_start(const struct plan_tables* plan, struct device_driv
   if (self == NULL) return device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
   self->plan = plan;
   self->device = device;
-  self->launches = launches;
   self->buffers = self->parameters + plan->parameter_count;
   self->values = calloc((size_t)plan->sizes.term_count, sizeof *self->values);
   if (self->values == NULL) return device_fail(MODEL_OUT_OF_MEMORY, "out of memory");
+  self->launcher = (struct plan_launcher){.plan = plan,
+                                          .device = device,
+                                          .launches = launches,
+                                          .values = self->values,
+                                          .parameters = self->parameters};
   DEVICE_TRY(plan_evaluate(&plan->sizes, NULL, self->values));
   for (int space = 0; space < PLAN_SPACES; ++space)
     DEVICE_TRY(device->allocate(device, &self->spaces[space], plan->space_bytes[space]));
@@ -366,20 +332,20 @@ C_API model_status plan_start(const struct plan_tables* plan, struct device_driv
   for (const struct plan_call* call = plan->calls; call < plan->calls + plan->call_count; ++call) {
     for (int row = call->constants.first; row < call->constants.end; ++row)
       DEVICE_TRY(plan_load_constant(self, row, read, source));
-    DEVICE_TRY(plan_launch(self, call, call->prepare));
+    DEVICE_TRY(plan_launch(&self->launcher, call, call->prepare));
   }
   device->release(device, self->spaces[PLAN_STAGING]);
   self->spaces[PLAN_STAGING] = NULL;
-  return device->record != NULL && plan->sizes.count == 0
-             ? device->record(device, plan_run_calls, self, &self->graph)
-             : MODEL_OK;
+  plan_find_parameters(self);
+  const int knows_its_kernels = device->record != NULL && plan->sizes.count == 0;
+  return knows_its_kernels ? plan_graph_for_run(&self->launcher, &(void*){NULL}) : MODEL_OK;
 }
 
 C_API void plan_end(struct plan_runner* self, int is_entered) {
   for (int space = 0; self != NULL && is_entered && space < PLAN_SPACES; ++space) {
     if (self->spaces[space] != NULL) self->device->release(self->device, self->spaces[space]);
   }
-  if (self != NULL && is_entered && self->graph != NULL) self->device->forget(self->device, self->graph);
+  if (self != NULL) plan_drop_graphs(&self->launcher, is_entered);
   if (self != NULL) free(self->values);
   free(self);
 }
