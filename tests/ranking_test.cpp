@@ -1,3 +1,7 @@
+#include "engine/backend/cuda/nvrtc.h"
+#include "engine/search/space.h"
+#include "engine/tensor/canonical.h"
+#include "engine/tensor/operators.h"
 #include "tests/support/programs.h"
 
 using namespace runnel;
@@ -70,6 +74,38 @@ class RankingTest : public QObject {
     QCOMPARE(us.size(), 3);
     QVERIFY(us[1] > 1.5 * us[0]);
     QVERIFY(us[2] > 1.5 * us[0]);
+  }
+
+  void no_prediction_beats_the_peak_rates() {
+    const CostModel model(CostModelKind::Neural, 0);
+    std::mt19937_64 random(1);
+    for (const char* preset : {"a100", "h100", "l4", "rtx5090"}) {
+      const Target gpu = gpu_preset(preset);
+      for (const int64_t rows : {1, 24, 4096}) {
+        const double weights = 14336 * 4096;
+        const double least_ms =
+            std::max(4 * weights / gpu.gpu.bandwidth_gb_s, 2 * weights * rows / gpu.nominal_gflops()) / 1e6;
+        Computation dense = operators::dense(rows, 14336, 4096);
+        dense.tensor("w").role = Role::Constant;
+        const SearchSpace space(canonicalize(dense), gpu, true);
+        for (size_t s = 0; s < space.sketch_count(); ++s) {
+          std::vector<KnobValues> points;
+          for (int draw = 0; draw < 200; ++draw) {
+            if (const auto schedule = space.random_schedule(s, random)) points.push_back(schedule->knobs);
+          }
+          for (const double log_ms : space[s].predict(model, points, space.sizes()))
+            QVERIFY2(std::exp(log_ms) >= least_ms, (preset + (" " + space[s].sketch().name)).c_str());
+        }
+      }
+    }
+  }
+
+  void one_row_times_a_matrix_goes_to_the_warps() {
+    if (!why_cuda_cannot_compile(90).empty()) QSKIP("there is no NVRTC");
+    const Outcome outcome =
+        runnel_with({"tune", "dense:m=1,n=14336,k=4096", "--target", "cuda:h100", "--predict-only",
+                     "--session", scratch_.filePath("row"), "--trials", "8", "--json"});
+    QCOMPARE(outcome.json()["tasks"][0]["sketch"].toString(), "warp_rows");
   }
 
   void the_scores_follow_their_definitions() {

@@ -216,7 +216,8 @@ class ToleranceTest : public QObject {
         "e[h, i, j] = exp(s[h, i, j])\nt[h, i] = sum(j; e[h, i, j])\np[h, i, j] = e[h, i, j] / t[h, i]\n"
         "y[h, i, d] = sum(j; p[h, i, j] * v[h, j, d])");
     // Without inputs of their own, both samples are the seeded one.
-    const Choice choice = spend_tolerance(graph, {std::vector<Samples::Sample>(2), ""}, {0.05, target, host_});
+    const Choice choice =
+        spend_tolerance(graph, {std::vector<Samples::Sample>(2), ""}, {0.05, target, host_});
     QCOMPARE(choice.layers.size(), 1);
     QCOMPARE(choice.methods().size(), 2);
     QCOMPARE(choice.methods().begin()->second, "bfloat16");
@@ -229,7 +230,8 @@ class ToleranceTest : public QObject {
     const HostTensor exact = result();
     graph.choice = std::make_shared<const Choice>(choice);
     const double error = error_against(result(), exact);
-    QVERIFY2(error > 1e-3 && std::abs(error / choice.held_out_error() - 1) < 0.02, std::to_string(error).c_str());
+    QVERIFY2(error > 1e-3 && std::abs(error / choice.held_out_error() - 1) < 0.02,
+             std::to_string(error).c_str());
   }
 
   void a_decoder_is_judged_at_each_sample_s_sizes_with_measured_times() {

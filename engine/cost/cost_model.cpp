@@ -55,6 +55,21 @@ void add_outputs(std::span<const Network> networks, const Matrix& candidates,
   }
 }
 
+/// A correction may take time away only from what lies above the device's peak rates. The parts add up as
+/// fourth powers, so a prediction that is far from that bound hardly changes.
+void keep_above_least(const Matrix& candidates, std::vector<double>& predictions, Matrix* gradient) {
+  for (size_t c = 0; c < candidates.rows(); ++c) {
+    const double least = candidates(c, kLeastShareColumn), prior = candidates(c, kLogPriorColumn);
+    if (least == 0 || predictions[c] >= prior) continue;
+    const double factor = std::exp(4 * (predictions[c] - prior)), fixed = std::pow(least, 4);
+    const double sum = fixed + (1 - fixed) * factor;
+    predictions[c] = prior + std::log(sum) / 4;
+    if (gradient == nullptr) continue;
+    for (double& slope : gradient->row(c).subspan(kFirstFeatureColumn)) slope *= (1 - fixed) * factor / sum;
+    (*gradient)(c, kLeastShareColumn) = fixed / least * (1 - factor) / sum;
+  }
+}
+
 /// Gives the features that come from the prior one value in every statement of every candidate.
 void level_prior_features(Matrix& rows, double share) {
   for (size_t c = 0; c < rows.rows(); ++c) {
@@ -93,6 +108,7 @@ std::vector<double> CostModel::predict_without_residual(const Matrix& candidates
   const auto pretraining = static_cast<Pretraining>(candidates(0, kPretrainedColumn));
   add_outputs(own_networks_.empty() ? shipped_networks(pretraining) : own_networks_, candidates, predictions,
               gradient);
+  keep_above_least(candidates, predictions, gradient);
   return predictions;
 }
 

@@ -17,10 +17,11 @@ enum class CostModelKind : uint8_t { Neural, Analytic, Xgboost };
 /// Which shipped networks know a sketch's structure.
 enum class Pretraining : uint8_t { None, Gpu, Cpu };
 
-/// A candidate is one row: these two columns, then ln(1 + feature) for each feature of each statement.
+/// A candidate is one row: these three columns, then ln(1 + feature) for each feature of each statement.
 constexpr size_t kLogPriorColumn = 0;
 constexpr size_t kPretrainedColumn = 1;  ///< A `Pretraining`.
-constexpr size_t kFirstFeatureColumn = 2;
+constexpr size_t kLeastShareColumn = 2;  ///< See `NestProfile`.
+constexpr size_t kFirstFeatureColumn = 3;
 
 NetworkExample example_of(std::span<const double> candidate, double target, size_t group);
 /// The order among a task's fast schedules is what matters, so they weigh more in training.

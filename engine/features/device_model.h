@@ -9,6 +9,9 @@ namespace runnel {
 /// A statement's time, and what its instructions and its cache misses would each take alone.
 struct Cycles {
   Formula total, core, refill;
+  /// For a region's last statement: the region's time at the device's peak rates, if those are known for
+  /// sure.
+  Formula least{};
 };
 
 /// One reason why a statement takes longer than its arithmetic alone.

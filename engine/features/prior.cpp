@@ -7,8 +7,13 @@ Formula apply_prior(NestProfile& profile, const Target& target, const DeviceMode
   const Namer name;
   Formula total = name.cycles("launch time", name.count("launches", profile.regions) * model.launch_cycles);
   const std::vector<Cycles> parts = model.cycles(profile, target);
-  for (const Cycles& part : parts) total += part.total;
+  Formula least = 0;
+  for (const Cycles& part : parts) {
+    total += part.total;
+    least += part.least;
+  }
   const Formula whole = name.cycles("whole time", total);
+  profile.least_share = least / whole;
   for (size_t s = 0; s < parts.size(); ++s) {
     StatementProfile& statement = profile.statements[s];
     const Namer own(statement.label);

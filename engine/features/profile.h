@@ -69,6 +69,7 @@ struct NestProfile {
   std::vector<StatementProfile> statements;
   size_t regions = 0;
   Formula workspace_bytes, packed_bytes;
+  Formula least_share;  ///< Of the prior's time: what the device's peak rates leave of it, or 0.
 };
 
 }  // namespace runnel

@@ -15,8 +15,8 @@ struct Choice {
     double ms = 0;       ///< Of the layer's kernels, before any tuning.
     double error = 0;    ///< Of the worst output, if this layer alone is rounded.
   };
-  /// Products that share their method: those of one attention, or those that read one input, since they round it
-  /// once and can be stacked.
+  /// Products that share their method: those of one attention, or those that read one input, since they round
+  /// it once and can be stacked.
   struct Layer {
     std::vector<std::string> products;  ///< As `float_products` names them.
     std::string label;

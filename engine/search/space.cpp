@@ -137,7 +137,7 @@ KnobValues SketchSpace::repair(KnobValues values) const {
 }
 
 std::vector<Formula> SketchSpace::model_row() const {
-  std::vector<Formula> row{log(prior_ms_), static_cast<int>(pretraining_)};
+  std::vector<Formula> row{log(prior_ms_), static_cast<int>(pretraining_), profile_.least_share};
   for (const Formula& feature : feature_formulas(profile_)) row.push_back(log(feature + 1));
   return row;
 }

@@ -54,7 +54,8 @@ void watch_all_products(Graph& graph, const std::map<ValueId, std::string>& prod
   for (const Node& node : std::views::reverse(graph.nodes)) {
     const GraphValue result = graph.values[node.output];
     if (products.contains(node.output) && is_floating(result.type) && watched.insert(node.output).second)
-      graph.outputs.push_back(graph.add_value({products.at(node.output), result.shape, result.type, {}, node.output}));
+      graph.outputs.push_back(
+          graph.add_value({products.at(node.output), result.shape, result.type, {}, node.output}));
     if (watched.contains(node.output)) watched.insert(node.inputs.begin(), node.inputs.end());
   }
 }
@@ -66,7 +67,9 @@ struct Attention {
 };
 
 /// Joins the graph's attention, and gives those kernels by their results.
-std::map<ValueId, Attention> with_joined_attention(Graph& graph, const std::map<ValueId, std::string>& products, const Target& target) {
+std::map<ValueId, Attention> with_joined_attention(Graph& graph,
+                                                   const std::map<ValueId, std::string>& products,
+                                                   const Target& target) {
   Graph apart = graph;
   join_attention(graph, target);
   std::map<ValueId, Attention> kernels;
@@ -88,11 +91,14 @@ std::map<ValueId, Attention> with_joined_attention(Graph& graph, const std::map<
   for (const Rounding& row : roundings()) {
     if (kernels.empty() || row.form || !row.serves(target) || takes_integers(row.precision, target)) continue;
     Graph rounded = apart;
-    for (Node& node : rounded.nodes) node.rounding = members.contains(node.output) && products.contains(node.output) ? &row : nullptr;
+    for (Node& node : rounded.nodes)
+      node.rounding = members.contains(node.output) && products.contains(node.output) ? &row : nullptr;
     round_products(rounded, target);
     join_attention(rounded, target);
     for (const Node& node : rounded.nodes) {
-      if (kernels.contains(node.output) && is_attention(node.computation) && node.computation.stages.size() > 1) kernels.at(node.output).rounded.push_back(node);
+      if (kernels.contains(node.output) && is_attention(node.computation) &&
+          node.computation.stages.size() > 1)
+        kernels.at(node.output).rounded.push_back(node);
     }
   }
   return kernels;
@@ -155,11 +161,13 @@ void Alternatives::add_spares(Graph& graph, const Target& target, const Target& 
       layers_[layer->second].products.push_back(products.at(node.output));
       layer_of_result_[node.output] = layer->second;
       for (const Rounding& row : roundings()) {
-        const bool is_judged = !takes_integers(row.precision, target) || method_for(Leeway::Round, judge) != nullptr;
+        const bool is_judged =
+            !takes_integers(row.precision, target) || method_for(Leeway::Round, judge) != nullptr;
         if (row.serves(target) && is_judged) spares.emplace_back(node).rounding = &row;
       }
     }
-    for (const Node& spare : spares) graph.nodes.emplace_back(spare).spare_for = layer_of_result_.at(node.output);
+    for (const Node& spare : spares)
+      graph.nodes.emplace_back(spare).spare_for = layer_of_result_.at(node.output);
     graph.nodes.push_back(std::move(node));
   }
 }

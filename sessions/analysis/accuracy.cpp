@@ -39,10 +39,9 @@ std::string accuracy_text(const SessionHeader& header) {
   if (!header.workload.choice) return {};
   const Choice& choice = *header.workload.choice;
   if (choice.steps.empty()) {
-    return fmt::format(
-        "No method is faster on {}, so the model stays exact under the tolerance {}.",
-        choice.layers.empty() ? "a model without products of floats" : "this device",
-        choice.tolerance);
+    return fmt::format("No method is faster on {}, so the model stays exact under the tolerance {}.",
+                       choice.layers.empty() ? "a model without products of floats" : "this device",
+                       choice.tolerance);
   }
   if (choice.taken == 0)
     return fmt::format("No faster method meets the tolerance {}, so the model stays exact.",

@@ -40,8 +40,7 @@ Partition with_method(Graph graph, const std::string& method, const Target& targ
   form_kernels(formed, target);
   Choice choice;
   choice.layers.push_back({{}, {}, {{kExact}, {method}}});
-  for (const auto& [position, name] : float_products(formed))
-    choice.layers.front().products.push_back(name);
+  for (const auto& [position, name] : float_products(formed)) choice.layers.front().products.push_back(name);
   choice.steps = {{0, 1}};
   choice.taken = 1;
   graph.choice = std::make_shared<const Choice>(choice);

@@ -3,6 +3,7 @@
 // still get in its way.
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/backend/cuda/device_model.h"
 #include "engine/features/naming.h"
@@ -16,22 +17,28 @@ constexpr double kLoopInstructions = 3;
 /// What each pass of a cooperative loop spends on its first addresses, and a warp on its shuffles.
 constexpr double kPassInstructions = 12;
 constexpr double kFoldInstructions = 10;
-constexpr double kRequestCycles = 1.35;
-constexpr double kL2BytesInCycle = 49;
 /// What a byte costs more if at most half of its cache line is used.
 constexpr double kPartLineCost = 0.12;
 constexpr double kSpillCost = 3;
 
-constexpr double kBlockLatency = 1000;
 constexpr double kGlobalLatency = 200;
 constexpr double kSharedLatency = 7.5;
 constexpr double kMatrixLatency = 7.5;
 constexpr double kFoldLatency = 130;
-/// The loads of a cooperative loop overlap, so most of their latency is paid once for each pass.
-constexpr double kFetchLatency = 8;
-constexpr double kPassLatency = 110;
 /// The wait for a fetch is divided by one more than this for each panel that it is ahead.
 constexpr double kPipelineGain = 2;
+
+/// The way to global memory, which differs most between generations.
+struct MemoryPath {
+  double request_cycles, l2_bytes_in_cycle;
+  /// The loads of a cooperative loop overlap, so most of their latency is paid once for each pass.
+  double fetch_latency, pass_latency;
+  double block_latency;
+};
+
+MemoryPath path_of(const GpuFacts& gpu) {
+  return gpu.architecture == 90 ? MemoryPath{1, 55, 115, 480, 1350} : MemoryPath{1.35, 49, 8, 110, 1000};
+}
 
 /// The float16 multiply-adds of a warp's square. Other types take as long for theirs.
 constexpr double kSquareTerms = 16 * 16 * 16;
@@ -88,10 +95,11 @@ Overhead execution_overhead(const StatementProfile& s, const GpuFacts& gpu) {
       if (loads) wait += name.cycles(wait_name, share * kSharedLatency / sqrt(s.compiler_unroll));
       continue;
     }
-    turns += share * access.requests * kRequestCycles;
+    turns += share * access.requests * path_of(gpu).request_cycles;
     if (!loads) continue;
-    const Formula latency = is_staging(s) ? kFetchLatency * unhidden_share(s) / sqrt(s.compiler_unroll)
-                                          : kGlobalLatency / sqrt(unrolled);
+    const Formula latency = is_staging(s)
+                                ? path_of(gpu).fetch_latency * unhidden_share(s) / sqrt(s.compiler_unroll)
+                                : kGlobalLatency / sqrt(unrolled);
     wait += name.cycles(wait_name, share * latency);
   }
   if (s.instruction != nullptr) {
@@ -103,20 +111,20 @@ Overhead execution_overhead(const StatementProfile& s, const GpuFacts& gpu) {
 }
 
 /// Several warps fold a second time, through shared memory and two barriers.
-Overhead pass_overhead(const StatementProfile& s) {
+Overhead pass_overhead(const StatementProfile& s, const GpuFacts& gpu) {
   const Namer name(s.label);
   const bool fetches =
       std::ranges::any_of(std::span(s.accesses).subspan(1), is_global, &AccessProfile::scope);
   const Formula folds = name.count("folds per pass", min(s.fold_warps, 2));
   const Formula others = (folds * kFoldInstructions + s.fold_warps + kPassInstructions) * s.looping;
   const Formula wait =
-      folds * kFoldLatency + (fetches && is_staging(s) ? unhidden_share(s) * kPassLatency : 0);
+      folds * kFoldLatency + (fetches && is_staging(s) ? unhidden_share(s) * path_of(gpu).pass_latency : 0);
   return {name.count("other instructions per pass", others), name.cycles("wait per pass", wait)};
 }
 
 void add_transfers(const StatementProfile& s, const Target& target, const Formula& blocks, Uses& uses) {
   const Namer name(s.label);
-  const Formula l2_rate = Namer().bytes("bytes per cycle from L2", kL2BytesInCycle);
+  const Formula l2_rate = Namer().bytes("bytes per cycle from L2", path_of(target.gpu).l2_bytes_in_cycle);
   const Formula memory_rate =
       Namer().bytes("bytes per cycle from memory", target.gpu.bandwidth_gb_s / target.clock_ghz);
   for (const AccessProfile& access : s.accesses) {
@@ -128,8 +136,13 @@ void add_transfers(const StatementProfile& s, const Target& target, const Formul
   }
 }
 
+/// The cycles of its arithmetic alone, if all multiprocessors shared that evenly.
+Formula plain_arithmetic(const StatementProfile& s, const GpuFacts& gpu) {
+  return s.instruction != nullptr ? 0 : s.executions * (s.operations.issue_slots() / gpu.lanes());
+}
+
 /// Those of the busiest multiprocessor, but for main memory, which all share.
-Uses uses_of(const StatementProfile& s, const Target& target, bool ends_kernel) {
+Uses uses_of(const StatementProfile& s, const Target& target, bool is_last) {
   const GpuFacts& gpu = target.gpu;
   const Namer name(s.label);
   const Formula multiprocessors = Namer().count("multiprocessors", gpu.multiprocessors);
@@ -139,7 +152,7 @@ Uses uses_of(const StatementProfile& s, const Target& target, bool ends_kernel) 
   const Formula operations =
       name.count("slots per execution", s.instruction == nullptr ? s.operations.issue_slots() : 0);
   const Overhead each = execution_overhead(s, gpu);
-  const Overhead pass = pass_overhead(s);
+  const Overhead pass = pass_overhead(s, gpu);
 
   Uses uses;
   add_transfers(s, target, blocks, uses);
@@ -152,7 +165,7 @@ Uses uses_of(const StatementProfile& s, const Target& target, bool ends_kernel) 
   uses[kLoadUnit] = executions * each.turns;
   const Formula block_wait = s.thread_instructions * (each.others + operations + each.wait) +
                              s.cooperative_passes * (pass.others + pass.wait) +
-                             (ends_kernel ? Namer().cycles("latency of a block", kBlockLatency) : 0);
+                             (is_last ? Namer().cycles("latency of a block", path_of(gpu).block_latency) : 0);
   const Formula waves = name.count("whole waves", ceil_div(s.grid_size, s.resident_blocks * multiprocessors));
   uses[kWaiting] = waves * name.cycles("wait of a block", block_wait) * s.waiting;
   for (size_t r = 0; r < kResources; ++r) uses[r] = name.cycles(kUseNames[r], uses[r]);
@@ -175,6 +188,10 @@ KernelTime kernel_time(Uses sums, const std::string& owner) {
   return {sums, name.cycles("combined time", sqrt(squares))};
 }
 
+bool ends_kernel(const std::vector<StatementProfile>& statements, size_t s) {
+  return s + 1 == statements.size() || statements[s + 1].region != statements[s].region;
+}
+
 }  // namespace
 
 Formula memory_bytes(const StatementProfile& s) {
@@ -190,15 +207,15 @@ std::vector<Cycles> cycles(const NestProfile& profile, const Target& target) {
   std::vector<KernelTime> kernels(profile.regions);
   for (size_t s = 0; s < statements.size(); ++s) {
     const size_t region = statements[s].region;
-    const bool ends_kernel = s + 1 == statements.size() || statements[s + 1].region != region;
-    uses.push_back(uses_of(statements[s], target, ends_kernel));
+    uses.push_back(uses_of(statements[s], target, ends_kernel(statements, s)));
     for (size_t r = 0; r < kResources; ++r) sums[region][r] += uses[s][r];
-    if (ends_kernel)
+    if (ends_kernel(statements, s))
       kernels[region] =
           kernel_time(sums[region], profile.regions == 1 ? "the kernel" : statements[s].label + "'s kernel");
   }
   // A statement gets its share of each square.
   std::vector<Cycles> parts;
+  Formula arithmetic = 0;
   for (size_t s = 0; s < statements.size(); ++s) {
     const StatementProfile& statement = statements[s];
     const Namer name(statement.label);
@@ -210,6 +227,10 @@ std::vector<Cycles> cycles(const NestProfile& profile, const Target& target) {
     const Formula scale = spills / combined;
     const Formula total = name.cycles("time", (own + uses[s][kMainMemory] * kernel[kMainMemory]) * scale);
     parts.push_back({total, name.cycles("core time", own * scale), uses[s][kMainMemory]});
+    arithmetic += plain_arithmetic(statement, target.gpu);
+    if (!ends_kernel(statements, s)) continue;
+    parts.back().least =
+        max(max(std::exchange(arithmetic, 0), kernel[kTensorCores]), kernel[kMainMemory]) + kLaunchCycles;
   }
   return parts;
 }

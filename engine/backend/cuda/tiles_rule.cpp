@@ -142,6 +142,15 @@ std::optional<Sketch> in_matrix_form(const Computation& computation, const Targe
   return sketch;
 }
 
+/// As all kernels are that the shipped networks have learnt from. They know nothing of one that streams.
+bool is_bound_by_arithmetic(const Computation& computation, const Stage& stage) {
+  constexpr int64_t kLeastUsesOfElement = 16;
+  int64_t elements = points_of(stage.axes);
+  for (const Access& operand : operands_of(stage))
+    elements += element_count(computation.tensor(operand.tensor).shape).largest();
+  return points_of(stage.all_axes()) >= kLeastUsesOfElement * elements;
+}
+
 }  // namespace
 
 // An overrunning tile stays inside its panel only if the panel's region follows from linear indices.
@@ -178,7 +187,7 @@ void tiles_rule(const Computation& computation, const Target& target, std::vecto
     Sketch& sketch = *sketches.insert(is_default ? sketches.begin() : sketches.end(),
                                       in_matrix_form(computation, target, {}, &heaviest).value());
     sketch.name = sliced ? "sliced_tiles" : "shared_tiles";
-    sketch.pretrained = !sliced;
+    sketch.pretrained = !sliced && is_bound_by_arithmetic(computation, heaviest);
     tile_as_written(sketch, heaviest, sliced);
   }
 }
