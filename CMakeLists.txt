@@ -64,9 +64,10 @@ else()
   find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h REQUIRED)
   # Linked statically where that is to be had, so that the wheel has one library less to carry.
   find_library(MINIZIP_LIBRARY NAMES libminizip.a minizip REQUIRED)
-  add_library(minizip INTERFACE IMPORTED)
+  add_library(minizip UNKNOWN IMPORTED)
+  set_target_properties(minizip PROPERTIES IMPORTED_LOCATION ${MINIZIP_LIBRARY})
   target_include_directories(minizip INTERFACE ${MINIZIP_INCLUDE_DIR})
-  target_link_libraries(minizip INTERFACE ${MINIZIP_LIBRARY} ZLIB::ZLIB)
+  target_link_libraries(minizip INTERFACE ZLIB::ZLIB)
   # Only Protobuf's own package knows that newer versions need Abseil, and Debian 12 has none.
   set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)
   find_package(Protobuf REQUIRED)
