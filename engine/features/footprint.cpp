@@ -113,7 +113,7 @@ Formula Footprint::elements(size_t depth) const {
 }
 
 bool Footprint::shuffles(size_t loop) const {
-  constexpr int kFewestLanes = 4;
+  constexpr int kLanes = 64;
   const auto moves = [&](const Dimension& dimension) { return dimension.steps.contains(loop); };
   if (std::ranges::count_if(dimensions_, moves) != 1 || !moves(dimensions_.back()) ||
       dimensions_.back().linear)
@@ -121,12 +121,12 @@ bool Footprint::shuffles(size_t loop) const {
   Bindings at;
   for (const std::string& symbol : symbols_of(dimensions_.back().index)) at[symbol] = 0;
   std::set<double> positions;
-  for (int lane = 0; lane < kFewestLanes; ++lane) {
+  for (int lane = 0; lane < kLanes; ++lane) {
     at[site_->loops[loop].counter.var] = lane;
     const Formula position = substitute(dimensions_.back().index, at);
-    if (position.is_constant()) positions.insert(position.value());
+    if (!position.is_constant() || !positions.insert(position.value()).second) return false;
   }
-  return positions.size() == kFewestLanes && *positions.rbegin() - *positions.begin() < kFewestLanes;
+  return *positions.rbegin() - *positions.begin() < kLanes;
 }
 
 Formula Footprint::first_stride(size_t loop) const {

@@ -77,7 +77,11 @@ Target probe_host_cpu(int threads, const std::string& isa) {
   const bool halves =
       isa == "avx512" && cpuinfo_field("vendor_id") == "AuthenticAMD" && cpuinfo_field("cpu family") == "25";
   target.cpu.vector_pipes = halves ? 1 : 2;
-  static const bool has_adders = probe_adders();
+  // Every Zen from the third on has them. A busy sibling thread can hide them from the probe, and the same
+  // model would then get other tasks.
+  static const bool has_adders = (cpuinfo_field("vendor_id") == "AuthenticAMD" &&
+                                  std::strtol(cpuinfo_field("cpu family").c_str(), nullptr, 10) >= 25) ||
+                                 probe_adders();
   target.cpu.has_adders = has_adders && isa != "sse2";
   return target;
 }

@@ -95,7 +95,9 @@ def model_of(
 
 
 class Variant:
-    def __init__(self, form: OnnxForm, device: Any, examples: Sequence[Any], calls: Sequence[Any]) -> None:
+    def __init__(
+        self, form: OnnxForm, device: Any, examples: Sequence[Any], calls: Sequence[Any] = ()
+    ) -> None:
         """`examples` are PyTorch's own results, whose types and layouts it will give.
 
         A tolerance is judged on the `calls`, as `Packing.samples` has them.
