@@ -120,13 +120,16 @@ bool Footprint::shuffles(size_t loop) const {
     return false;
   Bindings at;
   for (const std::string& symbol : symbols_of(dimensions_.back().index)) at[symbol] = 0;
-  std::set<double> positions;
+  std::vector<double> positions;
   for (int lane = 0; lane < kLanes; ++lane) {
     at[site_->loops[loop].counter.var] = lane;
     const Formula position = substitute(dimensions_.back().index, at);
-    if (!position.is_constant() || !positions.insert(position.value()).second) return false;
+    if (!position.is_constant()) return false;
+    positions.push_back(position.value());
   }
-  return *positions.rbegin() - *positions.begin() < kLanes;
+  const std::set distinct(positions.begin(), positions.end());
+  return !std::ranges::is_sorted(positions) && distinct.size() == kLanes &&
+         *distinct.rbegin() - *distinct.begin() < kLanes;
 }
 
 Formula Footprint::first_stride(size_t loop) const {

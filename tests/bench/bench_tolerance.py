@@ -71,7 +71,7 @@ def similarity_ranks(states: list[Array], inputs: list[list[Array]]) -> Array:
     """Of the cosines between all pairs of texts, each of which is the mean of its tokens' states."""
     means = np.stack([state[each[1] > 0].mean(0) for state, each in zip(states, inputs, strict=True)])
     means /= np.linalg.norm(means, axis=1, keepdims=True)
-    return (means @ means.T)[np.triu_indices(len(means), 1)].argsort().argsort()
+    return np.argsort(np.argsort((means @ means.T)[np.triu_indices(len(means), 1)]))
 
 
 def judged(runner: Runner, inputs: list[list[Array]], exact: list[Array], prefix: str = "") -> Row:

@@ -1,4 +1,4 @@
-"""Real text and photographs as the inputs of published models. They come with Python and with scikit-image."""
+"""Real text and photographs for published models. They come with Python and with scikit-image."""
 
 import re
 from pathlib import Path

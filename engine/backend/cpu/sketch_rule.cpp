@@ -139,7 +139,8 @@ class Planner {
     if (!group.rows.empty()) {
       const auto lies_along_sum = [&](const Access& read) {
         const Shape& shape = computation_.tensor(read.tensor).shape;
-        return step_length(read, shape, stage.reduce_axes.back().name) == 1 &&
+        return stage.reduce_axes.back().largest() >= target_.isa().lanes &&
+               step_length(read, shape, stage.reduce_axes.back().name) == 1 &&
                step_length(read, shape, stage.axes.back().name) > 1;
       };
       if (!AxisSet(group.rows).contains(stage.axes.back()) &&
