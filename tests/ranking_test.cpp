@@ -83,8 +83,9 @@ class RankingTest : public QObject {
       const Target gpu = gpu_preset(preset);
       for (const int64_t rows : {1, 24, 4096}) {
         const double weights = 14336 * 4096;
-        const double least_ms =
-            std::max(4 * weights / gpu.gpu.bandwidth_gb_s, 2 * weights * rows / gpu.nominal_gflops()) / 1e6;
+        const double least_ms = std::max(4 * weights / gpu.gpu.bandwidth_gb_s,
+                                         2 * weights * static_cast<double>(rows) / gpu.nominal_gflops()) /
+                                1e6;
         Computation dense = operators::dense(rows, 14336, 4096);
         dense.tensor("w").role = Role::Constant;
         const SearchSpace space(canonicalize(dense), gpu, true);

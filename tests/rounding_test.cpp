@@ -192,6 +192,7 @@ class RoundingTest : public QObject {
         [](int64_t row, int64_t term) { return term % 4 / 2 == row % 2 ? 1.0F : 0.0F; }};
     for (const auto& pattern : patterns) {
       std::vector<float> values;
+      values.reserve(kSide * kSide);
       for (int64_t at = 0; at < kSide * kSide; ++at) values.push_back(pattern(at / kSide, at % kSide));
       const std::vector<float> exact = square_results(kExact, values, values);
       for (const char* method : {"int8_plain32", "int8_plain64"}) {

@@ -33,7 +33,7 @@ void rotate(Terms terms, int rotations) {
 float peak_of(Terms terms) {
   float peak = 0;
 #pragma omp simd reduction(max : peak)
-  for (size_t at = 0; at < terms.size(); ++at) peak = std::max(peak, std::abs(terms[at]));
+  for (const float term : terms) peak = std::max(peak, std::abs(term));
   return peak;
 }
 

@@ -13,6 +13,7 @@ namespace {
 
 std::vector<std::string> input_names(const Graph& graph) {
   std::vector<std::string> names;
+  names.reserve(graph.inputs.size());
   for (const ValueId input : graph.inputs) names.push_back(graph.values[input].name);
   return names;
 }

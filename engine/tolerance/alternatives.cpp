@@ -135,6 +135,7 @@ Alternatives::Alternatives(Graph graph, const Target& target, const Target& judg
   find_variants(without_hopeless_variants(), target);
   if (judge.description() != target.description()) kernels = untuned_kernels(partition_.tasks, judge);
   std::vector<AppliedSchedule> schedules;
+  schedules.reserve(partition_.tasks.size());
   for (const Task& task : partition_.tasks) schedules.push_back({kernels.at(task.key).nest, {}});
   model_.emplace(partition_, schedules, judge);
 }

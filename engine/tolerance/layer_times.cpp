@@ -18,6 +18,7 @@ std::vector<std::vector<size_t>> uniform_runs(const Alternatives& alternatives) 
       mixes.try_emplace(variant.rounding, alternatives.layers().size()).first->second[layer] = at++;
   }
   std::vector<std::vector<size_t>> runs;
+  runs.reserve(mixes.size());
   for (const auto& [rounding, mix] : mixes) runs.push_back(alternatives.nodes_of(mix));
   return runs;
 }

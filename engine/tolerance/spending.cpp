@@ -184,6 +184,7 @@ class Spender {
         steps = (choice_.taken + failed) / 2;
       }
       std::vector<ErrorMeter::Errors> errors;
+      errors.reserve(order_.size());
       for (const size_t sample : order_)
         errors.push_back(meter_.errors_of(choice_.options_after(steps), sample));
       const double needed = needed_for(errors), priced = choice_.steps[steps - 1].error;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "engine/graph/rounding.h"
 #include "engine/support/text.h"
 
@@ -69,8 +71,8 @@ std::string accuracy_suffix(const Workload& workload) {
 
 // The kernels that round its input carry its name too, and come before it.
 std::optional<size_t> task_of_layer(const SessionHeader& header, const Choice::Layer& layer) {
-  for (auto call = header.calls.rbegin(); call != header.calls.rend(); ++call) {
-    if (std::ranges::count(call->nodes, layer.products.front(), printable) > 0) return call->task;
+  for (const KernelCall& call : std::views::reverse(header.calls)) {
+    if (std::ranges::count(call.nodes, layer.products.front(), printable) > 0) return call.task;
   }
   return {};
 }

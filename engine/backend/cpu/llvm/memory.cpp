@@ -187,6 +187,7 @@ llvm::Value* MemoryEmitter::load(const Access& access) {
   if (mask == nullptr && !offset.lane_offsets.empty()) {
     const auto [first, last] = std::ranges::minmax(offset.lane_offsets);
     std::vector<int> order;
+    order.reserve(offset.lane_offsets.size());
     for (const int64_t at : offset.lane_offsets) order.push_back(static_cast<int>(at - first));
     if (last - first + 1 == indices_.lanes())
       return builder_.CreateShuffleVector(load_whole({offset.terms, offset.constant + first}), order);
