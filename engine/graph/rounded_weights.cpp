@@ -32,8 +32,9 @@ void rotate(Terms terms, int rotations) {
 
 float peak_of(Terms terms) {
   float peak = 0;
+  const size_t count = terms.size();
 #pragma omp simd reduction(max : peak)
-  for (const float term : terms) peak = std::max(peak, std::abs(term));
+  for (size_t at = 0; at < count; ++at) peak = std::max(peak, std::abs(terms[at]));
   return peak;
 }
 
