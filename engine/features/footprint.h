@@ -27,7 +27,7 @@ class Footprint {
   Formula stride(size_t loop) const;
   /// The same between the loop's first two iterations, so that a fused axis has the stride of its last part.
   Formula first_stride(size_t loop) const;
-  /// Whether the loop's first iterations read adjacent elements, but by an index that is not linear.
+  /// Whether the loop's first iterations read adjacent elements, but out of their order.
   bool shuffles(size_t loop) const;
 
  private:
