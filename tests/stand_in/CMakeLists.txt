@@ -9,7 +9,7 @@ function(runnel_stand_in name file)
                         LIBRARY_OUTPUT_DIRECTORY ${RUNNEL_STAND_IN_DIR}/${folder})
 endfunction()
 
-runnel_stand_in(stand_in_driver libcuda.so.1 driver.cpp)
+runnel_stand_in(stand_in_driver libcuda.so.1 driver.cpp driver_kernels.cpp driver_streams.cpp)
 # Like a real driver, it is also loaded by programs that have no sanitizer.
 target_compile_options(stand_in_driver PRIVATE -fno-sanitize=all)
 target_link_options(stand_in_driver PRIVATE -fno-sanitize=all)
